@@ -1,0 +1,1 @@
+"""The Modelet operator: turns InferenceService resources into Deployments and Services."""

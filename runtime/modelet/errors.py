@@ -1,0 +1,93 @@
+"""Every failure that Modelet explains to a user. Messages name the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ModeletError(Exception):
+    """The message is complete and safe to show, so no traceback goes with it."""
+
+
+class StartupError(ModeletError):
+    """The server cannot start. `reason` reaches the resource's status, where alerts match on it."""
+
+    reason = "StartupFailed"
+
+
+class InvalidSpec(StartupError):
+    reason = "InvalidSpec"
+
+
+class ModelNotFound(StartupError):
+    reason = "ModelNotFound"
+
+
+class FetchFailed(StartupError):
+    reason = "FetchFailed"
+
+
+class DigestMismatch(StartupError):
+    reason = "DigestMismatch"
+
+
+class ModelLoadFailed(StartupError):
+    reason = "ModelLoadFailed"
+
+
+class InvalidSignature(StartupError):
+    """The ordered nodes or a signature do not fit the model."""
+
+    reason = "InvalidSignature"
+
+
+class GpuUnavailable(StartupError):
+    reason = "GpuUnavailable"
+
+
+class RequestError(ModeletError):
+    """One request failed. Each protocol maps the subclasses to its own codes."""
+
+
+class InvalidRequest(RequestError):
+    pass
+
+
+class NotFound(RequestError):
+    pass
+
+
+class TooLarge(RequestError):
+    pass
+
+
+class QueueFull(RequestError):
+    pass
+
+
+class QueueTimeout(RequestError):
+    """The deadline passed before the model saw the request."""
+
+
+class RunTimeout(RequestError):
+    """The deadline passed while the model ran."""
+
+
+class InferenceFailed(RequestError):
+    """The model failed, and not because of what the caller sent."""
+
+
+def listed(names: Iterable[str], *, limit: int = 20) -> str:
+    """Quote names for a message, which stays short however many there are."""
+    names = list(names)
+    shown = ", ".join(quoted(name) for name in names[:limit]) or "none"
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+
+
+def quoted(name: str, *, limit: int = 120) -> str:
+    return repr(name if len(name) <= limit else f"{name[:limit]}...")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing when no known name is close."""
+    close = get_close_matches(name[:200], list(known), n=1, cutoff=0.7)
+    return f" Did you mean {quoted(close[0])}?" if close else ""

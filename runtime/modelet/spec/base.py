@@ -1,0 +1,74 @@
+"""What all parts of the resource share: camelCase names, no coercion, no unknown fields."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError, WithJsonSchema
+from pydantic.alias_generators import to_camel
+from pydantic.config import JsonDict
+from pydantic_core import ErrorDetails
+
+from modelet.errors import InvalidSpec, listed
+
+AnyJson = Annotated[JsonValue, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
+
+# A piece of a Kubernetes object that we pass on, and leave to the API server to judge.
+KubernetesObject = Annotated[
+    dict[str, Any],
+    WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
+]
+
+# Makes the API server refuse repeated names; the same rule in CEL exceeds its cost budget.
+KEYED_BY_NAME: JsonDict = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", frozen=True, strict=True, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, document: object) -> Self:
+        """Validate parsed YAML or JSON. Raises InvalidSpec, which lists every fault."""
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            raise InvalidSpec("\n".join(map(_explain, error.errors()))) from error
+
+    def as_written(self) -> dict[str, Any]:
+        """The fields that the user set, without our defaults."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+
+
+def cel(*rules: tuple[str, str]) -> JsonDict:
+    """Schema extras that make the API server enforce each (rule, message)."""
+    return {
+        "x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]
+    }
+
+
+def refuse_repeats(names: Iterable[str], *, among: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{listed(repeated)} appears more than once in {among}")
+
+
+def _explain(fault: ErrorDetails) -> str:
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+    where = f"{path.lstrip('.')}: " if path else ""
+    value = fault["input"]
+    match fault["type"]:
+        case "extra_forbidden":
+            return f"{where}unknown field. Check its spelling and indentation, or remove it."
+        case "missing":
+            return f"{where}this field is required."
+        case "value_error":
+            return f"{where}{fault['ctx']['error']}."
+        case "string_type" if isinstance(value, bool):
+            return f"{where}YAML reads a bare y, n, yes, no, on or off as a boolean. Quote it."
+        case "string_type" if isinstance(value, int | float):
+            return f"{where}expected text, got the number {value}. Quote it."
+        case "model_type" | "dict_type":
+            return f"{where}expected a mapping of fields, got {value!r:.80}."
+        case _:
+            return f"{where}{fault['msg']}, got {value!r:.80}."

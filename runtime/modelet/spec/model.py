@@ -1,0 +1,247 @@
+"""`spec.model`: what is served."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+
+from modelet.errors import listed
+from modelet.spec.base import KEYED_BY_NAME, AnyJson, Schema, cel, refuse_repeats
+from modelet.spec.uri import CLUSTER_URI_RULES, ModelUri, parse_uri
+
+_URL_SAFE = "must not hold '/' or ':', as it is part of URLs"
+_INSIDE_FOLDER = "must be a path inside the model's folder, with no leading '/' and no '..'"
+_SHA256 = "must be 'sha256:' and 64 lower-case hexadecimal digits"
+_LEAVES_FOLDER = "^/|(^|/)[.][.](/|$)"
+_DIGEST = "sha256:[0-9a-f]{64}"
+_ONE_LABEL_SOURCE = "set classLabels or classLabelsFile, not both"
+_LABELS_NEED_CLASSIFY = "class labels have no effect unless method is Classify"
+
+
+def _url_safe(name: str) -> str:
+    if "/" in name or ":" in name:
+        raise ValueError(_URL_SAFE)
+    return name
+
+
+def _inside_folder(path: str) -> str:
+    if re.search(_LEAVES_FOLDER, path):
+        raise ValueError(_INSIDE_FOLDER)
+    return path
+
+
+def _sha256(digest: str) -> str:
+    if not re.fullmatch(_DIGEST, digest):
+        raise ValueError(_SHA256)
+    return digest
+
+
+Method = Literal["Predict", "Classify", "Regress"]
+Name = Annotated[str, Field(min_length=1, max_length=512)]
+ModelName = Annotated[Name, AfterValidator(_url_safe)]
+RelativePath = Annotated[Name, AfterValidator(_inside_folder)]
+Digest = Annotated[str, Field(max_length=128), AfterValidator(_sha256)]
+_INSIDE_FOLDER_RULE = cel((f"!self.matches('{_LEAVES_FOLDER}')", _INSIDE_FOLDER))
+
+
+class Alias(Schema):
+    """A name that callers use for one of the model's nodes."""
+
+    name: Name = Field(description="The name in requests and replies.")
+    node: Name | None = Field(
+        None, description="The tensor in the model's graph, inner ones included. Default: name."
+    )
+
+    @property
+    def node_name(self) -> str:
+        return self.node or self.name
+
+
+class SignatureInput(Alias):
+    """One input of a signature."""
+
+    features: list[Name] | None = Field(
+        None,
+        min_length=1,
+        description="For :classify and :regress, the features of an example that are joined, in "
+        "this order, to make one row. Default: one feature, named like the input.",
+    )
+    default: AnyJson = Field(
+        None,
+        description="The value when a request leaves this input out. Where the node has rows, "
+        "this is one row and is repeated for each.",
+    )
+    null_as: AnyJson = Field(
+        None,
+        description='What JSON null means in this input, such as "NaN", 0 or "". Without it, '
+        "null is refused.",
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        refuse_repeats(self.features or [], among="features")
+        if isinstance(self.null_as, list | dict):
+            raise ValueError("nullAs must be one number, string or boolean")
+        return self
+
+
+class Signature(Schema):
+    """A named way to call the model."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            ("!(has(self.classLabels) && has(self.classLabelsFile))", _ONE_LABEL_SOURCE),
+            (
+                "!(has(self.classLabels) || has(self.classLabelsFile))"
+                " || (has(self.method) && self.method == 'Classify')",
+                _LABELS_NEED_CLASSIFY,
+            ),
+        )
+    )
+
+    name: Name = Field(description="What a request gives as signature_name.")
+    method: Method = Field(
+        "Predict",
+        description="Predict (default) takes any outputs. Classify takes the outputs 'scores' "
+        "and/or 'classes'. Regress takes the one output 'outputs'.",
+    )
+    inputs: list[SignatureInput] | None = Field(
+        None,
+        min_length=1,
+        json_schema_extra=KEYED_BY_NAME,
+        description="Default: the ordered input nodes, under their own names.",
+    )
+    outputs: list[Alias] | None = Field(
+        None,
+        min_length=1,
+        json_schema_extra=KEYED_BY_NAME,
+        description="Default: the ordered output nodes, under their own names. For Classify and "
+        "Regress, the one among them that holds the scores or the value.",
+    )
+    class_labels: list[str] | None = Field(
+        None,
+        min_length=1,
+        description="One label for each column of 'scores'. Default: the model's own labels.",
+    )
+    class_labels_file: RelativePath | None = Field(
+        None,
+        json_schema_extra=_INSIDE_FOLDER_RULE,
+        description="A UTF-8 text file in the model's folder, with one class label a line.",
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        refuse_repeats((entry.name for entry in self.inputs or []), among="inputs")
+        refuse_repeats((entry.node_name for entry in self.inputs or []), among="the inputs' nodes")
+        outputs = [entry.name for entry in self.outputs or []]
+        refuse_repeats(outputs, among="outputs")
+        allowed = {"Classify": ["scores", "classes"], "Regress": ["outputs"]}.get(self.method)
+        if allowed and (others := [name for name in outputs if name not in allowed]):
+            raise ValueError(
+                f"the outputs of a {self.method} signature must be named {listed(allowed)}, not "
+                f"{listed(others)}. Put the model's own name in 'node'"
+            )
+        if self.class_labels and self.class_labels_file:
+            raise ValueError(_ONE_LABEL_SOURCE)
+        if self.class_labels or self.class_labels_file:
+            if self.method != "Classify":
+                raise ValueError(_LABELS_NEED_CLASSIFY)
+            if "classes" in outputs:
+                raise ValueError("class labels have no effect beside a 'classes' output")
+        return self
+
+
+class Inference(Schema):
+    """How requests are queued, merged and run."""
+
+    max_batch_size: int = Field(
+        64,
+        ge=1,
+        description="The most rows that requests are merged into; 1 turns merging off. Larger "
+        "batches raise throughput, and each caller waits for the whole batch. Default: 64.",
+    )
+    max_queue_size: int = Field(
+        1024,
+        ge=1,
+        description="The most requests that may wait; more are refused at once. A longer queue "
+        "absorbs bursts, at the cost of memory and latency. Default: 1024.",
+    )
+    timeout_seconds: float = Field(
+        30,
+        gt=0,
+        le=3600,
+        description="How long a request may wait and run before it is failed. Default: 30.",
+    )
+    allow_tf32: bool = Field(
+        False,
+        alias="allowTF32",
+        description="Let a GPU compute float32 with a 10-bit mantissa, which is faster and changes "
+        "answers in about the third digit. Needs spec.gpu. Default: false.",
+    )
+
+
+class Model(Schema):
+    """The model to serve, and how callers address it."""
+
+    name: ModelName | None = Field(
+        None,
+        json_schema_extra=cel(("!self.matches('[/:]')", _URL_SAFE)),
+        description="The model's name in URLs. Default: metadata.name.",
+    )
+    uri: str = Field(
+        min_length=1,
+        max_length=4096,
+        json_schema_extra=CLUSTER_URI_RULES,
+        description="An ONNX file, or a folder that holds one: pvc://CLAIM/PATH, "
+        "configmap://NAME/KEY, http(s)://HOST/PATH, or file:///PATH in the pod. Off the cluster, "
+        "also a path relative to this file.",
+    )
+    file: RelativePath | None = Field(
+        None,
+        json_schema_extra=_INSIDE_FOLDER_RULE,
+        description="Which file to load, where uri names a folder that holds several.",
+    )
+    digest: Digest | None = Field(
+        None,
+        json_schema_extra=cel((f"self.matches('^{_DIGEST}$')", _SHA256)),
+        description="Refuse any other bytes. For one file, 'sha256:' and what sha256sum prints.",
+    )
+    ordered_input_nodes: list[Name] | None = Field(
+        None,
+        min_length=1,
+        description="The nodes that positional inputs feed, inner ones included. Default: the "
+        "graph's inputs, in its order.",
+    )
+    ordered_output_nodes: list[Name] | None = Field(
+        None,
+        min_length=1,
+        description="The nodes that positional outputs come from, inner ones included. Default: "
+        "the graph's outputs, in its order.",
+    )
+    signatures: list[Signature] = Field(
+        default_factory=list,
+        max_length=64,
+        json_schema_extra=KEYED_BY_NAME,
+        description="Named ways to call the model. Unless declared here, serving_default is "
+        "derived from the ordered nodes.",
+    )
+    inference: Inference = Field(
+        default_factory=Inference, description="How requests are queued, merged and run."
+    )
+
+    @property
+    def source(self) -> ModelUri:
+        return parse_uri(self.uri)
+
+    @field_validator("uri")
+    @classmethod
+    def _check_uri(cls, uri: str) -> str:
+        parse_uri(uri)
+        return uri
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        refuse_repeats(self.ordered_input_nodes or [], among="orderedInputNodes")
+        refuse_repeats(self.ordered_output_nodes or [], among="orderedOutputNodes")
+        refuse_repeats((signature.name for signature in self.signatures), among="signatures")
+        return self
