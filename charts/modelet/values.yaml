@@ -1,0 +1,49 @@
+global:
+  # Where all three images come from, such as registry.example.com/ml. It replaces any registry
+  # that a repository below names, so a mirror is this one setting.
+  #
+  # Modelet publishes no images. One with no registry is looked for as localhost/REPOSITORY, which
+  # is the name `make install` loads it under, and never on Docker Hub.
+  imageRegistry: ""
+  # Names of Secrets that hold the registry's credentials. Each must exist in the release's
+  # namespace, and in every namespace that holds an InferenceService.
+  imagePullSecrets: []
+
+# For the operator and for model pods.
+imagePullPolicy: IfNotPresent
+
+operator:
+  image:
+    repository: modelet/operator
+    # Empty means the chart's appVersion.
+    tag: ""
+    # Such as sha256:9f2c... When set, it decides which image runs.
+    digest: ""
+  # No CPU limit: throttling would only slow rollouts down.
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+  # Where the operator runs. Model pods are placed by their InferenceService.
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Changing these restarts nothing. Each service takes them with its next revision.
+runtime:
+  images:
+    cpu:
+      repository: modelet/runtime
+      tag: ""
+      digest: ""
+    # For services that set spec.gpu.
+    cuda:
+      repository: modelet/runtime-cuda
+      tag: ""
+      digest: ""
+  # The RuntimeClass of pods that ask for a GPU. Set it, usually to nvidia, where NVIDIA's
+  # container runtime is not the nodes' default, as on k3s.
+  gpuRuntimeClassName: ""
