@@ -1,0 +1,9 @@
+"""Places in the checkout."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CHART = ROOT / "charts" / "modelet"
+IRIS = ROOT / "examples" / "iris"
+# Downloads and builds that outlive a test run. It is always safe to delete.
+CACHE = ROOT / ".cache"

@@ -1,0 +1,45 @@
+"""Kubernetes' own programs, installed from conda-forge on first use, with no conda and no root."""
+
+import asyncio
+import fcntl
+import functools
+from pathlib import Path
+
+import rattler
+
+from tests.support.paths import CACHE
+
+KUBERNETES = "1.34.3"
+
+PACKAGE_OF = {
+    "coredns": ("coredns", "1.8.4"),
+    "etcd": ("etcd", "3.4.16"),
+    "helm": ("kubernetes-helm", "4.2.0"),
+    "kubectl": ("kubernetes-client", KUBERNETES),
+    "kube-apiserver": ("kubernetes-server", KUBERNETES),
+    "kube-controller-manager": ("kubernetes-server", KUBERNETES),
+    "kube-scheduler": ("kubernetes-server", KUBERNETES),
+    "kube-proxy": ("kubernetes-node", KUBERNETES),
+    "kubelet": ("kubernetes-node", KUBERNETES),
+}
+
+
+@functools.cache
+def tool(program: str) -> Path:
+    """The path of the pinned build of `program`."""
+    package, version = PACKAGE_OF[program]
+    prefix = CACHE / "tools" / f"{package}-{version}"
+    prefix.mkdir(parents=True, exist_ok=True)
+    finished = prefix / ".finished"
+    with (prefix / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not finished.exists():
+            asyncio.run(_install(f"{package}=={version}", prefix))
+            finished.touch()
+    return prefix / "bin" / program
+
+
+async def _install(spec: str, prefix: Path) -> None:
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [spec], virtual_packages=machine)
+    await rattler.install(records, prefix, show_progress=False)
