@@ -1,0 +1,85 @@
+"""One step of the proof: from what is known of a node's inputs to what is known of its outputs."""
+
+import numpy as np
+import onnx
+
+from modelet.backends.onnx.rows.elements import USES_ROW_COUNT, elements_of
+from modelet.backends.onnx.rows.node import Node
+from modelet.backends.onnx.rows.rules import RULES
+from modelet.backends.onnx.rows.sizes import row_degree
+from modelet.backends.onnx.rows.tensors import Refusal, Tensor, constant, small_shape
+
+UNKNOWN_OPERATOR = "is an operator that Modelet does not know to keep rows apart"
+
+_RANDOM = {
+    "Bernoulli",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+}
+
+# onnxruntime loads nodes that fail only when they run, such as one with an axis out of range.
+_MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
+
+
+def outputs_of(node: Node) -> list[Tensor]:
+    if node.operator == "Constant":
+        return [_constant(node)]
+    if node.operator in _RANDOM or (node.operator == "Dropout" and _may_train(node)):
+        raise Refusal("draws random numbers for the whole batch")
+    try:
+        return _apply_rule(node)
+    except (Refusal, *_MALFORMED) as error:
+        # A pure function of shared tensors is shared, whatever it computes.
+        if _is_pure(node) and all(tensor.is_shared for tensor in node.inputs.values()):
+            return [Tensor(None)] * node.output_count
+        if isinstance(error, Refusal):
+            raise
+        raise Refusal("has inputs or attributes that Modelet cannot follow") from error
+
+
+def _apply_rule(node: Node) -> list[Tensor]:
+    rule = RULES.get(node.operator)
+    if rule is None:
+        raise Refusal(UNKNOWN_OPERATOR)
+    if any(tensor.holds_rows and at not in rule.rows for at, tensor in node.inputs.items()):
+        raise Refusal("takes from the rows a parameter that applies to the whole batch")
+
+    found = rule.shapes(node)
+    shapes = found if isinstance(found, list) else [found] * node.output_count
+    if any(sum(map(row_degree, shape)) > 1 for shape in shapes):
+        raise Refusal("pairs every row with every other")
+
+    if (small := small_shape(shapes[0])) is not None:
+        try:
+            if (elements := elements_of(node, small)) is not None:
+                return [Tensor(small, elements)]
+        except Refusal:
+            if not all(tensor.is_shared for tensor in node.inputs.values()):
+                raise
+    if any(tensor.counts_rows and at not in rule.sizes for at, tensor in node.inputs.items()):
+        raise Refusal(USES_ROW_COUNT)
+    return [Tensor(shapes[index]) for index in range(node.output_count)]
+
+
+def _is_pure(node: Node) -> bool:
+    # A subgraph can read rows that are not among the node's inputs.
+    has_subgraph = any(attribute.HasField("g") for attribute in node.attributes.values())
+    return not has_subgraph and (node.operator in RULES or onnx.defs.has(node.operator))
+
+
+def _may_train(dropout: Node) -> bool:
+    mode = dropout.inputs.get(2)
+    return mode is not None and (mode.elements is None or list(mode.elements.flat) != [False])
+
+
+def _constant(node: Node) -> Tensor:
+    if "value" in node.attributes:
+        return constant(node.attribute("value"))
+    for name in ("value_int", "value_ints", "value_float", "value_floats"):
+        if name in node.attributes:
+            elements = np.array(node.attribute(name), dtype=object)
+            return Tensor(elements.shape, elements)
+    return Tensor(None)

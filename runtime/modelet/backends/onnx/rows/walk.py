@@ -1,0 +1,192 @@
+"""Carries the proof through a graph, its branches and its functions, and words the verdict."""
+
+from collections import ChainMap
+from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
+from graphlib import TopologicalSorter
+
+import onnx
+
+from modelet.backends.onnx.rows.node import Node
+from modelet.backends.onnx.rows.sizes import ROWS, row_degree, unknown_size
+from modelet.backends.onnx.rows.step import outputs_of
+from modelet.backends.onnx.rows.tensors import (
+    Refusal,
+    Tensor,
+    constant,
+    declared_shape,
+    same_rows,
+)
+from modelet.errors import quoted
+
+# onnxruntime prefers its own kernel to a function of the same name.
+_BUILT_IN_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.")
+
+
+class _Unproven(Exception):
+    """The message is the verdict."""
+
+
+def why_rows_mix(
+    model: onnx.ModelProto, *, row_inputs: Collection[str], outputs: Collection[str]
+) -> str | None:
+    """None if row i of each output depends only on row i of `row_inputs`; else a reason.
+
+    `row_inputs` are joined along axis 0. Their other axes, and all other inputs, must be the same
+    in the requests that are merged. `outputs` may name any tensor of the main graph.
+    """
+    tensors = _weights(model.graph)
+    for value in model.graph.input:
+        shape = declared_shape(value)
+        if value.name in row_inputs:
+            if not shape:
+                return f"The input {quoted(value.name)} declares no axis for rows"
+            tensors[value.name] = Tensor((ROWS, *shape[1:]))
+        # From IR version 4, a weight that is also an input is only a default.
+        elif value.name not in tensors or model.ir_version >= 4:
+            tensors[value.name] = Tensor(shape)
+
+    functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+    scope = _Scope(tensors, _opsets(model.opset_import), functions)
+    try:
+        results = scope.run(model.graph, list(outputs))
+    except _Unproven as verdict:
+        return str(verdict)
+    for name, result in zip(outputs, results, strict=True):
+        if not result.shape or result.shape[0] != ROWS:
+            makers = [_described(node) for node in model.graph.node if name in node.output]
+            maker = makers[0] if makers else "The model"
+            return f"{maker} gives {quoted(name)} a first axis that is not one entry for each row"
+    return None
+
+
+@dataclass(frozen=True)
+class _Scope:
+    tensors: MutableMapping[str, Tensor]
+    opsets: Mapping[str, int]
+    functions: Mapping[tuple[str, str, str], onnx.FunctionProto]
+    call_attributes: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
+
+    def run(self, body: onnx.GraphProto | onnx.FunctionProto, wanted: list[str]) -> list[Tensor]:
+        ends = body.output if isinstance(body, onnx.GraphProto) else ()
+        declared = {value.name: value for value in (*body.value_info, *ends)}
+        for proto in _needed(body.node, wanted):
+            try:
+                for name in declared.keys() & proto.input:
+                    _check_declaration(declared[name], self._tensor(name))
+                results = self._outputs(proto)
+            except Refusal as refusal:
+                raise _Unproven(f"{_described(proto)} {refusal}") from None
+            self.tensors.update(zip(proto.output, results, strict=False))
+        return [self._tensor(name) for name in wanted]
+
+    def _tensor(self, name: str) -> Tensor:
+        if name not in self.tensors:
+            raise _Unproven(f"Modelet cannot tell where the tensor {quoted(name)} comes from")
+        return self.tensors[name]
+
+    def _outputs(self, proto: onnx.NodeProto) -> list[Tensor]:
+        attributes = {each.name: each for each in proto.attribute if not each.ref_attr_name}
+        for each in proto.attribute:
+            if each.ref_attr_name in self.call_attributes:
+                attributes[each.name] = self.call_attributes[each.ref_attr_name]
+        node = Node(
+            operator=_operator(proto),
+            opset=self.opsets.get(_domain(proto.domain), 0),
+            attributes=attributes,
+            inputs={at: self._tensor(name) for at, name in enumerate(proto.input) if name},
+            output_count=len(proto.output),
+        )
+        function = self.functions.get((proto.domain, proto.op_type, proto.overload))
+        if function and proto.domain and not proto.domain.startswith(_BUILT_IN_DOMAINS):
+            return self._call(function, node)
+        return self._branch(node) if node.operator == "If" else outputs_of(node)
+
+    def _call(self, function: onnx.FunctionProto, node: Node) -> list[Tensor]:
+        defaults = {attribute.name: attribute for attribute in function.attribute_proto}
+        scope = replace(
+            self,
+            tensors={function.input[at]: tensor for at, tensor in node.inputs.items()},
+            # onnxruntime inlines the body, so the model's versions decide what it means.
+            opsets={**_opsets(function.opset_import), **self.opsets},
+            call_attributes={**defaults, **node.attributes},
+        )
+        return scope.run(function, list(function.output))
+
+    def _branch(self, node: Node) -> list[Tensor]:
+        def run(name: str) -> list[Tensor]:
+            graph = node.attribute(name)
+            scope = replace(self, tensors=ChainMap(_weights(graph), self.tensors))
+            return scope.run(graph, [value.name for value in graph.output])
+
+        condition = node.inputs[0]
+        if not condition.is_shared:
+            raise Refusal("chooses one branch for all rows together")
+        if condition.elements is not None and list(condition.elements.flat) in ([True], [False]):
+            return run("then_branch" if condition.elements.item() else "else_branch")
+        return list(map(_either, run("then_branch"), run("else_branch")))
+
+
+def _either(one: Tensor, other: Tensor) -> Tensor:
+    if one.counts_rows or other.counts_rows:
+        raise Refusal("returns the number of rows from a branch")
+    if one.shape is None or other.shape is None or len(one.shape) != len(other.shape):
+        if one.holds_rows or other.holds_rows:
+            raise Refusal("has branches whose results differ in shape")
+        return Tensor(None)
+    same_rows(one.shape, other.shape)
+    pairs = zip(one.shape, other.shape, strict=True)
+    return Tensor(tuple(left if left == right else unknown_size() for left, right in pairs))
+
+
+def _check_declaration(value: onnx.ValueInfoProto, tensor: Tensor) -> None:
+    """onnxruntime's optimiser believes declared shapes, and would build that row count in."""
+    for declared, size in zip(declared_shape(value) or (), tensor.shape or (), strict=False):
+        if isinstance(declared, int) and row_degree(size):
+            raise Refusal(f"reads {quoted(value.name)}, whose number of rows is declared as fixed")
+
+
+def _needed(nodes: Sequence[onnx.NodeProto], wanted: Iterable[str]) -> Iterator[onnx.NodeProto]:
+    """The nodes that `wanted` depends on, inputs first: onnxruntime accepts them in any order."""
+    makers = {name: at for at, node in enumerate(nodes) for name in node.output if name}
+    depends_on: dict[int, list[int]] = {}
+    pending = [makers[name] for name in wanted if name in makers]
+    while pending:
+        if (at := pending.pop()) not in depends_on:
+            depends_on[at] = [makers[name] for name in _reads(nodes[at]) if name in makers]
+            pending += depends_on[at]
+    return (nodes[at] for at in TopologicalSorter(depends_on).static_order())
+
+
+def _reads(node: onnx.NodeProto) -> list[str]:
+    """Its inputs, and the outer tensors that its subgraphs use."""
+    names = list(node.input)
+    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        own = {value.name for value in graph.input} | {each.name for each in graph.initializer}
+        own.update(name for inner in graph.node for name in inner.output)
+        used = [name for inner in graph.node for name in _reads(inner)]
+        names += [name for name in (*used, *(end.name for end in graph.output)) if name not in own]
+    return names
+
+
+def _weights(graph: onnx.GraphProto) -> dict[str, Tensor]:
+    sparse = {each.values.name: Tensor(tuple(each.dims)) for each in graph.sparse_initializer}
+    return sparse | {each.name: constant(each) for each in graph.initializer}
+
+
+def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {_domain(each.domain): each.version for each in imports}
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _operator(node: onnx.NodeProto) -> str:
+    return f"{node.domain}.{node.op_type}" if _domain(node.domain) else node.op_type
+
+
+def _described(node: onnx.NodeProto) -> str:
+    if node.name:
+        return f"{_operator(node)} (node {quoted(node.name)})"
+    return f"{_operator(node)} (the node that makes {quoted(next(filter(None, node.output), ''))})"
