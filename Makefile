@@ -1,0 +1,63 @@
+# Written for GNU Make 3.81, which macOS ships. docs/development.md describes the variables.
+
+PYTHON ?= python3
+PORT ?= 8080
+
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: help run test lint format e2e images install generate lock
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+
+run: .venv/.runtime ## Serve the iris example on 127.0.0.1 (PORT=8080)
+	$(BIN)/modelet serve examples/iris/service.yaml --model-uri examples/iris/model.onnx --port $(PORT)
+
+test: lint ## Run every check that needs no root: lint, then unit and integration tests
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: .venv/.dev ## Check style, types and import boundaries
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev ## Fix what ruff can
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+e2e: .venv/.dev ## Test the real images on a throwaway node (as root), or on E2E_KUBECONFIG=FILE
+	$(BIN)/pytest tests/e2e --verbose $(PYTEST_FLAGS)
+
+images: ## Build the images (ENGINE=docker, podman or buildah)
+	scripts/build-images $(IMAGES)
+
+install: ## Build the images and install the chart on kind, minikube, or through REGISTRY=HOST/PATH
+	scripts/install $(IMAGES)
+
+generate: .venv/.dev ## Rewrite the CRD, and the chart's copy, from modelet.spec
+	$(BIN)/python -m modelet_operator.crd
+
+lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade for newer versions)
+	$(PIN) pyproject.toml --group dev $(LOCK_FLAGS) --output-file requirements/dev.txt
+	for group in build operator runtime-cpu runtime-cuda; do \
+	  $(PIN) --group $$group --constraint requirements/dev.txt $(LOCK_FLAGS) \
+	    --output-file requirements/$$group.txt || exit; \
+	done
+
+# pip is the last thing that venv installs, so a set-up that broke off is done again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Modelet needs Python 3.11 or later. Name one with PYTHON=, such as PYTHON=python3.13.")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml requirements/runtime-cpu.txt | $(BIN)/pip
+	$(PIP_INSTALL) --no-compile --requirement requirements/runtime-cpu.txt --editable .
+	@touch $@
+
+.venv/.dev: requirements/dev.txt .venv/.runtime
+	$(PIP_INSTALL) --no-compile --requirement requirements/dev.txt
+	@touch $@
