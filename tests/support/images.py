@@ -1,0 +1,34 @@
+"""Building the real images with no container engine and no registry to pull a base from."""
+
+import hashlib
+import tempfile
+from pathlib import Path
+
+from tests.support.commands import run
+
+# The release that the Containerfiles' default base holds.
+BOOTSTRAP = ("mmdebstrap", "--variant=apt", "trixie")
+
+
+def buildah_settings() -> dict[str, str]:
+    """The variables that have `make images` and `make install` build that way."""
+    return {"ENGINE": "buildah", "BASE": _debian_base(), "BUILDAH_ISOLATION": "chroot"}
+
+
+def image_of_files(name: str, source: Path, *settings: str) -> None:
+    """Make an image that holds only `source`: a file, or the contents of a tar archive."""
+    container = run("buildah", "from", "scratch").stdout.strip()
+    run("buildah", "add", container, source, "/")
+    run("buildah", "config", *settings, container)
+    run("buildah", "commit", "--rm", container, name)
+
+
+def _debian_base() -> str:
+    recipe = hashlib.sha256(" ".join(BOOTSTRAP).encode()).hexdigest()[:12]
+    name = f"localhost/modelet/debian:{recipe}"
+    if run("buildah", "inspect", "--type=image", name, check=False).returncode != 0:
+        with tempfile.TemporaryDirectory() as folder:
+            archive = Path(folder, "debian.tar")
+            run(*BOOTSTRAP, archive, timeout=600)
+            image_of_files(name, archive, "--env=PATH=/usr/sbin:/usr/bin:/sbin:/bin")
+    return name

@@ -1,0 +1,94 @@
+"""A whole Kubernetes cluster of one node, with an image registry, that needs root and no Docker.
+
+It has no link to the machine's network. Its addresses exist only for commands run through it.
+"""
+
+import os
+import shutil
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tests.support.cluster import Cluster
+from tests.support.control_plane import ControlPlane
+from tests.support.daemons import Daemons
+from tests.support.images import image_of_files
+from tests.support.node import isolation, settings
+from tests.support.tools import PACKAGE_OF, tool
+from tests.support.waiting import eventually
+
+
+class Node(Cluster):
+    name = settings.NAME
+
+    def __init__(self, kubeconfig: Path, folder: Path, launcher):
+        super().__init__(kubeconfig, launcher=launcher)
+        clients = _write(folder / "registries.conf", settings.registry_clients())
+        self.push_settings = {"REGISTRY": settings.REGISTRY, "CONTAINERS_REGISTRIES_CONF": clients}
+
+    @classmethod
+    @contextmanager
+    def running(cls, folder: Path):
+        """All state goes under `folder`, and its `logs` are left there."""
+        for program in PACKAGE_OF:
+            tool(program)
+        with ExitStack() as stack:
+            for bulky in ("containerd", "kubelet", "registry", "etcd"):
+                (folder / bulky).mkdir()
+                stack.callback(shutil.rmtree, folder / bulky)
+            cgroup = stack.enter_context(isolation.cgroup())
+            spaces = stack.enter_context(isolation.namespaces(settings.ADDRESS))
+            plane = stack.enter_context(
+                ControlPlane.running(folder, address=settings.ADDRESS, launcher=spaces.all)
+            )
+            daemons = stack.enter_context(Daemons(folder / "logs", launcher=spaces.all))
+            node = cls(plane.kubeconfig, folder, spaces.network)
+            node._start_registry(daemons, folder)
+            node._start_kubelet(daemons, folder, cgroup)
+            node._start_services(daemons, folder)
+            node._add_volume(folder / "disk")
+            eventually(
+                lambda: node.kubectl("wait", "--for=condition=Ready", f"node/{node.name}"), 60
+            )
+            yield node
+
+    def _start_registry(self, daemons: Daemons, folder: Path):
+        config = _write(folder / "registry.yaml", settings.registry(folder))
+        daemons.start("docker-registry", "serve", config)
+        # Each pod's namespaces are held open by a program that does nothing.
+        sleep = '--entrypoint=["/busybox", "sleep", "inf"]'
+        image_of_files(settings.PAUSE_IMAGE, Path("/bin/busybox"), sleep)
+        eventually(
+            lambda: self.run("buildah", "push", settings.PAUSE_IMAGE, env=self.push_settings)
+        )
+        self.run("buildah", "rmi", settings.PAUSE_IMAGE)
+
+    def _start_kubelet(self, daemons: Daemons, folder: Path, cgroup: str):
+        _write(folder / "cni" / "pods.conflist", settings.pod_network())
+        config = _write(folder / "containerd.toml", settings.containerd(folder))
+        daemons.start("containerd", config=config)
+        eventually(lambda: self.run(*daemons.launcher, "ctr", "version"))
+        daemons.start(
+            tool("kubelet"),
+            config=_write(folder / "kubelet.yaml", settings.kubelet(folder, cgroup)),
+            kubeconfig=self.kubeconfig,
+            root_dir=folder / "kubelet",
+            hostname_override=self.name,
+            node_ip=settings.ADDRESS,
+        )
+
+    def _start_services(self, daemons: Daemons, folder: Path):
+        config = _write(folder / "kube-proxy.yaml", settings.kube_proxy(self.kubeconfig))
+        daemons.start(tool("kube-proxy"), config=config)
+        config = _write(folder / "Corefile", settings.coredns(self.kubeconfig))
+        daemons.start(tool("coredns"), conf=config)
+
+    def _add_volume(self, path: Path):
+        path.mkdir()
+        path.chmod(0o777)
+        self.kubectl("create", "--filename=-", stdin=settings.volume(path))
+
+
+def _write(path: Path, text: str) -> str:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    return os.fspath(path)
