@@ -25,7 +25,7 @@ _KUBECTL_SCALARS = {
 
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
-    bool_values: ClassVar = {**yaml.SafeLoader.bool_values, "y": True, "n": False}  # type: ignore[misc]
+    bool_values: ClassVar = {**yaml.SafeLoader.bool_values, "y": True, "n": False}
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()

@@ -1,0 +1,1 @@
+"""A model's files become something that runs named tensors."""

@@ -1,0 +1,55 @@
+"""The ONNX implementation of `Backend`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from modelet.backends.base import Cut, Hardware, Runner
+from modelet.backends.onnx.classifiers import recognise, unzip_maps
+from modelet.backends.onnx.graph import Graph
+from modelet.backends.onnx.reading import read_model, side_files
+from modelet.backends.onnx.runner import OnnxRunner
+from modelet.backends.onnx.sessions import start_sessions
+
+
+class OnnxBackend:
+    def __init__(self, path: Path, *, allow_tf32: bool) -> None:
+        self._path = path
+        self._allow_tf32 = allow_tf32
+        self._graph = Graph(read_model(path))
+        unzipped = unzip_maps(self._graph)
+        self._differs_from_file = bool(unzipped)
+        self.whole = self._graph.whole
+        self.classifier = recognise(self._graph, unzipped)
+        self.side_files = side_files(self._graph.model)
+
+    def check(self, cut: Cut) -> None:
+        self._graph.check(cut)
+
+    def load(self, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, Runner]:
+        """Cuts that feed the same nodes share a session, and so one copy of the weights."""
+        groups: dict[frozenset[str], list[Cut]] = defaultdict(list)
+        for cut in dict.fromkeys(cuts):
+            groups[frozenset(cut.inputs)].append(cut)
+        runners: dict[Cut, Runner] = {}
+        for group in groups.values():
+            outputs = dict.fromkeys(name for cut in group for name in cut.outputs)
+            union = Cut(group[0].inputs, tuple(outputs))
+            as_stored = self._is_the_file(union)
+            model = self._graph.model if as_stored else self._graph.extract(union)
+            sessions = start_sessions(
+                self._path if as_stored else model.SerializeToString(),
+                path=self._path,
+                hardware=hardware,
+                allow_tf32=self._allow_tf32,
+            )
+            runners.update({cut: OnnxRunner(cut, model, sessions) for cut in group})
+        return runners
+
+    def _is_the_file(self, cut: Cut) -> bool:
+        """Loading by path spares a copy of the weights."""
+        return (
+            not self._differs_from_file
+            and set(cut.inputs) == set(self.whole.inputs)
+            and set(cut.outputs) == set(self.whole.outputs)
+        )

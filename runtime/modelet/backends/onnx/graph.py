@@ -1,0 +1,113 @@
+"""Finds things in an ONNX graph, and cuts parts out of it."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+import onnx
+
+from modelet.backends.base import Cut
+from modelet.errors import InvalidSignature, listed, suggestion
+
+
+class Graph:
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = model
+        graph = model.graph
+        self.producers = {name: node for node in graph.node for name in node.output if name}
+        self.weights = {tensor.name: tensor for tensor in graph.initializer}
+        # Old exporters list weights among the inputs too.
+        constants = {*self.weights, *(sparse.values.name for sparse in graph.sparse_initializer)}
+        self.whole = Cut(
+            inputs=tuple(value.name for value in graph.input if value.name not in constants),
+            outputs=tuple(value.name for value in graph.output),
+        )
+
+    def check(self, cut: Cut) -> None:
+        known = {*self.whole.inputs, *self.producers, *self.weights}
+        for name in (*cut.inputs, *cut.outputs):
+            if name not in known:
+                inner = [node for node in self.producers if node not in self.whole.outputs]
+                raise InvalidSignature(
+                    f"the model has no node {name!r}.{suggestion(name, known)} "
+                    f"Its inputs: {listed(self.whole.inputs)}. "
+                    f"Its outputs: {listed(self.whole.outputs)}. Its inner nodes: {listed(inner)}."
+                )
+        needed = self._needed(cut)
+        if unfed := [name for name in self.whole.inputs if name in needed - set(cut.inputs)]:
+            raise InvalidSignature(
+                f"computing {listed(cut.outputs)} needs the model's input {listed(unfed)}. "
+                "Add it to the inputs."
+            )
+
+    def extract(self, cut: Cut) -> onnx.ModelProto:
+        """A model with exactly these inputs and outputs, and only the nodes between them."""
+        source, fed = self.model.graph, set(cut.inputs)
+        computed = self._needed(cut) - fed
+        declared = {value.name: value for value in source.output}
+        part = onnx.ModelProto(
+            ir_version=max(self.model.ir_version, 4),  # From 4, weights need not be inputs.
+            opset_import=self.model.opset_import,
+            functions=self.model.functions,
+        )
+        graph = part.graph
+        graph.name = source.name
+        graph.input.extend(self._input_types(cut.inputs))
+        # Where an output has no type, onnxruntime works it out.
+        graph.output.extend(
+            declared.get(name) or onnx.ValueInfoProto(name=name) for name in cut.outputs
+        )
+        graph.value_info.extend(value for value in source.value_info if value.name in computed)
+        graph.initializer.extend(each for each in source.initializer if each.name in computed)
+        graph.sparse_initializer.extend(
+            each for each in source.sparse_initializer if each.values.name in computed
+        )
+        graph.node.extend(node for node in source.node if not computed.isdisjoint(node.output))
+        for node in graph.node:
+            # A node that stays for one of its outputs must not also write one that is fed.
+            node.output[:] = [f"{name}/unused" if name in fed else name for name in node.output]
+        return part
+
+    def origin(self, name: str, *, through: Collection[str]) -> tuple[onnx.NodeProto | None, str]:
+        """The node that made a tensor, and its name there, looking past some operators."""
+        for _ in range(len(self.producers)):  # Bounded, as a damaged graph may hold a cycle.
+            node = self.producers.get(name)
+            if node is None or node.op_type not in through or not node.input:
+                break
+            name = node.input[0]
+        return self.producers.get(name), name
+
+    def _needed(self, cut: Cut) -> set[str]:
+        needed: set[str] = set()
+        pending = list(cut.outputs)
+        while pending:
+            name = pending.pop()
+            if name and name not in needed:
+                needed.add(name)
+                if name not in cut.inputs and name in self.producers:
+                    pending.extend(_reads(self.producers[name]))
+        return needed
+
+    def _input_types(self, names: Collection[str]) -> Iterable[onnx.ValueInfoProto]:
+        types = {value.name: value for value in self.model.graph.input}
+        if not types.keys() >= set(names):
+            inferred = onnx.shape_inference.infer_shapes(self.model).graph
+            types = {
+                value.name: value for value in (*inferred.value_info, *inferred.output)
+            } | types
+        if untyped := [name for name in names if name not in types]:
+            raise InvalidSignature(
+                f"The node {listed(untyped)} cannot be fed, as the model does not say what type it "
+                "has. Feed another node, or export the model with this one as an input."
+            )
+        return (types[name] for name in names)
+
+
+def _reads(node: onnx.NodeProto) -> Iterator[str]:
+    """A node's inputs, and whatever the bodies of If, Loop and Scan take from around them."""
+    yield from node.input
+    for attribute in node.attribute:
+        for body in (attribute.g, *attribute.graphs):
+            own = {value.name for value in (*body.input, *body.initializer)}
+            own.update(name for inner in body.node for name in inner.output)
+            used = [name for inner in body.node for name in _reads(inner)]
+            used.extend(value.name for value in body.output)
+            yield from (name for name in used if name not in own)

@@ -1,0 +1,75 @@
+"""Runs one cut of an ONNX graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from modelet.backends.base import STRING, Cut, Shape, Tensor, TensorSpec, format_shape
+from modelet.backends.onnx.rows import why_rows_mix
+from modelet.backends.onnx.sessions import is_gpu_fault, plain_words
+from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
+
+_DTYPES: dict[str, np.dtype[Any]] = {
+    "tensor(float)": np.dtype(np.float32),
+    "tensor(double)": np.dtype(np.float64),
+    "tensor(string)": STRING,
+    **{f"tensor({name})": np.dtype(name) for name in ("bool", "float16")},
+    **{f"tensor({u}int{n})": np.dtype(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)},
+}
+
+
+class OnnxRunner:
+    def __init__(
+        self, cut: Cut, model: onnx.ModelProto, sessions: Sequence[onnxruntime.InferenceSession]
+    ) -> None:
+        """`model` is what the sessions run. It is not kept, as it may hold the weights."""
+        self._cut = cut
+        self._sessions = sessions
+        session = sessions[0]
+        self.inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
+        self.outputs = _specs(cut.outputs, session.get_outputs(), model.graph.output)
+        row_inputs = [spec.name for spec in self.inputs if spec.has_rows]
+        self.why_rows_mix = (
+            why_rows_mix(model, row_inputs=row_inputs, outputs=cut.outputs)
+            if row_inputs
+            else "No input has a first dimension of variable size"
+        )
+
+    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        feeds = dict(zip(self._cut.inputs, tensors, strict=True))
+        try:
+            results: list[Tensor] = self._sessions[worker].run(self._cut.outputs, feeds)
+        except Exception as error:  # onnxruntime's exceptions share no narrower base.
+            if is_gpu_fault(error) or "alloc" in str(error):
+                raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
+            given = ", ".join(f"{name!r} {format_shape(feeds[name].shape)}" for name in feeds)
+            raise InvalidRequest(
+                f"The model cannot run on these inputs ({given}): {plain_words(error)}."
+            ) from error
+        return results
+
+
+def _specs(
+    names: Sequence[str],
+    resolved: Sequence[onnxruntime.NodeArg],
+    declared: Sequence[onnx.ValueInfoProto],
+) -> list[TensorSpec]:
+    arguments = {argument.name: argument for argument in resolved}
+    # onnxruntime reports a scalar and an unknown rank alike.
+    ranked = {value.name for value in declared if value.type.tensor_type.HasField("shape")}
+    specs = []
+    for name in names:
+        argument = arguments[name]
+        if argument.type not in _DTYPES:
+            raise InvalidSignature(
+                f"The node {name!r} is a {argument.type}, but only tensors of floats, integers, "
+                "booleans and strings can be served. Name other nodes in orderedInputNodes or "
+                "orderedOutputNodes, or export the model with a cast."
+            )
+        shape: Shape = tuple(n if isinstance(n, int) and n >= 0 else None for n in argument.shape)
+        known = bool(shape) or name in ranked
+        specs.append(TensorSpec(name, _DTYPES[argument.type], shape if known else None))
+    return specs

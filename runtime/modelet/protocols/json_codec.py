@@ -1,0 +1,74 @@
+"""JSON with tensors in it, including the numbers that JSON has no spelling for."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import orjson
+
+from modelet.backends.base import STRING, Tensor
+from modelet.errors import InvalidRequest
+from modelet.serving.values import Dialect, describe
+
+
+def parse_object(body: bytes, *, ignore_trailing: bool = False) -> dict[str, Any]:
+    try:
+        document = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        # orjson is several times faster, but knows no NaN, byte-order mark or trailing bytes.
+        document = _parse_slowly(body, ignore_trailing)
+    if type(document) is not dict:
+        raise InvalidRequest(f"The body must be a JSON object, but is {describe(document)}.")
+    return document
+
+
+def dump(document: object) -> bytes:
+    """Tensors in `document` must have come through `jsonable` or `jsonable_rows`."""
+    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def jsonable(tensor: Tensor, dialect: Dialect) -> object:
+    """Floats get the shortest digits that read back as the same value."""
+    if tensor.dtype == STRING or not tensor.size:
+        return tensor.tolist()
+    plain = np.ascontiguousarray(tensor) if tensor.ndim else tensor[()]
+    if _all_finite(tensor):
+        return plain
+    # orjson writes each non-finite value as null, and a tensor of floats has no other null.
+    *pieces, last = dump(plain).split(b"null")
+    quote = '"' if dialect.non_finite_as_words else ""
+    values = tensor[~np.isfinite(tensor)].tolist()
+    words = (f"{quote}{json.dumps(value)}{quote}".encode() for value in values)
+    return orjson.Fragment(b"".join(map(bytes.__add__, pieces, words)) + last)
+
+
+def jsonable_rows(tensor: Tensor, dialect: Dialect) -> Iterable[object]:
+    if tensor.dtype != STRING and tensor.size and _all_finite(tensor):
+        return np.ascontiguousarray(tensor)
+    return [jsonable(tensor[row, ...], dialect) for row in range(len(tensor))]
+
+
+def _all_finite(tensor: Tensor) -> bool:
+    return tensor.dtype.kind != "f" or bool(np.isfinite(tensor).all())
+
+
+def _finite_float(literal: str) -> float:
+    if math.isinf(value := float(literal)):
+        raise ValueError(f"the number {literal[:40]} is too large")
+    return value
+
+
+def _parse_slowly(body: bytes, ignore_trailing: bool) -> object:
+    decoder = json.JSONDecoder(parse_float=_finite_float)
+    try:
+        text = body.decode("utf-8-sig").lstrip(" \t\r\n")
+        return decoder.raw_decode(text)[0] if ignore_trailing else decoder.decode(text)
+    except UnicodeError as error:
+        raise InvalidRequest("Cannot parse the body as JSON: it is not UTF-8 text.") from error
+    except RecursionError as error:
+        raise InvalidRequest("Cannot parse the body as JSON: it is nested too deeply.") from error
+    except ValueError as error:
+        cause = error if body else "it is empty"
+        raise InvalidRequest(f"Cannot parse the body as JSON: {cause}.") from error

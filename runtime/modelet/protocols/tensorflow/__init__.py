@@ -1,0 +1,5 @@
+"""TensorFlow Serving's API."""
+
+from modelet.serving.values import Dialect
+
+DIALECT = Dialect(non_finite_as_words=False, float32_overflows=True)

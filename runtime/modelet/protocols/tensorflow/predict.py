@@ -1,0 +1,110 @@
+"""The row and columnar forms of `:predict`."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from modelet.backends.base import STRING, Tensor, format_shape
+from modelet.errors import InvalidRequest, listed
+from modelet.protocols.json_codec import jsonable, jsonable_rows
+from modelet.protocols.tensorflow import DIALECT
+from modelet.serving.model import ServedModel
+from modelet.serving.signature import Signature
+from modelet.serving.values import describe, is_b64
+
+
+async def answer(model: ServedModel, signature: Signature, document: dict[str, Any]) -> object:
+    by_row = "instances" in document
+    if by_row == ("inputs" in document):
+        raise InvalidRequest(
+            "The body must have exactly one of 'instances' (rows) and 'inputs' (columns), "
+            f"but has {listed(document)}."
+        )
+    if by_row:
+        tensors = _read_rows(signature, document["instances"])
+    else:
+        tensors = _read_columns(signature, document["inputs"])
+    outputs = {
+        name: _as_b64(tensor) if name.endswith("_bytes") and tensor.dtype == STRING else tensor
+        for name, tensor in zip(
+            signature.outputs, await model.predict(signature, tensors), strict=True
+        )
+    }
+    return {"predictions": _write_rows(outputs)} if by_row else {"outputs": _write_columns(outputs)}
+
+
+def _is_named(value: object) -> bool:
+    return type(value) is dict and not is_b64(value)
+
+
+def _read_bare(signature: Signature, nested: object) -> list[Tensor]:
+    entry = signature.bare_input
+    if entry is None:
+        raise InvalidRequest(
+            f"Signature {signature.name!r} has the inputs "
+            f"{listed(each.name for each in signature.inputs)}, but got a value with no name. "
+            "Send objects keyed by input."
+        )
+    return signature.complete({entry.name: entry.read(nested, DIALECT)})
+
+
+def _read_rows(signature: Signature, instances: Any) -> list[Tensor]:
+    if type(instances) is not list or not instances:
+        raise InvalidRequest(f"'instances' must be a list of rows, but is {describe(instances)}.")
+    if not _is_named(instances[0]):
+        return _read_bare(signature, instances)
+
+    for index, instance in enumerate(instances):
+        if not _is_named(instance):
+            raise InvalidRequest(
+                f"instances[{index}] must be an object keyed by input, like instances[0], "
+                f"but is {describe(instance)}."
+            )
+        if instance.keys() != signature.input_names:
+            signature.refuse_unknown(instance, where=f"instances[{index}]")
+            signature.require(instance, where=f"instances[{index}]")
+    tensors = []
+    for entry in signature.inputs:
+        positions = [index for index, instance in enumerate(instances) if entry.name in instance]
+        if positions:
+            given = entry.read([instances[index][entry.name] for index in positions], DIALECT)
+            tensors.append(entry.fill_gaps(given, positions, len(instances)))
+        else:
+            tensors.append(entry.default_for(len(instances)))
+    return tensors
+
+
+def _read_columns(signature: Signature, inputs: Any) -> list[Tensor]:
+    if not _is_named(inputs):
+        return _read_bare(signature, inputs)
+    if not inputs.keys() >= signature.input_names:
+        # Extra keys are otherwise ignored, but here one may be a misspelling of the absent input.
+        signature.require(inputs, where="'inputs'")
+        signature.refuse_unknown(inputs, where="'inputs'")
+    given = (entry for entry in signature.inputs if entry.name in inputs)
+    return signature.complete({each.name: each.read(inputs[each.name], DIALECT) for each in given})
+
+
+def _write_rows(outputs: dict[str, Tensor]) -> object:
+    row_counts = {tensor.shape[:1] for tensor in outputs.values()}
+    if len(row_counts) > 1 or () in row_counts:
+        shapes = ", ".join(f"{name!r} {format_shape(each.shape)}" for name, each in outputs.items())
+        raise InvalidRequest(
+            f"To answer in rows, all outputs need the same first dimension, but they are {shapes}. "
+            "Send 'inputs' in place of 'instances'."
+        )
+    if len(outputs) == 1:
+        return _write_columns(outputs)
+    columns = (jsonable_rows(tensor, DIALECT) for tensor in outputs.values())
+    return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _write_columns(outputs: dict[str, Tensor]) -> object:
+    columns = {name: jsonable(tensor, DIALECT) for name, tensor in outputs.items()}
+    return columns if len(columns) > 1 else next(iter(columns.values()))
+
+
+def _as_b64(strings: Tensor) -> Tensor:
+    objects = [{"b64": base64.b64encode(text.encode()).decode()} for text in strings.flat]
+    return np.array(objects, object).reshape(strings.shape)

@@ -1,0 +1,1 @@
+"""The HTTP server around the protocols: routing, metrics, probes and shutdown."""

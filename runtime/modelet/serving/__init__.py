@@ -1,0 +1,1 @@
+"""Signatures, classify and regress, and the scheduler. Nothing here knows a wire format."""

@@ -1,0 +1,122 @@
+"""Binds the signatures that a user declared to a model's real nodes, or says why they don't fit."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from modelet.backends.base import Backend, Classifier, Cut, Tensor, TensorSpec, format_shape
+from modelet.errors import InvalidRequest, InvalidSignature, listed
+from modelet.serving.batching import Batcher
+from modelet.serving.binding_results import bind_classification, bind_regression
+from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature
+from modelet.serving.values import STRICT, to_tensor
+from modelet.spec import model as spec
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A signature whose nodes are all named, before the model is loaded."""
+
+    title: str
+    declared: spec.Signature
+    inputs: Sequence[spec.SignatureInput]
+    outputs: dict[str, str]
+
+    @property
+    def cut(self) -> Cut:
+        return Cut(tuple(entry.node_name for entry in self.inputs), tuple(self.outputs.values()))
+
+
+def draft_signatures(model: spec.Model, backend: Backend) -> list[Draft]:
+    """First the positional signature, from the ordered nodes; then the declared ones."""
+    ordered = Cut(
+        tuple(model.ordered_input_nodes or backend.whole.inputs),
+        tuple(model.ordered_output_nodes or backend.whole.outputs),
+    )
+    titled = [("The ordered nodes", spec.Signature(name=DEFAULT_SIGNATURE))]
+    titled += [(f"Signature {declared.name!r}", declared) for declared in model.signatures]
+    # The graph's names need not meet the limits on those that a user writes.
+    inputs = [spec.SignatureInput.model_construct(name=node) for node in ordered.inputs]
+    drafts = []
+    for title, declared in titled:
+        with _blaming(title):
+            outputs = _outputs(declared, ordered, backend.classifier)
+            drafts.append(Draft(title, declared, declared.inputs or inputs, outputs))
+            backend.check(drafts[-1].cut)
+    return drafts
+
+
+def bind(draft: Draft, batcher: Batcher, classifier: Classifier | None, folder: Path) -> Signature:
+    runner = batcher.runner
+    outputs = dict(zip(draft.outputs, runner.outputs, strict=True))
+    with _blaming(draft.title):
+        return Signature(
+            name=draft.declared.name,
+            method=draft.declared.method,
+            inputs=tuple(map(_bind_input, draft.inputs, runner.inputs)),
+            outputs=outputs,
+            batcher=batcher,
+            classification=bind_classification(draft.declared, outputs, classifier, folder),
+            regression=bind_regression(draft.declared, outputs),
+        )
+
+
+@contextmanager
+def _blaming(title: str) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidSignature, InvalidRequest) as error:
+        raise InvalidSignature(f"{title}: {error}") from error
+
+
+def _outputs(
+    declared: spec.Signature, ordered: Cut, classifier: Classifier | None
+) -> dict[str, str]:
+    if declared.outputs:
+        return {entry.name: entry.node_name for entry in declared.outputs}
+    if declared.method == "Predict":
+        return {node: node for node in ordered.outputs}
+    if declared.method == "Classify" and classifier:
+        if classifier.scores_node:
+            return {"scores": classifier.scores_node}
+        if classifier.label_node:
+            return {"classes": classifier.label_node}
+    alias = "scores" if declared.method == "Classify" else "outputs"
+    if len(ordered.outputs) > 1:
+        raise InvalidSignature(
+            f"the model has the outputs {listed(ordered.outputs)}. Say which to use, with "
+            f"outputs: [{{name: {alias}, node: ...}}]."
+        )
+    return {alias: ordered.outputs[0]}
+
+
+def _bind_input(declared: spec.SignatureInput, node: TensorSpec) -> Input:
+    entry = Input(declared.name, node, tuple(declared.features or [declared.name]))
+    if declared.null_as is not None:
+        what = f"nullAs of input {entry.name!r}"
+        entry = replace(entry, null_as=to_tensor(declared.null_as, node, STRICT, what=what).item())
+    if declared.default is not None:
+        entry = replace(entry, default=_default(declared.default, entry))
+    row = node.shape[1:] if node.shape and node.has_rows else (None,)
+    if len(entry.features) > math.prod(math.inf if size is None else size for size in row):
+        raise InvalidSignature(
+            f"input {entry.name!r} lists {len(entry.features)} features, but its node is {node}."
+        )
+    return entry
+
+
+def _default(value: object, entry: Input) -> Tensor:
+    node, what = entry.spec, f"the default of input {entry.name!r}"
+    tensor = to_tensor(value, node, STRICT, what=what, null_as=entry.null_as)
+    readings = [tensor[None], tensor] if node.has_rows else [tensor]
+    if tensor.size == 1 and node.shape is not None:
+        readings.append(tensor.reshape([1] * len(node.shape)))
+    for reading in readings:
+        if node.admits(reading.shape) and (not node.has_rows or len(reading) == 1):
+            return reading
+    raise InvalidSignature(
+        f"{what} must be {'one row of ' if node.has_rows else ''}{node}, "
+        f"but has shape {format_shape(tensor.shape)}."
+    )

@@ -1,0 +1,57 @@
+"""Reads a signature's outputs as classes, or as one value, for each example."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelet.backends.base import Tensor, format_shape
+from modelet.errors import InvalidRequest
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Both are [examples, classes], in the model's order."""
+
+    labels: Sequence[Sequence[str]]
+    scores: Tensor
+
+
+@dataclass(frozen=True)
+class Classification:
+    """Positions among a signature's outputs. At least one is set."""
+
+    scores: int | None
+    classes: int | None
+    labels: tuple[str, ...] | None
+
+    def read(self, outputs: Sequence[Tensor], examples: int) -> Classes:
+        if self.classes is not None:
+            classes = _table(outputs[self.classes], examples, "classes")
+            names = [list(map(str, row)) for row in classes.tolist()]
+            if self.scores is None:
+                return Classes(names, np.zeros(classes.shape, np.float32))
+            return Classes(names, _table(outputs[self.scores], examples, "scores", len(names[0])))
+        assert self.scores is not None
+        columns = len(self.labels) if self.labels else None
+        scores = _table(outputs[self.scores], examples, "scores", columns)
+        return Classes([self.labels or ("",) * scores.shape[1]] * examples, scores)
+
+
+@dataclass(frozen=True)
+class Regression:
+    output: int
+
+    def read(self, outputs: Sequence[Tensor], examples: int) -> Tensor:
+        return _table(outputs[self.output], examples, "outputs", 1).reshape(examples)
+
+
+def _table(tensor: Tensor, examples: int, alias: str, columns: int | None = None) -> Tensor:
+    table = tensor.reshape(-1, 1) if tensor.ndim == 1 else tensor
+    if table.ndim != 2 or len(table) != examples or columns not in (None, table.shape[1]):
+        raise InvalidRequest(
+            f"For {examples} examples the output {alias!r} must have shape "
+            f"{format_shape((examples, columns))}, but the model gave "
+            f"{format_shape(tensor.shape)}. Check the signature, or use predict."
+        )
+    return table

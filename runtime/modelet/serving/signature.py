@@ -1,0 +1,109 @@
+"""A signature as it is served: the names callers use, bound to a part of the model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from modelet.backends.base import Tensor, TensorSpec, format_shape
+from modelet.errors import InvalidRequest, listed
+from modelet.serving.batching import Batcher
+from modelet.serving.results import Classification, Regression
+from modelet.serving.values import Dialect, to_tensor
+from modelet.spec.model import Method
+
+DEFAULT_SIGNATURE = "serving_default"
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    spec: TensorSpec
+    features: tuple[str, ...]
+    default: Tensor | None = None
+    """Where the node has rows, this has exactly one."""
+    null_as: object = None
+
+    @cached_property
+    def title(self) -> str:
+        return f"Input {self.name!r}"
+
+    def read(self, nested: object, dialect: Dialect) -> Tensor:
+        tensor = to_tensor(nested, self.spec, dialect, what=self.title, null_as=self.null_as)
+        return self.fit(tensor)
+
+    def fit(self, tensor: Tensor) -> Tensor:
+        if self.spec.admits(tensor.shape):
+            return tensor
+        is_column = self.spec.shape is not None and self.spec.shape[1:] == (1,)
+        if is_column and tensor.ndim == 1 and self.spec.admits((len(tensor), 1)):
+            return tensor.reshape(-1, 1)
+        unwrapped = self.spec.admits((1, *tensor.shape))
+        raise InvalidRequest(
+            f"{self.title} must be {self.spec}, but got shape {format_shape(tensor.shape)}."
+            + (" To send one row, wrap it in a list." if unwrapped else "")
+        )
+
+    def default_for(self, rows: int) -> Tensor:
+        assert self.default is not None
+        return self.default.repeat(rows, axis=0) if self.spec.has_rows else self.default
+
+    def fill_gaps(self, given: Tensor, positions: Sequence[int], rows: int) -> Tensor:
+        """Put the rows that were given at `positions`, and the default in all the others."""
+        if len(positions) == rows:
+            return given
+        filled = self.default_for(rows)
+        if not self.spec.has_rows or given.shape[1:] != filled.shape[1:]:
+            raise InvalidRequest(
+                f"{self.title} is given in {len(positions)} of {rows} rows, and its default does "
+                "not fit beside those. Give it in every row, or in none."
+            )
+        filled[positions] = given
+        return filled
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    method: Method
+    inputs: tuple[Input, ...]
+    outputs: Mapping[str, TensorSpec]
+    batcher: Batcher
+    classification: Classification | None
+    regression: Regression | None
+
+    @cached_property
+    def input_names(self) -> frozenset[str]:
+        return frozenset(entry.name for entry in self.inputs)
+
+    @cached_property
+    def bare_input(self) -> Input | None:
+        """The input meant by a value that comes with no name."""
+        candidates = [entry for entry in self.inputs if entry.default is None] or self.inputs
+        return candidates[0] if len(candidates) == 1 else None
+
+    def complete(self, given: Mapping[str, Tensor]) -> list[Tensor]:
+        """The inputs in order, with defaults for those left out."""
+        if len(given) == len(self.inputs):
+            return [given[entry.name] for entry in self.inputs]
+        self.require(given, where="The request")
+        with_rows = (given.get(entry.name) for entry in self.inputs if entry.spec.has_rows)
+        rows = next((len(each) for each in with_rows if each is not None and each.ndim), 1)
+        return [
+            given[entry.name] if entry.name in given else entry.default_for(rows)
+            for entry in self.inputs
+        ]
+
+    def require(self, names: Collection[str], *, where: str) -> None:
+        for entry in self.inputs:
+            if entry.default is None and entry.name not in names:
+                raise InvalidRequest(
+                    f"{where} lacks the input {entry.name!r} ({entry.spec}) of signature "
+                    f"{self.name!r}. It has: {listed(names)}."
+                )
+
+    def refuse_unknown(self, names: Collection[str], *, where: str) -> None:
+        if unknown := [name for name in names if name not in self.input_names]:
+            raise InvalidRequest(
+                f"{where} has {listed(unknown)}, but the inputs of signature {self.name!r} are "
+                f"{listed(entry.name for entry in self.inputs)}."
+            )

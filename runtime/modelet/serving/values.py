@@ -1,0 +1,172 @@
+"""Nested lists of plain values become tensors, and nothing is coerced on the way."""
+
+import base64
+import json
+import math
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NoReturn
+
+import numpy as np
+
+from modelet.backends.base import STRING, Tensor, TensorSpec
+from modelet.errors import InvalidRequest
+
+_MAX_RANK = 32
+# From here on, a float may be the rounding of a different integer.
+_EXACT_INTEGERS = 2**53
+_NON_FINITE_WORDS = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+# The Python types that numpy takes as they are, by the dtype's kind.
+_PLAIN_TYPES: dict[str, set[type]] = {
+    "f": {float, int},
+    "i": {int},
+    "u": {int},
+    "b": {bool},
+    "O": set(),
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Where protocols disagree about numbers."""
+
+    non_finite_as_words: bool
+    float32_overflows: bool
+
+
+STRICT = Dialect(non_finite_as_words=True, float32_overflows=False)
+
+
+class _Unfit(Exception):
+    """One value does not suit the type. The text, if any, adds to the message."""
+
+
+def to_tensor(
+    nested: object, spec: TensorSpec, dialect: Dialect, *, what: str, null_as: object = None
+) -> Tensor:
+    """The shape is the nesting's. `what` names the value in errors, as in "input 'x'"."""
+    shape, values, types = _flatten(nested, spec, what)
+    if types <= _PLAIN_TYPES[spec.dtype.kind]:
+        try:
+            return _pack(values, spec, dialect).reshape(shape)
+        except _Unfit:
+            pass  # The slow way finds which value it was.
+
+    converted = []
+    for index, value in enumerate(values):
+        try:
+            converted.append(null_as if value is None else _convert(value, spec, dialect))
+            if converted[-1] is None:
+                raise _Unfit("To give null a meaning, set nullAs on the signature's input.")
+        except _Unfit as error:
+            _refuse(what, spec, value, _position(index, shape), str(error))
+    try:
+        return _pack(converted, spec, dialect).reshape(shape)
+    except _Unfit as error:
+        index = _first_out_of_range(converted, spec, dialect)
+        _refuse(what, spec, values[index], _position(index, shape), str(error))
+
+
+def describe(value: object) -> str:
+    """A value as its sender wrote it, short enough for a message."""
+    match value:
+        case list():
+            return f"a list of {len(value)}" if value else "an empty list"
+        case dict():
+            return f"an object with the keys {json.dumps(list(value)[:5])[:80]}"
+        case str():
+            return f"the string {json.dumps(value[:40])}{'...' if len(value) > 40 else ''}"
+        case _:
+            return json.dumps(value)[:40]
+
+
+def is_b64(value: object) -> bool:
+    return type(value) is dict and len(value) == 1 and "b64" in value
+
+
+def _flatten(nested: object, spec: TensorSpec, what: str) -> tuple[list[int], list[Any], set[type]]:
+    """Goes level by level, so that the loops over elements all run in C."""
+    shape: list[int] = []
+    level: list[Any] = [nested]
+    while list in (types := set(map(type, level))):
+        if len(types) > 1 or len(set(map(len, level))) > 1:
+            _refuse_ragged(level, shape, spec, what)
+        if len(shape) == _MAX_RANK:
+            raise InvalidRequest(f"{what} must be {spec}, but has over {_MAX_RANK} dimensions.")
+        shape.append(len(level[0]))
+        level = level[0] if len(level) == 1 else list(chain.from_iterable(level))
+    return shape, level, types
+
+
+def _convert(value: Any, spec: TensorSpec, dialect: Dialect) -> object:
+    kind = spec.dtype.kind
+    if type(value) in _PLAIN_TYPES[kind]:
+        return value
+    if spec.dtype == STRING:
+        return _text(value)
+    if kind in "iu" and type(value) is float and value.is_integer():
+        if abs(value) >= _EXACT_INTEGERS:
+            raise _Unfit("A number this large must be in range, and have no point or exponent.")
+        return int(value)
+    if kind == "f" and type(value) is str and value in _NON_FINITE_WORDS:
+        if not dialect.non_finite_as_words:
+            raise _Unfit("On this route, write it without the quotes.")
+        return _NON_FINITE_WORDS[value]
+    raise _Unfit
+
+
+def _text(value: Any) -> str:
+    try:
+        if type(value) is str:
+            value.encode()  # JSON can spell half of a surrogate pair.
+            return value
+        if is_b64(value) and type(value["b64"]) is str:
+            unpadded = value["b64"].rstrip("=")
+            padded = unpadded + "=" * (-len(unpadded) % 4)
+            return base64.b64decode(padded, validate=True).decode()
+    except UnicodeError as error:
+        raise _Unfit("The model's strings must be valid UTF-8.") from error
+    except ValueError as error:
+        raise _Unfit("It is not valid base64.") from error
+    raise _Unfit
+
+
+def _pack(values: list[Any], spec: TensorSpec, dialect: Dialect) -> Tensor:
+    overflows = dialect.float32_overflows and spec.dtype == np.float32
+    try:
+        with np.errstate(over="ignore" if overflows else "raise"):
+            return np.array(values, spec.dtype)
+    except (OverflowError, FloatingPointError) as error:
+        limits = np.finfo(spec.dtype) if spec.dtype.kind == "f" else np.iinfo(spec.dtype)
+        raise _Unfit(f"The range of {spec.type_name} is {limits.min} to {limits.max}.") from error
+
+
+def _first_out_of_range(values: list[Any], spec: TensorSpec, dialect: Dialect) -> int:
+    low, high = 0, len(values)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            _pack(values[low:middle], spec, dialect)
+            low = middle
+        except _Unfit:
+            high = middle
+    return low
+
+
+def _position(index: int, shape: list[int]) -> str:
+    return "".join(f"[{step}]" for step in np.unravel_index(index, shape)) if shape else ""
+
+
+def _refuse(what: str, spec: TensorSpec, value: object, position: str, hint: str) -> NoReturn:
+    where = f" at {position}" if position else ""
+    message = f"{what} must hold {spec.type_name} values, but got {describe(value)}{where}. {hint}"
+    raise InvalidRequest(message.rstrip())
+
+
+def _refuse_ragged(level: list[Any], shape: list[int], spec: TensorSpec, what: str) -> NoReturn:
+    lengths = [len(item) if type(item) is list else None for item in level]
+    odd = next(index for index, length in enumerate(lengths) if length != lengths[0])
+    raise InvalidRequest(
+        f"{what} must be {spec}, but its lists are ragged: {_position(0, shape)} is "
+        f"{describe(level[0])} and {_position(odd, shape)} is {describe(level[odd])}."
+    )
