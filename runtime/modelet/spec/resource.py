@@ -1,40 +1,115 @@
 """The InferenceService resource."""
 
-from typing import Any, Literal
+import re
+from typing import Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
-from modelet.spec.base import Schema
+from modelet.spec.base import Schema, cel
+from modelet.spec.compute import Resources
+from modelet.spec.gpu import Gpu
+from modelet.spec.group import API_VERSION, GROUP, KIND
 from modelet.spec.model import Model
+from modelet.spec.pod import Pod, Runtime
+from modelet.spec.service import MAX_NAME_LENGTH, SERVICE_NAME, SERVICE_NAME_FORM, Service
+from modelet.spec.status import Status
+from modelet.spec.stored import as_stored
 
-GROUP = "serving.modelet.dev"
-API_VERSION = f"{GROUP}/v1"
-KIND = "InferenceService"
+__all__ = ["API_VERSION", "GROUP", "KIND", "InferenceService", "Metadata", "Spec"]
 
-
-class Gpu(Schema):
-    count: int = Field(1, ge=1)
-    allow_cpu_fallback: bool = False
+_TF32_NEEDS_GPU = "model.inference.allowTF32 has no effect without gpu"
+_NAME_FITS_A_LABEL = f"metadata.name must be at most {MAX_NAME_LENGTH} characters"
+_NAME_FITS_A_SERVICE = (
+    f"metadata.name names the Service, so it must {SERVICE_NAME_FORM}. Rename it, or set "
+    "spec.service.name"
+)
 
 
 class Spec(Schema):
-    model: Model
-    gpu: Gpu | None = None
+    """What is served, where, and by how many replicas."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (
+                "has(self.gpu) || !has(self.model.inference)"
+                " || !has(self.model.inference.allowTF32) || !self.model.inference.allowTF32",
+                _TF32_NEEDS_GPU,
+            )
+        )
+    )
+
+    model: Model = Field(description="The model to serve, and how callers address it.")
+    gpu: Gpu | None = Field(
+        None, description="Run on NVIDIA GPUs; {} asks for one of any kind. Default: the CPU."
+    )
+    replicas: int = Field(
+        1, ge=0, le=10_000, description="How many pods serve; 0 stops the service. Default: 1."
+    )
+    service: Service = Field(
+        default_factory=Service, description="The Service in front of the replicas."
+    )
+    runtime: Runtime = Field(default_factory=Runtime, description="The server that runs the model.")
+    resources: Resources = Field(
+        default_factory=Resources,
+        description="The CPU, memory and disk of each replica. Default: no requests or limits.",
+    )
+    pod: Pod = Field(
+        default_factory=Pod,
+        description="Additions to each replica's pod. The fields mean what they do in a Pod.",
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.model.inference.allow_tf32 and not self.gpu:
+            raise ValueError(_TF32_NEEDS_GPU)
+        return self
 
 
 class Metadata(Schema):
     model_config = ConfigDict(extra="ignore")
 
     name: str
+    namespace: str | None = None
+    annotations: dict[str, str] = Field(default_factory=dict)
 
 
 class InferenceService(Schema):
-    api_version: Literal["serving.modelet.dev/v1"]
-    kind: Literal["InferenceService"]
+    """A model, served by a number of replicas behind one Service."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (f"size(self.metadata.name) <= {MAX_NAME_LENGTH}", _NAME_FITS_A_LABEL),
+            (
+                "(has(self.spec.service) && has(self.spec.service.name))"
+                f" || self.metadata.name.matches('{SERVICE_NAME}')",
+                _NAME_FITS_A_SERVICE,
+            ),
+        )
+    )
+
+    api_version: Literal["serving.modelet.dev/v1"] = Field(description=f"{API_VERSION}.")
+    kind: Literal["InferenceService"] = Field(description=f"{KIND}.")
     metadata: Metadata
-    spec: Spec
-    status: dict[str, Any] | None = None
+    spec: Spec = Field(description="What is served, where, and by how many replicas.")
+    status: Status | None = Field(None, description="What the operator observed.")
 
     @property
     def model_name(self) -> str:
         return self.spec.model.name or self.metadata.name
+
+    @property
+    def service_name(self) -> str:
+        return self.spec.service.name or self.metadata.name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_stored(cls, document: object) -> object:
+        return as_stored(document)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.metadata.name) > MAX_NAME_LENGTH:
+            raise ValueError(_NAME_FITS_A_LABEL)
+        if not re.fullmatch(SERVICE_NAME, self.service_name):
+            raise ValueError(_NAME_FITS_A_SERVICE)
+        return self

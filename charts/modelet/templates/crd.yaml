@@ -1,0 +1,593 @@
+# Generated from modelet.spec by `python -m modelet_operator.crd`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: inferenceservices.serving.modelet.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: serving.modelet.dev
+  scope: Namespaced
+  names:
+    kind: InferenceService
+    plural: inferenceservices
+    singular: inferenceservice
+    shortNames:
+    - msvc
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Available
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Available")].status
+    - name: Replicas
+      type: integer
+      jsonPath: .status.readyReplicas
+    - name: URL
+      type: string
+      jsonPath: .status.url
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Serving
+      type: string
+      jsonPath: .status.servingRevision
+      priority: 1
+    - name: Wanted
+      type: string
+      jsonPath: .status.wantedRevision
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+        labelSelectorPath: .status.selector
+    schema:
+      openAPIV3Schema:
+        description: A model, served by a number of replicas behind one Service.
+        type: object
+        properties:
+          apiVersion:
+            description: serving.modelet.dev/v1.
+            type: string
+            enum:
+            - serving.modelet.dev/v1
+          kind:
+            description: InferenceService.
+            type: string
+            enum:
+            - InferenceService
+          metadata:
+            type: object
+          spec:
+            description: What is served, where, and by how many replicas.
+            type: object
+            properties:
+              model:
+                description: The model to serve, and how callers address it.
+                type: object
+                properties:
+                  name:
+                    description: 'The model''s name in URLs. Default: metadata.name.'
+                    type: string
+                    maxLength: 512
+                    minLength: 1
+                    x-kubernetes-validations:
+                    - message: must not hold '/' or ':', as it is part of URLs
+                      rule: '!self.matches(''[/:]'')'
+                  uri:
+                    description: 'An ONNX file, or a folder that holds one: pvc://CLAIM/PATH, configmap://NAME/KEY,
+                      http(s)://HOST/PATH, or file:///PATH in the pod. Off the cluster, also a path relative
+                      to this file.'
+                    type: string
+                    maxLength: 4096
+                    minLength: 1
+                    x-kubernetes-validations:
+                    - message: must be pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH or
+                        file:///PATH; a plain path works only with `modelet serve`
+                      rule: self.matches('^(pvc://[a-z0-9]([-a-z0-9.]*[a-z0-9])?(/.*)?|configmap://[a-z0-9]([-a-z0-9.]*[a-z0-9])?(/[-._a-zA-Z0-9]*)?|file:///.+|http://[^/?#]+.*|https://[^/?#]+.*)$')
+                    - message: must not hold a '..' segment
+                      rule: '!self.matches(''/[.][.](/|$)'')'
+                  file:
+                    description: Which file to load, where uri names a folder that holds several.
+                    type: string
+                    maxLength: 512
+                    minLength: 1
+                    x-kubernetes-validations:
+                    - message: must be a path inside the model's folder, with no leading '/' and no '..'
+                      rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                  digest:
+                    description: Refuse any other bytes. For one file, 'sha256:' and what sha256sum prints.
+                    type: string
+                    maxLength: 128
+                    x-kubernetes-validations:
+                    - message: must be 'sha256:' and 64 lower-case hexadecimal digits
+                      rule: self.matches('^sha256:[0-9a-f]{64}$')
+                  orderedInputNodes:
+                    description: 'The nodes that positional inputs feed, inner ones included. Default:
+                      the graph''s inputs, in its order.'
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 512
+                      minLength: 1
+                    minItems: 1
+                  orderedOutputNodes:
+                    description: 'The nodes that positional outputs come from, inner ones included. Default:
+                      the graph''s outputs, in its order.'
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 512
+                      minLength: 1
+                    minItems: 1
+                  signatures:
+                    description: Named ways to call the model. Unless declared here, serving_default is
+                      derived from the ordered nodes.
+                    type: array
+                    items:
+                      description: A named way to call the model.
+                      type: object
+                      properties:
+                        name:
+                          description: What a request gives as signature_name.
+                          type: string
+                          maxLength: 512
+                          minLength: 1
+                        method:
+                          description: Predict (default) takes any outputs. Classify takes the outputs
+                            'scores' and/or 'classes'. Regress takes the one output 'outputs'.
+                          type: string
+                          enum:
+                          - Predict
+                          - Classify
+                          - Regress
+                        inputs:
+                          description: 'Default: the ordered input nodes, under their own names.'
+                          type: array
+                          items:
+                            description: One input of a signature.
+                            type: object
+                            properties:
+                              name:
+                                description: The name in requests and replies.
+                                type: string
+                                maxLength: 512
+                                minLength: 1
+                              node:
+                                description: 'The tensor in the model''s graph, inner ones included. Default:
+                                  name.'
+                                type: string
+                                maxLength: 512
+                                minLength: 1
+                              features:
+                                description: 'For :classify and :regress, the features of an example that
+                                  are joined, in this order, to make one row. Default: one feature, named
+                                  like the input.'
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 512
+                                  minLength: 1
+                                minItems: 1
+                              default:
+                                description: The value when a request leaves this input out. Where the
+                                  node has rows, this is one row and is repeated for each.
+                                x-kubernetes-preserve-unknown-fields: true
+                              nullAs:
+                                description: What JSON null means in this input, such as "NaN", 0 or "".
+                                  Without it, null is refused.
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                          minItems: 1
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                        outputs:
+                          description: 'Default: the ordered output nodes, under their own names. For
+                            Classify and Regress, the one among them that holds the scores or the value.'
+                          type: array
+                          items:
+                            description: A name that callers use for one of the model's nodes.
+                            type: object
+                            properties:
+                              name:
+                                description: The name in requests and replies.
+                                type: string
+                                maxLength: 512
+                                minLength: 1
+                              node:
+                                description: 'The tensor in the model''s graph, inner ones included. Default:
+                                  name.'
+                                type: string
+                                maxLength: 512
+                                minLength: 1
+                            required:
+                            - name
+                          minItems: 1
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                        classLabels:
+                          description: 'One label for each column of ''scores''. Default: the model''s
+                            own labels.'
+                          type: array
+                          items:
+                            type: string
+                          minItems: 1
+                        classLabelsFile:
+                          description: A UTF-8 text file in the model's folder, with one class label a
+                            line.
+                          type: string
+                          maxLength: 512
+                          minLength: 1
+                          x-kubernetes-validations:
+                          - message: must be a path inside the model's folder, with no leading '/' and
+                              no '..'
+                            rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                      required:
+                      - name
+                      x-kubernetes-validations:
+                      - message: set classLabels or classLabelsFile, not both
+                        rule: '!(has(self.classLabels) && has(self.classLabelsFile))'
+                      - message: class labels have no effect unless method is Classify
+                        rule: '!(has(self.classLabels) || has(self.classLabelsFile)) || (has(self.method)
+                          && self.method == ''Classify'')'
+                    maxItems: 64
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  inference:
+                    description: How requests are queued, merged and run.
+                    type: object
+                    properties:
+                      maxBatchSize:
+                        description: 'The most rows that requests are merged into; 1 turns merging off.
+                          Larger batches raise throughput, and each caller waits for the whole batch.
+                          Default: 64.'
+                        type: integer
+                        minimum: 1
+                      maxQueueSize:
+                        description: 'The most requests that may wait; more are refused at once. A longer
+                          queue absorbs bursts, at the cost of memory and latency. Default: 1024.'
+                        type: integer
+                        minimum: 1
+                      timeoutSeconds:
+                        description: 'How long a request may wait and run before it is failed. Default:
+                          30.'
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 3600
+                      allowTF32:
+                        description: 'Let a GPU compute float32 with a 10-bit mantissa, which is faster
+                          and changes answers in about the third digit. Needs spec.gpu. Default: false.'
+                        type: boolean
+                required:
+                - uri
+              gpu:
+                description: 'Run on NVIDIA GPUs; {} asks for one of any kind. Default: the CPU.'
+                type: object
+                properties:
+                  count:
+                    description: 'Devices for each replica. Each holds its own copy of the model. Default:
+                      1.'
+                    type: integer
+                    maximum: 64
+                    minimum: 1
+                  products:
+                    description: 'Run only on one of these, named as people say them: T4, L4, A10G, L40S,
+                      A100, H100 and others. Any other name must equal a node''s GPU label. Default: any.'
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-._A-Za-z0-9]*[A-Za-z0-9])?$
+                    maxItems: 32
+                    minItems: 1
+                    x-kubernetes-list-type: set
+                  minMemory:
+                    description: 'The least memory of each device, as advertised: 16Gi admits a T4, which
+                      reports 15Gi. Default: any.'
+                    type: string
+                    maxLength: 16
+                    x-kubernetes-validations:
+                    - message: must be an amount with the unit Gi, G, Mi or M, such as 16Gi
+                      rule: self.matches('^([1-9][0-9]*(?:[.][0-9]+)?)(Mi|Gi|M|G)$')
+                  resourceName:
+                    description: 'The extended resource to ask for, such as nvidia.com/mig-1g.5gb or nvidia.com/gpu.shared.
+                      Default: nvidia.com/gpu.'
+                    type: string
+                    maxLength: 316
+                    pattern: ^[a-z0-9][-.a-z0-9]*/[A-Za-z0-9][-._A-Za-z0-9]*$
+                  allowCpuFallback:
+                    description: 'Serve on the CPU when CUDA does not start on the node, as with an old
+                      driver. Pods still need a free GPU to be scheduled. Default: false.'
+                    type: boolean
+                x-kubernetes-validations:
+                - message: minMemory has no effect on a MIG resource, whose name fixes its memory
+                  rule: '!(has(self.minMemory) && has(self.resourceName) && self.resourceName.startsWith(''nvidia.com/mig-''))'
+              replicas:
+                description: 'How many pods serve; 0 stops the service. Default: 1.'
+                type: integer
+                maximum: 10000
+                minimum: 0
+                default: 1
+              service:
+                description: The Service in front of the replicas.
+                type: object
+                properties:
+                  name:
+                    description: 'The Service''s name. Changing it removes the old Service. Default: metadata.name.'
+                    type: string
+                    maxLength: 63
+                    x-kubernetes-validations:
+                    - message: must start with a letter and hold only lower-case letters, digits and inner
+                        '-'
+                      rule: self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+                  type:
+                    description: ClusterIP (default), NodePort or LoadBalancer. Callers are not authenticated.
+                    type: string
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                  annotations:
+                    description: Annotations for the Service, as a load balancer reads.
+                    type: object
+                    additionalProperties:
+                      type: string
+                    maxProperties: 256
+                    x-kubernetes-validations:
+                    - message: keys that start with serving.modelet.dev/ are set by Modelet
+                      rule: self.all(k, !k.startsWith('serving.modelet.dev/'))
+                  httpPort:
+                    description: 'The Service''s HTTP port. Default: 80.'
+                    type: integer
+                    maximum: 65535
+                    minimum: 1
+              runtime:
+                description: The server that runs the model.
+                type: object
+                properties:
+                  image:
+                    description: 'An image built on Modelet''s runtime image. Default: the operator''s
+                      CPU image, or its CUDA image with spec.gpu.'
+                    type: string
+                    maxLength: 1024
+                    minLength: 1
+              resources:
+                description: 'The CPU, memory and disk of each replica. Default: no requests or limits.'
+                type: object
+                properties:
+                  requests:
+                    description: The cpu, memory and ephemeral-storage reserved for each replica.
+                    type: object
+                    additionalProperties:
+                      minimum: 0
+                      pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    maxProperties: 16
+                    x-kubernetes-validations:
+                    - message: only cpu, memory and ephemeral-storage belong here. Ask for GPUs in spec.gpu,
+                        which also picks the CUDA image
+                      rule: self.all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
+                  limits:
+                    description: The most cpu, memory and ephemeral-storage that a replica may use. The
+                      cpu limit sets how many threads run the model.
+                    type: object
+                    additionalProperties:
+                      minimum: 0
+                      pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    maxProperties: 16
+                    x-kubernetes-validations:
+                    - message: only cpu, memory and ephemeral-storage belong here. Ask for GPUs in spec.gpu,
+                        which also picks the CUDA image
+                      rule: self.all(k, k in ['cpu', 'memory', 'ephemeral-storage'])
+              pod:
+                description: Additions to each replica's pod. The fields mean what they do in a Pod.
+                type: object
+                properties:
+                  labels:
+                    description: Labels for the pods.
+                    type: object
+                    additionalProperties:
+                      type: string
+                    maxProperties: 256
+                    x-kubernetes-validations:
+                    - message: keys that start with serving.modelet.dev/ are set by Modelet
+                      rule: self.all(k, !k.startsWith('serving.modelet.dev/'))
+                  annotations:
+                    description: Annotations for the pods.
+                    type: object
+                    additionalProperties:
+                      type: string
+                    maxProperties: 256
+                    x-kubernetes-validations:
+                    - message: keys that start with serving.modelet.dev/ are set by Modelet
+                      rule: self.all(k, !k.startsWith('serving.modelet.dev/'))
+                  env:
+                    description: Environment variables, for the container that fetches the model and for
+                      the one that serves it.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  volumes:
+                    description: More volumes. Names that start with modelet- are ours.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  volumeMounts:
+                    description: Where both containers mount those volumes. One at /tmp replaces the emptyDir
+                      there.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    description: Labels that a node must have.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  tolerations:
+                    description: Tolerations, beside those that spec.gpu adds.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  affinity:
+                    description: Node and pod affinity. A node must satisfy both this and spec.gpu.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  topologySpreadConstraints:
+                    description: How replicas are spread. Select them by the label serving.modelet.dev/name.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    description: The pods' service account. Its API token is not mounted.
+                    type: string
+                    maxLength: 253
+                    minLength: 1
+                  securityContext:
+                    description: The pod's security context, laid over runAsNonRoot and the RuntimeDefault
+                      seccomp profile.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  imagePullSecrets:
+                    description: Pull secrets, beside the operator's.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  priorityClassName:
+                    description: The pods' priority class.
+                    type: string
+                    maxLength: 253
+                    minLength: 1
+                  runtimeClassName:
+                    description: 'The pods'' runtime class. Default: none, or with spec.gpu the operator''s
+                      GPU runtime class.'
+                    type: string
+                    maxLength: 253
+                    minLength: 1
+            required:
+            - model
+            x-kubernetes-validations:
+            - message: model.inference.allowTF32 has no effect without gpu
+              rule: has(self.gpu) || !has(self.model.inference) || !has(self.model.inference.allowTF32)
+                || !self.model.inference.allowTF32
+          status:
+            description: What the operator observed.
+            type: object
+            properties:
+              observedGeneration:
+                description: The metadata.generation that this status is about; -1 before the first.
+                type: integer
+              observedRefresh:
+                description: The value of the serving.modelet.dev/refresh annotation that it is about.
+                type: string
+              conditions:
+                description: Ready, Available, Stalled and Scaled.
+                type: array
+                items:
+                  description: One aspect of the service's state.
+                  type: object
+                  properties:
+                    type:
+                      description: 'Ready: this spec is rolled out. Available: a request would be answered.
+                        Stalled: something keeps this spec from serving. Scaled: all replicas are ready.'
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, in one word that alerts can match on.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The metadata.generation that this is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              url:
+                description: The service's address inside the cluster.
+                type: string
+              replicas:
+                description: Pods of all revisions, but for those that are stopping.
+                type: integer
+              readyReplicas:
+                description: Those of them that take requests.
+                type: integer
+              selector:
+                description: The label selector of the pods.
+                type: string
+              servingRevision:
+                description: The revision that was last promoted. Scaling goes to it.
+                type: string
+              wantedRevision:
+                description: The revision that this spec asks for.
+                type: string
+              models:
+                description: What ready pods serve, the serving revision first. Two entries for one revision
+                  mean that the file changed between the starts of its pods.
+                type: array
+                items:
+                  description: A model that ready pods serve.
+                  type: object
+                  properties:
+                    name:
+                      description: The model's name in URLs.
+                      type: string
+                    revision:
+                      description: The revision of these pods.
+                      type: string
+                    digest:
+                      description: The digest of the bytes that they fetched.
+                      type: string
+                  required:
+                  - name
+                  - revision
+                  - digest
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters
+          rule: size(self.metadata.name) <= 63
+        - message: metadata.name names the Service, so it must start with a letter and hold only lower-case
+            letters, digits and inner '-'. Rename it, or set spec.service.name
+          rule: (has(self.spec.service) && has(self.spec.service.name)) || self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')

@@ -1,0 +1,51 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "modelet.fullname" . }}
+  labels:
+    {{- include "modelet.labels" . | nindent 4 }}
+rules:
+  # list and watch notice a change; get reads the present spec before each step.
+  - apiGroups: [serving.modelet.dev]
+    resources: [inferenceservices]
+    verbs: [get, list, watch]
+  # The status is replaced whole. The spec is never written.
+  - apiGroups: [serving.modelet.dev]
+    resources: [inferenceservices/status]
+    verbs: [update]
+  # The children. list and watch find them by label; get checks who owns a name before it is used;
+  # create and patch are server-side apply; delete removes old revisions and a renamed Service.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, patch, delete]
+  # As above. get also tells whether a ConfigMap that a pod waits for exists.
+  - apiGroups: [""]
+    resources: [configmaps, services]
+    verbs: [get, list, watch, create, patch, delete]
+  # Readiness decides each step of a rollout, and termination messages say why a model failed.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  # Says which GPUs the cluster has, when no node fits a pod.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  # Transitions, for `kubectl describe`.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "modelet.fullname" . }}
+  labels:
+    {{- include "modelet.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "modelet.fullname" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "modelet.fullname" . }}
+    namespace: {{ .Release.Namespace }}

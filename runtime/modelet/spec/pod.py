@@ -1,0 +1,130 @@
+"""`spec.pod` and `spec.runtime`: what the user adds to the pods."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, field_validator
+
+from modelet.spec.base import KubernetesObject, Schema, cel
+from modelet.spec.group import GROUP
+
+_RESERVED = f"keys that start with {GROUP}/ are set by Modelet"
+_REQUIRED_NODES = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def _not_reserved(entries: dict[str, str]) -> dict[str, str]:
+    if any(key.startswith(f"{GROUP}/") for key in entries):
+        raise ValueError(_RESERVED)
+    return entries
+
+
+UserMetadata = Annotated[
+    dict[str, str],
+    Field(
+        max_length=256,
+        json_schema_extra=cel((f"self.all(k, !k.startsWith('{GROUP}/'))", _RESERVED)),
+    ),
+    AfterValidator(_not_reserved),
+]
+ObjectName = Annotated[str, Field(min_length=1, max_length=253)]
+
+
+class Runtime(Schema):
+    """The server that runs the model."""
+
+    image: str | None = Field(
+        None,
+        min_length=1,
+        max_length=1024,
+        description="An image built on Modelet's runtime image. Default: the operator's CPU "
+        "image, or its CUDA image with spec.gpu.",
+    )
+
+
+class Pod(Schema):
+    """Additions to each replica's pod. The fields mean what they do in a Pod."""
+
+    labels: UserMetadata = Field(default_factory=dict, description="Labels for the pods.")
+    annotations: UserMetadata = Field(default_factory=dict, description="Annotations for the pods.")
+    env: list[KubernetesObject] = Field(
+        default_factory=list,
+        description="Environment variables, for the container that fetches the model and for the "
+        "one that serves it.",
+    )
+    volumes: list[KubernetesObject] = Field(
+        default_factory=list, description="More volumes. Names that start with modelet- are ours."
+    )
+    volume_mounts: list[KubernetesObject] = Field(
+        default_factory=list,
+        description="Where both containers mount those volumes. One at /tmp replaces the emptyDir "
+        "there.",
+    )
+    node_selector: dict[str, str] = Field(
+        default_factory=dict, description="Labels that a node must have."
+    )
+    tolerations: list[KubernetesObject] = Field(
+        default_factory=list, description="Tolerations, beside those that spec.gpu adds."
+    )
+    affinity: KubernetesObject = Field(
+        default_factory=dict,
+        description="Node and pod affinity. A node must satisfy both this and spec.gpu.",
+    )
+    topology_spread_constraints: list[KubernetesObject] = Field(
+        default_factory=list,
+        description=f"How replicas are spread. Select them by the label {GROUP}/name.",
+    )
+    service_account_name: ObjectName | None = Field(
+        None, description="The pods' service account. Its API token is not mounted."
+    )
+    security_context: KubernetesObject = Field(
+        default_factory=dict,
+        description="The pod's security context, laid over runAsNonRoot and the RuntimeDefault "
+        "seccomp profile.",
+    )
+    image_pull_secrets: list[KubernetesObject] = Field(
+        default_factory=list, description="Pull secrets, beside the operator's."
+    )
+    priority_class_name: ObjectName | None = Field(None, description="The pods' priority class.")
+    runtime_class_name: ObjectName | None = Field(
+        None,
+        description="The pods' runtime class. Default: none, or with spec.gpu the operator's GPU "
+        "runtime class.",
+    )
+
+    @field_validator("affinity")
+    @classmethod
+    def _check_affinity(cls, affinity: dict[str, Any]) -> dict[str, Any]:
+        required_node_terms(affinity)
+        return affinity
+
+
+def required_node_terms(affinity: dict[str, Any]) -> list[dict[str, Any]]:
+    """The terms of which a node must match one. Raises ValueError where they are misshapen."""
+    nodes = affinity.get("nodeAffinity", {})
+    if not isinstance(nodes, dict):
+        raise ValueError("nodeAffinity must be a mapping")
+    if _REQUIRED_NODES not in nodes:
+        return []
+    match nodes[_REQUIRED_NODES]:
+        case {"nodeSelectorTerms": [_, *_] as terms} if all(map(_is_term, terms)):
+            return list(terms)
+    raise ValueError(
+        f"nodeAffinity.{_REQUIRED_NODES} must hold nodeSelectorTerms, a list of terms that each "
+        "hold a list of matchExpressions or matchFields"
+    )
+
+
+def with_required_node_terms(
+    affinity: dict[str, Any], terms: list[dict[str, Any]]
+) -> dict[str, Any]:
+    nodes = affinity.get("nodeAffinity", {})
+    required = {**nodes.get(_REQUIRED_NODES, {}), "nodeSelectorTerms": terms}
+    return {**affinity, "nodeAffinity": {**nodes, _REQUIRED_NODES: required}}
+
+
+def _is_term(term: object) -> bool:
+    # An empty term matches no node, which is never what was meant.
+    return (
+        isinstance(term, dict)
+        and any(term.values())
+        and all(isinstance(requirements, list) for requirements in term.values())
+    )

@@ -1,0 +1,25 @@
+"""A revision names the part of a resource that pods are made from.
+
+The hash is a stored format: changing what enters it would restart every model on upgrade.
+"""
+
+import hashlib
+import json
+
+from modelet.spec.group import REFRESH_ANNOTATION
+from modelet.spec.resource import InferenceService
+from modelet.spec.stored import as_stored
+
+
+def revision_of(service: InferenceService) -> str:
+    """Eight hexadecimal digits, from what the user wrote and never from a default."""
+    spec = service.spec.as_written()
+    content = {
+        "model": spec["model"],
+        # An empty gpu asks for a device, unlike the other empty sections.
+        "gpu": spec.get("gpu"),
+        **{section: spec.get(section) or None for section in ("runtime", "resources", "pod")},
+        "refresh": service.metadata.annotations.get(REFRESH_ANNOTATION),
+    }
+    canonical = json.dumps(as_stored(content), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:8]
