@@ -9,8 +9,9 @@ _INTRODUCTION = f"""\
 # The {KIND} resource
 
 `apiVersion: {API_VERSION}`, `kind: {KIND}`, short name `{SHORT_NAME}`.
-Only `spec.model.uri` is required, and unknown fields are refused. `kubectl explain {SHORT_NAME}.spec`
-prints the same text. [Operations](operations.md) says what happens when a field changes.
+Only `spec.model.uri` is required, and unknown fields are refused.
+`kubectl explain {SHORT_NAME}.spec` prints the same text.
+[Operations](operations.md) says what happens when a field changes.
 """
 
 

@@ -26,7 +26,7 @@ def structural_schema() -> JsonSchema:
 
 def _convert(source: JsonSchema, definitions: dict[str, JsonSchema]) -> JsonSchema:
     node = _inline(source, definitions)
-    schema = {key: node[key] for key in ("description", "type") if key in node}
+    schema: JsonSchema = {key: node[key] for key in ("description", "type") if key in node}
     for key, value in node.items():
         match key:
             case "title" | "default":

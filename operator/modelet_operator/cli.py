@@ -1,0 +1,111 @@
+"""The `modelet-operator` command."""
+
+import asyncio
+import logging
+import sys
+from enum import StrEnum
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from modelet.errors import InvalidSpec, ModeletError
+from modelet.spec import read_services
+from modelet.spec.files import dump_yaml
+from modelet_operator.defaults import PodDefaults
+from modelet_operator.kinds import Manifest
+from modelet_operator.render import render as render_objects
+
+_VERSION = version("modelet")
+
+app = typer.Typer(
+    help="Turns InferenceService resources into Deployments and Services.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+class PullPolicy(StrEnum):
+    ALWAYS = "Always"
+    IF_NOT_PRESENT = "IfNotPresent"
+    NEVER = "Never"
+
+
+CpuImage = Annotated[str, typer.Option(metavar="REF", help="The runtime image.")]
+CudaImage = Annotated[str, typer.Option(metavar="REF", help="The runtime image with spec.gpu.")]
+ImagePullSecrets = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A pull secret in each service's namespace. Repeatable."),
+]
+ImagePullPolicy = Annotated[PullPolicy | None, typer.Option(help="For the runtime's containers.")]
+GpuRuntimeClass = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The runtime class of pods with GPUs.")
+]
+
+
+@app.command()
+def run(
+    cpu_image: CpuImage,
+    cuda_image: CudaImage,
+    image_pull_secret: ImagePullSecrets = None,
+    image_pull_policy: ImagePullPolicy = None,
+    gpu_runtime_class: GpuRuntimeClass = None,
+    health_host: Annotated[str, typer.Option(help="The address of /healthz.")] = "127.0.0.1",
+    health_port: Annotated[int, typer.Option(min=1, max=65535, help="Its port.")] = 8080,
+) -> None:
+    """Run the operator, in a pod or against the cluster that KUBECONFIG names."""
+    # The Kubernetes clients take seconds to import, and `render` needs neither.
+    from modelet_operator.run import run_operator
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("modelet_operator").setLevel(logging.INFO)
+    defaults = PodDefaults(
+        cpu_image=cpu_image,
+        cuda_image=cuda_image,
+        image_pull_secrets=tuple(image_pull_secret or ()),
+        image_pull_policy=image_pull_policy and image_pull_policy.value,
+        gpu_runtime_class=gpu_runtime_class,
+    )
+    host = f"[{health_host}]" if ":" in health_host else health_host
+    asyncio.run(run_operator(defaults, health_url=f"http://{host}:{health_port}/healthz"))
+
+
+@app.command()
+def render(
+    file: Annotated[Path, typer.Argument(help="A YAML file that holds InferenceServices.")],
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="Default: the resource's, or 'default'.")
+    ] = None,
+    cpu_image: CpuImage = f"modelet/runtime:{_VERSION}",
+    cuda_image: CudaImage = f"modelet/runtime-cuda:{_VERSION}",
+    image_pull_secret: ImagePullSecrets = None,
+    image_pull_policy: ImagePullPolicy = None,
+    gpu_runtime_class: GpuRuntimeClass = None,
+) -> None:
+    """Print the objects that the operator would apply. Needs no cluster."""
+    defaults = PodDefaults(
+        cpu_image=cpu_image,
+        cuda_image=cuda_image,
+        image_pull_secrets=tuple(image_pull_secret or ()),
+        image_pull_policy=image_pull_policy and image_pull_policy.value,
+        gpu_runtime_class=gpu_runtime_class,
+    )
+    objects: list[Manifest] = []
+    for service in read_services(file):
+        name, own_namespace = service.metadata.name, service.metadata.namespace
+        if namespace and own_namespace not in (None, namespace):
+            raise InvalidSpec(f"{file} puts {name} in namespace {own_namespace}, not {namespace}.")
+        try:
+            objects += render_objects(service, namespace or own_namespace or "default", defaults)
+        except InvalidSpec as error:
+            raise InvalidSpec(f"{name} in {file} cannot run in a cluster:\n{error}") from error
+    sys.stdout.write(dump_yaml(objects))
+
+
+def main() -> None:
+    try:
+        app()
+    except ModeletError as error:
+        sys.exit(f"Error: {error}")

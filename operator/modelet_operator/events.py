@@ -1,0 +1,57 @@
+"""Events for `kubectl describe`, from the difference between two statuses. Pure."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from modelet.spec.status import Condition, Status
+from modelet_operator.kinds import EVENT, Manifest
+from modelet_operator.status import timestamp
+
+
+class Transition(NamedTuple):
+    type: Literal["Normal", "Warning"]
+    reason: str
+    message: str
+
+
+def transitions(before: Status, after: Status) -> Iterator[Transition]:
+    """A new count or wording is not one, and neither is a retry that fails the same way."""
+    new_revision = after.wanted_revision not in (None, before.wanted_revision)
+
+    def changed(kind: str) -> Condition | None:
+        old, new = before.condition(kind), after.condition(kind)
+        same = old and new and (old.status, old.reason) == (new.status, new.reason)
+        return None if same and not (new_revision and kind == "Stalled") else new
+
+    if new_revision:
+        yield Transition("Normal", "NewRevision", f"Revision {after.wanted_revision} is wanted.")
+    if after.serving_revision not in (None, before.serving_revision):
+        yield Transition("Normal", "Promoted", f"Revision {after.serving_revision} takes traffic.")
+    if (ready := changed("Ready")) and ready.status == "True":
+        yield Transition("Normal", ready.reason, ready.message)
+
+    stalled, scaled, available = changed("Stalled"), changed("Scaled"), changed("Available")
+    if stalled and stalled.status == "True":
+        yield Transition("Warning", stalled.reason, stalled.message)
+    elif scaled and scaled.status == "False" and scaled.reason != "Starting":
+        yield Transition("Warning", scaled.reason, scaled.message)
+    was_available = (old := before.condition("Available")) and old.status == "True"
+    if was_available and available and available.reason != "Stopped":
+        yield Transition("Warning", "Unavailable", available.message)
+
+
+def build_event(resource: Manifest, transition: Transition, *, now: float) -> Manifest:
+    metadata = resource["metadata"]
+    return EVENT.manifest(
+        {"generateName": f"{metadata['name']}-", "namespace": metadata["namespace"]},
+        involvedObject={
+            "apiVersion": resource["apiVersion"],
+            "kind": resource["kind"],
+            **{field: metadata[field] for field in ("namespace", "name", "uid")},
+        },
+        source={"component": "modelet-operator"},
+        firstTimestamp=timestamp(now),
+        lastTimestamp=timestamp(now),
+        count=1,
+        **transition._asdict(),
+    )

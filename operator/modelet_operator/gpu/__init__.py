@@ -1,0 +1,1 @@
+"""Getting a pod onto the right GPU, whichever platform labelled the nodes."""

@@ -1,0 +1,101 @@
+"""The affinity and tolerations that `spec.gpu` stands for."""
+
+import math
+from collections.abc import Iterator
+
+from modelet.spec.gpu import Gpu
+from modelet.spec.pod import required_node_terms, with_required_node_terms
+from modelet_operator.gpu.labels import (
+    CLOUDS,
+    FAMILIES,
+    MEASURED_MEMORY_LABEL,
+    PRODUCTS,
+    LabelFamily,
+    find_product,
+)
+from modelet_operator.kinds import Manifest
+
+# Error correction and the driver keep some memory: a "16 GB" T4 reports 15360 MiB, and a "24 GB"
+# L4 as little as 22888.
+_REPORTED_SHARE = 0.92
+
+# Requirements that a node must all meet.
+Term = list[Manifest]
+
+
+def gpu_tolerations(gpu: Gpu) -> list[Manifest]:
+    keys = dict.fromkeys(["nvidia.com/gpu", gpu.resource_name])
+    return [
+        *({"key": key, "operator": "Exists", "effect": "NoSchedule"} for key in keys),
+        {"key": "sku", "operator": "Equal", "value": "gpu", "effect": "NoSchedule"},  # AKS
+    ]
+
+
+def gpu_affinity(gpu: Gpu, users_affinity: Manifest) -> Manifest:
+    """Terms are alternatives, so each of the user's is joined with each of ours."""
+    ours = list(_terms(gpu))
+    if not ours:
+        return users_affinity
+    combined = [
+        {**theirs, "matchExpressions": [*theirs.get("matchExpressions", []), *term]}
+        for theirs in required_node_terms(users_affinity) or [{}]
+        for term in ours
+    ]
+    return with_required_node_terms(users_affinity, combined)
+
+
+def _terms(gpu: Gpu) -> Iterator[Term]:
+    products: list[Term] = [
+        [_one_of(family.product_label, names)]
+        for family in FAMILIES
+        if (names := _spellings(family, gpu.products or []))
+    ]
+    mib = gpu.min_memory_mib
+    if mib is None:
+        yield from products
+        return
+    # What NVIDIA's labeller measured has the last word, as it alone knows of MIG slices.
+    for term in products or [[]]:
+        yield [*term, _at_least(MEASURED_MEMORY_LABEL, mib)]
+    for family in CLOUDS:
+        if term := _by_advertised_memory(family, gpu.products or [], mib):
+            yield [*term, _absent(MEASURED_MEMORY_LABEL)]
+
+
+def _by_advertised_memory(family: LabelFamily, products: list[str], mib: float) -> Term:
+    """Empty when the family's labels can promise no such GPU."""
+    names = _spellings(family, products)
+    if family.memory_label:
+        term = [_one_of(family.product_label, names)] if products else []
+        return [*term, _at_least(family.memory_label, mib)]
+    large_enough = [
+        name
+        for product in PRODUCTS
+        for name, gib in family.spellings(product).items()
+        if gib * 1024 >= mib and (name in names or not products)
+    ]
+    if not large_enough:
+        return []
+    whole = [_absent(family.partition_label)] if family.partition_label else []
+    return [_one_of(family.product_label, large_enough), *whole]
+
+
+def _spellings(family: LabelFamily, products: list[str]) -> list[str]:
+    names: list[str] = []
+    for name in products:
+        product = find_product(name)
+        names += family.spellings(product) if product else [name]
+    return list(dict.fromkeys(names))
+
+
+def _one_of(label: str, values: list[str]) -> Manifest:
+    return {"key": label, "operator": "In", "values": values}
+
+
+def _at_least(label: str, advertised_mib: float) -> Manifest:
+    reported = math.floor(advertised_mib * _REPORTED_SHARE)
+    return {"key": label, "operator": "Gt", "values": [str(reported)]}
+
+
+def _absent(label: str) -> Manifest:
+    return {"key": label, "operator": "DoesNotExist"}

@@ -1,0 +1,33 @@
+"""The kinds of object that the operator reads and writes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from modelet.spec.group import API_VERSION, KIND, PLURAL
+
+# A Kubernetes object, or a part of one, as parsed JSON.
+Manifest = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    name: str
+    plural: str
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        root = "/apis" if "/" in self.api_version else "/api"
+        scope = f"namespaces/{namespace}" if namespace else None
+        return "/".join(filter(None, [root, self.api_version, scope, self.plural, name]))
+
+    def manifest(self, metadata: Manifest, **fields: object) -> Manifest:
+        return {"apiVersion": self.api_version, "kind": self.name, "metadata": metadata, **fields}
+
+
+INFERENCE_SERVICE = Kind(API_VERSION, KIND, PLURAL)
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+EVENT = Kind("v1", "Event", "events")
+NODE = Kind("v1", "Node", "nodes")
+POD = Kind("v1", "Pod", "pods")
+SERVICE = Kind("v1", "Service", "services")

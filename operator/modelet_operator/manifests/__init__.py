@@ -1,0 +1,1 @@
+"""A service's children, as pure functions of the resource."""

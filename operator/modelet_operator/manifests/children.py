@@ -1,0 +1,44 @@
+"""The Service, and each revision's ConfigMap and Deployment."""
+
+from modelet.spec import InferenceService
+from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, SERVICE, Manifest
+from modelet_operator.manifests.pod import HTTP_PORT_NAME
+from modelet_operator.names import NAME_LABEL, Key, revision_labels, revision_name, traffic_labels
+from modelet_operator.record import Record
+
+
+def build_service(key: Key, service: InferenceService) -> Manifest:
+    """It selects the pods of all revisions, so readiness is the gate even with no operator."""
+    wanted = service.spec.service
+    metadata = _metadata(key, service.service_name, {NAME_LABEL: key.name})
+    if wanted.annotations:
+        metadata["annotations"] = wanted.annotations
+    port = {"name": HTTP_PORT_NAME, "port": wanted.http_port, "targetPort": HTTP_PORT_NAME}
+    spec = {"type": wanted.type, "selector": traffic_labels(key.name), "ports": [port]}
+    return SERVICE.manifest(metadata, spec=spec)
+
+
+def build_config_map(key: Key, revision: str, record: Record) -> Manifest:
+    return CONFIG_MAP.manifest(_revision_metadata(key, revision), data=record.encode())
+
+
+def build_deployment(key: Key, revision: str, template: Manifest, *, replicas: int) -> Manifest:
+    spec = {
+        "replicas": replicas,
+        "revisionHistoryLimit": 0,
+        "selector": {"matchLabels": revision_labels(key.name, revision)},
+        "template": template,
+    }
+    return DEPLOYMENT.manifest(_revision_metadata(key, revision), spec=spec)
+
+
+def _revision_metadata(key: Key, revision: str) -> Manifest:
+    return _metadata(key, revision_name(key.name, revision), revision_labels(key.name, revision))
+
+
+def _metadata(key: Key, name: str, labels: dict[str, str]) -> Manifest:
+    return {
+        "name": name,
+        "namespace": key.namespace,
+        "labels": {**labels, "app.kubernetes.io/managed-by": "modelet"},
+    }

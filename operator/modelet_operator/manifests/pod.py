@@ -1,0 +1,171 @@
+"""A revision's pod template. It passes the `restricted` Pod Security level."""
+
+from modelet.errors import InvalidSpec
+from modelet.spec import InferenceService, handoff
+from modelet.spec.resource import Spec
+from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
+from modelet_operator.defaults import PodDefaults
+from modelet_operator.gpu.placement import gpu_affinity, gpu_tolerations
+from modelet_operator.kinds import Manifest
+from modelet_operator.manifests.settings import SETTINGS_ANNOTATION, encode_settings
+from modelet_operator.names import revision_labels, traffic_labels
+
+FETCH_CONTAINER = "fetch"
+SERVER_CONTAINER = "server"
+HTTP_PORT_NAME = "http"
+
+_LOAD_SECONDS = 30 * 60
+
+
+def build_pod_template(service: InferenceService, revision: str, defaults: PodDefaults) -> Manifest:
+    """Raises InvalidSpec for a resource that works only off the cluster."""
+    name, spec, pod = service.metadata.name, service.spec, service.spec.pod
+    volumes, mounts = _storage(spec)
+    pod_spec = {
+        "initContainers": [_container(FETCH_CONTAINER, spec, mounts, defaults)],
+        "containers": [_server(spec, mounts, defaults)],
+        "volumes": volumes,
+        "terminationGracePeriodSeconds": handoff.grace_period_seconds(spec.model),
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        # No runAsUser: the image names one, and OpenShift insists on choosing its own.
+        "securityContext": {
+            "runAsNonRoot": True,
+            "seccompProfile": {"type": "RuntimeDefault"},
+            **pod.security_context,
+        },
+        "serviceAccountName": pod.service_account_name,
+        "imagePullSecrets": _without_repeats(
+            [*({"name": secret} for secret in defaults.image_pull_secrets), *pod.image_pull_secrets]
+        ),
+        **_placement(spec, defaults),
+    }
+    return {
+        "metadata": {
+            "labels": pod.labels | revision_labels(name, revision) | traffic_labels(name),
+            "annotations": {
+                "kubectl.kubernetes.io/default-container": SERVER_CONTAINER,
+                **pod.annotations,
+                SETTINGS_ANNOTATION: encode_settings(service, revision),
+            },
+        },
+        "spec": _without_blanks(pod_spec),
+    }
+
+
+def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
+    command = handoff.FETCH_COMMAND if name == FETCH_CONTAINER else handoff.SERVE_COMMAND
+    default_image = defaults.cuda_image if spec.gpu else defaults.cpu_image
+    resources = spec.resources.as_written()
+    if spec.gpu and name == SERVER_CONTAINER:
+        resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
+    return _without_blanks(
+        {
+            "name": name,
+            "image": spec.runtime.image or default_image,
+            "imagePullPolicy": defaults.image_pull_policy,
+            "command": list(command),
+            "env": spec.pod.env,
+            "resources": resources,
+            "volumeMounts": mounts,
+            "terminationMessagePath": str(handoff.TERMINATION_LOG),
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]},
+            },
+        }
+    )
+
+
+def _server(spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
+    return _container(SERVER_CONTAINER, spec, mounts, defaults) | {
+        "ports": [
+            {"name": HTTP_PORT_NAME, "containerPort": handoff.HTTP_PORT},
+            {"name": "admin", "containerPort": handoff.ADMIN_PORT},
+        ],
+        # The server listens only once the model is warm: ask often, and wait long.
+        "startupProbe": _probe("/healthz", period=1, failures=_LOAD_SECONDS),
+        "readinessProbe": _probe("/readyz", period=2, failures=3),
+        "livenessProbe": _probe("/healthz", period=10, failures=6),
+    }
+
+
+def _probe(path: str, *, period: int, failures: int) -> Manifest:
+    return {
+        "httpGet": {"path": path, "port": "admin"},
+        "periodSeconds": period,
+        # A server at its CPU limit is slow to answer, and taking it away makes that worse.
+        "timeoutSeconds": 5,
+        "failureThreshold": failures,
+    }
+
+
+def _storage(spec: Spec) -> tuple[list[Manifest], list[Manifest]]:
+    """The volumes, and where each container mounts them."""
+    volumes: list[Manifest] = []
+    mounts: list[Manifest] = []
+
+    def add(name: str, folder: object, source: Manifest, **options: bool) -> None:
+        volumes.append({"name": f"modelet-{name}", **source})
+        mounts.append({"name": f"modelet-{name}", "mountPath": str(folder), **options})
+
+    settings = {
+        "path": handoff.SETTINGS_FILE.name,
+        "fieldRef": {"fieldPath": f"metadata.annotations['{SETTINGS_ANNOTATION}']"},
+    }
+    add(
+        "settings",
+        handoff.SETTINGS_FILE.parent,
+        {"downwardAPI": {"items": [settings]}},
+        readOnly=True,
+    )
+    if source := _model_source(spec):
+        add("source", handoff.SOURCE_FOLDER, source, readOnly=True)
+    add("staging", handoff.STAGING_FOLDER, {"emptyDir": {}})
+    if not any(mount.get("mountPath") == "/tmp" for mount in spec.pod.volume_mounts):
+        add("tmp", "/tmp", {"emptyDir": {}})
+    return [*volumes, *spec.pod.volumes], [*mounts, *spec.pod.volume_mounts]
+
+
+def _model_source(spec: Spec) -> Manifest | None:
+    match spec.model.source:
+        case ClaimUri(name):
+            return {"persistentVolumeClaim": {"claimName": name, "readOnly": True}}
+        case ConfigMapUri(name):
+            return {"configMap": {"name": name}}
+        case LocalPath():
+            raise InvalidSpec(
+                "spec.model.uri: a plain path works only with `modelet serve`. In a cluster, use "
+                "pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH or file:///PATH."
+            )
+        case _:
+            return None
+
+
+def _placement(spec: Spec, defaults: PodDefaults) -> Manifest:
+    pod = spec.pod
+    placement: Manifest = {
+        "nodeSelector": pod.node_selector,
+        "affinity": pod.affinity,
+        "tolerations": pod.tolerations,
+        "topologySpreadConstraints": pod.topology_spread_constraints,
+        "priorityClassName": pod.priority_class_name,
+        "runtimeClassName": pod.runtime_class_name,
+    }
+    if spec.gpu:
+        placement |= {
+            "affinity": gpu_affinity(spec.gpu, pod.affinity),
+            "tolerations": _without_repeats([*gpu_tolerations(spec.gpu), *pod.tolerations]),
+            "runtimeClassName": pod.runtime_class_name or defaults.gpu_runtime_class,
+        }
+    return placement
+
+
+def _without_blanks(fields: Manifest) -> Manifest:
+    return {name: value for name, value in fields.items() if value not in (None, [], {})}
+
+
+def _without_repeats(entries: list[Manifest]) -> list[Manifest]:
+    return [entry for index, entry in enumerate(entries) if entry not in entries[:index]]

@@ -1,0 +1,38 @@
+"""The settings that ride in a pod template, so that an old pod restarts with its old ones."""
+
+import json
+
+from modelet.errors import InvalidSpec
+from modelet.spec import InferenceService
+from modelet.spec.group import GROUP
+from modelet.spec.handoff import MAX_SETTINGS_BYTES
+from modelet.spec.stored import as_stored
+from modelet_operator.kinds import Manifest
+
+SETTINGS_ANNOTATION = f"{GROUP}/settings"
+
+
+def encode_settings(service: InferenceService, revision: str) -> str:
+    """`modelet.spec.handoff.PodSettings`, with no default of this version's written into it."""
+    gpu = service.spec.gpu
+    settings = {
+        "format": 1,
+        "name": service.model_name,
+        "revision": revision,
+        "model": service.spec.model.as_written(),
+        "gpu": gpu and {"count": gpu.count, "allowCpuFallback": gpu.allow_cpu_fallback},
+    }
+    text = json.dumps(
+        as_stored(settings), ensure_ascii=False, sort_keys=True, separators=(",", ":")
+    )
+    if (size := len(text.encode())) > MAX_SETTINGS_BYTES:
+        raise InvalidSpec(
+            f"spec.model: takes {size} bytes as JSON, and a pod can be given {MAX_SETTINGS_BYTES}. "
+            "Move long classLabels to a classLabelsFile."
+        )
+    return text
+
+
+def model_name_in(template: Manifest) -> str:
+    """Read without PodSettings, which would refuse what a newer operator wrote."""
+    return str(json.loads(template["metadata"]["annotations"][SETTINGS_ANNOTATION])["name"])

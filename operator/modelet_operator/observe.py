@@ -1,0 +1,95 @@
+"""Sums up a service's ConfigMaps, Deployments and pods as revisions. Pure."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from modelet_operator.diagnosis import diagnose
+from modelet_operator.kinds import Manifest
+from modelet_operator.names import REVISION_LABEL
+from modelet_operator.plan import Revision
+from modelet_operator.pods import fetched_digest, is_live, is_ready
+from modelet_operator.problem import Problem
+from modelet_operator.record import Record, UnreadableRecord
+
+_SCHEDULER_BACKOFF_SECONDS = 15
+
+
+def read_records(config_maps: Iterable[Manifest]) -> tuple[dict[str, Record], Problem | None]:
+    """The records by revision, and the trouble with any that cannot be read."""
+    records, problem = {}, None
+    for revision, config_map in _by_revision(config_maps).items():
+        try:
+            records[revision] = Record.decode(config_map.get("data", {}))
+        except UnreadableRecord as error:
+            problem = Problem(
+                "UnreadableRevision",
+                f"Nothing is changed, as this operator cannot read the ConfigMap "
+                f"{config_map['metadata']['name']!r}: {error}. Go back to the newer operator that "
+                "wrote it, or delete it to have it rebuilt from its Deployment.",
+            )
+    return records, problem
+
+
+def observe_revisions(
+    records: dict[str, Record],
+    deployments: Iterable[Manifest],
+    pods: list[Manifest],
+    *,
+    missing_config_maps: Collection[str],
+    now: float,
+) -> list[Revision]:
+    deployed = _by_revision(deployments)
+    latest = max((record.promotion for record in records.values()), default=0)
+    revisions = []
+    for name in sorted(records.keys() | deployed.keys()):
+        if name not in deployed:
+            revisions.append(Revision(id=name, record=records[name], deployed=False))
+            continue
+        deployment = deployed[name]
+        record = records.get(name) or Record(template=deployment["spec"]["template"])
+        own = [pod for pod in pods if pod["metadata"]["labels"].get(REVISION_LABEL) == name]
+        stepping_up = record.promotion > 1 and not record.rolled_out
+        problem = diagnose(
+            deployment,
+            own,
+            missing_config_maps=missing_config_maps,
+            excused_since=now - _handover_seconds(records.values()) if stepping_up else None,
+        )
+        revision = _count_pods(Revision(id=name, record=record, problem=problem), deployment, own)
+        if name not in records and revision.ready:
+            # Someone deleted the record of a revision that takes traffic.
+            latest += 1
+            revision = replace(revision, record=record.changed(promotion=latest))
+        revisions.append(revision)
+    return revisions
+
+
+def _count_pods(revision: Revision, deployment: Manifest, pods: list[Manifest]) -> Revision:
+    ready = [pod for pod in pods if is_ready(pod)]
+    replicas, status = deployment["spec"]["replicas"], deployment.get("status", {})
+    caught_up = (
+        status.get("observedGeneration") == deployment["metadata"]["generation"]
+        and "deletionTimestamp" not in deployment["metadata"]
+    )
+    return replace(
+        revision,
+        replicas=replicas,
+        pods=sum(map(is_live, pods)),
+        ready=len(ready),
+        confirmed=min(len(ready), replicas, status.get("readyReplicas", 0)) if caught_up else 0,
+        digests=tuple(sorted(set(filter(None, map(fetched_digest, ready))))),
+    )
+
+
+def _handover_seconds(records: Iterable[Record]) -> int:
+    """How long a new pod may have to wait for the GPU or the room of the one it replaces."""
+    grace = max(record.template["spec"]["terminationGracePeriodSeconds"] for record in records)
+    return int(grace) + _SCHEDULER_BACKOFF_SECONDS
+
+
+def _by_revision(children: Iterable[Manifest]) -> dict[str, Manifest]:
+    return {
+        revision: child
+        for child in children
+        if (revision := child["metadata"]["labels"].get(REVISION_LABEL))
+    }

@@ -1,0 +1,141 @@
+"""One service's children. Every write to a child goes through here, and reaches only our own."""
+
+import asyncio
+import hashlib
+import json
+import logging
+import re
+from http import HTTPStatus
+from typing import Self
+
+from modelet.spec.group import API_VERSION, GROUP, KIND
+from modelet_operator.api import Api, ApiError
+from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, SERVICE, Kind, Manifest
+from modelet_operator.names import Key
+from modelet_operator.problem import Problem, sentence
+
+logger = logging.getLogger(__name__)
+
+CHILD_KINDS = (CONFIG_MAP, DEPLOYMENT, SERVICE)
+
+# The API server fills in and rewrites what we send, so only this shows whether it is current.
+_APPLIED_ANNOTATION = f"{GROUP}/applied"
+
+
+class Rejected(Exception):
+    """A child cannot be written until someone changes something."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.problem = problem
+
+
+class Children:
+    def __init__(self, api: Api, key: Key, uid: str) -> None:
+        self._api = api
+        self._key = key
+        self._uid = uid
+        self._owned: dict[Kind, dict[str, Manifest]] = {}
+
+    @classmethod
+    async def read(cls, api: Api, key: Key, uid: str) -> Self:
+        children = cls(api, key, uid)
+        listings = await asyncio.gather(
+            *(api.list(kind, key.namespace, selector=key.selector) for kind in CHILD_KINDS)
+        )
+        for kind, found in zip(CHILD_KINDS, listings, strict=True):
+            children._owned[kind] = {
+                child["metadata"]["name"]: child for child in found if children._owns(child)
+            }
+        return children
+
+    def of(self, kind: Kind) -> dict[str, Manifest]:
+        """By name, with the writes made so far."""
+        return dict(self._owned[kind])
+
+    async def apply(self, kind: Kind, manifest: Manifest, *, dry_run: bool = False) -> None:
+        """Writes only if something differs. Raises Rejected."""
+        name = manifest["metadata"]["name"]
+        desired = self._stamp(manifest)
+        existing = self._owned[kind].get(name)
+        if existing and _is_current(existing, desired):
+            return
+        existing = existing or await self._api.get(kind, Key(self._key.namespace, name))
+        if existing and not self._owns(existing):
+            raise Rejected(_name_conflict(kind, name))
+        if existing:
+            desired["metadata"]["uid"] = existing["metadata"]["uid"]
+        try:
+            applied = await self._api.apply(kind, desired, dry_run=dry_run)
+        except ApiError as error:
+            if problem := _lasting_problem(kind, error):
+                raise Rejected(problem) from error
+            raise
+        if not dry_run:
+            self._owned[kind][name] = applied
+            logger.info("%s: applied %s %s", self._key, kind.name, name)
+
+    async def delete(self, kind: Kind, name: str) -> None:
+        child = self._owned[kind].pop(name, None)
+        if child and "deletionTimestamp" not in child["metadata"]:
+            await self._api.delete(kind, child)
+            logger.info("%s: deleted %s %s", self._key, kind.name, name)
+
+    def _owns(self, child: Manifest) -> bool:
+        return any(ref["uid"] == self._uid for ref in child["metadata"].get("ownerReferences", []))
+
+    def _stamp(self, manifest: Manifest) -> Manifest:
+        digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()[:16]
+        owner = {"apiVersion": API_VERSION, "kind": KIND, "name": self._key.name, "uid": self._uid}
+        metadata = manifest["metadata"]
+        return manifest | {
+            "metadata": {
+                **metadata,
+                "annotations": {**metadata.get("annotations", {}), _APPLIED_ANNOTATION: digest},
+                "ownerReferences": [{**owner, "controller": True}],
+            }
+        }
+
+
+def _is_current(existing: object, desired: object) -> bool:
+    """Whether all that we set is there. A pod template is normalised too much to compare."""
+    match existing, desired:
+        case dict(existing), dict(desired):
+            return all(
+                name in ("apiVersion", "kind", "template") or _is_current(existing.get(name), value)
+                for name, value in desired.items()
+            )
+        case list(existing), list(desired):
+            return all(any(_is_current(entry, value) for entry in existing) for value in desired)
+        case _:
+            return existing == desired
+
+
+def _name_conflict(kind: Kind, name: str) -> Problem:
+    remedy = "Delete it, or set spec.service.name." if kind is SERVICE else "Delete it."
+    return Problem(
+        "NameConflict",
+        f"A {kind.name} named {name!r} exists and does not belong to this {KIND}. {remedy}",
+    )
+
+
+def _lasting_problem(kind: Kind, error: ApiError) -> Problem | None:
+    """None for an error that may pass by itself."""
+    # Server-side apply reports an unknown or mistyped field as an internal error.
+    cause, mistyped = re.subn(r"^failed to create typed patch object \(.*?\): ", "", str(error))
+    if mistyped or error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+        cause = re.sub(r'^\S+ "[^"]*" is invalid: ', "", cause)
+        return Problem("InvalidSpec", f"The {kind.name} is not valid: {_in_our_terms(cause)}")
+    if error.status == HTTPStatus.FORBIDDEN:
+        return Problem("Forbidden", f"The cluster refuses the {kind.name}: {sentence(cause)}")
+    return None
+
+
+def _in_our_terms(cause: str) -> str:
+    """The user wrote `spec.pod`, and never saw the Deployment."""
+    template = r"\.?spec\.template\."
+    container = rf"{template}spec\.(?:initC|c)ontainers\[[^]]*\]\."
+    cause = re.sub(rf"{container}(?=resources)", "spec.", cause)
+    cause = re.sub(rf"{container}(?=env|volumeMounts)", "spec.pod.", cause)
+    cause = re.sub(rf"{template}(?:spec\.|metadata\.)?(?!\S*ontainers\[)", "spec.pod.", cause)
+    return sentence(cause.replace("field not declared in schema", "unknown field"))

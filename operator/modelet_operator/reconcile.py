@@ -1,0 +1,205 @@
+"""Brings one service a step closer to its spec: read, plan, write, report.
+
+It is given a name and no event, so it has to look at the present. Decisions are made elsewhere,
+in pure functions; this is where they meet the API server.
+"""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime
+from http import HTTPStatus
+
+from modelet.errors import InvalidSpec
+from modelet.spec import InferenceService
+from modelet.spec.group import REFRESH_ANNOTATION
+from modelet.spec.revision import revision_of
+from modelet.spec.status import Status
+from modelet_operator.api import Api, ApiError
+from modelet_operator.defaults import PodDefaults
+from modelet_operator.diagnosis import UNSCHEDULABLE
+from modelet_operator.events import build_event, transitions
+from modelet_operator.gpu.census import GpuCensus
+from modelet_operator.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    EVENT,
+    INFERENCE_SERVICE,
+    POD,
+    SERVICE,
+    Manifest,
+)
+from modelet_operator.manifests.children import build_config_map, build_deployment, build_service
+from modelet_operator.manifests.pod import build_pod_template
+from modelet_operator.names import Key, revision_name
+from modelet_operator.observe import observe_revisions, read_records
+from modelet_operator.ownership import Children, Rejected
+from modelet_operator.plan import Plan, Revision, Wanted, plan_rollout
+from modelet_operator.pods import is_live, needed_config_maps
+from modelet_operator.problem import Problem
+from modelet_operator.status import Situation, compute_status
+
+logger = logging.getLogger(__name__)
+
+_RESYNC_SECONDS = 300
+_RECHECK_SECONDS = (2, 30)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """As much as can be used of what the user asks for."""
+
+    service: InferenceService | None = None
+    wanted: Wanted | None = None
+    fault: Problem | None = None
+
+
+class Reconciler:
+    def __init__(self, api: Api, defaults: PodDefaults) -> None:
+        self._api = api
+        self._defaults = defaults
+        self._census = GpuCensus(api)
+
+    async def reconcile(self, key: Key) -> float | None:
+        """Returns the seconds until it should look again, or None if the service is gone."""
+        resource = await self._api.get(INFERENCE_SERVICE, key)
+        if resource is None or "deletionTimestamp" in resource["metadata"]:
+            return None  # Owner references do the rest, with or without an operator.
+        children, pods = await asyncio.gather(
+            Children.read(self._api, key, resource["metadata"]["uid"]),
+            self._api.list(POD, key.namespace, selector=key.selector),
+        )
+        now, replicas = time.time(), resource["spec"]["replicas"]
+        request = await self._admit(key, resource, children)
+        revisions, unreadable = await self._observe(key, children, pods, request, now=now)
+
+        if unreadable:
+            plan = Plan({revision.id: revision for revision in revisions})
+            rejections = [unreadable]
+        else:
+            plan = plan_rollout(revisions, request.wanted, replicas=replicas, now=now)
+            rejections = await _write_revisions(key, children, plan)
+            if request.service:
+                rejections += await _write_service(key, children, request.service)
+
+        situation = Situation(
+            key=key,
+            generation=resource["metadata"]["generation"],
+            refresh=resource["metadata"].get("annotations", {}).get(REFRESH_ANNOTATION),
+            replicas=replicas,
+            wanted=revision_of(request.service) if request.service else None,
+            plan=plan,
+            service=next(iter(children.of(SERVICE).values()), None),
+            fault=request.fault or next(iter(rejections), None),
+        )
+        status = await self._report(resource, situation, now=now)
+        return _next_look(status, plan, now=now)
+
+    async def _admit(self, key: Key, resource: Manifest, children: Children) -> _Request:
+        """Finds the faults that the CRD could not, before anything is frozen."""
+        try:
+            service = InferenceService.parse({**resource, "status": None})
+            revision = revision_of(service)
+            template = build_pod_template(service, revision, self._defaults)
+        except InvalidSpec as error:
+            return _Request(fault=Problem(error.reason, str(error)))
+        if revision_name(key.name, revision) not in children.of(CONFIG_MAP):
+            trial = build_deployment(key, revision, template, replicas=0)
+            try:
+                await children.apply(DEPLOYMENT, trial, dry_run=True)
+            except Rejected as rejection:
+                return _Request(service, fault=rejection.problem)
+        return _Request(service, Wanted(revision, template))
+
+    async def _observe(
+        self, key: Key, children: Children, pods: list[Manifest], request: _Request, *, now: float
+    ) -> tuple[list[Revision], Problem | None]:
+        records, unreadable = read_records(children.of(CONFIG_MAP).values())
+        revisions = observe_revisions(
+            records,
+            children.of(DEPLOYMENT).values(),
+            pods,
+            missing_config_maps=await self._missing_config_maps(key.namespace, pods),
+            now=now,
+        )
+        return [await self._explain_gpus(entry, request) for entry in revisions], unreadable
+
+    async def _missing_config_maps(self, namespace: str, pods: list[Manifest]) -> list[str]:
+        pending = (pod for pod in pods if is_live(pod) and pod["status"]["phase"] == "Pending")
+        return [
+            name
+            for name in {name for pod in pending for name in needed_config_maps(pod)}
+            if not await self._api.get(CONFIG_MAP, Key(namespace, name), metadata_only=True)
+        ]
+
+    async def _explain_gpus(self, revision: Revision, request: _Request) -> Revision:
+        problem, gpu = revision.problem, request.service and request.service.spec.gpu
+        is_wanted = request.wanted and request.wanted.id == revision.id
+        if not (gpu and is_wanted and problem and problem.reason == UNSCHEDULABLE):
+            return revision
+        message = f"{await self._census.compare(gpu)} {problem.message}"
+        return replace(revision, problem=replace(problem, message=message))
+
+    async def _report(self, resource: Manifest, situation: Situation, *, now: float) -> Status:
+        previous = Status.parse(resource["status"])
+        status = compute_status(situation, previous=previous, now=now)
+        if status.as_written() == previous.as_written():
+            return status
+        try:
+            await self._api.replace_status(
+                INFERENCE_SERVICE, {**resource, "status": status.as_written()}
+            )
+        except ApiError as error:
+            if error.status in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):
+                return status  # The change that got in between brings us back.
+            raise
+        for transition in transitions(previous, status):
+            logger.info("%s: %s: %s", situation.key, transition.reason, transition.message)
+            await self._api.create(EVENT, build_event(resource, transition, now=now))
+        return status
+
+
+async def _write_revisions(key: Key, children: Children, plan: Plan) -> list[Problem]:
+    """One revision's trouble must not keep another from being scaled."""
+    rejections = []
+    for name, revision in plan.revisions.items():
+        record, replicas = revision.record, revision.replicas
+        try:
+            await children.apply(CONFIG_MAP, build_config_map(key, name, record))
+            await children.apply(
+                DEPLOYMENT, build_deployment(key, name, record.template, replicas=replicas)
+            )
+        except Rejected as rejection:
+            rejections.append(rejection.problem)
+    for name in plan.discarded:
+        await children.delete(DEPLOYMENT, revision_name(key.name, name))
+        await children.delete(CONFIG_MAP, revision_name(key.name, name))
+    return rejections
+
+
+async def _write_service(key: Key, children: Children, service: InferenceService) -> list[Problem]:
+    """After a rename, the old Service stays until the new one exists."""
+    try:
+        await children.apply(SERVICE, build_service(key, service))
+    except Rejected as rejection:
+        return [rejection.problem]
+    for name in children.of(SERVICE).keys() - {service.service_name}:
+        await children.delete(SERVICE, name)
+    return []
+
+
+def _next_look(status: Status, plan: Plan, *, now: float) -> float:
+    """Some waits end with no event that we see, such as a ConfigMap's creation. Look less often
+    the longer one has lasted."""
+    delays: list[float] = [_RESYNC_SECONDS]
+    for condition in status.conditions:
+        if condition.type in ("Ready", "Scaled") and condition.status != "True":
+            waited = now - datetime.fromisoformat(condition.last_transition_time).timestamp()
+            shortest, longest = _RECHECK_SECONDS
+            delays.append(min(max(shortest, waited / 2), longest))
+    for revision in plan.revisions.values():
+        refusal = revision.record.refusal
+        if refusal and refusal.retry_at and refusal.retry_at > now:
+            delays.append(refusal.retry_at - now)
+    return min(delays)

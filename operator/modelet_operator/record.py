@@ -1,0 +1,56 @@
+"""What is remembered about a revision. It lives in a ConfigMap, because backups lose status."""
+
+import json
+from typing import Self
+
+from pydantic import ConfigDict
+
+from modelet.errors import InvalidSpec
+from modelet.spec.base import Schema
+from modelet_operator.kinds import Manifest
+
+_FORMAT = "1"
+
+
+class UnreadableRecord(Exception):
+    pass
+
+
+class _Stored(Schema):
+    """A newer operator may add fields, which we keep as they are."""
+
+    model_config = ConfigDict(extra="allow", validate_by_name=True)
+
+    def changed(self, **fields: object) -> Self:
+        return self.model_copy(update=fields)
+
+
+class Refusal(_Stored):
+    reason: str
+    message: str
+    attempts: int
+    # Unix time of the next attempt; None while one is under way.
+    retry_at: int | None = None
+
+
+class Record(_Stored):
+    template: Manifest
+    # Counts up with each promotion within a service, so the highest one serves, and promoting is
+    # a single write. 0 for a revision that never served.
+    promotion: int = 0
+    # Whether all replicas have been ready since that promotion. After that, a gap is only scaling.
+    rolled_out: bool = False
+    refusal: Refusal | None = None
+
+    def encode(self) -> dict[str, str]:
+        fields = self.model_dump(mode="json", by_alias=True)
+        return {"format": _FORMAT, "revision.json": json.dumps(fields, sort_keys=True)}
+
+    @classmethod
+    def decode(cls, data: dict[str, str]) -> Self:
+        if data.get("format") != _FORMAT:
+            raise UnreadableRecord(f"it has format {data.get('format')}, and not {_FORMAT}")
+        try:
+            return cls.parse(json.loads(data.get("revision.json", "")))
+        except (ValueError, InvalidSpec) as error:
+            raise UnreadableRecord("its revision.json is damaged") from error

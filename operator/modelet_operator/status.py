@@ -1,0 +1,165 @@
+"""The whole status, computed in one place from what was observed and planned. Pure."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from modelet.spec.status import Status
+from modelet_operator.kinds import Manifest
+from modelet_operator.manifests.settings import model_name_in
+from modelet_operator.names import Key
+from modelet_operator.plan import Plan, Revision
+from modelet_operator.problem import Problem, counted
+
+_MAX_MESSAGE = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    key: Key
+    generation: int
+    refresh: str | None
+    replicas: int
+    # None if the spec is too broken to have one.
+    wanted: str | None
+    plan: Plan
+    service: Manifest | None
+    # What is wrong with the spec, or keeps a child from being written.
+    fault: Problem | None = None
+
+    @property
+    def ready(self) -> int:
+        return sum(revision.ready for revision in self.plan.revisions.values())
+
+    @property
+    def url(self) -> str | None:
+        if not self.service:
+            return None
+        host = f"{self.service['metadata']['name']}.{self.key.namespace}.svc"
+        port = self.service["spec"]["ports"][0]["port"]
+        return f"http://{host}" if port == 80 else f"http://{host}:{port}"
+
+
+class Verdict(NamedTuple):
+    holds: bool
+    reason: str
+    message: str
+
+
+def compute_status(situation: Situation, *, previous: Status, now: float) -> Status:
+    stall = _stall(situation)
+    ready = Verdict(False, stall.reason, stall.message) if stall else _ready(situation)
+    verdicts = {
+        "Ready": ready,
+        "Available": _available(situation),
+        "Stalled": ready._replace(holds=True) if stall else Verdict(False, ready.reason, ""),
+        "Scaled": _scaled(situation, stall),
+    }
+    revisions = sorted(situation.plan.revisions.values(), key=lambda entry: -entry.record.promotion)
+    serving = situation.plan.serving
+    return Status.parse(
+        {
+            "observedGeneration": situation.generation,
+            "observedRefresh": situation.refresh,
+            "conditions": [
+                _condition(kind, verdict, situation.generation, previous=previous, now=now)
+                for kind, verdict in verdicts.items()
+            ],
+            "url": situation.url,
+            "replicas": sum(revision.pods for revision in revisions),
+            "readyReplicas": situation.ready,
+            "selector": situation.key.selector,
+            "servingRevision": serving and serving.id,
+            "wantedRevision": situation.wanted,
+            "models": [
+                {
+                    "name": model_name_in(entry.record.template),
+                    "revision": entry.id,
+                    "digest": digest,
+                }
+                for entry in revisions
+                for digest in entry.digests
+            ],
+        }
+    )
+
+
+def _stall(situation: Situation) -> Problem | None:
+    """What keeps this spec from serving."""
+    serving = situation.plan.serving
+    wanted = situation.plan.revisions.get(situation.wanted or "")
+    problem = situation.fault or (_revision_stall(wanted, serving) if wanted else None)
+    if problem and serving and serving is not wanted and serving.ready:
+        return Problem(problem.reason, f"{problem.message} Revision {serving.id} goes on serving.")
+    return problem
+
+
+def _revision_stall(wanted: Revision, serving: Revision | None) -> Problem | None:
+    problem = wanted.problem if wanted.replicas else None
+    if wanted is not serving:
+        refusal = wanted.record.refusal
+        if refusal and (not problem or problem.fatal):
+            return Problem(refusal.reason, f"Revision {wanted.id} is refused. {refusal.message}")
+    elif problem and not problem.fatal and wanted.record.rolled_out and wanted.ready:
+        return None  # Extra replicas that wait for room are a matter for Scaled.
+    return problem
+
+
+def _ready(situation: Situation) -> Verdict:
+    """Ready means this spec is serving. Healthy pods of an earlier spec do not count."""
+    serving, replicas = situation.plan.serving, situation.replicas
+    promoted = serving if serving and serving.id == situation.wanted else None
+    if replicas == 0:
+        untried = "" if promoted else f" Revision {situation.wanted} is tried when it is raised."
+        return Verdict(True, "Stopped", f"spec.replicas is 0.{untried}")
+    if not promoted:
+        return Verdict(
+            False, "RollingOut", f"Waiting for a ready pod of revision {situation.wanted}."
+        )
+    if not promoted.record.rolled_out or promoted.ready < situation.ready:
+        progress = f"{promoted.ready} of {counted(replicas, 'replica')}"
+        return Verdict(False, "RollingOut", f"Revision {promoted.id} has {progress} ready.")
+    if not promoted.ready:
+        return Verdict(False, "NoReadyPods", f"No pod of revision {promoted.id} is ready.")
+    return Verdict(True, "Serving", f"Revision {promoted.id} is serving.")
+
+
+def _available(situation: Situation) -> Verdict:
+    if situation.replicas == 0:
+        return Verdict(False, "Stopped", "spec.replicas is 0.")
+    if not situation.ready:
+        return Verdict(False, "NoReadyPods", "No pod is ready.")
+    if not situation.url:
+        return Verdict(False, "NoService", "Pods are ready, but they have no Service.")
+    return Verdict(True, "Serving", f"Requests are answered at {situation.url}.")
+
+
+def _scaled(situation: Situation, stall: Problem | None) -> Verdict:
+    count = f"{situation.ready} of {counted(situation.replicas, 'replica')} ready."
+    if situation.ready >= situation.replicas:
+        return Verdict(True, "AllReplicasReady", count)
+    serving = situation.plan.serving
+    if problem := (serving.problem if serving else stall):
+        return Verdict(False, problem.reason, f"{count} {problem.message}")
+    return Verdict(False, "Starting", count)
+
+
+def _condition(
+    kind: str, verdict: Verdict, generation: int, *, previous: Status, now: float
+) -> Manifest:
+    status = str(verdict.holds)
+    # A fresh timestamp on every pass would turn each reconcile into a write.
+    before = previous.condition(kind)
+    unchanged_since = before and before.status == status and before.last_transition_time
+    return {
+        "type": kind,
+        "status": status,
+        "reason": verdict.reason,
+        "message": verdict.message[:_MAX_MESSAGE],
+        "observedGeneration": generation,
+        "lastTransitionTime": unchanged_since or timestamp(now),
+    }
+
+
+def timestamp(now: float) -> str:
+    return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
