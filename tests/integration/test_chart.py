@@ -1,0 +1,214 @@
+"""What the chart renders, and what a real API server makes of it."""
+
+import json
+import tomllib
+
+import pytest
+import yaml
+
+from tests.support.commands import run
+from tests.support.control_plane import ControlPlane
+from tests.support.paths import CHART, ROOT
+from tests.support.tools import KUBERNETES, tool
+from tests.support.waiting import eventually
+
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+DIGEST = "sha256:" + "9f" * 32
+CRD = "crd/inferenceservices.serving.modelet.dev"
+
+EVERY_VALUE = {
+    "global": {"imageRegistry": "mirror.example.com", "imagePullSecrets": ["one", {"name": "2"}]},
+    "imagePullPolicy": "Always",
+    "operator": {
+        "image": {"repository": "ml/operator", "tag": "1", "digest": DIGEST},
+        "resources": {"requests": {"cpu": 1, "memory": "1Gi"}, "limits": {"memory": "1Gi"}},
+        "nodeSelector": {"pool": "system"},
+        "tolerations": [{"key": "dedicated", "operator": "Exists"}],
+        "affinity": {
+            "podAntiAffinity": {
+                "requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "zone"}]
+            }
+        },
+        "priorityClassName": "system-cluster-critical",
+    },
+    "runtime": {"gpuRuntimeClassName": "nvidia"},
+}
+
+
+def template(values, *, release="modelet", check=True):
+    command = (tool("helm"), "template", release, CHART, f"--kube-version={KUBERNETES}")
+    return run(*command, "--values=-", stdin=json.dumps(values), check=check)
+
+
+def render(values, **options):
+    documents = yaml.safe_load_all(template(values, **options).stdout)
+    return {document["kind"]: document for document in documents if document}
+
+
+def operator_pod(values):
+    return render(values)["Deployment"]["spec"]["template"]["spec"]
+
+
+def images(values):
+    (container,) = operator_pod(values)["containers"]
+    flags = dict(argument.split("=", 1) for argument in container["args"])
+    return [container["image"], flags["--cpu-image"], flags["--cuda-image"]]
+
+
+def test_the_chart_has_the_version_of_the_project():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+
+    assert (chart["version"], chart["appVersion"]) == (VERSION, VERSION)
+
+
+def test_helm_finds_nothing_to_warn_of():
+    assert "0 chart(s) failed" in run(tool("helm"), "lint", "--strict", CHART).stdout
+
+
+def test_a_bare_install_pulls_nothing_from_a_public_registry():
+    names = ("operator", "runtime", "runtime-cuda")
+
+    assert images({}) == [f"localhost/modelet/{name}:{VERSION}" for name in names]
+
+
+def test_a_mirror_is_one_setting():
+    names = ("operator", "runtime", "runtime-cuda")
+
+    found = images({"global": {"imageRegistry": "mirror.example.com/ml"}})
+
+    assert found == [f"mirror.example.com/ml/modelet/{name}:{VERSION}" for name in names]
+
+
+@pytest.mark.parametrize(
+    ("registry", "image", "reference"),
+    [
+        ("", {"repository": "a.example.com/rt", "tag": "2"}, "a.example.com/rt:2"),
+        ("", {"repository": "host:5000/ml/rt", "tag": "2"}, "host:5000/ml/rt:2"),
+        ("", {"repository": "localhost/rt", "tag": "2"}, "localhost/rt:2"),
+        ("", {"repository": "rt.v2", "tag": "2"}, "localhost/rt.v2:2"),
+        ("m.example/", {"repository": "a.example.com/ml/rt", "tag": "2"}, "m.example/ml/rt:2"),
+        ("m:5000", {"tag": "2", "digest": DIGEST}, f"m:5000/modelet/runtime:2@{DIGEST}"),
+    ],
+)
+def test_an_image_reference_is_made_from_its_parts(registry, image, reference):
+    values = {"global": {"imageRegistry": registry}, "runtime": {"images": {"cpu": image}}}
+
+    assert images(values)[1] == reference
+
+
+def test_pull_settings_reach_both_the_operator_and_model_pods():
+    pod = operator_pod(EVERY_VALUE)
+
+    (container,) = pod["containers"]
+    assert pod["imagePullSecrets"] == [{"name": "one"}, {"name": "2"}]
+    assert container["imagePullPolicy"] == "Always"
+    wanted = {"--image-pull-secret=one", "--image-pull-secret=2", "--image-pull-policy=Always"}
+    assert wanted <= set(container["args"])
+
+
+def test_gpu_pods_get_a_runtime_class_only_when_one_is_set():
+    def flags(values):
+        (container,) = operator_pod(values)["containers"]
+        return [flag for flag in container["args"] if flag.startswith("--gpu-runtime-class")]
+
+    assert flags({}) == []
+    assert flags(EVERY_VALUE) == ["--gpu-runtime-class=nvidia"]
+
+
+def test_the_operator_is_placed_and_sized_as_asked():
+    pod, asked = operator_pod(EVERY_VALUE), EVERY_VALUE["operator"]
+
+    for setting in ("nodeSelector", "tolerations", "affinity", "priorityClassName"):
+        assert pod[setting] == asked[setting]
+    assert pod["containers"][0]["resources"] == asked["resources"]
+
+
+def test_two_operators_never_run_at_once():
+    deployment = render({})["Deployment"]["spec"]
+
+    assert (deployment["replicas"], deployment["strategy"]) == (1, {"type": "Recreate"})
+
+
+@pytest.mark.parametrize(
+    ("values", "culprit"),
+    [
+        ({"replicas": 2}, "replicas"),
+        ({"operator": {"nodeselector": {}}}, "nodeselector"),
+        ({"operator": {"resources": {"limit": {}}}}, "limit"),
+        ({"operator": {"image": {"repository": "modelet/operator:1"}}}, "repository"),
+        ({"operator": {"image": {"digest": "9f2c"}}}, "digest"),
+        # YAML would have turned 1.10 into 1.1.
+        ({"operator": {"image": {"tag": 1.1}}}, "tag"),
+        ({"runtime": {"images": {"rocm": {"repository": "rocm"}}}}, "rocm"),
+        ({"global": {"imageRegistry": "https://mirror.example.com"}}, "imageRegistry"),
+        # A container runtime would take this for an account on Docker Hub.
+        ({"global": {"imageRegistry": "mirror"}}, "imageRegistry"),
+        ({"imagePullPolicy": "always"}, "imagePullPolicy"),
+    ],
+)
+def test_a_mistaken_value_is_refused_by_name(values, culprit):
+    result = template(values, check=False)
+
+    assert result.returncode != 0
+    assert culprit in result.stderr
+
+
+def test_the_global_values_of_a_parent_chart_change_nothing():
+    assert render({"global": {"storageClass": "fast"}}) == render({})
+
+
+def test_the_longest_release_name_still_gives_valid_names():
+    for document in render({}, release="a" * 53).values():
+        assert len(document["metadata"]["name"]) <= 63
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Not the shared one: a cluster has room for one release, and these tests remove the CRD."""
+    with ControlPlane.running(tmp_path_factory.mktemp("chart")) as plane:
+        plane.create_restricted_namespace("system")
+        yield plane
+
+
+@pytest.fixture
+def install(cluster):
+    def install(values):
+        command = ("upgrade", "--install", "modelet", CHART, "--namespace=system", "--values=-")
+        cluster.helm(*command, stdin=json.dumps(values))
+
+    yield install
+    cluster.helm("uninstall", "modelet", "--namespace=system", "--ignore-not-found")
+    cluster.kubectl("delete", CRD)
+    cluster.kubectl("wait", "--for=delete", "pods", "--all", "--namespace=system")
+
+
+@pytest.mark.parametrize("values", [{}, EVERY_VALUE], ids=["defaults", "every value"])
+def test_the_operator_pod_is_admitted_under_restricted_pod_security(cluster, install, values):
+    refused = cluster.kubectl("run", "plain", "--image=plain", "--namespace=system", check=False)
+    assert "violates PodSecurity" in refused.stderr
+
+    install(values)
+
+    pods = eventually(lambda: cluster.kubectl("get", "pods", "-n", "system", "-o", "name").stdout)
+    assert pods.startswith("pod/modelet-operator-")
+
+
+def test_services_survive_uninstalling_and_installing_again(cluster, install):
+    install({})
+    cluster.kubectl("wait", "--for=condition=Established", CRD)
+    cluster.kubectl("apply", "--filename", ROOT / "examples/iris/service.yaml")
+    before = cluster.kubectl("get", "msvc/iris", "--output=jsonpath={.metadata.uid}").stdout
+
+    cluster.helm("uninstall", "modelet", "--namespace=system")
+    install({})
+
+    assert cluster.kubectl("get", "msvc/iris", "--output=jsonpath={.metadata.uid}").stdout == before
+
+
+def test_a_second_release_is_refused_as_its_operator_would_fight_the_first(cluster, install):
+    install({})
+
+    second = cluster.helm("install", "second", CHART, check=False)
+
+    assert second.returncode != 0
+    assert "inferenceservices.serving.modelet.dev" in second.stderr
