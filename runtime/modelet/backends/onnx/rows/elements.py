@@ -47,16 +47,20 @@ def _integer(function: Callable[..., int], *values: Element) -> int | None:
     return None
 
 
-def _add(node: Node, left: Any, right: Any) -> Element:
-    if 0 in (left, right) and _is_length(left) and _is_length(right):
-        return right if left == 0 else left  # type: ignore[no-any-return]
-    if _is_length(left) and _is_length(right) and Product in (type(left), type(right)):
-        return None if row_degree(left) or row_degree(right) else unknown_size()
-    return _integer(operator.add, left, right)
+def _are_symbolic_lengths(left: Element, right: Element) -> bool:
+    return _is_length(left) and _is_length(right) and Product in (type(left), type(right))
+
+
+def _add(node: Node, left: Element, right: Element) -> Element:
+    if not _are_symbolic_lengths(left, right):
+        return _integer(operator.add, left, right)
+    if 0 in (left, right):
+        return left or right
+    return None if row_degree(left) or row_degree(right) else unknown_size()
 
 
 def _multiply(node: Node, left: Any, right: Any) -> Element:
-    if _is_length(left) and _is_length(right) and Product in (type(left), type(right)):
+    if _are_symbolic_lengths(left, right):
         return product([left, right])
     return _integer(operator.mul, left, right)
 

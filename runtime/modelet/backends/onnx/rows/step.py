@@ -1,15 +1,16 @@
 """One step of the proof: from what is known of a node's inputs to what is known of its outputs."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 
 from modelet.backends.onnx.rows.elements import USES_ROW_COUNT, elements_of
 from modelet.backends.onnx.rows.node import Node
+from modelet.backends.onnx.rows.row_numbers import index_of, own_row_lookup
 from modelet.backends.onnx.rows.rules import RULES
 from modelet.backends.onnx.rows.sizes import row_degree
 from modelet.backends.onnx.rows.tensors import Refusal, Tensor, constant, small_shape
-
-UNKNOWN_OPERATOR = "is an operator that Modelet does not know to keep rows apart"
 
 _RANDOM = {
     "Bernoulli",
@@ -21,7 +22,7 @@ _RANDOM = {
 }
 
 # onnxruntime loads nodes that fail only when they run, such as one with an axis out of range.
-_MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
+MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 def outputs_of(node: Node) -> list[Tensor]:
@@ -30,20 +31,28 @@ def outputs_of(node: Node) -> list[Tensor]:
     if node.operator in _RANDOM or (node.operator == "Dropout" and _may_train(node)):
         raise Refusal("draws random numbers for the whole batch")
     try:
-        return _apply_rule(node)
-    except (Refusal, *_MALFORMED) as error:
+        return _follow_row_numbers(node)
+    except (Refusal, *MALFORMED):
         # A pure function of shared tensors is shared, whatever it computes.
         if _is_pure(node) and all(tensor.is_shared for tensor in node.inputs.values()):
             return [Tensor(None)] * node.output_count
-        if isinstance(error, Refusal):
-            raise
-        raise Refusal("has inputs or attributes that Modelet cannot follow") from error
+        raise
+
+
+def _follow_row_numbers(node: Node) -> list[Tensor]:
+    if (shape := own_row_lookup(node)) is not None:
+        return [Tensor(shape)]
+    if (index := index_of(node)) is not None:
+        return [replace(result, index=index) for result in _apply_rule(node)]
+    if node.operator != "Shape" and any(tensor.numbers_rows for tensor in node.inputs.values()):
+        raise Refusal("computes with each row's place in the batch")
+    return _apply_rule(node)
 
 
 def _apply_rule(node: Node) -> list[Tensor]:
     rule = RULES.get(node.operator)
     if rule is None:
-        raise Refusal(UNKNOWN_OPERATOR)
+        raise Refusal("is an operator that Modelet does not know to keep rows apart")
     if any(tensor.holds_rows and at not in rule.rows for at, tensor in node.inputs.items()):
         raise Refusal("takes from the rows a parameter that applies to the whole batch")
 
@@ -61,7 +70,12 @@ def _apply_rule(node: Node) -> list[Tensor]:
                 raise
     if any(tensor.counts_rows and at not in rule.sizes for at, tensor in node.inputs.items()):
         raise Refusal(USES_ROW_COUNT)
-    return [Tensor(shapes[index]) for index in range(node.output_count)]
+    results = [Tensor(shapes[index]) for index in range(node.output_count)]
+    # No rule may turn what came from the rows into something shared. CastLike reads only a type.
+    sources = [node.inputs[0]] if node.operator == "CastLike" else node.inputs.values()
+    if not all(tensor.is_shared for tensor in sources) and any(each.is_shared for each in results):
+        raise Refusal("makes one result of all rows together")
+    return results
 
 
 def _is_pure(node: Node) -> bool:

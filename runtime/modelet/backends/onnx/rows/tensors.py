@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from typing import Literal
 
 import numpy as np
 import onnx
@@ -34,22 +35,40 @@ class Refusal(Exception):
     """The proof fails here. The message completes a sentence that begins with the node."""
 
 
+@dataclass(frozen=True)
+class Index:
+    """Each value is its row's number times `stride`, plus an offset from 0 to `spread` - 1."""
+
+    stride: Size
+    spread: Size
+
+
+# Other things made of row numbers: vectors that begin with one, and values that nothing may read.
+IndexUse = Literal["coordinates", "shape only"]
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    """One of three things.
+    """One of four things.
 
     - It holds rows: one axis has the row count in its length, and each place on that axis depends
       only on the row that owns it, not on the row's position or on the number of rows.
+    - It numbers rows: as above, but it depends on the row's position too, as `index` says.
     - It counts rows: it is small, and the row count is among its `elements`, as in a shape vector.
     - It is shared: the same for every batch. Only then may its shape be None, for unknown.
     """
 
     shape: Shape | None
     elements: Elements | None = None
+    index: Index | IndexUse | None = None
 
     @property
     def holds_rows(self) -> bool:
         return self.shape is not None and row_axis(self.shape) is not None
+
+    @property
+    def numbers_rows(self) -> bool:
+        return self.index.stride != 0 if isinstance(self.index, Index) else self.index is not None
 
     @property
     def counts_rows(self) -> bool:
@@ -75,7 +94,10 @@ def constant(proto: TensorProto) -> Tensor:
     is_inline = proto.data_location != TensorProto.EXTERNAL
     if small_shape(shape) is None or proto.data_type not in _TRACKED_TYPES or not is_inline:
         return Tensor(shape)
-    return Tensor(shape, numpy_helper.to_array(proto).astype(object))
+    try:
+        return Tensor(shape, numpy_helper.to_array(proto).astype(object))
+    except ValueError:  # onnxruntime overlooks a damaged weight that no node reads.
+        return Tensor(shape)
 
 
 def declared_shape(value: onnx.ValueInfoProto) -> Shape | None:
@@ -113,6 +135,7 @@ def reshape(source: Shape, target: Shape) -> Shape:
     if old is None and new is None:
         return target
     if old is not None and new is not None:
+        _check_element_count(source, target)
         old_size, new_size = source[old], target[new]
         assert isinstance(old_size, Product)
         assert isinstance(new_size, Product)
@@ -120,6 +143,20 @@ def reshape(source: Shape, target: Shape) -> Shape:
         if laps is not None and quotient(new_size, product([laps, ROWS])) is not None:
             return resized(target, {new: replace(new_size, laps=laps)})
     raise Refusal("reshapes across the boundaries between rows")
+
+
+def _check_element_count(source: Shape, target: Shape) -> None:
+    """A reshape to another number of elements ought to fail, and the proof counts on that.
+
+    But where all other lengths are constant or copied, onnxruntime's optimiser may put -1 for the
+    row count. The reshape then succeeds, and regroups the rows.
+    """
+    is_rewritable = all(
+        isinstance(size, int) or row_degree(size) or source[axis : axis + 1] == (size,)
+        for axis, size in enumerate(target)
+    )
+    if is_rewritable and product(source) != product(target):
+        raise Refusal("reshapes each row to a size that it may not have")
 
 
 def resized(shape: Shape, sizes: dict[int, Size]) -> Shape:

@@ -8,14 +8,14 @@ from graphlib import TopologicalSorter
 import onnx
 
 from modelet.backends.onnx.rows.node import Node
-from modelet.backends.onnx.rows.sizes import ROWS, row_degree, unknown_size
-from modelet.backends.onnx.rows.step import outputs_of
+from modelet.backends.onnx.rows.sizes import ROWS, row_degree
+from modelet.backends.onnx.rows.step import MALFORMED, outputs_of
+from modelet.backends.onnx.rows.subgraphs import branch, scan
 from modelet.backends.onnx.rows.tensors import (
     Refusal,
     Tensor,
     constant,
     declared_shape,
-    same_rows,
 )
 from modelet.errors import quoted
 
@@ -53,10 +53,10 @@ def why_rows_mix(
     except _Unproven as verdict:
         return str(verdict)
     for name, result in zip(outputs, results, strict=True):
+        if result.numbers_rows:
+            return f"{_maker(model, name)} makes {quoted(name)} from each row's place in the batch"
         if not result.shape or result.shape[0] != ROWS:
-            makers = [_described(node) for node in model.graph.node if name in node.output]
-            maker = makers[0] if makers else "The model"
-            return f"{maker} gives {quoted(name)} a first axis that is not one entry for each row"
+            return f"{_maker(model, name)} does not give {quoted(name)} one entry for each row"
     return None
 
 
@@ -77,6 +77,8 @@ class _Scope:
                 results = self._outputs(proto)
             except Refusal as refusal:
                 raise _Unproven(f"{_described(proto)} {refusal}") from None
+            except MALFORMED as error:
+                raise _Unproven(f"{_described(proto)} seems to be malformed") from error
             self.tensors.update(zip(proto.output, results, strict=False))
         return [self._tensor(name) for name in wanted]
 
@@ -100,7 +102,11 @@ class _Scope:
         function = self.functions.get((proto.domain, proto.op_type, proto.overload))
         if function and proto.domain and not proto.domain.startswith(_BUILT_IN_DOMAINS):
             return self._call(function, node)
-        return self._branch(node) if node.operator == "If" else outputs_of(node)
+        if node.operator == "If":
+            return branch(node, self._run_subgraph)
+        if node.operator == "Scan":
+            return scan(node, self._run_subgraph)
+        return outputs_of(node)
 
     def _call(self, function: onnx.FunctionProto, node: Node) -> list[Tensor]:
         defaults = {attribute.name: attribute for attribute in function.attribute_proto}
@@ -113,30 +119,11 @@ class _Scope:
         )
         return scope.run(function, list(function.output))
 
-    def _branch(self, node: Node) -> list[Tensor]:
-        def run(name: str) -> list[Tensor]:
-            graph = node.attribute(name)
-            scope = replace(self, tensors=ChainMap(_weights(graph), self.tensors))
-            return scope.run(graph, [value.name for value in graph.output])
-
-        condition = node.inputs[0]
-        if not condition.is_shared:
-            raise Refusal("chooses one branch for all rows together")
-        if condition.elements is not None and list(condition.elements.flat) in ([True], [False]):
-            return run("then_branch" if condition.elements.item() else "else_branch")
-        return list(map(_either, run("then_branch"), run("else_branch")))
-
-
-def _either(one: Tensor, other: Tensor) -> Tensor:
-    if one.counts_rows or other.counts_rows:
-        raise Refusal("returns the number of rows from a branch")
-    if one.shape is None or other.shape is None or len(one.shape) != len(other.shape):
-        if one.holds_rows or other.holds_rows:
-            raise Refusal("has branches whose results differ in shape")
-        return Tensor(None)
-    same_rows(one.shape, other.shape)
-    pairs = zip(one.shape, other.shape, strict=True)
-    return Tensor(tuple(left if left == right else unknown_size() for left, right in pairs))
+    def _run_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Tensor]) -> list[Tensor]:
+        names = [value.name for value in graph.input]
+        own = _weights(graph) | dict(zip(names, arguments, strict=True))
+        scope = replace(self, tensors=ChainMap(own, self.tensors))
+        return scope.run(graph, [value.name for value in graph.output])
 
 
 def _check_declaration(value: onnx.ValueInfoProto, tensor: Tensor) -> None:
@@ -190,3 +177,7 @@ def _described(node: onnx.NodeProto) -> str:
     if node.name:
         return f"{_operator(node)} (node {quoted(node.name)})"
     return f"{_operator(node)} (the node that makes {quoted(next(filter(None, node.output), ''))})"
+
+
+def _maker(model: onnx.ModelProto, name: str) -> str:
+    return next((_described(node) for node in model.graph.node if name in node.output), "The model")

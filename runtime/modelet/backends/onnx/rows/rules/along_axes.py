@@ -14,7 +14,7 @@ rules = RuleTable()
 """)
 def reduce(node: Node) -> Shape:
     axes = node.integers("axes", 1)
-    if not axes and not node.attribute("noop_with_empty_axes"):
+    if not axes and node.attribute("noop_with_empty_axes") != 1:
         axes = list(range(len(node.shape())))
     return _reduced(node, axes)
 

@@ -3,7 +3,7 @@
 from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.rules.table import RuleTable
 from modelet.backends.onnx.rows.sizes import Size, as_size, row_degree, unknown_size
-from modelet.backends.onnx.rows.tensors import Refusal, Shape, row_axis, same_rows
+from modelet.backends.onnx.rows.tensors import Refusal, Shape, broadcast, row_axis, same_rows
 
 rules = RuleTable()
 
@@ -59,13 +59,8 @@ def _windows(node: Node, *, channels: Size, kernel: Shape) -> Shape:
         if not isinstance(size, int) or not isinstance(window, int) or padding != b"NOTSET":
             return unknown_size()
         room = size + pads[axis] + pads[axis + rank] - (window - 1) * dilations[axis] - 1
-        if room < 0 or (node.attribute("ceil_mode") and room % strides[axis]):
-            return unknown_size()
-        return (
-            unknown_size()
-            if node.attribute("ceil_mode") and any(pads)
-            else int(room // strides[axis] + 1)
-        )
+        is_rounded_up = node.attribute("ceil_mode") and (room % strides[axis] or any(pads))
+        return unknown_size() if room < 0 or is_rounded_up else int(room // strides[axis] + 1)
 
     return (batch, channels, *map(count, range(rank)))
 
@@ -105,6 +100,19 @@ def resize(node: Node) -> Shape:
         as_size(changed[axis] if sizes else None) if axis in changed else size
         for axis, size in enumerate(shape)
     )
+
+
+@rules.of("Attention", rows=(0, 1, 2, 3))
+def attention(node: Node) -> Shape:
+    if node.output_count > 1 or max(node.inputs) > 3:
+        raise Refusal("has a cache or further outputs, which Modelet does not follow")
+    node.works_from(1)
+    query, key, value, *masks = node.shapes()
+    same_rows(query, key, value)
+    for mask in masks:
+        if row_axis(broadcast(mask, (query[0], 1, 1, 1))[1:]) is not None:
+            raise Refusal("has a mask that does not line up with the rows")
+    return (*query[:-1], value[-1] if len(query) == 4 else unknown_size())
 
 
 @rules.of("RNN GRU LSTM", rows=(0, 4, 5, 6))

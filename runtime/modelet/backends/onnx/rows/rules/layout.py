@@ -3,6 +3,7 @@
 from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.rules.table import ANY, RuleTable
 from modelet.backends.onnx.rows.sizes import (
+    ROWS,
     Size,
     as_size,
     product,
@@ -35,8 +36,14 @@ def size_of(node: Node) -> Shape:
 
 @rules.of("Reshape", sizes=(1,))
 def reshape_to(node: Node) -> Shape:
-    source, target = node.shape(), list(map(as_size, node.argument("shape", 1)))
-    if not node.attribute("allowzero"):
+    source, wanted = node.shape(), node.argument("shape", 1)
+    target = list(map(as_size, wanted))
+    if node.attribute("allowzero") != 1:
+        # A 0 copies the length of the same axis, and an unknown value may be 0.
+        if any(
+            value is None and row_degree(size) for value, size in zip(wanted, source, strict=False)
+        ):
+            raise Refusal("learns only as the model runs what becomes of the row axis")
         target = [source[axis] if size == 0 else size for axis, size in enumerate(target)]
     if -1 in target:
         rest = quotient(product(source), product(size for size in target if size != -1))
@@ -115,9 +122,10 @@ def tile(node: Node) -> Shape:
 
 @rules.of("Range", rows=(), sizes=ANY)
 def counting(node: Node) -> Shape:
-    if any(tensor.counts_rows for tensor in node.inputs.values()):
-        raise Refusal("numbers the rows by their place in the batch")
     start, limit, step = (node.elements(position).item() for position in range(3))
+    # Exactly this way of numbering the rows is followed further, by `row_numbers`.
+    if any(map(row_degree, (start, limit, step))) and (start, limit, step) != (0, ROWS, 1):
+        raise Refusal("numbers the rows by their place in the batch")
     if isinstance(start, int) and isinstance(limit, int) and isinstance(step, int):
         return (len(range(start, limit, step)),)
     return (as_size(limit) if (start, step) == (0, 1) else unknown_size(),)
