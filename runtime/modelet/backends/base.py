@@ -87,6 +87,9 @@ class Runner(Protocol):
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         """Blocks. Raises InvalidRequest or InferenceFailed. Each worker calls from one thread."""
 
+    def abort(self) -> None:
+        """Make the runs in progress, and all later ones, fail soon."""
+
 
 class Backend(Protocol):
     """A model that has been read, but not yet placed on a device."""

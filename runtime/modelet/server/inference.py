@@ -70,8 +70,8 @@ async def _read_body(headers: dict[bytes, bytes], receive: Receive) -> bytes:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise _CallerLeft
-        chunks.append(message["body"])
-        size += len(message["body"])
-        if not message["more_body"] and size <= MAX_BODY_BYTES:
+        chunks.append(message.get("body", b""))
+        size += len(chunks[-1])
+        if not message.get("more_body") and size <= MAX_BODY_BYTES:
             return b"".join(chunks)
     raise TooLarge(f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send fewer rows at a time.")

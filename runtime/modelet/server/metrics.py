@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
 
 from modelet.protocols.http import Call
 from modelet.serving.model import Catalog, ServedModel
@@ -16,6 +23,7 @@ _COUNTS = tuple(2**power for power in range(11))
 
 class Metrics:
     def __init__(self, catalog: Catalog, revision: str | None) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self._revision = revision or ""

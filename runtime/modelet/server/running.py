@@ -55,6 +55,8 @@ def run(
     )
     _announce(catalog, listeners)
     server.run(listeners.sockets)
+    for model in catalog.models:
+        model.close()
     logger.info("Stopped.")
 
 

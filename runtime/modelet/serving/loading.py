@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from modelet.backends.base import Backend, Cut, Hardware, Runner
 from modelet.backends.onnx.backend import OnnxBackend
-from modelet.errors import GpuUnavailable, InvalidSpec, listed
+from modelet.errors import GpuUnavailable, InvalidSpec, ModeletError, ModelLoadFailed, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.binding import bind, draft_signatures
 from modelet.serving.cpus import usable_cpus
@@ -22,6 +22,18 @@ logger = logging.getLogger(__name__)
 
 
 def load_model(name: str, spec: Model, files: ModelFiles, gpu: GpuSettings | None) -> ServedModel:
+    try:
+        return _load(name, spec, files, gpu)
+    except ModeletError:
+        raise
+    except Exception as error:  # A file that parses can still be damaged in countless ways.
+        raise ModelLoadFailed(
+            f"Cannot load {files.model.name}: {type(error).__name__}: {error}. "
+            "It may be damaged: export or copy it again."
+        ) from error
+
+
+def _load(name: str, spec: Model, files: ModelFiles, gpu: GpuSettings | None) -> ServedModel:
     backend: Backend = OnnxBackend(files.model, allow_tf32=spec.inference.allow_tf32)
     if spec.digest and backend.side_files and files.root == files.model:
         raise InvalidSpec(
@@ -62,7 +74,10 @@ def _place(
             return hardware, backend.load(cuts, hardware)
         except GpuUnavailable as error:
             if not gpu.allow_cpu_fallback:
-                raise
+                raise GpuUnavailable(
+                    f"{error} To run on the CPU, set spec.gpu.allowCpuFallback, or pass "
+                    "--device cpu to `modelet serve`."
+                ) from error
             logger.warning("Running on the CPU, as spec.gpu.allowCpuFallback allows. %s", error)
     hardware = Hardware("cpu", workers=1, threads_per_worker=cpus)
     return hardware, backend.load(cuts, hardware)

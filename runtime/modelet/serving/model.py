@@ -53,6 +53,11 @@ class ServedModel:
         outputs = await self.predict(signature, read_examples(signature, examples, dialect))
         return signature.regression.read(outputs, len(examples))
 
+    def close(self) -> None:
+        """End any run that outlived its request, which would keep the process from exiting."""
+        for signature in (self.positional, *self.signatures.values()):
+            signature.batcher.runner.abort()
+
 
 class Catalog:
     """The models of one server. The first answers routes that name no model."""

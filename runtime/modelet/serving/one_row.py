@@ -40,6 +40,9 @@ class RowByRow:
                 "The model gives these rows outputs of different shapes. Send one row a request."
             ) from error
 
+    def abort(self) -> None:
+        self._runner.abort()
+
 
 def _with_rows(spec: TensorSpec) -> TensorSpec:
     assert spec.shape

@@ -74,10 +74,9 @@ def _has_a_score_per_class(graph: Graph, output: str) -> bool:
     when there are two. A linear model of two classes keeps one column.
     """
     node, _ = graph.origin(output, through=_SAME_VALUES)
-    if node is None or node.op_type == "ArrayFeatureExtractor":
-        return False
-    calibrated = any(each.name == "prob_a" and each.floats for each in node.attribute)
-    return node.op_type != "SVMClassifier" or calibrated
+    if node and node.op_type == "SVMClassifier":
+        return any(each.name == "prob_a" and each.floats for each in node.attribute)
+    return not node or node.op_type != "ArrayFeatureExtractor"
 
 
 def _label_attribute(node: onnx.NodeProto) -> tuple[str, ...]:

@@ -8,8 +8,8 @@ import onnx
 import onnxruntime
 
 from modelet.backends.base import STRING, Cut, Shape, Tensor, TensorSpec, format_shape
+from modelet.backends.onnx.messages import is_device_fault, plain_words
 from modelet.backends.onnx.rows import why_rows_mix
-from modelet.backends.onnx.sessions import is_gpu_fault, plain_words
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 
 _DTYPES: dict[str, np.dtype[Any]] = {
@@ -28,6 +28,7 @@ class OnnxRunner:
         """`model` is what the sessions run. It is not kept, as it may hold the weights."""
         self._cut = cut
         self._sessions = sessions
+        self._options = onnxruntime.RunOptions()
         session = sessions[0]
         self.inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
         self.outputs = _specs(cut.outputs, session.get_outputs(), model.graph.output)
@@ -41,15 +42,19 @@ class OnnxRunner:
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         feeds = dict(zip(self._cut.inputs, tensors, strict=True))
         try:
-            results: list[Tensor] = self._sessions[worker].run(self._cut.outputs, feeds)
+            session = self._sessions[worker]
+            results: list[Tensor] = session.run(self._cut.outputs, feeds, self._options)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
-            if is_gpu_fault(error) or "alloc" in str(error):
+            if is_device_fault(error):
                 raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
             given = ", ".join(f"{name!r} {format_shape(feeds[name].shape)}" for name in feeds)
             raise InvalidRequest(
                 f"The model cannot run on these inputs ({given}): {plain_words(error)}."
             ) from error
         return results
+
+    def abort(self) -> None:
+        self._options.terminate = True
 
 
 def _specs(

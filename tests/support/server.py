@@ -1,0 +1,50 @@
+"""The real `modelet serve`, in a process of its own on loopback."""
+
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.waiting import eventually
+
+MODELET = Path(sys.executable).with_name("modelet")
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    log: Path
+    client: httpx.Client
+
+    @property
+    def url(self):
+        return str(self.client.base_url)
+
+
+@contextmanager
+def serving(log, *arguments, **popen):
+    command = [MODELET, "serve", *arguments, "--port", "0"]
+    with log.open("w") as output, subprocess.Popen(command, stderr=output, **popen) as process:
+
+        def address():
+            return re.search(r"Serving at (http://[^/]+)", log.read_text())
+
+        try:
+            eventually(lambda: address() or process.poll() is not None, timeout=60)
+            assert address(), log.read_text()
+            with httpx.Client(base_url=address()[1], timeout=60) as client:
+                yield Server(process, log, client)
+        finally:
+            process.kill()
+
+
+def metric(client, name, **labels):
+    """The sum of the matching samples at /metrics."""
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())

@@ -1,0 +1,132 @@
+import hashlib
+import pickle
+import random
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from modelet.errors import InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
+from modelet.serving.loading import load_model
+from modelet.spec.model import Model
+from modelet.storage import verify
+from tests.support.models import HALF_PLUS_TWO, identity, parse
+
+IRIS = (Path(__file__).parents[3] / "examples/iris/model.onnx").read_bytes()
+
+
+def load_path(path, **fields):
+    spec = Model.parse({"uri": str(path), **fields})
+    return load_model("m", spec, verify(path, spec), None)
+
+
+def changed(*, ir_version=9, opset=20, operator="Mul"):
+    model = parse(HALF_PLUS_TWO)
+    model.ir_version, model.opset_import[0].version = ir_version, opset
+    model.graph.node[0].op_type = operator
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", ["0 bytes", "not an ONNX model"]),
+        (IRIS[:300], ["not an ONNX model", "cut short"]),
+        (b"version https://git-lfs.github.com/spec/v1\n", ["git lfs pull"]),
+        (b"\n<!DOCTYPE html>", ["web page"]),
+        (pickle.dumps({"weights": 1}), ["pickle"]),
+        (changed(ir_version=99), ["IR version: 99", "lower opset and IR version"]),
+        (changed(opset=99), ["99", "lower opset"]),
+        (changed(operator="Mystery"), ["Mystery", "standard operators"]),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+def test_a_bad_file_gets_its_cause_and_remedy(tmp_path, content, words):
+    (tmp_path / "bad.onnx").write_bytes(content)
+    with pytest.raises(ModelLoadFailed) as raised:
+        load_path(tmp_path / "bad.onnx")
+    message = str(raised.value)
+    assert all(word in message for word in ["bad.onnx", *words]), message
+    assert "::" not in message
+
+
+def test_a_damaged_file_loads_or_is_explained(tmp_path):
+    dice, refused = random.Random(0), 0
+    for _ in range(400):
+        content = bytearray(IRIS)
+        content[dice.randrange(len(content))] = dice.randrange(256)
+        (tmp_path / "model.onnx").write_bytes(content)
+        try:
+            load_path(tmp_path / "model.onnx")
+        except StartupError:
+            refused += 1
+    assert 0 < refused < 400
+
+
+def test_an_output_that_is_no_tensor_must_be_left_out(load):
+    graph = "(float[N] x) => (seq(float[N]) s, float[N] y) { s = SequenceConstruct(x) y = Neg(x) }"
+    with pytest.raises(InvalidSignature, match=r"'s' is a seq.*orderedOutputNodes"):
+        load(graph)
+    assert list(load(graph, orderedOutputNodes=["y"]).positional.outputs) == ["y"]
+
+
+def test_a_type_that_numpy_lacks_is_refused_at_load(load):
+    with pytest.raises(InvalidSignature, match="bfloat16"):
+        load(identity("bfloat16"))
+
+
+def test_an_unknown_ordered_node_lists_the_real_ones(load):
+    with pytest.raises(InvalidSignature, match=r"no node 'z'.*'x'.*'y'.*'halved'"):
+        load(HALF_PLUS_TWO, orderedOutputNodes=["z"])
+
+
+def test_weights_listed_as_inputs_are_not_asked_for(serve):
+    model = parse(HALF_PLUS_TWO)
+    model.graph.input.append(onnx.helper.make_tensor_value_info("two", onnx.TensorProto.FLOAT, []))
+    assert serve(model).answer("predict", instances=[2]) == [[3]]
+
+
+def test_a_cut_keeps_what_a_branch_reads_from_around_it(serve):
+    graph = """(float[N] x, bool flip) => (float[N] y, float[N] z) {
+        negated = Neg(x)
+        y = If(flip) <
+            then_branch = yes () => (float[N] a) { a = Identity(negated) },
+            else_branch = no () => (float[N] b) { b = Identity(x) }
+        >
+        z = Abs(x)
+    }"""
+    client = serve(graph, orderedOutputNodes=["y"])
+    assert client.answer("predict", inputs={"x": [1], "flip": True}) == [-1]
+
+
+def test_feeding_one_output_of_a_node_leaves_its_others_computed(serve):
+    graph = """(float[N, 2] x) => (float[N, 1] y) {
+        left, right = Split<axis = 1, num_outputs = 2>(x)
+        y = Add(left, right)
+    }"""
+    client = serve(graph, orderedInputNodes=["x", "left"])
+    assert client.answer("predict", instances=[{"x": [1, 2], "left": 10}]) == [[12]]
+
+
+class TestSideFiles:
+    @pytest.fixture
+    def path(self, tmp_path):
+        model = parse("(float[N, 300] x) => (float[N, 300] y) { sum = Add(x, w) y = Neg(sum) }")
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.full(300, 5, "f"), "w"))
+        onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
+        return tmp_path / "m.onnx"
+
+    @pytest.mark.parametrize(("node", "expected"), [("y", -5), ("sum", 5)])
+    def test_weights_are_found_beside_the_model(self, path, node, expected):
+        runner = load_path(path, orderedOutputNodes=[node]).positional.batcher.runner
+        assert runner.run([np.zeros((1, 300), "f")], 0)[0][0, 0] == expected
+
+    def test_a_missing_one_is_named(self, path):
+        path.with_name("m.data").unlink()
+        with pytest.raises(ModelLoadFailed, match=r"m\.data"):
+            load_path(path)
+
+    def test_a_digest_that_would_not_cover_them_is_refused(self, path):
+        with pytest.raises(InvalidSpec, match=r"not its weights in 'm\.data'"):
+            load_path(path, digest=f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}")

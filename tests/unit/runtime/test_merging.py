@@ -1,0 +1,171 @@
+"""Whatever else is in the queue, a caller gets the answer that it would get alone."""
+
+import asyncio
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from modelet.backends.base import TensorSpec
+from modelet.errors import InvalidRequest
+from modelet.serving.batching import Batcher
+from modelet.serving.probe import warm_up
+from tests.support.models import HALF_PLUS_TWO, TEMPERED
+
+QUANTISED = """(float[N, 2] x) => (float[N, 2] y) {
+    q, scale, zero = DynamicQuantizeLinear(x)
+    y = DequantizeLinear(q, scale, zero)
+}"""
+# Rows meet only above 1000, which no probe would try.
+RARELY_COUPLED = """(float[N, 2] x) => (float[N, 2] y) <float floor = {1000}> {
+    peak = ReduceMax(x)
+    scale = Max(peak, floor)
+    y = Div(x, scale)
+}"""
+SUMMED = "(float[N, 2] x) => (float[1, 2] y) <int64[1] rows = {0}> { y = ReduceSum(x, rows) }"
+FLATTENED = "(float[N, 2] x) => (float[M] y) <int64[1] flat = {-1}> { y = Reshape(x, flat) }"
+LOOKUP = "(int64[N] x) => (float[N] y) <float[3] table = {10, 11, 12}> { y = Gather(table, x) }"
+
+
+def floats(*tensors):
+    return [np.array(tensor, np.float32) for tensor in tensors]
+
+
+def at_once(model, *requests):
+    """The answers, and each batch's number of callers. The first finds the worker idle."""
+    batches = []
+    model.scheduler.observer = lambda *, waits, **_: batches.append(len(waits))
+
+    async def run():
+        calls = (model.predict(model.signature(name), tensors) for name, tensors in requests)
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    answers = asyncio.run(run())
+    listed = [
+        each if isinstance(each, Exception) else [t.tolist() for t in each] for each in answers
+    ]
+    return listed, batches
+
+
+def test_waiting_callers_share_a_batch_and_get_their_own_rows(load):
+    rows = [[[0]], [[2], [4]], [[6]], [[8], [10], [12]]]
+    answers, batches = at_once(load(HALF_PLUS_TWO), *(("", floats(each)) for each in rows))
+    assert answers == [[[[2]]], [[[3], [4]]], [[[5]]], [[[6], [7], [8]]]]
+    assert batches == [1, 3]
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(4, [1, 2, 2, 1]), (1, [1] * 6)])
+def test_a_batch_stops_at_max_batch_size_rows(load, limit, expected):
+    model = load(HALF_PLUS_TWO, inference={"maxBatchSize": limit})
+    assert at_once(model, *[("", floats([[1], [2]]))] * 6)[1] == expected
+
+
+@pytest.mark.parametrize(
+    ("graph", "culprit"),
+    [
+        (QUANTISED, "DynamicQuantizeLinear"),
+        (RARELY_COUPLED, "ReduceMax"),
+        (SUMMED, "ReduceSum"),
+        (FLATTENED, ""),
+    ],
+    ids=["quantised", "rarely coupled", "summed", "flattened"],
+)
+def test_callers_are_not_merged_where_rows_meet(load, graph, culprit):
+    model = load(graph)
+    requests = [("", floats([row])) for row in ([1, 2], [0.1, 0.2], [100, 200], [5000, 1])]
+    alone = [at_once(model, request)[0][0] for request in requests]
+    assert at_once(model, *requests) == (alone, [1, 1, 1, 1])
+    assert culprit in model.signature("").batcher.why_not_merged
+
+
+def test_status_says_why_merging_is_off(serve):
+    (model,) = serve(QUANTISED).get("/status").json()["models"]
+    merging = model["versions"][0]["signatures"][0]["merging"]
+    assert merging["enabled"] is False
+    assert "DynamicQuantizeLinear" in merging["reason"]
+
+
+def test_each_signature_gets_its_own_outputs(load):
+    signatures = [{"name": name, "outputs": [{"name": name}]} for name in ("total", "hidden")]
+    requests = [(name, floats([[2, 4]], [[2]])) for name in ("total", "hidden") * 3]
+    answers, batches = at_once(load(TEMPERED, signatures=signatures), *requests)
+    assert answers == [[[[3]]], [[[1, 2]]]] * 3
+    assert batches == [1, 3, 2]
+
+
+def test_only_equal_lengths_are_merged(load):
+    model = load("(float[N, L] x) => (float[N, L] y) { y = Neg(x) }")
+    rows = [[[1]], [[2, 3]], [[4]], [[5, 6]], [[7]]]
+    answers, batches = at_once(model, *(("", floats(each)) for each in rows))
+    assert answers == [[[[-1]]], [[[-2, -3]]], [[[-4]]], [[[-5, -6]]], [[[-7]]]]
+    assert batches == [1, 2, 2]
+
+
+def test_an_input_without_rows_must_be_equal_to_merge(load):
+    model = load("(float[N] x, float k) => (float[N] y) { y = Mul(x, k) }")
+    answers, batches = at_once(model, *(("", floats([1], k)) for k in (1, 2, 3, 2)))
+    assert answers == [[[1]], [[2]], [[3]], [[2]]]
+    assert batches == [1, 2, 1]
+
+
+def test_a_request_whose_inputs_differ_in_rows_runs_alone(load):
+    # Merged, these would line up as three rows each, and the wrong ones would meet.
+    requests = [
+        floats([[1, 1]], [[1]]),
+        floats([[2, 2], [4, 4]], [[2]]),
+        floats([[8, 8]], [[4], [8]]),
+    ]
+    answers, batches = at_once(load(TEMPERED), *(("", tensors) for tensors in requests))
+    assert [total for _, total in answers] == [[[2]], [[2], [4]], [[4], [2]]]
+    assert batches == [1, 1, 1]
+
+
+def test_a_failing_request_fails_alone(load):
+    answers, batches = at_once(load(LOOKUP), *(("", [np.array([at])]) for at in (0, 1, 99, 2)))
+    assert batches == [1, 3]
+    assert isinstance(answers.pop(2), InvalidRequest)
+    assert answers == [[[10]], [[11]], [[12]]]
+
+
+def test_a_neighbours_nan_fails_nobody(load):
+    model = load("(float[N] x) => (float[N] y) { y = Log(x) }")
+    answers, batches = at_once(model, *(("", floats([x])) for x in (1, -1, 1, 0)))
+    assert batches == [1, 3]
+    assert answers[2:] == [[[0]], [[-np.inf]]]
+
+
+def test_a_model_that_refuses_made_up_inputs_loads_and_is_not_merged(load):
+    model = load(
+        "(int64[N] x) => (float[N] y) <float[1] table = {7}, int64 base = {500}>"
+        "{ at = Sub(x, base) y = Gather(table, at) }"
+    )
+    assert at_once(model, *[("", [np.array([500])])] * 3) == ([[[7]]] * 3, [1, 1, 1])
+    assert "made-up inputs" in model.signature("").batcher.why_not_merged
+
+
+@dataclass
+class Misjudged:
+    """A runner that the walk of the graph wrongly took for independent."""
+
+    compute: object
+    inputs = outputs = (TensorSpec("x", np.dtype(np.float32), (None, 2)),)
+    why_rows_mix = None
+
+    def run(self, tensors, worker):
+        return [self.compute(tensors[0])]
+
+
+@pytest.mark.parametrize(
+    ("compute", "reason"), [(lambda x: x / x.max(), "neighbours"), (np.ravel, "a row for each")]
+)
+def test_the_probe_is_a_second_line_of_defence(compute, reason):
+    batcher = Batcher(Misjudged(compute))
+    warm_up(batcher, workers=1)
+    assert reason in batcher.why_not_merged
+
+
+def test_a_batch_that_loses_its_rows_is_run_again_apart():
+    batcher = Batcher(Misjudged(lambda x: x.sum(axis=0, keepdims=True)))
+    outcomes = batcher.run([floats([[1, 2]]), floats([[3, 4]])], worker=0)
+    assert [output.tolist() for (output,) in outcomes] == [[[1, 2]], [[3, 4]]]
+    assert batcher.merge_key(floats([[1, 2]]), rows=1) is None

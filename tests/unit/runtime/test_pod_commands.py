@@ -1,0 +1,54 @@
+"""A pod's containers say how they ended in their termination message."""
+
+import json
+
+import pytest
+
+from modelet.cli import pod
+from modelet.errors import StartupError
+from modelet.spec import handoff
+from modelet.storage.digest import digest_of
+from tests.support.models import HALF_PLUS_TWO, write_model
+
+
+@pytest.fixture
+def container(tmp_path, monkeypatch):
+    for name in ("SETTINGS_FILE", "SOURCE_FOLDER", "STAGING_FOLDER", "TERMINATION_LOG"):
+        monkeypatch.setattr(handoff, name, tmp_path / name)
+    handoff.STAGING_FOLDER.mkdir()
+    write_model(handoff.SOURCE_FOLDER, HALF_PLUS_TWO)
+
+    def configure(model=None, **fields):
+        model = {"uri": "configmap://models/model.onnx", **(model or {})}
+        settings = {"format": 1, "name": "m", "revision": "7f3a9c1b", "model": model, **fields}
+        handoff.SETTINGS_FILE.write_text(json.dumps(settings))
+
+    return configure
+
+
+def test_the_init_container_reports_the_digest(container):
+    container()
+    pod.fetch()
+    report = handoff.Fetched.decode(handoff.TERMINATION_LOG.read_text())
+    assert report.digest == digest_of(handoff.SOURCE_FOLDER / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason", "word"),
+    [
+        ({"model": {"uri": "pvc://models/absent.onnx"}}, "ModelNotFound", "'model.onnx'"),
+        ({"model": {"digest": "sha256:" + "0" * 64}}, "DigestMismatch", "0000"),
+        ({"model": {"orderedOutputNodes": ["é" * 500]}}, "InvalidSignature", "no node"),
+        ({"gpu": {"count": 1, "allowCpuFallback": False}}, "GpuUnavailable", "CUDA"),
+        ({"model": {"fromTheFuture": True}}, "InvalidSpec", "as new as the operator"),
+        ({"format": 2}, "InvalidSpec", "as new as the operator"),
+    ],
+)
+def test_a_failure_reaches_the_termination_message(container, settings, reason, word):
+    container(**settings)
+    with pytest.raises(StartupError):
+        pod.fetch()
+        pod.serve()
+    report = handoff.Failure.decode(handoff.TERMINATION_LOG.read_text())
+    assert report.reason == reason
+    assert word in report.message

@@ -1,0 +1,150 @@
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelNotFound
+from modelet.spec.model import Model
+from modelet.storage import http, locate, verify
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+@pytest.fixture
+def staging(tmp_path_factory):
+    return tmp_path_factory.mktemp("staging")
+
+
+@pytest.fixture
+def get(staging):
+    def get(uri, *, mounted=None, fetch=True, **fields):
+        spec = Model.parse({"uri": str(uri), **fields})
+        return verify(locate(spec.source, staging=staging, mounted=mounted, fetch=fetch), spec)
+
+    return get
+
+
+def fill(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+    return folder
+
+
+def test_a_files_digest_is_its_sha256(get, tmp_path):
+    path = fill(tmp_path, "my model.onnx") / "my model.onnx"
+    digest = f"sha256:{sha256(b'my model.onnx')}"
+    assert get(path.as_uri(), digest=digest).digest == digest
+    path.write_text("other bytes")
+    with pytest.raises(DigestMismatch, match=f"{sha256(b'other bytes')}.*{digest}"):
+        get(path, digest=digest)
+
+
+def test_a_folders_digest_is_that_of_its_sorted_listing(get, tmp_path):
+    fill(tmp_path, "m.onnx", "a/labels", "a.txt", ".hidden", ".git/x", "lost+found/y")
+    names = ["a.txt", "a/labels", "m.onnx"]
+    listing = "".join(f"{sha256(name.encode())}  {name}\n" for name in names)
+    assert get(tmp_path).digest == f"sha256:{sha256(listing.encode())}"
+
+
+def test_file_picks_among_several(get, tmp_path):
+    fill(tmp_path, "a.onnx", "onnx/b.onnx")
+    assert get(tmp_path).model == tmp_path / "a.onnx"
+    chosen = get(tmp_path, file="onnx/b.onnx")
+    assert (chosen.model, chosen.folder) == (tmp_path / "onnx/b.onnx", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("names", "path", "fields", "error", "message"),
+    [
+        (["a.onnx", "b.onnx"], "", {}, ModelNotFound, "'a.onnx', 'b.onnx'.*spec.model.file"),
+        (["1/model.onnx"], "", {}, ModelNotFound, "'1/model.onnx'"),
+        (["model.pkl"], "", {}, ModelNotFound, "no .onnx file.*'model.pkl'"),
+        (["a.onnx"], "", {"file": "b.onnx"}, ModelNotFound, "no file 'b.onnx'.*'a.onnx'"),
+        (["a.onnx"], "b.onnx", {}, ModelNotFound, "b.onnx does not exist.*'a.onnx'"),
+        (["a.onnx"], "a.onnx", {"file": "a.onnx"}, InvalidSpec, "no effect"),
+    ],
+)
+def test_a_model_is_never_guessed(get, tmp_path, names, path, fields, error, message):
+    with pytest.raises(error, match=message):
+        get(fill(tmp_path, *names) / path, **fields)
+
+
+def test_a_claim_is_read_in_place(get, tmp_path):
+    fill(tmp_path, "iris/model.onnx")
+    assert get("pvc://models/iris/", mounted=tmp_path).model == tmp_path / "iris/model.onnx"
+
+
+def test_a_pod_keeps_its_model_when_the_config_map_changes(get, tmp_path):
+    fill(tmp_path, "..data/model.onnx", "..data/labels.txt")
+    for key in ("model.onnx", "labels.txt"):
+        (tmp_path / key).symlink_to(f"..data/{key}")
+    fetched = get("configmap://iris/model.onnx", mounted=tmp_path)
+    (tmp_path / "model.onnx").write_text("edited")
+
+    assert get("configmap://iris/model.onnx", mounted=tmp_path, fetch=False) == fetched
+    assert (fetched.folder / "labels.txt").is_file()
+
+
+@pytest.mark.parametrize("uri", ["pvc://models/iris", "configmap://iris/model.onnx"])
+def test_off_the_cluster_a_volume_needs_a_local_copy(get, uri):
+    with pytest.raises(ModelNotFound, match="--model-uri"):
+        get(uri)
+
+
+class TestDownloads:
+    @pytest.fixture
+    def site(self, monkeypatch):
+        """Gives the URL of a server that sends these (status, headers, body) in turn."""
+        monkeypatch.setattr(http, "_RETRY_DELAYS", (0, 0))
+        replies = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                status, headers, body = replies.pop(0)
+                self.send_response(status)
+                for header in {"Content-Length": len(body), **headers}.items():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(body)
+
+        with HTTPServer(("127.0.0.1", 0), Handler) as server:
+            threading.Thread(target=server.serve_forever, args=[0.01]).start()
+
+            def site(*given):
+                replies.extend(given)
+                return f"http://user:hunter2@127.0.0.1:{server.server_port}/m.onnx?sig=hunter2"
+
+            yield site
+            server.shutdown()
+
+    CUT_SHORT = (200, {"Content-Length": 100}, b"half")
+
+    def test_redirects_and_passing_faults_are_ridden_out(self, get, site):
+        moved = (302, {"Location": "/elsewhere"}, b"")
+        files = get(site((503, {}, b""), self.CUT_SHORT, moved, (200, {}, b"whole")))
+        assert (files.model.name, files.model.read_bytes()) == ("m.onnx", b"whole")
+
+    @pytest.mark.parametrize(
+        ("replies", "error", "message"),
+        [
+            ([(404, {}, b"")], ModelNotFound, "404"),
+            ([(403, {}, b"")], FetchFailed, "403.*login"),
+            ([CUT_SHORT] * 3, FetchFailed, "Cannot download"),
+        ],
+    )
+    def test_a_failure_leaves_no_file_and_shows_no_secret(
+        self, get, site, staging, caplog, replies, error, message
+    ):
+        with pytest.raises(error, match=message) as raised:
+            get(site(*replies))
+        assert not list(staging.iterdir())
+        assert "hunter2" not in f"{raised.value} {caplog.text}"
+
+    def test_other_bytes_are_refused(self, get, site):
+        with pytest.raises(DigestMismatch) as raised:
+            get(site((200, {}, b"other")), digest=f"sha256:{sha256(b'pinned')}")
+        assert "hunter2" not in str(raised.value)
