@@ -56,6 +56,14 @@ class NotFound(RequestError):
     pass
 
 
+class UnknownSignature(InvalidRequest):
+    pass
+
+
+class Unsupported(RequestError):
+    """The request is well formed, but this route cannot carry it."""
+
+
 class TooLarge(RequestError):
     pass
 

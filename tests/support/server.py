@@ -22,6 +22,10 @@ class Server:
     client: httpx.Client
 
     @property
+    def grpc_address(self):
+        return re.search(r"gRPC is at (\S+)", self.log.read_text())[1]
+
+    @property
     def url(self):
         return str(self.client.base_url)
 

@@ -1,1 +1,25 @@
 """A model's files become something that runs named tensors."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from modelet.backends.base import Backend
+from modelet.errors import ModelLoadFailed
+from modelet.spec.model import Format, Inference
+
+
+def open_backend(found: Format, path: Path, inference: Inference) -> Backend:
+    """Each backend is imported only when a model needs it, as both are slow to import."""
+    if found == "ONNX":
+        from modelet.backends.onnx.backend import OnnxBackend
+
+        return OnnxBackend(path, allow_tf32=inference.allow_tf32)
+    if find_spec("tensorflow") is None:
+        raise ModelLoadFailed(
+            "The model is a SavedModel, and TensorFlow is not installed. In a cluster, set "
+            "spec.model.format to SavedModel. Off it, run `pip install '.[tensorflow]'` in a "
+            "checkout of Modelet."
+        )
+    from modelet.backends.savedmodel.backend import SavedModelBackend
+
+    return SavedModelBackend(path)

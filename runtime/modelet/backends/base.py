@@ -1,16 +1,18 @@
 """What `serving` needs of a model format."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Strings are object arrays of `str`: fixed-width numpy strings lose trailing NULs.
+# Strings are object arrays of `bytes`: fixed-width numpy strings lose trailing NULs.
 Tensor = NDArray[Any]
 Shape = tuple[int | None, ...]
 STRING = np.dtype(object)
+# Features by name. Each is a bool, int, float, str or bytes, or a flat list of them.
+Example = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class TensorSpec:
     dtype: np.dtype[Any]
     shape: Shape | None
     """None where even the rank is unknown."""
+    enforced: bool = True
+    """False where the shape only documents, and the model's operations decide what they take."""
 
     @property
     def has_rows(self) -> bool:
@@ -29,7 +33,7 @@ class TensorSpec:
         return "string" if self.dtype == STRING else self.dtype.name
 
     def admits(self, shape: Sequence[int]) -> bool:
-        if self.shape is None:
+        if self.shape is None or not self.enforced:
             return True
         return len(shape) == len(self.shape) and all(
             wanted is None or wanted == size for wanted, size in zip(self.shape, shape, strict=True)
@@ -71,6 +75,41 @@ class Classifier:
     """One for each column of the scores."""
 
 
+class ParsedExample(dict[str, Any]):
+    """An example that came as a `tf.Example`, which a SavedModel is given byte for byte."""
+
+    serialised: bytes
+
+
+@dataclass(frozen=True)
+class OwnSignature:
+    """A signature that is stored in the model. The mappings are by alias."""
+
+    name: str
+    method_name: str
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+    defaults: Mapping[str, Tensor]
+
+    @property
+    def cut(self) -> Cut:
+        return Cut(tuple(self.inputs.values()), tuple(self.outputs.values()))
+
+
+class OwnSignatures(Protocol):
+    """What a format that stores signatures adds."""
+
+    @property
+    def callable(self) -> Sequence[OwnSignature]: ...
+
+    @property
+    def definitions(self) -> Mapping[str, bytes]:
+        """Each stored `SignatureDef`, serialised, those that cannot be called included."""
+
+    def encode_examples(self, examples: Sequence[Example]) -> Tensor:
+        """A `tf.Example` for each, whose kinds follow the values' types. May refuse them."""
+
+
 class Runner(Protocol):
     """Computes one cut."""
 
@@ -84,8 +123,12 @@ class Runner(Protocol):
     def why_rows_mix(self) -> str | None:
         """None only if each output row is proven to depend on no other row."""
 
+    @property
+    def has_state(self) -> bool:
+        """Whether a run can change later answers, so that it must never see made-up inputs."""
+
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
-        """Blocks. Raises InvalidRequest or InferenceFailed. Each worker calls from one thread."""
+        """Blocks. Raises InvalidRequest or InferenceFailed. A worker makes one run at a time."""
 
     def abort(self) -> None:
         """Make the runs in progress, and all later ones, fail soon."""
@@ -95,8 +138,11 @@ class Backend(Protocol):
     """A model that has been read, but not yet placed on a device."""
 
     @property
-    def whole(self) -> Cut:
-        """The graph's own inputs and outputs, in its order."""
+    def whole(self) -> Cut | None:
+        """The default for the ordered nodes. None if the model does not say."""
+
+    @property
+    def own_signatures(self) -> OwnSignatures | None: ...
 
     @property
     def classifier(self) -> Classifier | None: ...

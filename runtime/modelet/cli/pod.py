@@ -8,18 +8,22 @@ from pathlib import Path
 import typer
 
 from modelet.errors import InvalidSpec, StartupError
+from modelet.serving.sources import ModelSource, discover
 from modelet.spec import handoff
-from modelet.storage import ModelFiles, locate, verify
+from modelet.storage import locate, verify
 
 app = typer.Typer(help="What the containers of a model pod run.")
 
 
 @app.command()
 def fetch() -> None:
-    """The init container: get the model, verify it, and report its digest."""
+    """The init container: get the models, verify them, and report their digests."""
     with _reporting_failure():
-        files = _model_files(_settings(), fetch=True)
-    _report(handoff.Fetched(digest=files.digest))
+        digests = [
+            first.spec.digest if first.versioned else verify(first.root, first.spec).digest
+            for first, *_ in _sources(_settings(), fetch=True)
+        ]
+    _report(handoff.Fetched(digests=digests))
 
 
 @app.command()
@@ -27,18 +31,23 @@ def serve() -> None:
     """The main container: load what was fetched, and serve it."""
     from modelet.server.listeners import every_address, open_listeners
     from modelet.server.running import run
-    from modelet.serving.loading import load_model
-    from modelet.serving.model import Catalog
+    from modelet.server.settings import ServerSettings
+    from modelet.serving.versions.manager import ModelManager
 
     with _reporting_failure():
         settings = _settings()
         # Verified again, as a volume may have changed by the time this container restarts.
-        files = _model_files(settings, fetch=False)
-        model = load_model(settings.name, settings.model, files, settings.gpu)
-        listeners = open_listeners(every_address(), handoff.HTTP_PORT, handoff.ADMIN_PORT)
-    run(
-        Catalog([model]), listeners, revision=settings.revision, drain_seconds=handoff.DRAIN_SECONDS
-    )
+        sources = [each for found in _sources(settings, fetch=False) for each in found]
+        listeners = open_listeners(
+            every_address(),
+            port=handoff.HTTP_PORT,
+            grpc_port=handoff.GRPC_PORT,
+            admin_port=handoff.ADMIN_PORT,
+        )
+        server = ServerSettings(
+            handoff.DRAIN_SECONDS, settings.revision, settings.tensorflow_serving
+        )
+        run(ModelManager(gpu=settings.gpu), sources, listeners, server)
 
 
 def _settings() -> handoff.PodSettings:
@@ -51,14 +60,12 @@ def _settings() -> handoff.PodSettings:
         ) from error
 
 
-def _model_files(settings: handoff.PodSettings, *, fetch: bool) -> ModelFiles:
-    root = locate(
-        settings.model.source,
-        staging=Path(handoff.STAGING_FOLDER),
-        mounted=Path(handoff.SOURCE_FOLDER),
-        fetch=fetch,
-    )
-    return verify(root, settings.model)
+def _sources(settings: handoff.PodSettings, *, fetch: bool) -> Iterator[list[ModelSource]]:
+    for index, model in enumerate(settings.models):
+        staging = Path(handoff.STAGING_FOLDER) / str(index)
+        yield discover(
+            settings.name, model, locate(model.source, staging, in_pod=True, fetch=fetch)
+        )
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from modelet.spec.handoff import DRAIN_SECONDS, HTTP_PORT
+from modelet.spec.handoff import DRAIN_SECONDS, GRPC_PORT, HTTP_PORT
 
 
 class Device(StrEnum):
@@ -17,7 +17,7 @@ class Device(StrEnum):
 
 def serve(
     target: Annotated[
-        str, Argument(help="An InferenceService file, an ONNX file, its folder, or a URI.")
+        str, Argument(help="An InferenceService file, a model, a folder of models, or a URI.")
     ],
     name: Annotated[
         str | None,
@@ -33,14 +33,21 @@ def serve(
     port: Annotated[
         int, Option(min=0, max=65535, help="The HTTP port; 0 picks a free one.")
     ] = HTTP_PORT,
+    grpc_port: Annotated[
+        int | None,
+        Option(min=0, max=65535, help="The gRPC port.", show_default="8081, or 0 with --port 0"),
+    ] = None,
     admin_port: Annotated[
         int | None, Option(min=0, max=65535, help="A port of their own for /metrics and /status.")
+    ] = None,
+    poll_seconds: Annotated[
+        float | None, Option(help="Look for new numbered versions this often.")
     ] = None,
     drain_seconds: Annotated[
         int, Option(min=0, help="How long to go on serving after SIGTERM.")
     ] = DRAIN_SECONDS,
 ) -> None:
-    """Serve a model over HTTP, as a pod would.
+    """Serve a model over HTTP and gRPC, as a pod would.
 
     modelet serve model.onnx
 
@@ -49,13 +56,21 @@ def serve(
     from modelet.cli.target import read_target
     from modelet.server.listeners import open_listeners
     from modelet.server.running import run
-    from modelet.serving.loading import load_model
-    from modelet.serving.model import Catalog
-    from modelet.storage import locate, verify
+    from modelet.server.settings import ServerSettings
+    from modelet.serving.sources import discover
+    from modelet.serving.versions.manager import ModelManager
+    from modelet.storage import locate
 
-    wanted = read_target(target, name=name, model_uri=model_uri, device=device)
-    listeners = open_listeners(host, port, admin_port)
+    wanted = read_target(
+        target, name=name, model_uri=model_uri, device=device, poll_seconds=poll_seconds
+    )
+    if grpc_port is None:
+        grpc_port = GRPC_PORT if port else 0
+    listeners = open_listeners(host, port=port, grpc_port=grpc_port, admin_port=admin_port)
     with TemporaryDirectory(prefix="modelet-") as staging:
-        root = locate(wanted.model.source, staging=Path(staging), mounted=None, fetch=True)
-        model = load_model(wanted.name, wanted.model, verify(root, wanted.model), wanted.gpu)
-        run(Catalog([model]), listeners, revision=None, drain_seconds=drain_seconds)
+        sources = []
+        for index, model in enumerate(wanted.models):
+            root = locate(model.source, Path(staging, str(index)), in_pod=False, fetch=True)
+            sources += discover(wanted.name, model, root)
+        settings = ServerSettings(drain_seconds, tensorflow=wanted.tensorflow)
+        run(ModelManager(gpu=wanted.gpu), sources, listeners, settings)

@@ -1,14 +1,16 @@
 """What a command's TARGET and overriding flags ask for."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from modelet.errors import InvalidSpec, listed
 from modelet.spec import InferenceService, read_services
 from modelet.spec.handoff import GpuSettings
 from modelet.spec.model import Model
+from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import HttpUri, LocalPath
+from modelet.storage.layout import SAVED_MODEL_FILES
 
 _RESOURCE_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -16,19 +18,22 @@ _RESOURCE_SUFFIXES = (".yaml", ".yml", ".json")
 @dataclass(frozen=True)
 class Target:
     name: str
-    model: Model
-    gpu: GpuSettings | None
+    """For a model that has none of its own."""
+    models: list[Model]
+    gpu: GpuSettings | None = None
+    tensorflow: TensorflowServing = field(default_factory=TensorflowServing)
 
 
 def read_target(
-    target: str, *, name: str | None, model_uri: str | None, device: str | None
+    target: str,
+    *,
+    name: str | None,
+    model_uri: str | None,
+    device: str | None,
+    poll_seconds: float | None,
 ) -> Target:
-    gpu = None
     if "://" not in target and target.lower().endswith(_RESOURCE_SUFFIXES):
-        service = _only_service(Path(target))
-        model, default_name = _located(service.spec.model, target, model_uri), service.model_name
-        if asked := service.spec.gpu:
-            gpu = GpuSettings(count=asked.count, allowCpuFallback=asked.allow_cpu_fallback)
+        read = _read_resource(Path(target))
     elif model_uri is not None:
         raise InvalidSpec(
             f"--model-uri replaces the URI in an InferenceService file, but {target} is a model. "
@@ -36,14 +41,31 @@ def read_target(
         )
     else:
         model = Model.parse({"uri": target})
-        default_name = _name_from_uri(model)
+        read = Target(_name_from_uri(model), [model])
+    if len(read.models) > 1 and (name, model_uri) != (None, None):
+        raise InvalidSpec(f"{target} lists several models, so --name and --model-uri cannot apply.")
 
+    gpu = read.gpu
     if device == "cpu":
         gpu = None
     elif device == "cuda":
         gpu = GpuSettings(count=gpu.count if gpu else 1, allowCpuFallback=False)
-    name = default_name if name is None else name
-    return Target(name, Model.parse({**model.as_written(), "name": name}), gpu)
+    models = [_overridden(model, name, model_uri, poll_seconds) for model in read.models]
+    return Target(read.name, models, gpu, read.tensorflow)
+
+
+def _read_resource(file: Path) -> Target:
+    service = _only_service(file)
+    models = [
+        model.model_copy(update={"uri": str(file.parent / Path(model.uri).expanduser())})
+        if isinstance(model.source, LocalPath)
+        else model
+        for model in service.spec.all_models
+    ]
+    gpu = None
+    if asked := service.spec.gpu:
+        gpu = GpuSettings(count=asked.count, allowCpuFallback=asked.allow_cpu_fallback)
+    return Target(service.metadata.name, models, gpu, service.spec.tensorflow_serving)
 
 
 def _only_service(file: Path) -> InferenceService:
@@ -56,14 +78,18 @@ def _only_service(file: Path) -> InferenceService:
     return services[0]
 
 
-def _located(model: Model, file: str, override: str | None) -> Model:
+def _overridden(
+    model: Model, name: str | None, uri: str | None, poll_seconds: float | None
+) -> Model:
     fields = model.as_written()
-    if override is not None:
-        fields["uri"] = override
-        if Path(override).is_file():
+    if name is not None:
+        fields["name"] = name
+    if uri is not None:
+        fields["uri"] = uri
+        if Path(uri).is_file():
             fields.pop("file", None)
-    elif isinstance(model.source, LocalPath):
-        fields["uri"] = str(Path(file).parent / Path(model.uri).expanduser())
+    if poll_seconds is not None:
+        fields["versions"] = {**fields.get("versions", {}), "pollSeconds": poll_seconds}
     return Model.parse(fields)
 
 
@@ -73,4 +99,6 @@ def _name_from_uri(model: Model) -> str:
         return Path(source.filename).stem or "model"
     # Not resolve(): a link's own name is the one that the user knows.
     path = Path(os.path.abspath(source.path))  # noqa: PTH100
+    if path.name in SAVED_MODEL_FILES:
+        path = path.parent
     return (path.name if path.is_dir() else path.stem) or "model"

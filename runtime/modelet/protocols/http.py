@@ -1,7 +1,7 @@
 """What an HTTP protocol is to the server."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from modelet.errors import (
     InvalidRequest,
@@ -11,12 +11,20 @@ from modelet.errors import (
     RequestError,
     RunTimeout,
     TooLarge,
+    UnknownSignature,
+    Unsupported,
 )
-from modelet.serving.model import Catalog, ServedModel
+from modelet.serving.catalog import Catalog
+from modelet.serving.model import ServedModel
+
+JSON = b"application/json"
+BINARY = b"application/octet-stream"
 
 # Any other error is a 500.
 STATUS_CODES: Mapping[type[RequestError], int] = {
     InvalidRequest: 400,
+    UnknownSignature: 400,
+    Unsupported: 400,
     NotFound: 404,
     TooLarge: 413,
     QueueFull: 429,
@@ -31,9 +39,16 @@ class Call:
 
     method: str
     path: str
+    headers: Mapping[bytes, bytes]
+    """With names in lower case."""
     body: bytes = b""
+    """Already inflated, if it came compressed."""
     operation: str = ""
     model: ServedModel | None = None
+    reply_status: int = 200
+    reply_type: bytes = JSON
+    reply_headers: list[tuple[bytes, bytes]] = field(default_factory=list)
+    """Sent with a successful reply."""
 
 
 @dataclass(frozen=True)
@@ -42,5 +57,7 @@ class HttpProtocol:
     claims: Callable[[str], bool]
     """Whether a path is this protocol's."""
     answer: Callable[[Catalog, Call], Awaitable[bytes]]
-    """The JSON of a successful reply. Raises a RequestError otherwise."""
+    """The reply's body. A RequestError becomes `{"error": ...}`."""
     status_codes: Mapping[type[RequestError], int]
+    compresses: bool = False
+    """Whether successful replies honour Accept-Encoding."""

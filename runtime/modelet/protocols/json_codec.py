@@ -1,8 +1,9 @@
 """JSON with tensors in it, including the numbers that JSON has no spelling for."""
 
+import base64
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import orjson
 
 from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest
-from modelet.serving.values import Dialect, describe
+from modelet.serving.values import Dialect, describe, is_plain
 
 
 def parse_object(body: bytes, *, ignore_trailing: bool = False) -> dict[str, Any]:
@@ -31,7 +32,13 @@ def dump(document: object) -> bytes:
 
 def jsonable(tensor: Tensor, dialect: Dialect) -> object:
     """Floats get the shortest digits that read back as the same value."""
-    if tensor.dtype == STRING or not tensor.size:
+    if not is_plain(tensor.dtype):
+        raise InvalidRequest(
+            f"An output is {tensor.dtype}, which JSON cannot carry. Ask for binary."
+        )
+    if tensor.dtype == STRING:
+        return map_strings(tensor, _text_or_b64)
+    if not tensor.size:
         return tensor.tolist()
     plain = np.ascontiguousarray(tensor) if tensor.ndim else tensor[()]
     if _all_finite(tensor):
@@ -45,9 +52,25 @@ def jsonable(tensor: Tensor, dialect: Dialect) -> object:
 
 
 def jsonable_rows(tensor: Tensor, dialect: Dialect) -> Iterable[object]:
-    if tensor.dtype != STRING and tensor.size and _all_finite(tensor):
+    if tensor.dtype != STRING and is_plain(tensor.dtype) and tensor.size and _all_finite(tensor):
         return np.ascontiguousarray(tensor)
     return [jsonable(tensor[row, ...], dialect) for row in range(len(tensor))]
+
+
+def map_strings(strings: Tensor, convert: Callable[[bytes], object]) -> Any:
+    """Nested lists of the converted elements."""
+    return np.array(list(map(convert, strings.flat)), object).reshape(strings.shape).tolist()
+
+
+def b64(value: bytes) -> object:
+    return {"b64": base64.b64encode(value).decode()}
+
+
+def _text_or_b64(value: bytes) -> object:
+    try:
+        return value.decode()
+    except UnicodeError:
+        return b64(value)
 
 
 def _all_finite(tensor: Tensor) -> bool:

@@ -3,7 +3,7 @@
 from modelet.errors import InvalidRequest, listed
 from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
 from modelet.protocols.json_codec import dump, jsonable, parse_object
-from modelet.serving.model import Catalog
+from modelet.serving.catalog import Catalog
 from modelet.serving.values import STRICT, describe
 
 _PATH = "/v1/serving"

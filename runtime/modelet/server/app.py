@@ -1,43 +1,42 @@
 """Which route answers on which port."""
 
-from collections.abc import Callable
-
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from modelet.protocols.positional import POSITIONAL
-from modelet.protocols.tensorflow.rest import TENSORFLOW_REST
+from modelet.protocols.registry import http_protocols
+from modelet.server import cors
 from modelet.server.inference import InferenceRoutes
 from modelet.server.metrics import Metrics
+from modelet.server.settings import ServerSettings
 from modelet.server.status import status_document
-from modelet.serving.model import Catalog
-
-# In order: TensorFlow Serving claims all that is left under /v1/.
-_PROTOCOLS = (POSITIONAL, TENSORFLOW_REST)
+from modelet.serving.catalog import Catalog
 
 
 def create_app(
-    catalog: Catalog, *, revision: str | None, admin_port: int | None, draining: Callable[[], bool]
+    catalog: Catalog, metrics: Metrics, settings: ServerSettings, *, admin_port: int | None
 ) -> ASGIApp:
     """With no `admin_port`, the admin routes share the port of the others."""
-    metrics = Metrics(catalog, revision)
+    revision = settings.revision
+    protocols = http_protocols(settings.tensorflow)
     inference = InferenceRoutes(catalog, metrics, revision)
-    probes, admin = _probe_routes(draining), _admin_routes(catalog, metrics, revision)
+    probes, admin = _probe_routes(catalog), _admin_routes(catalog, metrics, revision)
     admin_app = _fastapi(probes, admin)
     public_app = admin_app if admin_port is None else _fastapi(probes)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["server"][1] == admin_port:
             return await admin_app(scope, receive, send)
-        for protocol in _PROTOCOLS:
+        if scope["method"] == "OPTIONS" and cors.is_under_v1(scope):
+            return await cors.preflight(scope)(scope, receive, send)
+        for protocol in protocols:
             if protocol.claims(scope["path"]):
                 return await inference.handle(protocol, scope, receive, send)
         return await public_app(scope, receive, send)
 
-    return app
+    return cors.allowing_any_origin(app) if settings.tensorflow.cors else app
 
 
 def _fastapi(*routers: APIRouter) -> FastAPI:
@@ -56,7 +55,7 @@ def _fastapi(*routers: APIRouter) -> FastAPI:
     return app
 
 
-def _probe_routes(draining: Callable[[], bool]) -> APIRouter:
+def _probe_routes(catalog: Catalog) -> APIRouter:
     router = APIRouter()
 
     @router.get("/")
@@ -66,7 +65,7 @@ def _probe_routes(draining: Callable[[], bool]) -> APIRouter:
 
     @router.get("/readyz")
     async def ready() -> Response:
-        if draining():
+        if catalog.draining:
             return JSONResponse({"status": "draining"}, 503)
         return JSONResponse({"status": "ready"})
 
@@ -78,7 +77,7 @@ def _admin_routes(catalog: Catalog, metrics: Metrics, revision: str | None) -> A
 
     @router.get("/metrics")
     async def scrape() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(metrics.scrape(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @router.get("/status")
     async def status() -> Response:

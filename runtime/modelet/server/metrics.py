@@ -10,10 +10,11 @@ from prometheus_client import (
     Histogram,
     ProcessCollector,
     disable_created_metrics,
+    generate_latest,
 )
 
-from modelet.protocols.http import Call
-from modelet.serving.model import Catalog, ServedModel
+from modelet.serving.catalog import Catalog
+from modelet.serving.model import ServedModel
 
 _MODEL = ("model", "version", "revision")
 _REQUEST = (*_MODEL, "protocol", "operation")
@@ -24,17 +25,18 @@ _COUNTS = tuple(2**power for power in range(11))
 class Metrics:
     def __init__(self, catalog: Catalog, revision: str | None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self._catalog = catalog
         self._revision = revision or ""
         self._requests = Counter(
             "modelet_requests_total",
-            "Requests answered, by HTTP status code.",
+            "Requests answered, by HTTP or gRPC status code.",
             (*_REQUEST, "code"),
-            registry=self.registry,
+            registry=self._registry,
         )
         self._waiting = Gauge(
-            "modelet_queue_size", "Requests waiting for a worker.", _MODEL, registry=self.registry
+            "modelet_queue_size", "Requests waiting for a worker.", _MODEL, registry=self._registry
         )
         self._duration = self._histogram(
             "request_duration_seconds", "From a request's headers to its reply.", _SECONDS, _REQUEST
@@ -45,28 +47,36 @@ class Metrics:
         self._callers = self._histogram("batch_requests", "Requests in a batch.", _COUNTS)
         # Looking a series up by its labels costs more than updating it.
         self._request_series = cache(self._find_request_series)
-        for model in catalog.models:
-            self._watch(model)
 
-    def answered(self, protocol: str, call: Call, status: int, seconds: float) -> None:
-        name, version = (call.model.name, call.model.version) if call.model else ("", "")
-        count, duration = self._request_series(name, version, protocol, call.operation, status)
+    def answered(
+        self,
+        protocol: str,
+        operation: str,
+        model: ServedModel | None,
+        status: int | str,
+        seconds: float,
+    ) -> None:
+        name, version = (model.name, model.version) if model else ("", "")
+        count, duration = self._request_series(name, version, protocol, operation, status)
         count.inc()
         duration.observe(seconds)
 
     def _find_request_series(
-        self, model: str, version: int | str, protocol: str, operation: str, status: int
+        self, model: str, version: int | str, protocol: str, operation: str, status: int | str
     ) -> tuple[Counter, Histogram]:
         labels = (model, version, self._revision, protocol, operation)
         return self._requests.labels(*labels, status), self._duration.labels(*labels)
 
-    def _watch(self, model: ServedModel) -> None:
+    def watch(self, model: ServedModel) -> None:
+        """Series appear with a version's first batch, so idle models cost a scrape nothing."""
         labels = (model.name, model.version, self._revision)
-        wait, run, batch_rows, callers = (
-            each.labels(*labels) for each in (self._wait, self._run, self._rows, self._callers)
-        )
+
+        @cache
+        def series() -> list[Histogram]:
+            return [h.labels(*labels) for h in (self._wait, self._run, self._rows, self._callers)]
 
         def observe(*, rows: int, waits: Sequence[float], seconds: float) -> None:
+            wait, run, batch_rows, callers = series()
             run.observe(seconds)
             batch_rows.observe(rows)
             callers.observe(len(waits))
@@ -74,11 +84,18 @@ class Metrics:
                 wait.observe(waited)
 
         model.scheduler.observer = observe
-        self._waiting.labels(*labels).set_function(lambda: model.scheduler.waiting)
+
+    def scrape(self) -> bytes:
+        self._waiting.clear()
+        for model in self._catalog.versions():
+            self._waiting.labels(model.name, model.version, self._revision).set(
+                model.scheduler.waiting
+            )
+        return generate_latest(self._registry)
 
     def _histogram(
         self, name: str, meaning: str, buckets: Sequence[float], labels: Sequence[str] = _MODEL
     ) -> Histogram:
         return Histogram(
-            f"modelet_{name}", meaning, labels, buckets=buckets, registry=self.registry
+            f"modelet_{name}", meaning, labels, buckets=buckets, registry=self._registry
         )

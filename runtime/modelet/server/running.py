@@ -1,15 +1,24 @@
 """Runs the server until it is told to stop, and loses no request when it does."""
 
+import asyncio
 import logging
 import math
 import signal
+from collections.abc import Sequence
 from types import FrameType
 
 import uvicorn
+import uvloop
 
+from modelet.protocols.registry import rpc_services
 from modelet.server.app import create_app
-from modelet.server.listeners import Listeners, url_of
-from modelet.serving.model import Catalog
+from modelet.server.listeners import Listeners, address_of
+from modelet.server.metrics import Metrics
+from modelet.server.rpc import RpcServer
+from modelet.server.settings import ServerSettings
+from modelet.serving.catalog import Catalog
+from modelet.serving.sources import ModelSource
+from modelet.serving.versions.manager import ModelManager
 
 logger = logging.getLogger(__name__)
 
@@ -18,61 +27,78 @@ logger = logging.getLogger(__name__)
 _KEEP_ALIVE_SECONDS = 620
 
 
-class _Server(uvicorn.Server):
+class _HttpServer(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, catalog: Catalog) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+        self._catalog = catalog
+        self._loop = asyncio.get_running_loop()
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's, this does not raise the signal again, so a drained server exits 0."""
         if sig == signal.SIGINT:
             # Nothing routes to a terminal, so there is nothing to wait for but running requests.
             self.config.timeout_lame_duck = 0
             self.force_exit = self.should_exit
-        self.should_exit = True
+        self.should_exit = self._catalog.draining = True
+        self._loop.call_soon_threadsafe(self.stopping.set)
 
 
 def run(
-    catalog: Catalog, listeners: Listeners, *, revision: str | None, drain_seconds: int
+    manager: ModelManager,
+    sources: Sequence[ModelSource],
+    listeners: Listeners,
+    settings: ServerSettings,
 ) -> None:
-    """On SIGTERM: go unready, serve on for `drain_seconds`, finish what is queued, and return."""
-    admin_port = listeners.admin.getsockname()[1] if listeners.admin else None
-    app = create_app(
-        catalog, revision=revision, admin_port=admin_port, draining=lambda: server.should_exit
-    )
-    longest_request = max(model.scheduler.settings.timeout_seconds for model in catalog.models)
-    server: _Server = _Server(
-        uvicorn.Config(
-            app,
-            loop="uvloop",
-            http="httptools",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_lame_duck=drain_seconds,
-            timeout_graceful_shutdown=math.ceil(longest_request) + 1,
-        )
-    )
-    _announce(catalog, listeners)
-    server.run(listeners.sockets)
-    for model in catalog.models:
-        model.close()
+    """Load the models, and serve them.
+
+    On SIGTERM: go unready, serve on for the drain time, finish what is queued, and return.
+    """
+    metrics = Metrics(manager.catalog, settings.revision)
+    manager.preparations.append(metrics.watch)
+    manager.apply(sources)
+    timeouts = (source.spec.inference.timeout_seconds for source in sources)
+    grace = math.ceil(max(timeouts, default=0)) + 1
+    with manager.polling():
+        uvloop.run(_serve(manager.catalog, metrics, listeners, settings, grace))
     logger.info("Stopped.")
 
 
-def _announce(catalog: Catalog, listeners: Listeners) -> None:
-    for model in catalog.models:
-        hardware = model.hardware
-        logger.info(
-            "Loaded %r (%s) on %s; workers: %d, threads each: %d.",
-            *(model.name, model.digest, hardware.device),
-            *(hardware.workers, hardware.threads_per_worker),
-        )
-        for name, signature in model.signatures.items():
-            if reason := signature.batcher.why_not_merged:
-                logger.info(
-                    "Requests to signature %r are not merged. %s.", name, reason.rstrip(".")
-                )
-    if listeners.admin:
-        logger.info("Metrics and status are at %s", url_of(listeners.admin))
-    logger.info("Serving at %s/v1/models/%s", url_of(listeners.http), catalog.first.name)
+async def _serve(
+    catalog: Catalog, metrics: Metrics, listeners: Listeners, settings: ServerSettings, grace: int
+) -> None:
+    config = uvicorn.Config(
+        create_app(catalog, metrics, settings, admin_port=listeners.admin_port),
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=grace,
+    )
+    http = _HttpServer(config, catalog)
+    services = rpc_services(settings.tensorflow, reload_config=settings.reload_config)
+    rpc = RpcServer(services, catalog, metrics, settings.revision)
+
+    async def stop_rpc() -> None:
+        await http.stopping.wait()
+        await rpc.drain(delay=config.timeout_lame_duck, grace=grace)
+
+    with http.capture_signals():
+        rpc_address = listeners.release_grpc_address()
+        await rpc.start(rpc_address)
+        logger.info("gRPC is at %s", rpc_address)
+        if listeners.admin:
+            logger.info("Metrics and status are at http://%s", address_of(listeners.admin))
+        if listeners.http:
+            first = next(iter(catalog.entries), "NAME")
+            logger.info("Serving at http://%s/v1/models/%s", address_of(listeners.http), first)
+        stopping_rpc = asyncio.create_task(stop_rpc())
+        await http.serve(listeners.sockets)
+        if http.force_exit:
+            await rpc.abort()
+        await stopping_rpc

@@ -4,7 +4,8 @@ from importlib.metadata import version
 from typing import Any
 
 from modelet.backends.base import TensorSpec
-from modelet.serving.model import Catalog, ServedModel
+from modelet.serving.catalog import Catalog, Entry, VersionStatus
+from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
 
 
@@ -13,28 +14,31 @@ def status_document(catalog: Catalog, revision: str | None) -> dict[str, Any]:
         "format": 1,
         "modeletVersion": version("modelet"),
         "revision": revision,
-        "models": [_model(model) for model in catalog.models],
+        "models": [_model(entry) for entry in catalog.entries.values()],
     }
 
 
-def _model(model: ServedModel) -> dict[str, Any]:
-    """What depends on the model's files is under `versions`."""
+def _model(entry: Entry) -> dict[str, Any]:
+    versions = [_version(status, entry.loaded.get(status.version)) for status in entry.statuses]
+    return {"name": entry.name, "labels": entry.labels, "versions": versions}
+
+
+def _version(status: VersionStatus, model: ServedModel | None) -> dict[str, Any]:
+    state = {"version": status.version, "state": status.state}
+    if model is None:
+        return {**state, "reason": status.reason, "message": status.message}
     return {
-        "name": model.name,
+        **state,
+        "format": model.files.format,
+        "digest": model.files.digest,
         "device": model.hardware.device,
         "workers": model.hardware.workers,
         "threadsPerWorker": model.hardware.threads_per_worker,
         "queueSize": model.scheduler.waiting,
-        "versions": [
-            {
-                "version": model.version,
-                "digest": model.digest,
-                "orderedNodes": _nodes(model.positional),
-                "signatures": [
-                    {"name": each.name, "method": each.method, **_nodes(each)}
-                    for each in model.signatures.values()
-                ],
-            }
+        "orderedNodes": model.ordered and _nodes(model.ordered),
+        "signatures": [
+            {"name": each.name, "methodName": each.method_name, **_nodes(each)}
+            for each in model.signatures.values()
         ],
     }
 

@@ -27,7 +27,7 @@ class Batcher:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
-        self.why_not_merged = runner.why_rows_mix
+        self.why_not_merged = "The model has state" if runner.has_state else runner.why_rows_mix
         self._has_rows = [spec.has_rows for spec in runner.inputs]
 
     def rows(self, tensors: Tensors) -> int:
@@ -43,10 +43,10 @@ class Batcher:
         key: list[Hashable] = [self]
         for tensor, has_rows in zip(tensors, self._has_rows, strict=True):
             if has_rows:
-                if not tensor.ndim or len(tensor) != rows:
+                if not tensor.ndim or not tensor.size or len(tensor) != rows:
                     return None
                 key.append(tensor.shape[1:])
-            elif tensor.size <= _MAX_SHARED_ELEMENTS:
+            elif 0 < tensor.size <= _MAX_SHARED_ELEMENTS:
                 content = tuple(tensor.flat) if tensor.dtype == STRING else tensor.tobytes()
                 key.append((tensor.shape, content))
             else:

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from modelet.backends.base import Backend, Classifier, Cut, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, InvalidSignature, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.binding_results import bind_classification, bind_regression
-from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature
+from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature, method_name
 from modelet.serving.values import STRICT, to_tensor
 from modelet.spec import model as spec
+from modelet.storage import ModelFiles
 
 
 @dataclass(frozen=True)
@@ -29,36 +29,42 @@ class Draft:
         return Cut(tuple(entry.node_name for entry in self.inputs), tuple(self.outputs.values()))
 
 
-def draft_signatures(model: spec.Model, backend: Backend) -> list[Draft]:
-    """First the positional signature, from the ordered nodes; then the declared ones."""
+def draft_signatures(model: spec.Model, backend: Backend) -> tuple[Draft | None, list[Draft]]:
+    """The positional signature, where there are ordered nodes, and the declared ones."""
+    whole = backend.whole or Cut((), ())
     ordered = Cut(
-        tuple(model.ordered_input_nodes or backend.whole.inputs),
-        tuple(model.ordered_output_nodes or backend.whole.outputs),
+        tuple(model.ordered_input_nodes or whole.inputs),
+        tuple(model.ordered_output_nodes or whole.outputs),
     )
-    titled = [("The ordered nodes", spec.Signature(name=DEFAULT_SIGNATURE))]
-    titled += [(f"Signature {declared.name!r}", declared) for declared in model.signatures]
     # The graph's names need not meet the limits on those that a user writes.
     inputs = [spec.SignatureInput.model_construct(name=node) for node in ordered.inputs]
-    drafts = []
-    for title, declared in titled:
+
+    def draft(title: str, declared: spec.Signature) -> Draft:
         with _blaming(title):
             outputs = _outputs(declared, ordered, backend.classifier)
-            drafts.append(Draft(title, declared, declared.inputs or inputs, outputs))
-            backend.check(drafts[-1].cut)
-    return drafts
+            made = Draft(title, declared, declared.inputs or inputs, outputs)
+            backend.check(made.cut)
+        return made
+
+    positional = None
+    if ordered.inputs or ordered.outputs:
+        positional = draft("The ordered nodes", spec.Signature(name=DEFAULT_SIGNATURE))
+    return positional, [draft(f"Signature {each.name!r}", each) for each in model.signatures]
 
 
-def bind(draft: Draft, batcher: Batcher, classifier: Classifier | None, folder: Path) -> Signature:
+def bind(
+    draft: Draft, batcher: Batcher, classifier: Classifier | None, files: ModelFiles
+) -> Signature:
     runner = batcher.runner
     outputs = dict(zip(draft.outputs, runner.outputs, strict=True))
     with _blaming(draft.title):
         return Signature(
             name=draft.declared.name,
-            method=draft.declared.method,
+            method_name=method_name(draft.declared.method),
             inputs=tuple(map(_bind_input, draft.inputs, runner.inputs)),
             outputs=outputs,
             batcher=batcher,
-            classification=bind_classification(draft.declared, outputs, classifier, folder),
+            classification=bind_classification(draft.declared, outputs, classifier, files),
             regression=bind_regression(draft.declared, outputs),
         )
 
@@ -76,6 +82,11 @@ def _outputs(
 ) -> dict[str, str]:
     if declared.outputs:
         return {entry.name: entry.node_name for entry in declared.outputs}
+    if not ordered.outputs:
+        raise InvalidSignature(
+            "the model has no serving_default to take outputs from. Set orderedOutputNodes, or "
+            "list the signature's outputs."
+        )
     if declared.method == "Predict":
         return {node: node for node in ordered.outputs}
     if declared.method == "Classify" and classifier:
@@ -108,7 +119,7 @@ def _bind_input(declared: spec.SignatureInput, node: TensorSpec) -> Input:
 
 
 def _default(value: object, entry: Input) -> Tensor:
-    node, what = entry.spec, f"the default of input {entry.name!r}"
+    node, what = replace(entry.spec, enforced=True), f"the default of input {entry.name!r}"
     tensor = to_tensor(value, node, STRICT, what=what, null_as=entry.null_as)
     readings = [tensor[None], tensor] if node.has_rows else [tensor]
     if tensor.size == 1 and node.shape is not None:

@@ -1,19 +1,18 @@
 """Decides which of a signature's outputs answer classify and regress, and with which labels."""
 
-from pathlib import Path
-
 from modelet.backends.base import Classifier, TensorSpec
 from modelet.errors import InvalidSignature
 from modelet.serving.results import Classification, Regression
 from modelet.spec import model as spec
+from modelet.storage import ModelFiles
 
 
 def bind_classification(
     declared: spec.Signature,
     outputs: dict[str, TensorSpec],
     classifier: Classifier | None,
-    folder: Path,
-) -> Classification | None:
+    files: ModelFiles,
+) -> Classification | str:
     """As in TensorFlow Serving, the names of the outputs decide, whatever the method."""
     nodes = list(outputs.values())
     scores, classes = outputs.get("scores"), outputs.get("classes")
@@ -21,13 +20,13 @@ def bind_classification(
         by_node = {node.name: node for node in nodes}
         scores = by_node.get(classifier.scores_node or "")
         classes = None if scores else by_node.get(classifier.label_node or "")
-    labels = _declared_labels(declared, folder)
+    labels = _declared_labels(declared, files)
     if not labels and scores and classifier and scores.name == classifier.scores_node:
         labels = classifier.labels
     if fault := _why_not_classes(scores, classes, labels):
         if declared.method == "Classify":
             raise InvalidSignature(fault)
-        return None
+        return "an output that is a table named 'scores' or 'classes'"
     return Classification(
         scores=nodes.index(scores) if scores else None,
         classes=nodes.index(classes) if classes else None,
@@ -59,7 +58,7 @@ def _why_not_classes(
     return None
 
 
-def bind_regression(declared: spec.Signature, outputs: dict[str, TensorSpec]) -> Regression | None:
+def bind_regression(declared: spec.Signature, outputs: dict[str, TensorSpec]) -> Regression | str:
     names = list(outputs)
     alias = names[0] if len(names) == 1 and declared.method == "Predict" else "outputs"
     node = outputs.get(alias)
@@ -67,7 +66,7 @@ def bind_regression(declared: spec.Signature, outputs: dict[str, TensorSpec]) ->
         return Regression(names.index(alias))
     if node and declared.method == "Regress":
         raise InvalidSignature(f"'outputs' must be one float a row, but {node.name!r} is {node}.")
-    return None
+    return "an output that is one float a row, named 'outputs'"
 
 
 def _columns(node: TensorSpec) -> int | None:
@@ -83,12 +82,12 @@ def _columns(node: TensorSpec) -> int | None:
             return 0
 
 
-def _declared_labels(declared: spec.Signature, folder: Path) -> tuple[str, ...] | None:
+def _declared_labels(declared: spec.Signature, files: ModelFiles) -> tuple[str, ...] | None:
     name = declared.class_labels_file
     if not name:
         return tuple(declared.class_labels) if declared.class_labels else None
     try:
-        text = (folder / name).read_text(encoding="utf-8-sig")
+        text = files.companion(name).read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InvalidSignature(
             f"cannot read classLabelsFile {name!r} in the model's folder: {error.strerror}."

@@ -1,22 +1,21 @@
 """Examples, which are sets of named features, become a signature's input tensors."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from modelet.backends.base import Tensor
+from modelet.backends.base import Example, Tensor
 from modelet.errors import InvalidRequest, listed
 from modelet.serving.signature import Input, Signature
 from modelet.serving.values import Dialect, to_tensor
-
-Example = Mapping[str, Any]
 
 
 def read_examples(
     signature: Signature, examples: Sequence[Example], dialect: Dialect
 ) -> list[Tensor]:
+    if signature.own:
+        return [signature.own.encode_examples(examples)]
     tensors = []
     for entry in signature.inputs:
         positions = [

@@ -1,33 +1,53 @@
-"""A loaded model, as every protocol calls it."""
+"""One loaded version of a model, as every protocol calls it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from modelet.backends.base import Hardware, Tensor
-from modelet.errors import InvalidRequest, NotFound, listed, quoted
-from modelet.serving.examples import Example, read_examples
+from modelet.backends.base import Example, Hardware, Tensor
+from modelet.errors import InvalidRequest, UnknownSignature, listed, quoted
+from modelet.serving.examples import read_examples
 from modelet.serving.results import Classes
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.serving.sources import ModelSource
 from modelet.serving.values import Dialect
+from modelet.storage import ModelFiles
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ServedModel:
-    name: str
+    """Holding one keeps its memory, so hold it no longer than a request."""
+
+    source: ModelSource
     version: int
-    digest: str
+    files: ModelFiles
     hardware: Hardware
     signatures: Mapping[str, Signature]
-    positional: Signature
+    ordered: Signature | None
     """The ordered nodes, which stay as they are when serving_default is declared."""
+    definitions: Mapping[str, bytes]
+    """A SavedModel's serialised `SignatureDef`s, but for those that a declared one replaces."""
     scheduler: Scheduler
 
-    def signature(self, name: str) -> Signature:
-        try:
-            return self.signatures[name or DEFAULT_SIGNATURE]
-        except KeyError:
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def positional(self) -> Signature:
+        if self.ordered is None:
             raise InvalidRequest(
+                f"Model {self.name!r} has no positions, as it has no signature serving_default. "
+                "Set spec.model.orderedInputNodes and orderedOutputNodes."
+            )
+        return self.ordered
+
+    def signature(self, name: str) -> Signature:
+        name = name or DEFAULT_SIGNATURE
+        try:
+            return self.signatures[name]
+        except KeyError:
+            raise UnknownSignature(
                 f"Model {self.name!r} has no signature {quoted(name)}. "
                 f"Its signatures are {listed(self.signatures)}."
             ) from None
@@ -38,47 +58,26 @@ class ServedModel:
     async def classify(
         self, signature: Signature, examples: Sequence[Example], dialect: Dialect
     ) -> Classes:
-        if not signature.classification:
-            able = [name for name, other in self.signatures.items() if other.classification]
-            raise _cannot("Classify", "a table named 'scores' or 'classes'", signature, able)
+        if isinstance(signature.classification, str):
+            able = [s.name for s in self.signatures.values() if type(s.classification) is not str]
+            raise _cannot("Classify", signature.classification, signature, able)
         outputs = await self.predict(signature, read_examples(signature, examples, dialect))
         return signature.classification.read(outputs, len(examples))
 
     async def regress(
         self, signature: Signature, examples: Sequence[Example], dialect: Dialect
     ) -> Tensor:
-        if not signature.regression:
-            able = [name for name, other in self.signatures.items() if other.regression]
-            raise _cannot("Regress", "one float a row, named 'outputs'", signature, able)
+        if isinstance(signature.regression, str):
+            able = [s.name for s in self.signatures.values() if type(s.regression) is not str]
+            raise _cannot("Regress", signature.regression, signature, able)
         outputs = await self.predict(signature, read_examples(signature, examples, dialect))
         return signature.regression.read(outputs, len(examples))
 
     def close(self) -> None:
         """End any run that outlived its request, which would keep the process from exiting."""
-        for signature in (self.positional, *self.signatures.values()):
-            signature.batcher.runner.abort()
-
-
-class Catalog:
-    """The models of one server. The first answers routes that name no model."""
-
-    def __init__(self, models: Sequence[ServedModel]) -> None:
-        self.models = models
-        self.first = models[0]
-        self._by_name = {model.name: model for model in models}
-
-    def get(self, name: str) -> ServedModel | None:
-        return self._by_name.get(name)
-
-    def find(self, name: str, version: int | None = None) -> ServedModel:
-        model = self.get(name)
-        if model is None:
-            raise NotFound(
-                f"There is no model {quoted(name)}. Served here: {listed(self._by_name)}."
-            )
-        if version not in (None, model.version):
-            raise NotFound(f"Model {name!r} has no version {version}, only {model.version}.")
-        return model
+        for signature in (self.ordered, *self.signatures.values()):
+            if signature:
+                signature.batcher.runner.abort()
 
 
 def _cannot(method: str, needs: str, signature: Signature, able: list[str]) -> InvalidRequest:
@@ -89,6 +88,6 @@ def _cannot(method: str, needs: str, signature: Signature, able: list[str]) -> I
         else f"Declare a signature with method {method}, or use predict."
     )
     return InvalidRequest(
-        f"{method} needs an output that is {needs}, but signature {signature.name!r} has {has}. "
-        f"{remedy}"
+        f"To {method.lower()}, signature {signature.name!r} needs {needs}. "
+        f"Its outputs are {has}. {remedy}"
     )

@@ -11,7 +11,9 @@ from modelet.errors import InvalidRequest
 
 def takes_one_row(runner: Runner) -> bool:
     specs = (*runner.inputs, *runner.outputs)
-    return bool(runner.inputs) and all(spec.shape and spec.shape[0] == 1 for spec in specs)
+    return bool(runner.inputs) and all(
+        spec.enforced and spec.shape and spec.shape[0] == 1 for spec in specs
+    )
 
 
 class RowByRow:
@@ -19,6 +21,7 @@ class RowByRow:
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
+        self.has_state = runner.has_state
         self.inputs = [_with_rows(spec) for spec in runner.inputs]
         self.outputs = [_with_rows(spec) for spec in runner.outputs]
 

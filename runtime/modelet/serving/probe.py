@@ -21,6 +21,8 @@ _TOLERANCE = 1e-2
 
 def warm_up(batcher: Batcher, workers: int) -> None:
     """Sets `why_not_merged` if rows do not come out the same alone and together."""
+    if batcher.runner.has_state:
+        return
     failure = "the inputs would be too large"
     for size in _FREE_SIZES:
         requests = _made_up_requests(batcher, size)
@@ -85,4 +87,4 @@ def _made_up(spec: TensorSpec, shape: list[int], scale: int, random: np.random.G
         return np.asarray(random.uniform(0.1, 1, shape) * scale, spec.dtype)
     # Zero and one suit masks, token ids and indices alike.
     bits = np.asarray(random.integers(0, 2, shape))
-    return bits.astype(str).astype(STRING) if spec.dtype == STRING else bits.astype(spec.dtype)
+    return bits.astype(bytes).astype(STRING) if spec.dtype == STRING else bits.astype(spec.dtype)

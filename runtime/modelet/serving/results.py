@@ -24,11 +24,17 @@ class Classification:
     scores: int | None
     classes: int | None
     labels: tuple[str, ...] | None
+    takes_vectors: bool = True
+    """Whether an output with one value for each example counts as a table of one column."""
 
     def read(self, outputs: Sequence[Tensor], examples: int) -> Classes:
+        if not self.takes_vectors:
+            for alias, index in (("classes", self.classes), ("scores", self.scores)):
+                if index is not None and outputs[index].ndim == 1:
+                    raise _misshapen(outputs[index], examples, alias, None)
         if self.classes is not None:
             classes = _table(outputs[self.classes], examples, "classes")
-            names = [list(map(str, row)) for row in classes.tolist()]
+            names = [list(map(_label, row)) for row in classes.tolist()]
             if self.scores is None:
                 return Classes(names, np.zeros(classes.shape, np.float32))
             return Classes(names, _table(outputs[self.scores], examples, "scores", len(names[0])))
@@ -49,9 +55,17 @@ class Regression:
 def _table(tensor: Tensor, examples: int, alias: str, columns: int | None = None) -> Tensor:
     table = tensor.reshape(-1, 1) if tensor.ndim == 1 else tensor
     if table.ndim != 2 or len(table) != examples or columns not in (None, table.shape[1]):
-        raise InvalidRequest(
-            f"For {examples} examples the output {alias!r} must have shape "
-            f"{format_shape((examples, columns))}, but the model gave "
-            f"{format_shape(tensor.shape)}. Check the signature, or use predict."
-        )
+        raise _misshapen(tensor, examples, alias, columns)
     return table
+
+
+def _label(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _misshapen(tensor: Tensor, examples: int, alias: str, columns: int | None) -> InvalidRequest:
+    return InvalidRequest(
+        f"For {examples} examples the output {alias!r} must have shape "
+        f"{format_shape((examples, columns))}, but the model gave "
+        f"{format_shape(tensor.shape)}. Check the signature, or use predict."
+    )

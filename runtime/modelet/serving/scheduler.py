@@ -11,12 +11,13 @@ import time
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Protocol
 
 from modelet.backends.base import Tensor
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.serving.batching import Batcher, Outcome, Tensors
+from modelet.serving.cpus import usable_cpus
 from modelet.spec.model import Inference
 
 
@@ -35,14 +36,21 @@ class _Job:
     answer: asyncio.Future[list[Tensor]]
 
 
+@cache
+def _threads() -> ThreadPoolExecutor:
+    """Shared, so that a thousand models do not hold a thousand threads."""
+    return ThreadPoolExecutor(max(16, 2 * usable_cpus()), "worker")
+
+
 class Scheduler:
+    """One version's queue and workers."""
+
     def __init__(self, settings: Inference, *, workers: int) -> None:
         self.settings = settings
         self.observer: BatchObserver | None = None
         # A dict keeps order, and lets a job that timed out leave from the middle.
         self._queue: dict[_Job, None] = {}
         self._idle = list(range(workers))
-        self._threads = [ThreadPoolExecutor(1, f"worker-{index}") for index in range(workers)]
 
     @property
     def waiting(self) -> int:
@@ -85,7 +93,7 @@ class Scheduler:
         while self._idle and self._queue:
             worker, batch = self._idle.pop(), self._take_batch()
             running = asyncio.get_running_loop().run_in_executor(
-                self._threads[worker], batch[0].batcher.run, [job.tensors for job in batch], worker
+                _threads(), batch[0].batcher.run, [job.tensors for job in batch], worker
             )
             running.add_done_callback(partial(self._finish, batch, worker, time.perf_counter()))
 

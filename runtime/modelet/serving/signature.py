@@ -1,10 +1,10 @@
 """A signature as it is served: the names callers use, bound to a part of the model."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from modelet.backends.base import Tensor, TensorSpec, format_shape
+from modelet.backends.base import Example, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.results import Classification, Regression
@@ -12,6 +12,10 @@ from modelet.serving.values import Dialect, to_tensor
 from modelet.spec.model import Method
 
 DEFAULT_SIGNATURE = "serving_default"
+
+
+def method_name(method: Method) -> str:
+    return f"tensorflow/serving/{method.lower()}"
 
 
 @dataclass(frozen=True)
@@ -62,14 +66,26 @@ class Input:
 
 
 @dataclass(frozen=True)
+class Own:
+    """What only a signature that is stored in the model has."""
+
+    defaults: Mapping[str, Tensor]
+    """Used as they are, and only on gRPC."""
+    encode_examples: Callable[[Sequence[Example]], Tensor]
+
+
+@dataclass(frozen=True)
 class Signature:
     name: str
-    method: Method
+    method_name: str
+    """As TensorFlow Serving has it, such as `tensorflow/serving/predict`."""
     inputs: tuple[Input, ...]
     outputs: Mapping[str, TensorSpec]
     batcher: Batcher
-    classification: Classification | None
-    regression: Regression | None
+    classification: Classification | str
+    regression: Regression | str
+    """For each, a string says what the signature would need in order to answer."""
+    own: Own | None = None
 
     @cached_property
     def input_names(self) -> frozenset[str]:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from modelet.backends.base import STRING, Tensor, TensorSpec
-from modelet.errors import InvalidRequest
+from modelet.errors import InvalidRequest, Unsupported
 
 _MAX_RANK = 32
 # From here on, a float may be the rounding of a different integer.
@@ -22,7 +22,7 @@ _PLAIN_TYPES: dict[str, set[type]] = {
     "i": {int},
     "u": {int},
     "b": {bool},
-    "O": set(),
+    "O": {bytes},
 }
 
 
@@ -45,6 +45,10 @@ def to_tensor(
     nested: object, spec: TensorSpec, dialect: Dialect, *, what: str, null_as: object = None
 ) -> Tensor:
     """The shape is the nesting's. `what` names the value in errors, as in "input 'x'"."""
+    if not is_plain(spec.dtype):
+        raise Unsupported(
+            f"{what} is {spec.type_name}, which JSON cannot carry. Send it in binary."
+        )
     shape, values, types = _flatten(nested, spec, what)
     if types <= _PLAIN_TYPES[spec.dtype.kind]:
         try:
@@ -67,6 +71,11 @@ def to_tensor(
         _refuse(what, spec, values[index], _position(index, shape), str(error))
 
 
+def is_plain(dtype: np.dtype[Any]) -> bool:
+    """Whether Python's own numbers and strings can stand for the type's values."""
+    return dtype.kind in _PLAIN_TYPES and dtype.type.__module__ == "numpy"
+
+
 def describe(value: object) -> str:
     """A value as its sender wrote it, short enough for a message."""
     match value:
@@ -76,6 +85,8 @@ def describe(value: object) -> str:
             return f"an object with the keys {json.dumps(list(value)[:5])[:80]}"
         case str():
             return f"the string {json.dumps(value[:40])}{'...' if len(value) > 40 else ''}"
+        case bytes():
+            return describe(value[:41].decode(errors="replace"))
         case _:
             return json.dumps(value)[:40]
 
@@ -103,7 +114,7 @@ def _convert(value: Any, spec: TensorSpec, dialect: Dialect) -> object:
     if type(value) in _PLAIN_TYPES[kind]:
         return value
     if spec.dtype == STRING:
-        return _text(value)
+        return _string(value)
     if kind in "iu" and type(value) is float and value.is_integer():
         if abs(value) >= _EXACT_INTEGERS:
             raise _Unfit("A number this large must be in range, and have no point or exponent.")
@@ -115,17 +126,16 @@ def _convert(value: Any, spec: TensorSpec, dialect: Dialect) -> object:
     raise _Unfit
 
 
-def _text(value: Any) -> str:
+def _string(value: Any) -> bytes:
     try:
         if type(value) is str:
-            value.encode()  # JSON can spell half of a surrogate pair.
-            return value
+            return value.encode()
         if is_b64(value) and type(value["b64"]) is str:
             unpadded = value["b64"].rstrip("=")
             padded = unpadded + "=" * (-len(unpadded) % 4)
-            return base64.b64decode(padded, validate=True).decode()
+            return base64.b64decode(padded, validate=True)
     except UnicodeError as error:
-        raise _Unfit("The model's strings must be valid UTF-8.") from error
+        raise _Unfit("It holds half of a surrogate pair, so it is not UTF-8.") from error
     except ValueError as error:
         raise _Unfit("It is not valid base64.") from error
     raise _Unfit

@@ -5,22 +5,26 @@ all of this is a stored format: add to it, and never change what a released valu
 """
 
 import math
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Literal, Self
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from modelet.spec.base import Schema
 from modelet.spec.model import Model
+from modelet.spec.tensorflow import TensorflowServing
+from modelet.spec.uri import ClaimUri, ConfigMapUri
 
 FETCH_COMMAND = ("modelet", "pod", "fetch")
 SERVE_COMMAND = ("modelet", "pod", "serve")
 
 HTTP_PORT = 8080
+GRPC_PORT = 8081
 ADMIN_PORT = 9090
 
 SETTINGS_FILE = PurePosixPath("/etc/modelet/settings.json")
-# The root of the claim or ConfigMap that the model's URI names.
+# Holds the claims and ConfigMaps that the models' URIs name; see `mount_point`.
 SOURCE_FOLDER = PurePosixPath("/mnt/modelet")
 # An emptyDir. The init container puts downloads and ConfigMap contents here, so that a restarted
 # container finds the same bytes.
@@ -35,9 +39,15 @@ MAX_REPORT_BYTES = 2 * 1024
 DRAIN_SECONDS = 5
 
 
-def grace_period_seconds(model: Model) -> int:
+def mount_point(source: ClaimUri | ConfigMapUri) -> PurePosixPath:
+    """Where the root of a claim or ConfigMap is mounted."""
+    return SOURCE_FOLDER / ("pvc" if isinstance(source, ClaimUri) else "configmap") / source.name
+
+
+def grace_period_seconds(models: Iterable[Model]) -> int:
     """Enough to drain, and then to answer the last request that was accepted."""
-    return DRAIN_SECONDS + math.ceil(model.inference.timeout_seconds) + 5
+    longest = max(model.inference.timeout_seconds for model in models)
+    return DRAIN_SECONDS + math.ceil(longest) + 5
 
 
 class GpuSettings(Schema):
@@ -50,9 +60,11 @@ class PodSettings(Schema):
 
     format: Literal[1]
     name: str
+    """For a model that has none of its own."""
     revision: str
-    model: Model
+    models: list[Model]
     gpu: GpuSettings | None = None
+    tensorflow_serving: TensorflowServing = Field(default_factory=TensorflowServing)
 
 
 class Report(Schema):
@@ -75,9 +87,17 @@ class Report(Schema):
 
 
 class Fetched(Report):
-    """The init container found and verified the model."""
+    """The init container found and verified the models."""
 
-    digest: str
+    digests: list[str | None]
+    """In the order of the settings' models; None for a folder of versions that is not pinned."""
+
+    def encode(self) -> bytes:
+        """With more models than a report has room for, the list ends early."""
+        report = self
+        while len(encoded := Report.encode(report)) > MAX_REPORT_BYTES:
+            report = report.model_copy(update={"digests": report.digests[:-1]})
+        return encoded
 
 
 class Failure(Report):

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_v
 from modelet.errors import listed
 from modelet.spec.base import KEYED_BY_NAME, AnyJson, Schema, cel, refuse_repeats
 from modelet.spec.uri import CLUSTER_URI_RULES, ModelUri, parse_uri
+from modelet.spec.versions import Versions
 
 _URL_SAFE = "must not hold '/' or ':', as it is part of URLs"
 _INSIDE_FOLDER = "must be a path inside the model's folder, with no leading '/' and no '..'"
@@ -15,6 +16,7 @@ _SHA256 = "must be 'sha256:' and 64 lower-case hexadecimal digits"
 _LEAVES_FOLDER = "^/|(^|/)[.][.](/|$)"
 _DIGEST = "sha256:[0-9a-f]{64}"
 _ONE_LABEL_SOURCE = "set classLabels or classLabelsFile, not both"
+_PINNED_OR_POLLED = "digest pins the versions, so versions.pollSeconds could never find a new one"
 _LABELS_NEED_CLASSIFY = "class labels have no effect unless method is Classify"
 
 
@@ -36,6 +38,7 @@ def _sha256(digest: str) -> str:
     return digest
 
 
+Format = Literal["ONNX", "SavedModel"]
 Method = Literal["Predict", "Classify", "Regress"]
 Name = Annotated[str, Field(min_length=1, max_length=512)]
 ModelName = Annotated[Name, AfterValidator(_url_safe)]
@@ -183,6 +186,15 @@ class Inference(Schema):
 class Model(Schema):
     """The model to serve, and how callers address it."""
 
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (
+                "!(has(self.digest) && has(self.versions) && has(self.versions.pollSeconds))",
+                _PINNED_OR_POLLED,
+            )
+        )
+    )
+
     name: ModelName | None = Field(
         None,
         json_schema_extra=cel(("!self.matches('[/:]')", _URL_SAFE)),
@@ -192,7 +204,8 @@ class Model(Schema):
         min_length=1,
         max_length=4096,
         json_schema_extra=CLUSTER_URI_RULES,
-        description="An ONNX file, or a folder that holds one: pvc://CLAIM/PATH, "
+        description="A model's file or folder, a folder of its numbered versions, or a folder of "
+        "such models: pvc://CLAIM/PATH, "
         "configmap://NAME/KEY, http(s)://HOST/PATH, or file:///PATH in the pod. Off the cluster, "
         "also a path relative to this file.",
     )
@@ -200,6 +213,16 @@ class Model(Schema):
         None,
         json_schema_extra=_INSIDE_FOLDER_RULE,
         description="Which file to load, where uri names a folder that holds several.",
+    )
+    format: Format | None = Field(
+        None,
+        description="ONNX or SavedModel. In a cluster it picks the runtime image, and the default "
+        "is ONNX; off it, the default is what the URI holds.",
+    )
+    versions: Versions | None = Field(
+        None,
+        description="Which to serve, where uri names a folder of numbered versions. Default: the "
+        "newest that loads.",
     )
     digest: Digest | None = Field(
         None,
@@ -244,4 +267,6 @@ class Model(Schema):
         refuse_repeats(self.ordered_input_nodes or [], among="orderedInputNodes")
         refuse_repeats(self.ordered_output_nodes or [], among="orderedOutputNodes")
         refuse_repeats((signature.name for signature in self.signatures), among="signatures")
+        if self.digest and self.versions and self.versions.poll_seconds:
+            raise ValueError(_PINNED_OR_POLLED)
         return self

@@ -14,6 +14,7 @@ from modelet.spec.pod import Pod, Runtime
 from modelet.spec.service import MAX_NAME_LENGTH, SERVICE_NAME, SERVICE_NAME_FORM, Service
 from modelet.spec.status import Status
 from modelet.spec.stored import as_stored
+from modelet.spec.tensorflow import TensorflowServing
 
 __all__ = ["API_VERSION", "GROUP", "KIND", "InferenceService", "Metadata", "Spec"]
 
@@ -38,7 +39,19 @@ class Spec(Schema):
         )
     )
 
-    model: Model = Field(description="The model to serve, and how callers address it.")
+    model: Model | None = Field(
+        None, description="The model to serve, and how callers address it. Or use models."
+    )
+    models: list[Model] | None = Field(
+        None,
+        min_length=1,
+        max_length=64,
+        description="Several models in one server, each with a name. The first answers routes "
+        "that name no model.",
+    )
+    tensorflow_serving: TensorflowServing = Field(
+        default_factory=TensorflowServing, description="Options of TensorFlow Serving's API."
+    )
     gpu: Gpu | None = Field(
         None, description="Run on NVIDIA GPUs; {} asks for one of any kind. Default: the CPU."
     )
@@ -58,9 +71,15 @@ class Spec(Schema):
         description="Additions to each replica's pod. The fields mean what they do in a Pod.",
     )
 
+    @property
+    def all_models(self) -> list[Model]:
+        return [self.model] if self.model else self.models or []
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.model.inference.allow_tf32 and not self.gpu:
+        if (self.model is None) == (self.models is None):
+            raise ValueError("set exactly one of model and models")
+        if not self.gpu and any(model.inference.allow_tf32 for model in self.all_models):
             raise ValueError(_TF32_NEEDS_GPU)
         return self
 
@@ -95,7 +114,7 @@ class InferenceService(Schema):
 
     @property
     def model_name(self) -> str:
-        return self.spec.model.name or self.metadata.name
+        return self.spec.all_models[0].name or self.metadata.name
 
     @property
     def service_name(self) -> str:

@@ -1,70 +1,117 @@
 """Finds the model among local files, and checks that they are the expected bytes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelNotFound, listed
-from modelet.spec.model import Model
+from modelet.spec.model import Format, Model
 from modelet.spec.uri import HttpUri
 from modelet.storage.digest import digest_of, visible_files
+from modelet.storage.layout import SAVED_MODEL_FILES
+
+# What Triton calls a version's model, each of which may be a folder.
+_TRITON_NAMES = ("model.onnx", "model.savedmodel")
 
 
 @dataclass(frozen=True)
 class ModelFiles:
     root: Path
-    """What the URI names, and the digest covers: a folder, or the model's file alone."""
+    """What the digest covers: a folder, or the model's file alone."""
     model: Path
+    """An ONNX file, or a SavedModel's folder."""
     digest: str
+    base: Path | None = None
+    """For a numbered version, the folder of versions."""
+
+    @property
+    def format(self) -> Format:
+        return "SavedModel" if self.model.is_dir() else "ONNX"
 
     @property
     def folder(self) -> Path:
-        return self.model.parent if self.root == self.model else self.root
+        return self.root if self.root.is_dir() else self.root.parent
+
+    def companion(self, name: str) -> Path:
+        """A file of the model's folder, which numbered versions may also share."""
+        own = self.folder / name
+        return self.base / name if self.base and not own.exists() else own
 
 
 def verify(root: Path, spec: Model) -> ModelFiles:
-    """`root` is where `locate` left the files of `spec.uri`."""
-    uri = str(spec.source) if isinstance(spec.source, HttpUri) else spec.uri
+    """One model with no numbered versions. `root` is where `locate` left `spec.uri`."""
+    uri = shown_uri(spec)
+    if root.name in SAVED_MODEL_FILES:
+        root = root.parent
+    with reading(uri):
+        return ModelFiles(root, _choose(root, spec.file, uri), verify_digest(root, spec))
+
+
+def open_version(folder: Path, spec: Model) -> ModelFiles:
+    name = f"{folder.parent.name}/{folder.name}"
+    with reading(name):
+        return ModelFiles(
+            folder, _choose(folder, spec.file, name), digest_of(folder), folder.parent
+        )
+
+
+def verify_digest(root: Path, spec: Model) -> str:
+    digest = digest_of(root)
+    if spec.digest not in (None, digest):
+        raise DigestMismatch(
+            f"{shown_uri(spec)} has the digest {digest}, but spec.model.digest is {spec.digest}. "
+            "If you replaced the model on purpose, update spec.model.digest; otherwise restore it."
+        )
+    return digest
+
+
+def shown_uri(spec: Model) -> str:
+    return str(spec.source) if isinstance(spec.source, HttpUri) else spec.uri
+
+
+@contextmanager
+def reading(uri: str) -> Iterator[None]:
     try:
-        model = _choose_file(root, spec.file, uri)
-        digest = digest_of(root)
+        yield
     except OSError as error:
         raise FetchFailed(
             f"Cannot read {error.filename or uri}: {error.strerror}. "
             "The model's files must be readable by the user that the server runs as."
         ) from error
-    if spec.digest not in (None, digest):
-        raise DigestMismatch(
-            f"{uri} has the digest {digest}, but spec.model.digest is {spec.digest}. If you "
-            "replaced the model on purpose, update spec.model.digest; otherwise restore the model."
-        )
-    return ModelFiles(root, model, digest)
 
 
-def _choose_file(root: Path, file: str | None, uri: str) -> Path:
+def _choose(root: Path, file: str | None, uri: str) -> Path:
     if not root.exists():
-        raise ModelNotFound(f"{uri} does not exist.{_neighbours(root)} Check spec.model.uri.")
+        raise ModelNotFound(f"{uri} does not exist.{_neighbours(root)} Check the model's URI.")
     if not root.is_dir():
         if file:
             raise InvalidSpec(f"{uri} is one file, so spec.model.file has no effect. Remove it.")
         return root
-    if file and (root / file).is_file():
-        return root / file
+    if file and (root / file).exists():
+        chosen = root / file
+        return _choose(chosen.parent if chosen.name in SAVED_MODEL_FILES else chosen, None, uri)
+    if not file and any((root / name).is_file() for name in SAVED_MODEL_FILES):
+        return root
 
     names = sorted(path.relative_to(root).as_posix() for path in visible_files(root))
-    models = [name for name in names if name.lower().endswith(".onnx")]
+    models = [name for name in names if name.lower().endswith((".onnx", *SAVED_MODEL_FILES))]
     if file:
         raise ModelNotFound(
             f"{uri} has no file {file!r}. Set spec.model.file to one of {listed(models or names)}."
         )
     on_top = [name for name in models if "/" not in name]
+    on_top += [name for name in _TRITON_NAMES if (root / name).is_dir()]
     if len(on_top) == 1:
-        return root / on_top[0]
+        return _choose(root / on_top[0], None, uri)
     if models:
         raise ModelNotFound(
-            f"{uri} must hold exactly one .onnx file at its top. Point the URI at one of "
+            f"{uri} must hold exactly one model at its top. Point the URI at one of "
             f"{listed(models)}, or name it in spec.model.file."
         )
-    raise ModelNotFound(f"{uri} holds no .onnx file. Its files are: {listed(names)}.")
+    raise ModelNotFound(
+        f"{uri} holds no .onnx file and no saved_model.pb. Its files are: {listed(names)}."
+    )
 
 
 def _neighbours(missing: Path) -> str:

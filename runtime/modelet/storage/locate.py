@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from modelet.errors import ModelNotFound
+from modelet.spec.handoff import mount_point
 from modelet.spec.uri import ClaimUri, ConfigMapUri, FileUri, HttpUri, LocalPath, ModelUri
 
 
-def locate(source: ModelUri, *, staging: Path, mounted: Path | None, fetch: bool) -> Path:
+def locate(source: ModelUri, staging: Path, *, in_pod: bool, fetch: bool) -> Path:
     """The local file or folder for `source`.
 
-    `mounted` is the root of the claim or ConfigMap, which only a pod has. What must be copied or
-    downloaded goes into `staging`; without `fetch`, an earlier call has put it there.
+    What must be copied or downloaded goes into `staging`; without `fetch`, an earlier call has put
+    it there.
     """
+    staging.mkdir(exist_ok=True)
     match source:
         case LocalPath() | FileUri():
             return Path(source.path)
@@ -22,11 +24,11 @@ def locate(source: ModelUri, *, staging: Path, mounted: Path | None, fetch: bool
 
                 download(source, target)
             return target
-        case ClaimUri() if mounted:
-            return mounted / source.path
-        case ConfigMapUri() if mounted:
+        case ClaimUri() if in_pod:
+            return Path(mount_point(source), source.path)
+        case ConfigMapUri() if in_pod:
             if fetch:
-                _copy_keys(mounted, staging)
+                _copy_keys(Path(mount_point(source)), staging)
             return staging / source.path
         case _:
             raise ModelNotFound(

@@ -63,7 +63,7 @@ def test_an_admin_port_takes_metrics_and_status_off_the_http_port(start, service
 def test_one_allowed_core_means_one_thread(start, service_file):
     core = min(os.sched_getaffinity(0))
     server = start(service_file(HALF_PLUS_TWO), preexec_fn=lambda: os.sched_setaffinity(0, {core}))
-    assert server.client.get("/status").json()["models"][0]["threadsPerWorker"] == 1
+    assert server.client.get("/status").json()["models"][0]["versions"][0]["threadsPerWorker"] == 1
 
 
 @pytest.mark.parametrize(
@@ -92,4 +92,4 @@ def test_a_busy_port_is_named(service_file):
         port = str(taken.getsockname()[1])
         message = failure(service_file(HALF_PLUS_TWO), "--port", port)
     assert port in message
-    assert "--port" in message
+    assert "HTTP port" in message

@@ -8,8 +8,8 @@ import pytest
 
 from modelet.backends.onnx import cuda
 from modelet.errors import GpuUnavailable
-from modelet.serving import loading
 from modelet.serving.cpus import usable_cpus
+from modelet.serving.versions import manager
 from modelet.spec.handoff import GpuSettings
 from tests.support.models import HALF_PLUS_TWO
 
@@ -56,8 +56,8 @@ def sessions(monkeypatch):
 
 
 def test_the_session_gets_that_many_threads_and_status_says_so(serve, sessions, monkeypatch):
-    monkeypatch.setattr(loading, "usable_cpus", lambda: 3)
-    (model,) = serve(HALF_PLUS_TWO).get("/status").json()["models"]
+    monkeypatch.setattr(manager, "usable_cpus", lambda: 3)
+    (model,) = serve(HALF_PLUS_TWO).get("/status").json()["models"][0]["versions"]
     assert (model["workers"], model["threadsPerWorker"]) == (1, 3)
     assert [options.intra_op_num_threads for options, *_ in sessions] == [3]
 

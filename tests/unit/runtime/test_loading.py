@@ -8,17 +8,14 @@ import onnx
 import pytest
 
 from modelet.errors import InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
-from modelet.serving.loading import load_model
-from modelet.spec.model import Model
-from modelet.storage import verify
+from tests.support.in_process import manage
 from tests.support.models import HALF_PLUS_TWO, identity, parse
 
 IRIS = (Path(__file__).parents[3] / "examples/iris/model.onnx").read_bytes()
 
 
 def load_path(path, **fields):
-    spec = Model.parse({"uri": str(path), **fields})
-    return load_model("m", spec, verify(path, spec), None)
+    return manage(path, **fields).catalog.first
 
 
 def changed(*, ir_version=9, opset=20, operator="Mul"):

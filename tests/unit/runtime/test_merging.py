@@ -150,6 +150,7 @@ class Misjudged:
     compute: object
     inputs = outputs = (TensorSpec("x", np.dtype(np.float32), (None, 2)),)
     why_rows_mix = None
+    has_state = False
 
     def run(self, tensors, worker):
         return [self.compute(tensors[0])]

@@ -6,6 +6,7 @@ import pytest
 
 from modelet.cli import pod
 from modelet.errors import StartupError
+from modelet.server import listeners
 from modelet.spec import handoff
 from modelet.storage.digest import digest_of
 from tests.support.models import HALF_PLUS_TWO, write_model
@@ -16,11 +17,16 @@ def container(tmp_path, monkeypatch):
     for name in ("SETTINGS_FILE", "SOURCE_FOLDER", "STAGING_FOLDER", "TERMINATION_LOG"):
         monkeypatch.setattr(handoff, name, tmp_path / name)
     handoff.STAGING_FOLDER.mkdir()
-    write_model(handoff.SOURCE_FOLDER, HALF_PLUS_TWO)
+    for kind in ("configmap", "pvc"):
+        write_model(handoff.SOURCE_FOLDER / kind / "models", HALF_PLUS_TWO)
+    # A pod's ports and addresses are not a test's to take.
+    for name in ("HTTP_PORT", "GRPC_PORT", "ADMIN_PORT"):
+        monkeypatch.setattr(handoff, name, 0)
+    monkeypatch.setattr(listeners, "every_address", lambda: "127.0.0.1")
 
     def configure(model=None, **fields):
         model = {"uri": "configmap://models/model.onnx", **(model or {})}
-        settings = {"format": 1, "name": "m", "revision": "7f3a9c1b", "model": model, **fields}
+        settings = {"format": 1, "name": "m", "revision": "7f3a9c1b", "models": [model], **fields}
         handoff.SETTINGS_FILE.write_text(json.dumps(settings))
 
     return configure
@@ -30,7 +36,7 @@ def test_the_init_container_reports_the_digest(container):
     container()
     pod.fetch()
     report = handoff.Fetched.decode(handoff.TERMINATION_LOG.read_text())
-    assert report.digest == digest_of(handoff.SOURCE_FOLDER / "model.onnx")
+    assert report.digests == [digest_of(handoff.SOURCE_FOLDER / "configmap/models/model.onnx")]
 
 
 @pytest.mark.parametrize(

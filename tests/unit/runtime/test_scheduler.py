@@ -16,6 +16,7 @@ class HeldModel:
 
     inputs = outputs = (TensorSpec("x", np.dtype(np.int64), (None,)),)
     why_rows_mix = "It is a test"
+    has_state = False
 
     def __init__(self, *, workers=1, **settings):
         self.release = threading.Event()

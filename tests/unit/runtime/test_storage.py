@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelNotFound
+from modelet.spec import handoff
 from modelet.spec.model import Model
 from modelet.storage import http, locate, verify
 
@@ -19,10 +20,12 @@ def staging(tmp_path_factory):
 
 
 @pytest.fixture
-def get(staging):
-    def get(uri, *, mounted=None, fetch=True, **fields):
+def get(staging, tmp_path, monkeypatch):
+    monkeypatch.setattr(handoff, "SOURCE_FOLDER", tmp_path)
+
+    def get(uri, *, in_pod=False, fetch=True, **fields):
         spec = Model.parse({"uri": str(uri), **fields})
-        return verify(locate(spec.source, staging=staging, mounted=mounted, fetch=fetch), spec)
+        return verify(locate(spec.source, staging, in_pod=in_pod, fetch=fetch), spec)
 
     return get
 
@@ -74,18 +77,18 @@ def test_a_model_is_never_guessed(get, tmp_path, names, path, fields, error, mes
 
 
 def test_a_claim_is_read_in_place(get, tmp_path):
-    fill(tmp_path, "iris/model.onnx")
-    assert get("pvc://models/iris/", mounted=tmp_path).model == tmp_path / "iris/model.onnx"
+    fill(tmp_path, "pvc/models/iris/model.onnx")
+    assert get("pvc://models/iris/", in_pod=True).model == tmp_path / "pvc/models/iris/model.onnx"
 
 
 def test_a_pod_keeps_its_model_when_the_config_map_changes(get, tmp_path):
-    fill(tmp_path, "..data/model.onnx", "..data/labels.txt")
+    mounted = fill(tmp_path / "configmap/iris", "..data/model.onnx", "..data/labels.txt")
     for key in ("model.onnx", "labels.txt"):
-        (tmp_path / key).symlink_to(f"..data/{key}")
-    fetched = get("configmap://iris/model.onnx", mounted=tmp_path)
-    (tmp_path / "model.onnx").write_text("edited")
+        (mounted / key).symlink_to(f"..data/{key}")
+    fetched = get("configmap://iris/model.onnx", in_pod=True)
+    (mounted / "model.onnx").write_text("edited")
 
-    assert get("configmap://iris/model.onnx", mounted=tmp_path, fetch=False) == fetched
+    assert get("configmap://iris/model.onnx", in_pod=True, fetch=False) == fetched
     assert (fetched.folder / "labels.txt").is_file()
 
 

@@ -13,6 +13,8 @@ from modelet.backends.onnx.sessions import start_sessions
 
 
 class OnnxBackend:
+    own_signatures = None
+
     def __init__(self, path: Path, *, allow_tf32: bool) -> None:
         self._path = path
         self._allow_tf32 = allow_tf32

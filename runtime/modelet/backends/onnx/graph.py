@@ -106,7 +106,7 @@ def _reads(node: onnx.NodeProto) -> Iterator[str]:
     yield from node.input
     for attribute in node.attribute:
         for body in (attribute.g, *attribute.graphs):
-            own = {value.name for value in (*body.input, *body.initializer)}
+            own = {value.name for value in body.input} | {each.name for each in body.initializer}
             own.update(name for inner in body.node for name in inner.output)
             used = [name for inner in body.node for name in _reads(inner)]
             used.extend(value.name for value in body.output)

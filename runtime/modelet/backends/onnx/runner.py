@@ -22,6 +22,8 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 
 
 class OnnxRunner:
+    has_state = False
+
     def __init__(
         self, cut: Cut, model: onnx.ModelProto, sessions: Sequence[onnxruntime.InferenceSession]
     ) -> None:
@@ -40,7 +42,10 @@ class OnnxRunner:
         )
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
-        feeds = dict(zip(self._cut.inputs, tensors, strict=True))
+        feeds = {
+            name: _as_text(name, tensor) if tensor.dtype == STRING else tensor
+            for name, tensor in zip(self._cut.inputs, tensors, strict=True)
+        }
         try:
             session = self._sessions[worker]
             results: list[Tensor] = session.run(self._cut.outputs, feeds, self._options)
@@ -51,10 +56,28 @@ class OnnxRunner:
             raise InvalidRequest(
                 f"The model cannot run on these inputs ({given}): {plain_words(error)}."
             ) from error
-        return results
+        return [_as_bytes(result) if result.dtype == STRING else result for result in results]
 
     def abort(self) -> None:
         self._options.terminate = True
+
+
+def _as_text(name: str, strings: Tensor) -> Tensor:
+    """Given bytes, onnxruntime would feed the model their repr."""
+    texts = np.empty(strings.shape, STRING)
+    for position, value in np.ndenumerate(strings):
+        try:
+            texts[position] = value.decode()
+        except UnicodeError as error:
+            where = "".join(f"[{step}]" for step in position)
+            raise InvalidRequest(
+                f"Input {name!r} takes only UTF-8, but got other bytes{where and ' at '}{where}."
+            ) from error
+    return texts
+
+
+def _as_bytes(texts: Tensor) -> Tensor:
+    return np.array([text.encode() for text in texts.flat], STRING).reshape(texts.shape)
 
 
 def _specs(

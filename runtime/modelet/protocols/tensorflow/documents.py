@@ -28,7 +28,7 @@ def _signature_def(signature: Signature) -> object:
     return {
         "inputs": {entry.name: _tensor_info(entry.spec) for entry in signature.inputs},
         "outputs": {name: _tensor_info(spec) for name, spec in signature.outputs.items()},
-        "method_name": f"tensorflow/serving/{signature.method.lower()}",
+        "method_name": signature.method_name,
         "defaults": {
             entry.name: _tensor_proto(entry.spec, entry.default)
             for entry in signature.inputs
@@ -44,7 +44,7 @@ def _tensor_info(spec: TensorSpec) -> object:
 def _tensor_proto(spec: TensorSpec, tensor: Tensor) -> object:
     content: dict[str, Any]
     if tensor.dtype == STRING:
-        content = {"string_val": [base64.b64encode(text.encode()).decode() for text in tensor.flat]}
+        content = {"string_val": [base64.b64encode(text).decode() for text in tensor.flat]}
     else:
         content = {"tensor_content": base64.b64encode(tensor.tobytes()).decode()}
     return {"dtype": _dtype(spec), "tensor_shape": _shape(tensor.shape), **content}

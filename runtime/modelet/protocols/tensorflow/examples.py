@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from modelet.backends.base import Tensor
+from modelet.backends.base import Example, Tensor
 from modelet.errors import InvalidRequest, listed
 from modelet.protocols.json_codec import jsonable, jsonable_rows
 from modelet.protocols.tensorflow import DIALECT
-from modelet.serving.examples import Example
 from modelet.serving.results import Classes
 from modelet.serving.values import describe
 

@@ -1,13 +1,10 @@
 """The row and columnar forms of `:predict`."""
 
-import base64
 from typing import Any
-
-import numpy as np
 
 from modelet.backends.base import STRING, Tensor, format_shape
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.json_codec import jsonable, jsonable_rows
+from modelet.protocols.json_codec import b64, jsonable, jsonable_rows, map_strings
 from modelet.protocols.tensorflow import DIALECT
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
@@ -25,12 +22,7 @@ async def answer(model: ServedModel, signature: Signature, document: dict[str, A
         tensors = _read_rows(signature, document["instances"])
     else:
         tensors = _read_columns(signature, document["inputs"])
-    outputs = {
-        name: _as_b64(tensor) if name.endswith("_bytes") and tensor.dtype == STRING else tensor
-        for name, tensor in zip(
-            signature.outputs, await model.predict(signature, tensors), strict=True
-        )
-    }
+    outputs = dict(zip(signature.outputs, await model.predict(signature, tensors), strict=True))
     return {"predictions": _write_rows(outputs)} if by_row else {"outputs": _write_columns(outputs)}
 
 
@@ -96,15 +88,20 @@ def _write_rows(outputs: dict[str, Tensor]) -> object:
         )
     if len(outputs) == 1:
         return _write_columns(outputs)
-    columns = (jsonable_rows(tensor, DIALECT) for tensor in outputs.values())
+    columns = (
+        map_strings(tensor, b64) if _is_binary(name, tensor) else jsonable_rows(tensor, DIALECT)
+        for name, tensor in outputs.items()
+    )
     return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _write_columns(outputs: dict[str, Tensor]) -> object:
-    columns = {name: jsonable(tensor, DIALECT) for name, tensor in outputs.items()}
+    columns = {
+        name: map_strings(tensor, b64) if _is_binary(name, tensor) else jsonable(tensor, DIALECT)
+        for name, tensor in outputs.items()
+    }
     return columns if len(columns) > 1 else next(iter(columns.values()))
 
 
-def _as_b64(strings: Tensor) -> Tensor:
-    objects = [{"b64": base64.b64encode(text.encode()).decode()} for text in strings.flat]
-    return np.array(objects, object).reshape(strings.shape)
+def _is_binary(name: str, tensor: Tensor) -> bool:
+    return name.endswith("_bytes") and tensor.dtype == STRING

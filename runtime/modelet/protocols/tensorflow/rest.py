@@ -7,7 +7,8 @@ from modelet.errors import InvalidRequest, QueueFull, QueueTimeout, quoted
 from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
 from modelet.protocols.json_codec import dump, parse_object
 from modelet.protocols.tensorflow import DIALECT, documents, examples, predict
-from modelet.serving.model import Catalog, ServedModel
+from modelet.serving.catalog import Catalog
+from modelet.serving.model import ServedModel
 from modelet.serving.values import describe
 
 _ROUTE = re.compile(
@@ -50,11 +51,11 @@ async def _answer(catalog: Catalog, call: Call) -> bytes:
 
 
 def _find(catalog: Catalog, route: re.Match[str], call: Call) -> ServedModel:
-    model = catalog.find(route["name"], int(route["version"]) if route["version"] else None)
+    version = int(route["version"]) if route["version"] else None
     # TensorFlow Serving's status ignores a label.
-    if route["label"] and call.operation != "status":
-        raise InvalidRequest(f"Model {model.name!r} has no label {quoted(route['label'])}.")
-    return model
+    label = None if call.operation == "status" else route["label"]
+    call.model = catalog.find(route["name"], version, label)
+    return call.model
 
 
 def _signature_name(document: dict[str, Any]) -> str:

@@ -1,0 +1,48 @@
+"""Compressed request and reply bodies."""
+
+import zlib
+
+from modelet.errors import InvalidRequest, TooLarge, quoted
+
+# zlib's window sizes for each wrapping.
+_ENCODINGS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
+
+
+def inflate(body: bytes, encoding: bytes, *, limit: int) -> bytes:
+    """Stops at `limit`, however much more the body would expand to."""
+    encoding = encoding.strip().lower()
+    if encoding in (b"", b"identity"):
+        return body
+    if encoding not in _ENCODINGS:
+        name = quoted(encoding.decode("latin-1"))
+        raise InvalidRequest(f"Content-Encoding {name} is not supported. Use gzip or deflate.")
+    stream = zlib.decompressobj(_ENCODINGS[encoding])
+    try:
+        inflated = stream.decompress(body, limit + 1)
+    except zlib.error as error:
+        raise InvalidRequest(f"The body is not valid {encoding.decode()}: {error}.") from error
+    if len(inflated) > limit:
+        raise TooLarge(
+            f"The body inflates to over {limit // 2**20} MiB. Send fewer rows at a time."
+        )
+    if not stream.eof or stream.unused_data:
+        raise InvalidRequest(f"The body is not one whole {encoding.decode()} stream.")
+    return inflated
+
+
+def accepted_encoding(accept_encoding: bytes) -> bytes | None:
+    """The one that the caller prefers among those that we have."""
+    best, best_weight = None, 0.0
+    for offer in accept_encoding.lower().replace(b" ", b"").split(b","):
+        name, _, weight = offer.partition(b";q=")
+        try:
+            value = float(weight or 1)
+        except ValueError:
+            continue
+        if value > best_weight and name in (*_ENCODINGS, b"identity"):
+            best, best_weight = name, value
+    return best if best in _ENCODINGS else None
+
+
+def deflate(body: bytes, encoding: bytes) -> bytes:
+    return zlib.compress(body, level=1, wbits=_ENCODINGS[encoding])

@@ -1,0 +1,132 @@
+"""The gRPC server, which shares the event loop with the HTTP one."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import DecodeError
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection, reflection_pb2
+
+from modelet.errors import InvalidRequest, RequestError, StartupError
+from modelet.protocols.rpc import Rpc, RpcMethod, RpcService
+from modelet.protos import message, pool
+from modelet.server.inference import MAX_BODY_BYTES, UNEXPECTED
+from modelet.server.metrics import Metrics
+from modelet.serving.catalog import Catalog
+
+logger = logging.getLogger(__name__)
+
+# Errors travel in trailers, which clients refuse beyond 8 KiB once percent-encoded.
+_MAX_ERROR_BYTES = 1024
+_OPTIONS = {
+    "grpc.max_receive_message_length": MAX_BODY_BYTES,
+    "grpc.max_send_message_length": -1,
+    # Otherwise a second server on the same port would quietly take half of the calls.
+    "grpc.so_reuseport": 0,
+}
+
+
+class RpcServer:
+    """Create it on the event loop."""
+
+    def __init__(
+        self,
+        services: Sequence[RpcService],
+        catalog: Catalog,
+        metrics: Metrics,
+        revision: str | None,
+    ) -> None:
+        self._catalog = catalog
+        self._metrics = metrics
+        self._revision = [("modelet-revision", revision)] if revision else []
+        self._names = [service.name for service in services]
+        self._server = grpc.aio.server(options=list(_OPTIONS.items()))
+        for service in services:
+            methods = pool().FindServiceByName(service.name).methods_by_name
+            handlers = {
+                name: self._handler(service.protocol, method, methods[name])
+                for name, method in service.methods.items()
+            }
+            self._server.add_generic_rpc_handlers(
+                [grpc.method_handlers_generic_handler(service.name, handlers)]
+            )
+        self._health = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        for module in (health_pb2, reflection_pb2):
+            pool().AddSerializedFile(module.DESCRIPTOR.serialized_pb)
+        listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(listed, self._server, pool())
+
+    async def start(self, address: str) -> None:
+        try:
+            self._server.add_insecure_port(address)
+        except RuntimeError as error:
+            raise StartupError(f"Cannot listen on {address}. Choose another gRPC port.") from error
+        for name in self._names:
+            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+        await self._server.start()
+
+    async def drain(self, *, delay: float, grace: float) -> None:
+        """Report NOT_SERVING, serve on for `delay`, then send GOAWAY and finish running calls."""
+        await self._health.enter_graceful_shutdown()
+        await asyncio.sleep(delay)
+        await self._server.stop(grace)
+
+    async def abort(self) -> None:
+        await self._server.stop(0)
+
+    def _handler(self, protocol: str, method: RpcMethod, types: MethodDescriptor) -> Any:
+        request_type = message(types.input_type.full_name)
+        reply_type = message(types.output_type.full_name)
+
+        async def handle(body: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
+            started = time.perf_counter()
+            rpc = Rpc(request_type(), reply_type())
+            code, details = await self._answer(method, rpc, body)
+            metadata = self._metadata(rpc, context)
+            seconds = time.perf_counter() - started
+            self._metrics.answered(protocol, method.operation, rpc.model, code.name, seconds)
+            rpc.model = None  # A caller that is slow to read must not keep a version loaded.
+            if code is not grpc.StatusCode.OK:
+                # No headers go ahead of an error, or a client's retry policy would not apply.
+                short = details.encode(errors="replace")[:_MAX_ERROR_BYTES].decode(errors="ignore")
+                await context.abort(code, short, metadata)
+            context.set_trailing_metadata(metadata)
+            await context.send_initial_metadata(metadata)
+            return bytes(rpc.reply.SerializeToString())
+
+        return grpc.unary_unary_rpc_method_handler(handle)
+
+    async def _answer(
+        self, method: RpcMethod, rpc: Rpc, body: bytes
+    ) -> tuple[grpc.StatusCode, str]:
+        try:
+            try:
+                rpc.request.ParseFromString(body)
+            except DecodeError as error:
+                name = rpc.request.DESCRIPTOR.full_name
+                raise InvalidRequest(f"The request is not a valid {name}.") from error
+            await method.answer(self._catalog, rpc)
+        except RequestError as error:
+            code = method.status_codes.get(type(error), grpc.StatusCode.INTERNAL)
+            if code is grpc.StatusCode.INTERNAL:
+                logger.error("%s", error)
+            return code, str(error)
+        except Exception:
+            logger.exception("A gRPC %s call failed", method.operation)
+            return grpc.StatusCode.INTERNAL, UNEXPECTED
+        return grpc.StatusCode.OK, ""
+
+    def _metadata(
+        self, rpc: Rpc, context: grpc.aio.ServicerContext[bytes, bytes]
+    ) -> list[tuple[str, Any]]:
+        received = context.invocation_metadata() or ()
+        metadata = [*self._revision, *((k, v) for k, v in received if k == "x-request-id")]
+        if rpc.model:
+            metadata.append(("modelet-model-version", str(rpc.model.version)))
+        return metadata

@@ -1,0 +1,16 @@
+"""What a command decides about the server, beside its models and ports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from modelet.spec.tensorflow import TensorflowServing
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    drain_seconds: int
+    revision: str | None = None
+    tensorflow: TensorflowServing = field(default_factory=TensorflowServing)
+    reload_config: Callable[[Any], None] | None = None
+    """Applies a `ModelServerConfig` that came over gRPC. It blocks, and raises a StartupError."""

@@ -1,0 +1,88 @@
+"""What a server has loaded, as requests look it up.
+
+Requests read this on the event loop while the manager changes it from its own thread. So entries
+never change: the manager replaces them whole.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from modelet.errors import InvalidRequest, NotFound, listed, quoted
+from modelet.serving.model import ServedModel
+
+State = Literal["LOADING", "AVAILABLE", "UNLOADING", "END"]
+
+
+@dataclass(frozen=True)
+class VersionStatus:
+    version: int
+    state: State
+    reason: str | None = None
+    """For a version that failed to load, the reason of its `StartupError`."""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model's versions."""
+
+    name: str
+    loaded: Mapping[int, ServedModel] = field(default_factory=dict)
+    labels: Mapping[str, int] = field(default_factory=dict)
+    statuses: tuple[VersionStatus, ...] = ()
+    """Highest first, of each version that was ever picked."""
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.entries: Mapping[str, Entry] = {}
+        self.draining = False
+        """Set once the server is stopping. It still answers, but is no longer ready."""
+
+    @property
+    def first(self) -> ServedModel:
+        """The model that answers routes that name none."""
+        for entry in self.entries.values():
+            if entry.loaded:
+                return entry.loaded[max(entry.loaded)]
+        raise NotFound("No model is loaded.")
+
+    def versions(self) -> Iterator[ServedModel]:
+        for entry in self.entries.values():
+            yield from entry.loaded.values()
+
+    def entry(self, name: str) -> Entry:
+        entries = self.entries
+        if name not in entries:
+            raise NotFound(f"There is no model {quoted(name)}. Served here: {listed(entries)}.")
+        return entries[name]
+
+    def get(self, name: str) -> ServedModel | None:
+        """The newest loaded version."""
+        entry = self.entries.get(name)
+        return entry.loaded[max(entry.loaded)] if entry and entry.loaded else None
+
+    def find(self, name: str, version: int | None = None, label: str | None = None) -> ServedModel:
+        entry = self.entry(name)
+        if label is not None:
+            if label not in entry.labels:
+                raise InvalidRequest(
+                    f"Model {name!r} has no label {quoted(label)}. "
+                    f"Its labels are: {listed(entry.labels)}."
+                )
+            version = entry.labels[label]
+        if not entry.loaded:
+            raise NotFound(f"Model {name!r} has no version loaded. Its status says why.")
+        model = entry.loaded.get(max(entry.loaded) if version is None else version)
+        if model is None:
+            loaded = ", ".join(map(str, sorted(entry.loaded)[-20:]))
+            raise NotFound(f"Model {name!r} has not loaded version {version}, but: {loaded}.")
+        return model
+
+    def statuses(self, name: str, version: int | None = None) -> list[VersionStatus]:
+        statuses = [each for each in self.entry(name).statuses if version in (None, each.version)]
+        if not statuses:
+            which = "any version" if version is None else f"version {version}"
+            raise NotFound(f"Model {name!r} has not tried to load {which}.")
+        return statuses

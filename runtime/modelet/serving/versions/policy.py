@@ -1,0 +1,17 @@
+"""Which versions should be loaded, as a pure function of what is there and what has failed."""
+
+from collections.abc import Collection
+
+from modelet.spec.versions import Versions
+
+
+def wanted(policy: Versions, *, present: Collection[int], broken: Collection[int]) -> set[int]:
+    """A broken version gives its place among the latest to an older one."""
+    usable = sorted(set(present).difference(broken), reverse=True)
+    chosen = policy.specific or (usable if policy.all else usable[: policy.latest or 1])
+    return {*chosen, *policy.labels.values()}.intersection(usable)
+
+
+def required(policy: Versions, *, labels_may_wait: bool) -> set[int]:
+    """Versions that were asked for by number, which no other can stand in for."""
+    return {*(policy.specific or ()), *(() if labels_may_wait else policy.labels.values())}
