@@ -9,6 +9,8 @@ from pathlib import Path
 from tests.support.waiting import eventually
 
 CGROUPS = Path("/sys/fs/cgroup")
+# Ctrl-C must reach only the tests, which then take the node down in order.
+_DETACHED = "setsid"
 
 
 @dataclass(frozen=True)
@@ -24,23 +26,14 @@ class Namespaces:
     def all(self) -> tuple[str, ...]:
         """A command prefix for the node's own programs, which end with it."""
         links = f"/proc/{self.owner}/ns"
-        return (*self.network, f"--mount={links}/mnt", f"--pid={links}/pid_for_children")
+        return (_DETACHED, *self.network, f"--mount={links}/mnt", f"--pid={links}/pid_for_children")
 
 
 @contextmanager
 def namespaces(address: str):
     init = Path(__file__).with_name("init.sh")
-    command = [
-        "unshare",
-        "--net",
-        "--mount",
-        "--pid",
-        "--fork",
-        "--mount-proc",
-        "bash",
-        init,
-        address,
-    ]
+    fresh = ("--net", "--mount", "--pid", "--fork", "--mount-proc")
+    command = (_DETACHED, "unshare", *fresh, "bash", init, address)
     # Leaving this block closes the standard input of init.sh, and waits for the node to end.
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"ready\n", "the node's namespaces were not set up"

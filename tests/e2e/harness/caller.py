@@ -1,0 +1,72 @@
+"""Requests sent from a pod, where every cluster's Services and DNS names can be reached."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.cluster import Cluster
+from tests.support.tools import tool
+from tests.support.waiting import eventually
+
+_PROGRAM = Path(__file__).with_name("caller_in_pod.py").read_text()
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int | None  # None when nothing answered; `text` is then the error.
+    revision: str | None
+    text: str
+
+    def json(self):
+        assert self.status == 200, self
+        return json.loads(self.text)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How many requests on one kind of connection got one same reply."""
+
+    connection: str
+    reply: Reply
+    count: int
+
+
+class Caller:
+    def __init__(self, cluster: Cluster, namespace: str, pod: str):
+        self._cluster = cluster
+        self._exec = ("exec", "--stdin", "-n", namespace, pod, "--", "python", "-c", _PROGRAM)
+
+    def send(self, url: str, body=None) -> Reply:
+        """One request, with no retry: a GET, or a POST of `body`."""
+        printed = self._cluster.kubectl(*self._exec, "once", url, json.dumps(body)).stdout
+        return Reply(*json.loads(printed))
+
+    def first_reply(self, url: str, body=None) -> Reply:
+        """For a Service that has just turned ready, which nodes take a moment to route to."""
+
+        def answered():
+            reply = self.send(url, body)
+            assert reply.status is not None, reply.text
+            return reply
+
+        return eventually(answered)
+
+    @contextmanager
+    def load(self, url: str, body):
+        """Send one request over and over during the block. The list is filled when it ends."""
+        self.first_reply(url, body)
+        kubectl = (*self._cluster.launcher, tool("kubectl"))
+        command = (*kubectl, *self._exec, "load", url, json.dumps(body))
+        outcomes: list[Outcome] = []
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(
+            command, env=self._cluster.environment, text=True, **pipes
+        ) as process:
+            assert process.stdout.readline() == "started\n"
+            yield outcomes
+            assert process.poll() is None, "the load reached its time limit before the block ended"
+            printed, _ = process.communicate("stop\n", timeout=60)
+        for connection, reply, count in json.loads(printed):
+            outcomes.append(Outcome(connection, Reply(*reply), count))

@@ -1,0 +1,78 @@
+"""Modelet on a cluster, put there the way a user does it."""
+
+import json
+import os
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.cluster import Cluster
+from tests.support.commands import run
+from tests.support.paths import ROOT
+from tests.support.tools import tool
+
+CRD = "crd/inferenceservices.serving.modelet.dev"
+NAMESPACE = "modelet-e2e"
+OPERATOR = "deployment/modelet-operator"
+
+
+def make(target, *, settings, checkout=ROOT, runner=run):
+    tools = (str(tool("kubectl").parent), str(tool("helm").parent), os.environ["PATH"])
+    variables = {"IMAGES": "operator runtime", "NAMESPACE": NAMESPACE, **settings}
+    variables["PATH"] = os.pathsep.join(tools)
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    return runner("make", "-C", checkout, target, *assignments, timeout=1800)
+
+
+class Installation:
+    def __init__(self, cluster: Cluster, settings: dict[str, str]):
+        self.cluster = cluster
+        self._settings = settings
+
+    @classmethod
+    @contextmanager
+    def on(cls, cluster: Cluster, *, settings: dict[str, str]):
+        """`settings` are variables for `make install`. The cluster is left as it was found."""
+        if cluster.kubectl("get", CRD, "--ignore-not-found").stdout:
+            pytest.exit(f"This cluster has {CRD}, which the tests would delete. Use another.", 2)
+        installation = cls(cluster, settings)
+        cluster.create_restricted_namespace(NAMESPACE)
+        try:
+            yield installation
+        finally:
+            installation.purge()
+            cluster.kubectl("delete", "namespace", NAMESPACE)
+
+    def install(self, checkout=ROOT):
+        make("install", settings=self._settings, checkout=checkout, runner=self.cluster.run)
+
+    def ensure(self):
+        if not self._kubectl("get", OPERATOR, "--ignore-not-found").stdout:
+            self.install()
+
+    def uninstall(self):
+        """Returns once the operator's pod has gone."""
+        self.cluster.helm("uninstall", "modelet", "-n", NAMESPACE, "--ignore-not-found")
+        self._kubectl("wait", "--for=delete", "pods", "--all", "--timeout=120s")
+
+    def purge(self):
+        self.uninstall()
+        self.cluster.kubectl("delete", CRD, "--ignore-not-found")
+
+    @property
+    def runtime_image(self) -> str:
+        operator = json.loads(self._kubectl("get", OPERATOR, "--output=json").stdout)
+        (container,) = operator["spec"]["template"]["spec"]["containers"]
+        return dict(argument.split("=", 1) for argument in container["args"])["--cpu-image"]
+
+    def python(self, code: str) -> str:
+        """Run `code` in the operator's container."""
+        return self._kubectl("exec", OPERATOR, "--", "python", "-c", code).stdout.strip()
+
+    def describe(self) -> str:
+        pods = self._kubectl("get", "pods", check=False)
+        log = self._kubectl("logs", OPERATOR, "--tail=60", check=False)
+        return pods.stdout + log.stdout + log.stderr
+
+    def _kubectl(self, *args, **options):
+        return self.cluster.kubectl("--namespace", NAMESPACE, *args, **options)

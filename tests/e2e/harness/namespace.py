@@ -1,0 +1,130 @@
+"""One test's namespace, and what a user does there with kubectl."""
+
+import base64
+import functools
+import json
+import secrets
+from contextlib import contextmanager
+
+from tests.e2e.harness.caller import Caller
+from tests.e2e.harness.installation import Installation
+from tests.support.waiting import eventually
+
+# A node may have to pull the image first.
+POD_START_SECONDS = 180
+
+
+class Namespace:
+    def __init__(self, name: str, installation: Installation):
+        self.name = name
+        self.cluster = installation.cluster
+        self._installation = installation
+
+    @classmethod
+    @contextmanager
+    def created(cls, installation: Installation):
+        name = f"modelet-e2e-{secrets.token_hex(3)}"
+        installation.cluster.create_restricted_namespace(name)
+        try:
+            yield cls(name, installation)
+        finally:
+            installation.cluster.kubectl(
+                "delete", "namespace", name, "--wait=false", "--ignore-not-found"
+            )
+
+    def kubectl(self, *args, **options):
+        return self.cluster.kubectl("--namespace", self.name, *args, **options)
+
+    def get(self, *what) -> dict:
+        return json.loads(self.kubectl("get", *what, "--output=json").stdout)
+
+    def apply(self, api_version: str, kind: str, name: str, **body):
+        document = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **body}
+        self.kubectl("apply", "--filename=-", stdin=json.dumps(document))
+
+    def upload(self, config_map: str, files: dict[str, bytes]):
+        encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
+        self.apply("v1", "ConfigMap", config_map, binaryData=encoded)
+
+    def apply_service(self, name: str, **spec):
+        self.apply("serving.modelet.dev/v1", "InferenceService", name, spec=spec)
+
+    def serve(self, name: str, **spec) -> str:
+        """Apply a service, and return its revision once that is rolled out."""
+        self.apply_service(name, **spec)
+        return self.wait_until_ready(name)
+
+    def wait_until_ready(self, name: str) -> str:
+        timeout = f"--timeout={POD_START_SECONDS}s"
+        self.kubectl("wait", "--for=condition=Ready", f"msvc/{name}", timeout)
+        return self.status(name)["servingRevision"]
+
+    def wait_until_stalled(self, name: str, reason: str) -> dict:
+        def stalled():
+            condition = self.condition(name, "Stalled")
+            assert (condition["status"], condition["reason"]) == ("True", reason), condition
+            return condition
+
+        return eventually(stalled, POD_START_SECONDS, interval=0.5)
+
+    def wait_until_only(self, name: str, revision: str):
+        """Until the pods of other revisions have stopped, and not merely left the Service."""
+
+        def only():
+            labels = [pod["metadata"]["labels"] for pod in self.pods(name)]
+            assert {each["serving.modelet.dev/revision"] for each in labels} == {revision}
+            return True
+
+        eventually(only, POD_START_SECONDS, interval=0.5)
+
+    def status(self, name: str) -> dict:
+        return self.get(f"msvc/{name}")["status"]
+
+    def condition(self, name: str, kind: str) -> dict:
+        return {each["type"]: each for each in self.status(name)["conditions"]}[kind]
+
+    def pods(self, name: str) -> list[dict]:
+        return self.get("pods", f"--selector=serving.modelet.dev/name={name}")["items"]
+
+    def start_pod(self, name: str, *, command=("sleep", "3600"), volume=None, port=None):
+        """A pod of the runtime image, which the cluster surely has. `volume` is at /data."""
+        container = {
+            "name": name,
+            "image": self._installation.runtime_image,
+            "command": command,
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]},
+            },
+            "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+            "readinessProbe": port and {"tcpSocket": {"port": port}, "periodSeconds": 1},
+        }
+        spec = {
+            "containers": [container],
+            "volumes": [{"name": "data", **(volume or {"emptyDir": {}})}],
+            "terminationGracePeriodSeconds": 1,
+            "securityContext": {
+                "runAsNonRoot": True,
+                "fsGroup": 65532,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+        }
+        self.apply("v1", "Pod", name, spec=spec)
+        timeout = f"--timeout={POD_START_SECONDS}s"
+        self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", timeout)
+
+    @functools.cached_property
+    def caller(self) -> Caller:
+        self.start_pod("caller")
+        return Caller(self.cluster, self.name, pod="caller")
+
+    def describe(self) -> str:
+        questions = (
+            ("describe", "msvc"),
+            ("get", "deployments,pods,endpointslices", "--output=wide"),
+            ("get", "events", "--field-selector=type=Warning"),
+            ("logs", "-l", "serving.modelet.dev/name", "--all-containers", "--prefix", "--tail=30"),
+        )
+        answers = [self.kubectl(*question, check=False) for question in questions]
+        return "\n".join(answer.stdout + answer.stderr for answer in answers)

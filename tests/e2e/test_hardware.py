@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+from tests.e2e.harness.iris import EXAMPLE, REQUEST, predict_url
+from tests.support.node import Node
+
+MODEL = {"uri": "configmap://models/model.onnx"}
+
+
+def threads_of(namespace, service):
+    (pod,) = namespace.pods(service)
+    (model,) = namespace.caller.send(f"http://{pod['status']['podIP']}:9090/status").json()[
+        "models"
+    ]
+    return model["workers"] * model["threadsPerWorker"]
+
+
+def test_the_cpu_limit_decides_how_many_threads_run_the_model(namespace):
+    """The node needs two CPUs."""
+    namespace.upload("models", {"model.onnx": EXAMPLE.onnx})
+    limits = {"one": 1, "two": 2}
+    for name, cpus in limits.items():
+        resources = {"requests": {"cpu": "10m"}, "limits": {"cpu": cpus}}
+        namespace.apply_service(name, model=MODEL, resources=resources)
+    for name in limits:
+        namespace.wait_until_ready(name)
+
+    assert {name: threads_of(namespace, name) for name in limits} == limits
+
+
+@pytest.fixture
+def claimed_gpu(installation):
+    """The node says that it has a GPU, as one with a broken driver would."""
+    node = installation.cluster
+    if not isinstance(node, Node):
+        pytest.skip("it would alter a node that is not ours")
+    capacity = json.dumps({"status": {"capacity": {"nvidia.com/gpu": "2"}}})
+    node.kubectl("patch", "node", node.name, "--subresource=status", "--patch", capacity)
+    node.kubectl("label", "node", node.name, "nvidia.com/gpu.product=NVIDIA-L4")
+
+
+def test_a_gpu_service_without_cuda_is_refused_unless_it_allows_the_cpu(
+    installation, namespace, claimed_gpu
+):
+    namespace.upload("models", {"model.onnx": EXAMPLE.onnx})
+    spec = {"model": MODEL, "runtime": {"image": installation.runtime_image}}
+
+    namespace.apply_service("iris", **spec, gpu={"products": ["L4"]})
+
+    assert "allowCpuFallback" in namespace.wait_until_stalled("iris", "GpuUnavailable")["message"]
+    assert namespace.condition("iris", "Available")["status"] == "False"
+
+    namespace.serve("iris", **spec, gpu={"products": ["L4"], "allowCpuFallback": True})
+
+    EXAMPLE.assert_gave(namespace.caller.first_reply(predict_url("iris"), REQUEST))

@@ -1,0 +1,71 @@
+from tests.e2e.harness.iris import EXAMPLE, REQUEST, predict_url
+from tests.support.checkout import copy_of_checkout
+from tests.support.paths import IRIS
+from tests.support.waiting import eventually
+
+KINDS = "configmaps,deployments,endpointslices,pods,replicasets,services"
+READ_MARK = "import modelet; print(getattr(modelet, 'MARK', 'original'))"
+
+
+def everything_in(namespace):
+    return set(namespace.kubectl("get", KINDS, "--output=name").stdout.split())
+
+
+def test_deleting_a_service_removes_all_that_was_made_for_it(namespace):
+    namespace.upload("models", {"model.onnx": EXAMPLE.onnx})
+    eventually(lambda: namespace.get("configmap/kube-root-ca.crt"))
+    before = everything_in(namespace)
+    namespace.serve("iris", model={"uri": "configmap://models/model.onnx"})
+    assert everything_in(namespace) > before
+
+    namespace.kubectl("delete", "msvc/iris")
+
+    def restored():
+        assert everything_in(namespace) == before
+        return True
+
+    eventually(restored, 120, interval=0.5)
+
+
+def test_installing_a_changed_checkout_replaces_the_operator_and_restarts_no_model(
+    installation, namespace, tmp_path
+):
+    namespace.kubectl("apply", "--kustomize", IRIS)
+    old = namespace.wait_until_ready("iris")
+    (pod,) = namespace.pods("iris")
+    assert installation.python(READ_MARK) == "original"
+    checkout = copy_of_checkout(tmp_path)
+    with (checkout / "runtime/modelet/__init__.py").open("a") as source:
+        source.write("MARK = 'changed'\n")
+
+    installation.install(checkout)
+
+    assert installation.python(READ_MARK) == "changed"
+    # The new operator has dealt with the service once it has acted on this.
+    namespace.kubectl(
+        "patch", "msvc/iris", "--type=merge", '-p={"spec":{"service":{"httpPort":81}}}'
+    )
+    assert namespace.wait_until_ready("iris") == old
+    assert [each["metadata"]["uid"] for each in namespace.pods("iris")] == [pod["metadata"]["uid"]]
+
+    namespace.kubectl("annotate", "msvc/iris", "serving.modelet.dev/refresh=1")
+
+    eventually(lambda: namespace.status("iris")["wantedRevision"] != old)
+    namespace.wait_until_only("iris", namespace.wait_until_ready("iris"))
+    (pod,) = namespace.pods("iris")
+    mark = namespace.kubectl("exec", pod["metadata"]["name"], "--", "python", "-c", READ_MARK)
+    assert mark.stdout == "changed\n"
+
+
+def test_models_outlive_an_uninstall_and_their_namespace_can_still_be_deleted(
+    installation, namespace
+):
+    namespace.kubectl("apply", "--kustomize", IRIS)
+    namespace.wait_until_ready("iris")
+    caller = namespace.caller
+
+    installation.uninstall()
+
+    EXAMPLE.assert_gave(caller.first_reply(predict_url("iris"), REQUEST))
+    assert namespace.get("msvc/iris")
+    namespace.kubectl("delete", "namespace", namespace.name, "--timeout=120s")
