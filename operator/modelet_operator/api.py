@@ -1,6 +1,7 @@
 """The Kubernetes API, as plain dictionaries. Every read is of the present, never of a cache."""
 
 import json
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -61,8 +62,9 @@ class Api:
             "PATCH",
             _path_of(kind, manifest),
             query=query | ({"dryRun": "All"} if dry_run else {}),
-            headers={"Content-Type": "application/apply-patch+yaml"},
-            body=manifest,
+            # With a charset, the client sends the bytes as they are.
+            headers={"Content-Type": "application/apply-patch+yaml; charset=utf-8"},
+            body=_json_for_yaml_parser(manifest),
         )
 
     async def replace_status(self, kind: Kind, manifest: Manifest) -> None:
@@ -86,7 +88,7 @@ class Api:
         *,
         query: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
-        body: Manifest | None = None,
+        body: Manifest | bytes | None = None,
     ) -> Manifest:
         # The generated methods would turn each reply into models, which is slow and refuses
         # fields that are newer than the client.
@@ -109,6 +111,12 @@ class Api:
 
 def _path_of(kind: Kind, manifest: Manifest) -> str:
     return kind.path(manifest["metadata"]["namespace"], manifest["metadata"]["name"])
+
+
+def _json_for_yaml_parser(manifest: Manifest) -> bytes:
+    """YAML refuses raw control characters, and the surrogate pairs that JSON escapes emoji as."""
+    text = json.dumps(manifest, ensure_ascii=False)
+    return re.sub(r"[\x7f-\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
 
 def _error_message(content: bytes) -> str:

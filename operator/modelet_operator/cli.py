@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import sys
 from enum import StrEnum
 from importlib.metadata import version
@@ -56,6 +57,8 @@ def run(
     health_port: Annotated[int, typer.Option(min=1, max=65535, help="Its port.")] = 8080,
 ) -> None:
     """Run the operator, in a pod or against the cluster that KUBECONFIG names."""
+    # Until kopf takes over. As a container's first process, we would otherwise ignore it.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # The Kubernetes clients take seconds to import, and `render` needs neither.
     from modelet_operator.run import run_operator
 
