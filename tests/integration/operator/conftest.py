@@ -1,0 +1,64 @@
+"""The real operator, with only the chart's rights, on a real control plane."""
+
+import itertools
+from contextlib import closing
+
+import pytest
+
+from tests.support.control_plane import ControlPlane
+from tests.support.operator.api import Api, add_node, path_of
+from tests.support.operator.namespace import Namespace
+from tests.support.operator.process import Operator
+from tests.support.paths import CHART
+from tests.support.waiting import eventually
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """Not the shared one: a cluster has room for one release, and these tests add nodes."""
+    with ControlPlane.running(tmp_path_factory.mktemp("operator-cluster")) as plane:
+        plane.helm("install", "modelet", CHART, "--namespace=system", "--create-namespace")
+        plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def api(cluster):
+    with closing(Api(cluster.kubeconfig)) as api:
+        add_node(api, "cpu")
+        yield api
+
+
+@pytest.fixture(scope="session")
+def operator(cluster, tmp_path_factory):
+    login = cluster.kubeconfig_for("system", "modelet-operator")
+    process = Operator(login, tmp_path_factory.mktemp("operator") / "operator.log")
+    process.start()
+    yield process
+    process.stop()
+
+
+@pytest.fixture
+def namespace(cluster, api, operator):
+    """Admits only `restricted` pods. A test fails if the operator hits a bug or lacks a right."""
+    name = f"test-{next(_numbers)}"
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    api.create(path_of("namespaces"), {"metadata": {"name": name, "labels": labels}})
+    eventually(lambda: api.get(path_of("serviceaccounts", name, "default")))
+    earlier = operator.log.stat().st_size
+
+    yield Namespace(name, cluster, api)
+
+    def emptied():
+        # A pod that stayed would hold a device that the next test counts on.
+        plurals = ("inferenceservices", "deployments", "replicasets", "pods")
+        deleted = [api.delete(path_of(plural, name), gracePeriodSeconds=0) for plural in plurals]
+        return not any(reply["items"] for reply in deleted)
+
+    eventually(emptied)
+    log = operator.log.read_bytes()[earlier:].decode()
+    print(log)
+    assert "Traceback" not in log
+    assert "system:serviceaccount:" not in log

@@ -1,0 +1,109 @@
+import json
+
+import pytest
+import yaml
+
+from modelet.spec import InferenceService, read_services
+from modelet.spec.revision import revision_of
+from tests.support.paths import IRIS
+from tests.support.resources import REFUSED_IN_STATUS, REFUSED_ON_APPLY, a_service
+
+# What the API server rewrites: whole floats, nulls, key order and numbers beyond 64 bits.
+REWRITTEN = """
+apiVersion: serving.modelet.dev/v1
+kind: InferenceService
+metadata: {name: iris, annotations: {serving.modelet.dev/refresh: "1"}}
+spec:
+  replicas: 2.0
+  gpu:
+  resources: {limits: {memory: 1Gi, cpu: 1}, requests: null}
+  pod:
+    env: [{name: A, value: "é 🌸", valueFrom: null}]
+    tolerations:
+    securityContext: {fsGroup: 2000.0}
+  model:
+    uri: pvc://models/iris
+    file: null
+    inference: {timeoutSeconds: 5.0}
+    signatures:
+      - name: s
+        inputs:
+          - {name: a, default: [1.0, 0.1, -0.0, 1e3, 1e-7, 1e21], nullAs: 0.0}
+          - {name: b, default: [9007199254740993, 18446744073709551615, 1.2345678901234567e18, null]}
+"""
+
+
+@pytest.mark.parametrize(("document", "words"), REFUSED_ON_APPLY.values(), ids=REFUSED_ON_APPLY)
+def test_the_api_server_refuses_what_pydantic_refuses(cluster, document, words):
+    result = cluster.kubectl(
+        "create", "--dry-run=server", "--filename=-", stdin=json.dumps(document), check=False
+    )
+
+    assert result.returncode != 0
+    assert words in result.stderr
+
+
+def test_what_the_api_server_cannot_refuse_stalls_and_the_old_revision_still_scales(namespace):
+    good = namespace.serve(a_service())
+
+    for document, words in REFUSED_IN_STATUS.values():
+        namespace.apply(document)
+        assert words in namespace.wait_for("Stalled", "True", "InvalidSpec")
+        assert namespace.condition("Ready")["status"] == "False"
+        assert namespace.condition("Available")["status"] == "True"
+
+    namespace.scale(3)
+    namespace.wait_for_sizes({good: 3})
+
+
+@pytest.mark.parametrize("verb", ["apply", "create"])
+def test_a_file_and_the_api_server_give_the_same_revision(namespace, tmp_path, verb):
+    (tmp_path / "service.yaml").write_text(REWRITTEN)
+    (from_file,) = read_services(tmp_path / "service.yaml")
+
+    stored = namespace.kubectl(verb, "-f", tmp_path / "service.yaml", "--output=json")
+
+    assert revision_of(InferenceService.parse(json.loads(stored.stdout))) == revision_of(from_file)
+
+
+def test_what_kubectl_prints_is_a_valid_file_of_the_same_revision(namespace, tmp_path):
+    revision = namespace.serve(a_service(model={"orderedOutputNodes": ["y", "n"]}))
+
+    printed = namespace.kubectl("get", "msvc/iris", "--output=yaml", "--show-managed-fields")
+    (tmp_path / "printed.yaml").write_text(printed.stdout)
+
+    (service,) = read_services(tmp_path / "printed.yaml")
+    assert revision_of(service) == revision
+    assert service.status.condition("Ready").status == "True"
+
+
+def test_the_example_gains_no_default_but_replicas(namespace):
+    written = yaml.safe_load((IRIS / "service.yaml").read_text())
+
+    stored = namespace.kubectl("create", "--dry-run=server", "-f", IRIS / "service.yaml", "-ojson")
+
+    assert json.loads(stored.stdout)["spec"] == written["spec"] | {"replicas": 1}
+
+
+def test_kubectl_get_shows_the_state_at_a_glance(namespace):
+    namespace.serve(a_service(replicas=2, service={"httpPort": 8501}))
+
+    header, row = (line.split() for line in namespace.kubectl("get", "msvc").stdout.splitlines())
+
+    assert header == ["NAME", "READY", "AVAILABLE", "REPLICAS", "URL", "REASON", "AGE"]
+    url = f"http://iris.{namespace.name}.svc:8501"
+    assert row[:-1] == ["iris", "True", "True", "2", url, "Serving"]
+
+
+def test_the_scale_subresource_gives_an_autoscaler_the_count_and_the_pods(namespace):
+    namespace.serve(a_service(replicas=2))
+
+    status = namespace.api.get(namespace.path("inferenceservices", "iris/scale"))["status"]
+
+    assert status["replicas"] == len(namespace.list("pods", status["selector"])) == 2
+
+
+def test_kubectl_explain_describes_a_field(cluster):
+    explained = cluster.kubectl("explain", "msvc.spec.gpu.minMemory").stdout
+
+    assert "16Gi admits a T4" in " ".join(explained.split())

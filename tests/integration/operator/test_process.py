@@ -1,0 +1,108 @@
+"""The operator as a process: at rest, restarted, absent and misconfigured."""
+
+import json
+import os
+import re
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.commands import run
+from tests.support.operator.api import path_of
+from tests.support.operator.process import COMMAND
+from tests.support.resources import a_service
+from tests.support.waiting import eventually
+
+
+def requests(api, **labels):
+    """How many the API server has answered, by its own count. Values are patterns."""
+    return sum(
+        int(line.rpartition(" ")[2])
+        for line in api.metrics().splitlines()
+        if line.startswith("apiserver_request_total{")
+        and all(re.search(f'[{{,]{name}="({value})"', line) for name, value in labels.items())
+    )
+
+
+@contextmanager
+def stopped(operator, **restart):
+    assert operator.stop(timeout=4) == 0
+    try:
+        yield
+    finally:
+        operator.start(**restart)
+
+
+def test_nothing_is_written_at_rest_or_by_an_operator_with_a_newer_image(namespace, operator):
+    pod = {"volumes": [{"name": "v", "emptyDir": {"sizeLimit": "1024Mi"}}]}
+    old = namespace.serve(a_service(pod=pod, resources={"limits": {"cpu": "0.5"}}))
+    eventually(lambda: "Serving" in namespace.events())
+    api = namespace.api
+
+    def writes():
+        applied = requests(api, verb="APPLY", resource="deployments|configmaps|services")
+        return applied, requests(api, verb="PUT", resource="inferenceservices"), namespace.events()
+
+    def reconciles():
+        return requests(api, verb="LIST", resource="services", scope="namespace")
+
+    with stopped(operator, cpu_image="localhost/runtime:2"):
+        before = writes()
+        assert all(before)
+    try:
+        for poke in range(5):
+            done = reconciles()
+            namespace.patch({"metadata": {"labels": {"poke": str(poke)}}})
+            eventually(lambda done=done: reconciles() > done)
+        assert writes() == before
+
+        new = namespace.serve(a_service(annotations={"serving.modelet.dev/refresh": "1"}))
+        assert new != old
+        assert namespace.pods(new)[0]["spec"]["containers"][0]["image"] == "localhost/runtime:2"
+    finally:
+        operator.stop()
+        operator.start()
+
+
+def test_without_the_operator_ready_is_not_believed_and_a_namespace_can_be_deleted(
+    namespace, operator
+):
+    namespace.serve(a_service())
+
+    with stopped(operator):
+        changed = json.dumps(a_service(uri="https://models.invalid/next.onnx"))
+        namespace.kubectl("apply", "--filename=-", stdin=changed)
+        waited = namespace.kubectl(
+            "wait", "--for=condition=Ready", "msvc/iris", "--timeout=0", check=False
+        )
+        assert "condition not met" in waited.stderr
+
+        def gone():
+            namespace.finish_stopping()
+            remaining = namespace.api.get(path_of("namespaces"))["items"]
+            return namespace.name not in {entry["metadata"]["name"] for entry in remaining}
+
+        namespace.api.delete(path_of("namespaces", name=namespace.name))
+        eventually(gone, timeout=90)
+
+
+@pytest.mark.parametrize(
+    ("verb", "resource"),
+    [("get", "secrets"), ("list", "secrets"), ("patch", "msvc"), ("create", "pods")],
+)
+def test_the_operator_may_not(cluster, verb, resource):
+    identity = "--as=system:serviceaccount:system:modelet-operator"
+
+    assert cluster.kubectl("auth", "can-i", verb, resource, identity, check=False).stdout == "no\n"
+
+
+def test_an_operator_without_its_role_exits_and_says_what_it_needs(cluster):
+    env = {**os.environ, "KUBECONFIG": str(cluster.kubeconfig_for("default", "default"))}
+
+    result = run(
+        COMMAND, "run", "--cpu-image=a", "--cuda-image=b", env=env, check=False, timeout=60
+    )
+
+    assert result.returncode == 1
+    assert result.stderr.startswith("Error: Cannot list inferenceservices")
+    assert "Traceback" not in result.stderr

@@ -1,0 +1,59 @@
+"""Pod statuses as a kubelet writes them, with the reports that the runtime really sends."""
+
+from modelet.spec.handoff import Failure, Fetched
+
+DIGEST = "sha256:" + "ab" * 32
+
+
+def ready(digest=DIGEST):
+    return _status(
+        "Running", _fetched(digest), _container("server", running={}, started=True), True
+    )
+
+
+def loading():
+    return _status("Running", _fetched(), _container("server", running={}))
+
+
+def fetch_failed(reason, message):
+    report = Failure(reason=reason, message=message).encode().decode()
+    fetch = _container("fetch", terminated=_exit(1, "Error", report))
+    return _status("Pending", fetch, _container("server", waiting={"reason": "PodInitializing"}))
+
+
+def load_failed(reason, message):
+    return crash_looping(1, "Error", Failure(reason=reason, message=message).encode().decode())
+
+
+def crash_looping(code, reason, output=""):
+    server = _container("server", waiting={"reason": "CrashLoopBackOff"})
+    server |= {"lastState": {"terminated": _exit(code, reason, output)}, "restartCount": 1}
+    return _status("Running", _fetched(), server)
+
+
+def cannot_start(reason, message):
+    fetch = _container("fetch", waiting={"reason": reason, "message": message})
+    return _status("Pending", fetch, _container("server", waiting={"reason": "PodInitializing"}))
+
+
+def _fetched(digest=DIGEST):
+    report = Fetched(digest=digest).encode().decode()
+    return _container("fetch", terminated=_exit(0, "Completed", report))
+
+
+def _exit(code, reason, message):
+    return {"exitCode": code, "reason": reason, "message": message}
+
+
+def _container(name, *, started=False, **state):
+    identity = {"name": name, "image": "runtime", "imageID": ""}
+    return {**identity, "state": state, "started": started, "ready": started, "restartCount": 0}
+
+
+def _status(phase, fetch, server, is_ready=False):
+    return {
+        "phase": phase,
+        "conditions": [{"type": "Ready", "status": str(is_ready)}],
+        "initContainerStatuses": [fetch],
+        "containerStatuses": [server],
+    }

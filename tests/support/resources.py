@@ -1,0 +1,131 @@
+"""InferenceService documents for tests."""
+
+MODEL_URI = "https://models.invalid/iris.onnx"
+
+
+def a_service(name="iris", *, uri=MODEL_URI, model=None, annotations=None, **spec):
+    metadata = {"name": name} | ({"annotations": annotations} if annotations else {})
+    return {
+        "apiVersion": "serving.modelet.dev/v1",
+        "kind": "InferenceService",
+        "metadata": metadata,
+        "spec": {"model": {"uri": uri, **(model or {})}, **spec},
+    }
+
+
+def requiring(*terms):
+    """`spec.pod`, with node affinity. Each term maps labels to the one value allowed."""
+    selector = [
+        {
+            "matchExpressions": [
+                {"key": key, "operator": "In", "values": [value]} for key, value in term.items()
+            ]
+        }
+        for term in terms
+    ]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": selector}}
+    return {"affinity": {"nodeAffinity": required}}
+
+
+def _signature(**fields):
+    return a_service(model={"signatures": [{"name": "s", **fields}]})
+
+
+def _inference(**fields):
+    return a_service(model={"inference": fields})
+
+
+# Each of these is (document, words that the refusal must hold).
+
+# Refused by the API server and by pydantic alike.
+REFUSED_ON_APPLY = {
+    "no uri": ({**a_service(), "spec": {"model": {}}}, "spec.model.uri"),
+    "unknown field": (a_service(replica=2), "spec.replica"),
+    "unknown pod field": (a_service(pod={"hostNetwork": True}), "spec.pod.hostNetwork"),
+    "unknown scheme": (a_service(uri="ftp://host/m.onnx"), "pvc://CLAIM/PATH"),
+    "claim without a name": (a_service(uri="pvc:///m.onnx"), "pvc://CLAIM/PATH"),
+    "folder in a ConfigMap": (a_service(uri="configmap://m/a/b.onnx"), "configmap://NAME/KEY"),
+    "uri leaves its volume": (a_service(uri="pvc://m/../x"), "must not hold a '..' segment"),
+    "file leaves its folder": (a_service(model={"file": "../m.onnx"}), "inside the model's folder"),
+    "short digest": (a_service(model={"digest": "sha256:abc"}), "64 lower-case hexadecimal"),
+    "slash in model name": (a_service(model={"name": "a/b"}), "it is part of URLs"),
+    "node named by a boolean": (
+        a_service(model={"orderedInputNodes": [True]}),
+        "spec.model.orderedInputNodes[0]",
+    ),
+    "no ordered nodes": (
+        a_service(model={"orderedOutputNodes": []}),
+        "spec.model.orderedOutputNodes",
+    ),
+    "repeated signature": (a_service(model={"signatures": [{"name": "s"}] * 2}), "signatures"),
+    "repeated input": (_signature(inputs=[{"name": "x"}] * 2), "inputs"),
+    "unknown method": (_signature(method="classify"), "spec.model.signatures[0].method"),
+    "labels for predict": (_signature(classLabels=["a"]), "no effect unless method is Classify"),
+    "two label sources": (
+        _signature(method="Classify", classLabels=["a"], classLabelsFile="a.txt"),
+        "not both",
+    ),
+    "empty batch": (_inference(maxBatchSize=0), "spec.model.inference.maxBatchSize"),
+    "no time to answer": (_inference(timeoutSeconds=0), "spec.model.inference.timeoutSeconds"),
+    "TF32 without a GPU": (_inference(allowTF32=True), "allowTF32 has no effect without gpu"),
+    "negative replicas": (a_service(replicas=-1), "spec.replicas"),
+    "replicas as text": (a_service(replicas="2"), "spec.replicas"),
+    "no GPUs": (a_service(gpu={"count": 0}), "spec.gpu.count"),
+    "no products": (a_service(gpu={"products": []}), "spec.gpu.products"),
+    "repeated product": (a_service(gpu={"products": ["L4", "L4"]}), "products"),
+    "space in product": (a_service(gpu={"products": ["Tesla T4"]}), "spec.gpu.products[0]"),
+    "memory in GB": (a_service(gpu={"minMemory": "16GB"}), "such as 16Gi"),
+    "memory of a MIG slice": (
+        a_service(gpu={"minMemory": "5Gi", "resourceName": "nvidia.com/mig-1g.5gb"}),
+        "no effect on a MIG resource",
+    ),
+    "CPU as the GPU resource": (a_service(gpu={"resourceName": "cpu"}), "spec.gpu.resourceName"),
+    "GPU limit without gpu": (
+        a_service(resources={"limits": {"nvidia.com/gpu": 1}}),
+        "Ask for GPUs in spec.gpu",
+    ),
+    "GPU request beside gpu": (
+        a_service(gpu={}, resources={"requests": {"nvidia.com/gpu": 2}}),
+        "Ask for GPUs in spec.gpu",
+    ),
+    "malformed quantity": (a_service(resources={"limits": {"memory": "1GB"}}), "limits.memory"),
+    "negative quantity": (a_service(resources={"limits": {"cpu": -1}}), "limits.cpu"),
+    "unquoted fraction": (a_service(resources={"limits": {"cpu": 0.5}}), "limits.cpu"),
+    "our label": (
+        a_service(pod={"labels": {"serving.modelet.dev/name": "other"}}),
+        "are set by Modelet",
+    ),
+    "our annotation": (
+        a_service(pod={"annotations": {"serving.modelet.dev/settings": "{}"}}),
+        "are set by Modelet",
+    ),
+    "port out of range": (a_service(service={"httpPort": 70000}), "spec.service.httpPort"),
+    "external name": (a_service(service={"type": "ExternalName"}), "spec.service.type"),
+    "dot in service name": (a_service(service={"name": "a.b"}), "must start with a letter"),
+    "dot in name": (a_service("iris.v2"), "set spec.service.name"),
+    "name starts with a digit": (a_service("3d"), "set spec.service.name"),
+    "name too long": (a_service("a" * 64, service={"name": "a"}), "at most 63 characters"),
+}
+
+# Beyond what CEL can afford, so the operator reports these in status.
+REFUSED_IN_STATUS = {
+    "repeated node": (a_service(model={"orderedInputNodes": ["x", "x"]}), "'x' appears more"),
+    "repeated feature": (
+        _signature(inputs=[{"name": "x", "features": ["a", "a"]}]),
+        "more than once in features",
+    ),
+    "two inputs for one node": (
+        _signature(inputs=[{"name": "a", "node": "x"}, {"name": "x"}]),
+        "more than once in the inputs' nodes",
+    ),
+    "list as nullAs": (_signature(inputs=[{"name": "x", "nullAs": [0]}]), "nullAs must be one"),
+    "misnamed classify output": (
+        _signature(method="Classify", outputs=[{"name": "probabilities"}]),
+        "must be named 'scores', 'classes'",
+    ),
+    "misshapen affinity": (
+        a_service(pod={"affinity": {"nodeAffinity": ["zone"]}}),
+        "nodeAffinity must be a mapping",
+    ),
+    "empty affinity term": (a_service(pod=requiring({})), "must hold nodeSelectorTerms"),
+}

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+from modelet_operator.observe import observe_revisions
+from modelet_operator.record import Record, UnreadableRecord
+from tests.support.operator import pod_states
+
+LABELS = {"serving.modelet.dev/revision": "r"}
+
+
+def observe(*statuses, replicas=2, observed_generation=5, counted=2):
+    deployment = {
+        "metadata": {"labels": LABELS, "generation": 5},
+        "spec": {"replicas": replicas},
+        "status": {"observedGeneration": observed_generation, "readyReplicas": counted},
+    }
+    pods = [{"metadata": {"labels": LABELS}, "spec": {}, "status": status} for status in statuses]
+    records = {"r": Record(template={})}
+    (revision,) = observe_revisions(records, [deployment], pods, missing_config_maps=(), now=0)
+    return revision
+
+
+@pytest.mark.parametrize(
+    ("deployment", "confirmed"),
+    [({}, 2), ({"replicas": 1}, 1), ({"counted": 1}, 1), ({"observed_generation": 4}, 0)],
+    ids=["at rest", "scaled down", "not yet counted", "controller behind"],
+)
+def test_ready_pods_are_relied_on_only_as_far_as_their_deployment_agrees(deployment, confirmed):
+    revision = observe(pod_states.ready(), pod_states.ready(), **deployment)
+
+    assert (revision.ready, revision.confirmed) == (2, confirmed)
+
+
+def test_a_deployment_that_still_counts_a_lost_pod_is_not_believed():
+    assert observe(pod_states.ready(), counted=2).confirmed == 1
+
+
+def test_replicas_that_fetched_different_bytes_show_each_digest():
+    statuses = map(pod_states.ready, ["sha256:b", "sha256:a", "sha256:b"])
+
+    assert observe(*statuses).digests == ("sha256:a", "sha256:b")
+
+
+def test_a_record_keeps_its_released_form_and_the_fields_of_a_newer_operator():
+    refusal = {"attempts": 2, "message": "m", "reason": "R", "retryAt": 9}
+    fields = {"pin": "p", "promotion": 1, "refusal": refusal, "rolledOut": True, "template": {}}
+
+    record = Record.decode({"format": "1", "revision.json": json.dumps(fields)})
+
+    assert (record.rolled_out, record.refusal.retry_at) == (True, 9)
+    expected = {"format": "1", "revision.json": json.dumps(fields | {"promotion": 2})}
+    assert record.changed(promotion=2).encode() == expected
+
+
+@pytest.mark.parametrize("text", ["", "{", "{}", '{"template": 1}'])
+def test_a_damaged_record_is_not_guessed_at(text):
+    with pytest.raises(UnreadableRecord, match="damaged"):
+        Record.decode({"format": "1", "revision.json": text})

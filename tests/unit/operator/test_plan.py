@@ -1,0 +1,158 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from modelet_operator.plan import Revision, Wanted, plan_rollout
+from modelet_operator.problem import Problem
+from modelet_operator.record import Record
+
+CRASH = Problem("ModelLoadFailed", "Corrupt.", fatal=True)
+NO_ROOM = Problem("Unschedulable", "Full.")
+FROZEN, FRESH = {"image": "frozen"}, {"image": "fresh"}
+
+
+def revision(name, ready, of, *, promotion=0, **fields):
+    record = Record(template=FROZEN, promotion=promotion)
+    counts = {"replicas": of, "pods": of, "ready": ready, "confirmed": ready}
+    return Revision(id=name, record=record, **counts | fields)
+
+
+def plan(*observed, wanted="new", replicas=3, now=0):
+    return plan_rollout(observed, wanted and Wanted(wanted, FRESH), replicas=replicas, now=now)
+
+
+def sizes(*observed, **options):
+    return {name: entry.replicas for name, entry in plan(*observed, **options).revisions.items()}
+
+
+OLD = revision("old", 3, 3, promotion=1)
+
+
+def test_the_first_revision_starts_at_full_size_and_a_later_one_with_one_pod():
+    assert sizes() == {"new": 3}
+    assert sizes(OLD) == {"old": 3, "new": 1}
+
+
+def test_a_ready_candidate_is_promoted_and_stepped_up_one_pod_at_a_time():
+    first = plan(OLD, revision("new", 1, 1))
+
+    assert first.serving.id == "new"
+    assert (first.revisions["old"].replicas, first.revisions["new"].replicas) == (2, 2)
+    stepping = revision("old", 2, 2, promotion=1), revision("new", 2, 2, promotion=2)
+    assert sizes(*stepping) == {"old": 1, "new": 3}
+
+
+def test_a_pod_that_may_be_about_to_be_deleted_moves_nothing():
+    doubtful = plan(OLD, revision("new", 1, 1, confirmed=0))
+    assert doubtful.serving.id == "old"
+
+    stepping = revision("old", 2, 2, promotion=1), revision("new", 3, 3, promotion=2, confirmed=0)
+    assert sizes(*stepping) == {"old": 2, "new": 3}
+
+
+def test_an_old_pod_that_is_being_replaced_is_kept_but_one_that_fails_frees_its_gpu():
+    new = revision("new", 1, 2, promotion=2)
+
+    assert sizes(revision("old", 1, 2, promotion=1), new)["old"] == 2
+    assert sizes(revision("old", 1, 2, promotion=1, problem=CRASH), new) == {"old": 1, "new": 3}
+
+
+def test_a_candidate_that_finds_no_room_keeps_its_pod_for_an_autoscaler_to_see():
+    waiting = plan(OLD, revision("new", 0, 1, problem=NO_ROOM)).revisions["new"]
+
+    assert (waiting.replicas, waiting.record.refusal) == (1, None)
+
+
+def test_a_failing_candidate_is_retried_ever_less_often_and_rests_at_zero_in_between():
+    candidate, now, pauses = revision("new", 0, 1), 0, []
+    for _ in range(7):
+        refused = plan(OLD, replace(candidate, problem=CRASH), now=now).revisions["new"]
+        due = refused.record.refusal.retry_at
+        assert refused.replicas == sizes(OLD, refused, now=due - 1)["new"] == 0
+        candidate = plan(OLD, refused, now=due).revisions["new"]
+        assert (candidate.replicas, candidate.record.refusal.message) == (1, "Corrupt.")
+        pauses.append(due - now)
+        now = due
+
+    assert pauses == [10, 20, 40, 80, 160, 300, 300]
+
+
+@pytest.mark.parametrize(("promotion", "template"), [(0, FRESH), (1, FROZEN)])
+def test_a_retry_takes_the_present_defaults_only_if_the_revision_never_served(promotion, template):
+    serving = revision("old", 3, 3, promotion=2)
+    refused = plan(serving, revision("new", 0, 1, promotion=promotion, problem=CRASH))
+
+    retried = plan(*refused.revisions.values(), now=60)
+
+    assert refused.revisions["new"].record.template == FROZEN
+    assert retried.revisions["new"].record.template == template
+
+
+def test_the_serving_revision_is_never_refused():
+    assert sizes(revision("new", 0, 3, promotion=1, problem=CRASH)) == {"new": 3}
+
+
+def test_an_unusable_spec_drops_the_candidate_and_scales_what_serves():
+    assert sizes(OLD, revision("new", 0, 1), wanted=None, replicas=5) == {"old": 5, "new": 0}
+
+
+def test_zero_replicas_stop_every_revision_and_all_retries():
+    refused = plan(OLD, revision("new", 0, 1, problem=CRASH)).revisions["new"]
+
+    assert sizes(OLD, revision("new", 1, 1, confirmed=0), replicas=0) == {"old": 0, "new": 0}
+    assert sizes(OLD, refused, replicas=0, now=1000) == {"old": 0, "new": 0}
+
+
+def test_a_service_changed_while_stopped_falls_back_to_the_old_revision_only_on_trouble():
+    stopped = revision("old", 0, 0, promotion=1)
+
+    assert sizes(stopped) == {"old": 0, "new": 3}
+    assert sizes(stopped, revision("new", 0, 3, problem=CRASH)) == {"old": 3, "new": 0}
+    assert sizes(replace(stopped, deployed=False)) == {"old": 3, "new": 1}
+
+
+def test_an_old_revision_is_discarded_only_once_its_pods_are_gone_and_it_is_not_the_last_good():
+    idle = [revision(name, 0, 0, promotion=rank) for rank, name in enumerate(["bad", "a", "b"])]
+    draining = revision("draining", 0, 0, pods=1)
+
+    result = plan(*idle, draining, revision("new", 3, 3, promotion=3))
+
+    assert set(result.discarded) == {"bad", "a"}
+    assert set(result.revisions) == {"b", "draining", "new"}
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_through_any_edits_no_ready_capacity_is_given_up_and_the_last_edit_wins(seed):
+    chance = random.Random(seed)
+    state, wanted, replicas = [], "a", 3
+
+    def step(now, *, luck):
+        before = sum(entry.ready for entry in state)
+        planned = plan(*state, wanted=wanted, replicas=replicas, now=now)
+        after = sum(min(entry.ready, entry.replicas) for entry in planned.revisions.values())
+        assert after >= min(before, replicas)
+        assert not planned.serving or planned.serving.id != "broken"
+        return [run_pods(entry, luck) for entry in planned.revisions.values()]
+
+    def run_pods(entry, luck):
+        broken = entry.id == "broken" and entry.replicas > 0
+        change = chance.choice(luck) if entry.id != "broken" else 0
+        ready = max(0, min(entry.ready + change, entry.replicas))
+        counts = {"pods": entry.replicas, "ready": ready, "confirmed": ready}
+        if chance.choice(luck) < 0:
+            counts["confirmed"] = 0
+        return replace(entry, deployed=True, problem=CRASH if broken else None, **counts)
+
+    for now in range(300):
+        if chance.random() < 0.15:
+            wanted = chance.choice(["a", "b", "c", "broken", None])
+        if chance.random() < 0.1:
+            replicas = chance.randrange(6)
+        state = step(now, luck=[-1, 0, 0, 1, 1, 1])
+    wanted, replicas = "b", 4
+    for now in range(300, 315):
+        state = step(now, luck=[1])
+
+    assert {entry.id: entry.ready for entry in state if entry.replicas} == {"b": 4}
+    assert len(state) <= 2

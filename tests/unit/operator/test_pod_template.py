@@ -1,0 +1,141 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from modelet.spec import InferenceService, InvalidSpec, handoff
+from modelet_operator.defaults import PodDefaults
+from modelet_operator.manifests.pod import build_pod_template
+from modelet_operator.names import revision_name
+from tests.support.resources import MODEL_URI, a_service, requiring
+
+DEFAULTS = PodDefaults(cpu_image="cpu:1", cuda_image="cuda:1", gpu_runtime_class="nvidia")
+
+
+def template(defaults=DEFAULTS, **changes):
+    return build_pod_template(InferenceService.parse(a_service(**changes)), "0123abcd", defaults)
+
+
+def containers(pod):
+    return [*pod["initContainers"], *pod["containers"]]
+
+
+def volume_at(pod, container, folder):
+    (mount,) = (each for each in container["volumeMounts"] if each["mountPath"] == str(folder))
+    (volume,) = (each for each in pod["volumes"] if each["name"] == mount["name"])
+    return volume | mount
+
+
+def test_both_containers_find_the_settings_and_no_default_is_frozen_into_them():
+    built = template(gpu={"products": ["L4"]}, model={"inference": {"maxBatchSize": 8}})
+
+    for container in containers(built["spec"]):
+        volume = volume_at(built["spec"], container, handoff.SETTINGS_FILE.parent)
+        (item,) = volume["downwardAPI"]["items"]
+        assert item["path"] == handoff.SETTINGS_FILE.name
+        annotation = item["fieldRef"]["fieldPath"].split("'")[1]
+        assert json.loads(built["metadata"]["annotations"][annotation]) == {
+            "format": 1,
+            "name": "iris",
+            "revision": "0123abcd",
+            "model": {"uri": MODEL_URI, "inference": {"maxBatchSize": 8}},
+            "gpu": {"count": 1, "allowCpuFallback": False},
+        }
+
+
+@pytest.mark.parametrize(
+    ("uri", "source"),
+    [
+        ("pvc://models/a/b", {"persistentVolumeClaim": {"claimName": "models", "readOnly": True}}),
+        ("configmap://models/m.onnx", {"configMap": {"name": "models"}}),
+    ],
+)
+def test_the_models_volume_is_mounted_whole_and_read_only(uri, source):
+    pod = template(uri=uri)["spec"]
+
+    for container in containers(pod):
+        assert volume_at(pod, container, handoff.SOURCE_FOLDER) == source | {
+            "name": "modelet-source",
+            "mountPath": str(handoff.SOURCE_FOLDER),
+            "readOnly": True,
+        }
+
+
+def test_a_pod_gets_no_token_no_service_links_and_no_writable_root():
+    pod = template()["spec"]
+
+    assert pod["automountServiceAccountToken"] is False
+    assert pod["enableServiceLinks"] is False
+    assert [each["securityContext"]["readOnlyRootFilesystem"] for each in containers(pod)] == [
+        True,
+        True,
+    ]
+
+
+def test_a_cpu_pod_has_nothing_of_the_gpu_setup():
+    pod = template()["spec"]
+
+    assert {container["image"] for container in containers(pod)} == {"cpu:1"}
+    assert not pod.keys() & {"affinity", "tolerations", "runtimeClassName"}
+
+
+def test_only_the_server_gets_the_gpus():
+    pod = template(gpu={"count": 2}, resources={"limits": {"cpu": 4}})["spec"]
+
+    fetch, server = containers(pod)
+    assert fetch["resources"] == {"limits": {"cpu": 4}}
+    assert server["resources"] == {"limits": {"cpu": 4, "nvidia.com/gpu": 2}}
+    assert (server["image"], pod["runtimeClassName"]) == ("cuda:1", "nvidia")
+
+
+def test_every_field_of_pod_reaches_the_template():
+    as_given = {
+        "nodeSelector": {"zone": "a"},
+        "tolerations": [{"key": "spot", "operator": "Exists"}],
+        "topologySpreadConstraints": [{"topologyKey": "zone"}],
+        "serviceAccountName": "reader",
+        "priorityClassName": "high",
+        "runtimeClassName": "gvisor",
+        **requiring({"zone": "a"}),
+    }
+    mount = {"name": "scratch", "mountPath": "/tmp"}
+    merged = {
+        "labels": {"team": "vision"},
+        "annotations": {"owner": "vision"},
+        "env": [{"name": "A", "value": "1"}],
+        "volumes": [{"name": "scratch", "emptyDir": {"medium": "Memory"}}],
+        "volumeMounts": [mount],
+        "securityContext": {"fsGroup": 2000},
+        "imagePullSecrets": [{"name": "ours"}, {"name": "shared"}],
+    }
+    fields = InferenceService.model_json_schema()["$defs"]["Pod"]["properties"]
+    assert (as_given | merged).keys() == fields.keys()
+    defaults = replace(DEFAULTS, image_pull_secrets=("shared",), image_pull_policy="Never")
+
+    built = template(defaults, pod=as_given | merged, runtime={"image": "ours:1"})
+
+    pod = built["spec"]
+    assert as_given.items() <= pod.items()
+    assert (
+        built["metadata"]["labels"]["team"] == built["metadata"]["annotations"]["owner"] == "vision"
+    )
+    assert pod["securityContext"].items() >= {"fsGroup": 2000, "runAsNonRoot": True}.items()
+    assert pod["imagePullSecrets"] == [{"name": "shared"}, {"name": "ours"}]
+    for container in containers(pod):
+        assert (container["image"], container["imagePullPolicy"]) == ("ours:1", "Never")
+        assert container["env"] == merged["env"]
+        assert volume_at(pod, container, "/tmp")["emptyDir"] == {"medium": "Memory"}
+
+
+def test_settings_too_large_for_a_pod_are_refused_with_a_way_out():
+    labels = [f"label {number}" for number in range(10_000)]
+    model = {"signatures": [{"name": "s", "method": "Classify", "classLabels": labels}]}
+
+    with pytest.raises(InvalidSpec, match="classLabelsFile"):
+        template(model=model)
+
+
+def test_derived_names_are_stable_and_leave_room_for_a_pods_suffix():
+    assert revision_name("iris", "0123abcd") == "iris-0123abcd"
+    assert revision_name("a" * 27 + "." + "b" * 35, "0123abcd") == "a" * 27 + "-8d8b0b15-0123abcd"
+    assert max(len(revision_name("a" * size, "0123abcd")) for size in range(1, 64)) == 63 - 17
