@@ -39,15 +39,19 @@ images: ## Build the images (ENGINE=docker, podman or buildah)
 install: ## Build the images and install the chart on kind, minikube, or through REGISTRY=HOST/PATH
 	scripts/install $(IMAGES)
 
-generate: .venv/.dev ## Rewrite the CRD, and the chart's copy, from modelet.spec
+generate: .venv/.dev ## Rewrite the CRD and its copies from modelet.spec, and compile the .proto files
+	$(BIN)/python scripts/compile_protos.py
 	$(BIN)/python -m modelet_operator.crd
 
 lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade for newer versions)
-	$(PIN) pyproject.toml --group dev $(LOCK_FLAGS) --output-file requirements/dev.txt
-	for group in build operator runtime-cpu runtime-cuda; do \
+	$(PIN) pyproject.toml --all-extras --group dev $(LOCK_FLAGS) --output-file requirements/dev.txt
+	for group in build operator runtime-cpu runtime-cuda runtime-tensorflow; do \
 	  $(PIN) --group $$group --constraint requirements/dev.txt $(LOCK_FLAGS) \
 	    --output-file requirements/$$group.txt || exit; \
 	done
+	$(PIN) --group clients $(LOCK_FLAGS) --output-file requirements/clients.txt
+	echo tensorflow-serving-api | \
+	  $(PIN) - --no-deps $(LOCK_FLAGS) --output-file requirements/tensorflow-client.txt
 
 # pip is the last thing that venv installs, so a set-up that broke off is done again.
 $(BIN)/pip:
@@ -58,6 +62,8 @@ $(BIN)/pip:
 	$(PIP_INSTALL) --no-compile --requirement requirements/runtime-cpu.txt --editable .
 	@touch $@
 
-.venv/.dev: requirements/dev.txt .venv/.runtime
-	$(PIP_INSTALL) --no-compile --requirement requirements/dev.txt
+# TensorFlow Serving's stubs are pinned apart, or they would bring in a second TensorFlow.
+.venv/.dev: requirements/dev.txt requirements/tensorflow-client.txt .venv/.runtime
+	$(PIP_INSTALL) --no-compile --requirement requirements/dev.txt \
+	  --requirement requirements/tensorflow-client.txt
 	@touch $@
