@@ -45,15 +45,15 @@ def sources_at(path, **fields):
     return discover("m", Model.parse({"uri": str(path), **fields}), path)
 
 
-def manage(path, *, gpu=None, cpus=None, **fields):
-    manager = ModelManager(gpu=gpu, cpus=cpus)
+def manage(path, *, gpu=None, **fields):
+    manager = ModelManager(gpu=gpu)
     manager.apply(sources_at(path, **fields))
     return manager
 
 
-def serve_in_process(path, *, revision=None, tensorflowServing=None, cpus=None, **fields):
+def serve_in_process(path, *, revision=None, tensorflowServing=None, **fields):
     """A client of the HTTP routes. Its `manager` has the models."""
-    manager = ModelManager(gpu=None, cpus=cpus)
+    manager = ModelManager(gpu=None)
     metrics = Metrics(manager.catalog, revision)
     manager.preparations.append(metrics.watch)
     manager.apply(sources_at(path, **fields))

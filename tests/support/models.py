@@ -41,3 +41,8 @@ def write_model(folder, model, name="model.onnx"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes((parse(model) if isinstance(model, str) else model).SerializeToString())
     return path
+
+
+def constant(number):
+    """Adds `number`, which tells versions apart."""
+    return f"(float[N] x) => (float[N] y) <float k = {{{number}}}> {{ y = Add(x, k) }}"

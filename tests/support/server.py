@@ -32,14 +32,19 @@ class Server:
 
 @contextmanager
 def serving(log, *arguments, **popen):
-    command = [MODELET, "serve", *arguments, "--port", "0"]
+    with running(log, [MODELET, "serve", *arguments, "--port", "0"], **popen) as server:
+        yield server
+
+
+@contextmanager
+def running(log, command, **popen):
     with log.open("w") as output, subprocess.Popen(command, stderr=output, **popen) as process:
 
         def address():
             return re.search(r"Serving at (http://[^/]+)", log.read_text())
 
         try:
-            eventually(lambda: address() or process.poll() is not None, timeout=60)
+            eventually(lambda: address() or process.poll() is not None, timeout=180)
             assert address(), log.read_text()
             with httpx.Client(base_url=address()[1], timeout=60) as client:
                 yield Server(process, log, client)

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from modelet.cli import pod, serve
+from modelet.cli import pod, serve, tensorflow_server
 from modelet.errors import ModeletError
 
 app = typer.Typer(
@@ -17,6 +17,10 @@ app = typer.Typer(
     help="Serve machine-learning models, from the same file on a laptop and in a cluster.",
 )
 app.command()(serve.serve)
+app.command(
+    add_help_option=False,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+)(tensorflow_server.tensorflow_model_server)
 app.add_typer(pod.app, name="pod", hidden=True)
 
 

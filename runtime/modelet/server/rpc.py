@@ -62,11 +62,15 @@ class RpcServer:
         listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(listed, self._server, pool())
 
-    async def start(self, address: str) -> None:
+    async def start(self, address: str, credentials: grpc.ServerCredentials | None) -> None:
         try:
-            self._server.add_insecure_port(address)
+            if credentials:
+                self._server.add_secure_port(address, credentials)
+            else:
+                self._server.add_insecure_port(address)
         except RuntimeError as error:
-            raise StartupError(f"Cannot listen on {address}. Choose another gRPC port.") from error
+            remedy = "Check the key and certificate." if credentials else "Choose another port."
+            raise StartupError(f"gRPC cannot listen on {address}. {remedy}") from error
         for name in self._names:
             await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
         await self._server.start()

@@ -16,9 +16,11 @@ from modelet.server.listeners import Listeners, address_of
 from modelet.server.metrics import Metrics
 from modelet.server.rpc import RpcServer
 from modelet.server.settings import ServerSettings
+from modelet.server.tensorflow_metrics import TensorflowMetrics
 from modelet.serving.catalog import Catalog
 from modelet.serving.sources import ModelSource
 from modelet.serving.versions.manager import ModelManager
+from modelet.spec.model import Inference
 
 logger = logging.getLogger(__name__)
 
@@ -54,11 +56,12 @@ def run(
 
     On SIGTERM: go unready, serve on for the drain time, finish what is queued, and return.
     """
-    metrics = Metrics(manager.catalog, settings.revision)
+    kind = TensorflowMetrics if settings.tensorflow_metrics_path else Metrics
+    metrics = kind(manager.catalog, settings.revision)
     manager.preparations.append(metrics.watch)
     manager.apply(sources)
     timeouts = (source.spec.inference.timeout_seconds for source in sources)
-    grace = math.ceil(max(timeouts, default=0)) + 1
+    grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1
     with manager.polling():
         uvloop.run(_serve(manager.catalog, metrics, listeners, settings, grace))
     logger.info("Stopped.")
@@ -90,7 +93,7 @@ async def _serve(
 
     with http.capture_signals():
         rpc_address = listeners.release_grpc_address()
-        await rpc.start(rpc_address)
+        await rpc.start(rpc_address, settings.grpc_credentials)
         logger.info("gRPC is at %s", rpc_address)
         if listeners.admin:
             logger.info("Metrics and status are at http://%s", address_of(listeners.admin))

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import grpc
+
 from modelet.spec.tensorflow import TensorflowServing
 
 
@@ -14,3 +16,6 @@ class ServerSettings:
     tensorflow: TensorflowServing = field(default_factory=TensorflowServing)
     reload_config: Callable[[Any], None] | None = None
     """Applies a `ModelServerConfig` that came over gRPC. It blocks, and raises a StartupError."""
+    replay_warmup: bool = True
+    tensorflow_metrics_path: str | None = None
+    grpc_credentials: grpc.ServerCredentials | None = None

@@ -59,6 +59,10 @@ def read_services(path: Path) -> list[InferenceService]:
     except yaml.YAMLError as error:
         raise InvalidSpec(f"{path} is not valid YAML: {error}") from error
 
+    # `kubectl get -o yaml` wraps what it prints in a List.
+    for document in list(documents):
+        if isinstance(document, dict) and isinstance(document.get("items"), list):
+            documents += document["items"]
     found = [entry for entry in documents if isinstance(entry, dict) and entry.get("kind") == KIND]
     if not found:
         raise InvalidSpec(

@@ -35,7 +35,14 @@ def version_folders(folder: Path) -> dict[int, Path]:
 
 
 def model_folders(folder: Path) -> list[Path]:
-    """The subfolders that hold numbered versions or a Triton configuration, by name."""
+    """The subfolders that hold numbered versions or a Triton configuration, by name.
+
+    There are none if the folder is itself a model's, whatever else lies beside its versions.
+    """
+    if (folder / "config.pbtxt").is_file() or any(
+        map(holds_a_model, version_folders(folder).values())
+    ):
+        return []
     return sorted(
         entry
         for entry in folder.iterdir()

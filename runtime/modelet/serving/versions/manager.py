@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from modelet.errors import InvalidSpec, listed
 from modelet.serving.catalog import Catalog, Entry, VersionStatus
@@ -22,22 +23,38 @@ from modelet.storage import ModelFiles
 
 logger = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.2
+_TICK_SECONDS = 0.1
+_COLLECT_SECONDS = 2
 
 Preparation = Callable[[ServedModel], None]
 
 
+@dataclass
+class _Chore:
+    action: Callable[[], None]
+    every: float
+    done_at: float = field(default_factory=time.monotonic)
+
+    def run_if_due(self) -> None:
+        if time.monotonic() - self.done_at >= self.every:
+            self.done_at = time.monotonic()
+            self.action()
+
+
 class ModelManager:
     def __init__(
-        self, *, gpu: GpuSettings | None, retries: Retries | None = None, cpus: int | None = None
+        self, *, gpu: GpuSettings | None, retries: Retries | None = None, threads: int | None = None
     ) -> None:
+        """`threads` is for each model. By default the models share out the CPU quota."""
         self.catalog = Catalog()
         self.preparations: list[Preparation] = []
         """Each runs on a loaded version before it takes requests, and may raise a StartupError."""
         self._gpu = gpu
         self._retries = retries or Retries()
-        self._cpus = cpus or usable_cpus()
-        self._share = Share(self._cpus, gpu)
+        self._threads = threads
+        self._share = Share(1, gpu)
+        self._chores: list[_Chore] = []
+        self._collected_at = 0.0
         self._trackers: dict[str, Tracker] = {}
         self._polled_at: dict[str, float] = {}
         self._lock = threading.Lock()
@@ -53,7 +70,8 @@ class ModelManager:
             raise InvalidSpec(f"There are two models named {listed(repeated)}. Rename one.")
         with self._lock:
             # Each model has threads of its own, and all may be busy at once.
-            self._share = Share(max(1, self._cpus // max(1, len(sources))), self._gpu)
+            fair = max(1, usable_cpus() // max(1, len(sources)))
+            self._share = Share(self._threads or fair, self._gpu)
             for source in sources:
                 if source.name not in self._trackers:
                     self._trackers[source.name] = Tracker(
@@ -74,11 +92,18 @@ class ModelManager:
                 if interval and time.monotonic() - polled_at >= interval:
                     tracker.refresh()
                     self._polled_at[name] = time.monotonic()
-            if retiring := [each for each in self._trackers.values() if each.is_retiring]:
+            retiring = [each for each in self._trackers.values() if each.is_retiring]
+            # A collection stops every thread, and a long request may hold its version for many.
+            if retiring and time.monotonic() - self._collected_at >= _COLLECT_SECONDS:
                 gc.collect()
                 _trim_heap()
+                self._collected_at = time.monotonic()
                 for tracker in retiring:
                     tracker.reap()
+
+    def repeat(self, action: Callable[[], None], *, every: float) -> None:
+        """Call `action` on the polling thread, with this many seconds in between."""
+        self._chores.append(_Chore(action, every))
 
     @contextmanager
     def polling(self) -> Iterator[None]:
@@ -87,6 +112,8 @@ class ModelManager:
         def follow() -> None:
             while not stop.wait(_TICK_SECONDS):
                 try:
+                    for chore in self._chores:
+                        chore.run_if_due()
                     self.poll()
                 except Exception:
                     logger.exception("Looking for new versions failed")

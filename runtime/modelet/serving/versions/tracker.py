@@ -100,14 +100,13 @@ class Tracker:
     def stop(self) -> None:
         self._retire_all_but({})
 
-    def reap(self) -> bool:
-        """End the versions that no request holds any more. True if there were any."""
+    def reap(self) -> None:
+        """End the versions that no request holds any more."""
         freed = [each for each in self._retiring if not any(ref() for ref in each[1])]
         for each in freed:
             self._retiring.remove(each)
             if self._statuses[each[0]].state == "UNLOADING":
                 self._set(VersionStatus(each[0], "END"))
-        return bool(freed)
 
     def _load_wanted(self, source: ModelSource, present: dict[int, Path]) -> set[int]:
         """Newest first, until all that are wanted, given the failures, are loaded."""

@@ -1,0 +1,14 @@
+"""`modelet tensorflow-model-server`: TensorFlow Serving's command line."""
+
+import typer
+
+
+def tensorflow_model_server(context: typer.Context) -> None:
+    """Serve with TensorFlow Serving's flags, variables, config files and ports."""
+    from modelet.cli.tensorflow_server.flags import parse_flags
+
+    flags = parse_flags(context.args)
+
+    from modelet.cli.tensorflow_server.serving import serve
+
+    serve(flags)

@@ -1,0 +1,271 @@
+"""Numbered versions: which load, and what serves while they change."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from modelet.errors import InvalidSpec, ModelLoadFailed, ModelNotFound, NotFound
+from modelet.serving.versions import manager as manager_module
+from modelet.serving.versions.manager import ModelManager
+from modelet.serving.versions.tracker import Retries
+from tests.support.in_process import manage, serve_in_process, sources_at
+from tests.support.models import constant, write_model
+
+POLLED = {"pollSeconds": 1e-9}
+
+
+@pytest.fixture(autouse=True)
+def collect_at_every_poll(monkeypatch):
+    monkeypatch.setattr(manager_module, "_COLLECT_SECONDS", 0)
+
+
+@pytest.fixture
+def base(tmp_path):
+    return tmp_path / "m"
+
+
+def publish(base, *versions):
+    """Each version answers with its own number."""
+    for version in versions:
+        write_model(base / str(version), constant(int(version)))
+    return base
+
+
+def publish_broken(base, version):
+    path = write_model(base / str(version), constant(version))
+    path.write_bytes(path.read_bytes()[:40])
+
+
+def states(manager, name="m"):
+    return {status.version: status.state for status in manager.catalog.statuses(name)}
+
+
+def answer(manager, name="m", **selector):
+    runner = manager.catalog.find(name, **selector).positional.batcher.runner
+    return runner.run([np.zeros(1, np.float32)], 0)[0].item()
+
+
+@pytest.mark.parametrize(
+    ("versions", "loaded"),
+    [
+        ({}, {10}),
+        ({"latest": 2}, {10, 9}),
+        ({"all": True}, {10, 9, 2}),
+        ({"specific": [2, 9]}, {9, 2}),
+        ({"labels": {"stable": 2}}, {10, 2}),
+    ],
+)
+def test_the_policy_picks_by_number(base, versions, loaded):
+    publish(base, "0002", 9, 10)
+    write_model(base / "11.partial", constant(11))
+    manager = manage(base, versions=versions)
+    assert states(manager) == dict.fromkeys(loaded, "AVAILABLE")
+    assert answer(manager) == max(loaded)
+
+
+def test_callers_pick_a_version_or_label_and_are_told_which_answered(base):
+    client = serve_in_process(publish(base, 1, 2, 3), versions={"labels": {"stable": 1}})
+
+    def call(selector):
+        return client.post(f"/v1/models/m{selector}:predict", json={"instances": [0]})
+
+    for selector, version in [("", 3), ("/versions/1", 1), ("/labels/stable", 1)]:
+        assert call(selector).json() == {"predictions": [version]}
+        assert call(selector).headers["modelet-model-version"] == str(version)
+    assert call("/versions/2").status_code == 404
+
+
+def test_a_new_version_is_warm_before_it_answers_and_the_old_one_then_ends(base):
+    manager = manage(publish(base, 1), versions=POLLED)
+    during = []
+    manager.preparations.append(lambda _: during.append((states(manager), answer(manager))))
+    publish(base, 2)
+    manager.poll()
+    assert during == [({2: "LOADING", 1: "AVAILABLE"}, 1)]
+    assert (states(manager), answer(manager)) == ({2: "AVAILABLE", 1: "END"}, 2)
+
+
+def test_without_polling_nothing_changes(base):
+    manager = manage(publish(base, 1))
+    publish(base, 2)
+    manager.poll()
+    assert answer(manager) == 1
+
+
+def test_unloading_waits_for_a_request_that_holds_the_version(base):
+    manager = manage(publish(base, 1), versions=POLLED)
+    held = manager.catalog.find("m")
+    publish(base, 2)
+    manager.poll()
+    assert states(manager)[1] == "UNLOADING"
+    assert held.positional.batcher.runner.run([np.zeros(1, np.float32)], 0)[0].item() == 1
+    with pytest.raises(NotFound):
+        manager.catalog.find("m", 1)
+    del held
+    manager.poll()
+    assert states(manager)[1] == "END"
+
+
+def test_a_half_copied_version_shows_in_status_and_serves_once_whole(base):
+    client = serve_in_process(publish(base, 1), versions=POLLED)
+    publish_broken(base, 2)
+    client.manager.poll()
+    failed, serving = client.get("/status").json()["models"][0]["versions"]
+    assert (failed["state"], failed["reason"], serving["state"]) == (
+        "END",
+        "ModelLoadFailed",
+        "AVAILABLE",
+    )
+    assert "cut short" in failed["message"]
+    assert client.answer("predict", instances=[0]) == [1]
+
+    publish(base, 2)
+    client.manager.poll()
+    assert client.answer("predict", instances=[0]) == [2]
+
+
+def test_a_version_that_changes_while_it_loads_is_not_served(base):
+    manager = manage(publish(base, 1), versions=POLLED)
+    publish(base, 2)
+    manager.preparations.append(lambda _: (base / "2/more.data").touch())
+    manager.poll()
+    assert answer(manager) == 1
+    manager.preparations.clear()
+    manager.poll()
+    assert answer(manager) == 2
+
+
+@pytest.mark.parametrize(("retries", "tries"), [(Retries(), 1), (Retries(2, 0), 3)])
+def test_an_unchanged_failure_is_tried_again_only_so_often(base, retries, tries):
+    manager = ModelManager(gpu=None, retries=retries)
+    manager.apply(sources_at(publish(base, 1), versions=POLLED))
+    tried = []
+
+    def refuse(model):
+        tried.append(model.version)
+        raise ModelLoadFailed("It failed its warm-up.")
+
+    manager.preparations.append(refuse)
+    publish(base, 2)
+    for _ in range(6):
+        manager.poll()
+    assert (tried, answer(manager)) == ([2] * tries, 1)
+
+
+def test_a_server_that_starts_beside_a_broken_version_takes_the_newest_that_works(base, caplog):
+    publish_broken(publish(base, 1, 2), 3)
+    (base / "4").mkdir()
+    assert states(manage(base)) == {4: "END", 3: "END", 2: "AVAILABLE"}
+    assert "stands in for version 3" in caplog.text
+
+
+def test_removing_the_newest_version_rolls_back(base):
+    manager = manage(publish(base, 1, 2), versions=POLLED)
+    shutil.rmtree(base / "2")
+    manager.poll()
+    assert (states(manager), answer(manager)) == ({2: "END", 1: "AVAILABLE"}, 1)
+
+
+@pytest.mark.parametrize("mishap", ["emptied", "gone", "only broken", "twins"])
+def test_the_last_good_version_outlives_its_folder(base, mishap):
+    manager = manage(publish(base, 1), versions=POLLED)
+    shutil.rmtree(base if mishap == "gone" else base / "1")
+    if mishap == "only broken":
+        publish_broken(base, 2)
+    if mishap == "twins":
+        publish(base, 2, "02")
+    manager.poll()
+    assert answer(manager) == 1
+
+
+def test_a_labelled_version_stays_when_newer_ones_come_and_its_folder_goes(base):
+    manager = manage(publish(base, 1), versions={**POLLED, "labels": {"stable": 1}})
+    shutil.rmtree(publish(base, 2) / "1")
+    manager.poll()
+    assert (answer(manager), answer(manager, label="stable")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("versions", "error", "message"),
+    [
+        ({"specific": [1, 7]}, ModelNotFound, "no version 7.*holds: 1, 2"),
+        ({"labels": {"stable": 7}}, ModelNotFound, "no version 7"),
+        ({"specific": [1, 2]}, ModelLoadFailed, "version 2: .*not an ONNX model"),
+        ({"labels": {"next": 2}}, ModelLoadFailed, "version 2"),
+    ],
+)
+def test_a_version_that_is_asked_for_by_number_must_load(base, versions, error, message):
+    publish_broken(publish(base, 1), 2)
+    with pytest.raises(error, match=message):
+        manage(base, versions=versions)
+
+
+def test_a_start_with_only_broken_versions_gives_the_newest_ones_cause(base):
+    publish_broken(base, 1)
+    publish_broken(base, 2)
+    with pytest.raises(ModelLoadFailed, match="version 2"):
+        manage(base)
+
+
+def test_versions_need_numbered_folders(tmp_path):
+    with pytest.raises(InvalidSpec, match="no numbered folders"):
+        manage(write_model(tmp_path, constant(1)), versions={"all": True})
+
+
+def test_a_stray_folder_beside_the_versions_does_not_make_it_a_folder_of_models(base):
+    publish(publish(base, 2) / "backup", 1)
+    assert list(manage(base).catalog.entries) == ["m"]
+
+
+class TestSeveralModels:
+    @pytest.fixture
+    def folder(self, tmp_path):
+        publish(tmp_path / "b", 2)
+        publish(tmp_path / "a", 1)
+        publish(tmp_path / "17", 3)
+        (tmp_path / "README").touch()
+        return tmp_path
+
+    def test_each_is_named_after_its_folder(self, folder):
+        manager = manage(folder)
+        assert {name: answer(manager, name) for name in manager.catalog.entries} == {
+            "17": 3,
+            "a": 1,
+            "b": 2,
+        }
+
+    def test_they_share_out_the_cores(self, folder, monkeypatch):
+        monkeypatch.setattr(manager_module, "usable_cpus", lambda: 7)
+        models = manage(folder).catalog.versions()
+        assert [model.hardware.threads_per_worker for model in models] == [2, 2, 2]
+
+    def test_one_that_cannot_load_stops_the_start(self, folder):
+        publish_broken(folder / "c", 1)
+        with pytest.raises(ModelLoadFailed, match="Model 'c'"):
+            manage(folder)
+
+    def test_settings_for_one_model_are_refused(self, folder):
+        with pytest.raises(InvalidSpec, match="'orderedOutputNodes' cannot apply"):
+            manage(folder, orderedOutputNodes=["y"])
+
+    def test_two_cannot_have_one_name(self, folder):
+        with pytest.raises(InvalidSpec, match="two models named 'a'"):
+            ModelManager(gpu=None).apply(sources_at(folder) + sources_at(folder / "b", name="a"))
+
+    def test_a_new_list_adds_keeps_and_removes(self, folder):
+        a, b, c = (sources_at(folder / each, name=each) for each in ("a", "b", "17"))
+        manager = ModelManager(gpu=None)
+        manager.apply(a + b)
+        kept = manager.catalog.find("b")
+        manager.apply(sources_at(folder / "b", name="b", versions={"labels": {"x": 2}}) + c)
+        manager.poll()
+        assert manager.catalog.find("b", label="x") is kept
+        assert (states(manager, "a"), answer(manager, "17")) == ({1: "END"}, 3)
+
+    def test_a_new_list_that_fails_takes_nothing_away(self, folder):
+        manager = manage(folder)
+        publish_broken(publish(folder / "a", 5), 6)
+        with pytest.raises(ModelLoadFailed):
+            manager.apply(sources_at(folder / "a", name="a", versions={"specific": [5, 6]}))
+        assert (answer(manager, "a"), answer(manager, "b")) == (1, 2)
