@@ -4,15 +4,14 @@ import asyncio
 import hashlib
 import json
 import logging
-import re
-from http import HTTPStatus
 from typing import Self
 
 from modelet.spec.group import API_VERSION, GROUP, KIND
 from modelet_operator.api import Api, ApiError
 from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, SERVICE, Kind, Manifest
 from modelet_operator.names import Key
-from modelet_operator.problem import Problem, sentence
+from modelet_operator.problem import Problem
+from modelet_operator.rejections import lasting_problem, name_conflict
 
 logger = logging.getLogger(__name__)
 
@@ -62,13 +61,13 @@ class Children:
             return
         existing = existing or await self._api.get(kind, Key(self._key.namespace, name))
         if existing and not self._owns(existing):
-            raise Rejected(_name_conflict(kind, name))
+            raise Rejected(name_conflict(kind, name))
         if existing:
             desired["metadata"]["uid"] = existing["metadata"]["uid"]
         try:
             applied = await self._api.apply(kind, desired, dry_run=dry_run)
         except ApiError as error:
-            if problem := _lasting_problem(kind, error):
+            if problem := lasting_problem(kind, error.status, str(error)):
                 raise Rejected(problem) from error
             raise
         if not dry_run:
@@ -109,33 +108,3 @@ def _is_current(existing: object, desired: object) -> bool:
             return all(any(_is_current(entry, value) for entry in existing) for value in desired)
         case _:
             return existing == desired
-
-
-def _name_conflict(kind: Kind, name: str) -> Problem:
-    remedy = "Delete it, or set spec.service.name." if kind is SERVICE else "Delete it."
-    return Problem(
-        "NameConflict",
-        f"A {kind.name} named {name!r} exists and does not belong to this {KIND}. {remedy}",
-    )
-
-
-def _lasting_problem(kind: Kind, error: ApiError) -> Problem | None:
-    """None for an error that may pass by itself."""
-    # Server-side apply reports an unknown or mistyped field as an internal error.
-    cause, mistyped = re.subn(r"^failed to create typed patch object \(.*?\): ", "", str(error))
-    if mistyped or error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
-        cause = re.sub(r'^\S+ "[^"]*" is invalid: ', "", cause)
-        return Problem("InvalidSpec", f"The {kind.name} is not valid: {_in_our_terms(cause)}")
-    if error.status == HTTPStatus.FORBIDDEN:
-        return Problem("Forbidden", f"The cluster refuses the {kind.name}: {sentence(cause)}")
-    return None
-
-
-def _in_our_terms(cause: str) -> str:
-    """The user wrote `spec.pod`, and never saw the Deployment."""
-    template = r"\.?spec\.template\."
-    container = rf"{template}spec\.(?:initC|c)ontainers\[[^]]*\]\."
-    cause = re.sub(rf"{container}(?=resources)", "spec.", cause)
-    cause = re.sub(rf"{container}(?=env|volumeMounts)", "spec.pod.", cause)
-    cause = re.sub(rf"{template}(?:spec\.|metadata\.)?(?!\S*ontainers\[)", "spec.pod.", cause)
-    return sentence(cause.replace("field not declared in schema", "unknown field"))

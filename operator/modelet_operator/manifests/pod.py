@@ -1,4 +1,7 @@
-"""A revision's pod template. It passes the `restricted` Pod Security level."""
+"""A revision's pod template. It passes the `restricted` Pod Security level.
+
+In each list the user's entries come first, so that the API server's errors count as the user does.
+"""
 
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService, handoff
@@ -36,7 +39,7 @@ def build_pod_template(service: InferenceService, revision: str, defaults: PodDe
         },
         "serviceAccountName": pod.service_account_name,
         "imagePullSecrets": _without_repeats(
-            [*({"name": secret} for secret in defaults.image_pull_secrets), *pod.image_pull_secrets]
+            [*pod.image_pull_secrets, *({"name": secret} for secret in defaults.image_pull_secrets)]
         ),
         **_placement(spec, defaults),
     }
@@ -126,7 +129,7 @@ def _storage(spec: Spec) -> tuple[list[Manifest], list[Manifest]]:
     add("staging", handoff.STAGING_FOLDER, {"emptyDir": {}})
     if not any(mount.get("mountPath") == "/tmp" for mount in spec.pod.volume_mounts):
         add("tmp", "/tmp", {"emptyDir": {}})
-    return [*volumes, *spec.pod.volumes], [*mounts, *spec.pod.volume_mounts]
+    return [*spec.pod.volumes, *volumes], [*spec.pod.volume_mounts, *mounts]
 
 
 def _model_source(spec: Spec) -> Manifest | None:
@@ -157,7 +160,7 @@ def _placement(spec: Spec, defaults: PodDefaults) -> Manifest:
     if spec.gpu:
         placement |= {
             "affinity": gpu_affinity(spec.gpu, pod.affinity),
-            "tolerations": _without_repeats([*gpu_tolerations(spec.gpu), *pod.tolerations]),
+            "tolerations": _without_repeats([*pod.tolerations, *gpu_tolerations(spec.gpu)]),
             "runtimeClassName": pod.runtime_class_name or defaults.gpu_runtime_class,
         }
     return placement

@@ -70,8 +70,11 @@ def test_a_missing_claim_is_named(namespace):
             "spec.pod.tolerations[0].operater: unkn",
         ),
         ({"pod": {"env": [{"name": "A", "valeu": "1"}]}}, 'spec.pod.env[name="A"].valeu: unknown'),
-        ({"pod": {"env": [{"name": "A", "value": 1}]}}, "expected string"),
-        ({"pod": {"volumeMounts": [{"name": "x", "mountPath": "/x"}]}}, 'Not found: "x"'),
+        ({"pod": {"env": [{"name": "A", "value": 1}]}}, "value: expected string, got 1."),
+        (
+            {"pod": {"volumeMounts": [{"name": "x", "mountPath": "/x"}]}},
+            'spec.pod.volumeMounts[0].name: Not found: "x".',
+        ),
         ({"pod": {"labels": {"team": "not valid"}}}, 'spec.pod.labels: Invalid value: "not valid"'),
         ({"resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}}, "spec.resources.requests"),
     ],
@@ -84,7 +87,7 @@ def test_a_mistake_that_only_the_deployment_reveals_is_told_in_the_users_terms(
 
     message = namespace.wait_for("Stalled", "True", "InvalidSpec")
 
-    assert words in message
+    assert message.count(words) == 1
     assert "spec.template" not in message
     assert namespace.names("deployments") | namespace.names("configmaps") == set()
 

@@ -120,7 +120,7 @@ def test_every_field_of_pod_reaches_the_template():
         built["metadata"]["labels"]["team"] == built["metadata"]["annotations"]["owner"] == "vision"
     )
     assert pod["securityContext"].items() >= {"fsGroup": 2000, "runAsNonRoot": True}.items()
-    assert pod["imagePullSecrets"] == [{"name": "shared"}, {"name": "ours"}]
+    assert pod["imagePullSecrets"] == [{"name": "ours"}, {"name": "shared"}]
     for container in containers(pod):
         assert (container["image"], container["imagePullPolicy"]) == ("ours:1", "Never")
         assert container["env"] == merged["env"]

@@ -1,0 +1,53 @@
+"""Why the API server would not take a child, in the terms of the resource that the user wrote."""
+
+import re
+from http import HTTPStatus
+
+from modelet.spec.group import KIND
+from modelet_operator.kinds import SERVICE, Kind
+from modelet_operator.problem import Problem, sentence
+
+_TEMPLATE = r"\.?spec\.template\."
+_CONTAINER = rf"{_TEMPLATE}spec\.(?:initC|c)ontainers\[[^]]*\]\."
+_REWORDINGS = {
+    rf"{_CONTAINER}(?=resources)": "spec.",
+    rf"{_CONTAINER}(?=image)": "spec.runtime.",
+    _CONTAINER: "spec.pod.",
+    rf"{_TEMPLATE}(?:spec\.|metadata\.)?": "spec.pod.",
+    "field not declared in schema": "unknown field",
+    r"&value\.valueUnstructured\{Value:(.*)\}": r"\1",
+}
+
+
+def name_conflict(kind: Kind, name: str) -> Problem:
+    remedy = "Delete it, or set spec.service.name." if kind is SERVICE else "Delete it."
+    return Problem(
+        "NameConflict",
+        f"A {kind.name} named {name!r} exists and does not belong to this {KIND}. {remedy}",
+    )
+
+
+def lasting_problem(kind: Kind, status: int, message: str) -> Problem | None:
+    """None for an error that may pass by itself."""
+    # Server-side apply reports an unknown or mistyped field as an internal error.
+    cause, mistyped = re.subn(r"^failed to create typed patch object \(.*?\): ", "", message)
+    if mistyped or status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+        # A fault in `spec.pod` is reported for each container.
+        faults = dict.fromkeys(map(_reword, _split(cause)))
+        return Problem("InvalidSpec", f"The {kind.name} is not valid: {' '.join(faults)}")
+    if status == HTTPStatus.FORBIDDEN:
+        return Problem("Forbidden", f"The cluster refuses the {kind.name}: {sentence(cause)}")
+    return None
+
+
+def _split(cause: str) -> list[str]:
+    cause = re.sub(r'^\S+ "[^"]*" is invalid: |^errors:\s+', "", cause)
+    if cause.startswith("["):
+        return re.split(r", (?=spec\.|metadata\.)", cause[1:-1])
+    return cause.splitlines()
+
+
+def _reword(fault: str) -> str:
+    for pattern, replacement in _REWORDINGS.items():
+        fault = re.sub(pattern, replacement, fault)
+    return sentence(fault)
