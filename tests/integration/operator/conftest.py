@@ -51,13 +51,8 @@ def namespace(cluster, api, operator):
 
     yield Namespace(name, cluster, api)
 
-    def emptied():
-        # A pod that stayed would hold a device that the next test counts on.
-        plurals = ("inferenceservices", "deployments", "replicasets", "pods")
-        deleted = [api.delete(path_of(plural, name), gracePeriodSeconds=0) for plural in plurals]
-        return not any(reply["items"] for reply in deleted)
-
-    eventually(emptied)
+    for plural in ("inferenceservices", "deployments", "replicasets", "pods"):
+        api.delete(path_of(plural, name), gracePeriodSeconds=0)
     log = operator.log.read_bytes()[earlier:].decode()
     print(log)
     assert "Traceback" not in log

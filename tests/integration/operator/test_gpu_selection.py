@@ -104,6 +104,7 @@ def test_pods_land_on_exactly_the_nodes_that_fit(namespace, gpu, pod, expected):
     replicas = len(expected) + 1
 
     def verdicts():
+        namespace.finish_stopping()
         pods = namespace.pods()
         assert len(pods) == replicas and all(pod["status"].get("conditions") for pod in pods)
         placed = {pod["spec"].get("nodeName") for pod in pods}

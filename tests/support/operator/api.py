@@ -42,7 +42,7 @@ class Api:
         return self._send("PATCH", path, content=json.dumps(body), headers=headers).json()
 
     def delete(self, path, **query):
-        return self._send("DELETE", path, params=query).json()
+        self._send("DELETE", path, params=query)
 
     def history(self, path, since):
         """Every change to a collection after a resource version, in order."""

@@ -160,9 +160,11 @@ class Namespace:
         return pod
 
     def finish_stopping(self):
-        for pod in self.list("pods"):
-            if "deletionTimestamp" in pod["metadata"] and "nodeName" in pod["spec"]:
-                self.api.delete(self.path("pods", pod["metadata"]["name"]), gracePeriodSeconds=0)
+        """Also ends earlier tests' pods, which a ReplicaSet may replace as it is deleted."""
+        for pod in self.api.get(path_of("pods"), labelSelector=NAME)["items"]:
+            namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+            if "deletionTimestamp" in pod["metadata"] or namespace != self.name:
+                self.api.delete(path_of("pods", namespace, name), gracePeriodSeconds=0)
 
     def run_pods(self, revision):
         self.finish_stopping()
