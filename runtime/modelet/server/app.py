@@ -22,7 +22,7 @@ def create_app(
     revision = settings.revision
     protocols = http_protocols(settings.tensorflow)
     inference = InferenceRoutes(catalog, metrics, revision)
-    probes, admin = _probe_routes(catalog), _admin_routes(catalog, metrics, revision)
+    probes, admin = _probe_routes(catalog), _admin_routes(catalog, metrics, settings)
     admin_app = _fastapi(probes, admin)
     public_app = admin_app if admin_port is None else _fastapi(probes)
 
@@ -72,15 +72,18 @@ def _probe_routes(catalog: Catalog) -> APIRouter:
     return router
 
 
-def _admin_routes(catalog: Catalog, metrics: Metrics, revision: str | None) -> APIRouter:
+def _admin_routes(catalog: Catalog, metrics: Metrics, settings: ServerSettings) -> APIRouter:
     router = APIRouter()
 
     @router.get("/metrics")
     async def scrape() -> Response:
         return Response(metrics.scrape(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
+    if settings.tensorflow_metrics_path:
+        router.get(settings.tensorflow_metrics_path)(scrape)
+
     @router.get("/status")
     async def status() -> Response:
-        return JSONResponse(status_document(catalog, revision))
+        return JSONResponse(status_document(catalog, settings.revision))
 
     return router
