@@ -1,0 +1,54 @@
+"""The SavedModel implementation of `Backend`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from modelet.backends.base import Cut, Hardware, Runner
+from modelet.backends.savedmodel.export import read_meta_graph, start_up_steps
+from modelet.backends.savedmodel.graph import Graph
+from modelet.backends.savedmodel.runner import SavedModelRunner
+from modelet.backends.savedmodel.session import start_session
+from modelet.backends.savedmodel.signatures import StoredSignatures
+from modelet.backends.savedmodel.state import effects_of
+
+
+class SavedModelBackend:
+    classifier = None
+    side_files = ()
+
+    def __init__(self, path: Path) -> None:
+        meta = read_meta_graph(path)
+        self._graph = Graph(meta)
+        restore = meta.saver_def.restore_op_name
+        saved = bool(restore and effects_of(self._graph.program.trace((), [restore])).uses)
+        self._steps = start_up_steps(path, meta, has_saved_state=saved)
+        self.own_signatures = StoredSignatures(meta.signature_def, self._graph)
+        cuts = {each.name: each.cut for each in self.own_signatures.callable}
+        self.whole = cuts.get("serving_default")
+
+    def check(self, cut: Cut) -> None:
+        self._graph.resolve(cut)
+
+    def load(self, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, Runner]:
+        graph = self._graph
+        stored = [each.cut for each in self.own_signatures.callable]
+        nodes = {cut: graph.resolve(cut) for cut in dict.fromkeys([*cuts, *stored])}
+        traces = {
+            cut: graph.program.trace(each.inputs, each.outputs) for cut, each in nodes.items()
+        }
+        effects = {cut: effects_of(trace) for cut, trace in traces.items()}
+        written = {name for each in effects.values() for name in each.writes}
+
+        session = start_session(graph.imported, self._steps, hardware)
+        runners: dict[Cut, Runner] = {}
+        for cut in dict.fromkeys(cuts):
+            inputs = list(map(graph.spec, cut.inputs, nodes[cut].inputs))
+            runners[cut] = SavedModelRunner(
+                session,
+                nodes[cut],
+                inputs=inputs,
+                outputs=list(map(graph.spec, cut.outputs, nodes[cut].outputs)),
+                has_state=effects[cut].changes_something or bool(effects[cut].uses & written),
+                why_rows_mix="The rows of a SavedModel are not proven to stay apart",
+            )
+        return runners

@@ -1,0 +1,46 @@
+"""The one session in which all of a model's cuts run."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
+
+from modelet.backends.base import STRING, Hardware
+from modelet.backends.savedmodel.export import COPY_AGAIN, Step
+from modelet.backends.savedmodel.messages import plain_words
+from modelet.errors import ModelLoadFailed
+
+Session = tf.compat.v1.Session
+
+
+def start_session(graph: tf.Graph, steps: Sequence[Step], hardware: Hardware) -> Session:
+    """It closes when the last reference to it goes."""
+    config = ConfigProto(
+        device_count={"GPU": 0},
+        allow_soft_placement=True,
+        use_per_session_threads=True,
+        inter_op_parallelism_threads=hardware.threads_per_worker,
+        intra_op_parallelism_threads=hardware.threads_per_worker,
+    )
+    session = Session(graph=graph, config=config)
+    for step in steps:
+        paths = [np.array(os.fsencode(path.absolute()), STRING) for path in step.paths.values()]
+        try:
+            prepare(session, feed=list(step.paths), target=[step.target])(*paths)
+        except tf.errors.OpError as error:
+            session.close()
+            raise ModelLoadFailed(
+                f"Cannot {step.purpose}: {plain_words(error)}. {COPY_AGAIN}"
+            ) from error
+    return session
+
+
+def prepare(session: Session, **names: Sequence[str]) -> Callable[..., list[Any]]:
+    """Unlike `Session.run`, this leaves shapes to the operations, as TensorFlow Serving does."""
+    prepared: Callable[..., list[Any]] = session._make_callable_from_options(
+        CallableOptions(**names)
+    )
+    return prepared

@@ -1,0 +1,85 @@
+"""Finds the runs that change something, or that read what another run changes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tensorflow.core.framework.node_def_pb2 import NodeDef
+
+from modelet.backends.savedmodel.operations import definition
+from modelet.backends.savedmodel.program import FED, Node, Port, Trace
+
+_HOLDERS = {
+    *("VarHandleOp", "Variable", "VariableV2", "HashTable", "HashTableV2"),
+    *(
+        f"Mutable{kind}{version}"
+        for kind in ("HashTable", "HashTableOfTensors", "DenseHashTable")
+        for version in ("", "V2")
+    ),
+}
+_READERS = {
+    *("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape"),
+    *("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead"),
+    *(f"LookupTable{verb}{v}" for verb in ("Find", "Size", "Export") for v in ("", "V2")),
+}
+# TensorFlow marks these as stateful, but nothing that they do themselves outlasts the run.
+_HARMLESS = {
+    *("Assert", "Print", "PrintV2", "CheckNumerics", "CheckNumericsV2"),
+    *("While", "If", "Case", "StatefulPartitionedCall"),
+    *("RefIdentity", "RefSwitch", "RefEnter"),
+}
+_WRITE_ONLY_THEIR_FIRST = ("Assign", "Scatter", "ResourceScatter", "LookupTable")
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The sets name variables and tables."""
+
+    changes_something: bool
+    uses: frozenset[str]
+    writes: frozenset[str]
+
+
+def effects_of(trace: Trace) -> Effects:
+    uses: set[str] = set()
+    writes: set[str] = set()
+    written: list[Port] = []
+    changes_something = False
+    for node in trace.nodes.values():
+        held = {_identity(each) for each in (node, *node.inner) if each.op in _HOLDERS}
+        uses |= held
+        if any(_may_change_something(each.op) for each in (node, *node.inner)):
+            changes_something = True
+            writes |= held
+            written += (
+                node.inputs[:1] if node.op.startswith(_WRITE_ONLY_THEIR_FIRST) else node.inputs
+            )
+    return Effects(changes_something, frozenset(uses), frozenset(writes | _behind(written, trace)))
+
+
+def _may_change_something(op: str) -> bool:
+    if op in _HOLDERS or op in _READERS or op in _HARMLESS or op == FED:
+        return False
+    if op.startswith("TensorArray"):  # An array lasts for one run.
+        return False
+    known = definition(op)  # None for a function, whose own nodes are looked at.
+    return bool(known and (known.is_stateful or any(each.is_ref for each in known.input_arg)))
+
+
+def _behind(ports: Iterable[Port], trace: Trace) -> set[str]:
+    """Whatever these may be handles of. Any operation but a reader may pass a handle on."""
+    found: set[str] = set()
+    seen = set()
+    pending = list(ports)
+    while pending:
+        node = trace.nodes[trace.source(pending.pop()).node]
+        if node.name not in seen and node.op not in _READERS:
+            seen.add(node.name)
+            found |= {_identity(each) for each in (node, *node.inner) if each.op in _HOLDERS}
+            pending += node.inputs
+    return found
+
+
+def _identity(holder: Node | NodeDef) -> str:
+    """Nodes with one shared name hold the same thing."""
+    shared = holder.attr.get("shared_name")
+    return str(shared.s.decode() if shared and shared.s else holder.name.rpartition(">")[2])
