@@ -6,7 +6,9 @@ from typing import Any
 from modelet.protocols.http import HttpProtocol
 from modelet.protocols.positional import POSITIONAL
 from modelet.protocols.rpc import RpcService
-from modelet.protocols.tensorflow.rest import TENSORFLOW_REST
+from modelet.protocols.tensorflow.model_service import model_service
+from modelet.protocols.tensorflow.prediction_service import prediction_service
+from modelet.protocols.tensorflow.rest import tensorflow_rest
 from modelet.spec.tensorflow import TensorflowServing
 
 
@@ -14,11 +16,14 @@ def http_protocols(tensorflow: TensorflowServing) -> list[HttpProtocol]:
     """The first that claims a path answers it. TensorFlow Serving takes the rest of `/v1/`."""
     return [
         POSITIONAL,
-        TENSORFLOW_REST,
+        tensorflow_rest(tensorflow),
     ]
 
 
 def rpc_services(
     tensorflow: TensorflowServing, *, reload_config: Callable[[Any], None] | None
 ) -> list[RpcService]:
-    return []
+    return [
+        prediction_service(tensorflow),
+        model_service(reload_config),
+    ]

@@ -2,4 +2,5 @@
 
 from modelet.serving.values import Dialect
 
+PROTOCOL = "tensorflow"
 DIALECT = Dialect(non_finite_as_words=False, float32_overflows=True)

@@ -2,31 +2,79 @@
 
 from typing import Any
 
-from modelet.backends.base import Example, Tensor
-from modelet.errors import InvalidRequest, listed
+from modelet.backends.base import STRING, Example, Tensor, TensorSpec
+from modelet.errors import InvalidRequest, listed, quoted
 from modelet.protocols.json_codec import jsonable, jsonable_rows
 from modelet.protocols.tensorflow import DIALECT
 from modelet.serving.results import Classes
-from modelet.serving.values import describe
+from modelet.serving.values import describe, is_b64, to_tensor
+
+# The kind of a `tf.Example`'s feature, which a value's spelling in JSON picks.
+_KINDS = {float: "float", int: "int64", bool: "int64", str: "bytes", dict: "bytes"}
+_BYTES = TensorSpec("", STRING, None)
 
 
-def read(document: dict[str, Any]) -> list[Example]:
-    """Each example with the context's features, of which its own take precedence."""
+def read(document: dict[str, Any], *, typed_by_spelling: bool) -> list[Example]:
+    """Each example with the context's features, of which its own take precedence.
+
+    Where inputs give the features their types, and not the spelling, `[1, 2.5]` and null may do.
+    """
+    context = _read_features(document.get("context", {}), "'context'", typed_by_spelling)
     if "examples" not in document:
         raise InvalidRequest(f"The body must have 'examples', but has {listed(document)}.")
-    examples, context = document["examples"], document.get("context", {})
+    examples = document["examples"]
     if type(examples) is not list or not examples:
         raise InvalidRequest(f"'examples' must be a list of objects, but is {describe(examples)}.")
-    if type(context) is not dict:
+    return [
+        context | _read_features(example, f"examples[{index}]", typed_by_spelling)
+        for index, example in enumerate(examples)
+    ]
+
+
+def _read_features(features: object, where: str, typed_by_spelling: bool) -> dict[str, Any]:
+    if type(features) is not dict:
+        raise InvalidRequest(f"{where} must be an object of features, but is {describe(features)}.")
+    return {
+        name: value
+        if type(value) in (float, str)
+        else _read_feature(value, f"Feature {quoted(name)} of {where}", typed_by_spelling)
+        for name, value in features.items()
+    }
+
+
+def _read_feature(feature: object, what: str, typed_by_spelling: bool) -> object:
+    values = feature if type(feature) is list else [feature]
+    types = set(map(type, values))
+    if list in types:
+        raise InvalidRequest(f"{what} must be one value or a flat list, but got nested lists.")
+    if dict in types:
+        for value in values:
+            if type(value) is dict and not is_b64(value):
+                raise _not_a_feature(what, value)
+        return to_tensor(feature, _BYTES, DIALECT, what=what).tolist()
+    if typed_by_spelling:
+        _check_kind(values, types, what)
+    return feature
+
+
+def _check_kind(values: list[Any], types: set[type], what: str) -> None:
+    if not types <= _KINDS.keys():
+        raise _not_a_feature(what, None)
+    if len(kinds := sorted({_KINDS[each] for each in types})) > 1:
         raise InvalidRequest(
-            f"'context' must be an object of features, but is {describe(context)}."
+            f"{what} must hold one type, but mixes {' and '.join(kinds)}. "
+            "A number is a float only if it has a point or an exponent."
         )
-    for index, example in enumerate(examples):
-        if type(example) is not dict:
-            raise InvalidRequest(
-                f"examples[{index}] must be an object of features, but is {describe(example)}."
-            )
-    return [context | example for example in examples] if context else examples
+    if int in types:
+        for value in (min(values), max(values)):
+            if not -(2**63) <= value < 2**63:
+                raise InvalidRequest(f"{what} has {describe(value)}, which is beyond int64.")
+
+
+def _not_a_feature(what: str, value: object) -> InvalidRequest:
+    return InvalidRequest(
+        f'{what} must hold numbers, strings or {{"b64": ...}}, but got {describe(value)}.'
+    )
 
 
 def classified(classes: Classes) -> object:

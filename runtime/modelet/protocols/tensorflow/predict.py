@@ -3,7 +3,7 @@
 from typing import Any
 
 from modelet.backends.base import STRING, Tensor, format_shape
-from modelet.errors import InvalidRequest, listed
+from modelet.errors import InvalidRequest, Unsupported, listed
 from modelet.protocols.json_codec import b64, jsonable, jsonable_rows, map_strings
 from modelet.protocols.tensorflow import DIALECT
 from modelet.serving.model import ServedModel
@@ -12,6 +12,10 @@ from modelet.serving.values import describe, is_b64
 
 
 async def answer(model: ServedModel, signature: Signature, document: dict[str, Any]) -> object:
+    if not signature.inputs:
+        raise InvalidRequest(
+            f"Signature {signature.name!r} has no inputs, so REST cannot call it. Use gRPC."
+        )
     by_row = "instances" in document
     if by_row == ("inputs" in document):
         raise InvalidRequest(
@@ -19,15 +23,21 @@ async def answer(model: ServedModel, signature: Signature, document: dict[str, A
             f"but has {listed(document)}."
         )
     if by_row:
-        tensors = _read_rows(signature, document["instances"])
+        try:
+            tensors = _read_rows(signature, document["instances"])
+        except Unsupported as error:  # TensorFlow Serving says 501 only in the columnar form.
+            raise InvalidRequest(str(error)) from error
     else:
         tensors = _read_columns(signature, document["inputs"])
     outputs = dict(zip(signature.outputs, await model.predict(signature, tensors), strict=True))
+    if not outputs:
+        raise InvalidRequest(f"Signature {signature.name!r} has no outputs to answer with.")
     return {"predictions": _write_rows(outputs)} if by_row else {"outputs": _write_columns(outputs)}
 
 
 def _is_named(value: object) -> bool:
-    return type(value) is dict and not is_b64(value)
+    """An input may be called `b64`, as long as it is not given a lone string."""
+    return type(value) is dict and not (is_b64(value) and type(value["b64"]) is str)
 
 
 def _read_bare(signature: Signature, nested: object) -> list[Tensor]:

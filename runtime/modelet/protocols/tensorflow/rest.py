@@ -1,60 +1,110 @@
 """The REST routes under `/v1/models`."""
 
 import re
+from functools import partial
 from typing import Any
 
-from modelet.errors import InvalidRequest, QueueFull, QueueTimeout, quoted
+from google.protobuf.json_format import MessageToDict
+
+from modelet.errors import (
+    InvalidRequest,
+    QueueFull,
+    QueueTimeout,
+    RequestError,
+    Unsupported,
+    quoted,
+)
 from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
 from modelet.protocols.json_codec import dump, parse_object
-from modelet.protocols.tensorflow import DIALECT, documents, examples, predict
+from modelet.protocols.tensorflow import DIALECT, PROTOCOL, descriptions, examples, predict
+from modelet.protocols.tensorflow.lookup import find_model, find_signature
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.values import describe
+from modelet.spec.model import Method
+from modelet.spec.tensorflow import TensorflowServing
 
 _ROUTE = re.compile(
     r"(?i:/v1/models)/(?P<name>[^/:]+)"
     r"(?:/(?i:versions)/0*(?P<version>[0-9]{1,19})|/(?i:labels)/(?P<label>[^/:]+))?"
     r"(?::(?P<verb>predict|classify|regress)|/(?P<metadata>(?i:metadata)))?"
 )
+_CODES = {**STATUS_CODES, Unsupported: 501, QueueFull: 503, QueueTimeout: 429}
+
+_print = partial(
+    MessageToDict, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+)
+
+
+def tensorflow_rest(settings: TensorflowServing) -> HttpProtocol:
+    return HttpProtocol(PROTOCOL, _claims, partial(_answer, settings), _CODES)
 
 
 def _claims(path: str) -> bool:
     return path.startswith(("/v1/", "/V1/"))
 
 
-async def _answer(catalog: Catalog, call: Call) -> bytes:
+async def _answer(settings: TensorflowServing, catalog: Catalog, call: Call) -> bytes:
     route = _ROUTE.fullmatch(call.path)
-    if not route or call.method != ("POST" if route["verb"] else "GET"):
+    if (
+        not route
+        or call.method != ("POST" if route["verb"] else "GET")
+        or (_version(route) or 0) >= 2**63
+    ):
         raise InvalidRequest(
             f"Malformed request: {call.method} {quoted(call.path)}. Use GET /v1/models/NAME or "
             "/v1/models/NAME/metadata, or POST /v1/models/NAME:predict, :classify or :regress."
         )
-    call.operation = route["verb"] or ("metadata" if route["metadata"] else "status")
-    if not route["verb"]:
-        model = call.model = _find(catalog, route, call)
-        return dump(documents.metadata(model) if route["metadata"] else documents.status(model))
-
-    # A bad body is reported ahead of an unknown model, but still counts against a known one.
+    # A request that fails before its version is found still counts against a known model.
     call.model = catalog.get(route["name"])
+    if route["verb"]:
+        call.operation = route["verb"]
+        return dump(await _infer(settings, catalog, route, call))
+    if route["metadata"] == "metadata":
+        call.operation = "metadata"
+        return dump(_metadata(_find(catalog, route, call)))
+    # As in TensorFlow Serving, status also answers for `/METADATA`, and does not read a label.
+    call.operation = "status"
+    return dump(_print(descriptions.status(catalog.statuses(route["name"], _version(route)))))
+
+
+async def _infer(
+    settings: TensorflowServing, catalog: Catalog, route: re.Match[str], call: Call
+) -> object:
     document = parse_object(call.body, ignore_trailing=True)
     signature_name = _signature_name(document)
-    if call.operation == "predict":
+    if route["verb"] == "predict":
         model = _find(catalog, route, call)
-        return dump(await predict.answer(model, model.signature(signature_name), document))
+        signature = find_signature(model, signature_name, "Predict", settings)
+        return await predict.answer(model, signature, document)
 
-    given = examples.read(document)
-    model = _find(catalog, route, call)
-    signature = model.signature(signature_name)
-    if call.operation == "classify":
-        return dump(examples.classified(await model.classify(signature, given, DIALECT)))
-    return dump(examples.regressed(await model.regress(signature, given, DIALECT)))
+    method: Method = "Classify" if route["verb"] == "classify" else "Regress"
+    try:
+        model = _find(catalog, route, call)
+        signature = find_signature(model, signature_name, method, settings)
+    except RequestError:
+        examples.read(document, typed_by_spelling=True)  # A bad body is reported first.
+        raise
+    given = examples.read(document, typed_by_spelling=signature.own is not None)
+    if method == "Classify":
+        return examples.classified(await model.classify(signature, given, DIALECT))
+    return examples.regressed(await model.regress(signature, given, DIALECT))
+
+
+def _metadata(model: ServedModel) -> object:
+    signatures = {name: _print(each) for name, each in descriptions.signature_defs(model).items()}
+    return {
+        "model_spec": {"name": model.name, "signature_name": "", "version": str(model.version)},
+        "metadata": {"signature_def": {"signature_def": signatures}},
+    }
+
+
+def _version(route: re.Match[str]) -> int | None:
+    return int(route["version"]) if route["version"] else None
 
 
 def _find(catalog: Catalog, route: re.Match[str], call: Call) -> ServedModel:
-    version = int(route["version"]) if route["version"] else None
-    # TensorFlow Serving's status ignores a label.
-    label = None if call.operation == "status" else route["label"]
-    call.model = catalog.find(route["name"], version, label)
+    call.model = find_model(catalog, route["name"], _version(route), route["label"])
     return call.model
 
 
@@ -63,8 +113,3 @@ def _signature_name(document: dict[str, Any]) -> str:
     if not isinstance(name, str):
         raise InvalidRequest(f"'signature_name' must be a string, but is {describe(name)}.")
     return name
-
-
-TENSORFLOW_REST = HttpProtocol(
-    "tensorflow", _claims, _answer, {**STATUS_CODES, QueueFull: 503, QueueTimeout: 429}
-)

@@ -1,0 +1,187 @@
+"""Tensors from and to `TensorProto`."""
+
+import math
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from google.protobuf.wrappers_pb2 import BytesValue
+
+from modelet.backends.base import STRING, Shape, Tensor, TensorSpec, format_shape
+from modelet.errors import InvalidRequest, Unsupported
+from modelet.protos import pool
+
+_MAX_RANK = 32
+# A few bytes can declare any shape and leave it to be filled, so the request's size is no bound.
+_MAX_FILLED_BYTES = 256 * 2**20
+
+# By numpy's name: the DataType, and the typed field that holds its values.
+_TYPES = {
+    "bool": ("DT_BOOL", "bool_val"),
+    "int8": ("DT_INT8", "int_val"),
+    "int16": ("DT_INT16", "int_val"),
+    "int32": ("DT_INT32", "int_val"),
+    "int64": ("DT_INT64", "int64_val"),
+    "uint8": ("DT_UINT8", "int_val"),
+    "uint16": ("DT_UINT16", "int_val"),
+    "uint32": ("DT_UINT32", "uint32_val"),
+    "uint64": ("DT_UINT64", "uint64_val"),
+    "bfloat16": ("DT_BFLOAT16", "half_val"),
+    "float16": ("DT_HALF", "half_val"),
+    "float32": ("DT_FLOAT", "float_val"),
+    "float64": ("DT_DOUBLE", "double_val"),
+    "complex64": ("DT_COMPLEX64", "scomplex_val"),
+    "complex128": ("DT_COMPLEX128", "dcomplex_val"),
+    "object": ("DT_STRING", "string_val"),
+}
+_DATA_TYPES = pool().FindEnumTypeByName("tensorflow.DataType")
+
+
+def data_type(dtype: np.dtype[Any]) -> int:
+    """DT_INVALID for a type that this API does not carry."""
+    name, _ = _TYPES.get(dtype.name, ("DT_INVALID", ""))
+    return int(_DATA_TYPES.values_by_name[name].number)
+
+
+def write_shape(shape: Shape | None, proto: Any) -> None:
+    proto.unknown_rank = shape is None
+    for size in shape or ():
+        proto.dim.add(size=-1 if size is None else size)
+
+
+def read(proto: Any, spec: TensorSpec, *, what: str) -> Tensor:
+    """`what` names the tensor in errors, as in "Input 'x'"."""
+    wanted, field = _names(spec.dtype, what)
+    if proto.dtype != data_type(spec.dtype):
+        given = _DATA_TYPES.values_by_number.get(proto.dtype)
+        raise InvalidRequest(
+            f"{what} must be {wanted} ({spec}), but got {given.name if given else proto.dtype}."
+        )
+    shape = _read_shape(proto.tensor_shape, spec, what)
+    what = f"{what} is {wanted} of shape {format_shape(shape)}"
+    count = math.prod(shape)
+    if content := proto.tensor_content:
+        return _unpack(content, spec.dtype, count, what).reshape(shape)
+    values = _typed_values(proto, field, spec.dtype, what)
+    if len(values) > count:
+        raise InvalidRequest(f"{what}, which holds {count} values, but {field} has {len(values)}.")
+    return _filled(values, count, what).reshape(shape)
+
+
+def write(tensor: Tensor, proto: Any, *, as_content: bool, what: str) -> None:
+    _, field = _names(tensor.dtype, what)
+    proto.dtype = data_type(tensor.dtype)
+    write_shape(tensor.shape, proto.tensor_shape)
+    if not tensor.size:
+        return
+    # Strings are never packed, as `tf.make_ndarray` cannot read them back.
+    if as_content and tensor.dtype != STRING:
+        proto.tensor_content = tensor.tobytes()
+    elif field == "half_val":
+        proto.half_val.extend(tensor.ravel().view(np.uint16).tolist())
+    elif tensor.dtype.kind in "fc":
+        # On the wire a list of floats is their bytes. Parsing that spares a Python object for each.
+        tag = proto.DESCRIPTOR.fields_by_name[field].number << 3 | 2
+        length_and_bytes = BytesValue(value=tensor.tobytes()).SerializeToString()[1:]
+        proto.MergeFromString(bytes([tag]) + length_and_bytes)
+    else:
+        getattr(proto, field).extend(tensor.ravel().tolist())
+
+
+def _names(dtype: np.dtype[Any], what: str) -> tuple[str, str]:
+    if dtype.name not in _TYPES:
+        raise Unsupported(f"{what} is {dtype}, which TensorFlow Serving's API does not carry here.")
+    return _TYPES[dtype.name]
+
+
+def _read_shape(proto: Any, spec: TensorSpec, what: str) -> list[int]:
+    if len(proto.dim) > _MAX_RANK:
+        raise InvalidRequest(f"{what} must be {spec}, but has over {_MAX_RANK} dimensions.")
+    shape = [dimension.size for dimension in proto.dim]
+    if any(size < 0 for size in shape):
+        raise InvalidRequest(f"{what} has a negative size in its shape, {format_shape(shape)}.")
+    # A tensor with no values still has rows, which others' defaults are repeated for.
+    if math.prod(filter(None, shape)) * spec.dtype.itemsize > _MAX_FILLED_BYTES:
+        raise _too_large(f"{what} has shape {format_shape(shape)}")
+    return shape
+
+
+def _too_large(what: str) -> InvalidRequest:
+    limit = _MAX_FILLED_BYTES // 2**20
+    return InvalidRequest(f"{what}, which takes over {limit} MiB. Send fewer rows at a time.")
+
+
+def _unpack(content: bytes, dtype: np.dtype[Any], count: int, what: str) -> Tensor:
+    if dtype == STRING:
+        return _unpack_strings(content, count, what)
+    if len(content) != count * dtype.itemsize:
+        raise InvalidRequest(
+            f"{what}, which takes {count * dtype.itemsize} bytes, "
+            f"but tensor_content has {len(content)}."
+        )
+    if dtype.kind == "b" and np.frombuffer(content, np.uint8).max() > 1:
+        raise InvalidRequest(f"{what}, but tensor_content has a byte that is not 0 or 1.")
+    return np.frombuffer(content, dtype)
+
+
+def _unpack_strings(content: bytes, count: int, what: str) -> Tensor:
+    """All the lengths come first, as varints, and then all the bytes."""
+    lengths: list[int] = []
+    start = length = shift = 0
+    while len(lengths) < count and start < len(content) and shift < 35:
+        length |= (content[start] & 0x7F) << shift
+        shift += 7
+        if content[start] < 0x80:
+            lengths.append(length)
+            length = shift = 0
+        start += 1
+    if len(lengths) != count or start + sum(lengths) != len(content):
+        raise InvalidRequest(
+            f"{what}, but tensor_content is not {count} lengths followed by that many bytes. "
+            "Send the strings in string_val."
+        )
+    bounds = accumulate(lengths, initial=start)
+    return np.array([content[begin:end] for begin, end in pairwise(bounds)], STRING)
+
+
+def _typed_values(proto: Any, field: str, dtype: np.dtype[Any], what: str) -> Tensor:
+    for other, _ in proto.ListFields():
+        if other.name.endswith("_val") and other.name != field:
+            raise InvalidRequest(f"{what}, so its values go in {field}, but are in {other.name}.")
+    values = getattr(proto, field)
+    if dtype == STRING:
+        return np.array(list(values), STRING)
+    if dtype.kind == "c":
+        if len(values) % 2:
+            raise InvalidRequest(f"{what}, so {field} must hold pairs, but has {len(values)}.")
+        return np.array(values, np.finfo(dtype).dtype).view(dtype)
+    if field == "half_val":
+        # Clients with no unsigned types send the same bits as a negative number.
+        return _within(values, -(2**15), 2**16 - 1, field, what).astype(np.uint16).view(dtype)
+    if field == "int_val":
+        limits = np.iinfo(dtype)
+        return _within(values, limits.min, limits.max, field, what).astype(dtype, copy=False)
+    return np.array(values, dtype)
+
+
+def _within(values: Any, low: int, high: int, field: str, what: str) -> Tensor:
+    numbers = np.array(values, np.int32)
+    outside = np.flatnonzero((numbers < low) | (numbers > high))
+    if outside.size:
+        raise InvalidRequest(
+            f"{what}, with values from {low} to {high}, "
+            f"but {field}[{outside[0]}] is {numbers[outside[0]]}."
+        )
+    return numbers
+
+
+def _filled(values: Tensor, count: int, what: str) -> Tensor:
+    """TensorFlow's rule: too few values repeat the last one, and none means zeros."""
+    missing = count - len(values)
+    if not missing:
+        return values
+    if not len(values):
+        return np.full(count, b"" if values.dtype == STRING else 0, values.dtype)
+    if values.dtype == STRING and missing * len(values[-1]) > _MAX_FILLED_BYTES:
+        raise _too_large(f"{what}, and repeats its last string")
+    return np.concatenate([values, values[-1:].repeat(missing)])
