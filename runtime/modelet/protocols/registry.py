@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
+from modelet.protocols.deeplearning4j.routes import DEEPLEARNING4J
 from modelet.protocols.http import HttpProtocol
-from modelet.protocols.positional import POSITIONAL
 from modelet.protocols.rpc import RpcService
 from modelet.protocols.tensorflow.model_service import model_service
 from modelet.protocols.tensorflow.prediction_service import prediction_service
 from modelet.protocols.tensorflow.rest import tensorflow_rest
+from modelet.protocols.tfdeploy.routes import TFDEPLOY
 from modelet.spec.tensorflow import TensorflowServing
 
 
 def http_protocols(tensorflow: TensorflowServing) -> list[HttpProtocol]:
     """The first that claims a path answers it. TensorFlow Serving takes the rest of `/v1/`."""
     return [
-        POSITIONAL,
+        DEEPLEARNING4J,
         tensorflow_rest(tensorflow),
+        TFDEPLOY,  # Last, as any path may name a signature.
     ]
 
 

@@ -1,0 +1,1 @@
+"""Deeplearning4j's model server and Analytics Zoo's JTensors: tensors by position."""

@@ -1,0 +1,75 @@
+"""Analytics Zoo's form: for each sample, a JTensor for each input, without the batch dimension."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from modelet.backends.base import Tensor, format_shape
+from modelet.errors import InvalidRequest
+from modelet.protocols.deeplearning4j.checks import count_elements, one_for_each_input
+from modelet.protocols.json_codec import jsonable_rows
+from modelet.serving.signature import Input, Signature
+from modelet.serving.values import STRICT, describe, to_tensor
+
+
+def read(signature: Signature, samples: object) -> list[Tensor]:
+    if type(samples) is not list or not samples:
+        raise InvalidRequest(f"'samples' must be a list of samples, but is {describe(samples)}.")
+    for index, sample in enumerate(samples):
+        one_for_each_input(signature, sample, "a JTensor", where=f"samples[{index}]")
+    return [
+        _stack(entry, [sample[position] for sample in samples], position)
+        for position, entry in enumerate(signature.inputs)
+    ]
+
+
+def write(signature: Signature, outputs: Sequence[Tensor], samples: int) -> object:
+    columns = []
+    for name, output in zip(signature.outputs, outputs, strict=True):
+        if output.shape[:1] != (samples,):
+            raise InvalidRequest(
+                f"The output {name!r} has shape {format_shape(output.shape)}, which is not a row "
+                f"for each of {samples} samples. Send 'inputs' in place of 'samples'."
+            )
+        rows = jsonable_rows(output.reshape(samples, output.size // samples), STRICT)
+        columns.append([{"data": row, "shape": output.shape[1:]} for row in rows])
+    return list(zip(*columns, strict=True))
+
+
+def _stack(entry: Input, jtensors: Sequence[Any], position: int) -> Tensor:
+    for index, jtensor in enumerate(jtensors):
+        where = f"samples[{index}][{position}], for input {entry.name!r},"
+        _check(jtensor, where)
+        if jtensor["shape"] != jtensors[0]["shape"]:
+            raise InvalidRequest(
+                f"{where} has shape {jtensor['shape']}, but the first sample's is "
+                f"{jtensors[0]['shape']}. Send samples of different shapes in separate requests."
+            )
+    shape = (len(jtensors), *jtensors[0]["shape"])
+    data = [jtensor["data"] for jtensor in jtensors]
+    what = f"The samples' data for input {entry.name!r}"
+    table = to_tensor(data, entry.spec, STRICT, what=what, null_as=entry.null_as)
+    if table.ndim != 2:
+        raise InvalidRequest(f"{what} must be flat lists, but is nested.")
+    try:
+        return entry.fit(table.reshape(shape))
+    except InvalidRequest as error:
+        raise InvalidRequest(
+            f"{entry.title} must be {entry.spec}, but the samples stack to {format_shape(shape)}. "
+            "A JTensor's shape leaves out the first dimension."
+        ) from error
+
+
+def _check(jtensor: Any, where: str) -> None:
+    if type(jtensor) is not dict or jtensor.keys() != {"data", "shape"}:
+        raise InvalidRequest(
+            f"{where} must be an object of 'data' and 'shape', but is {describe(jtensor)}."
+        )
+    for key, value in jtensor.items():
+        if type(value) is not list:
+            raise InvalidRequest(f"{where} must have a list in {key!r}, but has {describe(value)}.")
+    count = count_elements(jtensor["shape"], where=where)
+    if count != len(jtensor["data"]):
+        raise InvalidRequest(
+            f"{where} has shape {jtensor['shape']}, which takes a flat list of {count} values, "
+            f"but its data is {describe(jtensor['data'])}."
+        )

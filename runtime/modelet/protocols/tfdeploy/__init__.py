@@ -1,0 +1,1 @@
+"""The routes of tfdeploy's `serve_savedmodel`."""

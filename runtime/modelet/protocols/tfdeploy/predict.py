@@ -1,0 +1,94 @@
+"""Answers each instance as if it ran alone, while holding one place in the queue at most."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+
+import numpy as np
+
+from modelet.backends.base import Tensor
+from modelet.errors import InvalidRequest, RunTimeout, TooLarge
+from modelet.protocols.tfdeploy import instances
+from modelet.serving.batching import Batcher
+from modelet.serving.model import ServedModel
+from modelet.serving.signature import Signature
+from modelet.serving.values import describe
+
+# Each becomes arrays of its own, which take a hundred times the bytes that it may come in.
+MAX_INSTANCES = 100_000
+_READ_AT_ONCE = 256
+
+Run = list[Tensor]
+
+
+async def answer(model: ServedModel, signature: Signature, given: object) -> list[object]:
+    # All are read first, so that a bad instance stops the request before it changes any state.
+    runs = await _read(signature, given)
+    settings = model.scheduler.settings
+    deadline = time.monotonic() + settings.timeout_seconds
+    predictions: list[object] = []
+    for group in _groups(signature.batcher, runs, settings.max_batch_size):
+        if together := await _run_together(model, signature, group):
+            predictions += instances.write(signature, together)
+        else:
+            for run in group:
+                with _blaming(len(predictions)):
+                    outputs = await model.predict(signature, run)
+                predictions += instances.write(signature, [outputs])
+        if len(predictions) < len(runs) and time.monotonic() > deadline:
+            raise RunTimeout(
+                f"Only {len(predictions)} of {len(runs)} instances ran within "
+                f"{settings.timeout_seconds:g} s (spec.model.inference.timeoutSeconds). "
+                "Send fewer, or raise that."
+            )
+    return predictions
+
+
+async def _read(signature: Signature, given: object) -> list[Run]:
+    if type(given) is not list:
+        raise InvalidRequest(f"'instances' must be a list, but is {describe(given)}.")
+    if len(given) > MAX_INSTANCES:
+        raise TooLarge(f"There are {len(given)} instances. Send at most {MAX_INSTANCES} at a time.")
+    runs = []
+    for index, instance in enumerate(given):
+        with _blaming(index):
+            runs.append(instances.read(signature, instance))
+        if len(runs) % _READ_AT_ONCE == 0:
+            await asyncio.sleep(0)  # Lets other callers in.
+    return runs
+
+
+def _groups(batcher: Batcher, runs: Sequence[Run], limit: int) -> Iterator[list[Run]]:
+    """Neighbours that the scheduler would merge, had they come from different callers."""
+    for key, neighbours in groupby(runs, lambda run: batcher.merge_key(run, rows=1)):
+        alike, size = list(neighbours), 1 if key is None else limit
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+async def _run_together(
+    model: ServedModel, signature: Signature, group: Sequence[Run]
+) -> list[Run] | None:
+    """None if they have to run one by one."""
+    if len(group) == 1:
+        return None
+    merged = [
+        np.concatenate(column) if entry.spec.has_rows else column[0]
+        for entry, column in zip(signature.inputs, zip(*group, strict=True), strict=True)
+    ]
+    try:
+        outputs = await model.predict(signature, merged)
+    except InvalidRequest:
+        return None
+    if any(output.shape[:1] != (len(group),) for output in outputs):
+        return None
+    return [[output[row : row + 1] for output in outputs] for row in range(len(group))]
+
+
+@contextmanager
+def _blaming(index: int) -> Iterator[None]:
+    try:
+        yield
+    except InvalidRequest as error:
+        raise InvalidRequest(f"instances[{index}]: {error}") from error
