@@ -1,5 +1,5 @@
 global:
-  # Where all three images come from, such as registry.example.com/ml. It replaces any registry
+  # Where all the images come from, such as registry.example.com/ml. It replaces any registry
   # that a repository below names, so a mirror is this one setting.
   #
   # Modelet publishes no images. One with no registry is looked for as localhost/REPOSITORY, which
@@ -42,6 +42,11 @@ runtime:
     # For services that set spec.gpu.
     cuda:
       repository: modelet/runtime-cuda
+      tag: ""
+      digest: ""
+    # For services with a model whose format is SavedModel.
+    tensorflow:
+      repository: modelet/runtime-tensorflow
       tag: ""
       digest: ""
   # The RuntimeClass of pods that ask for a GPU. Set it, usually to nvidia, where NVIDIA's

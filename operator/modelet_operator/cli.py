@@ -36,6 +36,9 @@ class PullPolicy(StrEnum):
 
 CpuImage = Annotated[str, typer.Option(metavar="REF", help="The runtime image.")]
 CudaImage = Annotated[str, typer.Option(metavar="REF", help="The runtime image with spec.gpu.")]
+TensorflowImage = Annotated[
+    str, typer.Option(metavar="REF", help="The runtime image for a SavedModel.")
+]
 ImagePullSecrets = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A pull secret in each service's namespace. Repeatable."),
@@ -50,6 +53,7 @@ GpuRuntimeClass = Annotated[
 def run(
     cpu_image: CpuImage,
     cuda_image: CudaImage,
+    tensorflow_image: TensorflowImage,
     image_pull_secret: ImagePullSecrets = None,
     image_pull_policy: ImagePullPolicy = None,
     gpu_runtime_class: GpuRuntimeClass = None,
@@ -67,6 +71,7 @@ def run(
     defaults = PodDefaults(
         cpu_image=cpu_image,
         cuda_image=cuda_image,
+        tensorflow_image=tensorflow_image,
         image_pull_secrets=tuple(image_pull_secret or ()),
         image_pull_policy=image_pull_policy and image_pull_policy.value,
         gpu_runtime_class=gpu_runtime_class,
@@ -83,6 +88,7 @@ def render(
     ] = None,
     cpu_image: CpuImage = f"modelet/runtime:{_VERSION}",
     cuda_image: CudaImage = f"modelet/runtime-cuda:{_VERSION}",
+    tensorflow_image: TensorflowImage = f"modelet/runtime-tensorflow:{_VERSION}",
     image_pull_secret: ImagePullSecrets = None,
     image_pull_policy: ImagePullPolicy = None,
     gpu_runtime_class: GpuRuntimeClass = None,
@@ -91,6 +97,7 @@ def render(
     defaults = PodDefaults(
         cpu_image=cpu_image,
         cuda_image=cuda_image,
+        tensorflow_image=tensorflow_image,
         image_pull_secrets=tuple(image_pull_secret or ()),
         image_pull_policy=image_pull_policy and image_pull_policy.value,
         gpu_runtime_class=gpu_runtime_class,

@@ -89,7 +89,7 @@ def _exit_failure(container: str, ended: Manifest) -> Problem:
         return Problem(
             "OutOfMemory",
             f"The {container} container ran out of memory. Raise spec.resources.limits.memory, or "
-            "lower spec.model.inference.maxBatchSize.",
+            "lower the model's inference.maxBatchSize.",
             fatal=True,
         )
     last_words = f" Its last output: {sentence(output[-_LOG_TAIL:])}" if output else ""
@@ -104,7 +104,7 @@ def _missing_config_map(name: str) -> Problem:
     return Problem(
         "ConfigMapNotFound",
         f"The ConfigMap {name!r} does not exist in this namespace. Create it, or correct its name "
-        "in spec.model.uri or spec.pod.volumes.",
+        "in the model's uri or spec.pod.volumes.",
     )
 
 
@@ -117,7 +117,7 @@ def _unschedulable(pod: Manifest) -> Problem | None:
         return Problem(
             "ClaimNotFound",
             f"The PersistentVolumeClaim {claim[1]!r} does not exist in this namespace. Create it, "
-            "or correct its name in spec.model.uri or spec.pod.volumes.",
+            "or correct its name in the model's uri or spec.pod.volumes.",
         )
     # What follows is about preemption, and buries the cause.
     verdict = re.split(" (?:no new claims to deallocate, )?preemption: ", verdict)[0]

@@ -1,11 +1,17 @@
 """Events for `kubectl describe`, from the difference between two statuses. Pure."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from modelet.spec.status import Condition, Status
 from modelet_operator.kinds import EVENT, Manifest
+from modelet_operator.reports.document import FAILED
+from modelet_operator.reports.models import describe_failure
 from modelet_operator.status import timestamp
+
+# A volume that goes bad fails a version of every model at once.
+_MAX_VERSION_EVENTS = 5
 
 
 class Transition(NamedTuple):
@@ -38,6 +44,22 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     was_available = (old := before.condition("Available")) and old.status == "True"
     if was_available and available and available.reason != "Stopped":
         yield Transition("Warning", "Unavailable", available.message)
+
+    if (reachable := changed("PodsReachable")) and reachable.status == "False":
+        yield Transition("Warning", reachable.reason, reachable.message)
+    known = _failed_versions(before)
+    fresh = (message for which, message in _failed_versions(after).items() if which not in known)
+    for message in islice(fresh, _MAX_VERSION_EVENTS):
+        yield Transition("Warning", "VersionFailed", message)
+
+
+def _failed_versions(status: Status) -> dict[tuple[str, str, int], str]:
+    return {
+        (model.revision, model.name, version.version): describe_failure(model.name, version)
+        for model in status.models
+        for version in model.versions or ()
+        if version.state == FAILED
+    }
 
 
 def build_event(resource: Manifest, transition: Transition, *, now: float) -> Manifest:

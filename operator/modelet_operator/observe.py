@@ -7,7 +7,7 @@ from modelet_operator.diagnosis import diagnose
 from modelet_operator.kinds import Manifest
 from modelet_operator.names import REVISION_LABEL
 from modelet_operator.plan import Revision
-from modelet_operator.pods import fetched_digest, is_live, is_ready
+from modelet_operator.pods import as_ready_pod, is_live, is_ready
 from modelet_operator.problem import Problem
 from modelet_operator.record import Record, UnreadableRecord
 
@@ -77,7 +77,7 @@ def _count_pods(revision: Revision, deployment: Manifest, pods: list[Manifest]) 
         pods=sum(map(is_live, pods)),
         ready=len(ready),
         confirmed=min(len(ready), replicas, status.get("readyReplicas", 0)) if caught_up else 0,
-        digests=tuple(sorted(set(filter(None, map(fetched_digest, ready))))),
+        ready_pods=tuple(sorted(map(as_ready_pod, ready))),
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from modelet_operator.kinds import Manifest
+from modelet_operator.pods import ReadyPod
 from modelet_operator.problem import Problem
 from modelet_operator.record import Record, Refusal
 
@@ -30,7 +31,7 @@ class Revision:
     # The ready pods that the Deployment's controller vouches for, at its present size. Just after
     # a change, a pod that looks ready may be about to be deleted.
     confirmed: int = 0
-    digests: tuple[str, ...] = ()
+    ready_pods: tuple[ReadyPod, ...] = ()
     problem: Problem | None = None
 
 

@@ -1,8 +1,17 @@
 """Facts about one pod."""
 
+from typing import NamedTuple
+
 from modelet.spec.handoff import Fetched
 from modelet_operator.kinds import Manifest
 from modelet_operator.manifests.pod import FETCH_CONTAINER
+
+
+class ReadyPod(NamedTuple):
+    name: str
+    address: str | None
+    digests: tuple[str | None, ...]
+    """What its init container fetched, in the order of the models."""
 
 
 def is_live(pod: Manifest) -> bool:
@@ -20,13 +29,17 @@ def condition_of(observed: Manifest, kind: str) -> Manifest:
     return next((condition for condition in conditions if condition["type"] == kind), {})
 
 
-def fetched_digest(pod: Manifest) -> str | None:
+def as_ready_pod(pod: Manifest) -> ReadyPod:
+    return ReadyPod(pod["metadata"]["name"], pod["status"].get("podIP"), _fetched_digests(pod))
+
+
+def _fetched_digests(pod: Manifest) -> tuple[str | None, ...]:
     for container in pod["status"].get("initContainerStatuses", []):
         if container["name"] == FETCH_CONTAINER:
             message = container.get("state", {}).get("terminated", {}).get("message", "")
             if report := Fetched.decode(message):
-                return report.digest
-    return None
+                return tuple(report.digests)
+    return ()
 
 
 def needed_config_maps(pod: Manifest) -> list[str]:

@@ -38,6 +38,7 @@ from modelet_operator.ownership import Children, Rejected
 from modelet_operator.plan import Plan, Revision, Wanted, plan_rollout
 from modelet_operator.pods import is_live, needed_config_maps
 from modelet_operator.problem import Problem
+from modelet_operator.reports.survey import Survey
 from modelet_operator.status import Situation, compute_status
 
 logger = logging.getLogger(__name__)
@@ -56,15 +57,17 @@ class _Request:
 
 
 class Reconciler:
-    def __init__(self, api: Api, defaults: PodDefaults) -> None:
+    def __init__(self, api: Api, defaults: PodDefaults, survey: Survey) -> None:
         self._api = api
         self._defaults = defaults
+        self._survey = survey
         self._census = GpuCensus(api)
 
     async def reconcile(self, key: Key) -> float | None:
         """Returns the seconds until it should look again, or None if the service is gone."""
         resource = await self._api.get(INFERENCE_SERVICE, key)
         if resource is None or "deletionTimestamp" in resource["metadata"]:
+            self._survey.forget(key)
             return None  # Owner references do the rest, with or without an operator.
         children, pods = await asyncio.gather(
             Children.read(self._api, key, resource["metadata"]["uid"]),
@@ -92,6 +95,7 @@ class Reconciler:
             plan=plan,
             service=next(iter(children.of(SERVICE).values()), None),
             fault=request.fault or next(iter(rejections), None),
+            readings=self._survey.follow(key, plan.serving),
         )
         status = await self._report(resource, situation, now=now)
         return _next_look(status, plan, now=now)

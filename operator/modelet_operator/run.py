@@ -18,6 +18,7 @@ from modelet_operator.kinds import INFERENCE_SERVICE, POD
 from modelet_operator.names import NAME_LABEL, Key
 from modelet_operator.ownership import CHILD_KINDS
 from modelet_operator.reconcile import Reconciler
+from modelet_operator.reports.survey import Survey, open_session
 from modelet_operator.workqueue import WorkQueue
 
 _WORKERS = 8
@@ -28,12 +29,18 @@ _API_FAILURES = (ApiError, aiohttp.ClientError, TimeoutError)
 async def run_operator(defaults: PodDefaults, *, health_url: str) -> None:
     """Returns on SIGTERM or SIGINT. Raises ModeletError if it cannot start."""
     login = await _load_login()
-    async with client.ApiClient(login) as connection:
+    async with client.ApiClient(login) as connection, open_session() as session:
         api = Api(connection)
         await _require_crd(api)
-        queue = WorkQueue(Reconciler(api, defaults).reconcile, expected_errors=_API_FAILURES)
+        survey = Survey(session, on_change=lambda key: queue.add(key))
+        reconciler = Reconciler(api, defaults, survey)
+        queue: WorkQueue[Key] = WorkQueue(reconciler.reconcile, expected_errors=_API_FAILURES)
         # They start before kopf, which on its way out waits for any task younger than itself.
-        workers = [asyncio.create_task(queue.work()) for _ in range(_WORKERS)]
+        workers = [
+            asyncio.create_task(work())
+            for work in (queue.work, survey.work)
+            for _ in range(_WORKERS)
+        ]
         try:
             await kopf.operator(
                 registry=_handlers(queue, login),

@@ -1,15 +1,17 @@
 """The whole status, computed in one place from what was observed and planned. Pure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from modelet.spec.status import Status
 from modelet_operator.kinds import Manifest
-from modelet_operator.manifests.settings import model_name_in
+from modelet_operator.manifests.pod import HTTP_PORT_NAME
 from modelet_operator.names import Key
 from modelet_operator.plan import Plan, Revision
 from modelet_operator.problem import Problem, counted
+from modelet_operator.reports.document import Readings, Unreachable
+from modelet_operator.reports.models import failed_newest, list_models
 
 _MAX_MESSAGE = 4096
 
@@ -26,6 +28,8 @@ class Situation:
     service: Manifest | None
     # What is wrong with the spec, or keeps a child from being written.
     fault: Problem | None = None
+    # What the serving revision's pods say. None while we wait for the first of them.
+    readings: Readings | None = field(default_factory=dict)
 
     @property
     def ready(self) -> int:
@@ -36,7 +40,10 @@ class Situation:
         if not self.service:
             return None
         host = f"{self.service['metadata']['name']}.{self.key.namespace}.svc"
-        port = self.service["spec"]["ports"][0]["port"]
+        ports = self.service["spec"]["ports"]
+        port = next((each for each in ports if each.get("name") == HTTP_PORT_NAME), ports[0])[
+            "port"
+        ]
         return f"http://{host}" if port == 80 else f"http://{host}:{port}"
 
 
@@ -57,6 +64,17 @@ def compute_status(situation: Situation, *, previous: Status, now: float) -> Sta
     }
     revisions = sorted(situation.plan.revisions.values(), key=lambda entry: -entry.record.promotion)
     serving = situation.plan.serving
+    if situation.readings is None and serving and serving.id == previous.serving_revision:
+        # As after our own restart. What was last read stands, or it would vanish and come back.
+        models, omitted = previous.models, previous.omitted_models
+        verdicts |= {
+            each.type: Verdict(each.status == "True", each.reason, each.message)
+            for each in previous.conditions
+            if each.type in ("PodsReachable", "VersionsCurrent")
+        }
+    else:
+        models, omitted = list_models(revisions, situation.readings or {})
+        verdicts |= _reported(situation.readings or {})
     return Status.parse(
         {
             "observedGeneration": situation.generation,
@@ -71,15 +89,8 @@ def compute_status(situation: Situation, *, previous: Status, now: float) -> Sta
             "selector": situation.key.selector,
             "servingRevision": serving and serving.id,
             "wantedRevision": situation.wanted,
-            "models": [
-                {
-                    "name": model_name_in(entry.record.template),
-                    "revision": entry.id,
-                    "digest": digest,
-                }
-                for entry in revisions
-                for digest in entry.digests
-            ],
+            "models": models,
+            "omittedModels": omitted or None,
         }
     )
 
@@ -142,6 +153,30 @@ def _scaled(situation: Situation, stall: Problem | None) -> Verdict:
     if problem := (serving.problem if serving else stall):
         return Verdict(False, problem.reason, f"{count} {problem.message}")
     return Verdict(False, "Starting", count)
+
+
+def _reported(readings: Readings) -> dict[str, Verdict]:
+    """A condition that we know nothing of is left out."""
+    silent = {pod: each for pod, each in readings.items() if isinstance(each, Unreachable)}
+    verdicts = {}
+    if silent:
+        pod = min(silent)
+        verdicts["PodsReachable"] = Verdict(
+            False,
+            "PodsUnreachable",
+            f"The operator cannot read {len(silent)} of {counted(len(readings), 'pod')}, so "
+            f"status.models may be incomplete. Pod {pod}: {silent[pod].cause}",
+        )
+    elif readings:
+        message = f"The operator has read {counted(len(readings), 'pod')}."
+        verdicts["PodsReachable"] = Verdict(True, "PodsRead", message)
+    if failures := failed_newest(readings):
+        more = f" It is one of {len(failures)} such models." if len(failures) > 1 else ""
+        verdicts["VersionsCurrent"] = Verdict(False, "VersionFailed", failures[0] + more)
+    elif len(silent) < len(readings):
+        message = "No model's newest version has failed to load."
+        verdicts["VersionsCurrent"] = Verdict(True, "NoVersionFailed", message)
+    return verdicts
 
 
 def _condition(

@@ -52,7 +52,10 @@ def operator_pod(values):
 def images(values):
     (container,) = operator_pod(values)["containers"]
     flags = dict(argument.split("=", 1) for argument in container["args"])
-    return [container["image"], flags["--cpu-image"], flags["--cuda-image"]]
+    return [
+        container["image"],
+        *(flags[f"--{kind}-image"] for kind in ("cpu", "cuda", "tensorflow")),
+    ]
 
 
 def test_the_chart_has_the_version_of_the_project():
@@ -66,13 +69,13 @@ def test_helm_finds_nothing_to_warn_of():
 
 
 def test_a_bare_install_pulls_nothing_from_a_public_registry():
-    names = ("operator", "runtime", "runtime-cuda")
+    names = ("operator", "runtime", "runtime-cuda", "runtime-tensorflow")
 
     assert images({}) == [f"localhost/modelet/{name}:{VERSION}" for name in names]
 
 
 def test_a_mirror_is_one_setting():
-    names = ("operator", "runtime", "runtime-cuda")
+    names = ("operator", "runtime", "runtime-cuda", "runtime-tensorflow")
 
     found = images({"global": {"imageRegistry": "mirror.example.com/ml"}})
 

@@ -13,6 +13,19 @@ def a_service(name="iris", *, uri=MODEL_URI, model=None, annotations=None, **spe
     }
 
 
+def several(*models, name="iris", **spec):
+    """Each of `models` is a name, or the fields that differ from those of a model named 'm'."""
+    listed = [
+        {
+            "name": "m",
+            "uri": "pvc://models/m",
+            **({"name": each} if isinstance(each, str) else each),
+        }
+        for each in models
+    ]
+    return a_service(name) | {"spec": {"models": listed, **spec}}
+
+
 def requiring(*terms):
     """`spec.pod`, with node affinity. Each term maps labels to the one value allowed."""
     selector = [
@@ -35,11 +48,77 @@ def _inference(**fields):
     return a_service(model={"inference": fields})
 
 
+def _versions(uri="pvc://models/iris", **fields):
+    return a_service(uri=uri, model={"versions": fields})
+
+
+_PINNED_AND_POLLED = {"digest": "sha256:" + "0" * 64, "versions": {"pollSeconds": 5}}
+
+# Just inside the rules that refuse the documents below.
+ACCEPTED = {
+    "one of models": several("a"),
+    "the most models": several(*map(str, range(64))),
+    "both formats": several({"format": "SavedModel"}, {"name": "b", "format": "ONNX"}),
+    "ONNX on a GPU": several({"format": "ONNX", "inference": {"allowTF32": True}}, gpu={}),
+    "TF32 turned off": several({"inference": {"allowTF32": False}}),
+    "latest beside all: false": _versions(latest=2, all=False),
+    "the extreme versions": _versions(specific=[0, 2**63 - 1], labels={"é v1.0": 2**63 - 1}),
+    "a polled folder in the pod": _versions("file:///models/iris", pollSeconds=0.5),
+    "pinned versions": several({**_PINNED_AND_POLLED, "versions": {"all": True}}),
+    "swapped ports": a_service(service={"httpPort": 8081, "grpcPort": 80}),
+    "TensorFlow's options": a_service(tensorflowServing={"tensorEncoding": "Content"}),
+}
+
 # Each of these is (document, words that the refusal must hold).
 
 # Refused by the API server and by pydantic alike.
 REFUSED_ON_APPLY = {
     "no uri": ({**a_service(), "spec": {"model": {}}}, "spec.model.uri"),
+    "no model": ({**a_service(), "spec": {"replicas": 1}}, "exactly one of model and models"),
+    "model and models": (several("a", model={"uri": MODEL_URI}), "exactly one of model and models"),
+    "empty models": (several(), "spec.models"),
+    "too many models": (several(*map(str, range(65))), "spec.models"),
+    "unnamed among models": (several("a", {"name": None}), "spec.models[1].name"),
+    "repeated model": (several("a", "b", "a"), "models"),
+    "colon in a name among models": (several("a:b"), "it is part of URLs"),
+    "bad uri among models": (several("a", {"uri": "ftp://host/m"}), "spec.models[1].uri"),
+    "unknown format": (a_service(model={"format": "Keras"}), "spec.model.format"),
+    "SavedModel on a GPU": (a_service(model={"format": "SavedModel"}, gpu={}), "only on the CPU"),
+    "SavedModel among models on a GPU": (
+        several("a", {"format": "SavedModel"}, gpu={}),
+        "only on the CPU",
+    ),
+    "TF32 among models without a GPU": (
+        several("a", {"inference": {"allowTF32": True}}),
+        "allowTF32 has no effect without gpu",
+    ),
+    "pinned and polled": (
+        a_service(uri="pvc://m", model=_PINNED_AND_POLLED),
+        "digest pins the versions",
+    ),
+    "pinned and polled among models": (several("a", _PINNED_AND_POLLED), "digest pins the"),
+    "two version policies": (_versions(latest=2, specific=[1]), "at most one of latest, all"),
+    "two policies among models": (
+        several({"versions": {"all": True, "latest": 1}}),
+        "at most one of latest, all",
+    ),
+    "negative version": (_versions(specific=[-1]), "spec.model.versions.specific[0]"),
+    "version beyond 64 bits": (_versions(specific=[2**64]), "spec.model.versions.specific[0]"),
+    "no time between polls": (_versions(pollSeconds=0), "spec.model.versions.pollSeconds"),
+    "polled download": (_versions(MODEL_URI, pollSeconds=5), "pollSeconds included, has no effect"),
+    "polled ConfigMap among models": (
+        several({"uri": "configmap://m", "versions": {"pollSeconds": 5}}),
+        "pollSeconds included, has no effect",
+    ),
+    "slash in a label": (_versions(labels={"a/b": 1}), "must not be empty, or hold '/' or ':'"),
+    "empty label": (_versions(labels={"": 1}), "must not be empty, or hold '/' or ':'"),
+    "unknown encoding": (
+        a_service(tensorflowServing={"tensorEncoding": "Raw"}),
+        "spec.tensorflowServing.tensorEncoding",
+    ),
+    "one port for both": (a_service(service={"httpPort": 9, "grpcPort": 9}), "must differ"),
+    "HTTP on the default gRPC port": (a_service(service={"httpPort": 8081}), "must differ"),
+    "gRPC on the default HTTP port": (a_service(service={"grpcPort": 80}), "must differ"),
     "unknown field": (a_service(replica=2), "spec.replica"),
     "unknown pod field": (a_service(pod={"hostNetwork": True}), "spec.pod.hostNetwork"),
     "unknown scheme": (a_service(uri="ftp://host/m.onnx"), "pvc://CLAIM/PATH"),

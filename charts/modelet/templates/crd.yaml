@@ -53,7 +53,7 @@ spec:
         labelSelectorPath: .status.selector
     schema:
       openAPIV3Schema:
-        description: A model, served by a number of replicas behind one Service.
+        description: One or more models, served by a number of replicas behind one Service.
         type: object
         properties:
           apiVersion:
@@ -73,7 +73,7 @@ spec:
             type: object
             properties:
               model:
-                description: The model to serve, and how callers address it.
+                description: The model to serve, and how callers address it. Or use models.
                 type: object
                 properties:
                   name:
@@ -85,9 +85,9 @@ spec:
                     - message: must not hold '/' or ':', as it is part of URLs
                       rule: '!self.matches(''[/:]'')'
                   uri:
-                    description: 'An ONNX file, or a folder that holds one: pvc://CLAIM/PATH, configmap://NAME/KEY,
-                      http(s)://HOST/PATH, or file:///PATH in the pod. Off the cluster, also a path relative
-                      to this file.'
+                    description: 'A model''s file or folder, a folder of its numbered versions, or a folder
+                      of such models: pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH, or
+                      file:///PATH in the pod. Off the cluster, also a path relative to this file.'
                     type: string
                     maxLength: 4096
                     minLength: 1
@@ -105,6 +105,55 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a path inside the model's folder, with no leading '/' and no '..'
                       rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                  format:
+                    description: 'ONNX or SavedModel. In a cluster, SavedModel picks the TensorFlow image,
+                      which runs both formats, on the CPU only. Default: what the URI holds, if the image
+                      can run it.'
+                    type: string
+                    enum:
+                    - ONNX
+                    - SavedModel
+                  versions:
+                    description: 'Which to serve, where uri names a folder of numbered versions. Default:
+                      the newest that loads.'
+                    type: object
+                    properties:
+                      latest:
+                        description: 'Serve this many of the newest versions that load. Default: 1.'
+                        type: integer
+                        minimum: 1
+                      all:
+                        description: Serve every version that loads.
+                        type: boolean
+                      specific:
+                        description: Serve these versions, each of which must load.
+                        type: array
+                        items:
+                          type: integer
+                          format: int64
+                          minimum: 0
+                        minItems: 1
+                      labels:
+                        description: Names that callers may use for versions. A labelled version stays
+                          loaded.
+                        type: object
+                        additionalProperties:
+                          type: integer
+                          format: int64
+                          minimum: 0
+                        maxProperties: 256
+                        x-kubernetes-validations:
+                        - message: a label must not be empty, or hold '/' or ':', as it is part of URLs
+                          rule: self.all(k, k.matches('^[^/:]+$'))
+                      pollSeconds:
+                        description: 'Look for new versions this often. Default: only when a replica starts.'
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                    x-kubernetes-validations:
+                    - message: set at most one of latest, all and specific
+                      rule: '[has(self.latest), has(self.all) && self.all, has(self.specific)].filter(set,
+                        set).size() <= 1'
                   digest:
                     description: Refuse any other bytes. For one file, 'sha256:' and what sha256sum prints.
                     type: string
@@ -275,6 +324,302 @@ spec:
                         type: boolean
                 required:
                 - uri
+                x-kubernetes-validations:
+                - message: digest pins the versions, so versions.pollSeconds could never find a new one
+                  rule: '!(has(self.digest) && has(self.versions) && has(self.versions.pollSeconds))'
+                - message: versions, pollSeconds included, has no effect on an http(s):// or configmap://
+                    URI, which cannot hold numbered folders. Use pvc:// or file://
+                  rule: '!(has(self.versions) && self.uri.matches(''^(https?|configmap)://''))'
+              models:
+                description: Several models in one server, each with a name. The first answers routes
+                  that name no model.
+                type: array
+                items:
+                  description: One of several models in a server.
+                  type: object
+                  properties:
+                    name:
+                      description: The model's name in URLs.
+                      type: string
+                      maxLength: 512
+                      minLength: 1
+                      x-kubernetes-validations:
+                      - message: must not hold '/' or ':', as it is part of URLs
+                        rule: '!self.matches(''[/:]'')'
+                    uri:
+                      description: 'A model''s file or folder, a folder of its numbered versions, or a
+                        folder of such models: pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH,
+                        or file:///PATH in the pod. Off the cluster, also a path relative to this file.'
+                      type: string
+                      maxLength: 4096
+                      minLength: 1
+                      x-kubernetes-validations:
+                      - message: must be pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH or
+                          file:///PATH; a plain path works only with `modelet serve`
+                        rule: self.matches('^(pvc://[a-z0-9]([-a-z0-9.]*[a-z0-9])?(/.*)?|configmap://[a-z0-9]([-a-z0-9.]*[a-z0-9])?(/[-._a-zA-Z0-9]*)?|file:///.+|http://[^/?#]+.*|https://[^/?#]+.*)$')
+                      - message: must not hold a '..' segment
+                        rule: '!self.matches(''/[.][.](/|$)'')'
+                    file:
+                      description: Which file to load, where uri names a folder that holds several.
+                      type: string
+                      maxLength: 512
+                      minLength: 1
+                      x-kubernetes-validations:
+                      - message: must be a path inside the model's folder, with no leading '/' and no
+                          '..'
+                        rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                    format:
+                      description: 'ONNX or SavedModel. In a cluster, SavedModel picks the TensorFlow
+                        image, which runs both formats, on the CPU only. Default: what the URI holds,
+                        if the image can run it.'
+                      type: string
+                      enum:
+                      - ONNX
+                      - SavedModel
+                    versions:
+                      description: 'Which to serve, where uri names a folder of numbered versions. Default:
+                        the newest that loads.'
+                      type: object
+                      properties:
+                        latest:
+                          description: 'Serve this many of the newest versions that load. Default: 1.'
+                          type: integer
+                          minimum: 1
+                        all:
+                          description: Serve every version that loads.
+                          type: boolean
+                        specific:
+                          description: Serve these versions, each of which must load.
+                          type: array
+                          items:
+                            type: integer
+                            format: int64
+                            minimum: 0
+                          minItems: 1
+                        labels:
+                          description: Names that callers may use for versions. A labelled version stays
+                            loaded.
+                          type: object
+                          additionalProperties:
+                            type: integer
+                            format: int64
+                            minimum: 0
+                          maxProperties: 256
+                          x-kubernetes-validations:
+                          - message: a label must not be empty, or hold '/' or ':', as it is part of URLs
+                            rule: self.all(k, k.matches('^[^/:]+$'))
+                        pollSeconds:
+                          description: 'Look for new versions this often. Default: only when a replica
+                            starts.'
+                          type: number
+                          minimum: 0
+                          exclusiveMinimum: true
+                      x-kubernetes-validations:
+                      - message: set at most one of latest, all and specific
+                        rule: '[has(self.latest), has(self.all) && self.all, has(self.specific)].filter(set,
+                          set).size() <= 1'
+                    digest:
+                      description: Refuse any other bytes. For one file, 'sha256:' and what sha256sum
+                        prints.
+                      type: string
+                      maxLength: 128
+                      x-kubernetes-validations:
+                      - message: must be 'sha256:' and 64 lower-case hexadecimal digits
+                        rule: self.matches('^sha256:[0-9a-f]{64}$')
+                    orderedInputNodes:
+                      description: 'The nodes that positional inputs feed, inner ones included. Default:
+                        the graph''s inputs, in its order.'
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 512
+                        minLength: 1
+                      minItems: 1
+                    orderedOutputNodes:
+                      description: 'The nodes that positional outputs come from, inner ones included.
+                        Default: the graph''s outputs, in its order.'
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 512
+                        minLength: 1
+                      minItems: 1
+                    signatures:
+                      description: Named ways to call the model. Unless declared here, serving_default
+                        is derived from the ordered nodes.
+                      type: array
+                      items:
+                        description: A named way to call the model.
+                        type: object
+                        properties:
+                          name:
+                            description: What a request gives as signature_name.
+                            type: string
+                            maxLength: 512
+                            minLength: 1
+                          method:
+                            description: Predict (default) takes any outputs. Classify takes the outputs
+                              'scores' and/or 'classes'. Regress takes the one output 'outputs'.
+                            type: string
+                            enum:
+                            - Predict
+                            - Classify
+                            - Regress
+                          inputs:
+                            description: 'Default: the ordered input nodes, under their own names.'
+                            type: array
+                            items:
+                              description: One input of a signature.
+                              type: object
+                              properties:
+                                name:
+                                  description: The name in requests and replies.
+                                  type: string
+                                  maxLength: 512
+                                  minLength: 1
+                                node:
+                                  description: 'The tensor in the model''s graph, inner ones included.
+                                    Default: name.'
+                                  type: string
+                                  maxLength: 512
+                                  minLength: 1
+                                features:
+                                  description: 'For :classify and :regress, the features of an example
+                                    that are joined, in this order, to make one row. Default: one feature,
+                                    named like the input.'
+                                  type: array
+                                  items:
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                  minItems: 1
+                                default:
+                                  description: The value when a request leaves this input out. Where the
+                                    node has rows, this is one row and is repeated for each.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                nullAs:
+                                  description: What JSON null means in this input, such as "NaN", 0 or
+                                    "". Without it, null is refused.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                            minItems: 1
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          outputs:
+                            description: 'Default: the ordered output nodes, under their own names. For
+                              Classify and Regress, the one among them that holds the scores or the value.'
+                            type: array
+                            items:
+                              description: A name that callers use for one of the model's nodes.
+                              type: object
+                              properties:
+                                name:
+                                  description: The name in requests and replies.
+                                  type: string
+                                  maxLength: 512
+                                  minLength: 1
+                                node:
+                                  description: 'The tensor in the model''s graph, inner ones included.
+                                    Default: name.'
+                                  type: string
+                                  maxLength: 512
+                                  minLength: 1
+                              required:
+                              - name
+                            minItems: 1
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          classLabels:
+                            description: 'One label for each column of ''scores''. Default: the model''s
+                              own labels.'
+                            type: array
+                            items:
+                              type: string
+                            minItems: 1
+                          classLabelsFile:
+                            description: A UTF-8 text file in the model's folder, with one class label
+                              a line.
+                            type: string
+                            maxLength: 512
+                            minLength: 1
+                            x-kubernetes-validations:
+                            - message: must be a path inside the model's folder, with no leading '/' and
+                                no '..'
+                              rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                        required:
+                        - name
+                        x-kubernetes-validations:
+                        - message: set classLabels or classLabelsFile, not both
+                          rule: '!(has(self.classLabels) && has(self.classLabelsFile))'
+                        - message: class labels have no effect unless method is Classify
+                          rule: '!(has(self.classLabels) || has(self.classLabelsFile)) || (has(self.method)
+                            && self.method == ''Classify'')'
+                      maxItems: 64
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    inference:
+                      description: How requests are queued, merged and run.
+                      type: object
+                      properties:
+                        maxBatchSize:
+                          description: 'The most rows that requests are merged into; 1 turns merging off.
+                            Larger batches raise throughput, and each caller waits for the whole batch.
+                            Default: 64.'
+                          type: integer
+                          minimum: 1
+                        maxQueueSize:
+                          description: 'The most requests that may wait; more are refused at once. A longer
+                            queue absorbs bursts, at the cost of memory and latency. Default: 1024.'
+                          type: integer
+                          minimum: 1
+                        timeoutSeconds:
+                          description: 'How long a request may wait and run before it is failed. Default:
+                            30.'
+                          type: number
+                          minimum: 0
+                          exclusiveMinimum: true
+                          maximum: 3600
+                        allowTF32:
+                          description: 'Let a GPU compute float32 with a 10-bit mantissa, which is faster
+                            and changes answers in about the third digit. Needs spec.gpu. Default: false.'
+                          type: boolean
+                  required:
+                  - name
+                  - uri
+                  x-kubernetes-validations:
+                  - message: digest pins the versions, so versions.pollSeconds could never find a new
+                      one
+                    rule: '!(has(self.digest) && has(self.versions) && has(self.versions.pollSeconds))'
+                  - message: versions, pollSeconds included, has no effect on an http(s):// or configmap://
+                      URI, which cannot hold numbered folders. Use pvc:// or file://
+                    rule: '!(has(self.versions) && self.uri.matches(''^(https?|configmap)://''))'
+                maxItems: 64
+                minItems: 1
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              tensorflowServing:
+                description: Options of TensorFlow Serving's API.
+                type: object
+                properties:
+                  checkMethodName:
+                    description: 'Refuse to classify or regress with a signature of another method. Default:
+                      false, as TensorFlow 2 marks every signature as predict.'
+                    type: boolean
+                  tensorEncoding:
+                    description: Whether gRPC replies hold numbers in typed fields such as float_val (Fields,
+                      the default), or packed in tensor_content, which is faster.
+                    type: string
+                    enum:
+                    - Fields
+                    - Content
+                  cors:
+                    description: 'Let pages of any origin call the routes under /v1/. Default: false.'
+                    type: boolean
               gpu:
                 description: 'Run on NVIDIA GPUs; {} asks for one of any kind. Default: the CPU.'
                 type: object
@@ -356,13 +701,22 @@ spec:
                     type: integer
                     maximum: 65535
                     minimum: 1
+                  grpcPort:
+                    description: 'The Service''s gRPC port. Default: 8081.'
+                    type: integer
+                    maximum: 65535
+                    minimum: 1
+                x-kubernetes-validations:
+                - message: httpPort and grpcPort must differ. They default to 80 and 8081
+                  rule: '(has(self.httpPort) ? self.httpPort : 80) != (has(self.grpcPort) ? self.grpcPort
+                    : 8081)'
               runtime:
                 description: The server that runs the model.
                 type: object
                 properties:
                   image:
                     description: 'An image built on Modelet''s runtime image. Default: the operator''s
-                      CPU image, or its CUDA image with spec.gpu.'
+                      CPU image, its CUDA image with spec.gpu, or its TensorFlow image for a SavedModel.'
                     type: string
                     maxLength: 1024
                     minLength: 1
@@ -485,12 +839,17 @@ spec:
                     type: string
                     maxLength: 253
                     minLength: 1
-            required:
-            - model
             x-kubernetes-validations:
-            - message: model.inference.allowTF32 has no effect without gpu
-              rule: has(self.gpu) || !has(self.model.inference) || !has(self.model.inference.allowTF32)
-                || !self.model.inference.allowTF32
+            - message: set exactly one of model and models
+              rule: has(self.model) != has(self.models)
+            - message: a model's inference.allowTF32 has no effect without gpu
+              rule: has(self.gpu) || (!(has(self.model) && [self.model].exists(m, has(m.inference) &&
+                has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.models) && self.models.exists(m,
+                has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)))
+            - message: a SavedModel runs only on the CPU. Remove gpu, or export the model to ONNX
+              rule: '!has(self.gpu) || (!(has(self.model) && [self.model].exists(m, has(m.format) && m.format
+                == ''SavedModel'')) && !(has(self.models) && self.models.exists(m, has(m.format) && m.format
+                == ''SavedModel'')))'
           status:
             description: What the operator observed.
             type: object
@@ -502,7 +861,8 @@ spec:
                 description: The value of the serving.modelet.dev/refresh annotation that it is about.
                 type: string
               conditions:
-                description: Ready, Available, Stalled and Scaled.
+                description: Ready, Available, Stalled and Scaled; with ready pods, also PodsReachable
+                  and VersionsCurrent.
                 type: array
                 items:
                   description: One aspect of the service's state.
@@ -510,7 +870,9 @@ spec:
                   properties:
                     type:
                       description: 'Ready: this spec is rolled out. Available: a request would be answered.
-                        Stalled: something keeps this spec from serving. Scaled: all replicas are ready.'
+                        Stalled: something keeps this spec from serving. Scaled: all replicas are ready.
+                        PodsReachable: the operator can ask the pods what they serve. VersionsCurrent:
+                        no model''s newest version has failed to load.'
                       type: string
                     status:
                       description: Whether it holds.
@@ -561,8 +923,8 @@ spec:
                 description: The revision that this spec asks for.
                 type: string
               models:
-                description: What ready pods serve, the serving revision first. Two entries for one revision
-                  mean that the file changed between the starts of its pods.
+                description: What ready pods serve, in up to 64 entries. Those with a failed version come
+                  first, then those on which pods differ.
                 type: array
                 items:
                   description: A model that ready pods serve.
@@ -575,12 +937,73 @@ spec:
                       description: The revision of these pods.
                       type: string
                     digest:
-                      description: The digest of the bytes that they fetched.
+                      description: The digest of what the URI held when they started. Absent for numbered
+                        versions that are not pinned, which each have their own.
                       type: string
+                    onlyOn:
+                      description: 'Set where pods differ: up to 5 of those that this entry is true of.'
+                      type: array
+                      items:
+                        type: string
+                    versions:
+                      description: Up to 10 versions that are loaded or have failed, newest first. Absent
+                        for pods that the operator has not read.
+                      type: array
+                      items:
+                        description: One version of a model. A model without numbered folders is version
+                          1.
+                        type: object
+                        properties:
+                          version:
+                            description: Its number.
+                            type: integer
+                            format: int64
+                          state:
+                            description: Loading, Available, Unloading or Failed.
+                            type: string
+                          reason:
+                            description: Why it failed, in one word.
+                            type: string
+                          message:
+                            description: Why it failed, for people.
+                            type: string
+                          digest:
+                            description: The digest of the bytes that were loaded.
+                            type: string
+                          format:
+                            description: ONNX or SavedModel.
+                            type: string
+                          device:
+                            description: cpu or cuda. With spec.gpu, cpu means that the pods fell back.
+                            type: string
+                          signatures:
+                            description: Its first 16 signatures.
+                            type: array
+                            items:
+                              description: A way to call a loaded version.
+                              type: object
+                              properties:
+                                name:
+                                  description: What a request gives as signature_name.
+                                  type: string
+                                whyNotMerged:
+                                  description: Why requests are not merged into batches. Absent where
+                                    they are.
+                                  type: string
+                              required:
+                              - name
+                        required:
+                        - version
+                        - state
+                    omittedVersions:
+                      description: How many older ones are left out.
+                      type: integer
                   required:
                   - name
                   - revision
-                  - digest
+              omittedModels:
+                description: How many entries are left out.
+                type: integer
             default:
               observedGeneration: -1
         required:

@@ -39,6 +39,7 @@ spec:
           args:
             - --cpu-image={{ include "modelet.image" (list . .Values.runtime.images.cpu) }}
             - --cuda-image={{ include "modelet.image" (list . .Values.runtime.images.cuda) }}
+            - --tensorflow-image={{ include "modelet.image" (list . .Values.runtime.images.tensorflow) }}
             - --image-pull-policy={{ .Values.imagePullPolicy }}
             {{- range .Values.global.imagePullSecrets }}
             - --image-pull-secret={{ include "modelet.pullSecretName" . }}

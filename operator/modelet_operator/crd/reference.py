@@ -9,10 +9,12 @@ _INTRODUCTION = f"""\
 # The {KIND} resource
 
 `apiVersion: {API_VERSION}`, `kind: {KIND}`, short name `{SHORT_NAME}`.
-Only `spec.model.uri` is required, and unknown fields are refused.
+Only `spec.model.uri` is required, or a `name` and a `uri` for each of `spec.models`.
+Unknown fields are refused.
 `kubectl explain {SHORT_NAME}.spec` prints the same text.
 [Operations](operations.md) says what happens when a field changes.
 """
+_MODELS = "## `spec.models[]`\n\nThe fields and checks of `spec.model`, with `name` required.\n"
 
 
 def render_reference(schema: JsonSchema) -> str:
@@ -32,7 +34,9 @@ def _sections(path: str, node: JsonSchema) -> Iterator[str]:
     yield f"## `{path}`\n\n| Field | Type | Meaning |\n| --- | --- | --- |\n{''.join(rows)}"
     yield from _rules(node)
     for name, field in fields.items():
-        if "properties" in field:
+        if f"{path}.{name}" == "spec.models":
+            yield _MODELS
+        elif "properties" in field:
             yield from _sections(f"{path}.{name}", field)
         elif "properties" in field.get("items", {}):
             yield from _sections(f"{path}.{name}[]", field["items"])

@@ -2,7 +2,7 @@
 
 from modelet.spec import InferenceService
 from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, SERVICE, Manifest
-from modelet_operator.manifests.pod import HTTP_PORT_NAME
+from modelet_operator.manifests.pod import GRPC_PORT_NAME, HTTP_PORT_NAME
 from modelet_operator.names import NAME_LABEL, Key, revision_labels, revision_name, traffic_labels
 from modelet_operator.record import Record
 
@@ -13,8 +13,16 @@ def build_service(key: Key, service: InferenceService) -> Manifest:
     metadata = _metadata(key, service.service_name, {NAME_LABEL: key.name})
     if wanted.annotations:
         metadata["annotations"] = wanted.annotations
-    port = {"name": HTTP_PORT_NAME, "port": wanted.http_port, "targetPort": HTTP_PORT_NAME}
-    spec = {"type": wanted.type, "selector": traffic_labels(key.name), "ports": [port]}
+    ports = [
+        {"name": HTTP_PORT_NAME, "port": wanted.http_port, "targetPort": HTTP_PORT_NAME},
+        {
+            "name": GRPC_PORT_NAME,
+            "port": wanted.grpc_port,
+            "targetPort": GRPC_PORT_NAME,
+            "appProtocol": "kubernetes.io/h2c",
+        },
+    ]
+    spec = {"type": wanted.type, "selector": traffic_labels(key.name), "ports": ports}
     return SERVICE.manifest(metadata, spec=spec)
 
 

@@ -3,6 +3,8 @@
 In each list the user's entries come first, so that the API server's errors count as the user does.
 """
 
+from pathlib import PurePosixPath
+
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService, handoff
 from modelet.spec.resource import Spec
@@ -16,6 +18,7 @@ from modelet_operator.names import revision_labels, traffic_labels
 FETCH_CONTAINER = "fetch"
 SERVER_CONTAINER = "server"
 HTTP_PORT_NAME = "http"
+GRPC_PORT_NAME = "grpc"
 
 _LOAD_SECONDS = 30 * 60
 
@@ -28,7 +31,7 @@ def build_pod_template(service: InferenceService, revision: str, defaults: PodDe
         "initContainers": [_container(FETCH_CONTAINER, spec, mounts, defaults)],
         "containers": [_server(spec, mounts, defaults)],
         "volumes": volumes,
-        "terminationGracePeriodSeconds": handoff.grace_period_seconds(spec.model),
+        "terminationGracePeriodSeconds": handoff.grace_period_seconds(spec.all_models),
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         # No runAsUser: the image names one, and OpenShift insists on choosing its own.
@@ -58,14 +61,13 @@ def build_pod_template(service: InferenceService, revision: str, defaults: PodDe
 
 def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
     command = handoff.FETCH_COMMAND if name == FETCH_CONTAINER else handoff.SERVE_COMMAND
-    default_image = defaults.cuda_image if spec.gpu else defaults.cpu_image
     resources = spec.resources.as_written()
     if spec.gpu and name == SERVER_CONTAINER:
         resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
     return _without_blanks(
         {
             "name": name,
-            "image": spec.runtime.image or default_image,
+            "image": spec.runtime.image or _default_image(spec, defaults),
             "imagePullPolicy": defaults.image_pull_policy,
             "command": list(command),
             "env": spec.pod.env,
@@ -82,10 +84,17 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
     )
 
 
+def _default_image(spec: Spec, defaults: PodDefaults) -> str:
+    if spec.needs_tensorflow:
+        return defaults.tensorflow_image
+    return defaults.cuda_image if spec.gpu else defaults.cpu_image
+
+
 def _server(spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
     return _container(SERVER_CONTAINER, spec, mounts, defaults) | {
         "ports": [
             {"name": HTTP_PORT_NAME, "containerPort": handoff.HTTP_PORT},
+            {"name": GRPC_PORT_NAME, "containerPort": handoff.GRPC_PORT},
             {"name": "admin", "containerPort": handoff.ADMIN_PORT},
         ],
         # The server listens only once the model is warm: ask often, and wait long.
@@ -124,27 +133,31 @@ def _storage(spec: Spec) -> tuple[list[Manifest], list[Manifest]]:
         {"downwardAPI": {"items": [settings]}},
         readOnly=True,
     )
-    if source := _model_source(spec):
-        add("source", handoff.SOURCE_FOLDER, source, readOnly=True)
+    for index, (folder, source) in enumerate(_model_sources(spec).items()):
+        add(f"source-{index}", folder, source, readOnly=True)
     add("staging", handoff.STAGING_FOLDER, {"emptyDir": {}})
     if not any(mount.get("mountPath") == "/tmp" for mount in spec.pod.volume_mounts):
         add("tmp", "/tmp", {"emptyDir": {}})
     return [*spec.pod.volumes, *volumes], [*spec.pod.volume_mounts, *mounts]
 
 
-def _model_source(spec: Spec) -> Manifest | None:
-    match spec.model.source:
-        case ClaimUri(name):
-            return {"persistentVolumeClaim": {"claimName": name, "readOnly": True}}
-        case ConfigMapUri(name):
-            return {"configMap": {"name": name}}
-        case LocalPath():
-            raise InvalidSpec(
-                "spec.model.uri: a plain path works only with `modelet serve`. In a cluster, use "
-                "pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH or file:///PATH."
-            )
-        case _:
-            return None
+def _model_sources(spec: Spec) -> dict[PurePosixPath, Manifest]:
+    """By mount point, so that models in one claim or ConfigMap share a volume."""
+    volumes: dict[PurePosixPath, Manifest] = {}
+    for index, model in enumerate(spec.all_models):
+        match source := model.source:
+            case ClaimUri(name):
+                claim = {"claimName": name, "readOnly": True}
+                volumes[handoff.mount_point(source)] = {"persistentVolumeClaim": claim}
+            case ConfigMapUri(name):
+                volumes[handoff.mount_point(source)] = {"configMap": {"name": name}}
+            case LocalPath():
+                field = "spec.model" if spec.model else f"spec.models[{index}]"
+                raise InvalidSpec(
+                    f"{field}.uri: a plain path works only with `modelet serve`. In a cluster, use "
+                    "pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH or file:///PATH."
+                )
+    return volumes
 
 
 def _placement(spec: Spec, defaults: PodDefaults) -> Manifest:

@@ -14,25 +14,28 @@ SETTINGS_ANNOTATION = f"{GROUP}/settings"
 
 def encode_settings(service: InferenceService, revision: str) -> str:
     """`modelet.spec.handoff.PodSettings`, with no default of this version's written into it."""
-    gpu = service.spec.gpu
+    spec, gpu = service.spec, service.spec.gpu
     settings = {
         "format": 1,
-        "name": service.model_name,
+        "name": service.metadata.name,
         "revision": revision,
-        "model": service.spec.model.as_written(),
+        "models": [model.as_written() for model in spec.all_models],
+        "tensorflowServing": spec.tensorflow_serving.as_written() or None,
         "gpu": gpu and {"count": gpu.count, "allowCpuFallback": gpu.allow_cpu_fallback},
     }
     text = json.dumps(
         as_stored(settings), ensure_ascii=False, sort_keys=True, separators=(",", ":")
     )
     if (size := len(text.encode())) > MAX_SETTINGS_BYTES:
+        field = "spec.model" if spec.model else "spec.models"
         raise InvalidSpec(
-            f"spec.model: takes {size} bytes as JSON, and a pod can be given {MAX_SETTINGS_BYTES}. "
+            f"{field}: takes {size} bytes as JSON, and a pod can be given {MAX_SETTINGS_BYTES}. "
             "Move long classLabels to a classLabelsFile."
         )
     return text
 
 
-def model_name_in(template: Manifest) -> str:
+def model_names_in(template: Manifest) -> list[str]:
     """Read without PodSettings, which would refuse what a newer operator wrote."""
-    return str(json.loads(template["metadata"]["annotations"][SETTINGS_ANNOTATION])["name"])
+    settings = json.loads(template["metadata"]["annotations"][SETTINGS_ANNOTATION])
+    return [model.get("name", settings["name"]) for model in settings["models"]]

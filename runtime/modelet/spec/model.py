@@ -17,6 +17,11 @@ _LEAVES_FOLDER = "^/|(^|/)[.][.](/|$)"
 _DIGEST = "sha256:[0-9a-f]{64}"
 _ONE_LABEL_SOURCE = "set classLabels or classLabelsFile, not both"
 _PINNED_OR_POLLED = "digest pins the versions, so versions.pollSeconds could never find a new one"
+_WITHOUT_FOLDERS = "^(https?|configmap)://"
+_VERSIONS_NEED_FOLDERS = (
+    "versions, pollSeconds included, has no effect on an http(s):// or configmap:// URI, which "
+    "cannot hold numbered folders. Use pvc:// or file://"
+)
 _LABELS_NEED_CLASSIFY = "class labels have no effect unless method is Classify"
 
 
@@ -45,6 +50,7 @@ ModelName = Annotated[Name, AfterValidator(_url_safe)]
 RelativePath = Annotated[Name, AfterValidator(_inside_folder)]
 Digest = Annotated[str, Field(max_length=128), AfterValidator(_sha256)]
 _INSIDE_FOLDER_RULE = cel((f"!self.matches('{_LEAVES_FOLDER}')", _INSIDE_FOLDER))
+_URL_SAFE_RULE = cel(("!self.matches('[/:]')", _URL_SAFE))
 
 
 class Alias(Schema):
@@ -191,13 +197,17 @@ class Model(Schema):
             (
                 "!(has(self.digest) && has(self.versions) && has(self.versions.pollSeconds))",
                 _PINNED_OR_POLLED,
-            )
+            ),
+            (
+                f"!(has(self.versions) && self.uri.matches('{_WITHOUT_FOLDERS}'))",
+                _VERSIONS_NEED_FOLDERS,
+            ),
         )
     )
 
     name: ModelName | None = Field(
         None,
-        json_schema_extra=cel(("!self.matches('[/:]')", _URL_SAFE)),
+        json_schema_extra=_URL_SAFE_RULE,
         description="The model's name in URLs. Default: metadata.name.",
     )
     uri: str = Field(
@@ -216,8 +226,9 @@ class Model(Schema):
     )
     format: Format | None = Field(
         None,
-        description="ONNX or SavedModel. In a cluster it picks the runtime image, and the default "
-        "is ONNX; off it, the default is what the URI holds.",
+        description="ONNX or SavedModel. In a cluster, SavedModel picks the TensorFlow image, "
+        "which runs both formats, on the CPU only. Default: what the URI holds, if the image can "
+        "run it.",
     )
     versions: Versions | None = Field(
         None,
@@ -269,4 +280,14 @@ class Model(Schema):
         refuse_repeats((signature.name for signature in self.signatures), among="signatures")
         if self.digest and self.versions and self.versions.poll_seconds:
             raise ValueError(_PINNED_OR_POLLED)
+        if self.versions and re.match(_WITHOUT_FOLDERS, self.uri):
+            raise ValueError(_VERSIONS_NEED_FOLDERS)
         return self
+
+
+class NamedModel(Model):
+    """One of several models in a server."""
+
+    name: ModelName = Field(
+        json_schema_extra=_URL_SAFE_RULE, description="The model's name in URLs."
+    )

@@ -36,7 +36,7 @@ class Runtime(Schema):
         min_length=1,
         max_length=1024,
         description="An image built on Modelet's runtime image. Default: the operator's CPU "
-        "image, or its CUDA image with spec.gpu.",
+        "image, its CUDA image with spec.gpu, or its TensorFlow image for a SavedModel.",
     )
 
 

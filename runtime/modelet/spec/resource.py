@@ -5,11 +5,11 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from modelet.spec.base import Schema, cel
+from modelet.spec.base import KEYED_BY_NAME, Schema, cel, refuse_repeats
 from modelet.spec.compute import Resources
 from modelet.spec.gpu import Gpu
 from modelet.spec.group import API_VERSION, GROUP, KIND
-from modelet.spec.model import Model
+from modelet.spec.model import Model, NamedModel
 from modelet.spec.pod import Pod, Runtime
 from modelet.spec.service import MAX_NAME_LENGTH, SERVICE_NAME, SERVICE_NAME_FORM, Service
 from modelet.spec.status import Status
@@ -18,7 +18,11 @@ from modelet.spec.tensorflow import TensorflowServing
 
 __all__ = ["API_VERSION", "GROUP", "KIND", "InferenceService", "Metadata", "Spec"]
 
-_TF32_NEEDS_GPU = "model.inference.allowTF32 has no effect without gpu"
+_MODEL_OR_MODELS = "set exactly one of model and models"
+_TF32_NEEDS_GPU = "a model's inference.allowTF32 has no effect without gpu"
+_SAVED_MODEL_NEEDS_CPU = (
+    "a SavedModel runs only on the CPU. Remove gpu, or export the model to ONNX"
+)
 _NAME_FITS_A_LABEL = f"metadata.name must be at most {MAX_NAME_LENGTH} characters"
 _NAME_FITS_A_SERVICE = (
     f"metadata.name names the Service, so it must {SERVICE_NAME_FORM}. Rename it, or set "
@@ -26,26 +30,37 @@ _NAME_FITS_A_SERVICE = (
 )
 
 
+def _no_model(condition: str) -> str:
+    """CEL for: neither `model` nor any of `models`, as `m`, meets the condition."""
+    return (
+        f"!(has(self.model) && [self.model].exists(m, {condition}))"
+        f" && !(has(self.models) && self.models.exists(m, {condition}))"
+    )
+
+
+_USES_TF32 = "has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32"
+_IS_SAVED_MODEL = "has(m.format) && m.format == 'SavedModel'"
+
+
 class Spec(Schema):
     """What is served, where, and by how many replicas."""
 
     model_config = ConfigDict(
         json_schema_extra=cel(
-            (
-                "has(self.gpu) || !has(self.model.inference)"
-                " || !has(self.model.inference.allowTF32) || !self.model.inference.allowTF32",
-                _TF32_NEEDS_GPU,
-            )
+            ("has(self.model) != has(self.models)", _MODEL_OR_MODELS),
+            (f"has(self.gpu) || ({_no_model(_USES_TF32)})", _TF32_NEEDS_GPU),
+            (f"!has(self.gpu) || ({_no_model(_IS_SAVED_MODEL)})", _SAVED_MODEL_NEEDS_CPU),
         )
     )
 
     model: Model | None = Field(
         None, description="The model to serve, and how callers address it. Or use models."
     )
-    models: list[Model] | None = Field(
+    models: list[NamedModel] | None = Field(
         None,
         min_length=1,
         max_length=64,
+        json_schema_extra=KEYED_BY_NAME,
         description="Several models in one server, each with a name. The first answers routes "
         "that name no model.",
     )
@@ -73,12 +88,19 @@ class Spec(Schema):
 
     @property
     def all_models(self) -> list[Model]:
-        return [self.model] if self.model else self.models or []
+        return [self.model] if self.model else [*(self.models or ())]
+
+    @property
+    def needs_tensorflow(self) -> bool:
+        return any(model.format == "SavedModel" for model in self.all_models)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.model is None) == (self.models is None):
-            raise ValueError("set exactly one of model and models")
+            raise ValueError(_MODEL_OR_MODELS)
+        refuse_repeats((model.name for model in self.models or []), among="models")
+        if self.gpu and self.needs_tensorflow:
+            raise ValueError(_SAVED_MODEL_NEEDS_CPU)
         if not self.gpu and any(model.inference.allow_tf32 for model in self.all_models):
             raise ValueError(_TF32_NEEDS_GPU)
         return self
@@ -93,7 +115,7 @@ class Metadata(Schema):
 
 
 class InferenceService(Schema):
-    """A model, served by a number of replicas behind one Service."""
+    """One or more models, served by a number of replicas behind one Service."""
 
     model_config = ConfigDict(
         json_schema_extra=cel(
@@ -111,10 +133,6 @@ class InferenceService(Schema):
     metadata: Metadata
     spec: Spec = Field(description="What is served, where, and by how many replicas.")
     status: Status | None = Field(None, description="What the operator observed.")
-
-    @property
-    def model_name(self) -> str:
-        return self.spec.all_models[0].name or self.metadata.name
 
     @property
     def service_name(self) -> str:

@@ -10,15 +10,16 @@ from modelet.spec.group import REFRESH_ANNOTATION
 from modelet.spec.resource import InferenceService
 from modelet.spec.stored import as_stored
 
+_SECTIONS = ("model", "models", "tensorflowServing", "runtime", "resources", "pod")
+
 
 def revision_of(service: InferenceService) -> str:
     """Eight hexadecimal digits, from what the user wrote and never from a default."""
     spec = service.spec.as_written()
     content = {
-        "model": spec["model"],
         # An empty gpu asks for a device, unlike the other empty sections.
         "gpu": spec.get("gpu"),
-        **{section: spec.get(section) or None for section in ("runtime", "resources", "pod")},
+        **{section: spec.get(section) or None for section in _SECTIONS},
         "refresh": service.metadata.annotations.get(REFRESH_ANNOTATION),
     }
     canonical = json.dumps(as_stored(content), sort_keys=True, separators=(",", ":"))

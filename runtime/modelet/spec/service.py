@@ -1,9 +1,9 @@
 """`spec.service`: the address that callers use."""
 
 import re
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from modelet.spec.base import Schema, cel
 from modelet.spec.pod import UserMetadata
@@ -12,9 +12,25 @@ SERVICE_NAME = "^[a-z]([-a-z0-9]*[a-z0-9])?$"
 SERVICE_NAME_FORM = "start with a letter and hold only lower-case letters, digits and inner '-'"
 MAX_NAME_LENGTH = 63
 
+_HTTP_PORT = 80
+_GRPC_PORT = 8081
+_DISTINCT_PORTS = (
+    f"httpPort and grpcPort must differ. They default to {_HTTP_PORT} and {_GRPC_PORT}"
+)
+
 
 class Service(Schema):
     """The Service in front of the replicas."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (
+                f"(has(self.httpPort) ? self.httpPort : {_HTTP_PORT})"
+                f" != (has(self.grpcPort) ? self.grpcPort : {_GRPC_PORT})",
+                _DISTINCT_PORTS,
+            )
+        )
+    )
 
     name: str | None = Field(
         None,
@@ -30,7 +46,12 @@ class Service(Schema):
     annotations: UserMetadata = Field(
         default_factory=dict, description="Annotations for the Service, as a load balancer reads."
     )
-    http_port: int = Field(80, ge=1, le=65535, description="The Service's HTTP port. Default: 80.")
+    http_port: int = Field(
+        _HTTP_PORT, ge=1, le=65535, description=f"The Service's HTTP port. Default: {_HTTP_PORT}."
+    )
+    grpc_port: int = Field(
+        _GRPC_PORT, ge=1, le=65535, description=f"The Service's gRPC port. Default: {_GRPC_PORT}."
+    )
 
     @field_validator("name")
     @classmethod
@@ -38,3 +59,9 @@ class Service(Schema):
         if name is not None and not re.fullmatch(SERVICE_NAME, name):
             raise ValueError(f"must {SERVICE_NAME_FORM}")
         return name
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.http_port == self.grpc_port:
+            raise ValueError(_DISTINCT_PORTS)
+        return self

@@ -7,6 +7,12 @@ from pydantic import ConfigDict, Field
 from modelet.spec.base import Schema
 from modelet.spec.group import REFRESH_ANNOTATION
 
+# A server may hold a thousand models, and a status must fit in an object and on a screen.
+MAX_MODELS = 64
+MAX_VERSIONS = 10
+MAX_SIGNATURES = 16
+MAX_POD_NAMES = 5
+
 
 class _Observed(Schema):
     # Unknown fields come from a newer operator, and ask nothing of us.
@@ -18,7 +24,9 @@ class Condition(_Observed):
 
     type: str = Field(
         description="Ready: this spec is rolled out. Available: a request would be answered. "
-        "Stalled: something keeps this spec from serving. Scaled: all replicas are ready."
+        "Stalled: something keeps this spec from serving. Scaled: all replicas are ready. "
+        "PodsReachable: the operator can ask the pods what they serve. VersionsCurrent: no "
+        "model's newest version has failed to load."
     )
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
     reason: str = Field(description="Why, in one word that alerts can match on.")
@@ -29,12 +37,53 @@ class Condition(_Observed):
     )
 
 
+class SignatureStatus(_Observed):
+    """A way to call a loaded version."""
+
+    name: str = Field(description="What a request gives as signature_name.")
+    why_not_merged: str | None = Field(
+        None, description="Why requests are not merged into batches. Absent where they are."
+    )
+
+
+class VersionStatus(_Observed):
+    """One version of a model. A model without numbered folders is version 1."""
+
+    version: int = Field(json_schema_extra={"format": "int64"}, description="Its number.")
+    state: str = Field(description="Loading, Available, Unloading or Failed.")
+    reason: str | None = Field(None, description="Why it failed, in one word.")
+    message: str | None = Field(None, description="Why it failed, for people.")
+    digest: str | None = Field(None, description="The digest of the bytes that were loaded.")
+    format: str | None = Field(None, description="ONNX or SavedModel.")
+    device: str | None = Field(
+        None, description="cpu or cuda. With spec.gpu, cpu means that the pods fell back."
+    )
+    signatures: list[SignatureStatus] | None = Field(
+        None, description=f"Its first {MAX_SIGNATURES} signatures."
+    )
+
+
 class ModelStatus(_Observed):
     """A model that ready pods serve."""
 
     name: str = Field(description="The model's name in URLs.")
     revision: str = Field(description="The revision of these pods.")
-    digest: str = Field(description="The digest of the bytes that they fetched.")
+    digest: str | None = Field(
+        None,
+        description="The digest of what the URI held when they started. Absent for numbered "
+        "versions that are not pinned, which each have their own.",
+    )
+    only_on: list[str] | None = Field(
+        None,
+        description=f"Set where pods differ: up to {MAX_POD_NAMES} of those that this entry is "
+        "true of.",
+    )
+    versions: list[VersionStatus] | None = Field(
+        None,
+        description=f"Up to {MAX_VERSIONS} versions that are loaded or have failed, newest first. "
+        "Absent for pods that the operator has not read.",
+    )
+    omitted_versions: int | None = Field(None, description="How many older ones are left out.")
 
 
 class Status(_Observed):
@@ -52,7 +101,8 @@ class Status(_Observed):
             "x-kubernetes-list-type": "map",
             "x-kubernetes-list-map-keys": ["type"],
         },
-        description="Ready, Available, Stalled and Scaled.",
+        description="Ready, Available, Stalled and Scaled; with ready pods, also PodsReachable and "
+        "VersionsCurrent.",
     )
     url: str | None = Field(None, description="The service's address inside the cluster.")
     replicas: int = Field(0, description="Pods of all revisions, but for those that are stopping.")
@@ -64,9 +114,10 @@ class Status(_Observed):
     wanted_revision: str | None = Field(None, description="The revision that this spec asks for.")
     models: list[ModelStatus] = Field(
         default_factory=list,
-        description="What ready pods serve, the serving revision first. Two entries for one "
-        "revision mean that the file changed between the starts of its pods.",
+        description=f"What ready pods serve, in up to {MAX_MODELS} entries. Those with a failed "
+        "version come first, then those on which pods differ.",
     )
+    omitted_models: int | None = Field(None, description="How many entries are left out.")
 
     def condition(self, kind: str) -> Condition | None:
         return next((entry for entry in self.conditions if entry.type == kind), None)

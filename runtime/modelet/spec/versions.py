@@ -1,15 +1,23 @@
 """`spec.model.versions`: which of a model's numbered versions are served."""
 
+import re
 from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
 from modelet.errors import listed
 from modelet.spec.base import Schema, cel
 
-Version = Annotated[int, Field(ge=0, lt=2**63)]
+Version = Annotated[
+    int,
+    Field(ge=0, lt=2**63),
+    # The API server keeps a bound as a float, which cannot hold this one.
+    WithJsonSchema({"type": "integer", "format": "int64", "minimum": 0}),
+]
 
 _ONE_POLICY = "set at most one of latest, all and specific"
+_LABEL = "^[^/:]+$"
+_LABEL_FORM = "must not be empty, or hold '/' or ':', as it is part of URLs"
 
 
 class Versions(Schema):
@@ -34,6 +42,8 @@ class Versions(Schema):
     )
     labels: dict[str, Version] = Field(
         default_factory=dict,
+        max_length=256,
+        json_schema_extra=cel((f"self.all(k, k.matches('{_LABEL}'))", f"a label {_LABEL_FORM}")),
         description="Names that callers may use for versions. A labelled version stays loaded.",
     )
     poll_seconds: float | None = Field(
@@ -42,10 +52,15 @@ class Versions(Schema):
         description="Look for new versions this often. Default: only when a replica starts.",
     )
 
+    @field_validator("labels")
+    @classmethod
+    def _check_labels(cls, labels: dict[str, int]) -> dict[str, int]:
+        if bad := [label for label in labels if not re.fullmatch(_LABEL, label)]:
+            raise ValueError(f"the label {listed(bad)} {_LABEL_FORM}")
+        return labels
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if sum(map(bool, (self.latest, self.all, self.specific))) > 1:
             raise ValueError(_ONE_POLICY)
-        if bad := [label for label in self.labels if not label or "/" in label or ":" in label]:
-            raise ValueError(f"the label {listed(bad)} must not be empty, or hold '/' or ':'")
         return self

@@ -34,13 +34,13 @@ def test_someone_elses_service_is_reported_and_left_alone(namespace, labels):
 
 
 def test_someone_elses_config_map_is_reported_until_it_is_gone(namespace):
-    revision = namespace.apply(a_service(replicas=0, model={"name": "m"}))
+    revision = namespace.apply(a_service(replicas=0))
     foreign = namespace.api.create(
         namespace.path("configmaps"),
         {"metadata": {"name": f"other-{revision}"}, "data": {"a": "b"}},
     )
 
-    assert namespace.apply(a_service("other", model={"name": "m"})) == revision
+    assert namespace.apply(a_service("other")) == revision
 
     assert f"'other-{revision}'" in namespace.wait_for("Stalled", "True", "NameConflict")
     assert namespace.api.get(namespace.path("configmaps", f"other-{revision}")) == foreign
@@ -62,7 +62,12 @@ def test_renaming_the_service_removes_the_old_one_only_once_the_new_one_exists(n
 
 
 def test_service_settings_come_and_go_without_a_new_revision(namespace):
-    settings = {"type": "NodePort", "httpPort": 8501, "annotations": {"example.com/lb": "inner"}}
+    settings = {
+        "type": "NodePort",
+        "httpPort": 8081,
+        "grpcPort": 8500,
+        "annotations": {"example.com/lb": "inner"},
+    }
     revision = namespace.apply(a_service(service=settings))
     (before,) = namespace.list("services")
     assert before["spec"]["type"] == "NodePort"
@@ -75,7 +80,7 @@ def test_service_settings_come_and_go_without_a_new_revision(namespace):
         "ClusterIP",
         before["spec"]["clusterIP"],
     )
-    assert [port["port"] for port in after["spec"]["ports"]] == [80]
+    assert [port["port"] for port in after["spec"]["ports"]] == [80, 8081]
     assert "example.com/lb" not in after["metadata"]["annotations"]
 
 

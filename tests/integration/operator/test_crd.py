@@ -6,7 +6,13 @@ import yaml
 from modelet.spec import InferenceService, read_services
 from modelet.spec.revision import revision_of
 from tests.support.paths import IRIS
-from tests.support.resources import REFUSED_IN_STATUS, REFUSED_ON_APPLY, a_service
+from tests.support.resources import (
+    ACCEPTED,
+    REFUSED_IN_STATUS,
+    REFUSED_ON_APPLY,
+    a_service,
+    several,
+)
 
 # What the API server rewrites: whole floats, nulls, key order and numbers beyond 64 bits.
 REWRITTEN = """
@@ -42,6 +48,25 @@ def test_the_api_server_refuses_what_pydantic_refuses(cluster, document, words):
 
     assert result.returncode != 0
     assert words in result.stderr
+
+
+@pytest.mark.parametrize("document", ACCEPTED.values(), ids=ACCEPTED)
+def test_the_api_server_accepts_what_pydantic_accepts(cluster, document):
+    stored = cluster.kubectl(
+        "create", "--dry-run=server", "-f-", "-ojson", stdin=json.dumps(document)
+    )
+
+    assert json.loads(stored.stdout)["spec"] == document["spec"] | {"replicas": 1}
+
+
+@pytest.mark.parametrize("side", ["--server-side=false", "--server-side"])
+def test_reordering_models_reaches_the_stored_resource(namespace, side):
+    for order in ("bca", "acb"):
+        stored = namespace.kubectl(
+            "apply", side, "-f-", "-ojson", stdin=json.dumps(several(*order))
+        )
+
+        assert [each["name"] for each in json.loads(stored.stdout)["spec"]["models"]] == [*order]
 
 
 def test_what_the_api_server_cannot_refuse_stalls_and_the_old_revision_still_scales(namespace):

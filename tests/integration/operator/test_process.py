@@ -99,9 +99,9 @@ def test_the_operator_may_not(cluster, verb, resource):
 def test_an_operator_without_its_role_exits_and_says_what_it_needs(cluster):
     env = {**os.environ, "KUBECONFIG": str(cluster.kubeconfig_for("default", "default"))}
 
-    result = run(
-        COMMAND, "run", "--cpu-image=a", "--cuda-image=b", env=env, check=False, timeout=60
-    )
+    images = ("--cpu-image=a", "--cuda-image=b", "--tensorflow-image=c")
+
+    result = run(COMMAND, "run", *images, env=env, check=False, timeout=60)
 
     assert result.returncode == 1
     assert result.stderr.startswith("Error: Cannot list inferenceservices")

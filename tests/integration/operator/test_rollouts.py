@@ -55,7 +55,7 @@ def test_a_pod_is_given_its_settings_unchanged(namespace):
     text = pod["metadata"]["annotations"]["serving.modelet.dev/settings"]
     settings = PodSettings.parse(json.loads(text))
     assert (settings.name, settings.revision) == ("iris", revision)
-    assert settings.model.signatures[0].class_labels == signature["classLabels"]
+    assert settings.models[0].signatures[0].class_labels == signature["classLabels"]
     assert pod["spec"]["containers"][0]["env"] == [{"name": "FLOWER", "value": "🌸"}]
 
 

@@ -9,7 +9,6 @@ import yaml
 
 _ROOTS = {
     "deployments": "/apis/apps/v1",
-    "endpointslices": "/apis/discovery.k8s.io/v1",
     "inferenceservices": "/apis/serving.modelet.dev/v1",
     "replicasets": "/apis/apps/v1",
 }

@@ -1,6 +1,5 @@
 """A throwaway namespace, in which a test plays both the user and the kubelet."""
 
-import itertools
 from contextlib import contextmanager
 
 from modelet.spec.files import dump_yaml
@@ -10,9 +9,6 @@ from tests.support.waiting import eventually
 
 NAME = "serving.modelet.dev/name"
 REVISION = "serving.modelet.dev/revision"
-
-# From a range that is reserved for documentation. Nothing connects to them.
-_ADDRESSES = itertools.cycle(f"192.0.2.{host}" for host in range(1, 255))
 
 
 def is_ready(pod):
@@ -111,13 +107,11 @@ class Namespace:
         return [event["reason"] for event in ordered]
 
     def revisions_with_traffic(self):
-        revision_of = {pod["metadata"]["name"]: pod["metadata"]["labels"] for pod in self.pods()}
-        return {
-            revision_of[endpoint["targetRef"]["name"]][REVISION]
-            for group in self.list("endpointslices")
-            for endpoint in group["endpoints"] or []
-            if endpoint["conditions"]["ready"]
-        }
+        """Those with a ready pod that the Service selects."""
+        (service,) = self.list("services")
+        selector = ",".join(map("=".join, service["spec"]["selector"].items()))
+        selected = filter(is_ready, self.list("pods", selector))
+        return {pod["metadata"]["labels"][REVISION] for pod in selected}
 
     @contextmanager
     def recording(self, plural):
@@ -146,10 +140,10 @@ class Namespace:
         return [pod for pod in pods if "nodeName" in pod["spec"] and not is_ready(pod)]
 
     def report(self, pod, status):
-        address = pod["status"].get("podIP") or next(_ADDRESSES)
+        """A pod has no address unless `status` gives it one, as the operator connects to it."""
         self.api.patch(
             self.path("pods", pod["metadata"]["name"]) + "/status",
-            {"status": {**status, "podIP": address}},
+            {"status": status},
             style="strategic-merge",
         )
 

@@ -37,7 +37,7 @@ def cannot_start(reason, message):
 
 
 def _fetched(digest=DIGEST):
-    report = Fetched(digest=digest).encode().decode()
+    report = Fetched(digests=[digest]).encode().decode()
     return _container("fetch", terminated=_exit(0, "Completed", report))
 
 

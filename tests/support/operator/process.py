@@ -13,6 +13,7 @@ from tests.support.waiting import eventually
 COMMAND = Path(sys.executable).with_name("modelet-operator")
 CPU_IMAGE = "localhost/runtime:1"
 CUDA_IMAGE = "localhost/runtime-cuda:1"
+TENSORFLOW_IMAGE = "localhost/runtime-tensorflow:1"
 
 
 class Operator:
@@ -24,7 +25,8 @@ class Operator:
     def start(self, *, cpu_image=CPU_IMAGE):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        flags = [f"--cpu-image={cpu_image}", f"--cuda-image={CUDA_IMAGE}", f"--health-port={port}"]
+        flags = [f"--cpu-image={cpu_image}", f"--cuda-image={CUDA_IMAGE}"]
+        flags += [f"--tensorflow-image={TENSORFLOW_IMAGE}", f"--health-port={port}"]
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
                 [COMMAND, "run", *flags],

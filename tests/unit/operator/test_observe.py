@@ -15,7 +15,14 @@ def observe(*statuses, replicas=2, observed_generation=5, counted=2):
         "spec": {"replicas": replicas},
         "status": {"observedGeneration": observed_generation, "readyReplicas": counted},
     }
-    pods = [{"metadata": {"labels": LABELS}, "spec": {}, "status": status} for status in statuses]
+    pods = [
+        {
+            "metadata": {"name": str(number), "labels": LABELS},
+            "spec": {"containers": []},
+            "status": status,
+        }
+        for number, status in enumerate(statuses)
+    ]
     records = {"r": Record(template={})}
     (revision,) = observe_revisions(records, [deployment], pods, missing_config_maps=(), now=0)
     return revision
@@ -36,10 +43,12 @@ def test_a_deployment_that_still_counts_a_lost_pod_is_not_believed():
     assert observe(pod_states.ready(), counted=2).confirmed == 1
 
 
-def test_replicas_that_fetched_different_bytes_show_each_digest():
-    statuses = map(pod_states.ready, ["sha256:b", "sha256:a", "sha256:b"])
+def test_only_ready_pods_are_listed_with_what_they_fetched_and_where_they_are():
+    reachable = pod_states.ready("sha256:b") | {"podIP": "127.0.0.2"}
 
-    assert observe(*statuses).digests == ("sha256:a", "sha256:b")
+    revision = observe(reachable, pod_states.loading(), pod_states.ready("sha256:a"))
+
+    assert revision.ready_pods == (("0", "127.0.0.2", ("sha256:b",)), ("2", None, ("sha256:a",)))
 
 
 def test_a_record_keeps_its_released_form_and_the_fields_of_a_newer_operator():

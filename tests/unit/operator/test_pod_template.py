@@ -4,12 +4,15 @@ from dataclasses import replace
 import pytest
 
 from modelet.spec import InferenceService, InvalidSpec, handoff
+from modelet.spec.uri import parse_uri
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.names import revision_name
-from tests.support.resources import MODEL_URI, a_service, requiring
+from tests.support.resources import MODEL_URI, a_service, requiring, several
 
-DEFAULTS = PodDefaults(cpu_image="cpu:1", cuda_image="cuda:1", gpu_runtime_class="nvidia")
+DEFAULTS = PodDefaults(
+    cpu_image="cpu:1", cuda_image="cuda:1", tensorflow_image="tf:1", gpu_runtime_class="nvidia"
+)
 
 
 def template(defaults=DEFAULTS, **changes):
@@ -38,7 +41,7 @@ def test_both_containers_find_the_settings_and_no_default_is_frozen_into_them():
             "format": 1,
             "name": "iris",
             "revision": "0123abcd",
-            "model": {"uri": MODEL_URI, "inference": {"maxBatchSize": 8}},
+            "models": [{"uri": MODEL_URI, "inference": {"maxBatchSize": 8}}],
             "gpu": {"count": 1, "allowCpuFallback": False},
         }
 
@@ -51,14 +54,42 @@ def test_both_containers_find_the_settings_and_no_default_is_frozen_into_them():
     ],
 )
 def test_the_models_volume_is_mounted_whole_and_read_only(uri, source):
-    pod = template(uri=uri)["spec"]
+    pod, folder = template(uri=uri)["spec"], handoff.mount_point(parse_uri(uri))
 
     for container in containers(pod):
-        assert volume_at(pod, container, handoff.SOURCE_FOLDER) == source | {
-            "name": "modelet-source",
-            "mountPath": str(handoff.SOURCE_FOLDER),
+        assert volume_at(pod, container, folder) == source | {
+            "name": "modelet-source-0",
+            "mountPath": str(folder),
             "readOnly": True,
         }
+
+
+def test_several_models_get_one_volume_for_each_claim_and_config_map():
+    uris = ["pvc://a/x", "configmap://a/k", "pvc://a/y", MODEL_URI, "pvc://b.c"]
+    document = several(*({"name": str(n), "uri": uri} for n, uri in enumerate(uris)))
+
+    pod = build_pod_template(InferenceService.parse(document), "r", DEFAULTS)["spec"]
+
+    assert sum(each["name"].startswith("modelet-source") for each in pod["volumes"]) == 3
+    for container in containers(pod):
+        a, config_map, b = (
+            volume_at(pod, container, handoff.mount_point(parse_uri(uris[n]))) for n in (2, 1, 4)
+        )
+        assert [each["persistentVolumeClaim"]["claimName"] for each in (a, b)] == ["a", "b.c"]
+        assert config_map["configMap"] == {"name": "a"}
+
+
+def test_a_pod_is_given_the_models_in_order_and_time_for_the_slowest_to_answer():
+    slow = {"name": "a", "inference": {"timeoutSeconds": 600}}
+    document = several("z", slow, tensorflowServing={"tensorEncoding": "Content"})
+
+    built = build_pod_template(InferenceService.parse(document), "r", DEFAULTS)
+
+    text = built["metadata"]["annotations"]["serving.modelet.dev/settings"]
+    settings = handoff.PodSettings.parse(json.loads(text))
+    assert [model.name for model in settings.models] == ["z", "a"]
+    assert settings.tensorflow_serving.tensor_encoding == "Content"
+    assert built["spec"]["terminationGracePeriodSeconds"] > 600
 
 
 def test_a_pod_gets_no_token_no_service_links_and_no_writable_root():

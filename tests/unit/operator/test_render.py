@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from modelet_operator.cli import main
-from tests.support.resources import a_service
+from tests.support.resources import a_service, several
 
 
 @pytest.fixture
@@ -31,15 +31,34 @@ def pod_of(deployment):
 
 
 def test_each_service_gets_its_objects_with_this_versions_images(render):
-    objects = render([a_service("cpu", replicas=3), a_service("gpu", gpu={})])
+    objects = render(
+        [
+            a_service("cpu", replicas=3),
+            a_service("gpu", gpu={}),
+            several("a", {"format": "SavedModel"}),
+        ]
+    )
 
-    assert [each["kind"] for each in objects] == ["ConfigMap", "Deployment", "Service"] * 2
+    assert [each["kind"] for each in objects] == ["ConfigMap", "Deployment", "Service"] * 3
     assert {each["metadata"]["namespace"] for each in objects} == {"default"}
     assert objects[1]["spec"]["replicas"] == 3
     assert [pod_of(each)["containers"][0]["image"] for each in objects[1::3]] == [
         f"modelet/runtime:{version('modelet')}",
         f"modelet/runtime-cuda:{version('modelet')}",
+        f"modelet/runtime-tensorflow:{version('modelet')}",
     ]
+
+
+def test_the_service_offers_http_and_grpc_on_ports_that_the_pod_has(render):
+    _, deployment, service = render([a_service(service={"grpcPort": 8500})])
+
+    in_pod = {
+        each["name"]: each["containerPort"] for each in pod_of(deployment)["containers"][0]["ports"]
+    }
+    assert [
+        (each["port"], in_pod[each["targetPort"]], each.get("appProtocol"))
+        for each in service["spec"]["ports"]
+    ] == [(80, 8080, None), (8500, 8081, "kubernetes.io/h2c")]
 
 
 def test_the_flags_reach_the_objects(render):
@@ -70,6 +89,7 @@ def test_a_resources_own_namespace_is_used_and_never_overridden(render):
     [
         (a_service(replica=2), "spec.replica: unknown field"),
         (a_service(uri="model.onnx"), "a plain path works only with `modelet serve`"),
+        (several("a", {"uri": "m.onnx"}), "spec.models[1].uri: a plain path"),
     ],
 )
 def test_a_bad_file_gets_one_message_and_no_objects(render, document, words):

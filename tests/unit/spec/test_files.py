@@ -25,7 +25,7 @@ def read(tmp_path):
 def test_other_kinds_of_object_are_passed_over(read):
     documents = [{"kind": "ConfigMap"}, a_service("one"), None, a_service("two")]
 
-    assert [service.model_name for service in read(yaml.dump_all(documents))] == ["one", "two"]
+    assert [service.metadata.name for service in read(yaml.dump_all(documents))] == ["one", "two"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from modelet.spec import InferenceService, InvalidSpec
-from tests.support.resources import REFUSED_IN_STATUS, REFUSED_ON_APPLY, a_service
+from tests.support.resources import ACCEPTED, REFUSED_IN_STATUS, REFUSED_ON_APPLY, a_service
 
 REFUSED = REFUSED_ON_APPLY | REFUSED_IN_STATUS
 
@@ -12,6 +12,11 @@ def test_a_bad_resource_is_refused_with_its_cause(document, words):
         InferenceService.parse(document)
 
     assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize("document", ACCEPTED.values(), ids=ACCEPTED)
+def test_a_resource_just_inside_the_rules_is_accepted(document):
+    assert InferenceService.parse(document).as_written() == document
 
 
 def test_every_fault_is_listed_once_with_its_path():
@@ -31,7 +36,7 @@ def test_every_fault_is_listed_once_with_its_path():
 def test_only_the_uri_is_needed():
     service = InferenceService.parse(a_service())
 
-    assert (service.model_name, service.service_name) == ("iris", "iris")
+    assert service.service_name == "iris"
     assert (service.spec.replicas, service.spec.gpu) == (1, None)
     assert service.as_written() == a_service()
 
@@ -41,7 +46,7 @@ def test_the_model_and_the_service_can_have_names_of_their_own():
 
     service = InferenceService.parse(document)
 
-    assert (service.model_name, service.service_name) == ("Shapes_v2", "shapes")
+    assert (service.spec.model.name, service.service_name) == ("Shapes_v2", "shapes")
 
 
 def test_an_empty_gpu_section_asks_for_one_device_with_no_fallback():

@@ -4,7 +4,7 @@ import pytest
 
 from modelet.spec import InferenceService
 from modelet.spec.revision import revision_of
-from tests.support.resources import a_service
+from tests.support.resources import a_service, several
 
 
 def revision(**changes):
@@ -37,9 +37,9 @@ def test_the_hash_never_changes_as_an_upgrade_would_restart_every_model():
     "changes",
     [
         {"replicas": 5},
-        {"service": {"name": "other", "httpPort": 81}},
+        {"service": {"name": "other", "httpPort": 81, "grpcPort": 82}},
         {"annotations": {"team": "vision"}},
-        {"pod": {}, "resources": {}, "runtime": {}},
+        {"pod": {}, "resources": {}, "runtime": {}, "tensorflowServing": {}},
         {"gpu": None},
     ],
     ids=str,
@@ -54,6 +54,7 @@ def test_what_pods_do_not_read_keeps_the_revision(changes):
         {"uri": "pvc://other"},
         {"model": {"inference": {"maxBatchSize": 1}}},
         {"gpu": {}},
+        {"tensorflowServing": {"cors": True}},
         {"runtime": {"image": "ours:1"}},
         {"resources": {"limits": {"cpu": 1}}},
         {"pod": {"labels": {"team": "vision"}}},
@@ -63,6 +64,17 @@ def test_what_pods_do_not_read_keeps_the_revision(changes):
 )
 def test_what_pods_read_makes_a_new_revision(changes):
     assert revision(**changes) != revision()
+
+
+def test_each_of_several_models_counts_and_so_does_their_order():
+    documents = [
+        several("a"),
+        several("a", "b"),
+        several("b", "a"),
+        several("a", {"name": "b", "file": "f"}),
+    ]
+
+    assert len({revision_of(InferenceService.parse(each)) for each in documents}) == 4
 
 
 def test_the_order_of_nodes_counts():
