@@ -1,7 +1,7 @@
 """From verified files to a version that is ready for requests."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from modelet.backends import open_backend
@@ -16,6 +16,8 @@ from modelet.serving.probe import warm_up
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.sources import ModelSource
+from modelet.serving.triton.reshaping import Reshaped
+from modelet.serving.triton.selecting import select_aliases, select_nodes
 from modelet.spec.handoff import GpuSettings
 from modelet.storage import ModelFiles
 
@@ -46,25 +48,45 @@ def _load(source: ModelSource, version: int, files: ModelFiles, share: Share) ->
     spec = source.spec
     backend = _open(source, files, share)
     owner = backend.own_signatures
+    config = source.config_of(source.main_signature)
+    if config and not owner:
+        spec = select_nodes(config, spec, backend)
     ordered, declared = draft_signatures(spec, backend)
     replaced = {draft.declared.name for draft in declared}
     if ordered and (not owner or spec.ordered_input_nodes or spec.ordered_output_nodes):
         replaced.add(DEFAULT_SIGNATURE)
-    stored = [each for each in (owner.callable if owner else ()) if each.name not in replaced]
+    stored = {each.name: each for each in (owner.callable if owner else ())}
+    if config and source.main_signature not in replaced:
+        stored[config.signature] = select_aliases(config, stored)
+    kept = [each for each in stored.values() if each.name not in replaced]
 
-    cuts = [each.cut for each in (ordered, *declared) if each] + [each.cut for each in stored]
+    cuts = [each.cut for each in (ordered, *declared) if each] + [each.cut for each in kept]
     hardware, runners = _place(backend, cuts, share)
-    batchers = {
+    shared = {
         cut: Batcher(RowByRow(runner) if takes_one_row(runner) else runner)
         for cut, runner in runners.items()
     }
-    positional = (
-        bind(ordered, batchers[ordered.cut], backend.classifier, files) if ordered else None
-    )
-    signatures = [positional] if positional and DEFAULT_SIGNATURE in replaced else []
-    signatures += [bind_own(each, owner, batchers[each.cut]) for each in stored if owner]
-    signatures += [bind(each, batchers[each.cut], backend.classifier, files) for each in declared]
-    for batcher in batchers.values():
+
+    def batcher_for(name: str, cut: Cut, inputs: Iterable[str], outputs: Iterable[str]) -> Batcher:
+        if described := source.config_of(name):
+            return Batcher(Reshaped(shared[cut].runner, described, inputs, outputs))
+        return shared[cut]
+
+    positional, signatures = None, []
+    if ordered and DEFAULT_SIGNATURE in replaced:
+        cut = ordered.cut
+        batcher = batcher_for(DEFAULT_SIGNATURE, cut, cut.inputs, cut.outputs)
+        positional = bind(ordered, batcher, backend.classifier, files)
+        signatures.append(positional)
+    elif ordered:
+        positional = bind(ordered, shared[ordered.cut], backend.classifier, files)
+    signatures += [
+        bind_own(each, owner, batcher_for(each.name, each.cut, each.inputs, each.outputs))
+        for each in kept
+        if owner
+    ]
+    signatures += [bind(each, shared[each.cut], backend.classifier, files) for each in declared]
+    for batcher in dict.fromkeys(each.batcher for each in (positional, *signatures) if each):
         if spec.inference.max_batch_size == 1:
             batcher.why_not_merged = "spec.model.inference.maxBatchSize is 1"
         warm_up(batcher, hardware.workers)
@@ -88,6 +110,10 @@ def _open(source: ModelSource, files: ModelFiles, share: Share) -> Backend:
         raise InvalidSpec(
             f"Model {source.name!r} is in the format {files.format}, but spec.model.format is "
             f"{spec.format}. Set it to {files.format}."
+        )
+    if (config := source.triton) and config.format not in (None, files.format):
+        raise config.refusal(
+            f"its platform or backend is for {config.format}, but the model is {files.format}."
         )
     if share.gpu and files.format == "SavedModel":
         raise InvalidSpec(

@@ -32,6 +32,8 @@ class RowByRow:
             raise InvalidRequest(
                 f"All inputs need the same number of rows, at least one, but got {counts}."
             )
+        if rows == 1:
+            return self._runner.run(tensors, worker)
         results = [
             self._runner.run([tensor[row : row + 1] for tensor in tensors], worker)
             for row in range(rows)

@@ -1,13 +1,19 @@
 """What a URI turned out to hold: one model, its numbered versions, or a folder of models."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from modelet.errors import InvalidSpec, listed
+from modelet.serving.signature import DEFAULT_SIGNATURE
+from modelet.serving.triton.config import CONFIG_FILE, TritonConfig
+from modelet.serving.triton.reading import read_config
 from modelet.spec.model import Model
 from modelet.spec.versions import Versions
 from modelet.storage.files import reading, shown_uri, verify_digest
 from modelet.storage.layout import holds_a_model, model_folders, version_folders
+
+logger = logging.getLogger(__name__)
 
 _FOR_ONE_MODEL = ("name", "orderedInputNodes", "orderedOutputNodes", "signatures")
 
@@ -23,32 +29,74 @@ class ModelSource:
     """Whether `root` holds numbered versions. If not, it is version 1."""
     labels_may_wait: bool = False
     """Whether a label may name a version that is not there yet."""
+    triton: TritonConfig | None = None
+    """The `config.pbtxt` in `root`, whose settings `spec` already has."""
 
     @property
     def policy(self) -> Versions:
         return self.spec.versions or Versions()
+
+    @property
+    def main_signature(self) -> str:
+        """serving_default, unless `config.pbtxt` picks another and the spec does not shape it."""
+        spec = self.spec
+        if not self.triton or spec.ordered_input_nodes or spec.ordered_output_nodes:
+            return DEFAULT_SIGNATURE
+        return DEFAULT_SIGNATURE if self._declares(DEFAULT_SIGNATURE) else self.triton.signature
+
+    def config_of(self, signature: str) -> TritonConfig | None:
+        """`config.pbtxt` describes the main signature's tensors, unless the spec declares them."""
+        if self.triton and signature == self.main_signature and not self._declares(signature):
+            return self.triton
+        return None
+
+    def _declares(self, signature: str) -> bool:
+        return any(each.name == signature for each in self.spec.signatures)
 
     def loads_like(self, other: "ModelSource") -> bool:
         """Whether a version that was loaded from one also serves for the other."""
         if self is other:
             return True
         ours, theirs = (each.spec.model_dump(exclude={"versions"}) for each in (self, other))
-        return self.root == other.root and ours == theirs
+        return (self.root, ours, self.triton) == (other.root, theirs, other.triton)
 
 
 def discover(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
     """`root` is where `locate` left the files of `spec.uri`."""
-    name, uri = spec.name or default_name, shown_uri(spec)
-    with reading(uri):
-        flat = (
-            not root.is_dir()
-            or holds_a_model(root)
-            or bool(spec.file and (root / spec.file).exists())
+    with reading(shown_uri(spec)):
+        sources = [_configured(each, root) for each in _find(default_name, spec, root)]
+    if ignored := {key for each in sources if each.triton for key in each.triton.ignored}:
+        logger.info(
+            "These keys of %s only tune Triton, and are ignored: %s. "
+            "spec.model.inference and spec.gpu tune Modelet.",
+            *(CONFIG_FILE, ", ".join(sorted(ignored))),
         )
-        members = [] if flat else model_folders(root)
-        versioned = not flat and not members and bool(version_folders(root))
-        if spec.digest and (versioned or members):
-            verify_digest(root, spec)
+    return sources
+
+
+def _configured(source: ModelSource, root: Path) -> ModelSource:
+    config = read_config(source.root)
+    if config is None:
+        return source
+    if source.root != root and config.name not in ("", source.name):
+        raise config.refusal(f"name is {config.name!r}, but it must be that of its folder.")
+    return replace(
+        source,
+        name=source.spec.name or config.name or source.name,
+        spec=config.fill(source.spec, versioned=source.versioned),
+        triton=config,
+    )
+
+
+def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
+    name, uri = spec.name or default_name, shown_uri(spec)
+    flat = (
+        not root.is_dir() or holds_a_model(root) or bool(spec.file and (root / spec.file).exists())
+    )
+    members = [] if flat else model_folders(root)
+    versioned = not flat and not members and bool(version_folders(root))
+    if spec.digest and (versioned or members):
+        verify_digest(root, spec)
     if members:
         if single := [field for field in _FOR_ONE_MODEL if spec.as_written().get(field)]:
             raise InvalidSpec(

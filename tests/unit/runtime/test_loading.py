@@ -3,6 +3,7 @@ import pickle
 import random
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -68,9 +69,28 @@ def test_an_output_that_is_no_tensor_must_be_left_out(load):
     assert list(load(graph, orderedOutputNodes=["y"]).positional.outputs) == ["y"]
 
 
-def test_a_type_that_numpy_lacks_is_refused_at_load(load):
-    with pytest.raises(InvalidSignature, match="bfloat16"):
-        load(identity("bfloat16"))
+@pytest.mark.parametrize(
+    ("given", "gives"), [("bfloat16", "bfloat16"), ("float", "bfloat16"), ("bfloat16", "float")]
+)
+def test_bfloat16_goes_in_and_comes_out(load, given, gives):
+    dtypes = {"bfloat16": ml_dtypes.bfloat16, "float": np.float32}
+    to = onnx.TensorProto.DataType.Value(gives.upper())
+    model = load(f"({given}[N] x) => ({gives}[N] y) {{ y = Cast<to = {to}>(x) }}")
+    every_other = np.array([1.5, 0, -(2.0**100), 0], dtypes[given])[::2]
+    (y,) = model.positional.batcher.runner.run([every_other], 0)
+    assert (y.dtype, y.tolist()) == (dtypes[gives], [1.5, -(2.0**100)])
+
+
+@pytest.mark.parametrize(
+    ("graph", "words"),
+    [
+        (identity("float8e4m3fn"), "float8e4m3fn"),
+        ("(string[N] x) => (bfloat16[N] y) { y = Cast<to = 16>(x) }", "bfloat16 output"),
+    ],
+)
+def test_a_type_that_cannot_be_carried_is_refused_at_load(load, graph, words):
+    with pytest.raises(InvalidSignature, match=words):
+        load(graph)
 
 
 def test_an_unknown_ordered_node_lists_the_real_ones(load):

@@ -1,8 +1,10 @@
 """Runs one cut of an ONNX graph."""
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
@@ -12,10 +14,12 @@ from modelet.backends.onnx.messages import is_device_fault, plain_words
 from modelet.backends.onnx.rows import why_rows_mix
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 
+_BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 _DTYPES: dict[str, np.dtype[Any]] = {
     "tensor(float)": np.dtype(np.float32),
     "tensor(double)": np.dtype(np.float64),
     "tensor(string)": STRING,
+    "tensor(bfloat16)": _BFLOAT16,
     **{f"tensor({name})": np.dtype(name) for name in ("bool", "float16")},
     **{f"tensor({u}int{n})": np.dtype(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)},
 }
@@ -34,6 +38,13 @@ class OnnxRunner:
         session = sessions[0]
         self.inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
         self.outputs = _specs(cut.outputs, session.get_outputs(), model.graph.output)
+        self._feeds_bfloat16 = any(spec.dtype == _BFLOAT16 for spec in self.inputs)
+        self._reads_bfloat16 = any(spec.dtype == _BFLOAT16 for spec in self.outputs)
+        if self._reads_bfloat16 and any(spec.dtype == STRING for spec in self.inputs):
+            raise InvalidSignature(
+                "onnxruntime cannot give a bfloat16 output for a string input. Export the model "
+                "with a cast of that output to float32."
+            )
         row_inputs = [spec.name for spec in self.inputs if spec.has_rows]
         self.why_rows_mix = (
             why_rows_mix(model, row_inputs=row_inputs, outputs=cut.outputs)
@@ -47,8 +58,7 @@ class OnnxRunner:
             for name, tensor in zip(self._cut.inputs, tensors, strict=True)
         }
         try:
-            session = self._sessions[worker]
-            results: list[Tensor] = session.run(self._cut.outputs, feeds, self._options)
+            results = self._run(self._sessions[worker], feeds)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
             if is_device_fault(error):
                 raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
@@ -60,6 +70,32 @@ class OnnxRunner:
 
     def abort(self) -> None:
         self._options.terminate = True
+
+    def _run(self, session: onnxruntime.InferenceSession, feeds: dict[str, Tensor]) -> list[Tensor]:
+        """numpy has no bfloat16 of its own, so onnxruntime carries it only in OrtValues."""
+        if self._reads_bfloat16:
+            values = {name: _to_value(tensor) for name, tensor in feeds.items()}
+            outputs = session.run_with_ort_values(self._cut.outputs, values, self._options)
+            return list(map(_from_value, outputs))
+        if self._feeds_bfloat16:
+            feeds = {n: _to_value(t) if t.dtype == _BFLOAT16 else t for n, t in feeds.items()}
+        results: list[Tensor] = session.run(self._cut.outputs, feeds, self._options)
+        return results
+
+
+def _to_value(tensor: Tensor) -> onnxruntime.OrtValue:
+    element_type = onnx.helper.np_dtype_to_tensor_dtype(tensor.dtype)
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(
+        np.asarray(tensor, order="C"), element_type
+    )
+
+
+def _from_value(value: onnxruntime.OrtValue) -> Tensor:
+    """A copy, as the value may be a view of an input that it does not keep alive."""
+    if value.element_type() != onnx.TensorProto.BFLOAT16:
+        return np.array(value.numpy())
+    content = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return np.frombuffer(content, _BFLOAT16).reshape(value.shape())
 
 
 def _as_text(name: str, strings: Tensor) -> Tensor:

@@ -1,0 +1,47 @@
+"""The classification extension: an output's best classes in place of its values."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelet.backends.base import STRING, Tensor
+from modelet.serving.model import ServedModel
+from modelet.serving.signature import Signature
+
+
+def top_classes(
+    model: ServedModel, signature: Signature, name: str, scores: Tensor, count: int
+) -> Tensor:
+    """Strings `value:index` or `value:index:label`, highest first. NaN ranks last."""
+    config = model.source.config_of(signature.name)
+    if config and (config.max_batch_size or name in config.outputs):
+        by_row = config.max_batch_size > 0 and scores.ndim > 0
+    else:
+        by_row = signature.outputs[name].has_rows and scores.ndim > 1
+    if config:
+        labels = config.outputs[name].labels if name in config.outputs else ()
+    else:
+        labels = _own_labels(signature, name)
+
+    table = scores.reshape((len(scores), math.prod(scores.shape[1:])) if by_row else (1, -1))
+    # Both reverse the order, and `~` cannot overflow.
+    descending = ~table if table.dtype.kind in "iu" else -table.astype(np.float64)
+    best = np.argsort(descending, axis=1, kind="stable")[:, :count]
+    values = np.take_along_axis(table, best, axis=1)
+    pairs = zip(values.ravel().tolist(), best.ravel().tolist(), strict=True)
+    classes = np.array([_spell(value, index, labels) for value, index in pairs], STRING)
+    return classes.reshape(best.shape) if by_row else classes
+
+
+def _own_labels(signature: Signature, name: str) -> Sequence[str]:
+    known = signature.classification
+    if isinstance(known, str) or known.scores != list(signature.outputs).index(name):
+        return ()
+    return known.labels or ()
+
+
+def _spell(value: float, index: int, labels: Sequence[str]) -> bytes:
+    number = f"{value:f}" if isinstance(value, float) else str(value)
+    label = f":{labels[index]}" if index < len(labels) and labels[index] else ""
+    return f"{number}:{index}{label}".encode()

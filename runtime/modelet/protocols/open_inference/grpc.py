@@ -1,0 +1,144 @@
+"""`inference.GRPCInferenceService`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from google.protobuf.json_format import ParseDict
+
+from modelet.backends.base import STRING, Tensor
+from modelet.errors import InvalidRequest, NotFound, listed
+from modelet.protocols.open_inference import documents
+from modelet.protocols.open_inference.inference import Inference, Parameters
+from modelet.protocols.open_inference.lookup import find_model
+from modelet.protocols.open_inference.raw import from_flat, from_raw, to_raw
+from modelet.protocols.rpc import STATUS_CODES, Rpc, RpcMethod, RpcService
+from modelet.serving.catalog import Catalog
+from modelet.serving.signature import Input
+
+# The field of InferTensorContents for each datatype that has one, and the type of its values.
+_FIELDS: dict[str, tuple[str, Any]] = {
+    "BOOL": ("bool_contents", np.bool_),
+    **dict.fromkeys(("INT8", "INT16", "INT32"), ("int_contents", np.int32)),
+    **dict.fromkeys(("UINT8", "UINT16", "UINT32"), ("uint_contents", np.uint32)),
+    "INT64": ("int64_contents", np.int64),
+    "UINT64": ("uint64_contents", np.uint64),
+    "FP32": ("fp32_contents", np.float32),
+    "FP64": ("fp64_contents", np.float64),
+    "BYTES": ("bytes_contents", STRING),
+}
+
+
+async def _infer(catalog: Catalog, rpc: Rpc) -> None:
+    request, reply = rpc.request, rpc.reply
+    model = rpc.model = find_model(catalog, request.model_name, request.model_version)
+    inference = Inference(model, _parameters(request))
+    _read_inputs(inference, request.inputs, request.raw_input_contents)
+    for output in request.outputs:
+        inference.ask_for(output.name, _parameters(output))
+    for name, datatype, tensor in await inference.run():
+        reply.outputs.add(name=name, datatype=datatype, shape=tensor.shape)
+        reply.raw_output_contents.append(bytes(to_raw(tensor)))
+    reply.model_name, reply.model_version, reply.id = model.name, str(model.version), request.id
+
+
+def _read_inputs(inference: Inference, inputs: Sequence[Any], raw: Sequence[bytes]) -> None:
+    if raw and (len(raw) != len(inputs) or any(each.contents.ListFields() for each in inputs)):
+        raise InvalidRequest(
+            "raw_input_contents needs one entry for each input, and then no input may have "
+            f"contents. It has {len(raw)}, for {len(inputs)} inputs."
+        )
+    for index, given in enumerate(inputs):
+        shape = list(given.shape)
+        entry = inference.expect(given.name, given.datatype, shape, _parameters(given))
+        if raw:
+            inference.feed(entry, from_raw(raw[index], entry, shape))
+        else:
+            inference.feed(entry, from_flat(_typed_values(given, entry), entry, shape))
+
+
+def _typed_values(given: Any, entry: Input) -> Tensor:
+    if given.datatype not in _FIELDS:
+        raise InvalidRequest(f"{entry.title} is {given.datatype}, so use raw_input_contents.")
+    field, carrier = _FIELDS[given.datatype]
+    if others := [each.name for each, _ in given.contents.ListFields() if each.name != field]:
+        raise InvalidRequest(
+            f"{entry.title} is {given.datatype}, which goes in {field}, but has {listed(others)}."
+        )
+    values = np.array(getattr(given.contents, field), carrier)
+    if values.dtype == entry.spec.dtype:
+        return values
+    narrowed = values.astype(entry.spec.dtype)
+    if (wrapped := values[narrowed != values]).size:
+        raise InvalidRequest(f"{entry.title} is {given.datatype}, which cannot hold {wrapped[0]}.")
+    return narrowed
+
+
+def _parameters(holder: Any) -> Parameters:
+    return {
+        key: value for key in holder.parameters for _, value in holder.parameters[key].ListFields()
+    }
+
+
+async def _server_live(catalog: Catalog, rpc: Rpc) -> None:
+    rpc.reply.live = True
+
+
+async def _server_ready(catalog: Catalog, rpc: Rpc) -> None:
+    rpc.reply.ready = not catalog.draining
+
+
+async def _server_metadata(catalog: Catalog, rpc: Rpc) -> None:
+    ParseDict(documents.server_metadata(), rpc.reply)
+
+
+async def _model_ready(catalog: Catalog, rpc: Rpc) -> None:
+    try:
+        rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
+    except NotFound:
+        return
+    rpc.reply.ready = True
+
+
+async def _model_metadata(catalog: Catalog, rpc: Rpc) -> None:
+    model = rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
+    one_version = bool(rpc.request.version)
+    ParseDict(documents.model_metadata(catalog, model, one_version=one_version), rpc.reply)
+
+
+async def _model_config(catalog: Catalog, rpc: Rpc) -> None:
+    model = rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
+    ParseDict(documents.model_config(model), rpc.reply.config)
+
+
+async def _index(catalog: Catalog, rpc: Rpc) -> None:
+    if rpc.request.repository_name:
+        raise InvalidRequest("There is one repository, so leave repository_name empty.")
+    for row in documents.repository_index(catalog, only_ready=rpc.request.ready):
+        rpc.reply.models.add(**row)
+
+
+async def _load(catalog: Catalog, rpc: Rpc) -> None:
+    raise documents.no_model_control("load", rpc.request.model_name)
+
+
+async def _unload(catalog: Catalog, rpc: Rpc) -> None:
+    raise documents.no_model_control("unload", rpc.request.model_name)
+
+
+OPEN_INFERENCE_GRPC = RpcService(
+    "inference.GRPCInferenceService",
+    "open_inference",
+    {
+        "ServerLive": RpcMethod("health", _server_live, STATUS_CODES),
+        "ServerReady": RpcMethod("health", _server_ready, STATUS_CODES),
+        "ServerMetadata": RpcMethod("server_metadata", _server_metadata, STATUS_CODES),
+        "ModelReady": RpcMethod("ready", _model_ready, STATUS_CODES),
+        "ModelMetadata": RpcMethod("metadata", _model_metadata, STATUS_CODES),
+        "ModelConfig": RpcMethod("config", _model_config, STATUS_CODES),
+        "ModelInfer": RpcMethod("infer", _infer, STATUS_CODES),
+        "RepositoryIndex": RpcMethod("index", _index, STATUS_CODES),
+        "RepositoryModelLoad": RpcMethod("load", _load, STATUS_CODES),
+        "RepositoryModelUnload": RpcMethod("unload", _unload, STATUS_CODES),
+    },
+)

@@ -1,0 +1,152 @@
+"""One inference request, whichever transport it came by."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from modelet.backends.base import Tensor, format_shape
+from modelet.errors import InvalidRequest, Unsupported, listed, quoted
+from modelet.protocols.open_inference.classification import top_classes
+from modelet.serving.model import ServedModel
+from modelet.serving.signature import Input
+from modelet.serving.triton.datatypes import DATATYPES
+from modelet.serving.values import describe
+
+Parameters = Mapping[str, object]
+
+_MAX_RANK = 32
+# No bytes vouch for the other sizes of an empty tensor, yet defaults and outputs grow with them.
+_MAX_EMPTY_EXTENT = 2**20
+_SEQUENCE_PARAMETERS = ("sequence_id", "sequence_start", "sequence_end")
+
+
+class Inference:
+    """A transport feeds it each input, asks for each output, and runs it."""
+
+    __slots__ = ("_given", "_model", "_wanted", "signature")
+
+    def __init__(self, model: ServedModel, parameters: Parameters) -> None:
+        self._model = model
+        self.signature = model.signature(_signature_name(parameters) or model.source.main_signature)
+        self._given: dict[str, Tensor] = {}
+        self._wanted: dict[str, int] = {}
+
+    def expect(
+        self, name: str, datatype: object, shape: Sequence[int], parameters: Parameters
+    ) -> Input:
+        """Check what a request says of an input, before its data is read."""
+        for entry in self.signature.inputs:
+            if entry.name == name:
+                break
+        else:
+            self.signature.refuse_unknown([name], where="The request")
+        if name in self._given:
+            raise InvalidRequest(f"{entry.title} is given twice.")
+        wanted = DATATYPES.get(entry.spec.dtype)
+        if wanted is None:
+            raise _no_datatype(entry.title, entry.spec.type_name)
+        if datatype != wanted:
+            raise InvalidRequest(
+                f"{entry.title} must have the datatype {wanted}, but has {describe(datatype)}. "
+                "Convert it before you send it."
+            )
+        if parameters:
+            _refuse_shared_memory(entry.title, parameters)
+        _check_shape(entry, shape)
+        return entry
+
+    def feed(self, entry: Input, tensor: Tensor) -> None:
+        self._given[entry.name] = entry.fit(tensor)
+
+    def ask_for(self, name: str, parameters: Parameters) -> None:
+        """If no output is asked for, all are given."""
+        spec = self.signature.outputs.get(name)
+        if spec is None:
+            raise InvalidRequest(
+                f"The request asks for the output {quoted(name)}, but those of signature "
+                f"{self.signature.name!r} are {listed(self.signature.outputs)}."
+            )
+        title = f"Output {name!r}"
+        if name in self._wanted:
+            raise InvalidRequest(f"{title} is asked for twice.")
+        _refuse_shared_memory(title, parameters)
+        classes = parameters.get("classification", 0)
+        if type(classes) is not int or classes < 0:
+            raise InvalidRequest(
+                f"{title}: classification must be a number of classes, but is {describe(classes)}."
+            )
+        if classes and spec.dtype.kind in "Ob":
+            raise InvalidRequest(f"{title} is {spec.type_name}, but classification needs numbers.")
+        self._wanted[name] = classes
+
+    async def run(self) -> list[tuple[str, str, Tensor]]:
+        """The name, datatype and value of each output, in the order that they were asked for."""
+        model, signature = self._model, self.signature
+        self._check_batch_size()
+        if signature.own and signature.own.defaults:
+            defaults = signature.own.defaults.items()
+            self._given = {n: v for n, v in defaults if n in signature.input_names} | self._given
+        results = await model.predict(signature, signature.complete(self._given))
+        by_name = dict(zip(signature.outputs, results, strict=True))
+        outputs = []
+        for name in self._wanted or by_name:
+            tensor = by_name[name]
+            if tensor.dtype not in DATATYPES:
+                raise _no_datatype(f"Output {name!r}", tensor.dtype.name)
+            if classes := self._wanted.get(name):
+                tensor = top_classes(model, signature, name, tensor, classes)
+            outputs.append((name, DATATYPES[tensor.dtype], tensor))
+        return outputs
+
+    def _check_batch_size(self) -> None:
+        config = self._model.source.config_of(self.signature.name)
+        if not config or not config.max_batch_size:
+            return
+        limit = self._model.source.spec.inference.max_batch_size
+        rows = {name: len(tensor) for name, tensor in self._given.items() if tensor.ndim}
+        if len(set(rows.values())) > 1 or max(rows.values(), default=0) > limit:
+            raise InvalidRequest(
+                f"All inputs need the same number of rows, at most {limit} (the model's "
+                f"max_batch_size), but they have {rows}."
+            )
+
+
+def _signature_name(parameters: Parameters) -> str:
+    for key in _SEQUENCE_PARAMETERS:
+        if parameters.get(key):
+            raise Unsupported(
+                f"The parameter {key} is not supported, as no state is kept between requests. "
+                "Send the state as an input."
+            )
+    name = parameters.get("signature_name", "")
+    if type(name) is not str:
+        raise InvalidRequest(f"signature_name must be a string, but is {describe(name)}.")
+    return name
+
+
+def _refuse_shared_memory(title: str, parameters: Parameters) -> None:
+    for key in parameters:
+        if key.startswith("shared_memory_"):
+            raise Unsupported(
+                f"{title} has the parameter {quoted(key)}, but shared memory is not supported. "
+                "Carry the data in the request and the reply."
+            )
+
+
+def _check_shape(entry: Input, shape: Sequence[int]) -> None:
+    if len(shape) > _MAX_RANK:
+        raise InvalidRequest(f"{entry.title} has over {_MAX_RANK} dimensions.")
+    if not shape or (smallest := min(shape)) > 0:
+        return
+    if smallest < 0:
+        raise InvalidRequest(
+            f"{entry.title} has shape {format_shape(shape)}. Give real sizes, with none negative."
+        )
+    if math.prod(filter(None, shape)) > _MAX_EMPTY_EXTENT:
+        raise InvalidRequest(
+            f"{entry.title} is empty, with shape {format_shape(shape)}. Its other sizes may "
+            f"multiply to at most {_MAX_EMPTY_EXTENT}."
+        )
+
+
+def _no_datatype(title: str, type_name: str) -> Unsupported:
+    return Unsupported(f"{title} is {type_name}, for which Open Inference has no datatype.")

@@ -1,0 +1,77 @@
+"""Tensors as bytes: row-major, little-endian, and with a 4-byte length before each string."""
+
+import math
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelet.backends.base import STRING, Tensor, format_shape
+from modelet.errors import InvalidRequest
+from modelet.serving.signature import Input
+from modelet.serving.triton.datatypes import datatype
+
+_LENGTH = struct.Struct("<I")
+
+
+def from_raw(content: bytes | memoryview, entry: Input, shape: Sequence[int]) -> Tensor:
+    """Numbers stay where they are in `content`, if they are aligned."""
+    dtype, count = entry.spec.dtype, math.prod(shape)
+    if dtype == STRING:
+        return from_flat(np.array(_split_strings(content, entry), STRING), entry, shape)
+    if len(content) != count * dtype.itemsize:
+        raise InvalidRequest(
+            f"{entry.title} is {datatype(dtype)} of shape {format_shape(shape)}, which takes "
+            f"{count * dtype.itemsize} bytes, but {len(content)} came."
+        )
+    tensor = np.frombuffer(content, dtype)
+    if dtype.kind == "b" and tensor.view(np.uint8).max(initial=0) > 1:
+        raise InvalidRequest(f"{entry.title} is BOOL, so each of its bytes must be 0 or 1.")
+    return (tensor if tensor.flags.aligned else tensor.copy()).reshape(shape)
+
+
+def from_flat(values: Tensor, entry: Input, shape: Sequence[int]) -> Tensor:
+    if values.size != math.prod(shape):
+        raise InvalidRequest(
+            f"{entry.title} has shape {format_shape(shape)}, which takes {math.prod(shape)} "
+            f"values, but {values.size} came."
+        )
+    return values.reshape(shape)
+
+
+def from_whole_body(body: bytes, entry: Input) -> Tensor:
+    """A body that comes with no shape: it is one string, or fills the one variable dimension."""
+    spec = entry.spec
+    declared = [None] if spec.shape is None else list(spec.shape)
+    if spec.dtype == STRING:
+        return np.array([body], STRING).reshape([1] * len(declared))
+    if declared.count(None) > 1 and spec.has_rows:
+        declared[0] = 1
+    if declared.count(None) > 1:
+        raise InvalidRequest(
+            f"{entry.title} is {spec}, so a raw body does not tell its shape. Send a JSON header."
+        )
+    step = spec.dtype.itemsize * math.prod(size for size in declared if size is not None)
+    free = max(1, len(body) // step) if step else 0
+    return from_raw(body, entry, [free if size is None else size for size in declared])
+
+
+def to_raw(tensor: Tensor) -> bytes | memoryview:
+    """Numbers are not copied, if they are contiguous."""
+    if tensor.dtype == STRING:
+        return b"".join(part for each in tensor.flat for part in (_LENGTH.pack(len(each)), each))
+    return tensor.ravel().view(np.uint8).data
+
+
+def _split_strings(content: bytes | memoryview, entry: Input) -> list[bytes]:
+    strings, position = [], 0
+    while position < len(content):
+        start = position + _LENGTH.size
+        position = start + int.from_bytes(content[position:start], "little")
+        if position > len(content):
+            raise InvalidRequest(
+                f"{entry.title} ends in the middle of its string {len(strings)}. In BYTES data, "
+                "each string follows its length, as 4 bytes in little-endian order."
+            )
+        strings.append(bytes(content[start:position]))
+    return strings

@@ -1,0 +1,89 @@
+"""The routes under `/v2`."""
+
+import re
+
+from modelet.errors import InvalidRequest, NotFound, quoted
+from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
+from modelet.protocols.json_codec import dump, parse_object
+from modelet.protocols.open_inference import documents
+from modelet.protocols.open_inference.lookup import find_model
+from modelet.protocols.open_inference.rest_infer import infer
+from modelet.serving.catalog import Catalog
+from modelet.serving.values import describe
+
+_MODEL = re.compile(r"/v2/models/([^/]+)(?:/versions/([^/]+))?(?:/(infer|ready|config))?")
+_CONTROL = re.compile(r"/v2/repository/models/([^/]+)/(load|unload)")
+_NOT_READY = 400  # As in Triton.
+
+
+def _claims(path: str) -> bool:
+    return path.startswith("/v2/") or path == "/v2"
+
+
+async def _answer(catalog: Catalog, call: Call) -> bytes:
+    path = call.path.removesuffix("/")
+    route = _MODEL.fullmatch(path)
+    if route is None:
+        return dump(_about_server(catalog, call, path))
+    name, version, verb = route.groups()
+    if verb != "infer":
+        return dump(_about_model(catalog, call, name, version, verb))
+    _begin(call, "POST", "infer")
+    call.model = find_model(catalog, name, version)
+    return await infer(call.model, call)
+
+
+def _about_model(
+    catalog: Catalog, call: Call, name: str, version: str | None, verb: str | None
+) -> object:
+    _begin(call, "GET", verb or "metadata")
+    try:
+        model = call.model = find_model(catalog, name, version)
+    except NotFound as error:
+        if verb != "ready":
+            raise
+        call.reply_status = _NOT_READY
+        return {"name": name, "ready": False, "error": str(error)}
+    if verb == "ready":
+        return {"name": name, "ready": True}
+    if verb == "config":
+        return documents.model_config(model)
+    return documents.model_metadata(catalog, model, one_version=bool(version))
+
+
+def _about_server(catalog: Catalog, call: Call, path: str) -> object:
+    match path:
+        case "/v2":
+            _begin(call, "GET", "server_metadata")
+            return documents.server_metadata()
+        case "/v2/health/live":
+            _begin(call, "GET", "health")
+            return {"live": True}
+        case "/v2/health/ready":
+            _begin(call, "GET", "health")
+            if catalog.draining:
+                call.reply_status = _NOT_READY
+            return {"ready": not catalog.draining}
+        case "/v2/repository/index":
+            _begin(call, "POST", "index")
+            only_ready = parse_object(call.body).get("ready", False) if call.body else False
+            if type(only_ready) is not bool:
+                raise InvalidRequest(f"'ready' must be a boolean, but is {describe(only_ready)}.")
+            return list(documents.repository_index(catalog, only_ready=only_ready))
+    if control := _CONTROL.fullmatch(path):
+        raise documents.no_model_control(control[2], control[1])
+    raise NotFound(
+        f"There is no route {quoted(path)}. Open Inference has /v2, /v2/health/live and /ready, "
+        "/v2/repository/index, and /v2/models/NAME[/versions/N] with /infer, /ready and /config."
+    )
+
+
+def _begin(call: Call, method: str, operation: str) -> None:
+    if call.method != method:
+        raise InvalidRequest(f"Use {method} on {quoted(call.path)}, not {call.method}.")
+    call.operation = operation
+
+
+OPEN_INFERENCE_REST = HttpProtocol(
+    "open_inference", _claims, _answer, STATUS_CODES, compresses=True
+)

@@ -1,0 +1,61 @@
+"""What a `config.pbtxt` says, and how that combines with the InferenceService."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from modelet.backends.base import Shape
+from modelet.errors import InvalidSpec
+from modelet.serving.signature import DEFAULT_SIGNATURE
+from modelet.spec.model import Format, Model
+
+CONFIG_FILE = "config.pbtxt"
+
+
+@dataclass(frozen=True)
+class TensorConfig:
+    """One entry of `input` or `output`. Its shapes include the batch dimension, if there is one."""
+
+    data_type: str
+    shape: Shape
+    """As callers see it."""
+    reshape: Shape | None = None
+    """As the model sees it, where that differs."""
+    format: str = "FORMAT_NONE"
+    optional: bool = False
+    label_filename: str = ""
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TritonConfig:
+    title: str
+    """The file, as messages name it."""
+    name: str = ""
+    format: Format | None = None
+    file: str = ""
+    version_policy: Mapping[str, Any] = field(default_factory=dict)
+    """As fields of `spec.model.versions`."""
+    max_batch_size: int = 0
+    signature: str = DEFAULT_SIGNATURE
+    inputs: Mapping[str, TensorConfig] = field(default_factory=dict)
+    outputs: Mapping[str, TensorConfig] = field(default_factory=dict)
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    ignored: tuple[str, ...] = ()
+    """The keys that only tune Triton."""
+
+    def refusal(self, why: str) -> InvalidSpec:
+        return InvalidSpec(f"{self.title}: {why}")
+
+    def fill(self, spec: Model, *, versioned: bool) -> Model:
+        """`spec`, with the file's settings in the fields that it leaves unset."""
+        fields = spec.as_written()
+        if self.file:
+            fields.setdefault("file", self.file)
+        if self.max_batch_size:
+            fields.setdefault("inference", {}).setdefault("maxBatchSize", self.max_batch_size)
+        own = spec.versions
+        has_policy = own is not None and bool(own.latest or own.all or own.specific)
+        if versioned and self.version_policy and not has_policy:
+            fields.setdefault("versions", {}).update(self.version_policy)
+        return Model.parse(fields)

@@ -1,0 +1,113 @@
+"""Gives a model's tensors the shapes that its configuration shows to callers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from modelet.backends.base import Runner, Shape, Tensor, TensorSpec, format_shape
+from modelet.errors import InvalidRequest
+from modelet.serving.triton.config import TensorConfig, TritonConfig
+from modelet.serving.triton.datatypes import config_type
+
+
+@dataclass(frozen=True)
+class _View:
+    outer: TensorSpec
+    """As callers see it."""
+    inner: TensorSpec | None = None
+    """As the model sees it, if it is reshaped."""
+
+
+class Reshaped:
+    """A runner whose inputs and outputs, under the given names, are as `config` describes them."""
+
+    def __init__(
+        self, runner: Runner, config: TritonConfig, inputs: Iterable[str], outputs: Iterable[str]
+    ) -> None:
+        self._runner = runner
+        self._inputs = _views("input", inputs, runner.inputs, config.inputs, config)
+        self._outputs = _views("output", outputs, runner.outputs, config.outputs, config)
+        self.inputs = [view.outer for view in self._inputs]
+        self.outputs = [view.outer for view in self._outputs]
+        self.has_state = runner.has_state
+        views, nodes = (*self._inputs, *self._outputs), (*runner.inputs, *runner.outputs)
+        keeps_rows = all(
+            view.outer.has_rows == node.has_rows and (config.max_batch_size or not view.inner)
+            for view, node in zip(views, nodes, strict=True)
+        )
+        self.why_rows_mix = runner.why_rows_mix or (
+            None if keeps_rows else f"{config.title} fixes or reshapes the first dimension"
+        )
+
+    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        fed = [
+            _reshape(tensor, view.outer, view.inner) if view.inner else tensor
+            for tensor, view in zip(tensors, self._inputs, strict=True)
+        ]
+        return [
+            _reshape(tensor, view.inner, view.outer) if view.inner else tensor
+            for tensor, view in zip(self._runner.run(fed, worker), self._outputs, strict=True)
+        ]
+
+    def abort(self) -> None:
+        self._runner.abort()
+
+
+def _reshape(tensor: Tensor, source: TensorSpec, target: TensorSpec) -> Tensor:
+    """The variable sizes carry over in order."""
+    assert source.shape is not None and target.shape is not None
+    if not source.admits(tensor.shape):
+        raise InvalidRequest(
+            f"To be reshaped as its configuration asks, {source.name!r} must be {source}, but "
+            f"for these inputs it has shape {format_shape(tensor.shape)}."
+        )
+    sizes = (size for size, fixed in zip(tensor.shape, source.shape, strict=True) if fixed is None)
+    return tensor.reshape([next(sizes) if fixed is None else fixed for fixed in target.shape])
+
+
+def _views(
+    side: str,
+    names: Iterable[str],
+    nodes: Sequence[TensorSpec],
+    entries: Mapping[str, TensorConfig],
+    config: TritonConfig,
+) -> list[_View]:
+    return [
+        _listed(f"{side} {name!r}", node, entries[name], config)
+        if name in entries
+        else _unlisted(node, config)
+        for name, node in zip(names, nodes, strict=True)
+    ]
+
+
+def _listed(what: str, node: TensorSpec, entry: TensorConfig, config: TritonConfig) -> _View:
+    if entry.data_type != config_type(node.dtype):
+        raise config.refusal(
+            f"{what} has data_type {entry.data_type}, but the model's is {config_type(node.dtype)}."
+        )
+    reshape = entry.reshape
+    if reshape is None and node.shape == () and entry.shape == (1,):
+        reshape = ()  # Triton has no empty dims, so this is how it writes a scalar.
+    inner = entry.shape if reshape is None else reshape
+    if not _fits(inner, node.shape, batches=bool(config.max_batch_size)):
+        keys = "max_batch_size and " + ("dims" if reshape is None else "reshape")
+        raise config.refusal(
+            f"by {keys}, {what} has shape {format_shape(inner)}, but the model's is {node}."
+        )
+    outer = replace(node, shape=entry.shape, enforced=True)
+    return _View(outer, None if reshape is None else replace(outer, shape=reshape))
+
+
+def _unlisted(node: TensorSpec, config: TritonConfig) -> _View:
+    """When Triton completes a configuration, one value a row becomes a column."""
+    if config.max_batch_size and node.shape == (None,):
+        inner = replace(node, enforced=True)
+        return _View(replace(inner, shape=(None, 1)), inner)
+    return _View(node)
+
+
+def _fits(configured: Shape, own: Shape | None, *, batches: bool) -> bool:
+    if own is None:
+        return True
+    if len(configured) != len(own) or (batches and own[0] is not None):
+        return False
+    return all(a is None or b is None or a == b for a, b in zip(configured, own, strict=True))
