@@ -128,9 +128,9 @@ class RpcServer:
 
     def _metadata(
         self, rpc: Rpc, context: grpc.aio.ServicerContext[bytes, bytes]
-    ) -> list[tuple[str, Any]]:
+    ) -> tuple[tuple[str, Any], ...]:
         received = context.invocation_metadata() or ()
         metadata = [*self._revision, *((k, v) for k, v in received if k == "x-request-id")]
         if rpc.model:
             metadata.append(("modelet-model-version", str(rpc.model.version)))
-        return metadata
+        return tuple(metadata)

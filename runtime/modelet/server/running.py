@@ -11,6 +11,7 @@ import uvicorn
 import uvloop
 
 from modelet.protocols.registry import rpc_services
+from modelet.protocols.tensorflow import warmup
 from modelet.server.app import create_app
 from modelet.server.listeners import Listeners, address_of
 from modelet.server.metrics import Metrics
@@ -58,7 +59,9 @@ def run(
     """
     kind = TensorflowMetrics if settings.tensorflow_metrics_path else Metrics
     metrics = kind(manager.catalog, settings.revision)
-    manager.preparations.append(metrics.watch)
+    if settings.replay_warmup:
+        manager.preparations.append(warmup.replay)
+    manager.preparations.append(metrics.watch)  # Last, so that warming up is not counted.
     manager.apply(sources)
     timeouts = (source.spec.inference.timeout_seconds for source in sources)
     grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1

@@ -2,6 +2,7 @@ import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 
 import grpc
@@ -74,9 +75,8 @@ def test_swaps_under_load_lose_no_request(start, tmp_path):
             stop.set()
         for caller in load:
             caller.result()
-    assert all(
-        list(dict.fromkeys(each)) == [1, 3, 5, 7, 9, 11] == sorted(set(each)) for each in seen
-    )
+    for answers in seen:
+        assert [version for version, _ in groupby(answers)] == [1, 3, 5, 7, 9, 11]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
