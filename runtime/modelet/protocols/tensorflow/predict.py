@@ -30,8 +30,6 @@ async def answer(model: ServedModel, signature: Signature, document: dict[str, A
     else:
         tensors = _read_columns(signature, document["inputs"])
     outputs = dict(zip(signature.outputs, await model.predict(signature, tensors), strict=True))
-    if not outputs:
-        raise InvalidRequest(f"Signature {signature.name!r} has no outputs to answer with.")
     return {"predictions": _write_rows(outputs)} if by_row else {"outputs": _write_columns(outputs)}
 
 
