@@ -6,8 +6,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from modelet.errors import NotFound
 from modelet.protocols.registry import http_protocols
 from modelet.server import cors
+from modelet.server.docs import ALIVE, docs_routes
 from modelet.server.inference import InferenceRoutes
 from modelet.server.metrics import Metrics
 from modelet.server.settings import ServerSettings
@@ -23,8 +25,9 @@ def create_app(
     protocols = http_protocols(settings.tensorflow)
     inference = InferenceRoutes(catalog, metrics, revision)
     probes, admin = _probe_routes(catalog), _admin_routes(catalog, metrics, settings)
+    public = (docs_routes(catalog, settings.tensorflow), probes)
+    public_app = _fastapi(*public, admin) if admin_port is None else _fastapi(*public)
     admin_app = _fastapi(probes, admin)
-    public_app = admin_app if admin_port is None else _fastapi(probes)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["server"][1] == admin_port:
@@ -48,9 +51,13 @@ def _fastapi(*routers: APIRouter) -> FastAPI:
     async def explain(request: Request, error: HTTPException) -> Response:
         message = (
             f"{error.detail}: {request.method} {request.scope['path'][:120]!r}. "
-            "Models answer under /v1/models/NAME and /v1/serving, on the HTTP port."
+            "Models answer on the HTTP port, under /v1/models/NAME and the other routes at /docs."
         )
         return JSONResponse({"error": message}, error.status_code, error.headers)
+
+    @app.exception_handler(NotFound)
+    async def no_such_model(request: Request, error: NotFound) -> Response:
+        return JSONResponse({"error": str(error)}, 404)
 
     return app
 
@@ -61,7 +68,7 @@ def _probe_routes(catalog: Catalog) -> APIRouter:
     @router.get("/")
     @router.get("/healthz")
     async def alive() -> Response:
-        return JSONResponse({"status": "alive"})
+        return JSONResponse(ALIVE)
 
     @router.get("/readyz")
     async def ready() -> Response:

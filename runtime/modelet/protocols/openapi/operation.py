@@ -1,0 +1,75 @@
+"""One route of one model, as both documents need it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote, urlencode
+
+from modelet.protocols.openapi.made_up import count_values
+from modelet.protocols.openapi.schemas import Schema
+from modelet.serving.model import ServedModel
+from modelet.serving.signature import Signature
+from modelet.serving.values import is_plain
+
+EXAMPLE_PATH = "/openapi/example"
+# More than this in a text box is of no use, and slows the page down.
+MAX_SHOWN_VALUES = 1024
+MAX_DOWNLOADED_VALUES = 2**22
+
+
+@dataclass(frozen=True)
+class Operation:
+    key: str
+    """Unique within a model."""
+    path: str
+    summary: str
+    description: str
+    """Markdown, so every name from a model must have come through `code`."""
+    reply: Schema
+    request: Schema | None = None
+    """None for a GET."""
+    examples: Mapping[str, object] = field(default_factory=dict)
+    """Bodies by title, with `Filled` for their tensors."""
+    takes_binary: bool = False
+
+    def shown(self, limit: int) -> dict[str, object]:
+        return {title: body for title, body in self.examples.items() if count_values(body) <= limit}
+
+    def described(self, model: ServedModel, limit: int) -> str:
+        """The description, with links to the examples that are too large to show."""
+        links = [
+            f"- [{code(title)}]({EXAMPLE_PATH}?"
+            f"{urlencode({'model': model.name, 'operation': self.key, 'index': index})})"
+            for index, (title, body) in enumerate(self.examples.items())
+            if limit < count_values(body) <= MAX_DOWNLOADED_VALUES
+        ]
+        if not links:
+            return self.description
+        advice = "A whole request is too large to show. Download one, and use `curl -d @FILE`:"
+        return "\n\n".join([self.description, advice, "\n".join(links)])
+
+
+def fits_json(signature: Signature) -> bool:
+    specs = (*(entry.spec for entry in signature.inputs), *signature.outputs.values())
+    return all(is_plain(spec.dtype) for spec in specs)
+
+
+def in_url(model: ServedModel) -> str:
+    return quote(model.name, safe="")
+
+
+def code(name: str) -> str:
+    """A Markdown code span, inside which nothing is markup."""
+    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in name)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
+
+
+def nodes(signature: Signature) -> str:
+    """A Markdown list of the inputs and outputs."""
+    inputs = [
+        f"- Input {code(each.name)}: {each.spec}{'' if each.default is None else ', optional'}"
+        for each in signature.inputs
+    ]
+    outputs = [f"- Output {code(name)}: {spec}" for name, spec in signature.outputs.items()]
+    return "\n".join(inputs + outputs)

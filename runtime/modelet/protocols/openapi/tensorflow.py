@@ -1,0 +1,161 @@
+"""TensorFlow Serving's REST routes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from modelet.backends.base import TensorSpec
+from modelet.protocols.openapi import made_up, schemas
+from modelet.protocols.openapi.operation import Operation, code, fits_json, in_url, nodes
+from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, either, record
+from modelet.protocols.tfdeploy.instances import takes_a_row
+from modelet.serving.model import ServedModel
+from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
+from modelet.spec.model import Method
+from modelet.spec.tensorflow import TensorflowServing
+
+_METHODS: tuple[Method, ...] = ("Predict", "Classify", "Regress")
+_VERSIONS = (
+    "The newest version answers, unless `/versions/N` or `/labels/LABEL` follows the model's name."
+)
+_CLASSES = record({"results": array(array(schemas.sequence(TEXT, NUMBER)))})
+_VALUES = record({"results": array(NUMBER)})
+
+
+@dataclass(frozen=True)
+class _Form:
+    """One way to call one signature."""
+
+    title: str
+    signature: Signature
+    listing: str
+    key: str
+    schema: Schema
+    example: object
+    reply: Schema
+
+    @property
+    def request(self) -> Schema:
+        properties = {"signature_name": {**TEXT, "enum": [self.signature.name]}}
+        optional = ["signature_name"] if self.signature.name == DEFAULT_SIGNATURE else []
+        return record({**properties, self.key: self.schema}, optional=optional)
+
+    @property
+    def body(self) -> object:
+        name = self.signature.name
+        return ({} if name == DEFAULT_SIGNATURE else {"signature_name": name}) | {
+            self.key: self.example
+        }
+
+
+def inference(model: ServedModel, settings: TensorflowServing) -> Iterator[Operation]:
+    def marked(*methods: Method) -> list[Signature]:
+        names = [method_name(method) for method in methods]
+        usable = (each for each in model.signatures.values() if each.inputs and fits_json(each))
+        return [s for s in usable if not settings.check_method_name or s.method_name in names]
+
+    def by_examples(method: Method, able: Callable[[Signature], bool]) -> list[_Form]:
+        # One that was declared for this method makes the best first example.
+        ranked = sorted(marked(method), key=lambda each: each.method_name != method_name(method))
+        reply = _CLASSES if method == "Classify" else _VALUES
+        return [form for s in filter(able, ranked) for form in _example_forms(model, s, reply)]
+
+    predict = [form for each in marked(*_METHODS) for form in _tensor_forms(model, each)]
+    classify = by_examples("Classify", lambda each: not isinstance(each.classification, str))
+    regress = by_examples("Regress", lambda each: not isinstance(each.regression, str))
+    for verb, summary, forms in (
+        ("predict", "Run the model on rows or whole tensors", predict),
+        ("classify", "Get a score for each class, from named features", classify),
+        ("regress", "Get one number, from named features", regress),
+    ):
+        if forms:
+            yield _operation(model, verb, summary, forms)
+
+
+def information(model: ServedModel) -> Iterator[Operation]:
+    path, anything = f"/v1/models/{in_url(model)}", {"type": "object"}
+    status = record({"model_version_status": array(record({"version": TEXT, "state": TEXT}))})
+    yield Operation("status", path, "The state of each version", "TensorFlow Serving.", status)
+    yield Operation(
+        "metadata",
+        f"{path}/metadata",
+        "Signatures, with their types and shapes",
+        f"TensorFlow Serving. {_VERSIONS}",
+        record({"model_spec": anything, "metadata": anything}),
+    )
+
+
+def _operation(model: ServedModel, verb: str, summary: str, forms: Sequence[_Form]) -> Operation:
+    listings = {form.signature.name: form.listing for form in forms}
+    sections = [f"Signature {code(name)}:\n\n{listing}" for name, listing in listings.items()]
+    return Operation(
+        verb,
+        f"/v1/models/{in_url(model)}:{verb}",
+        summary,
+        "\n\n".join([f"TensorFlow Serving's API. {_VERSIONS}", *sections]),
+        either(*(form.reply for form in forms)) if verb == "predict" else forms[0].reply,
+        either(*(form.request for form in forms)),
+        {form.title: form.body for form in forms},
+    )
+
+
+def _tensor_forms(model: ServedModel, signature: Signature) -> Iterator[_Form]:
+    given = made_up.required(signature)
+    tensors = made_up.tensors(model, given)
+    inputs = {entry.name: entry.spec for entry in signature.inputs}
+    optional = inputs.keys() - tensors.keys()
+    if all(map(takes_a_row, (*(entry.spec for entry in given), *signature.outputs.values()))):
+        rows = {name: schemas.row(spec) for name, spec in inputs.items() if spec.has_rows}
+        yield _Form(
+            f"{signature.name}, in rows",
+            signature,
+            nodes(signature),
+            "instances",
+            array(record(rows, optional=optional)),
+            [{name: tensor.row for name, tensor in tensors.items()}],
+            record({"predictions": array(_outputs(signature.outputs, schemas.row))}),
+        )
+    yield _Form(
+        f"{signature.name}, in whole tensors",
+        signature,
+        nodes(signature),
+        "inputs",
+        record({name: schemas.tensor(spec) for name, spec in inputs.items()}, optional=optional),
+        tensors,
+        record({"outputs": _outputs(signature.outputs, schemas.tensor)}),
+    )
+
+
+def _outputs(outputs: Mapping[str, TensorSpec], schema: Callable[[TensorSpec], Schema]) -> Schema:
+    """A lone output comes without its name."""
+    named = {name: schema(spec) for name, spec in outputs.items()}
+    return next(iter(named.values())) if len(named) == 1 else record(named)
+
+
+def _example_forms(model: ServedModel, signature: Signature, reply: Schema) -> Iterator[_Form]:
+    features = made_up.features(model, signature)
+    if features is None:
+        return
+    types = {each.name: each for each in features}
+    optional = {
+        name: entry.spec
+        for entry in signature.inputs
+        for name in entry.features
+        if name not in types
+    }
+    values = {name: schemas.element(spec.dtype) for name, spec in (types | optional).items()}
+    lines = [
+        f"- Feature {code(name)}: {spec.type_name if spec.shape == (1,) else spec}"
+        for name, spec in types.items()
+    ]
+    lines += [f"- Feature {code(name)}: {s.type_name}, optional" for name, s in optional.items()]
+    properties = {name: either(value, array(value)) for name, value in values.items()}
+    yield _Form(
+        signature.name,
+        signature,
+        "\n".join(lines) or "- The model does not say which features it reads.",
+        "examples",
+        # A SavedModel's parser decides for itself what it can do without.
+        array(record(properties, optional=properties if signature.own else optional)),
+        [made_up.example(features)],
+        reply,
+    )
