@@ -18,7 +18,7 @@ run: .venv/.runtime ## Serve the iris example on 127.0.0.1 (PORT=8080)
 	$(BIN)/modelet serve examples/iris/service.yaml --model-uri examples/iris/model.onnx --port $(PORT)
 
 test: lint ## Run every check that needs no root: lint, then unit and integration tests
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(PYTEST_FLAGS)
 
 lint: .venv/.dev ## Check style, types and import boundaries
 	$(BIN)/ruff check

@@ -27,7 +27,7 @@ def installation(tmp_path_factory):
         pytest.exit("A node needs root. Use sudo, or name a cluster with E2E_KUBECONFIG=FILE.", 2)
     builder = buildah_settings()
     # The node cannot reach a package index, so its builds live on the layers of this one.
-    make("images", settings=builder)
+    make("images", "operator runtime runtime-tensorflow", settings=builder)
     with (
         Node.running(tmp_path_factory.mktemp("node")) as node,
         Installation.on(node, settings=builder | node.push_settings) as installation,
@@ -48,6 +48,12 @@ def namespace(installation, bare_namespace):
     """The same, with Modelet sure to be installed."""
     installation.ensure()
     return bare_namespace
+
+
+@pytest.fixture
+def tensorflow_image(installation):
+    installation.ensure_tensorflow()
+    return installation.image("tensorflow")
 
 
 @pytest.hookimpl(wrapper=True)

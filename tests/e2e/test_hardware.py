@@ -13,7 +13,8 @@ def threads_of(namespace, service):
     (model,) = namespace.caller.send(f"http://{pod['status']['podIP']}:9090/status").json()[
         "models"
     ]
-    return model["workers"] * model["threadsPerWorker"]
+    (version,) = model["versions"]
+    return version["workers"] * version["threadsPerWorker"]
 
 
 def test_the_cpu_limit_decides_how_many_threads_run_the_model(namespace):
@@ -44,7 +45,7 @@ def test_a_gpu_service_without_cuda_is_refused_unless_it_allows_the_cpu(
     installation, namespace, claimed_gpu
 ):
     namespace.upload("models", {"model.onnx": EXAMPLE.onnx})
-    spec = {"model": MODEL, "runtime": {"image": installation.runtime_image}}
+    spec = {"model": MODEL, "runtime": {"image": installation.image("cpu")}}
 
     namespace.apply_service("iris", **spec, gpu={"products": ["L4"]})
 
@@ -54,3 +55,5 @@ def test_a_gpu_service_without_cuda_is_refused_unless_it_allows_the_cpu(
     namespace.serve("iris", **spec, gpu={"products": ["L4"], "allowCpuFallback": True})
 
     EXAMPLE.assert_gave(namespace.caller.first_reply(predict_url("iris"), REQUEST))
+    (model,) = namespace.reported_models("iris")
+    assert model["versions"][0]["device"] == "cpu"

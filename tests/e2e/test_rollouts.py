@@ -1,3 +1,4 @@
+from tests.e2e.harness.caller import assert_all_answered
 from tests.e2e.harness.iris import EXAMPLE, REQUEST, RETRAINED, predict_url
 from tests.e2e.harness.namespace import POD_START_SECONDS
 from tests.support.waiting import eventually
@@ -7,17 +8,6 @@ URL = predict_url("iris")
 
 def a_model(key):
     return {"uri": f"configmap://models/{key}"}
-
-
-def assert_all_answered(outcomes, classifiers):
-    """Each reply is right for its revision, and each revision answered both kinds of connection."""
-    assert [outcome for outcome in outcomes if outcome.reply.status != 200] == []
-    assert {(outcome.connection, outcome.reply.revision) for outcome in outcomes} == {
-        (connection, revision) for connection in ("new", "kept alive") for revision in classifiers
-    }
-    for outcome in outcomes:
-        classifiers[outcome.reply.revision].assert_gave(outcome.reply)
-    print(f"{sum(outcome.count for outcome in outcomes)} requests were answered correctly.")
 
 
 def wait_for_replicas(namespace, count):

@@ -1,12 +1,11 @@
+from tests.e2e.harness.caller import assert_all_answered
 from tests.e2e.harness.iris import EXAMPLE, REQUEST, RETRAINED, predict_url
+from tests.support.waiting import eventually
 
 
-def test_a_model_on_a_claim_is_served(namespace):
-    storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    namespace.apply("v1", "PersistentVolumeClaim", "models", spec=storage)
-    namespace.start_pod("writer", volume={"persistentVolumeClaim": {"claimName": "models"}})
-    write = f"open('/data/iris.onnx', 'wb').write({EXAMPLE.onnx!r})"
-    namespace.kubectl("exec", "writer", "--", "python", "-c", write)
+def test_a_model_on_a_claim_is_served(namespace, tmp_path):
+    (tmp_path / "iris.onnx").write_bytes(EXAMPLE.onnx)
+    namespace.copy_to_claim(tmp_path)
     namespace.kubectl("delete", "pod/writer")
 
     namespace.serve("iris", model={"uri": "pvc://models/iris.onnx", "digest": EXAMPLE.digest})
@@ -31,3 +30,39 @@ def test_a_download_is_served_only_if_it_has_the_pinned_digest(namespace):
 
     assert RETRAINED.digest in namespace.wait_until_stalled("iris", "DigestMismatch")["message"]
     EXAMPLE.assert_gave(namespace.caller.first_reply(predict_url("iris"), REQUEST))
+
+
+def test_a_broken_polled_version_shows_in_describe_while_the_old_one_answers(
+    namespace, tmp_path_factory
+):
+    def publish(version, content):
+        staging = tmp_path_factory.mktemp("upload")
+        (staging / "iris" / str(version)).mkdir(parents=True)
+        (staging / "iris" / str(version) / "model.onnx").write_bytes(content)
+        namespace.copy_to_claim(staging)
+
+    def described():
+        return " ".join(namespace.kubectl("describe", "msvc/iris").stdout.split())
+
+    url = predict_url("iris")
+    publish(1, EXAMPLE.onnx)
+    model = {"uri": "pvc://models/iris", "versions": {"pollSeconds": 1}}
+    revision = namespace.serve("iris", model=model)
+    (pod,) = namespace.pods("iris")
+
+    with namespace.caller.load(url, REQUEST) as outcomes:
+        publish(2, RETRAINED.onnx[:300])
+        cause = namespace.wait_for_reason("iris", "VersionsCurrent", "False", "VersionFailed")
+
+    assert_all_answered(outcomes, {revision: EXAMPLE})
+    assert cause["message"].startswith("Version 2 of model 'iris' failed to load")
+    assert " ".join(cause["message"].split()) in described()
+    eventually(lambda: "Warning VersionFailed" in described())
+    assert namespace.condition("iris", "Ready")["status"] == "True"
+    print(namespace.kubectl("describe", "msvc/iris").stdout)
+
+    publish(2, RETRAINED.onnx)
+
+    eventually(lambda: RETRAINED.assert_gave(namespace.caller.send(url, REQUEST)) is None, 60)
+    namespace.wait_for_reason("iris", "VersionsCurrent", "True", "NoVersionFailed")
+    assert [each["metadata"]["uid"] for each in namespace.pods("iris")] == [pod["metadata"]["uid"]]

@@ -11,7 +11,8 @@ from tests.support.paths import ROOT
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 GROUPS = PYPROJECT["dependency-groups"]
 DECLARED = [Requirement(line) for line in PYPROJECT["project"]["dependencies"]]
-IMAGES = ["operator", "runtime-cpu", "runtime-cuda"]
+EXTRA = [Requirement(line) for line in PYPROJECT["project"]["optional-dependencies"]["tensorflow"]]
+IMAGES = ["operator", "runtime-cpu", "runtime-cuda", "runtime-tensorflow"]
 
 
 def names(requirements):
@@ -39,14 +40,18 @@ def test_the_images_between_them_take_every_dependency_of_the_package():
     assert names(group("operator")) | names(group("runtime-cpu")) == names(DECLARED)
 
 
-@pytest.mark.parametrize("name", [*IMAGES, "build", "dev"])
+def test_the_tensorflow_image_is_the_cpu_image_with_the_extra():
+    assert names(group("runtime-tensorflow")) == names(group("runtime-cpu")) | names(EXTRA)
+
+
+@pytest.mark.parametrize("name", [*IMAGES, "build", "clients", "dev"])
 def test_everything_in_a_group_is_pinned_by_version_alone(name):
     assert names(group(name)) <= names(pins(name))
     for pin in pins(name):
         assert [specifier.operator for specifier in pin.specifier] == ["=="], pin
 
 
-@pytest.mark.parametrize("requirement", DECLARED, ids=str)
+@pytest.mark.parametrize("requirement", DECLARED + EXTRA, ids=str)
 def test_the_pinned_version_is_one_that_the_package_accepts(requirement):
     pinned = versions("dev", requirement.name)
 

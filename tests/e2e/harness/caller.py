@@ -15,7 +15,8 @@ _PROGRAM = Path(__file__).with_name("caller_in_pod.py").read_text()
 
 @dataclass(frozen=True)
 class Reply:
-    status: int | None  # None when nothing answered; `text` is then the error.
+    # 200 for gRPC's OK too. None when nothing answered; `text` is then the error.
+    status: int | str | None
     revision: str | None
     text: str
 
@@ -39,7 +40,7 @@ class Caller:
         self._exec = ("exec", "--stdin", "-n", namespace, pod, "--", "python", "-c", _PROGRAM)
 
     def send(self, url: str, body=None) -> Reply:
-        """One request, with no retry: a GET, or a POST of `body`."""
+        """One request, with no retry: a GET, a POST of `body`, or for grpc:// a call with it."""
         printed = self._cluster.kubectl(*self._exec, "once", url, json.dumps(body)).stdout
         return Reply(*json.loads(printed))
 
@@ -70,3 +71,14 @@ class Caller:
             printed, _ = process.communicate("stop\n", timeout=60)
         for connection, reply, count in json.loads(printed):
             outcomes.append(Outcome(connection, Reply(*reply), count))
+
+
+def assert_all_answered(outcomes, models):
+    """Each reply is right for its revision, and each revision answered both kinds of connection."""
+    assert [outcome for outcome in outcomes if outcome.reply.status != 200] == []
+    assert {(outcome.connection, outcome.reply.revision) for outcome in outcomes} == {
+        (connection, revision) for connection in ("new", "kept alive") for revision in models
+    }
+    for outcome in outcomes:
+        models[outcome.reply.revision].assert_gave(outcome.reply)
+    print(f"{sum(outcome.count for outcome in outcomes)} requests were answered correctly.")

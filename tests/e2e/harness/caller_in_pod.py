@@ -1,8 +1,10 @@
 """The half of `caller.py` that runs in the pod: `once URL BODY`, or `load URL BODY`.
 
-http.client never retries, so a failure cannot hide. It reconnects only when told to close.
+http.client never retries, so a failure cannot hide. It reconnects only when told to close. The gRPC
+channel is a stock one with no retry policy: it repeats only a call that no server saw.
 """
 
+import base64
 import json
 import select
 import sys
@@ -12,42 +14,80 @@ from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
+import grpc
+
 CONNECTIONS = ("new", "new", "kept alive", "kept alive")
 LONGEST_LOAD_SECONDS = 300
 # Leaves a small node enough CPU to start pods.
 PAUSE_SECONDS = 0.01
 
 
-def exchange(connection, url, body):
-    try:
-        if body == "null":
-            connection.request("GET", url.path)
-        else:
-            connection.request(
-                "POST", url.path, body.encode(), {"content-type": "application/json"}
-            )
-        response = connection.getresponse()
-        return response.status, response.getheader("modelet-revision"), response.read().decode()
-    except (OSError, HTTPException) as error:
-        connection.close()
-        return None, None, repr(error)
+class Http:
+    def __init__(self, url):
+        self._path = url.path
+        self._connection = HTTPConnection(url.netloc, timeout=10)
+
+    def exchange(self, body):
+        try:
+            if body == "null":
+                self._connection.request("GET", self._path)
+            else:
+                headers = {"content-type": "application/json"}
+                self._connection.request("POST", self._path, body.encode(), headers)
+            response = self._connection.getresponse()
+            return response.status, response.getheader("modelet-revision"), response.read().decode()
+        except (OSError, HTTPException) as error:
+            self.close()
+            return None, None, repr(error)
+
+    def close(self):
+        self._connection.close()
+
+
+class Grpc:
+    """The URL's path names the method. Each message is a JSON string that holds it in base64."""
+
+    def __init__(self, url):
+        self._url = url
+        self._channel = None
+
+    def exchange(self, body):
+        # Channels to one address would otherwise share a connection.
+        options = [("grpc.use_local_subchannel_pool", 1)]
+        self._channel = self._channel or grpc.insecure_channel(self._url.netloc, options)
+        method = self._channel.unary_unary(self._url.path)
+        try:
+            reply, call = method.with_call(base64.b64decode(json.loads(body)), timeout=10)
+        except grpc.RpcError as error:
+            answered = error.code() is not grpc.StatusCode.UNAVAILABLE
+            return error.code().name if answered else None, None, error.details()
+        revision = dict(call.initial_metadata()).get("modelet-revision")
+        return 200, revision, json.dumps(base64.b64encode(reply).decode())
+
+    def close(self):
+        self._channel.close()
+        self._channel = None
+
+
+def connect(url):
+    return {"http": Http, "grpc": Grpc}[url.scheme](url)
 
 
 def once(url, body):
-    return exchange(HTTPConnection(url.netloc, timeout=10), url, body)
+    return connect(url).exchange(body)
 
 
 def load(url, body):
     started, stop = threading.Barrier(len(CONNECTIONS) + 1, timeout=60), threading.Event()
 
     def repeat(kind):
-        connection, seen = HTTPConnection(url.netloc, timeout=10), Counter()
-        seen[kind, exchange(connection, url, body)] += 1
+        connection, seen = connect(url), Counter()
+        seen[kind, connection.exchange(body)] += 1
         started.wait()
         while not stop.wait(PAUSE_SECONDS):
             if kind == "new":
                 connection.close()
-            seen[kind, exchange(connection, url, body)] += 1
+            seen[kind, connection.exchange(body)] += 1
         return seen
 
     with ThreadPoolExecutor(len(CONNECTIONS)) as threads:

@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import contextmanager
+from importlib.metadata import version
 
 import pytest
 
@@ -16,9 +17,9 @@ NAMESPACE = "modelet-e2e"
 OPERATOR = "deployment/modelet-operator"
 
 
-def make(target, *, settings, checkout=ROOT, runner=run):
+def make(target, images, *, settings, checkout=ROOT, runner=run):
     tools = (str(tool("kubectl").parent), str(tool("helm").parent), os.environ["PATH"])
-    variables = {"IMAGES": "operator runtime", "NAMESPACE": NAMESPACE, **settings}
+    variables = {"IMAGES": images, "NAMESPACE": NAMESPACE, **settings}
     variables["PATH"] = os.pathsep.join(tools)
     assignments = [f"{name}={value}" for name, value in variables.items()]
     return runner("make", "-C", checkout, target, *assignments, timeout=1800)
@@ -43,8 +44,8 @@ class Installation:
             installation.purge()
             cluster.kubectl("delete", "namespace", NAMESPACE)
 
-    def install(self, checkout=ROOT):
-        make("install", settings=self._settings, checkout=checkout, runner=self.cluster.run)
+    def install(self, checkout=ROOT, *, images="operator runtime"):
+        make("install", images, settings=self._settings, checkout=checkout, runner=self.cluster.run)
 
     def ensure(self):
         if not self._kubectl("get", OPERATOR, "--ignore-not-found").stdout:
@@ -59,11 +60,17 @@ class Installation:
         self.uninstall()
         self.cluster.kubectl("delete", CRD, "--ignore-not-found")
 
-    @property
-    def runtime_image(self) -> str:
+    def ensure_tensorflow(self):
+        """That image is large, so only the tests that run it wait for it."""
+        self.ensure()
+        # Until it is installed, the chart names it by the bare version.
+        if self.image("tensorflow").endswith(f":{version('modelet')}"):
+            self.install(images="runtime-tensorflow")
+
+    def image(self, variant: str) -> str:
         operator = json.loads(self._kubectl("get", OPERATOR, "--output=json").stdout)
         (container,) = operator["spec"]["template"]["spec"]["containers"]
-        return dict(argument.split("=", 1) for argument in container["args"])["--cpu-image"]
+        return dict(argument.split("=", 1) for argument in container["args"])[f"--{variant}-image"]
 
     def python(self, code: str) -> str:
         """Run `code` in the operator's container."""

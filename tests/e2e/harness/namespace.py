@@ -2,9 +2,12 @@
 
 import base64
 import functools
+import io
 import json
 import secrets
+import tarfile
 from contextlib import contextmanager
+from pathlib import Path
 
 from tests.e2e.harness.caller import Caller
 from tests.e2e.harness.installation import Installation
@@ -12,6 +15,12 @@ from tests.support.waiting import eventually
 
 # A node may have to pull the image first.
 POD_START_SECONDS = 180
+RESTRICTED_CONTAINER = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "runAsNonRoot": True,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 class Namespace:
@@ -46,6 +55,23 @@ class Namespace:
         encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
         self.apply("v1", "ConfigMap", config_map, binaryData=encoded)
 
+    def copy_to_claim(self, folder: Path):
+        """Adds the folder's contents to the claim 'models', which the first call makes."""
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for entry in folder.iterdir():
+                tar.add(entry, entry.name)
+        unpack = ("sh", "-c", "base64 --decode | tar --extract --directory=/data")
+        encoded = base64.b64encode(archive.getvalue()).decode()
+        self.kubectl("exec", "--stdin", self._writer, "--", *unpack, stdin=encoded)
+
+    @functools.cached_property
+    def _writer(self) -> str:
+        storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        self.apply("v1", "PersistentVolumeClaim", "models", spec=storage)
+        self.start_pod("writer", volume={"persistentVolumeClaim": {"claimName": "models"}})
+        return "writer"
+
     def apply_service(self, name: str, **spec):
         self.apply("serving.modelet.dev/v1", "InferenceService", name, spec=spec)
 
@@ -60,12 +86,20 @@ class Namespace:
         return self.status(name)["servingRevision"]
 
     def wait_until_stalled(self, name: str, reason: str) -> dict:
-        def stalled():
-            condition = self.condition(name, "Stalled")
-            assert (condition["status"], condition["reason"]) == ("True", reason), condition
+        return self.wait_for_reason(name, "Stalled", "True", reason)
+
+    def wait_for_reason(self, name: str, kind: str, status: str, reason: str) -> dict:
+        def reached():
+            condition = self.condition(name, kind)
+            assert (condition["status"], condition["reason"]) == (status, reason), condition
             return condition
 
-        return eventually(stalled, POD_START_SECONDS, interval=0.5)
+        return eventually(reached, POD_START_SECONDS, interval=0.5)
+
+    def reported_models(self, name: str) -> list[dict]:
+        """`status.models`, once the operator has read the pods."""
+        self.wait_for_reason(name, "PodsReachable", "True", "PodsRead")
+        return self.status(name)["models"]
 
     def wait_until_only(self, name: str, revision: str):
         """Until the pods of other revisions have stopped, and not merely left the Service."""
@@ -90,13 +124,9 @@ class Namespace:
         """A pod of the runtime image, which the cluster surely has. `volume` is at /data."""
         container = {
             "name": name,
-            "image": self._installation.runtime_image,
+            "image": self._installation.image("cpu"),
             "command": command,
-            "securityContext": {
-                "allowPrivilegeEscalation": False,
-                "readOnlyRootFilesystem": True,
-                "capabilities": {"drop": ["ALL"]},
-            },
+            "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
             "volumeMounts": [{"name": "data", "mountPath": "/data"}],
             "readinessProbe": port and {"tcpSocket": {"port": port}, "periodSeconds": 1},
         }
@@ -104,11 +134,7 @@ class Namespace:
             "containers": [container],
             "volumes": [{"name": "data", **(volume or {"emptyDir": {}})}],
             "terminationGracePeriodSeconds": 1,
-            "securityContext": {
-                "runAsNonRoot": True,
-                "fsGroup": 65532,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "securityContext": {"fsGroup": 65532},
         }
         self.apply("v1", "Pod", name, spec=spec)
         timeout = f"--timeout={POD_START_SECONDS}s"
@@ -125,6 +151,7 @@ class Namespace:
             ("get", "deployments,pods,endpointslices", "--output=wide"),
             ("get", "events", "--field-selector=type=Warning"),
             ("logs", "-l", "serving.modelet.dev/name", "--all-containers", "--prefix", "--tail=30"),
+            ("logs", "-l", "app", "--prefix", "--tail=30"),
         )
         answers = [self.kubectl(*question, check=False) for question in questions]
         return "\n".join(answer.stdout + answer.stderr for answer in answers)

@@ -16,6 +16,9 @@ from tests.support.node import isolation, settings
 from tests.support.tools import PACKAGE_OF, tool
 from tests.support.waiting import eventually
 
+# There is no provisioner, and each claim that a test makes uses one up.
+_VOLUMES = 8
+
 
 class Node(Cluster):
     name = settings.NAME
@@ -45,7 +48,8 @@ class Node(Cluster):
             node._start_registry(daemons, folder)
             node._start_kubelet(daemons, folder, cgroup)
             node._start_services(daemons, folder)
-            node._add_volume(folder / "disk")
+            for number in range(_VOLUMES):
+                node._add_volume(folder / f"disk-{number}")
             eventually(
                 lambda: node.kubectl("wait", "--for=condition=Ready", f"node/{node.name}"), 60
             )

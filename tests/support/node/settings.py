@@ -98,12 +98,11 @@ def registry_clients() -> str:
 
 
 def volume(path: Path) -> str:
-    """There is no provisioner, so one claim can be bound, to this."""
     return json.dumps(
         {
             "apiVersion": "v1",
             "kind": "PersistentVolume",
-            "metadata": {"name": "disk"},
+            "metadata": {"name": path.name},
             "spec": {
                 "capacity": {"storage": "1Gi"},
                 "accessModes": ["ReadWriteOnce"],
