@@ -40,7 +40,7 @@ def jsonable(tensor: Tensor, dialect: Dialect) -> object:
         return map_strings(tensor, _text_or_b64)
     if not tensor.size:
         return tensor.tolist()
-    plain = np.ascontiguousarray(tensor) if tensor.ndim else tensor[()]
+    plain = _for_orjson(tensor) if tensor.ndim else _for_orjson(tensor)[()]
     if _all_finite(tensor):
         return plain
     # orjson writes each non-finite value as null, and a tensor of floats has no other null.
@@ -53,7 +53,7 @@ def jsonable(tensor: Tensor, dialect: Dialect) -> object:
 
 def jsonable_rows(tensor: Tensor, dialect: Dialect) -> Iterable[object]:
     if tensor.dtype != STRING and is_plain(tensor.dtype) and tensor.size and _all_finite(tensor):
-        return np.ascontiguousarray(tensor)
+        return _for_orjson(tensor)
     return [jsonable(tensor[row, ...], dialect) for row in range(len(tensor))]
 
 
@@ -71,6 +71,11 @@ def _text_or_b64(value: bytes) -> object:
         return value.decode()
     except UnicodeError:
         return b64(value)
+
+
+def _for_orjson(tensor: Tensor) -> Tensor:
+    """numpy has two types for a 64-bit integer, and orjson knows the scalars of only one."""
+    return np.asarray(tensor, order="C").view(tensor.dtype.str)
 
 
 def _all_finite(tensor: Tensor) -> bool:

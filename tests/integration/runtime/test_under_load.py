@@ -3,7 +3,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import httpx
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from tests.support.models import HALF_PLUS_TWO, SLOW
 from tests.support.server import metric
@@ -11,6 +14,7 @@ from tests.support.waiting import eventually
 
 PREDICT = "/v1/models/m:predict"
 ENDLESS = 2**62
+PATIENT = {"inference": {"timeoutSeconds": 120}}
 
 
 def slow_call(server, steps, x=1):
@@ -84,11 +88,34 @@ def test_sigterm_goes_unready_serves_on_and_exits_cleanly(start, service_file):
 
 
 def test_what_is_queued_at_sigterm_is_answered(start, service_file):
-    server = start(service_file(SLOW), "--drain-seconds", "0")
+    server = start(service_file(SLOW, model=PATIENT), "--drain-seconds", "0")
     with ThreadPoolExecutor(6) as callers:
         calls = [callers.submit(slow_call, server, 500_000, x) for x in range(6)]
         eventually(lambda: waiting(server) + metric(server.client, "modelet_batch_rows_count") == 5)
         assert waiting(server)
         server.process.terminate()
         assert [call.result().json() for call in calls] == [{"outputs": [x]} for x in range(6)]
+    assert server.process.wait(30) == 0
+
+
+def test_grpc_reports_the_drain_serves_through_it_and_finishes_running_calls(start, service_file):
+    server = start(service_file(SLOW, model=PATIENT), "--drain-seconds", "3")
+    with grpc.insecure_channel(server.grpc_address) as channel:
+        health = health_pb2_grpc.HealthStub(channel)
+        predict = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict
+
+        def request(steps):
+            x = {"dtype": "DT_FLOAT", "tensor_shape": {"dim": [{"size": 1}]}, "float_val": [7]}
+            inputs = {"x": x, "steps": {"dtype": "DT_INT64", "int64_val": [steps]}}
+            return predict_pb2.PredictRequest(model_spec={"name": "m"}, inputs=inputs)
+
+        def status():
+            return health.Check(health_pb2.HealthCheckRequest(), timeout=30).status
+
+        assert status() == health_pb2.HealthCheckResponse.SERVING
+        server.process.terminate()
+        eventually(lambda: status() == health_pb2.HealthCheckResponse.NOT_SERVING)
+        # Together these outlast the drain.
+        calls = [predict.future(request(1_000_000), timeout=60) for _ in range(5)]
+        assert [call.result().outputs["y"].float_val for call in calls] == [[7]] * 5
     assert server.process.wait(30) == 0

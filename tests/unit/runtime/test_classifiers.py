@@ -71,6 +71,8 @@ def test_a_classifier_gives_scikit_learns_answers(serve, estimator, classes, opt
     outputs = client.answer("predict", inputs=rows.tolist())
     assert outputs[label] == estimator.predict(rows).tolist()
     np.testing.assert_allclose(outputs[scores], estimator.predict_proba(rows), atol=1e-5)
+    by_row = client.answer("predict", instances=rows.tolist())
+    assert [row[label] for row in by_row] == outputs[label]
     results = classify(client, rows)
     assert [name for name, _ in results[0]] == [str(name) for name in estimator.classes_]
     scored = [[score for _, score in row] for row in results]
