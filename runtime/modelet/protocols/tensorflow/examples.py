@@ -6,6 +6,7 @@ from modelet.backends.base import STRING, Example, Tensor, TensorSpec
 from modelet.errors import InvalidRequest, listed, quoted
 from modelet.protocols.json_codec import jsonable, jsonable_rows
 from modelet.protocols.tensorflow import DIALECT
+from modelet.protocols.tensorflow.limits import check_context
 from modelet.serving.results import Classes
 from modelet.serving.values import describe, is_b64, to_tensor
 
@@ -25,6 +26,7 @@ def read(document: dict[str, Any], *, typed_by_spelling: bool) -> list[Example]:
     examples = document["examples"]
     if type(examples) is not list or not examples:
         raise InvalidRequest(f"'examples' must be a list of objects, but is {describe(examples)}.")
+    check_context(len(repr(context)), len(examples))  # About its size in JSON.
     return [
         context | _read_features(example, f"examples[{index}]", typed_by_spelling)
         for index, example in enumerate(examples)

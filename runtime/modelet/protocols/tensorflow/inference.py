@@ -7,6 +7,7 @@ from typing import Any
 from modelet.backends.base import Example, ParsedExample, Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted
 from modelet.protocols.tensorflow import DIALECT, tensors
+from modelet.protocols.tensorflow.limits import check_context
 from modelet.protocols.tensorflow.lookup import find_signature
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature, method_name
@@ -147,6 +148,7 @@ def _read_examples(signature: Signature, given: Any) -> Sequence[Example]:
             "The input is empty. Put examples in example_list or example_list_with_context."
         )
     context = given.example_list_with_context.context
+    check_context(context.ByteSize(), len(examples))
     if signature.own:
         # Protobuf merges messages that follow each other, and the later one's features win.
         prefix = context.SerializeToString()

@@ -9,11 +9,10 @@ from google.protobuf.wrappers_pb2 import BytesValue
 
 from modelet.backends.base import STRING, Shape, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, Unsupported
+from modelet.protocols.tensorflow.limits import check_expansion
 from modelet.protos import pool
 
 _MAX_RANK = 32
-# A few bytes can declare any shape and leave it to be filled, so the request's size is no bound.
-_MAX_FILLED_BYTES = 256 * 2**20
 
 # By numpy's name: the DataType, and the typed field that holds its values.
 _TYPES = {
@@ -101,14 +100,9 @@ def _read_shape(proto: Any, spec: TensorSpec, what: str) -> list[int]:
     if any(size < 0 for size in shape):
         raise InvalidRequest(f"{what} has a negative size in its shape, {format_shape(shape)}.")
     # A tensor with no values still has rows, which others' defaults are repeated for.
-    if math.prod(filter(None, shape)) * spec.dtype.itemsize > _MAX_FILLED_BYTES:
-        raise _too_large(f"{what} has shape {format_shape(shape)}")
+    elements = math.prod(filter(None, shape))
+    check_expansion(elements * spec.dtype.itemsize, f"{what} has shape {format_shape(shape)}")
     return shape
-
-
-def _too_large(what: str) -> InvalidRequest:
-    limit = _MAX_FILLED_BYTES // 2**20
-    return InvalidRequest(f"{what}, which takes over {limit} MiB. Send fewer rows at a time.")
 
 
 def _unpack(content: bytes, dtype: np.dtype[Any], count: int, what: str) -> Tensor:
@@ -182,6 +176,6 @@ def _filled(values: Tensor, count: int, what: str) -> Tensor:
         return values
     if not len(values):
         return np.full(count, b"" if values.dtype == STRING else 0, values.dtype)
-    if values.dtype == STRING and missing * len(values[-1]) > _MAX_FILLED_BYTES:
-        raise _too_large(f"{what}, and repeats its last string")
+    if values.dtype == STRING:
+        check_expansion(missing * len(values[-1]), f"{what}, and repeats its last string")
     return np.concatenate([values, values[-1:].repeat(missing)])
