@@ -34,7 +34,7 @@ def top_classes(
     return classes.reshape(best.shape) if by_row else classes
 
 
-def _own_labels(signature: Signature, name: str) -> Sequence[str]:
+def _own_labels(signature: Signature, name: str) -> tuple[str, ...]:
     known = signature.classification
     if isinstance(known, str) or known.scores != list(signature.outputs).index(name):
         return ()

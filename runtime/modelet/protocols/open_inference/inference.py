@@ -8,7 +8,7 @@ from modelet.errors import InvalidRequest, Unsupported, listed, quoted
 from modelet.protocols.open_inference.classification import top_classes
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
-from modelet.serving.triton.datatypes import DATATYPES
+from modelet.serving.triton.datatypes import datatype
 from modelet.serving.values import describe
 
 Parameters = Mapping[str, object]
@@ -31,7 +31,7 @@ class Inference:
         self._wanted: dict[str, int] = {}
 
     def expect(
-        self, name: str, datatype: object, shape: Sequence[int], parameters: Parameters
+        self, name: str, given_type: str, shape: Sequence[int], parameters: Parameters
     ) -> Input:
         """Check what a request says of an input, before its data is read."""
         for entry in self.signature.inputs:
@@ -41,12 +41,10 @@ class Inference:
             self.signature.refuse_unknown([name], where="The request")
         if name in self._given:
             raise InvalidRequest(f"{entry.title} is given twice.")
-        wanted = DATATYPES.get(entry.spec.dtype)
-        if wanted is None:
-            raise _no_datatype(entry.title, entry.spec.type_name)
-        if datatype != wanted:
+        wanted = datatype(entry.spec.dtype)
+        if given_type != wanted:
             raise InvalidRequest(
-                f"{entry.title} must have the datatype {wanted}, but has {describe(datatype)}. "
+                f"{entry.title} must have the datatype {wanted}, but has {describe(given_type)}. "
                 "Convert it before you send it."
             )
         if parameters:
@@ -90,11 +88,9 @@ class Inference:
         outputs = []
         for name in self._wanted or by_name:
             tensor = by_name[name]
-            if tensor.dtype not in DATATYPES:
-                raise _no_datatype(f"Output {name!r}", tensor.dtype.name)
             if classes := self._wanted.get(name):
                 tensor = top_classes(model, signature, name, tensor, classes)
-            outputs.append((name, DATATYPES[tensor.dtype], tensor))
+            outputs.append((name, datatype(tensor.dtype), tensor))
         return outputs
 
     def _check_batch_size(self) -> None:
@@ -146,7 +142,3 @@ def _check_shape(entry: Input, shape: Sequence[int]) -> None:
             f"{entry.title} is empty, with shape {format_shape(shape)}. Its other sizes may "
             f"multiply to at most {_MAX_EMPTY_EXTENT}."
         )
-
-
-def _no_datatype(title: str, type_name: str) -> Unsupported:
-    return Unsupported(f"{title} is {type_name}, for which Open Inference has no datatype.")

@@ -14,8 +14,12 @@ from modelet.serving.triton.datatypes import datatype
 _LENGTH = struct.Struct("<I")
 
 
-def from_raw(content: bytes | memoryview, entry: Input, shape: Sequence[int]) -> Tensor:
-    """Numbers stay where they are in `content`, if they are aligned."""
+def from_raw(content: bytes, entry: Input, shape: Sequence[int]) -> Tensor:
+    """Numbers stay where they are in `content`.
+
+    It must not be a view into a larger body. Kernels sum in an order that follows the alignment
+    of their input, so the last digits of an answer would change with the length of the JSON.
+    """
     dtype, count = entry.spec.dtype, math.prod(shape)
     if dtype == STRING:
         return from_flat(np.array(_split_strings(content, entry), STRING), entry, shape)
@@ -27,7 +31,7 @@ def from_raw(content: bytes | memoryview, entry: Input, shape: Sequence[int]) ->
     tensor = np.frombuffer(content, dtype)
     if dtype.kind == "b" and tensor.view(np.uint8).max(initial=0) > 1:
         raise InvalidRequest(f"{entry.title} is BOOL, so each of its bytes must be 0 or 1.")
-    return (tensor if tensor.flags.aligned else tensor.copy()).reshape(shape)
+    return tensor.reshape(shape)
 
 
 def from_flat(values: Tensor, entry: Input, shape: Sequence[int]) -> Tensor:
@@ -42,7 +46,7 @@ def from_flat(values: Tensor, entry: Input, shape: Sequence[int]) -> Tensor:
 def from_whole_body(body: bytes, entry: Input) -> Tensor:
     """A body that comes with no shape: it is one string, or fills the one variable dimension."""
     spec = entry.spec
-    declared = [None] if spec.shape is None else list(spec.shape)
+    declared = list((None,) if spec.shape is None else spec.shape)
     if spec.dtype == STRING:
         return np.array([body], STRING).reshape([1] * len(declared))
     if declared.count(None) > 1 and spec.has_rows:
@@ -63,8 +67,9 @@ def to_raw(tensor: Tensor) -> bytes | memoryview:
     return tensor.ravel().view(np.uint8).data
 
 
-def _split_strings(content: bytes | memoryview, entry: Input) -> list[bytes]:
-    strings, position = [], 0
+def _split_strings(content: bytes, entry: Input) -> list[bytes]:
+    strings: list[bytes] = []
+    position = 0
     while position < len(content):
         start = position + _LENGTH.size
         position = start + int.from_bytes(content[position:start], "little")
@@ -73,5 +78,5 @@ def _split_strings(content: bytes | memoryview, entry: Input) -> list[bytes]:
                 f"{entry.title} ends in the middle of its string {len(strings)}. In BYTES data, "
                 "each string follows its length, as 4 bytes in little-endian order."
             )
-        strings.append(bytes(content[start:position]))
+        strings.append(content[start:position])
     return strings

@@ -32,7 +32,7 @@ async def infer(model: ServedModel, call: Call) -> bytes:
 
     document = parse_object(call.body[:json_length])
     if document.get("id") is not None:
-        reply["id"] = _field(document, "id", str, "the request")
+        reply["id"] = _echoable(_field(document, "id", str, "the request"))
     parameters = _field(document, "parameters", dict, "the request", {})
     inference = Inference(model, parameters)
     trailer = b"" if json_length is None else memoryview(call.body)[json_length:]
@@ -58,6 +58,14 @@ def _json_length(call: Call) -> int | None:
             f"body, which has {len(call.body)} bytes, but is {describe(header)}."
         )
     return int(header)
+
+
+def _echoable(request_id: str) -> str:
+    try:
+        request_id.encode()
+    except UnicodeError as error:
+        raise InvalidRequest("'id' holds half of a surrogate pair, so it is not UTF-8.") from error
+    return request_id
 
 
 def _read_whole_body(model: ServedModel, body: bytes) -> Inference:
@@ -90,7 +98,7 @@ def _read_inputs(
             )
         if data is None:
             size = _binary_size(parameters, where, len(trailer))
-            tensor, trailer = from_raw(trailer[:size], entry, shape), trailer[size:]
+            tensor, trailer = from_raw(bytes(trailer[:size]), entry, shape), trailer[size:]
         else:
             values = to_tensor(data, entry.spec, STRICT, what=entry.title, null_as=entry.null_as)
             tensor = from_flat(values, entry, shape)

@@ -19,12 +19,18 @@ class TensorConfig:
     data_type: str
     shape: Shape
     """As callers see it."""
+    has_dims: bool
     reshape: Shape | None = None
     """As the model sees it, where that differs."""
     format: str = "FORMAT_NONE"
     optional: bool = False
     label_filename: str = ""
     labels: tuple[str, ...] = ()
+
+    @property
+    def has_type_or_shape(self) -> bool:
+        """If not, the entry only names the tensor or its labels, and the model says the rest."""
+        return self.data_type != "TYPE_INVALID" or self.has_dims
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,8 @@ class TritonConfig:
     name: str = ""
     format: Format | None = None
     file: str = ""
-    version_policy: Mapping[str, Any] = field(default_factory=dict)
-    """As fields of `spec.model.versions`."""
+    version_policy: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """As fields of `spec.model.versions`. It has no bearing on a version that is loaded."""
     max_batch_size: int = 0
     signature: str = DEFAULT_SIGNATURE
     inputs: Mapping[str, TensorConfig] = field(default_factory=dict)

@@ -8,6 +8,7 @@ import numpy as np
 
 from modelet.backends.base import STRING
 
+# Each type that a backend serves.
 DATATYPES: Mapping[np.dtype[Any], str] = {
     np.dtype(np.bool_): "BOOL",
     **{np.dtype(f"{u}int{n}"): f"{u}int{n}".upper() for u in ("", "u") for n in (8, 16, 32, 64)},
@@ -18,8 +19,8 @@ DATATYPES: Mapping[np.dtype[Any], str] = {
 
 
 def datatype(dtype: np.dtype[Any]) -> str:
-    """As requests have it. A SavedModel may use types that have no name, such as complex ones."""
-    return DATATYPES.get(dtype, "INVALID")
+    """As requests have it."""
+    return DATATYPES[dtype]
 
 
 def config_type(dtype: np.dtype[Any]) -> str:

@@ -137,6 +137,7 @@ def _tensors(
         tensors[entry.name] = TensorConfig(
             data_type=_enum_name(entry, "data_type"),
             shape=shape,
+            has_dims=bool(entry.dims),
             reshape=reshape,
             format=_enum_name(entry, "format") if side == "input" else "FORMAT_NONE",
             optional=side == "input" and entry.optional,

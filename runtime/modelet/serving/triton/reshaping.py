@@ -73,7 +73,7 @@ def _views(
 ) -> list[_View]:
     return [
         _listed(f"{side} {name!r}", node, entries[name], config)
-        if name in entries
+        if name in entries and entries[name].has_type_or_shape
         else _unlisted(node, config)
         for name, node in zip(names, nodes, strict=True)
     ]

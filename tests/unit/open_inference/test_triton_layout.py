@@ -1,0 +1,227 @@
+import logging
+
+import numpy as np
+import pytest
+
+from modelet.errors import InvalidSpec
+from tests.support.in_process import manage, sources_at
+from tests.support.models import HALF_PLUS_TWO, TEMPERED, identity, write_model
+
+TUNED = """
+# As Model Analyzer leaves a file.
+name: "m"
+backend: "onnxruntime"
+max_batch_size: 2
+instance_group [ { count: 2 kind: KIND_GPU gpus: [ 0, 1 ] rate_limiter { priority: 1 } } ]
+dynamic_batching {
+  preferred_batch_size: [ 1, 2 ]
+  max_queue_delay_microseconds: 100
+  default_queue_policy { timeout_action: DELAY }
+}
+optimization { execution_accelerators { gpu_execution_accelerator: [ {
+  name: "tensorrt" parameters { key: "precision_mode" value: "FP16" }
+} ] } }
+model_warmup [ { name: "zeros" batch_size: 1 inputs {
+  key: "x" value: { data_type: TYPE_FP32 dims: [ 1 ] zero_data: true }
+} } ]
+parameters { key: "intra_op_thread_count" value: { string_value: "1" } }
+response_cache { enable: true }
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    def write(config, graph=HALF_PLUS_TWO, versions=(1,)):
+        for version in versions:
+            write_model(tmp_path / "m" / str(version), graph)
+        (tmp_path / "m/config.pbtxt").write_text(config)
+        return tmp_path / "m"
+
+    return write
+
+
+def entry(side, name, dims, more=""):
+    return f'{side} {{ name: "{name}" data_type: TYPE_FP32 dims: {dims} {more} }}\n'
+
+
+def infer(client, outputs=(), **tensors):
+    inputs = [
+        {"name": name, "datatype": "FP32", "shape": np.shape(data), "data": data}
+        for name, data in tensors.items()
+    ]
+    return client.post("/v2/models/m/infer", json={"inputs": inputs, "outputs": outputs}).json()
+
+
+def shapes(reply):
+    assert "outputs" in reply, reply
+    return {output["name"]: output["shape"] for output in reply["outputs"]}
+
+
+def test_tuning_keys_parse_and_are_listed_in_one_line(folder, caplog):
+    with caplog.at_level(logging.INFO):
+        sources_at(folder(TUNED).parent)
+    (line,) = caplog.messages
+    assert (
+        "dynamic_batching, instance_group, model_warmup, optimization, "
+        "parameters.intra_op_thread_count, response_cache."
+    ) in line
+
+
+@pytest.mark.parametrize(
+    ("policy", "versions", "loaded"),
+    [
+        ("", None, [3]),
+        ("version_policy { latest { num_versions: 2 } }", None, [2, 3]),
+        ("version_policy { all { } }", None, [1, 2, 3]),
+        ("version_policy { specific { versions: [1, 3] } }", None, [1, 3]),
+        ("version_policy { all { } }", {"specific": [2]}, [2]),
+        ("version_policy { specific { versions: 1 } }", {"labels": {"next": 2}}, [1, 2]),
+    ],
+)
+def test_the_version_policy_applies_unless_the_spec_has_one(folder, policy, versions, loaded):
+    catalog = manage(folder(policy, versions=(1, 2, 3)), versions=versions).catalog
+    assert sorted(catalog.entry("m").loaded) == loaded
+
+
+@pytest.mark.parametrize(
+    ("config", "file", "chosen"),
+    [
+        ('default_model_filename: "other.onnx"', None, "other.onnx"),
+        ('default_model_filename: "other.onnx"', "model.onnx", "model.onnx"),
+        ('backend: "onnxruntime"', None, "model.onnx"),
+    ],
+)
+def test_the_file_name_applies_unless_the_spec_has_one(folder, config, file, chosen):
+    root = folder(config)
+    write_model(root / "1", HALF_PLUS_TWO, "other.onnx")
+    assert manage(root, file=file).catalog.first.files.model.name == chosen
+
+
+def test_the_name_applies_to_one_model_and_must_match_among_several(folder):
+    root = folder('name: "theirs"')
+    assert [source.name for source in sources_at(root)] == ["theirs"]
+    assert [source.name for source in sources_at(root, name="ours")] == ["ours"]
+    with pytest.raises(InvalidSpec, match=r"m/config\.pbtxt: name is 'theirs'"):
+        sources_at(root.parent)
+
+
+def test_the_batch_size_limits_a_request_unless_the_spec_raises_it(client_of, folder):
+    root, x = folder("max_batch_size: 2"), [[1], [2], [3]]
+    assert "at most 2" in infer(client_of(root), x=x)["error"]
+    client = client_of(root, inference={"maxBatchSize": 3})
+    assert shapes(infer(client, x=x)) == {"y": [3, 1]}
+
+
+def test_only_the_listed_outputs_are_served_unless_the_spec_names_others(client_of, folder):
+    root, given = folder(entry("output", "total", [-1, 1]), TEMPERED), {"x": [[1, 2]], "t": [[1]]}
+    assert shapes(infer(client_of(root), **given)) == {"total": [1, 1]}
+    client = client_of(root, orderedOutputNodes=["hidden"])
+    assert shapes(infer(client, **given)) == {"hidden": [1, 2]}
+
+
+def test_dims_bind_callers_where_the_model_takes_any_size(client_of, folder):
+    client = client_of(folder(entry("input", "x", [2]), identity("float")))
+    assert shapes(infer(client, x=[1, 2])) == {"y": [2]}
+    assert "shape [2], but got shape [3]" in infer(client, x=[1, 2, 3])["error"]
+
+
+def test_reshapes_carry_variable_sizes_and_leave_rows_merged(client_of, folder):
+    config = (
+        "max_batch_size: 8\n"
+        + entry("input", "x", [-1, 4], "reshape { shape: [2, -1, 2] }")
+        + entry("output", "y", [4, -1], "reshape { shape: [2, -1, 2] }")
+    )
+    client = client_of(folder(config, identity("float", "[N, 2, M, 2]")))
+    reply = infer(client, x=np.arange(12).reshape(1, 3, 4).tolist())
+    assert (shapes(reply), reply["outputs"][0]["data"]) == ({"y": [1, 4, 3]}, list(range(12)))
+    assert client.manager.catalog.first.positional.batcher.why_not_merged is None
+
+
+def test_a_reshape_of_the_first_dimension_turns_merging_off(folder):
+    config = entry("input", "x", [-1, 2], "reshape { shape: [2, -1] }")
+    batcher = manage(folder(config, identity("float", "[N, M]"))).catalog.first.positional.batcher
+    assert "reshapes the first dimension" in batcher.why_not_merged
+
+
+@pytest.mark.parametrize(
+    ("config", "declared", "x", "shape"),
+    [
+        ("max_batch_size: 4", "[N]", [[1], [2]], [2, 1]),
+        (entry("input", "x", [1]) + entry("output", "y", [1]), "", [7], [1]),
+    ],
+)
+def test_scalars_have_a_dimension_as_in_triton(client_of, folder, config, declared, x, shape):
+    client = client_of(folder(config, identity("float", declared)))
+    assert shapes(infer(client, x=x)) == {"y": shape}
+
+
+def test_labels_keep_their_index_and_a_model_that_does_not_batch_has_no_rows(client_of, folder):
+    config = entry("output", "y", [1, 4], 'label_filename: "labels.txt"')
+    root = folder(config, identity("float", "[1, 4]"))
+    (root / "labels.txt").write_bytes(b"a\r\n\r\nc\r\n")
+    wanted = [{"name": "y", "parameters": {"classification": 4}}]
+    (y,) = infer(client_of(root), wanted, x=[[4, 3, 2, 1]])["outputs"]
+    assert y["shape"] == [4]
+    assert y["data"] == ["4.000000:0:a", "3.000000:1", "2.000000:2:c", "1.000000:3"]
+
+
+def test_an_entry_may_leave_its_type_and_dims_to_the_model(client_of, folder):
+    root = folder('max_batch_size: 4 output { name: "y" label_filename: "labels.txt" }')
+    (root / "labels.txt").write_text("only")
+    wanted = [{"name": "y", "parameters": {"classification": 1}}]
+    assert infer(client_of(root), wanted, x=[[2]])["outputs"][0]["data"] == ["3.000000:0:only"]
+
+
+def test_an_optional_input_is_served_once_it_has_a_default(client_of, folder):
+    config = entry("input", "x", [-1, 2]) + entry("input", "t", [-1, 1], "optional: true")
+    root = folder(config, TEMPERED)
+    with pytest.raises(InvalidSpec, match="'t' is optional"):
+        manage(root)
+    declared = {"name": "serving_default", "inputs": [{"name": "x"}, {"name": "t", "default": 2}]}
+    reply = infer(client_of(root, signatures=[declared]), x=[[2, 4]])
+    assert reply["outputs"][0]["data"] == [1, 2]
+
+
+def test_a_changed_configuration_loads_the_version_again(folder):
+    manager = manage(folder(""))
+    loaded = manager.catalog.first
+    manager.apply(sources_at(folder("version_policy { all { } }")))
+    assert manager.catalog.first is loaded
+    manager.apply(sources_at(folder(entry("input", "x", [5, 1]))))
+    assert manager.catalog.first.positional.inputs[0].spec.shape == (5, 1)
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("max_batch: 4", 'no field named "max_batch"'),
+        ("max_batch_size: -1", "max_batch_size"),
+        ("sequence_batching { oldest { max_candidate_sequences: 4 } }", "'sequence_batching'"),
+        ('platform: "ensemble" ensemble_scheduling { step { } }', "'ensemble_scheduling'"),
+        ("model_transaction_policy { decoupled: true }", "decoupled"),
+        ('model_operations { op_library_filename: "a.so" }', "'model_operations'"),
+        ('model_repository_agents { agents { name: "checksum" } }', "'model_repository_agents'"),
+        ('cc_model_filenames { key: "7.5" value: "a" }', "'cc_model_filenames'"),
+        ("batch_input { kind: BATCH_ITEM_SHAPE }", "'batch_input'"),
+        ('parameters { key: "TF_GRAPH_TAG" value { string_value: "train" } }', "TF_GRAPH_TAG"),
+        ('parameters { key: "TF_SIGNATURE_DEF" value { string_value: "s" } }', "TF_SIGNATURE_DEF"),
+        ('backend: "python"', "backend is 'python'"),
+        ('platform: "tensorflow_savedmodel"', "for SavedModel, but the model is ONNX"),
+        ("version_policy { latest { } }", "version_policy"),
+        ('default_model_filename: "../2/model.onnx"', "default_model_filename"),
+        (entry("input", "x", [-1, 1], "allow_ragged_batch: true"), "allow_ragged_batch on x"),
+        (entry("input", "z", [-1, 1]), "no node 'z'"),
+        (entry("input", "x", [-1, 1]) * 2, "a name of its own"),
+        (entry("input", "x", [-1, 2]), "input 'x' has shape [any, 2]"),
+        (entry("input", "x", [-1, 1]).replace("FP32", "FP16"), "data_type TYPE_FP16"),
+        (entry("input", "x", [4], "reshape { shape: [3, 1] }"), "reshape [3, 1]"),
+        ("max_batch_size: 4\n" + entry("input", "x", [-1, 1]), "max_batch_size and dims"),
+        (entry("output", "y", [-1, 1], 'label_filename: "none.txt"'), "cannot read 'none.txt'"),
+        (entry("output", "y", [-1, 1], 'label_filename: "../a.txt"'), "label_filename"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(folder, config, words):
+    with pytest.raises(InvalidSpec) as raised:
+        manage(folder(config))
+    assert "m/config.pbtxt: " in str(raised.value) and words in str(raised.value)
