@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from modelet.backends import open_backend
@@ -12,7 +13,7 @@ from modelet.serving.binding import bind, draft_signatures
 from modelet.serving.binding_own import bind_own
 from modelet.serving.model import ServedModel
 from modelet.serving.one_row import RowByRow, takes_one_row
-from modelet.serving.probe import warm_up
+from modelet.serving.probe import Unending, warm_up
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.sources import ModelSource
@@ -34,7 +35,9 @@ class Share:
 
 def load_version(source: ModelSource, version: int, files: ModelFiles, share: Share) -> ServedModel:
     try:
-        return _load(source, version, files, share)
+        with suppress(Unending):
+            return _load(source, version, files, share, probe=True)
+        return _load(source, version, files, share, probe=False)
     except ModeletError:
         raise
     except Exception as error:  # A file that parses can still be damaged in countless ways.
@@ -44,7 +47,9 @@ def load_version(source: ModelSource, version: int, files: ModelFiles, share: Sh
         ) from error
 
 
-def _load(source: ModelSource, version: int, files: ModelFiles, share: Share) -> ServedModel:
+def _load(
+    source: ModelSource, version: int, files: ModelFiles, share: Share, *, probe: bool
+) -> ServedModel:
     spec = source.spec
     backend = _open(source, files, share)
     owner = backend.own_signatures
@@ -89,7 +94,10 @@ def _load(source: ModelSource, version: int, files: ModelFiles, share: Share) ->
     for batcher in dict.fromkeys(each.batcher for each in (positional, *signatures) if each):
         if spec.inference.max_batch_size == 1:
             batcher.why_not_merged = "spec.model.inference.maxBatchSize is 1"
-        warm_up(batcher, hardware.workers)
+        if probe:
+            warm_up(batcher, hardware.workers)
+        else:
+            batcher.why_not_merged = "The model did not finish on made-up inputs"
 
     definitions = owner.definitions if owner else {}
     return ServedModel(

@@ -5,6 +5,7 @@ As the inputs are made up, a failure here may turn merging off, but never fails 
 """
 
 import math
+import threading
 
 import numpy as np
 
@@ -17,12 +18,35 @@ _FREE_SIZES = (8, 64, 224)
 _MAX_ELEMENTS = 2**22
 # Kernels sum in another order for another batch size, and half precision shows that early.
 _TOLERANCE = 1e-2
+_DEADLINE_SECONDS = 30
+
+
+class Unending(Exception):
+    """The model was aborted, and must be loaded again. A loop may never end on made-up inputs."""
 
 
 def warm_up(batcher: Batcher, workers: int) -> None:
     """Sets `why_not_merged` if rows do not come out the same alone and together."""
     if batcher.runner.has_state:
         return
+    aborted = threading.Event()
+
+    def abort() -> None:
+        aborted.set()
+        batcher.runner.abort()
+
+    deadline = threading.Timer(_DEADLINE_SECONDS * workers, abort)
+    deadline.start()
+    try:
+        _probe(batcher, workers)
+    finally:
+        deadline.cancel()
+        deadline.join()
+    if aborted.is_set():
+        raise Unending
+
+
+def _probe(batcher: Batcher, workers: int) -> None:
     failure = "the inputs would be too large"
     for size in _FREE_SIZES:
         requests = _made_up_requests(batcher, size)

@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 from modelet.errors import InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
+from modelet.serving import probe
 from tests.support.in_process import manage
 from tests.support.models import HALF_PLUS_TWO, identity, parse
 
@@ -91,6 +92,20 @@ def test_bfloat16_goes_in_and_comes_out(load, given, gives):
 def test_a_type_that_cannot_be_carried_is_refused_at_load(load, graph, words):
     with pytest.raises(InvalidSignature, match=words):
         load(graph)
+
+
+def test_a_loop_that_never_ends_on_made_up_inputs_still_loads(serve, monkeypatch):
+    monkeypatch.setattr(probe, "_DEADLINE_SECONDS", 0.1)
+    client = serve("""(float x) => (float y) <bool go = {1}, float one = {1}> {
+        y = Loop("", go, x) <body = body (int64 i, bool on, float v) => (bool next, float w)
+        <float zero = {0}> {
+            w = Sub(v, one)
+            done = Equal(w, zero)
+            next = Not(done)
+        }>
+    }""")
+    assert client.answer("predict", inputs=3) == 0
+    assert "made-up inputs" in client.manager.catalog.first.positional.batcher.why_not_merged
 
 
 def test_an_unknown_ordered_node_lists_the_real_ones(load):
