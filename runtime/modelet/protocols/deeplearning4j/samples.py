@@ -36,15 +36,17 @@ def write(signature: Signature, outputs: Sequence[Tensor], samples: int) -> obje
 
 
 def _stack(entry: Input, jtensors: Sequence[Any], position: int) -> Tensor:
+    shapes = []
     for index, jtensor in enumerate(jtensors):
         where = f"samples[{index}][{position}], for input {entry.name!r},"
-        _check(jtensor, where)
-        if jtensor["shape"] != jtensors[0]["shape"]:
+        shapes.append(_checked_shape(jtensor, where))
+        if shapes[-1] != shapes[0]:
             raise InvalidRequest(
-                f"{where} has shape {jtensor['shape']}, but the first sample's is "
-                f"{jtensors[0]['shape']}. Send samples of different shapes in separate requests."
+                f"{where} has shape {shapes[-1]}, but the first sample's is {shapes[0]}. "
+                "Send samples of different shapes in separate requests."
             )
-    shape = (len(jtensors), *jtensors[0]["shape"])
+    shape = (len(jtensors), *shapes[0])
+    count_elements(shape, where=f"The stack of samples for input {entry.name!r}")
     data = [jtensor["data"] for jtensor in jtensors]
     what = f"The samples' data for input {entry.name!r}"
     table = to_tensor(data, entry.spec, STRICT, what=what, null_as=entry.null_as)
@@ -59,7 +61,7 @@ def _stack(entry: Input, jtensors: Sequence[Any], position: int) -> Tensor:
         ) from error
 
 
-def _check(jtensor: Any, where: str) -> None:
+def _checked_shape(jtensor: Any, where: str) -> list[int]:
     if type(jtensor) is not dict or jtensor.keys() != {"data", "shape"}:
         raise InvalidRequest(
             f"{where} must be an object of 'data' and 'shape', but is {describe(jtensor)}."
@@ -67,9 +69,11 @@ def _check(jtensor: Any, where: str) -> None:
     for key, value in jtensor.items():
         if type(value) is not list:
             raise InvalidRequest(f"{where} must have a list in {key!r}, but has {describe(value)}.")
-    count = count_elements(jtensor["shape"], where=where)
+    shape = [int(n) if type(n) is float and n.is_integer() else n for n in jtensor["shape"]]
+    count = count_elements(shape, where=where)
     if count != len(jtensor["data"]):
         raise InvalidRequest(
-            f"{where} has shape {jtensor['shape']}, which takes a flat list of {count} values, "
+            f"{where} has shape {shape}, which takes a flat list of {count} values, "
             f"but its data is {describe(jtensor['data'])}."
         )
+    return shape

@@ -21,7 +21,7 @@ def operations(model: ServedModel, *, named: bool) -> Iterator[Operation]:
     if signature is None or not fits_json(signature):
         return
     inputs, outputs = [entry.spec for entry in signature.inputs], signature.outputs.values()
-    tensors = list(made_up.tensors(model, signature.inputs).values())
+    tensors = list(made_up.tensors(model, signature, signature.inputs).values())
     requests = [record({"inputs": sequence(*map(schemas.tensor, inputs))})]
     replies = [record({"outputs": sequence(*map(schemas.tensor, outputs))})]
     examples: dict[str, object] = {"Nested lists": {"inputs": tensors}}

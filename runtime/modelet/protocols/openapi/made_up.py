@@ -63,9 +63,13 @@ def required(signature: Signature) -> list[Input]:
     return [entry for entry in signature.inputs if entry.default is None]
 
 
-def tensors(model: ServedModel, entries: Iterable[Input]) -> dict[str, Filled]:
+def tensors(
+    model: ServedModel, signature: Signature, entries: Iterable[Input]
+) -> dict[str, Filled]:
     """One row for each input, by name."""
-    return {entry.name: _tensor(model, entry.spec) for entry in entries}
+    # For an input of unknown rank, the outputs are the only hint.
+    scalar = all(spec.shape == () for spec in signature.outputs.values())
+    return {each.name: _tensor(model, each.spec, () if scalar else (1, 1)) for each in entries}
 
 
 def features(model: ServedModel, signature: Signature) -> list[TensorSpec] | None:
@@ -91,18 +95,17 @@ def example(features: Iterable[TensorSpec]) -> dict[str, Filled]:
     }
 
 
-def _tensor(model: ServedModel, spec: TensorSpec) -> Filled:
+def _tensor(model: ServedModel, spec: TensorSpec, guess: tuple[int, ...]) -> Filled:
     parsed = parsed_features(model, spec)
     own = next((each.own for each in model.signatures.values() if each.own), None)
     if not (parsed and own):
-        return Filled(_VALUES[spec.dtype.kind], _shape(spec))
+        return Filled(_VALUES[spec.dtype.kind], _shape(spec, guess))
     values = {name: each.nested() for name, each in example(parsed).items()}
-    shape = (1,) if spec.shape is None else _shape(spec)
-    return Filled(b64(own.encode_examples([values])[0]), shape)
+    return Filled(b64(own.encode_examples([values])[0]), _shape(spec, (1,)))
 
 
-def _shape(spec: TensorSpec) -> tuple[int, ...]:
-    declared = (None, 1) if spec.shape is None else spec.shape
+def _shape(spec: TensorSpec, guess: tuple[int, ...] = ()) -> tuple[int, ...]:
+    declared = guess if spec.shape is None else spec.shape
     free = _PICTURE_SIZE if len(declared) >= 4 else _FREE_SIZE
     return tuple(
         size if size is not None else free if axis else 1 for axis, size in enumerate(declared)

@@ -17,6 +17,7 @@ def operations(model: ServedModel) -> Iterator[Operation]:
     if signature is None or not fits_json(signature):
         return
     given = made_up.required(signature)
+    tensors = made_up.tensors(model, signature, given)
     inputs = [
         {
             "name": name,
@@ -24,7 +25,7 @@ def operations(model: ServedModel) -> Iterator[Operation]:
             "shape": each.shape,
             "data": each.flat,
         }
-        for entry, (name, each) in zip(given, made_up.tensors(model, given).items(), strict=True)
+        for entry, (name, each) in zip(given, tensors.items(), strict=True)
     ]
     request = {"id": TEXT, "inputs": _tensors({each.name: each.spec for each in signature.inputs})}
     reply = {"model_name": TEXT, "model_version": TEXT, "outputs": _tensors({**signature.outputs})}

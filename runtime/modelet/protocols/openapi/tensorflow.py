@@ -100,7 +100,7 @@ def _operation(model: ServedModel, verb: str, summary: str, forms: Sequence[_For
 
 def _tensor_forms(model: ServedModel, signature: Signature) -> Iterator[_Form]:
     given = made_up.required(signature)
-    tensors = made_up.tensors(model, given)
+    tensors = made_up.tensors(model, signature, given)
     inputs = {entry.name: entry.spec for entry in signature.inputs}
     optional = inputs.keys() - tensors.keys()
     if all(map(takes_a_row, (*(entry.spec for entry in given), *signature.outputs.values()))):

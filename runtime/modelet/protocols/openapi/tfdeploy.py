@@ -71,8 +71,8 @@ def _numbered(model: ServedModel) -> Iterator[tuple[int, Signature]]:
 def _operation(model: ServedModel, signature: Signature, number: int, prefix: str) -> Operation:
     in_path = _suits_a_path(signature.name)
     by_row = any(takes_a_row(entry.spec) for entry in signature.inputs)
-    inputs = {entry.name: _schema(entry.spec, by_row) for entry in signature.inputs}
-    outputs = {name: _schema(spec, by_row) for name, spec in signature.outputs.items()}
+    inputs = {entry.name: _input(entry.spec) for entry in signature.inputs}
+    outputs = {name: _output(spec, by_row) for name, spec in signature.outputs.items()}
     instance = _instance(model, signature)
     properties = {"instances": array(record(inputs, optional=inputs.keys() - instance.keys()))}
     body: dict[str, object] = {"instances": [instance]}
@@ -96,13 +96,18 @@ def _suits_a_path(name: str) -> bool:
     return steps[0].lower() not in ("v1", "v2", "models") and not {"", ".", ".."} & set(steps)
 
 
-def _schema(spec: TensorSpec, by_row: bool) -> Schema:
-    return schemas.row(spec) if by_row and takes_a_row(spec) else schemas.tensor(spec)
+def _input(spec: TensorSpec) -> Schema:
+    return schemas.row(spec) if takes_a_row(spec) else schemas.tensor(spec)
+
+
+def _output(spec: TensorSpec, by_row: bool) -> Schema:
+    has_one_row = spec.shape and spec.shape[0] in (None, 1)
+    return schemas.row(spec) if by_row and has_one_row else schemas.tensor(spec)
 
 
 def _instance(model: ServedModel, signature: Signature) -> dict[str, made_up.Filled]:
     given = made_up.required(signature)
-    tensors = made_up.tensors(model, given)
+    tensors = made_up.tensors(model, signature, given)
     return {
         each.name: tensors[each.name].row if takes_a_row(each.spec) else tensors[each.name]
         for each in given
