@@ -3,8 +3,10 @@
 import tempfile
 from pathlib import Path
 
-import modelet.backends.savedmodel  # noqa: F401  Its settings must precede TensorFlow's import.
+from modelet.backends.base import Hardware
+from modelet.backends.savedmodel.backend import SavedModelBackend
 
+# The backend comes first, as its settings must precede TensorFlow's import.
 # isort: split
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
@@ -177,3 +179,11 @@ def keras_model(folder, layers, shape):
     model = tf.keras.Sequential([tf.keras.Input(shape, name="x"), *layers])
     model.export(str(folder), verbose=False)
     return Path(folder)
+
+
+def runners(folder, *, threads=1):
+    """The backend's runner for each signature of an export that can be called."""
+    backend = SavedModelBackend(Path(folder))
+    cuts = {each.name: each.cut for each in backend.own_signatures.callable}
+    loaded = backend.load(list(cuts.values()), Hardware("cpu", 1, threads))
+    return {name: loaded[cut] for name, cut in cuts.items()}

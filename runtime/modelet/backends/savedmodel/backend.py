@@ -6,6 +6,8 @@ from pathlib import Path
 from modelet.backends.base import Cut, Hardware, Runner
 from modelet.backends.savedmodel.export import read_meta_graph, start_up_steps
 from modelet.backends.savedmodel.graph import Graph
+from modelet.backends.savedmodel.operations import require_cpu_kernels
+from modelet.backends.savedmodel.rows import why_rows_mix
 from modelet.backends.savedmodel.runner import SavedModelRunner
 from modelet.backends.savedmodel.session import start_session
 from modelet.backends.savedmodel.signatures import StoredSignatures
@@ -36,6 +38,7 @@ class SavedModelBackend:
         traces = {
             cut: graph.program.trace(each.inputs, each.outputs) for cut, each in nodes.items()
         }
+        require_cpu_kernels(node.op for cut in cuts for node in traces[cut].nodes.values())
         effects = {cut: effects_of(trace) for cut, trace in traces.items()}
         written = {name for each in effects.values() for name in each.writes}
 
@@ -43,12 +46,15 @@ class SavedModelBackend:
         runners: dict[Cut, Runner] = {}
         for cut in dict.fromkeys(cuts):
             inputs = list(map(graph.spec, cut.inputs, nodes[cut].inputs))
+            has_state = effects[cut].changes_something or bool(effects[cut].uses & written)
             runners[cut] = SavedModelRunner(
                 session,
                 nodes[cut],
                 inputs=inputs,
                 outputs=list(map(graph.spec, cut.outputs, nodes[cut].outputs)),
-                has_state=effects[cut].changes_something or bool(effects[cut].uses & written),
-                why_rows_mix="The rows of a SavedModel are not proven to stay apart",
+                has_state=has_state,
+                why_rows_mix="The model has state"
+                if has_state
+                else why_rows_mix(traces[cut], nodes[cut], inputs),
             )
         return runners

@@ -61,7 +61,7 @@ class Graph:
     def _find(self, name: str, aliases: Mapping[str, str]) -> str:
         found = name if name in self._tensors else aliases.get(name, full_name(name))
         if found not in self._tensors:
-            known = [*aliases, *self._tensors]
+            known = [*aliases, *(each.removesuffix(":0") for each in self._tensors)]
             ends = f"serving_default has {listed(aliases)}, and its" if aliases else "Its"
             raise InvalidSignature(
                 f"the model has no node {quoted(name)}.{suggestion(name, known)} {ends} nodes are "

@@ -8,12 +8,28 @@ _NOISE = re.compile(
     r"\[\[.*?\]\]\s*$"  # The chain of nodes through which the error came.
     r"|\{\{function_node \S+\}\}"
     r"|^\s*File \".*\", line \d+.*$"
+    r"|\S*dummy_file_name\S*|tf2xla conversion failed .*$"
     r"|Stack trace for op definition:.*$"
     r"|\(defined at .*?\)",
     re.MULTILINE,
 )
+# Kernels say "unimplemented" of a rank they do not take, and "data loss" of undecodable bytes.
+_REFUSALS = (
+    tf.errors.InvalidArgumentError,
+    tf.errors.OutOfRangeError,
+    tf.errors.DataLossError,
+    tf.errors.UnimplementedError,
+    UnicodeDecodeError,  # In place of any error that quotes bytes of the request that are not text.
+)
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether an operation refused its input, rather than the model being at fault."""
+    return isinstance(error, _REFUSALS) and not plain_words(error).startswith("No OpKernel")
 
 
 def plain_words(error: Exception) -> str:
     text = error.message if isinstance(error, tf.errors.OpError) else str(error)
+    if isinstance(error, UnicodeDecodeError):
+        text = error.object[:4000].decode(errors="backslashreplace")
     return " ".join(_NOISE.sub("", text[:4000]).split())[:1000].rstrip(".")

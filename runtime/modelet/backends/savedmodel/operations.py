@@ -46,3 +46,12 @@ def require_runnable(ops: Iterable[str]) -> None:
             f"The model calls Python code through {listed(callbacks)}, and that code is not in the "
             "export. Replace tf.py_function and tf.numpy_function with TensorFlow operations."
         )
+
+
+def require_cpu_kernels(ops: Iterable[str]) -> None:
+    """For those that are sure to run. Inside a function, TensorFlow would notice only then."""
+    if for_gpus := sorted({op for op in ops if op.startswith(("CudnnRNN", "Nccl"))}):
+        raise ModelLoadFailed(
+            f"The model needs the operation {listed(for_gpus)}, which runs only on a GPU. Export "
+            "it again with no GPU visible."
+        )

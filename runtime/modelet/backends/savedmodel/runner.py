@@ -4,18 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.client.session import Session
 
 from modelet.backends.base import Cut, Tensor, TensorSpec, format_shape
-from modelet.backends.savedmodel.messages import plain_words
-from modelet.backends.savedmodel.session import Session, prepare
+from modelet.backends.savedmodel.messages import is_refusal, plain_words
+from modelet.backends.savedmodel.session import prepare
 from modelet.errors import InferenceFailed, InvalidRequest, ModelLoadFailed, listed
-
-# Kernels answer "unimplemented" to a rank or a cast that they do not take.
-_REFUSALS = (
-    tf.errors.InvalidArgumentError,
-    tf.errors.OutOfRangeError,
-    tf.errors.UnimplementedError,
-)
 
 
 class SavedModelRunner:
@@ -49,7 +43,9 @@ class SavedModelRunner:
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         try:
             results = self._call(*tensors) if self._call else []
-        except _REFUSALS as error:
+        except (tf.errors.OpError, UnicodeDecodeError, MemoryError) as error:
+            if not is_refusal(error):
+                raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
             given = ", ".join(
                 f"{spec.name!r} {format_shape(tensor.shape)}"
                 for spec, tensor in zip(self.inputs, tensors, strict=True)
@@ -57,12 +53,10 @@ class SavedModelRunner:
             raise InvalidRequest(
                 f"The model cannot run on these inputs ({given or 'none'}): {plain_words(error)}."
             ) from error
-        except (tf.errors.OpError, MemoryError) as error:
-            raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
         values = dict(zip((*self._nodes.inputs, *self._fetched), (*tensors, *results), strict=True))
-        # A scalar comes back as a number or as bytes.
+        # A scalar comes back as a number or as bytes, and a variable's value as its own memory.
         return [
-            np.asarray(values[name], spec.dtype)
+            np.array(values[name], spec.dtype, copy=self.has_state or None)
             for name, spec in zip(self._nodes.outputs, self.outputs, strict=True)
         ]
 

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
+from tensorflow.python.client.session import Session
 
 from modelet.backends.base import STRING, Hardware
 from modelet.backends.savedmodel.export import COPY_AGAIN, Step
 from modelet.backends.savedmodel.messages import plain_words
 from modelet.errors import ModelLoadFailed
-
-Session = tf.compat.v1.Session
 
 
 def start_session(graph: tf.Graph, steps: Sequence[Step], hardware: Hardware) -> Session:

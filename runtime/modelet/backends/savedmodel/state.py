@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tensorflow.core.framework.node_def_pb2 import NodeDef
 
 from modelet.backends.savedmodel.operations import definition
-from modelet.backends.savedmodel.program import FED, Node, Port, Trace
+from modelet.backends.savedmodel.program import Node, Port, Trace
 
 _HOLDERS = {
     *("VarHandleOp", "Variable", "VariableV2", "HashTable", "HashTableV2"),
@@ -57,11 +57,11 @@ def effects_of(trace: Trace) -> Effects:
 
 
 def _may_change_something(op: str) -> bool:
-    if op in _HOLDERS or op in _READERS or op in _HARMLESS or op == FED:
+    if op in _HOLDERS or op in _READERS or op in _HARMLESS:
         return False
     if op.startswith("TensorArray"):  # An array lasts for one run.
         return False
-    known = definition(op)  # None for a function, whose own nodes are looked at.
+    known = definition(op)  # None for an input, and for a function, whose nodes are looked at.
     return bool(known and (known.is_stateful or any(each.is_ref for each in known.input_arg)))
 
 
