@@ -22,6 +22,10 @@ class ModelNotFound(StartupError):
     reason = "ModelNotFound"
 
 
+class VersionNotFound(ModelNotFound):
+    """One that was asked for by number or label."""
+
+
 class FetchFailed(StartupError):
     reason = "FetchFailed"
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,15 +11,19 @@ import numpy as np
 import orjson
 
 from modelet.backends.base import STRING, Tensor
-from modelet.errors import InvalidRequest
+from modelet.errors import InvalidRequest, quoted
 from modelet.serving.values import Dialect, describe, is_plain
 
 
 def parse_object(body: bytes, *, ignore_trailing: bool = False) -> dict[str, Any]:
     try:
         document = orjson.loads(body)
+        whole = not _may_repeat_a_key(body, document)
     except orjson.JSONDecodeError:
-        # orjson is several times faster, but knows no NaN, byte-order mark or trailing bytes.
+        whole = False
+    if not whole:
+        # orjson is several times faster, but knows no NaN, byte-order mark or trailing bytes, and
+        # drops repeated keys.
         document = _parse_slowly(body, ignore_trailing)
     if type(document) is not dict:
         raise InvalidRequest(f"The body must be a JSON object, but is {describe(document)}.")
@@ -82,6 +87,28 @@ def _all_finite(tensor: Tensor) -> bool:
     return tensor.dtype.kind != "f" or bool(np.isfinite(tensor).all())
 
 
+def _may_repeat_a_key(body: bytes, document: object) -> bool:
+    """Each key has a colon, so a body with no other colons lost none. Tensors are not walked."""
+    colons, pending = body.count(b":"), [document]
+    while pending:
+        value = pending.pop()
+        if type(value) is dict:
+            colons -= len(value)
+            pending += value.values()
+        elif type(value) is list and value and type(value[0]) is dict:
+            pending += value
+    return colons != 0
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """TensorFlow Serving takes the first of two, and most parsers the last."""
+    unique = dict(pairs)
+    if len(unique) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key {quoted(key)} twice")
+    return unique
+
+
 def _finite_float(literal: str) -> float:
     if math.isinf(value := float(literal)):
         raise ValueError(f"the number {literal[:40]} is too large")
@@ -89,7 +116,7 @@ def _finite_float(literal: str) -> float:
 
 
 def _parse_slowly(body: bytes, ignore_trailing: bool) -> object:
-    decoder = json.JSONDecoder(parse_float=_finite_float)
+    decoder = json.JSONDecoder(parse_float=_finite_float, object_pairs_hook=_unique_keys)
     try:
         text = body.decode("utf-8-sig").lstrip(" \t\r\n")
         return decoder.raw_decode(text)[0] if ignore_trailing else decoder.decode(text)

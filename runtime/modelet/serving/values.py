@@ -131,7 +131,7 @@ def _string(value: Any) -> bytes:
         if type(value) is str:
             return value.encode()
         if is_b64(value) and type(value["b64"]) is str:
-            unpadded = value["b64"].rstrip("=")
+            unpadded = "".join(value["b64"].split()).rstrip("=")
             padded = unpadded + "=" * (-len(unpadded) % 4)
             return base64.b64decode(padded, validate=True)
     except UnicodeError as error:

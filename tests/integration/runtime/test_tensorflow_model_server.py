@@ -98,6 +98,8 @@ def test_a_config_can_be_sent_over_grpc(launch):
     assert (answer(server, "a"), answer(server, "b")) == (404, 7)
     with pytest.raises(grpc.RpcError, match="absent"):
         reload(config_of(absent=""))
+    with pytest.raises(grpc.RpcError, match="FAILED_PRECONDITION"):
+        reload(config_of(b='version_labels { key: "next" value: 8 }'))
     assert answer(server, "b") == 7
 
 

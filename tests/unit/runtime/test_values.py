@@ -79,7 +79,7 @@ def test_a_value_that_does_not_fit_is_refused_by_position(serve, kind, value, wo
 
 
 def test_base64_is_decoded_to_text(serve):
-    instances = [{"b64": "w6k="}, "plain", {"b64": "YQ"}]
+    instances = [{"b64": "w6\nk=\n"}, "plain", {"b64": "YQ"}]
     assert serve(identity("string")).answer("predict", instances=instances) == ["é", "plain", "a"]
 
 
@@ -117,3 +117,17 @@ def test_dividing_integers_by_zero_fails_only_that_request(serve):
     client = serve("(int64[N] x) => (int64[N] y) <int64 six = {6}> { y = Div(six, x) }")
     assert "Div" in client.refusal("predict", instances=[0])
     assert client.answer("predict", instances=[2]) == [3]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"inputs": ["a"], "inputs": ["b"]}',
+        '{"inputs": {"x": ["a"], "x": ["b"]}}',
+        '{"instances": [{"x": "a:b"}, {"x": "a", "\\u0078": "b"}]}',
+    ],
+)
+def test_a_repeated_key_is_refused_and_a_colon_in_a_string_is_not(serve, body):
+    client = serve(identity("string"))
+    assert "twice" in client.post(PREDICT, content=body).json()["error"]
+    assert client.answer("predict", instances=[{"x": "a:b"}]) == ["a:b"]

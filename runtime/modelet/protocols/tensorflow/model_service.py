@@ -15,6 +15,7 @@ from modelet.errors import (
     RequestError,
     StartupError,
     Unsupported,
+    VersionNotFound,
 )
 from modelet.protocols.rpc import STATUS_CODES, Rpc, RpcMethod, RpcService
 from modelet.protocols.tensorflow import PROTOCOL, descriptions
@@ -28,9 +29,14 @@ class _NotLoaded(RequestError):
     """A model of the new config did not become available."""
 
 
+class _NoSuchVersion(RequestError):
+    pass
+
+
 _RELOAD_ERRORS: dict[type[StartupError], type[RequestError]] = {
     InvalidSpec: InvalidRequest,
     ModelNotFound: NotFound,
+    VersionNotFound: _NoSuchVersion,
 }
 
 
@@ -40,7 +46,11 @@ def model_service(reload_config: Reload | None) -> RpcService:
         "HandleReloadConfigRequest": RpcMethod(
             "reload_config",
             partial(_reload, reload_config),
-            {**STATUS_CODES, _NotLoaded: StatusCode.UNKNOWN},
+            {
+                **STATUS_CODES,
+                _NotLoaded: StatusCode.UNKNOWN,
+                _NoSuchVersion: StatusCode.FAILED_PRECONDITION,
+            },
         ),
     }
     return RpcService("tensorflow.serving.ModelService", PROTOCOL, methods)
@@ -51,9 +61,8 @@ async def _status(catalog: Catalog, rpc: Rpc) -> None:
         raise InvalidRequest("model_spec is missing. Set its name.")
     spec = rpc.request.model_spec
     version = spec.version.value if spec.HasField("version") else None
-    statuses = catalog.statuses(
-        spec.name, version
-    )  # As in TensorFlow Serving, a label is not read.
+    # As in TensorFlow Serving, a label is not read.
+    statuses = catalog.statuses(spec.name, version)
     rpc.model = catalog.get(spec.name)
     rpc.reply.CopyFrom(descriptions.status(statuses))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from modelet.errors import ModelLoadFailed, ModelNotFound, StartupError
+from modelet.errors import ModelLoadFailed, ModelNotFound, StartupError, VersionNotFound
 from modelet.serving.batching import Batcher
 from modelet.serving.catalog import Entry, VersionStatus
 from modelet.serving.model import ServedModel
@@ -65,7 +65,7 @@ class Tracker:
         self._failures.clear()
         needed = policy.required(source.policy, labels_may_wait=source.labels_may_wait)
         if absent := needed - present.keys():
-            raise ModelNotFound(
+            raise VersionNotFound(
                 f"Model {source.name!r} has no version {_numbers(absent)}, which was asked for by "
                 f"number. Its folder holds: {_numbers(present)}."
             )
