@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
+from orjson import Fragment
+
 from modelet.errors import NotFound, quoted
 from modelet.protocols.deeplearning4j.routes import LISTING_PATH
 from modelet.protocols.openapi import deeplearning4j, open_inference, tensorflow, tfdeploy
-from modelet.protocols.openapi.made_up import count_values
+from modelet.protocols.openapi.made_up import count_values, dump_filled
 from modelet.protocols.openapi.operation import MAX_DOWNLOADED_VALUES, MAX_SHOWN_VALUES, Operation
 from modelet.protocols.openapi.schemas import TEXT, Schema, record
 from modelet.serving.catalog import Catalog
@@ -35,8 +37,9 @@ def openapi_document(
     """Of the newest version of each loaded model, or of `only` that one."""
     models = [catalog.find(only)] if only else list(filter(None, map(catalog.get, catalog.entries)))
     limit = min(MAX_SHOWN_VALUES, _SHOWN_VALUES_IN_ALL // max(1, len(models)))
+    # Each is written at once, as writing a thousand models' in one call would stall every thread.
     paths = {
-        operation.path: _path(operation, model, limit)
+        operation.path: Fragment(dump_filled(_path(operation, model, limit)))
         for model in models
         for operation in _operations(catalog, model, settings)
     }
