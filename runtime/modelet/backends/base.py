@@ -33,7 +33,10 @@ class TensorSpec:
         return "string" if self.dtype == STRING else self.dtype.name
 
     def admits(self, shape: Sequence[int]) -> bool:
-        if self.shape is None or not self.enforced:
+        return not self.enforced or self.declares(shape)
+
+    def declares(self, shape: Sequence[int]) -> bool:
+        if self.shape is None:
             return True
         return len(shape) == len(self.shape) and all(
             wanted is None or wanted == size for wanted, size in zip(self.shape, shape, strict=True)

@@ -41,9 +41,12 @@ class Batcher:
         if self.why_not_merged or not rows:
             return None
         key: list[Hashable] = [self]
-        for tensor, has_rows in zip(tensors, self._has_rows, strict=True):
+        for tensor, has_rows, spec in zip(tensors, self._has_rows, self.runner.inputs, strict=True):
             if has_rows:
                 if not tensor.ndim or not tensor.size or len(tensor) != rows:
+                    return None
+                # Nothing is proven of a shape that the model does not declare.
+                if not (spec.enforced or spec.declares(tensor.shape)):
                     return None
                 key.append(tensor.shape[1:])
             elif 0 < tensor.size <= _MAX_SHARED_ELEMENTS:

@@ -119,13 +119,13 @@ def _bind_input(declared: spec.SignatureInput, node: TensorSpec) -> Input:
 
 
 def _default(value: object, entry: Input) -> Tensor:
-    node, what = replace(entry.spec, enforced=True), f"the default of input {entry.name!r}"
+    node, what = entry.spec, f"the default of input {entry.name!r}"
     tensor = to_tensor(value, node, STRICT, what=what, null_as=entry.null_as)
     readings = [tensor[None], tensor] if node.has_rows else [tensor]
     if tensor.size == 1 and node.shape is not None:
         readings.append(tensor.reshape([1] * len(node.shape)))
     for reading in readings:
-        if node.admits(reading.shape) and (not node.has_rows or len(reading) == 1):
+        if node.declares(reading.shape) and (not node.has_rows or len(reading) == 1):
             return reading
     raise InvalidSignature(
         f"{what} must be {'one row of ' if node.has_rows else ''}{node}, "

@@ -170,3 +170,10 @@ def test_a_batch_that_loses_its_rows_is_run_again_apart():
     outcomes = batcher.run([floats([[1, 2]]), floats([[3, 4]])], worker=0)
     assert [output.tolist() for (output,) in outcomes] == [[[1, 2]], [[3, 4]]]
     assert batcher.merge_key(floats([[1, 2]]), rows=1) is None
+
+
+def test_a_shape_that_a_model_takes_but_does_not_declare_runs_alone():
+    runner = Misjudged(np.negative)
+    runner.inputs = (TensorSpec("x", np.dtype(np.float32), (None, 2), enforced=False),)
+    assert Batcher(runner).merge_key(floats([[1, 2]]), rows=1) is not None
+    assert Batcher(runner).merge_key(floats([1]), rows=1) is None

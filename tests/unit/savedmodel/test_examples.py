@@ -7,7 +7,12 @@ import pytest
 from modelet.backends.base import STRING, ParsedExample
 from modelet.backends.savedmodel.examples import encode_examples
 from modelet.errors import InvalidRequest
+from modelet.protocols.tensorflow.examples import read
 from tests.support.savedmodels import tf
+
+
+def from_json(*examples):
+    return encode_examples(read({"examples": list(examples)}, typed_by_spelling=True))
 
 
 @pytest.mark.parametrize(
@@ -18,12 +23,12 @@ from tests.support.savedmodels import tf
         (3, "int64_list", [3]),
         ([True, False, 2**63 - 1, -(2**63)], "int64_list", [1, 0, 2**63 - 1, -(2**63)]),
         ("é\0", "bytes_list", ["é\0".encode()]),
-        (["a", {"b64": "/w=="}, {"b64": "/w"}, b"b"], "bytes_list", [b"a", b"\xff", b"\xff", b"b"]),
+        (["a", {"b64": "/w=="}, {"b64": "/w"}, "b"], "bytes_list", [b"a", b"\xff", b"\xff", b"b"]),
         ([], None, None),
     ],
 )
 def test_the_spelling_picks_the_kind(value, kind, values):
-    (serialised,) = encode_examples([{"f": value}])
+    (serialised,) = from_json({"f": value})
 
     features = tf.train.Example.FromString(serialised).features.feature
     assert list(features) == ["f"]
@@ -37,8 +42,8 @@ def test_the_spelling_picks_the_kind(value, kind, values):
         (None, "null"),
         ([1, None], "null"),
         ([[1]], "nested list"),
-        ([1, 2.5], "mixes floats and integers"),
-        (["a", True], "mixes integers and strings"),
+        ([1, 2.5], "mixes float and int64"),
+        (["a", True], "mixes bytes and int64"),
         (2**63, "int64"),
         (-(2**63) - 1, "int64"),
         ({"a": 1}, "object"),
@@ -49,7 +54,7 @@ def test_the_spelling_picks_the_kind(value, kind, values):
 )
 def test_a_value_that_fits_no_kind_is_refused_by_name(value, words):
     with pytest.raises(InvalidRequest, match=rf"Feature 'f' of examples\[1\] .*{words}"):
-        encode_examples([{"f": 1}, {"f": value}])
+        from_json({"f": 1}, {"f": value})
 
 
 def test_a_name_that_is_not_text_is_refused():
