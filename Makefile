@@ -8,6 +8,9 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check 
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 export ORT_DISABLE_TELEMETRY := 1
+# Packages are installed without byte code. Unless it is kept, each server that a test starts
+# compiles TensorFlow anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help run test lint format e2e images install generate lock
 
