@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from modelet.spec.gpu import Gpu
-from modelet_operator.gpu.labels import FAMILIES, PRODUCTS
+from modelet_operator.gpu.labels import BEFORE_TURING, FAMILIES, PRODUCTS
 from modelet_operator.kinds import Manifest
 from modelet_operator.problem import counted
 
@@ -37,6 +37,8 @@ def _describe_node(node: Manifest, resource_name: str) -> str | None:
         if (name == resource_name or name.startswith("nvidia.com/")) and amount != "0"
     ]
     hardware = _describe_hardware(labels)
+    if hardware and any(labels.get(label) in old for label, old in BEFORE_TURING.items()):
+        hardware += ", too old for the default image"
     if offered:
         return f"{' and '.join(offered)} ({hardware or 'no product label'})"
     return hardware and f"{hardware} but no device on offer, so check its device plugin"
@@ -49,6 +51,7 @@ def _describe_hardware(labels: dict[str, str]) -> str | None:
                 return f"{name}, {labels[family.memory_label]} MiB"
             for product in PRODUCTS:
                 if gib := family.spellings(product).get(name):
-                    return f"{name}, {gib}Gi"
+                    machines = family.machines.get(product.name, {})
+                    return f"{name}, {machines.get(labels.get(family.machine_label, ''), gib)}Gi"
             return name
     return None

@@ -13,12 +13,16 @@ class Product:
     nvidia: tuple[str, ...]
     # GKE's names, with the advertised memory of each.
     gke: Mapping[str, int] = field(default_factory=dict)
+    # AWS's name, where it is not ours in lower case.
+    aws: str | None = None
+    # Too old for CUDA 13, which the default image uses.
+    before_turing: bool = False
 
 
 PRODUCTS = (
-    Product("T4", 16, ("Tesla-T4",), {"nvidia-tesla-t4": 16}),
-    Product("L4", 24, ("NVIDIA-L4",), {"nvidia-l4": 24}),
-    Product("A10", 24, ("NVIDIA-A10",)),
+    Product("T4", 16, ("Tesla-T4",), {"nvidia-tesla-t4": 16, "nvidia-tesla-t4-vws": 16}),
+    Product("L4", 24, ("NVIDIA-L4",), {"nvidia-l4": 24, "nvidia-l4-vws": 24}),
+    Product("A10", 24, ("NVIDIA-A10", "NVIDIA-A10-24Q")),
     Product("A10G", 24, ("NVIDIA-A10G",)),
     Product("A30", 24, ("NVIDIA-A30",)),
     Product("A40", 48, ("NVIDIA-A40",)),
@@ -43,6 +47,42 @@ PRODUCTS = (
     ),
     Product("H200", 141, ("NVIDIA-H200", "NVIDIA-H200-NVL"), {"nvidia-h200-141gb": 141}),
     Product("B200", 180, ("NVIDIA-B200",), {"nvidia-b200": 180}),
+    Product(
+        "RTX-PRO-6000",
+        96,
+        tuple(
+            f"NVIDIA-RTX-PRO-6000-Blackwell-{edition}-Edition"
+            for edition in ("Server", "Workstation", "Max-Q-Workstation")
+        ),
+        {"nvidia-rtx-pro-6000": 96, "nvidia-rtx-pro-6000-vws": 96},
+        aws="rtx-pro-server-6000",
+    ),
+    Product(
+        "V100",
+        16,
+        (
+            "Tesla-V100-SXM2-16GB",
+            "Tesla-V100-SXM2-32GB",
+            "Tesla-V100-PCIE-16GB",
+            "Tesla-V100-PCIE-32GB",
+            "Tesla-V100S-PCIE-32GB",
+        ),
+        {"nvidia-tesla-v100": 16},
+        before_turing=True,
+    ),
+    Product(
+        "P100",
+        16,
+        ("Tesla-P100-PCIE-16GB", "Tesla-P100-SXM2-16GB"),
+        {"nvidia-tesla-p100": 16, "nvidia-tesla-p100-vws": 16},
+        before_turing=True,
+    ),
+    Product("P40", 24, ("Tesla-P40",), before_turing=True),
+    Product(
+        "P4", 8, ("Tesla-P4",), {"nvidia-tesla-p4": 8, "nvidia-tesla-p4-vws": 8}, before_turing=True
+    ),
+    Product("M60", 8, ("Tesla-M60",), before_turing=True),
+    Product("K80", 12, ("Tesla-K80",), {"nvidia-tesla-k80": 12}, before_turing=True),
 )
 
 
@@ -61,15 +101,24 @@ class LabelFamily:
     memory_label: str | None = None
     # Set on a node whose devices are slices, with less memory than the product has.
     partition_label: str | None = None
+    # Names the machine type. `machines` has, by product, the types whose devices have more or
+    # less memory than the product's name promises, with their GiB.
+    machine_label: str = "node.kubernetes.io/instance-type"
+    machines: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
 
 def _as_nvidia(product: Product) -> dict[str, int]:
-    # Time-slicing adds the suffix.
-    return {name + suffix: product.gib for name in product.nvidia for suffix in ("", "-SHARED")}
+    # Older drivers leave out the prefix, and time-slicing adds the suffix.
+    return {
+        spelling + suffix: product.gib
+        for name in product.nvidia
+        for spelling in (name, name.removeprefix("NVIDIA-"))
+        for suffix in ("", "-SHARED")
+    }
 
 
 def _as_aws(product: Product) -> dict[str, int]:
-    return {product.name.lower(): product.gib}
+    return {product.aws or product.name.lower(): product.gib}
 
 
 MEASURED_MEMORY_LABEL = "nvidia.com/gpu.memory"
@@ -81,6 +130,9 @@ CLOUDS = (
         "cloud.google.com/gke-accelerator",
         lambda product: product.gke,
         partition_label="cloud.google.com/gke-gpu-partition-size",
+        machines={
+            "RTX-PRO-6000": {"g4-standard-6": 12, "g4-standard-12": 24, "g4-standard-24": 48}
+        },
     ),
     LabelFamily(
         "karpenter.k8s.aws/instance-gpu-name", _as_aws, "karpenter.k8s.aws/instance-gpu-memory"
@@ -88,6 +140,35 @@ CLOUDS = (
     LabelFamily(
         "eks.amazonaws.com/instance-gpu-name", _as_aws, "eks.amazonaws.com/instance-gpu-memory"
     ),
-    LabelFamily("karpenter.azure.com/sku-gpu-name", lambda product: {product.name: product.gib}),
+    LabelFamily(
+        "karpenter.azure.com/sku-gpu-name",
+        lambda product: {product.name: product.gib},
+        machine_label="karpenter.azure.com/sku-name",
+        machines={
+            "A10": {
+                "Standard_NV6ads_A10_v5": 4,
+                "Standard_NV12ads_A10_v5": 8,
+                "Standard_NV18ads_A10_v5": 12,
+            },
+            "A100": {
+                "Standard_NC24ads_A100_v4": 80,
+                "Standard_NC48ads_A100_v4": 80,
+                "Standard_NC96ads_A100_v4": 80,
+                "Standard_ND96amsr_A100_v4": 80,
+            },
+            "H100": {"Standard_NC40ads_H100_v5": 94, "Standard_NC80adis_H100_v5": 94},
+        },
+    ),
 )
 FAMILIES = (NVIDIA, *CLOUDS)
+
+# The label values that give away a GPU from before Turing, by label.
+BEFORE_TURING = {
+    "nvidia.com/gpu.family": ["kepler", "maxwell", "pascal", "volta"],
+    **{
+        family.product_label: [
+            name for old in PRODUCTS if old.before_turing for name in family.spellings(old)
+        ]
+        for family in FAMILIES
+    },
+}

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from modelet.errors import InvalidSpec
 from modelet.spec.gpu import Gpu
 from modelet.spec.pod import required_node_terms, with_required_node_terms
 from modelet_operator.gpu.labels import (
+    BEFORE_TURING,
     CLOUDS,
     FAMILIES,
     MEASURED_MEMORY_LABEL,
@@ -31,9 +33,12 @@ def gpu_tolerations(gpu: Gpu) -> list[Manifest]:
     ]
 
 
-def gpu_affinity(gpu: Gpu, users_affinity: Manifest) -> Manifest:
+def gpu_affinity(gpu: Gpu, users_affinity: Manifest, *, default_image: bool) -> Manifest:
     """Terms are alternatives, so each of the user's is joined with each of ours."""
     ours = list(_terms(gpu))
+    if default_image:
+        recent = _turing_or_later(gpu)
+        ours = [[*term, *recent] for term in ours or [[]]]
     if not ours:
         return users_affinity
     combined = [
@@ -42,6 +47,22 @@ def gpu_affinity(gpu: Gpu, users_affinity: Manifest) -> Manifest:
         for term in ours
     ]
     return with_required_node_terms(users_affinity, combined)
+
+
+def _turing_or_later(gpu: Gpu) -> Term:
+    """A node that does not say what it has passes. Raises InvalidSpec if no product could."""
+    if gpu.products and all(map(_is_before_turing, gpu.products)):
+        raise InvalidSpec(
+            f"spec.gpu.products: the default image uses CUDA 13, which cannot run on "
+            f"{' or '.join(gpu.products)}. Ask for a T4 or a later GPU, or set spec.runtime.image "
+            "to one that is built for an older CUDA."
+        )
+    return [_none_of(label, names) for label, names in BEFORE_TURING.items()]
+
+
+def _is_before_turing(name: str) -> bool:
+    product = find_product(name)
+    return product.before_turing if product else any(name in old for old in BEFORE_TURING.values())
 
 
 def _terms(gpu: Gpu) -> Iterator[Term]:
@@ -58,26 +79,36 @@ def _terms(gpu: Gpu) -> Iterator[Term]:
     for term in products or [[]]:
         yield [*term, _at_least(MEASURED_MEMORY_LABEL, mib)]
     for family in CLOUDS:
-        if term := _by_advertised_memory(family, gpu.products or [], mib):
-            yield [*term, _absent(MEASURED_MEMORY_LABEL)]
+        for term in _by_advertised_memory(family, gpu.products or [], mib):
+            whole = [_absent(family.partition_label)] if family.partition_label else []
+            yield [*term, *whole, _absent(MEASURED_MEMORY_LABEL)]
 
 
-def _by_advertised_memory(family: LabelFamily, products: list[str], mib: float) -> Term:
-    """Empty when the family's labels can promise no such GPU."""
+def _by_advertised_memory(family: LabelFamily, products: list[str], mib: float) -> Iterator[Term]:
+    """Nothing when the family's labels can promise no such GPU."""
     names = _spellings(family, products)
     if family.memory_label:
         term = [_one_of(family.product_label, names)] if products else []
-        return [*term, _at_least(family.memory_label, mib)]
-    large_enough = [
-        name
-        for product in PRODUCTS
-        for name, gib in family.spellings(product).items()
-        if gib * 1024 >= mib and (name in names or not products)
-    ]
-    if not large_enough:
-        return []
-    whole = [_absent(family.partition_label)] if family.partition_label else []
-    return [_one_of(family.product_label, large_enough), *whole]
+        yield [*term, _at_least(family.memory_label, mib)]
+        return
+    large_enough: list[str] = []
+    larger_machines: list[str] = []
+    smaller_machines: list[str] = []
+    for product in PRODUCTS:
+        for name, gib in family.spellings(product).items():
+            if products and name not in names:
+                continue
+            machines = family.machines.get(product.name, {}).items()
+            if gib * 1024 >= mib:
+                large_enough.append(name)
+                smaller_machines += (machine for machine, has in machines if has * 1024 < mib)
+            else:
+                larger_machines += (machine for machine, has in machines if has * 1024 >= mib)
+    if large_enough:
+        not_smaller = [_none_of(family.machine_label, smaller_machines)] if smaller_machines else []
+        yield [_one_of(family.product_label, large_enough), *not_smaller]
+    if larger_machines:
+        yield [_one_of(family.machine_label, larger_machines)]
 
 
 def _spellings(family: LabelFamily, products: list[str]) -> list[str]:
@@ -90,6 +121,10 @@ def _spellings(family: LabelFamily, products: list[str]) -> list[str]:
 
 def _one_of(label: str, values: list[str]) -> Manifest:
     return {"key": label, "operator": "In", "values": values}
+
+
+def _none_of(label: str, values: list[str]) -> Manifest:
+    return {"key": label, "operator": "NotIn", "values": list(dict.fromkeys(values))}
 
 
 def _at_least(label: str, advertised_mib: float) -> Manifest:

@@ -159,7 +159,7 @@ def _placement(spec: Spec, defaults: PodDefaults) -> Manifest:
     }
     if spec.gpu:
         placement |= {
-            "affinity": gpu_affinity(spec.gpu, pod.affinity),
+            "affinity": gpu_affinity(spec.gpu, pod.affinity, default_image=not spec.runtime.image),
             "tolerations": _without_repeats([*pod.tolerations, *gpu_tolerations(spec.gpu)]),
             "runtimeClassName": pod.runtime_class_name or defaults.gpu_runtime_class,
         }

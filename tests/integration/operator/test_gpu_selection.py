@@ -24,8 +24,12 @@ def aws(domain, name, mib):
     return {f"{domain}/instance-gpu-name": name, f"{domain}/instance-gpu-memory": str(mib)}
 
 
-def aks(name):
-    return {"kubernetes.azure.com/accelerator": "nvidia", "karpenter.azure.com/sku-gpu-name": name}
+def aks(name, size):
+    return {
+        "kubernetes.azure.com/accelerator": "nvidia",
+        "karpenter.azure.com/sku-gpu-name": name,
+        "karpenter.azure.com/sku-name": f"Standard_{size}",
+    }
 
 
 NODES = {
@@ -34,6 +38,8 @@ NODES = {
     "nvidia-l4-shared": nvidia("NVIDIA-L4-SHARED", 23034) | {"zone": "b"},
     "nvidia-l40s": nvidia("NVIDIA-L40S", 46068) | {"zone": "a"},
     "nvidia-a100-80": nvidia("NVIDIA-A100-SXM4-80GB", 81920),
+    "nvidia-a100-unprefixed": nvidia("A100-SXM4-40GB", 40536),
+    "nvidia-a10-virtual": nvidia("NVIDIA-A10-24Q", 24512),
     "nvidia-rtx": nvidia("NVIDIA-RTX-A2000-12GB", 12282),
     "gke-t4": gke("nvidia-tesla-t4"),
     "gke-l4": gke("nvidia-l4") | {"zone": "c"},
@@ -41,6 +47,9 @@ NODES = {
     "gke-a100-80": gke("nvidia-a100-80gb"),
     "gke-a100-sliced": gke("nvidia-a100-80gb")
     | {"cloud.google.com/gke-gpu-partition-size": "1g.10gb"},
+    "gke-pro": gke("nvidia-rtx-pro-6000"),
+    "gke-pro-sliced": gke("nvidia-rtx-pro-6000")
+    | {"node.kubernetes.io/instance-type": "g4-standard-6"},
     "karpenter-t4": aws("karpenter.k8s.aws", "t4", 16384),
     "karpenter-l4": aws("karpenter.k8s.aws", "l4", 22888),
     "karpenter-l40s": aws("karpenter.k8s.aws", "l40s", 45776),
@@ -48,9 +57,19 @@ NODES = {
     | nvidia("NVIDIA-A100-SXM4-80GB-MIG-1g.10gb", 9728),
     "eks-l4": aws("eks.amazonaws.com", "l4", 22888),
     "eks-l40s": aws("eks.amazonaws.com", "l40s", 45776),
-    "aks-t4": aks("T4"),
-    "aks-h100": aks("H100"),
+    "aks-t4": aks("T4", "NC4as_T4_v3"),
+    "aks-h100": aks("H100", "NC40ads_H100_v5"),
+    "aks-a10": aks("A10", "NV36ads_A10_v5"),
+    "aks-a10-sliced": aks("A10", "NV6ads_A10_v5"),
+    "aks-a100-40": aks("A100", "ND96asr_v4"),
+    "aks-a100-80": aks("A100", "NC24ads_A100_v4"),
     "unlabelled": {},
+}
+BEFORE_TURING = {
+    "nvidia-v100": nvidia("Tesla-V100-SXM2-32GB", 32768),
+    "nvidia-p6000": nvidia("Quadro-P6000", 24576) | {"nvidia.com/gpu.family": "pascal"},
+    "gke-v100": gke("nvidia-tesla-v100"),
+    "karpenter-v100": aws("karpenter.k8s.aws", "v100", 32768),
 }
 
 
@@ -60,13 +79,13 @@ def nodes(*words):
 
 @pytest.fixture(scope="module", autouse=True)
 def fleet(api):
-    for name, labels in NODES.items():
+    for name, labels in (NODES | BEFORE_TURING).items():
         taint = AKS_TAINT if name.startswith("aks") else GPU_TAINT
         add_node(api, name, labels=labels, offers={"nvidia.com/gpu": "1"}, taints=[taint])
     mig = {"nvidia.com/mig-1g.5gb": "1"}
     add_node(api, "mixed-mig", labels=nvidia("NVIDIA-A100-SXM4-40GB", 40960), offers=mig)
     yield
-    for name in [*NODES, "mixed-mig"]:
+    for name in [*NODES, *BEFORE_TURING, "mixed-mig"]:
         api.delete(path_of("nodes", name=name))
 
 
@@ -80,6 +99,8 @@ def fleet(api):
         ({"minMemory": "16Gi"}, {}, set(NODES) - nodes("rtx", "sliced", "unlabelled")),
         ({"minMemory": "24Gi"}, {}, set(NODES) - nodes("t4", "rtx", "sliced", "unlabelled")),
         ({"products": ["A100"], "minMemory": "80Gi"}, {}, nodes("80")),
+        ({"products": ["A10", "A100"]}, {}, nodes("a10", "a100")),
+        ({"products": ["nvidia-rtx-pro-6000"], "minMemory": "48Gi"}, {}, {"gke-pro"}),
         ({"products": ["NVIDIA-RTX-A2000-12GB"]}, {}, nodes("rtx")),
         ({"products": ["L4"]}, requiring({"zone": "a"}, {"zone": "c"}), {"nvidia-l4", "gke-l4"}),
         ({"products": ["L4"]}, {"nodeSelector": {"zone": "b"}}, {"nvidia-l4-shared"}),
@@ -93,6 +114,8 @@ def fleet(api):
         "16Gi",
         "24Gi",
         "product and memory",
+        "every spelling",
+        "a whole RTX PRO 6000",
         "an exact label",
         "the user's own terms",
         "the user's node selector",
@@ -114,6 +137,17 @@ def test_pods_land_on_exactly_the_nodes_that_fit(namespace, gpu, pod, expected):
     namespace.apply(a_service(gpu=gpu, pod=pod, replicas=replicas))
 
     assert eventually(verdicts)[0]["spec"]["containers"][0]["image"] == CUDA_IMAGE
+
+
+def test_gpus_from_before_turing_take_an_image_of_ones_own(namespace):
+    spec = {"gpu": {"products": ["V100"]}, "replicas": 3}
+    namespace.apply(a_service(**spec))
+    assert "cannot run on V100" in namespace.wait_for("Stalled", "True", "InvalidSpec")
+
+    namespace.serve(a_service(runtime={"image": "localhost/cuda-12:1"}, **spec))
+
+    placed = {pod["spec"]["nodeName"] for pod in namespace.pods()}
+    assert placed == {"nvidia-v100", "gke-v100", "karpenter-v100"}
 
 
 def test_a_pod_without_gpu_stays_off_the_gpu_nodes(namespace):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from modelet.errors import InvalidSpec
 from modelet.spec.gpu import Gpu
 from modelet_operator.gpu.inventory import describe_nodes
 from modelet_operator.gpu.labels import FAMILIES, PRODUCTS, find_product
@@ -44,19 +45,26 @@ def test_the_rest_of_the_users_affinity_is_kept():
         },
     }
 
-    joined = gpu_affinity(Gpu.parse({"products": ["L4"]}), theirs)
+    joined = gpu_affinity(Gpu.parse({"products": ["L4"]}), theirs, default_image=True)
 
     assert (joined["podAntiAffinity"], joined["nodeAffinity"]["preferred"]) == ({"x": 1}, [1])
     assert [term["matchFields"] for term in terms(joined)] == [fields] * len(FAMILIES)
 
 
 def test_a_request_that_nothing_can_meet_is_still_a_valid_affinity_that_asks_for_the_memory():
-    found = terms(gpu_affinity(Gpu.parse({"products": ["A10G"], "minMemory": "999Gi"}), {}))
+    gpu = Gpu.parse({"products": ["A10G"], "minMemory": "999Gi"})
+    found = terms(gpu_affinity(gpu, {}, default_image=True))
 
     assert found
     for term in found:
         assert "Gt" in {each["operator"] for each in term["matchExpressions"]}
         assert all(each["values"] for each in term["matchExpressions"] if each["operator"] == "In")
+
+
+@pytest.mark.parametrize("products", [["V100"], ["Tesla-V100-SXM2-32GB", "nvidia-tesla-p4"]])
+def test_asking_only_for_gpus_that_the_default_image_cannot_use_says_why(products):
+    with pytest.raises(InvalidSpec, match=f"CUDA 13, which cannot run on {products[0]}"):
+        gpu_affinity(Gpu.parse({"products": products}), {}, default_image=True)
 
 
 def a_node(labels, gpus=None):
@@ -74,3 +82,16 @@ def test_the_inventory_counts_like_nodes_and_points_out_unusable_ones():
         "1 node with nvidia-tesla-t4, 16Gi but no device on offer, so check its device plugin",
     ]
     assert describe_nodes(nodes[:1], "nvidia.com/gpu") == "no node that offers nvidia.com/gpu"
+
+
+def test_the_inventory_tells_a_fraction_of_a_gpu_and_one_that_is_too_old():
+    sixth = {
+        "karpenter.azure.com/sku-gpu-name": "A10",
+        "karpenter.azure.com/sku-name": "Standard_NV6ads_A10_v5",
+    }
+    old = {"nvidia.com/gpu.product": "Quadro-P5000", "nvidia.com/gpu.family": "pascal"}
+
+    assert describe_nodes([a_node(sixth, "1"), a_node(old, "1")], "nvidia.com/gpu").split("; ") == [
+        "1 node with 1 x nvidia.com/gpu (A10, 4Gi)",
+        "1 node with 1 x nvidia.com/gpu (Quadro-P5000, too old for the default image)",
+    ]
