@@ -67,6 +67,19 @@ class Api:
             body=_json_for_yaml_parser(manifest),
         )
 
+    async def merge(
+        self, kind: Kind, observed: Manifest, patch: Manifest, *, dry_run: bool = False
+    ) -> None:
+        """Unlike `apply`, it replaces a list whole. Fails with a conflict on a changed object."""
+        version = {"resourceVersion": observed["metadata"]["resourceVersion"]}
+        await self._call(
+            "PATCH",
+            _path_of(kind, observed),
+            query={"fieldManager": FIELD_MANAGER} | ({"dryRun": "All"} if dry_run else {}),
+            headers={"Content-Type": "application/merge-patch+json"},
+            body=patch | {"metadata": patch.get("metadata", {}) | version},
+        )
+
     async def replace_status(self, kind: Kind, manifest: Manifest) -> None:
         """Fails with a conflict if the object has changed since it was read."""
         path = f"{_path_of(kind, manifest)}/status"

@@ -5,18 +5,31 @@ A message names no pod, time or attempt, so that the same trouble gives the same
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 
 from modelet.spec.handoff import Failure
 from modelet_operator.kinds import Manifest
 from modelet_operator.pods import condition_of, is_live, is_ready, needed_config_maps
-from modelet_operator.problem import Problem, sentence
+from modelet_operator.problem import EVICTED, Problem, sentence
 
 UNSCHEDULABLE = "Unschedulable"
 
 _PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
 _START_FAILURES = {"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
 _LOG_TAIL = 600
+# As a Deployment's progress deadline. Pulling the CUDA image can take minutes.
+_SETUP_MINUTES = 10
+# Between a pod's end and its Deployment noticing.
+_NOTICE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    # The gravest one.
+    problem: Problem | None
+    # Pods that are not ready yet, and have no problem.
+    starting: int
 
 
 def diagnose(
@@ -25,26 +38,34 @@ def diagnose(
     *,
     missing_config_maps: Collection[str] = (),
     excused_since: float | None = None,
-) -> Problem | None:
-    """The gravest problem. A pod made after `excused_since` may wait for room without blame."""
-    waiting = [pod for pod in pods if is_live(pod) and not is_ready(pod)]
-    problems = [
-        *(problem for pod in waiting for problem in _container_failures(pod)),
-        *(
-            _missing_config_map(name)
-            for pod in waiting
-            for name in needed_config_maps(pod)
-            if name in missing_config_maps
-        ),
-        *(
-            _unschedulable(pod)
-            for pod in waiting
-            if excused_since is None or _created(pod) <= excused_since
-        ),
-        _rejection(deployment),
-        *(() if any(map(is_ready, pods)) else map(_eviction, pods)),
+    now: float,
+) -> Diagnosis:
+    """A wait for room that began after `excused_since` is not a problem."""
+
+    def unless_excused(problem: Problem | None, began: str) -> Problem | None:
+        if problem and problem.needs_room and excused_since is not None:
+            return problem if seconds(began) <= excused_since else None
+        return problem
+
+    of_pods = [
+        next(_container_failures(pod), None)
+        or missing_config_map(pod, missing_config_maps)
+        or unless_excused(_unschedulable(pod), pod["metadata"].get("creationTimestamp", ""))
+        or _stuck_in_setup(pod, now=now)
+        for pod in pods
+        if is_live(pod) and not is_ready(pod)
     ]
-    return next(filter(None, problems), None)
+    failure = condition_of(deployment, "ReplicaFailure")
+    problems = [
+        *sorted(filter(None, of_pods), key=lambda problem: (not problem.fatal, problem.needs_room)),
+        unless_excused(_rejection(failure), failure.get("lastTransitionTime", "")),
+        *(() if any(map(is_ready, pods)) else (_eviction(pod, deployment) for pod in pods)),
+    ]
+    return Diagnosis(next(filter(None, problems), None), starting=of_pods.count(None))
+
+
+def seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
 
 
 def _container_failures(pod: Manifest) -> Iterator[Problem]:
@@ -100,6 +121,12 @@ def _exit_failure(container: str, ended: Manifest) -> Problem:
     )
 
 
+def missing_config_map(pod: Manifest, missing: Collection[str]) -> Problem | None:
+    """Also for a pod's template."""
+    names = (name for name in needed_config_maps(pod) if name in missing)
+    return next(map(_missing_config_map, names), None)
+
+
 def _missing_config_map(name: str) -> Problem:
     return Problem(
         "ConfigMapNotFound",
@@ -121,26 +148,54 @@ def _unschedulable(pod: Manifest) -> Problem | None:
         )
     # What follows is about preemption, and buries the cause.
     verdict = re.split(" (?:no new claims to deallocate, )?preemption: ", verdict)[0]
-    return Problem(UNSCHEDULABLE, f"No node fits the pod: {sentence(verdict)}")
+    return Problem(UNSCHEDULABLE, f"No node fits the pod: {sentence(verdict)}", needs_room=True)
 
 
-def _rejection(deployment: Manifest) -> Problem | None:
-    failure = condition_of(deployment, "ReplicaFailure")
+def _stuck_in_setup(pod: Manifest, *, now: float) -> Problem | None:
+    """The kubelet tells of a volume or a sandbox that it cannot set up only in events."""
+    scheduled = condition_of(pod, "PodScheduled")
+    states = (entry.get("state", {}) for entry in pod["status"].get("initContainerStatuses", []))
+    since = scheduled.get("lastTransitionTime") if scheduled.get("status") == "True" else None
+    if (
+        not since
+        or any("running" in state or "terminated" in state for state in states)
+        or now < seconds(since) + _SETUP_MINUTES * 60
+    ):
+        return None
+    return Problem(
+        "PodNotStarting",
+        f"A pod has had a node for {_SETUP_MINUTES} minutes, and no container has started. "
+        "`kubectl describe pod` has the cause, such as a missing Secret in spec.pod.volumes.",
+    )
+
+
+def _rejection(failure: Manifest) -> Problem | None:
     if failure.get("status") != "True" or failure.get("reason") != "FailedCreate":
         return None
     # The pod's name is random at each attempt.
     cause = re.sub('^pods "[^"]*" is forbidden: ', "", failure.get("message", ""))
-    reason = "QuotaExceeded" if re.match("(exceeded|failed) quota", cause) else "PodRejected"
-    return Problem(reason, f"The cluster does not admit the pod: {sentence(cause)}")
+    return Problem(
+        "QuotaExceeded" if re.match("(exceeded|failed) quota", cause) else "PodRejected",
+        f"The cluster does not admit the pod: {sentence(cause)}",
+        needs_room=cause.startswith("exceeded quota"),
+    )
 
 
-def _eviction(pod: Manifest) -> Problem | None:
+def _eviction(pod: Manifest, deployment: Manifest) -> Problem | None:
     status = pod["status"]
     if status.get("phase") != "Failed" or "deletionTimestamp" in pod["metadata"]:
         return None
+    if _is_history(pod, deployment):
+        return None
     cause = status.get("message") or status.get("reason", "it gave no reason")
-    return Problem("Evicted", f"A node turned a pod away: {sentence(cause)}")
+    return Problem(EVICTED, f"A node turned a pod away: {sentence(cause)}")
 
 
-def _created(pod: Manifest) -> float:
-    return datetime.fromisoformat(pod["metadata"]["creationTimestamp"]).timestamp()
+def _is_history(pod: Manifest, deployment: Manifest) -> bool:
+    """A failed pod lingers. It explains nothing once its revision has recovered or been stopped."""
+    available = condition_of(deployment, "Available")
+    if available.get("status") != "False":
+        return bool(available)
+    changes = (entry.get("lastTransitionTime") for entry in pod["status"].get("conditions", []))
+    ended = max(map(seconds, [pod["metadata"]["creationTimestamp"], *filter(None, changes)]))
+    return ended + _NOTICE_SECONDS < seconds(available["lastTransitionTime"])

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from modelet_operator.diagnosis import diagnose
+from modelet_operator.diagnosis import diagnose, seconds
 from modelet_operator.kinds import Manifest
 from modelet_operator.names import REVISION_LABEL
 from modelet_operator.plan import Revision
@@ -40,6 +40,14 @@ def observe_revisions(
 ) -> list[Revision]:
     deployed = _by_revision(deployments)
     latest = max((record.promotion for record in records.values()), default=0)
+    # The room that a revision waits for may be ours still, or only just have been given up.
+    stopped = any(
+        record.promotion == latest > 0
+        and name in deployed
+        and not deployed[name]["spec"]["replicas"]
+        for name, record in records.items()
+    )
+    handing_over = stopped or any(_is_draining(pod, now=now) for pod in pods)
     revisions = []
     for name in sorted(records.keys() | deployed.keys()):
         if name not in deployed:
@@ -49,13 +57,24 @@ def observe_revisions(
         record = records.get(name) or Record(template=deployment["spec"]["template"])
         own = [pod for pod in pods if pod["metadata"]["labels"].get(REVISION_LABEL) == name]
         stepping_up = record.promotion > 1 and not record.rolled_out
-        problem = diagnose(
+        excused = records and (stepping_up or handing_over)
+        diagnosis = diagnose(
             deployment,
             own,
             missing_config_maps=missing_config_maps,
-            excused_since=now - _handover_seconds(records.values()) if stepping_up else None,
+            excused_since=now - _handover_seconds(records.values()) if excused else None,
+            now=now,
         )
-        revision = _count_pods(Revision(id=name, record=record, problem=problem), deployment, own)
+        revision = Revision(
+            id=name,
+            record=record,
+            problem=diagnosis.problem,
+            starting=diagnosis.starting,
+            scheduled=sum(is_live(pod) and "nodeName" in pod["spec"] for pod in own),
+            draining=sum(_is_draining(pod, now=now) for pod in own),
+            priority=max((pod["spec"].get("priority", 0) for pod in own), default=None),
+        )
+        revision = _count_pods(revision, deployment, own)
         if name not in records and revision.ready:
             # Someone deleted the record of a revision that takes traffic.
             latest += 1
@@ -71,14 +90,22 @@ def _count_pods(revision: Revision, deployment: Manifest, pods: list[Manifest]) 
         status.get("observedGeneration") == deployment["metadata"]["generation"]
         and "deletionTimestamp" not in deployment["metadata"]
     )
+    available = status.get("availableReplicas", 0)
     return replace(
         revision,
+        settled=caught_up,
         replicas=replicas,
         pods=sum(map(is_live, pods)),
         ready=len(ready),
-        confirmed=min(len(ready), replicas, status.get("readyReplicas", 0)) if caught_up else 0,
+        confirmed=min(len(ready), replicas, available) if caught_up else 0,
         digests=tuple(sorted(set(filter(None, map(fetched_digest, ready))))),
     )
+
+
+def _is_draining(pod: Manifest, *, now: float) -> bool:
+    """Stopping, and not overdue, as a pod on a lost node is for ever."""
+    deadline = pod["metadata"].get("deletionTimestamp")
+    return bool(deadline) and now < seconds(deadline) + _SCHEDULER_BACKOFF_SECONDS
 
 
 def _handover_seconds(records: Iterable[Record]) -> int:

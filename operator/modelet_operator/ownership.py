@@ -57,7 +57,7 @@ class Children:
         name = manifest["metadata"]["name"]
         desired = self._stamp(manifest)
         existing = self._owned[kind].get(name)
-        if existing and _is_current(existing, desired):
+        if existing and _is_current(existing, desired) and _ports(existing) == _ports(desired):
             return
         existing = existing or await self._api.get(kind, Key(self._key.namespace, name))
         if existing and not self._owns(existing):
@@ -65,6 +65,8 @@ class Children:
         if existing:
             desired["metadata"]["uid"] = existing["metadata"]["uid"]
         try:
+            if existing and _ports(existing) != _ports(desired) and not dry_run:
+                await self._replace_ports(existing, desired)
             applied = await self._api.apply(kind, desired, dry_run=dry_run)
         except ApiError as error:
             if problem := lasting_problem(kind, error.status, str(error)):
@@ -79,6 +81,11 @@ class Children:
         if child and "deletionTimestamp" not in child["metadata"]:
             await self._api.delete(kind, child)
             logger.info("%s: deleted %s %s", self._key, kind.name, name)
+
+    async def _replace_ports(self, service: Manifest, desired: Manifest) -> None:
+        """Applying merges ports by number, so it would keep an edited one beside ours."""
+        await self._api.merge(SERVICE, service, desired, dry_run=True)  # All of it, or nothing.
+        await self._api.merge(SERVICE, service, {"spec": {"ports": desired["spec"]["ports"]}})
 
     def _owns(self, child: Manifest) -> bool:
         return any(ref["uid"] == self._uid for ref in child["metadata"].get("ownerReferences", []))
@@ -96,9 +103,17 @@ class Children:
         }
 
 
+def _ports(child: Manifest) -> set[tuple[int, str]]:
+    ports = child.get("spec", {}).get("ports", [])
+    return {(port["port"], port.get("protocol", "TCP")) for port in ports}
+
+
 def _is_current(existing: object, desired: object) -> bool:
     """Whether all that we set is there. A pod template is normalised too much to compare."""
     match existing, desired:
+        # One more key in a selector, and it selects nothing.
+        case {"selector": found}, {"selector": wanted} if found != wanted:
+            return False
         case dict(existing), dict(desired):
             return all(
                 name in ("apiVersion", "kind", "template") or _is_current(existing.get(name), value)

@@ -31,7 +31,11 @@ def fetched_digest(pod: Manifest) -> str | None:
 
 def needed_config_maps(pod: Manifest) -> list[str]:
     """The kubelet waits for these without a word in the pod's status."""
-    sources = (volume.get("configMap") for volume in pod["spec"].get("volumes", []))
+    sources = (
+        part.get("configMap")
+        for volume in pod["spec"].get("volumes", [])
+        for part in (volume, *((volume.get("projected") or {}).get("sources") or []))
+    )
     return [
         source["name"]
         for source in sources

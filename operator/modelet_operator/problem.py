@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+EVICTED = "Evicted"
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -9,11 +11,13 @@ class Problem:
 
     A fatal problem is a pod that ran and failed, or cannot run. Any other is a wait for something
     that may yet come, such as a node, and a waiting pod is what makes an autoscaler add one.
+    One that needs room may end when another pod gives up its node or its share of a quota.
     """
 
     reason: str
     message: str
     fatal: bool = False
+    needs_room: bool = False
 
 
 def sentence(text: str) -> str:

@@ -18,7 +18,7 @@ from modelet.spec.revision import revision_of
 from modelet.spec.status import Status
 from modelet_operator.api import Api, ApiError
 from modelet_operator.defaults import PodDefaults
-from modelet_operator.diagnosis import UNSCHEDULABLE
+from modelet_operator.diagnosis import UNSCHEDULABLE, missing_config_map
 from modelet_operator.events import build_event, transitions
 from modelet_operator.gpu.census import GpuCensus
 from modelet_operator.kinds import (
@@ -38,6 +38,7 @@ from modelet_operator.ownership import Children, Rejected
 from modelet_operator.plan import Plan, Revision, Wanted, plan_rollout
 from modelet_operator.pods import is_live, needed_config_maps
 from modelet_operator.problem import Problem
+from modelet_operator.rejections import as_first_told
 from modelet_operator.status import Situation, compute_status
 
 logger = logging.getLogger(__name__)
@@ -80,7 +81,8 @@ class Reconciler:
         else:
             plan = plan_rollout(revisions, request.wanted, replicas=replicas, now=now)
             rejections = await _write_revisions(key, children, plan)
-            if request.service:
+            # Callers depend on the Service, so a spec that is refused in part must not move it.
+            if request.service and not (request.fault and children.of(SERVICE)):
                 rejections += await _write_service(key, children, request.service)
 
         situation = Situation(
@@ -109,27 +111,28 @@ class Reconciler:
             try:
                 await children.apply(DEPLOYMENT, trial, dry_run=True)
             except Rejected as rejection:
-                return _Request(service, fault=rejection.problem)
-        return _Request(service, Wanted(revision, template))
+                return _Request(service, fault=as_first_told(rejection.problem, resource))
+        missing = await self._missing_config_maps(key.namespace, [template])
+        return _Request(service, Wanted(revision, template, missing_config_map(template, missing)))
 
     async def _observe(
         self, key: Key, children: Children, pods: list[Manifest], request: _Request, *, now: float
     ) -> tuple[list[Revision], Problem | None]:
         records, unreadable = read_records(children.of(CONFIG_MAP).values())
+        pending = [pod for pod in pods if is_live(pod) and pod["status"]["phase"] == "Pending"]
         revisions = observe_revisions(
             records,
             children.of(DEPLOYMENT).values(),
             pods,
-            missing_config_maps=await self._missing_config_maps(key.namespace, pods),
+            missing_config_maps=await self._missing_config_maps(key.namespace, pending),
             now=now,
         )
         return [await self._explain_gpus(entry, request) for entry in revisions], unreadable
 
     async def _missing_config_maps(self, namespace: str, pods: list[Manifest]) -> list[str]:
-        pending = (pod for pod in pods if is_live(pod) and pod["status"]["phase"] == "Pending")
         return [
             name
-            for name in {name for pod in pending for name in needed_config_maps(pod)}
+            for name in {name for pod in pods for name in needed_config_maps(pod)}
             if not await self._api.get(CONFIG_MAP, Key(namespace, name), metadata_only=True)
         ]
 

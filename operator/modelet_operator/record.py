@@ -3,7 +3,7 @@
 import json
 from typing import Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from modelet.errors import InvalidSpec
 from modelet.spec.base import Schema
@@ -31,6 +31,11 @@ class Refusal(_Stored):
     attempts: int
     # Unix time of the next attempt; None while one is under way.
     retry_at: int | None = None
+    # There is no next attempt.
+    final: bool = Field(default=False, exclude_if=lambda final: not final)
+    # How many pods the serving revision had on nodes when this one gave way to it. It is kept for
+    # as long as giving way has not helped.
+    yielded_to: int | None = Field(default=None, exclude_if=lambda pods: pods is None)
 
 
 class Record(_Stored):

@@ -4,7 +4,8 @@ import re
 from http import HTTPStatus
 
 from modelet.spec.group import KIND
-from modelet_operator.kinds import SERVICE, Kind
+from modelet_operator.kinds import SERVICE, Kind, Manifest
+from modelet_operator.pods import condition_of
 from modelet_operator.problem import Problem, sentence
 
 _TEMPLATE = r"\.?spec\.template\."
@@ -32,12 +33,22 @@ def lasting_problem(kind: Kind, status: int, message: str) -> Problem | None:
     # Server-side apply reports an unknown or mistyped field as an internal error.
     cause, mistyped = re.subn(r"^failed to create typed patch object \(.*?\): ", "", message)
     if mistyped or status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
-        # A fault in `spec.pod` is reported for each container.
-        faults = dict.fromkeys(map(_reword, _split(cause)))
+        # A fault in `spec.pod` is reported for each container, and those in a map in any order.
+        faults = sorted(set(map(_reword, _split(cause))))
         return Problem("InvalidSpec", f"The {kind.name} is not valid: {' '.join(faults)}")
     if status == HTTPStatus.FORBIDDEN:
         return Problem("Forbidden", f"The cluster refuses the {kind.name}: {sentence(cause)}")
     return None
+
+
+def as_first_told(problem: Problem, resource: Manifest) -> Problem:
+    """Of a map's unknown fields, the API server names one at random. The status keeps to one."""
+    stalled = condition_of(resource, "Stalled")
+    same_spec = stalled.get("observedGeneration") == resource["metadata"]["generation"]
+    if same_spec and all("unknown field" in text for text in (stalled["message"], problem.message)):
+        told = re.sub(r" Revision \w+ goes on serving\.$", "", stalled["message"])
+        return Problem(problem.reason, told)
+    return problem
 
 
 def _split(cause: str) -> list[str]:

@@ -95,7 +95,7 @@ def _stall(situation: Situation) -> Problem | None:
 
 
 def _revision_stall(wanted: Revision, serving: Revision | None) -> Problem | None:
-    problem = wanted.problem if wanted.replicas else None
+    problem = wanted.problem if wanted.replicas else wanted.lacks
     if wanted is not serving:
         refusal = wanted.record.refusal
         if refusal and (not problem or problem.fatal):

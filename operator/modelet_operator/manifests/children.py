@@ -25,6 +25,8 @@ def build_config_map(key: Key, revision: str, record: Record) -> Manifest:
 def build_deployment(key: Key, revision: str, template: Manifest, *, replicas: int) -> Manifest:
     spec = {
         "replicas": replicas,
+        # A pod that dies of its first requests must not count for a promotion.
+        "minReadySeconds": 5,
         "revisionHistoryLimit": 0,
         "selector": {"matchLabels": revision_labels(key.name, revision)},
         "template": template,

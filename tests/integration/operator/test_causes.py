@@ -46,14 +46,17 @@ def test_an_image_that_cannot_be_pulled_is_named(namespace):
 
 
 def test_a_missing_config_map_is_named_until_it_is_created(namespace):
-    namespace.apply(a_service(uri="configmap://iris-model/model.onnx"))
+    revision = namespace.apply(a_service(uri="configmap://iris-model/model.onnx"))
 
     assert "'iris-model' does not exist" in namespace.wait_for(
         "Stalled", "True", "ConfigMapNotFound"
     )
 
+    assert namespace.sizes() == {revision: 0}
+
     namespace.kubectl("create", "configmap", "iris-model")
     namespace.wait_for("Stalled", "False", "RollingOut")
+    assert namespace.sizes() == {revision: 1}
 
 
 def test_a_missing_claim_is_named(namespace):

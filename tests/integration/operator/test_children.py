@@ -79,6 +79,44 @@ def test_service_settings_come_and_go_without_a_new_revision(namespace):
     assert "example.com/lb" not in after["metadata"]["annotations"]
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"service": {"name": "other"}, "pod": {"env": [{"nme": "A"}]}},
+        {"service": {"httpPort": 81}, "pod": {"env": [{"nme": "A"}]}},
+        {"service": {"httpPort": 81, "annotations": {"not valid": ""}}},
+    ],
+    ids=["name", "port", "port and a bad annotation"],
+)
+def test_a_faulty_spec_leaves_the_service_as_it_is(namespace, spec):
+    namespace.apply(a_service())
+    before = namespace.list("services")
+
+    namespace.apply(a_service(**spec))
+
+    assert namespace.condition("Stalled")["reason"] == "InvalidSpec"
+    assert namespace.list("services") == before
+
+
+def test_a_service_that_someone_edits_is_put_back(namespace):
+    namespace.apply(a_service(service={"type": "NodePort"}))
+    path = namespace.path("services", "iris")
+    before = namespace.api.get(path)["spec"]
+
+    for edit in (
+        {"op": "add", "path": "/spec/selector/debug", "value": "x"},
+        {"op": "replace", "path": "/spec/ports/0/port", "value": 8080},
+        {"op": "replace", "path": "/spec/ports/0/name", "value": "web"},
+        {"op": "replace", "path": "/spec/ports/0/targetPort", "value": 1},
+        {"op": "add", "path": "/spec/ports/0", "value": {"name": "extra", "port": 1}},
+    ):
+        namespace.api.patch(path, [edit], style="json")
+        eventually(lambda: namespace.api.get(path)["spec"] == before)
+
+    namespace.apply(a_service(service={"httpPort": 81}))
+    assert namespace.status()["url"].endswith(".svc:81")
+
+
 def test_a_deployment_that_someone_scales_is_put_back(namespace):
     revision = namespace.serve(a_service())
 

@@ -13,6 +13,9 @@ from tests.support.operator.process import COMMAND
 from tests.support.resources import a_service
 from tests.support.waiting import eventually
 
+# The API server counts an apply whose content type has a charset as a PATCH.
+APPLY = "APPLY|PATCH"
+
 
 def requests(api, **labels):
     """How many the API server has answered, by its own count. Values are patterns."""
@@ -40,7 +43,7 @@ def test_nothing_is_written_at_rest_or_by_an_operator_with_a_newer_image(namespa
     api = namespace.api
 
     def writes():
-        applied = requests(api, verb="APPLY", resource="deployments|configmaps|services")
+        applied = requests(api, verb=APPLY, resource="deployments|configmaps|services")
         return applied, requests(api, verb="PUT", resource="inferenceservices"), namespace.events()
 
     def reconciles():
@@ -62,6 +65,47 @@ def test_nothing_is_written_at_rest_or_by_an_operator_with_a_newer_image(namespa
     finally:
         operator.stop()
         operator.start()
+
+
+@pytest.mark.parametrize(
+    "pod",
+    [
+        {"labels": {f"label-{number}": "not valid" + "!" * number for number in range(4)}},
+        {"securityContext": {f"unknown{number}": True for number in range(8)}},
+    ],
+    ids=["bad labels", "unknown fields"],
+)
+def test_nothing_is_written_for_a_stalled_service_at_rest(namespace, pod):
+    """The API server finds the faults of a map in another order each time."""
+    namespace.serve(a_service())
+    namespace.apply(a_service(pod=pod))
+    assert namespace.condition("Stalled")["reason"] == "InvalidSpec"
+
+    def trials():
+        return requests(namespace.api, verb=APPLY, resource="deployments", dry_run="All")
+
+    before = requests(namespace.api, verb="PUT", resource="inferenceservices", code="200")
+    for poke in range(8):
+        done = trials()
+        namespace.patch({"metadata": {"labels": {"poke": str(poke)}}})
+        eventually(lambda done=done: trials() > done)
+
+    assert requests(namespace.api, verb="PUT", resource="inferenceservices", code="200") == before
+
+
+def test_correcting_a_default_rescues_a_revision_that_could_not_start(namespace, operator):
+    try:
+        operator.stop()
+        operator.start("--gpu-runtime-class=nvidai")
+        revision = namespace.apply(a_service(gpu={}))
+        assert "nvidai" in namespace.wait_for("Stalled", "True", "PodRejected")
+    finally:
+        operator.stop()
+        operator.start()
+
+    (pod,) = eventually(lambda: namespace.pods(revision))
+    assert "runtimeClassName" not in pod["spec"]
+    eventually(lambda: namespace.condition("Stalled")["reason"] != "PodRejected")
 
 
 def test_without_the_operator_ready_is_not_believed_and_a_namespace_can_be_deleted(

@@ -3,6 +3,8 @@
 from modelet.spec.handoff import Failure, Fetched
 
 DIGEST = "sha256:" + "ab" * 32
+# So that a pod counts as having stayed ready, with no wait.
+LONG_AGO = "2020-01-01T00:00:00Z"
 
 
 def ready(digest=DIGEST):
@@ -53,7 +55,7 @@ def _container(name, *, started=False, **state):
 def _status(phase, fetch, server, is_ready=False):
     return {
         "phase": phase,
-        "conditions": [{"type": "Ready", "status": str(is_ready)}],
+        "conditions": [{"type": "Ready", "status": str(is_ready), "lastTransitionTime": LONG_AGO}],
         "initContainerStatuses": [fetch],
         "containerStatuses": [server],
     }

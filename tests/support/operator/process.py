@@ -21,13 +21,13 @@ class Operator:
         self.log = log
         self._process = None
 
-    def start(self, *, cpu_image=CPU_IMAGE):
+    def start(self, *more_flags, cpu_image=CPU_IMAGE):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         flags = [f"--cpu-image={cpu_image}", f"--cuda-image={CUDA_IMAGE}", f"--health-port={port}"]
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                [COMMAND, "run", *flags],
+                [COMMAND, "run", *flags, *more_flags],
                 env={**os.environ, "KUBECONFIG": str(self._kubeconfig)},
                 stdout=log,
                 stderr=log,

@@ -1,6 +1,7 @@
 import pytest
 
-from modelet_operator.diagnosis import diagnose
+from modelet_operator.diagnosis import diagnose, missing_config_map
+from modelet_operator.status import timestamp
 from tests.support.operator import pod_states
 
 
@@ -13,8 +14,13 @@ def a_pod(status, **metadata):
     return {"metadata": metadata, "spec": containers, "status": status}
 
 
-def problem_of(*statuses, **options):
-    return diagnose({}, [a_pod(status) for status in statuses], **options)
+def problem_of(*statuses, deployment=None, now=0, **options):
+    return diagnose(deployment or {}, list(map(a_pod, statuses)), now=now, **options).problem
+
+
+def with_condition(kind, status, since, **fields):
+    moment = {"lastTransitionTime": timestamp(since)}
+    return {"conditions": [{"type": kind, "status": status, **moment, **fields}]}
 
 
 NO_ROOM = {
@@ -74,7 +80,7 @@ def test_a_fetch_that_succeeds_on_a_second_try_is_no_problem():
 def test_a_pod_that_is_being_deleted_is_not_blamed():
     pod = a_pod(pod_states.crash_looping(143, "Error"), deletionTimestamp="1970-01-01T00:02:00Z")
 
-    assert diagnose({}, [pod]) is None
+    assert diagnose({}, [pod], now=0).problem is None
 
 
 def test_a_failure_is_reported_before_a_wait():
@@ -89,3 +95,54 @@ def test_a_pod_may_wait_for_its_predecessors_room_for_a_while():
 def test_an_eviction_is_reported_only_while_nothing_is_ready():
     assert "Low on ephemeral-storage" in problem_of(EVICTED, pod_states.loading()).message
     assert problem_of(EVICTED, pod_states.ready()) is None
+
+
+def test_an_eviction_from_before_a_recovery_or_a_stop_is_not_blamed_for_a_later_start():
+    evicted = EVICTED | with_condition("Ready", "False", since=500)
+
+    def problem(available, since):
+        deployment = {"status": with_condition("Available", available, since)}
+        return problem_of(evicted, pod_states.loading(), deployment=deployment)
+
+    assert problem("False", since=501).reason == "Evicted"
+    assert problem("True", since=600) is None
+    assert problem("False", since=700) is None
+
+
+def test_only_pods_with_no_problem_count_as_starting():
+    statuses = [pod_states.loading(), pod_states.ready(), pod_states.crash_looping(1, "Error")]
+    pods = [*map(a_pod, statuses), a_pod(NO_ROOM), a_pod(EVICTED)]
+
+    assert diagnose({}, pods, now=0).starting == 1
+    assert diagnose({}, pods, excused_since=99, now=0).starting == 2
+
+
+@pytest.mark.parametrize(
+    ("cause", "excused"), [("exceeded quota: q", True), ("failed quota: q: must specify", False)]
+)
+def test_a_pod_may_wait_for_its_predecessors_share_of_a_quota_for_a_while(cause, excused):
+    failure = with_condition("ReplicaFailure", "True", 100, reason="FailedCreate", message=cause)
+
+    assert (problem_of(deployment={"status": failure}, excused_since=99) is None) == excused
+    assert problem_of(deployment={"status": failure}, excused_since=100).reason == "QuotaExceeded"
+
+
+def test_a_pod_that_starts_no_container_is_a_problem_in_the_end_and_a_long_load_is_not():
+    scheduled = with_condition("PodScheduled", "True", since=100)
+    hung = pod_states.cannot_start("PodInitializing", "") | scheduled
+
+    assert problem_of(hung, now=699) is None
+    assert problem_of(hung, now=700).reason == "PodNotStarting"
+    assert problem_of(pod_states.loading() | scheduled, now=1500) is None
+
+
+@pytest.mark.parametrize(
+    ("volume", "needed"),
+    [
+        ({"configMap": {"name": "gone"}}, True),
+        ({"projected": {"sources": [{"secret": {}}, {"configMap": {"name": "gone"}}]}}, True),
+        ({"configMap": {"name": "gone", "optional": True}}, False),
+    ],
+)
+def test_a_config_map_is_missed_wherever_a_volume_needs_it(volume, needed):
+    assert bool(missing_config_map({"spec": {"volumes": [volume]}}, ["gone"])) == needed

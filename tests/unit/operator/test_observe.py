@@ -13,7 +13,7 @@ def observe(*statuses, replicas=2, observed_generation=5, counted=2):
     deployment = {
         "metadata": {"labels": LABELS, "generation": 5},
         "spec": {"replicas": replicas},
-        "status": {"observedGeneration": observed_generation, "readyReplicas": counted},
+        "status": {"observedGeneration": observed_generation, "availableReplicas": counted},
     }
     pods = [{"metadata": {"labels": LABELS}, "spec": {}, "status": status} for status in statuses]
     records = {"r": Record(template={})}

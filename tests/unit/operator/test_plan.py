@@ -8,18 +8,21 @@ from modelet_operator.problem import Problem
 from modelet_operator.record import Record
 
 CRASH = Problem("ModelLoadFailed", "Corrupt.", fatal=True)
-NO_ROOM = Problem("Unschedulable", "Full.")
+NO_ROOM = Problem("Unschedulable", "Full.", needs_room=True)
+NO_CONFIG_MAP = Problem("ConfigMapNotFound", "Gone.")
+HUNG = Problem("PodNotStarting", "Hung.")
 FROZEN, FRESH = {"image": "frozen"}, {"image": "fresh"}
 
 
-def revision(name, ready, of, *, promotion=0, **fields):
-    record = Record(template=FROZEN, promotion=promotion)
-    counts = {"replicas": of, "pods": of, "ready": ready, "confirmed": ready}
+def revision(name, ready, of, *, promotion=0, rolled_out=False, template=FROZEN, **fields):
+    record = Record(template=template, promotion=promotion, rolled_out=rolled_out)
+    counts = {"replicas": of, "pods": of, "scheduled": of, "ready": ready, "confirmed": ready}
     return Revision(id=name, record=record, **counts | fields)
 
 
-def plan(*observed, wanted="new", replicas=3, now=0):
-    return plan_rollout(observed, wanted and Wanted(wanted, FRESH), replicas=replicas, now=now)
+def plan(*observed, wanted="new", replicas=3, now=0, lacks=None):
+    wanted = wanted and Wanted(wanted, FRESH, lacks)
+    return plan_rollout(observed, wanted, replicas=replicas, now=now)
 
 
 def sizes(*observed, **options):
@@ -27,6 +30,8 @@ def sizes(*observed, **options):
 
 
 OLD = revision("old", 3, 3, promotion=1)
+STARVED = revision("old", 2, 3, promotion=1, scheduled=2, problem=NO_ROOM)
+LOADING = revision("new", 0, 1, starting=1)
 
 
 def test_the_first_revision_starts_at_full_size_and_a_later_one_with_one_pod():
@@ -59,7 +64,8 @@ def test_an_old_pod_that_is_being_replaced_is_kept_but_one_that_fails_frees_its_
 
 
 def test_a_candidate_that_finds_no_room_keeps_its_pod_for_an_autoscaler_to_see():
-    waiting = plan(OLD, revision("new", 0, 1, problem=NO_ROOM)).revisions["new"]
+    pending = revision("new", 0, 1, template=FRESH, scheduled=0, problem=NO_ROOM)
+    waiting = plan(STARVED, pending).revisions["new"]
 
     assert (waiting.replicas, waiting.record.refusal) == (1, None)
 
@@ -89,8 +95,116 @@ def test_a_retry_takes_the_present_defaults_only_if_the_revision_never_served(pr
     assert retried.revisions["new"].record.template == template
 
 
-def test_the_serving_revision_is_never_refused():
+def test_the_only_revision_that_ever_served_is_never_refused():
     assert sizes(revision("new", 0, 3, promotion=1, problem=CRASH)) == {"new": 3}
+
+
+def test_a_candidate_stays_at_zero_while_its_pods_would_wait_for_something_on_a_node():
+    assert sizes(lacks=NO_CONFIG_MAP) == {"new": 0}
+    assert sizes(OLD, LOADING, lacks=NO_CONFIG_MAP) == {"old": 3, "new": 0}
+    assert sizes(revision("old", 0, 0, promotion=1), lacks=NO_CONFIG_MAP) == {"old": 3, "new": 0}
+    assert sizes(revision("new", 2, 3, promotion=1), lacks=NO_CONFIG_MAP) == {"new": 3}
+
+
+def yielded():
+    refused = plan(STARVED, LOADING).revisions["new"]
+    assert (refused.replicas, refused.record.refusal.reason) == (0, "Yielded")
+    return replace(refused, pods=0, scheduled=0, starting=0)
+
+
+def retry_of(candidate, serving):
+    retried = plan(serving, candidate, now=1000).revisions["new"]
+    assert retried.replicas == 1
+    return replace(LOADING, record=retried.record)
+
+
+def test_an_unready_candidate_gives_its_room_to_the_serving_revision_each_time_that_helps():
+    assert sizes(STARVED, yielded(), now=59)["new"] == 0
+    assert sizes(STARVED, replace(yielded(), draining=1), now=1000)["new"] == 0
+
+    assert sizes(STARVED, retry_of(yielded(), OLD))["new"] == 0
+
+
+def test_a_change_that_cures_an_unschedulable_revision_gives_way_only_once():
+    assert sizes(STARVED, retry_of(yielded(), STARVED))["new"] == 1
+
+
+def test_a_candidate_that_can_displace_serving_pods_gets_one_attempt():
+    displaced, urgent = replace(STARVED, priority=0), replace(LOADING, priority=1000)
+    assert sizes(displaced, urgent)["new"] == 1
+    assert sizes(displaced, replace(urgent, starting=0, problem=HUNG))["new"] == 0
+
+    refused = plan(displaced, replace(urgent, starting=0, problem=CRASH)).revisions["new"]
+
+    assert "It is not retried" in refused.record.refusal.message
+    assert sizes(OLD, refused, now=10**6)["new"] == 0
+
+
+def test_one_failing_pod_does_not_stop_those_that_are_still_loading():
+    mixed = revision("new", 0, 3, starting=2, problem=CRASH)
+
+    assert sizes(mixed) == {"new": 3}
+    assert sizes(revision("old", 0, 0, promotion=1), mixed) == {"old": 0, "new": 3}
+    assert sizes(replace(mixed, starting=0)) == {"new": 0}
+
+
+@pytest.mark.parametrize("wanted", ["new", "third", None])
+def test_a_revision_that_fails_before_it_is_rolled_out_gives_the_promotion_back(wanted):
+    old = revision("old", 2, 2, promotion=1, rolled_out=True)
+
+    result = plan(old, revision("new", 0, 2, promotion=2, problem=CRASH), wanted=wanted, replicas=6)
+
+    assert (result.serving.id, result.serving.replicas) == ("old", 6)
+    assert result.revisions["new"].replicas == 0
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"rolled_out": True}, {"ready": 1}, {"starting": 1}, {"problem": NO_ROOM}],
+    ids=str,
+)
+def test_a_revision_keeps_the_promotion_once_rolled_out_or_while_there_is_hope(fields):
+    new = revision("new", **{"ready": 0, "of": 2, "promotion": 2, "problem": CRASH} | fields)
+
+    assert plan(revision("old", 2, 2, promotion=1), new).serving.id == "new"
+
+
+def test_a_revision_that_fails_after_each_promotion_is_retried_ever_less_often():
+    record, attempts = LOADING.record, []
+    for _ in range(3):
+        promoted = plan(OLD, replace(revision("new", 1, 1), record=record)).serving
+        crashed = replace(promoted, ready=0, confirmed=0, problem=CRASH)
+        record = retry_of(plan(OLD, crashed).revisions["new"], OLD).record
+        attempts.append(record.refusal.attempts)
+
+    assert attempts == [1, 2, 3]
+
+
+def test_the_revision_that_is_kept_to_fall_back_on_is_one_that_was_rolled_out():
+    good, half = (
+        revision("good", 0, 0, promotion=1, rolled_out=True),
+        revision("half", 0, 0, promotion=2),
+    )
+
+    assert plan(good, half, revision("new", 0, 0, promotion=3)).discarded == ("half",)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"scheduled": 0, "problem": NO_ROOM}, {"problem": HUNG}], ids=["no node", "hung"]
+)
+def test_a_candidate_that_cannot_start_takes_corrected_defaults_by_way_of_zero(fields):
+    assert sizes(revision("new", 0, 3, **fields)) == {"new": 0}
+    assert sizes(revision("new", 0, 0, settled=False)) == {"new": 0}
+
+    restarted = plan(revision("new", 0, 0)).revisions["new"]
+
+    assert (restarted.replicas, restarted.record.template) == (3, FRESH)
+
+
+def test_a_loading_candidate_is_not_restarted_for_new_defaults():
+    kept = plan(OLD, LOADING).revisions["new"]
+
+    assert (kept.replicas, kept.record.template) == (1, FROZEN)
 
 
 def test_an_unusable_spec_drops_the_candidate_and_scales_what_serves():
@@ -109,6 +223,7 @@ def test_a_service_changed_while_stopped_falls_back_to_the_old_revision_only_on_
 
     assert sizes(stopped) == {"old": 0, "new": 3}
     assert sizes(stopped, revision("new", 0, 3, problem=CRASH)) == {"old": 3, "new": 0}
+    assert sizes(stopped, revision("new", 0, 3, template=FRESH, problem=HUNG))["old"] == 3
     assert sizes(replace(stopped, deployed=False)) == {"old": 3, "new": 1}
 
 
