@@ -45,7 +45,7 @@ def _post(client, path, operation, shown, request_schema, reply_schema):
     bodies = shown + [client.get(link).json() for link in links]
     assert bodies, f"{path} has no example"
     for body in bodies:
-        reply = client.post(path, json=body, headers={"accept-encoding": "identity"})
+        reply = client.post(path, json=body)
         assert reply.status_code == 200, (path, str(body)[:300], reply.text)
         if body in shown:  # Validating a picture takes seconds.
             Draft202012Validator(request_schema).validate(body)

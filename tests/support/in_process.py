@@ -18,7 +18,7 @@ class InProcess(httpx.ASGITransport, httpx.BaseTransport):
         async def exchange():
             request.read()
             reply = await self.handle_async_request(request)
-            body = await reply.aread()
+            body = b"".join([chunk async for chunk in reply.aiter_raw()])
             return httpx.Response(reply.status_code, headers=reply.headers, content=body)
 
         return asyncio.run(exchange())

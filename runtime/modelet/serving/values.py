@@ -12,7 +12,7 @@ import numpy as np
 from modelet.backends.base import STRING, Tensor, TensorSpec
 from modelet.errors import InvalidRequest, Unsupported
 
-_MAX_RANK = 32
+MAX_RANK = 32
 # From here on, a float may be the rounding of a different integer.
 _EXACT_INTEGERS = 2**53
 _NON_FINITE_WORDS = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
@@ -102,8 +102,8 @@ def _flatten(nested: object, spec: TensorSpec, what: str) -> tuple[list[int], li
     while list in (types := set(map(type, level))):
         if len(types) > 1 or len(set(map(len, level))) > 1:
             _refuse_ragged(level, shape, spec, what)
-        if len(shape) == _MAX_RANK:
-            raise InvalidRequest(f"{what} must be {spec}, but has over {_MAX_RANK} dimensions.")
+        if len(shape) == MAX_RANK:
+            raise InvalidRequest(f"{what} must be {spec}, but has over {MAX_RANK} dimensions.")
         shape.append(len(level[0]))
         level = level[0] if len(level) == 1 else list(chain.from_iterable(level))
     return shape, level, types

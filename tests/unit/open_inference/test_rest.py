@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pytest
 
+from tests.support.in_process import serve_in_process
 from tests.support.models import HALF_PLUS_TWO, TEMPERED, identity, write_model
 
 INFER = "/v2/models/m/infer"
@@ -12,8 +13,8 @@ LENGTH = "Inference-Header-Content-Length"
 
 
 @pytest.fixture
-def serve(client_of, tmp_path):
-    return lambda graph, **fields: client_of(write_model(tmp_path, graph), **fields)
+def serve(tmp_path):
+    return lambda graph, **fields: serve_in_process(write_model(tmp_path, graph), **fields)
 
 
 def tensor(data=None, shape=(1, 1), datatype="FP32", name="x", **parameters):
@@ -223,10 +224,10 @@ def test_a_draining_server_is_live_but_not_ready(serve):
     assert client.get("/v2/health/live").json() == {"live": True}
 
 
-def test_the_index_has_a_version_that_failed(client_of, tmp_path):
+def test_the_index_has_a_version_that_failed(tmp_path):
     write_model(tmp_path / "1", HALF_PLUS_TWO)
     write_model(tmp_path / "2", HALF_PLUS_TWO).write_bytes(b"")
-    client = client_of(tmp_path)
+    client = serve_in_process(tmp_path)
     good, bad = client.post("/v2/repository/index").json()
     assert good == {"name": "m", "version": "1", "state": "READY", "reason": ""}
     assert bad["state"] == "UNAVAILABLE" and "not an ONNX model" in bad["reason"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from modelet.errors import InvalidSpec
-from tests.support.in_process import manage, sources_at
+from tests.support.in_process import manage, serve_in_process, sources_at
 from tests.support.models import HALF_PLUS_TWO, TEMPERED, identity, write_model
 
 TUNED = """
@@ -105,33 +105,33 @@ def test_the_name_applies_to_one_model_and_must_match_among_several(folder):
         sources_at(root.parent)
 
 
-def test_the_batch_size_limits_a_request_unless_the_spec_raises_it(client_of, folder):
+def test_the_batch_size_limits_a_request_unless_the_spec_raises_it(folder):
     root, x = folder("max_batch_size: 2"), [[1], [2], [3]]
-    assert "at most 2" in infer(client_of(root), x=x)["error"]
-    client = client_of(root, inference={"maxBatchSize": 3})
+    assert "at most 2" in infer(serve_in_process(root), x=x)["error"]
+    client = serve_in_process(root, inference={"maxBatchSize": 3})
     assert shapes(infer(client, x=x)) == {"y": [3, 1]}
 
 
-def test_only_the_listed_outputs_are_served_unless_the_spec_names_others(client_of, folder):
+def test_only_the_listed_outputs_are_served_unless_the_spec_names_others(folder):
     root, given = folder(entry("output", "total", [-1, 1]), TEMPERED), {"x": [[1, 2]], "t": [[1]]}
-    assert shapes(infer(client_of(root), **given)) == {"total": [1, 1]}
-    client = client_of(root, orderedOutputNodes=["hidden"])
+    assert shapes(infer(serve_in_process(root), **given)) == {"total": [1, 1]}
+    client = serve_in_process(root, orderedOutputNodes=["hidden"])
     assert shapes(infer(client, **given)) == {"hidden": [1, 2]}
 
 
-def test_dims_bind_callers_where_the_model_takes_any_size(client_of, folder):
-    client = client_of(folder(entry("input", "x", [2]), identity("float")))
+def test_dims_bind_callers_where_the_model_takes_any_size(folder):
+    client = serve_in_process(folder(entry("input", "x", [2]), identity("float")))
     assert shapes(infer(client, x=[1, 2])) == {"y": [2]}
     assert "shape [2], but got shape [3]" in infer(client, x=[1, 2, 3])["error"]
 
 
-def test_reshapes_carry_variable_sizes_and_leave_rows_merged(client_of, folder):
+def test_reshapes_carry_variable_sizes_and_leave_rows_merged(folder):
     config = (
         "max_batch_size: 8\n"
         + entry("input", "x", [-1, 4], "reshape { shape: [2, -1, 2] }")
         + entry("output", "y", [4, -1], "reshape { shape: [2, -1, 2] }")
     )
-    client = client_of(folder(config, identity("float", "[N, 2, M, 2]")))
+    client = serve_in_process(folder(config, identity("float", "[N, 2, M, 2]")))
     reply = infer(client, x=np.arange(12).reshape(1, 3, 4).tolist())
     assert (shapes(reply), reply["outputs"][0]["data"]) == ({"y": [1, 4, 3]}, list(range(12)))
     assert client.manager.catalog.first.positional.batcher.why_not_merged is None
@@ -150,35 +150,37 @@ def test_a_reshape_of_the_first_dimension_turns_merging_off(folder):
         (entry("input", "x", [1]) + entry("output", "y", [1]), "", [7], [1]),
     ],
 )
-def test_scalars_have_a_dimension_as_in_triton(client_of, folder, config, declared, x, shape):
-    client = client_of(folder(config, identity("float", declared)))
+def test_scalars_have_a_dimension_as_in_triton(folder, config, declared, x, shape):
+    client = serve_in_process(folder(config, identity("float", declared)))
     assert shapes(infer(client, x=x)) == {"y": shape}
 
 
-def test_labels_keep_their_index_and_a_model_that_does_not_batch_has_no_rows(client_of, folder):
+def test_labels_keep_their_index_and_a_model_that_does_not_batch_has_no_rows(folder):
     config = entry("output", "y", [1, 4], 'label_filename: "labels.txt"')
     root = folder(config, identity("float", "[1, 4]"))
     (root / "labels.txt").write_bytes(b"a\r\n\r\nc\r\n")
     wanted = [{"name": "y", "parameters": {"classification": 4}}]
-    (y,) = infer(client_of(root), wanted, x=[[4, 3, 2, 1]])["outputs"]
+    (y,) = infer(serve_in_process(root), wanted, x=[[4, 3, 2, 1]])["outputs"]
     assert y["shape"] == [4]
     assert y["data"] == ["4.000000:0:a", "3.000000:1", "2.000000:2:c", "1.000000:3"]
 
 
-def test_an_entry_may_leave_its_type_and_dims_to_the_model(client_of, folder):
+def test_an_entry_may_leave_its_type_and_dims_to_the_model(folder):
     root = folder('max_batch_size: 4 output { name: "y" label_filename: "labels.txt" }')
     (root / "labels.txt").write_text("only")
     wanted = [{"name": "y", "parameters": {"classification": 1}}]
-    assert infer(client_of(root), wanted, x=[[2]])["outputs"][0]["data"] == ["3.000000:0:only"]
+    assert infer(serve_in_process(root), wanted, x=[[2]])["outputs"][0]["data"] == [
+        "3.000000:0:only"
+    ]
 
 
-def test_an_optional_input_is_served_once_it_has_a_default(client_of, folder):
+def test_an_optional_input_is_served_once_it_has_a_default(folder):
     config = entry("input", "x", [-1, 2]) + entry("input", "t", [-1, 1], "optional: true")
     root = folder(config, TEMPERED)
     with pytest.raises(InvalidSpec, match="'t' is optional"):
         manage(root)
     declared = {"name": "serving_default", "inputs": [{"name": "x"}, {"name": "t", "default": 2}]}
-    reply = infer(client_of(root, signatures=[declared]), x=[[2, 4]])
+    reply = infer(serve_in_process(root, signatures=[declared]), x=[[2, 4]])
     assert reply["outputs"][0]["data"] == [1, 2]
 
 

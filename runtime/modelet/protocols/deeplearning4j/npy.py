@@ -10,7 +10,8 @@ from numpy.lib import format as npy_format
 
 from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, Unsupported
-from modelet.protocols.deeplearning4j.checks import count_elements, positions
+from modelet.protocols.deeplearning4j.checks import positions
+from modelet.protocols.shapes import count_elements
 from modelet.serving.signature import Input, Signature
 
 MAGIC = npy_format.MAGIC_PREFIX

@@ -5,8 +5,9 @@ from typing import Any
 
 from modelet.backends.base import Tensor, format_shape
 from modelet.errors import InvalidRequest
-from modelet.protocols.deeplearning4j.checks import count_elements, one_for_each_input
+from modelet.protocols.deeplearning4j.checks import one_for_each_input
 from modelet.protocols.json_codec import jsonable_rows
+from modelet.protocols.shapes import count_elements
 from modelet.serving.signature import Input, Signature
 from modelet.serving.values import STRICT, describe, to_tensor
 

@@ -1,11 +1,11 @@
 """One inference request, whichever transport it came by."""
 
-import math
 from collections.abc import Mapping, Sequence
 
-from modelet.backends.base import Tensor, format_shape
+from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted
 from modelet.protocols.open_inference.classification import top_classes
+from modelet.protocols.shapes import count_elements
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
 from modelet.serving.triton.datatypes import datatype
@@ -13,9 +13,6 @@ from modelet.serving.values import describe
 
 Parameters = Mapping[str, object]
 
-_MAX_RANK = 32
-# No bytes vouch for the other sizes of an empty tensor, yet defaults and outputs grow with them.
-_MAX_EMPTY_EXTENT = 2**20
 _SEQUENCE_PARAMETERS = ("sequence_id", "sequence_start", "sequence_end")
 
 
@@ -49,7 +46,7 @@ class Inference:
             )
         if parameters:
             _refuse_shared_memory(entry.title, parameters)
-        _check_shape(entry, shape)
+        count_elements(shape, where=entry.title)
         return entry
 
     def feed(self, entry: Input, tensor: Tensor) -> None:
@@ -126,19 +123,3 @@ def _refuse_shared_memory(title: str, parameters: Parameters) -> None:
                 f"{title} has the parameter {quoted(key)}, but shared memory is not supported. "
                 "Carry the data in the request and the reply."
             )
-
-
-def _check_shape(entry: Input, shape: Sequence[int]) -> None:
-    if len(shape) > _MAX_RANK:
-        raise InvalidRequest(f"{entry.title} has over {_MAX_RANK} dimensions.")
-    if not shape or (smallest := min(shape)) > 0:
-        return
-    if smallest < 0:
-        raise InvalidRequest(
-            f"{entry.title} has shape {format_shape(shape)}. Give real sizes, with none negative."
-        )
-    if math.prod(filter(None, shape)) > _MAX_EMPTY_EXTENT:
-        raise InvalidRequest(
-            f"{entry.title} is empty, with shape {format_shape(shape)}. Its other sizes may "
-            f"multiply to at most {_MAX_EMPTY_EXTENT}."
-        )

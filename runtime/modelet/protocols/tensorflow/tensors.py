@@ -9,10 +9,9 @@ from google.protobuf.wrappers_pb2 import BytesValue
 
 from modelet.backends.base import STRING, Shape, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, Unsupported
+from modelet.protocols.shapes import count_elements
 from modelet.protocols.tensorflow.limits import check_expansion
 from modelet.protos import pool
-
-_MAX_RANK = 32
 
 # By numpy's name: the DataType, and the typed field that holds its values.
 _TYPES = {
@@ -94,13 +93,8 @@ def _names(dtype: np.dtype[Any], what: str) -> tuple[str, str]:
 
 
 def _read_shape(proto: Any, spec: TensorSpec, what: str) -> list[int]:
-    if len(proto.dim) > _MAX_RANK:
-        raise InvalidRequest(f"{what} must be {spec}, but has over {_MAX_RANK} dimensions.")
     shape = [dimension.size for dimension in proto.dim]
-    if any(size < 0 for size in shape):
-        raise InvalidRequest(f"{what} has a negative size in its shape, {format_shape(shape)}.")
-    # A tensor with no values still has rows, which others' defaults are repeated for.
-    elements = math.prod(filter(None, shape))
+    elements = count_elements(shape, where=what)
     check_expansion(elements * spec.dtype.itemsize, f"{what} has shape {format_shape(shape)}")
     return shape
 

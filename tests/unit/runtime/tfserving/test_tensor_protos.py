@@ -79,7 +79,7 @@ def test_missing_values_are_filled_in_as_tensorflow_does(dtype, proto):
         ("f", tensor_proto("DT_FLOAT", [2], tensor_content=b"12345"), ["8 bytes", "has 5"]),
         ("f", tensor_proto("DT_FLOAT", [-1, 1], float_val=[1]), ["negative", "[-1, 1]"]),
         ("f", tensor_proto("DT_FLOAT", [2**40], float_val=[1]), ["256 MiB"]),
-        ("f", tensor_proto("DT_FLOAT", [2**62, 0]), ["256 MiB"]),
+        ("f", tensor_proto("DT_FLOAT", [2**62, 0]), ["empty", "at most 1048576"]),
         ("f", tensor_proto("DT_FLOAT", [1] * 100), ["32 dimensions"]),
         ("f", tensor_proto("DT_INVALID", [1]), ["DT_FLOAT", "DT_INVALID"]),
         ("f", tensor_proto(77, [1]), ["DT_FLOAT", "77"]),
