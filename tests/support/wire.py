@@ -32,7 +32,7 @@ def _strict(tensor):
 def _from_json(nested, like):
     values = np.array(nested, object)
     if like.dtype.kind == "f":
-        values = np.vectorize(lambda value: _WORDS.get(value, value), [object])(values)
+        values = np.array([_WORDS.get(value, value) for value in values.flat]).reshape(values.shape)
     return values.astype(like.dtype)
 
 
@@ -77,7 +77,9 @@ def tensorflow_grpc(server, channel, model, tensor):
     )
     reply = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=60)
     result = tf.make_ndarray(reply.outputs["y"])
-    return np.vectorize(bytes.decode, [object])(result) if result.dtype == object else result
+    if result.dtype != object:
+        return result
+    return np.array([text.decode() for text in result.flat], object).reshape(result.shape)
 
 
 def open_inference_json(server, channel, model, tensor):

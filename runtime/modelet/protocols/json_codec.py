@@ -118,8 +118,13 @@ def _finite_float(literal: str) -> float:
 def _parse_slowly(body: bytes, ignore_trailing: bool) -> object:
     decoder = json.JSONDecoder(parse_float=_finite_float, object_pairs_hook=_unique_keys)
     try:
-        text = body.decode("utf-8-sig").lstrip(" \t\r\n")
-        return decoder.raw_decode(text)[0] if ignore_trailing else decoder.decode(text)
+        text = body.decode("utf-8-sig", "surrogateescape" if ignore_trailing else "strict")
+        text = text.lstrip(" \t\r\n")
+        if not ignore_trailing:
+            return decoder.decode(text)
+        document, end = decoder.raw_decode(text)
+        text[:end].encode()  # Only what follows the object may be other than UTF-8.
+        return document
     except UnicodeError as error:
         raise InvalidRequest("Cannot parse the body as JSON: it is not UTF-8 text.") from error
     except RecursionError as error:

@@ -6,16 +6,17 @@ from modelet.errors import InvalidRequest, TooLarge, quoted
 
 # zlib's window sizes for each wrapping.
 _ENCODINGS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
+_OTHER_COMPRESSIONS = (b"br", b"zstd", b"compress", b"lz4", b"snappy")
 
 
 def inflate(body: bytes, encoding: bytes, *, limit: int) -> bytes:
     """Stops at `limit`, however much more the body would expand to."""
-    encoding = encoding.strip().lower()
-    if encoding in (b"", b"identity"):
-        return body
-    if encoding not in _ENCODINGS:
+    encoding = encoding.strip().lower().removeprefix(b"x-")
+    if encoding in _OTHER_COMPRESSIONS or b"," in encoding:
         name = quoted(encoding.decode("latin-1"))
         raise InvalidRequest(f"Content-Encoding {name} is not supported. Use gzip or deflate.")
+    if encoding not in _ENCODINGS:
+        return body  # Such as UTF-8, a common mistake that TensorFlow Serving forgives.
     stream = zlib.decompressobj(_ENCODINGS[encoding])
     try:
         inflated = stream.decompress(body, limit + 1)

@@ -72,7 +72,9 @@ class RpcServer:
             remedy = "Check the key and certificate." if credentials else "Choose another port."
             raise StartupError(f"gRPC cannot listen on {address}. {remedy}") from error
         for name in self._names:
-            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+            # A probe may name a service with or without its package.
+            for spelling in (name, name.rpartition(".")[2]):
+                await self._health.set(spelling, health_pb2.HealthCheckResponse.SERVING)
         await self._server.start()
 
     async def drain(self, *, delay: float, grace: float) -> None:

@@ -13,8 +13,9 @@ from modelet.backends.base import STRING, Tensor, TensorSpec
 from modelet.errors import InvalidRequest, Unsupported
 
 MAX_RANK = 32
-# From here on, a float may be the rounding of a different integer.
-_EXACT_INTEGERS = 2**53
+# As floats grow, ever larger fractions are lost in parsing, and at last whole numbers are too.
+# This still admits a time in milliseconds.
+_WHOLE_FLOATS = 2**43
 _NON_FINITE_WORDS = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 # The Python types that numpy takes as they are, by the dtype's kind.
 _PLAIN_TYPES: dict[str, set[type]] = {
@@ -116,7 +117,7 @@ def _convert(value: Any, spec: TensorSpec, dialect: Dialect) -> object:
     if spec.dtype == STRING:
         return _string(value)
     if kind in "iu" and type(value) is float and value.is_integer():
-        if abs(value) >= _EXACT_INTEGERS:
+        if abs(value) >= _WHOLE_FLOATS:
             raise _Unfit("A number this large must be in range, and have no point or exponent.")
         return int(value)
     if kind == "f" and type(value) is str and value in _NON_FINITE_WORDS:

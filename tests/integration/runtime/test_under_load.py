@@ -110,7 +110,9 @@ def test_grpc_reports_the_drain_serves_through_it_and_finishes_running_calls(sta
             return predict_pb2.PredictRequest(model_spec={"name": "m"}, inputs=inputs)
 
         def status():
-            return health.Check(health_pb2.HealthCheckRequest(), timeout=30).status
+            return health.Check(
+                health_pb2.HealthCheckRequest(service="ModelService"), timeout=30
+            ).status
 
         assert status() == health_pb2.HealthCheckResponse.SERVING
         server.process.terminate()

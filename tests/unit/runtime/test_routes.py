@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from modelet.server import inference
@@ -99,6 +101,21 @@ def test_a_body_over_the_limit_is_refused(serve, monkeypatch):
     assert client.call("predict", instances=[1] * 20).status_code == 413
     chunked = client.post("/v1/models/m:predict", content=iter([b" " * 15] * 2))
     assert chunked.status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("encoding", "encode", "status"),
+    [
+        ("x-gzip", gzip.compress, 200),
+        ("UTF-8", bytes, 200),
+        ("br", bytes, 400),
+        ("gzip", bytes, 400),
+    ],
+)
+def test_content_encodings(serve, encoding, encode, status):
+    body, headers = encode(b'{"instances": [2]}'), {"Content-Encoding": encoding}
+    reply = serve(HALF_PLUS_TWO).post("/v1/models/m:predict", content=body, headers=headers)
+    assert reply.status_code == status
 
 
 class TestPositional:

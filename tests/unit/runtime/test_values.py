@@ -53,6 +53,7 @@ def test_a_whole_float_is_an_integer_and_its_neighbours_stay_exact(serve):
         ("int64", str(-(2**63) - 1), ["int64"]),
         ("uint64", str(2**64), ["uint64"]),
         ("int64", "9007199254740993.0", ["no point or exponent"]),
+        ("int64", "4503599627370497.5", ["no point or exponent"]),
         ("int32", "NaN", ["NaN"]),
         ("int32", "true", ["true"]),
         ("float", "true", ["float32", "true"]),

@@ -89,6 +89,7 @@ def test_a_model_exported_for_one_row_takes_several(serve):
         b'\xef\xbb\xbf{"instances": [2]}',
         b' \r\n{"instances": [2]}\r\n',
         b'{"instances": [2]} and then some',
+        b'{"instances": [2]}\x00\xff',
     ],
 )
 def test_a_byte_order_mark_and_bytes_after_the_object_are_passed_over(serve, body):
