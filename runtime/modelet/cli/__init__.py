@@ -1,5 +1,6 @@
 """The `modelet` command. Commands import what they need themselves, so that --help is quick."""
 
+import faulthandler
 import logging
 import os
 import signal
@@ -29,6 +30,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A container's first process ignores SIGTERM unless it has a handler.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    faulthandler.enable()  # A crash in a model's native code would otherwise leave no word.
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("modelet").setLevel(logging.INFO)
     try:

@@ -1,4 +1,8 @@
-"""The sockets, opened ahead of the models so that a busy port does not cost a long load."""
+"""The sockets.
+
+They are bound ahead of the models, so that a busy port does not cost a long load. They listen only
+afterwards, as a TCP probe takes an accepted connection for readiness.
+"""
 
 import errno
 import socket
@@ -22,6 +26,15 @@ class Listeners:
     def admin_port(self) -> int | None:
         return self.admin.getsockname()[1] if self.admin else None
 
+    def listen(self) -> None:
+        for each in self.sockets:
+            try:
+                each.listen()
+            except OSError as error:  # Another server bound it too, and was ready first.
+                raise StartupError(
+                    f"Cannot listen on {address_of(each)}: {error.strerror}. Choose another port."
+                ) from error
+
     def release_grpc_address(self) -> str:
         address = address_of(self.grpc)
         self.grpc.close()
@@ -32,10 +45,13 @@ def open_listeners(
     host: str, *, port: int | None, grpc_port: int, admin_port: int | None
 ) -> Listeners:
     """Port 0 picks a free one, and None leaves that listener out."""
+    chosen = [each for each in (port, grpc_port, admin_port) if each]
+    if len(set(chosen)) < len(chosen):
+        raise StartupError(f"The HTTP, gRPC and admin ports must differ, but are {chosen}.")
     return Listeners(
-        http=None if port is None else _listen(host, port, "HTTP"),
-        admin=None if admin_port is None else _listen(host, admin_port, "admin"),
-        grpc=_listen(host, grpc_port, "gRPC"),
+        http=None if port is None else _bind(host, port, "HTTP"),
+        admin=None if admin_port is None else _bind(host, admin_port, "admin"),
+        grpc=_bind(host, grpc_port, "gRPC"),
     )
 
 
@@ -49,14 +65,18 @@ def address_of(listener: socket.socket) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _listen(host: str, port: int, purpose: str) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def _bind(host: str, port: int, purpose: str) -> socket.socket:
+    bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    if host == "::":
+        bound.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
     try:
-        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+        bound.bind((host, port))
     except OSError as error:
+        bound.close()
         is_port = error.errno in (errno.EADDRINUSE, errno.EACCES)
-        cause = str(error.strerror).partition(" (while")[0]
         raise StartupError(
-            f"Cannot listen on {host} port {port}: {cause}. "
+            f"Cannot listen on {host} port {port}: {error.strerror}. "
             f"Choose another {f'{purpose} port' if is_port else 'host'}; --help lists the flags."
         ) from error
+    return bound

@@ -4,12 +4,14 @@ import asyncio
 import logging
 import math
 import signal
+import time
 from collections.abc import Sequence
 from types import FrameType
 
 import uvicorn
 import uvloop
 
+from modelet.errors import ModelNotFound
 from modelet.protocols.registry import rpc_services
 from modelet.protocols.tensorflow import warmup
 from modelet.server.app import create_app
@@ -62,12 +64,27 @@ def run(
     if settings.replay_warmup:
         manager.preparations.append(warmup.replay)
     manager.preparations.append(metrics.watch)  # Last, so that warming up is not counted.
-    manager.apply(sources)
+    _load(manager, sources, wait=settings.wait_for_models)
+    listeners.listen()
     timeouts = (source.spec.inference.timeout_seconds for source in sources)
     grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1
     with manager.polling():
         uvloop.run(_serve(manager.catalog, metrics, listeners, settings, grace))
     logger.info("Stopped.")
+
+
+def _load(manager: ModelManager, sources: Sequence[ModelSource], *, wait: bool) -> None:
+    last_complaint = ""
+    while True:
+        try:
+            return manager.apply(sources)
+        except ModelNotFound as error:
+            if not wait:
+                raise
+            if str(error) != last_complaint:
+                logger.warning("%s Waiting for it.", error)
+            last_complaint = str(error)
+        time.sleep(1)
 
 
 async def _serve(

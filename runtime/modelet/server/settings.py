@@ -16,6 +16,8 @@ class ServerSettings:
     tensorflow: TensorflowServing = field(default_factory=TensorflowServing)
     reload_config: Callable[[Any], None] | None = None
     """Applies a `ModelServerConfig` that came over gRPC. It blocks, and raises a StartupError."""
+    wait_for_models: bool = False
+    """Whether a model that is not there yet delays the start, rather than failing it."""
     replay_warmup: bool = True
     tensorflow_metrics_path: str | None = None
     grpc_credentials: grpc.ServerCredentials | None = None

@@ -20,6 +20,8 @@ def bind_classification(
         by_node = {node.name: node for node in nodes}
         scores = by_node.get(classifier.scores_node or "")
         classes = None if scores else by_node.get(classifier.label_node or "")
+    elif "label" in outputs and not (classifier or classes or declared.outputs):
+        scores = None  # So a clusterer's distances are exported, of which the lowest wins.
     labels = _declared_labels(declared, files)
     if not labels and scores and classifier and scores.name == classifier.scores_node:
         labels = classifier.labels

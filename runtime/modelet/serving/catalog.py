@@ -29,6 +29,8 @@ class Entry:
 
     name: str
     loaded: Mapping[int, ServedModel] = field(default_factory=dict)
+    default: int | None = None
+    """The loaded version that answers callers who name none."""
     labels: Mapping[str, int] = field(default_factory=dict)
     statuses: tuple[VersionStatus, ...] = ()
     """Highest first, of each version that was ever picked."""
@@ -44,8 +46,8 @@ class Catalog:
     def first(self) -> ServedModel:
         """The model that answers routes that name none."""
         for entry in self.entries.values():
-            if entry.loaded:
-                return entry.loaded[max(entry.loaded)]
+            if entry.default is not None:
+                return entry.loaded[entry.default]
         raise NotFound("No model is loaded.")
 
     def versions(self) -> Iterator[ServedModel]:
@@ -59,9 +61,9 @@ class Catalog:
         return entries[name]
 
     def get(self, name: str) -> ServedModel | None:
-        """The newest loaded version."""
+        """The default version."""
         entry = self.entries.get(name)
-        return entry.loaded[max(entry.loaded)] if entry and entry.loaded else None
+        return entry.loaded[entry.default] if entry and entry.default is not None else None
 
     def find(self, name: str, version: int | None = None, label: str | None = None) -> ServedModel:
         entry = self.entry(name)
@@ -72,9 +74,9 @@ class Catalog:
                     f"Its labels are: {listed(entry.labels)}."
                 )
             version = entry.labels[label]
-        if not entry.loaded:
+        if entry.default is None:
             raise NotFound(f"Model {name!r} has no version loaded. Its status says why.")
-        model = entry.loaded.get(max(entry.loaded) if version is None else version)
+        model = entry.loaded.get(entry.default if version is None else version)
         if model is None:
             loaded = ", ".join(map(str, sorted(entry.loaded)[-20:]))
             raise NotFound(f"Model {name!r} has not loaded version {version}, but: {loaded}.")

@@ -11,7 +11,12 @@ from modelet.serving.triton.reading import read_config
 from modelet.spec.model import Model
 from modelet.spec.versions import Versions
 from modelet.storage.files import reading, shown_uri, verify_digest
-from modelet.storage.layout import holds_a_model, model_folders, version_folders
+from modelet.storage.layout import (
+    holds_a_model,
+    model_folders,
+    refuse_mixed_layouts,
+    version_folders,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -95,6 +100,8 @@ def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
     )
     members = [] if flat else model_folders(root)
     versioned = not flat and not members and bool(version_folders(root))
+    if root.is_dir() and not spec.file:
+        refuse_mixed_layouts(root, has_members=bool(members))
     if spec.digest and (versioned or members):
         verify_digest(root, spec)
     if members:

@@ -1,13 +1,14 @@
 """Folders of numbered versions, and folders of such models: MODELS/NAME/VERSION/FILES."""
 
 import os
-from collections.abc import Hashable
 from pathlib import Path
 
-from modelet.errors import ModelNotFound
+from modelet.errors import ModelNotFound, listed
 from modelet.storage.digest import visible_files
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+
+Fingerprint = frozenset[tuple[Path, int, int, float]]
 
 
 def holds_a_model(folder: Path) -> bool:
@@ -53,10 +54,31 @@ def model_folders(folder: Path) -> list[Path]:
     )
 
 
-def fingerprint(folder: Path) -> Hashable:
-    """Changes while files are still being copied into the folder."""
+def fingerprint(folder: Path) -> Fingerprint:
+    """Changes whenever a file in the folder does. Empty if it cannot be read."""
     try:
         stats = ((file, file.stat()) for file in visible_files(folder))
-        return frozenset((file, stat.st_size, stat.st_mtime_ns) for file, stat in stats)
-    except OSError as error:
-        return str(error)
+        return frozenset((file, s.st_size, s.st_mtime_ns, s.st_ctime) for file, s in stats)
+    except OSError:
+        return frozenset()
+
+
+def last_change(files: Fingerprint) -> float:
+    return max((changed for *_, changed in files), default=0)
+
+
+def refuse_mixed_layouts(folder: Path, *, has_members: bool) -> None:
+    """Where a model would otherwise be passed over without a word."""
+    if has_members:
+        entries = (each for each in folder.glob("[!.]*/") if each.name != "lost+found")
+        strays = sorted(each.name for each in entries if each.is_dir() and holds_a_model(each))
+        if strays:
+            raise ModelNotFound(
+                f"In the folder of models {folder}, {listed(strays)} has no numbered version. "
+                "Move its files into a folder named 1."
+            )
+    elif holds_a_model(folder) and any(map(holds_a_model, version_folders(folder).values())):
+        raise ModelNotFound(
+            f"{folder} holds both a model and numbered versions. Move the model into a numbered "
+            "folder, or point the URI at its file."
+        )

@@ -152,6 +152,32 @@ def test_without_a_rest_port_only_grpc_listens_and_sigterm_ends_it_cleanly(model
     assert "http://" not in log.read_text()
 
 
+def test_no_port_opens_until_a_model_that_is_still_to_come_has_loaded(models):
+    log = models / "log"
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
+        addresses = [one.getsockname(), two.getsockname()]
+    ports = [f"--port={addresses[0][1]}", f"--rest_api_port={addresses[1][1]}"]
+
+    def accepting():
+        with socket.socket() as one, socket.socket() as two:
+            return [
+                each.connect_ex(to) == 0 for each, to in zip((one, two), addresses, strict=True)
+            ]
+
+    command = [*COMMAND, *ports, "--model_base_path=later"]
+    with log.open("w") as output, subprocess.Popen(command, stderr=output) as process:
+        try:
+            eventually(lambda: "Waiting for it" in log.read_text(), timeout=120)
+            assert accepting() == [False, False]
+            (models / "b").rename(models / "later")
+            eventually(lambda: all(accepting()), timeout=60)
+        finally:
+            process.kill()
+
+
 def test_an_unsupported_flag_is_refused_by_name():
     command = [*COMMAND, "--model_base_path=a", "--platform_config_file=x", "--port=0"]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=60)

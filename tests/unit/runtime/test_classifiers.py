@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from skl2onnx import to_onnx
+from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
@@ -99,6 +100,11 @@ def test_declared_labels_replace_the_models_own(serve):
     declared = {"name": "serving_default", "method": "Classify", "classLabels": ["no", "yes"]}
     results = classify(serve(to_onnx(estimator, rows), signatures=[declared]), rows)
     assert [label for label, _ in results[0]] == ["no", "yes"]
+
+
+def test_a_clusterers_distances_are_not_taken_for_scores(serve):
+    client = serve(to_onnx(KMeans(3, random_state=0).fit(FLOWERS), FLOWERS))
+    assert "Declare a signature" in client.refusal("classify", examples=[{"X": [1, 2, 3, 4]}])
 
 
 def test_a_regressor_regresses(serve):

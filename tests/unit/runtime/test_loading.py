@@ -154,6 +154,30 @@ class TestSideFiles:
         runner = load_path(path, orderedOutputNodes=[node]).positional.batcher.runner
         assert runner.run([np.zeros((1, 300), "f")], 0)[0][0, 0] == expected
 
+    def test_overwriting_one_leaves_a_running_model_as_it_was(self, path):
+        runner = load_path(path).positional.batcher.runner
+        with path.with_name("m.data").open("r+b") as weights:
+            weights.write(np.full(300, 9, "f").tobytes())
+        assert runner.run([np.zeros((1, 300), "f")], 0)[0][0, 0] == -5
+
+    def test_one_that_a_constant_node_uses_is_found_too(self, tmp_path):
+        model = parse("(float[N, 300] x) => (float[N, 300] y) { y = Add(x, w) }")
+        value = onnx.numpy_helper.from_array(np.ones(300, "f"), "w")
+        model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["w"], value=value))
+        options = {"save_as_external_data": True, "convert_attribute": True, "location": "w.data"}
+        onnx.save(model, tmp_path / "c.onnx", **options)
+        (tmp_path / "w.data").unlink()
+        with pytest.raises(ModelLoadFailed, match=r"'w\.data', which must be beside it"):
+            load_path(tmp_path / "c.onnx")
+
+    def test_one_outside_the_folder_is_refused(self, path):
+        (path.parent / "inner").mkdir()
+        model = onnx.load(path, load_external_data=False)
+        model.graph.initializer[0].external_data[0].value = "../m.data"
+        (path.parent / "inner/m.onnx").write_bytes(model.SerializeToString())
+        with pytest.raises(ModelLoadFailed, match="outside its folder"):
+            load_path(path.parent / "inner/m.onnx")
+
     def test_a_missing_one_is_named(self, path):
         path.with_name("m.data").unlink()
         with pytest.raises(ModelLoadFailed, match=r"m\.data"):

@@ -5,18 +5,21 @@ import shutil
 import numpy as np
 import pytest
 
-from modelet.errors import InvalidSpec, ModelLoadFailed, ModelNotFound, NotFound
+from modelet.errors import InvalidRequest, InvalidSpec, ModelLoadFailed, ModelNotFound, NotFound
+from modelet.serving.versions import attempts
 from modelet.serving.versions import manager as manager_module
+from modelet.serving.versions.attempts import Retries
 from modelet.serving.versions.manager import ModelManager
-from modelet.serving.versions.tracker import Retries
 from tests.support.in_process import manage, serve_in_process, sources_at
 from tests.support.models import constant, write_model
+from tests.support.waiting import eventually
 
 POLLED = {"pollSeconds": 1e-9}
 
 
 @pytest.fixture(autouse=True)
-def collect_at_every_poll(monkeypatch):
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(attempts, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(manager_module, "_COLLECT_SECONDS", 0)
 
 
@@ -157,7 +160,7 @@ def test_a_server_that_starts_beside_a_broken_version_takes_the_newest_that_work
     publish_broken(publish(base, 1, 2), 3)
     (base / "4").mkdir()
     assert states(manage(base)) == {4: "END", 3: "END", 2: "AVAILABLE"}
-    assert "stands in for version 3" in caplog.text
+    assert "Cannot load 'm' version 3" in caplog.text
 
 
 def test_removing_the_newest_version_rolls_back(base):
@@ -218,6 +221,78 @@ def test_a_stray_folder_beside_the_versions_does_not_make_it_a_folder_of_models(
     assert list(manage(base).catalog.entries) == ["m"]
 
 
+def test_a_label_does_not_take_the_default_traffic(base):
+    manager = manage(
+        publish(base, 1, 2), versions={**POLLED, "specific": [1], "labels": {"canary": 2}}
+    )
+    manager.poll()
+    assert (answer(manager), answer(manager, label="canary"), manager.catalog.first.version) == (
+        1,
+        2,
+        1,
+    )
+
+
+def test_a_version_that_was_loaded_too_early_is_loaded_again(base):
+    manager = manage(publish(base, 1), versions=POLLED)
+    first = manager.catalog.first
+    (base / "1/model.onnx").touch()
+    manager.poll()
+    assert manager.catalog.first is first
+
+    publish_broken(base, 1)
+    manager.poll()
+    assert (manager.catalog.first, states(manager)) == (first, {1: "AVAILABLE"})
+
+    write_model(base / "1", constant(100))
+    manager.poll()
+    assert answer(manager) == 100
+
+
+def test_a_version_that_is_still_growing_is_not_loaded(base, monkeypatch):
+    manager = manage(publish(base, 1), versions=POLLED)
+    monkeypatch.setattr(attempts, "_QUIET_SECONDS", 60)
+    monkeypatch.setattr(attempts.time, "sleep", lambda wait: wait and (base / "2/asset").touch())
+    publish(base, 2)
+    manager.poll()
+    assert answer(manager) == 1
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["model.onnx", "2/model.onnx"], "both a model and numbered versions"),
+        (["a/1/model.onnx", "b/model.onnx"], "'b' has no numbered version"),
+    ],
+)
+def test_a_layout_that_would_hide_a_model_is_refused(base, names, message):
+    for name in names:
+        write_model(base, constant(1), name)
+    with pytest.raises(ModelNotFound, match=message):
+        manage(base)
+
+
+def test_nothing_more_is_loaded_once_the_server_stops(tmp_path):
+    for name in "ab":
+        publish(tmp_path / name, 1)
+    manager = manage(tmp_path, versions=POLLED)
+    prepared = []
+
+    def slow_warm_up(model):
+        prepared.append(model.name)
+        runner = model.positional.batcher.runner
+        with pytest.raises(InvalidRequest, match="terminate"):
+            while True:
+                runner.run([np.zeros(1, np.float32)], 0)
+
+    manager.preparations.append(slow_warm_up)
+    for name in "ab":
+        publish(tmp_path / name, 2)
+    with manager.polling():
+        eventually(lambda: prepared)
+    assert prepared == ["a"]
+
+
 class TestSeveralModels:
     @pytest.fixture
     def folder(self, tmp_path):
@@ -269,3 +344,32 @@ class TestSeveralModels:
         with pytest.raises(ModelLoadFailed):
             manager.apply(sources_at(folder / "a", name="a", versions={"specific": [5, 6]}))
         assert (answer(manager, "a"), answer(manager, "b")) == (1, 2)
+
+    def test_a_refused_list_takes_no_request_and_is_not_loaded_over_and_over(self, folder):
+        manager = manage(folder)
+        publish_broken(publish(folder / "a", 6), 5)
+        during = []
+        manager.preparations.append(lambda _: during.append(answer(manager, "a")))
+        published, real = [], manager._publish
+        manager._trackers["a"]._publish = lambda entry: (published.append(entry), real(entry))
+        for _ in range(3):
+            with pytest.raises(ModelLoadFailed, match="version 5"):
+                manager.apply(sources_at(folder / "a", name="a", versions={"specific": [5, 6]}))
+        assert during == [1]
+        assert {tuple(entry.loaded) for entry in published} == {(1,)}
+        assert states(manager, "a") == {6: "END", 5: "END", 1: "AVAILABLE"}
+
+    def test_a_bad_model_holds_up_none_after_it_and_all_faults_are_told(self, folder):
+        publish_broken(folder / "0", 1)
+        publish_broken(folder / "z", 1)
+        manager = ModelManager(gpu=None)
+        with pytest.raises(ModelLoadFailed, match=r"(?s)2 models.*'0'.*'z'"):
+            manager.apply(sources_at(folder))
+        assert answer(manager, "b") == 2
+
+    def test_the_first_of_a_new_list_answers_routes_that_name_no_model(self, folder):
+        a, b = (sources_at(folder / each, name=each) for each in "ab")
+        manager = ModelManager(gpu=None)
+        manager.apply(a)
+        manager.apply(b + a)
+        assert manager.catalog.first.name == "b"

@@ -7,9 +7,10 @@ from pathlib import Path
 from modelet.backends.base import Cut, Hardware, Runner
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.graph import Graph
-from modelet.backends.onnx.reading import read_model, side_files
+from modelet.backends.onnx.reading import read_model
 from modelet.backends.onnx.runner import OnnxRunner
 from modelet.backends.onnx.sessions import start_sessions
+from modelet.backends.onnx.side_files import private_copy, side_files
 
 
 class OnnxBackend:
@@ -23,12 +24,16 @@ class OnnxBackend:
         self._differs_from_file = bool(unzipped)
         self.whole = self._graph.whole
         self.classifier = recognise(self._graph, unzipped)
-        self.side_files = side_files(self._graph.model)
+        self.side_files = side_files(self._graph.model, path)
 
     def check(self, cut: Cut) -> None:
         self._graph.check(cut)
 
     def load(self, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, Runner]:
+        with private_copy(self._path, self.side_files) as path:
+            return self._load(path, cuts, hardware)
+
+    def _load(self, path: Path, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, Runner]:
         """Cuts that feed the same nodes share a session, and so one copy of the weights."""
         groups: dict[frozenset[str], list[Cut]] = defaultdict(list)
         for cut in dict.fromkeys(cuts):
@@ -40,8 +45,8 @@ class OnnxBackend:
             as_stored = self._is_the_file(union)
             model = self._graph.model if as_stored else self._graph.extract(union)
             sessions = start_sessions(
-                self._path if as_stored else model.SerializeToString(),
-                path=self._path,
+                path if as_stored else model.SerializeToString(),
+                path=path,
                 hardware=hardware,
                 allow_tf32=self._allow_tf32,
             )

@@ -5,7 +5,7 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
-from modelet.errors import ModelLoadFailed, listed
+from modelet.errors import ModelLoadFailed
 
 _OTHER_FILES = {
     b"version https://git-lfs": "It is a Git LFS pointer: run `git lfs pull` to get the model.",
@@ -29,15 +29,4 @@ def read_model(path: Path) -> onnx.ModelProto:
             "It may be damaged or cut short: export or copy it again.",
         )
         raise ModelLoadFailed(f"{path.name} ({len(content)} bytes) is not an ONNX model. {remedy}")
-
-    if missing := [name for name in side_files(model) if not (path.parent / name).is_file()]:
-        raise ModelLoadFailed(
-            f"{path.name} keeps its weights in {listed(missing)}, which must be beside it. "
-            "Put them in one folder, and point the URI at that folder."
-        )
     return model
-
-
-def side_files(model: onnx.ModelProto) -> list[str]:
-    entries = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
-    return sorted({entry.value for entry in entries if entry.key == "location"})

@@ -10,8 +10,8 @@ from modelet.errors import StartupError
 from modelet.server.listeners import every_address, open_listeners
 from modelet.server.running import run
 from modelet.server.settings import ServerSettings
+from modelet.serving.versions.attempts import Retries
 from modelet.serving.versions.manager import ModelManager
-from modelet.serving.versions.tracker import Retries
 from modelet.spec.tensorflow import TensorflowServing
 
 logger = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ def serve(flags: Namespace) -> None:
         flags.drain_seconds,
         tensorflow=options,
         reload_config=reload_config,
+        wait_for_models=flags.file_system_poll_wait_seconds > 0,
         replay_warmup=flags.enable_model_warmup,
         tensorflow_metrics_path=configs.metrics_path(flags),
         grpc_credentials=configs.grpc_credentials(flags),

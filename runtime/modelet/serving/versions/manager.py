@@ -11,13 +11,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from modelet.errors import InvalidSpec, listed
-from modelet.serving.catalog import Catalog, Entry, VersionStatus
+from modelet.errors import InvalidSpec, StartupError, listed
+from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.loading import Share, load_version
 from modelet.serving.model import ServedModel
 from modelet.serving.sources import ModelSource
-from modelet.serving.versions.tracker import Retries, Tracker
+from modelet.serving.versions.attempts import Attempts, Retries
+from modelet.serving.versions.logs import log_changes
+from modelet.serving.versions.tracker import Tracker
 from modelet.spec.handoff import GpuSettings
 from modelet.storage import ModelFiles
 
@@ -27,6 +29,10 @@ _TICK_SECONDS = 0.1
 _COLLECT_SECONDS = 2
 
 Preparation = Callable[[ServedModel], None]
+
+
+class _Stopping(Exception):
+    """The server is about to exit, so no further version is worth loading."""
 
 
 @dataclass
@@ -58,12 +64,14 @@ class ModelManager:
         self._trackers: dict[str, Tracker] = {}
         self._polled_at: dict[str, float] = {}
         self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._preparing: ServedModel | None = None
 
     def apply(self, sources: Sequence[ModelSource]) -> None:
         """Serve these models and no others.
 
-        Raises a StartupError at the first that cannot serve. That one is left as it was, and no
-        model is taken away.
+        If any cannot serve, the first one's StartupError is raised once all have been tried. Those
+        are left as they were, and no model is taken away.
         """
         counts = Counter(source.name for source in sources)
         if repeated := [name for name, count in counts.items() if count > 1]:
@@ -72,16 +80,25 @@ class ModelManager:
             # Each model has threads of its own, and all may be busy at once.
             fair = max(1, usable_cpus() // max(1, len(sources)))
             self._share = Share(self._threads or fair, self._gpu)
-            for source in sources:
-                if source.name not in self._trackers:
-                    self._trackers[source.name] = Tracker(
-                        source, load=self._load, publish=self._publish, retries=self._retries
-                    )
-                self._trackers[source.name].adopt(source)
-                self._polled_at[source.name] = time.monotonic()
+            faults = [fault for source in sources if (fault := self._adopt(source))]
+            if faults:
+                raise _first_of(faults)
             for name in self._polled_at.keys() - counts.keys():
                 self._trackers[name].stop()
                 del self._polled_at[name]
+            entries = self.catalog.entries
+            self.catalog.entries = {name: entries[name] for name in counts} | dict(entries)
+
+    def _adopt(self, source: ModelSource) -> StartupError | None:
+        if source.name not in self._trackers:
+            attempts = Attempts(self._load, self._retries)
+            self._trackers[source.name] = Tracker(source, attempts, self._publish)
+        try:
+            self._trackers[source.name].adopt(source)
+        except StartupError as error:
+            return error.with_traceback(None)  # Whose frames hold what was loaded aside.
+        self._polled_at[source.name] = time.monotonic()
+        return None
 
     def poll(self) -> None:
         """Refresh the models that are due, and give back the memory of unloaded versions."""
@@ -107,7 +124,7 @@ class ModelManager:
 
     @contextmanager
     def polling(self) -> Iterator[None]:
-        stop = threading.Event()
+        stop = self._stopping
 
         def follow() -> None:
             while not stop.wait(_TICK_SECONDS):
@@ -115,6 +132,8 @@ class ModelManager:
                     for chore in self._chores:
                         chore.run_if_due()
                     self.poll()
+                except _Stopping:
+                    return
                 except Exception:
                     logger.exception("Looking for new versions failed")
 
@@ -124,46 +143,38 @@ class ModelManager:
             yield
         finally:
             stop.set()
-            for model in self.catalog.versions():
-                model.close()
+            for model in (self._preparing, *self.catalog.versions()):
+                if model:
+                    model.close()
             thread.join()
 
     def _load(self, source: ModelSource, version: int, files: ModelFiles) -> ServedModel:
-        model = load_version(source, version, files, self._share)
-        for prepare in self.preparations:
-            prepare(model)
+        self._go_on()
+        model = self._preparing = load_version(source, version, files, self._share)
+        try:
+            for prepare in self.preparations:
+                self._go_on()
+                prepare(model)
+        finally:
+            self._preparing = None
         return model
+
+    def _go_on(self) -> None:
+        if self._stopping.is_set():
+            raise _Stopping
 
     def _publish(self, entry: Entry) -> None:
         before = self.catalog.entries.get(entry.name, Entry(entry.name))
         self.catalog.entries = {**self.catalog.entries, entry.name: entry}
-        for status in entry.statuses:
-            if status not in before.statuses:
-                _log_change(entry, status)
+        log_changes(before, entry)
 
 
-def _log_change(entry: Entry, status: VersionStatus) -> None:
-    title = f"{entry.name!r} version {status.version}"
-    if status.state == "AVAILABLE":
-        model = entry.loaded[status.version]
-        hardware = model.hardware
-        logger.info(
-            "Loaded %s (%s) on %s; workers: %d, threads each: %d.",
-            *(title, model.files.digest, hardware.device),
-            *(hardware.workers, hardware.threads_per_worker),
-        )
-        for name, signature in model.signatures.items():
-            if reason := signature.batcher.why_not_merged:
-                logger.info(
-                    "Requests to signature %r are not merged. %s.", name, reason.rstrip(".")
-                )
-        for failed in entry.statuses:
-            if failed.reason and failed.version > status.version and len(entry.loaded) == 1:
-                logger.warning("It stands in for version %d: %s", failed.version, failed.message)
-    elif status.state == "END" and not status.reason:
-        logger.info("Unloaded %s.", title)
-    elif status.reason and entry.loaded:
-        logger.warning("Cannot load %s, so the others go on serving: %s", title, status.message)
+def _first_of(faults: Sequence[StartupError]) -> StartupError:
+    first, *others = faults
+    if not others:
+        return first
+    shown = "\n".join(map(str, faults[:5]))
+    return type(first)(f"{len(faults)} models cannot serve.\n{shown}")
 
 
 def _trim_heap() -> None:

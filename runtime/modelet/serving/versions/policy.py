@@ -15,3 +15,8 @@ def wanted(policy: Versions, *, present: Collection[int], broken: Collection[int
 def required(policy: Versions, *, labels_may_wait: bool) -> set[int]:
     """Versions that were asked for by number, which no other can stand in for."""
     return {*(policy.specific or ()), *(() if labels_may_wait else policy.labels.values())}
+
+
+def default(policy: Versions, loaded: Collection[int]) -> int:
+    """The one for callers that name none. A label, such as a canary's, never decides it."""
+    return max(policy.specific or loaded)
