@@ -21,5 +21,10 @@ def test_each_operator_answers_through_tritonclient_as_in_process(tmp_path):
     cases.write_bytes(pickle.dumps({name: runs for name, (_, runs) in passing.items()}))
     with serving(tmp_path / "server.log", tmp_path / "models") as server:
         assert len(server.client.post("/v2/repository/index").json()) == len(passing)
-        passed = run_client_tests("operator_cases.py", server, OPERATOR_CASES=str(cases))
-    assert passed == 2 * len(passing)
+        passed = run_client_tests(
+            "operator_cases.py",
+            server,
+            OPERATOR_CASES=str(cases),
+            OPERATOR_CASE_COUNT=str(len(passing)),
+        )
+    assert passed == 2  # Over HTTP and over gRPC.
