@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
+
+import google_crc32c
 
 # A record is its length, the length's checksum, its bytes, and their checksum.
 _LENGTH = struct.Struct("<Q")
@@ -32,16 +33,5 @@ def read_records(path: Path) -> Iterator[bytes]:
 
 
 def _masked_crc32c(data: bytes) -> int:
-    table, crc = _crc_table(), 0xFFFFFFFF
-    for byte in data:
-        crc = table[crc & 0xFF ^ byte] ^ crc >> 8
-    crc ^= 0xFFFFFFFF
+    crc: int = google_crc32c.value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-@cache
-def _crc_table() -> list[int]:
-    table = list(range(256))
-    for _ in range(8):
-        table = [entry >> 1 ^ (0x82F63B78 if entry & 1 else 0) for entry in table]
-    return table
