@@ -221,6 +221,14 @@ def test_a_stray_folder_beside_the_versions_does_not_make_it_a_folder_of_models(
     assert list(manage(base).catalog.entries) == ["m"]
 
 
+def test_deleting_a_broken_version_clears_it_from_status(base):
+    publish_broken(publish(base, 1), 2)
+    manager = manage(base, versions=POLLED)
+    shutil.rmtree(base / "2")
+    manager.poll()
+    assert states(manager) == {1: "AVAILABLE"}
+
+
 def test_a_label_does_not_take_the_default_traffic(base):
     manager = manage(
         publish(base, 1, 2), versions={**POLLED, "specific": [1], "labels": {"canary": 2}}

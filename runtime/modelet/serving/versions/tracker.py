@@ -69,6 +69,7 @@ class Tracker:
             self._last_complaint = str(error)
             return
         self._last_complaint = ""
+        self._forget_failures(self._attempts.failures.keys() - present.keys())
         if staged := self._stage(self.source, present, polled=True):
             # Callers name these, so they stay even if their folders have gone.
             named = policy.required(self.source.policy, labels_may_wait=False)
@@ -84,8 +85,16 @@ class Tracker:
         """End the versions that no request holds any more."""
         for each in [each for each in self._retiring if not any(ref() for ref in each[1])]:
             self._retiring.remove(each)
-            if self._statuses[each[0]].state == "UNLOADING":
+            if VersionStatus(each[0], "UNLOADING") == self._statuses.get(each[0]):
                 self._set(VersionStatus(each[0], "END"))
+
+    def _forget_failures(self, removed: set[int]) -> None:
+        """Deleting a broken version is the remedy, so status must stop showing it."""
+        for version in removed:
+            del self._attempts.failures[version]
+            if self._statuses[version].reason:
+                del self._statuses[version]
+                self._set()
 
     def _stage(
         self, source: ModelSource, present: dict[int, Path], *, polled: bool
