@@ -66,6 +66,8 @@ class Cut:
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    """Nodes with a stored default. A run may add a tensor for each, after those for `inputs`."""
 
 
 @dataclass(frozen=True)

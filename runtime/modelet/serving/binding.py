@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from modelet.backends.base import Backend, Classifier, Cut, Tensor, TensorSpec, format_shape
+from modelet.backends.defaults import StoresDefaults
 from modelet.errors import InvalidRequest, InvalidSignature, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.binding_results import bind_classification, bind_regression
+from modelet.serving.optional_inputs import optional_nodes
 from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature, method_name
+from modelet.serving.triton.config import TritonConfig
 from modelet.serving.values import STRICT, to_tensor
 from modelet.spec import model as spec
 from modelet.storage import ModelFiles
@@ -23,13 +26,19 @@ class Draft:
     declared: spec.Signature
     inputs: Sequence[spec.SignatureInput]
     outputs: dict[str, str]
+    defaulted: frozenset[str]
+    """The model's inputs that have a stored value."""
+    optional: tuple[str, ...] = ()
 
     @property
     def cut(self) -> Cut:
-        return Cut(tuple(entry.node_name for entry in self.inputs), tuple(self.outputs.values()))
+        inputs = tuple(entry.node_name for entry in self.inputs)
+        return Cut(inputs, tuple(self.outputs.values()), self.optional)
 
 
-def draft_signatures(model: spec.Model, backend: Backend) -> tuple[Draft | None, list[Draft]]:
+def draft_signatures(
+    model: spec.Model, backend: Backend, config: TritonConfig | None
+) -> tuple[Draft | None, list[Draft]]:
     """The positional signature, where there are ordered nodes, and the declared ones."""
     whole = backend.whole or Cut((), ())
     ordered = Cut(
@@ -38,17 +47,20 @@ def draft_signatures(model: spec.Model, backend: Backend) -> tuple[Draft | None,
     )
     # The graph's names need not meet the limits on those that a user writes.
     inputs = [spec.SignatureInput.model_construct(name=node) for node in ordered.inputs]
+    defaulted = frozenset(backend.defaulted if isinstance(backend, StoresDefaults) else ())
 
     def draft(title: str, declared: spec.Signature) -> Draft:
         with _blaming(title):
             outputs = _outputs(declared, ordered, backend.classifier)
-            made = Draft(title, declared, declared.inputs or inputs, outputs)
+            made = Draft(title, declared, declared.inputs or inputs, outputs, defaulted)
             backend.check(made.cut)
         return made
 
     positional = None
     if ordered.inputs or ordered.outputs:
         positional = draft("The ordered nodes", spec.Signature(name=DEFAULT_SIGNATURE))
+        if all(each.name != DEFAULT_SIGNATURE for each in model.signatures):
+            positional = replace(positional, optional=optional_nodes(ordered, backend, config))
     return positional, [draft(f"Signature {each.name!r}", each) for each in model.signatures]
 
 
@@ -57,6 +69,7 @@ def bind(
 ) -> Signature:
     runner = batcher.runner
     outputs = dict(zip(draft.outputs, runner.outputs, strict=True))
+    taken = (name for entry in draft.inputs for name in (entry.name, *(entry.features or ())))
     with _blaming(draft.title):
         return Signature(
             name=draft.declared.name,
@@ -66,6 +79,7 @@ def bind(
             batcher=batcher,
             classification=bind_classification(draft.declared, outputs, classifier, files),
             regression=bind_regression(draft.declared, outputs),
+            withheld=draft.defaulted.difference(taken),
         )
 
 

@@ -16,6 +16,9 @@ def read_examples(
 ) -> list[Tensor]:
     if signature.own:
         return [signature.own.encode_examples(examples)]
+    if signature.withheld:
+        for index, example in enumerate(examples):
+            signature.refuse_withheld(example, where=f"examples[{index}]")
     tensors = []
     for entry in signature.inputs:
         positions = [

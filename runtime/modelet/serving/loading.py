@@ -1,7 +1,7 @@
 """From verified files to a version that is ready for requests."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,11 +13,12 @@ from modelet.serving.binding import bind, draft_signatures
 from modelet.serving.binding_own import bind_own
 from modelet.serving.model import ServedModel
 from modelet.serving.one_row import RowByRow, takes_one_row
+from modelet.serving.optional_inputs import with_optional_inputs
 from modelet.serving.probe import Unending, warm_up
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.sources import ModelSource
-from modelet.serving.triton.reshaping import Reshaped
+from modelet.serving.triton.reshaping import configure
 from modelet.serving.triton.selecting import select_aliases, select_nodes
 from modelet.spec.handoff import GpuSettings
 from modelet.storage import ModelFiles
@@ -56,7 +57,7 @@ def _load(
     config = source.config_of(source.main_signature)
     if config and not owner:
         spec = select_nodes(config, spec, backend)
-    ordered, declared = draft_signatures(spec, backend)
+    ordered, declared = draft_signatures(spec, backend, config)
     replaced = {draft.declared.name for draft in declared}
     if ordered and (not owner or spec.ordered_input_nodes or spec.ordered_output_nodes):
         replaced.add(DEFAULT_SIGNATURE)
@@ -72,9 +73,11 @@ def _load(
         for cut, runner in runners.items()
     }
 
-    def batcher_for(name: str, cut: Cut, inputs: Iterable[str], outputs: Iterable[str]) -> Batcher:
+    def batcher_for(
+        name: str, cut: Cut, inputs: Collection[str], outputs: Collection[str]
+    ) -> Batcher:
         if described := source.config_of(name):
-            return Batcher(Reshaped(shared[cut].runner, described, inputs, outputs))
+            return Batcher(configure(shared[cut].runner, described, inputs, outputs))
         return shared[cut]
 
     positional, signatures = None, []
@@ -82,7 +85,7 @@ def _load(
         cut = ordered.cut
         batcher = batcher_for(DEFAULT_SIGNATURE, cut, cut.inputs, cut.outputs)
         positional = bind(ordered, batcher, backend.classifier, files)
-        signatures.append(positional)
+        signatures.append(with_optional_inputs(positional, cut, backend))
     elif ordered:
         positional = bind(ordered, shared[ordered.cut], backend.classifier, files)
     signatures += [

@@ -26,6 +26,7 @@ class RowByRow:
         self.outputs = [_with_rows(spec) for spec in runner.outputs]
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        tensors, optional = tensors[: len(self.inputs)], tensors[len(self.inputs) :]
         rows = len(tensors[0])
         if not rows or any(len(tensor) != rows for tensor in tensors):
             counts = {spec.name: len(each) for spec, each in zip(self.inputs, tensors, strict=True)}
@@ -33,9 +34,9 @@ class RowByRow:
                 f"All inputs need the same number of rows, at least one, but got {counts}."
             )
         if rows == 1:
-            return self._runner.run(tensors, worker)
+            return self._runner.run([*tensors, *optional], worker)
         results = [
-            self._runner.run([tensor[row : row + 1] for tensor in tensors], worker)
+            self._runner.run([*(tensor[row : row + 1] for tensor in tensors), *optional], worker)
             for row in range(rows)
         ]
         try:

@@ -24,8 +24,14 @@ class Input:
     spec: TensorSpec
     features: tuple[str, ...]
     default: Tensor | None = None
-    """Where the node has rows, this has exactly one."""
+    """Exactly one row, if `has_default_row`."""
     null_as: object = None
+    default_is_stored: bool = False
+    """The model's own default is used as it is, however many rows a request has."""
+
+    @property
+    def has_default_row(self) -> bool:
+        return self.spec.has_rows and not self.default_is_stored
 
     @cached_property
     def title(self) -> str:
@@ -49,14 +55,14 @@ class Input:
 
     def default_for(self, rows: int) -> Tensor:
         assert self.default is not None
-        return self.default.repeat(rows, axis=0) if self.spec.has_rows else self.default
+        return self.default.repeat(rows, axis=0) if self.has_default_row else self.default
 
     def fill_gaps(self, given: Tensor, positions: Sequence[int], rows: int) -> Tensor:
         """Put the rows that were given at `positions`, and the default in all the others."""
         if len(positions) == rows:
             return given
         filled = self.default_for(rows)
-        if not self.spec.has_rows or given.shape[1:] != filled.shape[1:]:
+        if not self.has_default_row or given.shape[1:] != filled.shape[1:]:
             raise InvalidRequest(
                 f"{self.title} is given in {len(positions)} of {rows} rows, and its default does "
                 "not fit beside those. Give it in every row, or in none."
@@ -86,6 +92,8 @@ class Signature:
     regression: Regression | str
     """For each, a string says what the signature would need in order to answer."""
     own: Own | None = None
+    withheld: frozenset[str] = frozenset()
+    """The model's inputs that have a stored value, and that a caller cannot set by that name."""
 
     @cached_property
     def input_names(self) -> frozenset[str]:
@@ -117,7 +125,18 @@ class Signature:
                     f"{self.name!r}. It has: {listed(names)}."
                 )
 
+    def refuse_withheld(self, names: Collection[str], *, where: str) -> None:
+        """For where unknown names are ignored: the caller would believe that these took effect."""
+        if self.withheld and (named := [name for name in names if name in self.withheld]):
+            raise InvalidRequest(
+                f"{where} has {listed(named)}, for which the model stores a value that signature "
+                f"{self.name!r} does not let a request replace. Leave it out, or list that node in "
+                "a signature's inputs in spec.model.signatures, or as an optional input in "
+                "config.pbtxt."
+            )
+
     def refuse_unknown(self, names: Collection[str], *, where: str) -> None:
+        self.refuse_withheld(names, where=where)
         if unknown := [name for name in names if name not in self.input_names]:
             raise InvalidRequest(
                 f"{where} has {listed(unknown)}, but the inputs of signature {self.name!r} are "

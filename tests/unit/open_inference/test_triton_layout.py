@@ -184,6 +184,64 @@ def test_an_optional_input_is_served_once_it_has_a_default(folder):
     assert reply["outputs"][0]["data"] == [1, 2]
 
 
+@pytest.mark.parametrize(
+    ("own", "stored", "batch", "dims", "k"),
+    [
+        ("[1]", "[1]", "", [-1, 1], [10]),
+        ("", "", "", [-1, 1], [10]),
+        ("[N, 1]", "[1, 1]", "max_batch_size: 4\n", [1], [[10], [10]]),
+    ],
+)
+def test_an_optional_input_takes_its_initializer_as_the_default(
+    folder, own, stored, batch, dims, k
+):
+    graph = f"""(float[N, 1] x, float{own} k) => (float[N, 1] y) <float{stored} k = {{2}}> {{
+        y = Mul(x, k)
+    }}"""
+    config = batch + entry("input", "x", dims) + entry("input", "k", [1], "optional: true")
+    client = serve_in_process(folder(config, graph))
+    assert infer(client, x=[[1], [2]])["outputs"][0]["data"] == [2, 4]
+    assert infer(client, x=[[1], [2]], k=k)["outputs"][0]["data"] == [10, 20]
+    served = client.get("/v2/models/m/config").json()["input"]
+    assert [(each["dims"], each["optional"]) for each in served] == [(dims, False), ([1], True)]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        'backend: "onnxruntime"',
+        entry("input", "x", [3]),
+        entry("output", "y", [3]),
+        entry("output", "y", [-1, 3]),
+        'output { name: "y" }',
+    ],
+)
+def test_a_partial_configuration_ranks_each_row_by_itself(folder, config):
+    client = serve_in_process(folder(config, identity("float", "[N, 3]")))
+    wanted = [{"name": "y", "parameters": {"classification": 1}}]
+    (y,) = infer(client, wanted, x=[[1, 2, 3], [9, 5, 6]])["outputs"]
+    assert (y["shape"], y["data"]) == ([2, 1], ["3.000000:2", "9.000000:0"])
+
+
+@pytest.mark.parametrize(
+    ("config", "reduced", "limit", "shape"),
+    [
+        ("", "[N]", 64, [2, 1]),
+        ("", "[2]", 0, [2]),
+        (entry("input", "x", [-1, 3]) + entry("output", "y", [-1]), "[N]", 0, [2]),
+    ],
+)
+def test_only_a_partial_configuration_with_rows_throughout_batches(
+    folder, config, reduced, limit, shape
+):
+    graph = f"""(float[N, 3] x) => (float{reduced} y) <int64[1] columns = {{1}}> {{
+        y = ReduceSum <keepdims = 0> (x, columns)
+    }}"""
+    client = serve_in_process(folder(config, graph))
+    assert client.get("/v2/models/m/config").json()["max_batch_size"] == limit
+    assert shapes(infer(client, x=[[1, 2, 3], [4, 5, 6]])) == {"y": shape}
+
+
 def test_a_changed_configuration_loads_the_version_again(folder):
     manager = manage(folder(""))
     loaded = manager.catalog.first

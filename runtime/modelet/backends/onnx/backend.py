@@ -1,16 +1,21 @@
 """The ONNX implementation of `Backend`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from modelet.backends.base import Cut, Hardware, Runner
+from modelet.backends.base import Cut, Hardware, Runner, Tensor, TensorSpec
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.reading import read_model
-from modelet.backends.onnx.runner import OnnxRunner
+from modelet.backends.onnx.runner import OnnxRunner, is_servable, read_default
 from modelet.backends.onnx.sessions import start_sessions
 from modelet.backends.onnx.side_files import private_copy, side_files
+
+# Beyond these, inputs with a default are taken for weights that the exporter listed.
+_MAX_OFFERED = 8
+_MAX_OFFERED_ELEMENTS = 1024
 
 
 class OnnxBackend:
@@ -23,11 +28,34 @@ class OnnxBackend:
         unzipped = unzip_maps(self._graph)
         self._differs_from_file = bool(unzipped)
         self.whole = self._graph.whole
+        self.defaulted = tuple(self._graph.defaulted)
         self.classifier = recognise(self._graph, unzipped)
         self.side_files = side_files(self._graph.model, path)
 
     def check(self, cut: Cut) -> None:
         self._graph.check(cut)
+
+    def can_be_optional(self, name: str) -> bool:
+        graph = self._graph
+        return (
+            graph.model.ir_version >= 4  # Before that, each weight had to be listed as an input.
+            and name in graph.defaulted
+            and name in graph.weights
+            and is_servable(graph.weights[name])
+        )
+
+    def worth_offering(self, cut: Cut) -> tuple[str, ...]:
+        if not 0 < len(self.defaulted) <= _MAX_OFFERED:
+            return ()
+        read = self._graph.needed(cut).difference(cut.inputs)
+        return tuple(
+            name
+            for name in filter(self.can_be_optional, self.defaulted)
+            if name in read and math.prod(self._graph.weights[name].dims) <= _MAX_OFFERED_ELEMENTS
+        )
+
+    def stored_default(self, name: str) -> tuple[TensorSpec, Tensor]:
+        return read_default(self._graph.defaulted[name], self._graph.weights[name])
 
     def load(self, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, Runner]:
         with private_copy(self._path, self.side_files) as path:
@@ -41,7 +69,8 @@ class OnnxBackend:
         runners: dict[Cut, Runner] = {}
         for group in groups.values():
             outputs = dict.fromkeys(name for cut in group for name in cut.outputs)
-            union = Cut(group[0].inputs, tuple(outputs))
+            optional = dict.fromkeys(name for cut in group for name in cut.optional)
+            union = Cut(group[0].inputs, tuple(outputs), tuple(optional))
             as_stored = self._is_the_file(union)
             model = self._graph.model if as_stored else self._graph.extract(union)
             sessions = start_sessions(

@@ -14,8 +14,9 @@ class Graph:
         graph = model.graph
         self.producers = {name: node for node in graph.node for name in node.output if name}
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
-        # Old exporters list weights among the inputs too.
         constants = {*self.weights, *(sparse.values.name for sparse in graph.sparse_initializer)}
+        # Inputs with a default, and the weights that some exporters list in the same way.
+        self.defaulted = {value.name: value for value in graph.input if value.name in constants}
         self.whole = Cut(
             inputs=tuple(value.name for value in graph.input if value.name not in constants),
             outputs=tuple(value.name for value in graph.output),
@@ -31,7 +32,7 @@ class Graph:
                     f"Its inputs: {listed(self.whole.inputs)}. "
                     f"Its outputs: {listed(self.whole.outputs)}. Its inner nodes: {listed(inner)}."
                 )
-        needed = self._needed(cut)
+        needed = self.needed(cut)
         if unfed := [name for name in self.whole.inputs if name in needed - set(cut.inputs)]:
             raise InvalidSignature(
                 f"computing {listed(cut.outputs)} needs the model's input {listed(unfed)}. "
@@ -41,7 +42,7 @@ class Graph:
     def extract(self, cut: Cut) -> onnx.ModelProto:
         """A model with exactly these inputs and outputs, and only the nodes between them."""
         source, fed = self.model.graph, set(cut.inputs)
-        computed = self._needed(cut) - fed
+        computed = self.needed(cut).union(cut.optional) - fed
         declared = {value.name: value for value in source.output}
         part = onnx.ModelProto(
             ir_version=max(self.model.ir_version, 4),  # From 4, weights need not be inputs.
@@ -50,7 +51,7 @@ class Graph:
         )
         graph = part.graph
         graph.name = source.name
-        graph.input.extend(self._input_types(cut.inputs))
+        graph.input.extend(self._input_types((*cut.inputs, *cut.optional)))
         # Where an output has no type, onnxruntime works it out.
         graph.output.extend(
             declared.get(name) or onnx.ValueInfoProto(name=name) for name in cut.outputs
@@ -75,7 +76,8 @@ class Graph:
             name = node.input[0]
         return self.producers.get(name), name
 
-    def _needed(self, cut: Cut) -> set[str]:
+    def needed(self, cut: Cut) -> set[str]:
+        """The tensors that the outputs are computed from."""
         needed: set[str] = set()
         pending = list(cut.outputs)
         while pending:

@@ -10,6 +10,7 @@ import onnx
 import onnxruntime
 
 from modelet.backends.base import STRING, Cut, Shape, Tensor, TensorSpec, format_shape
+from modelet.backends.onnx.empties import inputs_needing_values
 from modelet.backends.onnx.messages import is_device_fault, plain_words
 from modelet.backends.onnx.rows import why_rows_mix
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
@@ -38,7 +39,11 @@ class OnnxRunner:
         session = sessions[0]
         self.inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
         self.outputs = _specs(cut.outputs, session.get_outputs(), model.graph.output)
-        self._feeds_bfloat16 = any(spec.dtype == _BFLOAT16 for spec in self.inputs)
+        self._fed = (*cut.inputs, *cut.optional)
+        self._needs_values = inputs_needing_values(model, self._fed)
+        self._may_feed_bfloat16 = bool(cut.optional) or any(
+            spec.dtype == _BFLOAT16 for spec in self.inputs
+        )
         self._reads_bfloat16 = any(spec.dtype == _BFLOAT16 for spec in self.outputs)
         if self._reads_bfloat16 and any(spec.dtype == STRING for spec in self.inputs):
             raise InvalidSignature(
@@ -46,8 +51,9 @@ class OnnxRunner:
                 "with a cast of that output to float32."
             )
         row_inputs = [spec.name for spec in self.inputs if spec.has_rows]
+        unfed = {value.name for value in model.graph.input}.difference(cut.inputs)
         self.why_rows_mix = (
-            why_rows_mix(model, row_inputs=row_inputs, outputs=cut.outputs)
+            why_rows_mix(model, row_inputs=row_inputs, outputs=cut.outputs, unfed=unfed)
             if row_inputs
             else "No input has a first dimension of variable size"
         )
@@ -55,8 +61,14 @@ class OnnxRunner:
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         feeds = {
             name: _as_text(name, tensor) if tensor.dtype == STRING else tensor
-            for name, tensor in zip(self._cut.inputs, tensors, strict=True)
+            for name, tensor in zip(self._fed, tensors, strict=False)
         }
+        for name, operator in self._needs_values.items():
+            if name in feeds and not feeds[name].size:
+                raise InvalidRequest(
+                    f"Input {name!r} is empty, with shape {format_shape(feeds[name].shape)}, but "
+                    f"the model's {operator} needs at least one value."
+                )
         try:
             results = self._run(self._sessions[worker], feeds)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
@@ -77,10 +89,29 @@ class OnnxRunner:
             values = {name: _to_value(tensor) for name, tensor in feeds.items()}
             outputs = session.run_with_ort_values(self._cut.outputs, values, self._options)
             return list(map(_from_value, outputs))
-        if self._feeds_bfloat16:
+        if self._may_feed_bfloat16:
             feeds = {n: _to_value(t) if t.dtype == _BFLOAT16 else t for n, t in feeds.items()}
         results: list[Tensor] = session.run(self._cut.outputs, feeds, self._options)
         return results
+
+
+def is_servable(stored: onnx.TensorProto) -> bool:
+    """Whether `read_default` can read it."""
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(stored.data_type)
+    return not stored.external_data and dtype in _DTYPES.values()
+
+
+def read_default(
+    declared: onnx.ValueInfoProto, stored: onnx.TensorProto
+) -> tuple[TensorSpec, Tensor]:
+    value = onnx.numpy_helper.to_array(stored)
+    kind = declared.type.tensor_type
+    shape = tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None
+        for dim in kind.shape.dim
+    )
+    spec = TensorSpec(declared.name, value.dtype, shape if kind.HasField("shape") else None)
+    return spec, _as_bytes(value) if value.dtype == STRING else value
 
 
 def _to_value(tensor: Tensor) -> onnxruntime.OrtValue:

@@ -8,14 +8,16 @@ import numpy as np
 from modelet.backends.base import STRING, Tensor
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
+from modelet.serving.triton.reshaping import served_config
 
 
 def top_classes(
     model: ServedModel, signature: Signature, name: str, scores: Tensor, count: int
 ) -> Tensor:
     """Strings `value:index` or `value:index:label`, highest first. NaN ranks last."""
-    config = model.source.config_of(signature.name)
-    if config and (config.max_batch_size or name in config.outputs):
+    config = served_config(signature)
+    # Triton refuses dims that list the rows of an ONNX model, so it has no answer to match.
+    if config and not (config.lists_rows and model.files.format == "ONNX"):
         by_row = config.max_batch_size > 0 and scores.ndim > 0
     else:
         by_row = signature.outputs[name].has_rows and scores.ndim > 1

@@ -10,6 +10,7 @@ from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.triton.config import TensorConfig
 from modelet.serving.triton.datatypes import config_type, datatype
+from modelet.serving.triton.reshaping import served_config
 from modelet.spec.versions import Versions
 
 Document = dict[str, Any]
@@ -39,7 +40,7 @@ def model_metadata(catalog: Catalog, model: ServedModel, *, one_version: bool) -
 def model_config(model: ServedModel) -> Document:
     """Triton's configuration for what is really served, so with none of the keys that we ignore."""
     signature, spec = model.signature(model.source.main_signature), model.source.spec
-    config = model.source.config_of(signature.name)
+    config = served_config(signature)
     if config and (config.max_batch_size or config.inputs or config.outputs):
         batches = config.max_batch_size > 0
     else:

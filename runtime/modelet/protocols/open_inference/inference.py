@@ -9,6 +9,7 @@ from modelet.protocols.shapes import count_elements
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
 from modelet.serving.triton.datatypes import datatype
+from modelet.serving.triton.reshaping import served_config
 from modelet.serving.values import describe
 
 Parameters = Mapping[str, object]
@@ -91,7 +92,7 @@ class Inference:
         return outputs
 
     def _check_batch_size(self) -> None:
-        config = self._model.source.config_of(self.signature.name)
+        config = served_config(self.signature)
         if not config or not config.max_batch_size:
             return
         limit = self._model.source.spec.inference.max_batch_size

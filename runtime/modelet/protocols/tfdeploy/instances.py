@@ -25,6 +25,7 @@ def read(signature: Signature, instance: Any) -> list[Tensor]:
                 f"of signature {signature.name!r} are {listed(e.name for e in signature.inputs)}."
             )
         instance = {signature.bare_input.name: instance}
+    signature.refuse_withheld(instance, where="It")
     if not instance.keys() >= signature.input_names:
         # Extra keys are otherwise ignored, but here one may be a misspelling of the absent input.
         signature.require(instance, where="It")
@@ -46,7 +47,7 @@ def write(signature: Signature, runs: Sequence[Sequence[Tensor]]) -> list[object
 
 def _tensor(entry: Input, value: object) -> Tensor:
     spec = entry.spec
-    if not takes_a_row(spec):
+    if not takes_a_row(spec) or entry.default_is_stored:
         return entry.read(value, STRICT)
     assert spec.shape
     tensor = to_tensor(value, spec, STRICT, what=entry.title, null_as=entry.null_as)

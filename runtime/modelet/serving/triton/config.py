@@ -49,6 +49,12 @@ class TritonConfig:
     parameters: Mapping[str, str] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()
     """The keys that only tune Triton."""
+    lists_rows: bool = False
+    """Whether Triton would have added a batch dimension that the listed dims already have."""
+
+    @property
+    def optional_inputs(self) -> list[str]:
+        return [name for name, entry in self.inputs.items() if entry.optional]
 
     def refusal(self, why: str) -> InvalidSpec:
         return InvalidSpec(f"{self.title}: {why}")

@@ -1,20 +1,29 @@
 """Gives a model's tensors the shapes that its configuration shows to callers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from modelet.backends.base import Runner, Shape, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest
+from modelet.serving.one_row import RowByRow
+from modelet.serving.signature import Signature
+from modelet.serving.triton.completing import completed
 from modelet.serving.triton.config import TensorConfig, TritonConfig
 from modelet.serving.triton.datatypes import config_type
 
 
 @dataclass(frozen=True)
-class _View:
+class View:
     outer: TensorSpec
     """As callers see it."""
     inner: TensorSpec | None = None
     """As the model sees it, if it is reshaped."""
+
+    def to_model(self, tensor: Tensor) -> Tensor:
+        return _reshape(tensor, self.outer, self.inner) if self.inner else tensor
+
+    def to_caller(self, tensor: Tensor) -> Tensor:
+        return _reshape(tensor, self.inner, self.outer) if self.inner else tensor
 
 
 class Reshaped:
@@ -24,32 +33,46 @@ class Reshaped:
         self, runner: Runner, config: TritonConfig, inputs: Iterable[str], outputs: Iterable[str]
     ) -> None:
         self._runner = runner
-        self._inputs = _views("input", inputs, runner.inputs, config.inputs, config)
-        self._outputs = _views("output", outputs, runner.outputs, config.outputs, config)
+        self.config = config
+        self._inputs = views("input", inputs, runner.inputs, config.inputs, config)
+        self._outputs = views("output", outputs, runner.outputs, config.outputs, config)
         self.inputs = [view.outer for view in self._inputs]
         self.outputs = [view.outer for view in self._outputs]
         self.has_state = runner.has_state
-        views, nodes = (*self._inputs, *self._outputs), (*runner.inputs, *runner.outputs)
+        shown, nodes = (*self._inputs, *self._outputs), (*runner.inputs, *runner.outputs)
         keeps_rows = all(
             view.outer.has_rows == node.has_rows and (config.max_batch_size or not view.inner)
-            for view, node in zip(views, nodes, strict=True)
+            for view, node in zip(shown, nodes, strict=True)
         )
         self.why_rows_mix = runner.why_rows_mix or (
             None if keeps_rows else f"{config.title} fixes or reshapes the first dimension"
         )
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
-        fed = [
-            _reshape(tensor, view.outer, view.inner) if view.inner else tensor
-            for tensor, view in zip(tensors, self._inputs, strict=True)
-        ]
-        return [
-            _reshape(tensor, view.inner, view.outer) if view.inner else tensor
-            for tensor, view in zip(self._runner.run(fed, worker), self._outputs, strict=True)
-        ]
+        fed = [*map(View.to_model, self._inputs, tensors), *tensors[len(self._inputs) :]]
+        return list(map(View.to_caller, self._outputs, self._runner.run(fed, worker)))
 
     def abort(self) -> None:
         self._runner.abort()
+
+
+def configure(
+    runner: Runner, config: TritonConfig, inputs: Collection[str], outputs: Collection[str]
+) -> Reshaped:
+    """Completes the configuration first, which takes all of a signature's tensors."""
+    if not isinstance(runner, RowByRow):  # To Triton, its first dimensions are fixed.
+        config = completed(
+            config,
+            dict(zip(inputs, runner.inputs, strict=True)),
+            dict(zip(outputs, runner.outputs, strict=True)),
+        )
+    return Reshaped(runner, config, inputs, outputs)
+
+
+def served_config(signature: Signature) -> TritonConfig | None:
+    """The completed configuration that describes the signature, if there is one."""
+    runner = signature.batcher.runner
+    return runner.config if isinstance(runner, Reshaped) else None
 
 
 def _reshape(tensor: Tensor, source: TensorSpec, target: TensorSpec) -> Tensor:
@@ -64,13 +87,13 @@ def _reshape(tensor: Tensor, source: TensorSpec, target: TensorSpec) -> Tensor:
     return tensor.reshape([next(sizes) if fixed is None else fixed for fixed in target.shape])
 
 
-def _views(
+def views(
     side: str,
     names: Iterable[str],
     nodes: Sequence[TensorSpec],
     entries: Mapping[str, TensorConfig],
     config: TritonConfig,
-) -> list[_View]:
+) -> list[View]:
     return [
         _listed(f"{side} {name!r}", node, entries[name], config)
         if name in entries and entries[name].has_type_or_shape
@@ -79,7 +102,7 @@ def _views(
     ]
 
 
-def _listed(what: str, node: TensorSpec, entry: TensorConfig, config: TritonConfig) -> _View:
+def _listed(what: str, node: TensorSpec, entry: TensorConfig, config: TritonConfig) -> View:
     if entry.data_type != config_type(node.dtype):
         raise config.refusal(
             f"{what} has data_type {entry.data_type}, but the model's is {config_type(node.dtype)}."
@@ -94,15 +117,15 @@ def _listed(what: str, node: TensorSpec, entry: TensorConfig, config: TritonConf
             f"by {keys}, {what} has shape {format_shape(inner)}, but the model's is {node}."
         )
     outer = replace(node, shape=entry.shape, enforced=True)
-    return _View(outer, None if reshape is None else replace(outer, shape=reshape))
+    return View(outer, None if reshape is None else replace(outer, shape=reshape))
 
 
-def _unlisted(node: TensorSpec, config: TritonConfig) -> _View:
+def _unlisted(node: TensorSpec, config: TritonConfig) -> View:
     """When Triton completes a configuration, one value a row becomes a column."""
     if config.max_batch_size and node.shape == (None,):
         inner = replace(node, enforced=True)
-        return _View(replace(inner, shape=(None, 1)), inner)
-    return _View(node)
+        return View(replace(inner, shape=(None, 1)), inner)
+    return View(node)
 
 
 def _fits(configured: Shape, own: Shape | None, *, batches: bool) -> bool:

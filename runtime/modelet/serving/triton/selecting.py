@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from modelet.backends.base import Backend, Cut, OwnSignature
+from modelet.backends.defaults import StoresDefaults
 from modelet.errors import InvalidSignature, listed
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import TritonConfig
@@ -15,8 +16,13 @@ def select_nodes(config: TritonConfig, spec: Model, backend: Backend) -> Model:
     if config.signature != DEFAULT_SIGNATURE:
         raise config.refusal("TF_SIGNATURE_DEF applies only to a SavedModel. Remove it.")
     assert backend.whole
-    _require_defaults(config, ())
-    inputs = spec.ordered_input_nodes or list(config.inputs or backend.whole.inputs)
+    optional = config.optional_inputs
+    stored = (
+        filter(backend.can_be_optional, optional) if isinstance(backend, StoresDefaults) else ()
+    )
+    _require_defaults(config, list(stored))
+    required = [name for name in config.inputs if name not in optional]
+    inputs = spec.ordered_input_nodes or required or list(backend.whole.inputs)
     outputs = spec.ordered_output_nodes or list(config.outputs or backend.whole.outputs)
     if not (spec.ordered_input_nodes or spec.ordered_output_nodes):
         try:
@@ -47,8 +53,7 @@ def select_aliases(config: TritonConfig, stored: Mapping[str, OwnSignature]) -> 
 
 
 def _require_defaults(config: TritonConfig, defaults: Collection[str]) -> None:
-    optional = [name for name, entry in config.inputs.items() if entry.optional]
-    if lacking := [name for name in optional if name not in defaults]:
+    if lacking := [name for name in config.optional_inputs if name not in defaults]:
         raise config.refusal(
             f"the input {listed(lacking)} is optional, but Modelet has no value for when it is "
             f"left out. Remove optional, or declare {DEFAULT_SIGNATURE} in spec.model.signatures "

@@ -28,12 +28,17 @@ class _Unproven(Exception):
 
 
 def why_rows_mix(
-    model: onnx.ModelProto, *, row_inputs: Collection[str], outputs: Collection[str]
+    model: onnx.ModelProto,
+    *,
+    row_inputs: Collection[str],
+    outputs: Collection[str],
+    unfed: Collection[str] = (),
 ) -> str | None:
     """None if row i of each output depends only on row i of `row_inputs`; else a reason.
 
     `row_inputs` are joined along axis 0. Their other axes, and all other inputs, must be the same
-    in the requests that are merged. `outputs` may name any tensor of the main graph.
+    in the requests that are merged. `outputs` may name any tensor of the main graph. `unfed` has
+    the inputs that keep their stored default in those requests.
     """
     tensors = _weights(model.graph)
     for value in model.graph.input:
@@ -43,7 +48,7 @@ def why_rows_mix(
                 return f"The input {quoted(value.name)} declares no axis for rows"
             tensors[value.name] = Tensor((ROWS, *shape[1:]))
         # From IR version 4, a weight that is also an input is only a default.
-        elif value.name not in tensors or model.ir_version >= 4:
+        elif value.name not in tensors or (model.ir_version >= 4 and value.name not in unfed):
             tensors[value.name] = Tensor(shape)
 
     functions = {(each.domain, each.name, each.overload): each for each in model.functions}
