@@ -73,7 +73,7 @@ def test_the_repository_is_listed_and_cannot_be_changed(triton):
 
 @pytest.mark.parametrize(
     ("family", "kind"),
-    [("onnx", kind) for kind in TYPES] + [("saved", kind) for kind in TYPES if kind != "bfloat16"],
+    [("onnx", kind) for kind in TYPES] + [("saved", kind) for kind in TYPES],
 )
 def test_every_type_and_rank_comes_back_identical(triton, family, kind):
     values = extremes(kind)

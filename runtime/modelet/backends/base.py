@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+
+from modelet.errors import InvalidRequest
 
 # Strings are object arrays of `bytes`: fixed-width numpy strings lose trailing NULs.
 Tensor = NDArray[Any]
@@ -49,6 +51,10 @@ class TensorSpec:
 
 def format_shape(shape: Sequence[int | None]) -> str:
     return f"[{', '.join('any' if size is None else str(size) for size in shape)}]"
+
+
+class InputsRefused(InvalidRequest):
+    """An operation refused a run. The message is only the cause, as a runner knows no aliases."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,10 @@ class OwnSignature:
     inputs: Mapping[str, str]
     outputs: Mapping[str, str]
     defaults: Mapping[str, Tensor]
+    features: Sequence[TensorSpec]
+    """What it parses from `tf.Example`s, with the number of values as the shape."""
+    left_out: frozenset[str]
+    """The stored outputs that cannot be computed, and so are not in `outputs`."""
 
     @property
     def cut(self) -> Cut:
@@ -105,7 +115,12 @@ class OwnSignatures(Protocol):
     """What a format that stores signatures adds."""
 
     @property
-    def callable(self) -> Sequence[OwnSignature]: ...
+    def callable(self) -> Sequence[OwnSignature]:
+        """Those of which at least one output can be computed."""
+
+    @property
+    def faults(self) -> Mapping[str, str]:
+        """By name, why a signature cannot be called, or not for all of its outputs."""
 
     @property
     def definitions(self) -> Mapping[str, bytes]:
@@ -137,6 +152,15 @@ class Runner(Protocol):
 
     def abort(self) -> None:
         """Make the runs in progress, and all later ones, fail soon."""
+
+
+@runtime_checkable
+class OwnRunner(Runner, Protocol):
+    """The runner of a stored signature. No other has to be one."""
+
+    def recut(self, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> Runner:
+        """Computes only `outputs`, on the same state. The specs are those of any `OwnRunner`s of
+        the model. Does not block, so it may be called for each request."""
 
 
 class Backend(Protocol):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from modelet.backends.base import Backend, Classifier, Cut, Tensor, TensorSpec, format_shape
 from modelet.backends.defaults import StoresDefaults
-from modelet.errors import InvalidRequest, InvalidSignature, listed
+from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.binding_results import bind_classification, bind_regression
 from modelet.serving.optional_inputs import optional_nodes
@@ -87,7 +87,7 @@ def bind(
 def _blaming(title: str) -> Iterator[None]:
     try:
         yield
-    except (InvalidSignature, InvalidRequest) as error:
+    except (InvalidSignature, InvalidRequest, Unsupported) as error:
         raise InvalidSignature(f"{title}: {error}") from error
 
 

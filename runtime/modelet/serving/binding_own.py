@@ -1,15 +1,63 @@
 """Binds a SavedModel's own signatures, by TensorFlow Serving's rules."""
 
+import logging
+from collections.abc import Collection
+
 import numpy as np
 
-from modelet.backends.base import STRING, OwnSignature, OwnSignatures, TensorSpec
-from modelet.errors import listed
+from modelet.backends.base import STRING, OwnRunner, OwnSignature, OwnSignatures, Runner, TensorSpec
+from modelet.errors import InvalidSignature, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.results import Classification, Regression
-from modelet.serving.signature import Input, Own, Signature
+from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Own, Signature
+from modelet.spec.model import Model
+
+logger = logging.getLogger(__name__)
 
 
-def bind_own(stored: OwnSignature, owner: OwnSignatures, batcher: Batcher) -> Signature:
+def require_usable(owner: OwnSignatures, spec: Model) -> None:
+    """Otherwise a version that answers nobody would replace one that does."""
+    declared = {each.name for each in spec.signatures}
+    if spec.ordered_input_nodes or spec.ordered_output_nodes:
+        declared.add(DEFAULT_SIGNATURE)
+    remedy = (
+        "Export the model again, or say what to serve: declare serving_default in "
+        "spec.model.signatures, or set orderedInputNodes and orderedOutputNodes."
+    )
+    usable = declared | {each.name for each in owner.callable}
+    if not usable:
+        reasons = " ".join(f"In {name!r}, {fault}" for name, fault in owner.faults.items())
+        raise InvalidSignature(
+            f"The model has no signature that can be called. {reasons or 'It stores none.'} "
+            f"{remedy}"
+        )
+    if DEFAULT_SIGNATURE in owner.faults.keys() - usable:
+        raise InvalidSignature(f"{_cannot_call(DEFAULT_SIGNATURE, owner)} {remedy}")
+
+
+def explain_faults(owner: OwnSignatures, served: Collection[str]) -> dict[str, str]:
+    """What the callers of each stored signature that is not among `served` are told."""
+    explained = {name: _cannot_call(name, owner) for name in owner.faults if name not in served}
+    for each in owner.callable:
+        if each.name in explained:
+            explained[each.name] += (
+                f" TensorFlow Serving's gRPC Predict can ask for {listed(each.outputs)} alone, "
+                "with output_filter."
+            )
+    for message in explained.values():
+        logger.warning("%s", message)
+    return explained
+
+
+def _cannot_call(name: str, owner: OwnSignatures) -> str:
+    return f"The signature {name!r} cannot be called: {owner.faults[name]}"
+
+
+def bind_own(
+    stored: OwnSignature, owner: OwnSignatures, runner: Runner, batcher: Batcher
+) -> Signature:
+    """`runner` is the backend's, which the batcher's may wrap."""
+    assert isinstance(runner, OwnRunner)
     inputs = dict(zip(stored.inputs, batcher.runner.inputs, strict=True))
     outputs = dict(zip(stored.outputs, batcher.runner.outputs, strict=True))
     unfit_input = _why_no_examples(inputs)
@@ -21,7 +69,7 @@ def bind_own(stored: OwnSignature, owner: OwnSignatures, batcher: Batcher) -> Si
         batcher=batcher,
         classification=unfit_input or _classification(outputs),
         regression=unfit_input or _regression(outputs),
-        own=Own(stored.defaults, owner.encode_examples),
+        own=Own(stored.defaults, owner.encode_examples, stored.features, stored.left_out, runner),
     )
 
 

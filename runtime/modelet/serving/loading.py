@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modelet.backends import open_backend
-from modelet.backends.base import Backend, Cut, Hardware, Runner
+from modelet.backends.base import Backend, Cut, Hardware, OwnSignature, OwnSignatures, Runner
 from modelet.errors import GpuUnavailable, InvalidSpec, ModeletError, ModelLoadFailed, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.binding import bind, draft_signatures
-from modelet.serving.binding_own import bind_own
+from modelet.serving.binding_own import bind_own, explain_faults, require_usable
 from modelet.serving.model import ServedModel
 from modelet.serving.one_row import RowByRow, takes_one_row
 from modelet.serving.optional_inputs import with_optional_inputs
@@ -18,6 +18,7 @@ from modelet.serving.probe import Unending, warm_up
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.sources import ModelSource
+from modelet.serving.triton.config import TritonConfig
 from modelet.serving.triton.reshaping import configure
 from modelet.serving.triton.selecting import select_aliases, select_nodes
 from modelet.spec.handoff import GpuSettings
@@ -55,15 +56,17 @@ def _load(
     backend = _open(source, files, share)
     owner = backend.own_signatures
     config = source.config_of(source.main_signature)
-    if config and not owner:
+    if owner:
+        require_usable(owner, spec)
+    elif config:
         spec = select_nodes(config, spec, backend)
     ordered, declared = draft_signatures(spec, backend, config)
     replaced = {draft.declared.name for draft in declared}
     if ordered and (not owner or spec.ordered_input_nodes or spec.ordered_output_nodes):
         replaced.add(DEFAULT_SIGNATURE)
     stored = {each.name: each for each in (owner.callable if owner else ())}
-    if config and source.main_signature not in replaced:
-        stored[config.signature] = select_aliases(config, stored)
+    if config and owner and source.main_signature not in replaced:
+        stored[config.signature] = _select(config, owner, stored)
     kept = [each for each in stored.values() if each.name not in replaced]
 
     cuts = [each.cut for each in (ordered, *declared) if each] + [each.cut for each in kept]
@@ -89,7 +92,12 @@ def _load(
     elif ordered:
         positional = bind(ordered, shared[ordered.cut], backend.classifier, files)
     signatures += [
-        bind_own(each, owner, batcher_for(each.name, each.cut, each.inputs, each.outputs))
+        bind_own(
+            each,
+            owner,
+            runners[each.cut],
+            batcher_for(each.name, each.cut, each.inputs, each.outputs),
+        )
         for each in kept
         if owner
     ]
@@ -103,16 +111,32 @@ def _load(
             batcher.why_not_merged = "The model did not finish on made-up inputs"
 
     definitions = owner.definitions if owner else {}
+    partial = {each.name: each for each in signatures if each.own and each.own.left_out}
+    whole = {each.name: each for each in signatures if each.name not in partial}
     return ServedModel(
         source=source,
         version=version,
         files=files,
         hardware=hardware,
-        signatures={signature.name: signature for signature in signatures},
+        signatures=whole,
+        faults=explain_faults(owner, whole) if owner else {},
+        partial=partial,
         ordered=positional,
         definitions={name: each for name, each in definitions.items() if name not in replaced},
         scheduler=Scheduler(spec.inference, workers=hardware.workers),
     )
+
+
+def _select(
+    config: TritonConfig, owner: OwnSignatures, stored: dict[str, OwnSignature]
+) -> OwnSignature:
+    """A configuration that lists only outputs that can be computed makes a signature whole."""
+    own = stored.get(config.signature)
+    fault = owner.faults.get(config.signature)
+    if fault and (own is None or own.left_out & config.outputs.keys()):
+        raise config.refusal(f"the signature {config.signature!r} cannot be called: {fault}")
+    selected = select_aliases(config, stored)
+    return replace(selected, left_out=frozenset()) if config.outputs else selected
 
 
 def _open(source: ModelSource, files: ModelFiles, share: Share) -> Backend:

@@ -3,15 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from modelet.backends.base import Example, Hardware, Tensor
-from modelet.errors import InvalidRequest, UnknownSignature, listed, quoted
+from modelet.backends.base import Example, Hardware, InputsRefused, Runner, Tensor, format_shape
+from modelet.errors import InvalidRequest, UnknownSignature, Unsupported, listed, quoted
+from modelet.serving.batching import Batcher
 from modelet.serving.examples import read_examples
-from modelet.serving.results import Classes
+from modelet.serving.results import Classes, Classification, Regression
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
 from modelet.serving.sources import ModelSource
+from modelet.serving.triton.reshaping import Reshaped, served_config
 from modelet.serving.values import Dialect
 from modelet.storage import ModelFiles
+
+
+class _Recut(Batcher):
+    """For one request. It holds the signature, as a version is unloaded once its batchers go."""
+
+    def __init__(self, runner: Runner, signature: Signature) -> None:
+        super().__init__(runner)
+        self._signature = signature
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +33,10 @@ class ServedModel:
     files: ModelFiles
     hardware: Hardware
     signatures: Mapping[str, Signature]
+    faults: Mapping[str, str]
+    """Why each stored signature that is not in `signatures` cannot be called."""
+    partial: Mapping[str, Signature]
+    """Those of `faults` that have some outputs to give, with just these outputs."""
     ordered: Signature | None
     """The ordered nodes, which stay as they are when serving_default is declared."""
     definitions: Mapping[str, bytes]
@@ -36,48 +50,107 @@ class ServedModel:
     @property
     def positional(self) -> Signature:
         if self.ordered is None:
+            self._refuse_faulty(DEFAULT_SIGNATURE)
             raise InvalidRequest(
                 f"Model {self.name!r} has no positions, as it has no signature serving_default. "
                 "Set spec.model.orderedInputNodes and orderedOutputNodes."
             )
         return self.ordered
 
-    def signature(self, name: str) -> Signature:
+    def signature(self, name: str, only: Sequence[str] = ()) -> Signature:
+        """`only` has the outputs that will be given to `predict_only`."""
         name = name or DEFAULT_SIGNATURE
-        try:
-            return self.signatures[name]
-        except KeyError:
-            raise UnknownSignature(
-                f"Model {self.name!r} has no signature {quoted(name)}. "
-                f"Its signatures are {listed(self.signatures)}."
-            ) from None
+        if signature := self.signatures.get(name):
+            return signature
+        partial = self.partial.get(name)
+        if only and partial and partial.own and partial.own.left_out.isdisjoint(only):
+            return partial
+        self._refuse_faulty(name)
+        raise UnknownSignature(
+            f"Model {self.name!r} has no signature {quoted(name)}. "
+            f"Its signatures are {listed([*self.signatures, *self.faults])}."
+        )
 
     async def predict(self, signature: Signature, tensors: Sequence[Tensor]) -> list[Tensor]:
-        return await self.scheduler.run(signature.batcher, tensors)
+        return await self._run(signature.batcher, tensors, signature, tensors)
+
+    async def predict_only(
+        self, signature: Signature, tensors: Sequence[Tensor], names: Sequence[str]
+    ) -> list[Tensor]:
+        """The outputs with these distinct names. A stored signature computes no others."""
+        if not signature.own or len(names) == len(signature.outputs):
+            results = await self.predict(signature, tensors)
+            return list(map(dict(zip(signature.outputs, results, strict=True)).__getitem__, names))
+        whole = signature.own.runner
+        specs = dict(zip(signature.outputs, whole.outputs, strict=True))
+        runner: Runner = whole.recut(whole.inputs, [specs[name] for name in names])
+        if config := served_config(signature):
+            runner = Reshaped(runner, config, (entry.name for entry in signature.inputs), names)
+        return await self._run(_Recut(runner, signature), tensors, signature, tensors)
+
+    async def predict_together(
+        self, signatures: Sequence[Signature], examples: Sequence[Example]
+    ) -> list[list[Tensor]]:
+        """The outputs of stored signatures that take examples, all from one run."""
+        owns = [each.own for each in signatures if each.own]
+        inputs = list(dict.fromkeys(own.runner.inputs[0] for own in owns))
+        outputs = [spec for own in owns for spec in own.runner.outputs]
+        batcher = _Recut(owns[0].runner.recut(inputs, outputs), signatures[0])
+        given = [owns[0].encode_examples(examples)]
+        results = iter(await self._run(batcher, given * len(inputs), signatures[0], given))
+        return [[next(results) for _ in each.outputs] for each in signatures]
+
+    def classification(self, signature: Signature) -> Classification:
+        if isinstance(signature.classification, str):
+            able = [s.name for s in self.signatures.values() if type(s.classification) is not str]
+            raise _cannot("Classify", signature.classification, signature, able)
+        return signature.classification
+
+    def regression(self, signature: Signature) -> Regression:
+        if isinstance(signature.regression, str):
+            able = [s.name for s in self.signatures.values() if type(s.regression) is not str]
+            raise _cannot("Regress", signature.regression, signature, able)
+        return signature.regression
 
     async def classify(
         self, signature: Signature, examples: Sequence[Example], dialect: Dialect
     ) -> Classes:
-        if isinstance(signature.classification, str):
-            able = [s.name for s in self.signatures.values() if type(s.classification) is not str]
-            raise _cannot("Classify", signature.classification, signature, able)
+        reader = self.classification(signature)
         outputs = await self.predict(signature, read_examples(signature, examples, dialect))
-        return signature.classification.read(outputs, len(examples))
+        return reader.read(outputs, len(examples))
 
     async def regress(
         self, signature: Signature, examples: Sequence[Example], dialect: Dialect
     ) -> Tensor:
-        if isinstance(signature.regression, str):
-            able = [s.name for s in self.signatures.values() if type(s.regression) is not str]
-            raise _cannot("Regress", signature.regression, signature, able)
+        reader = self.regression(signature)
         outputs = await self.predict(signature, read_examples(signature, examples, dialect))
-        return signature.regression.read(outputs, len(examples))
+        return reader.read(outputs, len(examples))
 
     def close(self) -> None:
         """End any run that outlived its request, which would keep the process from exiting."""
-        for signature in (self.ordered, *self.signatures.values()):
+        for signature in (self.ordered, *self.signatures.values(), *self.partial.values()):
             if signature:
                 signature.batcher.runner.abort()
+
+    def _refuse_faulty(self, name: str) -> None:
+        if name in self.faults:
+            raise Unsupported(self.faults[name])
+
+    async def _run(
+        self, batcher: Batcher, fed: Sequence[Tensor], signature: Signature, given: Sequence[Tensor]
+    ) -> list[Tensor]:
+        """A refusal is told in terms of the signature, and of what was `given` for its inputs."""
+        try:
+            return await self.scheduler.run(batcher, fed)
+        except InputsRefused as error:
+            inputs = "".join(
+                f" {entry.title} has shape {format_shape(tensor.shape)}, and is declared as "
+                f"{entry.spec}."
+                for entry, tensor in zip(signature.inputs, given, strict=True)
+            )
+            raise InvalidRequest(
+                f"The model cannot run on this request.{inputs} The cause: {error}."
+            ) from error
 
 
 def _cannot(method: str, needs: str, signature: Signature, able: list[str]) -> InvalidRequest:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from modelet.backends.base import Example, Tensor, TensorSpec, format_shape
+from modelet.backends.base import Example, OwnRunner, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.results import Classification, Regression
@@ -78,6 +78,11 @@ class Own:
     defaults: Mapping[str, Tensor]
     """Used as they are, and only on gRPC."""
     encode_examples: Callable[[Sequence[Example]], Tensor]
+    features: Sequence[TensorSpec]
+    left_out: frozenset[str]
+    """Both as in `OwnSignature`."""
+    runner: OwnRunner
+    """With no reshaping around it."""
 
 
 @dataclass(frozen=True)

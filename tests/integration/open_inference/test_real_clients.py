@@ -40,8 +40,7 @@ def server(tmp_path_factory):
     models = tmp_path_factory.mktemp("models")
     for name, kind in TYPES.items():
         write_model(models / f"onnx_{name}/1", identity(kind, "[]"))
-        if name != "bfloat16":  # Which only an ONNX model may have.
-            savedmodels.identity(models / f"saved_{name}/1", name)
+        savedmodels.identity(models / f"saved_{name}/1", name)
     write_model(models / "half/3", HALF_PLUS_TWO)
     write_model(models / "tempered/1", TEMPERED)
     for version in ("1", "2"):

@@ -116,5 +116,15 @@ def test_an_input_of_unknown_rank_is_a_scalar_where_the_output_is(tmp_path):
 def test_a_model_whose_files_are_gone_is_still_described(tmp_path):
     client = serve_in_process(savedmodels.half_plus_two_v1(tmp_path / "model"))
     shutil.rmtree(tmp_path / "model")
+    regress = {"signature_name": "regress_x_to_y", "examples": [{"x": 0.5}]}
+    assert try_openapi(client)["/v1/models/m:regress"] == [regress]
+
+
+def test_a_signature_that_parses_no_examples_names_no_features(tmp_path):
+    def lengths(inputs):
+        return {"outputs": tf.cast(tf.strings.length(inputs), tf.float32)}
+
+    folder = savedmodels.function_of(tmp_path, lengths, inputs=tf.TensorSpec([None], tf.string))
+    client = serve_in_process(folder)
     operation = client.get("/openapi.json").json()["paths"]["/v1/models/m:regress"]["post"]
     assert "does not say which features" in operation["description"]

@@ -174,3 +174,13 @@ def test_an_operation_with_no_kernel_for_the_cpu_fails_the_load(tmp_path):
 
     with pytest.raises(ModelLoadFailed, match="NcclReduce"):
         runners(folder)
+
+
+@pytest.mark.parametrize("name", ["m[1]", "a\\b"])
+def test_a_path_that_reads_as_a_pattern_is_named_as_the_cause(original, tmp_path, name):
+    folder = shutil.copytree(original, tmp_path / name / "m")
+
+    with pytest.raises(ModelLoadFailed, match="square brackets or a backslash") as failure:
+        runners(folder)
+
+    assert "half copied" not in str(failure.value)

@@ -19,7 +19,7 @@ from tests.support.savedmodels import runners, tf, v1
 from tests.support.waiting import eventually
 
 CPU = Hardware("cpu", workers=1, threads_per_worker=1)
-NUMBERS = ["bool", "float16", "float32", "float64"]
+NUMBERS = ["bool", "float16", "float32", "float64", "bfloat16", "complex64", "complex128"]
 NUMBERS += [f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)]
 
 
@@ -189,28 +189,6 @@ def test_a_cut_that_cannot_run_is_explained(old, cut, words):
         SavedModelBackend(old).check(cut)
 
 
-def test_signatures_that_cannot_be_called_are_listed_but_not_served(tmp_path, caplog):
-    def build():
-        x, other = v1.placeholder(tf.float32), v1.placeholder(tf.float32)
-        sparse = v1.sparse_placeholder(tf.float32)
-        return {
-            "serving_default": ({"x": sparse}, {"y": sparse.values}),
-            "ragged": ({"x": x}, {"y": tf.ragged.range(x)}),
-            "complex": ({"x": x}, {"y": tf.complex(x, x)}),
-            "incomplete": ({"x": x}, {"y": x + other}),
-            "good": ({"x": x}, {"y": -x}),
-        }
-
-    folder = savedmodels.export_v1(tmp_path / "m", build)
-    backend = SavedModelBackend(folder)
-
-    assert backend.whole is None
-    assert {"serving_default", "ragged", "complex"} < backend.own_signatures.definitions.keys()
-    assert [each.name for each in backend.own_signatures.callable] == ["good"]
-    assert "'complex' cannot be called" in caplog.text
-    assert serve_in_process(folder).answer("predict", signature_name="good", inputs=1) == -1
-
-
 @pytest.mark.parametrize(
     ("function", "dtype", "given", "cause"),
     [
@@ -223,7 +201,7 @@ def test_signatures_that_cannot_be_called_are_listed_but_not_served(tmp_path, ca
             lambda x: tf.function(tf.add, jit_compile=True, autograph=False)(x, [1.0, 2, 3]),
             "float32",
             [1, 2],
-            r"Incompatible shapes: \[\d\] vs. \[\d\]\.$",
+            r"Incompatible shapes: \[\d\] vs. \[\d\]$",
         ),
     ],
 )
@@ -235,6 +213,19 @@ def test_a_refusal_gives_the_cause_and_no_trace(tmp_path, function, dtype, given
         runner.run([np.array(given, runner.inputs[0].dtype)], 0)
 
     assert not any(noise in str(refusal.value) for noise in (".py", "{{", "\n", "Stack trace"))
+
+
+def test_a_refusal_names_the_callers_aliases_with_both_shapes(tmp_path):
+    spec = tf.TensorSpec([None, 3])
+    folder = savedmodels.function_of(tmp_path, lambda x: x @ tf.ones([3, 2]), x=spec)
+    renamed = {"name": "renamed", "inputs": [{"name": "sizes", "node": "serving_default_x:0"}]}
+    client = serve_in_process(folder, signatures=[renamed])
+
+    for name, alias in (("serving_default", "x"), ("renamed", "sizes")):
+        message = client.refusal("predict", signature_name=name, instances=[[1, 2]])
+        shapes = "has shape [1, 2], and is declared as float32 of shape [any, 3]"
+        assert f"Input '{alias}' {shapes}. The cause: Matrix size-incompatible" in message
+        assert "serving_default_x" not in message
 
 
 def test_running_out_of_memory_is_the_models_failure(tmp_path):
@@ -287,9 +278,11 @@ def test_dropping_the_runners_closes_the_session_and_frees_all_it_had(new):
     runner.run([floats([1])], 0)
     kept = backend.own_signatures.encode_examples, runner.inputs, runner.run([floats([1])], 0)
     own_threads = threads() - before
-    objects = [weakref.ref(each) for each in (backend, runner._session, runner._session.graph)]
+    runner.recut(runner.inputs, runner.outputs).run([floats([1])], 0)
+    session = runner._calls.session
+    objects = [weakref.ref(each) for each in (backend, session, session.graph)]
 
-    del backend, runner
+    del backend, runner, session
     gc.collect()
 
     assert len(own_threads) == 6, "three between operations and three within them"

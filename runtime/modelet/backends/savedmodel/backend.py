@@ -9,7 +9,7 @@ from modelet.backends.savedmodel.graph import Graph
 from modelet.backends.savedmodel.operations import require_cpu_kernels
 from modelet.backends.savedmodel.rows import why_rows_mix
 from modelet.backends.savedmodel.runner import SavedModelRunner
-from modelet.backends.savedmodel.session import start_session
+from modelet.backends.savedmodel.session import Calls, start_session
 from modelet.backends.savedmodel.signatures import StoredSignatures
 from modelet.backends.savedmodel.state import effects_of
 
@@ -25,7 +25,7 @@ class SavedModelBackend:
         saved = bool(restore and effects_of(self._graph.program.trace((), [restore])).uses)
         self._steps = start_up_steps(path, meta, has_saved_state=saved)
         self.own_signatures = StoredSignatures(meta.signature_def, self._graph)
-        cuts = {each.name: each.cut for each in self.own_signatures.callable}
+        cuts = {each.name: each.cut for each in self.own_signatures.callable if not each.left_out}
         self.whole = cuts.get("serving_default")
 
     def check(self, cut: Cut) -> None:
@@ -42,13 +42,13 @@ class SavedModelBackend:
         effects = {cut: effects_of(trace) for cut, trace in traces.items()}
         written = {name for each in effects.values() for name in each.writes}
 
-        session = start_session(graph.imported, self._steps, hardware)
+        calls = Calls(start_session(graph.imported, self._steps, hardware))
         runners: dict[Cut, Runner] = {}
         for cut in dict.fromkeys(cuts):
             inputs = list(map(graph.spec, cut.inputs, nodes[cut].inputs))
             has_state = effects[cut].changes_something or bool(effects[cut].uses & written)
-            runners[cut] = SavedModelRunner(
-                session,
+            runners[cut] = runner = SavedModelRunner(
+                calls,
                 nodes[cut],
                 inputs=inputs,
                 outputs=list(map(graph.spec, cut.outputs, nodes[cut].outputs)),
@@ -57,4 +57,5 @@ class SavedModelBackend:
                 if has_state
                 else why_rows_mix(traces[cut], nodes[cut], inputs),
             )
+            runner.prepare()
         return runners

@@ -12,6 +12,10 @@ from modelet.errors import ModelLoadFailed, listed
 
 INIT_SIGNATURE = "__saved_model_init_op"
 COPY_AGAIN = "The export may be half copied: copy all of its folder again."
+_RENAME = (
+    "TensorFlow reads the path as a pattern, so it finds nothing in one with square brackets or a "
+    "backslash. Move the model to a path without them."
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Step:
     purpose: str
     target: str
     paths: dict[str, Path]
+    remedy: str = COPY_AGAIN
 
 
 def read_meta_graph(folder: Path) -> MetaGraphDef:
@@ -46,7 +51,8 @@ def start_up_steps(folder: Path, meta: MetaGraphDef, *, has_saved_state: bool) -
             )
         checkpoint = {meta.saver_def.filename_tensor_name: folder / "variables/variables"}
         restore = meta.saver_def.restore_op_name
-        steps.append(Step("restore the model's variables", restore, assets | checkpoint))
+        remedy = _RENAME if set(str(folder.absolute())) & set("[\\") else COPY_AGAIN
+        steps.append(Step("restore the model's variables", restore, assets | checkpoint, remedy))
     if init := _init_op(meta):
         steps.append(Step("initialise the model's tables and assets", init, assets))
     return steps

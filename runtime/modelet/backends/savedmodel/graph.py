@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
@@ -15,7 +16,9 @@ from modelet.errors import InvalidSignature, ModelLoadFailed, listed, quoted, su
 
 _DTYPES: dict[str, np.dtype[Any]] = {
     "string": STRING,
+    "bfloat16": np.dtype(ml_dtypes.bfloat16),
     **{name: np.dtype(name) for name in ("bool", "float16", "float32", "float64")},
+    **{name: np.dtype(name) for name in ("complex64", "complex128")},
     **{f"{u}int{n}": np.dtype(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)},
 }
 
@@ -70,7 +73,7 @@ class Graph:
         dtype = self._tensors[found].dtype.base_dtype.name
         if dtype not in _DTYPES:
             raise InvalidSignature(
-                f"the node {quoted(name)} is of type {dtype}, but only float16, float32, float64, "
+                f"the node {quoted(name)} is of type {dtype}, but only floats, complex numbers, "
                 "integers, booleans and strings can be served. Export the model with a cast."
             )
         return found

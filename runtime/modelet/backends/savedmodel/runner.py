@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.client.session import Session
 
-from modelet.backends.base import Cut, Tensor, TensorSpec, format_shape
+from modelet.backends.base import Cut, InputsRefused, Runner, Tensor, TensorSpec
 from modelet.backends.savedmodel.messages import is_refusal, plain_words
-from modelet.backends.savedmodel.session import prepare
-from modelet.errors import InferenceFailed, InvalidRequest, ModelLoadFailed, listed
+from modelet.backends.savedmodel.session import Call, Calls, prepare
+from modelet.errors import InferenceFailed, ModelLoadFailed, listed
 
 
 class SavedModelRunner:
     def __init__(
         self,
-        session: Session,
+        calls: Calls,
         nodes: Cut,
         *,
         inputs: Sequence[TensorSpec],
@@ -28,31 +27,43 @@ class SavedModelRunner:
         self.outputs = outputs
         self.has_state = has_state
         self.why_rows_mix = why_rows_mix
-        self._session = session
+        self._calls = calls
+        self._call: Call | None = None
         self._nodes = nodes
         # TensorFlow refuses to fetch what is fed.
-        self._fetched = [name for name in dict.fromkeys(nodes.outputs) if name not in nodes.inputs]
+        self._fetched = tuple(sorted(set(nodes.outputs) - set(nodes.inputs)))
+
+    def prepare(self) -> None:
+        """Blocks. Without this, each run takes its call from the recent ones, or makes it."""
+        if not self._fetched:
+            return
         try:
-            self._call = self._fetched and prepare(session, feed=nodes.inputs, fetch=self._fetched)
+            self._call = prepare(self._calls.session, feed=self._nodes.inputs, fetch=self._fetched)
         except tf.errors.OpError as error:
             raise ModelLoadFailed(
-                f"TensorFlow cannot compute {listed(nodes.outputs)} on the CPU: "
+                f"TensorFlow cannot compute {listed(self._nodes.outputs)} on the CPU: "
                 f"{plain_words(error)}. Export the model for the CPU."
             ) from error
 
+    def recut(self, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> Runner:
+        # The specs of a stored signature have the graph's full names.
+        nodes = Cut(tuple(spec.name for spec in inputs), tuple(spec.name for spec in outputs))
+        return SavedModelRunner(
+            self._calls,
+            nodes,
+            inputs=inputs,
+            outputs=outputs,
+            has_state=True,  # Assumed, as this cut was not walked.
+            why_rows_mix="The outputs were chosen for one request",
+        )
+
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         try:
-            results = self._call(*tensors) if self._call else []
+            results = self._fetch(tensors)
         except (tf.errors.OpError, UnicodeDecodeError, MemoryError) as error:
-            if not is_refusal(error):
-                raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
-            given = ", ".join(
-                f"{spec.name!r} {format_shape(tensor.shape)}"
-                for spec, tensor in zip(self.inputs, tensors, strict=True)
-            )
-            raise InvalidRequest(
-                f"The model cannot run on these inputs ({given or 'none'}): {plain_words(error)}."
-            ) from error
+            if is_refusal(error):
+                raise InputsRefused(plain_words(error)) from error
+            raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
         values = dict(zip((*self._nodes.inputs, *self._fetched), (*tensors, *results), strict=True))
         # A scalar comes back as a number or as bytes, and a variable's value as its own memory.
         return [
@@ -62,4 +73,10 @@ class SavedModelRunner:
 
     def abort(self) -> None:
         """Ends the model's other runners too. Blocks until the operations under way are done."""
-        self._session.close()
+        self._calls.session.close()
+
+    def _fetch(self, tensors: Sequence[Tensor]) -> Sequence[object]:
+        if not self._fetched:
+            return ()
+        call = self._call or self._calls.recent(feed=self._nodes.inputs, fetch=self._fetched)
+        return call(*tensors)

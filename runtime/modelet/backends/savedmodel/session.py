@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,21 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
 from tensorflow.python.client.session import Session
 
 from modelet.backends.base import STRING, Hardware
-from modelet.backends.savedmodel.export import COPY_AGAIN, Step
+from modelet.backends.savedmodel.export import Step
 from modelet.backends.savedmodel.messages import plain_words
 from modelet.errors import ModelLoadFailed
+
+Call = Callable[..., list[Any]]
+# Callers choose the subsets of outputs, and each call holds an optimised copy of its graph.
+MAX_RECENT_CALLS = 8
+
+
+class Calls:
+    """A session, and the calls that were last prepared on it for requests."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.recent = lru_cache(MAX_RECENT_CALLS)(partial(prepare, session))
 
 
 def start_session(graph: tf.Graph, steps: Sequence[Step], hardware: Hardware) -> Session:
@@ -32,14 +45,12 @@ def start_session(graph: tf.Graph, steps: Sequence[Step], hardware: Hardware) ->
         except tf.errors.OpError as error:
             session.close()
             raise ModelLoadFailed(
-                f"Cannot {step.purpose}: {plain_words(error)}. {COPY_AGAIN}"
+                f"Cannot {step.purpose}: {plain_words(error)}. {step.remedy}"
             ) from error
     return session
 
 
-def prepare(session: Session, **names: Sequence[str]) -> Callable[..., list[Any]]:
+def prepare(session: Session, **names: Sequence[str]) -> Call:
     """Unlike `Session.run`, this leaves shapes to the operations, as TensorFlow Serving does."""
-    prepared: Callable[..., list[Any]] = session._make_callable_from_options(
-        CallableOptions(**names)
-    )
+    prepared: Call = session._make_callable_from_options(CallableOptions(**names))
     return prepared

@@ -1,18 +1,17 @@
 """The signatures that are stored in the model."""
 
-import logging
 from collections.abc import Mapping
-from typing import Any
 
 import tensorflow as tf
-from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
+from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
-from modelet.backends.base import OwnSignature
+from modelet.backends.base import Cut, OwnSignature
 from modelet.backends.savedmodel.examples import encode_examples
+from modelet.backends.savedmodel.features import parsed_features
 from modelet.backends.savedmodel.graph import Graph, full_name
-from modelet.errors import InvalidSignature, listed
+from modelet.errors import InvalidSignature, quoted
 
-logger = logging.getLogger(__name__)
+_MAX_REASONS = 3
 
 
 class StoredSignatures:
@@ -21,29 +20,48 @@ class StoredSignatures:
     def __init__(self, stored: Mapping[str, SignatureDef], graph: Graph) -> None:
         self.definitions = {name: stored[name].SerializeToString() for name in sorted(stored)}
         self.callable: list[OwnSignature] = []
+        self.faults: dict[str, str] = {}
         for name in self.definitions:
             if not name.startswith("__saved_model_"):  # Those name operations, for loaders.
                 try:
-                    self.callable.append(_read(name, stored[name], graph))
+                    self._add(name, stored[name], graph)
                 except InvalidSignature as error:
-                    logger.warning("The signature %r cannot be called: %s", name, error)
+                    self.faults[name] = str(error)
+
+    def _add(self, name: str, stored: SignatureDef, graph: Graph) -> None:
+        if not stored.outputs:
+            raise InvalidSignature("it has no outputs.")
+        inputs = {a: _node("input", a, stored.inputs[a], graph) for a in sorted(stored.inputs)}
+        fed = graph.resolve(Cut(tuple(inputs.values()), ())).inputs
+        outputs, reasons = {}, []
+        for alias in sorted(stored.outputs):
+            try:
+                outputs[alias] = _node("output", alias, stored.outputs[alias], graph, fed)
+            except InvalidSignature as error:
+                reasons.append(str(error))
+        if reasons:
+            self.faults[name] = " Also, ".join(reasons[:_MAX_REASONS])
+        if outputs:
+            defaults = {a: tf.make_ndarray(v) for a, v in stored.defaults.items() if a in inputs}
+            features = parsed_features(graph, Cut(fed, tuple(outputs.values())))
+            left_out = frozenset(stored.outputs) - outputs.keys()
+            self.callable.append(
+                OwnSignature(
+                    name, stored.method_name, inputs, outputs, defaults, features, left_out
+                )
+            )
 
 
-def _read(name: str, stored: SignatureDef, graph: Graph) -> OwnSignature:
-    inputs, outputs = _nodes(stored.inputs), _nodes(stored.outputs)
-    if not outputs:
-        raise InvalidSignature("it has no outputs.")
-    defaults = {
-        alias: tf.make_ndarray(value) for alias, value in stored.defaults.items() if alias in inputs
-    }
-    signature = OwnSignature(name, stored.method_name, inputs, outputs, defaults)
-    graph.resolve(signature.cut)
-    return signature
-
-
-def _nodes(infos: Mapping[str, Any]) -> dict[str, str]:
-    if composite := [alias for alias in sorted(infos) if not infos[alias].name]:
-        raise InvalidSignature(
-            f"{listed(composite)} is a sparse, ragged or other composite tensor."
-        )
-    return {alias: full_name(infos[alias].name) for alias in sorted(infos)}
+def _node(
+    side: str, alias: str, info: TensorInfo, graph: Graph, fed: tuple[str, ...] | None = None
+) -> str:
+    """The tensor's full name. With no `fed`, it is fed itself."""
+    what = f"the {side} {quoted(alias)}"
+    if not info.name:
+        raise InvalidSignature(f"{what} is a sparse, ragged or other composite tensor.")
+    name = full_name(info.name)
+    try:
+        graph.resolve(Cut((name,), ()) if fed is None else Cut(fed, (name,)))
+    except InvalidSignature as error:
+        raise InvalidSignature(f"for {what}, {error}") from error
+    return name

@@ -6,6 +6,7 @@ from typing import Any
 
 from modelet.backends.base import Shape, TensorSpec
 from modelet.errors import Unsupported, quoted
+from modelet.protocols.open_inference.lookup import find_signature
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.triton.config import TensorConfig
@@ -26,7 +27,7 @@ def server_metadata() -> Document:
 
 
 def model_metadata(catalog: Catalog, model: ServedModel, *, one_version: bool) -> Document:
-    signature = model.signature(model.source.main_signature)
+    signature = find_signature(model)
     versions = [model.version] if one_version else sorted(catalog.entry(model.name).loaded)
     return {
         "name": model.name,
@@ -39,7 +40,7 @@ def model_metadata(catalog: Catalog, model: ServedModel, *, one_version: bool) -
 
 def model_config(model: ServedModel) -> Document:
     """Triton's configuration for what is really served, so with none of the keys that we ignore."""
-    signature, spec = model.signature(model.source.main_signature), model.source.spec
+    signature, spec = find_signature(model), model.source.spec
     config = served_config(signature)
     if config and (config.max_batch_size or config.inputs or config.outputs):
         batches = config.max_batch_size > 0

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted
 from modelet.protocols.open_inference.classification import top_classes
+from modelet.protocols.open_inference.lookup import find_signature
 from modelet.protocols.shapes import count_elements
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
@@ -24,7 +25,7 @@ class Inference:
 
     def __init__(self, model: ServedModel, parameters: Parameters) -> None:
         self._model = model
-        self.signature = model.signature(_signature_name(parameters) or model.source.main_signature)
+        self.signature = find_signature(model, _signature_name(parameters))
         self._given: dict[str, Tensor] = {}
         self._wanted: dict[str, int] = {}
 

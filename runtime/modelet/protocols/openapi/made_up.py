@@ -8,7 +8,6 @@ import orjson
 
 from modelet.backends.base import TensorSpec
 from modelet.protocols.json_codec import b64
-from modelet.protocols.openapi.parsers import parsed_features
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input, Signature
 
@@ -75,7 +74,7 @@ def tensors(
 def features(model: ServedModel, signature: Signature) -> list[TensorSpec] | None:
     """Those of an example to classify or regress. None if no example could fill the inputs."""
     if signature.own:
-        return list(parsed_features(model, signature.inputs[0].spec))
+        return _parsed_features(model, signature.inputs[0].spec)
     specs = []
     for entry in required(signature):
         count = _values_in_an_example(entry)
@@ -95,8 +94,19 @@ def example(features: Iterable[TensorSpec]) -> dict[str, Filled]:
     }
 
 
+def _parsed_features(model: ServedModel, node: TensorSpec) -> list[TensorSpec]:
+    """All that the stored signatures parse from `node`, which a declared one may feed too."""
+    found = {
+        feature.name: feature
+        for each in model.signatures.values()
+        if each.own and each.inputs and each.inputs[0].spec.name == node.name
+        for feature in each.own.features
+    }
+    return list(found.values())
+
+
 def _tensor(model: ServedModel, spec: TensorSpec, guess: tuple[int, ...]) -> Filled:
-    parsed = parsed_features(model, spec)
+    parsed = _parsed_features(model, spec)
     own = next((each.own for each in model.signatures.values() if each.own), None)
     if not (parsed and own):
         return Filled(_VALUES[spec.dtype.kind], _shape(spec, guess))

@@ -9,7 +9,9 @@ from modelet.errors import InvalidRequest, Unsupported, listed, quoted
 from modelet.protocols.tensorflow import DIALECT, tensors
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.protocols.tensorflow.lookup import find_signature
+from modelet.serving.examples import read_examples
 from modelet.serving.model import ServedModel
+from modelet.serving.results import Classes
 from modelet.serving.signature import Signature, method_name
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
@@ -25,15 +27,16 @@ _HARMLESS_OPTIONS = {"client_id", "return_single_response"}
 async def predict(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
 ) -> None:
-    signature = find_signature(model, request.model_spec.signature_name, "Predict", settings)
+    name = request.model_spec.signature_name
+    signature = find_signature(model, name, "Predict", settings, request.output_filter)
     _refuse_options(request)
     inputs = _read_inputs(signature, request.inputs)
     wanted = _wanted_outputs(signature, request.output_filter)
-    outputs = dict(zip(signature.outputs, await model.predict(signature, inputs), strict=True))
+    outputs = await model.predict_only(signature, inputs, wanted)
     as_content = settings.tensor_encoding == "Content"
-    for name in wanted:
+    for name, tensor in zip(wanted, outputs, strict=True):
         what = f"Output {name!r}"
-        tensors.write(outputs[name], reply.outputs[name], as_content=as_content, what=what)
+        tensors.write(tensor, reply.outputs[name], as_content=as_content, what=what)
     write_model_spec(model, signature.name, reply.model_spec)
 
 
@@ -41,7 +44,8 @@ async def classify(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
 ) -> None:
     signature = find_signature(model, request.model_spec.signature_name, "Classify", settings)
-    await _classify(model, signature, request.input, reply.result)
+    examples = _read_examples(signature, request.input)
+    _write_classes(await model.classify(signature, examples, DIALECT), reply.result)
     write_model_spec(model, signature.name, reply.model_spec)
 
 
@@ -49,19 +53,28 @@ async def regress(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
 ) -> None:
     signature = find_signature(model, request.model_spec.signature_name, "Regress", settings)
-    await _regress(model, signature, request.input, reply.result)
+    examples = _read_examples(signature, request.input)
+    _write_values(await model.regress(signature, examples, DIALECT), reply.result)
     write_model_spec(model, signature.name, reply.model_spec)
 
 
 async def multi_inference(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
 ) -> None:
-    for method, signature in _read_tasks(model, request.tasks, settings):
+    tasks = _read_tasks(model, request.tasks, settings)
+    readers = [
+        model.classification(signature) if method == "Classify" else model.regression(signature)
+        for method, signature in tasks
+    ]
+    signatures = [signature for _, signature in tasks]
+    outputs = await _run_tasks(model, signatures, request.input)
+    for signature, reader in zip(signatures, readers, strict=True):
         result = reply.results.add()
-        if method == "Classify":
-            await _classify(model, signature, request.input, result.classification_result)
+        answer = reader.read(outputs[signature.name], len(_listed_examples(request.input)))
+        if isinstance(answer, Classes):
+            _write_classes(answer, result.classification_result)
         else:
-            await _regress(model, signature, request.input, result.regression_result)
+            _write_values(answer, result.regression_result)
         write_model_spec(model, signature.name, result.model_spec)
 
 
@@ -91,7 +104,7 @@ def _read_inputs(signature: Signature, protos: Any) -> list[Tensor]:
     return signature.complete(given)
 
 
-def _wanted_outputs(signature: Signature, names: Sequence[str]) -> Iterable[str]:
+def _wanted_outputs(signature: Signature, names: Sequence[str]) -> list[str]:
     if unknown := [name for name in names if name not in signature.outputs]:
         raise InvalidRequest(
             f"output_filter has {listed(unknown)}, but the outputs of signature "
@@ -99,7 +112,7 @@ def _wanted_outputs(signature: Signature, names: Sequence[str]) -> Iterable[str]
         )
     if repeated := _repeated(names):
         raise InvalidRequest(f"output_filter has {listed(repeated)} more than once.")
-    return names or signature.outputs
+    return list(names or signature.outputs)
 
 
 def _read_tasks(
@@ -127,22 +140,39 @@ def _repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
-async def _classify(model: ServedModel, signature: Signature, given: Any, result: Any) -> None:
-    classes = await model.classify(signature, _read_examples(signature, given), DIALECT)
+async def _run_tasks(
+    model: ServedModel, signatures: Sequence[Signature], given: Any
+) -> dict[str, list[Tensor]]:
+    """Each one's outputs. The stored ones share a run, so a node they share is computed once."""
+    outputs = {}
+    if len(stored := [each for each in signatures if each.own]) > 1:
+        together = await model.predict_together(stored, _read_examples(stored[0], given))
+        outputs = {each.name: result for each, result in zip(stored, together, strict=True)}
+    for each in signatures:
+        if each.name not in outputs:
+            inputs = read_examples(each, _read_examples(each, given), DIALECT)
+            outputs[each.name] = await model.predict(each, inputs)
+    return outputs
+
+
+def _write_classes(classes: Classes, result: Any) -> None:
     for labels, scores in zip(classes.labels, classes.scores.tolist(), strict=True):
         add = result.classifications.add().classes.add
         for label, score in zip(labels, scores, strict=True):
             add(label=label, score=score)
 
 
-async def _regress(model: ServedModel, signature: Signature, given: Any, result: Any) -> None:
-    values = await model.regress(signature, _read_examples(signature, given), DIALECT)
+def _write_values(values: Tensor, result: Any) -> None:
     for value in values.tolist():
         result.regressions.add(value=value)
 
 
+def _listed_examples(given: Any) -> Any:
+    return given.example_list.examples or given.example_list_with_context.examples
+
+
 def _read_examples(signature: Signature, given: Any) -> Sequence[Example]:
-    examples = given.example_list.examples or given.example_list_with_context.examples
+    examples = _listed_examples(given)
     if not examples:
         raise InvalidRequest(
             "The input is empty. Put examples in example_list or example_list_with_context."

@@ -1,5 +1,7 @@
 """Which version and signature a request means, on REST and on gRPC."""
 
+from collections.abc import Sequence
+
 from modelet.errors import InvalidRequest, listed, quoted
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
@@ -26,9 +28,13 @@ def find_model(catalog: Catalog, name: str, version: int | None, label: str | No
 
 
 def find_signature(
-    model: ServedModel, name: str, method: Method, settings: TensorflowServing
+    model: ServedModel,
+    name: str,
+    method: Method,
+    settings: TensorflowServing,
+    output_filter: Sequence[str] = (),
 ) -> Signature:
-    signature = model.signature(name)
+    signature = model.signature(name, output_filter)
     if settings.check_method_name:
         allowed = [method_name(each) for each in _ALLOWED[method]]
         if signature.method_name not in allowed:

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelet.backends.base import STRING
 
-# Each type that a backend serves.
+# Each type that a backend serves, but for the complex ones, which have no name here.
 DATATYPES: Mapping[np.dtype[Any], str] = {
     np.dtype(np.bool_): "BOOL",
     **{np.dtype(f"{u}int{n}"): f"{u}int{n}".upper() for u in ("", "u") for n in (8, 16, 32, 64)},

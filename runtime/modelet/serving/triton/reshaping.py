@@ -9,7 +9,7 @@ from modelet.serving.one_row import RowByRow
 from modelet.serving.signature import Signature
 from modelet.serving.triton.completing import completed
 from modelet.serving.triton.config import TensorConfig, TritonConfig
-from modelet.serving.triton.datatypes import config_type
+from modelet.serving.triton.datatypes import DATATYPES, config_type
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,8 @@ def views(
 
 
 def _listed(what: str, node: TensorSpec, entry: TensorConfig, config: TritonConfig) -> View:
+    if node.dtype not in DATATYPES:
+        raise config.refusal(f"{what} is {node.type_name}, which has no data_type. Leave it out.")
     if entry.data_type != config_type(node.dtype):
         raise config.refusal(
             f"{what} has data_type {entry.data_type}, but the model's is {config_type(node.dtype)}."

@@ -1,12 +1,11 @@
 import gzip
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from modelet.serving.catalog import Entry, VersionStatus
 from tests.support.in_process import serve_in_process
-from tests.support.models import HALF_PLUS_TWO, constant, identity, write_model
+from tests.support.models import HALF_PLUS_TWO, constant, write_model
 
 PREDICT = "/v1/models/m:predict"
 ROW = b'{"instances": [2]}'
@@ -178,16 +177,6 @@ def test_method_names_count_only_when_the_check_is_on(serve):
     assert client.answer("predict", instances=[2], signature_name="line") == [[3]]
     change_signature(client, method_name="custom")
     assert "'custom'" in client.refusal("predict", instances=[2])
-
-
-def test_a_type_that_json_cannot_carry_is_501_only_in_columns(serve):
-    client = serve(identity("float"))
-    (entry,) = client.manager.catalog.first.signature("").inputs
-    spec = replace(entry.spec, dtype=np.dtype("complex64"))
-    change_signature(client, inputs=(replace(entry, spec=spec),))
-
-    assert client.call("predict", inputs=[1]).status_code == 501
-    assert "complex64" in client.refusal("predict", instances=[1])
 
 
 def test_an_input_may_be_called_b64(serve):
