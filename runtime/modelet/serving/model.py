@@ -57,6 +57,11 @@ class ServedModel:
             )
         return self.ordered
 
+    @property
+    def batchers(self) -> list[Batcher]:
+        signatures = (self.ordered, *self.signatures.values(), *self.partial.values())
+        return [signature.batcher for signature in signatures if signature]
+
     def signature(self, name: str, only: Sequence[str] = ()) -> Signature:
         """`only` has the outputs that will be given to `predict_only`."""
         name = name or DEFAULT_SIGNATURE
@@ -128,9 +133,8 @@ class ServedModel:
 
     def close(self) -> None:
         """End any run that outlived its request, which would keep the process from exiting."""
-        for signature in (self.ordered, *self.signatures.values(), *self.partial.values()):
-            if signature:
-                signature.batcher.runner.abort()
+        for batcher in self.batchers:
+            batcher.runner.abort()
 
     def _refuse_faulty(self, name: str) -> None:
         if name in self.faults:

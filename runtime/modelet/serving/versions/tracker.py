@@ -151,7 +151,7 @@ class Tracker:
         for version, old in self._loaded.items():
             if version not in new or new[version].model is not old.model:
                 # A request that holds the model, or a run that holds a batcher, keeps it alive.
-                batchers = (each.batcher for each in old.model.signatures.values())
+                batchers = old.model.batchers
                 self._retiring.append((version, list(map(weakref.ref, batchers))))
             if version not in new:
                 changed.append(VersionStatus(version, "UNLOADING"))
