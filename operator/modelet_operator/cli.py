@@ -86,9 +86,9 @@ def render(
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", help="Default: the resource's, or 'default'.")
     ] = None,
-    cpu_image: CpuImage = f"modelet/runtime:{_VERSION}",
-    cuda_image: CudaImage = f"modelet/runtime-cuda:{_VERSION}",
-    tensorflow_image: TensorflowImage = f"modelet/runtime-tensorflow:{_VERSION}",
+    cpu_image: CpuImage = f"localhost/modelet/runtime:{_VERSION}",
+    cuda_image: CudaImage = f"localhost/modelet/runtime-cuda:{_VERSION}",
+    tensorflow_image: TensorflowImage = f"localhost/modelet/runtime-tensorflow:{_VERSION}",
     image_pull_secret: ImagePullSecrets = None,
     image_pull_policy: ImagePullPolicy = None,
     gpu_runtime_class: GpuRuntimeClass = None,

@@ -43,9 +43,9 @@ def test_each_service_gets_its_objects_with_this_versions_images(render):
     assert {each["metadata"]["namespace"] for each in objects} == {"default"}
     assert objects[1]["spec"]["replicas"] == 3
     assert [pod_of(each)["containers"][0]["image"] for each in objects[1::3]] == [
-        f"modelet/runtime:{version('modelet')}",
-        f"modelet/runtime-cuda:{version('modelet')}",
-        f"modelet/runtime-tensorflow:{version('modelet')}",
+        f"localhost/modelet/runtime:{version('modelet')}",
+        f"localhost/modelet/runtime-cuda:{version('modelet')}",
+        f"localhost/modelet/runtime-tensorflow:{version('modelet')}",
     ]
 
 
