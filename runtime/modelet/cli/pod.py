@@ -4,13 +4,16 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from modelet.errors import InvalidSpec, StartupError
-from modelet.serving.sources import ModelSource, discover
 from modelet.spec import handoff
 from modelet.storage import locate, verify
+
+if TYPE_CHECKING:
+    from modelet.serving.sources import ModelSource
 
 app = typer.Typer(help="What the containers of a model pod run.")
 
@@ -60,7 +63,9 @@ def _settings() -> handoff.PodSettings:
         ) from error
 
 
-def _sources(settings: handoff.PodSettings, *, fetch: bool) -> Iterator[list[ModelSource]]:
+def _sources(settings: handoff.PodSettings, *, fetch: bool) -> Iterator[list["ModelSource"]]:
+    from modelet.serving.sources import discover
+
     for index, model in enumerate(settings.models):
         staging = Path(handoff.STAGING_FOLDER) / str(index)
         yield discover(

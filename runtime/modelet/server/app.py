@@ -27,7 +27,7 @@ def create_app(
     probes, admin = _probe_routes(catalog), _admin_routes(catalog, metrics, settings)
     public = (docs_routes(catalog, settings.tensorflow), probes)
     public_app = _fastapi(*public, admin) if admin_port is None else _fastapi(*public)
-    admin_app = _fastapi(probes, admin)
+    admin_app = public_app if admin_port is None else _fastapi(probes, admin)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["server"][1] == admin_port:

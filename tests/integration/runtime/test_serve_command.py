@@ -87,6 +87,11 @@ def test_a_bad_target_gets_one_clear_message(service_file, tmp_path, arguments, 
     assert len(message.splitlines()) == 1
 
 
+def test_numpy_is_not_imported_before_the_command_has_limited_its_threads():
+    script = "import sys, modelet.cli; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
 def test_a_busy_port_is_named(service_file):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
