@@ -1,5 +1,6 @@
 """Every failure that Modelet explains to a user. Messages name the cause and the remedy."""
 
+from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -93,6 +94,10 @@ def listed(names: Iterable[str], *, limit: int = 20) -> str:
     names = list(names)
     shown = ", ".join(quoted(name) for name in names[:limit]) or "none"
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def quoted(name: str, *, limit: int = 120) -> str:

@@ -22,6 +22,7 @@ from modelet.server.settings import ServerSettings
 from modelet.server.tensorflow_metrics import TensorflowMetrics
 from modelet.serving.catalog import Catalog
 from modelet.serving.sources import ModelSource
+from modelet.serving.versions.logs import Complaint
 from modelet.serving.versions.manager import ModelManager
 from modelet.spec.model import Inference
 
@@ -74,16 +75,14 @@ def run(
 
 
 def _load(manager: ModelManager, sources: Sequence[ModelSource], *, wait: bool) -> None:
-    last_complaint = ""
+    complaint = Complaint()
     while True:
         try:
             return manager.apply(sources)
         except ModelNotFound as error:
             if not wait:
                 raise
-            if str(error) != last_complaint:
-                logger.warning("%s Waiting for it.", error)
-            last_complaint = str(error)
+            complaint.warn(f"{error} Waiting for it.")
         time.sleep(1)
 
 

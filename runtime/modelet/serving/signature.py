@@ -122,6 +122,18 @@ class Signature:
             for entry in self.inputs
         ]
 
+    def stored_defaults(self) -> dict[str, Tensor]:
+        """A SavedModel's own defaults, for the protocols that honour them."""
+        defaults = self.own.defaults if self.own else {}
+        return {name: value for name, value in defaults.items() if name in self.input_names}
+
+    def check_ignoring_extras(self, names: Collection[str], *, where: str) -> None:
+        """An extra name is refused only if an input is absent, which it may be a misspelling of."""
+        self.refuse_withheld(names, where=where)
+        if not self.input_names.issubset(names):
+            self.require(names, where=where)
+            self.refuse_unknown(names, where=where)
+
     def require(self, names: Collection[str], *, where: str) -> None:
         for entry in self.inputs:
             if entry.default is None and entry.name not in names:

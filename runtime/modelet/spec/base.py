@@ -1,6 +1,5 @@
 """What all parts of the resource share: camelCase names, no coercion, no unknown fields."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
@@ -9,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from pydantic.config import JsonDict
 from pydantic_core import ErrorDetails
 
-from modelet.errors import InvalidSpec, listed
+from modelet.errors import InvalidSpec, listed, repeated
 
 AnyJson = Annotated[JsonValue, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 
@@ -49,8 +48,8 @@ def cel(*rules: tuple[str, str]) -> JsonDict:
 
 
 def refuse_repeats(names: Iterable[str], *, among: str) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"{listed(repeated)} appears more than once in {among}")
+    if twice := repeated(names):
+        raise ValueError(f"{listed(twice)} appears more than once in {among}")
 
 
 def _explain(fault: ErrorDetails) -> str:

@@ -31,8 +31,12 @@ def _url_safe(name: str) -> str:
     return name
 
 
+def leaves_folder(path: str) -> bool:
+    return bool(re.search(_LEAVES_FOLDER, path))
+
+
 def _inside_folder(path: str) -> str:
-    if re.search(_LEAVES_FOLDER, path):
+    if leaves_folder(path):
         raise ValueError(_INSIDE_FOLDER)
     return path
 

@@ -32,8 +32,8 @@ class Graph:
                     f"Its inputs: {listed(self.whole.inputs)}. "
                     f"Its outputs: {listed(self.whole.outputs)}. Its inner nodes: {listed(inner)}."
                 )
-        needed = self.needed(cut)
-        if unfed := [name for name in self.whole.inputs if name in needed - set(cut.inputs)]:
+        needed = self.needed(cut).difference(cut.inputs)
+        if unfed := [name for name in self.whole.inputs if name in needed]:
             raise InvalidSignature(
                 f"computing {listed(cut.outputs)} needs the model's input {listed(unfed)}. "
                 "Add it to the inputs."

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -11,13 +11,14 @@ import onnx
 from google.protobuf.message import Message
 
 from modelet.errors import ModelLoadFailed, listed
+from modelet.spec.model import leaves_folder
 
 
 def side_files(model: onnx.ModelProto, path: Path) -> list[str]:
     """Their names, once each is known to be in the model's folder."""
     entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
     names = sorted({entry.value for entry in entries if entry.key == "location"})
-    if outside := [n for n in names if n.startswith("/") or ".." in PurePosixPath(n).parts]:
+    if outside := list(filter(leaves_folder, names)):
         raise ModelLoadFailed(
             f"{path.name} keeps weights in {listed(outside)}, outside its folder. Export it again "
             "with them beside it."

@@ -1,6 +1,5 @@
 """Starts the server that the flags describe."""
 
-import logging
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
@@ -11,10 +10,9 @@ from modelet.server.listeners import every_address, open_listeners
 from modelet.server.running import run
 from modelet.server.settings import ServerSettings
 from modelet.serving.versions.attempts import Retries
+from modelet.serving.versions.logs import Complaint
 from modelet.serving.versions.manager import ModelManager
 from modelet.spec.tensorflow import TensorflowServing
-
-logger = logging.getLogger(__name__)
 
 
 def serve(flags: Namespace) -> None:
@@ -65,7 +63,7 @@ class _ConfigFollower:
         self._flags = flags
         self._applied = applied
         self._apply = apply
-        self._last_complaint = ""
+        self._complaint = Complaint()
 
     def check(self) -> None:
         try:
@@ -74,8 +72,6 @@ class _ConfigFollower:
                 self._applied = None  # Part of it may take effect, so even a revert must apply.
                 self._apply(config)
                 self._applied = config
-            self._last_complaint = ""
+            self._complaint.clear()
         except StartupError as error:
-            if str(error) != self._last_complaint:
-                logger.warning("The loaded models go on serving. %s", error)
-            self._last_complaint = str(error)
+            self._complaint.warn(f"The loaded models go on serving. {error}")

@@ -79,10 +79,8 @@ class Inference:
         """The name, datatype and value of each output, in the order that they were asked for."""
         model, signature = self._model, self.signature
         self._check_batch_size()
-        if signature.own and signature.own.defaults:
-            defaults = signature.own.defaults.items()
-            self._given = {n: v for n, v in defaults if n in signature.input_names} | self._given
-        results = await model.predict(signature, signature.complete(self._given))
+        inputs = signature.complete(signature.stored_defaults() | self._given)
+        results = await model.predict(signature, inputs)
         by_name = dict(zip(signature.outputs, results, strict=True))
         outputs = []
         for name in self._wanted or by_name:

@@ -34,7 +34,7 @@ _SERVER = "Server"
 def openapi_document(
     catalog: Catalog, settings: TensorflowServing, *, only: str | None = None
 ) -> dict[str, Any]:
-    """Of the newest version of each loaded model, or of `only` that one."""
+    """Of the default version of each loaded model, or of `only` that one."""
     models = [catalog.find(only)] if only else list(filter(None, map(catalog.get, catalog.entries)))
     limit = min(MAX_SHOWN_VALUES, _SHOWN_VALUES_IN_ALL // max(1, len(models)))
     # Each is written at once, as writing a thousand models' in one call would stall every thread.

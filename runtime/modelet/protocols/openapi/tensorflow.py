@@ -15,7 +15,7 @@ from modelet.spec.tensorflow import TensorflowServing
 
 _METHODS: tuple[Method, ...] = ("Predict", "Classify", "Regress")
 _VERSIONS = (
-    "The newest version answers, unless `/versions/N` or `/labels/LABEL` follows the model's name."
+    "The default version answers, unless `/versions/N` or `/labels/LABEL` follows the model's name."
 )
 _CLASSES = record({"results": array(array(schemas.sequence(TEXT, NUMBER)))})
 _VALUES = record({"results": array(NUMBER)})

@@ -1,11 +1,10 @@
 """gRPC's inference calls on a model that has been found. Warm-up makes the same ones."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from modelet.backends.base import Example, ParsedExample, Tensor
-from modelet.errors import InvalidRequest, Unsupported, listed, quoted
+from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
 from modelet.protocols.tensorflow import DIALECT, tensors
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.protocols.tensorflow.lookup import find_signature
@@ -93,14 +92,11 @@ def _refuse_options(request: Any) -> None:
 
 def _read_inputs(signature: Signature, protos: Any) -> list[Tensor]:
     signature.refuse_unknown(protos, where="The request")
-    defaults = signature.own.defaults if signature.own else {}
-    given = {}
+    given = signature.stored_defaults()
     for entry in signature.inputs:
         if entry.name in protos:
             tensor = tensors.read(protos[entry.name], entry.spec, what=entry.title)
             given[entry.name] = entry.fit(tensor)
-        elif entry.name in defaults:
-            given[entry.name] = defaults[entry.name]
     return signature.complete(given)
 
 
@@ -110,8 +106,8 @@ def _wanted_outputs(signature: Signature, names: Sequence[str]) -> list[str]:
             f"output_filter has {listed(unknown)}, but the outputs of signature "
             f"{signature.name!r} are {listed(signature.outputs)}."
         )
-    if repeated := _repeated(names):
-        raise InvalidRequest(f"output_filter has {listed(repeated)} more than once.")
+    if twice := repeated(names):
+        raise InvalidRequest(f"output_filter has {listed(twice)} more than once.")
     return list(names or signature.outputs)
 
 
@@ -131,13 +127,9 @@ def _read_tasks(
         read.append(
             (method, find_signature(model, task.model_spec.signature_name, method, settings))
         )
-    if repeated := _repeated(signature.name for _, signature in read):
-        raise InvalidRequest(f"The signature {listed(repeated)} is in more than one task.")
+    if twice := repeated(signature.name for _, signature in read):
+        raise InvalidRequest(f"The signature {listed(twice)} is in more than one task.")
     return read
-
-
-def _repeated(names: Iterable[str]) -> list[str]:
-    return [name for name, count in Counter(names).items() if count > 1]
 
 
 async def _run_tasks(

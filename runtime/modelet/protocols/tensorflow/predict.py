@@ -78,11 +78,7 @@ def _read_rows(signature: Signature, instances: Any) -> list[Tensor]:
 def _read_columns(signature: Signature, inputs: Any) -> list[Tensor]:
     if not _is_named(inputs):
         return _read_bare(signature, inputs)
-    signature.refuse_withheld(inputs, where="'inputs'")
-    if not inputs.keys() >= signature.input_names:
-        # Extra keys are otherwise ignored, but here one may be a misspelling of the absent input.
-        signature.require(inputs, where="'inputs'")
-        signature.refuse_unknown(inputs, where="'inputs'")
+    signature.check_ignoring_extras(inputs, where="'inputs'")
     given = (entry for entry in signature.inputs if entry.name in inputs)
     return signature.complete({each.name: each.read(inputs[each.name], DIALECT) for each in given})
 

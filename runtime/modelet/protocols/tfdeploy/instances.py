@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from modelet.backends.base import Tensor, TensorSpec, format_shape
@@ -25,11 +24,7 @@ def read(signature: Signature, instance: Any) -> list[Tensor]:
                 f"of signature {signature.name!r} are {listed(e.name for e in signature.inputs)}."
             )
         instance = {signature.bare_input.name: instance}
-    signature.refuse_withheld(instance, where="It")
-    if not instance.keys() >= signature.input_names:
-        # Extra keys are otherwise ignored, but here one may be a misspelling of the absent input.
-        signature.require(instance, where="It")
-        signature.refuse_unknown(instance, where="It")
+    signature.check_ignoring_extras(instance, where="It")
     given = (entry for entry in signature.inputs if entry.name in instance)
     return signature.complete({each.name: _tensor(each, instance[each.name]) for each in given})
 
@@ -51,10 +46,9 @@ def _tensor(entry: Input, value: object) -> Tensor:
         return entry.read(value, STRICT)
     assert spec.shape
     tensor = to_tensor(value, spec, STRICT, what=entry.title, null_as=entry.null_as)
-    declared = spec if spec.enforced else replace(spec, enforced=True)
-    if declared.admits((1, *tensor.shape)):
+    if spec.declares((1, *tensor.shape)):
         return tensor[None]
-    if declared.admits(tensor.shape) and len(tensor) == 1:
+    if spec.declares(tensor.shape) and len(tensor) == 1:
         return tensor
     shape = [1 if size is None else size for size in spec.shape]
     # Other nestings of the right size, such as a transposed one, would be silently scrambled.

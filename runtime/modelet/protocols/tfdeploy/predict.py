@@ -74,7 +74,7 @@ async def _run_together(
     if len(group) == 1:
         return None
     merged = [
-        np.concatenate(column) if entry.spec.has_rows and not entry.default_is_stored else column[0]
+        np.concatenate(column) if entry.has_default_row else column[0]
         for entry, column in zip(signature.inputs, zip(*group, strict=True), strict=True)
     ]
     try:

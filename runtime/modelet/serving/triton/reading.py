@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from google.protobuf import text_format
@@ -12,7 +12,7 @@ from modelet.errors import InvalidSpec, listed
 from modelet.protos import message
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import CONFIG_FILE, TensorConfig, TritonConfig
-from modelet.spec.model import Format
+from modelet.spec.model import Format, leaves_folder
 
 _PLATFORMS: dict[str, Format] = {"onnxruntime_onnx": "ONNX", "tensorflow_savedmodel": "SavedModel"}
 _BACKENDS: dict[str, Format] = {"onnxruntime": "ONNX", "tensorflow": "SavedModel"}
@@ -177,7 +177,7 @@ def _labels(folder: Path, name: str) -> tuple[str, ...]:
 
 
 def _inside_folder(key: str, name: str) -> str:
-    if name.startswith("/") or ".." in PurePosixPath(name).parts:
+    if leaves_folder(name):
         raise InvalidSpec(f"{key} must be a path inside the model's folder, but is {name!r}.")
     return name
 

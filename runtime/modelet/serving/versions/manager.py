@@ -6,12 +6,11 @@ import logging
 import platform
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from modelet.errors import InvalidSpec, StartupError, listed
+from modelet.errors import InvalidSpec, StartupError, listed, repeated
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.loading import Share, load_version
@@ -55,7 +54,6 @@ class ModelManager:
         self.catalog = Catalog()
         self.preparations: list[Preparation] = []
         """Each runs on a loaded version before it takes requests, and may raise a StartupError."""
-        self._gpu = gpu
         self._retries = retries or Retries()
         self._threads = threads
         self._share = Share(1, gpu)
@@ -73,21 +71,21 @@ class ModelManager:
         If any cannot serve, the first one's StartupError is raised once all have been tried. Those
         are left as they were, and no model is taken away.
         """
-        counts = Counter(source.name for source in sources)
-        if repeated := [name for name, count in counts.items() if count > 1]:
-            raise InvalidSpec(f"There are two models named {listed(repeated)}. Rename one.")
+        names = [source.name for source in sources]
+        if twice := repeated(names):
+            raise InvalidSpec(f"There are two models named {listed(twice)}. Rename one.")
         with self._lock:
             # Each model has threads of its own, and all may be busy at once.
             fair = max(1, usable_cpus() // max(1, len(sources)))
-            self._share = Share(self._threads or fair, self._gpu)
+            self._share = Share(self._threads or fair, self._share.gpu)
             faults = [fault for source in sources if (fault := self._adopt(source))]
             if faults:
                 raise _first_of(faults)
-            for name in self._polled_at.keys() - counts.keys():
+            for name in self._polled_at.keys() - set(names):
                 self._trackers[name].stop()
                 del self._polled_at[name]
             entries = self.catalog.entries
-            self.catalog.entries = {name: entries[name] for name in counts} | dict(entries)
+            self.catalog.entries = {name: entries[name] for name in names} | dict(entries)
 
     def _adopt(self, source: ModelSource) -> StartupError | None:
         if source.name not in self._trackers:

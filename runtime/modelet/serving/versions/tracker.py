@@ -11,6 +11,7 @@ from modelet.serving.catalog import Entry, VersionStatus
 from modelet.serving.sources import ModelSource
 from modelet.serving.versions import policy
 from modelet.serving.versions.attempts import Attempts, Loaded
+from modelet.serving.versions.logs import Complaint
 from modelet.storage.files import reading
 from modelet.storage.layout import version_folders
 
@@ -30,7 +31,7 @@ class Tracker:
         self._default: int | None = None
         self._statuses: dict[int, VersionStatus] = {}
         self._retiring: list[tuple[int, list[weakref.ref[Batcher]]]] = []
-        self._last_complaint = ""
+        self._complaint = Complaint()
 
     @property
     def is_retiring(self) -> bool:
@@ -64,11 +65,9 @@ class Tracker:
         try:
             present = _present(self.source)
         except StartupError as error:
-            if str(error) != self._last_complaint:
-                logger.warning("Model %r keeps its loaded versions. %s", self.source.name, error)
-            self._last_complaint = str(error)
+            self._complaint.warn(f"Model {self.source.name!r} keeps its loaded versions. {error}")
             return
-        self._last_complaint = ""
+        self._complaint.clear()
         self._forget_failures(self._attempts.failures.keys() - present.keys())
         if staged := self._stage(self.source, present, polled=True):
             # Callers name these, so they stay even if their folders have gone.
