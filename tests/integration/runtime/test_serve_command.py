@@ -1,12 +1,17 @@
 import os
 import re
 import socket
+import ssl
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import httpx
 import pytest
+import trustme
 
 from tests.support.models import HALF_PLUS_TWO, write_model
 from tests.support.server import MODELET
@@ -43,6 +48,27 @@ def test_the_clusters_example_file_answers_on_a_laptop(start):
 def test_a_model_is_named_after_its_file_or_folder(start, tmp_path, target, flags, name):
     write_model(tmp_path, HALF_PLUS_TWO, "line/v2.onnx")
     assert half_plus_two(start(target, *flags, cwd=tmp_path), name) == {"predictions": [[3]]}
+
+
+def test_a_model_comes_over_https_only_from_a_trusted_server(start, tmp_path):
+    write_model(tmp_path, HALF_PLUS_TWO, "line.onnx")
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as site:
+        site.socket = context.wrap_socket(site.socket, server_side=True)
+        threading.Thread(target=site.serve_forever, args=[0.01]).start()
+        try:
+            url = f"https://127.0.0.1:{site.server_port}/line.onnx"
+            server = start(url, env=os.environ | {"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
+            command = [MODELET, "serve", url, "--port", "0"]
+            untrusted = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        finally:
+            site.shutdown()
+    assert half_plus_two(server, "line") == {"predictions": [[3]]}
+    assert untrusted.returncode == 1
+    assert "certificate" in untrusted.stderr
 
 
 def test_a_gpu_service_runs_on_the_cpu_only_when_told(start, service_file):

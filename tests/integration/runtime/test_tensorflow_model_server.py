@@ -103,6 +103,13 @@ def test_a_config_can_be_sent_over_grpc(launch):
     assert answer(server, "b") == 7
 
 
+@pytest.mark.parametrize(("flags", "served"), [([], 2), (["--enable_model_warmup=false"], 3)])
+def test_a_version_whose_warm_up_file_fails_does_not_serve(launch, models, flags, served):
+    (models / "a/3/assets.extra").mkdir()
+    (models / "a/3/assets.extra/tf_serving_warmup_requests").write_bytes(b"not a record")
+    assert answer(launch("--model_base_path=a", *flags), "default") == served
+
+
 def test_monitoring_and_cors_are_as_they_were(launch, models):
     (models / "monitoring").write_text("prometheus_config { enable: true }")
     flags = ["--monitoring_config_file=monitoring", "--rest_api_enable_cors_support=true"]
