@@ -1,0 +1,1 @@
+"""Measures Modelet beside other model servers. `make bench` runs it."""
