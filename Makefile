@@ -12,7 +12,7 @@ export ORT_DISABLE_TELEMETRY := 1
 # compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint format e2e images install generate lock
+.PHONY: help run test lint format e2e bench images install generate lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -36,6 +36,9 @@ format: .venv/.dev ## Fix what ruff can
 e2e: .venv/.dev ## Test the real images on a throwaway node (as root), or on E2E_KUBECONFIG=FILE
 	$(BIN)/pytest tests/e2e --verbose $(PYTEST_FLAGS)
 
+bench: .venv/.runtime .cache/bench/venv/.installed ## Measure Modelet and four other servers (BENCH_FLAGS=--help)
+	.cache/bench/venv/bin/python -m benchmarks $(BENCH_FLAGS)
+
 images: ## Build the images (ENGINE=docker, podman or buildah)
 	scripts/build-images $(IMAGES)
 
@@ -55,6 +58,10 @@ lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade 
 	$(PIN) --group clients $(LOCK_FLAGS) --output-file requirements/clients.txt
 	echo tensorflow-serving-api | \
 	  $(PIN) - --no-deps $(LOCK_FLAGS) --output-file requirements/tensorflow-client.txt
+	for group in bench peer-kserve peer-mlserver peer-mosec peer-triton; do \
+	  grep '^onnxruntime==' requirements/dev.txt | $(PIN) --group $$group --constraint - $(LOCK_FLAGS) \
+	    --output-file requirements/$$group.txt || exit; \
+	done
 
 # pip is the last thing that venv installs, so a set-up that broke off is done again.
 $(BIN)/pip:
@@ -69,4 +76,10 @@ $(BIN)/pip:
 .venv/.dev: requirements/dev.txt requirements/tensorflow-client.txt .venv/.runtime
 	$(PIP_INSTALL) --no-compile --requirement requirements/dev.txt \
 	  --requirement requirements/tensorflow-client.txt
+	@touch $@
+
+.cache/bench/venv/.installed: requirements/bench.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+	  --requirement $<
 	@touch $@

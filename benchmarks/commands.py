@@ -1,0 +1,142 @@
+"""How each server is configured and started, with access logs off and its metrics left on."""
+
+import json
+import shutil
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.environments import peer_python
+from benchmarks.errors import SetupError
+from benchmarks.paths import PEERS, ROOT
+from benchmarks.plan import Launch
+from benchmarks.wire import GRPC_PORT, HOST, HTTP_PORT
+
+_METRICS_PORT = 8002
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: list[str | Path]
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def prepare(launch: Launch, folder: Path, *, modelet: Path) -> Command:
+    """Writes any configuration into the empty `folder`, which the server is to start in."""
+    if launch.server == "modelet":
+        return _modelet(launch, folder, modelet)
+    peers = {"mosec": _mosec, "triton": _triton, "mlserver": _mlserver, "kserve": _kserve}
+    command = peers[launch.server](launch, folder)
+    shared = {
+        "PYTHONPATH": str(ROOT),
+        "BENCH_MODEL": str(launch.workload.path),
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    return Command(command.arguments, shared | command.variables)
+
+
+def _modelet(launch: Launch, folder: Path, modelet: Path) -> Command:
+    target = launch.workload.path
+    if launch.setting.workers:
+        inference = {"workers": launch.setting.workers, "threadsPerWorker": 1}
+        service = {
+            "apiVersion": "serving.modelet.dev/v1",
+            "kind": "InferenceService",
+            "metadata": {"name": "m"},
+            "spec": {"model": {"uri": target.as_uri(), "inference": inference}},
+        }
+        target = folder / "service.yaml"
+        target.write_text(json.dumps(service))
+    ports = ["--port", str(HTTP_PORT), "--grpc-port", str(GRPC_PORT)]
+    return Command([modelet, "serve", target, "--name", "m", *ports, "--drain-seconds", "0"])
+
+
+def _mosec(launch: Launch, folder: Path) -> Command:
+    setting = launch.setting
+    flags = [f"--address={HOST}", f"--port={HTTP_PORT}", "--log-level=warning", "--timeout=30000"]
+    return Command(
+        [peer_python("mosec"), "-m", "benchmarks.peers.mosec_adapter", *flags],
+        {"BENCH_BATCH": str(setting.batch), "BENCH_WAIT_MS": str(setting.wait_ms)},
+    )
+
+
+def _triton(launch: Launch, folder: Path) -> Command:
+    packages = PEERS / "triton" / "lib" / f"python{_PYTHON}" / "site-packages"
+    triton = packages / "pytriton" / "tritonserver"
+    stubs = triton / "python_backend_stubs" / _PYTHON
+    if not stubs.exists():
+        raise SetupError(
+            f"Triton has no backend for Python {_PYTHON}. Leave it out with --servers."
+        )
+    backend = shutil.copytree(triton / "backends" / "python", folder / "backends" / "python")
+    for stub in stubs.iterdir():
+        Path(shutil.copy(stub, backend)).chmod(0o755)
+
+    version = folder / "models" / "m" / "1"
+    version.mkdir(parents=True)
+    (version.parent / "config.pbtxt").write_text(_triton_config(launch))
+    # The backend's interpreter takes no notice of PYTHONPATH.
+    (version / "model.py").write_text(
+        f"import sys\nsys.path[:0] = {[str(ROOT), str(packages)]!r}\n"
+        "from benchmarks.peers.triton_adapter import TritonPythonModel\n"
+    )
+    flags = [
+        f"--model-repository={folder / 'models'}",
+        f"--backend-directory={folder / 'backends'}",
+        *(f"--{service}-address={HOST}" for service in ("http", "grpc", "metrics")),
+        f"--http-port={HTTP_PORT}",
+        f"--grpc-port={GRPC_PORT}",
+        f"--metrics-port={_METRICS_PORT}",
+        "--disable-auto-complete-config",
+        "--allow-gpu-metrics=false",
+        "--log-info=false",
+    ]
+    libraries = f"{packages / 'nvidia_pytriton.libs'}:{sys.base_prefix}/lib"
+    return Command(
+        [triton / "bin" / "tritonserver", *flags],
+        {"LD_LIBRARY_PATH": libraries, "PYTHONHOME": sys.base_prefix},
+    )
+
+
+def _triton_config(launch: Launch) -> str:
+    workload, setting = launch.workload, launch.setting
+    batching = f"dynamic_batching {{ max_queue_delay_microseconds: {setting.wait_ms * 1000} }}"
+    return f"""
+        backend: "python"
+        max_batch_size: {setting.batch}
+        input {{ name: "x" data_type: TYPE_{workload.datatype} dims: {list(workload.row_shape)} }}
+        output {{ name: "y" data_type: TYPE_FP32 dims: [{workload.output_width}] }}
+        instance_group {{ count: 1 kind: KIND_CPU }}
+        {batching if setting.batch > 1 else ""}
+    """
+
+
+def _mlserver(launch: Launch, folder: Path) -> Command:
+    server = {
+        "debug": False,
+        "parallel_workers": 0,  # On one core, a pool of processes only adds copying.
+        "gzip_enabled": False,
+        "host": HOST,
+        "http_port": HTTP_PORT,
+        "grpc_port": GRPC_PORT,
+        "metrics_port": _METRICS_PORT,
+    }
+    model = {
+        "name": "m",
+        "implementation": "benchmarks.peers.mlserver_adapter.Model",
+        "max_batch_size": launch.setting.batch,
+        "max_batch_time": launch.setting.wait_ms / 1000,
+    }
+    (folder / "settings.json").write_text(json.dumps(server))
+    (folder / "model-settings.json").write_text(json.dumps(model))
+    return Command([peer_python("mlserver").with_name("mlserver"), "start", folder])
+
+
+def _kserve(launch: Launch, folder: Path) -> Command:
+    flags = [
+        f"--http_port={HTTP_PORT}",
+        f"--grpc_port={GRPC_PORT}",
+        "--enable_latency_logging=false",
+    ]
+    return Command([peer_python("kserve"), "-m", "benchmarks.peers.kserve_adapter", *flags])

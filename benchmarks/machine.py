@@ -1,0 +1,84 @@
+"""What Linux says of the cores and of a server's memory."""
+
+import os
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Cores:
+    server: int
+    load: int
+
+    @classmethod
+    def choose(cls) -> Self:
+        """Two that are not threads of one physical core, if there are such."""
+        server, *others = sorted(os.sched_getaffinity(0))
+        apart = [core for core in others if _siblings(core) != _siblings(server)]
+        return cls(server, (apart or others)[0])
+
+
+def _siblings(core: int) -> str:
+    file = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list")
+    return file.read_text() if file.exists() else str(core)
+
+
+@contextmanager
+def pinned(core: int) -> Iterator[None]:
+    """Holds this thread, and what it starts, to one core."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+class StealMeter:
+    """The share of the two cores' time that the hypervisor has given to others since it began."""
+
+    def __init__(self, cores: Cores) -> None:
+        self._labels = {f"cpu{cores.server}", f"cpu{cores.load}"}
+        self._stolen, self._total = self._ticks()
+
+    def read(self) -> float:
+        stolen, total = self._ticks()
+        return (stolen - self._stolen) / max(total - self._total, 1)
+
+    def _ticks(self) -> tuple[int, int]:
+        lines = (line.split() for line in Path("/proc/stat").read_text().splitlines())
+        # Steal is the eighth figure. Those after it are already counted in the first two.
+        cores = [[int(n) for n in line[1:9]] for line in lines if line[0] in self._labels]
+        return sum(core[-1] for core in cores), sum(map(sum, cores))
+
+
+def process_tree(root: int) -> list[int]:
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # It has ended.
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    tree = [root]
+    for member in tree:
+        tree.extend(pid for pid, parent in parents.items() if parent == member)
+    return tree
+
+
+def resident_mib(root: int) -> float:
+    """Of a process and its descendants."""
+    pages = 0
+    for pid in process_tree(root):
+        with suppress(OSError):
+            pages += int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def describe() -> str:
+    named = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    processor = named[1] if named else platform.machine()
+    system = platform.freedesktop_os_release()["PRETTY_NAME"]
+    return f"{processor}, {os.cpu_count()} cores, {system}, Python {platform.python_version()}"

@@ -1,0 +1,139 @@
+"""Takes the samples: rounds of launches, each in a new order."""
+
+import random
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from benchmarks import commands, in_process, load
+from benchmarks.errors import VoidRun
+from benchmarks.grpc_wire import GrpcCall
+from benchmarks.machine import Cores, StealMeter, pinned, resident_mib
+from benchmarks.overload import overload
+from benchmarks.paths import SCRATCH
+from benchmarks.plan import LIMIT, Case, Launch, Measure
+from benchmarks.process import Server, running
+from benchmarks.samples import Sample
+from benchmarks.wire import Format, HttpCall, http_call
+from benchmarks.workloads import W1, W2, W4, Workload
+
+_WARM_UP_SECONDS = 0.4
+# Only W4's limit is a target. The others are far out of reach, and need no precision.
+_ROUGH_LIMIT_SECONDS = 0.3
+_LOG_LINES = 15
+
+# Figures by metric, and the steal while they were taken.
+_Reading = tuple[dict[str, float], float]
+
+
+@dataclass(frozen=True)
+class Bench:
+    modelet: Path
+    cores: Cores
+    duration_scale: float
+
+    def run(self, launches: Sequence[Launch], *, rounds: int) -> Iterator[Sample]:
+        with pinned(self.cores.load):
+            # An untimed start compiles a server's byte code, and reads its files into the cache.
+            for launch in {launch.server: launch for launch in reversed(launches)}.values():
+                list(self._readings(replace(launch, cases=())))
+            for number in range(1, rounds + 1):
+                for launch in random.sample(launches, len(launches)):
+                    for figures, steal in self._readings(launch):
+                        for metric, value in figures.items():
+                            setting = launch.setting.name
+                            yield Sample(metric, launch.server, setting, number, value, steal)
+
+    def _readings(self, launch: Launch) -> Iterator[_Reading]:
+        if launch.server == LIMIT:
+            yield from (self._limit(case, launch.setting.batch) for case in launch.cases)
+            return
+        shutil.rmtree(SCRATCH, ignore_errors=True)
+        SCRATCH.mkdir(parents=True)
+        log = SCRATCH / "server.log"
+        try:
+            yield from self._serve(launch, log)
+        except VoidRun as error:
+            which = " ".join(filter(None, [launch.server, launch.setting.name]))
+            tail = "\n".join(log.read_text(errors="replace").splitlines()[-_LOG_LINES:])
+            raise VoidRun(
+                f"{which} on {launch.workload.name}: {error}\nThe end of {log}:\n{tail}"
+            ) from error
+
+    def _limit(self, case: Case, batch: int) -> _Reading:
+        seconds = case.seconds if case.workload is W4 else _ROUGH_LIMIT_SECONDS
+        steal = StealMeter(self.cores)
+        with pinned(self.cores.server):
+            rate = in_process.rows_per_second(
+                case.workload, batch=batch, seconds=seconds * self.duration_scale
+            )
+        return {case.name: rate}, steal.read()
+
+    def _serve(self, launch: Launch, log: Path) -> Iterator[_Reading]:
+        command = commands.prepare(launch, SCRATCH, modelet=self.modelet)
+        cores = [self.cores.server, self.cores.load][: launch.cores]
+        first_call, steal = _call(launch.workload, Format.JSON, 1), StealMeter(self.cores)
+        with running(command, cores=cores, log=log) as server:
+            seconds = server.await_answer(first_call)
+            start = {"start-seconds": seconds, "start-mib": resident_mib(server.process.pid)}
+            peak = 0.0
+            for case in launch.cases:
+                is_bare = launch.server == "mosec" and case.form is Format.BINARY
+                call = _call(case.workload, Format.BARE if is_bare else case.form, case.rows)
+                if case.measure is Measure.START:
+                    yield start, steal.read()
+                elif case.measure is Measure.OVERLOAD:
+                    yield self._overload(case, call, server, peak=peak)
+                else:
+                    value, stolen = self._closed_loop(case, call, server)
+                    peak = value
+                    yield {case.name: value}, stolen
+
+    def _closed_loop(
+        self, case: Case, call: HttpCall | GrpcCall, server: Server
+    ) -> tuple[float, float]:
+        """The case's figure, and the steal."""
+        body = SCRATCH / "body"
+        body.write_bytes(call.body)
+        connections = case.connections or case.workload.connections
+        reply_size = call.check()
+        is_slow = case.workload not in (W1, W2)
+
+        def apply_load(seconds: float) -> float | load.WrkReport:
+            if isinstance(call, GrpcCall):
+                return load.h2load(
+                    call.path, body, streams=connections, seconds=seconds, reply_size=reply_size
+                )
+            return load.wrk(call, body, connections=connections, seconds=seconds, timed=is_slow)
+
+        apply_load(_WARM_UP_SECONDS)
+        call.check()  # This also waits behind the requests that the load abandoned.
+        meter = StealMeter(self.cores)
+        result = apply_load(case.seconds * self.duration_scale)
+        steal = meter.read()
+        call.check()
+        if case.measure is Measure.MEMORY:
+            return resident_mib(server.process.pid), steal
+        if not isinstance(result, load.WrkReport):
+            return result, steal
+        rate = result.rate(connections)
+        return result.median_ms if case.measure is Measure.LATENCY else rate, steal
+
+    def _overload(
+        self, case: Case, call: HttpCall | GrpcCall, server: Server, *, peak: float
+    ) -> _Reading:
+        assert isinstance(call, HttpCall)
+        steal, seconds = StealMeter(self.cores), case.seconds * self.duration_scale
+        figures = overload(call, peak=peak, seconds=seconds, pid=server.process.pid)
+        return {f"{case.name}-{name}": value for name, value in figures.items()}, steal.read()
+
+
+@cache
+def _call(workload: Workload, form: Format, rows: int) -> HttpCall | GrpcCall:
+    x = workload.input(rows)
+    expected = in_process.answer(workload, x)
+    if form is Format.GRPC:
+        return GrpcCall(x, datatype=workload.datatype, expected=expected)
+    return http_call(form, x, datatype=workload.datatype, expected=expected)

@@ -1,0 +1,65 @@
+"""A server's life: started on its cores, awaited, and stopped with all its children."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.commands import Command
+from benchmarks.errors import VoidRun
+from benchmarks.wire import Call, Unanswered
+
+_START_SECONDS = 120
+_STOP_SECONDS = 5
+_POLL_SECONDS = 0.003
+
+
+@dataclass(frozen=True)
+class Server:
+    process: subprocess.Popen[bytes]
+    launched: float
+
+    def await_answer(self, call: Call) -> float:
+        """The seconds from launch to the first answer, which must be right."""
+        while True:
+            try:
+                call.check()
+            except Unanswered as error:
+                if self.process.poll() is not None:
+                    raise VoidRun(f"It exited with status {self.process.returncode}.") from error
+                if time.perf_counter() - self.launched > _START_SECONDS:
+                    raise
+                time.sleep(_POLL_SECONDS)
+            else:
+                return time.perf_counter() - self.launched
+
+
+@contextmanager
+def running(command: Command, *, cores: Sequence[int], log: Path) -> Iterator[Server]:
+    variables = os.environ | command.variables
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    with log.open("wb") as output:
+        launched = time.perf_counter()
+        process = subprocess.Popen(
+            ["taskset", "--cpu-list", ",".join(map(str, cores)), *command.arguments],
+            cwd=log.parent,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        yield Server(process, launched)
+    finally:
+        # Asked first, as Triton and mosec have shared memory and sockets to remove.
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_STOP_SECONDS)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

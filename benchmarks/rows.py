@@ -1,0 +1,120 @@
+"""The table's rows and their targets. `--only` picks rows by name, and several may share one."""
+
+from dataclasses import replace
+
+from benchmarks.plan import LIMIT, MODELET, PEERS
+from benchmarks.verdicts import Absolute, Relative, Row
+
+_MOSEC = ("mosec",)
+_ITSELF = (MODELET,)
+
+
+def _rate(name: str, title: str, goal: str, target: Relative) -> Row:
+    cases = (name, target.metric) if target.metric else (name,)
+    return Row(name, f"{title}, requests/s", name, cases, goal, target)
+
+
+def _cost(
+    name: str,
+    title: str,
+    metric: str,
+    cases: tuple[str, ...],
+    goal: str = "",
+    target: Relative | Absolute | None = None,
+) -> Row:
+    return Row(name, title, metric, cases, goal, target, lower_is_better=True)
+
+
+def _tenfold(name: str, title: str, case: str, *, base: str, work: int) -> Row:
+    """A cost within 1.5 times is a rate of work of at least 1 / 1.5."""
+    goal = f"≥ 0.67x the {'elements' if work > 1 else 'requests'}/s (cost ≤ 1.5x)"
+    return replace(_rate(case, title, goal, Relative(_ITSELF, 1 / 1.5, base, work)), name=name)
+
+
+_OFFERED = Row(
+    "overload",
+    "Overload: arrivals, as a multiple of W4's peak",
+    "overload-offered",
+    ("w4", "overload"),
+    "10, within 5%",
+    Absolute(9.5, every_round=True),
+)
+
+
+def _overload(
+    title: str, metric: str, goal: str = "", target: Relative | Absolute | None = None
+) -> Row:
+    row = _cost(
+        "overload", f"Overload: {title}", f"overload-{metric}", _OFFERED.cases, goal, target
+    )
+    return replace(row, premise=_OFFERED)
+
+
+ROWS = (
+    _rate("w1", "W1, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
+    _rate("w1-predict", "W1 on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w1")),
+    _rate("w2", "W2, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
+    _rate("w2-predict", "W2 on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w2")),
+    _cost(
+        "latency",
+        "W1, one connection, median ms",
+        "latency",
+        ("latency",),
+        "≤ 1x the best peer",
+        Relative(PEERS, 1),
+    ),
+    _rate("w3-json", "W3 as JSON", "≥ 2x the best peer", Relative(PEERS, 2)),
+    _rate(
+        "w3-binary",
+        "W3 as binary",
+        "≥ 2x the best peer",
+        Relative(("mosec", "triton", "kserve"), 2),
+    ),
+    _rate("w4", "W4, 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
+    _rate("grpc", "W1 on gRPC", "≥ 2x MLServer and KServe", Relative(("mlserver", "kserve"), 2)),
+    _cost(
+        "launch",
+        "Launch to first answer, s",
+        "start-seconds",
+        ("start",),
+        "≤ 1x mosec",
+        Relative(_MOSEC, 1),
+    ),
+    _cost("launch", "Memory at first answer, MiB", "start-mib", ("start",), "≤ 110", Absolute(110)),
+    _OFFERED,
+    replace(
+        _overload("answers/s", "goodput", "≥ 0.9x W4's peak", Relative(_ITSELF, 0.9, "w4")),
+        lower_is_better=False,
+    ),
+    _overload("a refusal, median ms", "refusal-median-ms"),
+    _overload("a refusal, p99 ms", "refusal-p99-ms", "≤ 100", Absolute(100)),
+    _overload("memory early on, MiB", "early-mib"),
+    _overload(
+        "memory at the end, MiB",
+        "late-mib",
+        "≤ 1.1x early on",
+        Relative(_ITSELF, 1.1, "overload-early-mib"),
+    ),
+    _overload("slowest probe, ms", "slowest-probe-ms"),
+    _overload("failed probes", "failed-probes", "None", Absolute(0, every_round=True)),
+    _tenfold("size", "Ten W3 images as JSON", "w3-json-x10", base="w3-json", work=10),
+    _tenfold("size", "Ten W3 images as binary", "w3-binary-x10", base="w3-binary", work=10),
+    _tenfold("connections", "W1, 640 connections", "w1-640", base="w1", work=1),
+    _cost("workers", "200 MiB model, one worker, MiB", "one-worker", ("one-worker",)),
+    _cost(
+        "workers",
+        "200 MiB model, four workers, MiB",
+        "four-workers",
+        ("one-worker", "four-workers"),
+        "≤ 1.3x one worker",
+        Relative(_ITSELF, 1.3, "one-worker"),
+    ),
+    replace(
+        _rate(
+            "w4-two-cores", "W4 on two cores", "None; against one", Relative(_ITSELF, None, "w4")
+        ),
+        name="cores",
+    ),
+)
+ROW_NAMES = tuple(dict.fromkeys(row.name for row in ROWS))
+MODELET_ONLY = frozenset({"overload", "size", "connections", "workers", "cores"})

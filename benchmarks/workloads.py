@@ -1,0 +1,40 @@
+"""The models, and the input that each is sent. All take `x` and give `y`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.paths import MODELS
+
+Tensor = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    row_shape: tuple[int, ...]
+    output_width: int
+    connections: int
+    datatype: str = "FP32"
+
+    @property
+    def path(self) -> Path:
+        return MODELS / f"{self.name}.onnx"
+
+    def input(self, rows: int = 1) -> Tensor:
+        random = np.random.default_rng(0)
+        shape = (rows, *self.row_shape)
+        if self.datatype == "INT64":
+            return random.integers(1000, 30000, shape)  # Ordinary words in BERT's vocabulary.
+        return random.random(shape, dtype=np.float32)
+
+
+W1 = Workload("w1", (32,), output_width=3, connections=64)
+W2 = Workload("w2", (256,), output_width=10, connections=64)
+W3 = Workload("w3", (3, 224, 224), output_width=3, connections=4)
+W4 = Workload("w4", (32,), output_width=384, connections=16, datatype="INT64")
+# Enough connections for four workers to have a full batch each.
+LARGE = Workload("large", (256,), output_width=10, connections=256)
