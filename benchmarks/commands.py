@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,7 +55,13 @@ def _modelet(launch: Launch, folder: Path, modelet: Path) -> Command:
 
 def _mosec(launch: Launch, folder: Path) -> Command:
     setting = launch.setting
-    flags = [f"--address={HOST}", f"--port={HTTP_PORT}", "--log-level=warning", "--timeout=30000"]
+    flags = [
+        f"--address={HOST}",
+        f"--port={HTTP_PORT}",
+        f"--path={tempfile.mkdtemp(dir='/dev/shm')}",  # For its sockets, whose paths must be short.
+        "--log-level=warning",
+        "--timeout=30000",
+    ]
     return Command(
         [peer_python("mosec"), "-m", "benchmarks.peers.mosec_adapter", *flags],
         {"BENCH_BATCH": str(setting.batch), "BENCH_WAIT_MS": str(setting.wait_ms)},

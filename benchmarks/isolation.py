@@ -14,7 +14,11 @@ from benchmarks.errors import SetupError
 from benchmarks.paths import CACHE
 
 _INSIDE = "MODELET_BENCH_ISOLATED"
-_UNSHARE = ["unshare", "--net", "--map-root-user"]
+# Servers are killed, so what they leave in /dev/shm has to go when the namespace does.
+_UNSHARE = [
+    *("unshare", "--net", "--mount", "--map-root-user"),
+    *("sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh"),
+]
 _DEBIAN_PACKAGES = {
     "wrk": "wrk",
     "h2load": "nghttp2-client",
@@ -45,9 +49,7 @@ def check_machine() -> None:
             f"Not found: {', '.join(missing)}. On Debian or Ubuntu: sudo apt-get install {packages}"
         )
     if subprocess.run([*_UNSHARE, "true"], check=False).returncode:
-        raise SetupError(
-            "No network namespace could be made. Allow user namespaces, or run this as root."
-        )
+        raise SetupError("No namespace could be made. Allow user namespaces, or run this as root.")
 
 
 def take_lock() -> None:

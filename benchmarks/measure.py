@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,9 +18,11 @@ from benchmarks.plan import LIMIT, Case, Launch, Measure
 from benchmarks.process import Server, running
 from benchmarks.samples import Sample
 from benchmarks.wire import Format, HttpCall, http_call
-from benchmarks.workloads import W1, W2, W4, Workload
+from benchmarks.workloads import W4, Workload
 
-_WARM_UP_SECONDS = 0.4
+_BODY = SCRATCH / "body"
+_WARM_UP_SECONDS = 0.3
+_FEWEST_TURNS = 4  # A slow sample lasts until each caller could have had this many answers.
 # Only W4's limit is a target. The others are far out of reach, and need no precision.
 _ROUGH_LIMIT_SECONDS = 0.3
 _LOG_LINES = 15
@@ -95,30 +98,26 @@ class Bench:
         self, case: Case, call: HttpCall | GrpcCall, server: Server
     ) -> tuple[float, float]:
         """The case's figure, and the steal."""
-        body = SCRATCH / "body"
-        body.write_bytes(call.body)
-        connections = case.connections or case.workload.connections
+        _BODY.write_bytes(call.body)
+        _apply_load(case, call, reply_size=call.check(), seconds=_WARM_UP_SECONDS)
+        call.check()  # This waits behind the requests that the load abandoned.
+
+        began = time.perf_counter()
         reply_size = call.check()
-        is_slow = case.workload not in (W1, W2)
+        seconds = case.seconds * self.duration_scale
+        if case.is_slow:
+            one_turn = (time.perf_counter() - began) * case.callers
+            seconds = max(seconds, one_turn * _FEWEST_TURNS)
 
-        def apply_load(seconds: float) -> float | load.WrkReport:
-            if isinstance(call, GrpcCall):
-                return load.h2load(
-                    call.path, body, streams=connections, seconds=seconds, reply_size=reply_size
-                )
-            return load.wrk(call, body, connections=connections, seconds=seconds, timed=is_slow)
-
-        apply_load(_WARM_UP_SECONDS)
-        call.check()  # This also waits behind the requests that the load abandoned.
         meter = StealMeter(self.cores)
-        result = apply_load(case.seconds * self.duration_scale)
+        result = _apply_load(case, call, reply_size=reply_size, seconds=seconds)
         steal = meter.read()
         call.check()
         if case.measure is Measure.MEMORY:
             return resident_mib(server.process.pid), steal
         if not isinstance(result, load.WrkReport):
             return result, steal
-        rate = result.rate(connections)
+        rate = result.rate(case.callers)
         return result.median_ms if case.measure is Measure.LATENCY else rate, steal
 
     def _overload(
@@ -128,6 +127,16 @@ class Bench:
         steal, seconds = StealMeter(self.cores), case.seconds * self.duration_scale
         figures = overload(call, peak=peak, seconds=seconds, pid=server.process.pid)
         return {f"{case.name}-{name}": value for name, value in figures.items()}, steal.read()
+
+
+def _apply_load(
+    case: Case, call: HttpCall | GrpcCall, *, reply_size: int, seconds: float
+) -> load.WrkReport | float:
+    if isinstance(call, GrpcCall):
+        return load.h2load(
+            call.path, _BODY, streams=case.callers, seconds=seconds, reply_size=reply_size
+        )
+    return load.wrk(call, _BODY, connections=case.callers, seconds=seconds, timed=case.is_slow)
 
 
 @cache

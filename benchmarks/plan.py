@@ -28,11 +28,20 @@ class Case:
     servers: tuple[str, ...]
     measure: Measure = Measure.RATE
     form: Format = Format.JSON
-    seconds: float = 2
+    seconds: float = 1.5
     rows: int = 1
     connections: int = 0  # The workload's, unless given.
     cores: int = 1
     workers: int = 0  # Modelet's default, unless given.
+
+    @property
+    def callers(self) -> int:
+        return self.connections or self.workload.connections
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether a sample has so few replies that each must be timed."""
+        return self.workload in (W3, W4)
 
 
 # A launch takes its cases in this order, so that overload comes last and knows the peak.
@@ -48,10 +57,10 @@ CASES = (
     Case("w3-json", W3, (MODELET, *PEERS)),
     # MLServer has no binary tensors over HTTP.
     Case("w3-binary", W3, (MODELET, "mosec", "triton", "kserve", LIMIT), form=Format.BINARY),
-    Case("w3-json-x10", W3, _ONLY_MODELET, seconds=4, rows=10),
+    Case("w3-json-x10", W3, _ONLY_MODELET, rows=10),
     Case("w3-binary-x10", W3, _ONLY_MODELET, form=Format.BINARY, rows=10),
-    Case("w4", W4, SERVERS, seconds=4),
-    Case("w4-two-cores", W4, _ONLY_MODELET, seconds=4, cores=2),
+    Case("w4", W4, SERVERS, seconds=3),
+    Case("w4-two-cores", W4, _ONLY_MODELET, seconds=3, cores=2),
     Case("overload", W4, _ONLY_MODELET, Measure.OVERLOAD, seconds=20),
     Case("one-worker", LARGE, _ONLY_MODELET, Measure.MEMORY, workers=1),
     Case("four-workers", LARGE, _ONLY_MODELET, Measure.MEMORY, workers=4),
@@ -100,5 +109,15 @@ def _settings(server: str, case: Case) -> Iterator[Setting]:
         # One caller has nobody to share a batch with. KServe batches only in a sidecar.
         if case.measure is not Measure.LATENCY and server != "kserve":
             size = min(most, 32) if server == "mlserver" else most
-            wait_ms = 0 if server == "triton" else 2
-            yield Setting(f"batch {size}, {wait_ms} ms", size, wait_ms)
+            for wait_ms in _waits_ms(server, case.workload):
+                yield Setting(f"batch {size}, {wait_ms} ms", size, wait_ms)
+
+
+def _waits_ms(server: str, workload: Workload) -> tuple[int, ...]:
+    """How long a peer waits for a batch to fill."""
+    short, long = 0 if server == "triton" else 2, 10
+    if workload is W4:  # A batch runs for so long that a full one is always worth the wait.
+        return (long,)
+    if workload is W3 or server == "mlserver":  # The time goes to decoding, not to the model.
+        return (short,)
+    return (short, long)

@@ -1,6 +1,7 @@
-"""A server's life: started on its cores, awaited, and stopped with all its children."""
+"""A server's life: started on its cores, awaited, and killed with all its children."""
 
 import os
+import select
 import signal
 import subprocess
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.commands import Command
 from benchmarks.errors import VoidRun
+from benchmarks.machine import process_tree
 from benchmarks.wire import Call, Unanswered
 
 _START_SECONDS = 120
@@ -56,10 +58,18 @@ def running(command: Command, *, cores: Sequence[int], log: Path) -> Iterator[Se
     try:
         yield Server(process, launched)
     finally:
-        # Asked first, as Triton and mosec have shared memory and sockets to remove.
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_STOP_SECONDS)
+        _kill(process)
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Some servers take seconds to stop when asked, and a run starts over a hundred."""
+    members = []
+    for pid in process_tree(process.pid):
         with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+            members.append(os.pidfd_open(pid))
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    for member in members:  # A child may be the one that holds the ports.
+        select.select([member], [], [], _STOP_SECONDS)
+        os.close(member)

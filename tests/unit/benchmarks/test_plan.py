@@ -20,6 +20,7 @@ def test_a_peer_is_started_once_for_each_setting():
     assert planned("--only=w1,latency,grpc", "--servers=triton") == [
         ("triton", ["latency", "w1", "grpc"]),
         ("triton", ["w1", "grpc"]),
+        ("triton", ["w1", "grpc"]),
     ]
 
 
