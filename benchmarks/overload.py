@@ -1,6 +1,7 @@
 """Open-loop load: requests arrive on a schedule, however the server is doing."""
 
 import asyncio
+import gc
 import random
 import time
 from collections import Counter, deque
@@ -17,7 +18,7 @@ from benchmarks.wire import HOST, HttpCall
 
 _TIMES_PEAK = 10
 _CONNECTIONS = 2048  # Twice the default queue, as each waiting request holds one.
-_RAMP_SHARE = 0.25  # The queue fills, and its first requests leave, before anything counts.
+_RAMP_SHARE = 0.25  # The queue is full well before anything counts.
 _LARGEST_BATCH = 64
 _PROBE_EVERY_SECONDS = 0.1
 _PROBE_TIMEOUT_SECONDS = 1  # The kubelet's default.
@@ -83,6 +84,7 @@ class _Connection(asyncio.Protocol):
 
 def overload(call: HttpCall, *, peak: float, seconds: float, pid: int) -> dict[str, float]:
     """The figures of the steady part, by name."""
+    gc.freeze()  # A full collection here would be charged to the server as latency.
     return uvloop.run(_overload(call, peak, seconds, pid))
 
 

@@ -44,13 +44,14 @@ class Case:
         return self.workload in (W3, W4)
 
 
-# A launch takes its cases in this order, so that overload comes last and knows the peak.
+# A launch takes its cases in this order, so overload directly follows the peak that it multiplies.
 CASES = (
     Case("start", W1, (MODELET, *PEERS), Measure.START),
     Case("latency", W1, (MODELET, *PEERS), Measure.LATENCY, seconds=1, connections=1),
     Case("w1", W1, SERVERS),
     Case("w1-predict", W1, _ONLY_MODELET, form=Format.PREDICT),
-    Case("w1-640", W1, _ONLY_MODELET, connections=640),
+    # Longer, as the sample includes opening the connections.
+    Case("w1-640", W1, _ONLY_MODELET, seconds=3, connections=640),
     Case("grpc", W1, (MODELET, "triton", "mlserver", "kserve"), form=Format.GRPC),
     Case("w2", W2, SERVERS),
     Case("w2-predict", W2, _ONLY_MODELET, form=Format.PREDICT),
@@ -62,8 +63,8 @@ CASES = (
     Case("w4", W4, SERVERS, seconds=3),
     Case("w4-two-cores", W4, _ONLY_MODELET, seconds=3, cores=2),
     Case("overload", W4, _ONLY_MODELET, Measure.OVERLOAD, seconds=20),
-    Case("one-worker", LARGE, _ONLY_MODELET, Measure.MEMORY, workers=1),
-    Case("four-workers", LARGE, _ONLY_MODELET, Measure.MEMORY, workers=4),
+    Case("one-worker", LARGE, _ONLY_MODELET, Measure.MEMORY, seconds=2, workers=1),
+    Case("four-workers", LARGE, _ONLY_MODELET, Measure.MEMORY, seconds=2, workers=4),
 )
 
 

@@ -51,9 +51,9 @@ def _overload(
 
 
 ROWS = (
-    _rate("w1", "W1, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
+    _rate("w1", "W1 (small model), 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
     _rate("w1-predict", "W1 on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w1")),
-    _rate("w2", "W2, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
+    _rate("w2", "W2 (heavy), 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
     _rate("w2-predict", "W2 on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w2")),
     _cost(
         "latency",
@@ -63,18 +63,18 @@ ROWS = (
         "≤ 1x the best peer",
         Relative(PEERS, 1),
     ),
-    _rate("w3-json", "W3 as JSON", "≥ 2x the best peer", Relative(PEERS, 2)),
+    _rate("w3-json", "W3 (an image) as JSON", "≥ 2x the best peer", Relative(PEERS, 2)),
     _rate(
         "w3-binary",
-        "W3 as binary",
+        "W3 (an image) as binary",
         "≥ 2x the best peer",
         Relative(("mosec", "triton", "kserve"), 2),
     ),
-    _rate("w4", "W4, 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
+    _rate("w4", "W4 (MiniLM), 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
     _rate("grpc", "W1 on gRPC", "≥ 2x MLServer and KServe", Relative(("mlserver", "kserve"), 2)),
     _cost(
         "launch",
-        "Launch to first answer, s",
+        "Launch to first answer, seconds",
         "start-seconds",
         ("start",),
         "≤ 1x mosec",
