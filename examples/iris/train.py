@@ -10,7 +10,9 @@ from sklearn.linear_model import LogisticRegression
 
 def train() -> LogisticRegression:
     iris = load_iris()
-    return LogisticRegression(max_iter=1000).fit(iris.data, iris.target_names[iris.target])
+    # The default solver stops early, at a point that differs from one processor to the next.
+    classifier = LogisticRegression(solver="newton-cg", tol=1e-10)
+    return classifier.fit(iris.data, iris.target_names[iris.target])
 
 
 def export(classifier: LogisticRegression) -> bytes:
