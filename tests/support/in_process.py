@@ -4,7 +4,8 @@ import asyncio
 
 import httpx
 
-from modelet.server.app import create_app
+from modelet.protocols.http import Call
+from modelet.server.app import App
 from modelet.server.metrics import Metrics
 from modelet.server.settings import ServerSettings
 from modelet.serving.sources import discover
@@ -13,15 +14,17 @@ from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
 
 
-class InProcess(httpx.ASGITransport, httpx.BaseTransport):
-    def handle_request(self, request):
-        async def exchange():
-            request.read()
-            reply = await self.handle_async_request(request)
-            body = b"".join([chunk async for chunk in reply.aiter_raw()])
-            return httpx.Response(reply.status_code, headers=reply.headers, content=body)
+class InProcess(httpx.BaseTransport):
+    def __init__(self, respond):
+        self._respond = respond
 
-        return asyncio.run(exchange())
+    def handle_request(self, request):
+        headers = {name.lower(): value for name, value in request.headers.raw}
+        call = Call(request.method, request.url.path, request.url.query, headers, request.read())
+        body = asyncio.run(self._respond(call))
+        lines = [line.split(b": ", 1) for line in call.reply_headers.splitlines()]
+        replied = [(b"content-type", call.reply_type), *map(tuple, lines)]
+        return httpx.Response(call.reply_status, headers=replied, content=body)
 
 
 class Client(httpx.Client):
@@ -58,7 +61,7 @@ def serve_in_process(path, *, revision=None, tensorflowServing=None, **fields):
     manager.preparations.append(metrics.watch)
     manager.apply(sources_at(path, **fields))
     settings = ServerSettings(0, revision, TensorflowServing.parse(tensorflowServing or {}))
-    app = create_app(manager.catalog, metrics, settings, admin_port=None)
-    client = Client(transport=InProcess(app), base_url="http://127.0.0.1:8080")
+    app = App(manager.catalog, metrics, settings, has_admin_port=False)
+    client = Client(transport=InProcess(app.public), base_url="http://127.0.0.1:8080")
     client.manager = manager
     return client

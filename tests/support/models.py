@@ -10,6 +10,8 @@ HALF_PLUS_TWO = """(float[N, 1] x) => (float[N, 1] y) <float half = {0.5}, float
     y = Add(halved, two)
 }"""
 
+DENSE = "(float[N, 2] x) => (float[N, 1] y) <float[2, 1] w = {1, 10}> { y = MatMul(x, w) }"
+
 # Each row of x is divided by its own t, and then the columns are summed.
 TEMPERED = """(float[N, 2] x, float[N, 1] t) => (float[N, 2] scaled, float[N, 1] total)
 <int64[1] columns = {1}> {

@@ -300,9 +300,49 @@ spec:
                     description: How requests are queued, merged and run.
                     type: object
                     properties:
+                      mode:
+                        description: 'Batched (default): a free worker takes the oldest request, and merges
+                          into it the others that wait. Sequential: each request runs alone, on the next
+                          free worker''s thread. InPlace: each runs alone on the worker that loadBalance
+                          picks, and a very quick one without leaving the thread that read it.'
+                        type: string
+                        enum:
+                        - Batched
+                        - Sequential
+                        - InPlace
+                      loadBalance:
+                        description: For InPlace. FIFO (default) takes the first worker that is free.
+                          RoundRobin takes the workers in turn, and waits for that one even if another
+                          is free.
+                        type: string
+                        enum:
+                        - FIFO
+                        - RoundRobin
+                      workers:
+                        description: 'How many runs may go on at once. Workers share one copy of the weights
+                          for each device. Default: one for each GPU, or what fits the CPU quota.'
+                        type: integer
+                        maximum: 256
+                        minimum: 1
+                      threadsPerWorker:
+                        description: 'Threads that work on one run. More shorten a run, while more workers
+                          serve more callers. Default: the CPU quota, shared out among the workers.'
+                        type: integer
+                        maximum: 256
+                        minimum: 1
+                      merging:
+                        description: 'Whether requests may be merged, and large ones split. Auto (default):
+                          where the model''s rows are proven independent. Always: on your word that they
+                          are; if they are not, answers change with other callers'' rows. Never: each
+                          request runs whole and alone.'
+                        type: string
+                        enum:
+                        - Auto
+                        - Always
+                        - Never
                       maxBatchSize:
-                        description: 'The most rows that requests are merged into; 1 turns merging off.
-                          Larger batches raise throughput, and each caller waits for the whole batch.
+                        description: 'The most rows in a run: requests are merged up to it, and split
+                          down to it. Larger batches raise throughput, and take more memory and time.
                           Default: 64.'
                         type: integer
                         minimum: 1
@@ -322,6 +362,12 @@ spec:
                         description: 'Let a GPU compute float32 with a 10-bit mantissa, which is faster
                           and changes answers in about the third digit. Needs spec.gpu. Default: false.'
                         type: boolean
+                    x-kubernetes-validations:
+                    - message: loadBalance has no effect unless mode is InPlace
+                      rule: '!has(self.loadBalance) || (has(self.mode) && self.mode == ''InPlace'')'
+                    - message: 'merging: Always needs mode Batched, as no other mode merges requests'
+                      rule: '!(has(self.merging) && self.merging == ''Always'') || !has(self.mode) ||
+                        self.mode == ''Batched'''
                 required:
                 - uri
                 x-kubernetes-validations:
@@ -565,9 +611,50 @@ spec:
                       description: How requests are queued, merged and run.
                       type: object
                       properties:
+                        mode:
+                          description: 'Batched (default): a free worker takes the oldest request, and
+                            merges into it the others that wait. Sequential: each request runs alone,
+                            on the next free worker''s thread. InPlace: each runs alone on the worker
+                            that loadBalance picks, and a very quick one without leaving the thread that
+                            read it.'
+                          type: string
+                          enum:
+                          - Batched
+                          - Sequential
+                          - InPlace
+                        loadBalance:
+                          description: For InPlace. FIFO (default) takes the first worker that is free.
+                            RoundRobin takes the workers in turn, and waits for that one even if another
+                            is free.
+                          type: string
+                          enum:
+                          - FIFO
+                          - RoundRobin
+                        workers:
+                          description: 'How many runs may go on at once. Workers share one copy of the
+                            weights for each device. Default: one for each GPU, or what fits the CPU quota.'
+                          type: integer
+                          maximum: 256
+                          minimum: 1
+                        threadsPerWorker:
+                          description: 'Threads that work on one run. More shorten a run, while more workers
+                            serve more callers. Default: the CPU quota, shared out among the workers.'
+                          type: integer
+                          maximum: 256
+                          minimum: 1
+                        merging:
+                          description: 'Whether requests may be merged, and large ones split. Auto (default):
+                            where the model''s rows are proven independent. Always: on your word that
+                            they are; if they are not, answers change with other callers'' rows. Never:
+                            each request runs whole and alone.'
+                          type: string
+                          enum:
+                          - Auto
+                          - Always
+                          - Never
                         maxBatchSize:
-                          description: 'The most rows that requests are merged into; 1 turns merging off.
-                            Larger batches raise throughput, and each caller waits for the whole batch.
+                          description: 'The most rows in a run: requests are merged up to it, and split
+                            down to it. Larger batches raise throughput, and take more memory and time.
                             Default: 64.'
                           type: integer
                           minimum: 1
@@ -587,6 +674,12 @@ spec:
                           description: 'Let a GPU compute float32 with a 10-bit mantissa, which is faster
                             and changes answers in about the third digit. Needs spec.gpu. Default: false.'
                           type: boolean
+                      x-kubernetes-validations:
+                      - message: loadBalance has no effect unless mode is InPlace
+                        rule: '!has(self.loadBalance) || (has(self.mode) && self.mode == ''InPlace'')'
+                      - message: 'merging: Always needs mode Batched, as no other mode merges requests'
+                        rule: '!(has(self.merging) && self.merging == ''Always'') || !has(self.mode) ||
+                          self.mode == ''Batched'''
                   required:
                   - name
                   - uri
@@ -850,6 +943,12 @@ spec:
               rule: '!has(self.gpu) || (!(has(self.model) && [self.model].exists(m, has(m.format) && m.format
                 == ''SavedModel'')) && !(has(self.models) && self.models.exists(m, has(m.format) && m.format
                 == ''SavedModel'')))'
+            - message: a model's inference.workers counts the workers on all GPUs, so it must be at least
+                gpu.count
+              rule: '!has(self.gpu) || !has(self.gpu.count) || (!(has(self.model) && [self.model].exists(m,
+                has(m.inference) && has(m.inference.workers) && m.inference.workers < self.gpu.count))
+                && !(has(self.models) && self.models.exists(m, has(m.inference) && has(m.inference.workers)
+                && m.inference.workers < self.gpu.count)))'
           status:
             description: What the operator observed.
             type: object

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from modelet.backends.base import Backend
 from modelet.errors import ModelLoadFailed
-from modelet.spec.model import Format, Inference
+from modelet.spec.inference import Inference
+from modelet.spec.model import Format
 
 
 def open_backend(found: Format, path: Path, inference: Inference) -> Backend:

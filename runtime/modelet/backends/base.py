@@ -59,11 +59,13 @@ class InputsRefused(InvalidRequest):
 
 @dataclass(frozen=True)
 class Hardware:
-    """What a model may use. There is one worker for each GPU, or one on the CPU."""
+    """What a model may use."""
 
     device: Literal["cpu", "cuda"]
     workers: int
     threads_per_worker: int
+    devices: int = 1
+    """Each holds a copy of the weights. Workers are dealt out to them in turn."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,9 @@ class Runner(Protocol):
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         """Blocks. Raises InvalidRequest or InferenceFailed. A worker makes one run at a time."""
 
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        """While on, this worker's runs fail soon, where the backend can stop one. Never blocks."""
+
     def abort(self) -> None:
         """Make the runs in progress, and all later ones, fail soon."""
 
@@ -175,6 +180,10 @@ class Backend(Protocol):
 
     @property
     def classifier(self) -> Classifier | None: ...
+
+    @property
+    def uses_threads(self) -> bool:
+        """Whether one run can keep several threads busy."""
 
     @property
     def side_files(self) -> Sequence[str]:

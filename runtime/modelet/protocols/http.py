@@ -1,7 +1,7 @@
 """What an HTTP protocol is to the server."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from modelet.errors import (
     InvalidRequest,
@@ -39,16 +39,30 @@ class Call:
 
     method: str
     path: str
-    headers: Mapping[bytes, bytes]
+    query: bytes
+    headers: dict[bytes, bytes]
     """With names in lower case."""
     body: bytes = b""
     """Already inflated, if it came compressed."""
+    keep_alive: bool = True
+    is_http_10: bool = False
+    """Such a caller must be told that the connection stays open."""
+    refusal: RequestError | None = None
+    """Why the request could not be read to its end."""
     operation: str = ""
     model: ServedModel | None = None
     reply_status: int = 200
     reply_type: bytes = JSON
-    reply_headers: list[tuple[bytes, bytes]] = field(default_factory=list)
-    """Sent with a successful reply."""
+    reply_headers: bytes = b""
+    """Whole lines."""
+
+    def add_header(self, name: bytes, value: bytes) -> None:
+        self.reply_headers += b"%b: %b\r\n" % (name, value)
+
+    def take_body(self) -> bytes:
+        """The call no longer holds it, so a long queue holds only tensors."""
+        body, self.body = self.body, b""
+        return body
 
 
 @dataclass(frozen=True)

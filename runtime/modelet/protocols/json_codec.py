@@ -12,19 +12,29 @@ import orjson
 
 from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, quoted
+from modelet.protocols.json_packed import parse_packed
 from modelet.serving.values import Dialect, describe, is_plain
 
+# Below this, setting simdjson up takes longer than orjson needs.
+_MIN_PACKING_BYTES = 2048
+_N = ord("n")
 
-def parse_object(body: bytes, *, ignore_trailing: bool = False) -> dict[str, Any]:
-    try:
-        document = orjson.loads(body)
-        whole = not _may_repeat_a_key(body, document)
-    except orjson.JSONDecodeError:
-        whole = False
-    if not whole:
-        # orjson is several times faster, but knows no NaN, byte-order mark or trailing bytes, and
-        # drops repeated keys.
-        document = _parse_slowly(body, ignore_trailing)
+
+def parse_object(
+    body: bytes, *, ignore_trailing: bool = False, packing: bool = False
+) -> dict[str, Any]:
+    """With `packing`, a key's value may be `Packed` in place of a list."""
+    document = parse_packed(body) if packing and len(body) >= _MIN_PACKING_BYTES else None
+    if document is None:
+        try:
+            document = orjson.loads(body)
+            whole = type(document) is not dict or not _may_repeat_a_key(body, document)
+        except orjson.JSONDecodeError:
+            whole = False
+        if not whole:
+            # orjson is several times faster, but knows no NaN, byte-order mark or trailing bytes,
+            # and drops repeated keys.
+            document = _parse_slowly(body, ignore_trailing)
     if type(document) is not dict:
         raise InvalidRequest(f"The body must be a JSON object, but is {describe(document)}.")
     return document
@@ -37,23 +47,25 @@ def dump(document: object) -> bytes:
 
 def jsonable(tensor: Tensor, dialect: Dialect) -> object:
     """Floats get the shortest digits that read back as the same value."""
-    if not is_plain(tensor.dtype):
-        raise InvalidRequest(
-            f"An output is {tensor.dtype}, which JSON cannot carry. Ask for binary."
-        )
-    if tensor.dtype == STRING:
+    dtype = tensor.dtype
+    if not is_plain(dtype):
+        raise InvalidRequest(f"An output is {dtype}, which JSON cannot carry. Ask for binary.")
+    if dtype.hasobject:
         return map_strings(tensor, _text_or_b64)
     if not tensor.size:
         return tensor.tolist()
-    plain = _for_orjson(tensor) if tensor.ndim else _for_orjson(tensor)[()]
-    if _all_finite(tensor):
-        return plain
-    # orjson writes each non-finite value as null, and a tensor of floats has no other null.
-    *pieces, last = dump(plain).split(b"null")
-    quote = '"' if dialect.non_finite_as_words else ""
-    values = tensor[~np.isfinite(tensor)].tolist()
-    words = (f"{quote}{json.dumps(value)}{quote}".encode() for value in values)
-    return orjson.Fragment(b"".join(map(bytes.__add__, pieces, words)) + last)
+    if not tensor.ndim:
+        text = dump(_for_orjson(tensor)[()])
+    else:
+        text = dump(tensor if tensor.flags.c_contiguous else _for_orjson(tensor))
+    # orjson writes each non-finite value as null, and numbers have no other "n".
+    if _N in text:
+        *pieces, last = text.split(b"null")
+        quote = '"' if dialect.non_finite_as_words else ""
+        values = tensor[~np.isfinite(tensor)].tolist()
+        words = (f"{quote}{json.dumps(value)}{quote}".encode() for value in values)
+        text = b"".join(map(bytes.__add__, pieces, words)) + last
+    return orjson.Fragment(text)
 
 
 def jsonable_rows(tensor: Tensor, dialect: Dialect) -> Iterable[object]:
@@ -87,17 +99,21 @@ def _all_finite(tensor: Tensor) -> bool:
     return tensor.dtype.kind != "f" or bool(np.isfinite(tensor).all())
 
 
-def _may_repeat_a_key(body: bytes, document: object) -> bool:
+def _may_repeat_a_key(body: bytes, document: dict[str, Any]) -> bool:
     """Each key has a colon, so a body with no other colons lost none. Tensors are not walked."""
-    colons, pending = body.count(b":"), [document]
-    while pending:
-        value = pending.pop()
-        if type(value) is dict:
-            colons -= len(value)
-            pending += value.values()
-        elif type(value) is list and value and type(value[0]) is dict:
-            pending += value
-    return colons != 0
+    colons = len(body) - len(body.replace(b":", b""))  # Which is faster than `count`.
+    pending: list[object] = [document]
+    for holder in pending:
+        if type(holder) is dict:
+            colons -= len(holder)
+            if not colons:
+                return False
+            for value in holder.values():
+                if type(value) is dict:
+                    pending.append(value)
+                elif type(value) is list and value and type(value[0]) is dict:
+                    pending += value
+    return True
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

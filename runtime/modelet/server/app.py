@@ -1,96 +1,108 @@
 """Which route answers on which port."""
 
-from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
+import logging
+from collections.abc import Mapping
+from functools import lru_cache
+from time import perf_counter
 
-from modelet.errors import NotFound
+from modelet.errors import QueueFull, QueueTimeout, RequestError
+from modelet.protocols.http import JSON, STATUS_CODES, Call, HttpProtocol
+from modelet.protocols.json_codec import dump
 from modelet.protocols.registry import http_protocols
-from modelet.server import cors
-from modelet.server.docs import ALIVE, docs_routes
-from modelet.server.inference import InferenceRoutes
+from modelet.server import cors, limits
+from modelet.server.compression import accepted_encoding, deflate, inflate
 from modelet.server.metrics import Metrics
+from modelet.server.pages import Pages
 from modelet.server.settings import ServerSettings
-from modelet.server.status import status_document
 from modelet.serving.catalog import Catalog
 
+logger = logging.getLogger(__name__)
 
-def create_app(
-    catalog: Catalog, metrics: Metrics, settings: ServerSettings, *, admin_port: int | None
-) -> ASGIApp:
-    """With no `admin_port`, the admin routes share the port of the others."""
-    revision = settings.revision
-    protocols = http_protocols(settings.tensorflow)
-    inference = InferenceRoutes(catalog, metrics, revision)
-    probes, admin = _probe_routes(catalog), _admin_routes(catalog, metrics, settings)
-    public = (docs_routes(catalog, settings.tensorflow), probes)
-    public_app = _fastapi(*public, admin) if admin_port is None else _fastapi(*public)
-    admin_app = public_app if admin_port is None else _fastapi(probes, admin)
-
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["server"][1] == admin_port:
-            return await admin_app(scope, receive, send)
-        if scope["method"] == "OPTIONS" and cors.is_under_v1(scope):
-            return await cors.preflight(scope)(scope, receive, send)
-        for protocol in protocols:
-            if protocol.claims(scope["path"]):
-                return await inference.handle(protocol, scope, receive, send)
-        return await public_app(scope, receive, send)
-
-    return cors.allowing_any_origin(app) if settings.tensorflow.cors else app
+UNEXPECTED = "The server failed unexpectedly. Its log has the details."
 
 
-def _fastapi(*routers: APIRouter) -> FastAPI:
-    app = FastAPI(openapi_url=None)
-    for router in routers:
-        app.include_router(router)
+class App:
+    """Each method gives a reply's body, and leaves its status and headers in the call."""
 
-    @app.exception_handler(HTTPException)
-    async def explain(request: Request, error: HTTPException) -> Response:
-        message = (
-            f"{error.detail}: {request.method} {request.scope['path'][:120]!r}. "
-            "Models answer on the HTTP port, under /v1/models/NAME and the other routes at /docs."
-        )
-        return JSONResponse({"error": message}, error.status_code, error.headers)
+    def __init__(
+        self, catalog: Catalog, metrics: Metrics, settings: ServerSettings, *, has_admin_port: bool
+    ) -> None:
+        """With no admin port, the admin routes share the port of the others."""
+        self._catalog = catalog
+        self._metrics = metrics
+        self._pages = Pages(catalog, metrics, settings)
+        self._has_admin_port = has_admin_port
+        self._allows_any_origin = settings.tensorflow.cors
+        self._revision = settings.revision and settings.revision.encode()
+        protocols = http_protocols(settings.tensorflow)
 
-    @app.exception_handler(NotFound)
-    async def no_such_model(request: Request, error: NotFound) -> Response:
-        return JSONResponse({"error": str(error)}, 404)
+        @lru_cache(maxsize=256)
+        def protocol_of(path: str) -> HttpProtocol | None:
+            return next((each for each in protocols if each.claims(path)), None)
 
-    return app
+        self._protocol_of = protocol_of
+
+    async def admin(self, call: Call) -> bytes:
+        return await self._page(call, public=False, admin=True)
+
+    async def public(self, call: Call) -> bytes:
+        if self._allows_any_origin:
+            cors.allow_any_origin(call)
+        if call.method == "OPTIONS" and cors.is_under_v1(call):
+            return cors.preflight(call)
+        protocol = self._protocol_of(call.path)
+        if protocol is None:
+            return await self._page(call, public=True, admin=not self._has_admin_port)
+
+        started, headers = perf_counter(), call.headers
+        try:
+            if call.refusal or len(call.body) > limits.MAX_BODY_BYTES:
+                raise call.refusal or limits.body_too_large()
+            if encoding := headers.get(b"content-encoding"):
+                call.body = inflate(call.body, encoding, limit=limits.MAX_BODY_BYTES)
+            body = await protocol.answer(self._catalog, call)
+            if protocol.compresses and b"accept-encoding" in headers:
+                body = _compressed(call, body)
+        except Exception as error:
+            body = _failure(call, error, protocol.status_codes)
+
+        model, call.model = call.model, None  # A slow reader must not keep a version loaded.
+        if model:
+            call.reply_headers += b"modelet-model-version: %d\r\n" % model.version
+        if self._revision:
+            call.add_header(b"modelet-revision", self._revision)
+        if b"x-request-id" in headers:
+            call.add_header(b"x-request-id", headers[b"x-request-id"])
+        seconds = perf_counter() - started
+        self._metrics.answered(protocol.name, call.operation, model, call.reply_status, seconds)
+        return body
+
+    async def _page(self, call: Call, *, public: bool, admin: bool) -> bytes:
+        try:
+            if call.refusal:
+                raise call.refusal
+            return await self._pages.answer(call, public=public, admin=admin)
+        except Exception as error:
+            return _failure(call, error, STATUS_CODES)
 
 
-def _probe_routes(catalog: Catalog) -> APIRouter:
-    router = APIRouter()
-
-    @router.get("/")
-    @router.get("/healthz")
-    async def alive() -> Response:
-        return JSONResponse(ALIVE)
-
-    @router.get("/readyz")
-    async def ready() -> Response:
-        if catalog.draining:
-            return JSONResponse({"status": "draining"}, 503)
-        return JSONResponse({"status": "ready"})
-
-    return router
+def _failure(call: Call, error: Exception, codes: Mapping[type[RequestError], int]) -> bytes:
+    call.reply_type = JSON
+    if not isinstance(error, RequestError):
+        logger.error("%s %r failed", call.method, call.path, exc_info=error)
+        call.reply_status = 500
+        return dump({"error": UNEXPECTED})
+    call.reply_status = codes.get(type(error), 500)
+    if isinstance(error, QueueFull | QueueTimeout):
+        call.add_header(b"retry-after", b"1")
+    if call.reply_status == 500:
+        logger.error("%s", error)
+    return dump({"error": str(error)})
 
 
-def _admin_routes(catalog: Catalog, metrics: Metrics, settings: ServerSettings) -> APIRouter:
-    router = APIRouter()
-
-    @router.get("/metrics")
-    async def scrape() -> Response:
-        return Response(metrics.scrape(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    if settings.tensorflow_metrics_path:
-        router.get(settings.tensorflow_metrics_path)(scrape)
-
-    @router.get("/status")
-    async def status() -> Response:
-        return JSONResponse(status_document(catalog, settings.revision))
-
-    return router
+def _compressed(call: Call, body: bytes) -> bytes:
+    encoding = accepted_encoding(call.headers[b"accept-encoding"])
+    if encoding is None:
+        return body
+    call.add_header(b"content-encoding", encoding)
+    return deflate(body, encoding)

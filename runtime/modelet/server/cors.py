@@ -1,33 +1,23 @@
 """TensorFlow Serving's CORS, for the routes under `/v1/`."""
 
-from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-_HEADERS = [
-    (b"access-control-allow-origin", b"*"),
-    (b"access-control-allow-methods", b"POST, GET"),
-    (b"access-control-allow-headers", b"Content-Type"),
-]
+from modelet.protocols.http import Call
+from modelet.protocols.json_codec import dump
 
 
-def preflight(scope: Scope) -> Response:
+def preflight(call: Call) -> bytes:
     """OPTIONS succeeds whether or not CORS is on; a browser then looks for the headers."""
-    if dict(scope["headers"]).get(b"origin", b"").startswith((b"http://", b"https://")):
-        return JSONResponse({})
-    return JSONResponse({"error": "OPTIONS needs an Origin header with an http(s) URL."}, 400)
+    if call.headers.get(b"origin", b"").startswith((b"http://", b"https://")):
+        return dump({})
+    call.reply_status = 400
+    return dump({"error": "OPTIONS needs an Origin header with an http(s) URL."})
 
 
-def allowing_any_origin(app: ASGIApp) -> ASGIApp:
-    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
-            await send(message)
-
-        await app(scope, receive, send_with_headers if is_under_v1(scope) else send)
-
-    return wrapped
+def allow_any_origin(call: Call) -> None:
+    if is_under_v1(call):
+        call.add_header(b"access-control-allow-origin", b"*")
+        call.add_header(b"access-control-allow-methods", b"POST, GET")
+        call.add_header(b"access-control-allow-headers", b"Content-Type")
 
 
-def is_under_v1(scope: Scope) -> bool:
-    return bool(scope["path"].lower().startswith("/v1/"))
+def is_under_v1(call: Call) -> bool:
+    return call.path.lower().startswith("/v1/")

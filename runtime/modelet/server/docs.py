@@ -2,22 +2,21 @@
 
 import base64
 import hashlib
+from collections.abc import Callable
 from html import escape
 from importlib.resources import files
-from typing import Annotated
 
-from fastapi import APIRouter, Header, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 from starlette.exceptions import HTTPException
 
+from modelet.errors import NotFound
 from modelet.protocols.openapi.document import large_example, openapi_document
 from modelet.protocols.openapi.made_up import dump_filled
 from modelet.protocols.openapi.operation import EXAMPLE_PATH
 from modelet.protocols.openapi.tfdeploy import swagger_document
 from modelet.serving.catalog import Catalog
 from modelet.spec.tensorflow import TensorflowServing
-
-ALIVE = {"status": "alive"}
 
 _ASSETS = ("swagger-ui-bundle.js", "swagger-ui.css")
 
@@ -69,45 +68,50 @@ _POLICY = (
 )
 
 
-def docs_routes(catalog: Catalog, settings: TensorflowServing) -> APIRouter:
+def docs_app(
+    catalog: Catalog, settings: TensorflowServing, no_such_route: Callable[[str, str], NotFound]
+) -> FastAPI:
     """Documents are made for each request, in a thread: a cache would keep old versions loaded."""
-    router = APIRouter()
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
 
-    @router.get("/")
-    async def root(accept: Annotated[str, Header()] = "") -> Response:
-        response = _page(catalog, "") if "text/html" in accept else JSONResponse(ALIVE)
-        response.headers["vary"] = "Accept"
-        return response
+    @app.exception_handler(404)
+    @app.exception_handler(NotFound)
+    async def explain(request: Request, error: Exception) -> Response:
+        if not isinstance(error, NotFound):
+            error = no_such_route(request.method, request.scope["path"])
+        return JSONResponse({"error": str(error)}, 404)
 
-    @router.get("/docs")
+    @app.get("/")
+    @app.get("/docs")
+    @app.get("/docs/")
     async def page(model: str = "") -> Response:
         return _page(catalog, model)
 
-    @router.get("/docs/{name}")
+    @app.get("/docs/{name}")
     async def asset(name: str) -> Response:
         if name not in _ASSETS:
             raise HTTPException(404)
         return FileResponse(str(files("fastapi_offline") / "static" / name))
 
-    @router.get("/openapi.json")
+    @app.get("/openapi.json")
     def openapi(model: str = "") -> Response:
         return _json(openapi_document(catalog, settings, only=model))
 
-    @router.get(EXAMPLE_PATH)
+    @app.get(EXAMPLE_PATH)
     def example(model: str = "", operation: str = "", index: str = "") -> Response:
         response = _json(large_example(catalog, settings, model, operation, index))
         response.headers["content-disposition"] = 'attachment; filename="request.json"'
         return response
 
-    @router.get("/swagger.json")
+    @app.get("/swagger.json")
     def swagger() -> Response:
         return _json(swagger_document(catalog.first, named=False))
 
-    @router.get("/models/{name}/swagger.json")
+    @app.get("/models/{name}/swagger.json")
     def swagger_of(name: str) -> Response:
         return _json(swagger_document(catalog.find(name), named=True))
 
-    return router
+    return app
 
 
 def _json(document: object) -> Response:

@@ -1,20 +1,15 @@
 """Prometheus metrics. Label values come from what is loaded, never from what a caller sent."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-    generate_latest,
-)
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
 
+from modelet.server.histograms import Histogram, Labels
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4.encode()
 
 _MODEL = ("model", "version", "revision")
 _REQUEST = (*_MODEL, "protocol", "operation")
@@ -23,30 +18,20 @@ _COUNTS = tuple(2**power for power in range(11))
 
 
 class Metrics:
+    """Belongs to the event loop, but for `watch`."""
+
     def __init__(self, catalog: Catalog, revision: str | None) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._registry = CollectorRegistry()
-        ProcessCollector(registry=self._registry)
+        self._process = ProcessCollector(registry=None)
         self._catalog = catalog
         self._revision = revision or ""
-        self._requests = Counter(
-            "modelet_requests_total",
-            "Requests answered, by HTTP or gRPC status code.",
-            (*_REQUEST, "code"),
-            registry=self._registry,
+        self._duration = _histogram(
+            "request_duration_seconds", "From a request's last byte to its reply.", labels=_REQUEST
         )
-        self._waiting = Gauge(
-            "modelet_queue_size", "Requests waiting for a worker.", _MODEL, registry=self._registry
-        )
-        self._duration = self._histogram(
-            "request_duration_seconds", "From a request's headers to its reply.", _SECONDS, _REQUEST
-        )
-        self._wait = self._histogram("queue_duration_seconds", "A request's time queued.", _SECONDS)
-        self._run = self._histogram("batch_duration_seconds", "A batch's time running.", _SECONDS)
-        self._rows = self._histogram("batch_rows", "Rows in a batch.", _COUNTS)
-        self._callers = self._histogram("batch_requests", "Requests in a batch.", _COUNTS)
-        # Looking a series up by its labels costs more than updating it.
-        self._request_series = cache(self._find_request_series)
+        self._wait = _histogram("queue_duration_seconds", "A request's time queued.")
+        self._run = _histogram("batch_duration_seconds", "A batch's time running.")
+        self._rows = _histogram("batch_rows", "Rows in a batch.", _COUNTS)
+        self._callers = _histogram("batch_requests", "Requests in a batch.", _COUNTS)
+        self._requests: dict[tuple[Labels, int | str], int] = {}
 
     def answered(
         self,
@@ -57,45 +42,46 @@ class Metrics:
         seconds: float,
     ) -> None:
         name, version = (model.name, model.version) if model else ("", "")
-        count, duration = self._request_series(name, version, protocol, operation, status)
-        count.inc()
-        duration.observe(seconds)
-
-    def _find_request_series(
-        self, model: str, version: int | str, protocol: str, operation: str, status: int | str
-    ) -> tuple[Counter, Histogram]:
-        labels = (model, version, self._revision, protocol, operation)
-        return self._requests.labels(*labels, status), self._duration.labels(*labels)
+        labels = (name, version, self._revision, protocol, operation)
+        self._duration[labels].observe(seconds)
+        self._requests[labels, status] = self._requests.get((labels, status), 0) + 1
 
     def watch(self, model: ServedModel) -> None:
         """Series appear with a version's first batch, so idle models cost a scrape nothing."""
         labels = (model.name, model.version, self._revision)
 
-        @cache
-        def series() -> list[Histogram]:
-            return [h.labels(*labels) for h in (self._wait, self._run, self._rows, self._callers)]
-
-        def observe(*, rows: int, waits: Sequence[float], seconds: float) -> None:
-            wait, run, batch_rows, callers = series()
-            run.observe(seconds)
-            batch_rows.observe(rows)
-            callers.observe(len(waits))
-            for waited in waits:
-                wait.observe(waited)
+        def observe(*, rows: int, runs: int, waits: Sequence[float], seconds: float) -> None:
+            self._run[labels].observe(seconds / runs, runs)
+            self._rows[labels].observe(rows / runs, runs)
+            self._callers[labels].observe(len(waits), runs)
+            self._wait[labels].observe_each(waits)
 
         model.scheduler.observer = observe
 
     def scrape(self) -> bytes:
-        self._waiting.clear()
-        for model in self._catalog.versions():
-            self._waiting.labels(model.name, model.version, self._revision).set(
-                model.scheduler.waiting
-            )
-        return generate_latest(self._registry)
+        return generate_latest(self)
 
-    def _histogram(
-        self, name: str, meaning: str, buckets: Sequence[float], labels: Sequence[str] = _MODEL
-    ) -> Histogram:
-        return Histogram(
-            f"modelet_{name}", meaning, labels, buckets=buckets, registry=self._registry
+    def collect(self) -> Iterator[Metric]:
+        yield from self._process.collect()
+        requests = CounterMetricFamily(
+            "modelet_requests_total",
+            "Requests answered, by HTTP or gRPC status code.",
+            labels=(*_REQUEST, "code"),
         )
+        for (labels, status), count in self._requests.items():
+            requests.add_metric([*map(str, labels), str(status)], count)
+        waiting = GaugeMetricFamily(
+            "modelet_queue_size", "Requests waiting for a worker.", labels=_MODEL
+        )
+        for model in self._catalog.versions():
+            names = [model.name, str(model.version), self._revision]
+            waiting.add_metric(names, model.scheduler.waiting)
+        yield from (requests, waiting)
+        for histogram in (self._duration, self._wait, self._run, self._rows, self._callers):
+            yield histogram.family()
+
+
+def _histogram(
+    name: str, meaning: str, bounds: Sequence[float] = _SECONDS, labels: Sequence[str] = _MODEL
+) -> Histogram:
+    return Histogram(f"modelet_{name}", meaning, labels, bounds)

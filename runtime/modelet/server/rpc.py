@@ -15,7 +15,8 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from modelet.errors import InvalidRequest, RequestError, StartupError
 from modelet.protocols.rpc import Rpc, RpcMethod, RpcService
 from modelet.protos import message, pool
-from modelet.server.inference import MAX_BODY_BYTES, UNEXPECTED
+from modelet.server.app import UNEXPECTED
+from modelet.server.limits import MAX_BODY_BYTES
 from modelet.server.metrics import Metrics
 from modelet.serving.catalog import Catalog
 

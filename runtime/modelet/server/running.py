@@ -5,8 +5,10 @@ import logging
 import math
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import FrameType
+from typing import Any, cast
 
 import uvicorn
 import uvloop
@@ -14,7 +16,8 @@ import uvloop
 from modelet.errors import ModelNotFound
 from modelet.protocols.registry import rpc_services
 from modelet.protocols.tensorflow import warmup
-from modelet.server.app import create_app
+from modelet.server.app import App
+from modelet.server.connection import Connection, Respond
 from modelet.server.listeners import Listeners, address_of
 from modelet.server.metrics import Metrics
 from modelet.server.rpc import RpcServer
@@ -24,13 +27,9 @@ from modelet.serving.catalog import Catalog
 from modelet.serving.sources import ModelSource
 from modelet.serving.versions.logs import Complaint
 from modelet.serving.versions.manager import ModelManager
-from modelet.spec.model import Inference
+from modelet.spec.inference import Inference
 
 logger = logging.getLogger(__name__)
-
-# Longer than clients and load balancers keep a connection idle, so that they close it first.
-# If we did, a request could cross the close and fail.
-_KEEP_ALIVE_SECONDS = 620
 
 
 class _HttpServer(uvicorn.Server):
@@ -86,21 +85,33 @@ def _load(manager: ModelManager, sources: Sequence[ModelSource], *, wait: bool) 
         time.sleep(1)
 
 
-async def _serve(
-    catalog: Catalog, metrics: Metrics, listeners: Listeners, settings: ServerSettings, grace: int
-) -> None:
-    config = uvicorn.Config(
-        create_app(catalog, metrics, settings, admin_port=listeners.admin_port),
-        http="httptools",
+def http_config(
+    respond_on: Callable[[int], Respond], *, drain_seconds: int, grace_seconds: int
+) -> uvicorn.Config:
+    """uvicorn listens, and sees to the drain. It calls no app, as our connections do that."""
+    return uvicorn.Config(
+        respond_on,
+        interface="asgi3",
+        http=cast(Any, partial(Connection, respond_on)),
         ws="none",
         lifespan="off",
         log_config=None,
-        access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_lame_duck=settings.drain_seconds,
-        timeout_graceful_shutdown=grace,
+        timeout_lame_duck=drain_seconds,
+        timeout_graceful_shutdown=grace_seconds,
+    )
+
+
+async def _serve(
+    catalog: Catalog, metrics: Metrics, listeners: Listeners, settings: ServerSettings, grace: int
+) -> None:
+    admin_port = listeners.admin_port
+    app = App(catalog, metrics, settings, has_admin_port=admin_port is not None)
+    config = http_config(
+        lambda port: app.admin if port == admin_port else app.public,
+        drain_seconds=settings.drain_seconds,
+        grace_seconds=grace,
     )
     http = _HttpServer(config, catalog)
     services = rpc_services(settings.tensorflow, reload_config=settings.reload_config)

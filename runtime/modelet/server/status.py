@@ -32,23 +32,25 @@ def _version(status: VersionStatus, model: ServedModel | None) -> dict[str, Any]
         "format": model.files.format,
         "digest": model.files.digest,
         "device": model.hardware.device,
+        "mode": model.scheduler.settings.mode,
         "workers": model.hardware.workers,
         "threadsPerWorker": model.hardware.threads_per_worker,
         "queueSize": model.scheduler.waiting,
-        "orderedNodes": model.ordered and _nodes(model.ordered),
+        "orderedNodes": model.ordered and _nodes(model, model.ordered),
         "signatures": [
-            {"name": each.name, "methodName": each.method_name, **_nodes(each)}
+            {"name": each.name, "methodName": each.method_name, **_nodes(model, each)}
             for each in model.signatures.values()
         ],
     }
 
 
-def _nodes(signature: Signature) -> dict[str, Any]:
-    reason = signature.batcher.why_not_merged
+def _nodes(model: ServedModel, signature: Signature) -> dict[str, Any]:
+    reason = model.why_not_merged(signature)
+    overruled = None if reason else signature.batcher.overruled
     return {
         "inputs": [_tensor(entry.name, entry.spec) for entry in signature.inputs],
         "outputs": [_tensor(name, spec) for name, spec in signature.outputs.items()],
-        "merging": {"enabled": reason is None, "reason": reason},
+        "merging": {"enabled": reason is None, "reason": reason, "overruled": overruled},
     }
 
 

@@ -1,9 +1,11 @@
 """Request metrics under TensorFlow Serving's names too, for dashboards that were made for it."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from prometheus_client import Gauge, Histogram
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
+from modelet.server.histograms import Histogram
 from modelet.server.metrics import Metrics
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
@@ -25,26 +27,18 @@ _STATUSES = {
 class TensorflowMetrics(Metrics):
     def __init__(self, catalog: Catalog, revision: str | None) -> None:
         super().__init__(catalog, revision)
-        # A Counter would have _total put after its name.
-        self._count = Gauge(
-            ":tensorflow:serving:request_count",
-            "Inference requests answered.",
-            ("model_name", "status"),
-            registry=self._registry,
-        )
+        self._counts: Counter[tuple[str, str]] = Counter()
         self._latency = Histogram(
             ":tensorflow:serving:request_latency",
             "A successful request's time, in microseconds.",
             ("model_name", "API", "entrypoint"),
-            buckets=_MICROSECONDS,
-            registry=self._registry,
+            _MICROSECONDS,
         )
         self._runtime = Histogram(
             ":tensorflow:serving:runtime_latency",
             "A batch's time running, in microseconds.",
             ("model_name",),
-            buckets=_MICROSECONDS,
-            registry=self._registry,
+            _MICROSECONDS,
         )
 
     def answered(
@@ -59,18 +53,30 @@ class TensorflowMetrics(Metrics):
         if model is None or operation not in _APIS:
             return
         code = _STATUSES.get(status, "INTERNAL") if isinstance(status, int) else status
-        self._count.labels(model.name, code).inc()
+        self._counts[model.name, code] += 1
         if code == "OK":
             entrypoint = "REST" if isinstance(status, int) else "GRPC"
-            self._latency.labels(model.name, _APIS[operation], entrypoint).observe(seconds * 1e6)
+            self._latency[model.name, _APIS[operation], entrypoint].observe(seconds * 1e6)
 
     def watch(self, model: ServedModel) -> None:
         super().watch(model)
-        ours, runtime = model.scheduler.observer, self._runtime.labels(model.name)
+        ours, labels = model.scheduler.observer, (model.name,)
 
-        def observe(*, rows: int, waits: Sequence[float], seconds: float) -> None:
+        def observe(*, rows: int, runs: int, waits: Sequence[float], seconds: float) -> None:
             assert ours
-            ours(rows=rows, waits=waits, seconds=seconds)
-            runtime.observe(seconds * 1e6)
+            ours(rows=rows, runs=runs, waits=waits, seconds=seconds)
+            self._runtime[labels].observe(seconds / runs * 1e6, runs)
 
         model.scheduler.observer = observe
+
+    def collect(self) -> Iterator[Metric]:
+        yield from super().collect()
+        # A counter would have _total put after its name.
+        counts = GaugeMetricFamily(
+            ":tensorflow:serving:request_count",
+            "Inference requests answered.",
+            labels=("model_name", "status"),
+        )
+        for labels, count in self._counts.items():
+            counts.add_metric(labels, count)
+        yield from (counts, self._latency.family(), self._runtime.family())

@@ -1,87 +1,149 @@
-"""Runs several callers' rows as one batch, where that cannot change anyone's answer."""
+"""Merges small requests and splits large ones, where that cannot change anyone's answer."""
 
 import logging
 from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
+from operator import attrgetter
 
 import numpy as np
 
 from modelet.backends.base import STRING, Runner, Tensor
-from modelet.errors import RequestError
+from modelet.errors import InferenceFailed, RequestError
+from modelet.serving.memo import Memo
+from modelet.serving.pace import Pace
 
 logger = logging.getLogger(__name__)
 
 Tensors = Sequence[Tensor]
-Outcome = list[Tensor] | RequestError
+Outcome = Tensors | RequestError
+# A request's rows, and its key. Requests with equal keys may share a batch, and one with no key
+# runs whole and alone.
+Layout = tuple[int, Hashable | None]
 
 # Inputs without rows are compared by value, which is not worth it for large ones.
 _MAX_SHARED_ELEMENTS = 1024
+_shape_of = attrgetter("shape")
 
 
 class RowsLost(Exception):
-    """An output of a merged run does not have one row for each row that went in."""
+    """An output of a run does not have one row for each row that went in."""
 
 
 class Batcher:
-    """Merges requests to one runner."""
+    """Merges and splits the requests to one runner."""
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.why_not_merged = "The model has state" if runner.has_state else runner.why_rows_mix
+        self.overruled: str | None = None
+        """What `why_not_merged` would be, had the user not vouched for the model."""
+        self.pace: Pace | None = None
+        """Set where a quick batch may run on the event loop."""
         self._has_rows = [spec.has_rows for spec in runner.inputs]
+        self._shapes_decide = all(self._has_rows)
+        self._layouts: Memo[Hashable, Layout] = Memo()
+        self._interrupted: set[int] = set()
 
-    def rows(self, tensors: Tensors) -> int:
+    def layout(self, tensors: Tensors) -> Layout:
+        if self.why_not_merged:
+            return self._rows(tensors), None
+        if not self._shapes_decide:
+            return self._layout(tensors)
+        shapes = tuple(map(_shape_of, tensors))
+        return self._layouts.get(shapes) or self._layouts.keep(shapes, self._layout(tensors))
+
+    def run(self, requests: Sequence[Tensors], rows: Sequence[int], worker: int) -> list[Outcome]:
+        """An outcome for each request, all of which have one key. Blocks."""
+        if len(requests) > 1 and not self.why_not_merged:
+            try:
+                return [*self.run_merged(requests, rows, worker)]
+            except RowsLost as error:
+                self._stop_merging(error)
+            except RequestError:
+                pass  # Running them one by one shows whose fault it was.
+        return [self._run_alone(tensors, worker) for tensors in requests]
+
+    def run_merged(
+        self, requests: Sequence[Tensors], rows: Sequence[int], worker: int
+    ) -> list[Tensors]:
+        merged = [
+            np.concatenate(column) if has_rows else column[0]
+            for column, has_rows in zip(zip(*requests, strict=True), self._has_rows, strict=True)
+        ]
+        parts = [slice(*bounds) for bounds in pairwise(accumulate(rows, initial=0))]
+        outputs = self._run_rows(merged, parts[-1].stop, worker)
+        return list(zip(*(map(output.__getitem__, parts) for output in outputs), strict=True))
+
+    def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
+        """One request that has a key, in runs of `size` rows. Blocks."""
+        try:
+            return self._run_pieces(tensors, rows, size, worker)
+        except RowsLost as error:
+            self._stop_merging(error)
+            return self._run_alone(tensors, worker)
+        except RequestError as error:
+            return error
+
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        """While on, this worker's runs fail as soon as they can."""
+        (self._interrupted.add if on else self._interrupted.discard)(worker)
+        self.runner.interrupt(worker, on=on)
+
+    def _rows(self, tensors: Tensors) -> int:
         for tensor, has_rows in zip(tensors, self._has_rows, strict=True):
             if has_rows and tensor.ndim:
                 return len(tensor)
         return 1
 
-    def merge_key(self, tensors: Tensors, rows: int) -> Hashable | None:
-        """Requests with equal keys may share a batch. None means that this one runs alone."""
-        if self.why_not_merged or not rows:
-            return None
-        key: list[Hashable] = [self]
+    def _layout(self, tensors: Tensors) -> Layout:
+        rows = self._rows(tensors)
+        key: list[Hashable] = [id(self)]
         for tensor, has_rows, spec in zip(tensors, self._has_rows, self.runner.inputs, strict=True):
             if has_rows:
                 if not tensor.ndim or not tensor.size or len(tensor) != rows:
-                    return None
+                    return rows, None
                 # Nothing is proven of a shape that the model does not declare.
                 if not (spec.enforced or spec.declares(tensor.shape)):
-                    return None
+                    return rows, None
                 key.append(tensor.shape[1:])
             elif 0 < tensor.size <= _MAX_SHARED_ELEMENTS:
                 content = tuple(tensor.flat) if tensor.dtype == STRING else tensor.tobytes()
                 key.append((tensor.shape, content))
             else:
-                return None
-        return tuple(key)
+                return rows, None
+        return rows, tuple(key)
 
-    def run(self, requests: Sequence[Tensors], worker: int) -> Sequence[Outcome]:
-        """An outcome for each request, all of which have one merge key. Blocks."""
-        if len(requests) > 1:
-            try:
-                return self.run_merged(requests, worker)
-            except RowsLost as error:
-                self.why_not_merged = str(error)
-                logger.warning("Requests are no longer merged. %s.", error)
-            except RequestError:
-                pass  # Running them one by one shows whose fault it was.
-        return [self._run_alone(tensors, worker) for tensors in requests]
+    def _run_pieces(self, tensors: Tensors, rows: int, size: int, worker: int) -> Tensors:
+        whole: list[Tensor] = []
+        for start in range(0, rows, size):
+            if worker in self._interrupted:
+                raise InferenceFailed("The run was interrupted.")
+            part = slice(start, min(start + size, rows))
+            piece = [
+                tensor[part] if has_rows else tensor
+                for tensor, has_rows in zip(tensors, self._has_rows, strict=True)
+            ]
+            outputs = self._run_rows(piece, part.stop - start, worker)
+            whole = whole or [np.empty((rows, *each.shape[1:]), each.dtype) for each in outputs]
+            for spec, target, output in zip(self.runner.outputs, whole, outputs, strict=True):
+                if output.shape[1:] != target.shape[1:]:
+                    raise RowsLost(f"The shape of the output {spec.name!r} changes with the rows")
+                target[part] = output
+        return whole
 
-    def run_merged(self, requests: Sequence[Tensors], worker: int) -> list[list[Tensor]]:
-        merged = [
-            np.concatenate(column) if has_rows else column[0]
-            for column, has_rows in zip(zip(*requests, strict=True), self._has_rows, strict=True)
-        ]
-        bounds = [0, *accumulate(map(self.rows, requests))]
-        outputs = self.runner.run(merged, worker)
+    def _run_rows(self, tensors: Tensors, rows: int, worker: int) -> Tensors:
+        outputs = self.runner.run(tensors, worker)
         for spec, output in zip(self.runner.outputs, outputs, strict=True):
-            if output.shape[:1] != (bounds[-1],):
+            if output.shape[:1] != (rows,):
                 raise RowsLost(f"The output {spec.name!r} does not have a row for each input row")
-        return [[output[start:end] for output in outputs] for start, end in pairwise(bounds)]
+        return outputs
 
     def _run_alone(self, tensors: Tensors, worker: int) -> Outcome:
         try:
             return self.runner.run(tensors, worker)
         except RequestError as error:
             return error
+
+    def _stop_merging(self, cause: RowsLost) -> None:
+        self.why_not_merged = str(cause)
+        logger.warning("Requests are no longer merged. %s.", cause)

@@ -1,19 +1,28 @@
 """From verified files to a version that is ready for requests."""
 
-import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from modelet.backends import open_backend
-from modelet.backends.base import Backend, Cut, Hardware, OwnSignature, OwnSignatures, Runner
-from modelet.errors import GpuUnavailable, InvalidSpec, ModeletError, ModelLoadFailed, listed
+from modelet.backends.base import (
+    STRING,
+    Backend,
+    Cut,
+    Hardware,
+    OwnSignature,
+    OwnSignatures,
+    Runner,
+)
+from modelet.errors import InvalidSpec, ModeletError, ModelLoadFailed, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.binding import bind, draft_signatures
 from modelet.serving.binding_own import bind_own, explain_faults, require_usable
 from modelet.serving.model import ServedModel
 from modelet.serving.one_row import RowByRow, takes_one_row
 from modelet.serving.optional_inputs import with_optional_inputs
+from modelet.serving.pace import Pace
+from modelet.serving.placement import Share, place
 from modelet.serving.probe import Unending, warm_up
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE
@@ -21,18 +30,8 @@ from modelet.serving.sources import ModelSource
 from modelet.serving.triton.config import TritonConfig
 from modelet.serving.triton.reshaping import configure
 from modelet.serving.triton.selecting import select_aliases, select_nodes
-from modelet.spec.handoff import GpuSettings
+from modelet.spec.inference import Inference
 from modelet.storage import ModelFiles
-
-logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Share:
-    """The part of the machine that one model may use."""
-
-    cpus: int
-    gpu: GpuSettings | None
 
 
 def load_version(source: ModelSource, version: int, files: ModelFiles, share: Share) -> ServedModel:
@@ -70,7 +69,7 @@ def _load(
     kept = [each for each in stored.values() if each.name not in replaced]
 
     cuts = [each.cut for each in (ordered, *declared) if each] + [each.cut for each in kept]
-    hardware, runners = _place(backend, cuts, share)
+    hardware, runners = place(backend, cuts, share, spec.inference)
     shared = {
         cut: Batcher(RowByRow(runner) if takes_one_row(runner) else runner)
         for cut, runner in runners.items()
@@ -103,12 +102,7 @@ def _load(
     ]
     signatures += [bind(each, shared[each.cut], backend.classifier, files) for each in declared]
     for batcher in dict.fromkeys(each.batcher for each in (positional, *signatures) if each):
-        if spec.inference.max_batch_size == 1:
-            batcher.why_not_merged = "spec.model.inference.maxBatchSize is 1"
-        if probe:
-            warm_up(batcher, hardware.workers)
-        else:
-            batcher.why_not_merged = "The model did not finish on made-up inputs"
+        _settle_merging(batcher, spec.inference, hardware, probe)
 
     definitions = owner.definitions if owner else {}
     partial = {each.name: each for each in signatures if each.own and each.own.left_out}
@@ -164,19 +158,27 @@ def _open(source: ModelSource, files: ModelFiles, share: Share) -> Backend:
     return backend
 
 
-def _place(
-    backend: Backend, cuts: Sequence[Cut], share: Share
-) -> tuple[Hardware, dict[Cut, Runner]]:
-    if gpu := share.gpu:
-        hardware = Hardware("cuda", gpu.count, threads_per_worker=max(1, share.cpus // gpu.count))
-        try:
-            return hardware, backend.load(cuts, hardware)
-        except GpuUnavailable as error:
-            if not gpu.allow_cpu_fallback:
-                raise GpuUnavailable(
-                    f"{error} To run on the CPU, set spec.gpu.allowCpuFallback, or pass "
-                    "--device cpu to `modelet serve`."
-                ) from error
-            logger.warning("Running on the CPU, as spec.gpu.allowCpuFallback allows. %s", error)
-    hardware = Hardware("cpu", workers=1, threads_per_worker=share.cpus)
-    return hardware, backend.load(cuts, hardware)
+def _settle_merging(batcher: Batcher, settings: Inference, hardware: Hardware, probe: bool) -> None:
+    runner = batcher.runner
+    # The proof also shows that shapes alone decide the work, unless there are texts.
+    is_steady = not batcher.why_not_merged and all(spec.dtype != STRING for spec in runner.inputs)
+    if is_steady and hardware.device == "cpu" and settings.mode != "Sequential":
+        batcher.pace = Pace()
+    vouched = settings.merging == "Always"
+    if settings.merging == "Never":
+        batcher.why_not_merged = settings.why_not_merged
+    elif vouched and _has_rows_to_merge(runner):
+        batcher.overruled, batcher.why_not_merged = batcher.why_not_merged, None
+    if probe:
+        warm_up(batcher, hardware.devices, vouched=vouched)
+    elif not vouched:
+        batcher.why_not_merged = "The model did not finish on made-up inputs"
+
+
+def _has_rows_to_merge(runner: Runner) -> bool:
+    return (
+        not runner.has_state
+        and runner.why_rows_mix != RowByRow.why_rows_mix
+        and any(spec.has_rows for spec in runner.inputs)
+        and all(spec.has_rows for spec in runner.outputs)
+    )

@@ -1,12 +1,15 @@
 """One loaded version of a model, as every protocol calls it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from modelet.backends.base import Example, Hardware, InputsRefused, Runner, Tensor, format_shape
 from modelet.errors import InvalidRequest, UnknownSignature, Unsupported, listed, quoted
-from modelet.serving.batching import Batcher
+from modelet.serving.batching import Batcher, Tensors
 from modelet.serving.examples import read_examples
+from modelet.serving.memo import Memo
 from modelet.serving.results import Classes, Classification, Regression
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
@@ -42,8 +45,10 @@ class ServedModel:
     definitions: Mapping[str, bytes]
     """A SavedModel's serialised `SignatureDef`s, but for those that a declared one replaces."""
     scheduler: Scheduler
+    memo: Memo[Hashable, Any] = field(default_factory=Memo)
+    """For what a protocol has prepared for this version, which then goes when it does."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.source.name
 
@@ -76,12 +81,15 @@ class ServedModel:
             f"Its signatures are {listed([*self.signatures, *self.faults])}."
         )
 
-    async def predict(self, signature: Signature, tensors: Sequence[Tensor]) -> list[Tensor]:
-        return await self._run(signature.batcher, tensors, signature, tensors)
+    def why_not_merged(self, signature: Signature) -> str | None:
+        return self.scheduler.settings.why_not_merged or signature.batcher.why_not_merged
+
+    def predict(self, signature: Signature, tensors: Tensors) -> Awaitable[Tensors]:
+        return self._run(signature.batcher, tensors, signature, tensors)
 
     async def predict_only(
         self, signature: Signature, tensors: Sequence[Tensor], names: Sequence[str]
-    ) -> list[Tensor]:
+    ) -> Tensors:
         """The outputs with these distinct names. A stored signature computes no others."""
         if not signature.own or len(names) == len(signature.outputs):
             results = await self.predict(signature, tensors)
@@ -141,8 +149,8 @@ class ServedModel:
             raise Unsupported(self.faults[name])
 
     async def _run(
-        self, batcher: Batcher, fed: Sequence[Tensor], signature: Signature, given: Sequence[Tensor]
-    ) -> list[Tensor]:
+        self, batcher: Batcher, fed: Tensors, signature: Signature, given: Tensors
+    ) -> Tensors:
         """A refusal is told in terms of the signature, and of what was `given` for its inputs."""
         try:
             return await self.scheduler.run(batcher, fed)

@@ -46,6 +46,9 @@ class RowByRow:
                 "The model gives these rows outputs of different shapes. Send one row a request."
             ) from error
 
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        self._runner.interrupt(worker, on=on)
+
     def abort(self) -> None:
         self._runner.abort()
 

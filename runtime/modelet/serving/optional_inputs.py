@@ -1,11 +1,11 @@
 """Offers the inputs for which a model stores a default."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from modelet.backends.base import Backend, Cut, Runner, Tensor
 from modelet.backends.defaults import StoresDefaults
-from modelet.serving.batching import Batcher, Outcome, Tensors
+from modelet.serving.batching import Batcher, Layout, Outcome, Tensors
 from modelet.serving.signature import Input, Signature
 from modelet.serving.triton.config import TritonConfig
 from modelet.serving.triton.reshaping import View, served_config, views
@@ -54,15 +54,15 @@ class _OptionalBatcher(Batcher):
         self._defaults = defaults
         self._required = len(runner.inputs)
 
-    def rows(self, tensors: Tensors) -> int:
-        return super().rows(tensors[: self._required])
+    def layout(self, tensors: Tensors) -> Layout:
+        rows, key = super().layout(tensors[: self._required])
+        return rows, key if len(self._fed(tensors)) == self._required else None
 
-    def merge_key(self, tensors: Tensors, rows: int) -> Hashable | None:
-        fed = self._fed(tensors)
-        return super().merge_key(fed, rows) if len(fed) == self._required else None
+    def run(self, requests: Sequence[Tensors], rows: Sequence[int], worker: int) -> list[Outcome]:
+        return super().run(list(map(self._fed, requests)), rows, worker)
 
-    def run(self, requests: Sequence[Tensors], worker: int) -> Sequence[Outcome]:
-        return super().run(list(map(self._fed, requests)), worker)
+    def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
+        return super().run_split(self._fed(tensors), rows, size, worker)
 
     def _fed(self, tensors: Tensors) -> list[Tensor]:
         required, optional = list(tensors[: self._required]), tensors[self._required :]

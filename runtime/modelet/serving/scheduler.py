@@ -7,23 +7,27 @@ All state belongs to the event loop. Worker threads only run the model.
 """
 
 import asyncio
-import time
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
+from itertools import cycle, repeat, takewhile
+from time import perf_counter
 from typing import Protocol
 
-from modelet.backends.base import Tensor
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
-from modelet.serving.batching import Batcher, Outcome, Tensors
+from modelet.serving.batching import Batcher, Tensors
 from modelet.serving.cpus import usable_cpus
-from modelet.spec.model import Inference
+from modelet.spec.inference import Inference
 
 
 class BatchObserver(Protocol):
-    def __call__(self, *, rows: int, waits: Sequence[float], seconds: float) -> None:
-        """A batch has run. `waits` has the seconds that each of its requests spent queued."""
+    def __call__(self, *, rows: int, runs: int, waits: Sequence[float], seconds: float) -> None:
+        """A batch has ended, which took several runs if it is one request that was split.
+
+        `waits` has the seconds that each of its requests spent queued.
+        """
 
 
 @dataclass(eq=False, slots=True)
@@ -32,14 +36,66 @@ class _Job:
     tensors: Tensors
     rows: int
     key: Hashable | None
+    worker: int | None
+    """The one that must run it, if any."""
     queued_at: float
-    answer: asyncio.Future[list[Tensor]]
+    answer: asyncio.Future[Tensors]
+
+    def fail(self, error: Exception) -> None:
+        if not self.answer.done():
+            self.answer.set_exception(error)
+
+
+class _Batch:
+    def __init__(self, jobs: list[_Job], worker: int, max_rows: int) -> None:
+        self.jobs = jobs
+        self.worker = worker
+        self.batcher, self.key = jobs[0].batcher, jobs[0].key
+        self._max_rows = max_rows
+        self._rows_of_each = [job.rows for job in jobs]
+        self.rows = sum(self._rows_of_each)
+        self.runs = 1 if self.key is None else math.ceil(self.rows / max_rows)
+        self.outcomes: Sequence[Tensors | Exception] = ()
+        self.started = self.seconds = 0.0
+        self.interrupted = False
+
+    @property
+    def is_quick(self) -> bool:
+        pace = self.batcher.pace
+        return bool(pace and self.runs == 1 and self.key and pace.is_quick(self.key, self.rows))
+
+    def run(self) -> None:
+        """Blocks."""
+        self.started = perf_counter()
+        requests, batcher = [job.tensors for job in self.jobs], self.batcher
+        try:
+            if self.runs > 1:
+                self.outcomes = [
+                    batcher.run_split(requests[0], self.rows, self._max_rows, self.worker)
+                ]
+            else:
+                self.outcomes = batcher.run(requests, self._rows_of_each, self.worker)
+        except Exception as crash:
+            self.outcomes = [crash] * len(requests)
+        self.seconds = perf_counter() - self.started
+
+    def answer(self) -> None:
+        succeeded = True
+        for job, outcome in zip(self.jobs, self.outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                succeeded = False
+                job.fail(outcome)
+            elif not job.answer.done():
+                job.answer.set_result(outcome)
+        # A run that failed may have ended long before a whole one would.
+        if succeeded and self.key and self.batcher.pace:
+            self.batcher.pace.note(self.key, self.rows, self.seconds)
 
 
 @cache
-def _threads() -> ThreadPoolExecutor:
+def _threads(at_least: int) -> ThreadPoolExecutor:
     """Shared, so that a thousand models do not hold a thousand threads."""
-    return ThreadPoolExecutor(max(16, 2 * usable_cpus()), "worker")
+    return ThreadPoolExecutor(max(at_least, 2 * usable_cpus()), "worker")
 
 
 class Scheduler:
@@ -48,89 +104,171 @@ class Scheduler:
     def __init__(self, settings: Inference, *, workers: int) -> None:
         self.settings = settings
         self.observer: BatchObserver | None = None
-        # A dict keeps order, and lets a job that timed out leave from the middle.
+        self._merges = settings.why_not_merged is None
+        self._max_waiting = settings.max_queue_size
+        self._threads = _threads(max(16, workers))
+        self._turns: Iterator[int | None] = (
+            cycle(range(workers)) if settings.load_balance == "RoundRobin" else repeat(None)
+        )
+        # A dict keeps order, and lets a job that is given up leave from the middle.
         self._queue: dict[_Job, None] = {}
         self._idle = list(range(workers))
+        self._running: dict[int, _Batch] = {}
+        self._dispatch_is_due = False
+        self._longest_run = 0.0
+        """In seconds, among the recent ones."""
+        self._deadline: asyncio.TimerHandle | None = None
+        self._loop: asyncio.AbstractEventLoop
 
     @property
     def waiting(self) -> int:
         return len(self._queue)
 
-    async def run(self, batcher: Batcher, tensors: Tensors) -> list[Tensor]:
-        if len(self._queue) >= self.settings.max_queue_size:
+    def require_room(self) -> None:
+        """`run` does this too. Asking first saves reading a request only to refuse it."""
+        if len(self._queue) < self._max_waiting:
+            return
+        self._dispatch()
+        if len(self._queue) >= self._max_waiting:
             raise QueueFull(
                 f"The queue is full, with {len(self._queue)} requests waiting. Try again shortly. "
                 "If this lasts, add replicas or raise spec.model.inference.maxQueueSize."
             )
-        loop = asyncio.get_running_loop()
-        rows = batcher.rows(tensors)
-        key = batcher.merge_key(tensors, rows)
-        job = _Job(batcher, tensors, rows, key, time.perf_counter(), loop.create_future())
-        deadline = loop.call_later(self.settings.timeout_seconds, self._expire, job)
-        self._queue[job] = None
-        self._dispatch()
-        try:
-            return await job.answer
-        finally:
-            deadline.cancel()
-            self._queue.pop(job, None)
 
-    def _expire(self, job: _Job) -> None:
-        if job.answer.done():
-            return
-        limit = f"{self.settings.timeout_seconds:g} s (spec.model.inference.timeoutSeconds)"
-        if job in self._queue:
-            del self._queue[job]
-            job.answer.set_exception(
-                QueueTimeout(f"No worker was free within {limit}. Try again, or add replicas.")
-            )
-        else:
-            job.answer.set_exception(
-                RunTimeout(f"The model did not finish within {limit}. Send less, or raise that.")
-            )
+    async def run(self, batcher: Batcher, tensors: Tensors) -> Tensors:
+        """Cancelling this drops the work, and stops a run that nobody else waits for."""
+        if not self._queue:
+            self._loop = asyncio.get_running_loop()  # Which is too slow to ask for each time.
+        self.require_room()
+        rows, key = batcher.layout(tensors)
+        answer: asyncio.Future[Tensors] = self._loop.create_future()
+        job = _Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer)
+        self._queue[job] = None
+        if not self._merges:
+            self._dispatch()
+        elif not self._dispatch_is_due:
+            self._dispatch_soon()
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            self._queue.pop(job, None)
+            self._interrupt_unwanted()
+            raise
+
+    def _dispatch_soon(self) -> None:
+        """Requests that came in the same turn of the loop thus share a batch."""
+        if self._idle and self._queue and not self._dispatch_is_due:
+            self._dispatch_is_due = True
+            self._loop.call_soon(self._dispatch)
 
     def _dispatch(self) -> None:
-        while self._idle and self._queue:
-            worker, batch = self._idle.pop(), self._take_batch()
-            running = asyncio.get_running_loop().run_in_executor(
-                _threads(), batch[0].batcher.run, [job.tensors for job in batch], worker
-            )
-            running.add_done_callback(partial(self._finish, batch, worker, time.perf_counter()))
+        self._dispatch_is_due = False
+        for worker in self._idle.copy():
+            if not self._queue:
+                break
+            if not (jobs := self._pick(worker)):
+                continue
+            batch = _Batch(jobs, worker, self.settings.max_batch_size)
+            if batch.is_quick:
+                self._take(batch)
+                batch.run()
+                self._report(batch)
+                self._dispatch_soon()  # Not at once, so that the loop gets its turn.
+                continue
+            # The other idle workers get their share, or a batch would leave their cores unused.
+            if len(jobs) > (share := math.ceil(len(self._queue) / len(self._idle))):
+                batch = _Batch(jobs[:share], worker, self.settings.max_batch_size)
+            self._take(batch)
+            self._idle.remove(worker)
+            self._running[worker] = batch
+            self._threads.submit(self._run_aside, batch, self._loop)
+        if self._running and not self._deadline:
+            self._expire_overdue()
 
-    def _take_batch(self) -> list[_Job]:
+    def _pick(self, worker: int) -> list[_Job]:
         waiting = iter(self._queue)
-        first = next(waiting)
-        batch, room = [first], self.settings.max_batch_size - first.rows
-        if first.key is not None:
+        first = next((job for job in waiting if job.worker in (None, worker)), None)
+        if first is None:
+            return []
+        jobs, key, room = [first], first.key, self.settings.max_batch_size - first.rows
+        if self._merges and key is not None:
             for job in waiting:
                 if room <= 0:
                     break
-                if job.key == first.key and job.rows <= room:
-                    batch.append(job)
+                if job.key == key and job.rows <= room:
+                    jobs.append(job)
                     room -= job.rows
-        for job in batch:
-            del self._queue[job]
-        return batch
+        return jobs
 
-    def _finish(
-        self,
-        batch: list[_Job],
-        worker: int,
-        started: float,
-        running: asyncio.Future[Sequence[Outcome]],
-    ) -> None:
-        seconds = time.perf_counter() - started
-        self._idle.append(worker)
+    def _take(self, batch: _Batch) -> None:
+        for job in batch.jobs:
+            del self._queue[job]
+
+    def _run_aside(self, batch: _Batch, loop: asyncio.AbstractEventLoop) -> None:
+        batch.run()
+        loop.call_soon_threadsafe(self._finish, batch)
+
+    def _finish(self, batch: _Batch) -> None:
+        if batch.interrupted:
+            batch.batcher.interrupt(batch.worker, on=False)
+        del self._running[batch.worker]
+        self._idle.append(batch.worker)
+        self._longest_run = max(batch.seconds, self._longest_run * 0.9)
+        self._refuse_hopeless()
         self._dispatch()
-        crash = running.exception()
-        outcomes = [crash] * len(batch) if crash else running.result()
-        for job, outcome in zip(batch, outcomes, strict=True):
-            if job.answer.done():
-                continue
-            if isinstance(outcome, BaseException):
-                job.answer.set_exception(outcome)
-            else:
-                job.answer.set_result(outcome)
+        self._report(batch)
+        if self._deadline and not self._running:
+            self._deadline.cancel()
+            self._deadline = None
+
+    def _report(self, batch: _Batch) -> None:
+        batch.answer()
         if self.observer:
-            waits = [started - job.queued_at for job in batch]
-            self.observer(rows=sum(job.rows for job in batch), waits=waits, seconds=seconds)
+            started = batch.started
+            waits = [started - job.queued_at for job in batch.jobs]
+            self.observer(rows=batch.rows, runs=batch.runs, waits=waits, seconds=batch.seconds)
+
+    def _refuse_hopeless(self) -> None:
+        """Under lasting overload each run would otherwise start too late, and none would count."""
+        timeout = self.settings.timeout_seconds
+        self._refuse_queued_before(
+            perf_counter() - max(timeout / 2, timeout - 2 * self._longest_run)
+        )
+
+    def _refuse_queued_before(self, cutoff: float) -> None:
+        for job in list(takewhile(lambda job: job.queued_at <= cutoff, self._queue)):
+            del self._queue[job]
+            job.fail(
+                QueueTimeout(
+                    f"No worker was free in time to answer within {self._limit}. "
+                    "Try again, or add replicas."
+                )
+            )
+
+    def _expire_overdue(self) -> None:
+        """One timer, set for the oldest request, serves all. Only a thread makes any wait long."""
+        now = perf_counter()
+        cutoff = now - self.settings.timeout_seconds
+        self._refuse_queued_before(cutoff)
+        oldest = next((job.queued_at for job in self._queue), now)
+        for job in (job for batch in self._running.values() for job in batch.jobs):
+            if job.queued_at > cutoff:
+                oldest = min(oldest, job.queued_at)
+            else:
+                job.fail(
+                    RunTimeout(
+                        f"The model did not finish within {self._limit}. Send less, or raise that."
+                    )
+                )
+        self._deadline = self._loop.call_later(oldest - cutoff, self._expire_overdue)
+        self._interrupt_unwanted()
+
+    @property
+    def _limit(self) -> str:
+        return f"{self.settings.timeout_seconds:g} s (spec.model.inference.timeoutSeconds)"
+
+    def _interrupt_unwanted(self) -> None:
+        for batch in self._running.values():
+            if not batch.interrupted and all(job.answer.done() for job in batch.jobs):
+                batch.interrupted = True
+                batch.batcher.interrupt(batch.worker, on=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from modelet.backends.base import Example, OwnRunner, Tensor, TensorSpec, format_shape
+from modelet.backends.base import Example, OwnRunner, Shape, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, listed
 from modelet.serving.batching import Batcher
 from modelet.serving.results import Classification, Regression
@@ -37,12 +37,17 @@ class Input:
     def title(self) -> str:
         return f"Input {self.name!r}"
 
+    @cached_property
+    def _row_shape(self) -> Shape | None:
+        """Most inputs are any number of rows of one shape, which is quick to check."""
+        return (self.spec.shape or ())[1:] or None if self.spec.has_rows else None
+
     def read(self, nested: object, dialect: Dialect) -> Tensor:
         tensor = to_tensor(nested, self.spec, dialect, what=self.title, null_as=self.null_as)
         return self.fit(tensor)
 
     def fit(self, tensor: Tensor) -> Tensor:
-        if self.spec.admits(tensor.shape):
+        if tensor.shape[1:] == self._row_shape or self.spec.admits(tensor.shape):
             return tensor
         is_column = self.spec.shape is not None and self.spec.shape[1:] == (1,)
         if is_column and tensor.ndim == 1 and self.spec.admits((len(tensor), 1)):

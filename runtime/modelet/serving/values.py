@@ -3,7 +3,10 @@
 import base64
 import json
 import math
+import struct
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any, NoReturn
 
@@ -25,6 +28,9 @@ _PLAIN_TYPES: dict[str, set[type]] = {
     "b": {bool},
     "O": {bytes},
 }
+# For a short list, `struct` is faster than numpy, and checks the range by itself.
+_MAX_STRUCT_VALUES = 4096
+_STRUCT_CODES = {np.dtype(f"<{code}"): code for code in "fdbBhHiIqQ"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,16 @@ class Dialect:
 
 
 STRICT = Dialect(non_finite_as_words=True, float32_overflows=False)
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Rectangular nested lists that start with a number, which a parser has left unread."""
+
+    shape: tuple[int, ...]
+    read: Callable[..., Any]
+    """All values as float64 (`of_type="d"`) or int64 ("i"). Raises if one is anything else."""
+    unpack: Callable[[], list[Any]]
 
 
 class _Unfit(Exception):
@@ -51,9 +67,14 @@ def to_tensor(
             f"{what} is {spec.type_name}, which JSON cannot carry. Send it in binary."
         )
     shape, values, types = _flatten(nested, spec, what)
+    if Packed in types:
+        if (tensor := _read_packed(values, types, spec.dtype, len(shape))) is not None:
+            return tensor.reshape(*shape, *values[0].shape)
+        lists = [each.unpack() if type(each) is Packed else each for each in values]
+        return to_tensor(lists if shape else lists[0], spec, dialect, what=what, null_as=null_as)
     if types <= _PLAIN_TYPES[spec.dtype.kind]:
         try:
-            return _pack(values, spec, dialect).reshape(shape)
+            return _pack(values, shape, spec, dialect)
         except _Unfit:
             pass  # The slow way finds which value it was.
 
@@ -66,12 +87,13 @@ def to_tensor(
         except _Unfit as error:
             _refuse(what, spec, value, _position(index, shape), str(error))
     try:
-        return _pack(converted, spec, dialect).reshape(shape)
+        return _pack(converted, shape, spec, dialect)
     except _Unfit as error:
         index = _first_out_of_range(converted, spec, dialect)
         _refuse(what, spec, values[index], _position(index, shape), str(error))
 
 
+@cache
 def is_plain(dtype: np.dtype[Any]) -> bool:
     """Whether Python's own numbers and strings can stand for the type's values."""
     return dtype.kind in _PLAIN_TYPES and dtype.type.__module__ == "numpy"
@@ -82,6 +104,8 @@ def describe(value: object) -> str:
     match value:
         case list():
             return f"a list of {len(value)}" if value else "an empty list"
+        case Packed():
+            return f"a list of {value.shape[0]}"
         case dict():
             return f"an object with the keys {json.dumps(list(value)[:5])[:80]}"
         case str():
@@ -100,14 +124,37 @@ def _flatten(nested: object, spec: TensorSpec, what: str) -> tuple[list[int], li
     """Goes level by level, so that the loops over elements all run in C."""
     shape: list[int] = []
     level: list[Any] = [nested]
-    while list in (types := set(map(type, level))):
+    while len(level) == 1 and type(level[0]) is list and len(shape) < MAX_RANK:
+        level = level[0]
+        shape.append(len(level))
+    while list in (types := set(map(type, level))) and Packed not in types:
         if len(types) > 1 or len(set(map(len, level))) > 1:
             _refuse_ragged(level, shape, spec, what)
         if len(shape) == MAX_RANK:
             raise InvalidRequest(f"{what} must be {spec}, but has over {MAX_RANK} dimensions.")
         shape.append(len(level[0]))
-        level = level[0] if len(level) == 1 else list(chain.from_iterable(level))
+        level = list(chain.from_iterable(level))
     return shape, level, types
+
+
+def _read_packed(
+    values: list[Packed], types: set[type], dtype: np.dtype[Any], outer_rank: int
+) -> Tensor | None:
+    """The flat values. None if anything is amiss, which the lists themselves will then show."""
+    if dtype.kind not in "fiu" or len(types) > 1 or len({each.shape for each in values}) > 1:
+        return None
+    shape = values[0].shape
+    code, wide = ("d", np.float64) if dtype.kind == "f" else ("i", np.int64)
+    try:
+        parts = [np.frombuffer(each.read(of_type=code), wide) for each in values]
+        numbers = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        with np.errstate(over="raise"):
+            tensor = numbers.astype(dtype)
+    except (TypeError, ValueError, FloatingPointError):
+        return None
+    fits = dtype.kind == "f" or np.array_equal(tensor, numbers)
+    is_whole = tensor.size == len(values) * math.prod(shape)
+    return tensor if fits and is_whole and outer_rank + len(shape) <= MAX_RANK else None
 
 
 def _convert(value: Any, spec: TensorSpec, dialect: Dialect) -> object:
@@ -142,14 +189,25 @@ def _string(value: Any) -> bytes:
     raise _Unfit
 
 
-def _pack(values: list[Any], spec: TensorSpec, dialect: Dialect) -> Tensor:
+def _pack(values: list[Any], shape: list[int], spec: TensorSpec, dialect: Dialect) -> Tensor:
+    code = _STRUCT_CODES.get(spec.dtype)
+    if code and len(values) <= _MAX_STRUCT_VALUES:
+        try:
+            return np.ndarray(shape, spec.dtype, _packer(code, len(values))(*values))
+        except (struct.error, OverflowError):
+            pass  # The dialect may allow it.
     overflows = dialect.float32_overflows and spec.dtype == np.float32
     try:
         with np.errstate(over="ignore" if overflows else "raise"):
-            return np.array(values, spec.dtype)
+            return np.array(values, spec.dtype).reshape(shape)
     except (OverflowError, FloatingPointError) as error:
         limits = np.finfo(spec.dtype) if spec.dtype.kind == "f" else np.iinfo(spec.dtype)
         raise _Unfit(f"The range of {spec.type_name} is {limits.min} to {limits.max}.") from error
+
+
+@lru_cache(maxsize=256)
+def _packer(code: str, count: int) -> Callable[..., bytes]:
+    return struct.Struct(f"<{count}{code}").pack
 
 
 def _first_out_of_range(values: list[Any], spec: TensorSpec, dialect: Dialect) -> int:
@@ -157,7 +215,7 @@ def _first_out_of_range(values: list[Any], spec: TensorSpec, dialect: Dialect) -
     while high - low > 1:
         middle = (low + high) // 2
         try:
-            _pack(values[low:middle], spec, dialect)
+            _pack(values[low:middle], [middle - low], spec, dialect)
             low = middle
         except _Unfit:
             high = middle

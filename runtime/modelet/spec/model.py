@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_v
 
 from modelet.errors import listed
 from modelet.spec.base import KEYED_BY_NAME, AnyJson, Schema, cel, refuse_repeats
+from modelet.spec.inference import Inference
 from modelet.spec.uri import CLUSTER_URI_RULES, ModelUri, parse_uri
 from modelet.spec.versions import Versions
 
@@ -162,35 +163,6 @@ class Signature(Schema):
             if "classes" in outputs:
                 raise ValueError("class labels have no effect beside a 'classes' output")
         return self
-
-
-class Inference(Schema):
-    """How requests are queued, merged and run."""
-
-    max_batch_size: int = Field(
-        64,
-        ge=1,
-        description="The most rows that requests are merged into; 1 turns merging off. Larger "
-        "batches raise throughput, and each caller waits for the whole batch. Default: 64.",
-    )
-    max_queue_size: int = Field(
-        1024,
-        ge=1,
-        description="The most requests that may wait; more are refused at once. A longer queue "
-        "absorbs bursts, at the cost of memory and latency. Default: 1024.",
-    )
-    timeout_seconds: float = Field(
-        30,
-        gt=0,
-        le=3600,
-        description="How long a request may wait and run before it is failed. Default: 30.",
-    )
-    allow_tf32: bool = Field(
-        False,
-        alias="allowTF32",
-        description="Let a GPU compute float32 with a 10-bit mantissa, which is faster and changes "
-        "answers in about the third digit. Needs spec.gpu. Default: false.",
-    )
 
 
 class Model(Schema):

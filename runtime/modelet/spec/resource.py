@@ -20,6 +20,9 @@ __all__ = ["API_VERSION", "GROUP", "KIND", "InferenceService", "Metadata", "Spec
 
 _MODEL_OR_MODELS = "set exactly one of model and models"
 _TF32_NEEDS_GPU = "a model's inference.allowTF32 has no effect without gpu"
+_WORKER_FOR_EACH_GPU = (
+    "a model's inference.workers counts the workers on all GPUs, so it must be at least gpu.count"
+)
 _SAVED_MODEL_NEEDS_CPU = (
     "a SavedModel runs only on the CPU. Remove gpu, or export the model to ONNX"
 )
@@ -39,6 +42,9 @@ def _no_model(condition: str) -> str:
 
 
 _USES_TF32 = "has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32"
+_IDLES_A_GPU = (
+    "has(m.inference) && has(m.inference.workers) && m.inference.workers < self.gpu.count"
+)
 _IS_SAVED_MODEL = "has(m.format) && m.format == 'SavedModel'"
 
 
@@ -50,6 +56,10 @@ class Spec(Schema):
             ("has(self.model) != has(self.models)", _MODEL_OR_MODELS),
             (f"has(self.gpu) || ({_no_model(_USES_TF32)})", _TF32_NEEDS_GPU),
             (f"!has(self.gpu) || ({_no_model(_IS_SAVED_MODEL)})", _SAVED_MODEL_NEEDS_CPU),
+            (
+                f"!has(self.gpu) || !has(self.gpu.count) || ({_no_model(_IDLES_A_GPU)})",
+                _WORKER_FOR_EACH_GPU,
+            ),
         )
     )
 
@@ -103,6 +113,9 @@ class Spec(Schema):
             raise ValueError(_SAVED_MODEL_NEEDS_CPU)
         if not self.gpu and any(model.inference.allow_tf32 for model in self.all_models):
             raise ValueError(_TF32_NEEDS_GPU)
+        workers = filter(None, (model.inference.workers for model in self.all_models))
+        if self.gpu and any(count < self.gpu.count for count in workers):
+            raise ValueError(_WORKER_FOR_EACH_GPU)
         return self
 
 

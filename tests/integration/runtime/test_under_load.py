@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 
 PREDICT = "/v1/models/m:predict"
 ENDLESS = 2**62
-PATIENT = {"inference": {"timeoutSeconds": 120}}
+PATIENT = {"inference": {"timeoutSeconds": 120, "workers": 1}}
 
 
 def slow_call(server, steps, x=1):
@@ -43,7 +43,7 @@ def test_concurrent_callers_are_merged_and_each_gets_its_own_answer(start, servi
 
 
 def test_overload_is_refused_promptly_and_probes_still_answer(start, service_file):
-    inference = {"maxQueueSize": 1, "timeoutSeconds": 4}
+    inference = {"maxQueueSize": 1, "timeoutSeconds": 4, "workers": 1}
     server = start(service_file(SLOW, model={"inference": inference}))
     with ThreadPoolExecutor() as callers:
         accepted = [callers.submit(slow_call, server, ENDLESS) for _ in range(2)]

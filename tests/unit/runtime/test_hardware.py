@@ -11,7 +11,7 @@ from modelet.errors import GpuUnavailable
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.versions import manager
 from modelet.spec.handoff import GpuSettings
-from tests.support.models import HALF_PLUS_TWO
+from tests.support.models import DENSE, HALF_PLUS_TWO
 
 V1 = "4:memory:/other\n2:cpu,cpuacct:/kubepods/pod\n0::/"
 
@@ -57,9 +57,14 @@ def sessions(monkeypatch):
 
 def test_the_session_gets_that_many_threads_and_status_says_so(serve, sessions, monkeypatch):
     monkeypatch.setattr(manager, "usable_cpus", lambda: 3)
-    (model,) = serve(HALF_PLUS_TWO).get("/status").json()["models"][0]["versions"]
+    (model,) = serve(DENSE).get("/status").json()["models"][0]["versions"]
     assert (model["workers"], model["threadsPerWorker"]) == (1, 3)
     assert [options.intra_op_num_threads for options, *_ in sessions] == [3]
+
+
+def test_workers_share_one_session_and_so_its_weights(load, sessions):
+    assert load(DENSE, inference={"workers": 4}).hardware.workers == 4
+    assert len(sessions) == 1
 
 
 def test_signatures_share_one_session(load, sessions):

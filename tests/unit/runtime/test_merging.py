@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from modelet.backends.base import TensorSpec
+from modelet.backends.onnx.runner import OnnxRunner
 from modelet.errors import InvalidRequest
 from modelet.serving.batching import Batcher
 from modelet.serving.probe import warm_up
-from tests.support.models import HALF_PLUS_TWO, TEMPERED
+from tests.support.models import DENSE, HALF_PLUS_TWO, TEMPERED
 
 QUANTISED = """(float[N, 2] x) => (float[N, 2] y) {
     q, scale, zero = DynamicQuantizeLinear(x)
@@ -27,12 +28,20 @@ FLATTENED = "(float[N, 2] x) => (float[M] y) <int64[1] flat = {-1}> { y = Reshap
 LOOKUP = "(int64[N] x) => (float[N] y) <float[3] table = {10, 11, 12}> { y = Gather(table, x) }"
 
 
+@pytest.fixture
+def load(load):
+    """With one worker, batches do not depend on the machine's cores."""
+    return lambda graph, inference=(), **fields: load(
+        graph, inference={"workers": 1, **dict(inference)}, **fields
+    )
+
+
 def floats(*tensors):
     return [np.array(tensor, np.float32) for tensor in tensors]
 
 
 def at_once(model, *requests):
-    """The answers, and each batch's number of callers. The first finds the worker idle."""
+    """The answers, and each batch's number of callers."""
     batches = []
     model.scheduler.observer = lambda *, waits, **_: batches.append(len(waits))
 
@@ -51,10 +60,10 @@ def test_waiting_callers_share_a_batch_and_get_their_own_rows(load):
     rows = [[[0]], [[2], [4]], [[6]], [[8], [10], [12]]]
     answers, batches = at_once(load(HALF_PLUS_TWO), *(("", floats(each)) for each in rows))
     assert answers == [[[[2]]], [[[3], [4]]], [[[5]]], [[[6], [7], [8]]]]
-    assert batches == [1, 3]
+    assert batches == [4]
 
 
-@pytest.mark.parametrize(("limit", "expected"), [(4, [1, 2, 2, 1]), (1, [1] * 6)])
+@pytest.mark.parametrize(("limit", "expected"), [(4, [2, 2, 2]), (5, [2, 2, 2]), (1, [1] * 6)])
 def test_a_batch_stops_at_max_batch_size_rows(load, limit, expected):
     model = load(HALF_PLUS_TWO, inference={"maxBatchSize": limit})
     assert at_once(model, *[("", floats([[1], [2]]))] * 6)[1] == expected
@@ -79,10 +88,76 @@ def test_callers_are_not_merged_where_rows_meet(load, graph, culprit):
 
 
 def test_status_says_why_merging_is_off(serve):
-    (model,) = serve(QUANTISED).get("/status").json()["models"]
-    merging = model["versions"][0]["signatures"][0]["merging"]
+    merging = merging_of(serve(QUANTISED))
     assert merging["enabled"] is False
     assert "DynamicQuantizeLinear" in merging["reason"]
+
+
+def merging_of(client):
+    (model,) = client.get("/status").json()["models"]
+    return model["versions"][0]["signatures"][0]["merging"]
+
+
+@pytest.mark.parametrize(
+    ("inference", "reason"),
+    [
+        ({"merging": "Never"}, "merging is Never"),
+        ({"mode": "InPlace"}, "mode is InPlace"),
+        ({"maxBatchSize": 1}, "maxBatchSize is 1"),
+    ],
+)
+def test_status_names_the_setting_that_turned_merging_off(serve, inference, reason):
+    assert merging_of(serve(HALF_PLUS_TWO, inference=inference)) == {
+        "enabled": False,
+        "reason": f"spec.model.inference.{reason}",
+        "overruled": None,
+    }
+
+
+def test_the_user_can_vouch_for_a_model_and_status_keeps_the_doubt(load, serve):
+    vouched = {"merging": "Always"}
+    assert at_once(load(RARELY_COUPLED, vouched), *[("", floats([[1, 2]]))] * 3)[1] == [3]
+    merging = merging_of(serve(RARELY_COUPLED, inference=vouched))
+    assert merging["enabled"] is True
+    assert "ReduceMax" in merging["overruled"]
+
+
+@pytest.mark.parametrize("graph", [SUMMED, FLATTENED], ids=["summed", "flattened"])
+def test_vouching_cannot_merge_rows_that_cannot_be_handed_back(load, graph):
+    assert at_once(load(graph, {"merging": "Always"}), *[("", floats([[1, 2]]))] * 2)[1] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("graph", "inference", "expected"),
+    [
+        (HALF_PLUS_TWO, {}, [4, 4, 2]),
+        (HALF_PLUS_TWO, {"mode": "Sequential"}, [4, 4, 2]),
+        (HALF_PLUS_TWO, {"merging": "Never"}, [10]),
+        (RARELY_COUPLED.replace("N, 2", "N, 1"), {}, [10]),
+    ],
+    ids=["independent", "sequential", "never", "coupled"],
+)
+def test_a_large_request_is_split_only_where_rows_are_independent(
+    load, monkeypatch, graph, inference, expected
+):
+    request = ("", floats([[row * 500] for row in range(10)]))
+    whole = at_once(load(graph), request)[0]
+    model, sizes, run = load(graph, {"maxBatchSize": 4, **inference}), [], OnnxRunner.run
+
+    def noting_the_rows(runner, tensors, worker):
+        sizes.append(len(tensors[0]))
+        return run(runner, tensors, worker)
+
+    monkeypatch.setattr(OnnxRunner, "run", noting_the_rows)
+    assert at_once(model, request)[0] == whole
+    assert sizes == expected
+
+
+@pytest.mark.parametrize("inference", [{}, {"merging": "Always"}, {"maxBatchSize": 2}])
+def test_a_model_exported_for_one_row_takes_three_and_status_says_why(serve, inference):
+    client = serve(DENSE.replace("N", "1"), inference=inference)
+    assert client.answer("predict", instances=[[1, 2], [3, 4], [5, 6]]) == [[21], [43], [65]]
+    assert "exported with a batch size of 1" in merging_of(client)["reason"]
 
 
 def test_each_signature_gets_its_own_outputs(load):
@@ -90,7 +165,7 @@ def test_each_signature_gets_its_own_outputs(load):
     requests = [(name, floats([[2, 4]], [[2]])) for name in ("total", "hidden") * 3]
     answers, batches = at_once(load(TEMPERED, signatures=signatures), *requests)
     assert answers == [[[[3]]], [[[1, 2]]]] * 3
-    assert batches == [1, 3, 2]
+    assert batches == [3, 3]
 
 
 def test_only_equal_lengths_are_merged(load):
@@ -98,7 +173,7 @@ def test_only_equal_lengths_are_merged(load):
     rows = [[[1]], [[2, 3]], [[4]], [[5, 6]], [[7]]]
     answers, batches = at_once(model, *(("", floats(each)) for each in rows))
     assert answers == [[[[-1]]], [[[-2, -3]]], [[[-4]]], [[[-5, -6]]], [[[-7]]]]
-    assert batches == [1, 2, 2]
+    assert batches == [3, 2]
 
 
 def test_an_input_without_rows_must_be_equal_to_merge(load):
@@ -122,7 +197,7 @@ def test_a_request_whose_inputs_differ_in_rows_runs_alone(load):
 
 def test_a_failing_request_fails_alone(load):
     answers, batches = at_once(load(LOOKUP), *(("", [np.array([at])]) for at in (0, 1, 99, 2)))
-    assert batches == [1, 3]
+    assert batches == [4]
     assert isinstance(answers.pop(2), InvalidRequest)
     assert answers == [[[10]], [[11]], [[12]]]
 
@@ -130,7 +205,7 @@ def test_a_failing_request_fails_alone(load):
 def test_a_neighbours_nan_fails_nobody(load):
     model = load("(float[N] x) => (float[N] y) { y = Log(x) }")
     answers, batches = at_once(model, *(("", floats([x])) for x in (1, -1, 1, 0)))
-    assert batches == [1, 3]
+    assert batches == [4]
     assert answers[2:] == [[[0]], [[-np.inf]]]
 
 
@@ -161,19 +236,19 @@ class Misjudged:
 )
 def test_the_probe_is_a_second_line_of_defence(compute, reason):
     batcher = Batcher(Misjudged(compute))
-    warm_up(batcher, workers=1)
+    warm_up(batcher, devices=1)
     assert reason in batcher.why_not_merged
 
 
 def test_a_batch_that_loses_its_rows_is_run_again_apart():
     batcher = Batcher(Misjudged(lambda x: x.sum(axis=0, keepdims=True)))
-    outcomes = batcher.run([floats([[1, 2]]), floats([[3, 4]])], worker=0)
+    outcomes = batcher.run([floats([[1, 2]]), floats([[3, 4]])], [1, 1], worker=0)
     assert [output.tolist() for (output,) in outcomes] == [[[1, 2]], [[3, 4]]]
-    assert batcher.merge_key(floats([[1, 2]]), rows=1) is None
+    assert batcher.layout(floats([[1, 2]])) == (1, None)
 
 
 def test_a_shape_that_a_model_takes_but_does_not_declare_runs_alone():
     runner = Misjudged(np.negative)
     runner.inputs = (TensorSpec("x", np.dtype(np.float32), (None, 2), enforced=False),)
-    assert Batcher(runner).merge_key(floats([[1, 2]]), rows=1) is not None
-    assert Batcher(runner).merge_key(floats([1]), rows=1) is None
+    assert Batcher(runner).layout(floats([[1, 2]]))[1] is not None
+    assert Batcher(runner).layout(floats([1]))[1] is None

@@ -5,7 +5,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from modelet.server.app import create_app
+from modelet.server.app import App
 from modelet.server.metrics import Metrics
 from modelet.server.settings import ServerSettings
 from tests.support.documents import try_openapi, try_swagger
@@ -181,8 +181,9 @@ def test_the_root_is_the_page_only_for_a_browser(serve):
 
 def test_a_separate_admin_port_has_no_documents(tmp_path):
     catalog = manage(write_model(tmp_path, HALF_PLUS_TWO)).catalog
-    app = create_app(catalog, Metrics(catalog, None), ServerSettings(0), admin_port=9090)
-    client = httpx.Client(transport=InProcess(app))
+    app = App(catalog, Metrics(catalog, None), ServerSettings(0), has_admin_port=True)
+    ports = {"all://*:8080": InProcess(app.public), "all://*:9090": InProcess(app.admin)}
+    client = httpx.Client(mounts=ports)
     for path in ("/docs", "/openapi.json", "/swagger.json"):
         codes = [client.get(f"http://127.0.0.1:{port}{path}").status_code for port in (8080, 9090)]
         assert codes == [200, 404]

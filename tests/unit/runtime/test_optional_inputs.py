@@ -69,8 +69,8 @@ def test_only_requests_that_keep_the_defaults_are_merged(load):
     signature = load(with_weights_listed(1)).signature("")
     x, batcher = np.ones((1, 1), "f"), signature.batcher
     plain, own = signature.complete({"x": x}), signature.complete({"x": x, "w0": x[0]})
-    assert batcher.merge_key(plain, 1) is not None and batcher.merge_key(own, 1) is None
-    assert [y.tolist() for (y,) in batcher.run([plain, plain], 0)] == [[[2]], [[2]]]
+    assert batcher.layout(plain)[1] is not None and batcher.layout(own)[1] is None
+    assert [y.tolist() for (y,) in batcher.run([plain, plain], [1, 1], 0)] == [[[2]], [[2]]]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from modelet.server import inference
+from modelet.server import limits
 from tests.support.models import HALF_PLUS_TWO, TEMPERED
 from tests.support.server import metric
 
@@ -95,7 +95,7 @@ def test_metrics_count_requests_and_rows(serve):
 
 
 def test_a_body_over_the_limit_is_refused(serve, monkeypatch):
-    monkeypatch.setattr(inference, "MAX_BODY_BYTES", 20)
+    monkeypatch.setattr(limits, "MAX_BODY_BYTES", 20)
     client = serve(HALF_PLUS_TWO)
     assert client.call("predict", instances=[1]).status_code == 200
     assert client.call("predict", instances=[1] * 20).status_code == 413

@@ -8,7 +8,7 @@ from modelet.backends.base import TensorSpec
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.serving.batching import Batcher
 from modelet.serving.scheduler import Scheduler
-from modelet.spec.model import Inference
+from modelet.spec.inference import Inference
 
 
 class HeldModel:
@@ -21,6 +21,7 @@ class HeldModel:
     def __init__(self, *, workers=1, **settings):
         self.release = threading.Event()
         self.seen = []
+        self.interrupts = []
         self.scheduler = Scheduler(Inference.parse(settings), workers=workers)
         self._batcher = Batcher(self)
 
@@ -30,10 +31,14 @@ class HeldModel:
         assert self.release.wait(30)
         return [np.array([12 // value])]
 
+    def interrupt(self, worker, *, on):
+        self.interrupts.append((worker, on))
+
     async def submit(self, *values):
         calls = [self.scheduler.run(self._batcher, [np.array([value])]) for value in values]
         tasks = [asyncio.create_task(call) for call in calls]
-        await asyncio.sleep(0)  # Each task runs as far as the queue.
+        await asyncio.sleep(0)  # Each task runs as far as the queue,
+        await asyncio.sleep(0)  # and the free workers take what they can.
         return tasks
 
 
@@ -87,6 +92,25 @@ async def test_every_worker_takes_from_the_one_queue():
     model.release.set()
     assert await results(tasks) == [12, 6, 4]
     assert {worker for worker, value in model.seen if value != 3} == {0, 1}
+
+
+async def test_round_robin_waits_for_the_worker_whose_turn_it_is():
+    model = HeldModel(workers=2, mode="InPlace", loadBalance="RoundRobin")
+    model.release.set()
+    for value in (1, 2, 3, 4):
+        await results(await model.submit(value))
+    assert model.seen == [(0, 1), (1, 2), (0, 3), (1, 4)]
+
+
+async def test_a_run_that_nobody_waits_for_is_interrupted_and_the_next_is_not():
+    model = HeldModel()
+    abandoned, following = await model.submit(1, 2)
+    abandoned.cancel()
+    await asyncio.wait([abandoned])
+    assert model.interrupts == [(0, True)]
+    model.release.set()
+    assert await results([following]) == [6]
+    assert model.interrupts == [(0, True), (0, False)]
 
 
 async def test_a_crash_does_not_cost_the_worker():

@@ -321,7 +321,9 @@ class TestSeveralModels:
     def test_they_share_out_the_cores(self, folder, monkeypatch):
         monkeypatch.setattr(manager_module, "usable_cpus", lambda: 7)
         models = manage(folder).catalog.versions()
-        assert [model.hardware.threads_per_worker for model in models] == [2, 2, 2]
+        assert [each.hardware.workers * each.hardware.threads_per_worker for each in models] == [
+            2
+        ] * 3
 
     def test_one_that_cannot_load_stops_the_start(self, folder):
         publish_broken(folder / "c", 1)

@@ -85,7 +85,7 @@ def agrees(runner, row_shape, counts=(1, 2)):
     generator = np.random.default_rng(1)
     requests = [[generator.normal(size=(n, *row_shape)).astype(np.float32)] for n in counts]
     try:
-        together = Batcher(runner).run_merged(requests, 0)
+        together = Batcher(runner).run_merged(requests, counts, 0)
     except (InvalidRequest, RowsLost):
         return None
     alone = [runner.run(request, 0) for request in requests]

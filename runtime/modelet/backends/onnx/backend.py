@@ -12,6 +12,7 @@ from modelet.backends.onnx.reading import read_model
 from modelet.backends.onnx.runner import OnnxRunner, is_servable, read_default
 from modelet.backends.onnx.sessions import start_sessions
 from modelet.backends.onnx.side_files import private_copy, side_files
+from modelet.backends.onnx.threads import uses_threads
 
 # Beyond these, inputs with a default are taken for weights that the exporter listed.
 _MAX_OFFERED = 8
@@ -30,6 +31,7 @@ class OnnxBackend:
         self.whole = self._graph.whole
         self.defaulted = tuple(self._graph.defaulted)
         self.classifier = recognise(self._graph, unzipped)
+        self.uses_threads = uses_threads(self._graph.model)
         self.side_files = side_files(self._graph.model, path)
 
     def check(self, cut: Cut) -> None:

@@ -35,7 +35,8 @@ class OnnxRunner:
         """`model` is what the sessions run. It is not kept, as it may hold the weights."""
         self._cut = cut
         self._sessions = sessions
-        self._options = onnxruntime.RunOptions()
+        self._options = [onnxruntime.RunOptions() for _ in sessions]
+        self._aborted = False
         session = sessions[0]
         self.inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
         self.outputs = _specs(cut.outputs, session.get_outputs(), model.graph.output)
@@ -70,7 +71,7 @@ class OnnxRunner:
                     f"the model's {operator} needs at least one value."
                 )
         try:
-            results = self._run(self._sessions[worker], feeds)
+            results = self._run(worker, feeds)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
             if is_device_fault(error):
                 raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
@@ -80,18 +81,25 @@ class OnnxRunner:
             ) from error
         return [_as_bytes(result) if result.dtype == STRING else result for result in results]
 
-    def abort(self) -> None:
-        self._options.terminate = True
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        """onnxruntime looks at this between operators."""
+        self._options[worker].terminate = on or self._aborted
 
-    def _run(self, session: onnxruntime.InferenceSession, feeds: dict[str, Tensor]) -> list[Tensor]:
+    def abort(self) -> None:
+        self._aborted = True
+        for options in self._options:
+            options.terminate = True
+
+    def _run(self, worker: int, feeds: dict[str, Tensor]) -> list[Tensor]:
         """numpy has no bfloat16 of its own, so onnxruntime carries it only in OrtValues."""
+        session, options = self._sessions[worker], self._options[worker]
         if self._reads_bfloat16:
             values = {name: _to_value(tensor) for name, tensor in feeds.items()}
-            outputs = session.run_with_ort_values(self._cut.outputs, values, self._options)
+            outputs = session.run_with_ort_values(self._cut.outputs, values, options)
             return list(map(_from_value, outputs))
         if self._may_feed_bfloat16:
             feeds = {n: _to_value(t) if t.dtype == _BFLOAT16 else t for n, t in feeds.items()}
-        results: list[Tensor] = session.run(self._cut.outputs, feeds, self._options)
+        results: list[Tensor] = session.run(self._cut.outputs, feeds, options)
         return results
 
 

@@ -1,5 +1,6 @@
 """Starts onnxruntime sessions on the hardware that was asked for, and on no other."""
 
+import math
 import re
 from pathlib import Path
 
@@ -17,23 +18,28 @@ _ONLY_FATAL = 4
 def start_sessions(
     model: Path | bytes, *, path: Path, hardware: Hardware, allow_tf32: bool
 ) -> list[onnxruntime.InferenceSession]:
-    """One for each worker. `model` is the file at `path`, or a graph that was made from it."""
+    """One for each worker. Those on one device are the same, and so share its weights.
+
+    `model` is the file at `path`, or a graph that was made from it.
+    """
     if hardware.device == "cpu":
         return [_start(model, path, hardware, [_CPU])] * hardware.workers
-    require_gpus(hardware.workers)
+    require_gpus(hardware.devices)
     sessions = []
-    for device in range(hardware.workers):
+    for device in range(hardware.devices):
         cuda = cuda_provider(device, allow_tf32=allow_tf32)
         sessions.append(_start(model, path, hardware, [cuda, _CPU]))
         require_on_gpu(sessions[-1], device)
-    return sessions
+    return [sessions[worker % hardware.devices] for worker in range(hardware.workers)]
 
 
 def _start(
     model: Path | bytes, path: Path, hardware: Hardware, providers: list[object]
 ) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = hardware.threads_per_worker
+    # A run uses its worker's own thread and the session's pool, which has one fewer than this.
+    sharing = math.ceil(hardware.workers / hardware.devices)
+    options.intra_op_num_threads = 1 + sharing * (hardware.threads_per_worker - 1)
     options.inter_op_num_threads = 1
     # Failures reach us as exceptions. Logged as well, each bad request would flood the log.
     options.log_severity_level = _ONLY_FATAL

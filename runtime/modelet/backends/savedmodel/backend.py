@@ -17,6 +17,7 @@ from modelet.backends.savedmodel.state import effects_of
 class SavedModelBackend:
     classifier = None
     side_files = ()
+    uses_threads = True
 
     def __init__(self, path: Path) -> None:
         meta = read_meta_graph(path)

@@ -71,6 +71,9 @@ class SavedModelRunner:
             for name, spec in zip(self._nodes.outputs, self.outputs, strict=True)
         ]
 
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        """TensorFlow can stop a run only by closing the session."""
+
     def abort(self) -> None:
         """Ends the model's other runners too. Blocks until the operations under way are done."""
         self._calls.session.close()

@@ -30,12 +30,13 @@ class Calls:
 
 def start_session(graph: tf.Graph, steps: Sequence[Step], hardware: Hardware) -> Session:
     """It closes when the last reference to it goes."""
+    threads = hardware.workers * hardware.threads_per_worker  # The workers share its pools.
     config = ConfigProto(
         device_count={"GPU": 0},
         allow_soft_placement=True,
         use_per_session_threads=True,
-        inter_op_parallelism_threads=hardware.threads_per_worker,
-        intra_op_parallelism_threads=hardware.threads_per_worker,
+        inter_op_parallelism_threads=threads,
+        intra_op_parallelism_threads=threads,
     )
     session = Session(graph=graph, config=config)
     for step in steps:

@@ -29,6 +29,7 @@ async def _answer(catalog: Catalog, call: Call) -> bytes:
     call.operation = "predict"
     name = call.path.removeprefix(SERVING_PATH).strip("/")
     model = call.model = catalog.find(name) if name else catalog.first
+    model.scheduler.require_room()
     if not _is_binary(call):
         return dump(await _answer_json(model, call.body))
     signature = model.positional

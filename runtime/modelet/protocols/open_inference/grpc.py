@@ -9,11 +9,12 @@ from google.protobuf.json_format import ParseDict
 from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, NotFound, listed
 from modelet.protocols.open_inference import documents
-from modelet.protocols.open_inference.inference import Inference, Parameters
+from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
 from modelet.protocols.open_inference.lookup import find_model
 from modelet.protocols.open_inference.raw import from_flat, from_raw, to_raw
 from modelet.protocols.rpc import STATUS_CODES, Rpc, RpcMethod, RpcService
 from modelet.serving.catalog import Catalog
+from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
 
 # The field of InferTensorContents for each datatype that has one, and the type of its values.
@@ -32,29 +33,54 @@ _FIELDS: dict[str, tuple[str, Any]] = {
 async def _infer(catalog: Catalog, rpc: Rpc) -> None:
     request, reply = rpc.request, rpc.reply
     model = rpc.model = find_model(catalog, request.model_name, request.model_version)
-    inference = Inference(model, _parameters(request))
-    _read_inputs(inference, request.inputs, request.raw_input_contents)
-    for output in request.outputs:
-        inference.ask_for(output.name, _parameters(output))
-    for name, datatype, tensor in await inference.run():
+    model.scheduler.require_room()
+    reply.model_name, reply.model_version, reply.id = model.name, str(model.version), request.id
+    inference, tensors = _read(model, request)
+    results = await model.predict(inference.signature, inference.arrange(tensors))
+    for name, datatype, tensor in inference.present(model, results):
         reply.outputs.add(name=name, datatype=datatype, shape=tensor.shape)
         reply.raw_output_contents.append(bytes(to_raw(tensor)))
-    reply.model_name, reply.model_version, reply.id = model.name, str(model.version), request.id
 
 
-def _read_inputs(inference: Inference, inputs: Sequence[Any], raw: Sequence[bytes]) -> None:
-    if raw and (len(raw) != len(inputs) or any(each.contents.ListFields() for each in inputs)):
-        raise InvalidRequest(
-            "raw_input_contents needs one entry for each input, and then no input may have "
-            f"contents. It has {len(raw)}, for {len(inputs)} inputs."
-        )
-    for index, given in enumerate(inputs):
+def _read(model: ServedModel, request: Any) -> tuple[Inference, list[Tensor]]:
+    raw = request.raw_input_contents[:]
+    if not raw:
+        inference, inputs = _check(model, request)
+        return inference, [
+            from_flat(_typed_values(given, entry), entry, shape)
+            for given, (entry, shape) in zip(request.inputs, inputs, strict=True)
+        ]
+    # What is left is the same in each of a client's requests, so it is checked once.
+    request.ClearField("raw_input_contents")
+    request.ClearField("id")
+    spelling = (len(raw), request.SerializeToString())
+    if (checked := model.memo.get(spelling)) is None:
+        _check_raw_count(request.inputs, len(raw))
+        checked = _check(model, request)
+        if len(spelling[1]) <= MAX_REMEMBERED_BYTES:
+            model.memo.keep(spelling, checked)
+    inference, inputs = checked
+    return inference, [from_raw(each, *given) for each, given in zip(raw, inputs, strict=True)]
+
+
+def _check(model: ServedModel, request: Any) -> tuple[Inference, list[tuple[Input, list[int]]]]:
+    inference = Inference(model, _parameters(request))
+    inputs = []
+    for given in request.inputs:
         shape = list(given.shape)
         entry = inference.expect(given.name, given.datatype, shape, _parameters(given))
-        if raw:
-            inference.feed(entry, from_raw(raw[index], entry, shape))
-        else:
-            inference.feed(entry, from_flat(_typed_values(given, entry), entry, shape))
+        inputs.append((entry, shape))
+    for output in request.outputs:
+        inference.ask_for(output.name, _parameters(output))
+    return inference, inputs
+
+
+def _check_raw_count(inputs: Sequence[Any], count: int) -> None:
+    if count != len(inputs) or any(each.contents.ListFields() for each in inputs):
+        raise InvalidRequest(
+            "raw_input_contents needs one entry for each input, and then no input may have "
+            f"contents. It has {count}, for {len(inputs)} inputs."
+        )
 
 
 def _typed_values(given: Any, entry: Input) -> Tensor:

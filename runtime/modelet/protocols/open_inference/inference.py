@@ -1,32 +1,42 @@
 """One inference request, whichever transport it came by."""
 
 from collections.abc import Mapping, Sequence
+from operator import is_
 
 from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted
 from modelet.protocols.open_inference.classification import top_classes
 from modelet.protocols.open_inference.lookup import find_signature
 from modelet.protocols.shapes import count_elements
+from modelet.serving.batching import Tensors
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
-from modelet.serving.triton.datatypes import datatype
+from modelet.serving.triton.datatypes import DATATYPES, datatype
 from modelet.serving.triton.reshaping import served_config
 from modelet.serving.values import describe
 
 Parameters = Mapping[str, object]
 
 _SEQUENCE_PARAMETERS = ("sequence_id", "sequence_start", "sequence_end")
+# A request's description is remembered only if it is short.
+MAX_REMEMBERED_BYTES = 4096
 
 
 class Inference:
-    """A transport feeds it each input, asks for each output, and runs it."""
+    """What a request asks for, apart from its values. It serves any that asks the same.
 
-    __slots__ = ("_given", "_model", "_wanted", "signature")
+    A transport announces each input and asks for each output. For each request it then has the
+    tensors arranged, runs them, and has the results presented.
+    """
 
     def __init__(self, model: ServedModel, parameters: Parameters) -> None:
-        self._model = model
-        self.signature = find_signature(model, _signature_name(parameters))
-        self._given: dict[str, Tensor] = {}
+        self.signature = signature = find_signature(model, _signature_name(parameters))
+        config = served_config(signature)
+        limit = model.source.spec.inference.max_batch_size
+        self._max_rows = limit if config and config.max_batch_size else None
+        self._given: list[Input] = []
+        self._is_in_order = not signature.inputs
+        self._positions = {name: position for position, name in enumerate(signature.outputs)}
         self._wanted: dict[str, int] = {}
 
     def expect(
@@ -38,8 +48,7 @@ class Inference:
                 break
         else:
             self.signature.refuse_unknown([name], where="The request")
-        if name in self._given:
-            raise InvalidRequest(f"{entry.title} is given twice.")
+        self.admit(entry)
         wanted = datatype(entry.spec.dtype)
         if given_type != wanted:
             raise InvalidRequest(
@@ -51,8 +60,13 @@ class Inference:
         count_elements(shape, where=entry.title)
         return entry
 
-    def feed(self, entry: Input, tensor: Tensor) -> None:
-        self._given[entry.name] = entry.fit(tensor)
+    def admit(self, entry: Input) -> None:
+        """`expect` does this too."""
+        if any(entry is each for each in self._given):
+            raise InvalidRequest(f"{entry.title} is given twice.")
+        self._given.append(entry)
+        inputs = self.signature.inputs
+        self._is_in_order = len(self._given) == len(inputs) and all(map(is_, self._given, inputs))
 
     def ask_for(self, name: str, parameters: Parameters) -> None:
         """If no output is asked for, all are given."""
@@ -75,32 +89,34 @@ class Inference:
             raise InvalidRequest(f"{title} is {spec.type_name}, but classification needs numbers.")
         self._wanted[name] = classes
 
-    async def run(self) -> list[tuple[str, str, Tensor]]:
+    def arrange(self, tensors: Tensors) -> Tensors:
+        """From the order in which the inputs were announced to the signature's."""
+        fitted = list(map(Input.fit, self._given, tensors))
+        if self._is_in_order and not self._max_rows:
+            return fitted
+        given = {entry.name: each for entry, each in zip(self._given, fitted, strict=True)}
+        if self._max_rows:
+            _check_batch_size(given, self._max_rows)
+        return self.signature.complete(self.signature.stored_defaults() | given)
+
+    def present(self, model: ServedModel, results: Tensors) -> list[tuple[str, str, Tensor]]:
         """The name, datatype and value of each output, in the order that they were asked for."""
-        model, signature = self._model, self.signature
-        self._check_batch_size()
-        inputs = signature.complete(signature.stored_defaults() | self._given)
-        results = await model.predict(signature, inputs)
-        by_name = dict(zip(signature.outputs, results, strict=True))
         outputs = []
-        for name in self._wanted or by_name:
-            tensor = by_name[name]
+        for name in self._wanted or self._positions:
+            tensor = results[self._positions[name]]
             if classes := self._wanted.get(name):
-                tensor = top_classes(model, signature, name, tensor, classes)
-            outputs.append((name, datatype(tensor.dtype), tensor))
+                tensor = top_classes(model, self.signature, name, tensor, classes)
+            outputs.append((name, DATATYPES[tensor.dtype], tensor))
         return outputs
 
-    def _check_batch_size(self) -> None:
-        config = served_config(self.signature)
-        if not config or not config.max_batch_size:
-            return
-        limit = self._model.source.spec.inference.max_batch_size
-        rows = {name: len(tensor) for name, tensor in self._given.items() if tensor.ndim}
-        if len(set(rows.values())) > 1 or max(rows.values(), default=0) > limit:
-            raise InvalidRequest(
-                f"All inputs need the same number of rows, at most {limit} (the model's "
-                f"max_batch_size), but they have {rows}."
-            )
+
+def _check_batch_size(given: Mapping[str, Tensor], limit: int) -> None:
+    rows = {name: len(tensor) for name, tensor in given.items() if tensor.ndim}
+    if len(set(rows.values())) > 1 or max(rows.values(), default=0) > limit:
+        raise InvalidRequest(
+            f"All inputs need the same number of rows, at most {limit} (the model's "
+            f"max_batch_size), but they have {rows}."
+        )
 
 
 def _signature_name(parameters: Parameters) -> str:

@@ -1,6 +1,8 @@
 """The routes under `/v2`."""
 
 import re
+from collections.abc import Awaitable
+from functools import lru_cache
 
 from modelet.errors import InvalidRequest, NotFound, quoted
 from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
@@ -20,17 +22,28 @@ def _claims(path: str) -> bool:
     return path.startswith("/v2/") or path == "/v2"
 
 
-async def _answer(catalog: Catalog, call: Call) -> bytes:
-    path = call.path.removesuffix("/")
-    route = _MODEL.fullmatch(path)
-    if route is None:
-        return dump(_about_server(catalog, call, path))
-    name, version, verb = route.groups()
+def _answer(catalog: Catalog, call: Call) -> Awaitable[bytes]:
+    name, version, verb = _model_route(call.path)
     if verb != "infer":
-        return dump(_about_model(catalog, call, name, version, verb))
+        return _describe(catalog, call, name, version, verb)
     _begin(call, "POST", "infer")
     call.model = find_model(catalog, name, version)
-    return await infer(call.model, call)
+    return infer(call.model, call)
+
+
+@lru_cache(maxsize=256)
+def _model_route(path: str) -> tuple[str, str | None, str | None]:
+    """The model, the version and the verb. The model is empty if the path names none."""
+    route = _MODEL.fullmatch(path.removesuffix("/"))
+    return (route[1], route[2], route[3]) if route else ("", None, None)
+
+
+async def _describe(
+    catalog: Catalog, call: Call, name: str, version: str | None, verb: str | None
+) -> bytes:
+    if name:
+        return dump(_about_model(catalog, call, name, version, verb))
+    return dump(_about_server(catalog, call, call.path.removesuffix("/")))
 
 
 def _about_model(

@@ -134,9 +134,9 @@ def _read_tasks(
 
 async def _run_tasks(
     model: ServedModel, signatures: Sequence[Signature], given: Any
-) -> dict[str, list[Tensor]]:
+) -> dict[str, Sequence[Tensor]]:
     """Each one's outputs. The stored ones share a run, so a node they share is computed once."""
-    outputs = {}
+    outputs: dict[str, Sequence[Tensor]] = {}
     if len(stored := [each for each in signatures if each.own]) > 1:
         together = await model.predict_together(stored, _read_examples(stored[0], given))
         outputs = {each.name: result for each, result in zip(stored, together, strict=True)}

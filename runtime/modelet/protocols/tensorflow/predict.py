@@ -6,12 +6,12 @@ from modelet.backends.base import STRING, Tensor, format_shape
 from modelet.errors import InvalidRequest, Unsupported, listed
 from modelet.protocols.json_codec import b64, jsonable, jsonable_rows, map_strings
 from modelet.protocols.tensorflow import DIALECT
-from modelet.serving.model import ServedModel
+from modelet.serving.batching import Tensors
 from modelet.serving.signature import Signature
-from modelet.serving.values import describe, is_b64
+from modelet.serving.values import Packed, describe, is_b64
 
 
-async def answer(model: ServedModel, signature: Signature, document: dict[str, Any]) -> object:
+def read(signature: Signature, document: dict[str, Any]) -> Tensors:
     if not signature.inputs:
         raise InvalidRequest(
             f"Signature {signature.name!r} has no inputs, so REST cannot call it. Use gRPC."
@@ -22,15 +22,23 @@ async def answer(model: ServedModel, signature: Signature, document: dict[str, A
             "The body must have exactly one of 'instances' (rows) and 'inputs' (columns), "
             f"but has {listed(document)}."
         )
+    if not by_row:
+        return _read_columns(signature, document["inputs"])
+    try:
+        return _read_rows(signature, document["instances"])
+    except Unsupported as error:  # TensorFlow Serving says 501 only in the columnar form.
+        raise InvalidRequest(str(error)) from error
+
+
+def write(signature: Signature, results: Tensors, by_row: bool) -> object:
+    key = "predictions" if by_row else "outputs"
+    if len(results) == 1 and (results[0].ndim or not by_row):
+        (name,) = signature.outputs
+        return {key: _write_column(name, results[0])}
+    outputs = dict(zip(signature.outputs, results, strict=True))
     if by_row:
-        try:
-            tensors = _read_rows(signature, document["instances"])
-        except Unsupported as error:  # TensorFlow Serving says 501 only in the columnar form.
-            raise InvalidRequest(str(error)) from error
-    else:
-        tensors = _read_columns(signature, document["inputs"])
-    outputs = dict(zip(signature.outputs, await model.predict(signature, tensors), strict=True))
-    return {"predictions": _write_rows(outputs)} if by_row else {"outputs": _write_columns(outputs)}
+        return {key: _write_rows(outputs)}
+    return {key: {name: _write_column(name, tensor) for name, tensor in outputs.items()}}
 
 
 def _is_named(value: object) -> bool:
@@ -46,10 +54,13 @@ def _read_bare(signature: Signature, nested: object) -> list[Tensor]:
             f"{listed(each.name for each in signature.inputs)}, but got a value with no name. "
             "Send objects keyed by input."
         )
-    return signature.complete({entry.name: entry.read(nested, DIALECT)})
+    tensor = entry.read(nested, DIALECT)
+    return [tensor] if len(signature.inputs) == 1 else signature.complete({entry.name: tensor})
 
 
 def _read_rows(signature: Signature, instances: Any) -> list[Tensor]:
+    if type(instances) is Packed:
+        return _read_bare(signature, instances)
     if type(instances) is not list or not instances:
         raise InvalidRequest(f"'instances' must be a list of rows, but is {describe(instances)}.")
     if not _is_named(instances[0]):
@@ -91,8 +102,6 @@ def _write_rows(outputs: dict[str, Tensor]) -> object:
             f"To answer in rows, all outputs need the same first dimension, but they are {shapes}. "
             "Send 'inputs' in place of 'instances'."
         )
-    if len(outputs) == 1:
-        return _write_columns(outputs)
     columns = (
         map_strings(tensor, b64) if _is_binary(name, tensor) else jsonable_rows(tensor, DIALECT)
         for name, tensor in outputs.items()
@@ -100,12 +109,8 @@ def _write_rows(outputs: dict[str, Tensor]) -> object:
     return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _write_columns(outputs: dict[str, Tensor]) -> object:
-    columns = {
-        name: map_strings(tensor, b64) if _is_binary(name, tensor) else jsonable(tensor, DIALECT)
-        for name, tensor in outputs.items()
-    }
-    return columns if len(columns) > 1 else next(iter(columns.values()))
+def _write_column(name: str, tensor: Tensor) -> object:
+    return map_strings(tensor, b64) if _is_binary(name, tensor) else jsonable(tensor, DIALECT)
 
 
 def _is_binary(name: str, tensor: Tensor) -> bool:

@@ -1,8 +1,8 @@
 """The REST routes under `/v1/models`."""
 
 import re
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 from google.protobuf.json_format import MessageToDict
 
@@ -18,8 +18,10 @@ from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
 from modelet.protocols.json_codec import dump, parse_object
 from modelet.protocols.tensorflow import DIALECT, PROTOCOL, descriptions, examples, predict
 from modelet.protocols.tensorflow.lookup import find_model, find_signature
+from modelet.serving.batching import Tensors
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.serving.signature import Signature
 from modelet.serving.values import describe
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
@@ -44,41 +46,64 @@ def _claims(path: str) -> bool:
     return path.startswith(("/v1/", "/V1/"))
 
 
-async def _answer(settings: TensorflowServing, catalog: Catalog, call: Call) -> bytes:
-    route = _ROUTE.fullmatch(call.path)
-    if (
-        not route
-        or call.method != ("POST" if route["verb"] else "GET")
-        or (_version(route) or 0) >= 2**63
-    ):
+class _Route(NamedTuple):
+    name: str
+    version: int | None
+    label: str | None
+    verb: str | None
+    metadata: str | None
+
+
+@lru_cache(maxsize=256)
+def _parse_route(method: str, path: str) -> _Route:
+    found = _ROUTE.fullmatch(path)
+    version = int(found["version"]) if found and found["version"] else None
+    if not found or method != ("POST" if found["verb"] else "GET") or (version or 0) >= 2**63:
         raise InvalidRequest(
-            f"Malformed request: {call.method} {quoted(call.path)}. Use GET /v1/models/NAME or "
+            f"Malformed request: {method} {quoted(path)}. Use GET /v1/models/NAME or "
             "/v1/models/NAME/metadata, or POST /v1/models/NAME:predict, :classify or :regress."
         )
+    return _Route(found["name"], version, found["label"], found["verb"], found["metadata"])
+
+
+async def _answer(settings: TensorflowServing, catalog: Catalog, call: Call) -> bytes:
+    route = _parse_route(call.method, call.path)
     # A request that fails before its version is found still counts against a known model.
-    call.model = catalog.get(route["name"])
-    if route["verb"]:
-        call.operation = route["verb"]
-        return dump(await _infer(settings, catalog, route, call))
-    if route["metadata"] == "metadata":
+    call.model = catalog.get(route.name)
+    if route.verb:
+        call.operation = route.verb
+        if call.model and route.version is None and route.label is None:
+            call.model.scheduler.require_room()
+    if route.verb == "predict":
+        model, signature, tensors, by_row = _read_predict(settings, catalog, route, call)
+        return dump(predict.write(signature, await model.predict(signature, tensors), by_row))
+    if route.verb:
+        return dump(await _answer_examples(settings, catalog, route, call))
+    if route.metadata == "metadata":
         call.operation = "metadata"
         return dump(_metadata(_find(catalog, route, call)))
     # As in TensorFlow Serving, status also answers for `/METADATA`, and does not read a label.
     call.operation = "status"
-    return dump(_print(descriptions.status(catalog.statuses(route["name"], _version(route)))))
+    return dump(_print(descriptions.status(catalog.statuses(route.name, route.version))))
 
 
-async def _infer(
-    settings: TensorflowServing, catalog: Catalog, route: re.Match[str], call: Call
-) -> object:
-    document = parse_object(call.body, ignore_trailing=True)
+def _read_predict(
+    settings: TensorflowServing, catalog: Catalog, route: _Route, call: Call
+) -> tuple[ServedModel, Signature, Tensors, bool]:
+    """The parsed body goes when this returns, and so does not wait in the queue."""
+    document = parse_object(call.take_body(), ignore_trailing=True, packing=True)
     signature_name = _signature_name(document)
-    if route["verb"] == "predict":
-        model = _find(catalog, route, call)
-        signature = find_signature(model, signature_name, "Predict", settings)
-        return await predict.answer(model, signature, document)
+    model = _find(catalog, route, call)
+    signature = find_signature(model, signature_name, "Predict", settings)
+    return model, signature, predict.read(signature, document), "instances" in document
 
-    method: Method = "Classify" if route["verb"] == "classify" else "Regress"
+
+async def _answer_examples(
+    settings: TensorflowServing, catalog: Catalog, route: _Route, call: Call
+) -> object:
+    document = parse_object(call.take_body(), ignore_trailing=True)
+    signature_name = _signature_name(document)
+    method: Method = "Classify" if route.verb == "classify" else "Regress"
     try:
         model = _find(catalog, route, call)
         signature = find_signature(model, signature_name, method, settings)
@@ -99,12 +124,10 @@ def _metadata(model: ServedModel) -> object:
     }
 
 
-def _version(route: re.Match[str]) -> int | None:
-    return int(route["version"]) if route["version"] else None
-
-
-def _find(catalog: Catalog, route: re.Match[str], call: Call) -> ServedModel:
-    call.model = find_model(catalog, route["name"], _version(route), route["label"])
+def _find(catalog: Catalog, route: _Route, call: Call) -> ServedModel:
+    """`call.model` is the default version so far, if there is one."""
+    if not call.model or route.version is not None or route.label is not None:
+        call.model = find_model(catalog, route.name, route.version, route.label)
     return call.model
 
 

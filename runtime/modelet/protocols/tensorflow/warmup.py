@@ -12,7 +12,7 @@ from modelet.protocols.tensorflow.tfrecord import DamagedRecord, read_records
 from modelet.protos import message
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduler import Scheduler
-from modelet.spec.model import Inference
+from modelet.spec.inference import Inference
 from modelet.spec.tensorflow import TensorflowServing
 
 _FILE = "assets.extra/tf_serving_warmup_requests"

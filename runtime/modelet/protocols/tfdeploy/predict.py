@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -20,7 +20,7 @@ from modelet.serving.values import describe
 MAX_INSTANCES = 100_000
 _READ_AT_ONCE = 256
 
-Run = list[Tensor]
+Run = Sequence[Tensor]
 
 
 async def answer(model: ServedModel, signature: Signature, given: object) -> list[object]:
@@ -51,7 +51,7 @@ async def _read(signature: Signature, given: object) -> list[Run]:
         raise InvalidRequest(f"'instances' must be a list, but is {describe(given)}.")
     if len(given) > MAX_INSTANCES:
         raise TooLarge(f"There are {len(given)} instances. Send at most {MAX_INSTANCES} at a time.")
-    runs = []
+    runs: list[Run] = []
     for index, instance in enumerate(given):
         with _blaming(index):
             runs.append(instances.read(signature, instance))
@@ -62,9 +62,14 @@ async def _read(signature: Signature, given: object) -> list[Run]:
 
 def _groups(batcher: Batcher, runs: Sequence[Run], limit: int) -> Iterator[list[Run]]:
     """Neighbours that the scheduler would merge, had they come from different callers."""
-    for key, neighbours in groupby(runs, lambda run: batcher.merge_key(run, rows=1)):
+    for key, neighbours in groupby(runs, lambda run: _key_of_one_row(batcher, run)):
         alike, size = list(neighbours), 1 if key is None else limit
         yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def _key_of_one_row(batcher: Batcher, run: Run) -> Hashable | None:
+    rows, key = batcher.layout(run)
+    return key if rows == 1 else None
 
 
 async def _run_together(

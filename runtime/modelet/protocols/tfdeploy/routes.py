@@ -24,6 +24,7 @@ async def _answer(catalog: Catalog, call: Call) -> bytes:
     call.operation = "predict"
     call.reply_type = b"application/json; charset=UTF-8"
     model = call.model = catalog.find(route["model"]) if route["model"] else catalog.first
+    model.scheduler.require_room()
 
     document = parse_object(call.body) if call.body else {}
     name = document.pop("signature_name", None)

@@ -52,6 +52,9 @@ class Reshaped:
         fed = [*map(View.to_model, self._inputs, tensors), *tensors[len(self._inputs) :]]
         return list(map(View.to_caller, self._outputs, self._runner.run(fed, worker)))
 
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        self._runner.interrupt(worker, on=on)
+
     def abort(self) -> None:
         self._runner.abort()
 

@@ -44,5 +44,11 @@ def _log_loaded(model: ServedModel) -> None:
         *(hardware.workers, hardware.threads_per_worker),
     )
     for name, signature in model.signatures.items():
-        if reason := signature.batcher.why_not_merged:
+        if reason := model.why_not_merged(signature):
             logger.info("Requests to signature %r are not merged. %s.", name, reason.rstrip("."))
+        elif doubt := signature.batcher.overruled:
+            logger.warning(
+                "Requests to signature %r are merged only because spec.model.inference.merging is "
+                "Always. %s.",
+                *(name, doubt.rstrip(".")),
+            )

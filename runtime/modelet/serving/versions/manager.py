@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from modelet.errors import InvalidSpec, StartupError, listed, repeated
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.cpus import usable_cpus
-from modelet.serving.loading import Share, load_version
+from modelet.serving.loading import load_version
 from modelet.serving.model import ServedModel
+from modelet.serving.placement import Share
 from modelet.serving.sources import ModelSource
 from modelet.serving.versions.attempts import Attempts, Retries
 from modelet.serving.versions.logs import log_changes

@@ -1,0 +1,154 @@
+"""One HTTP/1.1 connection, as a protocol class for uvicorn.
+
+uvicorn's own makes a task, a timer and several messages for each request, which together cost more
+than a small model's whole answer. Here a connection has one task, which answers whole requests in
+the order that they came.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import Any, cast
+
+from uvicorn.server import ServerState
+
+from modelet.protocols.http import Call
+from modelet.server import limits
+from modelet.server.requests import RequestReader
+
+Respond = Callable[[Call], Awaitable[bytes]]
+
+_STATUSES = {each.value: b"%d %b" % (each.value, each.phrase.encode()) for each in HTTPStatus}
+_HEAD = b"HTTP/1.1 %b\r\ndate: %b\r\ncontent-type: %b\r\ncontent-length: %d\r\n%b\r\n"
+_MAX_JOINED_BYTES = 2**16  # A larger body is not worth copying to join it to its head.
+
+
+class Connection(asyncio.Protocol):
+    def __init__(
+        self, respond_on: Callable[[int], Respond], *, server_state: ServerState, **_: object
+    ) -> None:
+        """`respond_on` gives the routes of a port."""
+        self._respond_on = respond_on
+        self._server = server_state
+        self._requests = RequestReader()
+        self._arrival: asyncio.Future[None] | None = None
+        """Set while there is nothing to answer."""
+        self._drained: asyncio.Future[None] | None = None
+        """Set while the caller is behind with reading."""
+        self._is_retiring = server_state.lame_duck
+        self._is_stopping = False
+        self._was_used = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._loop = asyncio.get_running_loop()
+        self._server.connections.add(cast(Any, self))
+        respond = self._respond_on(transport.get_extra_info("sockname")[1])
+        self._task = self._loop.create_task(self._answer_in_turn(respond))
+        self._timer = self._loop.call_later(limits.IDLE_SECONDS, self._close_if_idle)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._server.connections.discard(cast(Any, self))
+        self._task.cancel()  # Which takes its request out of the queue.
+        self._timer.cancel()
+        self._drop_requests()
+
+    def data_received(self, data: bytes) -> None:
+        self._was_used = True
+        requests = self._requests
+        requests.feed(data)
+        if not self._arrival:
+            if requests.whole:
+                self._transport.pause_reading()  # A caller that sends ahead must not fill memory.
+        elif requests.whole:
+            self._arrival.set_result(None)
+            self._arrival = None
+        else:
+            self._ask_for_body()
+
+    def pause_writing(self) -> None:
+        self._drained = self._loop.create_future()
+
+    def resume_writing(self) -> None:
+        if self._drained and not self._drained.done():
+            self._drained.set_result(None)
+        self._drained = None
+
+    def retire(self, within: float) -> None:
+        """uvicorn calls this when the drain begins."""
+        self._is_retiring = True
+
+    def shutdown(self) -> None:
+        """uvicorn calls this when the drain is over."""
+        self._is_retiring = self._is_stopping = True
+        if self._task.done() or (self._arrival and not self._requests.unfinished):
+            self._transport.close()
+
+    async def _answer_in_turn(self, respond: Respond) -> None:
+        requests = self._requests
+        while True:
+            if not requests.whole:
+                self._transport.resume_reading()
+                if requests.unfinished:
+                    self._ask_for_body()
+                self._arrival = self._loop.create_future()
+                await self._arrival
+            call = requests.whole.popleft()
+            if not self._reply(call, await respond(call)):
+                return
+            del call
+            if self._drained:
+                await self._drained
+            elif requests.whole:
+                await asyncio.sleep(0)  # Other connections get their turn.
+
+    def _ask_for_body(self) -> None:
+        """Only when all earlier requests are answered, or this would overtake their replies."""
+        call = self._requests.unfinished
+        if call and call.headers.pop(b"expect", b"").lower() == b"100-continue":
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _reply(self, call: Call, body: bytes) -> bool:
+        """Whether the connection stays open."""
+        transport = self._transport
+        if transport.is_closing():
+            return False
+        stays_open = call.keep_alive and not self._is_retiring
+        if not stays_open or call.is_http_10:
+            call.add_header(b"connection", b"keep-alive" if stays_open else b"close")
+        ((_, date),) = self._server.default_headers
+        status = _STATUSES[call.reply_status]
+        head = _HEAD % (status, date, call.reply_type, len(body), call.reply_headers)
+        if call.method == "HEAD":
+            transport.write(head)
+        elif len(body) > _MAX_JOINED_BYTES:
+            transport.writelines((head, body))
+        else:
+            transport.write(head + body)
+        if not stays_open:
+            self._close()
+        return stays_open
+
+    def _close(self) -> None:
+        """Closing on unread bytes would reset the connection, and could take the reply with it."""
+        requests = self._requests
+        more_may_come = requests.has_stopped or requests.unfinished or requests.whole
+        self._drop_requests()
+        if self._is_stopping or not more_may_come:
+            self._transport.close()
+        else:
+            self._transport.resume_reading()
+            self._transport.write_eof()
+            self._timer.cancel()
+            self._timer = self._loop.call_later(limits.LINGER_SECONDS, self._transport.close)
+
+    def _drop_requests(self) -> None:
+        self._requests.stop()
+        self._requests.whole.clear()
+
+    def _close_if_idle(self) -> None:
+        if self._arrival and not self._was_used:
+            self._transport.close()
+        else:
+            self._was_used = not self._arrival
+            self._timer = self._loop.call_later(limits.IDLE_SECONDS, self._close_if_idle)
