@@ -20,7 +20,9 @@ class InProcess(httpx.BaseTransport):
 
     def handle_request(self, request):
         headers = {name.lower(): value for name, value in request.headers.raw}
-        call = Call(request.method, request.url.path, request.url.query, headers, request.read())
+        sent = request.read()
+        pieces = [sent[:7], sent[7:200], sent[200:]]  # As the network might cut it.
+        call = Call(request.method, request.url.path, request.url.query, headers, pieces, len(sent))
         body = asyncio.run(self._respond(call))
         lines = [line.split(b": ", 1) for line in call.reply_headers.splitlines()]
         replied = [(b"content-type", call.reply_type), *map(tuple, lines)]

@@ -12,11 +12,9 @@ import orjson
 
 from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, quoted
-from modelet.protocols.json_packed import parse_packed
+from modelet.protocols.json_packed import MIN_PACKED_BYTES, cut_out_lists, put_back_lists
 from modelet.serving.values import Dialect, describe, is_plain
 
-# Below this, setting simdjson up takes longer than orjson needs.
-_MIN_PACKING_BYTES = 2048
 _N = ord("n")
 
 
@@ -24,17 +22,11 @@ def parse_object(
     body: bytes, *, ignore_trailing: bool = False, packing: bool = False
 ) -> dict[str, Any]:
     """With `packing`, a key's value may be `Packed` in place of a list."""
-    document = parse_packed(body) if packing and len(body) >= _MIN_PACKING_BYTES else None
+    document = None
+    if packing and len(body) >= MIN_PACKED_BYTES:
+        document = _parse_packed(body, ignore_trailing)
     if document is None:
-        try:
-            document = orjson.loads(body)
-            whole = type(document) is not dict or not _may_repeat_a_key(body, document)
-        except orjson.JSONDecodeError:
-            whole = False
-        if not whole:
-            # orjson is several times faster, but knows no NaN, byte-order mark or trailing bytes,
-            # and drops repeated keys.
-            document = _parse_slowly(body, ignore_trailing)
+        document = _parse(body, ignore_trailing)
     if type(document) is not dict:
         raise InvalidRequest(f"The body must be a JSON object, but is {describe(document)}.")
     return document
@@ -97,6 +89,30 @@ def _for_orjson(tensor: Tensor) -> Tensor:
 
 def _all_finite(tensor: Tensor) -> bool:
     return tensor.dtype.kind != "f" or bool(np.isfinite(tensor).all())
+
+
+def _parse_packed(body: bytes, ignore_trailing: bool) -> object:
+    """None leaves it to a parse of the whole body, whose errors have the right positions."""
+    rest, packs = cut_out_lists(body)
+    if not packs:
+        return None
+    try:
+        document = _parse(rest, ignore_trailing)
+    except InvalidRequest:
+        return None
+    return document if put_back_lists(document, packs) else None
+
+
+def _parse(body: bytes, ignore_trailing: bool) -> object:
+    try:
+        document = orjson.loads(body)
+        if type(document) is not dict or not _may_repeat_a_key(body, document):
+            return document
+    except orjson.JSONDecodeError:
+        pass
+    # orjson is several times faster, but knows no NaN, byte-order mark or trailing bytes, and
+    # drops repeated keys.
+    return _parse_slowly(body, ignore_trailing)
 
 
 def _may_repeat_a_key(body: bytes, document: dict[str, Any]) -> bool:

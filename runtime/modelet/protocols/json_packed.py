@@ -1,79 +1,118 @@
-"""Parses JSON that is mostly numbers, without making a Python object of each.
+"""Reads the long lists of numbers in a JSON body, without making a Python object of each.
 
-This only ever gives what the ordinary parser would, or gives up. Refusals are left to that one.
+A list is cut out only if it is valid JSON and rectangular. All else stays in the body, for the
+ordinary parser to read or refuse.
 """
 
-import math
+import re
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+import numpy as np
+import orjson
 import simdjson
 
+from modelet.backends.base import Tensor
 from modelet.serving.values import MAX_RANK, Packed
 
-_MIN_PACKED = 64
-_MAX_KEYS = 32  # Looking one up takes time in proportion to their number.
-_MAX_DEPTH = 8
-# Taking the document apart here is slow, and pays only if tensors make up nearly all of it.
-_FREE_STEPS = 32
-_BYTES_A_STEP = 256
+# Below this, setting simdjson up takes longer than orjson needs.
+MIN_PACKED_BYTES = 2048
+# simdjson takes many times its input in memory. At this size, that stays in the cache.
+_WINDOW_BYTES = 2**16
+_FREE_STRINGS = 32
+_VALUE_IS_NUMBERS = re.compile(rb"\s*:\s*(\[[\s\[]*)[-\d]")
 
 
-class _GiveUp(Exception):
-    pass
+def cut_out_lists(body: bytes) -> tuple[bytes, dict[str, Packed]]:
+    """The body with a string in place of each list, and the lists by those strings."""
+    kept, packs, position = [], {}, 0
+    for start, end in _candidates(body):
+        if packed := _pack(body, start, end):
+            # No string in a body without a backslash can hold a NUL.
+            kept += [body[position:start], b'"\\u0000%d"' % start]
+            packs[f"\0{start}"] = packed
+            position = end
+    return b"".join([*kept, body[position:]]), packs
 
 
-def parse_packed(body: bytes) -> Any:
-    """The document, in which a key's long, rectangular lists of numbers are `Packed`. Or None."""
+def put_back_lists(document: object, packs: dict[str, Packed]) -> bool:
+    """Whether each has found its place. Lists of anything but objects are not searched."""
+    pending = [document]
+    for holder in pending:
+        if type(holder) is dict:
+            for key, value in holder.items():
+                kind = type(value)
+                if kind is str and value in packs:
+                    holder[key] = packs.pop(value)
+                elif kind is dict:
+                    pending.append(value)
+                elif kind is list and value and type(value[0]) is dict:
+                    pending += value
+    return not packs
+
+
+def _candidates(body: bytes) -> Iterator[tuple[int, int]]:
+    """Long stretches after a key that hold no string and no object."""
+    if b"\\" in body:
+        return  # Without escapes, every other quote ends a string.
+    find = body.find
+    opening = find(b'"')
+    # Searching pays only where there are few strings for the size.
+    for _ in range(_FREE_STRINGS + len(body) // 512):
+        if opening < 0 or not (after := find(b'"', opening + 1) + 1):
+            return
+        opening = find(b'"', after)
+        limit = len(body) if opening < 0 else opening
+        if limit - after >= MIN_PACKED_BYTES and (value := _VALUE_IS_NUMBERS.match(body, after)):
+            brace = find(b"}", after, limit)
+            if end := body.rfind(b"]", after, limit if brace < 0 else brace) + 1:
+                yield value.start(1), end
+
+
+def _pack(body: bytes, start: int, end: int) -> Packed | None:
+    is_flat = body.find(b"[", start + 1, end) < 0
     try:
-        root = simdjson.Parser().parse(body)
-    except (ValueError, RuntimeError):
+        numbers = _read_flat(body, start, end) if is_flat else _read_nested(body[start:end])
+    except (TypeError, ValueError, RuntimeError, IndexError):  # simdjson raises them all.
         return None
-    walk = _Walk(steps=_FREE_STEPS + len(body) // _BYTES_A_STEP)
-    try:
-        document = walk.convert(root, depth=0)
-    except _GiveUp:
-        return None
+    return Packed(numbers, lambda: orjson.loads(body[start:end]))
+
+
+def _read_flat(body: bytes, start: int, end: int) -> Tensor:
+    parser, parts = simdjson.Parser(), []
+    while start < end - 1:
+        comma = body.find(b",", start + _WINDOW_BYTES, end)
+        stop = end - 1 if comma < 0 else comma
+        window: Any = parser.parse(b"[%b]" % body[start + 1 : stop])
+        parts.append(_numbers(window, first=window[0]))
+        del window  # The parser will not be used again while this lives.
+        start = stop
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _read_nested(text: bytes) -> Tensor:
+    array: Any = simdjson.Parser().parse(text)
+    shape, first = [], array
+    while type(first) is simdjson.Array:
+        shape.append(len(first))
+        first = first[0]
+    level, lists = [array], 1
+    for size in shape[1:]:
+        level = list(chain.from_iterable(level))
+        if set(map(type, level)) != {simdjson.Array} or set(map(len, level)) != {size}:
+            raise ValueError("ragged")
+        lists += len(level)
     # simdjson would flatten a list that hides among the numbers. Here its bracket is one too many.
-    brackets = len(body) - len(body.replace(b"[", b""))
-    return document if brackets == walk.lists else None
+    if len(shape) > MAX_RANK or lists != len(text) - len(text.replace(b"[", b"")):
+        raise ValueError("too deep")
+    return _numbers(array, first=first).reshape(shape)
 
 
-class _Walk:
-    def __init__(self, steps: int) -> None:
-        self.lists = 0
-        self._steps = steps
-
-    def convert(self, value: Any, depth: int) -> object:
-        kind = type(value)
-        if kind is not simdjson.Object and kind is not simdjson.Array:
-            return value
-        self._steps -= len(value)
-        if self._steps < 0 or depth > _MAX_DEPTH:
-            raise _GiveUp
-        if kind is simdjson.Array:
-            self.lists += 1
-            return [self.convert(each, depth + 1) for each in value]
-        keys = list(value)
-        # A lookup finds the first of two equal keys, and reads a key only as far as a NUL.
-        if len(keys) > _MAX_KEYS or len(set(keys)) < len(keys) or "\0" in "".join(keys):
-            raise _GiveUp
-        members = ((key, value[key]) for key in keys)
-        return {key: self._pack(each) or self.convert(each, depth + 1) for key, each in members}
-
-    def _pack(self, array: Any) -> Packed | None:
-        shape: list[int] = []
-        first = array
-        while type(first) is simdjson.Array and len(first) and len(shape) < MAX_RANK:
-            shape.append(len(first))
-            first = first[0]
-        if type(first) not in (int, float) or math.prod(shape) < _MIN_PACKED:
-            return None
-        level = [array]
-        self.lists += 1
-        for size in shape[1:]:
-            level = list(chain.from_iterable(level))
-            if set(map(type, level)) != {simdjson.Array} or set(map(len, level)) != {size}:
-                raise _GiveUp
-            self.lists += len(level)
-        return Packed(tuple(shape), array.as_buffer, array.as_list)
+def _numbers(array: Any, *, first: object) -> Tensor:
+    if type(first) is int:
+        try:
+            return np.frombuffer(array.as_buffer(of_type="i"), np.int64)
+        except (TypeError, ValueError):
+            pass
+    return np.frombuffer(array.as_buffer(of_type="d"), np.float64)

@@ -21,8 +21,6 @@ class RequestReader:
         self.has_stopped = False
         self._url = b""
         self._headers: dict[bytes, bytes] = {}
-        self._chunks: list[bytes] = []
-        self._body_bytes = 0
         self._start_parser()
 
     def feed(self, data: bytes) -> None:
@@ -38,12 +36,12 @@ class RequestReader:
                 self._refuse(_malformed(str(error)))
         if self.unfinished:
             declared = int(self.unfinished.headers.get(b"content-length", 0))
-            if max(declared, self._body_bytes) > limits.MAX_BODY_BYTES:
+            if max(declared, self.unfinished.unread) > limits.MAX_BODY_BYTES:
                 self._refuse(limits.body_too_large())
 
     def stop(self) -> None:
         """Drop what is unfinished, and all that comes later."""
-        self.has_stopped, self.unfinished, self._chunks = True, None, []
+        self.has_stopped, self.unfinished = True, None
 
     # httptools calls these.
 
@@ -55,23 +53,22 @@ class RequestReader:
 
     def on_headers_complete(self) -> None:
         parser, (path, query) = self._parser, _split_url(self._url)
-        self.unfinished = call = Call(parser.get_method().decode(), path, query, self._headers)
+        self.unfinished = call = Call(parser.get_method().decode(), path, query, self._headers, [])
         call.keep_alive = parser.should_keep_alive()
         if b"connection" in self._headers and call.keep_alive and parser.get_http_version() < "1.1":
             call.is_http_10 = True
         self._headers = {}
 
     def on_body(self, chunk: bytes) -> None:
-        self._chunks.append(chunk)
-        self._body_bytes += len(chunk)
+        if call := self.unfinished:
+            call.pieces.append(chunk)
+            call.unread += len(chunk)
 
     def on_message_complete(self) -> None:
         if self._parser.should_upgrade():
             return  # The parser skipped its body.
-        call = cast(Call, self.unfinished)
-        call.body = b"".join(self._chunks)
-        self.whole.append(call)
-        self.unfinished, self._url, self._chunks, self._body_bytes = None, b"", [], 0
+        self.whole.append(cast(Call, self.unfinished))
+        self.unfinished, self._url = None, b""
         self._headers.clear()  # Of any trailers.
 
     def _start_parser(self) -> None:
@@ -91,8 +88,8 @@ class RequestReader:
         return b"\r\n".join([start, *map(b": ".join, call.headers.items()), b"", b""])
 
     def _refuse(self, error: RequestError) -> None:
-        call = self.unfinished or Call("", "", b"", {})
-        call.refusal, call.keep_alive = error, False
+        call = self.unfinished or Call("", "", b"", {}, [])
+        call.refusal, call.keep_alive, call.pieces, call.unread = error, False, [], 0
         self.whole.append(call)
         self.stop()
 

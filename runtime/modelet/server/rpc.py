@@ -29,6 +29,7 @@ _OPTIONS = {
     "grpc.max_send_message_length": -1,
     # Otherwise a second server on the same port would quietly take half of the calls.
     "grpc.so_reuseport": 0,
+    "grpc.enable_channelz": 0,  # Nothing serves it, and it costs each call.
 }
 
 

@@ -24,6 +24,7 @@ from modelet.server.rpc import RpcServer
 from modelet.server.settings import ServerSettings
 from modelet.server.tensorflow_metrics import TensorflowMetrics
 from modelet.serving.catalog import Catalog
+from modelet.serving.heap import keep_buffers_for_reuse, trim_heap
 from modelet.serving.sources import ModelSource
 from modelet.serving.versions.logs import Complaint
 from modelet.serving.versions.manager import ModelManager
@@ -65,6 +66,8 @@ def run(
         manager.preparations.append(warmup.replay)
     manager.preparations.append(metrics.watch)  # Last, so that warming up is not counted.
     _load(manager, sources, wait=settings.wait_for_models)
+    trim_heap()
+    keep_buffers_for_reuse()
     listeners.listen()
     timeouts = (source.spec.inference.timeout_seconds for source in sources)
     grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1

@@ -117,7 +117,11 @@ def _load(
         partial=partial,
         ordered=positional,
         definitions={name: each for name, each in definitions.items() if name not in replaced},
-        scheduler=Scheduler(spec.inference, workers=hardware.workers),
+        scheduler=Scheduler(
+            spec.inference,
+            workers=hardware.workers,
+            runs_on_one_core=hardware.device == "cpu" and hardware.threads_per_worker == 1,
+        ),
     )
 
 

@@ -8,9 +8,8 @@ All state belongs to the event loop. Worker threads only run the model.
 
 import asyncio
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
 from itertools import cycle, repeat, takewhile
 from time import perf_counter
@@ -19,7 +18,11 @@ from typing import Protocol
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.serving.batching import Batcher, Tensors
 from modelet.serving.cpus import usable_cpus
+from modelet.serving.jobs import Batch, Job
 from modelet.spec.inference import Inference
+
+# A reply and its caller's next request take about this many turns of the loop, on gRPC too.
+_QUIET_TURNS = 6
 
 
 class BatchObserver(Protocol):
@@ -28,68 +31,6 @@ class BatchObserver(Protocol):
 
         `waits` has the seconds that each of its requests spent queued.
         """
-
-
-@dataclass(eq=False, slots=True)
-class _Job:
-    batcher: Batcher
-    tensors: Tensors
-    rows: int
-    key: Hashable | None
-    worker: int | None
-    """The one that must run it, if any."""
-    queued_at: float
-    answer: asyncio.Future[Tensors]
-
-    def fail(self, error: Exception) -> None:
-        if not self.answer.done():
-            self.answer.set_exception(error)
-
-
-class _Batch:
-    def __init__(self, jobs: list[_Job], worker: int, max_rows: int) -> None:
-        self.jobs = jobs
-        self.worker = worker
-        self.batcher, self.key = jobs[0].batcher, jobs[0].key
-        self._max_rows = max_rows
-        self._rows_of_each = [job.rows for job in jobs]
-        self.rows = sum(self._rows_of_each)
-        self.runs = 1 if self.key is None else math.ceil(self.rows / max_rows)
-        self.outcomes: Sequence[Tensors | Exception] = ()
-        self.started = self.seconds = 0.0
-        self.interrupted = False
-
-    @property
-    def is_quick(self) -> bool:
-        pace = self.batcher.pace
-        return bool(pace and self.runs == 1 and self.key and pace.is_quick(self.key, self.rows))
-
-    def run(self) -> None:
-        """Blocks."""
-        self.started = perf_counter()
-        requests, batcher = [job.tensors for job in self.jobs], self.batcher
-        try:
-            if self.runs > 1:
-                self.outcomes = [
-                    batcher.run_split(requests[0], self.rows, self._max_rows, self.worker)
-                ]
-            else:
-                self.outcomes = batcher.run(requests, self._rows_of_each, self.worker)
-        except Exception as crash:
-            self.outcomes = [crash] * len(requests)
-        self.seconds = perf_counter() - self.started
-
-    def answer(self) -> None:
-        succeeded = True
-        for job, outcome in zip(self.jobs, self.outcomes, strict=True):
-            if isinstance(outcome, Exception):
-                succeeded = False
-                job.fail(outcome)
-            elif not job.answer.done():
-                job.answer.set_result(outcome)
-        # A run that failed may have ended long before a whole one would.
-        if succeeded and self.key and self.batcher.pace:
-            self.batcher.pace.note(self.key, self.rows, self.seconds)
 
 
 @cache
@@ -101,19 +42,24 @@ def _threads(at_least: int) -> ThreadPoolExecutor:
 class Scheduler:
     """One version's queue and workers."""
 
-    def __init__(self, settings: Inference, *, workers: int) -> None:
+    def __init__(
+        self, settings: Inference, *, workers: int, runs_on_one_core: bool = False
+    ) -> None:
         self.settings = settings
         self.observer: BatchObserver | None = None
         self._merges = settings.why_not_merged is None
+        self._runs_on_one_core = runs_on_one_core
+        self._gathers = False
+        """A fuller batch is worth a pause only if no other core, and no GPU, idles meanwhile."""
         self._max_waiting = settings.max_queue_size
         self._threads = _threads(max(16, workers))
         self._turns: Iterator[int | None] = (
             cycle(range(workers)) if settings.load_balance == "RoundRobin" else repeat(None)
         )
         # A dict keeps order, and lets a job that is given up leave from the middle.
-        self._queue: dict[_Job, None] = {}
+        self._queue: dict[Job, None] = {}
         self._idle = list(range(workers))
-        self._running: dict[int, _Batch] = {}
+        self._running: dict[int, Batch] = {}
         self._dispatch_is_due = False
         self._longest_run = 0.0
         """In seconds, among the recent ones."""
@@ -142,7 +88,7 @@ class Scheduler:
         self.require_room()
         rows, key = batcher.layout(tensors)
         answer: asyncio.Future[Tensors] = self._loop.create_future()
-        job = _Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer)
+        job = Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer)
         self._queue[job] = None
         if not self._merges:
             self._dispatch()
@@ -156,20 +102,34 @@ class Scheduler:
             raise
 
     def _dispatch_soon(self) -> None:
-        """Requests that came in the same turn of the loop thus share a batch."""
         if self._idle and self._queue and not self._dispatch_is_due:
             self._dispatch_is_due = True
-            self._loop.call_soon(self._dispatch)
+            self._loop.call_soon(self._gather, len(self._queue), _QUIET_TURNS * self._gathers)
+
+    def _gather(self, seen: int, turns: int) -> None:
+        """Lets the loop read what has come already. It never sleeps for more."""
+        waiting = len(self._queue)
+        if turns and 0 < waiting < self.settings.max_batch_size:
+            self._loop.call_soon(
+                self._gather, waiting, _QUIET_TURNS if waiting > seen else turns - 1
+            )
+        else:
+            self._dispatch()
 
     def _dispatch(self) -> None:
         self._dispatch_is_due = False
         for worker in self._idle.copy():
             if not self._queue:
                 break
-            if not (jobs := self._pick(worker)):
+            first = next((job for job in self._queue if job.worker in (None, worker)), None)
+            if first is None:
                 continue
-            batch = _Batch(jobs, worker, self.settings.max_batch_size)
-            if batch.is_quick:
+            merges = self._merges and first.wants_company
+            jobs = self._with_company(first) if merges else [first]
+            batch = Batch(jobs, worker, self.settings.max_batch_size)
+            is_quick = batch.is_quick
+            self._gathers = merges and (is_quick or self._runs_on_one_core)
+            if is_quick:
                 self._take(batch)
                 batch.run()
                 self._report(batch)
@@ -177,7 +137,7 @@ class Scheduler:
                 continue
             # The other idle workers get their share, or a batch would leave their cores unused.
             if len(jobs) > (share := math.ceil(len(self._queue) / len(self._idle))):
-                batch = _Batch(jobs[:share], worker, self.settings.max_batch_size)
+                batch = Batch(jobs[:share], worker, self.settings.max_batch_size)
             self._take(batch)
             self._idle.remove(worker)
             self._running[worker] = batch
@@ -185,43 +145,41 @@ class Scheduler:
         if self._running and not self._deadline:
             self._expire_overdue()
 
-    def _pick(self, worker: int) -> list[_Job]:
-        waiting = iter(self._queue)
-        first = next((job for job in waiting if job.worker in (None, worker)), None)
-        if first is None:
-            return []
+    def _with_company(self, first: Job) -> list[Job]:
         jobs, key, room = [first], first.key, self.settings.max_batch_size - first.rows
-        if self._merges and key is not None:
-            for job in waiting:
-                if room <= 0:
-                    break
-                if job.key == key and job.rows <= room:
-                    jobs.append(job)
-                    room -= job.rows
+        for job in self._queue:
+            if room <= 0:
+                break
+            if job.key == key and job.rows <= room and job is not first:
+                jobs.append(job)
+                room -= job.rows
         return jobs
 
-    def _take(self, batch: _Batch) -> None:
+    def _take(self, batch: Batch) -> None:
         for job in batch.jobs:
             del self._queue[job]
 
-    def _run_aside(self, batch: _Batch, loop: asyncio.AbstractEventLoop) -> None:
+    def _run_aside(self, batch: Batch, loop: asyncio.AbstractEventLoop) -> None:
         batch.run()
         loop.call_soon_threadsafe(self._finish, batch)
 
-    def _finish(self, batch: _Batch) -> None:
+    def _finish(self, batch: Batch) -> None:
         if batch.interrupted:
             batch.batcher.interrupt(batch.worker, on=False)
         del self._running[batch.worker]
         self._idle.append(batch.worker)
         self._longest_run = max(batch.seconds, self._longest_run * 0.9)
         self._refuse_hopeless()
-        self._dispatch()
+        if self._gathers:
+            self._dispatch_soon()
+        else:
+            self._dispatch()
         self._report(batch)
         if self._deadline and not self._running:
             self._deadline.cancel()
             self._deadline = None
 
-    def _report(self, batch: _Batch) -> None:
+    def _report(self, batch: Batch) -> None:
         batch.answer()
         if self.observer:
             started = batch.started

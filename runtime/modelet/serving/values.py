@@ -44,13 +44,12 @@ class Dialect:
 STRICT = Dialect(non_finite_as_words=True, float32_overflows=False)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, eq=False)
 class Packed:
-    """Rectangular nested lists that start with a number, which a parser has left unread."""
+    """Rectangular nested lists of numbers, which a parser has read all at once."""
 
-    shape: tuple[int, ...]
-    read: Callable[..., Any]
-    """All values as float64 (`of_type="d"`) or int64 ("i"). Raises if one is anything else."""
+    numbers: Tensor
+    """int64 if all are written as whole numbers in its range, and float64 otherwise."""
     unpack: Callable[[], list[Any]]
 
 
@@ -66,12 +65,16 @@ def to_tensor(
         raise Unsupported(
             f"{what} is {spec.type_name}, which JSON cannot carry. Send it in binary."
         )
+    if type(nested) is Packed:
+        if (tensor := _narrow(nested.numbers, spec.dtype)) is not None:
+            return tensor
+        nested = nested.unpack()
     shape, values, types = _flatten(nested, spec, what)
-    if Packed in types:
-        if (tensor := _read_packed(values, types, spec.dtype, len(shape))) is not None:
-            return tensor.reshape(*shape, *values[0].shape)
+    if Packed in types:  # A caller has made a list of rows that came under keys.
+        if (tensor := _stack(values, spec.dtype)) is not None:
+            return tensor
         lists = [each.unpack() if type(each) is Packed else each for each in values]
-        return to_tensor(lists if shape else lists[0], spec, dialect, what=what, null_as=null_as)
+        return to_tensor(lists, spec, dialect, what=what, null_as=null_as)
     if types <= _PLAIN_TYPES[spec.dtype.kind]:
         try:
             return _pack(values, shape, spec, dialect)
@@ -105,7 +108,7 @@ def describe(value: object) -> str:
         case list():
             return f"a list of {len(value)}" if value else "an empty list"
         case Packed():
-            return f"a list of {value.shape[0]}"
+            return f"a list of {len(value.numbers)}"
         case dict():
             return f"an object with the keys {json.dumps(list(value)[:5])[:80]}"
         case str():
@@ -137,24 +140,31 @@ def _flatten(nested: object, spec: TensorSpec, what: str) -> tuple[list[int], li
     return shape, level, types
 
 
-def _read_packed(
-    values: list[Packed], types: set[type], dtype: np.dtype[Any], outer_rank: int
-) -> Tensor | None:
-    """The flat values. None if anything is amiss, which the lists themselves will then show."""
-    if dtype.kind not in "fiu" or len(types) > 1 or len({each.shape for each in values}) > 1:
+def _narrow(numbers: Tensor, dtype: np.dtype[Any]) -> Tensor | None:
+    """None if anything is amiss, which the lists themselves will then show."""
+    if dtype.kind == "f":
+        try:
+            # By way of float64, as Python's own numbers go, so that both round alike.
+            return _cast_or_raise(numbers.astype(np.float64, copy=False), dtype)
+        except FloatingPointError:
+            return None
+    if dtype.kind not in "iu" or numbers.dtype != np.int64:
         return None
-    shape = values[0].shape
-    code, wide = ("d", np.float64) if dtype.kind == "f" else ("i", np.int64)
-    try:
-        parts = [np.frombuffer(each.read(of_type=code), wide) for each in values]
-        numbers = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        with np.errstate(over="raise"):
-            tensor = numbers.astype(dtype)
-    except (TypeError, ValueError, FloatingPointError):
+    tensor = numbers.astype(dtype, copy=False)
+    return tensor if tensor is numbers or np.array_equal(tensor, numbers) else None
+
+
+@np.errstate(over="raise")
+def _cast_or_raise(numbers: Tensor, dtype: np.dtype[Any]) -> Tensor:
+    return numbers.astype(dtype, copy=False)
+
+
+def _stack(rows: list[Any], dtype: np.dtype[Any]) -> Tensor | None:
+    if set(map(type, rows)) != {Packed} or rows[0].numbers.ndim == MAX_RANK:
         return None
-    fits = dtype.kind == "f" or np.array_equal(tensor, numbers)
-    is_whole = tensor.size == len(values) * math.prod(shape)
-    return tensor if fits and is_whole and outer_rank + len(shape) <= MAX_RANK else None
+    if len({row.numbers.shape for row in rows}) > 1:
+        return None
+    return _narrow(np.stack([row.numbers for row in rows]), dtype)
 
 
 def _convert(value: Any, spec: TensorSpec, dialect: Dialect) -> object:

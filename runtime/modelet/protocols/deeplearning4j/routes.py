@@ -1,12 +1,16 @@
 """`/v1/serving`, which answers in the form that it was asked in."""
 
+from collections.abc import Callable
+from functools import partial
+
 from modelet.errors import InvalidRequest, listed
 from modelet.protocols.deeplearning4j import npy, samples
 from modelet.protocols.deeplearning4j.checks import one_for_each_input
 from modelet.protocols.http import BINARY, STATUS_CODES, Call, HttpProtocol
 from modelet.protocols.json_codec import dump, jsonable, parse_object
+from modelet.serving.batching import Tensors
 from modelet.serving.catalog import Catalog
-from modelet.serving.model import ServedModel
+from modelet.serving.signature import Signature
 from modelet.serving.values import STRICT
 
 LISTING_PATH = "/v1"
@@ -30,33 +34,30 @@ async def _answer(catalog: Catalog, call: Call) -> bytes:
     name = call.path.removeprefix(SERVING_PATH).strip("/")
     model = call.model = catalog.find(name) if name else catalog.first
     model.scheduler.require_room()
-    if not _is_binary(call):
-        return dump(await _answer_json(model, call.body))
     signature = model.positional
-    call.reply_type = BINARY
-    return npy.write(signature, await model.predict(signature, npy.read(signature, call.body)))
+    tensors, write = _read(signature, call)
+    return write(await model.predict(signature, tensors))
 
 
-def _is_binary(call: Call) -> bool:
-    """No JSON starts like a `.npy` file, so one needs no content type."""
+def _read(signature: Signature, call: Call) -> tuple[Tensors, Callable[[Tensors], bytes]]:
+    """The inputs, and what writes the reply. The body goes here, and does not wait in the queue."""
+    body = call.take_body()
     media_type = call.headers.get(b"content-type", b"").partition(b";")[0]
-    return media_type.strip().lower() == BINARY or call.body.startswith(npy.MAGIC)
-
-
-async def _answer_json(model: ServedModel, body: bytes) -> object:
-    signature = model.positional
+    # No JSON starts like a `.npy` file, so one needs no content type.
+    if media_type.strip().lower() == BINARY or body.startswith(npy.MAGIC):
+        call.reply_type = BINARY
+        return npy.read(signature, body), partial(npy.write, signature)
     document = parse_object(body)
     if document.keys() == {"samples"}:
-        given = document["samples"]
-        outputs = await model.predict(signature, samples.read(signature, given))
-        return {"samples": samples.write(signature, outputs, len(given))}
+        tensors, count = samples.read(signature, document["samples"]), len(document["samples"])
+        return tensors, lambda outputs: dump({"samples": samples.write(signature, outputs, count)})
     if document.keys() != {"inputs"}:
         raise InvalidRequest(
             f"The body must have the one key 'inputs' or 'samples', but has {listed(document)}."
         )
     given = one_for_each_input(signature, document["inputs"], "a tensor", where="'inputs'")
     tensors = [each.read(given[index], STRICT) for index, each in enumerate(signature.inputs)]
-    return {"outputs": [jsonable(each, STRICT) for each in await model.predict(signature, tensors)]}
+    return tensors, lambda outputs: dump({"outputs": [jsonable(each, STRICT) for each in outputs]})
 
 
 DEEPLEARNING4J = HttpProtocol("deeplearning4j", _claims, _answer, STATUS_CODES)

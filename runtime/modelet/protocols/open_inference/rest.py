@@ -79,7 +79,7 @@ def _about_server(catalog: Catalog, call: Call, path: str) -> object:
             return {"ready": not catalog.draining}
         case "/v2/repository/index":
             _begin(call, "POST", "index")
-            only_ready = parse_object(call.body).get("ready", False) if call.body else False
+            only_ready = parse_object(call.take_body() or b"{}").get("ready", False)
             if type(only_ready) is not bool:
                 raise InvalidRequest(f"'ready' must be a boolean, but is {describe(only_ready)}.")
             return list(documents.repository_index(catalog, only_ready=only_ready))

@@ -1,9 +1,7 @@
 """All the models of a server. Loading blocks, so none of this runs on the event loop."""
 
-import ctypes
 import gc
 import logging
-import platform
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +11,7 @@ from dataclasses import dataclass, field
 from modelet.errors import InvalidSpec, StartupError, listed, repeated
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.cpus import usable_cpus
+from modelet.serving.heap import trim_heap
 from modelet.serving.loading import load_version
 from modelet.serving.model import ServedModel
 from modelet.serving.placement import Share
@@ -112,7 +111,7 @@ class ModelManager:
             # A collection stops every thread, and a long request may hold its version for many.
             if retiring and time.monotonic() - self._collected_at >= _COLLECT_SECONDS:
                 gc.collect()
-                _trim_heap()
+                trim_heap()
                 self._collected_at = time.monotonic()
                 for tracker in retiring:
                     tracker.reap()
@@ -174,9 +173,3 @@ def _first_of(faults: Sequence[StartupError]) -> StartupError:
         return first
     shown = "\n".join(map(str, faults[:5]))
     return type(first)(f"{len(faults)} models cannot serve.\n{shown}")
-
-
-def _trim_heap() -> None:
-    """glibc keeps freed memory for the process unless it is asked to give it back."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
