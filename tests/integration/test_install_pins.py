@@ -13,6 +13,7 @@ GROUPS = PYPROJECT["dependency-groups"]
 DECLARED = [Requirement(line) for line in PYPROJECT["project"]["dependencies"]]
 EXTRA = [Requirement(line) for line in PYPROJECT["project"]["optional-dependencies"]["tensorflow"]]
 IMAGES = ["operator", "runtime-cpu", "runtime-cuda", "runtime-tensorflow"]
+BENCHMARK = ["bench", *(name for name in GROUPS if name.startswith("peer-"))]
 
 
 def names(requirements):
@@ -44,7 +45,7 @@ def test_the_tensorflow_image_is_the_cpu_image_with_the_extra():
     assert names(group("runtime-tensorflow")) == names(group("runtime-cpu")) | names(EXTRA)
 
 
-@pytest.mark.parametrize("name", [*IMAGES, "build", "clients", "dev"])
+@pytest.mark.parametrize("name", [*IMAGES, *BENCHMARK, "build", "clients", "dev"])
 def test_everything_in_a_group_is_pinned_by_version_alone(name):
     assert names(group(name)) <= names(pins(name))
     for pin in pins(name):

@@ -14,16 +14,19 @@ from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
 
 
-class InProcess(httpx.BaseTransport):
+class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def __init__(self, respond):
         self._respond = respond
 
     def handle_request(self, request):
+        return asyncio.run(self.handle_async_request(request))
+
+    async def handle_async_request(self, request):
         headers = {name.lower(): value for name, value in request.headers.raw}
         sent = request.read()
         pieces = [sent[:7], sent[7:200], sent[200:]]  # As the network might cut it.
         call = Call(request.method, request.url.path, request.url.query, headers, pieces, len(sent))
-        body = asyncio.run(self._respond(call))
+        body = await self._respond(call)
         lines = [line.split(b": ", 1) for line in call.reply_headers.splitlines()]
         replied = [(b"content-type", call.reply_type), *map(tuple, lines)]
         return httpx.Response(call.reply_status, headers=replied, content=body)
@@ -32,6 +35,15 @@ class InProcess(httpx.BaseTransport):
 class Client(httpx.Client):
     def call(self, verb, **body):
         return self.post(f"/v1/models/m:{verb}", json=body)
+
+    def post_at_once(self, *posts):
+        """Each is a path and a document."""
+
+        async def run():
+            client = httpx.AsyncClient(transport=self._transport, base_url=self.base_url)
+            return await asyncio.gather(*(client.post(path, json=body) for path, body in posts))
+
+        return asyncio.run(run())
 
     def answer(self, verb, **body):
         reply = self.call(verb, **body)

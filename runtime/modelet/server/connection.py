@@ -37,6 +37,7 @@ class Connection(asyncio.Protocol):
         """Set while the caller is behind with reading."""
         self._is_retiring = server_state.lame_duck
         self._is_stopping = False
+        self._is_paused = False
         self._was_used = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -59,6 +60,7 @@ class Connection(asyncio.Protocol):
         requests.feed(data)
         if not self._arrival:
             if requests.whole:
+                self._is_paused = True
                 self._transport.pause_reading()  # A caller that sends ahead must not fill memory.
         elif requests.whole:
             self._arrival.set_result(None)
@@ -88,12 +90,14 @@ class Connection(asyncio.Protocol):
         requests = self._requests
         while True:
             if not requests.whole:
-                self._transport.resume_reading()
                 if requests.unfinished:
                     self._ask_for_body()
                 self._arrival = self._loop.create_future()
                 await self._arrival
             call = requests.whole.popleft()
+            if self._is_paused and not requests.whole:
+                self._is_paused = False
+                self._transport.resume_reading()  # Or a caller's hanging up would go unseen.
             if not self._reply(call, await respond(call)):
                 return
             del call

@@ -77,6 +77,7 @@ class Batch:
                 job.fail(outcome)
             elif not job.answer.done():
                 job.answer.set_result(outcome)
+        self.jobs, self.outcomes = [], ()  # An error's traceback holds this batch.
         # A run that failed may have ended long before a whole one would.
         if succeeded and self.key and self.batcher.pace:
             self.batcher.pace.note(self.key, self.rows, self.seconds)

@@ -100,6 +100,8 @@ class Scheduler:
             self._queue.pop(job, None)
             self._interrupt_unwanted()
             raise
+        finally:
+            del job, answer  # They hold any error, whose traceback holds this frame.
 
     def _dispatch_soon(self) -> None:
         if self._idle and self._queue and not self._dispatch_is_due:
@@ -180,11 +182,11 @@ class Scheduler:
             self._deadline = None
 
     def _report(self, batch: Batch) -> None:
-        batch.answer()
         if self.observer:
             started = batch.started
             waits = [started - job.queued_at for job in batch.jobs]
             self.observer(rows=batch.rows, runs=batch.runs, waits=waits, seconds=batch.seconds)
+        batch.answer()
 
     def _refuse_hopeless(self) -> None:
         """Under lasting overload each run would otherwise start too late, and none would count."""

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.in_process import serve_in_process
 from tests.support.models import HALF_PLUS_TWO, TEMPERED, identity, write_model
+from tests.support.server import metric
 
 INFER = "/v2/models/m/infer"
 LENGTH = "Inference-Header-Content-Length"
@@ -256,3 +257,37 @@ def test_a_model_with_no_configuration_is_given_one(serve, graph, limit, dims):
 def test_a_wrong_route_is_explained(serve, path, status, words):
     reply = serve(HALF_PLUS_TWO).get(path)
     assert reply.status_code == status and words in reply.json()["error"]
+
+
+@pytest.mark.parametrize("on_v2", [8, 4])
+def test_eight_callers_are_one_batch_whatever_their_protocols(serve, on_v2):
+    client = serve(HALF_PLUS_TWO, inference={"maxBatchSize": 8, "workers": 1})
+    replies = client.post_at_once(
+        *((INFER, {"inputs": [tensor([2 * n])]}) for n in range(on_v2)),
+        *(("/v1/models/m:predict", {"instances": [[2 * n]]}) for n in range(on_v2, 8)),
+    )
+    answers = [outputs(reply)[0]["data"] for reply in replies[:on_v2]]
+    answers += [reply.json()["predictions"][0] for reply in replies[on_v2:]]
+    assert answers == [[n + 2] for n in range(8)]
+    assert [metric(client, f"modelet_batch_rows_{each}") for each in ("count", "sum")] == [1, 8]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"shape": [1.0, 1]},
+        {"shape": [True, 1]},
+        {"shape": [2, 1]},
+        {"data": [True]},
+        {"data": None},
+        {"data": [1, 2]},
+        {"datatype": "FP64"},
+        {"parameters": {"binary_data_size": 4}},
+    ],
+    ids=json.dumps,
+)
+def test_a_request_like_an_earlier_good_one_is_checked_all_the_same(serve, change):
+    client, bad = serve(HALF_PLUS_TWO), {"inputs": [tensor([2]) | change]}
+    first = refusal(client.post(INFER, json=bad))
+    assert outputs(client.post(INFER, json={"inputs": [tensor([2])]}))[0]["data"] == [3]
+    assert refusal(client.post(INFER, json=bad)) == first

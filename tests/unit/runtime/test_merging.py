@@ -1,6 +1,8 @@
 """Whatever else is in the queue, a caller gets the answer that it would get alone."""
 
 import asyncio
+import gc
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +10,12 @@ import pytest
 
 from modelet.backends.base import TensorSpec
 from modelet.backends.onnx.runner import OnnxRunner
-from modelet.errors import InvalidRequest
+from modelet.errors import InvalidRequest, RequestError
+from modelet.serving import pace
 from modelet.serving.batching import Batcher
 from modelet.serving.probe import warm_up
-from tests.support.models import DENSE, HALF_PLUS_TWO, TEMPERED
+from tests.support.models import DENSE, HALF_PLUS_TWO, SLOW, TEMPERED, identity
+from tests.support.waiting import eventually
 
 QUANTISED = """(float[N, 2] x) => (float[N, 2] y) {
     q, scale, zero = DynamicQuantizeLinear(x)
@@ -91,6 +95,31 @@ def test_status_says_why_merging_is_off(serve):
     merging = merging_of(serve(QUANTISED))
     assert merging["enabled"] is False
     assert "DynamicQuantizeLinear" in merging["reason"]
+
+
+def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(load):
+    model = load(HALF_PLUS_TWO, {"threadsPerWorker": 1})
+    batches = []
+    model.scheduler.observer = lambda *, waits, **_: batches.append(len(waits))
+
+    async def call(after_turns):
+        for _ in range(after_turns):
+            await asyncio.sleep(0)
+        await model.predict(model.signature(""), floats([[1]]))
+
+    async def run():
+        await call(0)
+        await asyncio.gather(*map(call, range(0, 30, 3)))
+
+    asyncio.run(run())
+    assert batches == [1, 10]
+
+
+def test_large_requests_to_a_quick_model_are_not_copied_together(load, monkeypatch):
+    monkeypatch.setattr(pace, "QUICK_SECONDS", 1000)
+    model, request = load(identity("float", "[N, W]")), ("", [np.ones((1, 2**15), np.float32)])
+    assert at_once(model, request, request)[1] == [2]
+    assert at_once(model, request, request)[1] == [1, 1]
 
 
 def merging_of(client):
@@ -252,3 +281,34 @@ def test_a_shape_that_a_model_takes_but_does_not_declare_runs_alone():
     runner.inputs = (TensorSpec("x", np.dtype(np.float32), (None, 2), enforced=False),)
     assert Batcher(runner).layout(floats([[1, 2]]))[1] is not None
     assert Batcher(runner).layout(floats([1]))[1] is None
+
+
+@pytest.mark.parametrize(
+    ("graph", "given", "inference"),
+    [
+        (LOOKUP, [[7]], {}),
+        (LOOKUP, [[0, 7]], {"maxBatchSize": 1}),
+        (SLOW, [np.float32([1]), 2**62], {"timeoutSeconds": 0.05, "maxQueueSize": 2}),
+    ],
+    ids=["refused by the model", "refused when split", "out of time or room"],
+)
+def test_a_failed_request_is_freed_without_the_garbage_collector(load, graph, given, inference):
+    model, tensors = load(graph, inference), []
+
+    async def fails():
+        copies = [np.array(each) for each in given]
+        tensors.append(weakref.ref(copies[0]))
+        try:
+            await model.predict(model.signature(""), copies)
+        except RequestError:
+            return True
+
+    async def run():
+        assert await asyncio.gather(*(fails() for _ in range(5))) == [True] * 5
+        await asyncio.to_thread(eventually, lambda: all(each() is None for each in tensors), 10)
+
+    gc.disable()
+    try:
+        asyncio.run(run())
+    finally:
+        gc.enable()

@@ -6,9 +6,11 @@ import pytest
 
 from modelet.backends.base import TensorSpec
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
+from modelet.serving import jobs, scheduler
 from modelet.serving.batching import Batcher
 from modelet.serving.scheduler import Scheduler
 from modelet.spec.inference import Inference
+from tests.support.waiting import eventually
 
 
 class HeldModel:
@@ -72,6 +74,25 @@ async def test_deadlines_fire_while_the_model_runs_and_expired_work_is_dropped()
         await queued
     model.release.set()
     assert await results(await model.submit(3)) == [4]
+    assert model.seen == [(0, 1), (0, 3)]
+
+
+async def test_a_request_that_could_not_finish_in_time_leaves_the_worker_to_one_that_can(
+    monkeypatch,
+):
+    now = 0
+    for module in (scheduler, jobs):
+        monkeypatch.setattr(module, "perf_counter", lambda: now)
+    model = HeldModel(timeoutSeconds=100)
+    running, too_late = await model.submit(1, 2)
+    await asyncio.to_thread(eventually, lambda: model.seen)
+    now = 60
+    (in_time,) = await model.submit(3)
+    now = 70
+    model.release.set()
+    with pytest.raises(QueueTimeout):
+        await too_late
+    assert await results([running, in_time]) == [12, 4]
     assert model.seen == [(0, 1), (0, 3)]
 
 
