@@ -23,9 +23,7 @@ class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request):
         headers = {name.lower(): value for name, value in request.headers.raw}
-        sent = request.read()
-        pieces = [sent[:7], sent[7:200], sent[200:]]  # As the network might cut it.
-        call = Call(request.method, request.url.path, request.url.query, headers, pieces, len(sent))
+        call = Call(request.method, request.url.path, request.url.query, headers, request.read())
         body = await self._respond(call)
         lines = [line.split(b": ", 1) for line in call.reply_headers.splitlines()]
         replied = [(b"content-type", call.reply_type), *map(tuple, lines)]

@@ -12,6 +12,10 @@ from modelet.errors import InvalidRequest
 # Strings are object arrays of `bytes`: fixed-width numpy strings lose trailing NULs.
 Tensor = NDArray[Any]
 Shape = tuple[int | None, ...]
+# Kernels sum in an order that follows the alignment of their input. Any new array has this much,
+# and with less, the last digits of an answer would change with where a tensor lay in its request.
+ALIGNMENT = 16
+
 STRING = np.dtype(object)
 # Features by name. Each is a bool, int, float, str or bytes, or a flat list of them.
 Example = Mapping[str, Any]

@@ -42,10 +42,8 @@ class Call:
     query: bytes
     headers: dict[bytes, bytes]
     """With names in lower case."""
-    pieces: list[bytes | memoryview]
-    """The body as it came, so that each part of it is copied only once."""
-    unread: int = 0
-    """The bytes in `pieces`."""
+    body: bytes | memoryview = b""
+    """Already inflated, if it came compressed."""
     keep_alive: bool = True
     is_http_10: bool = False
     """Such a caller must be told that the connection stays open."""
@@ -61,20 +59,10 @@ class Call:
     def add_header(self, name: bytes, value: bytes) -> None:
         self.reply_headers += b"%b: %b\r\n" % (name, value)
 
-    def take_body(self, count: int | None = None) -> bytes:
-        """The next bytes, or all. The call lets go of them, so a long queue holds only tensors."""
-        pieces = self.pieces
-        if count is None or count >= self.unread:
-            self.pieces, self.unread = [], 0
-            return b"".join(pieces)
-        self.unread -= count
-        whole = 0
-        while count >= len(pieces[whole]):
-            count -= len(pieces[whole])
-            whole += 1
-        shared = memoryview(pieces[whole])
-        self.pieces = [shared[count:], *pieces[whole + 1 :]]
-        return b"".join([*pieces[:whole], shared[:count]])
+    def take_body(self) -> bytes:
+        """The call no longer holds it, so a long queue holds only tensors."""
+        body, self.body = self.body, b""
+        return bytes(body)
 
 
 @dataclass(frozen=True)

@@ -56,11 +56,10 @@ class App:
 
         started, headers = perf_counter(), call.headers
         try:
-            if call.refusal or call.unread > limits.MAX_BODY_BYTES:
+            if call.refusal or len(call.body) > limits.MAX_BODY_BYTES:
                 raise call.refusal or limits.body_too_large()
             if encoding := headers.get(b"content-encoding"):
-                call.pieces = [inflate(call.take_body(), encoding, limit=limits.MAX_BODY_BYTES)]
-                call.unread = len(call.pieces[0])
+                call.body = inflate(call.take_body(), encoding, limit=limits.MAX_BODY_BYTES)
             body = await protocol.answer(self._catalog, call)
             if protocol.compresses and b"accept-encoding" in headers:
                 body = _compressed(call, body)

@@ -23,7 +23,7 @@ _HEAD = b"HTTP/1.1 %b\r\ndate: %b\r\ncontent-type: %b\r\ncontent-length: %d\r\n%
 _MAX_JOINED_BYTES = 2**16  # A larger body is not worth copying to join it to its head.
 
 
-class Connection(asyncio.Protocol):
+class Connection(asyncio.BufferedProtocol):
     def __init__(
         self, respond_on: Callable[[int], Respond], *, server_state: ServerState, **_: object
     ) -> None:
@@ -54,10 +54,13 @@ class Connection(asyncio.Protocol):
         self._timer.cancel()
         self._drop_requests()
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._requests.room
+
+    def buffer_updated(self, nbytes: int) -> None:
         self._was_used = True
         requests = self._requests
-        requests.feed(data)
+        requests.filled(nbytes)
         if not self._arrival:
             if requests.whole:
                 self._is_paused = True

@@ -6,10 +6,18 @@ from typing import cast
 from urllib.parse import unquote
 
 import httptools
+import numpy as np
 
+from modelet.backends.base import ALIGNMENT
 from modelet.errors import InvalidRequest, RequestError
 from modelet.protocols.http import Call
 from modelet.server import limits
+
+# One serves all connections, as the parser copies what it keeps before the next is read.
+_SHARED_ROOM = memoryview(bytearray(2**16))
+# A body of such a length gets room of its own. A longer one grows as it comes, as any length can
+# be claimed.
+_DIRECT_BYTES = range(2**17, 2**25)
 
 
 class RequestReader:
@@ -19,29 +27,29 @@ class RequestReader:
         self.unfinished: Call | None = None
         """The request whose body is still coming."""
         self.has_stopped = False
+        self.room = _SHARED_ROOM
+        """Where the next bytes are to be put."""
         self._url = b""
         self._headers: dict[bytes, bytes] = {}
+        self._chunks: list[bytes] = []
+        self._body_bytes = 0
         self._start_parser()
 
-    def feed(self, data: bytes) -> None:
-        while not self.has_stopped:
-            try:
-                self._parser.feed_data(data)
-                break
-            except httptools.HttpParserUpgrade as upgrade:
-                data = self._decline_upgrade() + data[upgrade.args[0] :]
-            except httptools.HttpParserCallbackError:
-                self._refuse(_malformed("Its URL is not valid"))
-            except httptools.HttpParserError as error:
-                self._refuse(_malformed(str(error)))
-        if self.unfinished:
-            declared = int(self.unfinished.headers.get(b"content-length", 0))
-            if max(declared, self.unfinished.unread) > limits.MAX_BODY_BYTES:
-                self._refuse(limits.body_too_large())
+    def filled(self, count: int) -> None:
+        """This many bytes have been put in `room`."""
+        if self.room is _SHARED_ROOM:
+            self._parse(_SHARED_ROOM[:count])
+            if self.unfinished:
+                self._prepare_for_body(self.unfinished)
+        elif count < len(self.room):
+            self.room = self.room[count:]
+        else:
+            self._complete()
+            self._start_parser()  # The other still waits for the body.
 
     def stop(self) -> None:
         """Drop what is unfinished, and all that comes later."""
-        self.has_stopped, self.unfinished = True, None
+        self.has_stopped, self.unfinished, self._chunks, self.room = True, None, [], _SHARED_ROOM
 
     # httptools calls these.
 
@@ -53,23 +61,48 @@ class RequestReader:
 
     def on_headers_complete(self) -> None:
         parser, (path, query) = self._parser, _split_url(self._url)
-        self.unfinished = call = Call(parser.get_method().decode(), path, query, self._headers, [])
+        self.unfinished = call = Call(parser.get_method().decode(), path, query, self._headers)
         call.keep_alive = parser.should_keep_alive()
         if b"connection" in self._headers and call.keep_alive and parser.get_http_version() < "1.1":
             call.is_http_10 = True
         self._headers = {}
 
     def on_body(self, chunk: bytes) -> None:
-        if call := self.unfinished:
-            call.pieces.append(chunk)
-            call.unread += len(chunk)
+        self._chunks.append(chunk)
+        self._body_bytes += len(chunk)
 
     def on_message_complete(self) -> None:
         if self._parser.should_upgrade():
             return  # The parser skipped its body.
+        cast(Call, self.unfinished).body = b"".join(self._chunks)
+        self._complete()
+
+    def _complete(self) -> None:
         self.whole.append(cast(Call, self.unfinished))
-        self.unfinished, self._url = None, b""
+        self.unfinished, self._url, self._chunks, self._body_bytes = None, b"", [], 0
+        self.room = _SHARED_ROOM
         self._headers.clear()  # Of any trailers.
+
+    def _parse(self, data: bytes | memoryview) -> None:
+        while not self.has_stopped:
+            try:
+                self._parser.feed_data(data)
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._decline_upgrade() + data[upgrade.args[0] :]
+            except httptools.HttpParserCallbackError:
+                self._refuse(_malformed("Its URL is not valid"))
+            except httptools.HttpParserError as error:
+                self._refuse(_malformed(str(error)))
+
+    def _prepare_for_body(self, call: Call) -> None:
+        declared = int(call.headers.get(b"content-length", b"").lstrip(b"0") or 0)
+        if max(declared, self._body_bytes) > limits.MAX_BODY_BYTES:
+            self._refuse(limits.body_too_large())
+        elif declared in _DIRECT_BYTES:
+            call.body = body = _ending_aligned(declared)
+            body[: self._body_bytes] = b"".join(self._chunks)
+            self.room, self._chunks = body[self._body_bytes :], []
 
     def _start_parser(self) -> None:
         self._parser = httptools.HttpRequestParser(self)
@@ -88,10 +121,16 @@ class RequestReader:
         return b"\r\n".join([start, *map(b": ".join, call.headers.items()), b"", b""])
 
     def _refuse(self, error: RequestError) -> None:
-        call = self.unfinished or Call("", "", b"", {}, [])
-        call.refusal, call.keep_alive, call.pieces, call.unread = error, False, [], 0
+        call = self.unfinished or Call("", "", b"", {})
+        call.refusal, call.keep_alive = error, False
         self.whole.append(call)
         self.stop()
+
+
+def _ending_aligned(size: int) -> memoryview:
+    """Binary tensors end a body, and most are whole blocks, so they can be run where they lie."""
+    padding = -size % ALIGNMENT
+    return np.empty(padding + size, np.uint8).data[padding:]
 
 
 def _malformed(cause: str) -> InvalidRequest:

@@ -81,6 +81,10 @@ def adding(number, *headers, **start):
     return post({"instances": [number]}, *headers, **start)
 
 
+def raw(x):
+    return post(x.tobytes(), "Inference-Header-Content-Length: 0", path="/v2/models/m/infer")
+
+
 def looping(steps):
     return post({"inputs": {"x": [0], "steps": steps}}, path="/v1/models/slow:predict")
 
@@ -103,6 +107,19 @@ def test_pipelined_requests_are_answered_in_order_whatever_each_takes(caller):
     assert caller.answer() == [0]
     assert caller.reply().status == 400
     assert [caller.answer() for _ in range(300)] == [[number + 1] for number in range(300)]
+
+
+@pytest.mark.parametrize("count", [2**14, 2**15 + 1, 2**18, 2**23 + 3])
+def test_large_bodies_end_where_they_say_on_connections_that_take_turns(server, caller, count):
+    tensors = [np.arange(count, dtype=np.float32) + shift for shift in (0, 0.5)]
+    first, second = (raw(x) + adding(1) for x in tensors)
+    with connected(server) as other:
+        for half in (slice(count), slice(count, None)):
+            caller.send(first[half])
+            other.send(second[half])
+        for each, x in zip((caller, other), tensors, strict=True):
+            assert each.reply().body.endswith((x + 1).tobytes())
+            assert each.answer() == [2]
 
 
 def test_a_caller_that_expects_to_be_asked_is_asked_after_its_earlier_replies(caller):
@@ -167,7 +184,7 @@ def test_a_caller_that_reads_only_after_sending_still_gets_its_413(caller):
 
 def test_a_caller_that_does_not_read_is_not_read_from_and_loses_nothing(server, caller):
     x = np.arange(2**16, dtype=np.float32)
-    request = post(x.tobytes(), "Inference-Header-Content-Length: 0", path="/v2/models/m/infer")
+    request = raw(x)
     limit, sent = 2000 * len(request), 0
     caller.socket.settimeout(1)
     with pytest.raises(TimeoutError):

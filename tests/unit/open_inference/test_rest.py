@@ -291,3 +291,14 @@ def test_a_request_like_an_earlier_good_one_is_checked_all_the_same(serve, chang
     first = refusal(client.post(INFER, json=bad))
     assert outputs(client.post(INFER, json={"inputs": [tensor([2])]}))[0]["data"] == [3]
     assert refusal(client.post(INFER, json=bad)) == first
+
+
+def test_the_last_digits_do_not_depend_on_where_a_tensor_lies_in_the_body(serve):
+    client = serve("(float[N] x) => (float[1] y) { y = ReduceSum(x) }")
+    x = np.random.default_rng(0).standard_normal(10_001, np.float32)
+    given = [tensor(shape=x.shape, binary_data_size=x.nbytes)]
+    sums = {
+        outputs(post(client, {"id": "a" * length, "inputs": given}, x.tobytes()))[0]["data"][0]
+        for length in range(64)
+    }
+    assert len(sums) == 1

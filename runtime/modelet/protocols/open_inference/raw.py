@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modelet.backends.base import STRING, Tensor, format_shape
+from modelet.backends.base import ALIGNMENT, STRING, Tensor, format_shape
 from modelet.errors import InvalidRequest
 from modelet.serving.signature import Input
 from modelet.serving.triton.datatypes import datatype
@@ -14,21 +14,19 @@ from modelet.serving.triton.datatypes import datatype
 _LENGTH = struct.Struct("<I")
 
 
-def from_raw(content: bytes, entry: Input, shape: Sequence[int]) -> Tensor:
-    """Numbers stay where they are in `content`.
-
-    It must not be a view into a larger body. Kernels sum in an order that follows the alignment
-    of their input, so the last digits of an answer would change with the length of the JSON.
-    """
+def from_raw(content: bytes | memoryview, entry: Input, shape: Sequence[int]) -> Tensor:
+    """Numbers stay where they are in `content`, if they are aligned."""
     dtype, count = entry.spec.dtype, math.prod(shape)
     if dtype == STRING:
-        return from_flat(np.array(_split_strings(content, entry), STRING), entry, shape)
+        return from_flat(np.array(_split_strings(bytes(content), entry), STRING), entry, shape)
     if len(content) != count * dtype.itemsize:
         raise InvalidRequest(
             f"{entry.title} is {datatype(dtype)} of shape {format_shape(shape)}, which takes "
             f"{count * dtype.itemsize} bytes, but {len(content)} came."
         )
     tensor = np.frombuffer(content, dtype)
+    if type(content) is memoryview and tensor.ctypes.data % ALIGNMENT:
+        tensor = tensor.copy()
     if dtype.kind == "b" and tensor.view(np.uint8).max(initial=0) > 1:
         raise InvalidRequest(f"{entry.title} is BOOL, so each of its bytes must be 0 or 1.")
     return tensor.reshape(shape)
@@ -43,12 +41,12 @@ def from_flat(values: Tensor, entry: Input, shape: Sequence[int]) -> Tensor:
     return values.reshape(shape)
 
 
-def from_whole_body(body: bytes, entry: Input) -> Tensor:
+def from_whole_body(body: memoryview, entry: Input) -> Tensor:
     """A body that comes with no shape: it is one string, or fills the one variable dimension."""
     spec = entry.spec
     declared = list((None,) if spec.shape is None else spec.shape)
     if spec.dtype == STRING:
-        return np.array([body], STRING).reshape([1] * len(declared))
+        return np.array([bytes(body)], STRING).reshape([1] * len(declared))
     if declared.count(None) > 1 and spec.has_rows:
         declared[0] = 1
     if declared.count(None) > 1:

@@ -42,10 +42,13 @@ async def infer(model: ServedModel, call: Call) -> bytes:
 
 def _read(model: ServedModel, call: Call, reply: dict[str, Any]) -> tuple[Envelope, list[Tensor]]:
     """Apart from `infer`, so that the parsed body is let go before the wait in the queue."""
-    length = _json_length(call) if _JSON_LENGTH in call.headers else None
-    if length == 0:
-        return _read_whole_body(model, call.take_body())
-    document = parse_object(call.take_body(length), packing=True)
+    body, call.body = call.body, b""
+    position = len(body)
+    if _JSON_LENGTH in call.headers:
+        body, position = memoryview(body), _json_length(call.headers[_JSON_LENGTH], len(body))
+        if position == 0:
+            return _read_whole_body(model, body)
+    document = parse_object(bytes(body[:position]), packing=True)
     if document.get("id") is not None:
         reply["id"] = _echoable(field(document, "id", str, "the request"))
     envelope, values = open_envelope(model, document)
@@ -55,26 +58,28 @@ def _read(model: ServedModel, call: Call, reply: dict[str, Any]) -> tuple[Envelo
         if size is None:
             flat = to_tensor(data, entry.spec, STRICT, what=entry.title, null_as=entry.null_as)
             tensors.append(from_flat(flat, entry, shape))
-        elif 0 <= size <= call.unread:
-            tensors.append(from_raw(call.take_body(size), entry, shape))
+        elif 0 <= size <= len(body) - position:
+            tensors.append(from_raw(body[position : position + size], entry, shape))
+            position += size
         else:
             raise InvalidRequest(
-                f"binary_data_size of input {entry.name!r} is {size}, but {call.unread} bytes are "
-                "left after the JSON, whose length Inference-Header-Content-Length must give."
+                f"binary_data_size of input {entry.name!r} is {size}, but {len(body) - position} "
+                "bytes are left after the JSON, whose length Inference-Header-Content-Length must "
+                "give."
             )
-    if call.unread:
+    if position < len(body):
         raise InvalidRequest(
-            f"The body ends in {call.unread} bytes that no input's binary_data_size accounts for."
+            f"The body ends in {len(body) - position} bytes that no input's binary_data_size "
+            "accounts for."
         )
     return envelope, tensors
 
 
-def _json_length(call: Call) -> int:
-    header = call.headers[_JSON_LENGTH]
-    if not header.isdigit() or len(header) > 20 or int(header) > call.unread:
+def _json_length(header: bytes, body_bytes: int) -> int:
+    if not header.isdigit() or len(header) > 20 or int(header) > body_bytes:
         raise InvalidRequest(
             "Inference-Header-Content-Length must be the length of the JSON at the start of the "
-            f"body, which has {call.unread} bytes, but is {describe(header)}."
+            f"body, which has {body_bytes} bytes, but is {describe(header)}."
         )
     return int(header)
 
@@ -87,7 +92,7 @@ def _echoable(request_id: str) -> str:
     return request_id
 
 
-def _read_whole_body(model: ServedModel, body: bytes) -> tuple[Envelope, list[Tensor]]:
+def _read_whole_body(model: ServedModel, body: memoryview) -> tuple[Envelope, list[Tensor]]:
     inference = Inference(model, {})
     entry = inference.signature.bare_input
     if entry is None:

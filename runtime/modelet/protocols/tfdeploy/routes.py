@@ -26,7 +26,7 @@ async def _answer(catalog: Catalog, call: Call) -> bytes:
     model = call.model = catalog.find(route["model"]) if route["model"] else catalog.first
     model.scheduler.require_room()
 
-    document = parse_object(call.take_body()) if call.unread else {}
+    document = parse_object(call.take_body()) if call.body else {}
     name = document.pop("signature_name", None)
     if not isinstance(name, str | None):
         raise InvalidRequest(f"'signature_name' must be a string, but is {describe(name)}.")
