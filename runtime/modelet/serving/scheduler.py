@@ -1,7 +1,8 @@
 """The one queue below every protocol.
 
 There is no batching timer: a free worker takes the oldest request, and whatever else is waiting
-that can join it. So an idle server adds no delay, and a busy one fills its batches.
+that can join it. So an idle server adds no delay, and a busy one fills its batches. Where the
+model and the event loop share a core, the loop first reads the requests that have come already.
 
 All state belongs to the event loop. Worker threads only run the model.
 """

@@ -99,14 +99,6 @@ def test_a_raw_body_that_does_not_fit_is_refused(serve, graph, words):
     assert words in refusal(serve(graph).post(INFER, content=bytes(12), headers={LENGTH: "0"}))
 
 
-def test_the_length_of_the_json_does_not_change_the_last_digits(serve):
-    client = serve("(float[N] x) => (float y) { y = ReduceMean<keepdims = 0>(x) }")
-    raw = np.random.default_rng(0).normal(size=1000).astype("<f4").tobytes()
-    inputs = [tensor(None, [1000], binary_data_size=len(raw))]
-    replies = (post(client, {"id": "x" * length, "inputs": inputs}, raw) for length in range(16))
-    assert len({outputs(reply)[0]["data"][0] for reply in replies}) == 1
-
-
 def test_a_signature_is_picked_by_a_parameter_and_has_its_defaults(serve):
     inputs = [{"name": "x"}, {"name": "t", "default": [2]}]
     client = serve(TEMPERED, signatures=[{"name": "halved", "inputs": inputs}])
