@@ -41,14 +41,14 @@ class Call:
     path: str
     query: bytes
     headers: dict[bytes, bytes]
-    """With names in lower case."""
+    """With names in lower case, and the values of a repeated one joined by commas."""
     body: bytes | memoryview = b""
     """Already inflated, if it came compressed."""
     keep_alive: bool = True
     is_http_10: bool = False
     """Such a caller must be told that the connection stays open."""
     refusal: RequestError | None = None
-    """Why the request could not be read to its end."""
+    """Why the request could not be read."""
     operation: str = ""
     model: ServedModel | None = None
     reply_status: int = 200
@@ -74,4 +74,4 @@ class HttpProtocol:
     """The reply's body. A RequestError becomes `{"error": ...}`."""
     status_codes: Mapping[type[RequestError], int]
     compresses: bool = False
-    """Whether successful replies honour Accept-Encoding."""
+    """Whether replies honour Accept-Encoding, and an unknown Content-Encoding is refused."""

@@ -48,7 +48,7 @@ class App:
     async def public(self, call: Call) -> bytes:
         if self._allows_any_origin:
             cors.allow_any_origin(call)
-        if call.method == "OPTIONS" and cors.is_under_v1(call):
+        if call.method == "OPTIONS" and cors.is_under_v1(call) and not call.refusal:
             return cors.preflight(call)
         protocol = self._protocol_of(call.path)
         if protocol is None:
@@ -59,7 +59,8 @@ class App:
             if call.refusal or len(call.body) > limits.MAX_BODY_BYTES:
                 raise call.refusal or limits.body_too_large()
             if encoding := headers.get(b"content-encoding"):
-                call.body = inflate(call.take_body(), encoding, limit=limits.MAX_BODY_BYTES)
+                limit, strict = limits.MAX_BODY_BYTES, protocol.compresses
+                call.body = inflate(call.take_body(), encoding, limit=limit, strict=strict)
             body = await protocol.answer(self._catalog, call)
             if protocol.compresses and b"accept-encoding" in headers:
                 body = _compressed(call, body)

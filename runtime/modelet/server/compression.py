@@ -7,16 +7,23 @@ from modelet.errors import InvalidRequest, TooLarge, quoted
 # zlib's window sizes for each wrapping.
 _ENCODINGS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
 _OTHER_COMPRESSIONS = (b"br", b"zstd", b"compress", b"lz4", b"snappy")
+_NOT_COMPRESSED = (b"identity", b"utf-8")
 
 
-def inflate(body: bytes, encoding: bytes, *, limit: int) -> bytes:
-    """Stops at `limit`, however much more the body would expand to."""
+def inflate(body: bytes, encoding: bytes, *, limit: int, strict: bool) -> bytes:
+    """Stops at `limit`, however much more the body would expand to.
+
+    Unless `strict`, an unknown encoding is taken for a mistake, which TensorFlow Serving forgives.
+    That is safe only where a compressed body could not pass for a request.
+    """
     encoding = encoding.strip().lower().removeprefix(b"x-")
-    if encoding in _OTHER_COMPRESSIONS or b"," in encoding:
+    if encoding in _NOT_COMPRESSED or not body:
+        return body
+    if encoding not in _ENCODINGS:
+        if not (strict or encoding in _OTHER_COMPRESSIONS or b"," in encoding):
+            return body
         name = quoted(encoding.decode("latin-1"))
         raise InvalidRequest(f"Content-Encoding {name} is not supported. Use gzip or deflate.")
-    if encoding not in _ENCODINGS:
-        return body  # Such as UTF-8, a common mistake that TensorFlow Serving forgives.
     stream = zlib.decompressobj(_ENCODINGS[encoding])
     try:
         inflated = stream.decompress(body, limit + 1)

@@ -6,6 +6,7 @@ the order that they came.
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any, cast
@@ -15,6 +16,8 @@ from uvicorn.server import ServerState
 from modelet.protocols.http import Call
 from modelet.server import limits
 from modelet.server.requests import RequestReader
+
+logger = logging.getLogger(__name__)
 
 Respond = Callable[[Call], Awaitable[bytes]]
 
@@ -39,6 +42,8 @@ class Connection(asyncio.BufferedProtocol):
         self._is_stopping = False
         self._is_paused = False
         self._was_used = False
+        self._unsent_bytes = 0
+        self._linger: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -46,12 +51,15 @@ class Connection(asyncio.BufferedProtocol):
         self._server.connections.add(cast(Any, self))
         respond = self._respond_on(transport.get_extra_info("sockname")[1])
         self._task = self._loop.create_task(self._answer_in_turn(respond))
+        self._task.add_done_callback(self._close_if_failed)
         self._timer = self._loop.call_later(limits.IDLE_SECONDS, self._close_if_idle)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._server.connections.discard(cast(Any, self))
         self._task.cancel()  # Which takes its request out of the queue.
         self._timer.cancel()
+        if self._linger:
+            self._linger.cancel()
         self._drop_requests()
 
     def get_buffer(self, sizehint: int) -> memoryview:
@@ -77,7 +85,7 @@ class Connection(asyncio.BufferedProtocol):
     def resume_writing(self) -> None:
         if self._drained and not self._drained.done():
             self._drained.set_result(None)
-        self._drained = None
+        self._drained, self._was_used = None, True
 
     def retire(self, within: float) -> None:
         """uvicorn calls this when the drain begins."""
@@ -112,7 +120,9 @@ class Connection(asyncio.BufferedProtocol):
     def _ask_for_body(self) -> None:
         """Only when all earlier requests are answered, or this would overtake their replies."""
         call = self._requests.unfinished
-        if call and call.headers.pop(b"expect", b"").lower() == b"100-continue":
+        if not call or call.is_http_10:
+            return
+        if call.headers.pop(b"expect", b"").lower() == b"100-continue":
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def _reply(self, call: Call, body: bytes) -> bool:
@@ -146,16 +156,23 @@ class Connection(asyncio.BufferedProtocol):
         else:
             self._transport.resume_reading()
             self._transport.write_eof()
-            self._timer.cancel()
-            self._timer = self._loop.call_later(limits.LINGER_SECONDS, self._transport.close)
+            self._linger = self._loop.call_later(limits.LINGER_SECONDS, self._transport.close)
 
     def _drop_requests(self) -> None:
         self._requests.stop()
         self._requests.whole.clear()
 
     def _close_if_idle(self) -> None:
-        if self._arrival and not self._was_used:
-            self._transport.close()
+        """A caller is idle if it neither sends nor reads, and has no answer to wait for."""
+        unsent = self._transport.get_write_buffer_size()
+        is_callers_turn = bool(self._arrival or unsent)
+        if is_callers_turn and not self._was_used and unsent == self._unsent_bytes:
+            self._transport.abort()  # Closing would wait for it to read.
         else:
-            self._was_used = not self._arrival
+            self._was_used, self._unsent_bytes = not is_callers_turn, unsent
             self._timer = self._loop.call_later(limits.IDLE_SECONDS, self._close_if_idle)
+
+    def _close_if_failed(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            logger.error("A connection failed", exc_info=error)
+            self._transport.abort()

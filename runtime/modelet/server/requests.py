@@ -23,7 +23,6 @@ _DIRECT_BYTES = range(2**17, 2**25)
 class RequestReader:
     def __init__(self) -> None:
         self.whole: deque[Call] = deque()
-        """If the last has a `refusal`, nothing after it is read."""
         self.unfinished: Call | None = None
         """The request whose body is still coming."""
         self.has_stopped = False
@@ -57,14 +56,19 @@ class RequestReader:
         self._url += piece
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers[name.lower()] = value.rstrip()
+        name, value = name.lower(), value.rstrip()
+        earlier = self._headers.get(name)
+        self._headers[name] = b"%b, %b" % (earlier, value) if earlier else value
 
     def on_headers_complete(self) -> None:
         parser, (path, query) = self._parser, _split_url(self._url)
         self.unfinished = call = Call(parser.get_method().decode(), path, query, self._headers)
         call.keep_alive = parser.should_keep_alive()
-        if b"connection" in self._headers and call.keep_alive and parser.get_http_version() < "1.1":
-            call.is_http_10 = True
+        call.is_http_10 = parser.get_http_version() < "1.1"
+        if (coding := self._headers.get(b"transfer-encoding")) and coding.lower() != b"chunked":
+            call.refusal = InvalidRequest(
+                "Transfer-Encoding may only be chunked. Use Content-Encoding to compress a body."
+            )
         self._headers = {}
 
     def on_body(self, chunk: bytes) -> None:

@@ -13,6 +13,7 @@ from tests.support.server import metric, serving
 from tests.support.waiting import eventually
 
 PREDICT = "/v1/models/m:predict"
+CHUNKED = "Transfer-Encoding: chunked"
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +139,12 @@ def test_head_gets_a_length_and_no_body(caller):
 
 
 @pytest.mark.parametrize(
-    "request_", [adding(1, version="1.0"), adding(1, "Connection: close") + adding(2)]
+    "request_",
+    [
+        adding(1, version="1.0"),
+        adding(1, "Connection: close") + adding(2),
+        adding(1, "Connection: close", "Connection: upgrade", "Upgrade: h2c"),
+    ],
 )
 def test_a_connection_closes_when_the_caller_wants_it_to(caller, request_):
     caller.send(request_)
@@ -175,6 +181,25 @@ def test_what_is_not_http_is_refused_after_the_requests_before_it(caller, sent):
     refusal = caller.reply()
     assert (refusal.status, b"not a valid HTTP/1.1 request" in refusal.body) == (400, True)
     assert caller.is_closed()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        ["Transfer-Encoding: gzip, chunked"],
+        ["Transfer-Encoding: gzip", CHUNKED],
+        [CHUNKED, "Content-Encoding: gzip", "Content-Encoding: identity"],
+        [CHUNKED, "Content-Encoding: bzip2"],
+        ["Inference-Header-Content-Length: 2", CHUNKED],
+    ],
+)
+def test_bytes_that_may_not_be_the_tensor_are_never_run_as_one(caller, headers):
+    def sending(*headers):
+        start = head(*headers, "Inference-Header-Content-Length: 0", path="/v2/models/m/infer")
+        caller.send(start + b"4\r\nabcd\r\n0\r\n\r\n")
+        return caller.reply().status
+
+    assert [sending(*headers), sending(CHUNKED)] == [400, 200]
 
 
 def test_a_caller_that_reads_only_after_sending_still_gets_its_413(caller):

@@ -55,6 +55,16 @@ def test_data_may_be_flat_or_nested_and_comes_back_flat(serve, data):
     }
 
 
+@pytest.mark.parametrize(
+    ("nested", "status"),
+    [((2, 12), 200), ((1, 6, 4), 200), ((2, 3, 2, 2), 200), ((4, 3, 2), 400), ((3, 8), 400)],
+)
+def test_nesting_may_join_or_divide_dimensions_but_not_contradict_them(serve, nested, status):
+    data = np.arange(24).reshape(nested).tolist()
+    reply = post(serve(identity("float", "[N, H, W]")), {"inputs": [tensor(data, [2, 3, 4])]})
+    assert (reply.status_code, "is nested as" in reply.text) == (status, status == 400)
+
+
 def test_values_that_are_not_finite_are_strings(serve):
     data = ["NaN", "-Infinity", 1.5]
     reply = post(serve(identity("float")), {"inputs": [tensor(data, [3])]})

@@ -3,6 +3,8 @@
 import math
 import struct
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import mul
 
 import numpy as np
 
@@ -38,7 +40,18 @@ def from_flat(values: Tensor, entry: Input, shape: Sequence[int]) -> Tensor:
             f"{entry.title} has shape {format_shape(shape)}, which takes {math.prod(shape)} "
             f"values, but {values.size} came."
         )
+    if values.ndim > 1 and values.size and _nesting_contradicts(values.shape, shape):
+        raise InvalidRequest(
+            f"{entry.title} has shape {format_shape(shape)}, but its data is nested as "
+            f"{format_shape(values.shape)}. Make them agree, or send the data flat."
+        )
     return values.reshape(shape)
+
+
+def _nesting_contradicts(nested: Sequence[int], shape: Sequence[int]) -> bool:
+    """Joining or dividing dimensions is harmless. A transposed tensor would be scrambled."""
+    one, other = (set(accumulate(each, mul, initial=1)) for each in (nested, shape))
+    return not (one <= other or other <= one)
 
 
 def from_whole_body(body: memoryview, entry: Input) -> Tensor:
