@@ -302,7 +302,8 @@ spec:
                         description: 'Batched (default): a free worker takes the oldest request, and merges
                           into it the others that wait. Sequential: each request runs alone, on the next
                           free worker''s thread. InPlace: each runs alone on the worker that loadBalance
-                          picks, and a very quick one without leaving the thread that read it.'
+                          picks, and one that is proven very quick without leaving the thread that read
+                          it.'
                         type: string
                         enum:
                         - Batched
@@ -613,8 +614,8 @@ spec:
                           description: 'Batched (default): a free worker takes the oldest request, and
                             merges into it the others that wait. Sequential: each request runs alone,
                             on the next free worker''s thread. InPlace: each runs alone on the worker
-                            that loadBalance picks, and a very quick one without leaving the thread that
-                            read it.'
+                            that loadBalance picks, and one that is proven very quick without leaving
+                            the thread that read it.'
                           type: string
                           enum:
                           - Batched
@@ -1086,6 +1087,10 @@ spec:
                                 whyNotMerged:
                                   description: Why requests are not merged into batches. Absent where
                                     they are.
+                                  type: string
+                                overruled:
+                                  description: Why rows may affect each other, where they are merged or
+                                    split only because inference.merging is Always.
                                   type: string
                               required:
                               - name

@@ -304,7 +304,8 @@ spec:
                         description: 'Batched (default): a free worker takes the oldest request, and merges
                           into it the others that wait. Sequential: each request runs alone, on the next
                           free worker''s thread. InPlace: each runs alone on the worker that loadBalance
-                          picks, and a very quick one without leaving the thread that read it.'
+                          picks, and one that is proven very quick without leaving the thread that read
+                          it.'
                         type: string
                         enum:
                         - Batched
@@ -615,8 +616,8 @@ spec:
                           description: 'Batched (default): a free worker takes the oldest request, and
                             merges into it the others that wait. Sequential: each request runs alone,
                             on the next free worker''s thread. InPlace: each runs alone on the worker
-                            that loadBalance picks, and a very quick one without leaving the thread that
-                            read it.'
+                            that loadBalance picks, and one that is proven very quick without leaving
+                            the thread that read it.'
                           type: string
                           enum:
                           - Batched
@@ -1088,6 +1089,10 @@ spec:
                                 whyNotMerged:
                                   description: Why requests are not merged into batches. Absent where
                                     they are.
+                                  type: string
+                                overruled:
+                                  description: Why rows may affect each other, where they are merged or
+                                    split only because inference.merging is Always.
                                   type: string
                               required:
                               - name

@@ -45,6 +45,7 @@ class _Sent(Schema):
 
 class _Merging(_Sent):
     reason: Annotated[str, _cut(256)] | None = None
+    overruled: Annotated[str, _cut(256)] | None = None
 
 
 class _Signature(_Sent):
@@ -105,7 +106,11 @@ def with_failures_kept(report: Report, earlier: Report) -> Report:
 
 def _as_status(sent: _Version) -> VersionStatus:
     signatures = [
-        {"name": each.name, "whyNotMerged": each.merging.reason}
+        {
+            "name": each.name,
+            "whyNotMerged": each.merging.reason,
+            "overruled": each.merging.overruled,
+        }
         for each in sorted(sent.signatures, key=lambda each: each.name)[:MAX_SIGNATURES]
     ]
     return VersionStatus.parse(

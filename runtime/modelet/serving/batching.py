@@ -39,6 +39,8 @@ class Batcher:
         """What `why_not_merged` would be, had the user not vouched for the model."""
         self.pace: Pace | None = None
         """Set where a quick batch may run on the event loop."""
+        self.seconds_per_value = 0.0
+        """What a run took for each input value, on made-up inputs."""
         self._has_rows = [spec.has_rows for spec in runner.inputs]
         self._shapes_decide = all(self._has_rows)
         self._layouts: Memo[Hashable, Layout] = Memo()
@@ -123,7 +125,12 @@ class Batcher:
                 tensor[part] if has_rows else tensor
                 for tensor, has_rows in zip(tensors, self._has_rows, strict=True)
             ]
-            outputs = self._run_rows(piece, part.stop - start, worker)
+            try:
+                outputs = self._run_rows(piece, part.stop - start, worker)
+            except RequestError as error:
+                raise type(error)(
+                    f"{error} This was the run of rows {start} to {part.stop - 1}."
+                ) from error
             whole = whole or [np.empty((rows, *each.shape[1:]), each.dtype) for each in outputs]
             for spec, target, output in zip(self.runner.outputs, whole, outputs, strict=True):
                 if output.shape[1:] != target.shape[1:]:

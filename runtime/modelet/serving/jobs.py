@@ -31,6 +31,10 @@ class Job:
         is_bulky = sum(tensor.nbytes for tensor in self.tensors) >= _BULKY_BYTES
         return not (is_bulky and pace and pace.is_quick(self.key, self.rows))
 
+    @property
+    def guessed_row_seconds(self) -> float:
+        return self.batcher.seconds_per_value * sum(each.size for each in self.tensors) / self.rows
+
     def fail(self, error: Exception) -> None:
         if not self.answer.done():
             self.answer.set_exception(error)
@@ -48,6 +52,7 @@ class Batch:
         self.outcomes: Sequence[Tensors | Exception] = ()
         self.started = self.seconds = 0.0
         self.interrupted = False
+        self.succeeded = True
 
     @property
     def is_quick(self) -> bool:
@@ -70,14 +75,13 @@ class Batch:
         self.seconds = perf_counter() - self.started
 
     def answer(self) -> None:
-        succeeded = True
         for job, outcome in zip(self.jobs, self.outcomes, strict=True):
             if isinstance(outcome, Exception):
-                succeeded = False
+                self.succeeded = False
                 job.fail(outcome)
             elif not job.answer.done():
                 job.answer.set_result(outcome)
         self.jobs, self.outcomes = [], ()  # An error's traceback holds this batch.
         # A run that failed may have ended long before a whole one would.
-        if succeeded and self.key and self.batcher.pace:
+        if self.succeeded and self.key and self.batcher.pace:
             self.batcher.pace.note(self.key, self.rows, self.seconds)

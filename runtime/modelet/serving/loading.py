@@ -102,6 +102,8 @@ def _load(
     ]
     signatures += [bind(each, shared[each.cut], backend.classifier, files) for each in declared]
     for batcher in dict.fromkeys(each.batcher for each in (positional, *signatures) if each):
+        if _may_run_on_the_loop(batcher, spec.inference, hardware, files):
+            batcher.pace = Pace()
         _settle_merging(batcher, spec.inference, hardware, probe)
 
     definitions = owner.definitions if owner else {}
@@ -162,12 +164,19 @@ def _open(source: ModelSource, files: ModelFiles, share: Share) -> Backend:
     return backend
 
 
+def _may_run_on_the_loop(
+    batcher: Batcher, settings: Inference, hardware: Hardware, files: ModelFiles
+) -> bool:
+    # The proof also shows that shapes alone decide the work, unless there are texts.
+    has_texts = any(spec.dtype == STRING for spec in batcher.runner.inputs)
+    is_steady = not (batcher.why_not_merged or has_texts)
+    # In TensorFlow even a quick run waits for the threads that other workers' runs hold.
+    may_wait = hardware.device != "cpu" or (files.format == "SavedModel" and hardware.workers > 1)
+    return is_steady and not may_wait and settings.mode != "Sequential"
+
+
 def _settle_merging(batcher: Batcher, settings: Inference, hardware: Hardware, probe: bool) -> None:
     runner = batcher.runner
-    # The proof also shows that shapes alone decide the work, unless there are texts.
-    is_steady = not batcher.why_not_merged and all(spec.dtype != STRING for spec in runner.inputs)
-    if is_steady and hardware.device == "cpu" and settings.mode != "Sequential":
-        batcher.pace = Pace()
     vouched = settings.merging == "Always"
     if settings.merging == "Never":
         batcher.why_not_merged = settings.why_not_merged

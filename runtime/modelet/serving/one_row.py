@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from modelet.errors import InvalidRequest
 
 
 def takes_one_row(runner: Runner) -> bool:
-    specs = (*runner.inputs, *runner.outputs)
-    return bool(runner.inputs) and all(
-        spec.enforced and spec.shape and spec.shape[0] == 1 for spec in specs
+    with_rows = [spec for spec in runner.inputs if spec.shape != ()]
+    return bool(with_rows) and all(
+        spec.enforced and spec.shape and spec.shape[0] == 1
+        for spec in (*with_rows, *runner.outputs)
     )
 
 
@@ -26,25 +28,32 @@ class RowByRow:
         self.outputs = [_with_rows(spec) for spec in runner.outputs]
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
-        tensors, optional = tensors[: len(self.inputs)], tensors[len(self.inputs) :]
-        rows = len(tensors[0])
-        if not rows or any(len(tensor) != rows for tensor in tensors):
-            counts = {spec.name: len(each) for spec, each in zip(self.inputs, tensors, strict=True)}
+        counts = {
+            spec.name: len(tensor)
+            for spec, tensor in zip(self.inputs, tensors, strict=False)  # Optional ones follow.
+            if spec.shape
+        }
+        rows = min(counts.values())
+        if not rows or rows != max(counts.values()):
             raise InvalidRequest(
                 f"All inputs need the same number of rows, at least one, but got {counts}."
             )
         if rows == 1:
-            return self._runner.run([*tensors, *optional], worker)
-        results = [
-            self._runner.run([*(tensor[row : row + 1] for tensor in tensors), *optional], worker)
-            for row in range(rows)
-        ]
+            return self._runner.run(tensors, worker)
+        results = [self._runner.run(self._row(tensors, row), worker) for row in range(rows)]
         try:
             return [np.concatenate(column) for column in zip(*results, strict=True)]
         except ValueError as error:
             raise InvalidRequest(
                 "The model gives these rows outputs of different shapes. Send one row a request."
             ) from error
+
+    def _row(self, tensors: Sequence[Tensor], row: int) -> list[Tensor]:
+        """Scalars and optional inputs hold for every row."""
+        return [
+            tensor[row : row + 1] if spec and spec.shape else tensor
+            for spec, tensor in zip_longest(self.inputs, tensors)
+        ]
 
     def interrupt(self, worker: int, *, on: bool) -> None:
         self._runner.interrupt(worker, on=on)
@@ -54,5 +63,4 @@ class RowByRow:
 
 
 def _with_rows(spec: TensorSpec) -> TensorSpec:
-    assert spec.shape
-    return replace(spec, shape=(None, *spec.shape[1:]))
+    return replace(spec, shape=(None, *spec.shape[1:])) if spec.shape else spec

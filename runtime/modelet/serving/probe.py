@@ -6,6 +6,7 @@ As the inputs are made up, a failure here may turn merging off, but never fails 
 
 import math
 import threading
+from time import perf_counter
 
 import numpy as np
 
@@ -76,11 +77,14 @@ def _compare(batcher: Batcher, requests: list[list[Tensor]], worker: int) -> str
         batcher.runner.run(requests[0], worker)
         return None
     alone = [batcher.runner.run(tensors, worker) for tensors in requests]
+    started = perf_counter()
     try:
         together = batcher.run_merged(requests, _ROWS, worker)
     except RowsLost as error:
         batcher.why_not_merged = str(error)
         return None
+    values = sum(tensor.size for tensors in requests for tensor in tensors)
+    batcher.seconds_per_value = (perf_counter() - started) / max(1, values)
     doubt = None
     for index, spec in enumerate(batcher.runner.outputs):
         pairs = [(a[index], b[index]) for a, b in zip(alone, together, strict=True)]

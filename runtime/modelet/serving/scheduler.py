@@ -19,6 +19,7 @@ from typing import Protocol
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.serving.batching import Batcher, Tensors
 from modelet.serving.cpus import usable_cpus
+from modelet.serving.forecast import Forecast
 from modelet.serving.jobs import Batch, Job
 from modelet.spec.inference import Inference
 
@@ -36,7 +37,7 @@ class BatchObserver(Protocol):
 
 @cache
 def _threads(at_least: int) -> ThreadPoolExecutor:
-    """Shared, so that a thousand models do not hold a thousand threads."""
+    """Shared and bounded, as a thousand busy threads would leave the event loop no CPU."""
     return ThreadPoolExecutor(max(at_least, 2 * usable_cpus()), "worker")
 
 
@@ -62,8 +63,7 @@ class Scheduler:
         self._idle = list(range(workers))
         self._running: dict[int, Batch] = {}
         self._dispatch_is_due = False
-        self._longest_run = 0.0
-        """In seconds, among the recent ones."""
+        self._forecast = Forecast(settings.timeout_seconds)
         self._deadline: asyncio.TimerHandle | None = None
         self._loop: asyncio.AbstractEventLoop
 
@@ -124,7 +124,7 @@ class Scheduler:
         for worker in self._idle.copy():
             if not self._queue:
                 break
-            first = next((job for job in self._queue if job.worker in (None, worker)), None)
+            first = self._next_for(worker)
             if first is None:
                 continue
             merges = self._merges and first.wants_company
@@ -145,15 +145,26 @@ class Scheduler:
             self._idle.remove(worker)
             self._running[worker] = batch
             self._threads.submit(self._run_aside, batch, self._loop)
-        if self._running and not self._deadline:
-            self._expire_overdue()
+        self._watch_deadlines()
+
+    def _next_for(self, worker: int) -> Job | None:
+        """The oldest request that still has time to finish, or else the one that has the most."""
+        cutoff, newest = perf_counter() - self._forecast.doubtful_wait, None
+        for job in self._queue:
+            if job.worker in (None, worker):
+                if job.queued_at >= cutoff:
+                    return job
+                newest = job
+        return newest
 
     def _with_company(self, first: Job) -> list[Job]:
-        jobs, key, room = [first], first.key, self.settings.max_batch_size - first.rows
+        jobs, key, since = [first], first.key, first.queued_at
+        in_time = self._forecast.rows_in_time(first, now=perf_counter())
+        room = min(self.settings.max_batch_size, in_time) - first.rows
         for job in self._queue:
             if room <= 0:
                 break
-            if job.key == key and job.rows <= room and job is not first:
+            if job.key == key and job.rows <= room and job.queued_at >= since and job is not first:
                 jobs.append(job)
                 room -= job.rows
         return jobs
@@ -171,16 +182,13 @@ class Scheduler:
             batch.batcher.interrupt(batch.worker, on=False)
         del self._running[batch.worker]
         self._idle.append(batch.worker)
-        self._longest_run = max(batch.seconds, self._longest_run * 0.9)
-        self._refuse_hopeless()
+        self._report(batch)
+        self._refuse_queued_before(perf_counter() - self._forecast.hopeless_wait)
         if self._gathers:
             self._dispatch_soon()
+            self._watch_deadlines()
         else:
             self._dispatch()
-        self._report(batch)
-        if self._deadline and not self._running:
-            self._deadline.cancel()
-            self._deadline = None
 
     def _report(self, batch: Batch) -> None:
         if self.observer:
@@ -188,45 +196,43 @@ class Scheduler:
             waits = [started - job.queued_at for job in batch.jobs]
             self.observer(rows=batch.rows, runs=batch.runs, waits=waits, seconds=batch.seconds)
         batch.answer()
+        self._forecast.note(batch)
 
-    def _refuse_hopeless(self) -> None:
-        """Under lasting overload each run would otherwise start too late, and none would count."""
-        timeout = self.settings.timeout_seconds
-        self._refuse_queued_before(
-            perf_counter() - max(timeout / 2, timeout - 2 * self._longest_run)
-        )
-
-    def _refuse_queued_before(self, cutoff: float) -> None:
-        for job in list(takewhile(lambda job: job.queued_at <= cutoff, self._queue)):
-            del self._queue[job]
-            job.fail(
-                QueueTimeout(
-                    f"No worker was free in time to answer within {self._limit}. "
-                    "Try again, or add replicas."
-                )
-            )
+    def _watch_deadlines(self) -> None:
+        if self._running or self._queue:
+            if not self._deadline:
+                self._expire_overdue()
+        elif self._deadline:
+            self._deadline.cancel()
+            self._deadline = None
 
     def _expire_overdue(self) -> None:
-        """One timer, set for the oldest request, serves all. Only a thread makes any wait long."""
+        """One timer, set for the oldest request, serves all."""
         now = perf_counter()
         cutoff = now - self.settings.timeout_seconds
         self._refuse_queued_before(cutoff)
         oldest = next((job.queued_at for job in self._queue), now)
-        for job in (job for batch in self._running.values() for job in batch.jobs):
-            if job.queued_at > cutoff:
-                oldest = min(oldest, job.queued_at)
-            else:
-                job.fail(
-                    RunTimeout(
-                        f"The model did not finish within {self._limit}. Send less, or raise that."
-                    )
-                )
+        for batch in self._running.values():
+            for job in batch.jobs:
+                if job.queued_at > cutoff:
+                    oldest = min(oldest, job.queued_at)
+                else:  # A batch may still wait for a thread that other models hold.
+                    job.fail(self._too_late(has_started=batch.started > 0))
         self._deadline = self._loop.call_later(oldest - cutoff, self._expire_overdue)
         self._interrupt_unwanted()
 
-    @property
-    def _limit(self) -> str:
-        return f"{self.settings.timeout_seconds:g} s (spec.model.inference.timeoutSeconds)"
+    def _refuse_queued_before(self, cutoff: float) -> None:
+        for job in list(takewhile(lambda job: job.queued_at <= cutoff, self._queue)):
+            del self._queue[job]
+            job.fail(self._too_late(has_started=False))
+
+    def _too_late(self, *, has_started: bool) -> RunTimeout | QueueTimeout:
+        limit = f"{self.settings.timeout_seconds:g} s (spec.model.inference.timeoutSeconds)"
+        if has_started:
+            return RunTimeout(f"The model did not finish within {limit}. Send less, or raise that.")
+        return QueueTimeout(
+            f"No worker was free in time to answer within {limit}. Try again, or add replicas."
+        )
 
     def _interrupt_unwanted(self) -> None:
         for batch in self._running.values():

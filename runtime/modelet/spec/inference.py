@@ -31,8 +31,8 @@ class Inference(Schema):
         "Batched",
         description="Batched (default): a free worker takes the oldest request, and merges into it "
         "the others that wait. Sequential: each request runs alone, on the next free worker's "
-        "thread. InPlace: each runs alone on the worker that loadBalance picks, and a very quick "
-        "one without leaving the thread that read it.",
+        "thread. InPlace: each runs alone on the worker that loadBalance picks, and one that is "
+        "proven very quick without leaving the thread that read it.",
     )
     load_balance: Literal["FIFO", "RoundRobin"] | None = Field(
         None,

@@ -44,6 +44,11 @@ class SignatureStatus(_Observed):
     why_not_merged: str | None = Field(
         None, description="Why requests are not merged into batches. Absent where they are."
     )
+    overruled: str | None = Field(
+        None,
+        description="Why rows may affect each other, where they are merged or split only because "
+        "inference.merging is Always.",
+    )
 
 
 class VersionStatus(_Observed):

@@ -139,6 +139,15 @@ def test_among_a_thousand_models_the_broken_one_is_shown():
     assert (len(status.models), status.omitted_models) == (MAX_MODELS, 1000 - MAX_MODELS)
 
 
+def test_merging_on_the_users_word_is_told_from_merging_that_is_proven():
+    signatures = [{"name": "s", "merging": {"enabled": True, "overruled": "CumSum mixes rows"}}]
+
+    (model,) = status_of(says(m=[loaded(1, signatures=signatures)])).models
+
+    (signature,) = model.versions[0].signatures
+    assert (signature.why_not_merged, signature.overruled) == (None, "CumSum mixes rows")
+
+
 def test_however_much_pods_say_the_status_and_the_events_stay_small():
     signatures = [{"name": f"{n}" * 500, "merging": {"reason": "x" * 999}} for n in range(20)]
     versions = [failed(99, "é" * 9999), *(loaded(n, signatures=signatures) for n in range(12))]

@@ -118,6 +118,7 @@ def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(loa
 def test_large_requests_to_a_quick_model_are_not_copied_together(load, monkeypatch):
     monkeypatch.setattr(pace, "QUICK_SECONDS", 1000)
     model, request = load(identity("float", "[N, W]")), ("", [np.ones((1, 2**15), np.float32)])
+    model.signature("").batcher.seconds_per_value = 0  # However long the probe happened to take.
     assert at_once(model, request, request)[1] == [2]
     assert at_once(model, request, request)[1] == [1, 1]
 
@@ -187,6 +188,22 @@ def test_a_model_exported_for_one_row_takes_three_and_status_says_why(serve, inf
     client = serve(DENSE.replace("N", "1"), inference=inference)
     assert client.answer("predict", instances=[[1, 2], [3, 4], [5, 6]]) == [[21], [43], [65]]
     assert "exported with a batch size of 1" in merging_of(client)["reason"]
+
+
+def test_a_scalar_holds_for_every_row_of_a_model_exported_for_one(load):
+    model = load("(float[1, 1] x, float k) => (float[1, 1] y) { y = Mul(x, k) }")
+    assert at_once(model, ("", floats([[1], [2], [3]], 2)))[0] == [[[[2], [4], [6]]]]
+
+
+def test_the_refusal_of_a_split_request_names_the_rows(load):
+    (refusal,), _ = at_once(load(LOOKUP, {"maxBatchSize": 2}), ("", [np.array([0, 1, 2, 9, 0])]))
+    assert isinstance(refusal, InvalidRequest)
+    assert "rows 2 to 3" in str(refusal)
+
+
+def test_status_keeps_the_doubt_where_requests_are_split_but_not_merged(serve):
+    merging = merging_of(serve(RARELY_COUPLED, inference={"merging": "Always", "maxBatchSize": 1}))
+    assert (merging["enabled"], "ReduceMax" in merging["overruled"]) == (False, True)
 
 
 def test_each_signature_gets_its_own_outputs(load):

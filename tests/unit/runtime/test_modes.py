@@ -108,20 +108,32 @@ async def act(model, caller, feeds):
 
 @pytest.mark.parametrize("mode", MODES, ids=lambda mode: "-".join(mode.values()) or "Batched")
 @pytest.mark.parametrize("name", GRAPHS)
-@settings(
-    max_examples=25,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-)
-@given(
-    size=sizes, waves=st.lists(st.lists(callers, min_size=2, max_size=16), min_size=1, max_size=3)
-)
-def test_every_mode_gives_the_answers_of_one_request_at_a_time(tmp_path, name, mode, size, waves):
-    model = manage(write_model(tmp_path, GRAPHS[name]), inference=mode | size).catalog.first
-    shared = []
-    model.scheduler.observer = lambda *, rows, runs, waits, **_: shared.append((len(waits), rows))
+def test_every_mode_gives_the_answers_of_one_request_at_a_time(tmp_path, name, mode):
+    file, batches = write_model(tmp_path, GRAPHS[name]), []
+
+    @settings(
+        max_examples=25,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    @given(sizes, st.lists(st.lists(callers, min_size=2, max_size=16), min_size=1, max_size=3))
+    def check(size, waves):
+        batches.extend(serve_waves(file, name, mode | size, waves))
+
+    check()
+    is_independent = name != "rows that meet"
+    assert any(count > 1 for count, _ in batches) == (is_independent and not mode)
+    assert any(runs > 1 for _, runs in batches) == (is_independent and "merging" not in mode)
+
+
+def serve_waves(file, name, inference, waves):
+    """Checks each answer, and gives each batch's callers and runs."""
+    model, batches = manage(file, inference=inference).catalog.first, []
+    model.scheduler.observer = lambda *, rows, runs, waits, **_: batches.append(
+        (len(waits), runs, rows)
+    )
 
     async def run():
         for wave in waves:
@@ -133,6 +145,5 @@ def test_every_mode_gives_the_answers_of_one_request_at_a_time(tmp_path, name, m
             ]
 
     asyncio.run(run())
-    merged = [rows for count, rows in shared if count > 1]
-    assert all(rows <= size["maxBatchSize"] for rows in merged)
-    assert not merged or (not mode and name != "rows that meet")
+    assert all(rows <= inference["maxBatchSize"] for count, _, rows in batches if count > 1)
+    return [(count, runs) for count, runs, _ in batches]

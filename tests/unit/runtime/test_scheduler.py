@@ -1,13 +1,16 @@
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from modelet.backends.base import TensorSpec
-from modelet.errors import QueueFull, QueueTimeout, RunTimeout
-from modelet.serving import jobs, scheduler
+from modelet.errors import InferenceFailed, QueueFull, QueueTimeout, RunTimeout
+from modelet.serving import jobs, probe, scheduler
 from modelet.serving.batching import Batcher
+from modelet.serving.probe import warm_up
 from modelet.serving.scheduler import Scheduler
 from modelet.spec.inference import Inference
 from tests.support.waiting import eventually
@@ -19,6 +22,7 @@ class HeldModel:
     inputs = outputs = (TensorSpec("x", np.dtype(np.int64), (None,)),)
     why_rows_mix = "It is a test"
     has_state = False
+    unheld = ()
 
     def __init__(self, *, workers=1, **settings):
         self.release = threading.Event()
@@ -30,7 +34,7 @@ class HeldModel:
     def run(self, tensors, worker):
         value = tensors[0].item()
         self.seen.append((worker, value))
-        assert self.release.wait(30)
+        assert value in self.unheld or self.release.wait(30)
         return [np.array([12 // value])]
 
     def interrupt(self, worker, *, on):
@@ -51,6 +55,14 @@ async def results(tasks):
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    time = SimpleNamespace(now=0)
+    for module in (scheduler, jobs, probe):
+        monkeypatch.setattr(module, "perf_counter", lambda: time.now)
+    return time
 
 
 pytestmark = pytest.mark.anyio
@@ -77,23 +89,108 @@ async def test_deadlines_fire_while_the_model_runs_and_expired_work_is_dropped()
     assert model.seen == [(0, 1), (0, 3)]
 
 
-async def test_a_request_that_could_not_finish_in_time_leaves_the_worker_to_one_that_can(
-    monkeypatch,
-):
-    now = 0
-    for module in (scheduler, jobs):
-        monkeypatch.setattr(module, "perf_counter", lambda: now)
-    model = HeldModel(timeoutSeconds=100)
-    running, too_late = await model.submit(1, 2)
-    await asyncio.to_thread(eventually, lambda: model.seen)
-    now = 60
-    (in_time,) = await model.submit(3)
-    now = 70
+async def test_a_deadline_is_set_for_the_moment_that_the_oldest_request_is_due(clock, monkeypatch):
+    model, loop, timers = HeldModel(timeoutSeconds=100), asyncio.get_running_loop(), []
+    call_later = loop.call_later
+
+    def noting(delay, callback):
+        timers.append((delay, callback))
+        return call_later(1000, callback)
+
+    monkeypatch.setattr(loop, "call_later", noting)
+    (running,) = await model.submit(1)
+    clock.now = 30
+    (queued,) = await model.submit(2)
+    clock.now = 100
+    timers[0][1]()
+    assert [delay for delay, _ in timers] == [100, 30]
+    with pytest.raises((RunTimeout, QueueTimeout)):
+        await running
     model.release.set()
-    with pytest.raises(QueueTimeout):
-        await too_late
-    assert await results([running, in_time]) == [12, 4]
-    assert model.seen == [(0, 1), (0, 3)]
+    assert await results([queued]) == [6]
+
+
+async def test_a_request_that_may_not_finish_in_time_goes_behind_one_that_can(clock):
+    model = HeldModel(timeoutSeconds=100)
+    running, doubtful = await model.submit(1, 2)
+    await asyncio.to_thread(eventually, lambda: model.seen)
+    clock.now = 60
+    (in_time,) = await model.submit(3)
+    clock.now = 70
+    model.release.set()
+    assert await results([running, doubtful, in_time]) == [12, 6, 4]
+    assert model.seen == [(0, 1), (0, 3), (0, 2)]
+
+
+async def test_a_request_that_found_no_thread_is_not_blamed_on_its_model(monkeypatch):
+    with ThreadPoolExecutor(1) as only:
+        monkeypatch.setattr(scheduler, "_threads", lambda _: only)
+        busy, idle = HeldModel(), HeldModel(timeoutSeconds=0.1)
+        holding, (waiting,) = await busy.submit(1), await idle.submit(1)
+        with pytest.raises(QueueTimeout):
+            await waiting
+        busy.release.set()
+        idle.release.set()
+        await results(holding)
+
+
+class TimedModel:
+    """Each run moves the clock on."""
+
+    inputs = outputs = HeldModel.inputs
+    why_rows_mix = None
+    has_state = False
+
+    def __init__(self, clock, *, fixed=0, per_row=0, workers=1, **settings):
+        self._clock, self._fixed, self._per_row = clock, fixed, per_row
+        self.scheduler = Scheduler(Inference.parse(settings), workers=workers)
+        self.batcher = Batcher(self)
+        self.runs = []
+        warm_up(self.batcher, devices=1)
+        self.runs.clear()
+
+    def run(self, tensors, worker):
+        self.runs.append(len(tensors[0]))
+        self._clock.now += self._fixed + self._per_row * len(tensors[0])
+        return tensors
+
+    async def answer_times(self, callers):
+        began = self._clock.now
+
+        async def call():
+            await self.scheduler.run(self.batcher, [np.array([1])])
+            return self._clock.now - began
+
+        return await asyncio.gather(*(call() for _ in range(callers)))
+
+
+async def test_a_batch_is_no_larger_than_can_finish_in_time_even_the_first(clock):
+    model = TimedModel(clock, per_row=1, timeoutSeconds=25)
+    await model.answer_times(22)
+    assert model.runs[0] == 16
+
+
+async def test_batches_grow_where_further_rows_cost_nothing(clock):
+    model = TimedModel(clock, fixed=5, timeoutSeconds=30)
+    await model.answer_times(1)
+    for _ in range(3):
+        await model.answer_times(64)
+    assert (model.runs[:2], model.runs[-1]) == ([1, 3], 64)
+
+
+async def test_idle_workers_share_what_one_batch_could_hold(clock):
+    model = TimedModel(clock, workers=3)
+    await model.answer_times(12)
+    assert model.runs == [4, 4, 4]
+
+
+async def test_an_interrupted_request_runs_no_more_of_its_pieces(clock):
+    model = TimedModel(clock)
+    run = model.run
+    model.interrupt = lambda worker, on: None
+    model.run = lambda *arguments: model.batcher.interrupt(0, on=True) or run(*arguments)
+    outcome = model.batcher.run_split([np.arange(10)], rows=10, size=2, worker=0)
+    assert (type(outcome), model.runs) == (InferenceFailed, [2])
 
 
 async def test_a_cancelled_request_gives_up_its_place():
@@ -115,12 +212,17 @@ async def test_every_worker_takes_from_the_one_queue():
     assert {worker for worker, value in model.seen if value != 3} == {0, 1}
 
 
-async def test_round_robin_waits_for_the_worker_whose_turn_it_is():
-    model = HeldModel(workers=2, mode="InPlace", loadBalance="RoundRobin")
+@pytest.mark.parametrize(("balance", "worker"), [("RoundRobin", 0), ("FIFO", 1)])
+async def test_only_round_robin_waits_for_the_worker_whose_turn_it_is(balance, worker):
+    model = HeldModel(workers=2, mode="InPlace", loadBalance=balance)
+    model.unheld = {2, 3}
+    held = await model.submit(1)
+    await results(await model.submit(2))
+    third = await model.submit(3)
+    assert model.scheduler.waiting == (balance == "RoundRobin")
     model.release.set()
-    for value in (1, 2, 3, 4):
-        await results(await model.submit(value))
-    assert model.seen == [(0, 1), (1, 2), (0, 3), (1, 4)]
+    await results(held + third)
+    assert set(model.seen) == {(0, 1), (1, 2), (worker, 3)}
 
 
 async def test_a_run_that_nobody_waits_for_is_interrupted_and_the_next_is_not():

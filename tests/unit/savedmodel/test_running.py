@@ -14,7 +14,7 @@ from modelet.backends.base import STRING, Cut, Hardware
 from modelet.backends.savedmodel.backend import SavedModelBackend
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 from tests.support import savedmodels
-from tests.support.in_process import serve_in_process
+from tests.support.in_process import manage, serve_in_process
 from tests.support.savedmodels import runners, tf, v1
 from tests.support.waiting import eventually
 
@@ -64,6 +64,13 @@ def test_the_operations_decide_which_shapes_are_taken(either, shape):
 
     assert runner.inputs[0].shape == (None, 1)
     np.testing.assert_array_equal(y, np.full(shape, 4, np.float32), strict=True)
+
+
+@pytest.mark.parametrize(("workers", "may"), [(1, True), (2, False)])
+def test_the_event_loop_takes_no_run_that_could_wait_for_another_workers(new, workers, may):
+    model = manage(new, inference={"workers": workers}).catalog.first
+
+    assert bool(model.signature("").batcher.pace) == may
 
 
 def test_predict_classify_and_regress_answer_over_http(either):
