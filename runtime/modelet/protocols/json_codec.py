@@ -12,7 +12,7 @@ import orjson
 
 from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, quoted
-from modelet.protocols.json_packed import MIN_PACKED_BYTES, cut_out_lists, put_back_lists
+from modelet.protocols.json_packed import cut_out_lists, is_worth_packing, put_back_lists
 from modelet.serving.values import Dialect, describe, is_plain
 
 _N = ord("n")
@@ -23,7 +23,7 @@ def parse_object(
 ) -> dict[str, Any]:
     """With `packing`, a key's value may be `Packed` in place of a list."""
     document = None
-    if packing and len(body) >= MIN_PACKED_BYTES:
+    if packing and is_worth_packing(body):
         document = _parse_packed(body, ignore_trailing)
     if document is None:
         document = _parse(body, ignore_trailing)

@@ -16,12 +16,22 @@ import simdjson
 from modelet.backends.base import Tensor
 from modelet.serving.values import MAX_RANK, Packed
 
-# Below this, setting simdjson up takes longer than orjson needs.
-MIN_PACKED_BYTES = 2048
+# Below these, setting simdjson up takes longer than orjson needs.
+_MIN_BYTES, _MIN_NUMBERS = 2048, 512
+_SMALL_BYTES, _SAMPLE_BYTES = 2**14, 512
 # simdjson takes many times its input in memory. At this size, that stays in the cache.
 _WINDOW_BYTES = 2**16
 _FREE_STRINGS = 32
 _VALUE_IS_NUMBERS = re.compile(rb"\s*:\s*(\[[\s\[]*)[-\d]")
+
+
+def is_worth_packing(body: bytes) -> bool:
+    """A small body is judged by how many numbers its start has for its size."""
+    size = len(body)
+    if size < _MIN_BYTES:
+        return False
+    commas = body.count(b",", 0, _SAMPLE_BYTES)
+    return size >= _SMALL_BYTES or commas * size / _SAMPLE_BYTES >= _MIN_NUMBERS
 
 
 def cut_out_lists(body: bytes) -> tuple[bytes, dict[str, Packed]]:
@@ -64,7 +74,7 @@ def _candidates(body: bytes) -> Iterator[tuple[int, int]]:
             return
         opening = find(b'"', after)
         limit = len(body) if opening < 0 else opening
-        if limit - after >= MIN_PACKED_BYTES and (value := _VALUE_IS_NUMBERS.match(body, after)):
+        if limit - after >= _MIN_BYTES and (value := _VALUE_IS_NUMBERS.match(body, after)):
             brace = find(b"}", after, limit)
             if end := body.rfind(b"]", after, limit if brace < 0 else brace) + 1:
                 yield value.start(1), end
