@@ -46,7 +46,7 @@ def _version(status: VersionStatus, model: ServedModel | None) -> dict[str, Any]
 
 def _nodes(model: ServedModel, signature: Signature) -> dict[str, Any]:
     reason = model.why_not_merged(signature)
-    overruled = None if signature.batcher.why_not_merged else signature.batcher.overruled
+    overruled = signature.batcher.overruled
     return {
         "inputs": [_tensor(entry.name, entry.spec) for entry in signature.inputs],
         "outputs": [_tensor(name, spec) for name, spec in signature.outputs.items()],

@@ -35,7 +35,7 @@ class Batcher:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.why_not_merged = "The model has state" if runner.has_state else runner.why_rows_mix
-        self.overruled: str | None = None
+        self.objection: str | None = None
         """What `why_not_merged` would be, had the user not vouched for the model."""
         self.pace: Pace | None = None
         """Set where a quick batch may run on the event loop."""
@@ -45,6 +45,11 @@ class Batcher:
         self._shapes_decide = all(self._has_rows)
         self._layouts: Memo[Hashable, Layout] = Memo()
         self._interrupted: set[int] = set()
+
+    @property
+    def overruled(self) -> str | None:
+        """The objection, for as long as rows are merged or split in spite of it."""
+        return None if self.why_not_merged else self.objection
 
     def layout(self, tensors: Tensors) -> Layout:
         if self.why_not_merged:

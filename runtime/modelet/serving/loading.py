@@ -181,7 +181,7 @@ def _settle_merging(batcher: Batcher, settings: Inference, hardware: Hardware, p
     if settings.merging == "Never":
         batcher.why_not_merged = settings.why_not_merged
     elif vouched and _has_rows_to_merge(runner):
-        batcher.overruled, batcher.why_not_merged = batcher.why_not_merged, None
+        batcher.objection, batcher.why_not_merged = batcher.why_not_merged, None
     if probe:
         warm_up(batcher, hardware.devices, vouched=vouched)
     elif not vouched:

@@ -51,7 +51,7 @@ def warm_up(batcher: Batcher, devices: int, *, vouched: bool = False) -> None:
         raise Unending
     if doubt and not batcher.why_not_merged:
         if vouched:
-            batcher.overruled = batcher.overruled or doubt
+            batcher.objection = batcher.objection or doubt
         else:
             batcher.why_not_merged = doubt
 

@@ -132,6 +132,19 @@ def test_a_caller_that_expects_to_be_asked_is_asked_after_its_earlier_replies(ca
     assert caller.answer() == [2]
 
 
+def test_an_http_10_caller_is_never_asked_for_its_body(server, caller):
+    request = adding(1, "Expect: 100-continue", version="1.0")
+    caller.send(request[:-1])
+    assert server.client.get("/healthz").status_code == 200  # So the head has been read.
+    caller.send(request[-1:])
+    assert caller.readline() == b"HTTP/1.1 200 OK\r\n"
+
+
+def test_an_encoding_needs_no_body(caller):
+    caller.send(head("Content-Encoding: gzip", method="GET", path="/v2/health/ready"))
+    assert caller.reply().status == 200
+
+
 def test_head_gets_a_length_and_no_body(caller):
     caller.send(head(method="HEAD", path="/healthz") + adding(1))
     assert int(caller.reply("HEAD").headers["content-length"]) > 0
@@ -172,8 +185,9 @@ def test_an_offer_of_http_2_is_declined_and_the_body_is_still_read(caller):
         adding(1, "Content-Length: 3"),
         adding(1, "Transfer-Encoding: chunked"),
         head("Transfer-Encoding: chunked") + b"zz\r\n",
+        head(CHUNKED, "Origin: http://m", method="OPTIONS") + b"zz\r\n",
     ],
-    ids=["HTTP/2", "TLS", "two lengths", "a length and chunks", "a bad chunk"],
+    ids=["HTTP/2", "TLS", "two lengths", "a length and chunks", "a bad chunk", "a preflight"],
 )
 def test_what_is_not_http_is_refused_after_the_requests_before_it(caller, sent):
     caller.send(adding(1) + sent + adding(2))

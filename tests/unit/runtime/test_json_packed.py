@@ -77,6 +77,12 @@ def test_a_long_list_does_take_the_fast_way(shape):
     assert packed.numbers.tolist() == packed.unpack() == json.loads(text)
 
 
+@pytest.mark.parametrize(("count", "value", "kind"), [(256, 1 / 3, list), (1024, 255, Packed)])
+def test_of_bodies_of_one_size_only_that_with_many_numbers_takes_it(count, value, kind):
+    body = json.dumps({"x": [value] * count}).encode()
+    assert type(parse_object(body, packing=True)["x"]) is kind
+
+
 @pytest.mark.parametrize("odd", ODD_VALUES)
 @pytest.mark.parametrize("number", [lambda n: n % 100, lambda n: n / 7], ids=["whole", "fractions"])
 def test_one_odd_value_anywhere_has_the_same_outcome(number, odd):

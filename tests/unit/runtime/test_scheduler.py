@@ -154,33 +154,28 @@ class TimedModel:
         self._clock.now += self._fixed + self._per_row * len(tensors[0])
         return tensors
 
-    async def answer_times(self, callers):
-        began = self._clock.now
-
-        async def call():
-            await self.scheduler.run(self.batcher, [np.array([1])])
-            return self._clock.now - began
-
-        return await asyncio.gather(*(call() for _ in range(callers)))
+    async def serve(self, callers):
+        calls = (self.scheduler.run(self.batcher, [np.array([1])]) for _ in range(callers))
+        await asyncio.gather(*calls)
 
 
 async def test_a_batch_is_no_larger_than_can_finish_in_time_even_the_first(clock):
     model = TimedModel(clock, per_row=1, timeoutSeconds=25)
-    await model.answer_times(22)
+    await model.serve(22)
     assert model.runs[0] == 16
 
 
 async def test_batches_grow_where_further_rows_cost_nothing(clock):
     model = TimedModel(clock, fixed=5, timeoutSeconds=30)
-    await model.answer_times(1)
+    await model.serve(1)
     for _ in range(3):
-        await model.answer_times(64)
+        await model.serve(64)
     assert (model.runs[:2], model.runs[-1]) == ([1, 3], 64)
 
 
 async def test_idle_workers_share_what_one_batch_could_hold(clock):
     model = TimedModel(clock, workers=3)
-    await model.answer_times(12)
+    await model.serve(12)
     assert model.runs == [4, 4, 4]
 
 

@@ -46,7 +46,7 @@ def _log_loaded(model: ServedModel) -> None:
     for name, signature in model.signatures.items():
         if reason := model.why_not_merged(signature):
             logger.info("Requests to signature %r are not merged. %s.", name, reason.rstrip("."))
-        if (doubt := signature.batcher.overruled) and not signature.batcher.why_not_merged:
+        if doubt := signature.batcher.overruled:
             logger.warning(
                 "Requests to signature %r are merged or split only because "
                 "spec.model.inference.merging is Always. %s.",
