@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness.installation import Installation, make
+from tests.e2e.harness.installation import Installation
 from tests.e2e.harness.namespace import Namespace
 from tests.support.cluster import Cluster
-from tests.support.images import buildah_settings
+from tests.support.images import build_images
 from tests.support.node import Node
 
 _TO_DESCRIBE = pytest.StashKey[list]()
@@ -25,9 +25,8 @@ def installation(tmp_path_factory):
 
     if os.geteuid() != 0:
         pytest.exit("A node needs root. Use sudo, or name a cluster with E2E_KUBECONFIG=FILE.", 2)
-    builder = buildah_settings()
     # The node cannot reach a package index, so its builds live on the layers of this one.
-    make("images", "operator runtime runtime-tensorflow", settings=builder)
+    builder = build_images()
     with (
         Node.running(tmp_path_factory.mktemp("node")) as node,
         Installation.on(node, settings=builder | node.push_settings) as installation,

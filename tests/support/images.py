@@ -5,14 +5,19 @@ import tempfile
 from pathlib import Path
 
 from tests.support.commands import run
+from tests.support.paths import ROOT
 
 # The release that the Containerfiles' default base holds.
 BOOTSTRAP = ("mmdebstrap", "--variant=apt", "trixie")
 
 
-def buildah_settings() -> dict[str, str]:
-    """The variables that have `make images` and `make install` build that way."""
-    return {"ENGINE": "buildah", "BASE": _debian_base(), "BUILDAH_ISOLATION": "chroot"}
+def build_images() -> dict[str, str]:
+    """Fills Buildah's store, and gives the variables that have `make install` build on it."""
+    settings = {"ENGINE": "buildah", "BASE": _debian_base(), "BUILDAH_ISOLATION": "chroot"}
+    variables = [f"{name}={value}" for name, value in settings.items()]
+    images = "IMAGES=operator runtime runtime-tensorflow"
+    run("make", "-C", ROOT, "images", images, *variables, timeout=1800)
+    return settings
 
 
 def image_of_files(name: str, source: Path, *settings: str) -> None:
@@ -32,3 +37,7 @@ def _debian_base() -> str:
             run(*BOOTSTRAP, archive, timeout=600)
             image_of_files(name, archive, "--env=PATH=/usr/sbin:/usr/bin:/sbin:/bin")
     return name
+
+
+if __name__ == "__main__":
+    build_images()
