@@ -1426,11 +1426,71 @@ spec:
                 - message: minMemory has no effect on a MIG resource, whose name fixes its memory
                   rule: '!(has(self.minMemory) && has(self.resourceName) && self.resourceName.startsWith(''nvidia.com/mig-''))'
               replicas:
-                description: 'How many pods serve; 0 stops the service. Default: 1.'
+                description: 'How many pods serve; 0 stops the service. Under autoscaling, only the count
+                  that a new service starts with. Default: 1.'
                 type: integer
                 maximum: 10000
                 minimum: 0
                 default: 1
+              autoscaling:
+                description: Sets the number of replicas from the load, down to zero if allowed.
+                type: object
+                properties:
+                  minReplicas:
+                    description: 'The fewest replicas. With 0, an idle service has no pods, and its next
+                      request waits for one. Default: 1.'
+                    type: integer
+                    maximum: 10000
+                    minimum: 0
+                  maxReplicas:
+                    description: The most replicas.
+                    type: integer
+                    maximum: 10000
+                    minimum: 1
+                  targetConcurrency:
+                    description: How many requests each replica should have on average, queued or running.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                  targetCPUUtilization:
+                    description: How much CPU each replica should use, in percent of its CPU request,
+                      or of one core if it has none. With both targets, the one that needs more replicas
+                      decides.
+                    type: integer
+                    maximum: 100000
+                    minimum: 1
+                  scaleDownSeconds:
+                    description: 'For how long fewer replicas must have been enough before some are removed.
+                      Default: 300.'
+                    type: integer
+                    maximum: 3600
+                    minimum: 10
+                  idleSeconds:
+                    description: 'With minReplicas 0, how long after its last request a service gives
+                      up its pods. Default: 300.'
+                    type: integer
+                    maximum: 2592000
+                    minimum: 1
+                  activationTimeoutSeconds:
+                    description: 'With minReplicas 0, how long a request waits for a pod before it is
+                      refused. Default: 600.'
+                    type: integer
+                    maximum: 3600
+                    minimum: 1
+                required:
+                - maxReplicas
+                x-kubernetes-validations:
+                - message: minReplicas must not be above maxReplicas
+                  rule: '(has(self.minReplicas) ? self.minReplicas : 1) <= self.maxReplicas'
+                - message: set targetConcurrency, targetCPUUtilization or both, or nothing decides when
+                    to add a replica
+                  rule: 'has(self.targetConcurrency) || has(self.targetCPUUtilization) || self.maxReplicas
+                    == 1 || self.maxReplicas <= (has(self.minReplicas) ? self.minReplicas : 1)'
+                - message: idleSeconds and activationTimeoutSeconds have no effect unless minReplicas
+                    is 0
+                  rule: '(has(self.minReplicas) ? self.minReplicas : 1) == 0 || !(has(self.idleSeconds)
+                    || has(self.activationTimeoutSeconds))'
               rollout:
                 description: How a change replaces what serves.
                 type: object
@@ -1455,6 +1515,664 @@ spec:
                 x-kubernetes-validations:
                 - message: acceptBreakingRevision has no effect while checkContract is false
                   rule: '!has(self.acceptBreakingRevision) || !has(self.checkContract) || self.checkContract'
+              canary:
+                description: A second model that answers a share of the requests.
+                type: object
+                properties:
+                  percent:
+                    description: Its share of the inference requests that name no version. Changing it
+                      restarts no pod.
+                    type: integer
+                    maximum: 100
+                    minimum: 0
+                  model:
+                    description: A whole model, with the fields of spec.model. It takes only the name
+                      from there, and the checks if it has none.
+                    type: object
+                    properties:
+                      name:
+                        description: 'The model''s name in URLs. Default: metadata.name.'
+                        type: string
+                        maxLength: 512
+                        minLength: 1
+                        x-kubernetes-validations:
+                        - message: must not hold '/' or ':', as it is part of URLs
+                          rule: '!self.matches(''[/:]'')'
+                      uri:
+                        description: 'A model''s file or folder, a folder of its numbered versions, a
+                          folder of such models, or a tar or zip archive of one of those: s3://BUCKET/PATH,
+                          gs://BUCKET/PATH, az://CONTAINER/PATH, hf://OWNER/MODEL[:REVISION], oci://REGISTRY/NAME[:TAG],
+                          pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH, or file:///PATH
+                          in the pod. Off the cluster, also a path relative to this file.'
+                        type: string
+                        maxLength: 4096
+                        minLength: 1
+                        x-kubernetes-validations:
+                        - message: must be s3://BUCKET/PATH, gs://BUCKET/PATH, az://CONTAINER/PATH, hf://OWNER/MODEL[:REVISION],
+                            oci://REGISTRY/NAME[:TAG], pvc://CLAIM/PATH, configmap://NAME/KEY, http(s)://HOST/PATH
+                            or file:///PATH; a plain path works only with `modelet serve`
+                          rule: 'self.matches(''^(s3://[-._a-zA-Z0-9]+(/.*)?|gs://[-._a-z0-9]+(/.*)?|az://[-a-z0-9$]+(/.*)?|hf://[-._a-zA-Z0-9]+/[-._a-zA-Z0-9]+(:[^:
+                            ]+)?|oci://[-.a-zA-Z0-9]+(:[0-9]+)?(/[-._a-z0-9]+)+(:[-._a-zA-Z0-9]+)?(@sha256:[0-9a-f]+)?|pvc://[a-z0-9]([-a-z0-9.]*[a-z0-9])?(/.*)?|configmap://[a-z0-9]([-a-z0-9.]*[a-z0-9])?(/[-._a-zA-Z0-9]*)?|file:///.+|https?://[^/?#].*)$'')'
+                        - message: must not hold a '..' segment
+                          rule: '!self.matches(''/[.][.](/|$)'')'
+                      file:
+                        description: Which file to load, where uri names a folder that holds several.
+                        type: string
+                        maxLength: 512
+                        minLength: 1
+                        x-kubernetes-validations:
+                        - message: must be a path inside the model's folder, with no leading '/' and no
+                            '..'
+                          rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                      format:
+                        description: 'ONNX or SavedModel. In a cluster, SavedModel picks the TensorFlow
+                          image, which runs both formats, on the CPU only. Default: what the URI holds,
+                          if the image can run it.'
+                        type: string
+                        enum:
+                        - ONNX
+                        - SavedModel
+                      versions:
+                        description: 'Which to serve, where uri names a folder of numbered versions. Default:
+                          the newest that loads.'
+                        type: object
+                        properties:
+                          latest:
+                            description: 'Serve this many of the newest versions that load. Default: 1.'
+                            type: integer
+                            minimum: 1
+                          all:
+                            description: Serve every version that loads.
+                            type: boolean
+                          specific:
+                            description: Serve these versions, each of which must load.
+                            type: array
+                            items:
+                              type: integer
+                              format: int64
+                              minimum: 0
+                            minItems: 1
+                          labels:
+                            description: Names that callers may use for versions. A labelled version stays
+                              loaded.
+                            type: object
+                            additionalProperties:
+                              type: integer
+                              format: int64
+                              minimum: 0
+                            maxProperties: 256
+                            x-kubernetes-validations:
+                            - message: a label must not be empty, or hold '/' or ':', as it is part of
+                                URLs
+                              rule: self.all(k, k.matches('^[^/:]+$'))
+                          pollSeconds:
+                            description: 'Look for new versions this often. Default: only when a replica
+                              starts.'
+                            type: number
+                            minimum: 0
+                            exclusiveMinimum: true
+                        x-kubernetes-validations:
+                        - message: set at most one of latest, all and specific
+                          rule: '[has(self.latest), has(self.all) && self.all, has(self.specific)].filter(set,
+                            set).size() <= 1'
+                      digest:
+                        description: Refuse any other bytes. For one file, 'sha256:' and what sha256sum
+                          prints.
+                        type: string
+                        maxLength: 128
+                        x-kubernetes-validations:
+                        - message: must be 'sha256:' and 64 lower-case hexadecimal digits
+                          rule: self.matches('^sha256:[0-9a-f]{64}$')
+                      orderedInputNodes:
+                        description: 'The nodes that positional inputs feed, inner ones included. Default:
+                          the graph''s inputs, in its order.'
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 512
+                          minLength: 1
+                        minItems: 1
+                      orderedOutputNodes:
+                        description: 'The nodes that positional outputs come from, inner ones included.
+                          Default: the graph''s outputs, in its order.'
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 512
+                          minLength: 1
+                        minItems: 1
+                      signatures:
+                        description: Named ways to call the model. Unless declared here, serving_default
+                          is derived from the ordered nodes.
+                        type: array
+                        items:
+                          description: A named way to call the model.
+                          type: object
+                          properties:
+                            name:
+                              description: What a request gives as signature_name.
+                              type: string
+                              maxLength: 512
+                              minLength: 1
+                            method:
+                              description: Predict (default) takes any outputs. Classify takes the outputs
+                                'scores' and/or 'classes'. Regress takes the one output 'outputs'.
+                              type: string
+                              enum:
+                              - Predict
+                              - Classify
+                              - Regress
+                            inputs:
+                              description: 'Default: the ordered input nodes, under their own names.'
+                              type: array
+                              items:
+                                description: One input of a signature.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The name in requests and replies.
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                  node:
+                                    description: 'The tensor in the model''s graph, inner ones included.
+                                      Default: name.'
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                  features:
+                                    description: 'For :classify and :regress, the features of an example
+                                      that are joined, in this order, to make one row. Default: one feature,
+                                      named like the input.'
+                                    type: array
+                                    items:
+                                      type: string
+                                      maxLength: 512
+                                      minLength: 1
+                                    minItems: 1
+                                  default:
+                                    description: The value when a request leaves this input out. Where
+                                      the node has rows, this is one row and is repeated for each.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  nullAs:
+                                    description: What JSON null means in this input, such as "NaN", 0
+                                      or "". Without it, null is refused.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
+                              minItems: 1
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
+                            outputs:
+                              description: 'Default: the ordered output nodes, under their own names.
+                                For Classify and Regress, the one among them that holds the scores or
+                                the value.'
+                              type: array
+                              items:
+                                description: A name that callers use for one of the model's nodes.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The name in requests and replies.
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                  node:
+                                    description: 'The tensor in the model''s graph, inner ones included.
+                                      Default: name.'
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                required:
+                                - name
+                              minItems: 1
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
+                            classLabels:
+                              description: 'One label for each column of ''scores''. Default: the model''s
+                                own labels.'
+                              type: array
+                              items:
+                                type: string
+                              minItems: 1
+                            classLabelsFile:
+                              description: A UTF-8 text file in the model's folder, with one class label
+                                a line.
+                              type: string
+                              maxLength: 512
+                              minLength: 1
+                              x-kubernetes-validations:
+                              - message: must be a path inside the model's folder, with no leading '/'
+                                  and no '..'
+                                rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                          required:
+                          - name
+                          x-kubernetes-validations:
+                          - message: set classLabels or classLabelsFile, not both
+                            rule: '!(has(self.classLabels) && has(self.classLabelsFile))'
+                          - message: class labels have no effect unless method is Classify
+                            rule: '!(has(self.classLabels) || has(self.classLabelsFile)) || (has(self.method)
+                              && self.method == ''Classify'')'
+                        maxItems: 64
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      adapter:
+                        description: Lets callers send texts, pictures or objects of their own to /v1/serving
+                          and :classify. The tensor routes stay open.
+                        type: object
+                        properties:
+                          input:
+                            description: 'What callers send. Default: tensors, by position.'
+                            type: object
+                            properties:
+                              text:
+                                description: Takes a text, or a pair of texts.
+                                type: object
+                                properties:
+                                  maxTokens:
+                                    description: 'The longest text, special tokens included. Default:
+                                      the least that the model''s shape and its folder''s configuration
+                                      state.'
+                                    type: integer
+                                    maximum: 1048576
+                                    minimum: 1
+                                  truncate:
+                                    description: 'Cut a longer text short. Default: false, which refuses
+                                      it.'
+                                    type: boolean
+                                  tokenizerFile:
+                                    description: 'A Hugging Face tokenizer in the model''s folder. Default:
+                                      tokenizer.json.'
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                    x-kubernetes-validations:
+                                    - message: must be a path inside the model's folder, with no leading
+                                        '/' and no '..'
+                                      rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                              image:
+                                description: Takes a JPEG, PNG or WebP picture. What is not set here comes
+                                  from the model's shape or from preprocessor_config.json.
+                                type: object
+                                properties:
+                                  size:
+                                    description: What the model is given.
+                                    type: object
+                                    properties:
+                                      height:
+                                        description: In pixels.
+                                        type: integer
+                                        maximum: 8192
+                                        minimum: 1
+                                      width:
+                                        description: In pixels.
+                                        type: integer
+                                        maximum: 8192
+                                        minimum: 1
+                                    required:
+                                    - height
+                                    - width
+                                  resize:
+                                    description: Stretch ignores the proportions. CenterCrop fills the
+                                      size and cuts off the rest. Letterbox fits the whole picture in,
+                                      and pads around it.
+                                    type: string
+                                    enum:
+                                    - Stretch
+                                    - CenterCrop
+                                    - Letterbox
+                                  shortestEdge:
+                                    description: 'For CenterCrop, the shorter side before the crop, such
+                                      as 256 for a size of 224. Default: just enough to fill the size.'
+                                    type: integer
+                                    maximum: 8192
+                                    minimum: 1
+                                  padValue:
+                                    description: 'For Letterbox, the grey of the padding. Default: 0.'
+                                    type: integer
+                                    maximum: 255
+                                    minimum: 0
+                                  interpolation:
+                                    description: 'Nearest, Bilinear, Bicubic or Lanczos. Default: Bilinear.'
+                                    type: string
+                                    enum:
+                                    - Nearest
+                                    - Bilinear
+                                    - Bicubic
+                                    - Lanczos
+                                  scale:
+                                    description: 'A value is (pixel * scale - mean) / std, for pixels
+                                      from 0 to 255. Default: 1/255.'
+                                    type: number
+                                    minimum: 0
+                                    exclusiveMinimum: true
+                                  mean:
+                                    description: For each channel, in the model's order.
+                                    type: array
+                                    items:
+                                      type: number
+                                    maxItems: 3
+                                    minItems: 1
+                                  std:
+                                    description: For each channel, in the model's order.
+                                    type: array
+                                    items:
+                                      type: number
+                                      minimum: 0
+                                      exclusiveMinimum: true
+                                    maxItems: 3
+                                    minItems: 1
+                                  layout:
+                                    description: NCHW has the channels before the height and width, and
+                                      NHWC after.
+                                    type: string
+                                    enum:
+                                    - NCHW
+                                    - NHWC
+                                  channelOrder:
+                                    description: RGB, or BGR for a model that was trained on OpenCV's
+                                      pictures.
+                                    type: string
+                                    enum:
+                                    - RGB
+                                    - BGR
+                                x-kubernetes-validations:
+                                - message: shortestEdge has no effect unless resize is CenterCrop
+                                  rule: '!has(self.shortestEdge) || (has(self.resize) && self.resize ==
+                                    ''CenterCrop'')'
+                                - message: padValue has no effect unless resize is Letterbox
+                                  rule: '!has(self.padValue) || (has(self.resize) && self.resize == ''Letterbox'')'
+                              python:
+                                description: A function in the model's folder.
+                                type: object
+                                properties:
+                                  entrypoint:
+                                    description: MODULE:NAME, such as adapter:Sentiment for a class in
+                                      adapter.py.
+                                    type: string
+                                    maxLength: 512
+                                    pattern: ^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*:[A-Za-z_][A-Za-z0-9_]*$
+                                required:
+                                - entrypoint
+                            x-kubernetes-validations:
+                            - message: set exactly one of text, image and python
+                              rule: '(has(self.text) ? 1 : 0) + (has(self.image) ? 1 : 0) + (has(self.python)
+                                ? 1 : 0) == 1'
+                          output:
+                            description: 'What callers get. Default: tensors, by position.'
+                            type: object
+                            properties:
+                              classification:
+                                description: Gives labels with their scores, best first.
+                                type: object
+                                properties:
+                                  activation:
+                                    description: 'Softmax or Sigmoid turns logits into scores, and None
+                                      leaves the output as it is. Default: what config.json implies.'
+                                    type: string
+                                    enum:
+                                    - Softmax
+                                    - Sigmoid
+                                    - None
+                                  topK:
+                                    description: 'How many classes to give. Default: all.'
+                                    type: integer
+                                    minimum: 1
+                                  labels:
+                                    description: 'One for each score. Default: the model''s own, or those
+                                      of config.json.'
+                                    type: array
+                                    items:
+                                      type: string
+                                    minItems: 1
+                                  labelsFile:
+                                    description: A UTF-8 text file in the model's folder, with one label
+                                      a line.
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                    x-kubernetes-validations:
+                                    - message: must be a path inside the model's folder, with no leading
+                                        '/' and no '..'
+                                      rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                  node:
+                                    description: Which of the ordered output nodes to read, where there
+                                      are several.
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                x-kubernetes-validations:
+                                - message: set labels or labelsFile, not both
+                                  rule: '!(has(self.labels) && has(self.labelsFile))'
+                              embedding:
+                                description: Gives one vector.
+                                type: object
+                                properties:
+                                  pooling:
+                                    description: 'How the tokens'' vectors become one: Mean, Cls (the
+                                      first), Max or LastToken. None is for an output that is one vector
+                                      already. Default: what modules.json says.'
+                                    type: string
+                                    enum:
+                                    - Mean
+                                    - Cls
+                                    - Max
+                                    - LastToken
+                                    - None
+                                  normalize:
+                                    description: 'Scale the vector to length 1. Default: what modules.json
+                                      says, or else false.'
+                                    type: boolean
+                                  node:
+                                    description: Which of the ordered output nodes to read, where there
+                                      are several.
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                              python:
+                                description: A function in the model's folder.
+                                type: object
+                                properties:
+                                  entrypoint:
+                                    description: MODULE:NAME, such as adapter:Sentiment for a class in
+                                      adapter.py.
+                                    type: string
+                                    maxLength: 512
+                                    pattern: ^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*:[A-Za-z_][A-Za-z0-9_]*$
+                                required:
+                                - entrypoint
+                            x-kubernetes-validations:
+                            - message: set exactly one of classification, embedding and python
+                              rule: '(has(self.classification) ? 1 : 0) + (has(self.embedding) ? 1 : 0)
+                                + (has(self.python) ? 1 : 0) == 1'
+                          python:
+                            description: One class in the model's folder, for both directions.
+                            type: object
+                            properties:
+                              entrypoint:
+                                description: MODULE:NAME, such as adapter:Sentiment for a class in adapter.py.
+                                type: string
+                                maxLength: 512
+                                pattern: ^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*:[A-Za-z_][A-Za-z0-9_]*$
+                            required:
+                            - entrypoint
+                        x-kubernetes-validations:
+                        - message: set either python, or input and/or output
+                          rule: has(self.python) != (has(self.input) || has(self.output))
+                      checks:
+                        description: Requests whose answers a version must get right before it takes traffic.
+                        type: array
+                        items:
+                          description: One request, and what it must give.
+                          type: object
+                          properties:
+                            name:
+                              description: What a failure is reported under.
+                              type: string
+                              maxLength: 512
+                              minLength: 1
+                            method:
+                              description: 'Predict, Classify or Regress, as on TensorFlow Serving''s
+                                routes, or Serving for /v1/serving. Default: Classify for a request with
+                                ''examples'', Predict for one with ''instances'' or ''inputs'', and otherwise
+                                Serving.'
+                              type: string
+                              enum:
+                              - Predict
+                              - Classify
+                              - Regress
+                              - Serving
+                            signature:
+                              description: 'Default: serving_default.'
+                              type: string
+                              maxLength: 512
+                              minLength: 1
+                            request:
+                              description: The request's body. Give it as a string of JSON to keep 1.0,
+                                null and large integers as they are.
+                              x-kubernetes-preserve-unknown-fields: true
+                            expect:
+                              description: What the answer must hold.
+                              type: object
+                              properties:
+                                topLabels:
+                                  description: The best label of each example or item, in order.
+                                  type: array
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                response:
+                                  description: The reply's body. Keys that it leaves out are not compared.
+                                    Give it as a string of JSON to keep 1.0, null and large integers as
+                                    they are.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                tolerance:
+                                  description: 'For the floats in response: absolute + relative * |expected|.'
+                                  type: object
+                                  properties:
+                                    absolute:
+                                      description: 'Default: 0.00001.'
+                                      type: number
+                                      minimum: 0
+                                    relative:
+                                      description: 'Default: 0.0001.'
+                                      type: number
+                                      minimum: 0
+                          required:
+                          - name
+                          - request
+                          - expect
+                        maxItems: 256
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      checksFile:
+                        description: A YAML or JSON list of further checks, in the model's folder.
+                        type: string
+                        maxLength: 512
+                        minLength: 1
+                        x-kubernetes-validations:
+                        - message: must be a path inside the model's folder, with no leading '/' and no
+                            '..'
+                          rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                      inference:
+                        description: How requests are queued, merged and run.
+                        type: object
+                        properties:
+                          mode:
+                            description: 'Batched (default): a free worker takes the oldest request, and
+                              merges into it the others that wait. Sequential: each request runs alone,
+                              on the next free worker''s thread. InPlace: each runs alone on the worker
+                              that loadBalance picks, and one that is proven very quick without leaving
+                              the thread that read it.'
+                            type: string
+                            enum:
+                            - Batched
+                            - Sequential
+                            - InPlace
+                          loadBalance:
+                            description: For InPlace. FIFO (default) takes the first worker that is free.
+                              RoundRobin takes the workers in turn, and waits for that one even if another
+                              is free.
+                            type: string
+                            enum:
+                            - FIFO
+                            - RoundRobin
+                          workers:
+                            description: 'How many runs may go on at once. Workers share one copy of the
+                              weights for each device. Default: one for each GPU, or what fits the CPU
+                              quota.'
+                            type: integer
+                            maximum: 256
+                            minimum: 1
+                          threadsPerWorker:
+                            description: 'Threads that work on one run. More shorten a run, while more
+                              workers serve more callers. Default: the CPU quota, shared out among the
+                              workers.'
+                            type: integer
+                            maximum: 256
+                            minimum: 1
+                          merging:
+                            description: 'Whether requests may be merged, and large ones split. Auto (default):
+                              where the model''s rows are proven independent. Always: on your word that
+                              they are; if they are not, answers change with other callers'' rows. Never:
+                              each request runs whole and alone.'
+                            type: string
+                            enum:
+                            - Auto
+                            - Always
+                            - Never
+                          maxBatchSize:
+                            description: 'The most rows in a run: requests are merged up to it, and split
+                              down to it. Larger batches raise throughput, and take more memory and time.
+                              Default: 64.'
+                            type: integer
+                            minimum: 1
+                          maxQueueSize:
+                            description: 'The most requests that may wait; more are refused at once. A
+                              longer queue absorbs bursts, at the cost of memory and latency. Default:
+                              1024.'
+                            type: integer
+                            minimum: 1
+                          timeoutSeconds:
+                            description: 'How long a request may wait and run before it is failed. Default:
+                              30.'
+                            type: number
+                            minimum: 0
+                            exclusiveMinimum: true
+                            maximum: 3600
+                          allowTF32:
+                            description: 'Let a GPU compute float32 with a 10-bit mantissa, which is faster
+                              and changes answers in about the third digit. Needs spec.gpu. Default: false.'
+                            type: boolean
+                        x-kubernetes-validations:
+                        - message: loadBalance has no effect unless mode is InPlace
+                          rule: '!has(self.loadBalance) || (has(self.mode) && self.mode == ''InPlace'')'
+                        - message: 'merging: Always needs mode Batched, as no other mode merges requests'
+                          rule: '!(has(self.merging) && self.merging == ''Always'') || !has(self.mode)
+                            || self.mode == ''Batched'''
+                    required:
+                    - uri
+                    x-kubernetes-validations:
+                    - message: digest pins the versions, so versions.pollSeconds could never find a new
+                        one
+                      rule: '!(has(self.digest) && has(self.versions) && has(self.versions.pollSeconds))'
+                    - message: versions, pollSeconds included, has no effect on an http(s)://, configmap://
+                        or hf:// URI, which cannot hold numbered folders. Use a bucket, pvc:// or file://
+                      rule: '!(has(self.versions) && self.uri.matches(''^(https?|configmap|hf)://''))
+                        || self.uri.matches(''(?i)^https?://[^?#]*[.](zip|tar|tgz|tar[.](gz|bz2|xz))([?#]|$)|^.*[.](zip|tar|tgz|tar[.](gz|bz2|xz))$'')'
+                    - message: versions.pollSeconds has no effect on an archive or an oci:// URI, which
+                        is fetched once. Use a folder in a bucket, pvc:// or file://
+                      rule: '!(has(self.versions) && has(self.versions.pollSeconds) && self.uri.matches(''(?i)^https?://[^?#]*[.](zip|tar|tgz|tar[.](gz|bz2|xz))([?#]|$)|^.*[.](zip|tar|tgz|tar[.](gz|bz2|xz))$|^oci://''))'
+                required:
+                - percent
+                - model
+                x-kubernetes-validations:
+                - message: a canary answers under the name of spec.model, so remove its own model.name
+                  rule: '!has(self.model.name)'
               service:
                 description: The Service in front of the replicas.
                 type: object
@@ -1497,6 +2215,15 @@ spec:
                 - message: httpPort and grpcPort must differ. They default to 80 and 8081
                   rule: '(has(self.httpPort) ? self.httpPort : 80) != (has(self.grpcPort) ? self.grpcPort
                     : 8081)'
+              expose:
+                description: Makes the service reachable from outside the cluster.
+                type: object
+                properties:
+                  host:
+                    description: The host name that callers use.
+                    type: string
+                required:
+                - host
               runtime:
                 description: The server that runs the model.
                 type: object
@@ -1629,27 +2356,38 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one of model and models
               rule: has(self.model) != has(self.models)
+            - message: a canary stands in for spec.model, so it cannot be used with models
+              rule: '!(has(self.canary) && has(self.models))'
+            - message: autoscaling sets the count, and replicas is only the initial one. Change autoscaling.minReplicas
+                and maxReplicas, or remove autoscaling
+              rule: '!has(self.autoscaling) || !has(oldSelf.autoscaling) || self.replicas == oldSelf.replicas
+                || self.replicas == 1'
             - message: a model's inference.allowTF32 has no effect without gpu
               rule: has(self.gpu) || (!(has(self.model) && [self.model].exists(m, has(m.inference) &&
                 has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.models) && self.models.exists(m,
-                has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)))
+                has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.canary)
+                && [self.canary.model].exists(m, has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)))
             - message: a SavedModel runs only on the CPU. Remove gpu, or export the model to ONNX
               rule: '!has(self.gpu) || (!(has(self.model) && [self.model].exists(m, has(m.format) && m.format
                 == ''SavedModel'')) && !(has(self.models) && self.models.exists(m, has(m.format) && m.format
-                == ''SavedModel'')))'
+                == ''SavedModel'')) && !(has(self.canary) && [self.canary.model].exists(m, has(m.format)
+                && m.format == ''SavedModel'')))'
             - message: a model's inference.workers counts the workers on all GPUs, so it must be at least
                 gpu.count
               rule: '!has(self.gpu) || !has(self.gpu.count) || (!(has(self.model) && [self.model].exists(m,
                 has(m.inference) && has(m.inference.workers) && m.inference.workers < self.gpu.count))
                 && !(has(self.models) && self.models.exists(m, has(m.inference) && has(m.inference.workers)
-                && m.inference.workers < self.gpu.count)))'
+                && m.inference.workers < self.gpu.count)) && !(has(self.canary) && [self.canary.model].exists(m,
+                has(m.inference) && has(m.inference.workers) && m.inference.workers < self.gpu.count)))'
             - message: storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci://
                 model
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))
-                || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci)://'')))'
+                || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci)://'')))
+                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://''))'
             - message: storage.caBundle has no effect unless a model is downloaded
               rule: '!has(self.storage) || !has(self.storage.caBundle) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
-                || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci|https?)://'')))'
+                || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci|https?)://'')))
+                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))'
           status:
             description: What the operator observed.
             type: object

@@ -4,12 +4,12 @@ import hashlib
 from typing import NamedTuple
 
 from modelet.spec.group import GROUP
+from modelet.spec.group import NAME_LABEL as NAME_LABEL
 
 FIELD_MANAGER = "modelet-operator"
 
-NAME_LABEL = f"{GROUP}/name"
 REVISION_LABEL = f"{GROUP}/revision"
-# The Service selects on it, so a pod without it belongs to the service and takes no traffic.
+# The Service selects on it, so a canary's pods, which have another value, stay out of it.
 TRAFFIC_LABEL = f"{GROUP}/traffic"
 
 # A pod's name adds 17 characters to its Deployment's and ends at 63, and the revision takes 9.
@@ -38,7 +38,8 @@ def revision_name(service: str, revision: str) -> str:
     return f"{service}-{revision}"
 
 
-def budget_name(service: str) -> str:
+def own_name(service: str) -> str:
+    """The name of each child that a service has one of, but for its Service."""
     return revision_name(service, "modelet")
 
 
@@ -48,3 +49,7 @@ def revision_labels(service: str, revision: str) -> dict[str, str]:
 
 def traffic_labels(service: str) -> dict[str, str]:
     return {NAME_LABEL: service, TRAFFIC_LABEL: "service"}
+
+
+def canary_labels(service: str) -> dict[str, str]:
+    return {NAME_LABEL: service, TRAFFIC_LABEL: "canary"}

@@ -13,6 +13,7 @@ from modelet_operator.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
     DISRUPTION_BUDGET,
+    ENDPOINT_SLICE,
     SERVICE,
     Kind,
     Manifest,
@@ -24,7 +25,7 @@ from modelet_operator.snapshot import Snapshot, Stale, is_labelled
 
 logger = logging.getLogger(__name__)
 
-CHILD_KINDS = (CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, SERVICE)
+CHILD_KINDS = (CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, ENDPOINT_SLICE, SERVICE)
 
 # The API server fills in and rewrites what we send, so only this shows whether it is current.
 _APPLIED_ANNOTATION = f"{GROUP}/applied"

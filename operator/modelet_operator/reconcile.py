@@ -39,7 +39,7 @@ from modelet_operator.manifests.children import (
     build_service,
 )
 from modelet_operator.manifests.pod import build_pod_template
-from modelet_operator.names import Key, budget_name, revision_name
+from modelet_operator.names import Key, own_name, revision_name
 from modelet_operator.observe import observe_revisions, read_records
 from modelet_operator.ownership import Children, Rejected
 from modelet_operator.plan import Plan, Revision, Wanted, plan_rollout
@@ -251,7 +251,7 @@ async def _write_budget(key: Key, children: Children, replicas: int) -> list[Pro
         if budget := build_disruption_budget(key, replicas):
             await children.apply(DISRUPTION_BUDGET, budget)
         else:
-            await children.delete(DISRUPTION_BUDGET, budget_name(key.name))
+            await children.delete(DISRUPTION_BUDGET, own_name(key.name))
     except Rejected as rejection:
         return [rejection.problem]
     return []

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from modelet.errors import PinLost
 from modelet.spec.group import REFRESH_ANNOTATION
+from modelet.spec.handoff import HTTP_PORT_NAME
 from modelet.spec.status import Status
 from modelet_operator.kinds import Manifest
-from modelet_operator.manifests.pod import HTTP_PORT_NAME
 from modelet_operator.names import Key
 from modelet_operator.pins import rescue_of
 from modelet_operator.plan import Plan, Revision, Wanted

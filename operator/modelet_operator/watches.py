@@ -15,9 +15,10 @@ import aiohttp
 import kopf
 from pydantic_core import from_json
 
+from modelet.spec.activation import MANAGER, MANAGER_LABEL
 from modelet_operator.cache import Cache, Entry, Scope, version_of
 from modelet_operator.connection import Login, connect
-from modelet_operator.kinds import INFERENCE_SERVICE, POD, Kind, Manifest
+from modelet_operator.kinds import ENDPOINT_SLICE, INFERENCE_SERVICE, POD, Kind, Manifest
 from modelet_operator.names import NAME_LABEL, Key
 from modelet_operator.ownership import CHILD_KINDS
 from modelet_operator.snapshot import is_edited, is_new
@@ -118,6 +119,10 @@ class Watches:
         # A handler's own label filter would apply only after every pod had been downloaded.
         for kind in _WATCHED_BY_LABEL:
             settings.watching.label_selectors[kind.api_version, kind.plural] = NAME_LABEL
+        # Kubernetes' own slices have their Service's labels, and so that one too.
+        settings.watching.label_selectors[ENDPOINT_SLICE.api_version, ENDPOINT_SLICE.plural] = (
+            f"{NAME_LABEL},{MANAGER_LABEL}={MANAGER}"
+        )
         return settings
 
     async def _overhear(

@@ -33,10 +33,15 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
+  # A service that may scale to zero has a second EndpointSlice, which leads to the activator.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch, create, patch, delete]
   # Readiness decides each step of a rollout, and termination messages say why a model failed.
+  # patch sets an annotation, which makes the kubelet pass on a canary's new share at once.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   {{- if not $namespace }}
   # Says which GPUs the cluster has, when no node fits a pod.
   - apiGroups: [""]

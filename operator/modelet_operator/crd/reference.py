@@ -14,7 +14,12 @@ Unknown fields are refused.
 `kubectl explain {SHORT_NAME}.spec` prints the same text.
 [Operations](operations.md) says what happens when a field changes.
 """
-_MODELS = "## `spec.models[]`\n\nThe fields and checks of `spec.model`, with `name` required.\n"
+_LIKE_SPEC_MODEL = {
+    "spec.models": "## `spec.models[]`\n\nThe fields and checks of `spec.model`, with `name` "
+    "required.\n",
+    "spec.canary.model": "## `spec.canary.model`\n\nThe fields and checks of `spec.model`, "
+    "without `name`.\n",
+}
 
 
 def render_reference(schema: JsonSchema) -> str:
@@ -34,8 +39,8 @@ def _sections(path: str, node: JsonSchema) -> Iterator[str]:
     yield f"## `{path}`\n\n| Field | Type | Meaning |\n| --- | --- | --- |\n{''.join(rows)}"
     yield from _rules(node)
     for name, field in fields.items():
-        if f"{path}.{name}" == "spec.models":
-            yield _MODELS
+        if f"{path}.{name}" in _LIKE_SPEC_MODEL:
+            yield _LIKE_SPEC_MODEL[f"{path}.{name}"]
         elif "properties" in field:
             yield from _sections(f"{path}.{name}", field)
         elif "properties" in field.get("items", {}):

@@ -1,12 +1,12 @@
 """The Service, the disruption budget, and each revision's ConfigMap and Deployment."""
 
 from modelet.spec import InferenceService
+from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT_NAME
 from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Manifest
-from modelet_operator.manifests.pod import GRPC_PORT_NAME, HTTP_PORT_NAME
 from modelet_operator.names import (
     NAME_LABEL,
     Key,
-    budget_name,
+    own_name,
     revision_labels,
     revision_name,
     traffic_labels,
@@ -41,7 +41,7 @@ def build_disruption_budget(key: Key, replicas: int) -> Manifest | None:
         "unhealthyPodEvictionPolicy": "AlwaysAllow",
         "selector": {"matchLabels": traffic_labels(key.name)},
     }
-    metadata = _metadata(key, budget_name(key.name), {NAME_LABEL: key.name})
+    metadata = _metadata(key, own_name(key.name), {NAME_LABEL: key.name})
     return DISRUPTION_BUDGET.manifest(metadata, spec=spec) if replicas > 1 else None
 
 

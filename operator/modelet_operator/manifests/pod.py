@@ -15,12 +15,10 @@ from modelet_operator.gpu.placement import gpu_affinity, gpu_tolerations
 from modelet_operator.kinds import Manifest
 from modelet_operator.manifests.access import identity_labels, serves_from_store, store_access
 from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
-from modelet_operator.names import revision_labels, revision_name, traffic_labels
+from modelet_operator.names import canary_labels, revision_labels, revision_name, traffic_labels
 
 FETCH_CONTAINER = "fetch"
 SERVER_CONTAINER = "server"
-HTTP_PORT_NAME = "http"
-GRPC_PORT_NAME = "grpc"
 
 GUIDANCE_VOLUME = "modelet-revision"
 
@@ -28,7 +26,9 @@ GUIDANCE_VOLUME = "modelet-revision"
 _LOAD_SECONDS = 6 * 3600
 
 
-def build_pod_template(service: InferenceService, revision: str, defaults: PodDefaults) -> Manifest:
+def build_pod_template(
+    service: InferenceService, revision: str, defaults: PodDefaults, *, canary_of: str | None = None
+) -> Manifest:
     """Raises InvalidSpec for a resource that works only off the cluster."""
     spec = defaults.spec.under(service.spec)
     name, pod = service.metadata.name, spec.pod
@@ -59,11 +59,11 @@ def build_pod_template(service: InferenceService, revision: str, defaults: PodDe
             "labels": identity_labels(spec)
             | pod.labels
             | revision_labels(name, revision)
-            | traffic_labels(name),
+            | (canary_labels(name) if canary_of else traffic_labels(name)),
             "annotations": {
                 "kubectl.kubernetes.io/default-container": SERVER_CONTAINER,
                 **pod.annotations,
-                SETTINGS_ANNOTATION: encode_settings(service, revision),
+                SETTINGS_ANNOTATION: encode_settings(service, revision, canary_of=canary_of),
             },
         },
         "spec": _without_blanks(pod_spec),
@@ -104,8 +104,8 @@ def _default_image(spec: Spec, defaults: PodDefaults) -> str:
 def _server(spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
     return _container(SERVER_CONTAINER, spec, mounts, defaults) | {
         "ports": [
-            {"name": HTTP_PORT_NAME, "containerPort": handoff.HTTP_PORT},
-            {"name": GRPC_PORT_NAME, "containerPort": handoff.GRPC_PORT},
+            {"name": handoff.HTTP_PORT_NAME, "containerPort": handoff.HTTP_PORT},
+            {"name": handoff.GRPC_PORT_NAME, "containerPort": handoff.GRPC_PORT},
             {"name": "admin", "containerPort": handoff.ADMIN_PORT},
         ],
         # The server listens only once the model is warm: ask often, and wait long.
@@ -138,10 +138,14 @@ def _storage(spec: Spec, config_map: str) -> tuple[list[Manifest], list[Manifest
         "path": handoff.SETTINGS_FILE.name,
         "fieldRef": {"fieldPath": f"metadata.annotations['{SETTINGS_ANNOTATION}']"},
     }
+    namespace = {
+        "path": handoff.NAMESPACE_FILE.name,
+        "fieldRef": {"fieldPath": "metadata.namespace"},
+    }
     add(
         "settings",
         handoff.SETTINGS_FILE.parent,
-        {"downwardAPI": {"items": [settings]}},
+        {"downwardAPI": {"items": [settings, namespace]}},
         readOnly=True,
     )
     guidance = handoff.GUIDANCE_FILE

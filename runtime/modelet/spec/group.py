@@ -8,3 +8,4 @@ PLURAL = "inferenceservices"
 SHORT_NAME = "msvc"
 
 REFRESH_ANNOTATION = f"{GROUP}/refresh"
+NAME_LABEL = f"{GROUP}/name"

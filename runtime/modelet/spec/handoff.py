@@ -22,8 +22,16 @@ SERVE_COMMAND = ("modelet", "pod", "serve")
 HTTP_PORT = 8080
 GRPC_PORT = 8081
 ADMIN_PORT = 9090
+HTTP_PORT_NAME = "http"
+GRPC_PORT_NAME = "grpc"
+# On the admin port. It gives a `Load`.
+LOAD_PATH = "/load"
+# Whoever forwards a request to a pod's address names the route that it means, as an address can
+# pass to another pod. A pod refuses any route but its own, and repeats its own in the reply.
+ROUTE_HEADER = "modelet-route"
 
 SETTINGS_FILE = PurePosixPath("/etc/modelet/settings.json")
+NAMESPACE_FILE = PurePosixPath("/etc/modelet/namespace")
 # From the revision's ConfigMap, so unlike the settings it can change.
 GUIDANCE_FILE = PurePosixPath("/etc/modelet-revision/guidance.json")
 # Holds the claims and ConfigMaps that the models' URIs name; see `mount_point`.
@@ -46,6 +54,11 @@ MAX_CONTRACT_BYTES = 1400
 DRAIN_SECONDS = 5
 # A gRPC connection is replaced after this long. A stopping pod waits for that, if it is in use.
 GRPC_CONNECTION_SECONDS = 10
+
+
+def route_of(namespace: str, name: str, *, canary_of: str | None = None) -> str:
+    """What all pods that may answer the same request have in common."""
+    return "/".join(filter(None, (namespace, name, canary_of)))
 
 
 def mount_point(source: ClaimUri | ConfigMapUri) -> PurePosixPath:
@@ -71,6 +84,8 @@ class PodSettings(Schema):
     name: str
     """For a model that has none of its own."""
     revision: str
+    canary_of: str | None = None
+    """In a canary's pod, the stable revision whose contract it was held to."""
     models: list[Model]
     gpu: GpuSettings | None = None
     tensorflow_serving: TensorflowServing = Field(default_factory=TensorflowServing)
@@ -115,6 +130,12 @@ class Kept(_Learnt):
     contract: str
 
 
+class CanaryShare(_Learnt):
+    percent: int
+    host: str
+    """A DNS name that gives the addresses of the canary's ready pods."""
+
+
 class Guidance(_Learnt):
     """What the operator has learnt since it froze a revision. A pod reads it as it starts."""
 
@@ -123,6 +144,28 @@ class Guidance(_Learnt):
     """None until a pod has been ready."""
     keep: Kept | None = None
     """The contract that the pod must not break."""
+    canary: CanaryShare | None = Field(default=None, exclude_if=lambda share: share is None)
+    """Unlike the rest, a running pod follows this as it changes."""
+
+
+class Load(_Learnt):
+    """How busy a pod is. Totals and durations, so that no two clocks need to agree.
+
+    Probes and scrapes count for nothing here.
+    """
+
+    format: Literal[1] = 1
+    route: str
+    seconds: float
+    """Since it began to listen. The two totals start from there too."""
+    request_seconds: float
+    """The time that all requests have spent in it, with those that are still there."""
+    cpu_seconds: float
+    idle_seconds: float
+    """Since its last request ended, or it began to listen. 0 while it has one."""
+    canary_percent: int | None = None
+    """The share that it is giving to a canary, and how many of that one's pods it can reach."""
+    canary_pods: int = 0
 
 
 class Fetched(Report):

@@ -8,13 +8,16 @@ from modelet.spec.resource import InferenceService
 from modelet.spec.stored import as_stored
 
 
-def encode_settings(service: InferenceService, revision: str) -> str:
+def encode_settings(
+    service: InferenceService, revision: str, *, canary_of: str | None = None
+) -> str:
     """`modelet.spec.handoff.PodSettings`, with no default of this version's written into it."""
     spec, gpu = service.spec, service.spec.gpu
     settings = {
         "format": 1,
         "name": service.metadata.name,
         "revision": revision,
+        "canaryOf": canary_of,
         "models": [model.as_written() for model in spec.all_models],
         "tensorflowServing": spec.tensorflow_serving.as_written() or None,
         "gpu": gpu and {"count": gpu.count, "allowCpuFallback": gpu.allow_cpu_fallback},
@@ -23,7 +26,7 @@ def encode_settings(service: InferenceService, revision: str) -> str:
         as_stored(settings), ensure_ascii=False, sort_keys=True, separators=(",", ":")
     )
     if (size := len(text.encode())) > MAX_SETTINGS_BYTES:
-        field = "spec.model" if spec.model else "spec.models"
+        field = "spec.canary.model" if canary_of else "spec.model" if spec.model else "spec.models"
         raise InvalidSpec(
             f"{field}: takes {size} bytes as JSON, and a pod can be given {MAX_SETTINGS_BYTES}. "
             "Move large checks to a checksFile, and long classLabels to a classLabelsFile."

@@ -5,8 +5,11 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from modelet.spec.autoscaling import MAX_REPLICAS, Autoscaling
 from modelet.spec.base import KEYED_BY_NAME, Schema, cel, refuse_repeats
+from modelet.spec.canary import Canary
 from modelet.spec.compute import Resources
+from modelet.spec.expose import Expose
 from modelet.spec.gpu import Gpu
 from modelet.spec.group import API_VERSION, GROUP, KIND
 from modelet.spec.model import Model, NamedModel
@@ -21,6 +24,11 @@ from modelet.spec.tensorflow import TensorflowServing
 __all__ = ["API_VERSION", "GROUP", "KIND", "InferenceService", "Metadata", "Spec"]
 
 _MODEL_OR_MODELS = "set exactly one of model and models"
+_CANARY_NEEDS_ONE_MODEL = "a canary stands in for spec.model, so it cannot be used with models"
+_AUTOSCALED = (
+    "autoscaling sets the count, and replicas is only the initial one. Change "
+    "autoscaling.minReplicas and maxReplicas, or remove autoscaling"
+)
 _TF32_NEEDS_GPU = "a model's inference.allowTF32 has no effect without gpu"
 _WORKER_FOR_EACH_GPU = (
     "a model's inference.workers counts the workers on all GPUs, so it must be at least gpu.count"
@@ -40,10 +48,11 @@ _NAME_FITS_A_SERVICE = (
 
 
 def _no_model(condition: str) -> str:
-    """CEL for: neither `model` nor any of `models`, as `m`, meets the condition."""
+    """CEL for: no model, as `m`, meets the condition."""
     return (
         f"!(has(self.model) && [self.model].exists(m, {condition}))"
         f" && !(has(self.models) && self.models.exists(m, {condition}))"
+        f" && !(has(self.canary) && [self.canary.model].exists(m, {condition}))"
     )
 
 
@@ -61,6 +70,7 @@ def _storage_needs(field: str, uri: str) -> str:
         f"!has(self.storage) || !has(self.storage.{field})"
         f" || (has(self.model) && self.model.uri.matches('{uri}'))"
         f" || (has(self.models) && self.models.exists(m, m.uri.matches('{uri}')))"
+        f" || (has(self.canary) && self.canary.model.uri.matches('{uri}'))"
     )
 
 
@@ -70,6 +80,13 @@ class Spec(Schema):
     model_config = ConfigDict(
         json_schema_extra=cel(
             ("has(self.model) != has(self.models)", _MODEL_OR_MODELS),
+            ("!(has(self.canary) && has(self.models))", _CANARY_NEEDS_ONE_MODEL),
+            # 1 is what replicas turns into when a file that had it is applied without it.
+            (
+                "!has(self.autoscaling) || !has(oldSelf.autoscaling)"
+                " || self.replicas == oldSelf.replicas || self.replicas == 1",
+                _AUTOSCALED,
+            ),
             (f"has(self.gpu) || ({_no_model(_USES_TF32)})", _TF32_NEEDS_GPU),
             (f"!has(self.gpu) || ({_no_model(_IS_SAVED_MODEL)})", _SAVED_MODEL_NEEDS_CPU),
             (
@@ -103,13 +120,26 @@ class Spec(Schema):
         None, description="Run on NVIDIA GPUs; {} asks for one of any kind. Default: the CPU."
     )
     replicas: int = Field(
-        1, ge=0, le=10_000, description="How many pods serve; 0 stops the service. Default: 1."
+        1,
+        ge=0,
+        le=MAX_REPLICAS,
+        description="How many pods serve; 0 stops the service. Under autoscaling, only the count "
+        "that a new service starts with. Default: 1.",
+    )
+    autoscaling: Autoscaling | None = Field(
+        None, description="Sets the number of replicas from the load, down to zero if allowed."
     )
     rollout: Rollout = Field(
         default_factory=Rollout, description="How a change replaces what serves."
     )
+    canary: Canary | None = Field(
+        None, description="A second model that answers a share of the requests."
+    )
     service: Service = Field(
         default_factory=Service, description="The Service in front of the replicas."
+    )
+    expose: Expose | None = Field(
+        None, description="Makes the service reachable from outside the cluster."
     )
     runtime: Runtime = Field(default_factory=Runtime, description="The server that runs the model.")
     resources: Resources = Field(
@@ -123,6 +153,7 @@ class Spec(Schema):
 
     @property
     def all_models(self) -> list[Model]:
+        """Those of one pod, so not the canary's."""
         return [self.model] if self.model else [*(self.models or ())]
 
     @property
@@ -134,21 +165,25 @@ class Spec(Schema):
         if (self.model is None) == (self.models is None):
             raise ValueError(_MODEL_OR_MODELS)
         refuse_repeats((model.name for model in self.models or []), among="models")
-        if self.gpu and self.needs_tensorflow:
+        if self.canary and self.models:
+            raise ValueError(_CANARY_NEEDS_ONE_MODEL)
+        models = [*self.all_models, *([self.canary.model] if self.canary else ())]
+        if self.gpu and any(model.format == "SavedModel" for model in models):
             raise ValueError(_SAVED_MODEL_NEEDS_CPU)
-        if not self.gpu and any(model.inference.allow_tf32 for model in self.all_models):
+        if not self.gpu and any(model.inference.allow_tf32 for model in models):
             raise ValueError(_TF32_NEEDS_GPU)
-        workers = filter(None, (model.inference.workers for model in self.all_models))
+        workers = filter(None, (model.inference.workers for model in models))
         if self.gpu and any(count < self.gpu.count for count in workers):
             raise ValueError(_WORKER_FOR_EACH_GPU)
-        if self.storage.secret_name and not self._has_model_in(STORE_WITH_LOGIN_URI):
+        if self.storage.secret_name and not _any_in(models, STORE_WITH_LOGIN_URI):
             raise ValueError(_SECRET_NEEDS_A_STORE)
-        if self.storage.ca_bundle and not self._has_model_in(DOWNLOADED_URI):
+        if self.storage.ca_bundle and not _any_in(models, DOWNLOADED_URI):
             raise ValueError(_CA_NEEDS_A_DOWNLOAD)
         return self
 
-    def _has_model_in(self, uri: str) -> bool:
-        return any(re.match(uri, model.uri) for model in self.all_models)
+
+def _any_in(models: list[Model], uri: str) -> bool:
+    return any(re.match(uri, model.uri) for model in models)
 
 
 class Metadata(Schema):
@@ -182,6 +217,14 @@ class InferenceService(Schema):
     @property
     def service_name(self) -> str:
         return self.spec.service.name or self.metadata.name
+
+    def as_canary(self) -> Self | None:
+        """The service that the canary's pods run, if there is one."""
+        canary, stable = self.spec.canary, self.spec.model
+        if not (canary and stable):
+            return None
+        changes = {"model": canary.standing_in_for(stable), "canary": None}
+        return self.model_copy(update={"spec": self.spec.model_copy(update=changes)})
 
     @model_validator(mode="before")
     @classmethod

@@ -22,5 +22,14 @@ def revision_of(service: InferenceService) -> str:
         **{section: spec.get(section) or None for section in _SECTIONS},
         "refresh": service.metadata.annotations.get(REFRESH_ANNOTATION),
     }
+    return _digest(content)
+
+
+def canary_revision_of(canary: InferenceService, *, stable: str) -> str:
+    """Of what `as_canary` gives. Beside another stable revision, it passes the gate anew."""
+    return _digest({"canary": revision_of(canary), "of": stable})
+
+
+def _digest(content: object) -> str:
     canonical = json.dumps(as_stored(content), sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()[:8]

@@ -34,7 +34,11 @@ def test_both_containers_find_the_settings_and_no_default_is_frozen_into_them():
 
     for container in containers(built["spec"]):
         volume = volume_at(built["spec"], container, handoff.SETTINGS_FILE.parent)
-        (item,) = volume["downwardAPI"]["items"]
+        item, namespace = volume["downwardAPI"]["items"]
+        assert namespace == {
+            "path": handoff.NAMESPACE_FILE.name,
+            "fieldRef": {"fieldPath": "metadata.namespace"},
+        }
         assert item["path"] == handoff.SETTINGS_FILE.name
         annotation = item["fieldRef"]["fieldPath"].split("'")[1]
         assert json.loads(built["metadata"]["annotations"][annotation]) == {

@@ -1,0 +1,57 @@
+"""What passes between the operator and the activator, which holds requests for services at zero.
+
+The operator gives each service that may sleep an EndpointSlice of its own. Its ports are the
+service's pair on the activator, and an annotation holds the rest of the route. It has endpoints
+only while requests should go to the activator. The activator watches these slices, and the ones
+that list the services' pods. It is told nothing, so nothing needs a login.
+
+Either side may be the newer, so unknown fields are passed over.
+"""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from modelet.spec.base import Schema
+from modelet.spec.group import GROUP
+
+ROUTE_ANNOTATION = f"{GROUP}/route"
+SERVICE_LABEL = "kubernetes.io/service-name"
+MANAGER_LABEL = "endpointslice.kubernetes.io/managed-by"
+MANAGER = f"operator.{GROUP}"
+
+# A service's HTTP port on the activator. The next is its gRPC port. All are below the ports that
+# Linux picks for outgoing connections.
+ROUTE_PORTS = range(10_000, 30_000, 2)
+
+# On the admin port. With `?after=CURSOR`, the reply waits for news, but no longer than this.
+DEMAND_PATH = "/demand"
+DEMAND_WAIT_SECONDS = 2
+
+
+class _Exchanged(Schema):
+    model_config = ConfigDict(extra="ignore", validate_by_name=True)
+
+
+class Route(_Exchanged):
+    format: Literal[1] = 1
+    timeout_seconds: int
+    models: dict[str, list[int]] = Field(default_factory=dict)
+    """The versions that each model last had available, to answer probes with. It may lack some."""
+
+
+class RouteDemand(_Exchanged):
+    port: int
+    """The HTTP port of the pair that the activator is listening on for this service."""
+    held: int
+    """Requests that are waiting for a pod."""
+    idle_seconds: float | None
+    """Since the last request that wakes: 0 while one is unanswered, and None if none ever came."""
+
+
+class Demand(_Exchanged):
+    format: Literal[1] = 1
+    cursor: str
+    """Changes when a route is opened or closed, and when one begins to hold requests."""
+    routes: dict[str, RouteDemand]
+    """By NAMESPACE/NAME."""
