@@ -87,7 +87,7 @@ def serve() -> None:
             handoff.DRAIN_SECONDS,
             settings.revision,
             settings.tensorflow_serving,
-            grpc_connection_seconds=handoff.GRPC_CONNECTION_SECONDS,
+            connection_seconds=handoff.GRPC_CONNECTION_SECONDS,
         )
         try:
             run(ModelManager(gpu=settings.gpu), sources, listeners, server, admit=admit)

@@ -43,7 +43,9 @@ class Call:
     headers: dict[bytes, bytes]
     """With names in lower case, and the values of a repeated one joined by commas."""
     body: bytes | memoryview = b""
-    """Already inflated, if it came compressed."""
+    """Inflated by the time that a protocol sees it, if it came compressed."""
+    url: bytes = b""
+    """The path and the query, exactly as they came."""
     keep_alive: bool = True
     is_http_10: bool = False
     """Such a caller must be told that the connection stays open."""

@@ -7,6 +7,7 @@ the order that they came.
 
 import asyncio
 import logging
+import random
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any, cast
@@ -28,10 +29,22 @@ _MAX_JOINED_BYTES = 2**16  # A larger body is not worth copying to join it to it
 
 class Connection(asyncio.BufferedProtocol):
     def __init__(
-        self, respond_on: Callable[[int], Respond], *, server_state: ServerState, **_: object
+        self,
+        respond_on: Callable[[int], Respond],
+        *,
+        server_state: ServerState,
+        connection_seconds: float | None = None,
+        admin_port: int | None = None,
+        **_: object,
     ) -> None:
-        """`respond_on` gives the routes of a port."""
+        """`respond_on` gives the routes of a port.
+
+        A connection that is about `connection_seconds` old ends with its next reply, so that new
+        replicas get a share of the callers. That is not so on the admin port.
+        """
         self._respond_on = respond_on
+        self._connection_seconds = connection_seconds
+        self._admin_port = admin_port
         self._server = server_state
         self._requests = RequestReader()
         self._arrival: asyncio.Future[None] | None = None
@@ -44,22 +57,29 @@ class Connection(asyncio.BufferedProtocol):
         self._was_used = False
         self._unsent_bytes = 0
         self._linger: asyncio.TimerHandle | None = None
+        self._ageing: asyncio.TimerHandle | None = None
+        self._is_old = False
+        self._has_sent_ahead = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._loop = asyncio.get_running_loop()
         self._server.connections.add(cast(Any, self))
-        respond = self._respond_on(transport.get_extra_info("sockname")[1])
-        self._task = self._loop.create_task(self._answer_in_turn(respond))
+        port = transport.get_extra_info("sockname")[1]
+        self._task = self._loop.create_task(self._answer_in_turn(self._respond_on(port)))
         self._task.add_done_callback(self._close_if_failed)
         self._timer = self._loop.call_later(limits.IDLE_SECONDS, self._close_if_idle)
+        if self._connection_seconds and port != self._admin_port:
+            # Connections that were made together must not all be made again together.
+            seconds = self._connection_seconds * random.uniform(0.9, 1.1)
+            self._ageing = self._loop.call_later(seconds, self._grow_old)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._server.connections.discard(cast(Any, self))
         self._task.cancel()  # Which takes its request out of the queue.
-        self._timer.cancel()
-        if self._linger:
-            self._linger.cancel()
+        for timer in (self._timer, self._linger, self._ageing):
+            if timer:
+                timer.cancel()
         self._drop_requests()
 
     def get_buffer(self, sizehint: int) -> memoryview:
@@ -112,6 +132,8 @@ class Connection(asyncio.BufferedProtocol):
             if not self._reply(call, await respond(call)):
                 return
             del call
+            if requests.whole:
+                self._has_sent_ahead = True
             if self._drained:
                 await self._drained
             elif requests.whole:
@@ -131,6 +153,8 @@ class Connection(asyncio.BufferedProtocol):
         if transport.is_closing():
             return False
         stays_open = call.keep_alive and not self._is_retiring
+        if self._is_old and not self._may_have_sent_ahead():
+            stays_open = False
         if not stays_open or call.is_http_10:
             call.add_header(b"connection", b"keep-alive" if stays_open else b"close")
         ((_, date),) = self._server.default_headers
@@ -145,6 +169,13 @@ class Connection(asyncio.BufferedProtocol):
         if not stays_open:
             self._close()
         return stays_open
+
+    def _grow_old(self) -> None:
+        self._is_old = True
+
+    def _may_have_sent_ahead(self) -> bool:
+        """Closing would lose the requests that such a caller has on their way."""
+        return bool(self._has_sent_ahead or self._requests.whole or self._requests.unfinished)
 
     def _close(self) -> None:
         """Closing on unread bytes would reset the connection, and could take the reply with it."""

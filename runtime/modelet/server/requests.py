@@ -63,7 +63,7 @@ class RequestReader:
     def on_headers_complete(self) -> None:
         parser, (path, query) = self._parser, _split_url(self._url)
         self.unfinished = call = Call(parser.get_method().decode(), path, query, self._headers)
-        call.keep_alive = parser.should_keep_alive()
+        call.url, call.keep_alive = self._url, parser.should_keep_alive()
         call.is_http_10 = parser.get_http_version() < "1.1"
         if (coding := self._headers.get(b"transfer-encoding")) and coding.lower() != b"chunked":
             call.refusal = InvalidRequest(

@@ -92,13 +92,21 @@ def _load(manager: ModelManager, sources: Sequence[ModelSource], *, wait: bool) 
 
 
 def http_config(
-    respond_on: Callable[[int], Respond], *, drain_seconds: int, grace_seconds: int
+    respond_on: Callable[[int], Respond],
+    *,
+    drain_seconds: int,
+    grace_seconds: int,
+    connection_seconds: float | None = None,
+    admin_port: int | None = None,
 ) -> uvicorn.Config:
     """uvicorn listens, and sees to the drain. It calls no app, as our connections do that."""
+    connection = partial(
+        Connection, respond_on, connection_seconds=connection_seconds, admin_port=admin_port
+    )
     return uvicorn.Config(
         respond_on,
         interface="asgi3",
-        http=cast(Any, partial(Connection, respond_on)),
+        http=cast(Any, connection),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -118,6 +126,8 @@ async def _serve(
         lambda port: app.admin if port == admin_port else app.public,
         drain_seconds=settings.drain_seconds,
         grace_seconds=grace,
+        connection_seconds=settings.connection_seconds,
+        admin_port=admin_port,
     )
     http = _HttpServer(config, catalog)
     services = rpc_services(settings.tensorflow, reload_config=settings.reload_config)
@@ -126,7 +136,7 @@ async def _serve(
         catalog,
         metrics,
         settings.revision,
-        connection_seconds=settings.grpc_connection_seconds,
+        connection_seconds=settings.connection_seconds,
     )
 
     async def stop_rpc() -> None:

@@ -21,5 +21,5 @@ class ServerSettings:
     replay_warmup: bool = True
     tensorflow_metrics_path: str | None = None
     grpc_credentials: grpc.ServerCredentials | None = None
-    grpc_connection_seconds: float | None = None
+    connection_seconds: float | None = None
     """Set where other replicas stand behind the same address."""

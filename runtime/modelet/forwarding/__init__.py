@@ -1,0 +1,14 @@
+"""Raw HTTP and gRPC to other pods: one proxy for the canary hop and the activator."""
+
+# Pods are a hop apart, so an address that takes longer than this has nothing behind it.
+CONNECT_SECONDS = 1
+# How long a connection is kept for the next request.
+IDLE_SECONDS = 30
+
+
+class NotAnswered(Exception):
+    """No pod of the route gave a whole reply. The request may be answered elsewhere."""
+
+
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,127 @@
+"""Sends an HTTP request on to a pod as it came, and brings back the reply as it was given."""
+
+import asyncio
+from collections.abc import Collection
+from time import monotonic
+
+from modelet.forwarding import CONNECT_SECONDS, IDLE_SECONDS, NotAnswered, authority
+from modelet.forwarding.exchange import Exchange, Reply
+from modelet.protocols.http import Call
+from modelet.spec import handoff
+
+_ROUTE = handoff.ROUTE_HEADER.encode()
+# These describe one connection, or how a body is framed on it.
+_PER_HOP = frozenset(
+    b"connection content-length expect keep-alive proxy-authenticate proxy-authorization "
+    b"proxy-connection te trailer transfer-encoding upgrade".split()
+) | {_ROUTE}
+
+
+class HttpForwarder:
+    """Belongs to one event loop."""
+
+    def __init__(self) -> None:
+        self._idle: dict[tuple[str, int], list[Exchange]] = {}
+        """For each address, the connection that was used last comes last."""
+        self._sweep: asyncio.TimerHandle | None = None
+
+    async def forward(self, host: str, port: int, route: str, call: Call) -> bytes:
+        """The reply's body. Its status, type and headers are left in the call.
+
+        NotAnswered leaves the call as it was. Cancelling hangs up, so the pod drops the work.
+        """
+        address, name = (host, port), route.encode()
+        head = _head(call, name, address)
+        idle = self._idle.setdefault(address, [])
+        exchange = _take_open(idle)
+        reply = await _ask(exchange, head, call) if exchange else None
+        # The pod may have closed a waiting connection while the request was on its way.
+        if not exchange or not (reply or exchange.has_heard):
+            exchange = await _connect(host, port)
+            reply = await _ask(exchange, head, call)
+        if not reply:
+            raise NotAnswered(f"{authority(host, port)} hung up before it had answered.")
+        if (_ROUTE, name) not in reply.headers:
+            exchange.drop()
+            raise NotAnswered(f"{authority(host, port)} is not a pod of {route}.")
+        if exchange.is_open and self._idle.get(address) is idle:
+            self._keep(exchange, idle)
+        else:
+            exchange.drop()
+        return _leave_in(call, reply)
+
+    def keep_only(self, addresses: Collection[str]) -> None:
+        """Let go of the connections to all other hosts, each once it has its reply."""
+        for address in [each for each in self._idle if each[0] not in addresses]:
+            for exchange in self._idle.pop(address):
+                exchange.drop()
+
+    def close(self) -> None:
+        self.keep_only(())
+        if self._sweep:
+            self._sweep.cancel()
+            self._sweep = None
+
+    def _keep(self, exchange: Exchange, idle: list[Exchange]) -> None:
+        exchange.idle_since = monotonic()
+        idle.append(exchange)
+        self._sweep = self._sweep or self._sweep_later()
+
+    def _sweep_later(self) -> asyncio.TimerHandle:
+        return asyncio.get_running_loop().call_later(IDLE_SECONDS / 2, self._drop_unused)
+
+    def _drop_unused(self) -> None:
+        too_old = monotonic() - IDLE_SECONDS
+        for idle in self._idle.values():
+            while idle and idle[0].idle_since < too_old:
+                idle.pop(0).drop()
+        self._sweep = self._sweep_later() if any(self._idle.values()) else None
+
+
+def _take_open(idle: list[Exchange]) -> Exchange | None:
+    while idle:
+        if (exchange := idle.pop()).is_open:
+            return exchange
+    return None
+
+
+async def _connect(host: str, port: int) -> Exchange:
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            _, exchange = await asyncio.get_running_loop().create_connection(Exchange, host, port)
+    except OSError as error:
+        cause = error.strerror or "it took too long"
+        raise NotAnswered(f"Cannot connect to {authority(host, port)}: {cause}.") from error
+    return exchange
+
+
+async def _ask(exchange: Exchange, head: bytes, call: Call) -> Reply | None:
+    try:
+        return await exchange.send(head, call.body, is_head=call.method == "HEAD")
+    except BaseException:
+        exchange.drop()
+        raise
+
+
+def _head(call: Call, route: bytes, address: tuple[str, int]) -> bytes:
+    headers, left_out = call.headers, _PER_HOP
+    if named := headers.get(b"connection"):
+        left_out = left_out.union(named.lower().replace(b" ", b"").split(b","))
+    lines = [b"%b: %b\r\n" % header for header in headers.items() if header[0] not in left_out]
+    if b"host" not in headers:
+        lines.append(b"host: %b\r\n" % authority(*address).encode())
+    start = b"%b %b HTTP/1.1\r\n" % (call.method.encode(), call.url)
+    end = b"%b: %b\r\ncontent-length: %d\r\n\r\n" % (_ROUTE, route, len(call.body))
+    return b"".join((start, *lines, end))
+
+
+def _leave_in(call: Call, reply: Reply) -> bytes:
+    call.reply_status = reply.status
+    for name, value in reply.headers:
+        if name == b"content-type":
+            call.reply_type = value
+        elif name == b"content-length" and call.method == "HEAD":
+            reply.chunks = [bytes(int(value))]  # The caller's connection sends only its length.
+        elif name not in _PER_HOP and name != b"date":
+            call.add_header(name, value)
+    return b"".join(reply.chunks)
