@@ -15,6 +15,7 @@ from modelet.spec.base import Schema
 from modelet.storage import stage, staged, verify
 
 if TYPE_CHECKING:
+    from modelet.server.settings import PodRoutes
     from modelet.serving.catalog import Catalog
     from modelet.serving.sources import ModelSource
 
@@ -88,6 +89,7 @@ def serve() -> None:
             settings.revision,
             settings.tensorflow_serving,
             connection_seconds=handoff.GRPC_CONNECTION_SECONDS,
+            routes=_routes(settings),
         )
         try:
             run(ModelManager(gpu=settings.gpu), sources, listeners, server, admit=admit)
@@ -114,6 +116,23 @@ def _keep(kept: handoff.Kept, catalog: "Catalog", revision: str) -> None:
 
     offered = contract_of(catalog.defaults())
     require_kept(Contract.unpack(kept.contract), offered, serving=kept.revision, revision=revision)
+
+
+def _routes(settings: handoff.PodSettings) -> "PodRoutes | None":
+    from modelet.server.settings import PodRoutes
+
+    try:
+        namespace = Path(handoff.NAMESPACE_FILE).read_text().strip()
+    except FileNotFoundError:
+        logger.warning(
+            "There is no %s, as an older operator made this pod. It cannot be autoscaled, or take "
+            "part in a canary.",
+            handoff.NAMESPACE_FILE,
+        )
+        return None
+    own = handoff.route_of(namespace, settings.name, canary_of=settings.canary_of)
+    canary = handoff.route_of(namespace, settings.name, canary_of=settings.revision)
+    return PodRoutes(own, None if settings.canary_of else canary)
 
 
 def _settings() -> handoff.PodSettings:

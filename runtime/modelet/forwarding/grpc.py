@@ -1,6 +1,7 @@
 """Sends a unary gRPC call on to a pod as it came, and brings back the reply as it was given."""
 
 import asyncio
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,7 @@ _OPTIONS = {
     "grpc.enable_channelz": 0,
 }
 _PER_HOP = (handoff.ROUTE_HEADER, "user-agent")
+_USERS_KEY = re.compile(r"(?!grpc-)[0-9a-z_.-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +67,7 @@ class GrpcForwarder:
         Raises NotAnswered. Cancelling cancels the call, so the pod drops the work.
         """
         address, echo = (host, port), (handoff.ROUTE_HEADER, route)
-        link = self._links.get(address) or self._links.setdefault(address, _open(host, port))
+        link = self._link_to(address)
         link.calls += 1
         try:
             stub: Any = link.channel.unary_unary(method)
@@ -97,6 +99,16 @@ class GrpcForwarder:
         self.keep_only(())
         await asyncio.gather(*self._closing)
 
+    def _link_to(self, address: tuple[str, int]) -> _Link:
+        link = self._links.get(address)
+        # It would refuse calls until its next attempt, though a pod may be there by now.
+        if link and link.channel.get_state() is grpc.ChannelConnectivity.TRANSIENT_FAILURE:
+            self._close_if_unused(self._links.pop(address))
+        if address not in self._links:
+            channel = grpc.aio.insecure_channel(authority(*address), list(_OPTIONS.items()))
+            self._links[address] = _Link(channel)
+        return self._links[address]
+
     def _close_if_unused(self, link: _Link) -> None:
         if not link.calls:
             self._closing.add(task := asyncio.create_task(link.channel.close()))
@@ -116,13 +128,15 @@ async def relay(
     return reply.body
 
 
-def _open(host: str, port: int) -> _Link:
-    return _Link(grpc.aio.insecure_channel(authority(host, port), list(_OPTIONS.items())))
-
-
 def _end_to_end(metadata: Iterable[Any] | None) -> Metadata:
     return tuple(
         (key, value)
         for key, value in metadata or ()
-        if key not in _PER_HOP and not key.startswith((":", "grpc-"))
+        if key not in _PER_HOP and _can_be_sent(key, value)
     )
+
+
+def _can_be_sent(key: str, value: str | bytes) -> bool:
+    """gRPC takes in metadata that its own rules forbid, but fails a call that sends any."""
+    is_legal = isinstance(value, bytes) or (value.isascii() and value.isprintable())
+    return is_legal and bool(_USERS_KEY.fullmatch(key))

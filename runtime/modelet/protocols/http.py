@@ -80,5 +80,7 @@ class HttpProtocol:
     answer: Callable[[Catalog, Call], Awaitable[bytes]]
     """The reply's body. A RequestError becomes `{"error": ...}`."""
     status_codes: Mapping[type[RequestError], int]
+    is_shareable: Callable[[str, str], bool]
+    """Whether a method and path ask for inference and name no version, so a canary may answer."""
     compresses: bool = False
     """Whether replies honour Accept-Encoding, and an unknown Content-Encoding is refused."""

@@ -49,6 +49,8 @@ class RpcMethod:
     """Its name in metrics."""
     answer: Callable[[Catalog, Rpc], Awaitable[None]]
     status_codes: Mapping[type[RequestError], StatusCode]
+    is_shareable: Callable[[Any], bool] = lambda request: False
+    """Whether a request asks for inference and names no version, so a canary may answer."""
 
 
 @dataclass(frozen=True)

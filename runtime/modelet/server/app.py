@@ -13,6 +13,7 @@ from modelet.server import cors, limits
 from modelet.server.compression import accepted_encoding, deflate, inflate
 from modelet.server.metrics import Metrics
 from modelet.server.pages import Pages
+from modelet.server.route import HTTP_HEADER, refuse_http
 from modelet.server.settings import ServerSettings
 from modelet.serving.catalog import Catalog
 
@@ -40,17 +41,21 @@ class App:
         def protocol_of(path: str) -> HttpProtocol | None:
             return next((each for each in protocols if each.claims(path)), None)
 
-        self._protocol_of = protocol_of
+        self.protocol_of = protocol_of
 
     async def admin(self, call: Call) -> bytes:
+        if HTTP_HEADER in call.headers:
+            return refuse_http(call)
         return await self._page(call, public=False, admin=True)
 
     async def public(self, call: Call) -> bytes:
+        if HTTP_HEADER in call.headers:  # A pod has taken off the one that names its own route.
+            return refuse_http(call)
         if self._allows_any_origin:
             cors.allow_any_origin(call)
         if call.method == "OPTIONS" and cors.is_under_v1(call) and not call.refusal:
             return cors.preflight(call)
-        protocol = self._protocol_of(call.path)
+        protocol = self.protocol_of(call.path)
         if protocol is None:
             return await self._page(call, public=True, admin=not self._has_admin_port)
 

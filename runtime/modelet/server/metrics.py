@@ -1,5 +1,6 @@
 """Prometheus metrics. Label values come from what is loaded, never from what a caller sent."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
@@ -32,6 +33,8 @@ class Metrics:
         self._rows = _histogram("batch_rows", "Rows in a batch.", _COUNTS)
         self._callers = _histogram("batch_requests", "Requests in a batch.", _COUNTS)
         self._requests: dict[tuple[Labels, int | str], int] = {}
+        self.forwards: Counter[str] = Counter()
+        """Requests that fell to a canary, by outcome."""
 
     def answered(
         self,
@@ -77,8 +80,20 @@ class Metrics:
             names = [model.name, str(model.version), self._revision]
             waiting.add_metric(names, model.scheduler.waiting)
         yield from (requests, waiting)
+        if self.forwards:
+            yield self._forwards_family()
         for histogram in (self._duration, self._wait, self._run, self._rows, self._callers):
             yield histogram.family()
+
+    def _forwards_family(self) -> Metric:
+        family = CounterMetricFamily(
+            "modelet_canary_forwards_total",
+            "Requests that fell to the canary. This pod took all but those that were answered.",
+            labels=("revision", "outcome"),
+        )
+        for outcome, count in self.forwards.items():
+            family.add_metric((self._revision, outcome), count)
+        return family
 
 
 def _histogram(

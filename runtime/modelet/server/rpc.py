@@ -4,25 +4,29 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2
+from grpc_reflection.v1alpha import reflection, reflection_pb2, reflection_pb2_grpc
 
-from modelet.errors import InvalidRequest, RequestError, StartupError
+from modelet.errors import RequestError, StartupError
+from modelet.forwarding.probes import method_counts_as_use
 from modelet.protocols.rpc import Rpc, RpcMethod, RpcService
 from modelet.protos import message, pool
 from modelet.server.app import UNEXPECTED
 from modelet.server.limits import MAX_BODY_BYTES
 from modelet.server.metrics import Metrics
+from modelet.server.pod import Pod
+from modelet.server.route import Context, Health, Reflection, UnknownMethods, accept_rpc
 from modelet.serving.catalog import Catalog
 
 logger = logging.getLogger(__name__)
 
+_OK = grpc.StatusCode.OK
 # Errors travel in trailers, which clients refuse beyond 8 KiB once percent-encoded.
 _MAX_ERROR_BYTES = 1024
 _AGE_WITH_JITTER = 1.2
@@ -48,9 +52,12 @@ class RpcServer:
         revision: str | None,
         *,
         connection_seconds: float | None = None,
+        pod: Pod | None = None,
     ) -> None:
         """A connection that is `connection_seconds` old is asked to make way for a new one."""
         self._connection_seconds = connection_seconds
+        self._pod = pod
+        self._route = pod.route if pod else None
         self._last_call = -math.inf
         self._catalog = catalog
         self._metrics = metrics
@@ -69,12 +76,14 @@ class RpcServer:
             self._server.add_generic_rpc_handlers(
                 [grpc.method_handlers_generic_handler(service.name, handlers)]
             )
-        self._health = health.aio.HealthServicer()
+        self._health = Health(self._route)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         for module in (health_pb2, reflection_pb2):
             pool().AddSerializedFile(module.DESCRIPTOR.serialized_pb)
         listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection(listed, self._server, pool())
+        add_reflection: Any = reflection_pb2_grpc.add_ServerReflectionServicer_to_server
+        add_reflection(Reflection(self._route, listed, pool()), self._server)
+        self._server.add_generic_rpc_handlers([UnknownMethods(self._route)])
 
     async def start(self, address: str, credentials: grpc.ServerCredentials | None) -> None:
         try:
@@ -111,16 +120,32 @@ class RpcServer:
     def _handler(self, protocol: str, method: RpcMethod, types: MethodDescriptor) -> Any:
         request_type = message(types.input_type.full_name)
         reply_type = message(types.output_type.full_name)
+        name, pod = f"/{types.containing_service.full_name}/{types.name}", self._pod
+        meter = pod.meter if pod and method_counts_as_use(name) else None
 
-        async def handle(body: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
+        async def handle(body: bytes, context: Context) -> bytes:
             started = self._last_call = time.perf_counter()
+            received = context.invocation_metadata() or ()
+            echo = await accept_rpc(self._route, received, context)
             rpc = Rpc(request_type(), reply_type())
-            code, details = await self._answer(method, rpc, body)
-            metadata = self._metadata(rpc, context)
+            if meter:
+                meter.enter()
+            try:
+                code, details = _parse(rpc, body)
+                if code is _OK and pod and pod.hop:
+                    reply = await pod.hop.offer_rpc(method, name, rpc.request, body, context, echo)
+                    if reply is not None:
+                        return reply
+                if code is _OK:
+                    code, details = await self._answer(method, rpc)
+            finally:
+                if meter:
+                    meter.leave()
+            metadata = self._metadata(rpc, received) + echo
             seconds = time.perf_counter() - started
             self._metrics.answered(protocol, method.operation, rpc.model, code.name, seconds)
             rpc.model = None  # A caller that is slow to read must not keep a version loaded.
-            if code is not grpc.StatusCode.OK:
+            if code is not _OK:
                 # No headers go ahead of an error, or a client's retry policy would not apply.
                 short = details.encode(errors="replace")[:_MAX_ERROR_BYTES].decode(errors="ignore")
                 await context.abort(code, short, metadata)
@@ -130,15 +155,8 @@ class RpcServer:
 
         return grpc.unary_unary_rpc_method_handler(handle)
 
-    async def _answer(
-        self, method: RpcMethod, rpc: Rpc, body: bytes
-    ) -> tuple[grpc.StatusCode, str]:
+    async def _answer(self, method: RpcMethod, rpc: Rpc) -> tuple[grpc.StatusCode, str]:
         try:
-            try:
-                rpc.request.ParseFromString(body)
-            except DecodeError as error:
-                name = rpc.request.DESCRIPTOR.full_name
-                raise InvalidRequest(f"The request is not a valid {name}.") from error
             await method.answer(self._catalog, rpc)
         except RequestError as error:
             code = method.status_codes.get(type(error), grpc.StatusCode.INTERNAL)
@@ -148,13 +166,19 @@ class RpcServer:
         except Exception:
             logger.exception("A gRPC %s call failed", method.operation)
             return grpc.StatusCode.INTERNAL, UNEXPECTED
-        return grpc.StatusCode.OK, ""
+        return _OK, ""
 
-    def _metadata(
-        self, rpc: Rpc, context: grpc.aio.ServicerContext[bytes, bytes]
-    ) -> tuple[tuple[str, Any], ...]:
-        received = context.invocation_metadata() or ()
+    def _metadata(self, rpc: Rpc, received: Iterable[Any]) -> tuple[tuple[str, Any], ...]:
         metadata = [*self._revision, *((k, v) for k, v in received if k == "x-request-id")]
         if rpc.model:
             metadata.append(("modelet-model-version", str(rpc.model.version)))
         return tuple(metadata)
+
+
+def _parse(rpc: Rpc, body: bytes) -> tuple[grpc.StatusCode, str]:
+    try:
+        rpc.request.ParseFromString(body)
+    except DecodeError:
+        name = rpc.request.DESCRIPTOR.full_name
+        return grpc.StatusCode.INVALID_ARGUMENT, f"The request is not a valid {name}."
+    return _OK, ""

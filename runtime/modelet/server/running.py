@@ -6,6 +6,7 @@ import math
 import signal
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from types import FrameType
 from typing import Any, cast
@@ -20,6 +21,7 @@ from modelet.server.app import App
 from modelet.server.connection import Connection, Respond
 from modelet.server.listeners import Listeners, address_of
 from modelet.server.metrics import Metrics
+from modelet.server.pod import Pod
 from modelet.server.rpc import RpcServer
 from modelet.server.settings import ServerSettings
 from modelet.server.tensorflow_metrics import TensorflowMetrics
@@ -122,8 +124,10 @@ async def _serve(
 ) -> None:
     admin_port = listeners.admin_port
     app = App(catalog, metrics, settings, has_admin_port=admin_port is not None)
+    pod = Pod(app, metrics, settings.routes) if settings.routes else None
+    front = pod or app
     config = http_config(
-        lambda port: app.admin if port == admin_port else app.public,
+        lambda port: front.admin if port == admin_port else front.public,
         drain_seconds=settings.drain_seconds,
         grace_seconds=grace,
         connection_seconds=settings.connection_seconds,
@@ -137,6 +141,7 @@ async def _serve(
         metrics,
         settings.revision,
         connection_seconds=settings.connection_seconds,
+        pod=pod,
     )
 
     async def stop_rpc() -> None:
@@ -153,7 +158,8 @@ async def _serve(
             first = next(iter(catalog.entries), "NAME")
             logger.info("Serving at http://%s/v1/models/%s", address_of(listeners.http), first)
         stopping_rpc = asyncio.create_task(stop_rpc())
-        await http.serve(listeners.sockets)
-        if http.force_exit:
-            await rpc.abort()
-        await stopping_rpc
+        async with pod.following_guidance() if pod else nullcontext():
+            await http.serve(listeners.sockets)
+            if http.force_exit:
+                await rpc.abort()
+            await stopping_rpc

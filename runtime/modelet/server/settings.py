@@ -10,6 +10,13 @@ from modelet.spec.tensorflow import TensorflowServing
 
 
 @dataclass(frozen=True)
+class PodRoutes:
+    own: str
+    canary: str | None
+    """The route that a canary of this pod would have. None in a canary's own pod."""
+
+
+@dataclass(frozen=True)
 class ServerSettings:
     drain_seconds: int
     revision: str | None = None
@@ -23,3 +30,5 @@ class ServerSettings:
     grpc_credentials: grpc.ServerCredentials | None = None
     connection_seconds: float | None = None
     """Set where other replicas stand behind the same address."""
+    routes: PodRoutes | None = None
+    """Set in a pod."""

@@ -23,11 +23,15 @@ def _claims(path: str) -> bool:
     return path in (LISTING_PATH, SERVING_PATH) or path.startswith(f"{SERVING_PATH}/")
 
 
+def _is_inference(method: str, path: str) -> bool:
+    return method == "POST" and path != LISTING_PATH
+
+
 async def _answer(catalog: Catalog, call: Call) -> bytes:
     if (call.method, call.path) == ("GET", LISTING_PATH):
         call.operation, call.reply_type = "list", b"text/plain; charset=utf-8"
         return _LISTING
-    if call.method != "POST" or call.path == LISTING_PATH:
+    if not _is_inference(call.method, call.path):
         raise InvalidRequest(
             f'Use POST on {SERVING_PATH}, with the body {{"inputs": [TENSOR, ...]}}.'
         )
@@ -64,4 +68,4 @@ def _read(signature: Signature, call: Call) -> tuple[Tensors, Callable[[Tensors]
     return tensors, lambda outputs: dump({"outputs": [jsonable(each, STRICT) for each in outputs]})
 
 
-DEEPLEARNING4J = HttpProtocol("deeplearning4j", _claims, _answer, STATUS_CODES)
+DEEPLEARNING4J = HttpProtocol("deeplearning4j", _claims, _answer, STATUS_CODES, _is_inference)

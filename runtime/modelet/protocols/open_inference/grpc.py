@@ -42,6 +42,10 @@ async def _infer(catalog: Catalog, rpc: Rpc) -> None:
         reply.raw_output_contents.append(bytes(to_raw(tensor)))
 
 
+def _names_no_version(request: Any) -> bool:
+    return not request.model_version
+
+
 def _read(model: ServedModel, request: Any) -> tuple[Inference, list[Tensor]]:
     raw = request.raw_input_contents[:]
     if not raw:
@@ -162,7 +166,7 @@ OPEN_INFERENCE_GRPC = RpcService(
         "ModelReady": RpcMethod("ready", _model_ready, STATUS_CODES),
         "ModelMetadata": RpcMethod("metadata", _model_metadata, STATUS_CODES),
         "ModelConfig": RpcMethod("config", _model_config, STATUS_CODES),
-        "ModelInfer": RpcMethod("infer", _infer, STATUS_CODES),
+        "ModelInfer": RpcMethod("infer", _infer, STATUS_CODES, _names_no_version),
         "RepositoryIndex": RpcMethod("index", _index, STATUS_CODES),
         "RepositoryModelLoad": RpcMethod("load", _load, STATUS_CODES),
         "RepositoryModelUnload": RpcMethod("unload", _unload, STATUS_CODES),

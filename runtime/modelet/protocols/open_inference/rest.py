@@ -22,6 +22,11 @@ def _claims(path: str) -> bool:
     return path.startswith("/v2/") or path == "/v2"
 
 
+def _is_shareable(method: str, path: str) -> bool:
+    _, version, verb = _model_route(path)
+    return (method, verb, version) == ("POST", "infer", None)
+
+
 def _answer(catalog: Catalog, call: Call) -> Awaitable[bytes]:
     name, version, verb = _model_route(call.path)
     if verb != "infer":
@@ -98,5 +103,5 @@ def _begin(call: Call, method: str, operation: str) -> None:
 
 
 OPEN_INFERENCE_REST = HttpProtocol(
-    "open_inference", _claims, _answer, STATUS_CODES, compresses=True
+    "open_inference", _claims, _answer, STATUS_CODES, _is_shareable, compresses=True
 )

@@ -1,6 +1,6 @@
 """gRPC's `tensorflow.serving.PredictionService`."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from grpc import StatusCode
@@ -23,19 +23,24 @@ def prediction_service(settings: TensorflowServing) -> RpcService:
         operation: str,
         call: Callable[[ServedModel, Any, Any, TensorflowServing], Awaitable[None]],
         codes: Mapping[type[RequestError], StatusCode] = _CODES,
-        model_spec: Callable[[Any], Any] = lambda request: request.model_spec,
+        model_specs: Callable[[Any], Sequence[Any]] = lambda request: (request.model_spec,),
     ) -> RpcMethod:
         async def answer(catalog: Catalog, rpc: Rpc) -> None:
-            rpc.model = _find(catalog, model_spec(rpc.request))
+            if not (specs := model_specs(rpc.request)):
+                raise InvalidRequest("The request has no tasks, and so no model_spec.")
+            rpc.model = _find(catalog, specs[0])
             await call(rpc.model, rpc.request, rpc.reply, settings)
 
-        return RpcMethod(operation, answer, codes)
+        def names_no_version(request: Any) -> bool:
+            return not any(spec.WhichOneof("version_choice") for spec in model_specs(request))
+
+        return RpcMethod(operation, answer, codes, names_no_version)
 
     methods = {
         "Predict": method("predict", inference.predict, _PREDICT_CODES),
         "Classify": method("classify", inference.classify),
         "Regress": method("regress", inference.regress),
-        "MultiInference": method("multi_inference", inference.multi_inference, _CODES, _first_spec),
+        "MultiInference": method("multi_inference", inference.multi_inference, _CODES, _task_specs),
         "GetModelMetadata": RpcMethod("metadata", _metadata, _CODES),
     }
     return RpcService("tensorflow.serving.PredictionService", PROTOCOL, methods)
@@ -49,10 +54,8 @@ def _find(catalog: Catalog, spec: Any) -> ServedModel:
     return find_model(catalog, spec.name, version, label)
 
 
-def _first_spec(request: Any) -> Any:
-    if not request.tasks:
-        raise InvalidRequest("The request has no tasks, and so no model_spec.")
-    return request.tasks[0].model_spec
+def _task_specs(request: Any) -> list[Any]:
+    return [task.model_spec for task in request.tasks]
 
 
 async def _metadata(catalog: Catalog, rpc: Rpc) -> None:

@@ -40,11 +40,19 @@ _print = partial(
 
 
 def tensorflow_rest(settings: TensorflowServing) -> HttpProtocol:
-    return HttpProtocol(PROTOCOL, _claims, partial(_answer, settings), _CODES)
+    return HttpProtocol(PROTOCOL, _claims, partial(_answer, settings), _CODES, _is_shareable)
 
 
 def _claims(path: str) -> bool:
     return path.startswith(("/v1/", "/V1/"))
+
+
+def _is_shareable(method: str, path: str) -> bool:
+    try:
+        route = _parse_route(method, path)
+    except InvalidRequest:
+        return False
+    return bool(route.verb) and route.version is None and route.label is None
 
 
 class _Route(NamedTuple):

@@ -37,4 +37,4 @@ async def _answer(catalog: Catalog, call: Call) -> bytes:
     return dump({"predictions": predictions})
 
 
-TFDEPLOY = HttpProtocol("tfdeploy", _claims, _answer, STATUS_CODES)
+TFDEPLOY = HttpProtocol("tfdeploy", _claims, _answer, STATUS_CODES, lambda method, path: True)

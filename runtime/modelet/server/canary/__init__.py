@@ -1,0 +1,1 @@
+"""Gives a share of a stable pod's requests to the pods of its canary."""

@@ -1,0 +1,107 @@
+"""The forwarder against a peer that answers as its request says."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import grpc
+import pytest
+
+from modelet.forwarding import NotAnswered
+from modelet.forwarding.grpc import GrpcForwarder, GrpcReply
+from tests.support.pods import free_ports
+
+pytestmark = pytest.mark.anyio
+
+ECHO = ("modelet-route", "a/b")
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def forward():
+    forwarder, port = GrpcForwarder(), free_ports()["GRPC_PORT"]
+
+    def forward(body, metadata=(), seconds=None):
+        return forwarder.forward("127.0.0.1", port, "a/b", "/s/m", body, metadata, seconds)
+
+    forward.port, forward.forwarder = port, forwarder
+    yield forward
+    await forwarder.close()
+
+
+@asynccontextmanager
+async def listening(port, echo=(ECHO,)):
+    peer = SimpleNamespace(is_holding=asyncio.Event(), release=asyncio.Event())
+
+    async def handle(body, context):
+        peer.heard = [each for each in context.invocation_metadata() if each[0] != "user-agent"]
+        if body == b"refuse":
+            await context.abort(grpc.StatusCode.UNAVAILABLE, "Full.", (*echo, ("last", "2")))
+        await context.send_initial_metadata((*echo, ("first", "1")))
+        if body == b"hold":
+            peer.is_holding.set()
+            await peer.release.wait()
+        context.set_trailing_metadata((*echo, ("last", "2")))
+        return body
+
+    methods = {"m": grpc.unary_unary_rpc_method_handler(handle)}
+    peer.server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler("s", methods)])
+    peer.server.add_insecure_port(f"127.0.0.1:{port}")
+    await peer.server.start()
+    try:
+        yield peer
+    finally:
+        await peer.server.stop(0)
+
+
+async def test_replies_statuses_and_metadata_cross_and_no_proxy_is_used(forward, monkeypatch):
+    for name in ("no_proxy", "no_grpc_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{free_ports()['HTTP_PORT']}")
+    sent, last = [("authorization", "Bearer t"), ("k-bin", b"\xff")], (("last", "2"),)
+    async with listening(forward.port) as peer:
+        reply = await forward(b"hi", [*sent, ("modelet-route", "c/d")])
+        assert reply == GrpcReply(grpc.StatusCode.OK, "", b"hi", (("first", "1"),), last)
+        assert peer.heard == [*sent, ECHO]
+        refusal = GrpcReply(grpc.StatusCode.UNAVAILABLE, "Full.", trailing=last)
+        assert await forward(b"refuse") == refusal
+
+
+@pytest.mark.parametrize("echo", [(), (("modelet-route", "a/c"),)])
+async def test_another_routes_reply_is_no_answer(forward, echo):
+    async with listening(forward.port, echo):
+        for body in (b"hi", b"refuse"):
+            with pytest.raises(NotAnswered):
+                await forward(body)
+
+
+async def test_a_pod_that_dies_is_no_answer_and_its_successor_is_reached_at_once(forward):
+    async with listening(forward.port) as peer:
+        held = asyncio.create_task(forward(b"hold"))
+        await peer.is_holding.wait()
+    for call in (held, forward(b"hi")):
+        with pytest.raises(NotAnswered):
+            await call
+    async with listening(forward.port):
+        assert (await forward(b"hi")).body == b"hi"
+
+
+async def test_a_call_outlasts_its_address_but_not_its_deadline(forward):
+    async with listening(forward.port) as peer:
+        held = asyncio.create_task(forward(b"hold"))
+        await peer.is_holding.wait()
+        forward.forwarder.keep_only(())
+        assert (await forward(b"hold", seconds=0.05)).code is grpc.StatusCode.DEADLINE_EXCEEDED
+        peer.release.set()
+        assert (await held).body == b"hold"
+
+
+@pytest.mark.parametrize("odd", [("x-name", "Zoë"), ("x-name", "a\tb"), ("x!name", "a")])
+async def test_metadata_that_only_other_clients_can_send_costs_no_call(forward, odd):
+    async with listening(forward.port) as peer:
+        assert (await forward(b"hi", [odd, ("plain", "1")])).body == b"hi"
+        assert peer.heard == [("plain", "1"), ECHO]
