@@ -2400,7 +2400,7 @@ spec:
                 type: string
               conditions:
                 description: Ready, Available, Stalled and Scaled; once a revision serves, UpToDate; and
-                  with ready pods, PodsReachable and VersionsCurrent.
+                  with ready pods, PodsReachable and VersionsCurrent. The others come with their feature.
                 type: array
                 items:
                   description: One aspect of the service's state.
@@ -2411,7 +2411,8 @@ spec:
                         Stalled: something keeps this spec from serving. Scaled: all replicas are ready.
                         UpToDate: the pods have the operator''s present image and defaults. PodsReachable:
                         the operator can ask the pods what they serve. VersionsCurrent: no model''s newest
-                        version has failed to load.'
+                        version has failed to load. Wakeable: an activator can hold its requests at zero.
+                        CanaryServing: the spec''s canary gets its share.'
                       type: string
                     status:
                       description: Whether it holds.
@@ -2447,7 +2448,7 @@ spec:
                 description: The service's address inside the cluster.
                 type: string
               replicas:
-                description: Pods of all revisions, but for those that are stopping.
+                description: Pods of all revisions, but for a canary's and stopping ones.
                 type: integer
               readyReplicas:
                 description: Those of them that take requests.
@@ -2461,6 +2462,41 @@ spec:
               wantedRevision:
                 description: The revision that this spec asks for.
                 type: string
+              autoscaling:
+                description: The autoscaler's last decision.
+                type: object
+                properties:
+                  replicas:
+                    description: How many replicas it asks for.
+                    type: integer
+                  reason:
+                    description: Initial, ScaledUp, ScaledDown, ScaledToZero or Woken.
+                    type: string
+                  message:
+                    description: The load or the setting that led to it.
+                    type: string
+                  lastScaleTime:
+                    description: When the count last changed.
+                    type: string
+                    format: date-time
+                required:
+                - replicas
+                - reason
+                - message
+                - lastScaleTime
+              canary:
+                description: The canary's revisions and pods.
+                type: object
+                properties:
+                  servingRevision:
+                    description: The one that passed the gate, as its replies' modelet-revision says.
+                    type: string
+                  wantedRevision:
+                    description: The one that spec.canary asks for.
+                    type: string
+                  readyReplicas:
+                    description: How many of its pods are ready.
+                    type: integer
               models:
                 description: What ready pods serve, in up to 64 entries. Those with a failed version come
                   first, then those on which pods differ.

@@ -45,7 +45,29 @@ operator:
   affinity: {}
   priorityClassName: ""
 
-# Changing these restarts nothing. Each service takes them with its next revision.
+# Holds requests for services that have scaled to zero. It runs from runtime.images.cpu.
+activator:
+  # Without it, services with minReplicas 0 keep a pod.
+  enabled: true
+  # While none is running, services at zero cannot be called. Two survive the loss of a node.
+  replicas: 1
+  # What one replica holds for one service, and for all together. It refuses what is beyond that.
+  maxHeldRequests: 1024
+  maxHeldMiB: 64
+  maxTotalMiB: 256
+  # Raise the memory limit with maxTotalMiB.
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Changing these restarts no model. Each service takes them with its next revision.
 runtime:
   images:
     cpu:

@@ -76,6 +76,12 @@ class Api:
         page = await self._call("GET", kind, kind.path(key.namespace), query=query)
         return tuple(page["items"])
 
+    async def labelled(self, kind: Kind, namespace: str, selector: str) -> Sequence[Manifest]:
+        page = await self._call(
+            "GET", kind, kind.path(namespace), query={"labelSelector": selector}
+        )
+        return tuple(page["items"])
+
     async def check_access(self, kind: Kind, namespace: str | None) -> None:
         await self._call("GET", kind, kind.path(namespace), query={"limit": "1"})
 

@@ -168,7 +168,10 @@ class Cache:
         return [*((each.kind, each.name, each.version) for each in self.entries(key)), *expected]
 
     def resources(self) -> list[Entry]:
-        return [entry for entry in self._by_uid.values() if entry.kind is INFERENCE_SERVICE]
+        return self.of_kind(INFERENCE_SERVICE)
+
+    def of_kind(self, kind: Kind) -> list[Entry]:
+        return [entry for entry in self._by_uid.values() if entry.kind is kind]
 
     def _add(self, entry: Entry) -> None:
         self._by_uid[entry.uid] = entry

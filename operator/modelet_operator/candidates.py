@@ -22,14 +22,19 @@ _NO_RETRY = "It is not retried, as {}. Change the spec, or refresh."
 
 
 def briefed(
-    candidate: Revision, serving: Revision | None, rollout: Rollout, *, may_replace: bool
+    candidate: Revision,
+    serving: Revision | None,
+    rollout: Rollout,
+    *,
+    held_to: Revision | None,
+    may_replace: bool,
 ) -> Revision:
     """With the contract that it must keep, and whether it takes the room of a serving pod."""
     record, keep = candidate.record, None
     # Going back to a revision that has served is never refused.
     is_guarded = rollout.guards_contract_from(candidate.id) and not record.promotion
-    if serving and serving.record.contract and is_guarded:
-        keep = Kept(revision=serving.id, contract=serving.record.contract)
+    if held_to and held_to.record.contract and is_guarded:
+        keep = Kept(revision=held_to.id, contract=held_to.record.contract)
     is_idle = not (candidate.replicas or candidate.pods or candidate.problem)
     takes_room = record.replaces or bool(serving and serving.replicas and is_idle)
     may_replace = may_replace and rollout.strategy == "ReplaceFirst"

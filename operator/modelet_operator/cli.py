@@ -83,6 +83,14 @@ def run(
             help="Our name in it, which no other running operator may have. Default: a random one.",
         ),
     ] = None,
+    activator_selector: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LABELS",
+            help="Finds the activator's pods, in the Lease's namespace. Default: there are none, "
+            "so no service scales to zero.",
+        ),
+    ] = None,
     lease_seconds: Annotated[
         int, typer.Option(min=1, help="How long a standby waits for a silent holder.")
     ] = 15,
@@ -118,6 +126,7 @@ def run(
         namespaces=tuple(namespace or ()),
         lease=Key(lease_namespace, lease_name),
         identity=identity or f"{socket.gethostname()}-{secrets.token_hex(4)}",
+        activator_selector=activator_selector,
         lease_seconds=lease_seconds,
         watch_seconds=watch_seconds,
         resync_seconds=resync_seconds,

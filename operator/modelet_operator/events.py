@@ -13,6 +13,8 @@ from modelet_operator.status import timestamp
 
 # A volume that goes bad fails a version of every model at once.
 _MAX_VERSION_EVENTS = 5
+# The autoscaler's own Events tell of a change among these.
+_AWAKE_OR_ASLEEP = {"Serving", "ScaledToZero", "Waking"}
 
 
 class Transition(NamedTuple):
@@ -46,8 +48,16 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
         yield Transition("Normal", "NewRevision", f"Revision {after.wanted_revision} is wanted.")
     if after.serving_revision not in (None, before.serving_revision):
         yield Transition("Normal", "Promoted", f"Revision {after.serving_revision} takes traffic.")
-    if (ready := changed("Ready")) and ready.status == "True":
+    rescaled = after.autoscaling if after.autoscaling != before.autoscaling else None
+    if rescaled and before.autoscaling:
+        yield Transition("Normal", rescaled.reason, rescaled.message)
+    ready, was_ready = changed("Ready"), before.condition("Ready")
+    is_sleep = ready and was_ready and {ready.reason, was_ready.reason} <= _AWAKE_OR_ASLEEP
+    if ready and ready.status == "True" and not is_sleep:
         yield Transition("Normal", ready.reason, ready.message)
+    canary = after.canary and after.canary.serving_revision
+    if canary and canary != (before.canary and before.canary.serving_revision):
+        yield Transition("Normal", "CanaryStarted", f"Canary revision {canary} takes its share.")
 
     stalled, scaled, available = changed("Stalled"), changed("Scaled"), changed("Available")
     if stalled and stalled.status == "True":
@@ -55,7 +65,7 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     elif scaled and scaled.status == "False" and scaled.reason != "Starting" and not is_overwritten:
         yield Transition("Warning", scaled.reason, scaled.message)
     was_available = (old := before.condition("Available")) and old.status == "True"
-    if was_available and available and available.reason != "Stopped":
+    if was_available and available and available.status != "True" and available.reason != "Stopped":
         yield Transition("Warning", "Unavailable", available.message)
 
     if (reachable := changed("PodsReachable")) and reachable.status == "False":

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from modelet.spec.group import GROUP
 from modelet.spec.group import NAME_LABEL as NAME_LABEL
+from modelet_operator.kinds import Manifest
 
 FIELD_MANAGER = "modelet-operator"
 
@@ -43,6 +44,12 @@ def own_name(service: str) -> str:
     return revision_name(service, "modelet")
 
 
+def canary_service_name(service: str) -> str:
+    """A Service's name has fewer liberties than the resource's."""
+    digest = hashlib.sha256(service.encode()).hexdigest()[:8]
+    return f"canary-{service[:40].replace('.', '-').rstrip('-')}-{digest}"
+
+
 def revision_labels(service: str, revision: str) -> dict[str, str]:
     return {NAME_LABEL: service, REVISION_LABEL: revision}
 
@@ -53,3 +60,12 @@ def traffic_labels(service: str) -> dict[str, str]:
 
 def canary_labels(service: str) -> dict[str, str]:
     return {NAME_LABEL: service, TRAFFIC_LABEL: "canary"}
+
+
+def is_canary(labelled: Manifest) -> bool:
+    """Of a pod template or a Deployment."""
+    return bool(labelled["metadata"].get("labels", {}).get(TRAFFIC_LABEL) == "canary")
+
+
+def as_selector(labels: dict[str, str]) -> str:
+    return ",".join(map("=".join, labels.items()))

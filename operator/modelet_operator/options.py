@@ -11,6 +11,8 @@ class Options:
     namespaces: tuple[str, ...]
     lease: Key
     identity: str
+    # Finds the activator's pods, in the Lease's namespace.
+    activator_selector: str | None
     lease_seconds: int
     watch_seconds: int
     resync_seconds: float

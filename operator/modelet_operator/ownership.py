@@ -48,7 +48,8 @@ class Children:
         self._api = api
         self._cache = cache
         self._key = snapshot.key
-        self._uid = uid
+        self.owner = uid
+        """The InferenceService's UID."""
         self._is_direct = snapshot.is_direct
         self._is_blank = snapshot.is_blank and not snapshot.is_direct
         self._owned = {
@@ -92,6 +93,14 @@ class Children:
             raise
         if not dry_run:
             self._note(kind, applied)
+
+    async def keep(self, kind: Kind, name: str, manifest: Manifest | None) -> list[Problem]:
+        """Applies it, or with None deletes it. Returns why it could not be written."""
+        try:
+            await (self.apply(kind, manifest) if manifest else self.delete(kind, name))
+        except Rejected as rejection:
+            return [rejection.problem]
+        return []
 
     async def delete(self, kind: Kind, name: str) -> None:
         child = self._owned[kind].pop(name, None)
@@ -144,11 +153,11 @@ class Children:
         await self._api.merge(SERVICE, service, {"spec": {"ports": desired["spec"]["ports"]}})
 
     def _owns(self, child: Manifest) -> bool:
-        return any(ref["uid"] == self._uid for ref in child["metadata"].get("ownerReferences", []))
+        return any(ref["uid"] == self.owner for ref in child["metadata"].get("ownerReferences", []))
 
     def _stamp(self, manifest: Manifest) -> Manifest:
         digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()[:16]
-        owner = {"apiVersion": API_VERSION, "kind": KIND, "name": self._key.name, "uid": self._uid}
+        owner = {"apiVersion": API_VERSION, "kind": KIND, "name": self._key.name, "uid": self.owner}
         metadata = manifest["metadata"]
         return manifest | {
             "metadata": {

@@ -35,8 +35,15 @@ def plan_rollout(
     replicas: int,
     now: float,
     rollout: Rollout | None = None,
+    on_demand: bool = False,
+    held_to: Revision | None = None,
 ) -> Plan:
-    """`wanted` is None when the spec cannot be used. What serves is then kept, and scaled."""
+    """`wanted` is None when the spec cannot be used. What serves is then kept, and scaled.
+
+    `on_demand` means that 0 replicas is sleep, and not a stop: a change is tried at once, and
+    waking never waits for it. `held_to` has the contract to keep, if not the serving revision.
+    """
+    least = int(on_demand)
     rollout = rollout or Rollout()
     revisions = {revision.id: learn(revision) for revision in observed}
     revisions |= _demote_if_failed(_by_promotion(revisions.values()))
@@ -51,10 +58,11 @@ def plan_rollout(
         each.id: briefed(
             replace(
                 revisions[each.id],
-                lacks=each.lacks if replicas and not revisions[each.id].ready else None,
+                lacks=each.lacks if (replicas or least) and not revisions[each.id].ready else None,
             ),
             serving,
             rollout,
+            held_to=held_to or serving,
             may_replace=each is wanted and not _has_lost_pods_room(each, serving),
         )
         for each in aims
@@ -63,11 +71,14 @@ def plan_rollout(
 
     def make_room(pods: int) -> tuple[Revision | None, list[Revision]]:
         stays = serving and any(_stays_stopped(serving, each) for each in candidates.values())
-        return _share(serving, others, replicas, replicas - pods, rollout, stopped=bool(stays))
+        room, stopped = max(0, replicas - pods), bool(stays) and not on_demand
+        return _share(serving, others, replicas, room, rollout, stopped=stopped)
 
+    if serving and on_demand and not replicas:
+        serving = serving.recording(rolled_out=True)  # There is no pod to replace.
     scaled, outgoing = make_room(0)
     # One pod proves a candidate. With nothing to protect, they may as well all start.
-    size = min(1, replicas) if scaled and scaled.replicas else replicas
+    size = min(1, replicas) if scaled and scaled.replicas else max(least, replicas)
     tried = [try_candidate(candidates[each.id], each, scaled, size=size, now=now) for each in aims]
     if any(each.replicas and each.record.replaces for each in tried):
         scaled, outgoing = make_room(1)

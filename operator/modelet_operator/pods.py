@@ -1,11 +1,14 @@
 """Facts about one pod."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from modelet.spec.handoff import Fetched, Pin
 from modelet_operator.kinds import Manifest
-from modelet_operator.manifests.pod import FETCH_CONTAINER, GUIDANCE_VOLUME
+from modelet_operator.manifests.pod import FETCH_CONTAINER, GUIDANCE_VOLUME, SERVER_CONTAINER
+
+_CORES = re.compile(r"\d+(m|e-?\d+)?$")
 
 
 class ReadyPod(NamedTuple):
@@ -15,6 +18,8 @@ class ReadyPod(NamedTuple):
     """What its init container fetched, in the order of the models."""
     pin: Pin | None = None
     contract: str | None = None
+    cpu_request: float = 1
+    """In cores. One that requests none is measured against a whole core."""
 
 
 def is_live(pod: Manifest) -> bool:
@@ -36,7 +41,16 @@ def as_ready_pod(pod: Manifest) -> ReadyPod:
     ended = _fetch_state(pod).get("terminated", {})
     report = Fetched.decode(ended.get("message", "")) or Fetched(digests=[])
     name, address = pod["metadata"]["name"], pod["status"].get("podIP")
-    return ReadyPod(name, address, tuple(report.digests), report.pin, report.contract)
+    digests = tuple(report.digests)
+    return ReadyPod(name, address, digests, report.pin, report.contract, _cpu_request(pod) or 1)
+
+
+def _cpu_request(pod: Manifest) -> float:
+    """The API server has filled in any default, and rounded it to whole thousandths."""
+    servers = (e for e in pod["spec"].get("containers", ()) if e["name"] == SERVER_CONTAINER)
+    server: Manifest = next(servers, {})
+    amount = server.get("resources", {}).get("requests", {}).get("cpu", "0")
+    return float(amount.replace("m", "e-3")) if _CORES.match(amount) else 0
 
 
 def activity_of(pods: Iterable[Manifest]) -> str | None:

@@ -7,67 +7,47 @@ in pure functions; this is where they meet the API server.
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import datetime
 from http import HTTPStatus
 
-from modelet.errors import InvalidSpec
-from modelet.spec import InferenceService
 from modelet.spec.group import REFRESH_ANNOTATION
-from modelet.spec.revision import revision_of
 from modelet.spec.status import Status
+from modelet_operator.admission import Admission, Request
 from modelet_operator.api import Api, ApiError
 from modelet_operator.cache import Cache
+from modelet_operator.canary import plan_canary, with_share
 from modelet_operator.defaults import PodDefaults
-from modelet_operator.diagnosis import UNSCHEDULABLE, missing_config_map
 from modelet_operator.events import build_event, transitions
 from modelet_operator.gpu.census import GpuCensus
-from modelet_operator.kinds import (
-    CONFIG_MAP,
-    DEPLOYMENT,
-    DISRUPTION_BUDGET,
-    EVENT,
-    INFERENCE_SERVICE,
-    POD,
-    SERVICE,
-    Manifest,
-)
-from modelet_operator.manifests.children import (
-    build_config_map,
-    build_deployment,
-    build_disruption_budget,
-    build_service,
-)
-from modelet_operator.manifests.pod import build_pod_template
-from modelet_operator.names import Key, own_name, revision_name
-from modelet_operator.observe import observe_revisions, read_records
-from modelet_operator.ownership import Children, Rejected
-from modelet_operator.plan import Plan, Revision, Wanted, plan_rollout
-from modelet_operator.pods import is_live, needed_config_maps
+from modelet_operator.kinds import EVENT, INFERENCE_SERVICE, POD, SERVICE, Manifest
+from modelet_operator.manifests.children import build_share
+from modelet_operator.names import Key
+from modelet_operator.nudging import nudge
+from modelet_operator.observer import Observed, Observer
+from modelet_operator.ownership import Children
+from modelet_operator.plan import Plan, Revision, plan_rollout
 from modelet_operator.problem import Problem
-from modelet_operator.rejections import as_first_told
 from modelet_operator.reports.survey import Survey
+from modelet_operator.scaling.ports import Ports
+from modelet_operator.scaling.routing import write_route
+from modelet_operator.scaling.scaler import Scaler
+from modelet_operator.scaling.sizing import Size, size_of, write_size
+from modelet_operator.situation import CanarySituation, Situation
 from modelet_operator.snapshot import Snapshot, Stale, from_cache, is_edited, read_directly
-from modelet_operator.status import Situation, compute_status
+from modelet_operator.status import compute_status
+from modelet_operator.writes import (
+    callers_service,
+    write_budget,
+    write_canary_service,
+    write_revisions,
+    write_service,
+)
 
 logger = logging.getLogger(__name__)
 
 # How long the watches may take to show us our own writes, before we read past them.
 _CATCH_UP_SECONDS = 1
 _RECHECK_SECONDS = (2, 30)
-
-
-@dataclass(frozen=True)
-class _Request:
-    """As much as can be used of what the user asks for."""
-
-    service: InferenceService | None = None
-    wanted: Wanted | None = None
-    fault: Problem | None = None
-
-    @property
-    def revision(self) -> str | None:
-        return revision_of(self.service) if self.service else None
 
 
 class Reconciler:
@@ -79,13 +59,17 @@ class Reconciler:
         *,
         cache: Cache,
         census: GpuCensus,
+        scaler: Scaler,
+        ports: Ports,
         resync_seconds: float,
     ) -> None:
         self._api = api
         self._defaults = defaults
         self._survey = survey
         self._cache = cache
-        self._census = census
+        self._observer = Observer(api, census)
+        self._scaler = scaler
+        self._ports = ports
         self._resync_seconds = resync_seconds
 
     async def reconcile(self, key: Key) -> float | None:
@@ -105,26 +89,33 @@ class Reconciler:
         key, resource, pods = snapshot.key, snapshot.resource, snapshot.of(POD)
         if resource is None or "deletionTimestamp" in resource["metadata"]:
             self._survey.forget(key)
+            self._scaler.forget(key)
             return None  # Owner references do the rest, with or without an operator.
         children = Children(self._api, self._cache, snapshot, resource["metadata"]["uid"])
-        now, replicas = time.time(), resource["spec"]["replicas"]
-        request = await self._admit(key, resource, children)
-        revisions, unreadable = await self._observe(key, children, pods, request, now=now)
+        admission, now = Admission(self._api, self._defaults, key, resource, children), time.time()
+        request = await admission.of_spec()
+        observed = await self._observer.observe(key, children, pods, request, now=now)
+        size = size_of(key, resource["spec"], children, observed.stable, self._scaler, now=now)
 
-        if unreadable:
-            plan = Plan({revision.id: revision for revision in revisions}, wanted=request.wanted)
-            rejections = [unreadable]
+        if observed.unreadable:
+            plan = Plan({each.id: each for each in observed.stable}, wanted=request.wanted)
+            canary, rejections = None, [observed.unreadable]
         else:
-            rollout = request.service.spec.rollout if request.service else None
-            plan = plan_rollout(
-                revisions, request.wanted, replicas=replicas, now=now, rollout=rollout
+            plan, canary = await _plan(admission, request, observed, size, now=now)
+            rejections = await _write(key, children, request, size, plan, canary)
+        service = callers_service(key, children)
+        readings = self._survey.follow(key, _worth_reading(plan, size))
+        if not observed.unreadable:
+            rejections += await write_route(
+                key,
+                children,
+                size,
+                service=service,
+                serving=plan.serving,
+                readings=readings or {},
+                ports=self._ports,
+                now=now,
             )
-            rejections = await _write_revisions(key, children, plan)
-            # Callers depend on the Service, so a spec that is refused in part must not move it.
-            if request.service and not (request.fault and children.of(SERVICE)):
-                rejections += await _write_service(key, children, request.service)
-            rejections += await _write_budget(key, children, replicas if plan.revisions else 0)
-
         if children.just_created:
             # Their events bring us back for the status, after any other new service has its own.
             return _CATCH_UP_SECONDS
@@ -133,61 +124,18 @@ class Reconciler:
             key=key,
             generation=resource["metadata"]["generation"],
             refresh=resource["metadata"].get("annotations", {}).get(REFRESH_ANNOTATION),
-            replicas=replicas,
+            size=size,
             wanted=plan.wanted.id if plan.wanted else request.revision,
             plan=plan,
-            service=next(iter(children.of(SERVICE).values()), None),
+            canary=canary if canary and canary.share else None,
+            service=service,
             fault=request.fault or next(iter(rejections), None),
-            readings=self._survey.follow(key, plan.serving),
+            readings=readings,
         )
+        behind = situation.pods_without_share
+        await nudge(self._api, (pod for pod in pods if pod["metadata"]["name"] in behind), now=now)
         status = await self._report(resource, situation, now=now)
-        return _next_look(status, plan, now=now, resync=self._resync_seconds)
-
-    async def _admit(self, key: Key, resource: Manifest, children: Children) -> _Request:
-        """Finds the faults that the CRD could not, before anything is frozen."""
-        try:
-            service = InferenceService.parse({**resource, "status": None})
-            revision = revision_of(service)
-            template = build_pod_template(service, revision, self._defaults)
-        except InvalidSpec as error:
-            return _Request(fault=Problem(error.reason, str(error)))
-        if not _is_frozen(key, revision, children):
-            trial = build_deployment(key, revision, template, replicas=0)
-            try:
-                await children.apply(DEPLOYMENT, trial, dry_run=True)
-            except Rejected as rejection:
-                return _Request(service, fault=as_first_told(rejection.problem, resource))
-        missing = await self._missing_config_maps(key.namespace, [template])
-        return _Request(service, Wanted(revision, template, missing_config_map(template, missing)))
-
-    async def _observe(
-        self, key: Key, children: Children, pods: list[Manifest], request: _Request, *, now: float
-    ) -> tuple[list[Revision], Problem | None]:
-        records, unreadable = read_records(children.of(CONFIG_MAP).values())
-        pending = [pod for pod in pods if is_live(pod) and pod["status"]["phase"] == "Pending"]
-        revisions = observe_revisions(
-            records,
-            children.of(DEPLOYMENT).values(),
-            pods,
-            missing_config_maps=await self._missing_config_maps(key.namespace, pending),
-            now=now,
-        )
-        return [await self._explain_gpus(entry, request) for entry in revisions], unreadable
-
-    async def _missing_config_maps(self, namespace: str, pods: list[Manifest]) -> list[str]:
-        return [
-            name
-            for name in {name for pod in pods for name in needed_config_maps(pod)}
-            if not await self._api.get(CONFIG_MAP, Key(namespace, name), metadata_only=True)
-        ]
-
-    async def _explain_gpus(self, revision: Revision, request: _Request) -> Revision:
-        problem, gpu = revision.problem, request.service and request.service.spec.gpu
-        is_wanted = request.wanted and request.wanted.id == revision.origin
-        if not (gpu and is_wanted and problem and problem.reason == UNSCHEDULABLE):
-            return revision
-        message = f"{await self._census.compare(gpu)} {problem.message}"
-        return replace(revision, problem=replace(problem, message=message))
+        return _next_look(status, situation.revisions, now=now, resync=self._resync_seconds)
 
     async def _report(self, resource: Manifest, situation: Situation, *, now: float) -> Status:
         previous = Status.parse(resource["status"])
@@ -209,55 +157,61 @@ class Reconciler:
         return status
 
 
-def _is_frozen(key: Key, revision: str, children: Children) -> bool:
-    """In its own record, or in that of a successor to its lost pin."""
-    config_maps = children.of(CONFIG_MAP)
-    return revision_name(key.name, revision) in config_maps or any(
-        record.origin == revision for record in read_records(config_maps.values())[0].values()
+async def _plan(
+    admission: Admission, request: Request, observed: Observed, size: Size, *, now: float
+) -> tuple[Plan, CanarySituation]:
+    service = request.service
+    rollout = service.spec.rollout if service else None
+    plan = plan_rollout(
+        observed.stable,
+        request.wanted,
+        replicas=size.replicas,
+        now=now,
+        rollout=rollout,
+        on_demand=size.on_demand,
     )
+    stable, asked = plan.serving, Request()
+    share = stable.record.canary if stable else None  # Which stands while the spec is unusable.
+    if service:
+        share = build_share(admission.key, service.spec.canary) if service.spec.canary else None
+    # Until the spec's revision serves, there is no contract to hold the spec's canary to.
+    is_current = stable and plan.wanted and stable.id == plan.wanted.id
+    if service and stable and is_current and (canary := service.as_canary()):
+        asked = await admission.of_canary(canary, stable=stable.id)
+    canary_plan = plan_canary(
+        observed.canary,
+        asked.wanted,
+        stable=stable,
+        share=share,
+        replicas=size.replicas,
+        now=now,
+        rollout=rollout,
+        on_demand=size.on_demand,
+    )
+    return with_share(plan, share), CanarySituation(share, canary_plan, asked.fault)
 
 
-async def _write_revisions(key: Key, children: Children, plan: Plan) -> list[Problem]:
-    """One revision's trouble must not keep another from being scaled."""
-    rejections = []
-    for name, revision in plan.revisions.items():
-        record, replicas = revision.record, revision.replicas
-        try:
-            await children.apply(CONFIG_MAP, build_config_map(key, name, record))
-            await children.apply(
-                DEPLOYMENT, build_deployment(key, name, record.template, replicas=replicas)
-            )
-        except Rejected as rejection:
-            rejections.append(rejection.problem)
-    for name in plan.discarded:
-        await children.delete(DEPLOYMENT, revision_name(key.name, name))
-        await children.delete(CONFIG_MAP, revision_name(key.name, name))
-    return rejections
+async def _write(
+    key: Key, children: Children, request: Request, size: Size, plan: Plan, canary: CanarySituation
+) -> list[Problem]:
+    # The count comes first, so that an operator that dies here is followed by one that agrees.
+    rejections = await write_size(key, children, size)
+    rejections += await write_revisions(key, children, plan)
+    # Callers depend on the Service, so a spec that is refused in part must not move it.
+    if request.service and not (request.fault and children.of(SERVICE)):
+        rejections += await write_service(key, children, request.service)
+    rejections += await write_canary_service(key, children, wanted=canary.share is not None)
+    rejections += await write_revisions(key, children, canary.plan)
+    return rejections + await write_budget(key, children, size.replicas if plan.revisions else 0)
 
 
-async def _write_service(key: Key, children: Children, service: InferenceService) -> list[Problem]:
-    """After a rename, the old Service stays until the new one exists."""
-    try:
-        await children.apply(SERVICE, build_service(key, service))
-    except Rejected as rejection:
-        return [rejection.problem]
-    for name in children.of(SERVICE).keys() - {service.service_name}:
-        await children.delete(SERVICE, name)
-    return []
+def _worth_reading(plan: Plan, size: Size) -> Revision | None:
+    """A change to a sleeping service has a pod only until it is promoted."""
+    is_asleep = size.on_demand and not size.replicas
+    return plan.revisions.get(plan.wanted.id) if is_asleep and plan.wanted else plan.serving
 
 
-async def _write_budget(key: Key, children: Children, replicas: int) -> list[Problem]:
-    try:
-        if budget := build_disruption_budget(key, replicas):
-            await children.apply(DISRUPTION_BUDGET, budget)
-        else:
-            await children.delete(DISRUPTION_BUDGET, own_name(key.name))
-    except Rejected as rejection:
-        return [rejection.problem]
-    return []
-
-
-def _next_look(status: Status, plan: Plan, *, now: float, resync: float) -> float:
+def _next_look(status: Status, revisions: list[Revision], *, now: float, resync: float) -> float:
     """Some waits end with no event that we see, such as a ConfigMap's creation. Look less often
     the longer one has lasted."""
     delays: list[float] = [resync]
@@ -266,7 +220,7 @@ def _next_look(status: Status, plan: Plan, *, now: float, resync: float) -> floa
             waited = now - datetime.fromisoformat(condition.last_transition_time).timestamp()
             shortest, longest = _RECHECK_SECONDS
             delays.append(min(max(shortest, waited / 2), longest))
-    for revision in plan.revisions.values():
+    for revision in revisions:
         refusal = revision.record.refusal
         if refusal and refusal.retry_at and refusal.retry_at > now:
             delays.append(refusal.retry_at - now)

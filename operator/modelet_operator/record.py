@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from modelet.errors import InvalidSpec
 from modelet.spec.base import Schema
-from modelet.spec.handoff import GUIDANCE_FILE, Guidance, Kept, Pin
+from modelet.spec.handoff import GUIDANCE_FILE, CanaryShare, Guidance, Kept, Pin
 from modelet_operator.kinds import Manifest
 
 _FORMAT = "1"
@@ -17,7 +17,7 @@ class UnreadableRecord(Exception):
     pass
 
 
-class _Stored(Schema):
+class Stored(Schema):
     """A newer operator may add fields, which we keep as they are."""
 
     model_config = ConfigDict(extra="allow", validate_by_name=True)
@@ -26,7 +26,7 @@ class _Stored(Schema):
         return self.model_copy(update=fields)
 
 
-class Refusal(_Stored):
+class Refusal(Stored):
     reason: str
     message: str
     attempts: int
@@ -39,7 +39,7 @@ class Refusal(_Stored):
     yielded_to: int | None = Field(default=None, exclude_if=lambda pods: pods is None)
 
 
-class Record(_Stored):
+class Record(Stored):
     template: Manifest
     # Counts up with each promotion within a service, so the highest one serves, and promoting is
     # a single write. 0 for a revision that never served.
@@ -59,15 +59,16 @@ class Record(_Stored):
     # For one that follows a lost pin: the spec's revision, and how many pins were lost before it.
     origin: str | None = None
     epoch: int = 0
+    # What its pods forward to a canary.
+    canary: CanaryShare | None = Field(default=None, exclude_if=lambda share: share is None)
 
     def encode(self) -> dict[str, str]:
         fields = self.model_dump(mode="json", by_alias=True)
+        guidance = Guidance(pin=self.pin, keep=self.keep, canary=self.canary)
         return {
             "format": _FORMAT,
             "revision.json": json.dumps(fields, sort_keys=True),
-            GUIDANCE_FILE.name: Guidance(pin=self.pin, keep=self.keep).model_dump_json(
-                by_alias=True
-            ),
+            GUIDANCE_FILE.name: guidance.model_dump_json(by_alias=True),
         }
 
     @classmethod

@@ -1,4 +1,7 @@
-"""The objects that the operator first applies for a resource, with no cluster."""
+"""The objects that the operator first applies for a resource, with no cluster.
+
+What waits for a serving revision is not among them: a canary's pods, and the way to the activator.
+"""
 
 import time
 
@@ -7,26 +10,34 @@ from modelet.spec.revision import revision_of
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.kinds import Manifest
 from modelet_operator.manifests.children import (
+    build_canary_service,
     build_config_map,
     build_deployment,
     build_disruption_budget,
+    build_scale_record,
     build_service,
 )
 from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.names import Key
 from modelet_operator.plan import Wanted, plan_rollout
+from modelet_operator.scaling.decision import first_scale
 
 
 def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> list[Manifest]:
     """Raises InvalidSpec."""
     key, name = Key(namespace, service.metadata.name), revision_of(service)
     wanted = Wanted(name, build_pod_template(service, name, defaults))
-    plan = plan_rollout([], wanted, replicas=service.spec.replicas, now=time.time())
+    replicas, now = service.spec.replicas, time.time()
+    scale = service.spec.autoscaling and first_scale(service.spec.autoscaling, replicas, now=now)
+    replicas = scale.replicas if scale else replicas
+    plan = plan_rollout([], wanted, replicas=replicas, now=now)
     revision = plan.revisions[name]
-    budget = build_disruption_budget(key, service.spec.replicas)
+    budget = build_disruption_budget(key, replicas)
     return [
+        *([build_scale_record(key, scale.encode())] if scale else []),
         build_config_map(key, name, revision.record),
         build_deployment(key, name, revision.record.template, replicas=revision.replicas),
         build_service(key, service),
+        *([build_canary_service(key)] if service.spec.canary else []),
         *([budget] if budget else []),
     ]

@@ -12,6 +12,7 @@ from typing import Any
 import aiohttp
 
 from modelet_operator import metrics
+from modelet_operator.admin_port import open_session
 from modelet_operator.api import API_FAILURES, Api
 from modelet_operator.cache import Cache
 from modelet_operator.connection import Login, connect, load_login
@@ -23,7 +24,9 @@ from modelet_operator.names import Key
 from modelet_operator.options import Options
 from modelet_operator.preflight import require_access, require_valid_defaults
 from modelet_operator.reconcile import Reconciler
-from modelet_operator.reports.survey import Survey, open_session
+from modelet_operator.reports.survey import Survey
+from modelet_operator.scaling.ports import Ports
+from modelet_operator.scaling.scaler import Scaler
 from modelet_operator.watches import Watches, lane_of
 from modelet_operator.workqueue import Lane, WorkQueue
 
@@ -37,6 +40,9 @@ _WORKERS = {
     Lane.RETRY: 4,
 }
 _SURVEY_WORKERS = 8
+# A pod that does not answer holds one of these up for seconds, and an activator holds one for good.
+_METER_WORKERS = 64
+_ACTIVATOR_WORKERS = 32
 _MISSED_WATCHES = 3
 
 
@@ -72,12 +78,22 @@ class _Operator:
         )
         api = Api(cluster, login.host, permit=self._lease.permit)
         self._survey = Survey(pods, on_change=partial(self._enqueue, lane=Lane.PROGRESS))
+        namespace, name = options.lease
+        self._scaler = Scaler(
+            api,
+            pods,
+            namespace=namespace,
+            activator_selector=options.activator_selector,
+            on_change=partial(self._enqueue, lane=Lane.EDIT),
+        )
         reconciler = Reconciler(
             api,
             defaults,
             self._survey,
             cache=self._cache,
             census=GpuCensus(api, may_list_nodes=not options.namespaces),
+            scaler=self._scaler,
+            ports=Ports(api, self._cache, Key(namespace, f"{name}-ports")),
             resync_seconds=options.resync_seconds,
         )
         self._queue: WorkQueue[Key] = WorkQueue(
@@ -105,6 +121,9 @@ class _Operator:
             workers = _start(
                 *(self._queue.work(lane) for lane, count in _WORKERS.items() for _ in range(count)),
                 *(self._survey.work() for _ in range(_SURVEY_WORKERS)),
+                *(self._scaler.work() for _ in range(_METER_WORKERS)),
+                *(self._scaler.activators.work() for _ in range(_ACTIVATOR_WORKERS)),
+                self._scaler.activators.follow(),
             )
             # kopf comes last, as on its way out it waits for any task younger than itself.
             duties = _start(self._lead(), health.give_up_when_stuck(), self._watches.run())

@@ -34,6 +34,14 @@ EVERY_VALUE = {
         },
         "priorityClassName": "system-cluster-critical",
     },
+    "activator": {
+        "replicas": 2,
+        "maxHeldRequests": 2_000_000,
+        "maxHeldMiB": 8,
+        "maxTotalMiB": 16,
+        "nodeSelector": {"pool": "edge"},
+        "priorityClassName": "system-cluster-critical",
+    },
     "runtime": {"gpuRuntimeClassName": "nvidia"},
 }
 
@@ -43,9 +51,13 @@ def template(values, *, release="modelet", check=True):
     return run(*command, "--values=-", stdin=json.dumps(values), check=check)
 
 
-def render(values, **options):
-    documents = yaml.safe_load_all(template(values, **options).stdout)
-    return {document["kind"]: document for document in documents if document}
+def objects(values, **options):
+    return list(filter(None, yaml.safe_load_all(template(values, **options).stdout)))
+
+
+def render(values, part="operator"):
+    """That part's objects, by kind."""
+    return {e["kind"]: e for e in objects(values) if e["metadata"]["name"] == f"modelet-{part}"}
 
 
 def operator_pod(values):
@@ -138,6 +150,29 @@ def test_a_lone_operator_is_replaced_and_several_roll_and_spread():
     assert spread["labelSelector"] == several["selector"]
 
 
+def test_the_activator_gets_its_limits_and_may_only_read_slices():
+    rendered = render(EVERY_VALUE, "activator")
+
+    pod = rendered["Deployment"]["spec"]["template"]
+    assert pod["spec"]["nodeSelector"] == {"pool": "edge"}
+    limits = {"--max-held-requests=2000000", "--max-held-mib=8", "--max-total-mib=16"}
+    assert {*limits, "--namespace=default"} <= set(pod["spec"]["containers"][0]["args"])
+    (rule,) = rendered["Role"]["rules"]
+    assert (rule["resources"], rule["verbs"]) == (["endpointslices"], ["list", "watch"])
+    assert rendered["PodDisruptionBudget"]["spec"]["minAvailable"] == 1
+
+
+def test_the_operator_looks_for_the_activator_only_if_there_is_one():
+    def selectors(values):
+        flags = (flag.partition("=") for flag in operator_pod(values)["containers"][0]["args"])
+        return [value for name, _, value in flags if name == "--activator-selector"]
+
+    labels = render({}, "activator")["Deployment"]["spec"]["selector"]["matchLabels"]
+    assert selectors({}) == [",".join(map("=".join, labels.items()))]
+    without = {"activator": {"enabled": False}}
+    assert (selectors(without), render(without, "activator")) == ([], {})
+
+
 @pytest.mark.parametrize(
     ("values", "culprit"),
     [
@@ -170,11 +205,11 @@ def test_a_mistaken_value_is_refused_by_name(values, culprit):
 
 
 def test_the_global_values_of_a_parent_chart_change_nothing():
-    assert render({"global": {"storageClass": "fast"}}) == render({})
+    assert objects({"global": {"storageClass": "fast"}}) == objects({})
 
 
 def test_the_longest_release_name_still_gives_valid_names():
-    for document in render({}, release="a" * 53).values():
+    for document in objects({}, release="a" * 53):
         assert len(document["metadata"]["name"]) <= 63
 
 
@@ -199,21 +234,24 @@ def install(cluster):
 
 
 @pytest.mark.parametrize("values", [{}, EVERY_VALUE], ids=["defaults", "every value"])
-def test_the_operator_pod_is_admitted_under_restricted_pod_security(cluster, install, values):
+def test_our_pods_are_admitted_under_restricted_pod_security(cluster, install, values):
     refused = cluster.kubectl("run", "plain", "--image=plain", "--namespace=system", check=False)
     assert "violates PodSecurity" in refused.stderr
 
     install(values)
 
-    pods = eventually(lambda: cluster.kubectl("get", "pods", "-n", "system", "-o", "name").stdout)
-    assert pods.startswith("pod/modelet-operator-")
+    def pods():
+        return cluster.kubectl("get", "pods", "-n", "system", "-o", "name").stdout
+
+    eventually(lambda: "pod/modelet-operator-" in pods() and "pod/modelet-activator-" in pods())
 
 
 def test_a_standby_can_be_added_and_taken_away_again(cluster, install):
     for replicas in (1, 2, 1):
         install({"operator": {"replicas": replicas}})
 
-        size = cluster.kubectl("get", "deploy", "-n", "system", "-ojsonpath={..spec.replicas}")
+        operator = ("deploy/modelet-operator", "--namespace=system")
+        size = cluster.kubectl("get", *operator, "-ojsonpath={.spec.replicas}")
         assert size.stdout == str(replicas)
 
 

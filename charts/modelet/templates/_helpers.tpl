@@ -12,6 +12,24 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{- define "modelet.labels" -}}
 {{ include "modelet.selectorLabels" . }}
+{{ include "modelet.releaseLabels" . }}
+{{- end -}}
+
+{{- define "modelet.activatorName" -}}
+{{- include "modelet.fullname" . | trimSuffix "-operator" | trunc 53 | trimSuffix "-" -}}-activator
+{{- end -}}
+
+{{- define "modelet.activatorSelectorLabels" -}}
+app.kubernetes.io/name: modelet-activator
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "modelet.activatorLabels" -}}
+{{ include "modelet.activatorSelectorLabels" . }}
+{{ include "modelet.releaseLabels" . }}
+{{- end -}}
+
+{{- define "modelet.releaseLabels" -}}
 app.kubernetes.io/part-of: modelet
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}

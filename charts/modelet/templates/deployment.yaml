@@ -25,22 +25,10 @@ spec:
         {{- include "modelet.labels" . | nindent 8 }}
     spec:
       serviceAccountName: {{ include "modelet.fullname" . }}
-      enableServiceLinks: false
-      # No runAsUser: the image names one, and OpenShift insists on choosing its own.
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
-      {{- with .Values.global.imagePullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ include "modelet.pullSecretName" . | quote }}
-        {{- end }}
-      {{- end }}
+      {{- include "modelet.podSettings" (list . .Values.operator "modelet.selectorLabels") | nindent 6 }}
       containers:
         - name: operator
           image: {{ include "modelet.image" (list . .Values.operator.image) | quote }}
-          imagePullPolicy: {{ .Values.imagePullPolicy }}
           command: [modelet-operator, run]
           args:
             - --cpu-image={{ include "modelet.image" (list . .Values.runtime.images.cpu) }}
@@ -60,6 +48,9 @@ spec:
             {{- end }}
             - --lease-namespace={{ .Release.Namespace }}
             - --lease-name={{ include "modelet.fullname" . }}
+            {{- if .Values.activator.enabled }}
+            - --activator-selector=app.kubernetes.io/name=modelet-activator,app.kubernetes.io/instance={{ .Release.Name }}
+            {{- end }}
             # A restarted container is the same holder, and need not wait for its own term to end.
             - --identity=$(POD_NAME)_$(POD_UID)
             - --health-host=0.0.0.0
@@ -84,38 +75,4 @@ spec:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 20
             timeoutSeconds: 5
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          {{- with .Values.operator.resources }}
-          resources:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-      {{- if gt (int .Values.operator.replicas) 1 }}
-      # A standby on the leader's node would be lost with it.
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "modelet.selectorLabels" . | nindent 14 }}
-      {{- end }}
-      {{- with .Values.operator.nodeSelector }}
-      nodeSelector:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.operator.tolerations }}
-      tolerations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.operator.affinity }}
-      affinity:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.operator.priorityClassName }}
-      priorityClassName: {{ . | quote }}
-      {{- end }}
+          {{- include "modelet.containerSettings" (list . .Values.operator) | nindent 10 }}

@@ -1,16 +1,8 @@
 {{- /* With no watchNamespaces, the one pass for "" makes a role for the whole cluster. */}}
 {{- range $namespace := .Values.watchNamespaces | default (list "") }}
-{{- $role := $namespace | empty | ternary "ClusterRole" "Role" }}
+{{- $name := include "modelet.fullname" $ }}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $role }}
-metadata:
-  name: {{ include "modelet.fullname" $ }}
-  {{- with $namespace }}
-  namespace: {{ . | quote }}
-  {{- end }}
-  labels:
-    {{- include "modelet.labels" $ | nindent 4 }}
+{{ include "modelet.role" (list $ $name $namespace) }}
 rules:
   # list and watch notice a change; get reads the present spec before each step.
   - apiGroups: [serving.modelet.dev]
@@ -53,21 +45,5 @@ rules:
     resources: [events]
     verbs: [create]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $role }}Binding
-metadata:
-  name: {{ include "modelet.fullname" $ }}
-  {{- with $namespace }}
-  namespace: {{ . | quote }}
-  {{- end }}
-  labels:
-    {{- include "modelet.labels" $ | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: {{ $role }}
-  name: {{ include "modelet.fullname" $ }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "modelet.fullname" $ }}
-    namespace: {{ $.Release.Namespace | quote }}
+{{ include "modelet.binding" (list $ $name $namespace $name) }}
 {{- end }}

@@ -1,11 +1,15 @@
-"""The Service, the disruption budget, and each revision's ConfigMap and Deployment."""
+"""The Services, the disruption budget, the records, and each revision's Deployment."""
 
 from modelet.spec import InferenceService
-from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet.spec.canary import Canary
+from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT, HTTP_PORT_NAME, CanaryShare
 from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Manifest
 from modelet_operator.names import (
     NAME_LABEL,
     Key,
+    canary_labels,
+    canary_service_name,
+    is_canary,
     own_name,
     revision_labels,
     revision_name,
@@ -13,11 +17,13 @@ from modelet_operator.names import (
 )
 from modelet_operator.record import Record
 
+GRPC_APP_PROTOCOL = "kubernetes.io/h2c"
+
 
 def build_service(key: Key, service: InferenceService) -> Manifest:
     """It selects the pods of all revisions, so readiness is the gate even with no operator."""
     wanted = service.spec.service
-    metadata = _metadata(key, service.service_name, {NAME_LABEL: key.name})
+    metadata = child_metadata(key, service.service_name)
     if wanted.annotations:
         metadata["annotations"] = wanted.annotations
     ports = [
@@ -26,11 +32,30 @@ def build_service(key: Key, service: InferenceService) -> Manifest:
             "name": GRPC_PORT_NAME,
             "port": wanted.grpc_port,
             "targetPort": GRPC_PORT_NAME,
-            "appProtocol": "kubernetes.io/h2c",
+            "appProtocol": GRPC_APP_PROTOCOL,
         },
     ]
     spec = {"type": wanted.type, "selector": traffic_labels(key.name), "ports": ports}
     return SERVICE.manifest(metadata, spec=spec)
+
+
+def build_canary_service(key: Key) -> Manifest:
+    """Headless: its name gives the stable pods the addresses of the canary's ready ones."""
+    spec = {
+        "clusterIP": "None",
+        "selector": canary_labels(key.name),
+        "ports": [{"name": HTTP_PORT_NAME, "port": HTTP_PORT}],
+    }
+    return SERVICE.manifest(child_metadata(key, canary_service_name(key.name)), spec=spec)
+
+
+def build_share(key: Key, canary: Canary) -> CanaryShare:
+    host = f"{canary_service_name(key.name)}.{key.namespace}.svc"
+    return CanaryShare(percent=canary.percent, host=host)
+
+
+def build_scale_record(key: Key, data: dict[str, str]) -> Manifest:
+    return CONFIG_MAP.manifest(child_metadata(key, own_name(key.name)), data=data)
 
 
 def build_disruption_budget(key: Key, replicas: int) -> Manifest | None:
@@ -41,7 +66,7 @@ def build_disruption_budget(key: Key, replicas: int) -> Manifest | None:
         "unhealthyPodEvictionPolicy": "AlwaysAllow",
         "selector": {"matchLabels": traffic_labels(key.name)},
     }
-    metadata = _metadata(key, own_name(key.name), {NAME_LABEL: key.name})
+    metadata = child_metadata(key, own_name(key.name))
     return DISRUPTION_BUDGET.manifest(metadata, spec=spec) if replicas > 1 else None
 
 
@@ -58,16 +83,25 @@ def build_deployment(key: Key, revision: str, template: Manifest, *, replicas: i
         "selector": {"matchLabels": revision_labels(key.name, revision)},
         "template": template,
     }
-    return DEPLOYMENT.manifest(_revision_metadata(key, revision), spec=spec)
+    metadata = _revision_metadata(key, revision)
+    if is_canary(template):
+        metadata["labels"] |= canary_labels(key.name)
+    return DEPLOYMENT.manifest(metadata, spec=spec)
 
 
 def _revision_metadata(key: Key, revision: str) -> Manifest:
-    return _metadata(key, revision_name(key.name, revision), revision_labels(key.name, revision))
+    return child_metadata(
+        key, revision_name(key.name, revision), revision_labels(key.name, revision)
+    )
 
 
-def _metadata(key: Key, name: str, labels: dict[str, str]) -> Manifest:
+def child_metadata(key: Key, name: str, labels: dict[str, str] | None = None) -> Manifest:
     return {
         "name": name,
         "namespace": key.namespace,
-        "labels": {**labels, "app.kubernetes.io/managed-by": "modelet"},
+        "labels": {
+            NAME_LABEL: key.name,
+            **(labels or {}),
+            "app.kubernetes.io/managed-by": "modelet",
+        },
     }

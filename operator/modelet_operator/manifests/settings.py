@@ -9,6 +9,15 @@ SETTINGS_ANNOTATION = f"{GROUP}/settings"
 
 
 def model_names_in(template: Manifest) -> list[str]:
-    """Read without PodSettings, which would refuse what a newer operator wrote."""
-    settings = json.loads(template["metadata"]["annotations"][SETTINGS_ANNOTATION])
+    settings = _settings_in(template)
     return [model.get("name", settings["name"]) for model in settings["models"]]
+
+
+def canary_of(template: Manifest) -> str | None:
+    return _settings_in(template).get("canaryOf")
+
+
+def _settings_in(template: Manifest) -> Manifest:
+    """Read without PodSettings, which would refuse what a newer operator wrote."""
+    settings: Manifest = json.loads(template["metadata"]["annotations"][SETTINGS_ANNOTATION])
+    return settings

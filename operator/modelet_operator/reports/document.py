@@ -6,7 +6,6 @@ causes no write.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
@@ -14,6 +13,7 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 from modelet.spec.base import Schema
 from modelet.spec.status import MAX_SIGNATURES, VersionStatus
 from modelet.spec.versions import Version
+from modelet_operator.admin_port import Unreachable
 
 AVAILABLE = "Available"
 LOADING = "Loading"
@@ -21,11 +21,6 @@ FAILED = "Failed"
 
 # Each model's versions, newest first.
 Report = dict[str, list[VersionStatus]]
-
-
-@dataclass(frozen=True)
-class Unreachable:
-    cause: str
 
 
 # By the pod's name.

@@ -3,29 +3,26 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from http import HTTPStatus
 from typing import NamedTuple
 
 import aiohttp
 
-from modelet.spec.handoff import ADMIN_PORT
+from modelet_operator import admin_port
+from modelet_operator.admin_port import Unreachable
 from modelet_operator.names import Key
 from modelet_operator.plan import Revision
 from modelet_operator.reports.document import (
     Readings,
     Report,
-    Unreachable,
     read_report,
     with_failures_kept,
 )
 from modelet_operator.workqueue import WorkQueue
 
 MAX_PODS = 32
-MAX_REPORT_MIB = 8
 
 _INTERVAL_SECONDS = 10
 _CONCURRENT_READS = 16
-_TIMEOUT = aiohttp.ClientTimeout(total=5, sock_connect=2)
 
 
 class _Target(NamedTuple):
@@ -39,16 +36,6 @@ class _Followed:
     targets: list[_Target] = field(default_factory=list)
     readings: dict[_Target, Report | Unreachable] = field(default_factory=dict)
     missed: set[_Target] = field(default_factory=set)
-
-
-def open_session() -> aiohttp.ClientSession:
-    # Inflating a reply would get round the limit on its size.
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(force_close=True),
-        timeout=_TIMEOUT,
-        auto_decompress=False,
-        headers={"Accept-Encoding": "identity"},
-    )
 
 
 class Survey:
@@ -109,24 +96,9 @@ class Survey:
         return self._interval
 
     async def _read(self, target: _Target) -> Report | Unreachable:
-        host = f"[{target.address}]" if ":" in target.address else target.address
-        url = f"http://{host}:{ADMIN_PORT}/status"
-        try:
-            async with self._slots, self._session.get(url, allow_redirects=False) as response:
-                if response.status != HTTPStatus.OK:
-                    return Unreachable(f"its /status answers with HTTP {response.status}.")
-                body = bytearray()
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > MAX_REPORT_MIB * 2**20:
-                        return Unreachable(f"its /status is larger than {MAX_REPORT_MIB} MiB.")
-        except (aiohttp.ClientError, TimeoutError):
-            # One wording for all of these, as each new one would be a write.
-            return Unreachable(
-                f"port {ADMIN_PORT} does not answer. If a NetworkPolicy or a mesh guards the pod, "
-                "let the operator reach that port."
-            )
-        return read_report(bytes(body), target.revision)
+        async with self._slots:
+            body = await admin_port.read(self._session, target.address, "/status")
+        return body if isinstance(body, Unreachable) else read_report(body, target.revision)
 
 
 def _targets(revision: Revision) -> list[_Target]:

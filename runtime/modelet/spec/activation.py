@@ -36,8 +36,9 @@ class _Exchanged(Schema):
 class Route(_Exchanged):
     format: Literal[1] = 1
     timeout_seconds: int
+    revision: str | None = None
     models: dict[str, list[int]] = Field(default_factory=dict)
-    """The versions that each model last had available, to answer probes with. It may lack some."""
+    """The versions that that revision last had available, to answer probes with. Maybe not all."""
 
 
 class RouteDemand(_Exchanged):

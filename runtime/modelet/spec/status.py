@@ -27,7 +27,8 @@ class Condition(_Observed):
         "Stalled: something keeps this spec from serving. Scaled: all replicas are ready. "
         "UpToDate: the pods have the operator's present image and defaults. "
         "PodsReachable: the operator can ask the pods what they serve. VersionsCurrent: no "
-        "model's newest version has failed to load."
+        "model's newest version has failed to load. Wakeable: an activator can hold its requests "
+        "at zero. CanaryServing: the spec's canary gets its share."
     )
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
     reason: str = Field(description="Why, in one word that alerts can match on.")
@@ -92,6 +93,27 @@ class ModelStatus(_Observed):
     omitted_versions: int | None = Field(None, description="How many older ones are left out.")
 
 
+class AutoscalingStatus(_Observed):
+    """The autoscaler's last decision."""
+
+    replicas: int = Field(description="How many replicas it asks for.")
+    reason: str = Field(description="Initial, ScaledUp, ScaledDown, ScaledToZero or Woken.")
+    message: str = Field(description="The load or the setting that led to it.")
+    last_scale_time: str = Field(
+        json_schema_extra={"format": "date-time"}, description="When the count last changed."
+    )
+
+
+class CanaryStatus(_Observed):
+    """The canary's pods. They do not count as replicas."""
+
+    serving_revision: str | None = Field(
+        None, description="The one that passed the gate, as its replies' modelet-revision says."
+    )
+    wanted_revision: str | None = Field(None, description="The one that spec.canary asks for.")
+    ready_replicas: int = Field(0, description="How many of its pods are ready.")
+
+
 class Status(_Observed):
     """What the operator observed."""
 
@@ -108,16 +130,22 @@ class Status(_Observed):
             "x-kubernetes-list-map-keys": ["type"],
         },
         description="Ready, Available, Stalled and Scaled; once a revision serves, UpToDate; and "
-        "with ready pods, PodsReachable and VersionsCurrent.",
+        "with ready pods, PodsReachable and VersionsCurrent. The others come with their feature.",
     )
     url: str | None = Field(None, description="The service's address inside the cluster.")
-    replicas: int = Field(0, description="Pods of all revisions, but for those that are stopping.")
+    replicas: int = Field(
+        0, description="Pods of all revisions, but for a canary's and stopping ones."
+    )
     ready_replicas: int = Field(0, description="Those of them that take requests.")
     selector: str | None = Field(None, description="The label selector of the pods.")
     serving_revision: str | None = Field(
         None, description="The revision that was last promoted. Scaling goes to it."
     )
     wanted_revision: str | None = Field(None, description="The revision that this spec asks for.")
+    autoscaling: AutoscalingStatus | None = Field(
+        None, description="The autoscaler's last decision."
+    )
+    canary: CanaryStatus | None = Field(None, description="The canary's revisions and pods.")
     models: list[ModelStatus] = Field(
         default_factory=list,
         description=f"What ready pods serve, in up to {MAX_MODELS} entries. Those with a failed "

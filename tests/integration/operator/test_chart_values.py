@@ -29,7 +29,8 @@ def render(cluster, release, values):
 
 
 def flags_in(objects, *names):
-    (deployment,) = (each for each in objects if each["kind"] == "Deployment")
+    deployments = (each for each in objects if each["kind"] == "Deployment")
+    (deployment,) = (each for each in deployments if each["metadata"]["name"].endswith("-operator"))
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     return [flag for flag in container["args"] if flag.partition("=")[0] in names]
 

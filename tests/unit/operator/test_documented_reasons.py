@@ -3,16 +3,19 @@ import re
 from tests.support.paths import ROOT
 
 _REASON = r'(?:reason = |[A-Z]+ = |Problem\(\s*|Verdict\(\s*(?:True|False),\s*)"([A-Z][a-z]\w+)"'
-_SOURCES = ("diagnosis", "candidates", "observe", "problem", "rejections", "status")
+_REASON += r'|(?:Count\([\w.(), ]+, |reason=)"([A-Z][a-z]\w+)"'
+
+# States of a version, and pull policies.
+_NOT_REASONS = {"Loading", "Failed", "Always", "IfNotPresent", "Never"}
 
 
 def test_the_manual_says_what_to_do_about_every_reason():
-    files = [ROOT / f"operator/modelet_operator/{name}.py" for name in _SOURCES]
-    files.append(ROOT / "runtime/modelet/errors.py")
-    reasons = {reason for file in files for reason in re.findall(_REASON, file.read_text())}
+    files = [*(ROOT / "operator").rglob("*.py"), ROOT / "runtime/modelet/errors.py"]
+    found = (match for file in files for match in re.findall(_REASON, file.read_text()))
+    reasons = {"".join(groups) for groups in found} - _NOT_REASONS
     first_cells = re.findall(
         r"^\| (.*?) \|", (ROOT / "docs/operations.md").read_text(), re.MULTILINE
     )
 
-    assert {"CheckFailed", "OutOfMemory", "OlderImage", "Yielded"} <= reasons
+    assert {"CheckFailed", "OutOfMemory", "OlderImage", "Yielded", "ScaledDown"} <= reasons
     assert reasons - set(re.findall(r"`(\w+)`", " ".join(first_cells))) == set()

@@ -5,15 +5,18 @@ import json
 from modelet.spec import InferenceService
 from modelet.spec.pod_settings import encode_settings
 from modelet.spec.status import MAX_MODELS, MAX_SIGNATURES, MAX_VERSIONS, Status
+from modelet_operator.admin_port import Unreachable
 from modelet_operator.events import transitions
 from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from modelet_operator.names import Key
 from modelet_operator.plan import Plan, Revision
 from modelet_operator.pods import ReadyPod
 from modelet_operator.record import Record
-from modelet_operator.reports.document import Unreachable, read_report
+from modelet_operator.reports.document import read_report
 from modelet_operator.reports.models import MAX_LIST_BYTES
-from modelet_operator.status import Situation, compute_status
+from modelet_operator.scaling.sizing import Size
+from modelet_operator.situation import Situation
+from modelet_operator.status import compute_status
 from tests.support.operator.admin_port import a_document, failed, loaded
 from tests.support.resources import several
 
@@ -36,7 +39,7 @@ def status_of(*readings, fetched=(), previous=None):
         key=Key("default", "iris"),
         generation=1,
         refresh=None,
-        replicas=1,
+        size=Size(1),
         wanted="r",
         plan=Plan({"r": serving}),
         service=None,

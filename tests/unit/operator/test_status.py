@@ -7,7 +7,9 @@ from modelet_operator.pins import rescue_of
 from modelet_operator.plan import Plan, Revision
 from modelet_operator.problem import Problem
 from modelet_operator.record import Record, Refusal
-from modelet_operator.status import Situation, compute_status
+from modelet_operator.scaling.sizing import Size
+from modelet_operator.situation import Situation
+from modelet_operator.status import compute_status
 
 CRASH = Problem("Crashed", "It crashed.", fatal=True)
 NO_ROOM = Problem("Unschedulable", "Full.")
@@ -29,7 +31,7 @@ def status_of(*revisions, replicas=2, previous=None, now=0, wanted="new", genera
         key=Key("default", "iris"),
         generation=generation,
         refresh=None,
-        replicas=replicas,
+        size=Size(replicas),
         wanted=wanted,
         plan=Plan({entry.id: entry for entry in revisions}),
         service=SERVICE,

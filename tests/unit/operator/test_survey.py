@@ -4,12 +4,12 @@ from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
+from modelet_operator.admin_port import MAX_REPLY_MIB, Unreachable, open_session
 from modelet_operator.names import Key
 from modelet_operator.plan import Revision
 from modelet_operator.pods import ReadyPod
 from modelet_operator.record import Record
-from modelet_operator.reports.document import Unreachable
-from modelet_operator.reports.survey import MAX_PODS, MAX_REPORT_MIB, Survey, open_session
+from modelet_operator.reports.survey import MAX_PODS, Survey
 from tests.support.operator.admin_port import (
     a_document,
     admin_port,
@@ -73,7 +73,7 @@ def states(report):
         ((200, {}, b"<html>"), "in no form that this operator knows"),
         (as_json(a_document() | {"format": 2}), "in no form that this operator knows"),
         (as_json(a_document("other")), "is not revision r"),
-        ((200, {}, HEALTHY[2] + b" " * MAX_REPORT_MIB * 2**20), "larger than 8 MiB"),
+        ((200, {}, HEALTHY[2] + b" " * MAX_REPLY_MIB * 2**20), "larger than 8 MiB"),
     ],
     ids=["silent", "error", "redirect", "not JSON", "newer", "another pod", "too large"],
 )

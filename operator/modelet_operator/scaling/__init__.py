@@ -1,0 +1,1 @@
+"""The built-in autoscaler, down to zero and back."""

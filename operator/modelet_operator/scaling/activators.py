@@ -1,0 +1,149 @@
+"""The activator's pods: which are listening for a service, and what they are holding for it."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import aiohttp
+from pydantic import ValidationError
+
+from modelet.spec.activation import DEMAND_PATH, Demand
+from modelet.spec.handoff import route_of
+from modelet_operator import admin_port
+from modelet_operator.api import API_FAILURES, Api
+from modelet_operator.kinds import POD, Manifest
+from modelet_operator.names import Key
+from modelet_operator.pods import is_ready
+from modelet_operator.workqueue import WorkQueue
+
+logger = logging.getLogger(__name__)
+
+# Well within the time for which a stopping activator goes on.
+_LISTING_SECONDS = 1
+_RETRY_SECONDS = 0.5
+# Many services may wake at once, and each reply lists them all.
+_PAUSE_SECONDS = 0.02
+
+
+class Listening(NamedTuple):
+    """What the activators say of one service."""
+
+    addresses: frozenset[str]
+    """Where its requests should go, in every IP family."""
+    is_wakeable: bool = False
+    held: int = 0
+    idle_seconds: float = math.inf
+
+
+@dataclass
+class _Pod:
+    addresses: tuple[str, ...]
+    is_ready: bool
+    demand: Demand | None = None
+    was_asked: bool = False
+
+
+class Activators:
+    def __init__(
+        self,
+        api: Api,
+        session: aiohttp.ClientSession,
+        *,
+        namespace: str,
+        selector: str | None,
+        on_news: Callable[[], None],
+    ) -> None:
+        """With no `selector`, there are none."""
+        self._api = api
+        self._session = session
+        self._namespace = namespace
+        self._selector = selector
+        self._on_news = on_news
+        self._pods: dict[str, _Pod] = {}
+        self._is_listed = selector is None
+        self._has_all_been_asked = selector is None
+        self._needed = asyncio.Event()
+        self._queue = WorkQueue(self._ask)
+
+    async def work(self) -> None:
+        """One worker, which one pod keeps busy. Runs until it is cancelled."""
+        await self._queue.work()
+
+    async def follow(self) -> None:
+        """Runs until it is cancelled. It asks nothing until some service may sleep."""
+        while self._selector:
+            await self._needed.wait()
+            try:
+                self._take(await self._api.labelled(POD, self._namespace, self._selector))
+            except API_FAILURES as error:
+                logger.warning("Cannot list the activator's pods: %r", error)
+            await asyncio.sleep(_LISTING_SECONDS)
+
+    def listening_for(
+        self, key: Key, port: int | None, *, present: Collection[str]
+    ) -> Listening | None:
+        """`present` is where its requests go now. None just after our start, when we don't know."""
+        self._needed.set()
+        if not self._has_all_been_asked:
+            return None
+        route = route_of(*key)
+        answers = [
+            (pod, entry)
+            for pod in self._pods.values()
+            if pod.demand and (entry := pod.demand.routes.get(route)) and entry.port == port
+        ]
+        ready = [pod for pod, _ in answers if pod.is_ready]
+        # The kubelet vouches for these, and the trouble may be only between them and us.
+        silent = [
+            pod
+            for pod in self._pods.values()
+            if pod.is_ready and not pod.demand and not set(pod.addresses).isdisjoint(present)
+        ]
+        chosen = [*ready, *silent] or [pod for pod, _ in answers]
+        idle = (entry.idle_seconds for _, entry in answers if entry.idle_seconds is not None)
+        return Listening(
+            frozenset(address for pod in chosen for address in pod.addresses),
+            is_wakeable=bool(ready),
+            held=sum(entry.held for _, entry in answers),
+            idle_seconds=min(idle, default=math.inf),
+        )
+
+    def _take(self, listed: Collection[Manifest]) -> None:
+        before, self._pods = self._pods, {}
+        is_news = not self._is_listed
+        for found in listed:
+            addresses = tuple(each["ip"] for each in found["status"].get("podIPs", ()))
+            if not addresses or found["status"].get("phase") != "Running":
+                continue
+            uid, now = found["metadata"]["uid"], (addresses, is_ready(found))
+            if not (pod := before.pop(uid, None)):
+                pod = _Pod(*now)
+                self._queue.add(uid)
+            is_news |= (pod.addresses, pod.is_ready) != now
+            pod.addresses, pod.is_ready = now
+            self._pods[uid] = pod
+        self._is_listed = True
+        if is_news or before:
+            self._tell()
+
+    async def _ask(self, uid: str) -> float | None:
+        if not (pod := self._pods.get(uid)):
+            return None
+        cursor = pod.demand.cursor if pod.demand else ""
+        body = await admin_port.read(self._session, pod.addresses[0], DEMAND_PATH, after=cursor)
+        try:
+            pod.demand = Demand.model_validate_json(body) if isinstance(body, bytes) else None
+        except ValidationError:
+            pod.demand = None
+        is_news = not pod.was_asked or cursor != (pod.demand.cursor if pod.demand else "")
+        pod.was_asked = True
+        if is_news:
+            self._tell()
+        return _PAUSE_SECONDS if pod.demand else _RETRY_SECONDS
+
+    def _tell(self) -> None:
+        self._has_all_been_asked |= all(pod.was_asked for pod in self._pods.values())
+        self._on_news()

@@ -1,0 +1,101 @@
+"""The autoscaler's next step: a count from the load, or a step into or out of sleep. Pure.
+
+A request must always have somewhere to go. So the pods stop only after the activator has been in
+the Service for a while, and it leaves only after a pod has been.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modelet.spec.autoscaling import Autoscaling
+from modelet_operator.scaling.count import Count, count_for
+from modelet_operator.scaling.samples import Sample
+from modelet_operator.scaling.scale import Scale
+
+# How long nodes and ingress controllers get to learn of a new endpoint.
+SETTLE_SECONDS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster:
+    """What the API server shows of the service."""
+
+    has_served: bool = True
+    """Whether a revision has passed the gate, so that there is one to wake."""
+    ready: int = 0
+    is_confirmed: bool = False
+    """Whether one of the ready pods has stayed so for some seconds."""
+    is_routed: bool = False
+    """Whether its EndpointSlice leads to an activator."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """What its pods and the activators say."""
+
+    samples: Sequence[Sample] = ()
+    pods_idle: float | None = None
+    """The seconds since any ready pod had a request. None unless all have just been read."""
+    activator_idle: float = math.inf
+    held: int = 0
+    is_wakeable: bool = False
+    """Whether a ready activator is listening for it."""
+
+
+def first_scale(policy: Autoscaling, replicas: int, *, now: float) -> Scale:
+    """With at least one pod, as a new model has to pass the gate before it may sleep."""
+    count = min(max(1, policy.min_replicas, replicas), policy.max_replicas)
+    message = f"Autoscaling began with {count}."
+    return Scale(replicas=count, reason="Initial", message=message, since=int(now))
+
+
+def decide(
+    policy: Autoscaling, scale: Scale, cluster: Cluster, traffic: Traffic, *, now: float
+) -> Scale:
+    may_sleep = policy.reaches_zero and cluster.has_served
+    if scale.replicas == 0 and may_sleep:
+        if traffic.activator_idle >= policy.idle_seconds:
+            return scale
+        count = count_for(policy, 1, (), held=traffic.held, now=now)
+        woken = Count(count.replicas, "Woken", count.why) if count else _WOKEN
+        return _with_count(scale, woken, now=now)
+    if may_sleep and traffic.is_wakeable and _is_idle(policy, scale, cluster, traffic, now=now):
+        return _towards_sleep(policy, scale, cluster, now=now)
+
+    has_settled = cluster.is_confirmed and now - scale.since > SETTLE_SECONDS
+    routed = (scale.routed and not has_settled) or (may_sleep and not cluster.ready)
+    scale = scale.changed(routed=routed, routed_since=None)
+    count = count_for(policy, scale.replicas, traffic.samples, held=traffic.held, now=now)
+    return _with_count(scale, count, now=now) if count else scale
+
+
+_WOKEN = Count(1, "Woken", "A request came.")
+
+
+def _is_idle(
+    policy: Autoscaling, scale: Scale, cluster: Cluster, traffic: Traffic, *, now: float
+) -> bool:
+    if cluster.ready:
+        return min(traffic.pods_idle or 0, traffic.activator_idle) >= policy.idle_seconds
+    # A pod that never starts must not ask for its GPU for ever, when nobody is waiting for it.
+    patience = max(policy.idle_seconds, policy.activation_timeout_seconds)
+    return cluster.is_routed and min(traffic.activator_idle, now - scale.since) >= patience
+
+
+def _towards_sleep(policy: Autoscaling, scale: Scale, cluster: Cluster, *, now: float) -> Scale:
+    since = (scale.routed_since or now) if cluster.is_routed else None
+    if since is None or now - since < SETTLE_SECONDS:
+        return scale.changed(routed=True, routed_since=since)
+    asleep = Count(0, "ScaledToZero", f"No request came for {policy.idle_seconds} s.")
+    return _with_count(scale, asleep, now=now)
+
+
+def _with_count(scale: Scale, count: Count, *, now: float) -> Scale:
+    return scale.changed(
+        replicas=count.replicas,
+        reason=count.reason,
+        message=f"From {scale.replicas} to {count.replicas}. {count.why}",
+        since=int(now),
+        routed_since=None,
+    )
