@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from modelet.cli import (
+    activator,
     checking,
     deploying,
     importing,
@@ -24,7 +25,7 @@ from modelet.cli import (
 )
 from modelet.errors import ModeletError
 
-_SERVERS = ("serve", "pod", "tensorflow-model-server")
+_SERVERS = ("serve", "pod", "activator", "tensorflow-model-server")
 _EXAMPLES = (
     "modelet serve hf://Xenova/all-MiniLM-L6-v2",
     "modelet init model.onnx --output service.yaml",
@@ -56,6 +57,7 @@ app.command(
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
 )(tensorflow_server.tensorflow_model_server)
 app.add_typer(pod.app, name="pod", hidden=True)
+app.command(hidden=True)(activator.activator)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,54 @@
+"""Answers an HTTP request for a service."""
+
+from collections.abc import Awaitable
+
+from modelet.activator import stand_in
+from modelet.activator.hold import Ticket
+from modelet.activator.refusals import RETRY_SECONDS, Refusal
+from modelet.activator.service import Service
+from modelet.activator.slices import Pod
+from modelet.errors import RequestError
+from modelet.forwarding.probes import is_probe
+from modelet.protocols.http import STATUS_CODES, Call
+from modelet.protocols.json_codec import dump
+from modelet.server.pages import no_such_route
+
+
+async def respond(service: Service, ticket: Ticket, call: Call) -> bytes:
+    def send(pod: Pod) -> Awaitable[bytes]:
+        return service.http.forward(pod.host, pod.http_port, service.name, call)
+
+    size = len(call.url) + sum(map(len, call.headers.values())) + len(call.body)
+    try:
+        with ticket:
+            if call.refusal:
+                raise call.refusal
+            if ticket.is_use:
+                ticket.resize(size)
+                return await service.deliver(ticket, send)
+            if not (is_probe(call.method, call.path) and stand_in.has_http_probe(call.path)):
+                raise no_such_route(call.method, call.path)
+            if (body := await service.ask_once(ticket, send)) is not None:
+                return body
+            if (body := await stand_in.answer_http(service.target.route, call)) is not None:
+                return _own_reply(call, body)
+        with service.enter(is_use=True) as ticket:
+            ticket.resize(size)
+            return await service.deliver(ticket, send)
+    except Refusal as refusal:
+        service.refused[refusal.cause] += 1
+        call.add_header(b"retry-after", b"%d" % RETRY_SECONDS)
+        return _own_reply(call, failure(call, refusal))
+    except RequestError as error:
+        return _own_reply(call, failure(call, error))
+
+
+def failure(call: Call, error: RequestError) -> bytes:
+    call.reply_status = 503 if isinstance(error, Refusal) else STATUS_CODES[type(error)]
+    return dump({"error": str(error)})
+
+
+def _own_reply(call: Call, body: bytes) -> bytes:
+    if request_id := call.headers.get(b"x-request-id"):
+        call.add_header(b"x-request-id", request_id)
+    return body

@@ -1,0 +1,163 @@
+"""A route's pair of ports.
+
+A connection belongs to the service that its port had when it was made. So it never reaches
+another, whoever gets the port later.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection, reflection_pb2
+from uvicorn.server import ServerState
+
+from modelet.activator.connection import (
+    CONNECTION_SECONDS,
+    RouteConnection,
+    connections_of,
+    most_connections,
+)
+from modelet.activator.rpc import RpcHandler
+from modelet.activator.service import LEAVING_SECONDS, Service
+from modelet.activator.stand_in import RPC_SERVICES
+from modelet.errors import StartupError
+from modelet.protos import pool
+from modelet.server.limits import MAX_BODY_BYTES
+from modelet.server.listeners import open_listeners
+
+logger = logging.getLogger(__name__)
+
+BACKLOG = 2048
+_RETRY_SECONDS = 0.5
+# For callers to read the last replies of a route that has closed.
+_FLUSH_SECONDS = 5
+_POLL_SECONDS = 0.02
+
+
+class Ports:
+    def __init__(self, service: Service, host: str, on_change: Callable[[], None]) -> None:
+        self.service = service
+        self.port = service.target.port
+        self.is_listening = False
+        self._host = host
+        self._on_change = on_change
+        self._state = ServerState()
+        self._closed = asyncio.Event()
+        self._http: asyncio.Server | None = None
+
+    async def serve(self) -> None:
+        """Until `close`, and then until the requests that are with a pod have their replies."""
+        rpc = await self._listen_when_free()
+        if not rpc:
+            return
+        self.is_listening = True
+        self._on_change()
+        await self._closed.wait()
+        self._stop_http()
+        stopping = asyncio.create_task(rpc.stop(LEAVING_SECONDS + _FLUSH_SECONDS))
+        await wait_until(lambda: not self.service.hold.tickets)
+        await asyncio.gather(rpc.stop(1), stopping, self._flush())  # A health watch never ends.
+        self.service.http.close()
+        await self.service.grpc.close()
+
+    def retire(self) -> None:
+        """Each HTTP connection ends with its next reply."""
+        self._state.lame_duck = True
+        for connection in connections_of(self._state):
+            connection.retire(within=0)
+
+    def close(self) -> None:
+        self._closed.set()
+        self.service.close()
+        self._stop_http()
+
+    def _stop_http(self) -> None:
+        if self._http:
+            self._http.close()
+            self._http = None
+        for connection in connections_of(self._state):
+            connection.shutdown()
+
+    async def _flush(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FLUSH_SECONDS):
+                await wait_until(lambda: not self._state.connections)
+        for connection in connections_of(self._state):
+            connection.abort()
+
+    async def _listen_when_free(self) -> grpc.aio.Server | None:
+        failures = 0
+        while not self._closed.is_set():
+            try:
+                return await self._listen()
+            except (StartupError, OSError) as error:
+                failures += 1
+                if failures == 2:  # At first, the port's last route may still be letting go.
+                    cause = error.__cause__ or error
+                    logger.error(
+                        "%s cannot be woken until ports %d and %d are free: %s",
+                        *(self.service.owner, self.port, self.port + 1, cause),
+                    )
+            await asyncio.sleep(_RETRY_SECONDS)
+        return None
+
+    async def _listen(self) -> grpc.aio.Server:
+        listeners = open_listeners(
+            self._host, port=self.port, grpc_port=self.port + 1, admin_port=None
+        )
+        (http,) = listeners.sockets
+        try:
+            listeners.listen()
+            rpc = await _rpc_server(self.service, listeners.release_grpc_address())
+        except StartupError:
+            http.close()
+            listeners.grpc.close()
+            raise
+        connection = partial(RouteConnection, self.service, self._state, {})
+        loop = asyncio.get_running_loop()
+        self._http = await loop.create_server(connection, sock=http, backlog=BACKLOG)
+        return rpc
+
+
+async def wait_until(is_so: Callable[[], object]) -> None:
+    """Only for stopping, which is too rare to be worth an event on each request's path."""
+    while not is_so():  # noqa: ASYNC110
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _rpc_server(service: Service, address: str) -> grpc.aio.Server:
+    most = most_connections(service)
+    options = {
+        "grpc.max_receive_message_length": MAX_BODY_BYTES,
+        "grpc.max_send_message_length": -1,
+        "grpc.so_reuseport": 0,  # Or two routes could share a port.
+        "grpc.enable_channelz": 0,
+        # With no grace set, the calls on an old connection have all the time they need.
+        "grpc.max_connection_age_ms": CONNECTION_SECONDS * 1000,
+        # Probing would widen the windows, which bound what a call sends before it is read.
+        "grpc.http2.bdp_probe": 0,
+        "grpc.max_allowed_incoming_connections": most,
+        # By default, a burst of more than 1,000 calls has some cancelled before we see them.
+        "grpc.server.max_pending_requests": most,
+        "grpc.server.max_pending_requests_hard_limit": most,
+    }
+    server = grpc.aio.server(handlers=[RpcHandler(service)], options=list(options.items()))
+    checks = health.aio.HealthServicer()
+    for name in RPC_SERVICES:
+        for spelling in (name, name.rpartition(".")[2]):
+            await checks.set(spelling, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    for module in (health_pb2, reflection_pb2):
+        pool().AddSerializedFile(module.DESCRIPTOR.serialized_pb)
+    listed = [*RPC_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME]
+    reflection.enable_server_reflection(listed, server, pool())
+    try:
+        server.add_insecure_port(address)
+    except RuntimeError as error:
+        raise StartupError(f"gRPC cannot listen on {address}.") from error
+    await server.start()
+    return server

@@ -1,0 +1,58 @@
+"""Why the activator turns a request away. Each is worth trying again."""
+
+from modelet.activator.slices import Owner
+from modelet.errors import RequestError
+
+RETRY_SECONDS = 2
+
+_STARTING = "The service has no ready pod and is being started"
+
+
+class Refusal(RequestError):
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+        """Its name in metrics."""
+
+
+def too_many(limit: int) -> Refusal:
+    return Refusal(
+        "requests",
+        f"{_STARTING}, and {limit} requests are waiting for it already. Try again shortly.",
+    )
+
+
+def too_many_bytes(limit: int) -> Refusal:
+    return Refusal(
+        "bytes",
+        f"{_STARTING}. With this request, more than {limit / 2**20:g} MiB would be waiting for "
+        "it. Try again shortly.",
+    )
+
+
+def no_memory(limit: int) -> Refusal:
+    return Refusal(
+        "total_bytes",
+        f"The activator, which takes the requests of sleeping services, has no room for this one "
+        f"in its {limit / 2**20:g} MiB. Try again shortly: once the service is awake, requests go "
+        "straight to its pods.",
+    )
+
+
+def no_pod_in_time(owner: Owner, seconds: float) -> Refusal:
+    return Refusal(
+        "timeout",
+        f"No pod of the service could answer within {seconds:.3g} s. Try again, or see why with "
+        f"`kubectl describe msvc {owner.name} -n {owner.namespace}`. If it only starts slowly, "
+        "raise spec.autoscaling.activationTimeoutSeconds and the call's own deadline.",
+    )
+
+
+def slow_body() -> Refusal:
+    return Refusal("slow_body", "The request's body did not arrive in time. Send it again.")
+
+
+def closed() -> Refusal:
+    return Refusal(
+        "closed", "The activator no longer takes this service's requests. Connect and try again."
+    )

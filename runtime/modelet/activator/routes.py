@@ -1,0 +1,96 @@
+"""Opens and closes routes as the table changes, and reports their demand."""
+
+import asyncio
+import logging
+import secrets
+from contextlib import suppress
+
+from modelet.activator.budget import Budget, Limits
+from modelet.activator.hold import Hold
+from modelet.activator.ports import Ports
+from modelet.activator.service import Service
+from modelet.activator.slices import Owner
+from modelet.activator.table import Table, Target
+from modelet.errors import listed
+from modelet.spec.activation import DEMAND_WAIT_SECONDS, Demand, RouteDemand
+
+logger = logging.getLogger(__name__)
+
+
+class Routes:
+    def __init__(self, host: str, limits: Limits, tasks: asyncio.TaskGroup) -> None:
+        self.open: dict[Owner, Ports] = {}
+        self.budget = Budget(limits.total_bytes)
+        self._host = host
+        self._limits = limits
+        self._tasks = tasks
+        self._disputes: dict[int, list[Owner]] = {}
+        self._is_retiring = False
+        self._process = secrets.token_hex(8)
+        self._changes = 0
+        self._news = asyncio.Event()
+
+    @property
+    def is_busy(self) -> bool:
+        tickets = (each for ports in self.open.values() for each in ports.service.hold.tickets)
+        return any(each.is_use or each.is_with_pod for each in tickets)
+
+    def apply(self, table: Table) -> None:
+        for port, owners in table.disputes.items():
+            if owners != self._disputes.get(port):
+                logger.error(
+                    "Port %d is claimed by %s, so none of them can be woken. Delete their "
+                    "EndpointSlices that name it, and the operator makes them anew.",
+                    *(port, listed(map(str, owners))),
+                )
+        self._disputes = table.disputes
+        for owner, ports in list(self.open.items()):
+            target = table.targets.get(owner)
+            if target and target.port == ports.port:
+                ports.service.update(target)
+            else:
+                self._close(owner)
+        for owner in table.targets.keys() - self.open.keys():
+            self._open(owner, table.targets[owner])
+
+    def retire(self) -> None:
+        self._is_retiring = True
+        for ports in self.open.values():
+            ports.retire()
+
+    async def demand(self, after: str | None) -> Demand:
+        if after == self._cursor:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), DEMAND_WAIT_SECONDS)
+        routes = {
+            str(owner): RouteDemand(
+                port=ports.port,
+                held=ports.service.hold.count,
+                idle_seconds=ports.service.hold.idle_seconds,
+            )
+            for owner, ports in self.open.items()
+            if ports.is_listening
+        }
+        return Demand(cursor=self._cursor, routes=routes)
+
+    @property
+    def _cursor(self) -> str:
+        return f"{self._process}-{self._changes}"
+
+    def _announce(self) -> None:
+        self._changes += 1
+        self._news.set()
+        self._news = asyncio.Event()
+
+    def _open(self, owner: Owner, target: Target) -> None:
+        logger.info("Opening ports %d and %d for %s.", target.port, target.port + 1, owner)
+        service = Service(owner, target, Hold(self._limits, self.budget, self._announce))
+        self.open[owner] = ports = Ports(service, self._host, self._announce)
+        if self._is_retiring:
+            ports.retire()
+        self._tasks.create_task(ports.serve())
+
+    def _close(self, owner: Owner) -> None:
+        logger.info("Closing the ports of %s.", owner)
+        self.open.pop(owner).close()
+        self._announce()

@@ -1,0 +1,115 @@
+"""Runs the activator until it is told to stop, and loses no request when it does."""
+
+import asyncio
+import logging
+import resource
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from socket import socket
+
+import httpx
+import uvloop
+from uvicorn.server import ServerState
+
+from modelet.activator.admin import READY, Admin
+from modelet.activator.api import api_client
+from modelet.activator.budget import Limits
+from modelet.activator.connection import DatedConnection
+from modelet.activator.ports import wait_until
+from modelet.activator.routes import Routes
+from modelet.activator.table import Table, table_of
+from modelet.activator.watch import SliceWatch
+from modelet.server.listeners import address_of, every_address, open_listeners
+
+logger = logging.getLogger(__name__)
+
+# How long a stopping activator goes on, while the operator moves the routes to its successor.
+DRAIN_SECONDS = 6
+
+
+def run(
+    namespaces: Sequence[str], *, host: str, admin_port: int, limits: Limits, account: Path
+) -> None:
+    """With no `namespaces`, it serves all."""
+    host = every_address() if host == "::" else host
+    client = api_client(account)
+    listeners = open_listeners(host, port=None, grpc_port=0, admin_port=admin_port)
+    listeners.release_grpc_address()
+    listeners.listen()
+    # Each route takes two descriptors and each held request one, and the soft limit may be 1,024.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+    async def serve() -> None:
+        async with client, asyncio.TaskGroup() as tasks:
+            routes = Routes(host, limits, tasks)
+            await _Activator(routes, client, namespaces).serve(*listeners.sockets, tasks=tasks)
+
+    uvloop.run(serve())
+    logger.info("Stopped.")
+
+
+class _Activator:
+    def __init__(
+        self, routes: Routes, client: httpx.AsyncClient, namespaces: Sequence[str]
+    ) -> None:
+        self._routes = routes
+        self._changed = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._is_hurried = False
+        self._is_ready = False
+        scopes: Sequence[str | None] = sorted(set(namespaces)) or [None]
+        self._watches = [SliceWatch(client, each, self._changed.set) for each in scopes]
+
+    async def serve(self, listener: socket, *, tasks: asyncio.TaskGroup) -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self._stop, number)
+        admin = Admin(self._routes, self._state)
+        connection = partial(DatedConnection, lambda _: admin.respond, server_state=ServerState())
+        logger.info("Demand and metrics are at http://%s", address_of(listener))
+        server = await loop.create_server(connection, sock=listener)
+        following = [tasks.create_task(watch.run()) for watch in self._watches]
+        following.append(tasks.create_task(self._follow()))
+
+        await self._stopping.wait()
+        await self._drain()
+        for task in following:
+            task.cancel()
+        self._routes.apply(Table({}, {}))
+        server.close()
+
+    async def _follow(self) -> None:
+        watches = self._watches
+        while True:
+            await self._changed.wait()
+            self._changed.clear()
+            self._routes.apply(
+                table_of(each for watch in watches for each in watch.slices.values())
+            )
+            # A namespace that was deleted took our role with it, and must not stop the others.
+            is_settled = all(watch.has_listed or watch.is_forbidden for watch in watches)
+            self._is_ready = is_settled and any(watch.has_listed for watch in watches)
+
+    async def _drain(self) -> None:
+        routes, loop = self._routes, asyncio.get_running_loop()
+        routes.retire()
+        end = loop.time() + DRAIN_SECONDS
+        await wait_until(
+            lambda: (
+                self._is_hurried or not routes.open or (loop.time() >= end and not routes.is_busy)
+            )
+        )
+
+    def _stop(self, number: int) -> None:
+        self._is_hurried |= number == signal.SIGINT
+        self._stopping.set()
+
+    def _state(self) -> str:
+        if self._stopping.is_set():
+            return "draining"
+        return READY if self._is_ready else "starting"

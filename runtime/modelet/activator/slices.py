@@ -1,0 +1,107 @@
+"""The little that the activator keeps of an EndpointSlice."""
+
+import logging
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Any, NamedTuple
+
+from modelet.spec.activation import (
+    MANAGER,
+    MANAGER_LABEL,
+    ROUTE_ANNOTATION,
+    ROUTE_PORTS,
+    SERVICE_LABEL,
+    Route,
+)
+from modelet.spec.group import NAME_LABEL
+from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT_NAME
+
+logger = logging.getLogger(__name__)
+
+
+class Pod(NamedTuple):
+    host: str
+    http_port: int
+    grpc_port: int
+
+
+class Owner(NamedTuple):
+    """An InferenceService."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class PodSlice:
+    owner: Owner
+    service: str
+    pods: tuple[Pod, ...]
+    """Those that are ready."""
+
+
+@dataclass(frozen=True, slots=True)
+class RouteSlice:
+    owner: Owner
+    service: str
+    created: str
+    ports: tuple[int, ...]
+    """In ascending order."""
+    has_endpoints: bool
+    route: Route | None
+    """None if it cannot be served. Requests may still come to its ports, so it keeps its claim."""
+
+
+Slice = PodSlice | RouteSlice
+
+
+def read_slice(document: dict[str, Any]) -> Slice | None:
+    """None for one that says nothing of use."""
+    metadata = document["metadata"]
+    labels = metadata.get("labels") or {}
+    owner = Owner(metadata["namespace"], labels.get(NAME_LABEL, ""))
+    service = labels.get(SERVICE_LABEL, "")
+    ports = {
+        each.get("name"): each["port"] for each in document.get("ports") or () if each.get("port")
+    }
+    endpoints = document.get("endpoints") or ()
+    if labels.get(MANAGER_LABEL) == MANAGER:
+        created, claimed = metadata.get("creationTimestamp") or "", tuple(sorted(ports.values()))
+        route = _route(metadata, ports)
+        return RouteSlice(owner, service, created, claimed, bool(endpoints), route)
+    if HTTP_PORT_NAME not in ports or GRPC_PORT_NAME not in ports:
+        return None
+    hosts = filter(None, map(_ready_host, endpoints))
+    pods = tuple(Pod(host, ports[HTTP_PORT_NAME], ports[GRPC_PORT_NAME]) for host in hosts)
+    return PodSlice(owner, service, pods) if pods else None
+
+
+def _route(metadata: dict[str, Any], ports: dict[str | None, int]) -> Route | None:
+    first = ports.get(HTTP_PORT_NAME, 0)
+    if first not in ROUTE_PORTS or ports != {HTTP_PORT_NAME: first, GRPC_PORT_NAME: first + 1}:
+        fault = f"its ports are {ports}, which is not a pair of the activator's"
+    else:
+        annotation = (metadata.get("annotations") or {}).get(ROUTE_ANNOTATION, "")
+        try:
+            return Route.model_validate_json(annotation)
+        except ValueError:
+            fault = f"its annotation {ROUTE_ANNOTATION} is {annotation!r:.200}, which is no route"
+    logger.error(
+        "EndpointSlice %s/%s is not served, as %s. Delete it, and the operator makes it anew.",
+        *(metadata["namespace"], metadata["name"], fault),
+    )
+    return None
+
+
+def _ready_host(endpoint: dict[str, Any]) -> str | None:
+    conditions = endpoint.get("conditions") or {}
+    # Kubernetes says to take an unknown readiness for ready.
+    if conditions.get("ready") is False or conditions.get("terminating"):
+        return None
+    try:
+        return str(ip_address(endpoint["addresses"][0]))
+    except (LookupError, ValueError):  # A slice may also list DNS names.
+        return None

@@ -1,0 +1,51 @@
+import socket
+
+import grpc
+import httpx
+import pytest
+
+from modelet.spec.activation import ROUTE_ANNOTATION
+from tests.support.activator.calls import infer, inferred, predict, predicted
+from tests.support.activator.slices import PORT, route_slice
+from tests.support.waiting import eventually
+
+
+def test_a_port_that_passes_to_another_service_takes_no_caller_with_it(
+    start, feed, pods, background
+):
+    activator = start(route_slice(), pods.slice(pods.other, name="other"))
+    idle = activator.connect()
+    over_http, over_grpc = background(predict, activator.http()), infer(activator.channel())
+    activator.wait_until_holding(2)
+
+    with feed.changed:
+        feed.delete(route_slice())
+        feed.put(route_slice("other"))
+
+    assert over_http.result().status_code == 503
+    assert over_http.result().headers["connection"] == "close"
+    assert over_grpc.code() == grpc.StatusCode.UNAVAILABLE
+    assert "no longer takes this service's requests" in over_grpc.details()
+    assert idle.recv(1) == b""
+    eventually(lambda: list(activator.demand().routes) == ["shop/other"])
+    assert predicted(predict(activator.http())) == inferred(infer(activator.channel())) == 100
+    assert 'service="m"' not in activator.admin.get("/metrics").text
+
+
+def test_a_disputed_busy_or_unreadable_route_leaves_the_others_alone(start, feed, pods):
+    activator = start(route_slice(), pods.slice(pods.one))
+    unreadable = route_slice("unreadable", PORT + 6)
+    unreadable["metadata"]["annotations"][ROUTE_ANNOTATION] = "{\u0085"
+    rivals = [route_slice(name, PORT + 2) for name in ("first", "second")]
+
+    with socket.create_server((activator.host, PORT + 5)):
+        feed.put(unreadable, *rivals, route_slice("busy", PORT + 4))
+        for complaint in ("'shop/first', 'shop/second'", "shop/busy cannot be", "unreadable-route"):
+            eventually(lambda complaint=complaint: complaint in activator.log.read_text())
+        assert list(activator.demand().routes) == ["shop/m"]
+        with pytest.raises(httpx.ConnectError):
+            predict(activator.http(PORT + 2))
+        assert predicted(predict(activator.http())) == 1
+
+    feed.delete(rivals[0])
+    eventually(lambda: set(activator.demand().routes) == {"shop/m", "shop/second", "shop/busy"})

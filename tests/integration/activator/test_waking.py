@@ -1,0 +1,98 @@
+from pathlib import Path
+
+import grpc
+
+from modelet.spec.activation import RouteDemand
+from tests.support.activator.calls import infer, inferred, predict, predicted
+from tests.support.activator.slices import PORT, route_slice
+from tests.support.pods import STABLE
+from tests.support.waiting import eventually
+
+NOBODY = "127.0.7.200"
+
+
+def test_requests_are_held_until_a_pod_is_ready_and_get_its_own_reply(
+    start, feed, pods, background
+):
+    activator = start(route_slice())
+    assert activator.route() == RouteDemand(port=PORT, held=0, idle_seconds=None)
+
+    over_http = background(predict, activator.http(), 10, headers={"x-request-id": "a"})
+    over_grpc = infer(activator.channel(), 20, metadata=[("x-request-id", "b")])
+    activator.wait_until_holding(2)
+    assert activator.route().idle_seconds == 0
+    assert activator.metric("held_requests", namespace="shop", service="m") == 2
+    feed.put(pods.slice(pods.one))
+
+    assert (predicted(over_http.result()), inferred(over_grpc)) == (11, 21)
+    for headers, sent in (over_http.result().headers, "a"), (over_grpc.initial_metadata(), "b"):
+        assert {"x-request-id": sent, "modelet-revision": STABLE}.items() <= dict(headers).items()
+        assert "modelet-route" not in dict(headers)
+    assert activator.route().held == 0
+    assert activator.route().idle_seconds > 0
+    assert activator.metric("forwarded_total") == activator.metric("wait_seconds_count") == 2
+    assert activator.metric("held_bytes") == activator.metric("used_bytes") == 0
+    assert "/onnx" not in Path(f"/proc/{activator.process.pid}/maps").read_text()
+
+
+def test_the_long_poll_gives_news_of_the_first_request(start, background):
+    activator = start(route_slice())
+    quiet = activator.demand()
+    assert activator.demand(after=quiet.cursor) == quiet
+
+    poll = background(activator.demand, after=quiet.cursor)
+    call = infer(activator.channel())
+
+    assert poll.result().cursor != quiet.cursor
+    assert poll.result().routes["shop/m"].held == 1
+    call.cancel()
+
+
+def test_requests_are_spread_over_the_pods_and_a_pods_error_is_passed_on(start, pods):
+    activator = start(route_slice(), pods.slice(pods.one, pods.two))
+    client, channel = activator.http(), activator.channel()
+
+    assert sorted(predicted(predict(client)) for _ in range(4)) == [1, 1, 2, 2]
+    assert sorted(inferred(infer(channel)) for _ in range(4)) == [1, 1, 2, 2]
+
+    refused, expected = predict(client, "a word"), predict(pods.one.http, "a word")
+    assert (refused.status_code, refused.json()) == (400, expected.json())
+    garbled = channel.unary_unary("/inference.GRPCInferenceService/ModelInfer").future(b"\xff")
+    assert garbled.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_an_address_that_is_dead_or_another_services_costs_no_request(
+    start, feed, pods, background
+):
+    activator = start(route_slice(), pods.slice(NOBODY, pods.other))
+
+    over_http, over_grpc = background(predict, activator.http()), infer(activator.channel())
+    activator.wait_until_holding(2)
+    eventually(lambda: "will be tried again" in activator.log.read_text())
+    feed.put(pods.slice(NOBODY, pods.other, pods.two))
+
+    assert (predicted(over_http.result()), inferred(over_grpc)) == (2, 2)
+    client = activator.http()
+    assert [predicted(predict(client)) for _ in range(3)] == [2, 2, 2]
+
+
+def test_connections_are_shed_and_no_request_is_lost_by_it(start, feed, pods, background):
+    activator = start(route_slice())
+    channel, states = activator.channel(), []
+    over_http, over_grpc = background(predict, activator.http()), infer(channel)
+    activator.wait_until_holding(2)
+    channel.subscribe(states.append)
+
+    # The activator's GOAWAY leaves the channel with no connection for new calls.
+    eventually(lambda: grpc.ChannelConnectivity.IDLE in states)
+    feed.put(pods.slice(pods.one))
+    assert (predicted(over_http.result()), inferred(over_grpc)) == (1, 1)
+    assert inferred(infer(channel)) == 1
+
+    kept = activator.http()
+    assert "connection" not in predict(kept).headers
+    eventually(lambda: predict(kept).headers.get("connection") == "close")
+
+    feed.put(route_slice(wanted=False))
+    eventually(lambda: predict(activator.http()).headers.get("connection") == "close")
+    assert predicted(predict(kept)) == 1
