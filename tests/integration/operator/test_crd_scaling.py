@@ -1,0 +1,69 @@
+"""The CRD's rules for `autoscaling` and `canary`, on a real API server."""
+
+import json
+
+import pytest
+
+from modelet.spec.files import dump_yaml
+from tests.support.resources import a_service
+from tests.support.scaling_resources import ACCEPTED, REFUSED, autoscaled
+
+AUTOSCALING = autoscaled()["spec"]["autoscaling"]
+
+
+def try_out(cluster, *documents):
+    """In one call, so each gets a name of its own."""
+    named = [each | {"metadata": {"name": f"s{index}"}} for index, each in enumerate(documents)]
+    flags = ("--dry-run=server", "-f-", "-oname")
+    return cluster.kubectl("create", *flags, stdin=dump_yaml(named), check=False)
+
+
+def applied(namespace, **spec):
+    stored = namespace.kubectl("apply", "-f-", "-ojson", stdin=json.dumps(a_service(**spec)))
+    return json.loads(stored.stdout)["spec"]
+
+
+def scale(namespace, replicas):
+    return namespace.kubectl("scale", "msvc/iris", f"--replicas={replicas}", check=False)
+
+
+@pytest.mark.parametrize(("document", "words"), REFUSED.values(), ids=REFUSED)
+def test_the_api_server_refuses_what_pydantic_refuses(cluster, document, words):
+    result = try_out(cluster, document)
+
+    assert result.returncode != 0
+    assert words in result.stderr
+
+
+def test_the_api_server_accepts_what_pydantic_accepts(cluster):
+    result = try_out(cluster, *ACCEPTED.values())
+
+    assert (result.stderr, len(result.stdout.split())) == ("", len(ACCEPTED))
+
+
+def test_the_count_cannot_be_set_until_autoscaling_is_removed(namespace):
+    applied(namespace, autoscaling=AUTOSCALING)
+
+    for replicas in (0, 3):
+        refused = scale(namespace, replicas)
+        assert refused.returncode != 0
+        assert "Change autoscaling.minReplicas and maxReplicas" in refused.stderr
+
+    assert applied(namespace, replicas=2)["replicas"] == 2
+    assert scale(namespace, 3).returncode == 0
+
+
+@pytest.mark.parametrize("first", [{}, {"replicas": 2}], ids=["by scale", "by the file too"])
+def test_a_scaled_service_is_handed_over_to_autoscaling_and_can_still_be_changed(namespace, first):
+    applied(namespace, **first)
+    assert scale(namespace, 3).returncode == 0
+
+    assert applied(namespace, autoscaling=AUTOSCALING)["autoscaling"] == AUTOSCALING
+    more = AUTOSCALING | {"maxReplicas": 9}
+    assert applied(namespace, autoscaling=more)["autoscaling"] == more
+
+
+def test_the_initial_count_can_be_taken_out_of_the_file(namespace):
+    applied(namespace, replicas=3, autoscaling=AUTOSCALING)
+
+    assert applied(namespace, autoscaling=AUTOSCALING)["replicas"] == 1
