@@ -1,4 +1,3 @@
-import base64
 import copy
 from pathlib import Path
 
@@ -9,41 +8,10 @@ from modelet.cli.importing.translating import translate
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService
 from modelet.spec.files import dump_yaml
-from modelet_operator.defaults import PodDefaults
-from modelet_operator.manifests.pod import build_pod_template
 from tests.support.cli import modelet
+from tests.support.kserve import account, imported, kserve, secret
 
 FILES = Path(__file__).with_name("files")
-ONNX = {"modelFormat": {"name": "onnx"}, "storageUri": "pvc://models/iris"}
-
-
-def kserve(*, annotations=None, model=None, beside=None, **predictor):
-    model = {"model": ONNX | (model or {})} if model is not False else {}
-    return {
-        "apiVersion": "serving.kserve.io/v1beta1",
-        "kind": "InferenceService",
-        "metadata": {"name": "iris", "annotations": annotations},
-        "spec": {"predictor": model | predictor, **(beside or {})},
-    }
-
-
-def secret(name, keys, **annotations):
-    annotations = {f"serving.kserve.io/s3-{key}": value for key, value in annotations.items()}
-    data = dict.fromkeys(keys, base64.b64encode(b"hidden").decode())
-    return {"kind": "Secret", "metadata": {"name": name, "annotations": annotations}, "data": data}
-
-
-def account(name, *secrets):
-    secrets = [{"name": each} for each in secrets]
-    return {"kind": "ServiceAccount", "metadata": {"name": name}, "secrets": secrets}
-
-
-def imported(*documents):
-    """The spec, which a pod can be made of; why each path was left out; and the tasks."""
-    (draft,) = translate(dump_yaml(documents).encode(), Path("in.yaml"), None).drafts
-    defaults = PodDefaults(cpu_image="a", cuda_image="b", tensorflow_image="c")
-    build_pod_template(InferenceService.parse(draft.resource), "0", defaults)
-    return draft.resource["spec"], dict(draft.omissions), " ".join(draft.tasks)
 
 
 def variables(spec):
@@ -63,7 +31,12 @@ def test_a_service_is_printed_with_its_login_translated_and_no_secret():
                 "format": "ONNX",
                 "inference": {"timeoutSeconds": 60, "maxBatchSize": 32},
             },
-            "replicas": 2,
+            "autoscaling": {
+                "minReplicas": 2,
+                "maxReplicas": 8,
+                "targetConcurrency": 70,
+                "scaleDownSeconds": 60,
+            },
             "resources": {"requests": {"cpu": "0.5"}, "limits": {"memory": "4Gi"}},
             "gpu": {"count": 1},
             "storage": {"secretName": "minio"},
@@ -77,23 +50,10 @@ def test_a_service_is_printed_with_its_login_translated_and_no_secret():
             },
         },
     }
-    for listed in ("maxReplicas", "canaryTrafficPercent", "s3-verifyssl", "Secret/minio"):
+    for listed in ("maxLatency", "targetConcurrency is 70", "s3-verifyssl", "Secret/minio"):
         assert listed in result.stdout
         assert listed in result.stderr
     assert "hidden" not in result.output
-
-
-def test_a_canary_is_listed_with_the_warning_that_it_gets_all_traffic():
-    _, omitted, _ = imported(kserve(canaryTrafficPercent=10))
-
-    assert "ALL requests" in omitted["spec.predictor.canaryTrafficPercent"]
-
-
-def test_scaling_to_zero_is_listed_and_never_stops_the_service():
-    spec, omitted, _ = imported(kserve(minReplicas=0))
-
-    assert "replicas" not in spec
-    assert "zero" in omitted["spec.predictor.minReplicas"]
 
 
 @pytest.mark.parametrize(
@@ -170,6 +130,8 @@ def leaves(node, path=()):
     if isinstance(node, dict) and node:
         for key, value in node.items():
             yield from leaves(value, (*path, key))
+    elif isinstance(node, list) and len(node) == 1:
+        yield (*path, 0)
     else:
         yield path
 
@@ -179,7 +141,9 @@ def test_every_field_changes_the_resource_or_is_listed():
     needed = {"apiVersion", "kind", "storageUri"}
 
     for *parents, name in leaves(EVERYTHING):
-        steps = [f"[{step}]" if "." in step else f".{step}" for step in (*parents, name)]
+        steps = [
+            f"[{step}]" if step == 0 or "." in step else f".{step}" for step in (*parents, name)
+        ]
         ancestors = {"".join(steps[: end + 1]).lstrip(".") for end in range(len(steps))}
         if ancestors & omitted.keys() or name in needed or parents == ["metadata"]:
             continue

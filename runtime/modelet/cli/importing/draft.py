@@ -22,6 +22,8 @@ class Draft:
         InferenceService.parse(self.resource)
         self.omissions: list[tuple[str, str]] = []
         """The path of each field that was not carried over, and why."""
+        self.choices: list[str] = []
+        """What the input left open, or has no exact equal here, and what was made of it."""
         self.tasks: list[str] = []
         """What the user must do before the service works as the old one did."""
 
@@ -39,6 +41,10 @@ class Draft:
             field.omit(f"Modelet refuses it: {error}")
         else:
             field.accept()
+
+    def put(self, to: str, value: Any) -> None:
+        """For what follows from several fields. Raises InvalidSpec."""
+        self.resource = self._with(to.split("."), value)
 
     def carry_variable(self, field: Field, variable: dict[str, Any]) -> None:
         """The first of a name stands, and another value for it is listed."""

@@ -1,5 +1,6 @@
 """A foreign document whose fields are ticked off, so that none can be dropped without a word."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,6 +42,20 @@ class Field:
     def text(self) -> str:
         return self.value if isinstance(self.value, str) else ""
 
+    def take_number(self, least: float, most: float, *, whole: bool = True) -> float | None:
+        """Accepts it if it is one in that range, or text for one, as an annotation is."""
+        if not re.fullmatch(r"\d+" if whole else r"\d*\.?\d+", str(self.value), re.ASCII) or not (
+            least <= (number := float(self.value)) <= most
+        ):
+            self.omit(f"It is not a {'whole ' * whole}number from {least} to {most}.")
+            return None
+        self.accept()
+        return number
+
+    def take_count(self, least: int, most: int, *, default: int) -> int:
+        number = self.take_number(least, most)
+        return default if number is None else int(number)
+
     def accept(self) -> None:
         """It is honoured, with all that it holds."""
         self._verdict, self._judged = None, True
@@ -50,14 +65,35 @@ class Field:
         if not self._judged:
             self._verdict, self._judged = reason, True
 
+    def omit_rest(self, reason: str) -> None:
+        """Like `omit`, but what was said of its parts stands."""
+        for part in self._open_parts():
+            part.omit_rest(reason)
+        if not self._open_parts():
+            self.omit(reason)
+
     def omissions(self) -> Iterator[tuple[str, str]]:
         """The path of each field that was not accepted, and why. Never its value."""
-        parts = self.elements() or list(self.entries().values()) if self._children else []
-        if parts and not self._judged:
+        if parts := self._open_parts():
             for part in parts:
                 yield from part.omissions()
         elif self and self._verdict:
             yield self.path, self._verdict
 
+    def _open_parts(self) -> list["Field"]:
+        """Its parts, if it was looked into and has no verdict as a whole."""
+        parts = self.elements() or list(self.entries().values()) if self._children else []
+        return [] if self._judged else parts
+
     def _child(self, key: Any, value: Any, step: str) -> "Field":
         return self._children.setdefault(key, Field(value, (self.path + step).lstrip(".")))
+
+
+def foremost(*fields: Field) -> Field:
+    """The first that is there. It overrules the others, which are listed if they differ."""
+    winner, *others = [each for each in fields if each] or [Field(None)]
+    for other in others:
+        if str(other.value) == str(winner.value):
+            other.accept()
+        other.omit(f"{winner.path} overrules it.")
+    return winner

@@ -5,6 +5,7 @@ Only the names of a Secret's keys are ever looked at, and never their values.
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from modelet.cli.importing.draft import Draft
 from modelet.cli.importing.fields import Field
@@ -26,8 +27,15 @@ _FETCH_MORE = "Import `kubectl get isvc,serviceaccounts,secrets -o yaml` to have
 
 
 def carry_credentials(
-    draft: Draft, document: Field, model: Field, beside: Sequence[Field], *, scheme: str
+    draft: Draft, document: Field, model: Field, beside: Sequence[Field], *, schemes: Sequence[str]
 ) -> None:
+    """`schemes` are those of the stable model's URI and the canary's."""
+    scheme, *other_schemes = sorted(dict.fromkeys(schemes), key=_is_without_login)
+    for other in filterfalse(_is_without_login, other_schemes):
+        draft.tasks.append(
+            f"A service has one Secret for its stores, and only that for {scheme}:// was looked "
+            f"for. If the canary's {other}:// needs a login, add its keys to that Secret."
+        )
     namespace = document["metadata"]["namespace"].value
 
     def find(kind: str, name: str) -> Field:
@@ -74,6 +82,10 @@ def carry_credentials(
     if scheme == "s3":
         for holder in (*(secrets[name] for name in fitting[:1]), account):
             _carry_s3_settings(draft, holder)
+
+
+def _is_without_login(scheme: str) -> bool:
+    return scheme not in _KEYS or scheme.startswith("http")
 
 
 def _has_key(secret: Field, pattern: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from modelet.cli.importing import kserve, tensorflow
 from modelet.cli.importing.draft import Draft
+from modelet.cli.importing.kserve_canary import with_earlier
 from modelet.errors import InvalidSpec, listed
 from modelet.spec.files import dump_yaml, parse_objects
 
@@ -34,9 +35,13 @@ class Outcome:
             yield from _wrap(f"Not printed, and to be kept as they are: {listed(self.others)}.")
 
 
-def translate(content: bytes, file: Path, name: str | None) -> Outcome:
+def translate(
+    content: bytes, file: Path, name: str | None, stable_uri: str | None = None
+) -> Outcome:
     origin = "The input" if str(file) == "-" else str(file)
     if tensorflow.is_model_config(content, file):
+        if stable_uri is not None:
+            raise InvalidSpec("--stable-uri is for KServe's canary, and a model config has none.")
         return Outcome([tensorflow.translate(content, origin, name=name, stem=file.stem)])
     if name is not None:
         raise InvalidSpec("--name is for a model config. KServe's services keep their names.")
@@ -46,13 +51,11 @@ def translate(content: bytes, file: Path, name: str | None) -> Outcome:
             f"{origin} holds neither an InferenceService of serving.kserve.io nor TensorFlow "
             "Serving's model_config_list."
         )
-    outcome = Outcome()
-    for each in objects:
-        if not kserve.is_service(each):
-            outcome.others.append(_title(each))
-            continue
+    outcome = Outcome(others=[_title(each) for each in objects if not kserve.is_service(each)])
+    services = list(filter(kserve.is_service, objects))
+    for each, earlier in with_earlier(services, stable_uri):
         try:
-            outcome.drafts.append(kserve.translate(each, beside=objects))
+            outcome.drafts.append(kserve.translate(each, beside=objects, earlier=earlier))
         except InvalidSpec as error:
             outcome.failures.append(f"{_title(each)} cannot be imported: {error}")
     return outcome
@@ -71,10 +74,11 @@ def _account(draft: Draft) -> Iterator[str]:
         yield f"Not carried over to {draft.name}:"
     for reason, sharing in paths.items():
         yield from _wrap(f"{', '.join(sharing)}: {reason}", bullet="- ")
-    if draft.tasks:
-        yield f"Before you apply {draft.name}:"
-    for task in draft.tasks:
-        yield from _wrap(task, bullet="- ")
+    for heading, entries in (("Chosen for", draft.choices), ("Before you apply", draft.tasks)):
+        if entries:
+            yield f"{heading} {draft.name}:"
+        for entry in dict.fromkeys(entries):
+            yield from _wrap(entry, bullet="- ")
 
 
 def _wrap(text: str, bullet: str = "") -> list[str]:

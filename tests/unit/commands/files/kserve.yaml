@@ -33,7 +33,6 @@ spec:
     serviceAccountName: models
     minReplicas: 2
     maxReplicas: 8
-    canaryTrafficPercent: 10
     timeout: 60
     batcher:
       maxBatchSize: 32
