@@ -52,6 +52,7 @@ def serve(
     wanted = read_target(
         target, name=name, file=file, model_uri=model_uri, device=device, poll_seconds=poll_seconds
     )
+    wanted.say_what_is_not_run()
     if grpc_port is None:
         grpc_port = GRPC_PORT if port else 0
     listeners = open_listeners(host, port=port, grpc_port=grpc_port, admin_port=admin_port)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -27,6 +28,15 @@ class Target:
     tensorflow: TensorflowServing = field(default_factory=TensorflowServing)
     is_bare: bool = False
     """Whether it is a model or a URI, with no InferenceService to say how to serve it."""
+    has_canary: bool = False
+
+    def say_what_is_not_run(self) -> None:
+        if self.has_canary:
+            print(
+                "Only a cluster runs spec.canary, so this is spec.model alone. `modelet check` "
+                "checks both.",
+                file=sys.stderr,
+            )
 
 
 def read_target(
@@ -93,7 +103,8 @@ def target_of(service: InferenceService, folder: Path) -> Target:
     gpu = None
     if asked := service.spec.gpu:
         gpu = GpuSettings(count=asked.count, allowCpuFallback=asked.allow_cpu_fallback)
-    return Target(service.metadata.name, models, gpu, service.spec.tensorflow_serving)
+    name, spec = service.metadata.name, service.spec
+    return Target(name, models, gpu, spec.tensorflow_serving, has_canary=spec.canary is not None)
 
 
 def only_service(file: Path) -> InferenceService:

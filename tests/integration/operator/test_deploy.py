@@ -202,3 +202,62 @@ def test_an_operator_that_does_not_answer_is_named(deploy, operator, monkeypatch
 
     with operator.stopped(), pytest.raises(DeployFailed, match="not installed or not running"):
         deploy("file:///models/m.onnx")
+
+
+def a_file(*, canary=None, **spec):
+    """A model that adds 1, with a canary that adds `canary`."""
+    write_model(Path(), constant(1), "stable.onnx")
+    if canary:
+        write_model(Path(), constant(canary), "next.onnx")
+        spec["canary"] = {"percent": 10, "model": {"uri": "next.onnx"}}
+    Path("service.yaml").write_text(dump_yaml([a_service(uri="stable.onnx", **spec)]))
+    return "service.yaml"
+
+
+def test_canaries_come_and_go_beside_the_same_stable_pod(deploy, namespace):
+    deploy(a_file())
+    (pod,), (upload,) = namespace.pods(), uploads(namespace, "configmaps")
+
+    for canary in (2, 3):
+        result = deploy(a_file(canary=canary))
+
+        service = stored(namespace, "iris")
+        assert service["spec"]["canary"]["model"]["digest"] == digest_of(Path("next.onnx"))
+        assert service["status"]["canary"]["servingRevision"] in result.stdout
+        assert upload in uploads(namespace, "configmaps")
+        names = {each["metadata"]["name"] for each in uploads(namespace, "configmaps")}
+        assert service["spec"]["canary"]["model"]["uri"].split("/")[2] in names
+    deploy(a_file())
+
+    serving = stored(namespace, "iris")["status"]["servingRevision"]
+    assert [each["metadata"]["uid"] for each in namespace.pods(serving)] == [pod["metadata"]["uid"]]
+
+
+def test_a_refused_canary_gives_its_cause_and_deploying_again_restarts_no_stable_pod(
+    deploy, namespace, kubelet
+):
+    deploy(a_file())
+    stable = stored(namespace, "iris")["status"]["servingRevision"]
+    kubelet.verdict = pod_states.fetch_failed("ModelNotFound", "There is no such file")
+
+    for _ in range(2):
+        with pytest.raises(DeployFailed, match=r"(?s)stalled.*canary.*no such file"):
+            deploy(a_file(canary=2))
+
+    assert stored(namespace, "iris")["status"]["wantedRevision"] == stable
+
+
+def test_under_autoscaling_another_initial_count_is_left_out_and_the_rest_applied(
+    deploy, namespace
+):
+    deploy(a_file(replicas=2, autoscaling={"maxReplicas": 4, "targetConcurrency": 8}))
+
+    result = deploy(a_file(replicas=3, autoscaling={"maxReplicas": 5, "targetConcurrency": 8}))
+
+    spec = stored(namespace, "iris")["spec"]
+    assert (spec["replicas"], spec["autoscaling"]["maxReplicas"]) == (2, 5)
+    assert "spec.replicas of iris stays 2" in result.stderr
+
+
+def test_a_stopped_service_is_not_called_ready(deploy):
+    assert "iris is stopped" in deploy(a_file(replicas=0)).stdout

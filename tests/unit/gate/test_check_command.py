@@ -5,7 +5,7 @@ import pytest
 from modelet.errors import CheckFailed, ContractBroken, InvalidSpec, ModelNotFound, StartupError
 from modelet.spec import read_services
 from modelet.spec.files import dump_yaml
-from modelet.spec.revision import revision_of
+from modelet.spec.revision import canary_revision_of, revision_of
 from tests.support.cli import modelet
 from tests.support.models import constant, identity, write_model
 from tests.support.resources import a_service
@@ -96,3 +96,63 @@ def test_a_null_is_dropped_from_a_check_as_a_cluster_drops_it(service):
     modelet("check", with_request('{"instances": [{"x": null}]}'))
     with pytest.raises(CheckFailed, match="not answered"):
         modelet("check", with_request({"instances": [{"x": None}]}))
+
+
+@pytest.fixture
+def with_canary(service, tmp_path):
+    def with_canary(graph, *, uri=None, canary=None, **spec):
+        write_model(tmp_path, graph, "next.onnx")
+        model = {"uri": "next.onnx", **(canary or {})}
+        return service("m", constant(2), uri, canary={"percent": 10, "model": model}, **spec)
+
+    return with_canary
+
+
+def test_a_clusters_file_gives_both_revisions_from_local_copies(with_canary, tmp_path):
+    file = with_canary(constant(3), uri="pvc://m/1", canary={"uri": "pvc://m/2"}, gpu={})
+    flags = ("--model-uri", tmp_path / "m.onnx", "--device", "cpu")
+    (written,) = read_services(file)
+    revision = canary_revision_of(written.as_canary(), stable=revision_of(written))
+
+    with pytest.raises(ModelNotFound, match=f"Canary revision {revision}.*--canary-model-uri"):
+        modelet("check", file, *flags)
+    said = modelet("check", file, *flags, "--canary-model-uri", tmp_path / "next.onnx").stdout
+
+    stable, canary = said.splitlines()
+    assert stable.startswith(f"Revision {revision_of(written)} passes.")
+    assert canary.startswith(f"Canary revision {revision} passes.")
+
+
+def test_a_canary_must_pass_the_stable_models_checks_unless_it_has_its_own(with_canary):
+    model = {"checks": [ADDS_TWO]}
+    with pytest.raises(CheckFailed, match=r"Canary revision \w+ is refused. Check 'two'"):
+        modelet("check", with_canary(constant(3), model=model))
+
+    own = {"checks": [ADDS_TWO | {"expect": {"response": {"predictions": [4]}}}]}
+    said = modelet("check", with_canary(constant(3), model=model, canary=own)).stdout
+    assert said.count("Checks run: 1.") == 2
+
+
+def test_a_canary_keeps_the_stable_contract_unless_its_own_revision_is_accepted(with_canary):
+    graph = identity("double")
+    with pytest.raises(ContractBroken, match=r"Canary revision.*float64") as caught:
+        modelet("check", with_canary(graph))
+    stable, accept = re.search(r'callers of revision (\w+).*"(\w{8})"', str(caught.value)).groups()
+
+    for rollout in ({"acceptBreakingRevision": accept}, {"checkContract": False}):
+        said = modelet("check", with_canary(graph, rollout=rollout)).stdout
+        assert f"Canary revision {accept} passes" in said
+    with pytest.raises(ContractBroken):
+        modelet("check", with_canary(graph, rollout={"acceptBreakingRevision": stable}))
+
+
+def test_the_old_files_canary_is_not_what_callers_rely_on(service, with_canary):
+    old = with_canary(identity("double"), rollout={"checkContract": False})
+
+    with pytest.raises(ContractBroken):
+        modelet("check", service("promoted", identity("double")), "--against", old)
+
+
+def test_a_canarys_flag_with_no_canary_is_refused(service):
+    with pytest.raises(InvalidSpec, match=r"has no spec\.canary"):
+        modelet("check", service("m", constant(2)), "--canary-model-uri", "m.onnx")

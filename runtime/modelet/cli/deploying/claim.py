@@ -48,9 +48,13 @@ class ClaimUpload:
     def holder(self) -> str:
         return f"persistentvolumeclaim/{self.name}"
 
+    @property
+    def is_for_one_node(self) -> bool:
+        return self.wishes.access_mode == "ReadWriteOnce"
+
     def keep_pods_together(self, spec: Manifest) -> None:
         """Only one node can mount a ReadWriteOnce claim, and a pod on another would hang."""
-        if self.wishes.access_mode != "ReadWriteOnce":
+        if not self.is_for_one_node:
             return
         label = {f"claim.modelet.dev/{self.name}": "mounted"}
         pod = spec["pod"] = spec.get("pod") or {}

@@ -73,18 +73,26 @@ class _Counted:
         return chunk
 
 
+def whole_folder(model: Model) -> Path | None:
+    """The folder that a local model takes along with all that is in it, if it does."""
+    path = Path(model.uri)
+    if path.is_dir():
+        return path
+    # An adapter's code may read any file beside the model.
+    has_code = model.adapter and model.adapter.runs_python and archive_stem(path.name) is None
+    return path.parent if has_code or path.name in SAVED_MODEL_FILES else None
+
+
 def gather(model: Model, scratch: Path) -> Package:
     """A model's file takes along only what it needs of its folder, by links in `scratch`."""
     path = Path(model.uri)
     if not path.exists():
         raise ModelNotFound(f"{path} does not exist. Check the model's path.")
-    if path.name in SAVED_MODEL_FILES:
-        return Package(path.parent, None)
     if path.is_dir() or archive_stem(path.name) is not None:
         return Package(path, model.file)
     folder = path.parent
-    if model.adapter and model.adapter.runs_python:
-        return Package(folder, path.name)  # Its code may read any file there.
+    if whole_folder(model):
+        return Package(folder, None if path.name in SAVED_MODEL_FILES else path.name)
 
     names = {*side_files(path, uri=path.name), *model.named_files}
     if model.adapter:

@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 from modelet.cli.deploying.claim import ClaimUpload
 from modelet.cli.deploying.config_map import fit_in_config_map
 from modelet.cli.deploying.kubectl import Manifest, say
-from modelet.cli.deploying.package import gather
+from modelet.cli.deploying.package import gather, whole_folder
 from modelet.cli.deploying.store import StoreUpload, require_bucket
 from modelet.cli.deploying.uploads import Upload
 from modelet.cli.deploying.wishes import Wishes
@@ -16,11 +16,12 @@ from modelet.cli.describing import describe
 from modelet.cli.loading import load
 from modelet.cli.naming import require_resource_name
 from modelet.cli.target import is_resource_file, read_target, target_of
-from modelet.errors import AccessDenied, InvalidSpec, StoreUnreachable, listed
+from modelet.errors import AccessDenied, InvalidSpec, StartupError, StoreUnreachable, listed
 from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.files import parse_objects, read_file, services_among
 from modelet.spec.group import KIND
+from modelet.spec.model import Model
 from modelet.spec.stored import as_stored
 from modelet.spec.uri import FileUri, LocalPath
 from modelet.storage.digest import digest_of
@@ -86,12 +87,16 @@ def _from_file(file: Path, wishes: Wishes, scratch: Path) -> Plan:
     for resource in resources:
         if wishes.name:
             resource["metadata"]["name"] = require_resource_name(wishes.name)
-        target = target_of(InferenceService.parse(resource), file.parent)
-        local = [model for model in target.models if isinstance(model.source, LocalPath)]
-        # On the CPU, as the GPU is the cluster's.
-        catalog = load(replace(target, models=local, gpu=None)) if local and wishes.load else None
+        catalog = _load_local(InferenceService.parse(resource), file.parent, wishes)
         services.append(_with_uploads(resource, file.parent, catalog, wishes, scratch))
     return Plan(services, [each for each in objects if each.get("kind") != KIND])
+
+
+def _load_local(service: InferenceService, folder: Path, wishes: Wishes) -> Catalog | None:
+    target = target_of(service, folder)
+    local = [model for model in target.models if isinstance(model.source, LocalPath)]
+    # On the CPU, as the GPU is the cluster's.
+    return load(replace(target, models=local, gpu=None)) if local and wishes.load else None
 
 
 def _with_uploads(
@@ -101,36 +106,88 @@ def _with_uploads(
     resource = deepcopy(written)
     service, spec = InferenceService.parse(resource), resource["spec"]
     models = target_of(service, folder).models
-    loaded = list(catalog.versions()) if catalog else []
     uploads: list[Upload] = []
     entries = [spec["model"]] if "model" in spec else spec["models"]
     for fields, model in zip(entries, models, strict=True):
-        if not isinstance(model.source, LocalPath):
-            continue
-        if model.versions and model.versions.poll_seconds:
-            raise InvalidSpec(
-                "An upload never changes, so versions.pollSeconds would find nothing. Remove it, "
-                "or keep the versions in a bucket or a claim, and name that in the URI."
-            )
-        package = gather(model, Path(mkdtemp(dir=scratch)))
-        if model.digest and not catalog:
-            check_digest(digest_of(Path(model.uri)), model)
-        if package.root.is_dir():
-            say(f"The model's files are {listed(package.members, limit=5)}.")
-        upload: Upload | None = StoreUpload(package, wishes.to) if wishes.to else None
-        upload = upload or fit_in_config_map(package, service.metadata.name)
-        if upload is None:
-            upload = claim = ClaimUpload(package, service, wishes)
-            claim.keep_pods_together(spec)
-        fields |= {"uri": upload.uri, "digest": upload.digest}
-        if package.file:
-            fields["file"] = package.file
-        formats = {each.files.format for each in loaded if each.source.spec.uri == model.uri}
-        if "SavedModel" in formats or (not catalog and package.seems_saved_model):
-            fields["format"] = "SavedModel"  # Only a cluster needs to be told.
-        uploads.append(upload)
+        if isinstance(model.source, LocalPath):
+            uploads.append(upload := _plan_upload(fields, model, service, catalog, wishes, scratch))
+            if isinstance(upload, ClaimUpload):
+                upload.keep_pods_together(spec)
+    if canary := service.as_canary():
+        _warn_of_shared_folder(models[0], folder)
+        uploads += _plan_canary(spec["canary"]["model"], canary, folder, uploads, wishes, scratch)
     if wishes.secret:
         spec["storage"] = spec.get("storage", {}) | {"secretName": wishes.secret}
     InferenceService.parse(resource)
+    loaded = list(catalog.versions()) if catalog else []
     has_first = loaded and (len(models) == 1 or loaded[0].source.spec.uri == models[0].uri)
     return Service(resource, uploads, catalog if has_first else None)
+
+
+def _plan_canary(
+    fields: Manifest,
+    canary: InferenceService,
+    folder: Path,
+    stable: list[Upload],
+    wishes: Wishes,
+    scratch: Path,
+) -> list[Upload]:
+    """It changes only `fields`, as all else that pods read is the stable revision's too."""
+    (model,) = target_of(canary, folder).models
+    if not isinstance(model.source, LocalPath):
+        return []
+    try:
+        catalog = _load_local(canary, folder, wishes)
+        upload = _plan_upload(fields, model, canary, catalog, wishes, scratch)
+    except StartupError as error:
+        cause = str(error).replace("spec.model", "spec.canary.model")
+        raise type(error)(f"The canary is refused. {cause}") from error
+    # The affinity of a stable model's claim holds the canary's pods too.
+    is_held = any(isinstance(each, ClaimUpload) for each in stable)
+    if isinstance(upload, ClaimUpload) and upload.is_for_one_node and not is_held:
+        say(
+            "Note: One node mounts the canary's claim, so a second canary pod starts only there. "
+            "If it needs several, pass --access-mode ReadWriteMany."
+        )
+    return [upload]
+
+
+def _warn_of_shared_folder(stable: Model, folder: Path) -> None:
+    whole = whole_folder(stable) if isinstance(stable.source, LocalPath) else None
+    if whole and folder.resolve().is_relative_to(whole.resolve()):
+        say(
+            "Note: The stable model's folder is uploaded whole, and holds this file. So any change "
+            "to the canary restarts the stable pods. Give that model a folder of its own."
+        )
+
+
+def _plan_upload(
+    fields: Manifest,
+    model: Model,
+    service: InferenceService,
+    catalog: Catalog | None,
+    wishes: Wishes,
+    scratch: Path,
+) -> Upload:
+    """Points `fields`, which are the model's in the resource, at the upload."""
+    if model.versions and model.versions.poll_seconds:
+        raise InvalidSpec(
+            "An upload never changes, so versions.pollSeconds would find nothing. Remove it, "
+            "or keep the versions in a bucket or a claim, and name that in the URI."
+        )
+    package = gather(model, Path(mkdtemp(dir=scratch)))
+    if model.digest and not catalog:
+        check_digest(digest_of(Path(model.uri)), model)
+    if package.root.is_dir():
+        say(f"The model's files are {listed(package.members, limit=5)}.")
+    upload: Upload | None = StoreUpload(package, wishes.to) if wishes.to else None
+    upload = upload or fit_in_config_map(package, service.metadata.name)
+    upload = upload or ClaimUpload(package, service, wishes)
+    fields |= {"uri": upload.uri, "digest": upload.digest}
+    if package.file:
+        fields["file"] = package.file
+    loaded = catalog.versions() if catalog else ()
+    formats = {each.files.format for each in loaded if each.source.spec.uri == model.uri}
+    if "SavedModel" in formats or (not catalog and package.seems_saved_model):
+        fields["format"] = "SavedModel"  # Only a cluster needs to be told.
+    return upload

@@ -31,7 +31,9 @@ def inspect(
     from modelet.cli.loading import load
     from modelet.cli.target import read_target
 
-    report = report_on(load(read_target(target, file=file, model_uri=model_uri, device=device)))
+    wanted = read_target(target, file=file, model_uri=model_uri, device=device)
+    wanted.say_what_is_not_run()
+    report = report_on(load(wanted))
     if as_json:
         print(json.dumps(report, indent=2))
     else:

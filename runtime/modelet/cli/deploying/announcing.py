@@ -1,0 +1,54 @@
+"""What is printed once a service is ready: where it is, and how to try it."""
+
+import shlex
+from urllib.parse import urlsplit
+
+from modelet.cli.deploying.kubectl import Kubectl
+from modelet.cli.deploying.planning import Service
+from modelet.cli.deploying.request import ADDRESS, LOCAL_PORT, request_to_try
+from modelet.spec import InferenceService
+from modelet.spec.status import Status
+
+
+def announce(kubectl: Kubectl, service: Service, status: Status) -> str:
+    parsed = InferenceService.parse(service.resource)
+    spec, ready, url = parsed.spec, status.condition("Ready"), status.url or ""
+    if ready and ready.reason == "Stopped":
+        return f"{service.name} is stopped, as replicas is 0. `kubectl scale` starts it."
+
+    facts = [f"{service.name} is ready at {url}."]
+    if canary := status.condition("CanaryServing"):
+        facts.append(f"Its canary: {canary.message}")
+    if not status.ready_replicas:
+        facts.append("It is scaled to zero, so the first request waits for a pod.")
+    address = url
+    if spec.expose and urlsplit(url).hostname == spec.expose.host:
+        way = f"Once {spec.expose.host} leads to the cluster, open {url}/docs, or run:"
+    elif not status.ready_replicas:
+        way = "`kubectl port-forward` cannot wake it. From a pod of the cluster, run:"
+    else:
+        address, ports = ADDRESS, f"{LOCAL_PORT}:{spec.service.http_port}"
+        forward = [*kubectl.command, "port-forward", f"service/{parsed.service_name}", ports]
+        sleeps = spec.autoscaling and spec.autoscaling.reaches_zero
+        way = (
+            f"To try it from here{', before it is scaled to zero' if sleeps else ''}, run\n\n"
+            f"  {shlex.join(forward)}\n\n"
+            f"and then open {ADDRESS}/docs, or in another terminal:"
+        )
+    request = request_to_try(
+        _first_name(parsed, service, status),
+        spec.all_models[0],
+        service.catalog,
+        spec.tensorflow_serving,
+        address,
+    )
+    return f"{' '.join(facts)} {way}\n\n  {request}\n"
+
+
+def _first_name(parsed: InferenceService, service: Service, status: Status) -> str:
+    if service.catalog:
+        return service.catalog.first.name
+    name = parsed.spec.all_models[0].name or service.name
+    if status.models and name not in {each.name for each in status.models}:
+        return status.models[0].name  # The URI holds a folder of models.
+    return name
