@@ -50,6 +50,13 @@ def briefed(
     return candidate.recording(keep=keep, replaces=replaces, refusal=refusal)
 
 
+def leaves_a_waking_pod_alone(candidate: Revision, serving: Revision | None) -> bool:
+    """Callers are waiting for that pod. And what failed at zero can be retried at zero for free."""
+    refusal = candidate.record.refusal
+    has_failed = refusal is not None and refusal.reason != _YIELDED.reason
+    return not candidate.record.replaces and (has_failed or not (serving and serving.ready))
+
+
 def try_candidate(
     candidate: Revision, wanted: Wanted, serving: Revision | None, *, size: int, now: float
 ) -> Revision:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from modelet.spec.rollout import Rollout
-from modelet_operator.candidates import briefed, try_candidate
+from modelet_operator.candidates import briefed, leaves_a_waking_pod_alone, try_candidate
 from modelet_operator.pins import learn, present_epoch, rescue_of
 from modelet_operator.record import Record
 from modelet_operator.revision import Revision, Wanted
@@ -63,7 +63,9 @@ def plan_rollout(
             serving,
             rollout,
             held_to=held_to or serving,
-            may_replace=each is wanted and not _has_lost_pods_room(each, serving),
+            may_replace=each is wanted
+            and not _has_lost_pods_room(each, serving)
+            and not (on_demand and leaves_a_waking_pod_alone(revisions[each.id], serving)),
         )
         for each in aims
     }

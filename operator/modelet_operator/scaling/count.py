@@ -6,13 +6,15 @@ hovers around a boundary changes nothing. What could not be read never makes the
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from modelet.spec.autoscaling import Autoscaling
 from modelet_operator.problem import counted
 from modelet_operator.scaling.samples import Sample
+
+SCALED_UP = "ScaledUp"
 
 _BURST_SECONDS = 6
 _BURST_MARGIN = 1.5
@@ -34,7 +36,13 @@ class _Need(NamedTuple):
 
 
 def count_for(
-    policy: Autoscaling, replicas: int, samples: Sequence[Sample], *, held: int, now: float
+    policy: Autoscaling,
+    replicas: int,
+    samples: Sequence[Sample],
+    *,
+    held: int = 0,
+    grown_at: float = -math.inf,
+    now: float,
 ) -> Count | None:
     """None if `replicas` is right. Never 0, which is a matter of idleness and not of load.
 
@@ -42,13 +50,16 @@ def count_for(
     """
     least, most = max(1, policy.min_replicas), policy.max_replicas
     if replicas < least:
-        return Count(least, "ScaledUp", f"minReplicas is {policy.min_replicas}.")
+        return Count(least, SCALED_UP, f"minReplicas is {policy.min_replicas}.")
     if replicas > most:
         return Count(most, "ScaledDown", f"maxReplicas is {most}.")
-    if need := _growth(policy, replicas, samples, held=held, now=now):
+    # The first step came before the whole of the burst had been seen.
+    margin = _STEADY_MARGIN if now - grown_at <= _BURST_SECONDS else _BURST_MARGIN
+    needs = [*_growth(policy, replicas, samples, margin, now=now), *_held(policy, replicas, held)]
+    if need := max(needs, default=None):
         wanted = _whole(need.replicas)
         limit = f" That takes {wanted}, but maxReplicas is {most}." if wanted > most else ""
-        grown = Count(min(wanted, most), "ScaledUp", need.load + limit)
+        grown = Count(min(wanted, most), SCALED_UP, need.load + limit)
         return grown if grown.replicas > replicas else None
     if replicas > least and (peak := _peak(policy, samples, now=now)):
         wanted = max(least, _whole(peak.replicas))
@@ -60,19 +71,24 @@ def count_for(
 
 
 def _growth(
-    policy: Autoscaling, replicas: int, samples: Sequence[Sample], *, held: int, now: float
-) -> _Need | None:
+    policy: Autoscaling,
+    replicas: int,
+    samples: Sequence[Sample],
+    burst_margin: float,
+    *,
+    now: float,
+) -> Iterator[_Need]:
     # No longer than shrinking looks back, or a load that it has forgotten could undo it.
     steady = min(_STEADY_SECONDS, policy.scale_down_seconds)
-    needs = [
-        need
-        for seconds, margin in ((_BURST_SECONDS, _BURST_MARGIN), (steady, _STEADY_MARGIN))
-        if (need := _need(policy, samples, end=now, seconds=seconds)).replicas > replicas * margin
-    ]
+    for seconds, margin in ((_BURST_SECONDS, burst_margin), (steady, _STEADY_MARGIN)):
+        if (need := _need(policy, samples, end=now, seconds=seconds)).replicas > replicas * margin:
+            yield need
+
+
+def _held(policy: Autoscaling, replicas: int, held: int) -> Iterator[_Need]:
     if (target := policy.target_concurrency) and held > replicas * target:
         load = f"{counted(held, 'request')} waited for a pod, and targetConcurrency is {target:g}."
-        needs.append(_Need(held / target, load))
-    return max(needs, default=None)
+        yield _Need(held / target, load)
 
 
 def _peak(policy: Autoscaling, samples: Sequence[Sample], *, now: float) -> _Need | None:

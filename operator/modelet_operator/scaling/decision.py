@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modelet.spec.autoscaling import Autoscaling
-from modelet_operator.scaling.count import Count, count_for
+from modelet_operator.scaling.count import SCALED_UP, Count, count_for
 from modelet_operator.scaling.samples import Sample
 from modelet_operator.scaling.scale import Scale
 
@@ -66,7 +66,10 @@ def decide(
     has_settled = cluster.is_confirmed and now - scale.since > SETTLE_SECONDS
     routed = (scale.routed and not has_settled) or (may_sleep and not cluster.ready)
     scale = scale.changed(routed=routed, routed_since=None)
-    count = count_for(policy, scale.replicas, traffic.samples, held=traffic.held, now=now)
+    grown_at = scale.since if scale.reason == SCALED_UP else -math.inf
+    count = count_for(
+        policy, scale.replicas, traffic.samples, held=traffic.held, grown_at=grown_at, now=now
+    )
     return _with_count(scale, count, now=now) if count else scale
 
 

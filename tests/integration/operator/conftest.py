@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.support.control_plane import ControlPlane
+from tests.support.operator import pod_states
+from tests.support.operator.admin_port import admin_port
 from tests.support.operator.api import Api, add_node, path_of
 from tests.support.operator.namespace import Namespace
 from tests.support.operator.process import Operator
@@ -58,6 +60,24 @@ def namespace(cluster, api, operator):
     print(log)
     assert "Traceback" not in log
     assert "system:serviceaccount:" not in log
+
+
+@pytest.fixture
+def start_pod(namespace, operator):
+    """Makes the revision's next pod ready, at an address where this test answers for it."""
+    with ExitStack() as servers:
+
+        def start(revision, answer):
+            server = servers.enter_context(admin_port(answer))
+            namespace.report_next(revision, pod_states.ready(None) | {"podIP": server.address})
+            return server
+
+        yield start
+        # The operator must be done with these addresses before the servers let go of them.
+        operator.stop()
+        for plural in ("inferenceservices", "deployments", "replicasets", "pods"):
+            namespace.api.delete(namespace.path(plural), gracePeriodSeconds=0)
+        operator.start()
 
 
 @pytest.fixture(scope="module")

@@ -1,34 +1,11 @@
 """The real operator reads the runtime's real status document."""
 
-from contextlib import ExitStack
-
-import pytest
-
 from modelet.server.status import status_document
 from tests.support.in_process import manage
 from tests.support.models import constant, write_model
-from tests.support.operator import pod_states
-from tests.support.operator.admin_port import admin_port, as_json, hang_up
+from tests.support.operator.admin_port import as_json, hang_up
 from tests.support.resources import a_service
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def start_pod(namespace, operator):
-    """Makes the revision's next pod ready, at an address where this test answers for it."""
-    with ExitStack() as servers:
-
-        def start(revision, answer):
-            server = servers.enter_context(admin_port(answer))
-            namespace.report_next(revision, pod_states.ready(None) | {"podIP": server.address})
-            return server
-
-        yield start
-        # The operator must be done with these addresses before the servers let go of them.
-        operator.stop()
-        for plural in ("inferenceservices", "deployments", "replicasets", "pods"):
-            namespace.api.delete(namespace.path(plural), gracePeriodSeconds=0)
-        operator.start()
 
 
 def test_a_broken_polled_version_reaches_describe_and_nothing_is_written_meanwhile(

@@ -41,6 +41,7 @@ class World:
     gpus: int
     spec: str | None = None
     replicas: int = 1
+    on_demand: bool = False
     now: int = 0
     records: dict[str, Record] = field(default_factory=dict)
     sizes: dict[str, int] = field(default_factory=dict)
@@ -55,7 +56,12 @@ class World:
         wanted = self.spec and Wanted(self.spec, {"revision": self.spec})
         observed = [self._observe(name) for name in self.records]
         return plan_rollout(
-            observed, wanted, replicas=self.replicas, now=self.now, rollout=self.rollout
+            observed,
+            wanted,
+            replicas=self.replicas,
+            now=self.now,
+            rollout=self.rollout,
+            on_demand=self.on_demand,
         )
 
     def write(self, plan, *, killed=False):

@@ -29,6 +29,7 @@ def stir(world):
 
 def step(world, *, killed=False, speed=1.0):
     plan = world.plan()
+    assert all(revision.replicas >= 0 for revision in plan.revisions.values())
     had = sum(min(len(world.ready(name)), size) for name, size in world.sizes.items())
     world.write(plan, killed=killed)
     has = sum(min(len(world.ready(name)), size) for name, size in world.sizes.items())
@@ -56,10 +57,12 @@ def a_world(seed, strategy, **rollout):
     return world
 
 
+@pytest.mark.parametrize("on_demand", [False, True])
 @pytest.mark.parametrize("strategy", ["SurgeFirst", "ReplaceFirst"])
-def test_it_keeps_capacity_and_the_contract_and_ends_with_the_last_edit(strategy):
+def test_it_keeps_capacity_and_the_contract_and_ends_with_the_last_edit(strategy, on_demand):
     for seed in SEEDS:
         world = a_world(seed, strategy)
+        world.on_demand = on_demand
         try:
             for _ in range(250):
                 stir(world)
@@ -118,3 +121,46 @@ def test_an_accepted_break_is_rolled_out_and_going_back_is_never_refused():
     for world.spec, fetched in (("0ddba110", "y1"), ("aaaaaaaa", "x1")):
         settle(world)
         assert world.pods[0].fetched == fetched
+
+
+def asleep_with_one_gpu(strategy):
+    world = a_world(0, strategy)
+    world.on_demand, world.replicas, world.gpus = True, 0, 1
+    for _ in range(5):
+        step(world)
+    assert not world.pods
+    return world
+
+
+@pytest.mark.parametrize("strategy", ["SurgeFirst", "ReplaceFirst"])
+@pytest.mark.parametrize(
+    ("spec", "woken"),
+    [("bbbbbbbb", "bbbbbbbb"), ("0bad0bad", "aaaaaaaa"), ("0ddba110", "aaaaaaaa")],
+)
+@pytest.mark.parametrize("ticks", range(1, 12))
+def test_a_change_at_zero_is_gated_at_once_and_a_refused_one_wakes_the_good_revision(
+    strategy, spec, woken, ticks
+):
+    world = asleep_with_one_gpu(strategy)
+    world.spec = spec
+    step(world)
+    assert (world.sizes[spec], world.sizes["aaaaaaaa"]) == (1, 0)
+    for _ in range(ticks):
+        step(world)
+
+    world.replicas = 1
+    for _ in range(10):
+        step(world)
+
+    assert [pod.revision for pod in world.ready()] == [woken]
+
+
+def test_a_change_that_passed_at_zero_gives_its_pod_back():
+    world = asleep_with_one_gpu("SurgeFirst")
+    world.spec = "bbbbbbbb"
+
+    for _ in range(10):
+        step(world)
+
+    serving = world.plan().serving
+    assert (serving.id, serving.record.rolled_out, world.pods) == ("bbbbbbbb", True, [])

@@ -1,0 +1,98 @@
+"""Into and out of sleep: at no step is a request left with nowhere to go."""
+
+from dataclasses import replace
+
+import pytest
+
+from modelet.spec.autoscaling import Autoscaling
+from modelet_operator.scaling.decision import Cluster, Traffic, decide, first_scale
+from modelet_operator.scaling.scale import Scale
+
+FIELDS = {"minReplicas": 0, "maxReplicas": 4, "targetConcurrency": 10}
+POLICY = Autoscaling.parse(FIELDS)
+AWAKE = first_scale(POLICY, 2, now=0)
+ASLEEP = AWAKE.changed(replicas=0, routed=True)
+RUNNING = Cluster(ready=2, is_confirmed=True)
+ROUTED = replace(RUNNING, is_routed=True)
+EMPTY = Cluster(is_routed=True)
+IDLE = Traffic(pods_idle=300, is_wakeable=True)
+
+
+def step(scale, cluster, traffic=IDLE, now=1000, policy=POLICY):
+    return Scale.decode(decide(policy, scale, cluster, traffic, now=now).encode())
+
+
+def state(scale):
+    return scale.replicas, scale.routed
+
+
+def test_the_pods_stop_only_once_the_slice_has_led_to_the_activator_for_a_while():
+    asked = step(AWAKE, RUNNING)
+    assert state(step(asked, RUNNING, now=2000)) == (2, True)
+
+    seen = step(asked, ROUTED, now=2000)
+
+    assert state(step(seen, ROUTED, now=2002)) == (2, True)
+    asleep = step(seen, ROUTED, now=2003)
+    assert (state(asleep), asleep.reason) == ((0, True), "ScaledToZero")
+    assert step(asleep, EMPTY, Traffic(), now=9000) == asleep
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"pods_idle": 299},
+        {"pods_idle": None},
+        {"activator_idle": 0},
+        {"is_wakeable": False},
+    ],
+)
+def test_any_doubt_keeps_it_awake_and_takes_the_activator_out_again(doubt):
+    almost = AWAKE.changed(routed=True, routed_since=1)
+
+    assert step(almost, ROUTED, replace(IDLE, **doubt)) == AWAKE
+
+
+def test_a_service_that_never_passed_the_gate_does_not_sleep():
+    assert step(AWAKE, Cluster(has_served=False), now=10**6) == AWAKE
+    assert first_scale(POLICY, 0, now=0).replicas == 1
+
+
+@pytest.mark.parametrize(("held", "replicas"), [(0, 1), (10, 1), (25, 3), (900, 4)])
+def test_it_wakes_with_enough_pods_for_what_is_held_even_if_the_caller_gave_up(held, replicas):
+    woken = step(ASLEEP, EMPTY, Traffic(activator_idle=0 if held else 20, held=held))
+
+    assert (state(woken), woken.reason) == ((replicas, True), "Woken")
+
+
+def test_the_activator_stays_until_a_pod_has_stayed_ready():
+    busy = Traffic(activator_idle=0, is_wakeable=True)
+    woken = step(ASLEEP, EMPTY, busy)
+
+    # The pod of before the sleep may still look ready.
+    assert state(step(woken, ROUTED, busy, now=1001)) == (1, True)
+    assert state(step(woken, replace(ROUTED, is_confirmed=False), busy, now=1020)) == (1, True)
+    assert state(step(woken, ROUTED, busy, now=1020)) == (1, False)
+
+
+def test_requests_are_held_when_an_awake_service_loses_its_last_pod():
+    assert state(step(AWAKE, Cluster(), Traffic(is_wakeable=True), now=10)) == (2, True)
+
+
+def test_a_pod_that_cannot_start_is_given_up_once_nobody_can_be_waiting_for_it():
+    woken = step(ASLEEP, EMPTY, Traffic(activator_idle=0), now=1000)
+
+    def later(seconds):
+        traffic = Traffic(activator_idle=seconds, is_wakeable=True)
+        return step(step(woken, EMPTY, traffic, 1000 + seconds), EMPTY, traffic, 1003 + seconds)
+
+    assert (later(500).replicas, later(600).replicas) == (1, 0)
+
+
+def test_raising_the_minimum_wakes_it_and_requests_are_held_meanwhile():
+    policy = Autoscaling.parse(FIELDS | {"minReplicas": 2})
+
+    woken = step(ASLEEP, EMPTY, Traffic(), policy=policy)
+
+    assert state(woken) == (2, True)
+    assert state(step(woken, ROUTED, now=1020, policy=policy)) == (2, False)
