@@ -1,8 +1,8 @@
-"""The operator and the API server fail in the middle of rollouts, under steady load."""
+"""The operator, the activator and the API server fail or are replaced, under steady load."""
 
 import pytest
 
-from tests.e2e.harness.iris import EXAMPLE, RETRAINED, under_load
+from tests.e2e.harness.iris import EXAMPLE, RETRAINED, calls, under_load
 from tests.support.node import Node
 from tests.support.waiting import eventually
 
@@ -57,3 +57,25 @@ def test_a_rollout_goes_on_though_the_api_server_restarts(installation, namespac
         namespace.wait_until_only("iris", new)
 
     assert new != old
+
+
+def test_held_requests_outlive_their_activator_and_an_awake_service_needs_nothing_of_ours(
+    installation, namespace
+):
+    namespace.upload("models", {"old.onnx": EXAMPLE.onnx})
+    autoscaling = {"minReplicas": 0, "maxReplicas": 1, "idleSeconds": 2}
+    model = {"uri": "configmap://models/old.onnx"}
+    revision = namespace.serve("iris", model=model, autoscaling=autoscaling)
+
+    def asleep_and_unable_to_start():
+        namespace.wait_until_asleep("iris")
+        namespace.kubectl("delete", "configmap/models")
+
+    with under_load(namespace, {revision: EXAMPLE}, once=asleep_and_unable_to_start):
+        eventually(lambda: namespace.pods("iris"))
+        installation.replace_activator()
+        namespace.upload("models", {"old.onnx": EXAMPLE.onnx})
+        namespace.wait_until_awake("iris")
+        with installation.down():
+            for call in calls():
+                EXAMPLE.assert_gave(namespace.caller.send(*call))

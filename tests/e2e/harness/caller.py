@@ -56,14 +56,26 @@ class Caller:
 
         return eventually(answered)
 
+    def series(self, url: str, body, count: int) -> dict[Reply, int]:
+        """So many requests from one kept-alive caller, and how often each reply came."""
+        printed = self._run("python", "-c", _PROGRAM, "series", url, json.dumps(body), str(count))
+        return {Reply(*reply): times for reply, times in json.loads(printed)}
+
+    def give(self, signal: str):
+        self._run("touch", f"/data/{signal}")
+
     @contextmanager
-    def load(self, url: str, body):
-        """Send one request over and over during the block. The list is filled when it ends."""
-        self.first_reply(url, body)
-        folder = f"/data/{secrets.token_hex(4)}"
+    def load(self, url: str, body, *, on: str | None = None):
+        """Send one request over and over during the block. The list is filled when it ends.
+
+        With a signal to wait `on`, it sends nothing before that is given, and is patient.
+        """
+        if not on:
+            self.first_reply(url, body)
+        folder, signal = f"/data/{secrets.token_hex(4)}", [f"/data/{on}"] if on else []
         detached = f'mkdir {folder}; python -c "$@" {folder} >{folder}/result 2>&1 </dev/null &'
-        self._run("sh", "-c", detached, "sh", _PROGRAM, "load", url, json.dumps(body))
-        self._await(f"{folder}/started", "-e")
+        self._run("sh", "-c", detached, "sh", _PROGRAM, "load", url, json.dumps(body), *signal)
+        self._await(f"{folder}/{'armed' if on else 'started'}", "-e")
         outcomes: list[Outcome] = []
         try:
             yield outcomes

@@ -1,4 +1,4 @@
-"""The half of `caller.py` that runs in the pod: `once URL BODY`, or `load URL BODY FOLDER`.
+"""The half of `caller.py` that runs in the pod: a function's name, then its arguments.
 
 http.client never retries, so a failure cannot hide. It reconnects only when told to close. The gRPC
 channel is a stock one with no retry policy: it repeats only a call that no server saw.
@@ -21,12 +21,15 @@ CONNECTIONS = ("new", "new", "kept alive", "kept alive")
 LONGEST_LOAD_SECONDS = 1800
 # Leaves a small node enough CPU to start pods.
 PAUSE_SECONDS = 0.01
+TIMEOUT_SECONDS = 10
+# For a service that may have to start a pod first.
+PATIENT_SECONDS = 180
 
 
 class Http:
-    def __init__(self, url):
+    def __init__(self, url, timeout):
         self._path = url.path
-        self._connection = HTTPConnection(url.netloc, timeout=10)
+        self._connection = HTTPConnection(url.netloc, timeout=timeout)
 
     def exchange(self, body):
         try:
@@ -48,8 +51,9 @@ class Http:
 class Grpc:
     """The URL's path names the method. Each message is a JSON string that holds it in base64."""
 
-    def __init__(self, url):
+    def __init__(self, url, timeout):
         self._url = url
+        self._timeout = timeout
         self._channel = None
 
     def exchange(self, body):
@@ -58,7 +62,9 @@ class Grpc:
         self._channel = self._channel or grpc.insecure_channel(self._url.netloc, options)
         method = self._channel.unary_unary(self._url.path)
         try:
-            reply, call = method.with_call(base64.b64decode(json.loads(body)), timeout=10)
+            reply, call = method.with_call(
+                base64.b64decode(json.loads(body)), timeout=self._timeout
+            )
         except grpc.RpcError as error:
             answered = error.code() is not grpc.StatusCode.UNAVAILABLE
             return error.code().name if answered else None, None, error.details()
@@ -70,21 +76,34 @@ class Grpc:
         self._channel = None
 
 
-def connect(url):
-    return {"http": Http, "grpc": Grpc}[url.scheme](url)
+def connect(url, timeout=TIMEOUT_SECONDS):
+    return {"http": Http, "grpc": Grpc}[url.scheme](url, timeout)
 
 
 def once(url, body):
     return connect(url).exchange(body)
 
 
-def load(url, body, folder):
-    """It is steered through files, as a stream would not outlive the API server."""
-    folder = Path(folder)
-    started, stop = threading.Barrier(len(CONNECTIONS) + 1, timeout=60), threading.Event()
+def series(url, body, count):
+    """One request after another. A connection is replaced only when the server asks for that."""
+    connection = connect(url)
+    return list(Counter(connection.exchange(body) for _ in range(int(count))).items())
+
+
+def load(url, body, *files):
+    """It is steered through files, as a stream would not outlive the API server.
+
+    Given a signal, it sends nothing until that file exists.
+    """
+    *signal, folder = map(Path, files)
+    (folder / "armed").touch()
+    while signal and not signal[0].exists():
+        time.sleep(0.01)
+    timeout = PATIENT_SECONDS if signal else TIMEOUT_SECONDS
+    started, stop = threading.Barrier(len(CONNECTIONS) + 1, timeout=timeout + 50), threading.Event()
 
     def repeat(kind):
-        connection, seen = connect(url), Counter()
+        connection, seen = connect(url, timeout), Counter()
         seen[kind, connection.exchange(body)] += 1
         started.wait()
         while not stop.wait(PAUSE_SECONDS):
@@ -107,4 +126,5 @@ def load(url, body, folder):
 
 if __name__ == "__main__":
     action, address, *arguments = sys.argv[1:]
-    print(json.dumps({"once": once, "load": load}[action](urlsplit(address), *arguments)))
+    actions = {"once": once, "series": series, "load": load}
+    print(json.dumps(actions[action](urlsplit(address), *arguments)))

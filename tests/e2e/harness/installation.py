@@ -15,6 +15,7 @@ from tests.support.tools import tool
 CRD = "crd/inferenceservices.serving.modelet.dev"
 NAMESPACE = "modelet-e2e"
 OPERATOR = "deployment/modelet-operator"
+ACTIVATOR = "deployment/modelet-activator"
 
 
 def make(target, images, *, settings, checkout=ROOT, runner=run):
@@ -62,7 +63,24 @@ class Installation:
 
     def kill_operator(self):
         """With no time to finish a write, or to give up its Lease."""
-        self._kubectl("delete", "pods", "--all", "--force", "--grace-period=0", "--wait=false")
+        operator = "--selector=app.kubernetes.io/name=modelet-operator"
+        self._kubectl("delete", "pods", operator, "--force", "--grace-period=0", "--wait=false")
+
+    def replace_activator(self):
+        """As an upgrade does. It does not wait for the old pod to go."""
+        self._kubectl("rollout", "restart", ACTIVATOR)
+        self._kubectl("rollout", "status", ACTIVATOR, "--timeout=180s")
+
+    @contextmanager
+    def down(self):
+        """With neither an operator nor an activator."""
+        self._kubectl("scale", OPERATOR, ACTIVATOR, "--replicas=0")
+        try:
+            self._kubectl("wait", "--for=delete", "pods", "--all", "--timeout=120s")
+            yield
+        finally:
+            self._kubectl("scale", OPERATOR, ACTIVATOR, "--replicas=1")
+            self._kubectl("rollout", "status", "deployment", "--timeout=180s")
 
     def purge(self):
         self.uninstall()
@@ -79,8 +97,8 @@ class Installation:
 
     def describe(self) -> str:
         pods = self._kubectl("get", "pods", check=False)
-        log = self._kubectl("logs", OPERATOR, "--tail=60", check=False)
-        return pods.stdout + log.stdout + log.stderr
+        logs = [self._kubectl("logs", e, "--tail=60", check=False) for e in (OPERATOR, ACTIVATOR)]
+        return pods.stdout + "".join(log.stdout + log.stderr for log in logs)
 
     def _kubectl(self, *args, **options):
         return self.cluster.kubectl("--namespace", NAMESPACE, *args, **options)

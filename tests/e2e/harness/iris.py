@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import secrets
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -58,24 +59,30 @@ def predict_url(service: str) -> str:
     return f"http://{service}/v1/models/{service}:predict"
 
 
-@contextmanager
-def under_load(namespace, revisions: dict[str, Classifier]):
-    """Calls the service 'iris' over HTTP and gRPC throughout the block, which may add revisions.
-
-    Each must answer, and rightly, and no other may.
-    """
+def calls(service: str = "iris") -> list[tuple[str, object]]:
+    """The URL and body of the same question over HTTP and gRPC."""
     request = message("inference.ModelInferRequest")(
-        model_name="iris",
+        model_name=service,
         inputs=[{"name": "X", "datatype": "FP32", "shape": FLOWERS.shape}],
         outputs=[{"name": "output_probability"}],
         raw_input_contents=[FLOWERS.astype(np.float32).tobytes()],
     )
-    method = "grpc://iris:8081/inference.GRPCInferenceService/ModelInfer"
-    with (
-        namespace.caller.load(predict_url("iris"), REQUEST) as http,
-        namespace.caller.load(
-            method, base64.b64encode(request.SerializeToString()).decode()
-        ) as rpc,
-    ):
+    method = f"grpc://{service}:8081/inference.GRPCInferenceService/ModelInfer"
+    encoded = base64.b64encode(request.SerializeToString()).decode()
+    return [(predict_url(service), REQUEST), (method, encoded)]
+
+
+@contextmanager
+def under_load(namespace, revisions: dict[str, Classifier], *, once=None):
+    """Calls the service 'iris' over HTTP and gRPC throughout the block, which may add revisions.
+
+    Each must answer, and rightly, and no other may. The calls begin as soon as `once` returns.
+    """
+    caller, signal = namespace.caller, once and secrets.token_hex(4)
+    first, second = calls()
+    with caller.load(*first, on=signal) as http, caller.load(*second, on=signal) as rpc:
+        if once:
+            once()
+            caller.give(signal)
         yield
     assert_all_answered(http + rpc, revisions)

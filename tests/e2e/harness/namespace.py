@@ -9,6 +9,7 @@ import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from modelet.spec.activation import MANAGER, MANAGER_LABEL
 from tests.e2e.harness.caller import Caller
 from tests.e2e.harness.installation import Installation
 from tests.support.operator.namespace import REVISION, is_ready
@@ -132,6 +133,26 @@ class Namespace:
 
     def pods(self, name: str) -> list[dict]:
         return self.get("pods", f"--selector=serving.modelet.dev/name={name}")["items"]
+
+    def events(self, name: str) -> list[tuple[str, str]]:
+        """Each one's reason and message, in order."""
+        about = f"--field-selector=involvedObject.kind=InferenceService,involvedObject.name={name}"
+        found = self.get("events", about)["items"]
+        found.sort(key=lambda event: int(event["metadata"]["resourceVersion"]))
+        return [(event["reason"], event["message"]) for event in found]
+
+    def is_routed_to_activator(self, name: str) -> bool:
+        selector = f"--selector=serving.modelet.dev/name={name},{MANAGER_LABEL}={MANAGER}"
+        return any(each["endpoints"] for each in self.get("endpointslices", selector)["items"])
+
+    def wait_until_asleep(self, name: str):
+        self.wait_for_reason(name, "Available", "True", "ScaledToZero")
+        eventually(lambda: not self.pods(name), POD_START_SECONDS, interval=0.5)
+
+    def wait_until_awake(self, name: str):
+        """Until its requests no longer depend on the activator."""
+        self.wait_for_reason(name, "Available", "True", "Serving")
+        eventually(lambda: not self.is_routed_to_activator(name), POD_START_SECONDS, interval=0.5)
 
     def start_pod(self, name: str, *, command=("sleep", "3600"), volume=None, port=None):
         """A pod of the runtime image, which the cluster surely has. `volume` is at /data."""
