@@ -83,7 +83,7 @@ class RouteConnection(DatedConnection):
 
 
 def most_connections(service: Service) -> int:
-    return max(4 * service.hold.limits.held_requests, 1024)
+    return max(4 * service.hold.limits.held_requests, 256)
 
 
 def connections_of(state: ServerState) -> list[RouteConnection]:

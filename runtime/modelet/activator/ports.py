@@ -24,6 +24,7 @@ from modelet.activator.connection import (
 from modelet.activator.rpc import RpcHandler
 from modelet.activator.service import LEAVING_SECONDS, Service
 from modelet.activator.stand_in import RPC_SERVICES
+from modelet.activator.turns import SharedTurns
 from modelet.errors import StartupError
 from modelet.protos import pool
 from modelet.server.limits import MAX_BODY_BYTES
@@ -39,11 +40,14 @@ _POLL_SECONDS = 0.02
 
 
 class Ports:
-    def __init__(self, service: Service, host: str, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, service: Service, host: str, turns: SharedTurns, on_change: Callable[[], None]
+    ) -> None:
         self.service = service
         self.port = service.target.port
         self.is_listening = False
         self._host = host
+        self._turns = turns
         self._on_change = on_change
         self._state = ServerState()
         self._closed = asyncio.Event()
@@ -112,7 +116,7 @@ class Ports:
         (http,) = listeners.sockets
         try:
             listeners.listen()
-            rpc = await _rpc_server(self.service, listeners.release_grpc_address())
+            rpc = await _rpc_server(self.service, self._turns, listeners.release_grpc_address())
         except StartupError:
             http.close()
             listeners.grpc.close()
@@ -129,7 +133,7 @@ async def wait_until(is_so: Callable[[], object]) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _rpc_server(service: Service, address: str) -> grpc.aio.Server:
+async def _rpc_server(service: Service, turns: SharedTurns, address: str) -> grpc.aio.Server:
     most = most_connections(service)
     options = {
         "grpc.max_receive_message_length": MAX_BODY_BYTES,
@@ -145,7 +149,7 @@ async def _rpc_server(service: Service, address: str) -> grpc.aio.Server:
         "grpc.server.max_pending_requests": most,
         "grpc.server.max_pending_requests_hard_limit": most,
     }
-    server = grpc.aio.server(handlers=[RpcHandler(service)], options=list(options.items()))
+    server = grpc.aio.server(handlers=[RpcHandler(service, turns)], options=list(options.items()))
     checks = health.aio.HealthServicer()
     for name in RPC_SERVICES:
         for spelling in (name, name.rpartition(".")[2]):

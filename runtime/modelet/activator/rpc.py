@@ -10,18 +10,17 @@ from typing import Any
 import grpc
 
 from modelet.activator import refusals, stand_in
+from modelet.activator.budget import OVERHEAD_BYTES
 from modelet.activator.hold import Ticket
 from modelet.activator.refusals import RETRY_SECONDS, Refusal
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
+from modelet.activator.turns import READS_FOR_A_SERVICE, SharedTurns
 from modelet.forwarding.grpc import GrpcReply, relay
 from modelet.forwarding.probes import is_probe_method, method_counts_as_use
 
 _Context = grpc.aio.ServicerContext[bytes, bytes]
 
-# gRPC tells a message's size only once it has all of it. So a service reads few at a time, and
-# flow control keeps the others with their callers.
-READS_AT_ONCE = 4
 _READ_SECONDS = 60
 # A refusal must be this far ahead of the caller's deadline to reach it.
 _MARGIN_SECONDS = 0.1
@@ -32,9 +31,11 @@ _RETRY = (
 
 
 class RpcHandler(grpc.GenericRpcHandler):
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, shared: SharedTurns) -> None:
         self._service = service
-        self._turns = {is_use: asyncio.Semaphore(READS_AT_ONCE) for is_use in (True, False)}
+        self._shared = shared
+        # Probes have turns of their own, so that they are answered during slow uploads.
+        self._turns = {is_use: asyncio.Semaphore(READS_FOR_A_SERVICE) for is_use in (True, False)}
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
         method = handler_call_details.method
@@ -66,8 +67,9 @@ class RpcHandler(grpc.GenericRpcHandler):
                 body = await self._read(ticket, context)
                 if body is None:
                     return GrpcReply(grpc.StatusCode.INTERNAL, "The call has no request message.")
-                if ticket.is_use:
+                if is_use or len(body) > OVERHEAD_BYTES:  # A real probe needs no room.
                     ticket.resize(len(body))
+                if is_use:
                     return await service.deliver(ticket, send)
                 if reply := await service.ask_once(ticket, send):
                     return reply
@@ -85,6 +87,7 @@ class RpcHandler(grpc.GenericRpcHandler):
         async with (
             ticket.waiting(ticket.seconds_left),
             self._turns[ticket.is_use],
+            self._shared.take(),
             asyncio.timeout(_READ_SECONDS),
         ):
             body = await context.read()

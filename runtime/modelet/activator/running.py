@@ -23,11 +23,13 @@ from modelet.activator.routes import Routes
 from modelet.activator.table import Table, table_of
 from modelet.activator.watch import SliceWatch
 from modelet.server.listeners import address_of, every_address, open_listeners
+from modelet.serving.heap import trim_heap
 
 logger = logging.getLogger(__name__)
 
 # How long a stopping activator goes on, while the operator moves the routes to its successor.
 DRAIN_SECONDS = 6
+_TRIM_SECONDS = 10
 
 
 def run(
@@ -53,6 +55,13 @@ def run(
     logger.info("Stopped.")
 
 
+async def _trim_now_and_then() -> None:
+    """glibc would keep what gRPC's threads had needed for a burst."""
+    while True:
+        await asyncio.sleep(_TRIM_SECONDS)
+        trim_heap()
+
+
 class _Activator:
     def __init__(
         self, routes: Routes, client: httpx.AsyncClient, namespaces: Sequence[str]
@@ -73,12 +82,12 @@ class _Activator:
         connection = partial(DatedConnection, lambda _: admin.respond, server_state=ServerState())
         logger.info("Demand and metrics are at http://%s", address_of(listener))
         server = await loop.create_server(connection, sock=listener)
-        following = [tasks.create_task(watch.run()) for watch in self._watches]
-        following.append(tasks.create_task(self._follow()))
+        chores = [tasks.create_task(watch.run()) for watch in self._watches]
+        chores += [tasks.create_task(self._follow()), tasks.create_task(_trim_now_and_then())]
 
         await self._stopping.wait()
         await self._drain()
-        for task in following:
+        for task in chores:
             task.cancel()
         self._routes.apply(Table({}, {}))
         server.close()

@@ -5,7 +5,7 @@ import threading
 import grpc
 import pytest
 
-from modelet.activator.rpc import READS_AT_ONCE
+from modelet.activator.turns import READS_FOR_A_SERVICE
 from tests.support.activator.calls import (
     PREDICT,
     head,
@@ -20,6 +20,19 @@ from tests.support.pods import INFER
 from tests.support.waiting import eventually
 
 MIB = 2**20
+
+
+@pytest.fixture
+def never():
+    """Makes gRPC requests that do not come."""
+    finished = threading.Event()
+
+    def requests():
+        finished.wait()
+        yield from ()
+
+    yield requests
+    finished.set()
 
 
 def http_refusal(reply):
@@ -107,35 +120,27 @@ def test_the_service_that_takes_most_memory_makes_way_for_another(start, pods, m
     assert activator.route().held == 1
 
 
-def test_nothing_waits_longer_than_the_route_or_the_caller_allows(start, pods, background):
+def test_nothing_waits_longer_than_the_route_or_the_caller_allows(start, pods, background, never):
     dead = (route_slice("dead", PORT + 4, seconds=1), pods.slice("127.0.7.200", name="dead"))
     activator = start(route_slice(seconds=1), route_slice("slow", PORT + 2), *dead, routes=3)
-    finished = threading.Event()
-
-    def never():
-        finished.wait()
-        yield from ()
 
     over_http = [background(predict, activator.http(port)) for port in (PORT, PORT + 4)]
     over_grpc = [infer(activator.channel(port)) for port in (PORT, PORT + 4)]
+    assert all("within 1 s" in grpc_refusal(each) for each in over_grpc)
     hurried = infer(activator.channel(PORT + 2), timeout=2)
     stalled = activator.connect()
     stalled.sendall(head("content-length: 2") + b"{")
     streams = activator.channel().stream_unary(INFER)
-    unsent = [streams.future(never()) for _ in range(READS_AT_ONCE + 1)]
+    unsent = [streams.future(never()) for _ in range(READS_FOR_A_SERVICE + 1)]
 
-    try:
-        for each in over_http:
-            assert "within 1 s" in http_refusal(each.result())
-        # Those that never send may take all the turns to be read.
-        assert all(grpc_refusal(each) for each in over_grpc)
-        assert "did not arrive in time" in read_reply(stalled)[1]["error"]
-        assert all("did not arrive in time" in grpc_refusal(each) for each in unsent)
-        assert "kubectl describe msvc dead -n shop" in over_grpc[1].details()
-        assert hurried.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
-        eventually(lambda: activator.metric("used_bytes") == 0)
-    finally:
-        finished.set()
+    for each in over_http:
+        assert "within 1 s" in http_refusal(each.result())
+    assert "did not arrive in time" in read_reply(stalled)[1]["error"]
+    assert all("did not arrive in time" in grpc_refusal(each) for each in unsent)
+    assert "kubectl describe msvc dead -n shop" in over_grpc[1].details()
+    # On a busy machine the caller's own clock may be first.
+    assert hurried.code() == grpc.StatusCode.DEADLINE_EXCEEDED or "within" in grpc_refusal(hurried)
+    eventually(lambda: activator.metric("used_bytes") == 0)
 
 
 def test_bytes_that_are_no_request_are_refused_and_wake_nothing(start):
@@ -148,3 +153,42 @@ def test_bytes_that_are_no_request_are_refused_and_wake_nothing(start):
     assert (read_reply(endless)[0], read_reply(garbled)[0]) == (413, 400)
     assert activator.route().idle_seconds is None
     assert activator.metric("used_bytes") == 0
+
+
+def test_stalled_grpc_uploads_hold_up_no_probe_and_no_other_service(start, pods, never):
+    awake = (route_slice("other", PORT + 2), pods.slice(pods.other, name="other"))
+    activator = start(route_slice(), *awake, routes=2)
+    channel = activator.channel()
+    stalled = [channel.stream_unary(INFER).future(never()) for _ in range(2 * READS_FOR_A_SERVICE)]
+    activator.wait_until_holding(len(stalled))
+
+    assert inferred(infer(activator.channel(PORT + 2), timeout=30)) == 100
+    assert channel.unary_unary("/inference.GRPCInferenceService/ServerLive")(b"", timeout=30)
+    assert activator.route().held == len(stalled)
+
+
+def test_a_reply_that_is_not_read_counts_and_makes_way_too(start, pods):
+    other = route_slice("other", PORT + 2), pods.slice(pods.other, name="other")
+    flags = ["--max-total-mib=8"]
+    activator = start(route_slice(), pods.slice(pods.one), *other, flags=flags, routes=2)
+    deaf, body = activator.connect(), b'{"instances": [%b0]}' % (b"1e15," * MIB)
+
+    deaf.sendall(head(f"content-length: {len(body)}") + body)
+    eventually(lambda: activator.metric("forwarded_total") and activator.metric("used_bytes"))
+
+    assert activator.metric("used_bytes") > 8 * MIB
+    assert predicted(predict(activator.http(PORT + 2))) == 100
+    assert activator.metric("used_bytes") == 0
+
+
+def test_idle_connections_make_way_for_new_ones_and_a_held_one_does_not(start):
+    activator = start(route_slice(), flags=["--max-held-requests=1"])
+    held = activator.connect()
+    held.sendall(head("content-length: 2") + b"{}")
+    activator.wait_until_holding(1)
+
+    oldest, *_ = (activator.connect() for _ in range(257))
+
+    assert oldest.recv(1) == b""
+    assert activator.http().get("/healthz").status_code == 200
+    assert activator.route().held == 1

@@ -1,9 +1,11 @@
+import signal
 import socket
 
 import grpc
 import httpx
 import pytest
 
+from modelet.activator.budget import OVERHEAD_BYTES
 from modelet.spec.activation import ROUTE_ANNOTATION
 from tests.support.activator.calls import infer, inferred, predict, predicted
 from tests.support.activator.slices import PORT, route_slice
@@ -49,3 +51,25 @@ def test_a_disputed_busy_or_unreadable_route_leaves_the_others_alone(start, feed
 
     feed.delete(rivals[0])
     eventually(lambda: set(activator.demand().routes) == {"shop/m", "shop/second", "shop/busy"})
+
+
+def test_requests_that_are_with_a_pod_are_answered_although_their_route_goes(
+    start, feed, pods, background
+):
+    activator = start(route_slice(), pods.slice(pods.one))
+    client, channel = activator.http(), activator.channel()
+    assert predicted(predict(client)) == inferred(infer(channel)) == 1
+
+    pods.one.server.process.send_signal(signal.SIGSTOP)
+    try:
+        over_http, over_grpc = background(predict, client), infer(channel)
+        eventually(lambda: activator.metric("used_bytes") > 2 * OVERHEAD_BYTES)
+        activator.wait_until_holding(0)
+        with feed.changed:
+            feed.delete(route_slice())
+            feed.put(route_slice("other"))
+        eventually(lambda: activator.route("other"))
+    finally:
+        pods.one.server.process.send_signal(signal.SIGCONT)
+
+    assert predicted(over_http.result()) == inferred(over_grpc) == 1
