@@ -171,7 +171,8 @@ def test_a_reply_that_is_not_read_counts_and_makes_way_too(start, pods):
     other = route_slice("other", PORT + 2), pods.slice(pods.other, name="other")
     flags = ["--max-total-mib=8"]
     activator = start(route_slice(), pods.slice(pods.one), *other, flags=flags, routes=2)
-    deaf, body = activator.connect(), b'{"instances": [%b0]}' % (b"1e15," * MIB)
+    # Written out in the reply, these are larger than the limit and the kernel's buffers together.
+    deaf, body = activator.connect(), b'{"instances": [%b0]}' % (b"1e12," * MIB)
 
     deaf.sendall(head(f"content-length: {len(body)}") + body)
     eventually(lambda: activator.metric("forwarded_total") and activator.metric("used_bytes"))
