@@ -34,7 +34,7 @@ def test_load_takes_it_to_its_maximum_and_back_and_new_pods_get_old_connections(
 
     with namespace.caller.load(url, {}) as outcomes:
         pods = namespace.wait_for_ready_pods("slow", revision, 3)
-        assert "maxReplicas is 3" in str(namespace.events("slow"))
+        assert "to 3. " in namespace.status("slow")["autoscaling"]["message"]
         assert namespace.condition("slow", "Ready")["status"] == "True"
         # Each series outlasts a connection. Without a new one, it would stay on one pod for ever.
         eventually(lambda: len(namespace.caller.series(url, {}, 70)) > 1, POD_START_SECONDS)

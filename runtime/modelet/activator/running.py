@@ -18,6 +18,7 @@ from modelet.activator.admin import READY, Admin
 from modelet.activator.api import api_client
 from modelet.activator.budget import Limits
 from modelet.activator.connection import DatedConnection
+from modelet.activator.lingering import Lingering
 from modelet.activator.ports import wait_until
 from modelet.activator.routes import Routes
 from modelet.activator.table import Table, table_of
@@ -27,7 +28,7 @@ from modelet.serving.heap import trim_heap
 
 logger = logging.getLogger(__name__)
 
-# How long a stopping activator goes on, while the operator moves the routes to its successor.
+# How long a stopping activator or a deleted route goes on, while its callers move elsewhere.
 DRAIN_SECONDS = 6
 _TRIM_SECONDS = 10
 
@@ -93,13 +94,15 @@ class _Activator:
         server.close()
 
     async def _follow(self) -> None:
-        watches = self._watches
+        watches, lingering = self._watches, Lingering(DRAIN_SECONDS)
         while True:
-            await self._changed.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(lingering.next_end):
+                    await self._changed.wait()
             self._changed.clear()
-            self._routes.apply(
-                table_of(each for watch in watches for each in watch.slices.values())
-            )
+            slices = [each for watch in watches for each in watch.slices.values()]
+            slices += lingering.beside(slices, now=asyncio.get_running_loop().time())
+            self._routes.apply(table_of(slices))
             # A namespace that was deleted took our role with it, and must not stop the others.
             is_settled = all(watch.has_listed or watch.is_forbidden for watch in watches)
             self._is_ready = is_settled and any(watch.has_listed for watch in watches)

@@ -73,3 +73,19 @@ def test_requests_that_are_with_a_pod_are_answered_although_their_route_goes(
         pods.one.server.process.send_signal(signal.SIGCONT)
 
     assert predicted(over_http.result()) == inferred(over_grpc) == 1
+
+
+def test_a_deleted_route_answers_its_last_callers_and_sends_them_away(start, feed, pods):
+    activator = start(route_slice(), pods.slice(pods.one))
+    client = activator.http()
+    assert predicted(predict(client)) == 1
+
+    with feed.changed:
+        feed.delete(route_slice())
+        feed.put(route_slice("later", PORT + 2))
+    eventually(lambda: activator.route("later"), interval=0.02)
+
+    for reply in (predict(client), predict(activator.http())):
+        assert (predicted(reply), reply.headers["connection"]) == (1, "close")
+    assert inferred(infer(activator.channel())) == 1
+    eventually(lambda: list(activator.demand().routes) == ["shop/later"])
