@@ -12,10 +12,10 @@ export ORT_DISABLE_TELEMETRY := 1
 # compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint format e2e soak examples bench scale images install generate lock
+.PHONY: help run test lint format e2e soak examples bench bench-node scale images install generate lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
 run: .venv/.runtime ## Serve the iris example on 127.0.0.1 (PORT=8080)
 	$(BIN)/modelet serve examples/iris/service.yaml --model-uri examples/iris/model.onnx --port $(PORT)
@@ -45,6 +45,9 @@ examples: .venv/.dev .cache/examples/venv/.installed ## Export the PyTorch examp
 
 bench: .venv/.runtime .cache/bench/venv/.installed ## Measure Modelet and four other servers (BENCH_FLAGS=--help)
 	.cache/bench/venv/bin/python -m benchmarks $(BENCH_FLAGS)
+
+bench-node: .venv/.dev ## Measure waking from zero and the canary's hop on a throwaway node (as root)
+	$(BIN)/python -m benchmarks.node $(BENCH_FLAGS)
 
 scale: .venv/.dev ## Measure the operator with 1,000 services (SCALE_FLAGS=--services=200)
 	$(BIN)/python -m benchmarks.scale $(SCALE_FLAGS)

@@ -6,13 +6,13 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 from benchmarks.errors import VoidRun
-from benchmarks.wire import GRPC_PORT, HOST, TIMEOUT_SECONDS, HttpCall
+from benchmarks.wire import TIMEOUT_SECONDS
 
 _SCRIPT = Path(__file__).with_name("post.lua")
 _GRPC_CONNECTIONS = 4
@@ -45,12 +45,20 @@ def reply_rate(times: Sequence[float], *, burst: int) -> float:
     return (len(times) - burst) / (fmean(times[-burst:]) - fmean(times[:burst]))
 
 
-def wrk(call: HttpCall, body: Path, *, connections: int, seconds: float, timed: bool) -> WrkReport:
+def wrk(
+    url: str,
+    headers: Mapping[str, str],
+    body: Path,
+    *,
+    connections: int,
+    seconds: float,
+    timed: bool,
+) -> WrkReport:
     command: list[str | Path] = [
         *("wrk", "--threads=1", f"--connections={connections}", f"--script={_SCRIPT}"),
         *(f"--duration={math.ceil(seconds) + 1}s", f"--timeout={TIMEOUT_SECONDS}s"),
-        *(f"--header={name}: {value}" for name, value in call.headers.items()),
-        *(f"http://{HOST}:{call.port}{call.path}", "--", body, "timed" if timed else "counted"),
+        *(f"--header={name}: {value}" for name, value in headers.items()),
+        *(url, "--", body, "timed" if timed else "counted"),
     ]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -75,7 +83,7 @@ def parse_wrk(output: str) -> WrkReport:
     )
 
 
-def h2load(path: str, body: Path, *, streams: int, seconds: float, reply_size: int) -> float:
+def h2load(url: str, body: Path, *, streams: int, seconds: float, reply_size: int) -> float:
     """Replies a second."""
     milliseconds = round(seconds * 1000)
     command = [
@@ -83,7 +91,7 @@ def h2load(path: str, body: Path, *, streams: int, seconds: float, reply_size: i
         f"--clients={_GRPC_CONNECTIONS}",
         f"--max-concurrent-streams={streams // _GRPC_CONNECTIONS}",
         *("--header=content-type: application/grpc", "--header=te: trailers"),
-        f"http://{HOST}:{GRPC_PORT}{path}",
+        url,
     ]
     done = subprocess.run(
         command, capture_output=True, text=True, check=False, timeout=seconds + TIMEOUT_SECONDS

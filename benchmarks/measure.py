@@ -17,7 +17,7 @@ from benchmarks.paths import SCRATCH
 from benchmarks.plan import LIMIT, Case, Launch, Measure
 from benchmarks.process import Server, running
 from benchmarks.samples import Sample
-from benchmarks.wire import Format, HttpCall, http_call
+from benchmarks.wire import GRPC_PORT, HOST, Format, HttpCall, http_call
 from benchmarks.workloads import W4, Workload
 
 _BODY = SCRATCH / "body"
@@ -133,10 +133,12 @@ def _apply_load(
     case: Case, call: HttpCall | GrpcCall, *, reply_size: int, seconds: float
 ) -> load.WrkReport | float:
     if isinstance(call, GrpcCall):
-        return load.h2load(
-            call.path, _BODY, streams=case.callers, seconds=seconds, reply_size=reply_size
-        )
-    return load.wrk(call, _BODY, connections=case.callers, seconds=seconds, timed=case.is_slow)
+        url = f"http://{HOST}:{GRPC_PORT}{call.path}"
+        return load.h2load(url, _BODY, streams=case.callers, seconds=seconds, reply_size=reply_size)
+    url = f"http://{HOST}:{call.port}{call.path}"
+    return load.wrk(
+        url, call.headers, _BODY, connections=case.callers, seconds=seconds, timed=case.is_slow
+    )
 
 
 @cache
