@@ -22,6 +22,7 @@ PACKAGE_OF = {
     "kube-proxy": ("kubernetes-node", KUBERNETES),
     "kubelet": ("kubernetes-node", KUBERNETES),
     "oras": ("oras", "1.2.3"),
+    "traefik": ("traefik", "3.7.1"),
     "weed": ("seaweedfs", "4.18"),
 }
 
