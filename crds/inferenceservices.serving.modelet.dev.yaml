@@ -2220,10 +2220,111 @@ spec:
                 type: object
                 properties:
                   host:
-                    description: The host name that callers use.
+                    description: The host name that callers use. They are not authenticated.
                     type: string
+                    maxLength: 253
+                    x-kubernetes-validations:
+                    - message: must be a DNS name in lower case, with no scheme, port, path or '*', and
+                        no IP address
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        && !self.matches('^[0-9.]+$')
+                  grpc:
+                    description: 'Whether gRPC gets through too. Default: true with gateway or grpcHost.'
+                    type: boolean
+                  grpcHost:
+                    description: 'Another host name, for gRPC alone. With gateway, it makes a GRPCRoute.
+                      Default: gRPC shares host, and is told apart by its paths.'
+                    type: string
+                    maxLength: 253
+                    x-kubernetes-validations:
+                    - message: must be a DNS name in lower case, with no scheme, port, path or '*', and
+                        no IP address
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        && !self.matches('^[0-9.]+$')
+                  port:
+                    description: 'The port for the URLs in status, where a load balancer has its own.
+                      Default: the listener''s, or 443 or 80 for an Ingress.'
+                    type: integer
+                    maximum: 65535
+                    minimum: 1
+                  annotations:
+                    description: Annotations for each Ingress or route.
+                    type: object
+                    additionalProperties:
+                      type: string
+                    maxProperties: 256
+                    x-kubernetes-validations:
+                    - message: keys that start with serving.modelet.dev/ are set by Modelet
+                      rule: self.all(k, !k.startsWith('serving.modelet.dev/'))
+                  ingress:
+                    description: Use an Ingress; {} takes the default class, with no TLS. Or use gateway.
+                    type: object
+                    properties:
+                      className:
+                        description: 'Its IngressClass. Default: the cluster''s default class.'
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      tlsSecretName:
+                        description: A TLS Secret in this namespace, for host and grpcHost.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      tls:
+                        description: 'Whether callers use TLS. Set it where the controller has a certificate
+                          of its own. Default: true with tlsSecretName.'
+                        type: boolean
+                      grpcAnnotations:
+                        description: Added to the Ingress that carries gRPC and to its Service, to make
+                          the controller speak HTTP/2 to the pods. Traefik and ingress-nginx need none.
+                        type: object
+                        additionalProperties:
+                          type: string
+                        maxProperties: 256
+                        x-kubernetes-validations:
+                        - message: keys that start with serving.modelet.dev/ are set by Modelet
+                          rule: self.all(k, !k.startsWith('serving.modelet.dev/'))
+                    x-kubernetes-validations:
+                    - message: 'tlsSecretName has no effect with tls: false'
+                      rule: '!has(self.tlsSecretName) || !has(self.tls) || self.tls'
+                  gateway:
+                    description: Use routes of the Gateway API. TLS is then the listener's.
+                    type: object
+                    properties:
+                      name:
+                        description: The Gateway's name.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      namespace:
+                        description: 'Its namespace. Default: the service''s.'
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      sectionName:
+                        description: 'The listener to attach to, for host and grpcHost alike. Default:
+                          for each, one that takes it, with HTTPS if there is one.'
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    required:
+                    - name
                 required:
                 - host
+                x-kubernetes-validations:
+                - message: 'set exactly one of ingress and gateway. `ingress: {}` uses the default class'
+                  rule: has(self.ingress) != has(self.gateway)
+                - message: 'grpcHost must differ from host. To have gRPC on host, set grpc: true instead'
+                  rule: '!has(self.grpcHost) || self.grpcHost != self.host'
+                - message: 'grpcHost has no effect with grpc: false'
+                  rule: '!has(self.grpcHost) || !has(self.grpc) || self.grpc'
+                - message: 'ingress.grpcAnnotations has no effect without grpc: true or grpcHost'
+                  rule: '!has(self.ingress) || !has(self.ingress.grpcAnnotations) || has(self.grpcHost)
+                    || (has(self.grpc) && self.grpc)'
+                - message: set ingress.className or the annotation kubernetes.io/ingress.class, and not
+                    both
+                  rule: '!has(self.ingress) || !has(self.ingress.className) || !has(self.annotations)
+                    || !(''kubernetes.io/ingress.class'' in self.annotations)'
               runtime:
                 description: The server that runs the model.
                 type: object
@@ -2412,7 +2513,8 @@ spec:
                         UpToDate: the pods have the operator''s present image and defaults. PodsReachable:
                         the operator can ask the pods what they serve. VersionsCurrent: no model''s newest
                         version has failed to load. Wakeable: an activator can hold its requests at zero.
-                        CanaryServing: the spec''s canary gets its share.'
+                        CanaryServing: the spec''s canary gets its share. Exposed: a controller has accepted
+                        spec.expose.'
                       type: string
                     status:
                       description: Whether it holds.
@@ -2445,6 +2547,14 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               url:
+                description: 'The address for HTTP callers: that of spec.expose, once its scheme and port
+                  are known, and otherwise internalUrl.'
+                type: string
+              grpcUrl:
+                description: Where gRPC gets through from outside the cluster, if it is known to. https
+                  means TLS.
+                type: string
+              internalUrl:
                 description: The service's address inside the cluster.
                 type: string
               replicas:

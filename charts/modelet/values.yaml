@@ -67,6 +67,21 @@ activator:
   affinity: {}
   priorityClassName: ""
 
+# NetworkPolicies for the operator, the activator and each service's pods, as a namespace that
+# denies all by default needs them. Changing these restarts no model.
+networkPolicy:
+  enabled: false
+  # Who may call models, as a policy's `from`. Each needs a namespaceSelector or an ipBlock. Empty
+  # means anyone. Include your ingress controller.
+  callers: []
+  # The same, for who may read metrics and /status.
+  scrapers: []
+  # Where pods that download a model or have a canary may connect, as a policy's `egress`. DNS and
+  # the canary are always allowed. One empty rule means anywhere.
+  modelEgress: [{}]
+  # The same, for the way from the operator and the activator to the API server.
+  apiServerEgress: [{}]
+
 # Changing these restarts no model. Each service takes them with its next revision.
 runtime:
   images:

@@ -6,7 +6,7 @@ newer than the client.
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from http import HTTPStatus
 
@@ -18,6 +18,7 @@ from modelet_operator.kinds import Kind, Manifest
 from modelet_operator.names import FIELD_MANAGER, Key
 
 _TIMEOUT_SECONDS = 30.0
+_WATCH_GRACE_SECONDS = 10
 _PAGE_SIZE = 250
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
@@ -55,15 +56,40 @@ class Api:
                 return None
             raise
 
-    async def list(self, kind: Kind) -> list[Manifest]:
-        query = {"limit": str(_PAGE_SIZE)}
+    async def listing(
+        self, kind: Kind, namespace: str | None = None, selector: str | None = None
+    ) -> tuple[list[Manifest], int]:
+        """The objects, and the version to watch them from."""
+        query = {"limit": str(_PAGE_SIZE), **_selecting(selector)}
         found: list[Manifest] = []
         while True:
-            page = await self._call("GET", kind, kind.path(), query=query)
+            page = await self._call("GET", kind, kind.path(namespace), query=query)
             found += page["items"]
             if not page["metadata"].get("continue"):
-                return found
+                return found, int(page["metadata"]["resourceVersion"])
             query["continue"] = page["metadata"]["continue"]
+
+    async def list(self, kind: Kind) -> list[Manifest]:
+        return (await self.listing(kind))[0]
+
+    async def watch(
+        self, kind: Kind, namespace: str | None, selector: str | None, *, since: int, seconds: int
+    ) -> AsyncIterator[Manifest]:
+        """The events of the next `seconds`."""
+        query = {"watch": "true", "allowWatchBookmarks": "true", **_selecting(selector)}
+        async with self._session.get(
+            self._server + kind.path(namespace),
+            params=query | {"resourceVersion": str(since), "timeoutSeconds": str(seconds)},
+            timeout=aiohttp.ClientTimeout(total=seconds + _WATCH_GRACE_SECONDS),
+        ) as response:
+            if response.status >= HTTPStatus.BAD_REQUEST:
+                raise ApiError(response.status, _error_message(await response.read()))
+            rest = b""
+            # aiohttp's own lines are too short for a large object.
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in lines:
+                    yield from_json(line)
 
     async def select(self, kind: Kind, key: Key, *, not_older_than: int) -> Sequence[Manifest]:
         """A service's objects, from the API server's memory. With no version named, it may decode
@@ -187,6 +213,10 @@ class Api:
 
 def _path_of(kind: Kind, manifest: Manifest) -> str:
     return kind.path(manifest["metadata"]["namespace"], manifest["metadata"]["name"])
+
+
+def _selecting(selector: str | None) -> dict[str, str]:
+    return {"labelSelector": selector} if selector else {}
 
 
 def _dry(dry_run: bool) -> dict[str, str]:

@@ -18,6 +18,7 @@ from modelet.spec import read_services
 from modelet.spec.files import dump_yaml
 from modelet_operator.defaults import PodDefaults, SpecDefaults
 from modelet_operator.kinds import Manifest
+from modelet_operator.manifests.network_policy import PolicySettings
 from modelet_operator.names import Key
 from modelet_operator.options import Options
 from modelet_operator.render import render as render_objects
@@ -57,6 +58,14 @@ Defaults = Annotated[
         "--defaults", metavar="JSON", help="The pod, resources and storage of every service."
     ),
 ]
+NetworkPolicy = Annotated[
+    str | None,
+    typer.Option(
+        metavar="JSON",
+        help="Gives each service's pods a NetworkPolicy: {callers: PEERS, readers: PEERS, egress: "
+        "RULES}, where no peers means anyone. Default: they have none.",
+    ),
+]
 
 
 @app.command()
@@ -68,6 +77,7 @@ def run(
     image_pull_policy: ImagePullPolicy = None,
     gpu_runtime_class: GpuRuntimeClass = None,
     spec_defaults: Defaults = "{}",
+    network_policy: NetworkPolicy = None,
     namespace: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A namespace to watch. Repeatable. Default: all."),
@@ -121,6 +131,7 @@ def run(
         image_pull_policy=image_pull_policy and image_pull_policy.value,
         gpu_runtime_class=gpu_runtime_class,
         spec=SpecDefaults.from_json(spec_defaults),
+        network_policy=PolicySettings.from_json(network_policy) if network_policy else None,
     )
     options = Options(
         namespaces=tuple(namespace or ()),
@@ -149,6 +160,7 @@ def render(
     image_pull_policy: ImagePullPolicy = None,
     gpu_runtime_class: GpuRuntimeClass = None,
     spec_defaults: Defaults = "{}",
+    network_policy: NetworkPolicy = None,
 ) -> None:
     """Print the objects that the operator would apply. Needs no cluster."""
     defaults = PodDefaults(
@@ -159,6 +171,7 @@ def render(
         image_pull_policy=image_pull_policy and image_pull_policy.value,
         gpu_runtime_class=gpu_runtime_class,
         spec=SpecDefaults.from_json(spec_defaults),
+        network_policy=PolicySettings.from_json(network_policy) if network_policy else None,
     )
     objects: list[Manifest] = []
     for service in read_services(file):

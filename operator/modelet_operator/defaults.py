@@ -15,6 +15,7 @@ from modelet.spec.resource import Spec
 from modelet.spec.storage import DOWNLOADED_URI, STORE_WITH_LOGIN_URI, Storage
 from modelet.spec.stored import as_stored
 from modelet_operator.kinds import Manifest
+from modelet_operator.manifests.network_policy import PolicySettings
 
 # What makes two entries of a list in `pod` the same. Any other list goes by `name`.
 _IDENTITY = {
@@ -70,6 +71,7 @@ class PodDefaults:
     image_pull_secrets: tuple[str, ...] = ()
     gpu_runtime_class: str | None = None
     spec: SpecDefaults = field(default_factory=SpecDefaults)
+    network_policy: PolicySettings | None = None
 
 
 def _merge_pods(own: Manifest, defaults: Manifest) -> Manifest:

@@ -17,10 +17,8 @@ _RESTART_FIELDS: Manifest = {
 def is_current(existing: Manifest, desired: Manifest) -> bool:
     if not _contains(existing, desired) or ports(existing) != ports(desired):
         return False
-    if not (template := _template(desired)):
-        return True
     editors = {entry["manager"] for entry in foreign_spec_fields(existing)} - {FIELD_MANAGER}
-    return not editors and _has_shape(_template(existing), template)
+    return not editors and _has_shape(_template(existing), _template(desired))
 
 
 def ports(child: Manifest) -> set[tuple[int, str]]:
@@ -29,14 +27,15 @@ def ports(child: Manifest) -> set[tuple[int, str]]:
 
 
 def foreign_spec_fields(child: Manifest) -> list[Manifest]:
-    """The entries of a Deployment's `managedFields` for the parts of its spec that applying would
-    not take away. Empty for any other kind."""
-    if not _template(child):
-        return []
+    """The entries of `managedFields` for the parts of a spec that applying would not take away.
+
+    Only where any addition matters: in a Deployment, an Ingress, a route or a NetworkPolicy.
+    """
     return [
         entry
         for entry in child["metadata"].get("managedFields", [])
-        if (entry.get("manager"), entry.get("operation")) != (FIELD_MANAGER, "Apply")
+        if (_template(child) or "networking.k8s.io/" in entry.get("apiVersion", ""))
+        and (entry.get("manager"), entry.get("operation")) != (FIELD_MANAGER, "Apply")
         and entry.get("fieldsV1", {}).get("f:spec") not in (None, _RESTART_FIELDS)
     ]
 

@@ -45,9 +45,18 @@ def own_name(service: str) -> str:
 
 
 def canary_service_name(service: str) -> str:
+    return _service_name("canary", service)
+
+
+def grpc_name(service: str) -> str:
+    """The name of each child that carries gRPC through an Ingress."""
+    return _service_name("grpc", service)
+
+
+def _service_name(purpose: str, service: str) -> str:
     """A Service's name has fewer liberties than the resource's."""
     digest = hashlib.sha256(service.encode()).hexdigest()[:8]
-    return f"canary-{service[:40].replace('.', '-').rstrip('-')}-{digest}"
+    return f"{purpose}-{service[:40].replace('.', '-').rstrip('-')}-{digest}"
 
 
 def revision_labels(service: str, revision: str) -> dict[str, str]:

@@ -14,6 +14,9 @@ from modelet_operator.kinds import (
     DEPLOYMENT,
     DISRUPTION_BUDGET,
     ENDPOINT_SLICE,
+    INGRESS,
+    NETWORK_POLICY,
+    ROUTE_KINDS,
     SERVICE,
     Kind,
     Manifest,
@@ -25,7 +28,16 @@ from modelet_operator.snapshot import Snapshot, Stale, is_labelled
 
 logger = logging.getLogger(__name__)
 
-CHILD_KINDS = (CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, ENDPOINT_SLICE, SERVICE)
+CHILD_KINDS = (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    DISRUPTION_BUDGET,
+    ENDPOINT_SLICE,
+    INGRESS,
+    NETWORK_POLICY,
+    SERVICE,
+    *ROUTE_KINDS,
+)
 
 # The API server fills in and rewrites what we send, so only this shows whether it is current.
 _APPLIED_ANNOTATION = f"{GROUP}/applied"

@@ -18,8 +18,10 @@ from modelet_operator.cache import Cache
 from modelet_operator.canary import plan_canary, with_share
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.events import build_event, transitions
+from modelet_operator.exposure.entrances import Entrances
+from modelet_operator.exposure.exposing import write_exposure
 from modelet_operator.gpu.census import GpuCensus
-from modelet_operator.kinds import EVENT, INFERENCE_SERVICE, POD, SERVICE, Manifest
+from modelet_operator.kinds import EVENT, INFERENCE_SERVICE, POD, Manifest
 from modelet_operator.manifests.children import build_share
 from modelet_operator.names import Key
 from modelet_operator.nudging import nudge
@@ -39,6 +41,7 @@ from modelet_operator.writes import (
     callers_service,
     write_budget,
     write_canary_service,
+    write_network_policy,
     write_revisions,
     write_service,
 )
@@ -61,6 +64,7 @@ class Reconciler:
         census: GpuCensus,
         scaler: Scaler,
         ports: Ports,
+        entrances: Entrances,
         resync_seconds: float,
     ) -> None:
         self._api = api
@@ -70,6 +74,7 @@ class Reconciler:
         self._observer = Observer(api, census)
         self._scaler = scaler
         self._ports = ports
+        self._entrances = entrances
         self._resync_seconds = resync_seconds
 
     async def reconcile(self, key: Key) -> float | None:
@@ -102,7 +107,12 @@ class Reconciler:
             canary, rejections = None, [observed.unreadable]
         else:
             plan, canary = await _plan(admission, request, observed, size, now=now)
-            rejections = await _write(key, children, request, size, plan, canary)
+            # Before the pods, which may have a model to download.
+            policy = self._defaults.network_policy
+            rejections = await write_network_policy(
+                key, children, policy, request.service, observed
+            )
+            rejections += await _write(key, children, request, size, plan, canary)
         service = callers_service(key, children)
         readings = self._survey.follow(key, _worth_reading(plan, size))
         if not observed.unreadable:
@@ -116,6 +126,9 @@ class Reconciler:
                 ports=self._ports,
                 now=now,
             )
+        exposure = await write_exposure(
+            key, children, resource["spec"], service=service, entrances=self._entrances
+        )
         if children.just_created:
             # Their events bring us back for the status, after any other new service has its own.
             return _CATCH_UP_SECONDS
@@ -129,6 +142,7 @@ class Reconciler:
             plan=plan,
             canary=canary if canary and canary.share else None,
             service=service,
+            exposure=exposure,
             fault=request.fault or next(iter(rejections), None),
             readings=readings,
         )
@@ -198,7 +212,7 @@ async def _write(
     rejections = await write_size(key, children, size)
     rejections += await write_revisions(key, children, plan)
     # Callers depend on the Service, so a spec that is refused in part must not move it.
-    if request.service and not (request.fault and children.of(SERVICE)):
+    if request.service and not (request.fault and callers_service(key, children)):
         rejections += await write_service(key, children, request.service)
     rejections += await write_canary_service(key, children, wanted=canary.share is not None)
     rejections += await write_revisions(key, children, canary.plan)
@@ -216,7 +230,7 @@ def _next_look(status: Status, revisions: list[Revision], *, now: float, resync:
     the longer one has lasted."""
     delays: list[float] = [resync]
     for condition in status.conditions:
-        if condition.type in ("Ready", "Scaled") and condition.status != "True":
+        if condition.type in ("Ready", "Scaled", "Exposed") and condition.status != "True":
             waited = now - datetime.fromisoformat(condition.last_transition_time).timestamp()
             shortest, longest = _RECHECK_SECONDS
             delays.append(min(max(shortest, waited / 2), longest))

@@ -1,11 +1,14 @@
 """The objects that the operator first applies for a resource, with no cluster.
 
 What waits for a serving revision is not among them: a canary's pods, and the way to the activator.
+Nor is what only the cluster knows: its default IngressClass, and a Gateway's listeners.
 """
 
 import time
+from collections.abc import Iterator
 
 from modelet.spec import InferenceService
+from modelet.spec.expose import Expose
 from modelet.spec.revision import revision_of
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.kinds import Manifest
@@ -17,7 +20,10 @@ from modelet_operator.manifests.children import (
     build_scale_record,
     build_service,
 )
+from modelet_operator.manifests.ingress import build_ingresses
+from modelet_operator.manifests.network_policy import build_network_policy
 from modelet_operator.manifests.pod import build_pod_template
+from modelet_operator.manifests.routes import build_routes
 from modelet_operator.names import Key
 from modelet_operator.plan import Wanted, plan_rollout
 from modelet_operator.scaling.decision import first_scale
@@ -33,11 +39,21 @@ def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> 
     plan = plan_rollout([], wanted, replicas=replicas, now=now)
     revision = plan.revisions[name]
     budget = build_disruption_budget(key, replicas)
+    callers, policy = build_service(key, service), defaults.network_policy
     return [
+        *([build_network_policy(key, policy, service.spec)] if policy else []),
         *([build_scale_record(key, scale.encode())] if scale else []),
         build_config_map(key, name, revision.record),
         build_deployment(key, name, revision.record.template, replicas=revision.replicas),
-        build_service(key, service),
+        callers,
         *([build_canary_service(key)] if service.spec.canary else []),
         *([budget] if budget else []),
+        *_exposure(key, service.spec.expose, callers),
     ]
+
+
+def _exposure(key: Key, expose: Expose | None, service: Manifest) -> Iterator[Manifest]:
+    if expose and (ingress := expose.ingress):
+        yield from build_ingresses(key, expose, ingress, service, class_name=ingress.class_name)
+    if expose and expose.gateway:
+        yield from build_routes(key, expose, expose.gateway, service, listeners={})

@@ -17,6 +17,7 @@ from modelet_operator.api import API_FAILURES, Api
 from modelet_operator.cache import Cache
 from modelet_operator.connection import Login, connect, load_login
 from modelet_operator.defaults import PodDefaults
+from modelet_operator.exposure.entrances import Entrances
 from modelet_operator.gpu.census import GpuCensus
 from modelet_operator.health import Health
 from modelet_operator.lease import Lease
@@ -86,6 +87,20 @@ class _Operator:
             activator_selector=options.activator_selector,
             on_change=partial(self._enqueue, lane=Lane.EDIT),
         )
+        self._watches = Watches(
+            login,
+            self._cache,
+            namespaces=options.namespaces,
+            seconds=options.watch_seconds,
+            on_change=self._enqueue,
+        )
+        self._entrances = Entrances(
+            api,
+            self._watches,
+            namespaces=options.namespaces,
+            seconds=options.watch_seconds,
+            on_change=self._enqueue_exposed,
+        )
         reconciler = Reconciler(
             api,
             defaults,
@@ -94,19 +109,13 @@ class _Operator:
             census=GpuCensus(api, may_list_nodes=not options.namespaces),
             scaler=self._scaler,
             ports=Ports(api, self._cache, Key(namespace, f"{name}-ports")),
+            entrances=self._entrances,
             resync_seconds=options.resync_seconds,
         )
         self._queue: WorkQueue[Key] = WorkQueue(
             partial(_timed, reconciler.reconcile),
             expected_errors=API_FAILURES,
             retry_lane=Lane.RETRY,
-        )
-        self._watches = Watches(
-            login,
-            self._cache,
-            namespaces=options.namespaces,
-            seconds=options.watch_seconds,
-            on_change=self._enqueue,
         )
 
     async def run(self) -> None:
@@ -126,7 +135,12 @@ class _Operator:
                 self._scaler.activators.follow(),
             )
             # kopf comes last, as on its way out it waits for any task younger than itself.
-            duties = _start(self._lead(), health.give_up_when_stuck(), self._watches.run())
+            duties = _start(
+                self._entrances.follow(),
+                self._lead(),
+                health.give_up_when_stuck(),
+                self._watches.run(),
+            )
             try:
                 ended, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
             finally:
@@ -137,11 +151,17 @@ class _Operator:
 
     async def _lead(self) -> None:
         await self._watches.all_open.wait()
+        await self._entrances.first_look()
         await self._lease.acquire()
         self._leading.set()
         for entry in self._cache.resources():
             self._enqueue(entry.key, lane_of(entry.parsed(), otherwise=Lane.RESYNC))
         await self._lease.keep()
+
+    def _enqueue_exposed(self) -> None:
+        for entry in self._cache.resources():
+            if "expose" in entry.parsed()["spec"]:
+                self._enqueue(entry.key, Lane.PROGRESS)
 
     def _enqueue(self, key: Key, lane: Lane) -> None:
         if self._leading.is_set():

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from modelet.spec.handoff import HTTP_PORT_NAME, CanaryShare, Load
 from modelet_operator.kinds import Manifest
+from modelet_operator.manifests.children import port_named
 from modelet_operator.names import Key
 from modelet_operator.plan import Plan, Revision
 from modelet_operator.problem import Problem
 from modelet_operator.reports.document import Readings
 from modelet_operator.scaling.sizing import Size
+from modelet_operator.verdicts.exposure import Exposure
 
 
 class CanarySituation(NamedTuple):
@@ -29,6 +31,7 @@ class Situation:
     plan: Plan
     canary: CanarySituation | None = None
     service: Manifest | None
+    exposure: Exposure | None = None
     # What is wrong with the spec, or keeps a child from being written.
     fault: Problem | None = None
     # What the serving revision's pods say. None while we wait for the first of them.
@@ -74,8 +77,5 @@ class Situation:
         if not self.service:
             return None
         host = f"{self.service['metadata']['name']}.{self.key.namespace}.svc"
-        ports = self.service["spec"]["ports"]
-        port = next((each for each in ports if each.get("name") == HTTP_PORT_NAME), ports[0])[
-            "port"
-        ]
+        port = port_named(self.service, HTTP_PORT_NAME)
         return f"http://{host}" if port == 80 else f"http://{host}:{port}"

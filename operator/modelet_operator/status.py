@@ -22,7 +22,7 @@ def compute_status(situation: Situation, *, previous: Status, now: float) -> Sta
         for each in previous.conditions
     }
     verdicts = _verdicts(situation, earlier)
-    serving = situation.plan.serving
+    serving, exposure = situation.plan.serving, situation.exposure
     if situation.readings is None and serving and serving.id == previous.serving_revision:
         # As after our own restart. What was last read stands, or it would vanish and come back.
         models, omitted = previous.models, previous.omitted_models
@@ -39,7 +39,9 @@ def compute_status(situation: Situation, *, previous: Status, now: float) -> Sta
                 for kind, verdict in verdicts.items()
                 if verdict
             ],
-            "url": situation.internal_url,
+            "url": (exposure and exposure.url) or situation.internal_url,
+            "grpcUrl": exposure and exposure.grpc_url,
+            "internalUrl": situation.internal_url,
             "replicas": sum(revision.pods for revision in situation.plan.revisions.values()),
             "readyReplicas": situation.ready,
             "selector": as_selector(traffic_labels(situation.key.name)),
@@ -70,6 +72,7 @@ def _verdicts(situation: Situation, earlier: dict[str, Verdict]) -> dict[str, Ve
         "UpToDate": up_to_date(plan.serving, plan.wanted) if plan.serving else None,
         "Wakeable": can_wake,
         "CanaryServing": canary and canary_serving(situation, canary),
+        "Exposed": situation.exposure.verdict if situation.exposure else None,
     }
 
 

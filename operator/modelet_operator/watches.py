@@ -18,13 +18,21 @@ from pydantic_core import from_json
 from modelet.spec.activation import MANAGER, MANAGER_LABEL
 from modelet_operator.cache import Cache, Entry, Scope, version_of
 from modelet_operator.connection import Login, connect
-from modelet_operator.kinds import ENDPOINT_SLICE, INFERENCE_SERVICE, POD, Kind, Manifest
+from modelet_operator.kinds import (
+    ENDPOINT_SLICE,
+    INFERENCE_SERVICE,
+    POD,
+    ROUTE_KINDS,
+    Kind,
+    Manifest,
+)
+from modelet_operator.manifests.ingress import COPY_MANAGER
 from modelet_operator.names import NAME_LABEL, Key
 from modelet_operator.ownership import CHILD_KINDS
 from modelet_operator.snapshot import is_edited, is_new
 from modelet_operator.workqueue import Lane
 
-_WATCHED_BY_LABEL = (*CHILD_KINDS, POD)
+_WATCHED_BY_LABEL = (*(kind for kind in CHILD_KINDS if kind not in ROUTE_KINDS), POD)
 _WATCHED = (INFERENCE_SERVICE, *_WATCHED_BY_LABEL)
 
 
@@ -96,7 +104,7 @@ class Watches:
 
         async def on_event(event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
             if event["type"]:  # Otherwise it is part of a listing, which we have taken whole.
-                self._take_event(param, cast(Manifest, event["object"]), event["type"])
+                self.take_event(param, cast(Manifest, event["object"]), event["type"])
 
         for kind in _WATCHED:
             kopf.on.event(kind.api_version, kind.plural, param=kind, registry=registry)(on_event)
@@ -121,7 +129,7 @@ class Watches:
             settings.watching.label_selectors[kind.api_version, kind.plural] = NAME_LABEL
         # Kubernetes' own slices have their Service's labels, and so that one too.
         settings.watching.label_selectors[ENDPOINT_SLICE.api_version, ENDPOINT_SLICE.plural] = (
-            f"{NAME_LABEL},{MANAGER_LABEL}={MANAGER}"
+            f"{NAME_LABEL},{MANAGER_LABEL} in ({MANAGER},{COPY_MANAGER})"
         )
         return settings
 
@@ -150,10 +158,13 @@ class Watches:
             self._listings[scope] = []
         self._listings[scope] += (Entry.of(scope.kind, found) for found in page["items"])
         if not page["metadata"].get("continue"):
-            for key in self._cache.replace(scope, self._listings.pop(scope), version_of(page)):
-                self._on_change(key, Lane.PROGRESS)
+            self.take_listing(scope, self._listings.pop(scope), version_of(page))
 
-    def _take_event(self, kind: Kind, found: Manifest, change: str) -> None:
+    def take_listing(self, scope: Scope, entries: list[Entry], version: int) -> None:
+        for key in self._cache.replace(scope, entries, version):
+            self._on_change(key, Lane.PROGRESS)
+
+    def take_event(self, kind: Kind, found: Manifest, change: str) -> None:
         entry, deleted = Entry.of(kind, found), change == "DELETED"
         old = self._cache.update(entry, deleted=deleted)
         if old and old.key != entry.key:

@@ -1,7 +1,14 @@
 """Writes a plan's children. Each function returns what the API server would not take."""
 
 from modelet.spec import InferenceService
-from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Manifest
+from modelet_operator.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    DISRUPTION_BUDGET,
+    NETWORK_POLICY,
+    SERVICE,
+    Manifest,
+)
 from modelet_operator.manifests.children import (
     build_canary_service,
     build_config_map,
@@ -9,7 +16,9 @@ from modelet_operator.manifests.children import (
     build_disruption_budget,
     build_service,
 )
-from modelet_operator.names import Key, canary_service_name, own_name, revision_name
+from modelet_operator.manifests.network_policy import PolicySettings, build_network_policy
+from modelet_operator.names import Key, canary_service_name, grpc_name, own_name, revision_name
+from modelet_operator.observer import Observed
 from modelet_operator.ownership import Children, Rejected
 from modelet_operator.plan import Plan
 from modelet_operator.problem import Problem
@@ -39,15 +48,18 @@ async def write_service(key: Key, children: Children, service: InferenceService)
         SERVICE, service.service_name, build_service(key, service)
     ):
         return rejections
-    for name in children.of(SERVICE).keys() - {service.service_name, canary_service_name(key.name)}:
+    for name in _callers_services(key, children).keys() - {service.service_name}:
         await children.delete(SERVICE, name)
     return []
 
 
 def callers_service(key: Key, children: Children) -> Manifest | None:
-    services = children.of(SERVICE)
-    services.pop(canary_service_name(key.name), None)
-    return next(iter(services.values()), None)
+    return next(iter(_callers_services(key, children).values()), None)
+
+
+def _callers_services(key: Key, children: Children) -> dict[str, Manifest]:
+    others = (canary_service_name(key.name), grpc_name(key.name))
+    return {name: each for name, each in children.of(SERVICE).items() if name not in others}
 
 
 async def write_canary_service(key: Key, children: Children, *, wanted: bool) -> list[Problem]:
@@ -58,3 +70,19 @@ async def write_canary_service(key: Key, children: Children, *, wanted: bool) ->
 async def write_budget(key: Key, children: Children, replicas: int) -> list[Problem]:
     budget = build_disruption_budget(key, replicas)
     return await children.keep(DISRUPTION_BUDGET, own_name(key.name), budget)
+
+
+async def write_network_policy(
+    key: Key,
+    children: Children,
+    settings: PolicySettings | None,
+    service: InferenceService | None,
+    observed: Observed,
+) -> list[Problem]:
+    policy = None
+    if settings:
+        if not service:
+            return []  # What its pods need is unknown, so they keep what they have.
+        templates = (each.record.template for each in (*observed.stable, *observed.canary))
+        policy = build_network_policy(key, settings, service.spec, templates)
+    return await children.keep(NETWORK_POLICY, own_name(key.name), policy)

@@ -43,6 +43,9 @@ spec:
             {{- end }}
             {{- /* The kubelet would expand $(NAME) in an argument. */}}
             - {{ printf "--defaults=%s" (toJson .Values.defaults | replace "$" "\\u0024") | quote }}
+            {{- if .Values.networkPolicy.enabled }}
+            - {{ printf "--network-policy=%s" (include "modelet.policySettings" .) | quote }}
+            {{- end }}
             {{- range .Values.watchNamespaces }}
             - --namespace={{ . }}
             {{- end }}

@@ -29,6 +29,18 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list, watch, create, patch, delete]
+  # spec.expose makes Ingresses or routes, and networkPolicy.enabled a policy for each service.
+  # They are watched even when unused, so that earlier ones are found and removed.
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses, networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes, grpcroutes]
+    verbs: [get, list, watch, create, patch, delete]
+  # A Gateway's listeners give the scheme and port of status.url.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways]
+    verbs: [list, watch]
   # Readiness decides each step of a rollout, and termination messages say why a model failed.
   # patch sets an annotation, which makes the kubelet pass on a canary's new share at once.
   - apiGroups: [""]
@@ -39,6 +51,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
+  # Says whether an Ingress has a class, and whether its controller is known to pass gRPC on.
+  - apiGroups: [networking.k8s.io]
+    resources: [ingressclasses]
+    verbs: [list, watch]
   {{- end }}
   # Transitions, for `kubectl describe`.
   - apiGroups: [""]

@@ -39,6 +39,11 @@ def build_service(key: Key, service: InferenceService) -> Manifest:
     return SERVICE.manifest(metadata, spec=spec)
 
 
+def port_named(service: Manifest, name: str) -> int:
+    ports = service["spec"]["ports"]
+    return int(next((each for each in ports if each.get("name") == name), ports[0])["port"])
+
+
 def build_canary_service(key: Key) -> Manifest:
     """Headless: its name gives the stable pods the addresses of the canary's ready ones."""
     spec = {

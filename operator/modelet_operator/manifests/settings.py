@@ -13,6 +13,10 @@ def model_names_in(template: Manifest) -> list[str]:
     return [model.get("name", settings["name"]) for model in settings["models"]]
 
 
+def model_uris_in(template: Manifest) -> list[str]:
+    return [model["uri"] for model in _settings_in(template)["models"]]
+
+
 def canary_of(template: Manifest) -> str | None:
     return _settings_in(template).get("canaryOf")
 

@@ -28,7 +28,8 @@ class Condition(_Observed):
         "UpToDate: the pods have the operator's present image and defaults. "
         "PodsReachable: the operator can ask the pods what they serve. VersionsCurrent: no "
         "model's newest version has failed to load. Wakeable: an activator can hold its requests "
-        "at zero. CanaryServing: the spec's canary gets its share."
+        "at zero. CanaryServing: the spec's canary gets its share. Exposed: a controller has "
+        "accepted spec.expose."
     )
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
     reason: str = Field(description="Why, in one word that alerts can match on.")
@@ -132,7 +133,17 @@ class Status(_Observed):
         description="Ready, Available, Stalled and Scaled; once a revision serves, UpToDate; and "
         "with ready pods, PodsReachable and VersionsCurrent. The others come with their feature.",
     )
-    url: str | None = Field(None, description="The service's address inside the cluster.")
+    url: str | None = Field(
+        None,
+        description="The address for HTTP callers: that of spec.expose, once its scheme and port "
+        "are known, and otherwise internalUrl.",
+    )
+    grpc_url: str | None = Field(
+        None,
+        description="Where gRPC gets through from outside the cluster, if it is known to. https "
+        "means TLS.",
+    )
+    internal_url: str | None = Field(None, description="The service's address inside the cluster.")
     replicas: int = Field(
         0, description="Pods of all revisions, but for a canary's and stopping ones."
     )

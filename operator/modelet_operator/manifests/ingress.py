@@ -1,0 +1,91 @@
+"""A service's Ingresses. They lead to its Service, which has no admin port.
+
+An Ingress cannot say that a backend speaks HTTP/2. Controllers take that from an annotation on a
+whole Ingress or a whole Service, so gRPC has one of each to itself.
+"""
+
+from collections.abc import Iterator
+
+from modelet.spec.activation import MANAGER, MANAGER_LABEL, SERVICE_LABEL
+from modelet.spec.expose import Expose, Ingress
+from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet_operator.kinds import ENDPOINT_SLICE, INGRESS, SERVICE, Manifest
+from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadata, port_named
+from modelet_operator.manifests.routes import GRPC_SERVICES
+from modelet_operator.names import Key, grpc_name, own_name, traffic_labels
+
+# The activator would take a slice of MANAGER's for a second claim to the port.
+COPY_MANAGER = f"grpc.{MANAGER}"
+
+NGINX = "k8s.io/ingress-nginx"
+TRAEFIK = "traefik.io/ingress-controller"
+# Each controller passes over the other's.
+_FOR_NGINX = {"nginx.ingress.kubernetes.io/backend-protocol": "GRPC"}
+_FOR_TRAEFIK = {"traefik.ingress.kubernetes.io/service.serversscheme": "h2c"}
+
+
+def build_ingresses(
+    key: Key, expose: Expose, ingress: Ingress, service: Manifest, *, class_name: str | None
+) -> Iterator[Manifest]:
+    """With the Service that gRPC needs. `service` is the one for callers."""
+
+    def build(name: str, host: str, paths: list[Manifest], more: dict[str, str]) -> Manifest:
+        spec: Manifest = {"rules": [{"host": host, "http": {"paths": paths}}]}
+        if class_name:
+            spec["ingressClassName"] = class_name
+        if ingress.has_tls:
+            secret = {"secretName": ingress.tls_secret_name} if ingress.tls_secret_name else {}
+            spec["tls"] = [{"hosts": hosts, **secret}]
+        annotations = expose.annotations | more
+        metadata = child_metadata(key, name) | ({"annotations": annotations} if annotations else {})
+        return INGRESS.manifest(metadata, spec=spec)
+
+    # In both, as cert-manager issues a Secret's certificate for one Ingress only.
+    hosts = list(filter(None, (expose.host, expose.grpc_host)))
+    http = _backend(service["metadata"]["name"], port_named(service, HTTP_PORT_NAME))
+    yield build(own_name(key.name), expose.host, [_everything(http)], {})
+    if not expose.has_grpc:
+        return
+
+    name, port = grpc_name(key.name), port_named(service, GRPC_PORT_NAME)
+    grpc, own = _backend(name, port), ingress.grpc_annotations or {}
+    # ingress-nginx refuses a dot in any other type of path.
+    paths = [
+        {"path": f"/{each}/", "pathType": "ImplementationSpecific", "backend": grpc}
+        for each in GRPC_SERVICES
+    ]
+    yield _build_grpc_service(key, port, _FOR_TRAEFIK | own)
+    yield build(
+        name, hosts[-1], [_everything(grpc)] if expose.grpc_host else paths, _FOR_NGINX | own
+    )
+
+
+def build_grpc_slice(key: Key, route_slice: Manifest) -> Manifest:
+    """Leads gRPC's Service to the activator whenever `route_slice` leads the callers' there."""
+    name = grpc_name(key.name)
+    return ENDPOINT_SLICE.manifest(
+        child_metadata(key, name, {SERVICE_LABEL: name, MANAGER_LABEL: COPY_MANAGER}),
+        addressType=route_slice["addressType"],
+        ports=[each for each in route_slice["ports"] if each["name"] == GRPC_PORT_NAME],
+        **({"endpoints": route_slice["endpoints"]} if route_slice.get("endpoints") else {}),
+    )
+
+
+def _build_grpc_service(key: Key, port: int, annotations: dict[str, str]) -> Manifest:
+    named = {"name": GRPC_PORT_NAME, "targetPort": GRPC_PORT_NAME, "appProtocol": GRPC_APP_PROTOCOL}
+    return SERVICE.manifest(
+        child_metadata(key, grpc_name(key.name)) | {"annotations": annotations},
+        spec={
+            "type": "ClusterIP",
+            "selector": traffic_labels(key.name),
+            "ports": [named | {"port": port}],
+        },
+    )
+
+
+def _backend(service: str, port: int) -> Manifest:
+    return {"service": {"name": service, "port": {"number": port}}}
+
+
+def _everything(backend: Manifest) -> Manifest:
+    return {"path": "/", "pathType": "Prefix", "backend": backend}
