@@ -70,6 +70,10 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
 
     if (reachable := changed("PodsReachable")) and reachable.status == "False":
         yield Transition("Warning", reachable.reason, reachable.message)
+    exposed = changed("Exposed")
+    # Every change waits a moment for its controller.
+    if exposed and exposed.status == "False" and exposed.reason != "AwaitingController":
+        yield Transition("Warning", exposed.reason, exposed.message)
     known = _failed_versions(before)
     fresh = (message for which, message in _failed_versions(after).items() if which not in known)
     for message in islice(fresh, _MAX_VERSION_EVENTS):

@@ -2263,7 +2263,8 @@ spec:
                     type: object
                     properties:
                       className:
-                        description: 'Its IngressClass. Default: the cluster''s default class.'
+                        description: 'Its IngressClass. Default: the one that it already has, or else
+                          the cluster''s default class.'
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$

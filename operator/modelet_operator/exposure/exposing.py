@@ -3,12 +3,13 @@
 Nothing that goes wrong here reaches the rest: the model serves inside the cluster regardless.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from http import HTTPStatus
 
 from modelet.errors import InvalidSpec
 from modelet.spec.expose import Expose, Gateway, Ingress
 from modelet_operator.api import ApiError
+from modelet_operator.exposure.classes import unnamed_class
 from modelet_operator.exposure.entrances import Entrances, gateway_api_missing
 from modelet_operator.exposure.listeners import choose_listener
 from modelet_operator.kinds import (
@@ -37,7 +38,6 @@ from modelet_operator.verdicts.exposure import (
     unexposed,
 )
 
-_DEFAULT_CLASS = "ingressclass.kubernetes.io/is-default-class"
 _NO_SERVICE = Problem("NoService", "There is no Service to lead to. Stalled has the cause.")
 
 
@@ -69,15 +69,15 @@ async def _by_ingress(
 ) -> Exposure:
     classes, class_name = entrances.visible(INGRESS_CLASS, key.namespace), ingress.class_name
     if not (class_name or expose.names_class_by_annotation):
-        # The API server fills the default in only when an Ingress is created.
         existing = children.of(INGRESS).get(own_name(key.name), {}).get("spec", {})
-        class_name = existing.get("ingressClassName") if classes is None else _default_of(classes)
+        class_name = unnamed_class(classes, present=existing.get("ingressClassName"))
     wanted = list(build_ingresses(key, expose, ingress, service, class_name=class_name))
     if expose.has_grpc and (route_slice := children.of(ENDPOINT_SLICE).get(own_name(key.name))):
         wanted.append(build_grpc_slice(key, route_slice))
     fault = await _keep_only(key, children, wanted)
-    written = list(children.of(INGRESS).values())
-    written.sort(key=lambda each: each["metadata"]["name"] != own_name(key.name))
+    ingresses = children.of(INGRESS)
+    for_http = ingresses.pop(own_name(key.name), None)
+    written = [for_http, *ingresses.values()] if for_http else []
     return through_ingress(expose, ingress, written, classes=classes, fault=fault)
 
 
@@ -117,16 +117,6 @@ async def _by_gateway(
     if HTTP_ROUTE.name not in (each.kind for each in attachments):
         attachments = []
     return through_gateway(expose, parent, attachments, gateways=gateways, fault=fault)
-
-
-def _default_of(classes: Mapping[Key, Manifest]) -> str | None:
-    """Of several, the newest, as the API server chooses."""
-    defaults = (
-        (metadata["creationTimestamp"], key.name)
-        for key, each in classes.items()
-        if (metadata := each["metadata"]).get("annotations", {}).get(_DEFAULT_CLASS) == "true"
-    )
-    return max(defaults, default=("", None))[1]
 
 
 async def _keep_only(key: Key, children: Children, wanted: Iterable[Manifest]) -> Problem | None:

@@ -58,8 +58,10 @@ class Follower:
             self.has_tried.set()
             await asyncio.sleep(_PAUSE_SECONDS)
             if not self.is_served:
+                # wait_for would start a task, which kopf waits for when the operator stops.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._is_needed.wait(), self._seconds)
+                    async with asyncio.timeout(self._seconds):
+                        await self._is_needed.wait()
             self._is_needed.clear()
 
     async def _follow(self) -> None:

@@ -1,7 +1,7 @@
 """A service's routes in the Gateway API. They lead to its Service, which has no admin port.
 
 Of an HTTPRoute and a GRPCRoute with one host name on one listener, the specification has a Gateway
-accept only the older. So gRPC has a GRPCRoute on a host of its own, or else a rule of the HTTPRoute.
+accept only the older. So gRPC has a GRPCRoute on a host of its own, or else a rule of the other.
 """
 
 from collections.abc import Iterator, Mapping

@@ -45,7 +45,7 @@ def through_ingress(
     classes: Mapping[Key, Manifest] | None,
     fault: Problem | None,
 ) -> Exposure:
-    """`classes` is None where we may not read them."""
+    """The first that is `written` is HTTP's. `classes` is None where we may not read them."""
     scheme = "https" if ingress.has_tls else "http"
     port = expose.port or _USUAL_PORTS[scheme]
     url = _url(scheme, expose.host, port) if written else None

@@ -53,7 +53,9 @@ class Ingress(Schema):
     )
 
     class_name: _Name | None = Field(
-        None, description="Its IngressClass. Default: the cluster's default class."
+        None,
+        description="Its IngressClass. Default: the one that it already has, or else the cluster's "
+        "default class.",
     )
     tls_secret_name: _Name | None = Field(
         None, description="A TLS Secret in this namespace, for host and grpcHost."

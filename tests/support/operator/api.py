@@ -10,6 +10,11 @@ import yaml
 _ROOTS = {
     "deployments": "/apis/apps/v1",
     "inferenceservices": "/apis/serving.modelet.dev/v1",
+    "endpointslices": "/apis/discovery.k8s.io/v1",
+    **dict.fromkeys(
+        ("ingresses", "ingressclasses", "networkpolicies"), "/apis/networking.k8s.io/v1"
+    ),
+    **dict.fromkeys(("gateways", "grpcroutes", "httproutes"), "/apis/gateway.networking.k8s.io/v1"),
     "poddisruptionbudgets": "/apis/policy/v1",
     "leases": "/apis/coordination.k8s.io/v1",
     "replicasets": "/apis/apps/v1",

@@ -374,3 +374,19 @@ def test_a_second_value_for_a_variable_is_listed():
         "spec.predictor.model.env[2]",
         "Secret/s3 serving.kserve.io/s3-region",
     }
+
+
+@pytest.mark.parametrize(
+    ("url", "was_outside"),
+    [
+        ("https://iris.ml.example.com", True),
+        ("http://iris.ml.svc.cluster.local", False),
+        ("http://iris.ml.svc:8080", False),
+        (None, False),
+    ],
+)
+def test_an_outside_host_is_pointed_out_and_never_exposed_unasked(url, was_outside):
+    spec, _, tasks = imported(kserve() | {"status": {"url": url}})
+
+    assert "expose" not in spec
+    assert ("at iris.ml.example.com" in tasks, "spec.expose" in tasks) == (was_outside,) * 2

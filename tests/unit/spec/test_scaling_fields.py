@@ -60,8 +60,9 @@ def test_a_canary_with_checks_of_either_kind_takes_none(own):
     [
         {"autoscaling": {"minReplicas": 0, "maxReplicas": 3, "targetConcurrency": 4}},
         {"canary": a_canary(50)},
+        {"expose": {"host": "iris.example.com", "ingress": {}}},
     ],
-    ids=["autoscaling", "canary"],
+    ids=["autoscaling", "canary", "expose"],
 )
 def test_scaling_a_share_and_exposure_restart_no_pod(changes):
     assert revision_of(parsed(**changes)) == revision_of(parsed())

@@ -1,7 +1,6 @@
 """What is printed once a service is ready: where it is, and how to try it."""
 
 import shlex
-from urllib.parse import urlsplit
 
 from modelet.cli.deploying.kubectl import Kubectl
 from modelet.cli.deploying.planning import Service
@@ -12,17 +11,24 @@ from modelet.spec.status import Status
 
 def announce(kubectl: Kubectl, service: Service, status: Status) -> str:
     parsed = InferenceService.parse(service.resource)
-    spec, ready, url = parsed.spec, status.condition("Ready"), status.url or ""
+    spec, ready, exposed = parsed.spec, status.condition("Ready"), status.condition("Exposed")
     if ready and ready.reason == "Stopped":
         return f"{service.name} is stopped, as replicas is 0. `kubectl scale` starts it."
 
+    is_outside = exposed and exposed.status == "True" and status.url != status.internal_url
+    url = (None if is_outside else status.internal_url) or status.url or ""
     facts = [f"{service.name} is ready at {url}."]
+    if exposed and not is_outside:
+        lead = "" if exposed.status == "True" else "It is not exposed yet: "
+        facts.append(lead + exposed.message)
+    elif status.grpc_url:
+        facts.append(f"gRPC is at {status.grpc_url}.")
     if canary := status.condition("CanaryServing"):
         facts.append(f"Its canary: {canary.message}")
     if not status.ready_replicas:
         facts.append("It is scaled to zero, so the first request waits for a pod.")
     address = url
-    if spec.expose and urlsplit(url).hostname == spec.expose.host:
+    if spec.expose and is_outside:
         way = f"Once {spec.expose.host} leads to the cluster, open {url}/docs, or run:"
     elif not status.ready_replicas:
         way = "`kubectl port-forward` cannot wake it. From a pod of the cluster, run:"

@@ -53,10 +53,21 @@ def translate(
     others = [Field(each) for each in beside]
     carry_credentials(draft, document, predictor.model, others, schemes=split.schemes)
     split.tick_off_shared(predictor)
+    _note_outside_host(draft, document["status"]["url"])
     _carry_metadata(draft, document)
     _omit_other_components(document["spec"])
     draft.omissions += [*document.omissions(), *split.earlier.omissions()]
     return draft
+
+
+def _note_outside_host(draft: Draft, url: Field) -> None:
+    """It is not carried over, as whatever authenticates KServe's callers would be left behind."""
+    found = re.match(r"https?://([^/:]+)", url.text)
+    if found and not re.search(r"\.svc(\.|$)", found[1]):
+        draft.tasks.append(
+            f"KServe serves it at {found[1]}, and this one answers only inside the cluster. For "
+            "callers outside, set spec.expose, which authenticates nobody."
+        )
 
 
 def _carry_metadata(draft: Draft, document: Field) -> None:
