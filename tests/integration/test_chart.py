@@ -42,6 +42,13 @@ EVERY_VALUE = {
         "nodeSelector": {"pool": "edge"},
         "priorityClassName": "system-cluster-critical",
     },
+    "networkPolicy": {
+        "enabled": True,
+        "callers": [{"ipBlock": {"cidr": "192.0.2.0/24", "except": ["192.0.2.0/28"]}}],
+        "scrapers": [{"namespaceSelector": {}, "podSelector": {"matchLabels": {"app": "metrics"}}}],
+        "modelEgress": [],
+        "apiServerEgress": [{"ports": [{"protocol": "TCP", "port": 443, "endPort": 6443}]}],
+    },
     "runtime": {"gpuRuntimeClassName": "nvidia"},
 }
 
@@ -195,6 +202,13 @@ def test_the_operator_looks_for_the_activator_only_if_there_is_one():
         ({"defaults": {"resources": {"limits": {"nvidia.com/gpu": 1}}}}, "nvidia.com/gpu"),
         ({"defaults": {"storage": {"caBundle": {"key": "ca.crt"}}}}, "configMapName"),
         ({"imagePullPolicy": "always"}, "imagePullPolicy"),
+        ({"networkPolicy": {"enable": True}}, "enable"),
+        # It would mean the pods of whichever namespace each policy is in.
+        ({"networkPolicy": {"callers": [{"podSelector": {}}]}}, "namespaceSelector"),
+        ({"networkPolicy": {"scrapers": [{"ipBlock": {"cidr": "192.0.2.1"}}]}}, "cidr"),
+        # Kubernetes reads no peers as anywhere.
+        ({"networkPolicy": {"modelEgress": [{"to": []}]}}, "modelEgress"),
+        ({"networkPolicy": {"apiServerEgress": []}}, "apiServerEgress"),
     ],
 )
 def test_a_mistaken_value_is_refused_by_name(values, culprit):
@@ -202,6 +216,11 @@ def test_a_mistaken_value_is_refused_by_name(values, culprit):
 
     assert result.returncode != 0
     assert culprit in result.stderr
+
+
+def test_there_is_no_network_policy_unless_asked_for():
+    assert "NetworkPolicy" not in render({}) | render({}, "activator")
+    assert "--network-policy" not in str(operator_pod({}))
 
 
 def test_the_global_values_of_a_parent_chart_change_nothing():
