@@ -68,8 +68,9 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     if was_available and available and available.status != "True" and available.reason != "Stopped":
         yield Transition("Warning", "Unavailable", available.message)
 
-    if (reachable := changed("PodsReachable")) and reachable.status == "False":
-        yield Transition("Warning", reachable.reason, reachable.message)
+    for lack in filter(None, map(changed, ("PodsReachable", "Wakeable"))):
+        if lack.status == "False":
+            yield Transition("Warning", lack.reason, lack.message)
     exposed = changed("Exposed")
     # Every change waits a moment for its controller.
     if exposed and exposed.status == "False" and exposed.reason != "AwaitingController":

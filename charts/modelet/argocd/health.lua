@@ -23,6 +23,10 @@ local ready, stalled = condition("Ready"), condition("Stalled")
 if stalled.status == "True" then
   return { status = "Degraded", message = stalled.reason .. ": " .. stalled.message }
 end
+local available = condition("Available")
+if available.reason == "NoActivator" then
+  return { status = "Degraded", message = available.message }
+end
 if ready.status == "True" then
   -- A stopped service too, as a Deployment at zero is. Suspended would hold up a sync wave.
   return { status = "Healthy", message = ready.message }

@@ -4,25 +4,14 @@ import json
 import os
 import re
 
-from lupa.lua51 import LuaRuntime
-
+from tests.support.argo_cd import SCRIPT, health
 from tests.support.operator import pod_states
-from tests.support.paths import CHART, ROOT
+from tests.support.paths import ROOT
 from tests.support.resources import a_service
 from tests.support.tools import tool
 from tests.support.waiting import eventually
 
-SCRIPT = (CHART / "argocd/health.lua").read_text()
 REFRESH = "serving.modelet.dev/refresh"
-
-
-def health(resource):
-    """As in Argo CD: Lua 5.1, the resource in `obj`, and no string or math library."""
-    lua = LuaRuntime()
-    lua.execute("getmetatable('').__index = nil; string, math, io, os = nil")
-    lua.globals().obj = lua.table_from(resource, recursive=True)
-    verdict = lua.execute(SCRIPT)
-    return verdict.status, verdict.message
 
 
 def test_health_follows_a_service_from_its_creation_to_its_stop(namespace):
