@@ -1,7 +1,5 @@
 """What status and Events say of sleep and of a canary."""
 
-import dataclasses
-
 import pytest
 
 from modelet.spec.autoscaling import Autoscaling
@@ -9,8 +7,9 @@ from modelet.spec.handoff import CanaryShare, Load
 from modelet.spec.status import Status
 from modelet_operator.events import transitions
 from modelet_operator.names import Key
-from modelet_operator.plan import Plan, Wanted
+from modelet_operator.plan import Plan, Revision, Wanted
 from modelet_operator.pods import ReadyPod
+from modelet_operator.record import Record
 from modelet_operator.scaling.activators import Listening
 from modelet_operator.scaling.scale import Scale
 from modelet_operator.scaling.scaler import Outcome
@@ -18,6 +17,7 @@ from modelet_operator.scaling.sizing import Size
 from modelet_operator.situation import CanarySituation, Situation
 from modelet_operator.status import compute_status
 from tests.support.argo_cd import health
+from tests.unit.operator.test_reported_models import TEMPLATE
 from tests.unit.operator.test_status import CRASH, SERVICE, serving
 
 SLEEPY = Autoscaling.parse({"minReplicas": 0, "maxReplicas": 1})
@@ -110,7 +110,8 @@ def test_a_canary_serves_only_when_the_stable_pods_say_that_they_give_it_its_sha
     pod = ReadyPod("stable-1", "192.0.2.2", ())
     idle = dict.fromkeys(("seconds", "requestSeconds", "cpuSeconds", "idleSeconds"), 0)
     load = Load.parse(idle | {"route": "r", "canaryPercent": percent, "canaryPods": reached})
-    stable = dataclasses.replace(serving(1, replicas=1), ready_pods=(pod,))
+    record = Record(template=TEMPLATE, promotion=2, rolled_out=True)
+    stable = Revision(id="new", record=record, replicas=1, ready=1, ready_pods=(pod,))
     plan = Plan({"bird": serving(ready, "bird", replicas=1)}, wanted=Wanted("bird", {}))
     canary = CanarySituation(CanaryShare(percent=10, host="canary"), plan)
 
