@@ -10,6 +10,7 @@ from modelet_operator.kinds import EVENT, Manifest
 from modelet_operator.reports.document import FAILED
 from modelet_operator.reports.models import describe_failure
 from modelet_operator.status import timestamp
+from modelet_operator.verdicts.availability import AWAITING_ACTIVATOR
 
 # A volume that goes bad fails a version of every model at once.
 _MAX_VERSION_EVENTS = 5
@@ -69,7 +70,7 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
         yield Transition("Warning", "Unavailable", available.message)
 
     for lack in filter(None, map(changed, ("PodsReachable", "Wakeable"))):
-        if lack.status == "False":
+        if lack.status == "False" and lack.reason != AWAITING_ACTIVATOR:
             yield Transition("Warning", lack.reason, lack.message)
     exposed = changed("Exposed")
     # Every change waits a moment for its controller.

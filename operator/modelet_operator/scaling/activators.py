@@ -36,6 +36,8 @@ class Listening(NamedTuple):
     is_wakeable: bool = False
     held: int = 0
     idle_seconds: float = math.inf
+    any_answers: bool = False
+    """Whether a ready one answers at all, though it may not have heard of this service yet."""
 
 
 @dataclass
@@ -67,6 +69,10 @@ class Activators:
         self._has_all_been_asked = selector is None
         self._needed = asyncio.Event()
         self._queue = WorkQueue(self._ask)
+
+    @property
+    def are_installed(self) -> bool:
+        return self._selector is not None
 
     async def work(self) -> None:
         """One worker, which one pod keeps busy. Runs until it is cancelled."""
@@ -109,6 +115,7 @@ class Activators:
             is_wakeable=bool(ready),
             held=sum(entry.held for _, entry in answers),
             idle_seconds=min(idle, default=math.inf),
+            any_answers=any(pod.is_ready and pod.demand for pod in self._pods.values()),
         )
 
     def _take(self, listed: Collection[Manifest]) -> None:

@@ -88,7 +88,7 @@ def _growth(
 def _held(policy: Autoscaling, replicas: int, held: int) -> Iterator[_Need]:
     if (target := policy.target_concurrency) and held > replicas * target:
         load = f"{counted(held, 'request')} waited for a pod, and targetConcurrency is {target:g}."
-        yield _Need(held / target, load)
+        yield _Need(held / max(1, target), load)  # No request needs more than one pod.
 
 
 def _peak(policy: Autoscaling, samples: Sequence[Sample], *, now: float) -> _Need | None:

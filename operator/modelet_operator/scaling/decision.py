@@ -28,6 +28,8 @@ class Cluster:
     """Whether one of the ready pods has stayed so for some seconds."""
     is_routed: bool = False
     """Whether its EndpointSlice leads to an activator."""
+    has_activator: bool = True
+    """False if the installation has none. An outage is no reason to wake every service."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,18 +55,23 @@ def first_scale(policy: Autoscaling, replicas: int, *, now: float) -> Scale:
 def decide(
     policy: Autoscaling, scale: Scale, cluster: Cluster, traffic: Traffic, *, now: float
 ) -> Scale:
-    may_sleep = policy.reaches_zero and cluster.has_served
+    may_sleep = policy.reaches_zero and cluster.has_served and cluster.has_activator
     if scale.replicas == 0 and may_sleep:
-        if traffic.activator_idle >= policy.idle_seconds:
+        if not _was_called(policy, scale, traffic, now=now):
             return scale
         count = count_for(policy, 1, (), held=traffic.held, now=now)
         woken = Count(count.replicas, "Woken", count.why) if count else _WOKEN
         return _with_count(scale, woken, now=now)
+    if scale.replicas == 0 and policy.reaches_zero and not cluster.has_activator:
+        return _with_count(scale, _UNWAKEABLE, now=now)
+
+    is_podless = may_sleep and not cluster.ready
+    scale = scale.changed(podless_since=(scale.podless_since or int(now)) if is_podless else None)
     if may_sleep and traffic.is_wakeable and _is_idle(policy, scale, cluster, traffic, now=now):
         return _towards_sleep(policy, scale, cluster, now=now)
 
     has_settled = cluster.is_confirmed and now - scale.since > SETTLE_SECONDS
-    routed = (scale.routed and not has_settled) or (may_sleep and not cluster.ready)
+    routed = (scale.routed and not has_settled) or is_podless
     scale = scale.changed(routed=routed, routed_since=None)
     grown_at = scale.since if scale.reason == SCALED_UP else -math.inf
     count = count_for(
@@ -74,6 +81,13 @@ def decide(
 
 
 _WOKEN = Count(1, "Woken", "A request came.")
+_UNWAKEABLE = Count(1, "Woken", "The chart's activator.enabled is false, so nothing could wake it.")
+
+
+def _was_called(policy: Autoscaling, scale: Scale, traffic: Traffic, *, now: float) -> bool:
+    """Since it fell asleep, or so shortly before that we had not heard."""
+    asleep_for = max(0, now - scale.since)
+    return traffic.activator_idle < min(policy.idle_seconds, asleep_for + SETTLE_SECONDS)
 
 
 def _is_idle(
@@ -83,7 +97,8 @@ def _is_idle(
         return min(traffic.pods_idle or 0, traffic.activator_idle) >= policy.idle_seconds
     # A pod that never starts must not ask for its GPU for ever, when nobody is waiting for it.
     patience = max(policy.idle_seconds, policy.activation_timeout_seconds)
-    return cluster.is_routed and min(traffic.activator_idle, now - scale.since) >= patience
+    waited = now - max(scale.since, scale.podless_since or now)
+    return cluster.is_routed and min(traffic.activator_idle, waited) >= patience
 
 
 def _towards_sleep(policy: Autoscaling, scale: Scale, cluster: Cluster, *, now: float) -> Scale:

@@ -20,6 +20,8 @@ class Scale(Stored):
     routed: bool = False
     # When an idle service's EndpointSlice was first seen to lead there.
     routed_since: float | None = None
+    # When a service that may sleep was first seen to have no ready pod.
+    podless_since: int | None = None
 
     def encode(self) -> dict[str, str]:
         return {_KEY: self.model_dump_json(by_alias=True)}

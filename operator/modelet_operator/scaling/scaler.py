@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
         scale, listening = self.scale, self.listening
         return (
             scale and (scale.replicas, scale.routed, scale.routed_since is None),
-            listening and (listening.addresses, listening.is_wakeable),
+            listening and (listening.addresses, listening.is_wakeable, listening.any_answers),
             [
                 (pod.name, load.canary_percent, load.canary_pods > 0)
                 for pod, load in self.loads

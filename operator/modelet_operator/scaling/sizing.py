@@ -68,6 +68,7 @@ def size_of(
             ready=sum(revision.ready for revision in revisions),
             is_confirmed=any(revision.confirmed for revision in served),
             is_routed=bool(routed_to),
+            has_activator=scaler.activators.are_installed,
         ),
         policy=policy,
         scale=scale if policy else None,

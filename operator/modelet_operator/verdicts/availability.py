@@ -3,6 +3,8 @@
 from modelet_operator.situation import Situation
 from modelet_operator.verdicts import Verdict
 
+AWAITING_ACTIVATOR = "AwaitingActivator"
+
 _NO_ACTIVATOR = (
     "No activator is listening for this service. Look at the activator's pods, beside the "
     "operator's, and let the operator reach their port 9090."
@@ -34,6 +36,8 @@ def wakeable(situation: Situation, *, previous: Verdict | None) -> Verdict | Non
     if not (listening := situation.size.outcome.listening):
         return previous  # As after our own restart.
     if not listening.is_wakeable:
+        if listening.any_answers and (not previous or previous.reason == AWAITING_ACTIVATOR):
+            return Verdict(False, AWAITING_ACTIVATOR, "The activator has yet to open its ports.")
         return Verdict(False, "NoActivator", _NO_ACTIVATOR)
     return Verdict(
         True, "ActivatorReady", "An activator can hold its requests while it is at zero."

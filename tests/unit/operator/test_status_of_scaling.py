@@ -81,6 +81,17 @@ def test_losing_the_activator_is_a_warning_and_at_zero_an_outage():
     assert ("Warning", "Unavailable") in events(sleeper("ScaledToZero"), asleep)
 
 
+def test_a_new_service_waits_for_a_running_activator_without_a_warning():
+    unaware = NOBODY._replace(any_answers=True)
+    first = sleeper("Initial", unaware, ready=1)
+    second = sleeper("Initial", unaware, ready=1, previous=first)
+    forgotten = sleeper("Initial", unaware, ready=1, previous=sleeper("Initial", ready=1))
+
+    assert said(second, "Wakeable") == ("False", "AwaitingActivator")
+    assert "Warning" not in dict(events(Status(), first))
+    assert said(forgotten, "Wakeable") == ("False", "NoActivator")
+
+
 @pytest.mark.parametrize(("listening", "expected"), [(LISTENING, "Healthy"), (NOBODY, "Degraded")])
 def test_argo_cd_calls_a_sleeping_service_healthy_only_if_it_can_wake(listening, expected):
     status = sleeper("ScaledToZero", listening).model_dump(by_alias=True, exclude_none=True)

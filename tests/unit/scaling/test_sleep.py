@@ -79,8 +79,53 @@ def test_requests_are_held_when_an_awake_service_loses_its_last_pod():
     assert state(step(AWAKE, Cluster(), Traffic(is_wakeable=True), now=10)) == (2, True)
 
 
+def test_a_service_that_was_long_awake_gets_the_whole_time_to_replace_its_last_pod():
+    quiet = Traffic(is_wakeable=True)
+    scale = step(AWAKE, Cluster(), quiet, now=9000)
+
+    for now, replicas in ((9001, 2), (9005, 2), (9599, 2), (9600, 2), (9603, 0)):
+        scale = step(scale, EMPTY, quiet, now=now)
+        assert scale.replicas == replicas
+
+
+def test_the_time_without_a_pod_begins_anew_with_each_loss():
+    busy = Traffic(pods_idle=0, is_wakeable=True)
+    back = step(step(AWAKE, Cluster(), busy, now=10), ROUTED, busy, now=20)
+
+    lost = step(step(back, Cluster(), busy, now=9000), EMPTY, busy, now=9001)
+
+    assert step(lost, EMPTY, busy, now=9010).replicas == 2
+
+
+@pytest.mark.parametrize("held", [1, 3])
+def test_a_target_below_one_wakes_no_more_pods_than_there_are_requests(held):
+    policy = Autoscaling.parse(FIELDS | {"targetConcurrency": 0.2})
+
+    assert step(ASLEEP, EMPTY, Traffic(activator_idle=0, held=held), policy=policy).replicas == held
+
+
+def test_raising_the_idle_time_does_not_make_an_old_request_a_new_one():
+    policy = Autoscaling.parse(FIELDS | {"idleSeconds": 3600})
+    asleep = ASLEEP.changed(since=400)
+
+    assert step(asleep, EMPTY, Traffic(activator_idle=900), policy=policy) == asleep
+    assert step(asleep, EMPTY, Traffic(activator_idle=601), policy=policy).replicas == 1
+
+
+def test_a_request_wakes_it_after_the_clock_was_put_back():
+    assert step(ASLEEP.changed(since=5000), EMPTY, Traffic(activator_idle=0)).replicas == 1
+
+
+def test_disabling_the_activator_wakes_it_for_good():
+    woken = step(ASLEEP, replace(EMPTY, has_activator=False), Traffic())
+
+    assert (woken.replicas, "activator.enabled" in woken.message) == (1, True)
+    assert state(step(woken, replace(RUNNING, has_activator=False), now=9000)) == (1, False)
+
+
 def test_a_pod_that_cannot_start_is_given_up_once_nobody_can_be_waiting_for_it():
-    woken = step(ASLEEP, EMPTY, Traffic(activator_idle=0), now=1000)
+    asked = Traffic(activator_idle=0)
+    woken = step(step(ASLEEP, EMPTY, asked, now=1000), EMPTY, asked, now=1000)
 
     def later(seconds):
         traffic = Traffic(activator_idle=seconds, is_wakeable=True)
