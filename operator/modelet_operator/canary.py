@@ -28,7 +28,7 @@ def plan_canary(
     """`stable` is the serving revision as planned, and `replicas` the service's count."""
     if not (stable and share):
         return Plan({}, discarded=tuple(revision.id for revision in observed))
-    own = [each for each in observed if canary_of(each.record.template) == stable.id]
+    own = _own(observed, stable)
     plan = plan_rollout(
         own,
         wanted,
@@ -42,6 +42,25 @@ def plan_canary(
     return replace(plan, discarded=(*plan.discarded, *orphans))
 
 
+def sure_share(
+    asked: CanaryShare | None, observed: Sequence[Revision], stable: Revision | None
+) -> CanaryShare | None:
+    """What any revision of the canary may have. A larger share may be meant for a new one."""
+    if not (asked and stable and any(each.record.promotion for each in _own(observed, stable))):
+        return asked
+    had = stable.record.canary.percent if stable.record.canary else 0
+    return asked.model_copy(update={"percent": min(asked.percent, had)})
+
+
+def has_only_wanted(plan: Plan) -> bool:
+    """Whether no other revision would get any of the share."""
+    wanted = plan.wanted.id if plan.wanted else None
+    return all(
+        each.id == wanted or not (each is plan.serving or (each.replicas and each.ready))
+        for each in plan.revisions.values()
+    )
+
+
 def with_share(plan: Plan, share: CanaryShare | None) -> Plan:
     """Only the serving revision's pods forward."""
     revisions = {
@@ -49,6 +68,10 @@ def with_share(plan: Plan, share: CanaryShare | None) -> Plan:
         for name, revision in plan.revisions.items()
     }
     return replace(plan, revisions=revisions)
+
+
+def _own(observed: Sequence[Revision], stable: Revision) -> list[Revision]:
+    return [each for each in observed if canary_of(each.record.template) == stable.id]
 
 
 def _size(own: Sequence[Revision], stable: Revision, replicas: int, percent: int) -> int:

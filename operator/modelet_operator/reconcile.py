@@ -15,7 +15,7 @@ from modelet.spec.status import Status
 from modelet_operator.admission import Admission, Request
 from modelet_operator.api import Api, ApiError
 from modelet_operator.cache import Cache
-from modelet_operator.canary import plan_canary, with_share
+from modelet_operator.canary import has_only_wanted, plan_canary, sure_share, with_share
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.events import build_event, transitions
 from modelet_operator.exposure.entrances import Entrances
@@ -192,16 +192,18 @@ async def _plan(
     is_current = stable and plan.wanted and stable.id == plan.wanted.id
     if service and stable and is_current and (canary := service.as_canary()):
         asked = await admission.of_canary(canary, stable=stable.id)
+    sure = sure_share(share, observed.canary, stable)
     canary_plan = plan_canary(
         observed.canary,
         asked.wanted,
         stable=stable,
-        share=share,
+        share=sure,
         replicas=size.replicas,
         now=now,
         rollout=rollout,
         on_demand=size.on_demand,
     )
+    share = share if has_only_wanted(canary_plan) else sure
     return with_share(plan, share), CanarySituation(share, canary_plan, asked.fault)
 
 

@@ -38,6 +38,7 @@ from modelet_operator.verdicts.exposure import (
     unexposed,
 )
 
+_FAILED = "ExposeFailed"
 _NO_SERVICE = Problem("NoService", "There is no Service to lead to. Stalled has the cause.")
 
 
@@ -94,6 +95,8 @@ async def _by_gateway(
     hosts = {HTTP_ROUTE: expose.host} | ({GRPC_ROUTE: expose.grpc_host} if expose.grpc_host else {})
     lacks = {kind: entrances.lack_of(kind, key.namespace) for kind in hosts}
     lack = entrances.lack_of(GATEWAY, parent.namespace)
+    if unknown := [e for e in (*lacks.values(), lack) if e and e.reason == _FAILED]:
+        return unexposed(unknown[0])  # A route that names no listener would also get plain HTTP.
     found = (gateways or {}).get(parent)
     listeners = {
         host: listener
@@ -148,4 +151,4 @@ async def _keep(
         message = (
             f"The {kind.name} could not be written, and is tried again: {sentence(str(error))}"
         )
-        return [Problem("ExposeFailed", message)]
+        return [Problem(_FAILED, message)]

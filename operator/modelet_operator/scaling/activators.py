@@ -46,6 +46,7 @@ class _Pod:
     is_ready: bool
     demand: Demand | None = None
     was_asked: bool = False
+    has_missed: bool = False
 
 
 class Activators:
@@ -142,14 +143,18 @@ class Activators:
         cursor = pod.demand.cursor if pod.demand else ""
         body = await admin_port.read(self._session, pod.addresses[0], DEMAND_PATH, after=cursor)
         try:
-            pod.demand = Demand.model_validate_json(body) if isinstance(body, bytes) else None
+            demand = Demand.model_validate_json(body) if isinstance(body, bytes) else None
         except ValidationError:
-            pod.demand = None
+            demand = None
+        # One lost reply must not make every sleeping service unavailable.
+        if demand or pod.has_missed:
+            pod.demand = demand
+        pod.has_missed = not demand
         is_news = not pod.was_asked or cursor != (pod.demand.cursor if pod.demand else "")
         pod.was_asked = True
         if is_news:
             self._tell()
-        return _PAUSE_SECONDS if pod.demand else _RETRY_SECONDS
+        return _PAUSE_SECONDS if demand else _RETRY_SECONDS
 
     def _tell(self) -> None:
         self._has_all_been_asked |= all(pod.was_asked for pod in self._pods.values())

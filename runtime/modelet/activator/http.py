@@ -16,7 +16,8 @@ from modelet.server.pages import no_such_route
 
 async def respond(service: Service, ticket: Ticket, call: Call) -> bytes:
     def send(pod: Pod) -> Awaitable[bytes]:
-        return service.http.forward(pod.host, pod.http_port, service.name, call)
+        address, busy = (pod.host, pod.http_port), ticket.is_use and stand_in.busy_status(call.path)
+        return service.http.forward(*address, service.name, call, busy_status=busy or None)
 
     size = len(call.url) + sum(map(len, call.headers.values())) + len(call.body)
     try:

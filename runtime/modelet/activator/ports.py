@@ -37,6 +37,8 @@ _RETRY_SECONDS = 0.5
 # For callers to read the last replies of a route that has closed.
 _FLUSH_SECONDS = 5
 _POLL_SECONDS = 0.02
+# gRPC reads a whole message, and copies it twice, before our limits can apply.
+_ALWAYS_READ_BYTES = 64 * 2**20
 
 
 class Ports:
@@ -135,8 +137,9 @@ async def wait_until(is_so: Callable[[], object]) -> None:
 
 async def _rpc_server(service: Service, turns: SharedTurns, address: str) -> grpc.aio.Server:
     most = most_connections(service)
+    largest = max(service.hold.limits.held_bytes, _ALWAYS_READ_BYTES)
     options = {
-        "grpc.max_receive_message_length": MAX_BODY_BYTES,
+        "grpc.max_receive_message_length": min(largest, MAX_BODY_BYTES),
         "grpc.max_send_message_length": -1,
         "grpc.so_reuseport": 0,  # Or two routes could share a port.
         "grpc.enable_channelz": 0,

@@ -5,7 +5,7 @@ from modelet.errors import RequestError
 
 RETRY_SECONDS = 2
 
-_STARTING = "The service has no ready pod and is being started"
+_STARTING = "The service is being started"
 
 
 class Refusal(RequestError):
@@ -45,6 +45,14 @@ def no_pod_in_time(owner: Owner, seconds: float) -> Refusal:
         f"No pod of the service could answer within {seconds:.3g} s. Try again, or see why with "
         f"`kubectl describe msvc {owner.name} -n {owner.namespace}`. If it only starts slowly, "
         "raise spec.autoscaling.activationTimeoutSeconds and the call's own deadline.",
+    )
+
+
+def hung_up(owner: Owner) -> Refusal:
+    return Refusal(
+        "hung_up",
+        "Twice, a pod stopped while it had this request, which may be the cause. See whether they "
+        f"ran out of memory with `kubectl describe msvc {owner.name} -n {owner.namespace}`.",
     )
 
 

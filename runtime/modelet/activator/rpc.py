@@ -16,8 +16,10 @@ from modelet.activator.refusals import RETRY_SECONDS, Refusal
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
 from modelet.activator.turns import READS_FOR_A_SERVICE, SharedTurns
+from modelet.errors import QueueFull
 from modelet.forwarding.grpc import GrpcReply, relay
 from modelet.forwarding.probes import is_probe_method, method_counts_as_use
+from modelet.protocols.rpc import STATUS_CODES
 
 _Context = grpc.aio.ServicerContext[bytes, bytes]
 
@@ -59,7 +61,10 @@ class RpcHandler(grpc.GenericRpcHandler):
 
         def send(pod: Pod) -> Awaitable[GrpcReply]:
             address, left = (pod.host, pod.grpc_port), context.time_remaining()
-            return service.grpc.forward(*address, service.name, method, body or b"", metadata, left)
+            busy = STATUS_CODES[QueueFull] if ticket.is_use else None
+            return service.grpc.forward(
+                *address, service.name, method, body or b"", metadata, left, busy_code=busy
+            )
 
         is_use = method_counts_as_use(method)
         try:

@@ -5,14 +5,16 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from time import monotonic
 from typing import TypeVar
 
 from modelet.activator import refusals
 from modelet.activator.hold import Hold, Ticket, hasten
+from modelet.activator.line import Line
 from modelet.activator.slices import Owner, Pod
 from modelet.activator.table import Target
-from modelet.forwarding import NotAnswered
+from modelet.forwarding import Busy, HungUp, NotAnswered
 from modelet.forwarding.grpc import GrpcForwarder
 from modelet.forwarding.http import HttpForwarder
 from modelet.server.histograms import Series
@@ -26,6 +28,8 @@ WAIT_BUCKETS = (0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 LEAVING_SECONDS = 45
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 _COMPLAINT_SECONDS = 10
+# One pod may die by chance. With two, the request may be the cause, and would end them all.
+_MOST_HANG_UPS = 2
 
 _Reply = TypeVar("_Reply")
 
@@ -45,12 +49,13 @@ class Service:
         self._pods_changed = asyncio.Event()
         self._attempts: dict[asyncio.Timeout, Pod] = {}
         self._complained = -math.inf
-        hold.note_pods(bool(target.pods))
+        self._line = Line()
+        self._note_pods()
 
     def update(self, target: Target) -> None:
         before, self.target = self.target, target
         if target.pods != before.pods:
-            self.hold.note_pods(bool(target.pods))
+            self._note_pods()
             self._keep_only(target.pods)
             self._pods_changed.set()
             self._pods_changed.clear()
@@ -66,47 +71,76 @@ class Service:
 
     async def deliver(self, ticket: Ticket, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:
         """Waits for a pod that answers, or raises a Refusal."""
+        with self._line.place() as turn:
+            if not turn.is_set():
+                if self._line.waiting > (most := self.hold.limits.held_requests):
+                    raise refusals.too_many(most)
+                async with ticket.waiting(ticket.seconds_left):
+                    await turn.wait()
+            return await self._try_pods(ticket, send)
+
+    async def _try_pods(self, ticket: Ticket, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:
         tried: set[Pod] = set()
-        pause = _FIRST_PAUSE
-        while True:
+        pause, hang_ups = _FIRST_PAUSE, 0
+        while ticket.seconds_left > 0:
             ticket.expect(ticket.size)  # One that was with a pod has had no place in the hold.
             if pod := self._next_pod(tried):
                 waited = monotonic() - ticket.arrived
-                if (reply := await self._attempt(ticket, pod, send)) is not None:
+                try:
+                    reply = await self._attempt(ticket, pod, send)
+                except NotAnswered as error:
+                    tried.add(pod)
+                    hang_ups += isinstance(error, HungUp)
+                    if hang_ups == _MOST_HANG_UPS:
+                        raise refusals.hung_up(self.owner) from None
+                else:
                     self.forwarded += 1
                     self.waits.observe(waited)
                     return reply
-                tried.add(pod)
             else:
                 # Kubernetes may be slow to see that a pod has failed, or never see it.
                 async with ticket.waiting(min(ticket.seconds_left, pause if tried else math.inf)):
                     await self._pods_changed.wait()
                 pause = min(2 * pause, _LONGEST_PAUSE) if tried else _FIRST_PAUSE
                 tried.clear()
-            if ticket.seconds_left <= 0:
-                raise refusals.no_pod_in_time(self.owner, ticket.seconds)
+        raise refusals.no_pod_in_time(self.owner, ticket.seconds)
 
     async def ask_once(
         self, ticket: Ticket, send: Callable[[Pod], Awaitable[_Reply]]
     ) -> _Reply | None:
         """For a probe, which waits for no pod. None unless there is one, and it answers."""
         ticket.require_kept()
-        pod = self._next_pod(set())
-        return await self._attempt(ticket, pod, send) if pod else None
+        if pod := self._next_pod(set()):
+            with suppress(NotAnswered):
+                return await self._attempt(ticket, pod, send)
+        return None
+
+    def _note_pods(self) -> None:
+        self.hold.note_pods(bool(self.target.pods))
+        self._line.note_pods(len(self.target.pods))
 
     def _next_pod(self, tried: set[Pod]) -> Pod | None:
-        pods = self.target.pods
-        if tried:
-            pods = tuple(each for each in pods if each not in tried)
-        else:
-            self._turn += 1
-        return pods[self._turn % len(pods)] if pods else None
+        """The one that has fewest of our requests. Equals take turns."""
+        if not (pods := [each for each in self.target.pods if each not in tried]):
+            return None
+        self._turn += not tried
+        first, busy = self._turn % len(pods), Counter(self._attempts.values())
+        return min(pods[first:] + pods[:first], key=busy.__getitem__)
 
     async def _attempt(
         self, ticket: Ticket, pod: Pod, send: Callable[[Pod], Awaitable[_Reply]]
-    ) -> _Reply | None:
-        """None if the pod did not answer."""
+    ) -> _Reply:
+        """Raises NotAnswered, with the request back in the hold."""
         ticket.go_to_pod()
+        try:
+            return await self._while_ready(pod, send)
+        except NotAnswered as error:
+            ticket.come_back()
+            if not isinstance(error, Busy):
+                self._complain(str(error))
+            raise
+
+    async def _while_ready(self, pod: Pod, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:
         try:
             async with asyncio.timeout(None) as limit:
                 self._attempts[limit] = pod
@@ -114,10 +148,8 @@ class Service:
                     return await send(pod)
                 finally:
                     del self._attempts[limit]
-        except (NotAnswered, TimeoutError) as error:
-            self._complain(str(error) or f"{pod.host} is no longer ready, and has gone silent.")
-        ticket.come_back()
-        return None
+        except TimeoutError:
+            raise HungUp(f"{pod.host} is no longer ready, and has gone silent.") from None
 
     def _keep_only(self, pods: tuple[Pod, ...]) -> None:
         hosts = {pod.host for pod in pods}

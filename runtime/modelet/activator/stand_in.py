@@ -11,7 +11,7 @@ from typing import cast
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
-from modelet.errors import NotFound, RequestError
+from modelet.errors import NotFound, QueueFull, RequestError
 from modelet.forwarding.grpc import GrpcReply
 from modelet.protocols.http import Call
 from modelet.protocols.json_codec import dump
@@ -31,6 +31,11 @@ _PROTOCOLS = http_protocols(TensorflowServing())
 def has_http_probe(path: str) -> bool:
     """A pod has /metrics and /status only on its admin port."""
     return path in PAGES or any(each.claims(path) for each in _PROTOCOLS)
+
+
+def busy_status(path: str) -> int | None:
+    """What a pod answers there when its queue is full."""
+    return next((each.status_codes[QueueFull] for each in _PROTOCOLS if each.claims(path)), None)
 
 
 async def answer_http(route: Route, call: Call) -> bytes | None:

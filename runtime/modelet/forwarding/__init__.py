@@ -10,5 +10,13 @@ class NotAnswered(Exception):
     """No pod of the route gave a whole reply. The request may be answered elsewhere."""
 
 
+class Busy(NotAnswered):
+    """The pod's queue is full, so it has not run the request."""
+
+
+class HungUp(NotAnswered):
+    """The request was sent, so it may have run, and may be what ended the pod."""
+
+
 def authority(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

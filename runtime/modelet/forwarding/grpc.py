@@ -8,7 +8,7 @@ from typing import Any
 
 import grpc
 
-from modelet.forwarding import CONNECT_SECONDS, IDLE_SECONDS, NotAnswered, authority
+from modelet.forwarding import CONNECT_SECONDS, IDLE_SECONDS, Busy, HungUp, NotAnswered, authority
 from modelet.spec import handoff
 
 Metadata = tuple[tuple[str, str | bytes], ...]
@@ -26,6 +26,7 @@ _OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,
     "grpc.enable_channelz": 0,
 }
+_READY, _FAILED = grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.TRANSIENT_FAILURE
 _PER_HOP = (handoff.ROUTE_HEADER, "user-agent")
 _USERS_KEY = re.compile(r"(?!grpc-)[0-9a-z_.-]+")
 
@@ -61,15 +62,20 @@ class GrpcForwarder:
         body: bytes,
         metadata: Iterable[Any] | None,
         timeout: float | None,  # noqa: ASYNC109 - The pod is told of it.
+        *,
+        busy_code: grpc.StatusCode | None = None,
     ) -> GrpcReply:
         """`method` is as in `/package.Service/Method`, and `timeout` what the caller has left.
 
-        Raises NotAnswered. Cancelling cancels the call, so the pod drops the work.
+        Raises NotAnswered, which is Busy for a reply with `busy_code`. Cancelling cancels the call,
+        so the pod drops the work.
         """
         address, echo = (host, port), (handoff.ROUTE_HEADER, route)
         link = self._link_to(address)
         link.calls += 1
         try:
+            if not await _connect(link.channel):
+                raise NotAnswered(f"Cannot connect to {authority(host, port)}.")
             stub: Any = link.channel.unary_unary(method)
             call = stub(body, metadata=(*_end_to_end(metadata), echo), timeout=timeout)
             try:
@@ -77,16 +83,19 @@ class GrpcForwarder:
             except grpc.aio.AioRpcError as error:
                 code, details, reply = error.code(), error.details() or "", b""
             initial, trailing = await call.initial_metadata(), await call.trailing_metadata()
+            is_connected = link.channel.get_state() is _READY
         finally:
             link.calls -= 1
             if self._links.get(address) is not link:
                 self._close_if_unused(link)
         # Only the trailers show that the pod itself ended the call.
         if echo in tuple(trailing or ()):
+            if code is busy_code:
+                raise Busy(f"The queue at {authority(host, port)} is full.")
             return GrpcReply(code, details, reply, _end_to_end(initial), _end_to_end(trailing))
         if code is grpc.StatusCode.DEADLINE_EXCEEDED and timeout is not None:
             return GrpcReply(code, details)  # It is too late to ask elsewhere.
-        raise NotAnswered(
+        raise (NotAnswered if is_connected else HungUp)(
             f"No pod of {route} answered at {authority(host, port)}: {details or code.name}"
         )
 
@@ -102,7 +111,7 @@ class GrpcForwarder:
     def _link_to(self, address: tuple[str, int]) -> _Link:
         link = self._links.get(address)
         # It would refuse calls until its next attempt, though a pod may be there by now.
-        if link and link.channel.get_state() is grpc.ChannelConnectivity.TRANSIENT_FAILURE:
+        if link and link.channel.get_state() is _FAILED:
             self._close_if_unused(self._links.pop(address))
         if address not in self._links:
             channel = grpc.aio.insecure_channel(authority(*address), list(_OPTIONS.items()))
@@ -113,6 +122,13 @@ class GrpcForwarder:
         if not link.calls:
             self._closing.add(task := asyncio.create_task(link.channel.close()))
             task.add_done_callback(self._closing.discard)
+
+
+async def _connect(channel: grpc.aio.Channel) -> bool:
+    """A call would connect by itself, but its failure would not tell whether it had been sent."""
+    while (state := channel.get_state(try_to_connect=True)) not in (_READY, _FAILED):
+        await channel.wait_for_state_change(state)
+    return state is _READY
 
 
 async def relay(

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Collection
+from contextlib import suppress
 from time import monotonic
 
-from modelet.forwarding import CONNECT_SECONDS, IDLE_SECONDS, NotAnswered, authority
+from modelet.forwarding import CONNECT_SECONDS, IDLE_SECONDS, Busy, HungUp, NotAnswered, authority
 from modelet.forwarding.exchange import Exchange, Reply
 from modelet.protocols.http import Call
 from modelet.spec import handoff
@@ -25,9 +26,12 @@ class HttpForwarder:
         """For each address, the connection that was used last comes last."""
         self._sweep: asyncio.TimerHandle | None = None
 
-    async def forward(self, host: str, port: int, route: str, call: Call) -> bytes:
+    async def forward(
+        self, host: str, port: int, route: str, call: Call, *, busy_status: int | None = None
+    ) -> bytes:
         """The reply's body. Its status, type and headers are left in the call.
 
+        A reply with `busy_status` raises Busy.
         NotAnswered leaves the call as it was. Cancelling hangs up, so the pod drops the work.
         """
         address, name = (host, port), route.encode()
@@ -35,12 +39,16 @@ class HttpForwarder:
         idle = self._idle.setdefault(address, [])
         exchange = _take_open(idle)
         reply = await _ask(exchange, head, call) if exchange else None
-        # The pod may have closed a waiting connection while the request was on its way.
-        if not exchange or not (reply or exchange.has_heard):
+        if not exchange:
             exchange = await _connect(host, port)
             reply = await _ask(exchange, head, call)
+        elif not (reply or exchange.has_heard):
+            # The pod may have closed a waiting connection while the request was on its way.
+            with suppress(NotAnswered):
+                exchange = await _connect(host, port)
+                reply = await _ask(exchange, head, call)
         if not reply:
-            raise NotAnswered(f"{authority(host, port)} hung up before it had answered.")
+            raise HungUp(f"{authority(host, port)} hung up before it had answered.")
         if (_ROUTE, name) not in reply.headers:
             exchange.drop()
             raise NotAnswered(f"{authority(host, port)} is not a pod of {route}.")
@@ -48,6 +56,8 @@ class HttpForwarder:
             self._keep(exchange, idle)
         else:
             exchange.drop()
+        if reply.status == busy_status:
+            raise Busy(f"The queue at {authority(host, port)} is full.")
         return _leave_in(call, reply)
 
     def keep_only(self, addresses: Collection[str]) -> None:

@@ -3,9 +3,11 @@ from pathlib import Path
 import grpc
 
 from modelet.spec.activation import RouteDemand
-from tests.support.activator.calls import infer, inferred, predict, predicted
-from tests.support.activator.slices import PORT, route_slice
-from tests.support.pods import STABLE
+from tests.support.activator.calls import PREDICT, infer, inferred, predict, predicted
+from tests.support.activator.slices import PORT, pod_slice, route_slice
+from tests.support.models import SLOW
+from tests.support.pods import INFER, STABLE, free_ports, infer_request, pod
+from tests.support.server import metric
 from tests.support.waiting import eventually
 
 NOBODY = "127.0.7.200"
@@ -33,6 +35,24 @@ def test_requests_are_held_until_a_pod_is_ready_and_get_its_own_reply(
     assert activator.metric("forwarded_total") == activator.metric("wait_seconds_count") == 2
     assert activator.metric("held_bytes") == activator.metric("used_bytes") == 0
     assert "/onnx" not in Path(f"/proc/{activator.process.pid}/maps").read_text()
+
+
+def test_what_was_held_does_not_overflow_a_short_queue(start, feed, background, tmp_path):
+    activator, ports = start(route_slice()), free_ports()
+    client, channel, steps = activator.http(), activator.channel(), 20_000
+    body = {"inputs": {"x": [7], "steps": steps}}
+    over_http = [background(client.post, PREDICT, json=body) for _ in range(10)]
+    request = infer_request(7, steps=steps)
+    over_grpc = [channel.unary_unary(INFER).future(request, timeout=60) for _ in range(20)]
+    activator.wait_until_holding(30)
+
+    model = {"name": "m", "inference": {"mode": "Sequential", "workers": 1, "maxQueueSize": 2}}
+    with pod(tmp_path / "pod", "127.0.7.3", ports, SLOW, model=model) as small:
+        feed.put(pod_slice([small.host], (ports["HTTP_PORT"], ports["GRPC_PORT"])))
+
+        assert [each.result().json() for each in over_http] == [{"outputs": [7]}] * 10
+        assert [inferred(each) for each in over_grpc] == [7] * 20
+        assert metric(small.admin, "modelet_requests_total") > 30
 
 
 def test_the_long_poll_gives_news_of_the_first_request(start, background):

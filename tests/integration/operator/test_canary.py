@@ -58,6 +58,19 @@ def test_it_stays_out_of_the_service_and_no_change_to_it_touches_a_stable_pod(na
     assert after["metadata"]["generation"] == before["metadata"]["generation"]
 
 
+def test_a_larger_share_that_comes_with_a_new_model_waits_for_that_model(namespace):
+    stable = namespace.serve(a_service(), pin=Pin(digest="d"), contract="kept")
+    namespace.apply(with_canary(5))
+    start_canary(namespace)
+
+    for asked, given in ((50, 5), (2, 2), (50, 2)):
+        namespace.apply(with_canary(asked, next_uri="s3://models/other"))
+        assert guidance(namespace, stable)["canary"]["percent"] == given
+
+    start_canary(namespace)
+    assert guidance(namespace, stable)["canary"]["percent"] == 50
+
+
 def test_a_refused_one_leaves_the_last_good_one_and_a_new_stable_gates_it_anew(namespace):
     stable = namespace.apply(with_canary())
     namespace.wait_for(

@@ -266,3 +266,26 @@ def test_confined_to_namespaces_it_exposes_with_no_right_beyond_them(
 
     assert "does not watch the namespace unwatched" in namespace.condition("Exposed")["message"]
     assert "forbidden" not in operator.log.read_text()
+
+
+def test_a_route_keeps_its_listener_while_gateways_cannot_be_listed(
+    cluster, namespace, gateway, new_operator
+):
+    operator, _ = new_operator()
+    operator.start()
+    namespace.apply(exposed(gateway=EDGE))
+    accept(namespace, "httproutes")
+    operator.stop()
+    objects = render(cluster, "blind", {"watchNamespaces": [namespace.name]})
+    rights = [each for each in objects if each["kind"] in ("ServiceAccount", "Role", "RoleBinding")]
+    for role in rights:
+        if "rules" in role:
+            role["rules"] = [rule for rule in role["rules"] if rule["resources"] != ["gateways"]]
+    cluster.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(rights))
+
+    blind, _ = new_operator(cluster.kubeconfig_for("system", "blind-modelet-operator"))
+    blind.start(*flags_in(objects, "--namespace", "--lease-name"))
+
+    assert "cannot list gateways" in namespace.wait_for("Exposed", "False", "ExposeFailed")
+    (route,) = namespace.list("httproutes")
+    assert "sectionName" in route["spec"]["parentRefs"][0]

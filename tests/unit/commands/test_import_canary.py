@@ -130,3 +130,12 @@ def test_a_login_that_only_the_canary_needs_is_found():
     )
 
     assert spec["storage"] == {"secretName": "s3"}
+
+
+def test_without_knative_an_earlier_manifest_makes_no_canary():
+    later = rolling_out(annotations={"serving.kserve.io/deploymentMode": "RawDeployment"})
+    content = dump_yaml([kserve(model={"storageUri": OLD}), later])
+
+    spec = yaml.safe_load(modelet("import", "-", input=content).stdout)["spec"]
+
+    assert (spec["model"]["uri"], "canary" in spec) == (NEW, False)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import grpc
 import pytest
 
-from modelet.forwarding import NotAnswered
+from modelet.forwarding import HungUp, NotAnswered
 from modelet.forwarding.grpc import GrpcForwarder, GrpcReply
 from tests.support.pods import free_ports
 
@@ -75,17 +75,19 @@ async def test_replies_statuses_and_metadata_cross_and_no_proxy_is_used(forward,
 async def test_another_routes_reply_is_no_answer(forward, echo):
     async with listening(forward.port, echo):
         for body in (b"hi", b"refuse"):
-            with pytest.raises(NotAnswered):
+            with pytest.raises(NotAnswered) as raised:
                 await forward(body)
+            assert raised.type is NotAnswered
 
 
 async def test_a_pod_that_dies_is_no_answer_and_its_successor_is_reached_at_once(forward):
     async with listening(forward.port) as peer:
         held = asyncio.create_task(forward(b"hold"))
         await peer.is_holding.wait()
-    for call in (held, forward(b"hi")):
-        with pytest.raises(NotAnswered):
+    for call, kind in ((held, HungUp), (forward(b"hi"), NotAnswered)):
+        with pytest.raises(NotAnswered) as raised:
             await call
+        assert raised.type is kind
     async with listening(forward.port):
         assert (await forward(b"hi")).body == b"hi"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from modelet.forwarding import NotAnswered, http
+from modelet.forwarding import HungUp, NotAnswered, http
 from modelet.server.requests import RequestReader
 from tests.support.waiting import eventually
 
@@ -109,6 +109,17 @@ async def test_a_connection_that_went_stale_costs_no_request():
     async with replying(GOOD, HANG_UP, GOOD) as peer:
         assert [await peer.forward(), await peer.forward()] == [b"hi", b"hi"]
         assert peer.opened == 2
+
+
+async def test_a_pod_that_dies_with_the_request_on_a_kept_connection_has_hung_up(monkeypatch):
+    async def refuse(*_):
+        raise NotAnswered("Cannot connect.")
+
+    async with replying(GOOD, HANG_UP) as peer:
+        await peer.forward()
+        monkeypatch.setattr(http, "_connect", refuse)
+        with pytest.raises(HungUp):
+            await peer.forward()
 
 
 async def test_a_reply_that_nobody_asked_for_is_not_given_to_the_next_caller():

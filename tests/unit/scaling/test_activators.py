@@ -28,11 +28,15 @@ def an_activator():
             address = servers.enter_context(
                 admin_port(hang_up if silent else lambda: demand)
             ).address
-            conditions = [{"type": "Ready", "status": str(ready)}]
-            status = {"phase": "Running", "podIPs": [{"ip": address}], "conditions": conditions}
-            return {"metadata": {"uid": address}, "status": status}
+            return a_pod(address, ready=ready)
 
         yield start
+
+
+def a_pod(address, *, ready=True):
+    conditions = [{"type": "Ready", "status": str(ready)}]
+    status = {"phase": "Running", "podIPs": [{"ip": address}], "conditions": conditions}
+    return {"metadata": {"uid": address}, "status": status}
 
 
 def addresses(*pods):
@@ -67,7 +71,7 @@ def test_only_ready_ones_that_listen_on_its_port_get_requests_but_all_may_wake_i
 
     answer = listening(good, stopping, an_activator(port=PORT + 2, held=50))
 
-    assert answer == (addresses(good), True, 3, 0)
+    assert answer == (addresses(good), True, 3, 0, True)
 
 
 def test_one_that_we_cannot_reach_keeps_the_requests_it_has_and_gets_no_new_ones(an_activator):
@@ -76,6 +80,28 @@ def test_one_that_we_cannot_reach_keeps_the_requests_it_has_and_gets_no_new_ones
     answer = listening(old, new, present=addresses(old))
 
     assert (answer.addresses, answer.is_wakeable) == (addresses(old), False)
+
+
+def test_one_lost_reply_changes_nothing_and_two_do():
+    route = {"port": PORT, "held": 0, "idleSeconds": None}
+    demand = as_json({"format": 1, "cursor": "c", "routes": {"ml/iris": route}})
+    lost = as_json({})
+    replies, known, seen = iter([demand, lost, demand, lost, lost]), [], []
+
+    def reply():
+        seen.append(known[0].listening_for(KEY, PORT, present=()))
+        return next(replies, lost)
+
+    async def ask(pod):
+        async with following([pod]) as (activators, news):
+            known.append(activators)
+            while (answer := activators.listening_for(KEY, PORT, present=())) is None or answer[1]:
+                await news.wait()
+                news.clear()
+
+    with admin_port(reply) as port:
+        asyncio.run(ask(a_pod(port.address)))
+    assert [each.is_wakeable for each in seen[1:5]] == [True] * 4
 
 
 def test_a_stopping_one_is_better_than_none_but_nothing_goes_to_sleep_on_it(an_activator):

@@ -97,13 +97,14 @@ def find_split(document: Field, own: Predictor, earlier: Earlier) -> Split:
     if not _is_split(document):
         percent.accept()
         return Split(own)
+    # Whoever names a stable URI wants a canary, whatever KServe made of the file.
+    if stated_mode(document) not in (None, Mode.KNATIVE) and not isinstance(earlier, str):
+        percent.omit("KServe ignores it without Knative, so this model had all requests.")
+        return Split(own)
     if earlier is None:
-        if stated_mode(document) not in (None, Mode.KNATIVE):
-            percent.omit("KServe ignores it without Knative, so this model had all requests.")
-        elif _latest_has_all(document["status"]["components"]["predictor"]["traffic"]):
-            percent.omit("The status shows no earlier revision, so this model had all requests.")
-        else:
+        if not _latest_has_all(document["status"]["components"]["predictor"]["traffic"]):
             raise InvalidSpec(_NO_STABLE)
+        percent.omit("The status shows no earlier revision, so this model had all requests.")
         return Split(own)
     if (share := percent.take_number(0, 100)) is None:
         raise InvalidSpec("its canaryTrafficPercent is not a whole number from 0 to 100.")

@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Awaitable, Collection
+from typing import Any, TypeVar
 
 from modelet.errors import QueueFull
-from modelet.forwarding import NotAnswered
-from modelet.forwarding.grpc import GrpcForwarder, GrpcReply, relay
+from modelet.forwarding import Busy, NotAnswered
+from modelet.forwarding.grpc import GrpcForwarder, relay
 from modelet.forwarding.http import HttpForwarder
 from modelet.protocols.http import Call, HttpProtocol
 from modelet.protocols.rpc import RpcMethod
@@ -18,6 +18,8 @@ from modelet.server.route import Context, Echo
 from modelet.spec import handoff
 
 logger = logging.getLogger(__name__)
+
+_Reply = TypeVar("_Reply")
 
 
 class Hop:
@@ -58,17 +60,10 @@ class Hop:
             return None
         if not (pod := self._draw()):
             return None
-        before = call.reply_status, call.reply_type, call.reply_headers
-        try:
-            async with pod.while_alive():
-                body = await self._http.forward(pod.address, handoff.HTTP_PORT, self._route, call)
-        except NotAnswered as error:
-            self._note_silence(error)
-            return None
-        if self._is_answer(is_full=call.reply_status == protocol.status_codes[QueueFull]):
-            return body
-        call.reply_status, call.reply_type, call.reply_headers = before
-        return None
+        address, busy = (pod.address, handoff.HTTP_PORT), protocol.status_codes[QueueFull]
+        return await self._ask(
+            pod, self._http.forward(*address, self._route, call, busy_status=busy)
+        )
 
     async def offer_rpc(
         self, method: RpcMethod, name: str, request: Any, body: bytes, context: Context, echo: Echo
@@ -76,20 +71,25 @@ class Hop:
         """What the handler is to return, or None. The canary's error aborts the call."""
         if not (method.is_shareable(request) and (pod := self._draw())):
             return None
+        address, busy = (pod.address, handoff.GRPC_PORT), method.status_codes[QueueFull]
+        metadata, seconds = context.invocation_metadata(), context.time_remaining()
+        forwarding = self._grpc.forward(
+            *address, self._route, name, body, metadata, seconds, busy_code=busy
+        )
+        reply = await self._ask(pod, forwarding)
+        return await relay(reply, context, extra=echo) if reply else None
+
+    async def _ask(self, pod: CanaryPod, forwarding: Awaitable[_Reply]) -> _Reply | None:
+        """A full queue says nothing of the canary's model. Its other errors are passed on."""
         try:
             async with pod.while_alive():
-                reply = await self._forward_rpc(pod.address, name, body, context)
+                reply = await forwarding
         except NotAnswered as error:
-            self._note_silence(error)
+            self._outcomes["queue_full" if isinstance(error, Busy) else "not_answered"] += 1
+            logger.debug("%s", error)
             return None
-        if self._is_answer(is_full=reply.code is method.status_codes[QueueFull]):
-            return await relay(reply, context, extra=echo)
-        return None
-
-    async def _forward_rpc(self, host: str, name: str, body: bytes, context: Context) -> GrpcReply:
-        metadata, seconds = context.invocation_metadata(), context.time_remaining()
-        port = handoff.GRPC_PORT
-        return await self._grpc.forward(host, port, self._route, name, body, metadata, seconds)
+        self._outcomes["answered"] += 1
+        return reply
 
     def _draw(self) -> CanaryPod | None:
         if not self._deck.draw():
@@ -97,15 +97,6 @@ class Hop:
         if not (pod := self._pods.next_in_turn()):
             self._outcomes["no_pod"] += 1
         return pod
-
-    def _is_answer(self, *, is_full: bool) -> bool:
-        """A full queue says nothing of the canary's model. Its other errors are passed on."""
-        self._outcomes["queue_full" if is_full else "answered"] += 1
-        return not is_full
-
-    def _note_silence(self, error: NotAnswered) -> None:
-        self._outcomes["not_answered"] += 1
-        logger.debug("%s", error)
 
     def _keep_only(self, addresses: Collection[str]) -> None:
         self._http.keep_only(addresses)
