@@ -166,7 +166,8 @@ def test_someone_elses_ingress_is_neither_taken_nor_deleted(namespace, add_class
     assert OWN in namespace.wait_for("Exposed", "False", "NameConflict")
     assert namespace.status()["url"] == namespace.status()["internalUrl"]
     namespace.apply(a_service())
-    assert namespace.api.get(namespace.path("ingresses"))["items"] == [theirs]
+    assert namespace.names("ingresses") == set()
+    assert namespace.api.get(namespace.path("ingresses", OWN)) == theirs
 
     namespace.apply(exposed(**BY_INGRESS))
     namespace.api.delete(namespace.path("ingresses", OWN))

@@ -62,7 +62,8 @@ def release(cluster, namespace, new_operator):
         objects = render(cluster, "modelet", {"networkPolicy": settings, **values})
         operator, _ = new_operator()
         operator.start(*flags_in(objects, "--network-policy"))
-        namespace.serve(a_service(uri="s3://models/iris", canary=a_canary()))
+        namespace.serve(a_service(uri="s3://models/iris"))
+        namespace.apply(a_service(uri="s3://models/iris", canary=a_canary()))
         eventually(lambda: len(namespace.pods()) == 2)
 
         own = yaml.safe_dump_all(each for each in objects if each["kind"] == "NetworkPolicy")
