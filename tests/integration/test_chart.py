@@ -6,10 +6,11 @@ import tomllib
 import pytest
 import yaml
 
+from tests.support.chart import MONITORED, images, objects, template
 from tests.support.commands import run
 from tests.support.control_plane import ControlPlane
 from tests.support.paths import CHART, ROOT
-from tests.support.tools import KUBERNETES, tool
+from tests.support.tools import tool
 from tests.support.waiting import eventually
 
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
@@ -49,17 +50,9 @@ EVERY_VALUE = {
         "modelEgress": [],
         "apiServerEgress": [{"ports": [{"protocol": "TCP", "port": 443, "endPort": 6443}]}],
     },
+    "metrics": {"dashboard": {"enabled": True, "annotations": {"grafana_folder": "ML"}}},
     "runtime": {"gpuRuntimeClassName": "nvidia"},
 }
-
-
-def template(values, *, release="modelet", check=True):
-    command = (tool("helm"), "template", release, CHART, f"--kube-version={KUBERNETES}")
-    return run(*command, "--values=-", stdin=json.dumps(values), check=check)
-
-
-def objects(values, **options):
-    return list(filter(None, yaml.safe_load_all(template(values, **options).stdout)))
 
 
 def render(values, part="operator"):
@@ -69,15 +62,6 @@ def render(values, part="operator"):
 
 def operator_pod(values):
     return render(values)["Deployment"]["spec"]["template"]["spec"]
-
-
-def images(values):
-    (container,) = operator_pod(values)["containers"]
-    flags = dict(argument.split("=", 1) for argument in container["args"])
-    return [
-        container["image"],
-        *(flags[f"--{kind}-image"] for kind in ("cpu", "cuda", "tensorflow")),
-    ]
 
 
 def test_the_chart_has_the_version_of_the_project():
@@ -209,6 +193,10 @@ def test_the_operator_looks_for_the_activator_only_if_there_is_one():
         # Kubernetes reads no peers as anywhere.
         ({"networkPolicy": {"modelEgress": [{"to": []}]}}, "modelEgress"),
         ({"networkPolicy": {"apiServerEgress": []}}, "apiServerEgress"),
+        ({"metrics": {"podMonitor": True}}, "podMonitor"),
+        ({"metrics": {"serviceMonitor": {"enabled": True}}}, "serviceMonitor"),
+        ({"metrics": {"podMonitor": {"interval": "5m"}}}, "interval"),
+        ({"metrics": {"dashboard": {"labels": {"grafana_dashboard": 1}}}}, "grafana_dashboard"),
     ],
 )
 def test_a_mistaken_value_is_refused_by_name(values, culprit):
@@ -228,7 +216,7 @@ def test_the_global_values_of_a_parent_chart_change_nothing():
 
 
 def test_the_longest_release_name_still_gives_valid_names():
-    for document in objects({}, release="a" * 53):
+    for document in objects(MONITORED, release="a" * 53):
         assert len(document["metadata"]["name"]) <= 63
 
 

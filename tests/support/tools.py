@@ -12,6 +12,7 @@ from tests.support.paths import CACHE
 KUBERNETES = "1.34.3"
 
 PACKAGE_OF = {
+    "actionlint": ("actionlint", "1.7.12"),
     "coredns": ("coredns", "1.8.4"),
     "etcd": ("etcd", "3.4.16"),
     "helm": ("kubernetes-helm", "4.2.0"),
@@ -22,6 +23,8 @@ PACKAGE_OF = {
     "kube-proxy": ("kubernetes-node", KUBERNETES),
     "kubelet": ("kubernetes-node", KUBERNETES),
     "oras": ("oras", "1.2.3"),
+    "prometheus": ("prometheus", "2.34.0"),
+    "shellcheck": ("shellcheck", "0.11.0"),
     "traefik": ("traefik", "3.7.1"),
     "weed": ("seaweedfs", "4.18"),
 }

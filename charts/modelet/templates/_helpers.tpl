@@ -15,8 +15,13 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ include "modelet.releaseLabels" . }}
 {{- end -}}
 
+{{/* The name of another of the release's objects, from (list ROOT PART). */}}
+{{- define "modelet.partName" -}}
+{{- include "modelet.fullname" (index . 0) | trimSuffix "-operator" | trunc 53 | trimSuffix "-" -}}-{{ index . 1 }}
+{{- end -}}
+
 {{- define "modelet.activatorName" -}}
-{{- include "modelet.fullname" . | trimSuffix "-operator" | trunc 53 | trimSuffix "-" -}}-activator
+{{- include "modelet.partName" (list . "activator") -}}
 {{- end -}}
 
 {{- define "modelet.activatorSelectorLabels" -}}
