@@ -12,10 +12,11 @@ export ORT_DISABLE_TELEMETRY := 1
 # compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint format e2e soak examples bench bench-node scale images install generate lock
+.PHONY: help run test lint format e2e soak soak-server fuzz examples bench bench-node scale \
+  images install dist generate lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 run: .venv/.runtime ## Serve the iris example on 127.0.0.1 (PORT=8080)
 	$(BIN)/modelet serve examples/iris/service.yaml --model-uri examples/iris/model.onnx --port $(PORT)
@@ -40,6 +41,12 @@ soak: .venv/.dev ## The long runs: 3,000 random histories for the planner, and 4
 	SEEDS=3000 $(BIN)/pytest tests/unit/operator/test_plan_properties.py --numprocesses=2
 	ROLLOUTS=40 $(BIN)/pytest tests/e2e/test_gate.py -k one_after_another
 
+soak-server: .venv/.dev ## Thirty minutes of mixed traffic against the server (SOAK_FLAGS=--help)
+	$(BIN)/python -m tests.soak $(SOAK_FLAGS)
+
+fuzz: .venv/.dev ## Fuzz the server (FUZZ_FLAGS=--help)
+	$(BIN)/python -m tests.fuzz $(FUZZ_FLAGS)
+
 examples: .venv/.dev .cache/examples/venv/.installed ## Export the PyTorch examples, and compare with PyTorch
 	$(BIN)/pytest tests/examples $(PYTEST_FLAGS)
 
@@ -58,9 +65,14 @@ images: ## Build the images (ENGINE=docker, podman or buildah)
 install: ## Build the images and install the chart on kind, minikube, or through REGISTRY=HOST/PATH
 	scripts/install $(IMAGES)
 
-generate: .venv/.dev ## Rewrite the CRD and its copies from modelet.spec, and compile the .proto files
+dist: | $(BIN)/pip ## Build the wheel and the chart into dist/ (REGISTRY=HOST/PATH for its images)
+	$(PIP_INSTALL) --requirement requirements/build.txt
+	PYTHON=$(BIN)/python scripts/package
+
+generate: .venv/.dev ## Rewrite the CRD, its copies and the chart's reference, and compile the .proto files
 	$(BIN)/python scripts/compile_protos.py
 	$(BIN)/python -m modelet_operator.crd
+	$(BIN)/python scripts/chart_reference.py
 
 lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade for newer versions)
 	$(PIN) pyproject.toml --all-extras --group dev $(LOCK_FLAGS) --output-file requirements/dev.txt
