@@ -19,8 +19,8 @@ ALERTS = {
 SERVICE = {"namespace": "shop", "service": "m"}
 STABLE, CANARY = SERVICE | {"role": "stable"}, SERVICE | {"role": "canary"}
 ALWAYS, NEVER = "1+0x30", "0+0x30"
-# From minute 20 to 23, so that it is still inside a rate's window at the end.
-A_BURST = "0+0x20 1000+1000x2 3000+0x6"
+# From minute 25 to 27, so that it is still inside a rate's window at the end.
+A_BURST = "0+0x24 1000+1000x2 3000+0x2"
 LATELY = "1+0x26 0+0x3"
 
 
