@@ -1,7 +1,6 @@
 """The `modelet-operator` command."""
 
 import asyncio
-import logging
 import secrets
 import signal
 import socket
@@ -14,6 +13,7 @@ from typing import Annotated
 import typer
 
 from modelet.errors import InvalidSpec, ModeletError
+from modelet.logs import start_log
 from modelet.spec import read_services
 from modelet.spec.files import dump_yaml
 from modelet_operator.defaults import PodDefaults, SpecDefaults
@@ -121,8 +121,7 @@ def run(
     # The Kubernetes clients take seconds to import, and `render` needs neither.
     from modelet_operator.run import run_operator
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("modelet_operator").setLevel(logging.INFO)
+    start_log("modelet_operator", default="json")
     defaults = PodDefaults(
         cpu_image=cpu_image,
         cuda_image=cuda_image,

@@ -24,7 +24,7 @@ def name_conflict(kind: Kind, name: str) -> Problem:
     remedy = "Delete it, or set spec.service.name." if kind is SERVICE else "Delete it."
     return Problem(
         "NameConflict",
-        f"A {kind.name} named {name!r} exists and does not belong to this {KIND}. {remedy}",
+        f"The {kind.name} {name!r} exists and does not belong to this {KIND}. {remedy}",
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from modelet.spec.handoff import HTTP_PORT_NAME, CanaryShare, Load
 from modelet_operator.kinds import Manifest
 from modelet_operator.manifests.children import port_named
+from modelet_operator.manifests.settings import has_tls
 from modelet_operator.names import Key
 from modelet_operator.plan import Plan, Revision
 from modelet_operator.problem import Problem
@@ -78,4 +79,8 @@ class Situation:
             return None
         host = f"{self.service['metadata']['name']}.{self.key.namespace}.svc"
         port = port_named(self.service, HTTP_PORT_NAME)
-        return f"http://{host}" if port == 80 else f"http://{host}:{port}"
+        serving = self.plan.serving
+        scheme, usual = (
+            ("https", 443) if serving and has_tls(serving.record.template) else ("http", 80)
+        )
+        return f"{scheme}://{host}" if port == usual else f"{scheme}://{host}:{port}"

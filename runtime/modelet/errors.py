@@ -69,6 +69,12 @@ class PinLost(StartupError):
     reason = "PinLost"
 
 
+class SecretInvalid(StartupError):
+    """The tokens or the certificate are missing, or cannot be used."""
+
+    reason = "SecretInvalid"
+
+
 class GpuUnavailable(StartupError):
     reason = "GpuUnavailable"
 
@@ -94,6 +100,18 @@ class Unsupported(RequestError):
 
 
 class TooLarge(RequestError):
+    pass
+
+
+class HeadersTooLarge(TooLarge):
+    pass
+
+
+class TooSlow(RequestError):
+    pass
+
+
+class Unauthenticated(RequestError):
     pass
 
 

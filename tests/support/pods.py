@@ -17,6 +17,7 @@ import httpx
 from modelet.protos import message
 from modelet.spec import handoff
 from tests.support.models import write_model
+from tests.support.mounted_secrets import channel_to, trusting
 from tests.support.server import Server, metric, running
 from tests.support.waiting import eventually
 
@@ -25,7 +26,15 @@ ROUTE = f"{NAMESPACE}/m"
 CANARY_ROUTE = f"{ROUTE}/{STABLE}"
 INFER = "/inference.GRPCInferenceService/ModelInfer"
 
-_FILES = ("SETTINGS_FILE", "NAMESPACE_FILE", "GUIDANCE_FILE", "STAGING_FOLDER", "TERMINATION_LOG")
+_FILES = (
+    "SETTINGS_FILE",
+    "NAMESPACE_FILE",
+    "GUIDANCE_FILE",
+    "STAGING_FOLDER",
+    "TERMINATION_LOG",
+    "TOKENS_FOLDER",
+    "TLS_FOLDER",
+)
 
 
 def free_ports():
@@ -73,8 +82,11 @@ class Pod:
 
 
 @contextmanager
-def pod(folder, host, constants, graph, *, model=None, **settings):
-    """`constants` replace those of `handoff`. The service is named 'm' unless `settings` differ."""
+def pod(folder, host, constants, graph, *, model=None, authority=None, **settings):
+    """`constants` replace those of `handoff`. The service is named 'm' unless `settings` differ.
+
+    With `authority`, our clients use TLS.
+    """
     write_model(folder / "source/pvc/models", graph)
     (folder / "STAGING_FOLDER").mkdir()
     (folder / "NAMESPACE_FILE").write_text(NAMESPACE)
@@ -84,9 +96,11 @@ def pod(folder, host, constants, graph, *, model=None, **settings):
     (folder / "SETTINGS_FILE").write_text(json.dumps(settings))
     command = [sys.executable, "-m", __name__, folder, host, json.dumps(constants)]
     with (
-        running(folder / "log", command, cwd=Path(__file__).parents[2]) as server,
+        running(
+            folder / "log", command, cwd=Path(__file__).parents[2], verify=trusting(authority)
+        ) as server,
         httpx.Client(base_url=f"http://{host}:{constants['ADMIN_PORT']}", timeout=60) as admin,
-        grpc.insecure_channel(server.grpc_address, [("grpc.max_receive_message_length", -1)]) as to,
+        channel_to(server.grpc_address, authority) as to,
     ):
         yield Pod(host, folder, server, admin, to)
 

@@ -88,6 +88,12 @@ ACCEPTED = {
     ),
     "pinned versions": several({**_PINNED_AND_POLLED, "versions": {"all": True}}),
     "swapped ports": a_service(service={"httpPort": 8081, "grpcPort": 80}),
+    "tokens, TLS and limits": a_service(
+        auth={"bearerTokens": {"secretName": "tokens"}},
+        tls={"secretName": "tls"},
+        limits={"maxBodyMiB": 2047, "maxJsonDepth": 40},
+        autoscaling={"maxReplicas": 1},
+    ),
     "TensorFlow's options": a_service(tensorflowServing={"tensorEncoding": "Content"}),
 }
 
@@ -96,6 +102,16 @@ ACCEPTED = {
 # Refused by the API server and by pydantic alike.
 REFUSED_ON_APPLY = {
     "no uri": ({**a_service(), "spec": {"model": {}}}, "spec.model.uri"),
+    "auth of no kind": (a_service(auth={}), "spec.auth.bearerTokens"),
+    "TLS at zero": (
+        a_service(tls={"secretName": "t"}, autoscaling={"minReplicas": 0, "maxReplicas": 1}),
+        "the activator has no certificate",
+    ),
+    "TLS behind expose": (
+        a_service(tls={"secretName": "t"}, expose={"host": "a.example.com", "ingress": {}}),
+        "End TLS at expose",
+    ),
+    "a body that gRPC cannot carry": (a_service(limits={"maxBodyMiB": 2048}), "maxBodyMiB"),
     "no model": ({**a_service(), "spec": {"replicas": 1}}, "exactly one of model and models"),
     "model and models": (several("a", model={"uri": MODEL_URI}), "exactly one of model and models"),
     "empty models": (several(), "spec.models"),

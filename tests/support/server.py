@@ -23,7 +23,11 @@ class Server:
 
     @property
     def grpc_address(self):
-        return re.search(r"gRPC is at (\S+)", self.log.read_text())[1]
+        return re.search(r"gRPC is at ([^\s\"]+)", self.log.read_text())[1]
+
+    def admin_client(self):
+        url = re.search(r"status are at ([^\s\"]+)", self.log.read_text())[1]
+        return httpx.Client(base_url=url, timeout=60)
 
     @property
     def url(self):
@@ -37,16 +41,16 @@ def serving(log, *arguments, **popen):
 
 
 @contextmanager
-def running(log, command, **popen):
+def running(log, command, *, verify=True, **popen):
     with log.open("w") as output, subprocess.Popen(command, stderr=output, **popen) as process:
 
         def address():
-            return re.search(r"Serving at (http://[^/]+)", log.read_text())
+            return re.search(r"Serving at (https?://[^/]+)", log.read_text())
 
         try:
             eventually(lambda: address() or process.poll() is not None, timeout=180)
             assert address(), log.read_text()
-            with httpx.Client(base_url=address()[1], timeout=60) as client:
+            with httpx.Client(base_url=address()[1], timeout=60, verify=verify) as client:
                 yield Server(process, log, client)
         finally:
             process.kill()

@@ -2188,7 +2188,7 @@ spec:
                         '-'
                       rule: self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
                   type:
-                    description: ClusterIP (default), NodePort or LoadBalancer. Callers are not authenticated.
+                    description: ClusterIP (default), NodePort or LoadBalancer. spec.auth checks callers.
                     type: string
                     enum:
                     - ClusterIP
@@ -2222,7 +2222,7 @@ spec:
                 type: object
                 properties:
                   host:
-                    description: The host name that callers use. They are not authenticated.
+                    description: The host name that callers use. Set spec.auth to check them.
                     type: string
                     maxLength: 253
                     x-kubernetes-validations:
@@ -2328,6 +2328,88 @@ spec:
                     both
                   rule: '!has(self.ingress) || !has(self.ingress.className) || !has(self.annotations)
                     || !(''kubernetes.io/ingress.class'' in self.annotations)'
+              auth:
+                description: 'Who may call. Default: anyone who can connect.'
+                type: object
+                properties:
+                  bearerTokens:
+                    description: 'Callers send one of these as `Authorization: Bearer TOKEN`.'
+                    type: object
+                    properties:
+                      secretName:
+                        description: A Secret in this namespace. Each line of each of its values is a
+                          token. Pods follow its changes with no restart.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    required:
+                    - secretName
+                required:
+                - bearerTokens
+              tls:
+                description: 'The pods speak only TLS on the HTTP and gRPC ports. Default: no TLS.'
+                type: object
+                properties:
+                  secretName:
+                    description: A Secret in this namespace, with tls.crt and tls.key. Pods follow its
+                      changes with no restart.
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                required:
+                - secretName
+              limits:
+                description: The most that callers and archives may ask.
+                type: object
+                properties:
+                  maxBodyMiB:
+                    description: 'An HTTP body, before and after decompression, and a gRPC message. Default:
+                      256.'
+                    type: integer
+                    maximum: 2047
+                    minimum: 1
+                  maxHeaderKiB:
+                    description: 'A request''s URL and headers, or its gRPC metadata. Default: 64.'
+                    type: integer
+                    maximum: 1024
+                    minimum: 4
+                  maxJsonDepth:
+                    description: 'Lists and objects within each other. Default: 128.'
+                    type: integer
+                    maximum: 512
+                    minimum: 40
+                  maxImagePixels:
+                    description: 'A picture for the image adapter. Default: 67108864.'
+                    type: integer
+                    maximum: 178000000
+                    minimum: 1
+                  maxQueueMiB:
+                    description: 'The bodies of all unanswered requests together, and apart from that
+                      their tensors. A request that is alone always fits. Default: 1024.'
+                    type: integer
+                    maximum: 1048576
+                    minimum: 1
+                  maxConnections:
+                    description: 'Open at once, on each port. Default: 10000.'
+                    type: integer
+                    maximum: 1000000
+                    minimum: 1
+                  maxTransferSeconds:
+                    description: 'How long a caller may take to send a request, or to read an HTTP reply.
+                      Default: 120.'
+                    type: integer
+                    maximum: 86400
+                    minimum: 1
+                  maxArchiveMiB:
+                    description: 'What a model''s archive or image unpacks to. Default: 65536.'
+                    type: integer
+                    maximum: 16777216
+                    minimum: 1
+                  maxArchiveEntries:
+                    description: 'Its files, folders and links. Default: 100000.'
+                    type: integer
+                    maximum: 10000000
+                    minimum: 1
               runtime:
                 description: The server that runs the model.
                 type: object
@@ -2492,6 +2574,13 @@ spec:
               rule: '!has(self.storage) || !has(self.storage.caBundle) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci|https?)://'')))
                 || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))'
+            - message: 'the activator has no certificate, so tls cannot be used with autoscaling.minReplicas:
+                0. Keep a replica, or end TLS at expose instead'
+              rule: '!has(self.tls) || !has(self.autoscaling) || !has(self.autoscaling.minReplicas) ||
+                self.autoscaling.minReplicas > 0'
+            - message: 'expose speaks to the pods without TLS, so it cannot be used with tls. End TLS
+                at expose, or use service.type: LoadBalancer'
+              rule: '!(has(self.tls) && has(self.expose))'
           status:
             description: What the operator observed.
             type: object

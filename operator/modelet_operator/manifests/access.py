@@ -1,4 +1,4 @@
-"""What lets a pod into the stores that hold its models. Secrets go from the kubelet to the pod."""
+"""What lets a pod into its models' stores, and callers into the pod. The kubelet brings it."""
 
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -43,6 +43,19 @@ def store_access(spec: Spec) -> Access:
         access.mount("ca", handoff.CA_FOLDER, source)
         path = str(handoff.CA_FOLDER / bundle.key)
         access.add("env", {"name": handoff.CA_BUNDLE_VARIABLE, "value": path})
+    return access
+
+
+def caller_access(spec: Spec) -> Access:
+    """Optional, so that the server can name a Secret that is missing. It never starts without."""
+    access = Access()
+    for name, folder, secret in (
+        ("tokens", handoff.TOKENS_FOLDER, spec.auth and spec.auth.bearer_tokens),
+        ("tls", handoff.TLS_FOLDER, spec.tls),
+    ):
+        if secret:
+            source = {"secret": {"secretName": secret.secret_name, "optional": True}}
+            access.mount(name, folder, source)
     return access
 
 

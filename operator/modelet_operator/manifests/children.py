@@ -32,7 +32,7 @@ def build_service(key: Key, service: InferenceService) -> Manifest:
             "name": GRPC_PORT_NAME,
             "port": wanted.grpc_port,
             "targetPort": GRPC_PORT_NAME,
-            "appProtocol": GRPC_APP_PROTOCOL,
+            **({} if service.spec.tls else {"appProtocol": GRPC_APP_PROTOCOL}),
         },
     ]
     spec = {"type": wanted.type, "selector": traffic_labels(key.name), "ports": ports}

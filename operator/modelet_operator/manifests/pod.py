@@ -13,7 +13,12 @@ from modelet.spec.uri import SHOWN_FORMS, ClaimUri, ConfigMapUri, LocalPath
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.gpu.placement import gpu_affinity, gpu_tolerations
 from modelet_operator.kinds import Manifest
-from modelet_operator.manifests.access import identity_labels, serves_from_store, store_access
+from modelet_operator.manifests.access import (
+    caller_access,
+    identity_labels,
+    serves_from_store,
+    store_access,
+)
 from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from modelet_operator.names import canary_labels, revision_labels, revision_name, traffic_labels
 
@@ -33,12 +38,12 @@ def build_pod_template(
     spec = defaults.spec.under(service.spec)
     name, pod = service.metadata.name, spec.pod
     volumes, mounts = _storage(spec, revision_name(name, revision))
-    access = store_access(spec)
-    server = _server(spec, mounts, defaults)
+    access, callers = store_access(spec), caller_access(spec)
+    server = callers.grant(_server(spec, mounts, defaults))
     pod_spec = {
         "initContainers": [access.grant(_container(FETCH_CONTAINER, spec, mounts, defaults))],
         "containers": [access.grant(server) if serves_from_store(spec) else server],
-        "volumes": [*volumes, *access.volumes],
+        "volumes": [*volumes, *access.volumes, *callers.volumes],
         "terminationGracePeriodSeconds": handoff.grace_period_seconds(spec.all_models),
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,

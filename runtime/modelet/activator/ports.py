@@ -26,8 +26,8 @@ from modelet.activator.service import LEAVING_SECONDS, Service
 from modelet.activator.stand_in import RPC_SERVICES
 from modelet.activator.turns import SharedTurns
 from modelet.errors import StartupError
+from modelet.limits import LIMITS
 from modelet.protos import pool
-from modelet.server.limits import MAX_BODY_BYTES
 from modelet.server.listeners import open_listeners
 
 logger = logging.getLogger(__name__)
@@ -139,8 +139,10 @@ async def _rpc_server(service: Service, turns: SharedTurns, address: str) -> grp
     most = most_connections(service)
     largest = max(service.hold.limits.held_bytes, _ALWAYS_READ_BYTES)
     options = {
-        "grpc.max_receive_message_length": min(largest, MAX_BODY_BYTES),
+        "grpc.max_receive_message_length": min(largest, LIMITS.body_bytes),
         "grpc.max_send_message_length": -1,
+        "grpc.max_metadata_size": LIMITS.header_bytes,
+        "grpc.absolute_max_metadata_size": LIMITS.header_bytes,
         "grpc.so_reuseport": 0,  # Or two routes could share a port.
         "grpc.enable_channelz": 0,
         # With no grace set, the calls on an old connection have all the time they need.

@@ -7,12 +7,10 @@ from modelet.activator import refusals
 from modelet.activator.hold import Ticket
 from modelet.activator.refusals import Refusal
 from modelet.activator.service import Service
-from modelet.errors import RequestError, TooLarge
+from modelet.errors import RequestError
 from modelet.forwarding.probes import counts_as_use
 from modelet.protocols.http import Call
 from modelet.server.requests import RequestReader
-
-MAX_HEAD_BYTES = 2**17
 
 
 class MeteredReader(RequestReader):
@@ -45,7 +43,7 @@ class MeteredReader(RequestReader):
             try:
                 self._meter()
             except RequestError as refusal:
-                self._refuse(refusal.with_traceback(None))
+                self.refuse(refusal.with_traceback(None))
 
     def stop(self) -> None:
         super().stop()
@@ -56,8 +54,6 @@ class MeteredReader(RequestReader):
 
     def _meter(self) -> None:
         call = self.unfinished
-        if not call and self._bytes_read > MAX_HEAD_BYTES:
-            raise TooLarge(f"The headers are over {MAX_HEAD_BYTES // 1024} KiB. Send fewer.")
         ticket = self._ticket
         if not ticket or (call and not self._has_head):
             ticket = self._begin(call)
@@ -95,10 +91,5 @@ class MeteredReader(RequestReader):
         return ticket
 
     def _evict(self, refusal: Refusal) -> None:
-        self._refuse(refusal)
+        self.refuse(refusal)
         self._on_refusal()
-
-    def _refuse(self, error: RequestError) -> None:
-        if self.unfinished:
-            self.unfinished.body = b""
-        super()._refuse(error)

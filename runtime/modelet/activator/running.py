@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import resource
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,7 +22,13 @@ from modelet.activator.ports import wait_until
 from modelet.activator.routes import Routes
 from modelet.activator.table import Table, table_of
 from modelet.activator.watch import SliceWatch
-from modelet.server.listeners import address_of, every_address, open_listeners
+from modelet.limits import LIMITS
+from modelet.server.listeners import (
+    address_of,
+    allow_all_descriptors,
+    every_address,
+    open_listeners,
+)
 from modelet.serving.heap import trim_heap
 
 logger = logging.getLogger(__name__)
@@ -42,10 +47,8 @@ def run(
     listeners = open_listeners(host, port=None, grpc_port=0, admin_port=admin_port)
     listeners.release_grpc_address()
     listeners.listen()
-    # Each route takes two descriptors and each held request one, and the soft limit may be 1,024.
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_all_descriptors()
+    LIMITS.queue_bytes = 2 * limits.total_bytes  # Our own budget comes first.
 
     async def serve() -> None:
         async with client, asyncio.TaskGroup() as tasks:

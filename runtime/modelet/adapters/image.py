@@ -17,6 +17,8 @@ from modelet.values import STRICT, describe, is_b64, to_tensor
 _FORM = '{"image": {"b64": "..."}}'
 _BYTES = TensorSpec("image", STRING, ())
 
+_MAX_SCALED_PIXELS = 2**26
+
 
 class ImageReader:
     def __init__(self, settings: ImageInput, subject: Subject, *, other_keys: bool) -> None:
@@ -75,7 +77,7 @@ class ImageReader:
     def _crop(self, picture: Image.Image, scaled: tuple[int, int], x: int, y: int) -> Image.Image:
         size = self._recipe.width, self._recipe.height
         kept = (x, y, x + size[0], y + size[1])
-        if scaled[0] * scaled[1] <= pictures.MAX_PIXELS:
+        if scaled[0] * scaled[1] <= _MAX_SCALED_PIXELS:
             return picture.resize(scaled, self._resampling).crop(kept)
         # The whole of a thin strip would fill the memory. Scaling a part rounds a little otherwise.
         left, top, right, bottom = (

@@ -6,10 +6,9 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from modelet.errors import InvalidRequest, TooLarge
+from modelet.limits import LIMITS
 
 _FORMATS = ("JPEG", "PNG", "WEBP")
-# A few kilobytes can decode to gigabytes. This admits a 50-megapixel camera.
-MAX_PIXELS = 2**26
 # By EXIF's orientation. Pillow's exif_transpose also rewrites the other tags, and fails on one
 # that a camera gave the wrong type.
 _TURNS = {
@@ -27,7 +26,7 @@ def decode(content: bytes, *, grey: bool) -> Image.Image:
     """Upright, on white where it was transparent, and in the mode L or RGB."""
     try:
         with Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
-            if picture.width * picture.height > MAX_PIXELS:
+            if picture.width * picture.height > LIMITS.image_pixels:  # Kilobytes can ask for these.
                 raise Image.DecompressionBombError
             # The further frames of a JPEG are previews or depth maps.
             if picture.format != "MPO" and getattr(picture, "is_animated", False):
@@ -42,7 +41,10 @@ def decode(content: bytes, *, grey: bool) -> Image.Image:
             "itself, as `curl --data-binary @FILE` does."
         ) from error
     except Image.DecompressionBombError as error:
-        raise TooLarge(f"The picture has over {MAX_PIXELS} pixels. Scale it down.") from error
+        raise TooLarge(
+            f"The picture has over {LIMITS.image_pixels} pixels (spec.limits.maxImagePixels). "
+            "Scale it down."
+        ) from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InvalidRequest(f"The picture is damaged or cut short: {error}.") from error
 

@@ -24,8 +24,10 @@ from modelet.cli import (
     tensorflow_server,
 )
 from modelet.errors import ModeletError
+from modelet.logs import start_log
 
-_SERVERS = ("serve", "pod", "activator", "tensorflow-model-server")
+_IN_A_CLUSTER = ("pod", "activator")
+_SERVERS = ("serve", "tensorflow-model-server", *_IN_A_CLUSTER)
 _EXAMPLES = (
     "modelet serve hf://Xenova/all-MiniLM-L6-v2",
     "modelet init model.onnx --output service.yaml",
@@ -88,19 +90,19 @@ def main() -> None:
     faulthandler.enable()  # A crash in a model's native code would otherwise leave no word.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # What is printed is saved, and read as UTF-8.
-    _start_log(is_server=any(command in _SERVERS for command in sys.argv[1:2]))
     try:
+        _start_log(next(iter(sys.argv[1:]), ""))
         app(prog_name="modelet")
     except ModeletError as error:
         sys.exit(f"Error: {error}")
 
 
-def _start_log(*, is_server: bool) -> None:
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)s %(message)s" if is_server else "%(message)s"
-    )
+def _start_log(command: str) -> None:
+    if command in _SERVERS:
+        start_log("modelet", default="json" if command in _IN_A_CLUSTER else "text")
+        return
+    logging.basicConfig(format="%(message)s")
     logging.getLogger("modelet").setLevel(logging.INFO)
-    if not is_server:
-        # The other commands say in their own output what was loaded, and with which adapter.
-        logging.getLogger("modelet.serving.versions").setLevel(logging.WARNING)
-        logging.getLogger("modelet.serving.binding_adapter").setLevel(logging.ERROR)
+    # These commands say in their own output what was loaded, and with which adapter.
+    logging.getLogger("modelet.serving.versions").setLevel(logging.WARNING)
+    logging.getLogger("modelet.serving.binding_adapter").setLevel(logging.ERROR)

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, TypeVar
 import typer
 
 from modelet.errors import CheckFailed, InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
+from modelet.limits import LIMITS
 from modelet.spec import handoff
 from modelet.spec.base import Schema
 from modelet.storage import stage, staged, verify
 
 if TYPE_CHECKING:
+    from modelet.server.certificate import Certificate
     from modelet.server.settings import PodRoutes
+    from modelet.server.tokens import Tokens
     from modelet.serving.catalog import Catalog
     from modelet.serving.sources import ModelSource
 
@@ -90,6 +93,8 @@ def serve() -> None:
             settings.tensorflow_serving,
             connection_seconds=handoff.GRPC_CONNECTION_SECONDS,
             routes=_routes(settings),
+            tokens=_tokens(settings),
+            certificate=_certificate(settings),
         )
         try:
             run(ModelManager(gpu=settings.gpu), sources, listeners, server, admit=admit)
@@ -135,8 +140,30 @@ def _routes(settings: handoff.PodSettings) -> "PodRoutes | None":
     return PodRoutes(own, None if settings.canary_of else canary)
 
 
+def _tokens(settings: handoff.PodSettings) -> "Tokens | None":
+    from modelet.server.tokens import Tokens
+
+    if not settings.auth:
+        return None
+    name = settings.auth.bearer_tokens.secret_name
+    source = f"the Secret {name!r} (spec.auth.bearerTokens.secretName)"
+    return Tokens(Path(handoff.TOKENS_FOLDER), source=source)
+
+
+def _certificate(settings: handoff.PodSettings) -> "Certificate | None":
+    from modelet.server.certificate import Certificate
+
+    if not settings.tls:
+        return None
+    folder = Path(handoff.TLS_FOLDER)
+    source = f"the Secret {settings.tls.secret_name!r} (spec.tls.secretName)"
+    return Certificate(folder / "tls.crt", folder / "tls.key", source=source)
+
+
 def _settings() -> handoff.PodSettings:
-    return _read(handoff.PodSettings, handoff.SETTINGS_FILE, "the pod's settings")
+    settings = _read(handoff.PodSettings, handoff.SETTINGS_FILE, "the pod's settings")
+    LIMITS.follow(settings.limits)
+    return settings
 
 
 def _guidance() -> handoff.Guidance:

@@ -1,10 +1,13 @@
 """`modelet serve`."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from modelet.cli.options import DeviceOption, FileOption, ModelUriOption, TargetArgument
+from modelet.errors import InvalidSpec
 from modelet.spec.handoff import DRAIN_SECONDS, GRPC_PORT, HTTP_PORT
 
 EXAMPLES = (
@@ -40,21 +43,51 @@ def serve(
     drain_seconds: Annotated[
         int, Option(min=0, help="How long to go on serving after SIGTERM.")
     ] = DRAIN_SECONDS,
+    tokens: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Bearer tokens, one on each line. Callers must send one."),
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, Option(metavar="FILE", help="A certificate, for TLS on HTTP and gRPC.")
+    ] = None,
+    tls_key: Annotated[Path | None, Option(metavar="FILE", help="Its key.")] = None,
 ) -> None:
     """Serve a model over HTTP and gRPC, as a pod would."""
     from modelet.cli.loading import find_sources
     from modelet.cli.target import read_target
+    from modelet.server.certificate import Certificate
     from modelet.server.listeners import open_listeners
     from modelet.server.running import run
     from modelet.server.settings import ServerSettings
+    from modelet.server.tokens import Tokens
     from modelet.serving.versions.manager import ModelManager
 
     wanted = read_target(
         target, name=name, file=file, model_uri=model_uri, device=device, poll_seconds=poll_seconds
     )
     wanted.say_what_is_not_run()
+    if bool(tls_cert) != bool(tls_key):
+        raise InvalidSpec("--tls-cert and --tls-key go together. Give both.")
+    if wanted.spec and wanted.spec.auth and not tokens:
+        _do_without("spec.auth", "--tokens", host)
+    if wanted.spec and wanted.spec.tls and not tls_cert:
+        _do_without("spec.tls", "--tls-cert and --tls-key", host)
     if grpc_port is None:
         grpc_port = GRPC_PORT if port else 0
     listeners = open_listeners(host, port=port, grpc_port=grpc_port, admin_port=admin_port)
-    settings = ServerSettings(drain_seconds, tensorflow=wanted.tensorflow)
+    settings = ServerSettings(
+        drain_seconds,
+        tensorflow=wanted.tensorflow,
+        tokens=Tokens(tokens, source=str(tokens)) if tokens else None,
+        certificate=Certificate(tls_cert, tls_key, source="--tls-cert and --tls-key")
+        if tls_cert and tls_key
+        else None,
+    )
     run(ModelManager(gpu=wanted.gpu), find_sources(wanted), listeners, settings)
+
+
+def _do_without(field: str, flags: str, host: str) -> None:
+    lack = f"{field} names a Secret, which only a cluster has. Here, give {flags}"
+    if host not in ("127.0.0.1", "::1", "localhost"):
+        raise InvalidSpec(f"{lack}, or leave out --host.")
+    print(f"{lack}. This server runs without it.", file=sys.stderr)

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from modelet.errors import InvalidSpec, ModelNotFound, listed
+from modelet.limits import LIMITS
 from modelet.spec import InferenceService, read_services
 from modelet.spec.handoff import GpuSettings
 from modelet.spec.model import Model
+from modelet.spec.resource import Spec
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import BucketUri, HttpUri, HubUri, LocalPath, OciUri, archive_stem
 from modelet.storage.files import reading
@@ -28,10 +30,11 @@ class Target:
     tensorflow: TensorflowServing = field(default_factory=TensorflowServing)
     is_bare: bool = False
     """Whether it is a model or a URI, with no InferenceService to say how to serve it."""
-    has_canary: bool = False
+    spec: Spec | None = None
+    """The whole of it, for what else a cluster would do."""
 
     def say_what_is_not_run(self) -> None:
-        if self.has_canary:
+        if self.spec and self.spec.canary:
             print(
                 "Only a cluster runs spec.canary, so this is spec.model alone. `modelet check` "
                 "checks both.",
@@ -93,7 +96,7 @@ def is_resource_file(target: str) -> bool:
 
 
 def target_of(service: InferenceService, folder: Path) -> Target:
-    """`folder` is that of the service's file."""
+    """`folder` is that of the service's file. This puts the service's limits in force."""
     models = [
         model.model_copy(update={"uri": str(folder / Path(model.uri).expanduser())})
         if isinstance(model.source, LocalPath)
@@ -104,7 +107,8 @@ def target_of(service: InferenceService, folder: Path) -> Target:
     if asked := service.spec.gpu:
         gpu = GpuSettings(count=asked.count, allowCpuFallback=asked.allow_cpu_fallback)
     name, spec = service.metadata.name, service.spec
-    return Target(name, models, gpu, spec.tensorflow_serving, has_canary=spec.canary is not None)
+    LIMITS.follow(spec.limits)
+    return Target(name, models, gpu, spec.tensorflow_serving, spec=spec)
 
 
 def only_service(file: Path) -> InferenceService:

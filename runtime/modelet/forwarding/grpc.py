@@ -2,13 +2,22 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from ssl import SSLError
 from typing import Any
 
 import grpc
 
-from modelet.forwarding import CONNECT_SECONDS, IDLE_SECONDS, Busy, HungUp, NotAnswered, authority
+from modelet.forwarding import (
+    CONNECT_SECONDS,
+    IDLE_SECONDS,
+    Busy,
+    HungUp,
+    NotAnswered,
+    Trust,
+    authority,
+)
 from modelet.spec import handoff
 
 Metadata = tuple[tuple[str, str | bytes], ...]
@@ -49,7 +58,8 @@ class _Link:
 class GrpcForwarder:
     """Belongs to one event loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, trust: Callable[[], Trust] | None = None) -> None:
+        self._trust = trust
         self._links: dict[tuple[str, int], _Link] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -114,7 +124,11 @@ class GrpcForwarder:
         if link and link.channel.get_state() is _FAILED:
             self._close_if_unused(self._links.pop(address))
         if address not in self._links:
-            channel = grpc.aio.insecure_channel(authority(*address), list(_OPTIONS.items()))
+            try:
+                connect = self._trust().grpc_channel if self._trust else grpc.aio.insecure_channel
+                channel = connect(authority(*address), list(_OPTIONS.items()))
+            except SSLError as error:
+                raise NotAnswered(f"This pod's certificate cannot be trusted: {error}") from error
             self._links[address] = _Link(channel)
         return self._links[address]
 

@@ -1,11 +1,19 @@
 """Sends an HTTP request on to a pod as it came, and brings back the reply as it was given."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from time import monotonic
 
-from modelet.forwarding import CONNECT_SECONDS, IDLE_SECONDS, Busy, HungUp, NotAnswered, authority
+from modelet.forwarding import (
+    CONNECT_SECONDS,
+    IDLE_SECONDS,
+    Busy,
+    HungUp,
+    NotAnswered,
+    Trust,
+    authority,
+)
 from modelet.forwarding.exchange import Exchange, Reply
 from modelet.protocols.http import Call
 from modelet.spec import handoff
@@ -21,7 +29,8 @@ _PER_HOP = frozenset(
 class HttpForwarder:
     """Belongs to one event loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, trust: Callable[[], Trust] | None = None) -> None:
+        self._trust = trust
         self._idle: dict[tuple[str, int], list[Exchange]] = {}
         """For each address, the connection that was used last comes last."""
         self._sweep: asyncio.TimerHandle | None = None
@@ -40,12 +49,12 @@ class HttpForwarder:
         exchange = _take_open(idle)
         reply = await _ask(exchange, head, call) if exchange else None
         if not exchange:
-            exchange = await _connect(host, port)
+            exchange = await _connect(host, port, self._trust)
             reply = await _ask(exchange, head, call)
         elif not (reply or exchange.has_heard):
             # The pod may have closed a waiting connection while the request was on its way.
             with suppress(NotAnswered):
-                exchange = await _connect(host, port)
+                exchange = await _connect(host, port, self._trust)
                 reply = await _ask(exchange, head, call)
         if not reply:
             raise HungUp(f"{authority(host, port)} hung up before it had answered.")
@@ -95,10 +104,12 @@ def _take_open(idle: list[Exchange]) -> Exchange | None:
     return None
 
 
-async def _connect(host: str, port: int) -> Exchange:
+async def _connect(host: str, port: int, trust: Callable[[], Trust] | None) -> Exchange:
+    loop = asyncio.get_running_loop()
     try:
+        tls = trust().http_client if trust else None
         async with asyncio.timeout(CONNECT_SECONDS):
-            _, exchange = await asyncio.get_running_loop().create_connection(Exchange, host, port)
+            _, exchange = await loop.create_connection(Exchange, host, port, ssl=tls)
     except OSError as error:
         cause = error.strerror or "it took too long"
         raise NotAnswered(f"Cannot connect to {authority(host, port)}: {cause}.") from error

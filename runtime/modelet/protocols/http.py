@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from modelet.errors import (
+    HeadersTooLarge,
     InvalidRequest,
     NotFound,
     QueueFull,
@@ -11,6 +12,8 @@ from modelet.errors import (
     RequestError,
     RunTimeout,
     TooLarge,
+    TooSlow,
+    Unauthenticated,
     UnknownSignature,
     Unsupported,
 )
@@ -25,8 +28,11 @@ STATUS_CODES: Mapping[type[RequestError], int] = {
     InvalidRequest: 400,
     UnknownSignature: 400,
     Unsupported: 400,
+    Unauthenticated: 401,
     NotFound: 404,
+    TooSlow: 408,
     TooLarge: 413,
+    HeadersTooLarge: 431,
     QueueFull: 429,
     QueueTimeout: 504,
     RunTimeout: 504,

@@ -12,6 +12,7 @@ import orjson
 
 from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, quoted
+from modelet.protocols.json_depth import require_shallow
 from modelet.protocols.json_packed import cut_out_lists, is_worth_packing, put_back_lists
 from modelet.values import Dialect, describe, is_plain
 
@@ -109,6 +110,7 @@ def _parse_packed(body: bytes, ignore_trailing: bool) -> object:
 
 
 def _parse(body: bytes, ignore_trailing: bool) -> object:
+    require_shallow(body)
     try:
         document = orjson.loads(body)
         if not _may_repeat_a_key(body, document):
@@ -164,8 +166,6 @@ def _parse_slowly(body: bytes, ignore_trailing: bool) -> object:
         return document
     except UnicodeError as error:
         raise InvalidRequest(f"Cannot parse the body as JSON: {_NOT_TEXT}.") from error
-    except RecursionError as error:
-        raise InvalidRequest("Cannot parse the body as JSON: it is nested too deeply.") from error
     except ValueError as error:
         cause = _NOT_TEXT if b"\0" in body[:4] else error if body else "it is empty"
         raise InvalidRequest(f"Cannot parse the body as JSON: {cause}.") from error

@@ -14,6 +14,8 @@ from modelet.errors import (
     RequestError,
     RunTimeout,
     TooLarge,
+    TooSlow,
+    Unauthenticated,
     UnknownSignature,
     Unsupported,
 )
@@ -25,6 +27,8 @@ STATUS_CODES: Mapping[type[RequestError], StatusCode] = {
     InvalidRequest: StatusCode.INVALID_ARGUMENT,
     UnknownSignature: StatusCode.INVALID_ARGUMENT,
     Unsupported: StatusCode.UNIMPLEMENTED,
+    Unauthenticated: StatusCode.UNAUTHENTICATED,
+    TooSlow: StatusCode.DEADLINE_EXCEEDED,
     NotFound: StatusCode.NOT_FOUND,
     TooLarge: StatusCode.RESOURCE_EXHAUSTED,
     QueueFull: StatusCode.UNAVAILABLE,

@@ -1,11 +1,13 @@
 """Which route answers on which port."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from time import perf_counter
 
-from modelet.errors import QueueFull, QueueTimeout, RequestError
+from modelet import timeline
+from modelet.errors import QueueFull, QueueTimeout, RequestError, Unauthenticated
+from modelet.limits import LIMITS
 from modelet.protocols.http import JSON, STATUS_CODES, Call, HttpProtocol
 from modelet.protocols.json_codec import dump
 from modelet.protocols.registry import http_protocols
@@ -15,7 +17,10 @@ from modelet.server.metrics import Metrics
 from modelet.server.pages import Pages
 from modelet.server.route import HTTP_HEADER, refuse_http
 from modelet.server.settings import ServerSettings
+from modelet.server.witnesses import Answered, Witness
+from modelet.serving.backlog import BODIES
 from modelet.serving.catalog import Catalog
+from modelet.timeline import Timeline
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +31,22 @@ class App:
     """Each method gives a reply's body, and leaves its status and headers in the call."""
 
     def __init__(
-        self, catalog: Catalog, metrics: Metrics, settings: ServerSettings, *, has_admin_port: bool
+        self,
+        catalog: Catalog,
+        metrics: Metrics,
+        settings: ServerSettings,
+        *,
+        has_admin_port: bool,
+        witnesses: Sequence[Witness] = (),
     ) -> None:
         """With no admin port, the admin routes share the port of the others."""
         self._catalog = catalog
         self._metrics = metrics
+        self._witnesses = witnesses
         self._pages = Pages(catalog, metrics, settings)
         self._has_admin_port = has_admin_port
         self._allows_any_origin = settings.tensorflow.cors
+        self._has_tokens = settings.tokens is not None
         self._revision = settings.revision and settings.revision.encode()
         protocols = http_protocols(settings.tensorflow)
 
@@ -52,35 +65,48 @@ class App:
         if HTTP_HEADER in call.headers:  # A pod has taken off the one that names its own route.
             return refuse_http(call)
         if self._allows_any_origin:
-            cors.allow_any_origin(call)
+            cors.allow_any_origin(call, with_token=self._has_tokens)
         if call.method == "OPTIONS" and cors.is_under_v1(call) and not call.refusal:
             return cors.preflight(call)
         protocol = self.protocol_of(call.path)
         if protocol is None:
             return await self._page(call, public=True, admin=not self._has_admin_port)
 
-        started, headers = perf_counter(), call.headers
+        headers, inflated = call.headers, 0
+        request_id = headers.get(b"x-request-id")
+        request = Timeline(perf_counter(), request_id.decode("latin-1") if request_id else None)
+        earlier = timeline.current.set(request)
         try:
-            if call.refusal or len(call.body) > limits.MAX_BODY_BYTES:
+            if call.refusal or len(call.body) > LIMITS.body_bytes:
                 raise call.refusal or limits.body_too_large()
             if encoding := headers.get(b"content-encoding"):
-                limit, strict = limits.MAX_BODY_BYTES, protocol.compresses
-                call.body = inflate(call.take_body(), encoding, limit=limit, strict=strict)
+                sent = len(call.body)
+                call.body = inflate(call.take_body(), encoding, strict=protocol.compresses)
+                BODIES.take(len(call.body), held=sent)
+                inflated = len(call.body)
             body = await protocol.answer(self._catalog, call)
             if protocol.compresses and b"accept-encoding" in headers:
                 body = _compressed(call, body)
         except Exception as error:
             body = _failure(call, error, protocol.status_codes)
+        finally:
+            if inflated:
+                BODIES.release(inflated)
 
         model, call.model = call.model, None  # A slow reader must not keep a version loaded.
+        outcome = (protocol.name, call.operation, model, call.reply_status, request, perf_counter())
+        self._metrics.answered(*outcome)
+        for witness in self._witnesses:
+            witness(
+                Answered(*outcome, lambda name: headers.get(name.encode(), b"").decode("latin-1"))
+            )
+        timeline.current.reset(earlier)
         if model:
             call.reply_headers += b"modelet-model-version: %d\r\n" % model.version
         if self._revision:
             call.add_header(b"modelet-revision", self._revision)
-        if b"x-request-id" in headers:
-            call.add_header(b"x-request-id", headers[b"x-request-id"])
-        seconds = perf_counter() - started
-        self._metrics.answered(protocol.name, call.operation, model, call.reply_status, seconds)
+        if request.request_id:
+            call.add_header(b"x-request-id", request.request_id.encode("latin-1"))
         return body
 
     async def _page(self, call: Call, *, public: bool, admin: bool) -> bytes:
@@ -101,6 +127,8 @@ def _failure(call: Call, error: Exception, codes: Mapping[type[RequestError], in
     call.reply_status = codes.get(type(error), 500)
     if isinstance(error, QueueFull | QueueTimeout):
         call.add_header(b"retry-after", b"1")
+    if isinstance(error, Unauthenticated):
+        call.add_header(b"www-authenticate", b"Bearer")
     if call.reply_status == 500:
         logger.error("%s", error)
     return dump({"error": str(error)})

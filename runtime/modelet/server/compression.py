@@ -3,6 +3,7 @@
 import zlib
 
 from modelet.errors import InvalidRequest, TooLarge, quoted
+from modelet.limits import LIMITS
 
 # zlib's window sizes for each wrapping.
 _ENCODINGS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
@@ -10,8 +11,8 @@ _OTHER_COMPRESSIONS = (b"br", b"zstd", b"compress", b"lz4", b"snappy")
 _NOT_COMPRESSED = (b"identity", b"utf-8")
 
 
-def inflate(body: bytes, encoding: bytes, *, limit: int, strict: bool) -> bytes:
-    """Stops at `limit`, however much more the body would expand to.
+def inflate(body: bytes, encoding: bytes, *, strict: bool) -> bytes:
+    """Stops at the limit, however much more the body would expand to.
 
     Unless `strict`, an unknown encoding is taken for a mistake, which TensorFlow Serving forgives.
     That is safe only where a compressed body could not pass for a request.
@@ -26,13 +27,11 @@ def inflate(body: bytes, encoding: bytes, *, limit: int, strict: bool) -> bytes:
         raise InvalidRequest(f"Content-Encoding {name} is not supported. Use gzip or deflate.")
     stream = zlib.decompressobj(_ENCODINGS[encoding])
     try:
-        inflated = stream.decompress(body, limit + 1)
+        inflated = stream.decompress(body, LIMITS.body_bytes + 1)
     except zlib.error as error:
         raise InvalidRequest(f"The body is not valid {encoding.decode()}: {error}.") from error
-    if len(inflated) > limit:
-        raise TooLarge(
-            f"The body inflates to over {limit // 2**20} MiB. Send fewer rows at a time."
-        )
+    if len(inflated) > LIMITS.body_bytes:
+        raise TooLarge(f"The body inflates to over {LIMITS.body_text}. Send fewer rows at a time.")
     if not stream.eof or stream.unused_data:
         raise InvalidRequest(f"The body is not one whole {encoding.decode()} stream.")
     return inflated

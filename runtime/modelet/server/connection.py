@@ -14,9 +14,10 @@ from typing import Any, cast
 
 from uvicorn.server import ServerState
 
+from modelet.limits import LIMITS
 from modelet.protocols.http import Call
 from modelet.server import limits
-from modelet.server.requests import RequestReader
+from modelet.server.requests import RequestReader, Screen
 
 logger = logging.getLogger(__name__)
 
@@ -35,18 +36,22 @@ class Connection(asyncio.BufferedProtocol):
         server_state: ServerState,
         connection_seconds: float | None = None,
         admin_port: int | None = None,
+        screen: Screen | None = None,
+        admitted: set["Connection"] | None = None,
         **_: object,
     ) -> None:
         """`respond_on` gives the routes of a port.
 
         A connection that is about `connection_seconds` old ends with its next reply, so that new
-        replicas get a share of the callers. That is not so on the admin port.
+        replicas get a share of the callers. `admitted` is shared by those that count towards the
+        limit on connections. Neither applies to the admin port.
         """
         self._respond_on = respond_on
         self._connection_seconds = connection_seconds
         self._admin_port = admin_port
+        self._admitted = set() if admitted is None else admitted
         self._server = server_state
-        self._requests = RequestReader()
+        self._requests = RequestReader(screen)
         self._arrival: asyncio.Future[None] | None = None
         """Set while there is nothing to answer."""
         self._drained: asyncio.Future[None] | None = None
@@ -58,6 +63,9 @@ class Connection(asyncio.BufferedProtocol):
         self._unsent_bytes = 0
         self._linger: asyncio.TimerHandle | None = None
         self._ageing: asyncio.TimerHandle | None = None
+        self._sending: asyncio.TimerHandle | None = None
+        self._reading: asyncio.TimerHandle | None = None
+        """These two end a caller that is too slow at it."""
         self._is_old = False
         self._has_sent_ahead = False
 
@@ -66,6 +74,11 @@ class Connection(asyncio.BufferedProtocol):
         self._loop = asyncio.get_running_loop()
         self._server.connections.add(cast(Any, self))
         port = transport.get_extra_info("sockname")[1]
+        if port != self._admin_port:
+            if len(self._admitted) < LIMITS.connections:
+                self._admitted.add(self)
+            else:
+                self._requests.refuse(limits.too_many_connections())
         self._task = self._loop.create_task(self._answer_in_turn(self._respond_on(port)))
         self._task.add_done_callback(self._close_if_failed)
         self._timer = self._loop.call_later(limits.IDLE_SECONDS, self._close_if_idle)
@@ -76,8 +89,9 @@ class Connection(asyncio.BufferedProtocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._server.connections.discard(cast(Any, self))
+        self._admitted.discard(self)
         self._task.cancel()  # Which takes its request out of the queue.
-        for timer in (self._timer, self._linger, self._ageing):
+        for timer in (self._timer, self._linger, self._ageing, self._sending, self._reading):
             if timer:
                 timer.cancel()
         self._drop_requests()
@@ -96,13 +110,19 @@ class Connection(asyncio.BufferedProtocol):
         elif requests.whole:
             self._arrival.set_result(None)
             self._arrival = None
-        else:
-            self._ask_for_body()
+            if self._sending:
+                self._sending.cancel()
+                self._sending = None
+        elif requests.is_receiving:
+            self._wait_for_the_rest()
 
     def pause_writing(self) -> None:
         self._drained = self._loop.create_future()
+        self._reading = self._loop.call_later(LIMITS.transfer_seconds, self._transport.abort)
 
     def resume_writing(self) -> None:
+        if self._reading:
+            self._reading.cancel()
         if self._drained and not self._drained.done():
             self._drained.set_result(None)
         self._drained, self._was_used = None, True
@@ -121,8 +141,8 @@ class Connection(asyncio.BufferedProtocol):
         requests = self._requests
         while True:
             if not requests.whole:
-                if requests.unfinished:
-                    self._ask_for_body()
+                if requests.is_receiving:
+                    self._wait_for_the_rest()
                 self._arrival = self._loop.create_future()
                 await self._arrival
             call = requests.whole.popleft()
@@ -132,6 +152,8 @@ class Connection(asyncio.BufferedProtocol):
             if not self._reply(call, await respond(call)):
                 return
             del call
+            if requests.held_bytes:
+                requests.release()
             if requests.whole:
                 self._has_sent_ahead = True
             if self._drained:
@@ -139,13 +161,19 @@ class Connection(asyncio.BufferedProtocol):
             elif requests.whole:
                 await asyncio.sleep(0)  # Other connections get their turn.
 
-    def _ask_for_body(self) -> None:
+    def _wait_for_the_rest(self) -> None:
         """Only when all earlier requests are answered, or this would overtake their replies."""
+        if not self._sending:
+            self._sending = self._loop.call_later(LIMITS.transfer_seconds, self._refuse_as_slow)
         call = self._requests.unfinished
         if not call or call.is_http_10:
             return
         if call.headers.pop(b"expect", b"").lower() == b"100-continue":
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _refuse_as_slow(self) -> None:
+        self._requests.refuse(limits.too_slow())
+        self.buffer_updated(0)
 
     def _reply(self, call: Call, body: bytes) -> bool:
         """Whether the connection stays open."""
@@ -186,7 +214,8 @@ class Connection(asyncio.BufferedProtocol):
             self._transport.close()
         else:
             self._transport.resume_reading()
-            self._transport.write_eof()
+            if self._transport.can_write_eof():  # TLS cannot.
+                self._transport.write_eof()
             self._linger = self._loop.call_later(limits.LINGER_SECONDS, self._transport.close)
 
     def _drop_requests(self) -> None:

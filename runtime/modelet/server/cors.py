@@ -12,11 +12,13 @@ def preflight(call: Call) -> bytes:
     return dump({"error": "OPTIONS needs an Origin header with an http(s) URL."})
 
 
-def allow_any_origin(call: Call) -> None:
+def allow_any_origin(call: Call, *, with_token: bool) -> None:
     if is_under_v1(call):
         call.add_header(b"access-control-allow-origin", b"*")
         call.add_header(b"access-control-allow-methods", b"POST, GET")
-        call.add_header(b"access-control-allow-headers", b"Content-Type")
+        call.add_header(
+            b"access-control-allow-headers", b"Content-Type" + b", Authorization" * with_token
+        )
 
 
 def is_under_v1(call: Call) -> bool:

@@ -1,8 +1,8 @@
-"""What a caller may ask of a connection."""
+"""How long a connection lasts, and the refusals of a caller that asks too much of it."""
 
-from modelet.errors import TooLarge
+from modelet.errors import HeadersTooLarge, QueueFull, TooLarge, TooSlow
+from modelet.limits import LIMITS
 
-MAX_BODY_BYTES = 256 * 2**20
 # Longer than clients and load balancers keep a connection idle, so that they close it first.
 # If we did, a request could cross the close and fail.
 IDLE_SECONDS = 620
@@ -11,4 +11,25 @@ LINGER_SECONDS = 30
 
 
 def body_too_large() -> TooLarge:
-    return TooLarge(f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send fewer rows at a time.")
+    return TooLarge(f"The body is over {LIMITS.body_text}. Send fewer rows at a time.")
+
+
+def headers_too_large() -> HeadersTooLarge:
+    return HeadersTooLarge(
+        f"The URL and headers are over {LIMITS.header_bytes // 1024} KiB "
+        "(spec.limits.maxHeaderKiB). Send fewer."
+    )
+
+
+def too_slow() -> TooSlow:
+    return TooSlow(
+        f"The request did not arrive within {LIMITS.transfer_seconds:g} s "
+        "(spec.limits.maxTransferSeconds). Send it again, or send less."
+    )
+
+
+def too_many_connections() -> QueueFull:
+    return QueueFull(
+        f"This replica has {LIMITS.connections} connections already (spec.limits.maxConnections). "
+        "Reuse connections, or add replicas."
+    )

@@ -5,7 +5,9 @@ afterwards, as a TCP probe takes an accepted connection for readiness.
 """
 
 import errno
+import resource
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 
 from modelet.errors import StartupError
@@ -53,6 +55,13 @@ def open_listeners(
         admin=None if admin_port is None else _bind(host, admin_port, "admin"),
         grpc=_bind(host, grpc_port, "gRPC"),
     )
+
+
+def allow_all_descriptors() -> None:
+    """Each connection takes one, and the soft limit may be 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def every_address() -> str:

@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from time import monotonic
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
 
-from modelet.server.histograms import Histogram, Labels
+from modelet.server.histograms import Histogram, Labels, Series
+from modelet.serving.backlog import BODIES, TENSORS
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.timeline import Timeline
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4.encode()
 
 _MODEL = ("model", "version", "revision")
 _REQUEST = (*_MODEL, "protocol", "operation")
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+# Long enough for a scrape to get the last counts of a version that was unloaded.
+KEPT_SECONDS = 180
 _COUNTS = tuple(2**power for power in range(11))
 
 
@@ -32,7 +37,24 @@ class Metrics:
         self._run = _histogram("batch_duration_seconds", "A batch's time running.")
         self._rows = _histogram("batch_rows", "Rows in a batch.", _COUNTS)
         self._callers = _histogram("batch_requests", "Requests in a batch.", _COUNTS)
+        self._stages = _histogram(
+            "stage_duration_seconds",
+            "A request's time before it is queued (decode), and after it has run (encode).",
+            (0.00005, 0.0001, 0.00025, *_SECONDS),
+            (*_MODEL, "stage"),
+        )
+        self._histograms = (
+            self._duration,
+            self._stages,
+            self._wait,
+            self._run,
+            self._rows,
+            self._callers,
+        )
         self._requests: dict[tuple[Labels, int | str], int] = {}
+        self._stages_of: dict[Labels, tuple[Series, Series]] = {}
+        self._gone_since: dict[Labels, float] = {}
+        self._next_sweep = 0.0
         self.forwards: Counter[str] = Counter()
         """Requests that fell to a canary, by outcome."""
 
@@ -42,12 +64,21 @@ class Metrics:
         operation: str,
         model: ServedModel | None,
         status: int | str,
-        seconds: float,
+        request: Timeline,
+        ended: float,
     ) -> None:
         name, version = (model.name, model.version) if model else ("", "")
         labels = (name, version, self._revision, protocol, operation)
-        self._duration[labels].observe(seconds)
+        self._duration[labels].observe(ended - request.arrived)
         self._requests[labels, status] = self._requests.get((labels, status), 0) + 1
+        if request.ran:
+            if not (stages := self._stages_of.get(labels)):
+                if monotonic() > self._next_sweep:  # There may be no scraper.
+                    self._forget_unloaded()
+                decode, encode = (self._stages[*labels[:3], each] for each in ("decode", "encode"))
+                stages = self._stages_of[labels] = decode, encode
+            stages[0].observe(request.queued - request.arrived)
+            stages[1].observe(ended - request.ran)
 
     def watch(self, model: ServedModel) -> None:
         """Series appear with a version's first batch, so idle models cost a scrape nothing."""
@@ -65,6 +96,7 @@ class Metrics:
         return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
+        self._forget_unloaded()
         yield from self._process.collect()
         requests = CounterMetricFamily(
             "modelet_requests_total",
@@ -79,11 +111,30 @@ class Metrics:
         for model in self._catalog.versions():
             names = [model.name, str(model.version), self._revision]
             waiting.add_metric(names, model.scheduler.waiting)
-        yield from (requests, waiting)
+        held = GaugeMetricFamily(
+            "modelet_queue_bytes",
+            "The bodies or the tensors of unanswered requests, whichever take more.",
+            labels=("revision",),
+        )
+        held.add_metric((self._revision,), max(BODIES.bytes, TENSORS.bytes))
+        yield from (requests, waiting, held)
         if self.forwards:
             yield self._forwards_family()
-        for histogram in (self._duration, self._wait, self._run, self._rows, self._callers):
+        for histogram in self._histograms:
             yield histogram.family()
+
+    def _forget_unloaded(self) -> None:
+        """Or a server that follows new versions would grow with each."""
+        now, before = monotonic(), self._gone_since
+        self._next_sweep = now + KEPT_SECONDS
+        loaded = {(model.name, model.version) for model in self._catalog.versions()}
+        gone = {labels[:2] for labels in (*self._duration, *self._run)} - loaded - {("", "")}
+        self._gone_since = {each: before.get(each, now) for each in gone}
+        if old := {each for each in gone if now - self._gone_since[each] >= KEPT_SECONDS}:
+            self._requests = {k: n for k, n in self._requests.items() if k[0][:2] not in old}
+            for series in (*self._histograms, self._stages_of):
+                for labels in [each for each in series if each[:2] in old]:
+                    del series[labels]
 
     def _forwards_family(self) -> Metric:
         family = CounterMetricFamily(

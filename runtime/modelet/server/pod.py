@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from modelet.forwarding.probes import counts_as_use
 from modelet.protocols.http import Call
 from modelet.server.app import App
+from modelet.server.certificate import Certificate
 from modelet.server.guidance import GuidanceFile
 from modelet.server.load import LoadMeter
 from modelet.server.metrics import Metrics
@@ -27,7 +28,9 @@ _GUIDANCE_SECONDS = 0.5
 class Pod:
     """Stands in front of the app. Create it as the server begins to listen."""
 
-    def __init__(self, app: App, metrics: Metrics, routes: PodRoutes) -> None:
+    def __init__(
+        self, app: App, metrics: Metrics, routes: PodRoutes, certificate: Certificate | None
+    ) -> None:
         self.route = routes.own
         self.meter = LoadMeter()
         self.hop: Hop | None = None
@@ -35,12 +38,13 @@ class Pod:
         self._app = app
         self._metrics = metrics
         self._routes = routes
+        self._trust = (lambda: certificate.pair) if certificate else None
         self._http_route = routes.own.encode()
 
     async def public(self, call: Call) -> bytes:
         if HTTP_HEADER in call.headers:
             accept_http(self._http_route, call)
-        if HTTP_HEADER in call.headers or not counts_as_use(call.method, call.path):
+        if HTTP_HEADER in call.headers or call.refusal or not counts_as_use(call.method, call.path):
             return await self._app.public(call)
         self.meter.enter()
         try:
@@ -86,7 +90,7 @@ class Pod:
                 if share and not hop:
                     from modelet.server.canary.hop import Hop  # Most pods never have a canary.
 
-                    hop = Hop(canary_route, self._metrics.forwards)
+                    hop = Hop(canary_route, self._metrics.forwards, self._trust)
                 if hop:  # It outlives a canary, to watch the requests that are still there.
                     hop.follow(share)
                 self.hop = hop if share else None

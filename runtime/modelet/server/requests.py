@@ -1,6 +1,7 @@
 """Turns the bytes of an HTTP/1.1 connection into whole requests."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import lru_cache
 from typing import cast
 from urllib.parse import unquote
@@ -9,9 +10,11 @@ import httptools
 import numpy as np
 
 from modelet.backends.base import ALIGNMENT
-from modelet.errors import InvalidRequest, RequestError
+from modelet.errors import InvalidRequest, QueueFull, RequestError
+from modelet.limits import LIMITS
 from modelet.protocols.http import Call
 from modelet.server import limits
+from modelet.serving.backlog import BODIES
 
 # One serves all connections, as the parser copies what it keeps before the next is read.
 _SHARED_ROOM = memoryview(bytearray(2**16))
@@ -19,9 +22,13 @@ _SHARED_ROOM = memoryview(bytearray(2**16))
 # be claimed.
 _DIRECT_BYTES = range(2**17, 2**25)
 
+Screen = Callable[[Call], RequestError | None]
+
 
 class RequestReader:
-    def __init__(self) -> None:
+    def __init__(self, screen: Screen | None = None) -> None:
+        """`screen` may refuse a request by its head, so that a long body is not read for it."""
+        self._screen = screen
         self.whole: deque[Call] = deque()
         self.unfinished: Call | None = None
         """The request whose body is still coming."""
@@ -31,24 +38,54 @@ class RequestReader:
         self._url = b""
         self._headers: dict[bytes, bytes] = {}
         self._chunks: list[bytes] = []
+        self._joined = 0
+        """How many of the chunks are from earlier reads."""
         self._body_bytes = 0
+        self._bare_bytes = 0
+        """Read since the last piece of a body: a head, or trailers."""
+        self.held_bytes = 0
+        """What it has taken of the backlog. A body that comes in one read takes none."""
         self._start_parser()
+
+    @property
+    def is_receiving(self) -> bool:
+        return bool(self._url)
 
     def filled(self, count: int) -> None:
         """This many bytes have been put in `room`."""
         if self.room is _SHARED_ROOM:
+            self._bare_bytes += count
             self._parse(_SHARED_ROOM[:count])
-            if self.unfinished:
+            if self._bare_bytes > LIMITS.header_bytes and not self.has_stopped:
+                self.refuse(limits.headers_too_large())
+            elif self.unfinished:
                 self._prepare_for_body(self.unfinished)
         elif count < len(self.room):
             self.room = self.room[count:]
+            self._body_bytes += count
+            self._hold_body()
         else:
-            self._complete()
-            self._start_parser()  # The other still waits for the body.
+            self._body_bytes += count
+            if self._hold_body():
+                self._complete()
+                self._start_parser()  # The other still waits for the body.
+
+    def release(self) -> None:
+        """For when a request has its reply."""
+        BODIES.release(self.held_bytes)
+        self.held_bytes = 0
+
+    def refuse(self, error: RequestError) -> None:
+        """It ends the request that is arriving, and the connection with it."""
+        call = self.unfinished or Call("", "", b"", {})
+        call.refusal, call.keep_alive, call.body = error, False, b""
+        self.whole.append(call)
+        self.stop()
 
     def stop(self) -> None:
         """Drop what is unfinished, and all that comes later."""
         self.has_stopped, self.unfinished, self._chunks, self.room = True, None, [], _SHARED_ROOM
+        self.release()
 
     # httptools calls these.
 
@@ -69,11 +106,14 @@ class RequestReader:
             call.refusal = InvalidRequest(
                 "Transfer-Encoding may only be chunked. Use Content-Encoding to compress a body."
             )
-        self._headers = {}
+        if self._bare_bytes > LIMITS.header_bytes and _head_bytes(call) > LIMITS.header_bytes:
+            call.refusal = limits.headers_too_large()
+        self._headers, self._bare_bytes = {}, 0
 
     def on_body(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
         self._body_bytes += len(chunk)
+        self._bare_bytes = 0
 
     def on_message_complete(self) -> None:
         if self._parser.should_upgrade():
@@ -84,7 +124,7 @@ class RequestReader:
     def _complete(self) -> None:
         self.whole.append(cast(Call, self.unfinished))
         self.unfinished, self._url, self._chunks, self._body_bytes = None, b"", [], 0
-        self.room = _SHARED_ROOM
+        self.room, self._joined, self._bare_bytes = _SHARED_ROOM, 0, 0
         self._headers.clear()  # Of any trailers.
 
     def _parse(self, data: bytes | memoryview) -> None:
@@ -95,18 +135,35 @@ class RequestReader:
             except httptools.HttpParserUpgrade as upgrade:
                 data = self._decline_upgrade() + data[upgrade.args[0] :]
             except httptools.HttpParserCallbackError:
-                self._refuse(_malformed("Its URL is not valid"))
+                self.refuse(_malformed("Its URL is not valid"))
             except httptools.HttpParserError as error:
-                self._refuse(_malformed(str(error)))
+                self.refuse(_malformed(str(error)))
 
     def _prepare_for_body(self, call: Call) -> None:
         declared = int(call.headers.get(b"content-length", b"").lstrip(b"0") or 0)
-        if max(declared, self._body_bytes) > limits.MAX_BODY_BYTES:
-            self._refuse(limits.body_too_large())
+        if refusal := call.refusal or (self._screen and self._screen(call)):
+            self.refuse(refusal)
+        elif max(declared, self._body_bytes) > LIMITS.body_bytes:
+            self.refuse(limits.body_too_large())
         elif declared in _DIRECT_BYTES:
             call.body = body = _ending_aligned(declared)
             body[: self._body_bytes] = b"".join(self._chunks)
             self.room, self._chunks = body[self._body_bytes :], []
+        elif self._hold_body():
+            # Tiny chunks would take many times their size.
+            self._chunks[self._joined :] = [b"".join(self._chunks[self._joined :])]
+            self._joined = len(self._chunks)
+
+    def _hold_body(self) -> bool:
+        """Whether there is room for what has come."""
+        if (more := self._body_bytes - self.held_bytes) > 0:
+            try:
+                BODIES.take(more, held=self.held_bytes)
+            except QueueFull as refusal:
+                self.refuse(refusal.with_traceback(None))
+                return False
+            self.held_bytes += more
+        return True
 
     def _start_parser(self) -> None:
         self._parser = httptools.HttpRequestParser(self)
@@ -117,18 +174,16 @@ class RequestReader:
         """The request's head, to be read again. Java's client offers HTTP/2 in every request."""
         call = cast(Call, self.unfinished)
         if call.method == "CONNECT" or call.headers.pop(b"upgrade", None) is None:
-            self._refuse(_malformed("This server is no proxy"))
+            self.refuse(_malformed("This server is no proxy"))
         version = self._parser.get_http_version().encode()
         start = b"%b %b HTTP/%b" % (call.method.encode(), self._url, version)
         self.unfinished, self._url = None, b""
         self._start_parser()
         return b"\r\n".join([start, *map(b": ".join, call.headers.items()), b"", b""])
 
-    def _refuse(self, error: RequestError) -> None:
-        call = self.unfinished or Call("", "", b"", {})
-        call.refusal, call.keep_alive = error, False
-        self.whole.append(call)
-        self.stop()
+
+def _head_bytes(call: Call) -> int:
+    return len(call.url) + sum(len(name) + len(value) for name, value in call.headers.items())
 
 
 def _ending_aligned(size: int) -> memoryview:

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
+from socket import socket
+from ssl import SSLContext
 from types import FrameType
 from typing import Any, cast
 
@@ -18,13 +20,18 @@ from modelet.errors import ModelNotFound
 from modelet.gate.passing import preparations
 from modelet.protocols.registry import rpc_services
 from modelet.server.app import App
+from modelet.server.certificate import Certificate
 from modelet.server.connection import Connection, Respond
-from modelet.server.listeners import Listeners, address_of
+from modelet.server.listeners import Listeners, address_of, allow_all_descriptors
 from modelet.server.metrics import Metrics
 from modelet.server.pod import Pod
+from modelet.server.requests import Screen
 from modelet.server.rpc import RpcServer
+from modelet.server.rpc_calls import RpcCalls
 from modelet.server.settings import ServerSettings
 from modelet.server.tensorflow_metrics import TensorflowMetrics
+from modelet.server.tokens import Guard, Tokens
+from modelet.server.witnesses import Witness, witnesses
 from modelet.serving.catalog import Catalog
 from modelet.serving.heap import keep_buffers_for_reuse, trim_heap
 from modelet.serving.sources import ModelSource
@@ -34,13 +41,29 @@ from modelet.spec.inference import Inference
 
 logger = logging.getLogger(__name__)
 
+_SECRETS_SECONDS = 1
+
 
 class _HttpServer(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, catalog: Catalog) -> None:
+    def __init__(
+        self, config: uvicorn.Config, catalog: Catalog, tls: dict[socket, SSLContext]
+    ) -> None:
         super().__init__(config)
+        self._tls = tls
         self.stopping = asyncio.Event()
         self._catalog = catalog
         self._loop = asyncio.get_running_loop()
+
+    async def startup(self, sockets: list[socket] | None = None) -> None:
+        """uvicorn would give the admin port TLS too."""
+        await super().startup([each for each in sockets or () if each not in self._tls])
+        connection = partial(cast(Any, self.config.http), server_state=self.server_state)
+        for listener, context in self._tls.items():
+            self.servers.append(
+                await self._loop.create_server(
+                    connection, sock=listener, ssl=context, backlog=self.config.backlog
+                )
+            )
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's, this does not raise the signal again, so a drained server exits 0."""
@@ -68,16 +91,18 @@ def run(
     metrics = kind(manager.catalog, settings.revision)
     manager.preparations += preparations(settings.tensorflow, replay_warmup=settings.replay_warmup)
     manager.preparations.append(metrics.watch)  # Last, so that warming up is not counted.
-    _load(manager, sources, wait=settings.wait_for_models)
-    if admit:
-        admit(manager.catalog)
-    trim_heap()
-    keep_buffers_for_reuse()
-    listeners.listen()
-    timeouts = (source.spec.inference.timeout_seconds for source in sources)
-    grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1
-    with manager.polling():
-        uvloop.run(_serve(manager.catalog, metrics, listeners, settings, grace))
+    with witnesses(settings.revision) as told:  # Their settings may be wrong, so before the load.
+        _load(manager, sources, wait=settings.wait_for_models)
+        if admit:
+            admit(manager.catalog)
+        trim_heap()
+        keep_buffers_for_reuse()
+        allow_all_descriptors()
+        listeners.listen()
+        timeouts = (source.spec.inference.timeout_seconds for source in sources)
+        grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1
+        with manager.polling():
+            uvloop.run(_serve(manager.catalog, metrics, told, listeners, settings, grace))
     logger.info("Stopped.")
 
 
@@ -100,10 +125,16 @@ def http_config(
     grace_seconds: int,
     connection_seconds: float | None = None,
     admin_port: int | None = None,
+    screen: Screen | None = None,
 ) -> uvicorn.Config:
     """uvicorn listens, and sees to the drain. It calls no app, as our connections do that."""
     connection = partial(
-        Connection, respond_on, connection_seconds=connection_seconds, admin_port=admin_port
+        Connection,
+        respond_on,
+        connection_seconds=connection_seconds,
+        admin_port=admin_port,
+        screen=screen,
+        admitted=set(),
     )
     return uvicorn.Config(
         respond_on,
@@ -119,30 +150,40 @@ def http_config(
     )
 
 
+def _keep_fresh(secret: Tokens | Certificate) -> None:
+    asyncio.get_running_loop().call_later(_SECRETS_SECONDS, _keep_fresh, secret)
+    secret.refresh()
+
+
 async def _serve(
-    catalog: Catalog, metrics: Metrics, listeners: Listeners, settings: ServerSettings, grace: int
+    catalog: Catalog,
+    metrics: Metrics,
+    told: Sequence[Witness],
+    listeners: Listeners,
+    settings: ServerSettings,
+    grace: int,
 ) -> None:
-    admin_port = listeners.admin_port
-    app = App(catalog, metrics, settings, has_admin_port=admin_port is not None)
-    pod = Pod(app, metrics, settings.routes) if settings.routes else None
+    admin_port, tokens, certificate = listeners.admin_port, settings.tokens, settings.certificate
+    for secret in (tokens, certificate):
+        if secret:
+            _keep_fresh(secret)
+    app = App(catalog, metrics, settings, has_admin_port=admin_port is not None, witnesses=told)
+    pod = Pod(app, metrics, settings.routes, certificate) if settings.routes else None
     front = pod or app
+    guard = Guard(tokens, front.public, allows_cors=settings.tensorflow.cors) if tokens else None
     config = http_config(
-        lambda port: front.admin if port == admin_port else front.public,
+        lambda port: front.admin if port == admin_port else (guard or front).public,
+        screen=guard.refusal if guard else None,
         drain_seconds=settings.drain_seconds,
         grace_seconds=grace,
         connection_seconds=settings.connection_seconds,
         admin_port=admin_port,
     )
-    http = _HttpServer(config, catalog)
+    tls = {listeners.http: certificate.http_context()} if certificate and listeners.http else {}
+    http = _HttpServer(config, catalog, tls)
     services = rpc_services(settings.tensorflow, reload_config=settings.reload_config)
-    rpc = RpcServer(
-        services,
-        catalog,
-        metrics,
-        settings.revision,
-        connection_seconds=settings.connection_seconds,
-        pod=pod,
-    )
+    calls = RpcCalls(catalog, metrics, settings.revision, pod=pod, tokens=tokens, witnesses=told)
+    rpc = RpcServer(services, calls, connection_seconds=settings.connection_seconds)
 
     async def stop_rpc() -> None:
         await http.stopping.wait()
@@ -150,13 +191,17 @@ async def _serve(
 
     with http.capture_signals():
         rpc_address = listeners.release_grpc_address()
-        await rpc.start(rpc_address, settings.grpc_credentials)
+        credentials = certificate.grpc_credentials() if certificate else settings.grpc_credentials
+        await rpc.start(rpc_address, credentials)
         logger.info("gRPC is at %s", rpc_address)
         if listeners.admin:
             logger.info("Metrics and status are at http://%s", address_of(listeners.admin))
         if listeners.http:
             first = next(iter(catalog.entries), "NAME")
-            logger.info("Serving at http://%s/v1/models/%s", address_of(listeners.http), first)
+            scheme = "https" if tls else "http"
+            logger.info(
+                "Serving at %s://%s/v1/models/%s", scheme, address_of(listeners.http), first
+            )
         stopping_rpc = asyncio.create_task(stop_rpc())
         async with pod.following_guidance() if pod else nullcontext():
             await http.serve(listeners.sockets)

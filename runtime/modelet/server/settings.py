@@ -6,6 +6,8 @@ from typing import Any
 
 import grpc
 
+from modelet.server.certificate import Certificate
+from modelet.server.tokens import Tokens
 from modelet.spec.tensorflow import TensorflowServing
 
 
@@ -28,6 +30,9 @@ class ServerSettings:
     replay_warmup: bool = True
     tensorflow_metrics_path: str | None = None
     grpc_credentials: grpc.ServerCredentials | None = None
+    """For gRPC alone, where there is no `certificate`."""
+    certificate: Certificate | None = None
+    tokens: Tokens | None = None
     connection_seconds: float | None = None
     """Set where other replicas stand behind the same address."""
     routes: PodRoutes | None = None

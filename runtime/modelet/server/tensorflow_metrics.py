@@ -9,6 +9,7 @@ from modelet.server.histograms import Histogram
 from modelet.server.metrics import Metrics
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.timeline import Timeline
 
 _MICROSECONDS = tuple(10 * 1.8**power for power in range(33))
 _APIS = {"predict": "Predict", "classify": "Classify", "regress": "Regress"}
@@ -47,16 +48,18 @@ class TensorflowMetrics(Metrics):
         operation: str,
         model: ServedModel | None,
         status: int | str,
-        seconds: float,
+        request: Timeline,
+        ended: float,
     ) -> None:
-        super().answered(protocol, operation, model, status, seconds)
+        super().answered(protocol, operation, model, status, request, ended)
         if model is None or operation not in _APIS:
             return
         code = _STATUSES.get(status, "INTERNAL") if isinstance(status, int) else status
         self._counts[model.name, code] += 1
         if code == "OK":
             entrypoint = "REST" if isinstance(status, int) else "GRPC"
-            self._latency[model.name, _APIS[operation], entrypoint].observe(seconds * 1e6)
+            series = self._latency[model.name, _APIS[operation], entrypoint]
+            series.observe((ended - request.arrived) * 1e6)
 
     def watch(self, model: ServedModel) -> None:
         super().watch(model)

@@ -5,6 +5,7 @@ import copy
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -138,8 +139,10 @@ class ServedAdapter:
             return results
 
         self._waiting += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, each)
+        try:  # The context gives the adapter's log the id of the request.
+            return await asyncio.get_running_loop().run_in_executor(
+                self._threads, copy_context().run, each
+            )
         finally:
             self._waiting -= 1
 

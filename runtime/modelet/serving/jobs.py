@@ -22,14 +22,15 @@ class Job:
     """The one that must run it, if any."""
     queued_at: float
     answer: asyncio.Future[Tensors]
+    size: int
+    started: float = 0
 
     @property
     def wants_company(self) -> bool:
         if self.key is None:
             return False
         pace = self.batcher.pace
-        is_bulky = sum(tensor.nbytes for tensor in self.tensors) >= _BULKY_BYTES
-        return not (is_bulky and pace and pace.is_quick(self.key, self.rows))
+        return not (self.size >= _BULKY_BYTES and pace and pace.is_quick(self.key, self.rows))
 
     @property
     def guessed_row_seconds(self) -> float:
@@ -38,6 +39,15 @@ class Job:
     def fail(self, error: Exception) -> None:
         if not self.answer.done():
             self.answer.set_exception(error)
+
+
+def size_of(tensors: Tensors) -> int:
+    size = 0
+    for tensor in tensors:
+        size += tensor.nbytes
+        if tensor.dtype.hasobject:
+            size += sum(map(len, tensor.flat))
+    return size
 
 
 class Batch:
@@ -76,6 +86,7 @@ class Batch:
 
     def answer(self) -> None:
         for job, outcome in zip(self.jobs, self.outcomes, strict=True):
+            job.started = self.started
             if isinstance(outcome, Exception):
                 self.succeeded = False
                 job.fail(outcome)

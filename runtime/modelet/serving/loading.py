@@ -15,6 +15,7 @@ from modelet.backends.base import (
     Runner,
 )
 from modelet.errors import InvalidSpec, ModeletError, ModelLoadFailed, listed
+from modelet.serving.backlog import TENSORS
 from modelet.serving.batching import Batcher
 from modelet.serving.binding import bind, draft_signatures
 from modelet.serving.binding_adapter import with_adapter
@@ -127,6 +128,7 @@ def _load(
             spec.inference,
             workers=hardware.workers,
             runs_on_one_core=hardware.device == "cpu" and hardware.threads_per_worker == 1,
+            backlog=TENSORS,
         ),
     )
     return with_adapter(model, backend.classifier)

@@ -16,11 +16,13 @@ from itertools import cycle, repeat, takewhile
 from time import perf_counter
 from typing import Protocol
 
+from modelet import timeline
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
+from modelet.serving.backlog import Backlog
 from modelet.serving.batching import Batcher, Tensors
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.forecast import Forecast
-from modelet.serving.jobs import Batch, Job
+from modelet.serving.jobs import Batch, Job, size_of
 from modelet.spec.inference import Inference
 
 # A reply and its caller's next request take about this many turns of the loop, on gRPC too.
@@ -45,9 +47,15 @@ class Scheduler:
     """One version's queue and workers."""
 
     def __init__(
-        self, settings: Inference, *, workers: int, runs_on_one_core: bool = False
+        self,
+        settings: Inference,
+        *,
+        workers: int,
+        runs_on_one_core: bool = False,
+        backlog: Backlog | None = None,
     ) -> None:
         self.settings = settings
+        self._backlog = backlog or Backlog()
         self.observer: BatchObserver | None = None
         self._merges = settings.why_not_merged is None
         self._runs_on_one_core = runs_on_one_core
@@ -88,20 +96,27 @@ class Scheduler:
             self._loop = asyncio.get_running_loop()  # Which is too slow to ask for each time.
         self.require_room()
         rows, key = batcher.layout(tensors)
+        self._backlog.take(size := size_of(tensors))
         answer: asyncio.Future[Tensors] = self._loop.create_future()
-        job = Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer)
+        job = Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer, size)
         self._queue[job] = None
-        if not self._merges:
-            self._dispatch()
-        elif not self._dispatch_is_due:
-            self._dispatch_soon()
         try:
-            return await answer
+            if not self._merges:
+                self._dispatch()
+            elif not self._dispatch_is_due:
+                self._dispatch_soon()
+            outputs = await answer
+            if request := timeline.current.get():
+                if not request.ran:  # An adapter may bring several.
+                    request.queued, request.running = job.queued_at, job.started
+                request.ran = perf_counter()
+            return outputs
         except asyncio.CancelledError:
             self._queue.pop(job, None)
             self._interrupt_unwanted()
             raise
         finally:
+            self._backlog.release(size)
             del job, answer  # They hold any error, whose traceback holds this frame.
 
     def _dispatch_soon(self) -> None:

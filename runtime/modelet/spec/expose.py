@@ -120,7 +120,7 @@ class Expose(Schema):
         )
     )
 
-    host: _Host = Field(description="The host name that callers use. They are not authenticated.")
+    host: _Host = Field(description="The host name that callers use. Set spec.auth to check them.")
     grpc: bool | None = Field(
         None,
         description="Whether gRPC gets through too. Default: true with gateway or grpcHost.",

@@ -11,7 +11,9 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
+from modelet.spec.access import Auth, Tls
 from modelet.spec.base import Schema
+from modelet.spec.limits import Limits
 from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import ClaimUri, ConfigMapUri
@@ -42,6 +44,9 @@ STAGING_FOLDER = PurePosixPath("/var/lib/modelet")
 # Holds a folder for each Secret that may log in to a store, in the order in which to try them.
 SECRETS_FOLDER = PurePosixPath("/var/run/modelet/secrets")
 CA_FOLDER = PurePosixPath("/var/run/modelet/ca")
+# Only the server has these two. The kubelet keeps them up with their Secrets.
+TOKENS_FOLDER = PurePosixPath("/var/run/modelet/tokens")
+TLS_FOLDER = PurePosixPath("/var/run/modelet/tls")
 CA_BUNDLE_VARIABLE = "MODELET_CA_BUNDLE"
 TERMINATION_LOG = PurePosixPath("/dev/termination-log")
 
@@ -89,6 +94,9 @@ class PodSettings(Schema):
     models: list[Model]
     gpu: GpuSettings | None = None
     tensorflow_serving: TensorflowServing = Field(default_factory=TensorflowServing)
+    auth: Auth | None = None
+    tls: Tls | None = None
+    limits: Limits = Field(default_factory=Limits)
 
 
 class Report(Schema):

@@ -20,6 +20,9 @@ def encode_settings(
         "canaryOf": canary_of,
         "models": [model.as_written() for model in spec.all_models],
         "tensorflowServing": spec.tensorflow_serving.as_written() or None,
+        "auth": spec.auth and spec.auth.as_written(),
+        "tls": spec.tls and spec.tls.as_written(),
+        "limits": spec.limits.as_written() or None,
         "gpu": gpu and {"count": gpu.count, "allowCpuFallback": gpu.allow_cpu_fallback},
     }
     text = json.dumps(

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from modelet.spec.access import Auth, Tls
 from modelet.spec.autoscaling import MAX_REPLICAS, Autoscaling
 from modelet.spec.base import KEYED_BY_NAME, Schema, cel, refuse_repeats
 from modelet.spec.canary import Canary
@@ -12,6 +13,7 @@ from modelet.spec.compute import Resources
 from modelet.spec.expose import Expose
 from modelet.spec.gpu import Gpu
 from modelet.spec.group import API_VERSION, GROUP, KIND
+from modelet.spec.limits import Limits
 from modelet.spec.model import Model, NamedModel
 from modelet.spec.pod import Pod, Runtime
 from modelet.spec.rollout import Rollout
@@ -40,6 +42,14 @@ _SECRET_NEEDS_A_STORE = (
     "storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci:// model"
 )
 _CA_NEEDS_A_DOWNLOAD = "storage.caBundle has no effect unless a model is downloaded"
+_TLS_NEEDS_A_POD = (
+    "the activator has no certificate, so tls cannot be used with autoscaling.minReplicas: 0. "
+    "Keep a replica, or end TLS at expose instead"
+)
+_TLS_OR_EXPOSE = (
+    "expose speaks to the pods without TLS, so it cannot be used with tls. End TLS at expose, or "
+    "use service.type: LoadBalancer"
+)
 _NAME_FITS_A_LABEL = f"metadata.name must be at most {MAX_NAME_LENGTH} characters"
 _NAME_FITS_A_SERVICE = (
     f"metadata.name names the Service, so it must {SERVICE_NAME_FORM}. Rename it, or set "
@@ -95,6 +105,12 @@ class Spec(Schema):
             ),
             (_storage_needs("secretName", STORE_WITH_LOGIN_URI), _SECRET_NEEDS_A_STORE),
             (_storage_needs("caBundle", DOWNLOADED_URI), _CA_NEEDS_A_DOWNLOAD),
+            (
+                "!has(self.tls) || !has(self.autoscaling) || !has(self.autoscaling.minReplicas)"
+                " || self.autoscaling.minReplicas > 0",
+                _TLS_NEEDS_A_POD,
+            ),
+            ("!(has(self.tls) && has(self.expose))", _TLS_OR_EXPOSE),
         )
     )
 
@@ -141,6 +157,13 @@ class Spec(Schema):
     expose: Expose | None = Field(
         None, description="Makes the service reachable from outside the cluster."
     )
+    auth: Auth | None = Field(None, description="Who may call. Default: anyone who can connect.")
+    tls: Tls | None = Field(
+        None, description="The pods speak only TLS on the HTTP and gRPC ports. Default: no TLS."
+    )
+    limits: Limits = Field(
+        default_factory=Limits, description="The most that callers and archives may ask."
+    )
     runtime: Runtime = Field(default_factory=Runtime, description="The server that runs the model.")
     resources: Resources = Field(
         default_factory=Resources,
@@ -179,6 +202,10 @@ class Spec(Schema):
             raise ValueError(_SECRET_NEEDS_A_STORE)
         if self.storage.ca_bundle and not _any_in(models, DOWNLOADED_URI):
             raise ValueError(_CA_NEEDS_A_DOWNLOAD)
+        if self.tls and self.autoscaling and self.autoscaling.reaches_zero:
+            raise ValueError(_TLS_NEEDS_A_POD)
+        if self.tls and self.expose:
+            raise ValueError(_TLS_OR_EXPOSE)
         return self
 
 

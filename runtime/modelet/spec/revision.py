@@ -10,7 +10,18 @@ from modelet.spec.group import REFRESH_ANNOTATION
 from modelet.spec.resource import InferenceService
 from modelet.spec.stored import as_stored
 
-_SECTIONS = ("model", "models", "storage", "tensorflowServing", "runtime", "resources", "pod")
+_SECTIONS = (
+    "model",
+    "models",
+    "storage",
+    "tensorflowServing",
+    "auth",
+    "tls",
+    "limits",
+    "runtime",
+    "resources",
+    "pod",
+)
 
 
 def revision_of(service: InferenceService) -> str:

@@ -41,7 +41,7 @@ class Service(Schema):
     )
     type: Literal["ClusterIP", "NodePort", "LoadBalancer"] = Field(
         "ClusterIP",
-        description="ClusterIP (default), NodePort or LoadBalancer. Callers are not authenticated.",
+        description="ClusterIP (default), NodePort or LoadBalancer. spec.auth checks callers.",
     )
     annotations: UserMetadata = Field(
         default_factory=dict, description="Annotations for the Service, as a load balancer reads."

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from modelet.spec.base import Schema
 
-_OBJECT_NAME = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+OBJECT_NAME = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
 # For CEL as well as for Python.
 DOWNLOADED_URI = "^(s3|gs|az|hf|oci|https?)://"
 STORE_WITH_LOGIN_URI = "^(s3|gs|az|hf|oci)://"
@@ -14,7 +14,7 @@ class CaBundle(Schema):
     """Certificates in a ConfigMap."""
 
     config_map_name: str = Field(
-        max_length=253, pattern=_OBJECT_NAME, description="A ConfigMap in this namespace."
+        max_length=253, pattern=OBJECT_NAME, description="A ConfigMap in this namespace."
     )
     key: str = Field(
         "ca.crt",
@@ -30,7 +30,7 @@ class Storage(Schema):
     secret_name: str | None = Field(
         None,
         max_length=253,
-        pattern=_OBJECT_NAME,
+        pattern=OBJECT_NAME,
         description="A Secret in this namespace, with a store's usual variables as its keys, or "
         "gcloud-application-credentials.json, or a pull Secret for oci://. It reaches the pods "
         "directly. Default: the workload identity of pod.serviceAccountName.",

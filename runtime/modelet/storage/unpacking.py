@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from modelet.errors import FetchFailed, listed, quoted
+from modelet.limits import LIMITS
 from modelet.spec.names import leaves_folder
 from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import CHUNK_BYTES
@@ -33,6 +34,7 @@ class Tree:
         self.root = root
         self._uri = uri
         self._links: dict[Path, Path] = {}
+        self._bytes = self._entries = 0
 
     def place(self, name: str) -> Path:
         """Makes way for a file of this name."""
@@ -41,11 +43,16 @@ class Tree:
             raise FetchFailed(f"{self._uri} has a file or link in place of its folder. Repack it.")
         self.add_folder(posixpath.dirname(posixpath.normpath(name)))
         self.remove(name)
+        self._count_entry()
         return path
 
     def add_file(self, name: str, content: IO[bytes]) -> None:
         with self.place(name).open("xb") as file:
-            shutil.copyfileobj(content, file, CHUNK_BYTES)
+            while chunk := content.read(CHUNK_BYTES):
+                self._bytes += len(chunk)
+                if self._bytes > LIMITS.archive_bytes:
+                    raise self._over(f"{LIMITS.archive_bytes // 2**20} MiB", "maxArchiveMiB")
+                file.write(chunk)
 
     def add_folder(self, name: str) -> None:
         path = self.root
@@ -54,6 +61,7 @@ class Tree:
             if not path.is_dir():
                 self._links.pop(path, None)
                 path.unlink(missing_ok=True)
+                self._count_entry()
                 path.mkdir()
 
     def add_link(self, name: str, target: str) -> None:
@@ -70,6 +78,8 @@ class Tree:
     def add_member(self, archive: tarfile.TarFile, member: tarfile.TarInfo) -> None:
         name = member.name
         if member.isdir():
+            if self._path(name).is_dir():
+                self._count_entry()  # tarfile keeps each member that it has read.
             self.add_folder(name)
         elif member.issym():
             self.add_link(name, posixpath.join(posixpath.dirname(name), member.linkname))
@@ -117,7 +127,7 @@ class Tree:
         if target.is_file():
             link.hardlink_to(target)
         elif target.is_dir() and not any(target in other.parents for other in self._links):
-            shutil.copytree(target, link, copy_function=os.link)
+            shutil.copytree(target, link, ignore=self._count_copies, copy_function=os.link)
         else:
             return False
         del self._links[link]
@@ -136,6 +146,22 @@ class Tree:
                         self.add_link(name, posixpath.join(posixpath.dirname(name), target))
                     else:
                         self.add_file(name, content)
+
+    def _count_entry(self, count: int = 1) -> None:
+        self._entries += count
+        if self._entries > LIMITS.archive_entries:
+            raise self._over(f"{LIMITS.archive_entries} entries", "maxArchiveEntries")
+
+    def _count_copies(self, _: str, names: list[str]) -> list[str]:
+        """Links to folders of links can double the entries at each step."""
+        self._count_entry(len(names))
+        return []
+
+    def _over(self, amount: str, field: str) -> FetchFailed:
+        return FetchFailed(
+            f"{self._uri} unpacks to over {amount}. Leave out what the model does not need, or "
+            f"raise spec.limits.{field}."
+        )
 
     def _path(self, name: str) -> Path:
         refuse_escapes([name], self._uri)

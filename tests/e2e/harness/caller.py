@@ -1,5 +1,6 @@
 """Requests sent from a pod, where every cluster's Services and DNS names can be reached."""
 
+import copy
 import json
 import secrets
 from contextlib import contextmanager
@@ -37,6 +38,12 @@ class Caller:
     def __init__(self, cluster: Cluster, namespace: str, pod: str):
         self._cluster = cluster
         self._exec = ("exec", "-n", namespace, pod, "--")
+
+    def using(self, *, token: str = "", authority: str = "") -> "Caller":
+        """The same, with a bearer token, and with TLS that trusts this PEM."""
+        other = copy.copy(self)
+        other._exec = (*self._exec, "env", f"TOKEN={token}", f"AUTHORITY={authority}")
+        return other
 
     def _run(self, *command) -> str:
         return self._cluster.kubectl(*self._exec, *command).stdout

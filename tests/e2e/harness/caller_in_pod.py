@@ -6,12 +6,14 @@ channel is a stock one with no retry policy: it repeats only a call that no serv
 
 import base64
 import json
+import os
+import ssl
 import sys
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -24,19 +26,24 @@ PAUSE_SECONDS = 0.01
 TIMEOUT_SECONDS = 10
 # For a service that may have to start a pod first.
 PATIENT_SECONDS = 180
+AUTHORITY = os.environ.get("AUTHORITY")
+LOGIN = {"authorization": f"Bearer {os.environ['TOKEN']}"} if os.environ.get("TOKEN") else {}
 
 
 class Http:
     def __init__(self, url, timeout):
         self._path = url.path
         self._connection = HTTPConnection(url.netloc, timeout=timeout)
+        if AUTHORITY:
+            trust = ssl.create_default_context(cadata=AUTHORITY)
+            self._connection = HTTPSConnection(url.netloc, timeout=timeout, context=trust)
 
     def exchange(self, body):
         try:
             if body == "null":
-                self._connection.request("GET", self._path)
+                self._connection.request("GET", self._path, headers=LOGIN)
             else:
-                headers = {"content-type": "application/json"}
+                headers = {"content-type": "application/json", **LOGIN}
                 self._connection.request("POST", self._path, body.encode(), headers)
             response = self._connection.getresponse()
             return response.status, response.getheader("modelet-revision"), response.read().decode()
@@ -59,11 +66,16 @@ class Grpc:
     def exchange(self, body):
         # Channels to one address would otherwise share a connection.
         options = [("grpc.use_local_subchannel_pool", 1)]
+        if AUTHORITY and not self._channel:
+            trust = grpc.ssl_channel_credentials(AUTHORITY.encode())
+            self._channel = grpc.secure_channel(self._url.netloc, trust, options)
         self._channel = self._channel or grpc.insecure_channel(self._url.netloc, options)
         method = self._channel.unary_unary(self._url.path)
         try:
             reply, call = method.with_call(
-                base64.b64decode(json.loads(body)), timeout=self._timeout
+                base64.b64decode(json.loads(body)),
+                timeout=self._timeout,
+                metadata=list(LOGIN.items()),
             )
         except grpc.RpcError as error:
             answered = error.code() is not grpc.StatusCode.UNAVAILABLE

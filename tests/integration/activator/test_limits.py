@@ -150,7 +150,7 @@ def test_bytes_that_are_no_request_are_refused_and_wake_nothing(start):
     endless.sendall(b"GET /healthz HTTP/1.1\r\nx: " + b"x" * MIB)
     garbled.sendall(b"\x16\x03\x01 hello")
 
-    assert (read_reply(endless)[0], read_reply(garbled)[0]) == (413, 400)
+    assert (read_reply(endless)[0], read_reply(garbled)[0]) == (431, 400)
     assert activator.route().idle_seconds is None
     assert activator.metric("used_bytes") == 0
 

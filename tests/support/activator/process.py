@@ -65,7 +65,7 @@ def activating(log, api_port, account, *flags):
     ):
 
         def address():
-            return re.search(r"metrics are at (\S+)", log.read_text())
+            return re.search(r"metrics are at ([^\s\"]+)", log.read_text())
 
         try:
             eventually(lambda: address() or process.poll() is not None, timeout=120)

@@ -2,6 +2,7 @@ import pytest
 
 from modelet.spec.status import Status
 from modelet_operator.events import transitions
+from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from modelet_operator.names import Key
 from modelet_operator.pins import rescue_of
 from modelet_operator.plan import Plan, Revision
@@ -14,11 +15,12 @@ from modelet_operator.status import compute_status
 CRASH = Problem("Crashed", "It crashed.", fatal=True)
 NO_ROOM = Problem("Unschedulable", "Full.")
 REFUSAL = Refusal(reason="ModelNotFound", message="Gone.", attempts=1)
+TEMPLATE = {"metadata": {"annotations": {SETTINGS_ANNOTATION: "{}"}}}
 SERVICE = {"metadata": {"name": "iris"}, "spec": {"ports": [{"port": 80}]}}
 
 
 def revision(name, ready, *, replicas=2, problem=None, **record):
-    record = Record(template={}, **record)
+    record = Record(template=TEMPLATE, **record)
     return Revision(id=name, record=record, replicas=replicas, ready=ready, problem=problem)
 
 

@@ -6,6 +6,7 @@ import grpc
 from modelet.protocols.registry import rpc_services
 from modelet.server import rpc
 from modelet.server.metrics import Metrics
+from modelet.server.rpc_calls import RpcCalls
 from modelet.serving.catalog import Catalog
 from modelet.spec.tensorflow import TensorflowServing
 
@@ -21,9 +22,8 @@ def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(mo
 
     async def start(revision):
         catalog, services = Catalog(), rpc_services(TensorflowServing(), reload_config=None)
-        server = rpc.RpcServer(
-            services, catalog, Metrics(catalog, None), revision, connection_seconds=1
-        )
+        calls = RpcCalls(catalog, Metrics(catalog, None), revision)
+        server = rpc.RpcServer(services, calls, connection_seconds=1)
         addresses.append(free_address())
         await server.start(addresses[-1], None)
         return server

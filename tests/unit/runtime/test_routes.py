@@ -2,8 +2,10 @@ import gzip
 
 import pytest
 
-from modelet.server import limits
-from tests.support.models import HALF_PLUS_TWO, TEMPERED
+from modelet.limits import LIMITS
+from modelet.server import metrics
+from tests.support.in_process import serve_in_process, sources_at
+from tests.support.models import HALF_PLUS_TWO, TEMPERED, write_model
 from tests.support.server import metric
 
 ROW = {"instances": [2]}
@@ -95,7 +97,7 @@ def test_metrics_count_requests_and_rows(serve):
 
 
 def test_a_body_over_the_limit_is_refused(serve, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BODY_BYTES", 20)
+    monkeypatch.setattr(LIMITS, "body_bytes", 20)
     client = serve(HALF_PLUS_TWO)
     assert client.call("predict", instances=[1]).status_code == 200
     assert client.call("predict", instances=[1] * 20).status_code == 413
@@ -166,3 +168,18 @@ class TestPositional:
         reply = serve(TEMPERED).post("/v1/serving", content=body)
         assert reply.status_code == 400
         assert all(word in reply.json()["error"] for word in words), reply.text
+
+
+def test_an_unloaded_versions_series_go_after_a_while(tmp_path, monkeypatch):
+    write_model(tmp_path / "1", HALF_PLUS_TWO)
+    client = serve_in_process(tmp_path)
+    client.answer("predict", instances=[1])
+    write_model(tmp_path / "2", HALF_PLUS_TWO)
+    client.manager.apply(sources_at(tmp_path))
+    client.answer("predict", instances=[1])
+    assert metric(client, "modelet_requests_total", version="1") == 1
+
+    monkeypatch.setattr(metrics, "KEPT_SECONDS", 0)
+
+    assert 'version="1"' not in client.get("/metrics").text
+    assert metric(client, "modelet_requests_total", version="2") == 1

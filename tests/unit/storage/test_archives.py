@@ -8,6 +8,8 @@ from tarfile import FIFOTYPE, LNKTYPE, SYMTYPE
 
 import pytest
 
+from modelet.errors import FetchFailed
+from modelet.limits import LIMITS
 from tests.support.stores.fetching import contents, fetch, refusal, tar_of, write_files
 
 MODEL = {"model.onnx": b"graph", "sub/labels.txt": b"a"}
@@ -125,3 +127,27 @@ def test_another_librarys_zip_is_called_what_it_is(saved):
     archive = saved("net.zip", zip_of({"configuration.json": b"{}", "coefficients.bin": b"x"}))
 
     assert "Deeplearning4j" in refusal("ModelNotFound", archive)
+
+
+@pytest.mark.parametrize(("name", "pack"), [("m.zip", zip_of), ("m.tar", tar_of)])
+@pytest.mark.parametrize(
+    ("more", "field"),
+    [
+        ({"a": bytes(2**19), "b": bytes(2**19)}, "maxArchiveMiB"),
+        ({str(number): b"" for number in range(50)}, "maxArchiveEntries"),
+        ({"d/" * 50 + "f": b""}, "maxArchiveEntries"),
+        (
+            {"0/f": b""}
+            | {f"{n + 1}/{side}": (SYMTYPE, f"../{n}") for n in range(12) for side in "ab"},
+            "maxArchiveEntries",
+        ),
+    ],
+    ids=["bytes", "files", "folders", "links that double"],
+)
+def test_an_archive_is_held_to_its_limits(saved, monkeypatch, name, pack, more, field):
+    monkeypatch.setattr(LIMITS, "archive_bytes", 2**20)
+    monkeypatch.setattr(LIMITS, "archive_entries", 50)
+
+    assert contents(fetch(saved(name, pack(MODEL))).root) == MODEL
+    with pytest.raises(FetchFailed, match=f"raise spec.limits.{field}"):
+        fetch(saved(name, pack(MODEL | more)))

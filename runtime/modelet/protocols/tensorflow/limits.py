@@ -1,14 +1,13 @@
 """A bound on what a request expands to, as a few bytes can ask for something to be repeated."""
 
 from modelet.errors import InvalidRequest
-
-_MAX_BYTES = 256 * 2**20
+from modelet.limits import LIMITS
 
 
 def check_expansion(size: int, what: str) -> None:
-    if size > _MAX_BYTES:
+    if size > LIMITS.body_bytes:
         raise InvalidRequest(
-            f"{what}, which takes over {_MAX_BYTES // 2**20} MiB. Send fewer rows at a time."
+            f"{what}, which takes over {LIMITS.body_text}. Send fewer rows at a time."
         )
 
 

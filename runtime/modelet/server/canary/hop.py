@@ -2,19 +2,19 @@
 
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Collection
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Collection
+from typing import TypeVar
 
 from modelet.errors import QueueFull
-from modelet.forwarding import Busy, NotAnswered
-from modelet.forwarding.grpc import GrpcForwarder, relay
+from modelet.forwarding import Busy, NotAnswered, Trust
+from modelet.forwarding.grpc import GrpcForwarder, GrpcReply
 from modelet.forwarding.http import HttpForwarder
+from modelet.limits import LIMITS
 from modelet.protocols.http import Call, HttpProtocol
-from modelet.protocols.rpc import RpcMethod
-from modelet.server import limits
+from modelet.protocols.rpc import Rpc, RpcMethod
 from modelet.server.canary.deck import Deck
 from modelet.server.canary.pods import CanaryPod, CanaryPods
-from modelet.server.route import Context, Echo
+from modelet.server.route import Context
 from modelet.spec import handoff
 
 logger = logging.getLogger(__name__)
@@ -23,13 +23,15 @@ _Reply = TypeVar("_Reply")
 
 
 class Hop:
-    def __init__(self, route: str, outcomes: Counter[str]) -> None:
+    def __init__(
+        self, route: str, outcomes: Counter[str], trust: Callable[[], Trust] | None
+    ) -> None:
         """`route` is the canary's."""
         self._route = route
         self._outcomes = outcomes
         # All series begin at zero, or a rate would miss the first of each.
         outcomes.update(dict.fromkeys(("answered", "queue_full", "not_answered", "no_pod"), 0))
-        self._http, self._grpc = HttpForwarder(), GrpcForwarder()
+        self._http, self._grpc = HttpForwarder(trust), GrpcForwarder(trust)
         self._pods = CanaryPods(route, self._http, self._keep_only)
         self._deck = Deck(0)
 
@@ -55,7 +57,7 @@ class Hop:
 
     async def offer_http(self, protocol: HttpProtocol, call: Call) -> bytes | None:
         """The canary's reply. With None, the call is as it was."""
-        is_readable = not call.refusal and len(call.body) <= limits.MAX_BODY_BYTES
+        is_readable = not call.refusal and len(call.body) <= LIMITS.body_bytes
         if not (is_readable and protocol.is_shareable(call.method, call.path)):
             return None
         if not (pod := self._draw()):
@@ -66,18 +68,16 @@ class Hop:
         )
 
     async def offer_rpc(
-        self, method: RpcMethod, name: str, request: Any, body: bytes, context: Context, echo: Echo
-    ) -> bytes | None:
-        """What the handler is to return, or None. The canary's error aborts the call."""
-        if not (method.is_shareable(request) and (pod := self._draw())):
+        self, method: RpcMethod, name: str, rpc: Rpc, body: bytes, context: Context
+    ) -> GrpcReply | None:
+        if not (method.is_shareable(rpc.request) and (pod := self._draw())):
             return None
         address, busy = (pod.address, handoff.GRPC_PORT), method.status_codes[QueueFull]
         metadata, seconds = context.invocation_metadata(), context.time_remaining()
         forwarding = self._grpc.forward(
             *address, self._route, name, body, metadata, seconds, busy_code=busy
         )
-        reply = await self._ask(pod, forwarding)
-        return await relay(reply, context, extra=echo) if reply else None
+        return await self._ask(pod, forwarding)
 
     async def _ask(self, pod: CanaryPod, forwarding: Awaitable[_Reply]) -> _Reply | None:
         """A full queue says nothing of the canary's model. Its other errors are passed on."""

@@ -1,0 +1,66 @@
+"""The log of a server or of the operator: JSON for a collector, or text for a person."""
+
+import json
+import logging
+import os
+import re
+import secrets
+from datetime import UTC, datetime
+from typing import Literal
+
+from modelet import timeline
+from modelet.errors import InvalidSpec, listed
+
+_LEVELS = ("debug", "info", "warning", "error")
+_MAX_ID_LENGTH = 128
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def start_log(package: str, *, default: Literal["json", "text"]) -> None:
+    """Other libraries are heard only from warnings up, as theirs may hold credentials."""
+    form = choice("MODELET_LOG_FORMAT", ("json", "text"), default)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Json() if form == "json" else _Text())
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
+    logging.getLogger(package).setLevel(choice("MODELET_LOG_LEVEL", _LEVELS, "info").upper())
+
+
+def choice(variable: str, known: tuple[str, ...], default: str) -> str:
+    value = os.environ.get(variable, "").lower() or default
+    if value not in known:
+        raise InvalidSpec(f"{variable} is {value!r}. Set it to one of {listed(known)}.")
+    return value
+
+
+def _fields(record: logging.LogRecord) -> dict[str, object]:
+    """What a caller of the logger gave as `extra={"fields": ...}`, and the request's id."""
+    fields: dict[str, object] = dict(getattr(record, "fields", {}))
+    if request := timeline.current.get():
+        request.request_id = request.request_id or secrets.token_hex(8)
+        fields["request_id"] = request.request_id[:_MAX_ID_LENGTH]
+    return fields
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage(),
+            **_fields(record),
+        }
+        if record.exc_info:
+            entry["exception"] = self.formatException(record.exc_info)
+        return json.dumps(entry, default=str)
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        """Further lines are indented, so that no name can pass for an entry of its own."""
+        fields = "".join(f" {name}={value!r}" for name, value in _fields(record).items())
+        text = f"{self.formatTime(record)} {record.levelname} {record.getMessage()}{fields}"
+        if record.exc_info:
+            text += f"\n{self.formatException(record.exc_info)}"
+        return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text).replace("\n", "\n  ")

@@ -1,0 +1,115 @@
+"""The server's certificate. New connections get the newest one that could be loaded."""
+
+import logging
+import re
+import ssl
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from modelet.errors import SecretInvalid
+from modelet.serving.versions.logs import Complaint
+
+logger = logging.getLogger(__name__)
+
+_LEAF = re.compile(rb"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
+
+
+class Pair:
+    """A certificate and its key. As a `Trust`, it accepts only a pod that has the same one."""
+
+    def __init__(self, chain_file: Path, key_file: Path) -> None:
+        self.content = chain, key = chain_file.read_bytes(), key_file.read_bytes()
+        self.http_server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.http_server.load_cert_chain(chain_file, key_file, password="")  # Never a prompt.
+        self.grpc_server = grpc.ssl_server_certificate_configuration([(key, chain)])
+        self._leaf = next(iter(_LEAF.findall(chain)), b"")
+
+    @cached_property
+    def http_client(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False  # Pods are reached by address.
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        context.load_verify_locations(cadata=self._leaf.decode())
+        return context
+
+    def grpc_channel(self, address: str, options: list[tuple[str, int]]) -> grpc.aio.Channel:
+        name = ("grpc.ssl_target_name_override", self._own_name)
+        credentials = grpc.ssl_channel_credentials(self._leaf)
+        return grpc.aio.secure_channel(address, credentials, [*options, name])
+
+    @cached_property
+    def _own_name(self) -> str:
+        """gRPC insists on checking a name, and Python reads a certificate only in a handshake."""
+        there, back = ssl.MemoryBIO(), ssl.MemoryBIO()
+        client = self.http_client.wrap_bio(back, there)
+        server = self.http_server.wrap_bio(there, back, server_side=True)
+        for side in (client, server) * 2:
+            with suppress(ssl.SSLWantReadError):
+                side.do_handshake()
+        described: Any = client.getpeercert()
+        names = dict(reversed(described.get("subjectAltName", ())))
+        return str(names.get("DNS") or names.get("IP Address", "")).replace("*", "any")
+
+
+class Certificate:
+    def __init__(self, chain_file: Path, key_file: Path, *, source: str) -> None:
+        """`source` is what messages call the two."""
+        self._files = (chain_file, key_file)
+        self._source = source
+        self._complaint = Complaint()
+        self.pair = self._load()
+
+    def refresh(self) -> None:
+        with suppress(OSError):
+            if self._content() == self.pair.content:
+                return
+        try:
+            self.pair = self._load()
+        except SecretInvalid as error:
+            self._complaint.warn(f"The last certificate stays in use. {error}")
+        else:
+            self._complaint.clear()
+            logger.info("New connections get the new certificate.")
+
+    def http_context(self) -> ssl.SSLContext:
+        def use_newest(connection: ssl.SSLObject, *_: object) -> None:
+            connection.context = self.pair.http_server
+
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.sni_callback = use_newest
+        return context
+
+    def grpc_credentials(self) -> grpc.ServerCredentials:
+        given = self.pair
+
+        def newer() -> Any:
+            """None if the last one stands."""
+            nonlocal given
+            before, given = given, self.pair
+            return None if given is before else given.grpc_server
+
+        return grpc.dynamic_ssl_server_credentials(given.grpc_server, newer)
+
+    def _content(self) -> tuple[bytes, ...]:
+        return tuple(each.read_bytes() for each in self._files)
+
+    def _load(self) -> Pair:
+        try:
+            # If the files change meanwhile, gRPC could get one's key with the other's certificate.
+            while (pair := Pair(*self._files)).content != self._content():
+                pass
+        except ssl.SSLError as error:
+            raise SecretInvalid(
+                f"Cannot use {self._source}: it needs a certificate and that one's key, as PEM "
+                f"with no password ({error.reason or 'not PEM'})."
+            ) from None
+        except OSError as error:
+            raise SecretInvalid(
+                f"Cannot read {Path(error.filename).name} of {self._source}: {error.strerror}. "
+                "Create it, or correct its name."
+            ) from None
+        return pair

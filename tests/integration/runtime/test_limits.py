@@ -1,0 +1,210 @@
+"""Past a limit the refusal is quick, names it, and takes little memory."""
+
+import gzip
+import json
+import resource
+import socket
+import threading
+import zlib
+from contextlib import ExitStack
+from pathlib import Path
+
+import grpc
+import pytest
+
+from modelet.protos import message
+from tests.support.activator.calls import (
+    PREDICT,
+    head,
+    infer,
+    inferred,
+    predict,
+    predicted,
+    read_reply,
+)
+from tests.support.models import SLOW, constant
+from tests.support.mounted_secrets import channel_to
+from tests.support.pods import INFER, infer_request
+from tests.support.server import metric
+from tests.support.waiting import eventually
+
+MIB = 2**20
+FOR_EVER = 10**12
+
+
+@pytest.fixture
+def serve(start, service_file):
+    """The server may grow by 300 MiB once it has answered."""
+    with ExitStack() as opened:
+
+        def serve(graph=None, **limits):
+            server = start(service_file(graph or constant(1), limits=limits), "--admin-port", "0")
+            url, pid = server.client.base_url, server.process.pid
+            server.channel = opened.enter_context(channel_to(server.grpc_address))
+            server.connect = lambda: opened.enter_context(
+                socket.create_connection((url.host, url.port), timeout=30)
+            )
+            infer(server.channel).code()
+            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[5])
+            cap = pages * resource.getpagesize() + 300 * MIB
+            resource.prlimit(pid, resource.RLIMIT_DATA, (cap, cap))
+            server.admin = opened.enter_context(server.admin_client())
+            return server
+
+        yield serve
+
+
+def refusal(connection):
+    status, body = read_reply(connection)
+    return status, body["error"].partition("(spec.limits.")[2].partition(")")[0]
+
+
+def is_reset(connection):
+    try:
+        connection.sendall(b"\r\n")
+    except ConnectionError:
+        return True
+    return False
+
+
+def a_gigabyte_in_gzip():
+    stream = zlib.compressobj(1, wbits=31)
+    return b"".join([*(stream.compress(bytes(MIB)) for _ in range(1024)), stream.flush()])
+
+
+def test_a_body_is_held_to_its_limit_however_it_comes(serve):
+    server = serve(maxBodyMiB=8)
+    declared, chunked, packed = (server.connect() for _ in range(3))
+
+    declared.sendall(head(f"content-length: {8 * MIB + 1}"))
+    chunked.sendall(head("transfer-encoding: chunked") + b"8\r\n        \r\n" * (MIB + 1))
+    bomb = a_gigabyte_in_gzip()
+    packed.sendall(head(f"content-length: {len(bomb)}", "content-encoding: gzip") + bomb)
+
+    assert {refusal(each) for each in (declared, chunked, packed)} == {(413, "maxBodyMiB")}
+    for compression in (None, grpc.Compression.Gzip):
+        call = infer(server.channel, size=8 * MIB, compression=compression)
+        assert call.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert predicted(predict(server.client, size=8 * MIB)) == 1
+    assert inferred(infer(server.channel, size=7 * MIB)) == 1
+    assert metric(server.admin, "modelet_queue_bytes") == 0
+
+
+def test_a_compressed_grpc_message_is_not_inflated_past_the_limit(serve):
+    server = serve(maxBodyMiB=8)
+
+    call = infer(server.channel, size=320 * MIB, compression=grpc.Compression.Gzip)
+
+    assert call.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert inferred(infer(server.channel)) == 1
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        head("x: " + "x" * 9000),
+        head(*(f"h{number}: v" for number in range(3000))),
+        b"GET /" + b"x" * MIB,
+        head()[:-2] + b"x: " + b"x" * MIB,
+        head("transfer-encoding: chunked") + b"0\r\nx: " + b"x" * MIB,
+    ],
+    ids=["one", "many", "an endless URL", "an endless value", "an endless trailer"],
+)
+def test_headers_are_held_to_their_limit(serve, sent):
+    server = serve(maxHeaderKiB=8)
+    connection = server.connect()
+
+    connection.sendall(sent)
+
+    assert refusal(connection) == (431, "maxHeaderKiB")
+    assert predicted(predict(server.client, size=MIB, headers={"x": "x" * 7000})) == 1
+
+
+def test_grpc_metadata_is_held_to_the_same_limit(serve):
+    channel = serve(maxHeaderKiB=32).channel
+
+    assert inferred(infer(channel, metadata=[("x", "x" * 30_000)])) == 1
+    call = infer(channel, metadata=[("x", "x" * 33_000)])
+    assert (call.code().name, "metadata size" in call.details()) == ("RESOURCE_EXHAUSTED", True)
+
+
+def test_a_slow_sender_is_refused_and_a_slow_reader_dropped_but_an_idle_one_stays(serve):
+    server, finished = serve(maxTransferSeconds=1), threading.Event()
+    idle, in_head, in_body, deaf = (server.connect() for _ in range(4))
+    body = json.dumps({"instances": [1e12] * MIB}).encode()
+    deaf.sendall(head(f"content-length: {len(body)}") + body)
+    deaf.recv(1)
+
+    in_head.sendall(head()[:-2])
+    in_body.sendall(head("content-length: 2") + b"{")
+    unsent = server.channel.stream_unary(INFER).future(iter(finished.wait, True))
+
+    assert {refusal(in_head), refusal(in_body)} == {(408, "maxTransferSeconds")}
+    assert "maxTransferSeconds" in unsent.details()
+    finished.set()
+    eventually(lambda: is_reset(deaf))
+    idle.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+    assert read_reply(idle)[0] == 200
+
+
+def test_a_connection_too_many_is_refused_and_the_admin_port_stays_open(serve):
+    server = serve(maxConnections=3)
+    kept = [server.connect() for _ in range(3)]
+
+    with server.connect() as extra:
+        assert refusal(extra) == (429, "maxConnections")
+    assert server.admin.get("/readyz").status_code == 200
+    kept.pop().close()
+    eventually(lambda: predict(server.client).status_code == 200)
+
+
+def test_bodies_that_are_arriving_count_as_waiting(serve):
+    server = serve(maxQueueMiB=4)
+    stalled = server.connect()
+    stalled.sendall(head(f"content-length: {3 * MIB + 1}") + bytes(3 * MIB))
+    eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 3 * MIB)
+
+    packed = gzip.compress(b'{"instances": [0]}'.ljust(2 * MIB))
+    for reply in (
+        predict(server.client, size=2 * MIB),
+        server.client.post(PREDICT, content=packed, headers={"content-encoding": "gzip"}),
+    ):
+        assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+        assert "maxQueueMiB" in reply.text
+    assert "maxQueueMiB" in infer(server.channel, size=2 * MIB).details()
+    assert predicted(predict(server.client)) == 1
+
+    stalled.close()
+    eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 0)
+    assert predicted(predict(server.client, size=8 * MIB)) == 1
+
+
+def test_tensors_count_too_though_few_bytes_asked_for_them(serve):
+    server, request = serve(SLOW, maxQueueMiB=16), message("tensorflow.serving.PredictRequest")()
+    request.model_spec.name = "m"
+    x, steps = request.inputs["x"], request.inputs["steps"]
+    x.dtype, steps.dtype = "DT_FLOAT", "DT_INT64"
+    x.tensor_shape.dim.add(size=3 * MIB)
+    x.float_val.append(1)
+    steps.int64_val.append(FOR_EVER)
+    send = server.channel.unary_unary("/tensorflow.serving.PredictionService/Predict").future
+
+    running = send(request.SerializeToString(), timeout=60)
+    eventually(lambda: metric(server.admin, "modelet_queue_bytes") > 12 * MIB)
+    refused = [send(request.SerializeToString(), timeout=60) for _ in range(100)]
+
+    assert all("maxQueueMiB" in each.details() for each in refused)
+    running.cancel()
+    eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 0)
+    assert inferred(server.channel.unary_unary(INFER).future(infer_request(7, steps=1))) == 7
+
+
+def test_json_is_held_to_its_depth(serve):
+    client = serve(maxJsonDepth=40).client
+
+    for opening in (b"[", b'{"a":'):
+        reply = client.post(PREDICT, content=b'{"instances":' + opening * 10 * MIB)
+        assert (reply.status_code, "40 levels (spec.limits.maxJsonDepth)" in reply.text) == (
+            400,
+            True,
+        )
