@@ -26,7 +26,8 @@ _ERROR = {
 _SHOWN_VALUES_IN_ALL = 32 * MAX_SHOWN_VALUES
 _INTRODUCTION = (
     "To get a prediction, open a **POST** route, press **Try it out**, and then **Execute**. "
-    "The examples have the model's real names and shapes, and made-up values."
+    "The examples have the model's real names and shapes, and made-up values. A float that is not "
+    "finite is `NaN`, `Infinity` or `-Infinity`: bare under `/v1/models`, and a string elsewhere."
 )
 _SERVER = "Server"
 

@@ -1,0 +1,21 @@
+from tests.fuzz.targets import (
+    binary_tensors,
+    http_reader,
+    json_bodies,
+    npy,
+    packed_json,
+    protobuf,
+    routes,
+)
+
+TARGETS = {
+    "tensorflow-json": json_bodies.TENSORFLOW,
+    "other-json": json_bodies.OTHERS,
+    "packed-json": packed_json.TARGET,
+    "binary-tensors": binary_tensors.TARGET,
+    "npy": npy.TARGET,
+    "tensorflow-grpc": protobuf.TENSORFLOW,
+    "open-inference-grpc": protobuf.OPEN_INFERENCE,
+    "http-reader": http_reader.TARGET,
+    "routes": routes.TARGET,
+}

@@ -1,0 +1,72 @@
+"""The fast path for long lists of numbers must read what the plain parser reads."""
+
+from unittest.mock import patch
+
+import numpy as np
+
+from modelet.backends.base import TensorSpec
+from modelet.errors import InvalidRequest
+from modelet.protocols import json_packed
+from modelet.protocols.json_codec import parse_object
+from modelet.protocols.tensorflow import DIALECT
+from modelet.values import to_tensor
+from tests.fuzz.reshaping import reshape_json
+from tests.fuzz.seeds import JSON_WORDS, as_json
+from tests.fuzz.target import Target
+
+_DOCUMENTS = (
+    {"instances": [1, 2, 3, -4, 5, 6, 7]},
+    {"instances": [[1, 0], [3, 4], [5, 6]], "signature_name": "a"},
+    {"instances": [{"x": [1, 2, 3]}, {"x": [4, 5, 6]}]},
+    {"inputs": {"x": [[[1, 2]], [[3, 4]]], "t": [0.5, 1e-3, 2]}},
+    {"inputs": [{"shape": [4], "data": [1, 2**53 + 1, 3, 4]}]},
+)
+
+
+def _check(served, dtype, body):
+    spec = TensorSpec("x", np.dtype(dtype), None)
+    plain = _read(body, spec, packing=False)
+    # Lists of a few numbers then take the paths that long ones do, and mutations hit their edges.
+    with patch.multiple(json_packed, _MIN_BYTES=4, _SMALL_BYTES=4, _WINDOW_BYTES=8):
+        packed = _read(body, spec, packing=True)
+    assert packed == plain, (dtype, packed, plain)
+    return type(plain) is list
+
+
+def _read(body, spec, *, packing):
+    """Each value as a tensor or as a refusal, and each column that rows under keys make."""
+    try:
+        pending = [parse_object(body, ignore_trailing=True, packing=packing)]
+    except InvalidRequest as error:
+        return str(error)
+    read = []
+    for value in pending:
+        if type(value) is dict:
+            read += value
+            pending += value.values()
+        elif type(value) is list and {type(each) for each in value} == {dict}:
+            pending += value
+            read += (_as_tensor([row.get(key) for row in value], spec) for key in value[0])
+        else:
+            read.append(_as_tensor(value, spec))
+    return read
+
+
+def _as_tensor(value, spec):
+    try:
+        tensor = to_tensor(value, spec, DIALECT, what="It")
+    except InvalidRequest as error:
+        return str(error)
+    return tensor.dtype, tensor.shape, tensor.tobytes()
+
+
+TARGET = Target(
+    [
+        (dtype, as_json(document))
+        for dtype in ("float16", "float32", "float64", "int8", "int64", "uint64", "bool")
+        for document in _DOCUMENTS
+    ],
+    _check,
+    lambda random, dtype, body: reshape_json(random, body),
+    JSON_WORDS,
+)
