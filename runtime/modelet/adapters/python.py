@@ -13,7 +13,7 @@ from modelet.adapters.user_code import UserCode
 from modelet.backends.base import STRING, Tensor, TensorSpec
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import PythonCode
-from modelet.values import STRICT, to_tensor
+from modelet.values import MAX_RANK, STRICT, to_tensor
 
 logger = logging.getLogger(__name__)
 
@@ -106,11 +106,13 @@ def load_class(
     )
 
 
-def _plain(value: object) -> object:
+def _plain(value: object, depth: int = 0) -> object:
     """Nested lists of Python's own values, from any mix of tuples and arrays."""
     match value:
+        case list() | tuple() if depth > MAX_RANK:
+            return []  # Already too deep to be a tensor, and Python could not follow it all.
         case list() | tuple():
-            return [_plain(each) for each in value]
+            return [_plain(each, depth + 1) for each in value]
         case np.ndarray() | np.generic():
             return value.tolist()
         case None | int() | float() | str() | bytes() | dict():

@@ -32,7 +32,7 @@ async def answer_objects(model: ServedModel, call: Call) -> bytes:
         items = request["items"]
         if type(items) is not list:
             raise InvalidRequest(f"'items' must be a list of objects, but is {describe(items)}.")
-        results = await model.adapt(Objects(items, query, "items"), _as_json)
+        results = await model.adapt(Objects(items, query, "items"), _as_item)
         return b'{"results":[%b]}' % b",".join(results)
     ((body, is_binary),) = await model.adapt(Objects([request], query, None), _as_body)
     if is_binary:
@@ -74,6 +74,11 @@ def _as_body(result: object) -> tuple[bytes, bool]:
     if isinstance(result, bytes | bytearray | memoryview):
         return bytes(result), True
     return _as_json(result), False
+
+
+def _as_item(result: object) -> bytes:
+    """A copy, as what orjson returns keeps 4 KiB however short it is."""
+    return bytes(memoryview(_as_json(result)))
 
 
 def _as_json(result: object) -> bytes:

@@ -5,11 +5,16 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from modelet.errors import InvalidRequest
+from modelet.limits import LIMITS
 from modelet.values import MAX_RANK, describe
 
 # No bytes vouch for the other sizes of an empty tensor, yet defaults and outputs grow with them.
 _MAX_EMPTY_EXTENT = 2**20
+# About what a string takes beside its characters, however few bytes it came in.
+STRING_BYTES = 64
 
 
 def count_elements(shape: Sequence[Any], *, where: str) -> int:
@@ -27,6 +32,15 @@ def count_elements(shape: Sequence[Any], *, where: str) -> int:
             f"may multiply to at most {_MAX_EMPTY_EXTENT}."
         )
     return int(math.prod(shape))
+
+
+def require_room(count: int, dtype: np.dtype[Any], *, where: str) -> None:
+    """A tensor may take no more than a body may, though it came in far fewer bytes."""
+    if count * (STRING_BYTES if dtype.hasobject else dtype.itemsize) > LIMITS.body_bytes:
+        raise InvalidRequest(
+            f"{where} has {count} values, which take over {LIMITS.body_text}. "
+            "Send fewer rows at a time."
+        )
 
 
 def _shown(shape: Sequence[Any]) -> str:

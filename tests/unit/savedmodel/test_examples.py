@@ -7,12 +7,13 @@ import pytest
 from modelet.backends.base import STRING, ParsedExample
 from modelet.backends.savedmodel.examples import encode_examples
 from modelet.errors import InvalidRequest
-from modelet.protocols.tensorflow.examples import read
+from modelet.protocols.tensorflow.examples import read_apart
 from tests.support.savedmodels import tf
 
 
 def from_json(*examples):
-    return encode_examples(read({"examples": list(examples)}, typed_by_spelling=True))
+    _, read = read_apart({"examples": list(examples)}, typed_by_spelling=True)
+    return encode_examples(read)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from numpy.lib import format as npy_format
 from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, Unsupported
 from modelet.protocols.deeplearning4j.checks import positions
-from modelet.protocols.shapes import count_elements
+from modelet.protocols.shapes import count_elements, require_room
 from modelet.serving.signature import Input, Signature
 
 MAGIC = npy_format.MAGIC_PREFIX
@@ -76,6 +76,7 @@ def _read_array(stream: io.BytesIO, body: bytes, entry: Input, where: str) -> Te
             f"{where} declares {dtype.name} of shape {list(shape)}, which is {size} bytes, "
             f"but only {len(body) - start} follow."
         )
+    require_room(count, entry.spec.dtype, where=where)
     stream.seek(start + size)
     flat = np.frombuffer(body, dtype, count, start)
     return flat.reshape(shape, order="F" if fortran_order else "C")

@@ -7,7 +7,7 @@ from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted
 from modelet.protocols.open_inference.classification import top_classes
 from modelet.protocols.open_inference.lookup import find_signature
-from modelet.protocols.shapes import count_elements
+from modelet.protocols.shapes import count_elements, require_room
 from modelet.serving.batching import Tensors
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
@@ -57,7 +57,9 @@ class Inference:
             )
         if parameters:
             _refuse_shared_memory(entry.title, parameters)
-        count_elements(shape, where=entry.title)
+        count = count_elements(shape, where=entry.title)
+        if entry.spec.dtype.hasobject:  # Numbers are held to the bytes that came for them.
+            require_room(count, entry.spec.dtype, where=entry.title)
         return entry
 
     def admit(self, entry: Input) -> None:

@@ -9,6 +9,7 @@ from modelet.backends.base import Example
 from modelet.protocols.json_codec import jsonable, text_or_b64
 from modelet.protocols.objects import Scored, classify_objects
 from modelet.protocols.tensorflow import DIALECT, examples
+from modelet.protocols.tensorflow.context import ObjectsWithContext
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import DEFAULT_SIGNATURE
 
@@ -30,10 +31,16 @@ async def classify_json(
     }
 
 
-async def classify_features(model: ServedModel, given: Sequence[Example]) -> list[Scored]:
+async def classify_features(
+    model: ServedModel, context: Example, given: Sequence[Example]
+) -> list[Scored]:
     """A `tf.Example` holds only lists, of numbers or bytes. They become what JSON would hold."""
-    objects = [{name: _as_json(values) for name, values in each.items()} for each in given]
+    objects = ObjectsWithContext(_as_object(context), list(map(_as_object, given)))
     return await classify_objects(model, objects, {})
+
+
+def _as_object(example: Example) -> dict[str, object]:
+    return {name: _as_json(values) for name, values in example.items()}
 
 
 def _as_json(feature: list[Any]) -> object:

@@ -1,14 +1,16 @@
 """The bodies of `:classify` and `:regress`."""
 
-from copy import deepcopy
+from collections.abc import Sequence
 from typing import Any
 
 from modelet.backends.base import STRING, Example, Tensor, TensorSpec
 from modelet.errors import InvalidRequest, listed, quoted
 from modelet.protocols.json_codec import jsonable, jsonable_rows
 from modelet.protocols.tensorflow import DIALECT
+from modelet.protocols.tensorflow.context import Features, ObjectsWithContext, with_context
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.serving.results import Classes
+from modelet.serving.signature import Signature
 from modelet.values import describe, is_b64, to_tensor
 
 # The kind of a `tf.Example`'s feature, which a value's spelling in JSON picks.
@@ -16,25 +18,31 @@ _KINDS = {float: "float", int: "int64", bool: "int64", str: "bytes", dict: "byte
 _BYTES = TensorSpec("", STRING, None)
 
 
-def read(document: dict[str, Any], *, typed_by_spelling: bool) -> list[Example]:
-    """Each example with the context's features, of which its own take precedence.
+def read(document: dict[str, Any], signature: Signature) -> Sequence[Example]:
+    """Each example with the context's features."""
+    context, examples = read_apart(document, typed_by_spelling=signature.own is not None)
+    return with_context(signature, context, examples)
+
+
+def read_apart(
+    document: dict[str, Any], *, typed_by_spelling: bool
+) -> tuple[Features, list[Features]]:
+    """The context and the examples.
 
     Where inputs give the features their types, and not the spelling, `[1, 2.5]` and null may do.
     """
     context = _read_features(document.get("context", {}), "'context'", typed_by_spelling)
-    return [
-        context | _read_features(example, f"examples[{index}]", typed_by_spelling)
+    return context, [
+        _read_features(example, f"examples[{index}]", typed_by_spelling)
         for index, example in enumerate(_examples(document, context))
     ]
 
 
-def read_objects(document: dict[str, Any]) -> list[object]:
+def read_objects(document: dict[str, Any]) -> Sequence[object]:
     """As `read`, for an adapter, which takes each value as it was written."""
     context = _features(document.get("context", {}), "'context'")
-    return [
-        deepcopy(context) | _features(example, f"examples[{index}]")
-        for index, example in enumerate(_examples(document, context))
-    ]
+    examples = enumerate(_examples(document, context))
+    return ObjectsWithContext(context, [_features(each, f"examples[{i}]") for i, each in examples])
 
 
 def _examples(document: dict[str, Any], context: dict[str, Any]) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from modelet.backends.base import Example, ParsedExample, Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
 from modelet.protocols.tensorflow import DIALECT, adapted, tensors
+from modelet.protocols.tensorflow.context import Features, with_context
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.protocols.tensorflow.lookup import find_signature
 from modelet.serving.examples import read_examples
@@ -43,7 +44,7 @@ async def classify(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
 ) -> None:
     if adapted.goes_to_adapter(model, request.model_spec.signature_name):
-        for scored in await adapted.classify_features(model, _read_features(request.input)):
+        for scored in await adapted.classify_features(model, *_read_features(request.input)):
             add = reply.result.classifications.add().classes.add
             for label, score in scored:
                 add(label=label, score=float(score))
@@ -99,10 +100,10 @@ def _refuse_options(request: Any) -> None:
 
 def _read_inputs(signature: Signature, protos: Any) -> list[Tensor]:
     signature.refuse_unknown(protos, where="The request")
-    given = signature.stored_defaults()
+    given, filler = signature.stored_defaults(), tensors.Filler()
     for entry in signature.inputs:
         if entry.name in protos:
-            tensor = tensors.read(protos[entry.name], entry.spec, what=entry.title)
+            tensor = tensors.read(protos[entry.name], entry.spec, what=entry.title, filler=filler)
             given[entry.name] = entry.fit(tensor)
     return signature.complete(given)
 
@@ -172,17 +173,16 @@ def _listed_examples(given: Any) -> Any:
 
 def _read_examples(signature: Signature, given: Any) -> Sequence[Example]:
     if not signature.own:
-        return _read_features(given)
+        return with_context(signature, *_read_features(given))
     examples, context = _examples_and_context(given)
     # Protobuf merges messages that follow each other, and the later one's features win.
     prefix = context.SerializeToString()
     return [_as_bytes(prefix + example.SerializeToString()) for example in examples]
 
 
-def _read_features(given: Any) -> Sequence[Example]:
+def _read_features(given: Any) -> tuple[Features, list[Features]]:
     examples, context = _examples_and_context(given)
-    shared = _features(context)
-    return [shared | _features(example) for example in examples]
+    return _features(context), list(map(_features, examples))
 
 
 def _examples_and_context(given: Any) -> tuple[Any, Any]:

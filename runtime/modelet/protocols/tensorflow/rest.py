@@ -118,11 +118,11 @@ async def _answer_examples(
         is_adapted = method == "Classify" and adapted.goes_to_adapter(model, signature_name)
         signature = None if is_adapted else find_signature(model, signature_name, method, settings)
     except RequestError:
-        examples.read(document, typed_by_spelling=True)  # A bad body is reported first.
+        examples.read_apart(document, typed_by_spelling=True)  # A bad body is reported first.
         raise
     if signature is None:
         return await adapted.classify_json(model, document, read_query(call))
-    given = examples.read(document, typed_by_spelling=signature.own is not None)
+    given = examples.read(document, signature)
     if method == "Classify":
         return examples.classified(await model.classify(signature, given, DIALECT))
     return examples.regressed(await model.regress(signature, given, DIALECT))

@@ -9,7 +9,7 @@ from google.protobuf.wrappers_pb2 import BytesValue
 
 from modelet.backends.base import STRING, Shape, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, Unsupported
-from modelet.protocols.shapes import count_elements
+from modelet.protocols.shapes import STRING_BYTES, count_elements, require_room
 from modelet.protocols.tensorflow.limits import check_expansion
 from modelet.protos import pool
 
@@ -35,6 +35,23 @@ _TYPES = {
 _DATA_TYPES = pool().FindEnumTypeByName("tensorflow.DataType")
 
 
+class Filler:
+    """For one request, so that all of its inputs together stay within the limit."""
+
+    _bytes = 0
+
+    def fill(self, values: Tensor, count: int, what: str) -> Tensor:
+        """TensorFlow's rule: too few values repeat the last one, and none means zeros."""
+        is_text = values.dtype == STRING
+        last = values[-1:] if len(values) else np.array([b"" if is_text else 0], values.dtype)
+        each = STRING_BYTES + len(last[0]) if is_text else values.itemsize
+        self._bytes += (count - len(values)) * each
+        check_expansion(self._bytes, f"{what}, and the request repeats values to fill its shapes")
+        filled = last.repeat(count)
+        filled[: len(values)] = values
+        return filled
+
+
 def data_type(dtype: np.dtype[Any]) -> int:
     """DT_INVALID for a type that this API does not carry."""
     name, _ = _TYPES.get(dtype.name, ("DT_INVALID", ""))
@@ -47,7 +64,7 @@ def write_shape(shape: Shape | None, proto: Any) -> None:
         proto.dim.add(size=-1 if size is None else size)
 
 
-def read(proto: Any, spec: TensorSpec, *, what: str) -> Tensor:
+def read(proto: Any, spec: TensorSpec, *, what: str, filler: Filler | None = None) -> Tensor:
     """`what` names the tensor in errors, as in "Input 'x'"."""
     wanted, field = _names(spec.dtype, what)
     if proto.dtype != data_type(spec.dtype):
@@ -63,7 +80,9 @@ def read(proto: Any, spec: TensorSpec, *, what: str) -> Tensor:
     values = _typed_values(proto, field, spec.dtype, what)
     if len(values) > count:
         raise InvalidRequest(f"{what}, which holds {count} values, but {field} has {len(values)}.")
-    return _filled(values, count, what).reshape(shape)
+    if len(values) < count:
+        values = (filler or Filler()).fill(values, count, what)
+    return values.reshape(shape)
 
 
 def write(tensor: Tensor, proto: Any, *, as_content: bool, what: str) -> None:
@@ -94,8 +113,7 @@ def _names(dtype: np.dtype[Any], what: str) -> tuple[str, str]:
 
 def _read_shape(proto: Any, spec: TensorSpec, what: str) -> list[int]:
     shape = [dimension.size for dimension in proto.dim]
-    elements = count_elements(shape, where=what)
-    check_expansion(elements * spec.dtype.itemsize, f"{what} has shape {format_shape(shape)}")
+    require_room(count_elements(shape, where=what), spec.dtype, where=what)
     return shape
 
 
@@ -161,15 +179,3 @@ def _within(values: Any, low: int, high: int, field: str, what: str) -> Tensor:
             f"but {field}[{outside[0]}] is {numbers[outside[0]]}."
         )
     return numbers
-
-
-def _filled(values: Tensor, count: int, what: str) -> Tensor:
-    """TensorFlow's rule: too few values repeat the last one, and none means zeros."""
-    missing = count - len(values)
-    if not missing:
-        return values
-    if not len(values):
-        return np.full(count, b"" if values.dtype == STRING else 0, values.dtype)
-    if values.dtype == STRING:
-        check_expansion(missing * len(values[-1]), f"{what}, and repeats its last string")
-    return np.concatenate([values, values[-1:].repeat(missing)])
