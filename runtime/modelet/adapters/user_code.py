@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+import re
 import sys
 import traceback
 import weakref
@@ -13,6 +14,9 @@ from modelet.adapters.folder import ModelFolder
 from modelet.errors import InvalidSignature, listed
 
 _numbers = itertools.count(1)
+_TRACEBACK = "Traceback (most recent call last)"
+# Libraries quote the URL that they failed on, and urllib3 only its path and query.
+_CREDENTIALS = re.compile(r"(?<=://)[^\s/]*@|(?<=\S)\?[^\s'\"=]+=[^\s'\"]*")
 
 
 class UserCode:
@@ -56,7 +60,9 @@ class UserCode:
         return f"{type(error).__name__}{place}"
 
     def cause(self, error: BaseException) -> str:
-        return f"{self.where(error)}: {error}"
+        """It reaches the model's status, which callers can read."""
+        text = str(error).partition(_TRACEBACK)[0]
+        return f"{self.where(error)}: {_CREDENTIALS.sub('', text).strip()}"
 
     def _explain_missing(self, module: str, entrypoint: str) -> str:
         if module.startswith(f"{self._package}."):

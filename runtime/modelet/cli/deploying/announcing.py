@@ -5,6 +5,7 @@ import shlex
 from modelet.cli.deploying.kubectl import Kubectl
 from modelet.cli.deploying.planning import Service
 from modelet.cli.deploying.request import ADDRESS, LOCAL_PORT, request_to_try
+from modelet.cli.printing import printable
 from modelet.spec import InferenceService
 from modelet.spec.status import Status
 
@@ -48,7 +49,7 @@ def announce(kubectl: Kubectl, service: Service, status: Status) -> str:
         spec.tensorflow_serving,
         address,
     )
-    return f"{' '.join(facts)} {way}\n\n  {request}\n"
+    return f"{printable(' '.join(facts))} {way}\n\n  {request}\n"
 
 
 def _first_name(parsed: InferenceService, service: Service, status: Status) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+from modelet.cli.printing import printable_lines
 from modelet.errors import ModeletError
 from modelet.spec.group import API_VERSION, GROUP, PLURAL
 
@@ -20,7 +21,8 @@ SERVICES = f"{PLURAL}.{GROUP}"
 
 
 class DeployFailed(ModeletError):
-    pass
+    def __init__(self, message: str) -> None:
+        super().__init__(printable_lines(message))
 
 
 class KubectlFailed(DeployFailed):
@@ -126,4 +128,4 @@ class Kubectl:
 
 def say(message: str) -> None:
     """Progress goes beside the result, which a script may capture."""
-    print(message, file=sys.stderr, flush=True)
+    print(printable_lines(message), file=sys.stderr, flush=True)

@@ -1,6 +1,7 @@
 """A request to try, as a shell command."""
 
 import asyncio
+import json
 import shlex
 from collections.abc import Iterator
 from urllib.parse import quote, unquote, urlencode
@@ -54,8 +55,13 @@ def request_to_try(
         route = operation.path
         if len(body) > _LONGEST_BODY:
             return _with_servers_example(address, name, operation.key, route)
-        return f"curl {shlex.quote(address + route)} {_AS_JSON} -d {shlex.quote(body.decode())}"
+        return f"curl {shlex.quote(address + route)} {_AS_JSON} -d {shlex.quote(_printable(body))}"
     return f"curl {shlex.quote(f'{address}{path}/metadata')}"
+
+
+def _printable(body: bytes) -> str:
+    """The same JSON, with escapes for whatever a terminal would not show as it is."""
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in body.decode())
 
 
 def _operations(model: ServedModel, settings: TensorflowServing) -> Iterator[Operation]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from modelet.backends.base import TensorSpec
 from modelet.cli.describing import Description
+from modelet.cli.printing import printable
 from modelet.serving.model import ServedModel
 from modelet.spec.files import dump_yaml
 from modelet.spec.uri import ConfigMapUri, LocalPath, parse_uri
@@ -102,7 +103,7 @@ def _option(remark: str, fields: dict[str, Any]) -> Iterator[str]:
 
 
 def _prose(text: str) -> list[str]:
-    lines = textwrap.wrap(" ".join(text.split()), _WIDTH - 6, break_long_words=False)
+    lines = textwrap.wrap(printable(" ".join(text.split())), _WIDTH - 6, break_long_words=False)
     return [f"# {line}" for line in lines]
 
 

@@ -9,6 +9,7 @@ import typer
 
 from modelet.backends.base import format_shape
 from modelet.cli.inspecting.report import Report
+from modelet.cli.printing import printable
 from modelet.errors import listed
 
 _SHOWN_LABELS = 8
@@ -128,20 +129,15 @@ def _uses(signature: Report) -> Iterator[str]:
 
 
 def _title(text: str) -> str:
-    return typer.style(_printable(text), bold=True)
+    return typer.style(printable(text), bold=True)
 
 
 def _grid(*rows: Sequence[str]) -> Iterator[str]:
     """Only the last column wraps, and only at spaces: a name or digest must be fit to copy."""
-    cells = [list(map(_printable, row)) for row in rows]
+    cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for *first, last in cells:
         start = "".join(f"  {cell:{width}}" for cell, width in zip(first, widths, strict=False))
         room = max(_NARROWEST_TEXT, shutil.get_terminal_size((100, 0)).columns - len(start) - 2)
         lines = textwrap.wrap(last, room, break_long_words=False, break_on_hyphens=False)
         yield (f"{start}  " + ("\n  " + " " * len(start)).join(lines)).rstrip()
-
-
-def _printable(text: str) -> str:
-    """Names come from the model, and must not steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,0 +1,86 @@
+"""Names from a model stay text in what the commands print."""
+
+import json
+import subprocess
+import unicodedata
+
+import pytest
+import yaml
+
+from modelet.cli.deploying.announcing import announce
+from modelet.cli.deploying.kubectl import DeployFailed, Kubectl, say
+from modelet.cli.deploying.planning import Service
+from modelet.cli.deploying.request import request_to_try
+from modelet.cli.describing import Description
+from modelet.cli.initialising.template import render
+from modelet.spec import read_services
+from modelet.spec.status import Status
+from modelet.spec.tensorflow import TensorflowServing
+from tests.support.cli import modelet
+from tests.support.in_process import serve_in_process
+from tests.support.odd_names import ODD, write_odd_model
+from tests.support.resources import a_service
+
+
+def assert_printable(text):
+    assert [char for char in text if not char.isprintable() and char != "\n"] == []
+
+
+def test_inspect_shows_markup_as_it_is_and_escapes_the_rest(tmp_path):
+    shown = modelet("inspect", write_odd_model(tmp_path / ODD / "1").parents[2]).stdout
+
+    assert_printable(shown)
+    assert shown.count("[bold red]") >= 3
+
+
+@pytest.mark.parametrize("name", [ODD, "a\nb: c", "a\u2028b: c", "a # b", "long " * 40 + "name"])
+def test_init_writes_a_file_that_names_the_same_nodes(tmp_path, name):
+    written = modelet("init", write_odd_model(tmp_path / name, name)).stdout
+    (tmp_path / "service.yaml").write_text(written)
+
+    assert {char for char in written if unicodedata.category(char) == "Cc"} == {"\n"}
+    (service,) = read_services(tmp_path / "service.yaml")
+    assert service.spec.model.ordered_input_nodes == [name]
+    assert service.spec.model.uri == str(tmp_path / name / "model.onnx")
+
+
+def test_init_keeps_a_note_within_its_comment():
+    noted, plain = (
+        render(Description("m", {"uri": "m.onnx"}, notes=notes), with_digest=False)
+        for notes in ([ODD], [])
+    )
+
+    assert "[bold red]" in noted
+    assert_printable(noted)
+    assert yaml.safe_load(noted) == yaml.safe_load(plain)
+
+
+def test_a_shell_hands_curl_the_request_that_deploy_means(tmp_path):
+    client = serve_in_process(write_odd_model(tmp_path / "models" / ODD / "1").parents[2])
+    catalog = client.manager.catalog
+    command = request_to_try(ODD, catalog.first.source.spec, catalog, TensorflowServing())
+    assert_printable(command)
+
+    script = f"curl() {{ printf '%s\\0' \"$@\"; }}\n{command}"
+    ran = subprocess.run(["sh", "-c", script], capture_output=True, check=True)
+    url, _, _, _, body, _ = ran.stdout.decode().split("\0")
+
+    assert json.loads(body) == {"instances": [{ODD: 0.5}]}
+    assert client.post(url, content=body).json() == {"predictions": [0.5]}
+    assert not (tmp_path / "made").exists()
+
+
+def test_what_a_cluster_says_of_a_model_cannot_steer_the_terminal(capsys):
+    said = {"status": "True", "reason": "Serving", "message": ODD}
+    said |= {"observedGeneration": 1, "lastTransitionTime": ""}
+    conditions = [{"type": kind, **said} for kind in ("Ready", "CanaryServing")]
+    status = Status.parse({"conditions": conditions, "readyReplicas": 1, "url": "http://iris"})
+    say(ODD)
+
+    for text in (
+        announce(Kubectl(None, None), Service(a_service(), [], None), status),
+        str(DeployFailed(ODD)),
+        capsys.readouterr().err,
+    ):
+        assert "[bold red]" in text
+        assert_printable(text)
