@@ -16,6 +16,8 @@ from tests.e2e.harness.installation import Installation
 from tests.e2e.harness.namespace import Namespace
 from tests.e2e.harness.site import site
 from tests.support.cluster import Cluster
+from tests.support.control_plane import SERVICE_NETWORK
+from tests.support.node.settings import ADDRESS
 
 
 def main() -> int:
@@ -37,6 +39,8 @@ def main() -> int:
         installation.ensure()
         # Only inside the node's network can a Service be called.
         cluster = installation.cluster
+        route = ["ip", "route", "add", SERVICE_NETWORK, "dev", "lo", "src", ADDRESS]
+        subprocess.run([*cluster.launcher, *route], check=True)
         command = [*cluster.launcher, *sys.orig_argv, f"--inside={cluster.kubeconfig}"]
         return subprocess.run(command, check=False).returncode
 
