@@ -40,7 +40,7 @@ def main():
         if name == "openapi":
             return openapi.fuzz(folder, examples=options.runs, **effort)
         if options.replay:
-            return engine.replay(name, folder, options.replay)
+            return engine.replay(name, folder, options.findings, options.replay)
         return engine.fuzz(name, folder, options.findings, runs=options.runs, **effort)
 
     failed = []

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+import zlib
 from contextlib import redirect_stderr
 from io import StringIO
 from random import Random
@@ -43,11 +44,12 @@ def fuzz(name, folder, findings, *, seconds, runs, seed):
         "print_final_stats": 1,
     }
     corpus = _write_seeds(TARGETS[name], folder / "corpus")
-    return _in_a_process(name, folder, [*(f"-{k}={v}" for k, v in flags.items()), str(corpus)])
+    arguments = [*(f"-{flag}={value}" for flag, value in flags.items()), str(corpus)]
+    return _in_a_process(name, folder, findings, arguments)
 
 
-def replay(name, folder, finding):
-    return _in_a_process(name, folder, [str(finding)])
+def replay(name, folder, findings, finding):
+    return _in_a_process(name, folder, findings, [str(finding)])
 
 
 def _in_a_process(*arguments):
@@ -58,14 +60,24 @@ def _in_a_process(*arguments):
     return process.exitcode == 0
 
 
-def _run(name, folder, arguments):
+def _run(name, folder, findings, arguments):
     LIMITS.follow(Limits.parse(_LIMITS))
     target, served = TARGETS[name], Served(folder / "models")
     routes = target.routes
 
     def check(data):
-        if data:
-            target.check(served, routes[data[0] % len(routes)], data[1:])
+        if not data:
+            return
+        route = routes[data[0] % len(routes)]
+        try:
+            target.check(served, route, data[1:])
+        except Exception as error:
+            # libFuzzer keeps the input of a hang or a crash, but sees no exception leave a fork.
+            kept = findings / f"{name}-{zlib.crc32(data):08x}"
+            kept.write_bytes(data)
+            print(f"{type(error).__name__} on {route}: {data[1:2000]}", file=sys.stderr)
+            print(f"Again: python -m tests.fuzz {name} --replay {kept}", file=sys.stderr)
+            raise
 
     def mutate(data, longest, seed):
         random = Random(seed)

@@ -45,6 +45,8 @@ def reshape_json(random, body):
                 holder[random.choice([*NAMES, _SURROGATE])] = _MARK
             case 1 | 2 if holder is not root:
                 holder.insert(key, random.choice([value, _MARK]))
+            case 3 if holder is not root and type(other[0]) is list:
+                other[0].append(holder.pop(key))
             case _:
                 holder[key] = _MARK
         return json.dumps(root[0]).replace(json.dumps(_MARK), text).encode()
