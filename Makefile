@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 PORT ?= 8080
+GRPC_PORT ?= 8081
 
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
@@ -18,8 +19,9 @@ unexport PYTHONDONTWRITEBYTECODE
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
-run: .venv/.runtime ## Serve the iris example on 127.0.0.1 (PORT=8080)
-	$(BIN)/modelet serve examples/iris/service.yaml --model-uri examples/iris/model.onnx --port $(PORT)
+run: .venv/.runtime ## Serve the iris example on 127.0.0.1 (PORT=8080 GRPC_PORT=8081)
+	$(BIN)/modelet serve examples/iris/service.yaml --model-uri examples/iris/model.onnx \
+	  --port $(PORT) --grpc-port $(GRPC_PORT)
 
 test: lint ## Run every check that needs no root: lint, then unit and integration tests
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(PYTEST_FLAGS)

@@ -56,10 +56,10 @@ def report(run: Run, *, extra_chart: Path | None) -> None:
         chart.draw(run, extra_chart)
     if run.is_full:
         chart.draw(run, ROOT / "docs" / "benchmark.svg")
-        readme = ROOT / "README.md"
+        page = ROOT / "docs/performance.md"
         results = table.render(run, for_page=True)
-        readme.write_text(table.between_markers(readme.read_text("utf-8"), results), "utf-8")
-        print("\nWrote README.md and docs/benchmark.svg")
+        page.write_text(table.between_markers(page.read_text("utf-8"), results), "utf-8")
+        print("\nWrote docs/performance.md and docs/benchmark.svg")
 
 
 def _versions(options: Options) -> dict[str, str]:

@@ -46,7 +46,7 @@ def between_markers(page: str, text: str) -> str:
     """The page, with `text` in place of its earlier results."""
     marked = re.search(f"{_OPENING}(.*?){_CLOSING}", page, re.DOTALL)
     if not marked:
-        raise SetupError(f"README.md needs {_OPENING} and {_CLOSING}. Add them, and use --report.")
+        raise SetupError(f"The page needs {_OPENING} and {_CLOSING}. Add them, and use --report.")
     return f"{page[: marked.start(1)]}\n{text}\n{page[marked.end(1) :]}"
 
 

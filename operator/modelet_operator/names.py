@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from modelet.spec.group import GROUP
 from modelet.spec.group import NAME_LABEL as NAME_LABEL
+from modelet.spec.group import REVISION_LABEL as REVISION_LABEL
 from modelet_operator.kinds import Manifest
 
 FIELD_MANAGER = "modelet-operator"
 
-REVISION_LABEL = f"{GROUP}/revision"
 # The Service selects on it, so a canary's pods, which have another value, stay out of it.
 TRAFFIC_LABEL = f"{GROUP}/traffic"
 

@@ -7,7 +7,6 @@ in pure functions; this is where they meet the API server.
 import logging
 import time
 from contextlib import suppress
-from datetime import datetime
 from http import HTTPStatus
 
 from modelet.spec.group import REFRESH_ANNOTATION
@@ -17,6 +16,7 @@ from modelet_operator.api import Api, ApiError
 from modelet_operator.cache import Cache
 from modelet_operator.canary import has_only_wanted, plan_canary, sure_share, with_share
 from modelet_operator.defaults import PodDefaults
+from modelet_operator.diagnosis import seconds
 from modelet_operator.events import build_event, transitions
 from modelet_operator.exposure.entrances import Entrances
 from modelet_operator.exposure.exposing import write_exposure
@@ -233,7 +233,7 @@ def _next_look(status: Status, revisions: list[Revision], *, now: float, resync:
     delays: list[float] = [resync]
     for condition in status.conditions:
         if condition.type in ("Ready", "Scaled", "Exposed") and condition.status != "True":
-            waited = now - datetime.fromisoformat(condition.last_transition_time).timestamp()
+            waited = now - seconds(condition.last_transition_time)
             shortest, longest = _RECHECK_SECONDS
             delays.append(min(max(shortest, waited / 2), longest))
     for revision in revisions:

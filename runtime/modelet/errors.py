@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_LONGEST_NAME = 120
+
 
 class ModeletError(Exception):
     """The message is complete and safe to show, so no traceback goes with it."""
@@ -142,8 +144,8 @@ def repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
-def quoted(name: str, *, limit: int = 120) -> str:
-    return repr(name if len(name) <= limit else f"{name[:limit]}...")
+def quoted(name: str) -> str:
+    return repr(name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}...")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -16,6 +16,21 @@ _MAX_ID_LENGTH = 128
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 
 
+class Complaint:
+    """A warning about something that is tried again and again. It is logged when it changes."""
+
+    def __init__(self) -> None:
+        self._last = ""
+
+    def warn(self, message: str) -> None:
+        if message != self._last:
+            logging.getLogger("modelet").warning("%s", message)
+        self._last = message
+
+    def clear(self) -> None:
+        self._last = ""
+
+
 def start_log(package: str, *, default: Literal["json", "text"]) -> None:
     """Other libraries are heard only from warnings up, as theirs may hold credentials."""
     form = choice("MODELET_LOG_FORMAT", ("json", "text"), default)

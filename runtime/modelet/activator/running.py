@@ -26,8 +26,8 @@ from modelet.limits import LIMITS
 from modelet.server.listeners import (
     address_of,
     allow_all_descriptors,
+    bind,
     every_address,
-    open_listeners,
 )
 from modelet.serving.heap import trim_heap
 
@@ -44,16 +44,14 @@ def run(
     """With no `namespaces`, it serves all."""
     host = every_address() if host == "::" else host
     client = api_client(account)
-    listeners = open_listeners(host, port=None, grpc_port=0, admin_port=admin_port)
-    listeners.release_grpc_address()
-    listeners.listen()
+    listener = bind(host, admin_port, "admin")
     allow_all_descriptors()
     LIMITS.queue_bytes = 2 * limits.total_bytes  # Our own budget comes first.
 
     async def serve() -> None:
         async with client, asyncio.TaskGroup() as tasks:
             routes = Routes(host, limits, tasks)
-            await _Activator(routes, client, namespaces).serve(*listeners.sockets, tasks=tasks)
+            await _Activator(routes, client, namespaces).serve(listener, tasks=tasks)
 
     uvloop.run(serve())
     logger.info("Stopped.")

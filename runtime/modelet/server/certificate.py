@@ -11,7 +11,7 @@ from typing import Any
 import grpc
 
 from modelet.errors import SecretInvalid
-from modelet.serving.versions.logs import Complaint
+from modelet.logs import Complaint
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from modelet.errors import InvalidSpec
-from modelet.serving.versions.logs import Complaint
+from modelet.logs import Complaint
 from modelet.spec import handoff
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from modelet.errors import StartupError
+from modelet.forwarding import authority
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,9 @@ def open_listeners(
     if len(set(chosen)) < len(chosen):
         raise StartupError(f"The HTTP, gRPC and admin ports must differ, but are {chosen}.")
     return Listeners(
-        http=None if port is None else _bind(host, port, "HTTP"),
-        admin=None if admin_port is None else _bind(host, admin_port, "admin"),
-        grpc=_bind(host, grpc_port, "gRPC"),
+        http=None if port is None else bind(host, port, "HTTP"),
+        admin=None if admin_port is None else bind(host, admin_port, "admin"),
+        grpc=bind(host, grpc_port, "gRPC"),
     )
 
 
@@ -70,11 +71,10 @@ def every_address() -> str:
 
 
 def address_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return authority(*listener.getsockname()[:2])
 
 
-def _bind(host: str, port: int, purpose: str) -> socket.socket:
+def bind(host: str, port: int, purpose: str) -> socket.socket:
     bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     if host == "::":

@@ -18,6 +18,7 @@ import uvloop
 
 from modelet.errors import ModelNotFound
 from modelet.gate.passing import preparations
+from modelet.logs import Complaint
 from modelet.protocols.registry import rpc_services
 from modelet.server.app import App
 from modelet.server.certificate import Certificate
@@ -35,7 +36,6 @@ from modelet.server.witnesses import Witness, witnesses
 from modelet.serving.catalog import Catalog
 from modelet.serving.heap import keep_buffers_for_reuse, trim_heap
 from modelet.serving.sources import ModelSource
-from modelet.serving.versions.logs import Complaint
 from modelet.serving.versions.manager import ModelManager
 from modelet.spec.inference import Inference
 

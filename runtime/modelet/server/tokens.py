@@ -6,9 +6,9 @@ from pathlib import Path
 
 from modelet.errors import SecretInvalid, Unauthenticated
 from modelet.forwarding.probes import is_probe
+from modelet.logs import Complaint
 from modelet.protocols.http import Call
 from modelet.server import cors
-from modelet.serving.versions.logs import Complaint
 
 # These count as probes so that they wake nothing, but only the admin port gives them to anyone.
 _ADMIN_PATHS = ("/metrics", "/status")

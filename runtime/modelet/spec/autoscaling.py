@@ -7,6 +7,9 @@ from pydantic import ConfigDict, Field, model_validator
 from modelet.spec.base import Schema, cel
 
 MAX_REPLICAS = 10_000
+MAX_CONCURRENCY = 1_000_000
+MAX_CPU_TARGET = 100_000
+SCALE_DOWN_SECONDS = (10, 3600)
 
 _ORDERED = "minReplicas must not be above maxReplicas"
 _NEEDS_A_TARGET = (
@@ -45,21 +48,21 @@ class Autoscaling(Schema):
     target_concurrency: float | None = Field(
         None,
         gt=0,
-        le=1_000_000,
+        le=MAX_CONCURRENCY,
         description="How many requests each replica should have on average, queued or running.",
     )
     target_cpu_utilization: int | None = Field(
         None,
         alias="targetCPUUtilization",
         ge=1,
-        le=100_000,
+        le=MAX_CPU_TARGET,
         description="How much CPU each replica should use, in percent of its CPU request, or of "
         "one core if it has none. With both targets, the one that needs more replicas decides.",
     )
     scale_down_seconds: int = Field(
         300,
-        ge=10,
-        le=3600,
+        ge=SCALE_DOWN_SECONDS[0],
+        le=SCALE_DOWN_SECONDS[1],
         description="For how long fewer replicas must have been enough before some are removed. "
         "Default: 300.",
     )

@@ -9,3 +9,4 @@ SHORT_NAME = "msvc"
 
 REFRESH_ANNOTATION = f"{GROUP}/refresh"
 NAME_LABEL = f"{GROUP}/name"
+REVISION_LABEL = f"{GROUP}/revision"

@@ -59,7 +59,6 @@ def _lines(title: str, total: int | None) -> Iterator[Advance]:
 
 
 def _size(count: int) -> str:
-    for unit, factor in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if count >= factor:
-            return f"{count / factor:.1f} {unit}"
-    return f"{count} bytes"
+    from rich.filesize import decimal
+
+    return decimal(count)

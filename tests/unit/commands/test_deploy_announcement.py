@@ -56,3 +56,14 @@ def test_a_way_in_whose_url_is_unknown_is_told_of():
     said = announced("Serving", INSIDE, 1, exposed="True")
 
     assert said.startswith(f"iris is ready at {INSIDE}. The cause. To try it from here")
+
+
+def test_the_request_has_what_tokens_and_tls_ask_for():
+    access = {"auth": {"bearerTokens": {"secretName": "tokens"}}, "tls": {"secretName": "tls"}}
+
+    said = announced("Serving", INSIDE, 1, **access)
+
+    flags = '-H "Authorization: Bearer $TOKEN" --cacert "$CA" --connect-to ::localhost:8080'
+    assert said.count(f"curl {flags}") == said.count("curl ") == 2
+    assert f"{INSIDE}/v1/models/iris:predict" in said
+    assert "/docs" not in said

@@ -28,19 +28,27 @@ def announce(kubectl: Kubectl, service: Service, status: Status) -> str:
         facts.append(f"Its canary: {canary.message}")
     if not status.ready_replicas:
         facts.append("It is scaled to zero, so the first request waits for a pod.")
-    address = url
+    address, curl, has_page = url, "curl", not (spec.auth or spec.tls)
+    if spec.auth:
+        facts.append(f"Set TOKEN to a token of the Secret {spec.auth.bearer_tokens.secret_name}.")
+        curl += ' -H "Authorization: Bearer $TOKEN"'
     if spec.expose and is_outside:
-        way = f"Once {spec.expose.host} leads to the cluster, open {url}/docs, or run:"
+        page = f"open {url}/docs, or " * has_page
+        way = f"Once {spec.expose.host} leads to the cluster, {page}run:"
     elif not status.ready_replicas:
         way = "`kubectl port-forward` cannot wake it. From a pod of the cluster, run:"
     else:
         address, ports = ADDRESS, f"{LOCAL_PORT}:{spec.service.http_port}"
+        if spec.tls:
+            facts.append("Set CA to the file of its certificate's authority.")
+            address, curl = url, f'{curl} --cacert "$CA" --connect-to ::localhost:{LOCAL_PORT}'
+        page = f"open {ADDRESS}/docs, or " * has_page
         forward = [*kubectl.command, "port-forward", f"service/{parsed.service_name}", ports]
         sleeps = spec.autoscaling and spec.autoscaling.reaches_zero
         way = (
             f"To try it from here{', before it is scaled to zero' if sleeps else ''}, run\n\n"
             f"  {shlex.join(forward)}\n\n"
-            f"and then open {ADDRESS}/docs, or in another terminal:"
+            f"and then {page}in another terminal:"
         )
     request = request_to_try(
         _first_name(parsed, service, status),
@@ -48,6 +56,7 @@ def announce(kubectl: Kubectl, service: Service, status: Status) -> str:
         service.catalog,
         spec.tensorflow_serving,
         address,
+        curl,
     )
     return f"{printable(' '.join(facts))} {way}\n\n  {request}\n"
 

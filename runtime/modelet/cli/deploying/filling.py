@@ -2,9 +2,9 @@
 
 from modelet.cli.deploying.kubectl import SERVICES, DeployFailed, Kubectl, Manifest
 from modelet.cli.deploying.package import Package
-from modelet.cli.deploying.uploads import SERVICE_LABEL, upload_metadata
+from modelet.cli.deploying.uploads import upload_metadata
 from modelet.cli.deploying.waiting import Wait, require_operator
-from modelet.spec.group import API_VERSION, GROUP, KIND
+from modelet.spec.group import API_VERSION, GROUP, KIND, NAME_LABEL
 from modelet.storage.progress import progress
 
 _CONTAINER = "upload"
@@ -70,7 +70,7 @@ def _pod_template(kubectl: Kubectl, name: str, resource: Manifest, timeout: int)
     try:
         kubectl.send("apply", twin)
         for wait in Wait(timeout):
-            if found := kubectl.find("deployments", f"--selector={SERVICE_LABEL}={name}"):
+            if found := kubectl.find("deployments", f"--selector={NAME_LABEL}={name}"):
                 template: Manifest = found[0]["spec"]["template"]
                 return template
             status = kubectl.get(SERVICES, name).get("status", {})

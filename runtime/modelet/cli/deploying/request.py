@@ -30,14 +30,15 @@ def request_to_try(
     catalog: Catalog | None,
     settings: TensorflowServing,
     address: str = ADDRESS,
+    curl: str = "curl",
 ) -> str:
     """For the service's first model. With a `catalog`, one that has been answered here."""
     path = f"/v1/models/{quote(name, safe='')}"
     if catalog is None:
         takes_objects = spec.adapter and spec.adapter.input and not spec.adapter.input.python
         if takes_objects:
-            return _with_servers_example(address, name, "serving", "/v1/serving")
-        return _with_servers_example(address, name, "predict", f"{path}:predict")
+            return _with_servers_example(curl, address, name, "serving", "/v1/serving")
+        return _with_servers_example(curl, address, name, "predict", f"{path}:predict")
 
     model = catalog.first
     app = App(
@@ -54,9 +55,11 @@ def request_to_try(
             continue  # The values are made up, and a model may refuse them.
         route = operation.path
         if len(body) > _LONGEST_BODY:
-            return _with_servers_example(address, name, operation.key, route)
-        return f"curl {shlex.quote(address + route)} {_AS_JSON} -d {shlex.quote(_printable(body))}"
-    return f"curl {shlex.quote(f'{address}{path}/metadata')}"
+            return _with_servers_example(curl, address, name, operation.key, route)
+        return (
+            f"{curl} {shlex.quote(address + route)} {_AS_JSON} -d {shlex.quote(_printable(body))}"
+        )
+    return f"{curl} {shlex.quote(f'{address}{path}/metadata')}"
 
 
 def _printable(body: bytes) -> str:
@@ -74,7 +77,7 @@ def _operations(model: ServedModel, settings: TensorflowServing) -> Iterator[Ope
     yield from sorted(plain.values(), key=lambda each: each.key not in declared)
 
 
-def _with_servers_example(address: str, name: str, operation: str, route: str) -> str:
+def _with_servers_example(curl: str, address: str, name: str, operation: str, route: str) -> str:
     query = urlencode({"model": name, "operation": operation, "index": 0})
     example = shlex.quote(f"{address}{EXAMPLE_PATH}?{query}")
-    return f"curl -s {example} |\n    curl {shlex.quote(address + route)} {_AS_JSON} -d @-"
+    return f"{curl} -s {example} |\n    {curl} {shlex.quote(address + route)} {_AS_JSON} -d @-"

@@ -11,9 +11,8 @@ from typing import Protocol
 
 from modelet.cli.deploying.kubectl import SERVICES, Kubectl, Manifest, say
 from modelet.cli.naming import resource_name
-from modelet.spec.group import API_VERSION, GROUP, KIND
+from modelet.spec.group import API_VERSION, GROUP, KIND, NAME_LABEL
 
-SERVICE_LABEL = f"{GROUP}/name"
 # Not the label above, by which the operator finds its own objects.
 UPLOAD_LABEL = f"{GROUP}/uploaded-for"
 
@@ -56,7 +55,7 @@ def adopt(kubectl: Kubectl, uploads: Iterable[Upload], stored: Manifest) -> None
 def prune(kubectl: Kubectl, service: str, *, keep: Iterable[Upload]) -> None:
     """Deletes the service's uploads that no revision mounts. The last good one still does."""
     needed = {upload.holder for upload in keep}
-    for deployment in kubectl.find("deployments", f"--selector={SERVICE_LABEL}"):
+    for deployment in kubectl.find("deployments", f"--selector={NAME_LABEL}"):
         for volume in deployment["spec"]["template"]["spec"].get("volumes", []):
             match volume:
                 case {"configMap": {"name": name}}:

@@ -13,8 +13,7 @@ from modelet.cli.deploying.kubectl import (
     Manifest,
     say,
 )
-from modelet.cli.deploying.uploads import SERVICE_LABEL
-from modelet.spec.group import GROUP, REFRESH_ANNOTATION, SHORT_NAME
+from modelet.spec.group import NAME_LABEL, REFRESH_ANNOTATION, REVISION_LABEL, SHORT_NAME
 from modelet.spec.status import Condition, Status
 
 POLL_SECONDS = 1.0
@@ -102,7 +101,7 @@ def _current_status(stored: Manifest) -> Status | None:
 
 def _pod_news(kubectl: Kubectl, name: str, status: Status) -> str | None:
     """How far the first pod of the new revision is. From then on, status has the count."""
-    selector = f"{SERVICE_LABEL}={name},{GROUP}/revision={status.wanted_revision}"
+    selector = f"{NAME_LABEL}={name},{REVISION_LABEL}={status.wanted_revision}"
     try:
         pods = kubectl.find("pods", f"--selector={selector}")
     except KubectlFailed:

@@ -9,17 +9,16 @@ from modelet.cli.importing.kserve_mode import KNATIVE, annotation
 from modelet.cli.importing.scale import (
     CPU_TARGET,
     DEFAULT_CPU_TARGET,
-    MAX_CPU_TARGET,
     OTHER_METRIC,
     Scale,
 )
-from modelet.spec.autoscaling import MAX_REPLICAS
+from modelet.spec.autoscaling import MAX_CONCURRENCY, MAX_CPU_TARGET, MAX_REPLICAS
 from modelet.spec.stored import as_stored
 
 _OWN_CLASS, _HPA_CLASS = "kpa.autoscaling.knative.dev", "hpa.autoscaling.knative.dev"
 # Knative's defaults.
 _CONCURRENCY, _UTILIZATION, _WINDOW_SECONDS = 100, 70, 60
-_MAX_CONCURRENCY, _MAX_SECONDS = 1_000_000, 86400
+_MAX_SECONDS = 86400
 _CHOSEN_MOST = 10
 _SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DURATION_PART = r"(\d*\.?\d+)(ms|s|m|h)"
@@ -82,7 +81,7 @@ def _concurrency(draft: Draft, document: Field, target: Field) -> float:
     """Knative aims for only a share of its target, which containerConcurrency caps."""
     # On a copy, as the limit itself is not honoured.
     limit = Field(document["spec"]["predictor"]["containerConcurrency"].value)
-    given = (each.take_number(0.01, _MAX_CONCURRENCY, whole=False) for each in (target, limit))
+    given = (each.take_number(0.01, MAX_CONCURRENCY, whole=False) for each in (target, limit))
     total = min(filter(None, given), default=None)
     share = _setting(document, "target-utilization-percentage").take_number(1, 100, whole=False)
     aim: float = as_stored(round((total or _CONCURRENCY) * (share or _UTILIZATION) / 100, 6))

@@ -8,12 +8,11 @@ from modelet.cli.importing.kserve_mode import KSERVE, annotation
 from modelet.cli.importing.scale import (
     CPU_TARGET,
     DEFAULT_CPU_TARGET,
-    MAX_CPU_TARGET,
     OTHER_METRIC,
     Scale,
     cpu_request,
 )
-from modelet.spec.autoscaling import MAX_REPLICAS
+from modelet.spec.autoscaling import MAX_CPU_TARGET, MAX_REPLICAS
 
 _NEEDS_KNATIVE = "KServe scales on concurrency only in Knative mode."
 _CORES = re.compile(r"(\d{0,9}\.?\d{1,9})(m?)")

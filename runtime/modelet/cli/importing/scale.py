@@ -5,9 +5,9 @@ from typing import Any
 
 from modelet.cli.importing.draft import Draft
 from modelet.cli.importing.fields import Field
+from modelet.spec.autoscaling import SCALE_DOWN_SECONDS
 
 CPU_TARGET = "targetCPUUtilization"
-MAX_CPU_TARGET = 100_000
 # Both KServe's and a HorizontalPodAutoscaler's.
 DEFAULT_CPU_TARGET = 80
 OTHER_METRIC = (
@@ -15,7 +15,6 @@ OTHER_METRIC = (
     "and point a HorizontalPodAutoscaler or a KEDA ScaledObject at the resource."
 )
 _STAND_IN_CONCURRENCY = 16
-_SCALE_DOWN_SECONDS = (10, 3600)
 
 
 @dataclass
@@ -30,7 +29,7 @@ class Scale:
         return self.most > max(1, self.least)
 
     def set_scale_down(self, draft: Draft, seconds: int) -> None:
-        shortest, longest = _SCALE_DOWN_SECONDS
+        shortest, longest = SCALE_DOWN_SECONDS
         nearest = self.settings["scaleDownSeconds"] = min(max(seconds, shortest), longest)
         if nearest != seconds:
             draft.choices.append(f"scaleDownSeconds cannot be {seconds}, so it is {nearest}.")

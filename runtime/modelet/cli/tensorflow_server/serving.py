@@ -6,11 +6,11 @@ from typing import Any
 
 from modelet.cli.tensorflow_server import configs
 from modelet.errors import StartupError
+from modelet.logs import Complaint
 from modelet.server.listeners import every_address, open_listeners
 from modelet.server.running import run
 from modelet.server.settings import ServerSettings
 from modelet.serving.versions.attempts import Retries
-from modelet.serving.versions.logs import Complaint
 from modelet.serving.versions.manager import ModelManager
 from modelet.spec.tensorflow import TensorflowServing
 

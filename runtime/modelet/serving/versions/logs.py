@@ -8,21 +8,6 @@ from modelet.serving.model import ServedModel
 logger = logging.getLogger(__name__)
 
 
-class Complaint:
-    """A warning about something that is tried again and again. It is logged when it changes."""
-
-    def __init__(self) -> None:
-        self._last = ""
-
-    def warn(self, message: str) -> None:
-        if message != self._last:
-            logger.warning("%s", message)
-        self._last = message
-
-    def clear(self) -> None:
-        self._last = ""
-
-
 def log_changes(before: Entry, after: Entry) -> None:
     for version, model in after.loaded.items():
         if before.loaded.get(version) is not model:

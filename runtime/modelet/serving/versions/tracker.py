@@ -5,12 +5,12 @@ import weakref
 from collections.abc import Callable, Iterable
 
 from modelet.errors import ModelNotFound, StartupError, VersionNotFound
+from modelet.logs import Complaint
 from modelet.serving.batching import Batcher
 from modelet.serving.catalog import Entry, VersionStatus
 from modelet.serving.sources import ModelSource
 from modelet.serving.versions import policy
 from modelet.serving.versions.attempts import Attempts, Loaded
-from modelet.serving.versions.logs import Complaint
 
 logger = logging.getLogger(__name__)
 
