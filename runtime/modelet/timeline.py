@@ -14,6 +14,8 @@ class Timeline:
     queued: float = 0
     running: float = 0
     ran: float = 0
+    tensor_bytes: int = 0
+    """What it has in the queue, where an adapter may put several items."""
 
 
 current: ContextVar[Timeline | None] = ContextVar("timeline", default=None)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from time import perf_counter
 
@@ -49,6 +50,8 @@ class App:
         self._has_tokens = settings.tokens is not None
         self._revision = settings.revision and settings.revision.encode()
         protocols = http_protocols(settings.tensorflow)
+        self._nameless = replace(protocols[0], name="", status_codes=STATUS_CODES)
+        """Only to count and log the refusal of a request that is no protocol's."""
 
         @lru_cache(maxsize=256)
         def protocol_of(path: str) -> HttpProtocol | None:
@@ -70,7 +73,9 @@ class App:
             return cors.preflight(call)
         protocol = self.protocol_of(call.path)
         if protocol is None:
-            return await self._page(call, public=True, admin=not self._has_admin_port)
+            if not call.refusal:
+                return await self._page(call, public=True, admin=not self._has_admin_port)
+            protocol = self._nameless
 
         headers, inflated = call.headers, 0
         request_id = headers.get(b"x-request-id")

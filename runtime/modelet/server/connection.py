@@ -26,6 +26,7 @@ Respond = Callable[[Call], Awaitable[bytes]]
 _STATUSES = {each.value: b"%d %b" % (each.value, each.phrase.encode()) for each in HTTPStatus}
 _HEAD = b"HTTP/1.1 %b\r\ndate: %b\r\ncontent-type: %b\r\ncontent-length: %d\r\n%b\r\n"
 _MAX_JOINED_BYTES = 2**16  # A larger body is not worth copying to join it to its head.
+_BRIEF_SECONDS = 2
 
 
 class Connection(asyncio.BufferedProtocol):
@@ -66,6 +67,7 @@ class Connection(asyncio.BufferedProtocol):
         self._sending: asyncio.TimerHandle | None = None
         self._reading: asyncio.TimerHandle | None = None
         """These two end a caller that is too slow at it."""
+        self._linger_seconds = limits.LINGER_SECONDS
         self._is_old = False
         self._has_sent_ahead = False
 
@@ -74,11 +76,16 @@ class Connection(asyncio.BufferedProtocol):
         self._loop = asyncio.get_running_loop()
         self._server.connections.add(cast(Any, self))
         port = transport.get_extra_info("sockname")[1]
-        if port != self._admin_port:
-            if len(self._admitted) < LIMITS.connections:
-                self._admitted.add(self)
-            else:
-                self._requests.refuse(limits.too_many_connections())
+        self._is_tls = transport.get_extra_info("sslcontext") is not None
+        if self._is_tls:
+            self._transport.set_write_buffer_limits(high=1, low=0)
+        if port == self._admin_port:
+            self._requests.screen = None
+        elif len(self._admitted) < LIMITS.connections:
+            self._admitted.add(self)
+        else:
+            self._requests.refuse(limits.too_many_connections())
+            self._linger_seconds = _BRIEF_SECONDS
         self._task = self._loop.create_task(self._answer_in_turn(self._respond_on(port)))
         self._task.add_done_callback(self._close_if_failed)
         self._timer = self._loop.call_later(limits.IDLE_SECONDS, self._close_if_idle)
@@ -135,7 +142,7 @@ class Connection(asyncio.BufferedProtocol):
         """uvicorn calls this when the drain is over."""
         self._is_retiring = self._is_stopping = True
         if self._task.done() or (self._arrival and not self._requests.unfinished):
-            self._transport.close()
+            self._hang_up()
 
     async def _answer_in_turn(self, respond: Respond) -> None:
         requests = self._requests
@@ -190,10 +197,14 @@ class Connection(asyncio.BufferedProtocol):
         head = _HEAD % (status, date, call.reply_type, len(body), call.reply_headers)
         if call.method == "HEAD":
             transport.write(head)
-        elif len(body) > _MAX_JOINED_BYTES:
-            transport.writelines((head, body))
-        else:
+        elif len(body) <= _MAX_JOINED_BYTES:
             transport.write(head + body)
+        elif self._is_tls:
+            # TLS hands on a whole write at once, and only the next shows that the caller is behind.
+            transport.writelines((head, memoryview(body)[:-1]))
+            transport.write(body[-1:])
+        else:
+            transport.writelines((head, body))
         if not stays_open:
             self._close()
         return stays_open
@@ -210,13 +221,21 @@ class Connection(asyncio.BufferedProtocol):
         requests = self._requests
         more_may_come = requests.has_stopped or requests.unfinished or requests.whole
         self._drop_requests()
-        if self._is_stopping or not more_may_come:
+        if self._is_stopping:
+            self._hang_up()
+        elif not more_may_come:
             self._transport.close()
         else:
             self._transport.resume_reading()
-            if self._transport.can_write_eof():  # TLS cannot.
+            if not self._is_tls:
                 self._transport.write_eof()
-            self._linger = self._loop.call_later(limits.LINGER_SECONDS, self._transport.close)
+            self._linger = self._loop.call_later(self._linger_seconds, self._hang_up)
+
+    def _hang_up(self) -> None:
+        self._transport.close()
+        if self._is_tls and not self._drained:
+            # TLS would wait for the caller to say goodbye too, and an idle one never looks.
+            self._loop.call_later(_BRIEF_SECONDS, self._transport.abort)
 
     def _drop_requests(self) -> None:
         self._requests.stop()

@@ -28,7 +28,7 @@ Screen = Callable[[Call], RequestError | None]
 class RequestReader:
     def __init__(self, screen: Screen | None = None) -> None:
         """`screen` may refuse a request by its head, so that a long body is not read for it."""
-        self._screen = screen
+        self.screen = screen
         self.whole: deque[Call] = deque()
         self.unfinished: Call | None = None
         """The request whose body is still coming."""
@@ -49,7 +49,7 @@ class RequestReader:
 
     @property
     def is_receiving(self) -> bool:
-        return bool(self._url)
+        return bool(self._url) or self._bare_bytes > 2  # Some callers end with a spare line break.
 
     def filled(self, count: int) -> None:
         """This many bytes have been put in `room`."""
@@ -141,7 +141,7 @@ class RequestReader:
 
     def _prepare_for_body(self, call: Call) -> None:
         declared = int(call.headers.get(b"content-length", b"").lstrip(b"0") or 0)
-        if refusal := call.refusal or (self._screen and self._screen(call)):
+        if refusal := call.refusal or (self.screen and self.screen(call)):
             self.refuse(refusal)
         elif max(declared, self._body_bytes) > LIMITS.body_bytes:
             self.refuse(limits.body_too_large())

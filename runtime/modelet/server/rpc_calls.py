@@ -25,7 +25,7 @@ from modelet.server.pod import Pod
 from modelet.server.route import Context, accept_rpc
 from modelet.server.tokens import Tokens
 from modelet.server.witnesses import Answered, Witness
-from modelet.serving.backlog import BODIES
+from modelet.serving.backlog import BODIES, Backlog
 from modelet.serving.catalog import Catalog
 from modelet.timeline import Timeline
 
@@ -60,8 +60,10 @@ class RpcCalls:
         request_type = message(types.input_type.full_name)
         reply_type = message(types.output_type.full_name)
         name, pod = f"/{types.containing_service.full_name}/{types.name}", self._pod
-        tokens = None if is_probe_method(name) else self._tokens
-        meter = pod.meter if pod and not is_probe_method(name) else None
+        is_probe = is_probe_method(name)
+        tokens = None if is_probe else self._tokens
+        meter = pod.meter if pod and not is_probe else None
+        bodies = Backlog() if is_probe else BODIES  # Probes answer under any load, and add none.
 
         async def handle(_: object, context: Context) -> bytes:
             received: dict[str, Any] = dict(context.invocation_metadata() or ())
@@ -75,7 +77,7 @@ class RpcCalls:
                     raise error
                 body = await _read(context)
                 request.arrived = perf_counter()
-                BODIES.take(len(body))
+                bodies.take(len(body))
                 if meter:
                     meter.enter()
                 try:
@@ -85,7 +87,7 @@ class RpcCalls:
                     if not forwarded:
                         await method.answer(self._catalog, rpc)
                 finally:
-                    BODIES.release(len(body))
+                    bodies.release(len(body))
                     if meter:
                         meter.leave()
             except Exception as failure:

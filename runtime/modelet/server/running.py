@@ -18,6 +18,7 @@ import uvloop
 
 from modelet.errors import ModelNotFound
 from modelet.gate.passing import preparations
+from modelet.limits import LIMITS
 from modelet.logs import Complaint
 from modelet.protocols.registry import rpc_services
 from modelet.server.app import App
@@ -42,6 +43,7 @@ from modelet.spec.inference import Inference
 logger = logging.getLogger(__name__)
 
 _SECRETS_SECONDS = 1
+_HANDSHAKE_SECONDS = 10
 
 
 class _HttpServer(uvicorn.Server):
@@ -61,7 +63,12 @@ class _HttpServer(uvicorn.Server):
         for listener, context in self._tls.items():
             self.servers.append(
                 await self._loop.create_server(
-                    connection, sock=listener, ssl=context, backlog=self.config.backlog
+                    connection,
+                    sock=listener,
+                    ssl=context,
+                    backlog=self.config.backlog,
+                    ssl_handshake_timeout=_HANDSHAKE_SECONDS,
+                    ssl_shutdown_timeout=LIMITS.transfer_seconds,  # With the last reply.
                 )
             )
 

@@ -75,6 +75,9 @@ class Guard:
     def refusal(self, call: Call) -> Unauthenticated | None:
         if not (refusal := self._tokens.refusal(call.headers.get(b"authorization", b""))):
             return None
+        headers = call.headers
+        if b"transfer-encoding" in headers or headers.get(b"content-length", b"").strip(b"0"):
+            return refusal  # No probe has a body, and one would take room from those with a token.
         if is_probe(call.method, call.path) and call.path not in _ADMIN_PATHS:
             call.headers.pop(b"accept", None)  # Or `/` would be the API page.
             return None

@@ -96,7 +96,9 @@ class Scheduler:
             self._loop = asyncio.get_running_loop()  # Which is too slow to ask for each time.
         self.require_room()
         rows, key = batcher.layout(tensors)
-        self._backlog.take(size := size_of(tensors))
+        request, size = timeline.current.get() or timeline.Timeline(0, None), size_of(tensors)
+        self._backlog.take(size, held=request.tensor_bytes)
+        request.tensor_bytes += size
         answer: asyncio.Future[Tensors] = self._loop.create_future()
         job = Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer, size)
         self._queue[job] = None
@@ -106,10 +108,9 @@ class Scheduler:
             elif not self._dispatch_is_due:
                 self._dispatch_soon()
             outputs = await answer
-            if request := timeline.current.get():
-                if not request.ran:  # An adapter may bring several.
-                    request.queued, request.running = job.queued_at, job.started
-                request.ran = perf_counter()
+            if not request.ran:  # An adapter may bring several.
+                request.queued, request.running = job.queued_at, job.started
+            request.ran = perf_counter()
             return outputs
         except asyncio.CancelledError:
             self._queue.pop(job, None)
@@ -117,6 +118,7 @@ class Scheduler:
             raise
         finally:
             self._backlog.release(size)
+            request.tensor_bytes -= size
             del job, answer  # They hold any error, whose traceback holds this frame.
 
     def _dispatch_soon(self) -> None:

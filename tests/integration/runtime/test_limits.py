@@ -18,6 +18,7 @@ from tests.support.activator.calls import (
     head,
     infer,
     inferred,
+    is_reset,
     predict,
     predicted,
     read_reply,
@@ -57,14 +58,6 @@ def serve(start, service_file):
 def refusal(connection):
     status, body = read_reply(connection)
     return status, body["error"].partition("(spec.limits.")[2].partition(")")[0]
-
-
-def is_reset(connection):
-    try:
-        connection.sendall(b"\r\n")
-    except ConnectionError:
-        return True
-    return False
 
 
 def a_gigabyte_in_gzip():
@@ -135,7 +128,7 @@ def test_a_slow_sender_is_refused_and_a_slow_reader_dropped_but_an_idle_one_stay
     deaf.sendall(head(f"content-length: {len(body)}") + body)
     deaf.recv(1)
 
-    in_head.sendall(head()[:-2])
+    in_head.sendall(b"POST ")
     in_body.sendall(head("content-length: 2") + b"{")
     unsent = server.channel.stream_unary(INFER).future(iter(finished.wait, True))
 
@@ -154,6 +147,10 @@ def test_a_connection_too_many_is_refused_and_the_admin_port_stays_open(serve):
     with server.connect() as extra:
         assert refusal(extra) == (429, "maxConnections")
     assert server.admin.get("/readyz").status_code == 200
+    with channel_to(server.grpc_address) as second, channel_to(server.grpc_address) as third:
+        assert [inferred(infer(each)) for each in (second, third)] == [1, 1]
+        with channel_to(server.grpc_address) as fourth:
+            assert infer(fourth).code() == grpc.StatusCode.UNAVAILABLE
     kept.pop().close()
     eventually(lambda: predict(server.client).status_code == 200)
 
@@ -173,6 +170,11 @@ def test_bodies_that_are_arriving_count_as_waiting(serve):
         assert "maxQueueMiB" in reply.text
     assert "maxQueueMiB" in infer(server.channel, size=2 * MIB).details()
     assert predicted(predict(server.client)) == 1
+    stalled.close()
+    stalled = server.connect()
+    stalled.sendall(head(f"content-length: {5 * MIB + 1}") + bytes(5 * MIB))
+    eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 5 * MIB)
+    assert server.channel.unary_unary("/inference.GRPCInferenceService/ServerReady")(b"")
 
     stalled.close()
     eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 0)
@@ -197,6 +199,20 @@ def test_tensors_count_too_though_few_bytes_asked_for_them(serve):
     running.cancel()
     eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 0)
     assert inferred(server.channel.unary_unary(INFER).future(infer_request(7, steps=1))) == 7
+
+
+def test_the_items_of_one_request_do_not_crowd_each_other_out(start, service_file, tmp_path):
+    code = "import numpy\ndef read(request, context): return [numpy.zeros(2**18, 'f')]\n"
+    (tmp_path / "adapter.py").write_text(code + "def write(outputs, context): return 7")
+    sides = {"input": "adapter:read", "output": "adapter:write"}
+    adapter = {side: {"python": {"entrypoint": name}} for side, name in sides.items()}
+    file = service_file(
+        constant(1), model={"uri": ".", "adapter": adapter}, limits={"maxQueueMiB": 2}
+    )
+
+    reply = start(file).client.post("/v1/serving", json={"items": [{}] * 8})
+
+    assert reply.json() == {"results": [7] * 8}
 
 
 def test_json_is_held_to_its_depth(serve):

@@ -1,5 +1,6 @@
 """With a certificate, the HTTP and gRPC ports speak only TLS, and follow its changes."""
 
+import json
 import socket
 from contextlib import ExitStack
 
@@ -15,6 +16,7 @@ from tests.support.activator.calls import (
     head,
     infer,
     inferred,
+    is_reset,
     predict,
     predicted,
     read_reply,
@@ -74,6 +76,23 @@ def test_it_serves_any_size_over_tls_and_nothing_without(start_pod):
     server.server.process.terminate()
     assert server.server.process.wait(60) == 0
     assert "Traceback" not in server.server.log.read_text()
+
+
+def test_a_caller_that_does_not_read_is_dropped_and_an_idle_one_delays_no_stop(start_pod):
+    limits = {"maxTransferSeconds": 1}
+    server = start_pod(0, tls_secret(AUTHORITY, *HOSTS), limits=limits)
+    url, body = server.http.base_url, json.dumps({"instances": [1e12] * 2**20}).encode()
+
+    plain = socket.create_connection((url.host, url.port))
+    with trusting(AUTHORITY).wrap_socket(plain, server_hostname=url.host) as deaf:
+        deaf.sendall(head(f"content-length: {len(body)}") + body)
+        eventually(lambda: is_reset(deaf))
+
+    patient = start_pod(1, tls_secret(AUTHORITY, *HOSTS), limits={"maxTransferSeconds": 3600})
+    assert predicted(predict(patient.http)) == 2
+    patient.server.process.send_signal(2)
+    assert patient.server.process.wait(60) == 0
+    assert "timeout graceful shutdown exceeded" not in patient.server.log.read_text()
 
 
 def test_a_new_certificate_reaches_new_connections_and_a_broken_one_none(start_pod):

@@ -153,6 +153,21 @@ def test_a_caller_with_no_token_is_refused_before_its_body_and_is_no_load(stable
     assert metric(stable.admin, "modelet_requests_total", code="401") == refused + 1
 
 
+@pytest.mark.parametrize("framing", ["content-length: 9000000", "transfer-encoding: chunked"])
+def test_a_probe_may_bring_no_body_but_the_admin_port_asks_nothing(stable, framing):
+    url, admin = stable.http.base_url, stable.admin.base_url
+    refused = metric(stable.admin, "modelet_requests_total", protocol="", code="401")
+
+    with socket.create_connection((url.host, url.port)) as connection:
+        connection.sendall(f"GET /healthz HTTP/1.1\r\n{framing}\r\n\r\n".encode())
+        assert read_reply(connection)[0] == 401
+    with socket.create_connection((admin.host, admin.port)) as connection:
+        connection.sendall(b"GET /status HTTP/1.1\r\ncontent-length: 99999\r\n\r\n" + bytes(99999))
+        assert read_reply(connection)[0] == 200
+
+    assert metric(stable.admin, "modelet_requests_total", protocol="", code="401") == refused + 1
+
+
 def test_the_canary_gets_only_what_has_a_token_and_checks_it_too(pair):
     stable, canary = pair
     stable.share(100, canary.host)

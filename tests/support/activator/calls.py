@@ -40,3 +40,11 @@ def read_reply(connection):
     with HTTPResponse(connection) as reply:
         reply.begin()
         return reply.status, json.loads(reply.read())
+
+
+def is_reset(connection):
+    try:
+        connection.sendall(b"\r\n")
+    except OSError:
+        return True
+    return False
