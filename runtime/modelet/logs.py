@@ -8,8 +8,8 @@ import secrets
 from datetime import UTC, datetime
 from typing import Literal
 
-from modelet import timeline
 from modelet.errors import InvalidSpec, listed
+from modelet.timeline import current_timeline
 
 _LEVELS = ("debug", "info", "warning", "error")
 _MAX_ID_LENGTH = 128
@@ -51,7 +51,7 @@ def choice(variable: str, known: tuple[str, ...], default: str) -> str:
 def _fields(record: logging.LogRecord) -> dict[str, object]:
     """What a caller of the logger gave as `extra={"fields": ...}`, and the request's id."""
     fields: dict[str, object] = dict(getattr(record, "fields", {}))
-    if request := timeline.current.get():
+    if request := current_timeline.get():
         request.request_id = request.request_id or secrets.token_hex(8)
         fields["request_id"] = request.request_id[:_MAX_ID_LENGTH]
     return fields

@@ -18,4 +18,4 @@ class Timeline:
     """What it has in the queue, where an adapter may put several items."""
 
 
-current: ContextVar[Timeline | None] = ContextVar("timeline", default=None)
+current_timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)

@@ -7,12 +7,16 @@ from modelet.limits import LIMITS
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
-_WINDOW_BYTES = 2**20
+_SMALL_BYTES, _WINDOW_BYTES = 2**14, 2**20
 
 
 def require_shallow(body: bytes) -> None:
     limit = LIMITS.json_depth
-    if len(body) <= limit:
+    # Removing is the quickest way to count, and a small body seldom has that many.
+    if (
+        len(body) < _SMALL_BYTES
+        and len(body) - len(body.replace(b"[", b"").replace(b"{", b"")) <= limit
+    ):
         return
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")

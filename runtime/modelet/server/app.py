@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import perf_counter
 
-from modelet import timeline
 from modelet.errors import QueueFull, QueueTimeout, RequestError, Unauthenticated
 from modelet.limits import LIMITS
 from modelet.protocols.http import JSON, STATUS_CODES, Call, HttpProtocol
@@ -21,7 +20,7 @@ from modelet.server.settings import ServerSettings
 from modelet.server.witnesses import Answered, Witness
 from modelet.serving.backlog import BODIES
 from modelet.serving.catalog import Catalog
-from modelet.timeline import Timeline
+from modelet.timeline import Timeline, current_timeline
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +79,7 @@ class App:
         headers, inflated = call.headers, 0
         request_id = headers.get(b"x-request-id")
         request = Timeline(perf_counter(), request_id.decode("latin-1") if request_id else None)
-        earlier = timeline.current.set(request)
+        current_timeline.set(request)
         try:
             if call.refusal or len(call.body) > LIMITS.body_bytes:
                 raise call.refusal or limits.body_too_large()
@@ -99,13 +98,17 @@ class App:
                 BODIES.release(inflated)
 
         model, call.model = call.model, None  # A slow reader must not keep a version loaded.
-        outcome = (protocol.name, call.operation, model, call.reply_status, request, perf_counter())
-        self._metrics.answered(*outcome)
-        for witness in self._witnesses:
-            witness(
-                Answered(*outcome, lambda name: headers.get(name.encode(), b"").decode("latin-1"))
-            )
-        timeline.current.reset(earlier)
+        name, operation, status, ended = (
+            protocol.name,
+            call.operation,
+            call.reply_status,
+            perf_counter(),
+        )
+        self._metrics.answered(name, operation, model, status, request, ended)
+        if self._witnesses:
+            header = partial(_text_of, headers)
+            for witness in self._witnesses:
+                witness(Answered(name, operation, model, status, request, ended, header))
         if model:
             call.reply_headers += b"modelet-model-version: %d\r\n" % model.version
         if self._revision:
@@ -115,12 +118,17 @@ class App:
         return body
 
     async def _page(self, call: Call, *, public: bool, admin: bool) -> bytes:
+        current_timeline.set(None)  # The connection's last request has left its own.
         try:
             if call.refusal:
                 raise call.refusal
             return await self._pages.answer(call, public=public, admin=admin)
         except Exception as error:
             return _failure(call, error, STATUS_CODES)
+
+
+def _text_of(headers: Mapping[bytes, bytes], name: str) -> str:
+    return headers.get(name.encode(), b"").decode("latin-1")
 
 
 def _failure(call: Call, error: Exception, codes: Mapping[type[RequestError], int]) -> bytes:

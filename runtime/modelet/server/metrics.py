@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from time import monotonic
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
@@ -21,6 +22,15 @@ _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 # Long enough for a scrape to get the last counts of a version that was unloaded.
 KEPT_SECONDS = 180
 _COUNTS = tuple(2**power for power in range(11))
+
+
+@dataclass(slots=True)
+class _Tally:
+    """All that one kind of request adds to, so that it costs one look-up."""
+
+    duration: Series
+    stages: tuple[Series, Series] | None = None
+    count: int = 0
 
 
 class Metrics:
@@ -51,8 +61,7 @@ class Metrics:
             self._rows,
             self._callers,
         )
-        self._requests: dict[tuple[Labels, int | str], int] = {}
-        self._stages_of: dict[Labels, tuple[Series, Series]] = {}
+        self._tallies: dict[Labels, _Tally] = {}
         self._gone_since: dict[Labels, float] = {}
         self._next_sweep = 0.0
         self.forwards: Counter[str] = Counter()
@@ -67,18 +76,21 @@ class Metrics:
         request: Timeline,
         ended: float,
     ) -> None:
-        name, version = (model.name, model.version) if model else ("", "")
-        labels = (name, version, self._revision, protocol, operation)
-        self._duration[labels].observe(ended - request.arrived)
-        self._requests[labels, status] = self._requests.get((labels, status), 0) + 1
+        key: Labels
+        if model:
+            key = (model.name, model.version, protocol, operation, status)
+        else:
+            key = ("", "", protocol, operation, status)
+        tally = self._tallies.get(key) or self._begin(key)
+        tally.count += 1
+        tally.duration.observe(ended - request.arrived)
         if request.ran:
-            if not (stages := self._stages_of.get(labels)):
-                if monotonic() > self._next_sweep:  # There may be no scraper.
-                    self._forget_unloaded()
-                decode, encode = (self._stages[*labels[:3], each] for each in ("decode", "encode"))
-                stages = self._stages_of[labels] = decode, encode
-            stages[0].observe(request.queued - request.arrived)
-            stages[1].observe(ended - request.ran)
+            if not tally.stages:
+                labels = (*key[:2], self._revision)
+                tally.stages = self._stages[*labels, "decode"], self._stages[*labels, "encode"]
+            decode, encode = tally.stages
+            decode.observe(request.queued - request.arrived)
+            encode.observe(ended - request.ran)
 
     def watch(self, model: ServedModel) -> None:
         """Series appear with a version's first batch, so idle models cost a scrape nothing."""
@@ -103,8 +115,8 @@ class Metrics:
             "Requests answered, by HTTP or gRPC status code.",
             labels=(*_REQUEST, "code"),
         )
-        for (labels, status), count in self._requests.items():
-            requests.add_metric([*map(str, labels), str(status)], count)
+        for (name, version, *rest), tally in self._tallies.items():
+            requests.add_metric([*map(str, (name, version, self._revision, *rest))], tally.count)
         waiting = GaugeMetricFamily(
             "modelet_queue_size", "Requests waiting for a worker.", labels=_MODEL
         )
@@ -123,6 +135,15 @@ class Metrics:
         for histogram in self._histograms:
             yield histogram.family()
 
+    def _begin(self, key: Labels) -> _Tally:
+        if monotonic() > self._next_sweep:  # There may be no scraper.
+            self._forget_unloaded()
+        name, version, protocol, operation, _ = key
+        self._tallies[key] = _Tally(
+            self._duration[name, version, self._revision, protocol, operation]
+        )
+        return self._tallies[key]
+
     def _forget_unloaded(self) -> None:
         """Or a server that follows new versions would grow with each."""
         now, before = monotonic(), self._gone_since
@@ -131,8 +152,7 @@ class Metrics:
         gone = {labels[:2] for labels in (*self._duration, *self._run)} - loaded - {("", "")}
         self._gone_since = {each: before.get(each, now) for each in gone}
         if old := {each for each in gone if now - self._gone_since[each] >= KEPT_SECONDS}:
-            self._requests = {k: n for k, n in self._requests.items() if k[0][:2] not in old}
-            for series in (*self._histograms, self._stages_of):
+            for series in (*self._histograms, self._tallies):
                 for labels in [each for each in series if each[:2] in old]:
                     del series[labels]
 

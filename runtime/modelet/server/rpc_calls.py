@@ -11,7 +11,6 @@ import grpc
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
 
-from modelet import timeline
 from modelet.errors import InvalidRequest, RequestError
 from modelet.forwarding.grpc import relay
 from modelet.forwarding.probes import is_probe_method
@@ -27,7 +26,7 @@ from modelet.server.tokens import Tokens
 from modelet.server.witnesses import Answered, Witness
 from modelet.serving.backlog import BODIES, Backlog
 from modelet.serving.catalog import Catalog
-from modelet.timeline import Timeline
+from modelet.timeline import Timeline, current_timeline
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +69,7 @@ class RpcCalls:
             echo = await accept_rpc(self.route, received.items(), context)
             rpc, code, details = Rpc(request_type(), reply_type()), _OK, ""
             request = Timeline(perf_counter(), received.get("x-request-id"))
-            timeline.current.set(request)
+            current_timeline.set(request)
             self.last_call, forwarded = request.arrived, None
             try:
                 if tokens and (error := tokens.refusal(received.get("authorization", "").encode())):

@@ -16,7 +16,6 @@ from itertools import cycle, repeat, takewhile
 from time import perf_counter
 from typing import Protocol
 
-from modelet import timeline
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.serving.backlog import Backlog
 from modelet.serving.batching import Batcher, Tensors
@@ -24,6 +23,7 @@ from modelet.serving.cpus import usable_cpus
 from modelet.serving.forecast import Forecast
 from modelet.serving.jobs import Batch, Job, size_of
 from modelet.spec.inference import Inference
+from modelet.timeline import Timeline, current_timeline
 
 # A reply and its caller's next request take about this many turns of the loop, on gRPC too.
 _QUIET_TURNS = 6
@@ -96,7 +96,7 @@ class Scheduler:
             self._loop = asyncio.get_running_loop()  # Which is too slow to ask for each time.
         self.require_room()
         rows, key = batcher.layout(tensors)
-        request, size = timeline.current.get() or timeline.Timeline(0, None), size_of(tensors)
+        request, size = current_timeline.get() or Timeline(0, None), size_of(tensors)
         self._backlog.take(size, held=request.tensor_bytes)
         request.tensor_bytes += size
         answer: asyncio.Future[Tensors] = self._loop.create_future()
@@ -117,7 +117,7 @@ class Scheduler:
             self._interrupt_unwanted()
             raise
         finally:
-            self._backlog.release(size)
+            self._backlog.bytes -= size
             request.tensor_bytes -= size
             del job, answer  # They hold any error, whose traceback holds this frame.
 
