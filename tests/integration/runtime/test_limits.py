@@ -25,7 +25,7 @@ from tests.support.activator.calls import (
 )
 from tests.support.models import SLOW, constant
 from tests.support.mounted_secrets import channel_to
-from tests.support.pods import INFER, infer_request
+from tests.support.pods import INFER, free_ports, infer_request, pod
 from tests.support.server import metric
 from tests.support.waiting import eventually
 
@@ -213,6 +213,11 @@ def test_the_items_of_one_request_do_not_crowd_each_other_out(start, service_fil
     reply = start(file).client.post("/v1/serving", json={"items": [{}] * 8})
 
     assert reply.json() == {"results": [7] * 8}
+
+
+def test_a_pod_follows_the_limits_in_its_settings(tmp_path):
+    with pod(tmp_path, "127.0.9.21", free_ports(), constant(1), limits={"maxBodyMiB": 1}) as small:
+        assert predict(small.http, size=MIB + 1).status_code == 413
 
 
 def test_json_is_held_to_its_depth(serve):

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from modelet.adapters import pictures
+from modelet.limits import LIMITS
 from tests.support.adapters import as_b64, encoded, plain, write_json
 from tests.support.models import identity, write_model
 
@@ -82,6 +83,20 @@ def test_layout_order_and_means_are_honoured(serve, tmp_path):
     settings = {**PIXELS, "channelOrder": "BGR", "scale": 1, "mean": [1, 2, 3], "std": [1, 2, 4]}
     planes = serve({"image": settings}).ask(content=encoded(plain((43, 22, 11))))["outputs"][0][0]
     assert planes == [[[10] * 2] * 2] * 3
+
+
+def test_a_picture_is_held_to_the_limit_on_pixels(serve, tmp_path, monkeypatch):
+    write_model(tmp_path, identity("uint8", "[N, 4, 4, 3]"))
+    client = serve({"image": PIXELS})
+    monkeypatch.setattr(LIMITS, "image_pixels", 100)
+
+    fits, over = (
+        client.post("/v1/serving", content=encoded(plain("red", (10, height))))
+        for height in (10, 11)
+    )
+
+    assert (fits.status_code, over.status_code) == (200, 413)
+    assert "100 pixels (spec.limits.maxImagePixels)" in over.text
 
 
 def test_each_way_to_resize(pixels):

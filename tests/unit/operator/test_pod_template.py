@@ -7,6 +7,7 @@ from modelet.spec import InferenceService, InvalidSpec, handoff
 from modelet.spec.uri import parse_uri
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.manifests.pod import build_pod_template
+from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from modelet_operator.names import revision_name
 from tests.support.resources import MODEL_URI, a_service, requiring, several
 
@@ -220,3 +221,19 @@ class TestStores:
         assert label() is None
         assert label("s3://models/iris", pod=account) is None
         assert label(pod=account, storage={"secretName": "login"}) is None
+
+
+def test_only_the_server_gets_the_tokens_and_the_key_and_both_get_the_limits():
+    access = {"auth": {"bearerTokens": {"secretName": "a"}}, "tls": {"secretName": "b"}}
+    service = InferenceService.parse(a_service(**access, limits={"maxBodyMiB": 1}))
+
+    built = build_pod_template(service, "r", DEFAULTS)
+
+    folders = {str(handoff.TOKENS_FOLDER), str(handoff.TLS_FOLDER)}
+    fetch, server = (
+        {mount["mountPath"] for mount in built["spec"][kind][0]["volumeMounts"]} & folders
+        for kind in ("initContainers", "containers")
+    )
+    assert (fetch, server) == (set(), folders)
+    settings = json.loads(built["metadata"]["annotations"][SETTINGS_ANNOTATION])
+    assert handoff.PodSettings.parse(settings).limits.max_body_mib == 1

@@ -40,7 +40,7 @@ def test_the_hash_never_changes_as_an_upgrade_would_restart_every_model():
         {"service": {"name": "other", "httpPort": 81, "grpcPort": 82}},
         {"annotations": {"team": "vision"}},
         {"pod": {}, "storage": {}, "resources": {}, "runtime": {}, "tensorflowServing": {}},
-        {"gpu": None},
+        {"gpu": None, "limits": {}},
     ],
     ids=str,
 )
@@ -54,6 +54,9 @@ def test_what_pods_do_not_read_keeps_the_revision(changes):
         {"uri": "pvc://other"},
         {"model": {"inference": {"maxBatchSize": 1}}},
         {"gpu": {}},
+        {"auth": {"bearerTokens": {"secretName": "tokens"}}},
+        {"tls": {"secretName": "tls"}},
+        {"limits": {"maxBodyMiB": 1}},
         {"storage": {"caBundle": {"configMapName": "ca"}}},
         {"tensorflowServing": {"cors": True}},
         {"runtime": {"image": "ours:1"}},
