@@ -3,17 +3,16 @@
 import json
 import logging
 import os
-import re
 import secrets
 from datetime import UTC, datetime
 from typing import Literal
 
 from modelet.errors import InvalidSpec, listed
+from modelet.printing import printable_lines
 from modelet.timeline import current_timeline
 
 _LEVELS = ("debug", "info", "warning", "error")
 _MAX_ID_LENGTH = 128
-_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class Complaint:
@@ -39,6 +38,14 @@ def start_log(package: str, *, default: Literal["json", "text"]) -> None:
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger(package).setLevel(choice("MODELET_LOG_LEVEL", _LEVELS, "info").upper())
+
+
+def start_plain_log() -> None:
+    """For a command that is no server, whose log is part of what it says."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Plain())
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("modelet").setLevel(logging.INFO)
 
 
 def choice(variable: str, known: tuple[str, ...], default: str) -> str:
@@ -78,4 +85,9 @@ class _Text(logging.Formatter):
         text = f"{self.formatTime(record)} {record.levelname} {record.getMessage()}{fields}"
         if record.exc_info:
             text += f"\n{self.formatException(record.exc_info)}"
-        return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text).replace("\n", "\n  ")
+        return printable_lines(text).replace("\n", "\n  ")
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))

@@ -24,7 +24,8 @@ from modelet.cli import (
     tensorflow_server,
 )
 from modelet.errors import ModeletError
-from modelet.logs import start_log
+from modelet.logs import start_log, start_plain_log
+from modelet.printing import printable_lines
 
 _IN_A_CLUSTER = ("pod", "activator")
 _SERVERS = ("serve", "tensorflow-model-server", *_IN_A_CLUSTER)
@@ -94,15 +95,14 @@ def main() -> None:
         _start_log(next(iter(sys.argv[1:]), ""))
         app(prog_name="modelet")
     except ModeletError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {printable_lines(str(error))}")
 
 
 def _start_log(command: str) -> None:
     if command in _SERVERS:
         start_log("modelet", default="json" if command in _IN_A_CLUSTER else "text")
         return
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("modelet").setLevel(logging.INFO)
+    start_plain_log()
     # These commands say in their own output what was loaded, and with which adapter.
     logging.getLogger("modelet.serving.versions").setLevel(logging.WARNING)
     logging.getLogger("modelet.serving.binding_adapter").setLevel(logging.ERROR)

@@ -63,6 +63,8 @@ def jsonable(tensor: Tensor, dialect: Dialect) -> object:
         values = tensor[~np.isfinite(tensor)].tolist()
         words = (f"{quote}{json.dumps(value)}{quote}".encode() for value in values)
         text = b"".join(map(bytes.__add__, pieces, words)) + last
+    elif len(text) < 1024:
+        text = bytes(memoryview(text))  # What orjson returns keeps 4 KiB, however short it is.
     return orjson.Fragment(text)
 
 

@@ -11,6 +11,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
+from modelet.printing import printable_lines
 from modelet.spec.access import Auth, Tls
 from modelet.spec.base import Schema
 from modelet.spec.limits import Limits
@@ -203,7 +204,7 @@ class Failure(Report):
     message: str
 
     def encode(self) -> bytes:
-        report = self
+        report = self.model_copy(update={"message": printable_lines(self.message)})
         while len(encoded := Report.encode(report)) > MAX_REPORT_BYTES:
             shorter = report.message[: len(report.message) * 9 // 10]
             report = report.model_copy(update={"message": f"{shorter}..."})

@@ -14,12 +14,15 @@ from modelet.cli.deploying.request import request_to_try
 from modelet.cli.describing import Description
 from modelet.cli.initialising.template import render
 from modelet.spec import read_services
+from modelet.spec.handoff import Failure
 from modelet.spec.status import Status
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support.cli import modelet
 from tests.support.in_process import serve_in_process
+from tests.support.models import constant, parse, write_model
 from tests.support.odd_names import ODD, write_odd_model
 from tests.support.resources import a_service
+from tests.support.server import MODELET
 
 
 def assert_printable(text):
@@ -84,3 +87,13 @@ def test_what_a_cluster_says_of_a_model_cannot_steer_the_terminal(capsys):
     ):
         assert "[bold red]" in text
         assert_printable(text)
+
+
+def test_a_name_that_the_runtime_quotes_in_its_error_is_escaped(tmp_path):
+    model = parse(constant(1))
+    model.graph.node[0].input[0] = "in\x1b[2J"
+
+    failed = subprocess.run([MODELET, "inspect", write_model(tmp_path, model)], capture_output=True)
+
+    assert rb"in\x1b[2J" in failed.stderr
+    assert_printable(Failure.decode(Failure(reason="R", message="in\x1b[2J").encode()).message)

@@ -144,3 +144,10 @@ def test_the_deepest_json_that_can_be_allowed_is_no_failure(served, monkeypatch,
     status, reply = served.post(path, (body % ("[" * 508 + "]" * 508)).encode())
 
     assert (status, words in reply.decode()) == (400, True)
+
+
+def test_rows_that_are_written_one_by_one_take_about_their_length(served, peak):
+    rows = [[1, None], *[[1, 2]] * 5000]
+
+    assert post(served, "/v1/models/table:predict", instances=rows)[0] == 200
+    assert peak() < 16 * MIB

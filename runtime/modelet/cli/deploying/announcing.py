@@ -5,7 +5,7 @@ import shlex
 from modelet.cli.deploying.kubectl import Kubectl
 from modelet.cli.deploying.planning import Service
 from modelet.cli.deploying.request import ADDRESS, LOCAL_PORT, request_to_try
-from modelet.cli.printing import printable
+from modelet.printing import printable
 from modelet.spec import InferenceService
 from modelet.spec.status import Status
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from modelet.cli.printing import printable_lines
 from modelet.errors import ModeletError
+from modelet.printing import printable_lines
 from modelet.spec.group import API_VERSION, GROUP, PLURAL
 
 Manifest = dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Any
 
 from modelet.backends.base import TensorSpec
 from modelet.cli.describing import Description
-from modelet.cli.printing import printable
+from modelet.printing import printable
 from modelet.serving.model import ServedModel
 from modelet.spec.files import dump_yaml
 from modelet.spec.uri import ConfigMapUri, LocalPath, parse_uri

@@ -9,8 +9,8 @@ import typer
 
 from modelet.backends.base import format_shape
 from modelet.cli.inspecting.report import Report
-from modelet.cli.printing import printable
 from modelet.errors import listed
+from modelet.printing import printable
 
 _SHOWN_LABELS = 8
 _NARROWEST_TEXT = 30
