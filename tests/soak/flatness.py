@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-ALLOWED_GROWTH = {"Resident MiB": 10, "Threads": 2, "Descriptors": 4}
+ALLOWED_GROWTH = {"Anonymous MiB": 10, "Threads": 2, "Descriptors": 4}
 FEWEST_SAMPLES = 25
 
 
@@ -32,7 +32,8 @@ class Trend:
 def sample(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     return {
-        "Resident MiB": int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024,
+        # Not all that is resident: the kernel may drop pages of files, which would hide a leak.
+        "Anonymous MiB": int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1024,
         "Threads": int(re.search(r"Threads:\s+(\d+)", status)[1]),
         "Descriptors": len(list(Path(f"/proc/{pid}/fd").iterdir())),
     }

@@ -4,7 +4,7 @@ from tests.soak import flatness
 from tests.soak.report import problems
 from tests.soak.tally import Tally
 
-STEADY = {"Resident MiB": 150, "Threads": 10, "Descriptors": 40}
+STEADY = {"Anonymous MiB": 150, "Threads": 10, "Descriptors": 40}
 
 
 def trends(name="Threads", added=lambda second: 0, *, seconds=100):
@@ -13,7 +13,7 @@ def trends(name="Threads", added=lambda second: 0, *, seconds=100):
 
 
 @pytest.mark.parametrize(
-    ("name", "each_second"), [("Resident MiB", 0.2), ("Threads", 0.05), ("Descriptors", 0.1)]
+    ("name", "each_second"), [("Anonymous MiB", 0.2), ("Threads", 0.05), ("Descriptors", 0.1)]
 )
 def test_steady_growth_fails(name, each_second):
     (problem,) = problems(Tally(), trends(name, lambda second: second * each_second))
@@ -28,7 +28,7 @@ def test_steady_growth_fails(name, each_second):
     ],
 )
 def test_what_does_not_go_on_growing_passes(added):
-    assert problems(Tally(), trends("Resident MiB", added)) == []
+    assert problems(Tally(), trends("Anonymous MiB", added)) == []
 
 
 def test_a_run_that_is_too_short_to_judge_fails():
