@@ -35,7 +35,9 @@ def test_no_parser_fails_on_changed_seeds(tmp_path):
     ran = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
 
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    assert re.findall(r"executed_units: (\d+)", ran.stderr) == [str(RUNS)] * len(TARGETS)
+    # libFuzzer runs a few inputs again, and counts those too.
+    executed = re.findall(r"executed_units: (\d+)", ran.stderr)
+    assert [int(count) >= RUNS for count in executed] == [True] * len(TARGETS)
 
 
 def test_the_server_keeps_to_its_openapi_document(tmp_path):

@@ -12,6 +12,7 @@ PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 GROUPS = PYPROJECT["dependency-groups"]
 DECLARED = [Requirement(line) for line in PYPROJECT["project"]["dependencies"]]
 EXTRA = [Requirement(line) for line in PYPROJECT["project"]["optional-dependencies"]["tensorflow"]]
+TRACING = [Requirement(line) for line in PYPROJECT["project"]["optional-dependencies"]["tracing"]]
 IMAGES = ["operator", "runtime-cpu", "runtime-cuda", "runtime-tensorflow"]
 BENCHMARK = ["bench", *(name for name in GROUPS if name.startswith("peer-"))]
 
@@ -37,8 +38,8 @@ def versions(name, package):
     return {specifier.version for pin in pinned for specifier in pin.specifier}
 
 
-def test_the_images_between_them_take_every_dependency_of_the_package():
-    assert names(group("operator")) | names(group("runtime-cpu")) == names(DECLARED)
+def test_the_images_between_them_take_every_dependency_of_the_package_and_of_tracing():
+    assert names(group("operator")) | names(group("runtime-cpu")) == names(DECLARED + TRACING)
 
 
 def test_the_tensorflow_image_is_the_cpu_image_with_the_extra():
