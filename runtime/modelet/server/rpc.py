@@ -19,6 +19,7 @@ from modelet.server.rpc_calls import RpcCalls
 _AGE_WITH_JITTER = 1.2
 # With no call for this many seconds, the callers count as gone.
 _QUIET = 2
+_CATCH_UP_SECONDS = 0.25
 _OPTIONS = {
     "grpc.max_send_message_length": -1,
     # Otherwise a second server on the same port would quietly take half of the calls.
@@ -90,11 +91,13 @@ class RpcServer:
         # Stopping cancels the calls that are on their way, and the GOAWAY for old age does not.
         # So callers that are still here get the time to be moved by that.
         patience = time.perf_counter() + (self._connection_seconds or 0) * _AGE_WITH_JITTER
-        while delay:
-            wait = min(self._calls.last_call + _QUIET, patience) - time.perf_counter()
-            if wait <= 0:
+        while delay and time.perf_counter() < patience:
+            last_call = self._calls.last_call
+            await asyncio.sleep(max(0, min(last_call + _QUIET, patience) - time.perf_counter()))
+            # If this process was held up meanwhile, the calls that came are yet to be seen.
+            await asyncio.sleep(_CATCH_UP_SECONDS)
+            if self._calls.last_call == last_call:
                 break
-            await asyncio.sleep(wait)
         await self._server.stop(grace)
 
     async def abort(self) -> None:

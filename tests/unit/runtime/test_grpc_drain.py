@@ -1,5 +1,6 @@
 import asyncio
 import socket
+import time
 
 import grpc
 
@@ -65,3 +66,25 @@ def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(mo
         front.close()
 
     asyncio.run(run())
+
+
+def test_a_stopping_pod_that_was_held_up_does_not_take_that_for_quiet(monkeypatch):
+    monkeypatch.setattr(rpc, "_QUIET", 0.2)
+
+    async def run():
+        catalog, services = Catalog(), rpc_services(TensorflowServing(), reload_config=None)
+        calls, address = RpcCalls(catalog, Metrics(catalog, None), None), free_address()
+        server = rpc.RpcServer(services, calls, connection_seconds=3600)
+        await server.start(address, None)
+        with grpc.insecure_channel(address) as channel:
+            is_live = channel.unary_unary("/inference.GRPCInferenceService/ServerLive")
+            await asyncio.to_thread(is_live, b"")
+            stopping = asyncio.create_task(server.drain(delay=1e-9, grace=5))
+            await asyncio.sleep(0.01)
+            waiting = [is_live.future(b"", timeout=30) for _ in range(8)]
+            time.sleep(2 * rpc._QUIET)  # noqa: ASYNC251 - This is the hold-up.
+            codes = await asyncio.to_thread(lambda: {each.code() for each in waiting})
+        await stopping
+        return codes
+
+    assert asyncio.run(run()) == {grpc.StatusCode.OK}
