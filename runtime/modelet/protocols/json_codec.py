@@ -169,5 +169,5 @@ def _parse_slowly(body: bytes, ignore_trailing: bool) -> object:
     except UnicodeError as error:
         raise InvalidRequest(f"Cannot parse the body as JSON: {_NOT_TEXT}.") from error
     except ValueError as error:
-        cause = _NOT_TEXT if b"\0" in body[:4] else error if body else "it is empty"
+        cause = _NOT_TEXT if b"\0" in body[:4] else str(error) if body else "it is empty"
         raise InvalidRequest(f"Cannot parse the body as JSON: {cause}.") from error

@@ -144,6 +144,7 @@ def _failure(call: Call, error: Exception, codes: Mapping[type[RequestError], in
         call.add_header(b"www-authenticate", b"Bearer")
     if call.reply_status == 500:
         logger.error("%s", error)
+    error.__traceback__ = None  # It holds the call, which holds a refusal.
     return dump({"error": str(error)})
 
 

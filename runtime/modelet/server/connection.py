@@ -98,10 +98,11 @@ class Connection(asyncio.BufferedProtocol):
         self._server.connections.discard(cast(Any, self))
         self._admitted.discard(self)
         self._task.cancel()  # Which takes its request out of the queue.
+        del self._task  # Its traceback holds this connection.
         for timer in (self._timer, self._linger, self._ageing, self._sending, self._reading):
             if timer:
                 timer.cancel()
-        self._drop_requests()
+        self._requests.close()
 
     def get_buffer(self, sizehint: int) -> memoryview:
         return self._requests.room
@@ -220,7 +221,8 @@ class Connection(asyncio.BufferedProtocol):
         """Closing on unread bytes would reset the connection, and could take the reply with it."""
         requests = self._requests
         more_may_come = requests.has_stopped or requests.unfinished or requests.whole
-        self._drop_requests()
+        requests.stop()
+        requests.whole.clear()
         if self._is_stopping:
             self._hang_up()
         elif not more_may_come:
@@ -236,10 +238,6 @@ class Connection(asyncio.BufferedProtocol):
         if self._is_tls and not self._drained:
             # TLS would wait for the caller to say goodbye too, and an idle one never looks.
             self._loop.call_later(_BRIEF_SECONDS, self._transport.abort)
-
-    def _drop_requests(self) -> None:
-        self._requests.stop()
-        self._requests.whole.clear()
 
     def _close_if_idle(self) -> None:
         """A caller is idle if it neither sends nor reads, and has no answer to wait for."""

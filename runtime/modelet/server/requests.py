@@ -87,6 +87,12 @@ class RequestReader:
         self.has_stopped, self.unfinished, self._chunks, self.room = True, None, [], _SHARED_ROOM
         self.release()
 
+    def close(self) -> None:
+        """For when the connection has gone. The parser and this would keep each other."""
+        self.stop()
+        self.whole.clear()
+        del self._parser
+
     # httptools calls these.
 
     def on_url(self, piece: bytes) -> None:

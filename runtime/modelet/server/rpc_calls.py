@@ -91,8 +91,10 @@ class RpcCalls:
                         meter.leave()
             except Exception as failure:
                 code, details = _explain(failure, method)
-            body, error = b"", None  # An error's traceback may keep this frame.
+            # gRPC keeps the frame of a call that it aborts until the next garbage collection.
+            body, error = b"", None
             if forwarded:
+                del rpc
                 return await relay(forwarded, context, extra=echo)
 
             outcome = (protocol, method.operation, rpc.model, code.name, request, perf_counter())
@@ -100,14 +102,14 @@ class RpcCalls:
             for witness in self._witnesses:
                 witness(Answered(*outcome, lambda key: received.get(key, "")))
             metadata = (*self._metadata(rpc, request), *echo)
-            rpc.model = None  # A caller that is slow to read must not keep a version loaded.
-            del outcome
+            reply: bytes = rpc.reply.SerializeToString() if code is _OK else b""
+            del rpc, outcome  # Nor may a caller that is slow to read keep a version loaded.
             if code is not _OK:
                 # No headers go ahead of an error, or a client's retry policy would not apply.
                 await context.abort(code, details, metadata)
             context.set_trailing_metadata(metadata)
             await context.send_initial_metadata(metadata)
-            return bytes(rpc.reply.SerializeToString())
+            return reply
 
         # A unary call is a stream of one on the wire. As such, it comes to us before it is read.
         return grpc.stream_unary_rpc_method_handler(handle)

@@ -44,8 +44,9 @@ def read(stream, step):
         count = min(step, len(stream), len(reader.room))
         reader.room[:count], stream = stream[:count], stream[count:]
         reader.filled(count)
-    reader.stop()
-    return list(reader.whole)
+    calls = list(reader.whole)
+    reader.close()
+    return calls
 
 
 def _answered(calls):

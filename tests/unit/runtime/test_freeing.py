@@ -1,0 +1,132 @@
+"""What a request or a connection held is freed when it ends, with no garbage collector.
+
+The collector counts objects and not bytes, so it would let many large bodies pile up.
+"""
+
+import asyncio
+import gc
+import tracemalloc
+import weakref
+from random import Random
+
+import grpc
+import pytest
+import uvloop
+
+from modelet.errors import InvalidRequest
+from modelet.protocols.http import Call
+from modelet.protocols.rpc import STATUS_CODES, RpcMethod, RpcService
+from modelet.server.metrics import Metrics
+from modelet.server.rpc import RpcServer
+from modelet.server.rpc_calls import RpcCalls
+from modelet.serving.catalog import Catalog
+from tests.fuzz.served import Served, request_type
+from tests.fuzz.targets import TARGETS
+from tests.support.waiting import eventually
+from tests.unit.runtime.test_connection_ends import calling
+from tests.unit.runtime.test_grpc_drain import free_address
+
+MIB = 2**20
+INFER = request_type("ModelInfer")
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    return Served(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(autouse=True)
+def no_collector(served):
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def alive(*kinds):
+    return [each for each in gc.get_objects() if type(each) in kinds]
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_no_request_outlives_its_reply(served, name):
+    target, random, before = TARGETS[name], Random(1), len(alive(Call))
+    accepted = set()
+    for route, body in target.seeds:
+        changed = target.reshape and target.reshape(random, route, body)
+        for each in (body, body[: len(body) // 2], b"\xff" + body, changed or b""):
+            accepted.add(bool(target.check(served, route, each)))
+
+    assert accepted == {True, False}
+    assert len(alive(Call)) == before
+
+
+def test_bodies_that_are_not_json_do_not_pile_up(served):
+    tracemalloc.start()
+    statuses = {served.post("/v1/models/table:predict", b"{" + b" " * MIB)[0] for _ in range(8)}
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert statuses == {400}
+    assert kept < MIB
+
+
+async def refuse(catalog, rpc):
+    raise InvalidRequest("No.")
+
+
+async def never(catalog, rpc):
+    await asyncio.Future()
+
+
+@pytest.mark.parametrize("answer", [refuse, never])
+def test_a_failed_grpc_call_keeps_no_message(answer):
+    async def run():
+        began, catalog, address = asyncio.Event(), Catalog(), free_address()
+
+        async def begin(*arguments):
+            began.set()
+            await answer(*arguments)
+
+        methods = {"ModelInfer": RpcMethod("infer", begin, STATUS_CODES)}
+        service = RpcService("inference.GRPCInferenceService", "open-inference", methods)
+        calls = RpcCalls(catalog, Metrics(catalog, None), None)
+        server = RpcServer([service], calls, connection_seconds=None)
+        await server.start(address, None)
+        async with grpc.aio.insecure_channel(address) as channel:
+            body = INFER(model_name="unwanted").SerializeToString()
+            call = channel.unary_unary(f"/{service.name}/ModelInfer")(body)
+            await began.wait()
+            if answer is never:
+                call.cancel()
+            assert await call.code() is not grpc.StatusCode.OK
+            await asyncio.to_thread(
+                eventually, lambda: all(each.model_name != "unwanted" for each in alive(INFER)), 10
+            )
+        await server.abort()
+
+    uvloop.run(run())
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"",
+        b"GET / HTTP/1.1\r\nunfinished: head",
+        b"POST / HTTP/1.1\r\ncontent-length: 9\r\n\r\nhalf",
+        b"GET / HTTP/1.1\r\n\r\n",
+        b"GET / HTTP/1.1\r\nconnection: close\r\n\r\n",
+        b"GET /never HTTP/1.1\r\n\r\n",
+        b"not HTTP\r\n\r\n",
+    ],
+)
+def test_a_closed_connection_is_freed(sent):
+    async def respond(call):
+        return await asyncio.Future() if call.path == "/never" else b""
+
+    async def run():
+        async with calling(respond, sent) as (_, connections):
+            parts = [weakref.ref(part) for each in connections for part in (each, each._requests)]
+        assert len(parts) == 2
+        await asyncio.to_thread(eventually, lambda: all(each() is None for each in parts), 10)
+
+    uvloop.run(run())
