@@ -35,7 +35,7 @@ from modelet.server.tensorflow_metrics import TensorflowMetrics
 from modelet.server.tokens import Guard, Tokens
 from modelet.server.witnesses import Witness, witnesses
 from modelet.serving.catalog import Catalog
-from modelet.serving.heap import keep_buffers_for_reuse, trim_heap
+from modelet.serving.heap import collect_garbage_rarely, keep_buffers_for_reuse, trim_heap
 from modelet.serving.sources import ModelSource
 from modelet.serving.versions.manager import ModelManager
 from modelet.spec.inference import Inference
@@ -104,6 +104,9 @@ def run(
             admit(manager.catalog)
         trim_heap()
         keep_buffers_for_reuse()
+        # A user's code may leave tensors in cycles, which only a collection frees.
+        if not any(source.spec.adapter and source.spec.adapter.runs_python for source in sources):
+            collect_garbage_rarely()
         allow_all_descriptors()
         listeners.listen()
         timeouts = (source.spec.inference.timeout_seconds for source in sources)
