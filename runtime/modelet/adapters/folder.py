@@ -7,6 +7,7 @@ from typing import Any
 from modelet.errors import InvalidSignature
 from modelet.storage import ModelFiles
 from modelet.storage.companions import ADAPTER_FILES, POOLING_FILE
+from modelet.storage.text_files import read_text, split_labels
 
 
 class ModelFolder:
@@ -30,17 +31,7 @@ class ModelFolder:
                 "Point the URI at the folder that has both" if self._is_named_by_file else "Add it"
             )
             raise InvalidSignature(f"there is no file {name!r} in the model's folder. {remedy}.")
-        try:
-            text = file.read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise InvalidSignature(f"cannot read {name!r}: {error.strerror}.") from error
-        except UnicodeError as error:
-            raise _not_text(name) from error
-        if "\0" in text:
-            raise _not_text(name)
-        if text.startswith("version https://git-lfs"):
-            raise InvalidSignature(f"{name!r} is a Git LFS pointer. Run `git lfs pull`.")
-        return text
+        return read_text(file, name)
 
     def document(self, name: str) -> Any:
         try:
@@ -56,15 +47,4 @@ class ModelFolder:
         return document
 
     def labels(self, name: str) -> tuple[str, ...]:
-        """One a line. A blank line among them may or may not stand for a class."""
-        labels = tuple(line.strip() for line in self.text(name).rstrip().split("\n"))
-        if "" in labels:
-            raise InvalidSignature(
-                f"line {labels.index('') + 1} of {name!r} is empty. Each line must hold one label: "
-                "remove it, or name the class that it stands for."
-            )
-        return labels
-
-
-def _not_text(name: str) -> InvalidSignature:
-    return InvalidSignature(f"{name!r} is not UTF-8 text. Save the file as UTF-8.")
+        return split_labels(self.text(name), name)

@@ -155,14 +155,50 @@ def test_scalars_have_a_dimension_as_in_triton(folder, config, declared, x, shap
     assert shapes(infer(client, x=x)) == {"y": shape}
 
 
-def test_labels_keep_their_index_and_a_model_that_does_not_batch_has_no_rows(folder):
-    config = entry("output", "y", [1, 4], 'label_filename: "labels.txt"')
-    root = folder(config, identity("float", "[1, 4]"))
-    (root / "labels.txt").write_bytes(b"a\r\n\r\nc\r\n")
-    wanted = [{"name": "y", "parameters": {"classification": 4}}]
-    (y,) = infer(serve_in_process(root), wanted, x=[[4, 3, 2, 1]])["outputs"]
-    assert y["shape"] == [4]
-    assert y["data"] == ["4.000000:0:a", "3.000000:1", "2.000000:2:c", "1.000000:3"]
+LABELLED = 'label_filename: "labels.txt"'
+BEST = [{"name": "y", "parameters": {"classification": 2}}]
+
+
+@pytest.mark.parametrize("content", ["\ufeffa\r\nb\r\né\r\n", "a \nb\t\né\n\n"])
+def test_labels_are_read_as_people_save_them_and_a_model_that_does_not_batch_has_no_rows(
+    folder, content
+):
+    config = entry("input", "x", [-1, 3]) + entry("output", "y", [-1, 3], LABELLED)
+    root = folder(config, identity("float", "[N, 3]"))
+    (root / "labels.txt").write_bytes(content.encode())
+    client = serve_in_process(root)
+    (y,) = infer(client, BEST, x=[[4, 2, 3]])["outputs"]
+    assert (y["shape"], y["data"]) == ([2], ["4.000000:0:a", "3.000000:2:é"])
+    (y,) = infer(client, BEST, x=[[0, 4, 0], [3, 0, 0]])["outputs"]
+    assert y["data"] == ["4.000000:1:b", "3.000000:3"]
+
+
+@pytest.mark.parametrize("dims", ["", "data_type: TYPE_FP32 dims: [-1, 3]"])
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"name\na\nb\nc\n", "'labels.txt' has 4 labels, but the output 'y' has shape [any, 3]"),
+        (b"b\nc\n", "has 2 labels"),
+        (b"a\n\nc\n", "line 2 of 'labels.txt' is empty"),
+        ("a\nb\nc".encode("utf-16-le"), "Save the file as UTF-8"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"),
+    ],
+)
+def test_an_ambiguous_label_file_stops_the_start(folder, dims, content, words):
+    root = folder(f'output {{ name: "y" {dims} {LABELLED} }}', identity("float", "[N, 3]"))
+    (root / "labels.txt").write_bytes(content)
+    with pytest.raises(InvalidSpec) as raised:
+        manage(root)
+    assert "m/config.pbtxt: " in str(raised.value) and words in str(raised.value)
+
+
+def test_labels_of_an_output_of_any_size_are_counted_for_each_reply(folder):
+    config = "max_batch_size: 4\n" + entry("output", "y", [-1], LABELLED)
+    root = folder(config, identity("float", "[N, M]"))
+    (root / "labels.txt").write_text("a\nb\nc")
+    client = serve_in_process(root)
+    assert infer(client, BEST, x=[[1, 2, 3]])["outputs"][0]["data"][0] == "3.000000:2:c"
+    assert "'labels.txt' has 3 labels" in infer(client, BEST, x=[[1, 2]])["error"]
 
 
 def test_an_entry_may_leave_its_type_and_dims_to_the_model(folder):

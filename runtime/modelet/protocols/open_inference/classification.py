@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelet.backends.base import STRING, Tensor
+from modelet.errors import InferenceFailed
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
+from modelet.serving.triton.labels import why_labels_misfit
 from modelet.serving.triton.reshaping import served_config
 
 
@@ -25,6 +27,9 @@ def top_classes(
         labels = config.outputs[name].labels if name in config.outputs else ()
     else:
         labels = _own_labels(signature, name)
+    if labels and (fault := why_labels_misfit(len(labels), name, scores.shape, by_row=by_row)):
+        source = repr(config.outputs[name].label_filename) if config else "The signature"
+        raise InferenceFailed(f"{source} has {fault}")
 
     table = scores.reshape((len(scores), math.prod(scores.shape[1:])) if by_row else (1, -1))
     # Both reverse the order, and `~` cannot overflow.

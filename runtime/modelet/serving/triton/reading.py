@@ -8,12 +8,13 @@ from typing import Any
 from google.protobuf import text_format
 
 from modelet.backends.base import Shape
-from modelet.errors import InvalidSpec, listed
+from modelet.errors import InvalidSignature, InvalidSpec, listed
 from modelet.protos import message
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import CONFIG_FILE, TensorConfig, TritonConfig
 from modelet.spec.model import Format
 from modelet.spec.names import leaves_folder
+from modelet.storage.text_files import read_text, split_labels
 
 _PLATFORMS: dict[str, Format] = {"onnxruntime_onnx": "ONNX", "tensorflow_savedmodel": "SavedModel"}
 _BACKENDS: dict[str, Format] = {"onnxruntime": "ONNX", "tensorflow": "SavedModel"}
@@ -38,9 +39,10 @@ def read_config(folder: Path) -> TritonConfig | None:
         return None
     title = f"{folder.name}/{CONFIG_FILE}"
     try:
-        parsed = text_format.Parse(_text(folder, CONFIG_FILE), message("inference.ModelConfig")())
+        text = read_text(folder / CONFIG_FILE, CONFIG_FILE)
+        parsed = text_format.Parse(text, message("inference.ModelConfig")())
         return _interpret(parsed, folder, title)
-    except (text_format.ParseError, InvalidSpec) as error:
+    except (text_format.ParseError, InvalidSpec, InvalidSignature) as error:
         raise InvalidSpec(f"{title}: {error}") from error
 
 
@@ -172,21 +174,10 @@ def _enum_name(entry: Any, key: str) -> str:
 
 
 def _labels(folder: Path, name: str) -> tuple[str, ...]:
-    """Empty lines count, so that each label keeps its index."""
-    text = _text(folder, _inside_folder("label_filename", name))
-    return tuple(text.removesuffix("\n").split("\n"))
+    return split_labels(read_text(folder / _inside_folder("label_filename", name), name), name)
 
 
 def _inside_folder(key: str, name: str) -> str:
     if leaves_folder(name):
         raise InvalidSpec(f"{key} must be a path inside the model's folder, but is {name!r}.")
     return name
-
-
-def _text(folder: Path, name: str) -> str:
-    try:
-        return (folder / name).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InvalidSpec(f"cannot read {name!r}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise InvalidSpec(f"{name!r} is not UTF-8. Save it so.") from error

@@ -10,6 +10,7 @@ from modelet.serving.signature import Signature
 from modelet.serving.triton.completing import completed
 from modelet.serving.triton.config import TensorConfig, TritonConfig
 from modelet.serving.triton.datatypes import DATATYPES, config_type
+from modelet.serving.triton.labels import why_labels_misfit
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,14 @@ def configure(
             dict(zip(inputs, runner.inputs, strict=True)),
             dict(zip(outputs, runner.outputs, strict=True)),
         )
-    return Reshaped(runner, config, inputs, outputs)
+    reshaped = Reshaped(runner, config, inputs, outputs)
+    for name, shown in zip(outputs, reshaped.outputs, strict=True):
+        entry, by_row = config.outputs.get(name), bool(config.max_batch_size)
+        if not (entry and entry.labels) or shown.shape is None:
+            continue
+        if fault := why_labels_misfit(len(entry.labels), name, shown.shape, by_row=by_row):
+            raise config.refusal(f"{entry.label_filename!r} has {fault}")
+    return reshaped
 
 
 def served_config(signature: Signature) -> TritonConfig | None:
