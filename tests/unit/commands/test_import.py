@@ -187,6 +187,13 @@ def test_an_azure_url_becomes_a_container_and_its_account():
     assert variables(spec) == {"AZURE_STORAGE_ACCOUNT_NAME": "acme"}
 
 
+@pytest.mark.parametrize("scheme", ["oci", "oci+native", "oci+modelcar", "oci+fetch"])
+def test_each_way_to_deliver_an_image_names_that_image(scheme):
+    spec, _, _ = imported(kserve(model={"storageUri": f"{scheme}://ghcr.io/team/iris:3"}))
+
+    assert spec["model"]["uri"] == "oci://ghcr.io/team/iris:3"
+
+
 def test_a_storage_key_is_never_read_so_its_bucket_is_asked_for():
     storage = {"storageUri": None, "storage": {"key": "minio", "path": "iris/1"}}
     spec, omitted, tasks = imported(kserve(model=storage))

@@ -22,6 +22,8 @@ _EXPORTERS = {
 # One with a signature is a plain download.
 _AZURE_BLOB = re.compile(r"https://(?P<account>\w+)\.blob\.core\.windows\.net/(?P<path>[^?]+)")
 _OTHER_SOURCES = re.compile(r"https://(\w+\.file\.core\.windows\.net/[^?]*|.*\.git)")
+# These say how KServe gets the image to the pod, and name the same one.
+_OCI_MODE = re.compile(r"^oci\+(native|modelcar|fetch)://")
 _PROTOCOLS = ("v1", "v2", "grpc-v1", "grpc-v2")
 
 
@@ -65,7 +67,7 @@ def translate_uri(uri: str) -> tuple[str, str | None]:
         )
     if blob := _AZURE_BLOB.fullmatch(uri):
         return f"az://{blob['path']}", blob["account"]
-    return Model.parse({"uri": uri}).uri, None
+    return Model.parse({"uri": _OCI_MODE.sub("oci://", uri)}).uri, None
 
 
 def _find_model(predictor: Field) -> tuple[Field, Field]:

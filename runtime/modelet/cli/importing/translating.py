@@ -11,6 +11,7 @@ from modelet.cli.importing import kserve, tensorflow
 from modelet.cli.importing.draft import Draft
 from modelet.cli.importing.kserve_canary import with_earlier
 from modelet.errors import InvalidSpec, listed
+from modelet.printing import printable
 from modelet.spec.files import dump_yaml, parse_objects
 
 
@@ -83,7 +84,7 @@ def _account(draft: Draft) -> Iterator[str]:
 
 def _wrap(text: str, bullet: str = "") -> list[str]:
     return textwrap.wrap(
-        " ".join(text.split()),
+        printable(" ".join(text.split())),
         width=98,
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),
