@@ -1,6 +1,7 @@
-"""YAML files, read and written the way kubectl understands them."""
+"""YAML and JSON files, read and written the way kubectl understands them."""
 
 import codecs
+import json
 import re
 from collections.abc import Hashable, Iterable
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any, ClassVar, NoReturn
 
 import yaml
 
-from modelet.errors import InvalidSpec
+from modelet.errors import InvalidSpec, listed, repeated
+from modelet.spec.names import NOT_UTF8
 from modelet.spec.resource import API_VERSION, KIND, InferenceService
 
 _YAML = "tag:yaml.org,2002:"
@@ -24,11 +26,12 @@ _KUBECTL_SCALARS = {
 }
 # What editors and pasting leave in a line, and a parser's message does not name.
 _SLIPS = {
-    rb" *\t": "is indented with a tab. YAML allows only spaces there.",
     rb"(\s*-?|[^#]*?:)\xc2\xa0": "has a no-break space. Type a plain one.",
     rb"\s*```": "is a Markdown fence. Remove it.",
-    rb"\s*//": "is a // comment, which kubectl does not read. Start it with #.",
+    rb"\s*//": "is a // comment, which kubectl does not read. Remove it.",
 }
+_YAML_SLIPS = {rb" *\t": "is indented with a tab. YAML allows only spaces there.", **_SLIPS}
+_NOT_BLANK = re.compile(r"[^ \t\r\n]")
 
 
 class _Loader(yaml.CSafeLoader):
@@ -56,7 +59,13 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # Only double quotes have escapes. Elsewhere, U+0085 would be read back as a space.
+        style = None if data.replace("\n", "").isprintable() else '"'
+        return self.represent_scalar(_YAML + "str", data, style)
 
+
+_Dumper.add_representer(str, _Dumper.represent_str)
 for _kind, _pattern in _KUBECTL_SCALARS.items():
     for _class in (_Loader, _Dumper):
         _class.add_implicit_resolver(_YAML + _kind, re.compile(f"(?:{_pattern})$"), None)
@@ -89,6 +98,11 @@ def parse_documents(content: bytes, origin: str) -> list[Any]:
     """YAML or JSON. `origin` names it in messages."""
     # Files that were joined with `cat` each keep their byte-order mark.
     content = content.replace(b"\n" + codecs.BOM_UTF8, b"\n")
+    # JSON is not quite YAML, which has no surrogate pairs and takes U+0085 for a line break.
+    try:
+        return _parse_json(content, origin)
+    except ValueError as error:
+        as_json = error
     try:
         return list(yaml.load_all(content, _Loader))
     except yaml.reader.ReaderError as error:
@@ -97,6 +111,10 @@ def parse_documents(content: bytes, origin: str) -> list[Any]:
             "Save the file as UTF-8."
         ) from error
     except yaml.MarkedYAMLError as error:
+        if isinstance(as_json, json.JSONDecodeError) and origin.lower().endswith(".json"):
+            line = as_json.lineno
+            cause = _slip(content, line - 1, _SLIPS) or f"line {line}: {as_json.msg}."
+            raise InvalidSpec(f"{origin} is not valid JSON: {cause}") from error
         raise InvalidSpec(f"{origin} is not valid YAML: {_explain(error, content)}") from error
 
 
@@ -115,17 +133,40 @@ def dump_yaml(documents: Iterable[object]) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
+def _parse_json(content: bytes, origin: str) -> list[Any]:
+    """Any number of values, as `jq` prints them. Raises ValueError if it is not JSON."""
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if twice := repeated(key for key, _ in pairs):
+            raise InvalidSpec(f"{origin} is not valid JSON: {listed(twice)} is set twice.")
+        return dict(pairs)
+
+    # To kubectl, a bare NaN is text.
+    decoder = json.JSONDecoder(object_pairs_hook=mapping, parse_constant=str)
+    text, documents, end = content.decode(json.detect_encoding(content)), [], 0
+    while start := _NOT_BLANK.search(text, end):
+        document, end = decoder.raw_decode(text, start.start())
+        documents.append(document)
+    if NOT_UTF8.search(json.dumps(documents, ensure_ascii=False)):
+        raise InvalidSpec(f"{origin} holds half of a surrogate pair. Write both escapes.")
+    return documents
+
+
 def _fault(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
 def _explain(error: yaml.MarkedYAMLError, content: bytes) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
-    # The parser may stumble only on the line after the cause.
-    for number, text in list(enumerate(content.splitlines(), 1))[max(0, line - 1) : line + 1]:
-        for sign, cause in _SLIPS.items():
-            if re.match(sign, text):
-                return f"line {number} {cause}"
     context = error.context_mark
     began = f", {error.context} that starts on line {context.line + 1}" if context else ""
-    return f"line {line + 1}: {error.problem}{began}."
+    return _slip(content, line, _YAML_SLIPS) or f"line {line + 1}: {error.problem}{began}."
+
+
+def _slip(content: bytes, line: int, slips: dict[bytes, str]) -> str | None:
+    # The parser may stumble only on the line after the cause.
+    for number, text in list(enumerate(content.splitlines(), 1))[max(0, line - 1) : line + 1]:
+        for sign, cause in slips.items():
+            if re.match(sign, text):
+                return f"line {number} {cause}"
+    return None

@@ -9,6 +9,9 @@ from modelet.spec.base import cel
 
 _INSIDE_FOLDER = "must be a path inside the model's folder, with no leading '/' and no '..'"
 _LEAVES_FOLDER = "^/|(^|/)[.][.](/|$)"
+# How Python holds the bytes of a path that are not UTF-8.
+NOT_UTF8 = re.compile("[\ud800-\udfff]")
+NOT_IN_MODEL_NAME = re.compile(f"[/:]|{NOT_UTF8.pattern}")
 
 
 def leaves_folder(path: str) -> bool:

@@ -1,8 +1,10 @@
+import json
+
 import pytest
 import yaml
 
 from modelet.spec import InvalidSpec, read_services
-from modelet.spec.files import dump_yaml
+from modelet.spec.files import dump_yaml, parse_documents
 from tests.support.resources import a_service
 
 HEAD = """\
@@ -59,6 +61,28 @@ def test_a_bad_file_is_named_with_its_fault(read, content, words):
         read(content)
 
     assert words in str(refusal.value)
+
+
+@pytest.mark.parametrize("escaped", [True, False])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_is_read_as_json(escaped, encoding):
+    document = {"labels": ["\N{THUMBS UP SIGN}", "a\x85b", "a \u2028 b", "\x7f"], "k" * 2000: 1}
+    text = json.dumps(document, ensure_ascii=escaped)
+
+    assert parse_documents(f"{text}\n{text}".encode(encoding), "s.yaml") == [document] * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b'{"a": "\\ud83d"}', "half of a surrogate pair"),
+        (b'{"a": 1, "a": 2}', "'a' is set twice"),
+        (b'{\n\t"a": "\\ud83d\\udc4d"\n\t"b": 1}', "not valid JSON: line 3: Expecting ','"),
+    ],
+)
+def test_bad_json_is_named_with_its_fault(content, words):
+    with pytest.raises(InvalidSpec, match=words):
+        parse_documents(content, "s.json")
 
 
 def test_a_missing_file_is_named(tmp_path):
