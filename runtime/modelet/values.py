@@ -15,6 +15,16 @@ import numpy as np
 from modelet.backends.base import STRING, Tensor, TensorSpec
 from modelet.errors import InvalidRequest, Unsupported
 
+
+class MinusZero(int):
+    """JSON's `-0`, which is 0 as an integer and -0.0 as a float."""
+
+    def __float__(self) -> float:
+        return -0.0
+
+
+MINUS_ZERO = MinusZero()
+INTEGERS: set[type] = {int, MinusZero}
 MAX_RANK = 32
 # As floats grow, ever larger fractions are lost in parsing, and at last whole numbers are too.
 # This still admits a time in milliseconds.
@@ -22,9 +32,9 @@ _WHOLE_FLOATS = 2**43
 NON_FINITE_WORDS = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 # The Python types that numpy takes as they are, by the dtype's kind.
 _PLAIN_TYPES: dict[str, set[type]] = {
-    "f": {float, int},
-    "i": {int},
-    "u": {int},
+    "f": {float, *INTEGERS},
+    "i": INTEGERS,
+    "u": INTEGERS,
     "b": {bool},
     "O": {bytes},
 }
@@ -49,7 +59,7 @@ class Packed:
     """Rectangular nested lists of numbers, which a parser has read all at once."""
 
     numbers: Tensor
-    """int64 if all are written as whole numbers in its range, and float64 otherwise."""
+    """int64 if all are written as whole numbers in its range and none is `-0`, else float64."""
     unpack: Callable[[], list[Any]]
 
 

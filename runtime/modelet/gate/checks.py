@@ -21,7 +21,7 @@ from modelet.protocols.tensorflow.rest import tensorflow_rest
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.model import ServedModel
 from modelet.spec.base import Schema
-from modelet.spec.checks import Check, Tolerance
+from modelet.spec.checks import Check, Tolerance, read_json
 from modelet.spec.files import parse_documents
 from modelet.spec.tensorflow import TensorflowServing
 
@@ -59,7 +59,7 @@ def _read(model: ServedModel, name: str) -> list[Check]:
         folder = ModelFolder(model.files)
         # As YAML, JSON's NaN would be a string.
         documents = (
-            [folder.document(name)]
+            [read_json(folder.text(name))]
             if name.lower().endswith(".json")
             else parse_documents(folder.text(name).encode(), name)
         )
@@ -67,7 +67,9 @@ def _read(model: ServedModel, name: str) -> list[Check]:
         if not any(lists) or not all(isinstance(each, list) for each in lists):
             raise InvalidSpec(f"{name} must hold a list of checks.")
         return _File.parse({"checks": [check for each in lists for check in each]}).checks
-    except (InvalidSignature, InvalidSpec, ValueError) as error:
+    except ValueError as error:
+        raise InvalidSpec(f"spec.model.checksFile: {name!r} is not valid JSON: {error}.") from error
+    except (InvalidSignature, InvalidSpec) as error:
         raise InvalidSpec(f"spec.model.checksFile: {error}") from error
 
 

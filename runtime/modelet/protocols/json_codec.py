@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -14,6 +13,8 @@ from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, quoted
 from modelet.protocols.json_depth import require_shallow
 from modelet.protocols.json_packed import cut_out_lists, is_worth_packing, put_back_lists
+from modelet.protocols.json_zero import has_minus_zero, read_integer
+from modelet.spec.base import finite_float
 from modelet.values import Dialect, describe, is_plain
 
 _N = ord("n")
@@ -113,6 +114,8 @@ def _parse_packed(body: bytes, ignore_trailing: bool) -> object:
 
 def _parse(body: bytes, ignore_trailing: bool) -> object:
     require_shallow(body)
+    if has_minus_zero(body):
+        return _parse_slowly(body, ignore_trailing, read_integer)
     try:
         document = orjson.loads(body)
         if not _may_repeat_a_key(body, document):
@@ -121,7 +124,7 @@ def _parse(body: bytes, ignore_trailing: bool) -> object:
         pass
     # orjson is several times faster, but knows no NaN, byte-order mark or trailing bytes, and
     # drops repeated keys.
-    return _parse_slowly(body, ignore_trailing)
+    return _parse_slowly(body, ignore_trailing, int)
 
 
 def _may_repeat_a_key(body: bytes, document: object) -> bool:
@@ -150,14 +153,10 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return unique
 
 
-def _finite_float(literal: str) -> float:
-    if math.isinf(value := float(literal)):
-        raise ValueError(f"the number {literal[:40]} is too large")
-    return value
-
-
-def _parse_slowly(body: bytes, ignore_trailing: bool) -> object:
-    decoder = json.JSONDecoder(parse_float=_finite_float, object_pairs_hook=_unique_keys)
+def _parse_slowly(body: bytes, ignore_trailing: bool, parse_int: Callable[[str], int]) -> object:
+    decoder = json.JSONDecoder(
+        parse_float=finite_float, parse_int=parse_int, object_pairs_hook=_unique_keys
+    )
     try:
         text = body.decode("utf-8-sig", "surrogateescape" if ignore_trailing else "strict")
         text = text.lstrip(" \t\r\n")

@@ -4,6 +4,7 @@ A list is cut out only if it is valid JSON and rectangular. All else stays in th
 ordinary parser to read or refuse.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -13,6 +14,7 @@ import numpy as np
 import orjson
 
 from modelet.backends.base import Tensor
+from modelet.protocols.json_zero import has_minus_zero, read_integer, spell_as_floats
 from modelet.values import MAX_RANK, Packed
 
 # Below these, setting simdjson up takes longer than orjson needs.
@@ -80,12 +82,27 @@ def _candidates(body: bytes) -> Iterator[tuple[int, int]]:
 
 
 def _pack(body: bytes, start: int, end: int) -> Packed | None:
-    is_flat = body.find(b"[", start + 1, end) < 0
     try:
-        numbers = _read_flat(body, start, end) if is_flat else _read_nested(body[start:end])
+        numbers = _read(body, start, end)
+        if _lost_a_sign(numbers, body, start, end):
+            floats = spell_as_floats(body[start:end])
+            numbers = _read(floats, 0, len(floats))
+            return Packed(numbers, lambda: json.loads(body[start:end], parse_int=read_integer))
     except (TypeError, ValueError, RuntimeError, IndexError):  # simdjson raises them all.
         return None
     return Packed(numbers, lambda: orjson.loads(body[start:end]))
+
+
+def _lost_a_sign(numbers: Tensor, body: bytes, start: int, end: int) -> bool:
+    """Most lists have no minus or no zero, which is quicker to see."""
+    if body.find(b"-", start, end) < 0 or not np.count_nonzero(numbers == 0):
+        return False
+    return has_minus_zero(body[start:end])
+
+
+def _read(body: bytes, start: int, end: int) -> Tensor:
+    is_flat = body.find(b"[", start + 1, end) < 0
+    return _read_flat(body, start, end) if is_flat else _read_nested(body[start:end])
 
 
 def _read_flat(body: bytes, start: int, end: int) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelet.errors import InvalidRequest
 from modelet.limits import LIMITS
-from modelet.values import MAX_RANK, describe
+from modelet.values import INTEGERS, MAX_RANK, describe
 
 # No bytes vouch for the other sizes of an empty tensor, yet defaults and outputs grow with them.
 _MAX_EMPTY_EXTENT = 2**20
@@ -21,7 +21,7 @@ def count_elements(shape: Sequence[Any], *, where: str) -> int:
     if len(shape) > MAX_RANK:
         raise InvalidRequest(f"{where} has a shape of over {MAX_RANK} dimensions.")
     for size in shape:
-        if type(size) is not int or not 0 <= size < 2**63:
+        if type(size) not in INTEGERS or not 0 <= size < 2**63:
             raise InvalidRequest(
                 f"{where} has {describe(size)} in its shape {_shown(shape)}, which is no size. "
                 "Give whole numbers, with none negative."

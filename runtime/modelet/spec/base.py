@@ -1,5 +1,6 @@
 """What all parts of the resource share: camelCase names, no coercion, no unknown fields."""
 
+import math
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
@@ -52,6 +53,12 @@ def refuse_repeats(names: Iterable[str], *, among: str) -> None:
         raise ValueError(f"{listed(twice)} appears more than once in {among}")
 
 
+def finite_float(literal: str) -> float:
+    if math.isinf(value := float(literal)):
+        raise ValueError(f"the number {literal[:40]} is too large")
+    return value
+
+
 def _explain(fault: ErrorDetails) -> str:
     path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
     where = f"{path.lstrip('.')}: " if path else ""
@@ -67,6 +74,8 @@ def _explain(fault: ErrorDetails) -> str:
             return f"{where}YAML reads a bare y, n, yes, no, on or off as a boolean. Quote it."
         case "string_type" if isinstance(value, int | float):
             return f"{where}expected text, got the number {value}. Quote it."
+        case "string_unicode":
+            return f"{where}{value!r:.200} is not UTF-8. Rename it."
         case "model_type" | "dict_type":
             return f"{where}expected a mapping of fields, got {value!r:.80}."
         case _:

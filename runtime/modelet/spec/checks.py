@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from modelet.spec.base import AnyJson, Schema
+from modelet.spec.base import AnyJson, Schema, finite_float
 from modelet.spec.names import Name
 
 CheckMethod = Literal["Predict", "Classify", "Regress", "Serving"]
@@ -88,11 +88,20 @@ class Check(Schema):
         return self
 
 
+def read_json(text: str) -> Any:
+    """Python's parser alone would drop the sign of -0, and make infinity of 1e999."""
+    return json.loads(
+        text,
+        parse_int=lambda literal: -0.0 if literal == "-0" else int(literal),
+        parse_float=finite_float,
+    )
+
+
 def _parsed(value: object, field: str) -> Any:
     if not isinstance(value, str):
         return value
     try:
-        return json.loads(value)
+        return read_json(value)
     except ValueError as error:
         raise ValueError(f"{field} is a string, so it must be JSON: {error}") from error
 

@@ -8,7 +8,7 @@ from modelet.backends.base import TensorSpec
 from modelet.errors import InvalidRequest
 from modelet.protocols import json_packed
 from modelet.protocols.json_codec import parse_object
-from modelet.protocols.tensorflow import DIALECT
+from modelet.protocols.tensorflow import SAVED_MODEL_DIALECT
 from modelet.values import to_tensor
 from tests.fuzz.reshaping import reshape_json
 from tests.fuzz.seeds import JSON_WORDS, as_json
@@ -54,7 +54,7 @@ def _read(body, spec, *, packing):
 
 def _as_tensor(value, spec):
     try:
-        tensor = to_tensor(value, spec, DIALECT, what="It")
+        tensor = to_tensor(value, spec, SAVED_MODEL_DIALECT, what="It")
     except InvalidRequest as error:
         return str(error)
     return tensor.dtype, tensor.shape, tensor.tobytes()

@@ -66,6 +66,16 @@ def test_each_route_can_be_checked(tmp_path, fields, request_, response):
     assert "but got 3.5." in message
 
 
+def test_numbers_in_json_mean_what_they_do_in_a_callers_request(tmp_path):
+    write_model(tmp_path, "(float[N] x) => (float[N] y) { y = Reciprocal(x) }")
+    signed = check('{"instances": [-0]}', response='{"predictions": [-Infinity]}')
+    start(tmp_path, signed)
+    beyond = check({"instances": [1e39]}, response={"predictions": [0]})
+    assert "range of float32" in failure(tmp_path, beyond)
+    (tmp_path / "checks.json").write_text(json.dumps([beyond]).replace("1e+39", "1e999"))
+    assert "1e999 is too large" in failure(tmp_path, kind=InvalidSpec, checksFile="checks.json")
+
+
 def test_an_adapters_objects_can_be_checked(tmp_path):
     adapter = {"input": {"text": {}}, "output": {"classification": {}}}
     items = {"items": [{"text": "a"}, {"text": "it is a test"}]}

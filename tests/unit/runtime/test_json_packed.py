@@ -10,7 +10,7 @@ from modelet.backends.base import TensorSpec
 from modelet.errors import InvalidRequest
 from modelet.protocols import json_packed
 from modelet.protocols.json_codec import parse_object
-from modelet.protocols.tensorflow import DIALECT
+from modelet.protocols.tensorflow import SAVED_MODEL_DIALECT as DIALECT
 from modelet.values import STRICT, Packed, to_tensor
 from tests.support.models import identity
 
@@ -19,7 +19,8 @@ SHAPES = [(900,), (1, 900), (300, 3), (10, 10, 9), (900, 1)]
 ODD_VALUES = [
     *("null", "true", '"1.5"', '"NaN"', "NaN", "-Infinity", "{}", '{"b64":"YQ=="}'),
     *("[]", "[1]", "[[1]]", "1,1", "", "1]", "[1", "01", "1.", "+1", "1 1"),
-    *("-0", "-0.0", "2.0", "2.5", "1e2", "-1", "128", "256", "65520", "1e39", "1e400", "1e-400"),
+    *("-0", "-0 ", "1e-0", "-0e0", "--0", "-00"),
+    *("-0.0", "2.0", "2.5", "1e2", "-1", "128", "256", "65520", "1e39", "1e400", "1e-400"),
     *("16777217", "1152921573326323713", *map(str, (2**63 - 1, 2**63, 2**64, -(2**63) - 1))),
 ]
 FRAMES = [

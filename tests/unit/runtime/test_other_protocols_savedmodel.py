@@ -27,6 +27,11 @@ def test_each_positional_form_runs_the_default_signature(half_plus_two):
     assert np.load(io.BytesIO(post(content=body.getvalue()).content)).tolist() == [[3], [4]]
 
 
+def test_a_float32_overflows_only_on_tensorflow_servings_routes(half_plus_two):
+    assert half_plus_two.answer("predict", instances=[[1e39]]) == [[float("inf")]]
+    assert half_plus_two.post("/v1/serving", json={"inputs": [[[1e39]]]}).status_code == 400
+
+
 def test_an_instance_is_one_row_of_the_declared_shape(half_plus_two):
     path = "/serving_default/predict/"
     reply = half_plus_two.post(path, json={"instances": [2, [4], {"x": [6]}]})

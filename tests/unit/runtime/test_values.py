@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from modelet.protocols.json_codec import parse_value
 from tests.support.models import identity
 
 PREDICT = "/v1/models/m:predict"
@@ -107,11 +108,86 @@ def test_non_finite_floats_are_words_where_clients_parse_strictly(serve):
     }
 
 
-def test_float32_overflows_only_where_tensorflow_serving_lets_it(serve):
-    client = serve(identity("float"))
-    reply = client.post(PREDICT, content='{"instances": [1e39, -Infinity, NaN]}')
-    assert reply.text == '{"predictions":[Infinity,-Infinity,NaN]}'
-    assert client.post("/v1/serving", json={"inputs": [[1e39]]}).status_code == 400
+def on_every_route(client, kind, numbers):
+    """The replies to one row of these numbers, which are given as JSON spells them."""
+    row, size = f"[{','.join(numbers)}]", len(numbers)
+    datatype = {"float16": "FP16", "float": "FP32", "double": "FP64", "int64": "INT64"}[kind]
+    tensor = {"name": "x", "datatype": datatype, "shape": [1, size], "data": "ROW"}
+    bodies = [
+        (PREDICT, {"instances": ["ROW"]}),
+        (PREDICT, {"instances": [{"x": "ROW"}]}),
+        (PREDICT, {"inputs": {"x": ["ROW"]}}),
+        ("/v2/models/m/infer", {"inputs": [tensor]}),
+        ("/v1/serving", {"inputs": [["ROW"]]}),
+        ("/v1/serving", {"samples": [[{"data": "ROW", "shape": [size]}]]}),
+        ("/serving_default/predict/", {"instances": [{"x": "ROW"}]}),
+    ]
+    return [
+        client.post(path, content=json.dumps(body).replace('"ROW"', row)) for path, body in bodies
+    ]
+
+
+@pytest.mark.parametrize("count", [0, 5000], ids=["short", "long"])
+@pytest.mark.parametrize(
+    ("kind", "other", "expected"),
+    [
+        ("float16", "0", "[-0.0,0.0,"),
+        ("float", "1", "[-0.0,1.0,"),
+        ("float", "1e-0", "[-0.0,1.0,"),
+        ("double", "-0.5", "[-0.0,-0.5,"),
+        ("int64", str(2**53 + 1), f"[0,{2**53 + 1},"),
+    ],
+)
+def test_minus_zero_has_a_sign_only_as_a_float(serve, kind, other, expected, count):
+    client = serve(identity(kind, "[N, M]"))
+    for reply in on_every_route(client, kind, ["-0", other, *["7"] * count, "-0\n"]):
+        assert expected in reply.text
+        assert (",0]" if kind == "int64" else ",-0.0]") in reply.text
+
+
+@pytest.mark.parametrize("start", [0, *range(2**16 - 3, 2**16 + 1)])
+@pytest.mark.parametrize("rest", ["", " "])
+def test_minus_zero_is_found_wherever_it_lies(start, rest):
+    assert str(float(parse_value(f"{' ' * start}-0{rest}".encode()))) == "-0.0"
+
+
+def test_minus_zero_in_a_string_stays_as_it_is(serve):
+    texts = ["-0", "[-0, 1]"]
+    assert serve(identity("string")).answer("predict", instances=texts) == texts
+
+
+def test_minus_zero_is_a_size(serve):
+    body = '{"inputs": [{"name": "x", "datatype": "FP32", "shape": [-0], "data": []}]}'
+    reply = serve(identity("float")).post("/v2/models/m/infer", content=body)
+    assert reply.json()["outputs"][0]["shape"] == [0]
+
+
+def test_a_feature_keeps_its_sign_and_is_held_to_the_range(serve):
+    client, path = serve(identity("float", "[N, 1]")), "/v1/models/m:regress"
+    assert client.post(path, content='{"examples": [{"x": -0}]}').text == '{"results":[-0.0]}'
+    assert "range of float32" in client.refusal("regress", examples=[{"x": 1e39}])
+
+
+@pytest.mark.parametrize("count", [0, 5000], ids=["short", "long"])
+@pytest.mark.parametrize(
+    ("kind", "number", "words"),
+    [
+        ("float16", "65520", "range of float16"),
+        ("float", "-1e39", "range of float32"),
+        ("float", str(10**39), "range of float32"),
+        ("double", "1e999", "1e999 is too large"),
+    ],
+)
+def test_a_float_beyond_the_range_is_refused_on_every_route(serve, kind, number, words, count):
+    client = serve(identity(kind, "[N, M]"))
+    for reply in on_every_route(client, kind, [*["7"] * count, number]):
+        assert reply.status_code == 400
+        assert words in reply.text
+
+
+def test_a_float_that_is_written_as_infinite_is_in_range(serve):
+    reply = serve(identity("float")).post(PREDICT, content='{"instances": [-Infinity, NaN]}')
+    assert reply.text == '{"predictions":[-Infinity,NaN]}'
 
 
 def test_dividing_integers_by_zero_fails_only_that_request(serve):

@@ -12,7 +12,7 @@ from modelet.errors import InvalidRequest
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
-from modelet.values import Packed, describe
+from modelet.values import INTEGERS, MINUS_ZERO, Packed, describe
 
 T = TypeVar("T")
 
@@ -65,6 +65,8 @@ def field(holder: Parameters, key: str, kind: type[T], where: str, default: T | 
     value = holder.get(key)
     if type(value) is Packed:
         value = value.unpack()
+    elif value is MINUS_ZERO:
+        value = 0
     if type(value) is kind:
         return value
     if value is None and default is not None:
@@ -91,7 +93,7 @@ def _check_input(inference: Inference, given: dict[str, Any]) -> Announced:
     name = field(given, "name", str, "an input")
     where = f"input {name[:120]!r}"
     shape = field(given, "shape", list, where)
-    if not set(map(type, shape)) <= {int}:
+    if not set(map(type, shape)) <= INTEGERS:
         raise InvalidRequest(f"'shape' in {where} must hold only whole numbers.")
     parameters = field(given, "parameters", dict, where, {})
     entry = inference.expect(name, field(given, "datatype", str, where), shape, parameters)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from operator import is_
+from typing import Any
 
 from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted
@@ -13,7 +14,7 @@ from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
 from modelet.serving.triton.datatypes import DATATYPES, datatype
 from modelet.serving.triton.reshaping import served_config
-from modelet.values import describe
+from modelet.values import INTEGERS, describe
 
 Parameters = Mapping[str, object]
 
@@ -82,8 +83,8 @@ class Inference:
         if name in self._wanted:
             raise InvalidRequest(f"{title} is asked for twice.")
         _refuse_shared_memory(title, parameters)
-        classes = parameters.get("classification", 0)
-        if type(classes) is not int or classes < 0:
+        classes: Any = parameters.get("classification", 0)
+        if type(classes) not in INTEGERS or classes < 0:
             raise InvalidRequest(
                 f"{title}: classification must be a number of classes, but is {describe(classes)}."
             )

@@ -11,10 +11,17 @@ from modelet.protocols.tensorflow.context import Features, ObjectsWithContext, w
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.serving.results import Classes
 from modelet.serving.signature import Signature
-from modelet.values import describe, is_b64, to_tensor
+from modelet.values import MinusZero, describe, is_b64, to_tensor
 
 # The kind of a `tf.Example`'s feature, which a value's spelling in JSON picks.
-_KINDS = {float: "float", int: "int64", bool: "int64", str: "bytes", dict: "bytes"}
+_KINDS = {
+    float: "float",
+    int: "int64",
+    MinusZero: "int64",
+    bool: "int64",
+    str: "bytes",
+    dict: "bytes",
+}
 _BYTES = TensorSpec("", STRING, None)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from modelet.backends.base import Example, ParsedExample, Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
-from modelet.protocols.tensorflow import DIALECT, adapted, tensors
+from modelet.protocols.tensorflow import adapted, input_dialect, tensors
 from modelet.protocols.tensorflow.context import Features, with_context
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.protocols.tensorflow.lookup import find_signature
@@ -52,7 +52,7 @@ async def classify(
         return
     signature = find_signature(model, request.model_spec.signature_name, "Classify", settings)
     examples = _read_examples(signature, request.input)
-    _write_classes(await model.classify(signature, examples, DIALECT), reply.result)
+    _write_classes(await model.classify(signature, examples, input_dialect(model)), reply.result)
     write_model_spec(model, signature.name, reply.model_spec)
 
 
@@ -61,7 +61,7 @@ async def regress(
 ) -> None:
     signature = find_signature(model, request.model_spec.signature_name, "Regress", settings)
     examples = _read_examples(signature, request.input)
-    _write_values(await model.regress(signature, examples, DIALECT), reply.result)
+    _write_values(await model.regress(signature, examples, input_dialect(model)), reply.result)
     write_model_spec(model, signature.name, reply.model_spec)
 
 
@@ -150,7 +150,7 @@ async def _run_tasks(
         outputs = {each.name: result for each, result in zip(stored, together, strict=True)}
     for each in signatures:
         if each.name not in outputs:
-            inputs = read_examples(each, _read_examples(each, given), DIALECT)
+            inputs = read_examples(each, _read_examples(each, given), input_dialect(model))
             outputs[each.name] = await model.predict(each, inputs)
     return outputs
 

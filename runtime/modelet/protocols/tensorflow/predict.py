@@ -8,10 +8,10 @@ from modelet.protocols.json_codec import b64, jsonable, jsonable_rows, map_strin
 from modelet.protocols.tensorflow import DIALECT
 from modelet.serving.batching import Tensors
 from modelet.serving.signature import Signature
-from modelet.values import Packed, describe, is_b64
+from modelet.values import Dialect, Packed, describe, is_b64
 
 
-def read(signature: Signature, document: dict[str, Any]) -> Tensors:
+def read(signature: Signature, document: dict[str, Any], dialect: Dialect) -> Tensors:
     if not signature.inputs:
         raise InvalidRequest(
             f"Signature {signature.name!r} has no inputs, so REST cannot call it. Use gRPC."
@@ -23,9 +23,9 @@ def read(signature: Signature, document: dict[str, Any]) -> Tensors:
             f"but has {listed(document)}."
         )
     if not by_row:
-        return _read_columns(signature, document["inputs"])
+        return _read_columns(signature, document["inputs"], dialect)
     try:
-        return _read_rows(signature, document["instances"])
+        return _read_rows(signature, document["instances"], dialect)
     except Unsupported as error:  # TensorFlow Serving says 501 only in the columnar form.
         raise InvalidRequest(str(error)) from error
 
@@ -46,7 +46,7 @@ def _is_named(value: object) -> bool:
     return type(value) is dict and not (is_b64(value) and type(value["b64"]) is str)
 
 
-def _read_bare(signature: Signature, nested: object) -> list[Tensor]:
+def _read_bare(signature: Signature, nested: object, dialect: Dialect) -> list[Tensor]:
     entry = signature.bare_input
     if entry is None:
         raise InvalidRequest(
@@ -54,17 +54,17 @@ def _read_bare(signature: Signature, nested: object) -> list[Tensor]:
             f"{listed(each.name for each in signature.inputs)}, but got a value with no name. "
             "Send objects keyed by input."
         )
-    tensor = entry.read(nested, DIALECT)
+    tensor = entry.read(nested, dialect)
     return [tensor] if len(signature.inputs) == 1 else signature.complete({entry.name: tensor})
 
 
-def _read_rows(signature: Signature, instances: Any) -> list[Tensor]:
+def _read_rows(signature: Signature, instances: Any, dialect: Dialect) -> list[Tensor]:
     if type(instances) is Packed:
-        return _read_bare(signature, instances)
+        return _read_bare(signature, instances, dialect)
     if type(instances) is not list or not instances:
         raise InvalidRequest(f"'instances' must be a list of rows, but is {describe(instances)}.")
     if not _is_named(instances[0]):
-        return _read_bare(signature, instances)
+        return _read_bare(signature, instances, dialect)
 
     for index, instance in enumerate(instances):
         if not _is_named(instance):
@@ -79,19 +79,19 @@ def _read_rows(signature: Signature, instances: Any) -> list[Tensor]:
     for entry in signature.inputs:
         positions = [index for index, instance in enumerate(instances) if entry.name in instance]
         if positions:
-            given = entry.read([instances[index][entry.name] for index in positions], DIALECT)
+            given = entry.read([instances[index][entry.name] for index in positions], dialect)
             tensors.append(entry.fill_gaps(given, positions, len(instances)))
         else:
             tensors.append(entry.default_for(len(instances)))
     return tensors
 
 
-def _read_columns(signature: Signature, inputs: Any) -> list[Tensor]:
+def _read_columns(signature: Signature, inputs: Any, dialect: Dialect) -> list[Tensor]:
     if not _is_named(inputs):
-        return _read_bare(signature, inputs)
+        return _read_bare(signature, inputs, dialect)
     signature.check_ignoring_extras(inputs, where="'inputs'")
     given = (entry for entry in signature.inputs if entry.name in inputs)
-    return signature.complete({each.name: each.read(inputs[each.name], DIALECT) for each in given})
+    return signature.complete({each.name: each.read(inputs[each.name], dialect) for each in given})
 
 
 def _write_rows(outputs: dict[str, Tensor]) -> object:

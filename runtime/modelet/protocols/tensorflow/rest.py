@@ -17,7 +17,14 @@ from modelet.errors import (
 from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
 from modelet.protocols.json_codec import dump, parse_object
 from modelet.protocols.objects import read_query
-from modelet.protocols.tensorflow import DIALECT, PROTOCOL, adapted, descriptions, examples, predict
+from modelet.protocols.tensorflow import (
+    PROTOCOL,
+    adapted,
+    descriptions,
+    examples,
+    input_dialect,
+    predict,
+)
 from modelet.protocols.tensorflow.lookup import find_model, find_signature
 from modelet.serving.batching import Tensors
 from modelet.serving.catalog import Catalog
@@ -104,7 +111,8 @@ def _read_predict(
     signature_name = _signature_name(document)
     model = _find(catalog, route, call)
     signature = find_signature(model, signature_name, "Predict", settings)
-    return model, signature, predict.read(signature, document), "instances" in document
+    tensors = predict.read(signature, document, input_dialect(model))
+    return model, signature, tensors, "instances" in document
 
 
 async def _answer_examples(
@@ -124,8 +132,8 @@ async def _answer_examples(
         return await adapted.classify_json(model, document, read_query(call))
     given = examples.read(document, signature)
     if method == "Classify":
-        return examples.classified(await model.classify(signature, given, DIALECT))
-    return examples.regressed(await model.regress(signature, given, DIALECT))
+        return examples.classified(await model.classify(signature, given, input_dialect(model)))
+    return examples.regressed(await model.regress(signature, given, input_dialect(model)))
 
 
 def _metadata(model: ServedModel) -> object:
