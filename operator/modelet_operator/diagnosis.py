@@ -130,10 +130,14 @@ def _exit_failure(container: str, ended: Manifest) -> Problem:
             "lower the model's inference.maxBatchSize.",
             fatal=True,
         )
-    last_words = f" Its last output: {sentence(output[-_LOG_TAIL:])}" if output else ""
+    last_words = (
+        f"Its last output: {sentence(output[-_LOG_TAIL:])}"
+        if output
+        else "Read its log with `kubectl logs --previous`."
+    )
     return Problem(
         "Crashed",
-        f"The {container} container exited with code {ended['exitCode']}.{last_words}",
+        f"The {container} container exited with code {ended['exitCode']}. {last_words}",
         fatal=True,
     )
 

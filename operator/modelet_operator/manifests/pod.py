@@ -80,6 +80,10 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
     resources = spec.resources.as_written()
     if spec.gpu and name == SERVER_CONTAINER:
         resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
+    # The message goes to the status, and the log has the text of what a Python adapter raised.
+    has_private_log = name == SERVER_CONTAINER and any(
+        model.adapter and model.adapter.runs_python for model in spec.all_models
+    )
     return _without_blanks(
         {
             "name": name,
@@ -90,7 +94,7 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
             "resources": resources,
             "volumeMounts": mounts,
             "terminationMessagePath": str(handoff.TERMINATION_LOG),
-            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "terminationMessagePolicy": "File" if has_private_log else "FallbackToLogsOnError",
             "securityContext": {
                 "allowPrivilegeEscalation": False,
                 "readOnlyRootFilesystem": True,

@@ -59,7 +59,8 @@ class Adapter(ABC):
     """Both directions in one class.
 
     One instance serves all requests to a version, on several threads at once, so what belongs to
-    a request goes in its context. Raise `InvalidRequest` to refuse one.
+    a request goes in its context. Raise `InvalidRequest` to refuse one: its caller gets the text.
+    The text of any other exception goes only to the log.
     """
 
     def __init__(self, folder: Path) -> None:

@@ -1,8 +1,9 @@
 """Calls a user's Python adapter, and holds what it returns to the model's inputs."""
 
 import inspect
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,25 @@ from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, li
 from modelet.spec.adapter import PythonCode
 from modelet.values import MAX_RANK, STRICT, to_tensor
 
-logger = logging.getLogger(__name__)
+_has_caller = ContextVar("has_caller", default=True)
+
+
+@contextmanager
+def without_caller() -> Iterator[None]:
+    """For checks and warm-up. Their refusals go to the status, which needs no token."""
+    token = _has_caller.set(False)
+    try:
+        yield
+    finally:
+        _has_caller.reset(token)
 
 
 class _Side:
-    def __init__(self, function: object, title: str, code: UserCode) -> None:
-        if not callable(function) or inspect.isclass(function):
-            raise InvalidSignature(
-                f"{title} must be a function. A class goes in spec.model.adapter.python."
-            )
-        if inspect.iscoroutinefunction(function):
-            raise InvalidSignature(f"{title} runs in a thread, so it must not be async.")
-        try:
-            inspect.signature(function).bind(None, None)
-        except TypeError as error:
-            raise InvalidSignature(
-                f"{title} must take two arguments, the second the context."
-            ) from error
+    def __init__(self, function: Any, title: str, code: UserCode) -> None:
+        with code.loading(f"inspecting {title}"):  # A callable object runs code of its own here.
+            fault = _why_not_callable(function)
+        if fault:
+            raise InvalidSignature(f"{title} {fault}")
         self._function: Callable[[Any, Context], Any] = function
         self._title = title
         self._code = code
@@ -39,15 +42,10 @@ class _Side:
     def _call(self, given: Any, context: Context) -> Any:
         try:
             return self._function(given, context)
-        except InvalidRequest:
-            raise
         except BaseException as error:  # Even sys.exit() must fail this request alone.
-            logger.exception("The adapter %s failed.", self._title)
-            # Its text may hold what a caller should not see.
-            raise InferenceFailed(
-                f"The adapter {self._title} failed with {self._code.where(error)}. "
-                "The server's log has the details."
-            ) from None
+            if isinstance(error, InvalidRequest) and _has_caller.get():
+                raise InvalidRequest(str(error)) from None  # A subclass has no status code.
+            raise InferenceFailed(self._code.report(f"The adapter {self._title}", error)) from None
 
 
 class PythonReader(_Side):
@@ -91,19 +89,33 @@ def load_class(
     settings: PythonCode, code: UserCode, subject: Subject
 ) -> tuple[PythonReader, PythonWriter]:
     name, kind = settings.entrypoint, code.find(settings.entrypoint)
-    if not (inspect.isclass(kind) and issubclass(kind, Adapter)):
+    # Not `isinstance`, which would ask a lazy object for its class and so run its code.
+    if not (issubclass(type(kind), type) and issubclass(kind, Adapter)):
         raise InvalidSignature(
             f"{name} must be a subclass of modelet.adapters.Adapter. A function goes in "
             "spec.model.adapter.input.python or output.python."
         )
-    try:
+    if inspect.isabstract(kind):
+        raise InvalidSignature(f"{name} must define {listed(sorted(kind.__abstractmethods__))}.")
+    with code.loading(f"{name}(folder)"):
         adapter = kind(subject.folder.path)
-    except (Exception, SystemExit) as error:
-        raise InvalidSignature(f"{name}(folder) failed with {code.cause(error)}") from error
+        read, write = adapter.to_tensors, adapter.from_tensors
     return (
-        PythonReader(adapter.to_tensors, f"{name}.to_tensors", code, subject),
-        PythonWriter(adapter.from_tensors, f"{name}.from_tensors", code),
+        PythonReader(read, f"{name}.to_tensors", code, subject),
+        PythonWriter(write, f"{name}.from_tensors", code),
     )
+
+
+def _why_not_callable(function: object) -> str | None:
+    if not callable(function) or inspect.isclass(function):
+        return "must be a function. A class goes in spec.model.adapter.python."
+    if inspect.iscoroutinefunction(function):
+        return "runs in a thread, so it must not be async."
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return "must take two arguments, the second the context."
+    return None
 
 
 def _plain(value: object, depth: int = 0) -> object:

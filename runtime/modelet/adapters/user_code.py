@@ -2,21 +2,23 @@
 
 import importlib
 import itertools
-import re
+import logging
 import sys
 import traceback
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
+from typing import Any
 
 from modelet.adapters.folder import ModelFolder
 from modelet.errors import InvalidSignature, listed
 
+logger = logging.getLogger(__name__)
+
 _numbers = itertools.count(1)
-_TRACEBACK = "Traceback (most recent call last)"
-# Libraries quote the URL that they failed on, and urllib3 only its path and query.
-_CREDENTIALS = re.compile(r"(?<=://)[^\s/]*@|(?<=\S)\?[^\s'\"=]+=[^\s'\"]*")
 
 
 class UserCode:
@@ -33,41 +35,61 @@ class UserCode:
         sys.modules[self._package] = module_from_spec(spec)
         weakref.finalize(self, _forget, self._package)
 
-    def find(self, entrypoint: str) -> object:
+    def find(self, entrypoint: str) -> Any:
         module_name, _, name = entrypoint.partition(":")
-        try:
+        with self.loading(f"importing {entrypoint}"):
             module = importlib.import_module(f"{self._package}.{module_name}")
-        except ModuleNotFoundError as error:
-            raise InvalidSignature(self._explain_missing(error.name or "", entrypoint)) from error
-        except (Exception, SystemExit) as error:
-            raise InvalidSignature(
-                f"importing {module_name} failed with {self.cause(error)}"
-            ) from error
-        if not hasattr(module, name):
+            if hasattr(module, name):
+                return getattr(module, name)
             own = vars(module).items()
             names = [key for key, each in own if getattr(each, "__module__", "") == module.__name__]
-            raise InvalidSignature(f"{module_name} has no {name!r}. It defines {listed(names)}.")
-        return getattr(module, name)
+        raise InvalidSignature(f"{module_name} has no {name!r}. It defines {listed(names)}.")
 
-    def where(self, error: BaseException) -> str:
-        """The kind of error, and the last line of the user's code that it passed."""
+    @contextmanager
+    def loading(self, step: str) -> Iterator[None]:
+        """Whatever is raised inside counts as the user's, even one of Modelet's own errors."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            told = self.report(step, error)
+            if missing := self._missing_module(error):
+                told = self._explain_missing(missing, step)
+            raise InvalidSignature(told) from None
+
+    def report(self, step: str, error: BaseException) -> str:
+        """Logs the error, and returns what anyone may be told. Its text may hold a secret."""
+        summary = f"{step} failed with {type(error).__name__}{self._place(error)}."
+        logger.error("%s", summary, exc_info=error)
+        return f"{summary} The log has the details."
+
+    def _place(self, error: BaseException) -> str:
+        """The last line of the user's code that it passed."""
         own = [
-            f" in {Path(frame.f_code.co_filename).name}, line {line}"
+            (frame.f_code.co_filename, line)
             for frame, line in traceback.walk_tb(error.__traceback__)
             if frame.f_globals.get("__name__", "").startswith(f"{self._package}.")
         ]
-        place = own[-1] if own else ""
-        return f"{type(error).__name__}{place}"
+        # A file that does not compile has no frame.
+        if isinstance(error, SyntaxError) and str(error.filename).startswith(tuple(self._places)):
+            own.append((str(error.filename), error.lineno or 1))
+        return f" in {Path(own[-1][0]).name}, line {own[-1][1]}" if own else ""
 
-    def cause(self, error: BaseException) -> str:
-        """It reaches the model's status, which callers can read."""
-        text = str(error).partition(_TRACEBACK)[0]
-        return f"{self.where(error)}: {_CREDENTIALS.sub('', text).strip()}"
+    def _missing_module(self, error: BaseException) -> str | None:
+        """Only a name that an import spells, as one made at run time could be anything."""
+        if not isinstance(error, ModuleNotFoundError) or not error.name:
+            return None
+        frames = traceback.walk_tb(error.__traceback__)
+        spelled = (f"{name}." for frame, _ in frames for name in frame.f_code.co_names)
+        is_own = error.name.startswith(f"{self._package}.")
+        is_spelled = any(name.startswith(f"{error.name}.") for name in spelled)
+        return error.name if is_own or is_spelled else None
 
-    def _explain_missing(self, module: str, entrypoint: str) -> str:
+    def _explain_missing(self, module: str, step: str) -> str:
         if module.startswith(f"{self._package}."):
             file = module.partition(".")[2].replace(".", "/")
-            return f"{entrypoint} needs {file}.py, which is not in the model's folder."
+            return f"{step} needs {file}.py, which is not in the model's folder."
         if any(
             Path(place, each).exists()
             for place in self._places
@@ -78,7 +100,7 @@ class UserCode:
                 "version has its own."
             )
         return (
-            f"{entrypoint} imports {module!r}, which is not installed. In a cluster, add it to an "
+            f"{step} needs {module!r}, which is not installed. In a cluster, add it to an "
             "image of your own, and name that in spec.runtime.image."
         )
 

@@ -133,8 +133,10 @@ def test_an_adapter_that_raises_shows_only_where(server):
 def test_a_version_that_failed_says_why_with_no_secret_or_stack_trace(server, path):
     status = server.client.get(path).text
 
-    assert "RuntimeError in adapter.py, line 6: Cannot reach https://store/a" in status
+    assert "RuntimeError in adapter.py, line 6." in status
     assert not [each for each in ("hunter2", "Traceback", "File ") if each in status]
+    assert "Cannot reach" not in status
+    assert "Cannot reach" in server.log.read_text()
 
 
 def test_no_document_holds_the_secrets_of_a_uri(server):

@@ -83,6 +83,9 @@ def test_an_answer_is_strict_json_that_loses_nothing(serve, code, value, expecte
     ("fault", "status", "words"),
     [
         ("raise InvalidRequest('Send a pair.')", 400, "Send a pair."),
+        ("raise type('Own', (InvalidRequest,), {})('Send a pair.')", 400, "Send a pair."),
+        ("raise InvalidRequest('Send a pair.') from KeyError('a secret')", 400, "Send a pair."),
+        ("raise InvalidRequest.__base__('a secret')", 500, "RequestError in adapter.py, line 6"),
         ("raise KeyError('a secret')", 500, "KeyError in adapter.py, line 6"),
         ("raise SystemExit('a secret')", 500, "SystemExit"),
         ("raise StopIteration", 500, "StopIteration"),
@@ -92,6 +95,7 @@ def test_an_answer_is_strict_json_that_loses_nothing(serve, code, value, expecte
         ("return [object()]", 500, "numpy arrays"),
         ("return [[[1, 2, 3]]]", 400, "shape [1, 3]"),
         ("return [[[1, '2']]]", 400, "the string"),
+        ("return [[[1, 1e39]]]", 400, "range of float32"),
     ],
 )
 def test_a_fault_fails_its_request_alone(serve, code, fault, status, words):
@@ -106,6 +110,14 @@ def test_a_fault_fails_its_request_alone(serve, code, fault, status, words):
     assert [each.json()["outputs"] for each in replies[::2]] == [[[[21]]], [[[43]]]]
     assert words in replies[1].json()["error"]
     assert "secret" not in replies[1].text
+
+
+def test_minus_zero_passes_through_with_its_sign(serve, code):
+    code(
+        "def read(request, context): return [[request]]",
+        identity("float"),
+    )
+    assert str(serve(READ).ask(content="-0")) == "{'outputs': [[-0.0]]}"
 
 
 @pytest.mark.parametrize("value", ["{1}", "{1: 2}", "2**70", "np.complex64(1)"])
@@ -211,7 +223,7 @@ def test_each_version_has_its_own_modules_until_it_is_unloaded(code, tmp_path):
         ("def A(): ...", "adapter:A", "subclass of modelet.adapters.Adapter"),
         ("class A(Adapter): ...", "adapter:A", "from_tensors"),
         ("1 / 0", "adapter:A", "ZeroDivisionError in adapter.py, line 3"),
-        ("def (", "adapter:A", "SyntaxError"),
+        ("def (", "adapter:A", "SyntaxError in adapter.py, line 3"),
         ("import absent_package", "adapter:A", "spec.runtime.image"),
         ("import adapter", "adapter:A", "`from . import adapter`"),
     ],

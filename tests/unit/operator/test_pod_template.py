@@ -30,6 +30,18 @@ def volume_at(pod, container, folder):
     return volume | mount
 
 
+@pytest.mark.parametrize(
+    ("adapter", "policy"),
+    [
+        ({"output": {"python": {"entrypoint": "adapter:write"}}}, "File"),
+        ({"output": {"classification": {}}}, "FallbackToLogsOnError"),
+    ],
+)
+def test_the_log_of_a_python_adapter_stays_out_of_the_termination_message(adapter, policy):
+    (server,) = template(model={"adapter": adapter})["spec"]["containers"]
+    assert server["terminationMessagePolicy"] == policy
+
+
 def test_both_containers_find_the_settings_and_no_default_is_frozen_into_them():
     built = template(gpu={"products": ["L4"]}, model={"inference": {"maxBatchSize": 8}})
 

@@ -67,6 +67,17 @@ def test_a_failure_reaches_the_termination_message(container, settings, reason, 
     assert word in report.message
 
 
+def test_what_an_adapter_raised_is_not_in_the_termination_message(container):
+    container({"uri": "pvc://models", "adapter": {"python": {"entrypoint": "adapter:A"}}})
+    (handoff.SOURCE_FOLDER / "pvc/models/adapter.py").write_text("raise OSError('hunter2')")
+    with pytest.raises(StartupError):
+        pod.fetch()
+        pod.serve()
+    message = handoff.TERMINATION_LOG.read_text()
+    assert "OSError in adapter.py, line 1" in message
+    assert "hunter2" not in message
+
+
 def test_a_file_of_another_kind_is_named_in_the_termination_message(container):
     container({"uri": "pvc://models/model.pkl"})
     (handoff.SOURCE_FOLDER / "pvc/models/model.pkl").write_bytes(b"\x80\x04]\x94.")

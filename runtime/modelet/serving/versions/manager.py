@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from modelet.adapters.python import without_caller
 from modelet.errors import InvalidSpec, StartupError, listed, repeated
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.cpus import usable_cpus
@@ -160,7 +161,8 @@ class ModelManager:
         try:
             for prepare in self.preparations:
                 self._go_on()
-                prepare(model)
+                with without_caller():
+                    prepare(model)
         finally:
             self._preparing = None
         return model
