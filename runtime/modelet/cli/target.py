@@ -11,6 +11,7 @@ from modelet.limits import LIMITS
 from modelet.spec import InferenceService, read_services
 from modelet.spec.handoff import GpuSettings
 from modelet.spec.model import Model
+from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.resource import Spec
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import BucketUri, HttpUri, HubUri, LocalPath, OciUri, archive_stem
@@ -63,7 +64,7 @@ def read_target(
     else:
         _refuse_hub_name(target)
         model = Model.parse({"uri": target})
-        read = Target(_name_from_uri(model), [model], is_bare=True)
+        read = Target(NOT_IN_MODEL_NAME.sub("-", _name_from_uri(model)), [model], is_bare=True)
     if len(read.models) > 1 and (name, file, model_uri) != (None, None, None):
         raise InvalidSpec(
             f"{target} lists several models, so --file, --name and --model-uri cannot apply."

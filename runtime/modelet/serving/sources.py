@@ -10,6 +10,7 @@ from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import CONFIG_FILE, TritonConfig
 from modelet.serving.triton.reading import read_config
 from modelet.spec.model import Model
+from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.uri import BucketUri
 from modelet.spec.versions import Versions
 from modelet.storage.files import reading, shown_uri, verify_digest
@@ -91,6 +92,12 @@ def discover(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
     with reading(shown_uri(spec)):
         found = _find(default_name, spec, root)
         sources = [_with_bucket(_configured(each, root), root) for each in found]
+    for source in sources:
+        if NOT_IN_MODEL_NAME.search(source.name):
+            raise InvalidSpec(
+                f"The model name {source.name!r} cannot be part of URLs, for which it must be "
+                f"UTF-8 with no '/' or ':'. Rename its folder, and any name in its {CONFIG_FILE}."
+            )
     if ignored := {key for each in sources if each.triton for key in each.triton.ignored}:
         logger.info(
             "These keys of %s only tune Triton, and are ignored: %s. "

@@ -4,6 +4,7 @@ Each store is imported only when a model needs it, as a local file must not wait
 """
 
 import logging
+import os
 from pathlib import Path
 
 from modelet.errors import FetchFailed, ModelNotFound, StoreUnreachable
@@ -68,7 +69,7 @@ def stage(model: Model, staging: Path, locator: dict[str, str] | None = None) ->
 
 def staged(staging: Path) -> Path:
     """In a pod's serving container: what `stage` gave, however often the container restarts."""
-    return Path((staging / "root").read_text())
+    return Path(os.fsdecode((staging / "root").read_bytes()))
 
 
 def _fetch(

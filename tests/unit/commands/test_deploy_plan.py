@@ -289,10 +289,8 @@ class TestAnUploadThatBreaks:
 
 class TestWithNoCluster:
     @pytest.fixture(autouse=True)
-    def only_our_kubectl(self, tmp_path, monkeypatch):
+    def only_our_kubectl(self, monkeypatch):
         monkeypatch.setenv("PATH", f"{tool('kubectl').parent}{os.pathsep}{os.environ['PATH']}")
-        monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
-        monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
 
     def test_a_missing_kubectl_is_named(self, tmp_path, monkeypatch):
         monkeypatch.setenv("PATH", str(tmp_path))

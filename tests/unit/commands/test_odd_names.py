@@ -1,6 +1,7 @@
 """Names from a model stay text in what the commands print."""
 
 import json
+import os
 import subprocess
 import unicodedata
 
@@ -13,6 +14,7 @@ from modelet.cli.deploying.planning import Service
 from modelet.cli.deploying.request import request_to_try
 from modelet.cli.describing import Description
 from modelet.cli.initialising.template import render
+from modelet.errors import StartupError
 from modelet.spec import read_services
 from modelet.spec.handoff import Failure
 from modelet.spec.status import Status
@@ -23,6 +25,8 @@ from tests.support.models import constant, parse, write_model
 from tests.support.odd_names import ODD, write_odd_model
 from tests.support.resources import a_service
 from tests.support.server import MODELET
+
+LATIN_1 = os.fsdecode(b"caf\xe9")
 
 
 def assert_printable(text):
@@ -36,7 +40,9 @@ def test_inspect_shows_markup_as_it_is_and_escapes_the_rest(tmp_path):
     assert shown.count("[bold red]") >= 3
 
 
-@pytest.mark.parametrize("name", [ODD, "a\nb: c", "a\u2028b: c", "a # b", "long " * 40 + "name"])
+@pytest.mark.parametrize(
+    "name", [ODD, "a\nb: c", "a\x85b", "a\u2028b: c", "a # b", "long " * 40 + "name"]
+)
 def test_init_writes_a_file_that_names_the_same_nodes(tmp_path, name):
     written = modelet("init", write_odd_model(tmp_path / name, name)).stdout
     (tmp_path / "service.yaml").write_text(written)
@@ -45,6 +51,32 @@ def test_init_writes_a_file_that_names_the_same_nodes(tmp_path, name):
     (service,) = read_services(tmp_path / "service.yaml")
     assert service.spec.model.ordered_input_nodes == [name]
     assert service.spec.model.uri == str(tmp_path / name / "model.onnx")
+
+
+def test_a_colon_in_a_bare_models_name_becomes_a_dash(tmp_path):
+    model = write_model(tmp_path, constant(1), "fraud:v2.onnx")
+
+    assert modelet("inspect", model).stdout.startswith("Model fraud-v2,")
+    assert yaml.safe_load(modelet("init", model).stdout)["metadata"]["name"] == "fraud-v2"
+    assert "name: fraud-v2" in modelet("deploy", "--dry-run", model).stdout
+
+
+@pytest.mark.parametrize("command", ["serve --port=0", "inspect", "init", "deploy --dry-run"])
+@pytest.mark.parametrize(
+    ("file", "target", "words"),
+    [
+        ("all/fraud:v2/1/m.onnx", "all", "'fraud:v2' cannot be part of URLs"),
+        (f"all/{LATIN_1}/1/m.onnx", "all", "'caf.udce9' cannot be part of URLs"),
+        (f"{LATIN_1}/m.onnx", LATIN_1, "'caf.udce9' is not UTF-8"),
+        (f"m/{LATIN_1}.onnx", "m", "'m/caf.udce9.onnx' is not UTF-8"),
+    ],
+    ids=["colon", "Latin-1 model", "Latin-1 target", "Latin-1 file"],
+)
+def test_a_name_that_cannot_be_served_is_to_be_renamed(tmp_path, command, file, target, words):
+    write_model((tmp_path / file).parent, constant(1), (tmp_path / file).name)
+
+    with pytest.raises(StartupError, match=f"{words}.*Rename"):
+        modelet(*command.split(), target)
 
 
 def test_init_keeps_a_note_within_its_comment():

@@ -6,10 +6,15 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from modelet.errors import ModelLoadFailed
+from modelet.spec.names import NOT_UTF8
 
 
 def read_model(path: Path) -> onnx.ModelProto:
     """The graph, without the weights that live in side files."""
+    if NOT_UTF8.search(str(path)):
+        raise ModelLoadFailed(
+            f"{str(path)!r} is not UTF-8, so onnxruntime cannot open it. Rename the file or folder."
+        )
     content = path.read_bytes()
     try:
         model = onnx.load_model_from_string(content)
