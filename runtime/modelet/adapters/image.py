@@ -10,7 +10,7 @@ from modelet.adapters.image_recipe import settle
 from modelet.adapters.interface import Context, ImageGeometry
 from modelet.adapters.sides import Subject, fields_of
 from modelet.backends.base import STRING, Tensor, TensorSpec
-from modelet.errors import InvalidRequest
+from modelet.errors import InvalidRequest, InvalidSignature
 from modelet.spec.adapter import ImageInput
 from modelet.values import STRICT, describe, is_b64, to_tensor
 
@@ -31,6 +31,14 @@ class ImageReader:
         if settings.mean and settings.std:
             mean, std = (np.reshape(each, (-1, 1)) for each in (settings.mean, settings.std))
             levels = (levels * (settings.scale or 1 / 255) - mean) / std
+            if (
+                recipe.node.dtype.kind == "f"
+                and abs(levels).max() > np.finfo(recipe.node.dtype).max
+            ):
+                raise InvalidSignature(
+                    f"scale, mean and std give values of up to {abs(levels).max():g}, beyond the "
+                    f"range of {recipe.node.type_name}. Correct them."
+                )
         self._levels = levels.astype(recipe.node.dtype)
 
     def read(self, context: Context) -> Sequence[Tensor]:

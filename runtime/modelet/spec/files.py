@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 import re
 from collections.abc import Hashable, Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, ClassVar, NoReturn
 import yaml
 
 from modelet.errors import InvalidSpec, listed, repeated
+from modelet.spec.base import finite_float
 from modelet.spec.names import NOT_UTF8
 from modelet.spec.resource import API_VERSION, KIND, InferenceService
 
@@ -51,6 +53,11 @@ class _Loader(yaml.CSafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_finite(self, node: yaml.ScalarNode) -> float:
+        if math.isinf(value := self.construct_yaml_float(node)):
+            raise _fault(node, f"the number {node.value[:40]} is too large")
+        return value
+
     def refuse_tag(self, node: yaml.Node) -> NoReturn:
         raise _fault(node, "a value that starts with '!' must be quoted")
 
@@ -69,6 +76,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 for _kind, _pattern in _KUBECTL_SCALARS.items():
     for _class in (_Loader, _Dumper):
         _class.add_implicit_resolver(_YAML + _kind, re.compile(f"(?:{_pattern})$"), None)
+_Loader.add_constructor(_YAML + "float", _Loader.construct_finite)
 _Loader.add_multi_constructor("", lambda loader, _, node: loader.refuse_tag(node))
 
 
@@ -142,7 +150,9 @@ def _parse_json(content: bytes, origin: str) -> list[Any]:
         return dict(pairs)
 
     # To kubectl, a bare NaN is text.
-    decoder = json.JSONDecoder(object_pairs_hook=mapping, parse_constant=str)
+    decoder = json.JSONDecoder(
+        object_pairs_hook=mapping, parse_constant=str, parse_float=finite_float
+    )
     text, documents, end = content.decode(json.detect_encoding(content)), [], 0
     while start := _NOT_BLANK.search(text, end):
         document, end = decoder.raw_decode(text, start.start())

@@ -25,6 +25,12 @@ def pixels(serve, tmp_path):
     return pixels
 
 
+def test_a_scale_that_the_inputs_type_cannot_hold_is_refused(refusal, tmp_path):
+    write_model(tmp_path, identity("float16", "[N, 4, 4, 3]"))
+    settings = PIXELS | {"mean": [0.0] * 3, "std": [1e-6] * 3}
+    assert "beyond the range of float16" in refusal({"image": settings})
+
+
 def halves(size=(8, 4)):
     """Red on the left, and blue on the right."""
     picture = plain("blue", size)

@@ -77,6 +77,7 @@ def test_json_is_read_as_json(escaped, encoding):
     [
         (b'{"a": "\\ud83d"}', "half of a surrogate pair"),
         (b'{"a": 1, "a": 2}', "'a' is set twice"),
+        (b'{"a": 1e999}', "line 1: the number 1e999 is too large"),
         (b'{\n\t"a": "\\ud83d\\udc4d"\n\t"b": 1}', "not valid JSON: line 3: Expecting ','"),
     ],
 )
