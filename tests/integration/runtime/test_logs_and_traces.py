@@ -69,7 +69,7 @@ def test_a_failure_is_logged_under_an_id_that_its_reply_gives(serve, tmp_path, f
     if form == "json":
         assert "KeyError" in entries(server, request_id=request_id)[0]["exception"]
     else:
-        assert f"failed. request_id='{request_id}'" in log
+        assert f"adapter.py, line 3. request_id='{request_id}'" in log
 
 
 def test_each_stage_is_timed_and_with_no_collector_no_tracer_is_loaded(serve):
