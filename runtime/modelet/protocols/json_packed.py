@@ -95,7 +95,7 @@ def _pack(body: bytes, start: int, end: int) -> Packed | None:
 
 def _lost_a_sign(numbers: Tensor, body: bytes, start: int, end: int) -> bool:
     """Most lists have no minus or no zero, which is quicker to see."""
-    if body.find(b"-", start, end) < 0 or not np.count_nonzero(numbers == 0):
+    if body.find(b"-", start, end) < 0 or np.count_nonzero(numbers) == numbers.size:
         return False
     return has_minus_zero(body[start:end])
 
