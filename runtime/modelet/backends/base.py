@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from modelet.errors import InvalidRequest
+from modelet.errors import InferenceFailed, InvalidRequest
 
 # Strings are object arrays of `bytes`: fixed-width numpy strings lose trailing NULs.
 Tensor = NDArray[Any]
@@ -29,6 +29,8 @@ class TensorSpec:
     """None where even the rank is unknown."""
     enforced: bool = True
     """False where the shape only documents, and the model's operations decide what they take."""
+    misdeclared: Shape | None = None
+    """The shape that the model's file declares, where that is not the one that it gives."""
 
     @property
     def has_rows(self) -> bool:
@@ -61,6 +63,14 @@ class InputsRefused(InvalidRequest):
     """An operation refused a run. The message is only the cause, as a runner knows no aliases."""
 
 
+class AnyValuesRefused(InvalidRequest):
+    """An operation refused a run, as it would any other of as many rows."""
+
+
+class FailedOnInputs(InferenceFailed):
+    """The inputs may have brought it on, as by asking for too much memory or for a file."""
+
+
 @dataclass(frozen=True)
 class Hardware:
     """What a model may use."""
@@ -90,6 +100,8 @@ class Classifier:
     scores_node: str | None
     labels: tuple[str, ...]
     """One for each column of the scores."""
+    column_nodes: tuple[str, ...] = ()
+    """Where the scores are an inner node, the output that each of their columns is given as."""
 
 
 class ParsedExample(dict[str, Any]):
@@ -151,7 +163,7 @@ class Runner(Protocol):
 
     @property
     def has_state(self) -> bool:
-        """Whether a run can change later answers, so that it must never see made-up inputs."""
+        """Whether a run can change later answers, so that a made-up one must be undone."""
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         """Blocks. Raises InvalidRequest or InferenceFailed. A worker makes one run at a time."""

@@ -9,7 +9,8 @@ _CPP_NOISE = re.compile(
     r"|(\S*/)?\w+\.(cc|cpp|cu|h):\d+ "  # A place in the source, then the function's declaration:
     r"([\w:<>*&, ]*?\w::[^(]*\(.*?\)( const)?( \[with .*?\])? )?"
 )
-_DEVICE_FAULT = re.compile(r"(CUDA|CUDNN|CUBLAS) (failure|error)|bad_alloc|Failed to allocate")
+_DEVICE_FAULT = re.compile(r"(CUDA|CUDNN|CUBLAS) (failure|error)")
+_NO_MEMORY = re.compile(r"bad_alloc|Failed to allocate")
 
 
 def plain_words(error: Exception) -> str:
@@ -18,4 +19,8 @@ def plain_words(error: Exception) -> str:
 
 def is_device_fault(error: Exception) -> bool:
     """Whether the GPU or the memory failed, rather than an operator refusing its input."""
-    return isinstance(error, MemoryError) or bool(_DEVICE_FAULT.search(str(error)))
+    return is_out_of_memory(error) or bool(_DEVICE_FAULT.search(str(error)))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
