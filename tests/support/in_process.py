@@ -1,6 +1,7 @@
 """The runtime in the test's own process, where starting one for each case would be slow."""
 
 import asyncio
+import json
 
 import httpx
 
@@ -32,7 +33,10 @@ class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):
 
 class Client(httpx.Client):
     def call(self, verb, **body):
-        return self.post(f"/v1/models/m:{verb}", json=body)
+        # httpx's own encoder refuses NaN, which these routes take as a bare token.
+        content = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        headers = {"content-type": "application/json"}
+        return self.post(f"/v1/models/m:{verb}", content=content, headers=headers)
 
     def post_at_once(self, *posts):
         """Each is a path and a document."""

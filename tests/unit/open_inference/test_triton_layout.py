@@ -278,6 +278,32 @@ def test_only_a_partial_configuration_with_rows_throughout_batches(
     assert shapes(infer(client, x=[[1, 2, 3], [4, 5, 6]])) == {"y": shape}
 
 
+# Both declare one value a row, and give a column. Only a run shows that of the second.
+MISDECLARED = """(float[N, 2] x) => (float[N] y) {
+    y = ai.onnx.ml.LinearRegressor<coefficients = [1.0, 10.0], intercepts = [0.0]>(x)
+}"""
+HIDDEN = MISDECLARED.replace("y = ", "z = ").replace("(x)", "(x) y = Relu(z)")
+BATCHES = "max_batch_size: 4\n"
+
+
+@pytest.mark.parametrize(
+    ("graph", "config"),
+    [
+        (MISDECLARED, ""),
+        (MISDECLARED, BATCHES + entry("output", "y", [1])),
+        (MISDECLARED, BATCHES + entry("output", "y", [1], "reshape { shape: [] }")),
+        (MISDECLARED, entry("output", "y", [-1])),
+        (MISDECLARED, entry("input", "x", [-1, 2]) + entry("output", "y", [-1, 1])),
+        (HIDDEN, ""),
+        (HIDDEN, BATCHES + entry("output", "y", [1], "reshape { shape: [] }")),
+    ],
+    ids=range(7),
+)
+def test_a_column_that_is_declared_as_a_vector_is_served(folder, graph, config):
+    (y,) = infer(serve_in_process(folder(config, graph)), x=[[1, 2], [3, 4]])["outputs"]
+    assert (y["shape"], y["data"]) == ([2, 1], [21, 43])
+
+
 def test_a_changed_configuration_loads_the_version_again(folder):
     manager = manage(folder(""))
     loaded = manager.catalog.first

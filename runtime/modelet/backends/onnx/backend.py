@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from modelet.backends.base import Cut, Hardware, Runner, Tensor, TensorSpec
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.graph import Graph
+from modelet.backends.onnx.nan_guard import guard_for
 from modelet.backends.onnx.reading import read_model
 from modelet.backends.onnx.runner import OnnxRunner, is_servable, read_default
 from modelet.backends.onnx.sessions import start_sessions
@@ -81,7 +83,10 @@ class OnnxBackend:
                 hardware=hardware,
                 allow_tf32=self._allow_tf32,
             )
-            runners.update({cut: OnnxRunner(cut, model, sessions) for cut in group})
+            graph = self._graph if as_stored else Graph(model)
+            for cut in group:
+                guard = guard_for(graph, replace(union, outputs=cut.outputs), path)
+                runners[cut] = OnnxRunner(cut, graph, sessions, guard)
         return runners
 
     def _is_the_file(self, cut: Cut) -> bool:

@@ -19,7 +19,7 @@ def unzip_maps(graph: Graph) -> dict[str, tuple[str, ...]]:
         for output in graph.model.graph.output
     }
     zipped = {name: node for name, node in makers.items() if node and node.op_type == "ZipMap"}
-    labels = {name: _label_attribute(node) for name, node in zipped.items()}
+    labels = {name: class_labels(node) for name, node in zipped.items()}
     for node in zipped.values():
         node.op_type, node.domain = "Identity", ""
         del node.attribute[:]
@@ -44,11 +44,15 @@ def recognise(graph: Graph, unzipped: dict[str, tuple[str, ...]]) -> Classifier 
         return None
     label_node = next(iter(choices), None)
     scored = unzipped
+    columns: tuple[str, ...] = ()
+    if not scored and label_node and (sliced := _sliced(graph, len(choices[label_node]))):
+        table, columns = sliced
+        scored = {table: choices[label_node]}
     if not scored and label_node and "probabilities" in graph.whole.outputs:
         scored = {"probabilities": choices[label_node]}
     for scores_node, labels in scored.items():
         if _has_a_score_per_class(graph, scores_node):
-            return Classifier(label_node, scores_node, labels)
+            return Classifier(label_node, scores_node, labels, columns)
     return Classifier(label_node, None, ()) if label_node else None
 
 
@@ -58,13 +62,34 @@ def _choices(graph: Graph, output: str) -> tuple[str, ...]:
     if node is None:
         return ()
     if node.op_type in _CLASSIFIER_OPERATORS and name == node.output[0]:
-        return _label_attribute(node)
+        return class_labels(node)
     if node.op_type == "ArrayFeatureExtractor" and len(node.input) == 2:
         table = graph.weights.get(node.input[0])
         chooser, _ = graph.origin(node.input[1], through=_SAME_VALUES)
         if table and not table.external_data and chooser and chooser.op_type == "ArgMax":
             return tuple(map(str, onnx.numpy_helper.to_array(table).ravel().tolist()))
     return ()
+
+
+def _sliced(graph: Graph, classes: int) -> tuple[str, tuple[str, ...]] | None:
+    """The table of scores and the output for each class, if exported with `zipmap: "columns"`."""
+    outputs: dict[tuple[str, int], str] = {}
+    for name in graph.whole.outputs:
+        node, _ = graph.origin(name, through=_SAME_VALUES)
+        if node and node.op_type == "Slice" and len(starts := _starts(graph, node)) == 1:
+            outputs[node.input[0], starts[0]] = name
+    for table, _ in outputs:
+        if outputs.keys() == {(table, column) for column in range(classes)}:
+            return table, tuple(outputs[table, column] for column in range(classes))
+    return None
+
+
+def _starts(graph: Graph, node: onnx.NodeProto) -> list[int]:
+    """Before opset 10 they are an attribute."""
+    stored = graph.weights.get(node.input[1]) if len(node.input) > 1 else None
+    if stored and not stored.external_data:
+        return list(onnx.numpy_helper.to_array(stored).ravel().tolist())
+    return [start for each in node.attribute if each.name == "starts" for start in each.ints]
 
 
 def _has_a_score_per_class(graph: Graph, output: str) -> bool:
@@ -79,7 +104,7 @@ def _has_a_score_per_class(graph: Graph, output: str) -> bool:
     return not node or node.op_type != "ArrayFeatureExtractor"
 
 
-def _label_attribute(node: onnx.NodeProto) -> tuple[str, ...]:
+def class_labels(node: onnx.NodeProto) -> tuple[str, ...]:
     for attribute in node.attribute:
         if attribute.name.startswith("classlabels_") and (attribute.strings or attribute.ints):
             texts = (label.decode(errors="replace") for label in attribute.strings)

@@ -1,6 +1,6 @@
 """Finds the inputs that must not be empty, as onnxruntime would end the process or hang."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 
 import onnx
 
@@ -15,30 +15,19 @@ _FRAGILE = {
 }
 
 
-def inputs_needing_values(model: onnx.ModelProto, fed: Collection[str]) -> dict[str, str]:
+def inputs_needing_values(graph: Graph, fed: Collection[str]) -> dict[str, str]:
     """Each of `fed` that leads to a fragile operator, with that operator's name."""
-    functions = {(each.domain, each.name, each.overload): each for each in model.functions}
     reached: dict[str, list[str]] = {}
-    for node in model.graph.node:
-        if operator := next(_fragile([node], dict(functions)), None):
-            reached.setdefault(operator, []).extend(node.output)
+    for node in graph.model.graph.node:
+        if fragile := next(filter(_is_fragile, graph.within(node)), None):
+            reached.setdefault(fragile.op_type, []).extend(node.output)
     return {
         name: operator
         for operator, outputs in reached.items()
-        for name in Graph(model).needed(Cut((), tuple(outputs))).intersection(fed)
+        for name in graph.needed(Cut((), tuple(outputs))).intersection(fed)
     }
 
 
-def _fragile(
-    nodes: Iterable[onnx.NodeProto], unseen: dict[tuple[str, str, str], onnx.FunctionProto]
-) -> Iterator[str]:
-    for node in nodes:
-        if node.op_type in _FRAGILE:
-            yield node.op_type
-        for attribute in node.attribute:
-            if (node.op_type, attribute.name) == ("Unique", "axis"):
-                yield node.op_type
-            elif attribute.HasField("g"):
-                yield from _fragile(attribute.g.node, unseen)
-        if function := unseen.pop((node.domain, node.op_type, node.overload), None):
-            yield from _fragile(function.node, unseen)
+def _is_fragile(node: onnx.NodeProto) -> bool:
+    has_axis = any(attribute.name == "axis" for attribute in node.attribute)
+    return node.op_type in _FRAGILE or (node.op_type == "Unique" and has_axis)

@@ -14,6 +14,9 @@ class Graph:
         graph = model.graph
         self.producers = {name: node for node in graph.node for name in node.output if name}
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
+        self._functions = {
+            (each.domain, each.name, each.overload): each for each in model.functions
+        }
         constants = {*self.weights, *(sparse.values.name for sparse in graph.sparse_initializer)}
         # Inputs with a default, and the weights that some exporters list in the same way.
         self.defaulted = {value.name: value for value in graph.input if value.name in constants}
@@ -45,6 +48,7 @@ class Graph:
         computed = self.needed(cut).union(cut.optional) - fed
         declared = {value.name: value for value in source.output}
         part = onnx.ModelProto(
+            producer_name=self.model.producer_name,
             ir_version=max(self.model.ir_version, 4),  # From 4, weights need not be inputs.
             opset_import=self.model.opset_import,
             functions=self.model.functions,
@@ -85,8 +89,20 @@ class Graph:
             if name and name not in needed:
                 needed.add(name)
                 if name not in cut.inputs and name in self.producers:
-                    pending.extend(_reads(self.producers[name]))
+                    pending.extend(reads(self.producers[name]))
         return needed
+
+    def within(self, node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+        """The node, and those of its bodies and of the functions that it calls, at any depth."""
+        pending, called = [node], set()
+        while pending:
+            yield (node := pending.pop())
+            for attribute in node.attribute:
+                pending.extend(attribute.g.node)
+            key = (node.domain, node.op_type, node.overload)
+            if key in self._functions and key not in called:
+                called.add(key)
+                pending.extend(self._functions[key].node)
 
     def _input_types(self, names: Collection[str]) -> Iterable[onnx.ValueInfoProto]:
         types = {value.name: value for value in self.model.graph.input}
@@ -103,13 +119,13 @@ class Graph:
         return (types[name] for name in names)
 
 
-def _reads(node: onnx.NodeProto) -> Iterator[str]:
+def reads(node: onnx.NodeProto) -> Iterator[str]:
     """A node's inputs, and whatever the bodies of If, Loop and Scan take from around them."""
     yield from node.input
     for attribute in node.attribute:
         for body in (attribute.g, *attribute.graphs):
             own = {value.name for value in body.input} | {each.name for each in body.initializer}
             own.update(name for inner in body.node for name in inner.output)
-            used = [name for inner in body.node for name in _reads(inner)]
+            used = [name for inner in body.node for name in reads(inner)]
             used.extend(value.name for value in body.output)
             yield from (name for name in used if name not in own)

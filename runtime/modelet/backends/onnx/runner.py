@@ -9,10 +9,23 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from modelet.backends.base import STRING, Cut, Shape, Tensor, TensorSpec, format_shape
+from modelet.backends.base import (
+    STRING,
+    AnyValuesRefused,
+    Cut,
+    FailedOnInputs,
+    Shape,
+    Tensor,
+    TensorSpec,
+    format_shape,
+)
 from modelet.backends.onnx.empties import inputs_needing_values
-from modelet.backends.onnx.messages import is_device_fault, plain_words
+from modelet.backends.onnx.faults import Faults
+from modelet.backends.onnx.graph import Graph
+from modelet.backends.onnx.messages import is_device_fault, is_out_of_memory, plain_words
+from modelet.backends.onnx.nan_guard import NanGuard
 from modelet.backends.onnx.rows import why_rows_mix
+from modelet.backends.onnx.shapes import corrected
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -30,18 +43,26 @@ class OnnxRunner:
     has_state = False
 
     def __init__(
-        self, cut: Cut, model: onnx.ModelProto, sessions: Sequence[onnxruntime.InferenceSession]
+        self,
+        cut: Cut,
+        graph: Graph,
+        sessions: Sequence[onnxruntime.InferenceSession],
+        guard: NanGuard | None,
     ) -> None:
-        """`model` is what the sessions run. It is not kept, as it may hold the weights."""
+        """`graph` is what the sessions run. It is not kept, as it may hold the weights."""
+        model = graph.model
+        self._guard = guard
         self._cut = cut
         self._sessions = sessions
         self._options = [onnxruntime.RunOptions() for _ in sessions]
         self._aborted = False
         session = sessions[0]
         self.inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
-        self.outputs = _specs(cut.outputs, session.get_outputs(), model.graph.output)
+        declared = _specs(cut.outputs, session.get_outputs(), model.graph.output)
+        self.outputs = [corrected(spec, graph) for spec in declared]
         self._fed = (*cut.inputs, *cut.optional)
-        self._needs_values = inputs_needing_values(model, self._fed)
+        self._needs_values = inputs_needing_values(graph, self._fed)
+        self._faults = Faults(model.graph, self._fed)
         self._may_feed_bfloat16 = bool(cut.optional) or any(
             spec.dtype == _BFLOAT16 for spec in self.inputs
         )
@@ -71,14 +92,19 @@ class OnnxRunner:
                     f"the model's {operator} needs at least one value."
                 )
         try:
-            results = self._run(worker, feeds)
+            objection = self._guard and self._guard.objection(feeds, self._options[worker])
+            results = [] if objection else self._run(worker, feeds)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
             if is_device_fault(error):
-                raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
+                failure = FailedOnInputs if is_out_of_memory(error) else InferenceFailed
+                raise failure(f"The model failed: {plain_words(error)}.") from error
             given = ", ".join(f"{name!r} {format_shape(feeds[name].shape)}" for name in feeds)
-            raise InvalidRequest(
+            refusal = AnyValuesRefused if self._faults.is_for_any_values(error) else InvalidRequest
+            raise refusal(
                 f"The model cannot run on these inputs ({given}): {plain_words(error)}."
             ) from error
+        if objection:
+            raise InvalidRequest(objection)
         return [_as_bytes(result) if result.dtype == STRING else result for result in results]
 
     def interrupt(self, worker: int, *, on: bool) -> None:

@@ -30,7 +30,8 @@ def completed(
 def _has_first_dimension(entry: TensorConfig, node: TensorSpec | None) -> bool:
     if node is None or not entry.has_type_or_shape:
         return False
-    return len(entry.shape if entry.reshape is None else entry.reshape) == len(node.shape or ())
+    ranks = {len(shape) for shape in (node.shape, node.misdeclared) if shape}
+    return len(entry.shape if entry.reshape is None else entry.reshape) in ranks
 
 
 def _batched(entry: TensorConfig) -> TensorConfig:

@@ -24,7 +24,11 @@ class View:
         return _reshape(tensor, self.outer, self.inner) if self.inner else tensor
 
     def to_caller(self, tensor: Tensor) -> Tensor:
-        return _reshape(tensor, self.inner, self.outer) if self.inner else tensor
+        if self.inner is None:
+            return tensor
+        # A model that declares one value a row may give the column that callers are to see.
+        is_ready = not self.inner.admits(tensor.shape) and self.outer.admits(tensor.shape)
+        return tensor if is_ready else _reshape(tensor, self.inner, self.outer)
 
 
 class Reshaped:
@@ -124,12 +128,17 @@ def _listed(what: str, node: TensorSpec, entry: TensorConfig, config: TritonConf
     if reshape is None and node.shape == () and entry.shape == (1,):
         reshape = ()  # Triton has no empty dims, so this is how it writes a scalar.
     inner = entry.shape if reshape is None else reshape
-    if not _fits(inner, node.shape, batches=bool(config.max_batch_size)):
-        keys = "max_batch_size and " + ("dims" if reshape is None else "reshape")
-        raise config.refusal(
-            f"by {keys}, {what} has shape {format_shape(inner)}, but the model's is {node}."
-        )
-    outer = replace(node, shape=entry.shape, enforced=True)
+    batches = bool(config.max_batch_size)
+    if not _fits(inner, node.shape, batches=batches):
+        # Triton holds a configuration to what the model declares.
+        if not (node.misdeclared and _fits(inner, node.misdeclared, batches=batches)):
+            keys = "max_batch_size and " + ("dims" if reshape is None else "reshape")
+            raise config.refusal(
+                f"by {keys}, {what} has shape {format_shape(inner)}, but the model's is {node}."
+            )
+        if reshape is None:
+            return View(replace(node, misdeclared=entry.shape))
+    outer = replace(node, shape=entry.shape, enforced=True, misdeclared=None)
     return View(outer, None if reshape is None else replace(outer, shape=reshape))
 
 
@@ -138,6 +147,8 @@ def _unlisted(node: TensorSpec, config: TritonConfig) -> View:
     if config.max_batch_size and node.shape == (None,):
         inner = replace(node, enforced=True)
         return View(replace(inner, shape=(None, 1)), inner)
+    if config.max_batch_size and node.misdeclared == (None,):
+        return View(replace(node, misdeclared=(None, 1)))
     return View(node)
 
 
