@@ -7,8 +7,11 @@ from pathlib import Path
 
 import httpx
 import pytest
+import yaml
 
-from modelet.cli.deploying import filling, kubectl, waiting
+from modelet.cli.deploying import filling, kubectl, waiting, writing
+from modelet.cli.deploying.changes import settings_of
+from modelet.cli.deploying.config_map import ConfigMapUpload
 from modelet.cli.deploying.kubectl import DeployFailed
 from modelet.spec.files import dump_yaml
 from modelet.storage.digest import digest_of
@@ -261,3 +264,142 @@ def test_under_autoscaling_another_initial_count_is_left_out_and_the_rest_applie
 
 def test_a_stopped_service_is_not_called_ready(deploy):
     assert "iris is stopped" in deploy(a_file(replicas=0)).stdout
+
+
+AUTH = {"bearerTokens": {"secretName": "tokens"}}
+ADDS_TWO = {
+    "name": "two",
+    "request": {"instances": [1]},
+    "expect": {"response": {"predictions": [3]}},
+}
+
+
+def guarded():
+    """Stopped, so that no test waits for a pod."""
+    service = a_service(
+        uri="s3://models/iris",
+        model={"checks": [ADDS_TWO]},
+        annotations={"owner": "ml"},
+        storage={"secretName": "s3"},
+        auth=AUTH,
+        expose={"host": "iris.example.com", "ingress": {}},
+        resources={"limits": {"memory": "1Gi"}},
+        replicas=0,
+    )
+    service["metadata"]["labels"] = {"team": "ml"}
+    return service
+
+
+@pytest.fixture
+def new(tmp_path):
+    return write_model(tmp_path, constant(2), "new.onnx")
+
+
+@pytest.mark.parametrize("way", ["apply", "apply --server-side", "helm", "deploy"])
+def test_a_bare_model_keeps_the_other_settings_whoever_made_them(
+    deploy, cluster, namespace, new, way
+):
+    file = Path("chart/templates/service.yaml")
+    file.parent.mkdir(parents=True)
+    file.write_text(dump_yaml([guarded()]))
+    if way == "helm":
+        Path("chart/Chart.yaml").write_text("{apiVersion: v2, name: iris, version: 1.0.0}")
+        cluster.helm("install", "iris", "./chart", "--namespace", namespace.name)
+    elif way == "deploy":
+        deploy(file)
+    else:
+        namespace.kubectl(*way.split(), "--filename", file)
+    before = settings_of(stored(namespace, "iris"))
+
+    result = deploy(new, "--name", "iris")
+
+    after = settings_of(stored(namespace, "iris"))
+    assert after["spec"]["model"].pop("uri").startswith("configmap://")
+    assert after["spec"]["model"].pop("digest") == digest_of(new)
+    del before["spec"]["model"]["uri"], before["spec"]["storage"]
+    assert after == before
+    assert "has no use for: spec.storage\n" in result.stderr
+    if way.startswith("apply"):
+        force = ["--force-conflicts"] * ("server" in way)
+        namespace.kubectl(*way.split(), *force, "--filename", file)
+        assert stored(namespace, "iris")["spec"] == guarded()["spec"]
+
+
+def test_a_dry_run_shows_what_a_bare_model_makes_of_the_service(deploy, namespace, new):
+    namespace.apply(guarded())
+
+    printed = yaml.safe_load(deploy(new, "--name", "iris", "--dry-run").stdout)
+
+    assert (printed["spec"]["auth"], printed["spec"]["model"]["digest"]) == (AUTH, digest_of(new))
+    assert stored(namespace, "iris")["spec"] == guarded()["spec"]
+    assert not uploads(namespace, "configmaps")
+
+
+def test_what_a_file_leaves_out_is_named_before_it_goes(deploy, namespace):
+    namespace.apply(guarded())
+    namespace.patch({"spec": {"limits": {"maxBodyMiB": 4}}})
+    gone = (
+        "leaves out: metadata.labels.team, metadata.annotations.owner, spec.auth, spec.expose, "
+        "spec.model.checks, spec.resources, spec.storage\n"
+    )
+
+    assert gone in deploy(a_file(replicas=0), "--dry-run").stderr
+    assert "auth" in stored(namespace, "iris")["spec"]
+    assert gone in deploy(a_file(replicas=0)).stderr
+    assert stored(namespace, "iris")["spec"].keys() == {"model", "replicas", "limits"}
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_change_made_during_the_upload_is_not_overwritten(
+    deploy, namespace, new, monkeypatch, exists
+):
+    if exists:
+        namespace.apply(a_service(replicas=0))
+    monkeypatch.setattr(ConfigMapUpload, "send", lambda *_: namespace.apply(guarded()))
+
+    with pytest.raises(DeployFailed, match="Someone else changed iris"):
+        deploy(new, "--name", "iris")
+
+    assert stored(namespace, "iris")["spec"] == guarded()["spec"]
+
+
+def test_a_count_that_is_set_at_the_last_moment_stays(deploy, namespace, new, monkeypatch):
+    namespace.apply(a_service(replicas=1))
+    patch_for = writing.patch_for
+
+    def after_scaling(*arguments):
+        if uploads(namespace, "configmaps"):
+            namespace.scale(0)
+        return patch_for(*arguments)
+
+    monkeypatch.setattr(writing, "patch_for", after_scaling)
+
+    assert "iris is stopped" in deploy(new, "--name", "iris").stdout
+    assert stored(namespace, "iris")["spec"]["model"]["digest"] == digest_of(new)
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_service_that_cannot_be_read_is_not_taken_for_absent(
+    deploy, cluster, namespace, new, monkeypatch, flags
+):
+    monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig_for(namespace.name, "default")))
+
+    with pytest.raises(DeployFailed, match=r"kubectl get failed.*Forbidden.*inferenceservices"):
+        deploy(new, *flags)
+
+
+def test_a_new_claim_is_of_the_same_kind_as_the_earlier_upload(
+    deploy, namespace, large, monkeypatch
+):
+    monkeypatch.setattr("modelet.cli.deploying.claim.fill", lambda *_, **__: None)
+    kind = {"accessModes": ["ReadWriteMany"], "storageClassName": "shared"}
+    namespace.apply(a_service(replicas=0))
+    deploy(large, "--name=iris", "--access-mode=ReadWriteMany", "--storage-class=shared")
+
+    deploy(write_model(Path(), padded(constant(1), 2**21)), "--name=iris")
+
+    spec = stored(namespace, "iris")["spec"]
+    name = spec["model"]["uri"].split("/")[2]
+    made = namespace.api.get(namespace.path("persistentvolumeclaims", name))
+    assert kind.items() <= made["spec"].items()
+    assert "pod" not in spec

@@ -312,3 +312,5 @@ class TestWithNoCluster:
             (tmp_path / "kubeconfig").write_text(json.dumps(config))
             with pytest.raises(DeployFailed, match=f"cannot use the cluster.*{server}"):
                 modelet("deploy", "model.onnx", "--context", "down")
+            with pytest.raises(DeployFailed, match="cannot use the cluster"):
+                modelet("deploy", "model.onnx", "--context", "down", "--dry-run")

@@ -51,8 +51,20 @@ def deploy(
         str | None, Option(help="Of the claim for a large model.", show_default="the cluster's")
     ] = None,
     access_mode: Annotated[
-        AccessMode, Option(help="Of that claim. ReadWriteOnce keeps all replicas on one node.")
-    ] = AccessMode.ONE_NODE,
+        AccessMode | None,
+        Option(
+            help="Of that claim. ReadWriteOnce keeps all replicas on one node.",
+            show_default="ReadWriteOnce",
+        ),
+    ] = None,
+    keep_adapter: Annotated[
+        bool | None,
+        Option(
+            "--keep-adapter/--replace-adapter",
+            help="Keep an existing service's adapter, or take the one that a bare model suggests.",
+            show_default="kept, unless the model's files contradict it",
+        ),
+    ] = None,
     timeout: Annotated[
         int,
         Option(parser=_seconds, metavar="TIME", help="How long to wait for a pod or a rollout."),
@@ -61,13 +73,14 @@ def deploy(
         bool, Option(help="Load the model here first, to check it and to work out an adapter.")
     ] = True,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Print the resource, and leave the cluster alone.")
+        bool, Option("--dry-run", help="Print the resource, and change nothing.")
     ] = False,
 ) -> None:
     """Put a model on a cluster, through kubectl.
 
     Uploads a local model to a ConfigMap, a volume claim or a bucket, applies the service, waits
-    until it is ready, and prints a request to try.
+    until it is ready, and prints a request to try. Of a service that exists, a bare model
+    replaces only the model.
     """
     from modelet.cli.deploying.running import run
     from modelet.cli.deploying.wishes import Wishes
@@ -80,7 +93,8 @@ def deploy(
         to=to,
         secret=secret,
         storage_class=storage_class,
-        access_mode=access_mode.value,
+        access_mode=access_mode.value if access_mode else None,
+        keep_adapter=keep_adapter,
         timeout=timeout,
         load=load,
     )

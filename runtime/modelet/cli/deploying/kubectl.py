@@ -25,6 +25,10 @@ class DeployFailed(ModeletError):
         super().__init__(printable_lines(message))
 
 
+class NoCluster(DeployFailed):
+    """There is none that could have a service, as against one that does not answer."""
+
+
 class KubectlFailed(DeployFailed):
     def __init__(self, verb: str, complaint: str) -> None:
         super().__init__(f"kubectl {verb} failed: {complaint.strip()}")
@@ -43,7 +47,7 @@ class Kubectl:
 
     def require_modelet(self) -> None:
         if not shutil.which("kubectl"):
-            raise DeployFailed(
+            raise NoCluster(
                 "kubectl is not on the PATH, and `modelet deploy` works through it. Install it, "
                 "or use `modelet serve`, which needs no cluster."
             )
@@ -52,7 +56,7 @@ class Kubectl:
             try:
                 self.run("config", "view", "--minify")
             except KubectlFailed as error:
-                raise DeployFailed(
+                raise (DeployFailed if self.context else NoCluster)(
                     f"kubectl has no cluster to use ({error.last_words}). Pick one from `kubectl "
                     "config get-contexts` with --context, or make one with `kind create cluster`."
                 ) from error
@@ -60,7 +64,7 @@ class Kubectl:
             self.run("get", f"--raw=/apis/{API_VERSION}")
         except KubectlFailed as error:
             if "(NotFound)" in error.last_words:
-                raise DeployFailed(
+                raise NoCluster(
                     f"Modelet is not installed on this cluster, which has no {API_VERSION}. Run "
                     "`make install` in a checkout of Modelet, or pick a cluster with --context."
                 ) from error

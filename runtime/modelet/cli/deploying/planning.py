@@ -5,18 +5,28 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
+from modelet.cli.deploying.changes import settings_of
 from modelet.cli.deploying.claim import ClaimUpload
 from modelet.cli.deploying.config_map import fit_in_config_map
 from modelet.cli.deploying.kubectl import Manifest, say
 from modelet.cli.deploying.package import gather, whole_folder
 from modelet.cli.deploying.store import StoreUpload, require_bucket
+from modelet.cli.deploying.swapping import storage_still_needed, swap_model
 from modelet.cli.deploying.uploads import Upload
 from modelet.cli.deploying.wishes import Wishes
 from modelet.cli.describing import describe
 from modelet.cli.loading import load
-from modelet.cli.naming import require_resource_name
-from modelet.cli.target import is_resource_file, read_target, target_of
-from modelet.errors import AccessDenied, InvalidSpec, StartupError, StoreUnreachable, listed
+from modelet.cli.naming import require_resource_name, resource_name
+from modelet.cli.target import Target, is_resource_file, read_target, target_of
+from modelet.errors import (
+    AccessDenied,
+    CheckFailed,
+    InvalidSignature,
+    InvalidSpec,
+    StartupError,
+    StoreUnreachable,
+    listed,
+)
 from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.files import parse_objects, read_file, services_among
@@ -34,6 +44,9 @@ class Service:
     uploads: list[Upload]
     catalog: Catalog | None
     """Its models that were loaded here, if the first is among them."""
+    is_bare: bool = False
+    live: Manifest = field(default_factory=dict)
+    """What the cluster had under its name. Empty if it is new."""
 
     @property
     def name(self) -> str:
@@ -47,27 +60,41 @@ class Plan:
     """The file's other objects, such as a Secret."""
 
 
-def make_plan(target: str, wishes: Wishes, scratch: Path) -> Plan:
+def name_for(model: str, wishes: Wishes) -> str:
+    """Of the service that a bare model goes into."""
+    if wishes.name:
+        return require_resource_name(wishes.name)
+    return resource_name(read_target(model).name)
+
+
+def make_plan(target: str, wishes: Wishes, scratch: Path, live: Manifest | None = None) -> Plan:
+    """`live` is the service that a bare model goes into, if that exists."""
     if wishes.to:
         require_bucket(wishes.to)
     if is_resource_file(target):
         plan = _from_file(Path(target), wishes, scratch)
     else:
-        plan = Plan([_from_model(target, wishes, scratch)])
+        plan = Plan([_from_model(target, wishes, scratch, live or {})])
     uploads = [upload for service in plan.services for upload in service.uploads]
     if wishes.to and not uploads:
         raise InvalidSpec("--to is for a local model, and the target names none. Leave it out.")
     return plan
 
 
-def _from_model(target: str, wishes: Wishes, scratch: Path) -> Service:
+def _from_model(target: str, wishes: Wishes, scratch: Path, live: Manifest) -> Service:
     wanted = read_target(target, file=wishes.file)
     # In a resource, file:// is a path in the pod.
-    may_load = wishes.load and not isinstance(wanted.models[0].source, FileUri)
+    if isinstance(wanted.models[0].source, FileUri):
+        wishes = replace(wishes, load=False)
     try:
-        description = describe(wanted, name=wishes.name, may_load=may_load)
+        service = _into(live, wanted, wishes, scratch) if live else _new(wanted, wishes, scratch)
     except (AccessDenied, StoreUnreachable) as error:
         raise type(error)(f"{error}\nIf only the cluster can read it, pass --no-load.") from error
+    return replace(service, is_bare=True, live=live)
+
+
+def _new(wanted: Target, wishes: Wishes, scratch: Path) -> Service:
+    description = describe(wanted, name=wishes.name, may_load=wishes.load)
     for note in description.notes:
         say(f"Note: {note}")
     if description.digest:
@@ -75,11 +102,31 @@ def _from_model(target: str, wishes: Wishes, scratch: Path) -> Service:
     return _with_uploads(description.resource, Path(), description.catalog, wishes, scratch)
 
 
+def _into(live: Manifest, wanted: Target, wishes: Wishes, scratch: Path) -> Service:
+    settings = settings_of(live)
+    # Whether it is still needed depends on where an upload goes.
+    storage = settings["spec"].pop("storage", {})
+    try:
+        resource, catalog = swap_model(settings, wanted, wishes)
+        service = _with_uploads(resource, Path(), catalog, wishes, scratch)
+    except (CheckFailed, InvalidSignature, InvalidSpec) as error:
+        raise type(error)(
+            f"{error}\n{live['metadata']['name']} exists, and a bare model keeps its other "
+            "settings. To change them too, deploy a file."
+        ) from error
+    spec = service.resource["spec"]
+    if storage := storage_still_needed(storage, spec) | spec.get("storage", {}):
+        spec["storage"] = storage
+    return service
+
+
 def _from_file(file: Path, wishes: Wishes, scratch: Path) -> Plan:
     objects = parse_objects(read_file(file), str(file))
     parsed = services_among(objects, file)
     if wishes.file:
         raise InvalidSpec(f"--file is for a bare model. Set spec.model.file in {file}.")
+    if wishes.keep_adapter is not None:
+        raise InvalidSpec(f"--keep-adapter and --replace-adapter are for a bare model, not {file}.")
     if wishes.name and len(parsed) > 1:
         raise InvalidSpec(f"{file} holds several services, so --name cannot apply.")
     resources = [as_stored(each) for each in objects if each.get("kind") == KIND]
@@ -87,7 +134,10 @@ def _from_file(file: Path, wishes: Wishes, scratch: Path) -> Plan:
     for resource in resources:
         if wishes.name:
             resource["metadata"]["name"] = require_resource_name(wishes.name)
-        catalog = _load_local(InferenceService.parse(resource), file.parent, wishes)
+        service = InferenceService.parse(resource)
+        catalog = _load_local(service, file.parent, wishes)
+        if service.spec.canary:
+            _warn_of_shared_folder(target_of(service, file.parent).models[0], file.parent)
         services.append(_with_uploads(resource, file.parent, catalog, wishes, scratch))
     return Plan(services, [each for each in objects if each.get("kind") != KIND])
 
@@ -114,13 +164,12 @@ def _with_uploads(
             if isinstance(upload, ClaimUpload):
                 upload.keep_pods_together(spec)
     if canary := service.as_canary():
-        _warn_of_shared_folder(models[0], folder)
         uploads += _plan_canary(spec["canary"]["model"], canary, folder, uploads, wishes, scratch)
     if wishes.secret:
         spec["storage"] = spec.get("storage", {}) | {"secretName": wishes.secret}
     InferenceService.parse(resource)
     loaded = list(catalog.versions()) if catalog else []
-    has_first = loaded and (len(models) == 1 or loaded[0].source.spec.uri == models[0].uri)
+    has_first = loaded and (len(models) == 1 or loaded[0].source.spec.name == models[0].name)
     return Service(resource, uploads, catalog if has_first else None)
 
 

@@ -6,11 +6,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from modelet.cli.deploying.announcing import announce
-from modelet.cli.deploying.kubectl import SERVICES, Kubectl, KubectlFailed, say
-from modelet.cli.deploying.planning import Service, make_plan
-from modelet.cli.deploying.uploads import adopt, prune
+from modelet.cli.deploying.changes import removals
+from modelet.cli.deploying.claim import like_earlier_claim
+from modelet.cli.deploying.kubectl import (
+    SERVICES,
+    DeployFailed,
+    Kubectl,
+    KubectlFailed,
+    NoCluster,
+    say,
+)
+from modelet.cli.deploying.planning import Plan, Service, make_plan, name_for
+from modelet.cli.deploying.uploads import adopt, holders_of, prune
 from modelet.cli.deploying.waiting import stall_of, wait_until_ready
 from modelet.cli.deploying.wishes import Wishes
+from modelet.cli.deploying.writing import rehearse, write
+from modelet.cli.target import is_resource_file
 from modelet.spec.files import dump_yaml
 from modelet.spec.group import REFRESH_ANNOTATION, SHORT_NAME
 from modelet.spec.status import Status
@@ -19,12 +30,23 @@ from modelet.storage.files import reading
 
 def run(target: str, wishes: Wishes, *, dry_run: bool) -> None:
     kubectl = Kubectl(wishes.context, wishes.namespace)
-    if not dry_run:
+    is_bare, has_cluster, live = not is_resource_file(target), True, {}
+    try:
         kubectl.require_modelet()  # Before a model is downloaded or loaded in vain.
+    except DeployFailed as error:
+        # What a bare model becomes depends on the service that a silent cluster may have.
+        if not dry_run or (is_bare and not isinstance(error, NoCluster)):
+            raise
+        say(f"Note: This is not compared with a service of any cluster. {error}")
+        has_cluster = False
+    if is_bare and has_cluster and (live := kubectl.get(SERVICES, name_for(target, wishes))):
+        wishes = like_earlier_claim(kubectl, live["spec"], wishes)
     with TemporaryDirectory(prefix="modelet-deploy-") as scratch:
         with reading(target):
-            plan = make_plan(target, wishes, Path(scratch))
+            plan = make_plan(target, wishes, Path(scratch), live)
         if dry_run:
+            if has_cluster:
+                _preview(kubectl, plan)
             print(dump_yaml(service.resource for service in plan.services), end="")
             return
         for other in plan.others:
@@ -37,26 +59,37 @@ def run(target: str, wishes: Wishes, *, dry_run: bool) -> None:
     for service, there in placed:
         status = wait_until_ready(there, service.name, wishes.timeout)
         try:
-            prune(there, service.name, keep=service.uploads)
+            prune(there, service.name, keep=holders_of(service.resource["spec"]))
         except KubectlFailed as error:
             say(f"Earlier uploads, if there are any, were not deleted. {error}")
         print(announce(there, service, status))
 
 
+def _preview(kubectl: Kubectl, plan: Plan) -> None:
+    for service in plan.services:
+        try:
+            _try_out(kubectl, service)
+        except KubectlFailed as error:
+            say(f"Note: The cluster does not say what this would make of {service.name}. {error}")
+
+
 def _try_out(kubectl: Kubectl, service: Service) -> tuple[Service, Kubectl]:
-    service = _with_stored_replicas(kubectl, service)
-    stored = kubectl.send("apply", service.resource, "--dry-run=server")
+    if not service.is_bare:
+        namespace = service.resource["metadata"].get("namespace") or kubectl.namespace
+        live = replace(kubectl, namespace=namespace).get(SERVICES, service.name)
+        service = _with_stored_replicas(replace(service, live=live))
+    stored = rehearse(kubectl, service)
+    if service.live and (gone := removals(service.live, stored, written=service.resource)):
+        cause = "the new model has no use for" if service.is_bare else "the file leaves out"
+        say(f"This removes from {service.name} what {cause}: {', '.join(gone)}")
     return service, replace(kubectl, namespace=stored["metadata"]["namespace"])
 
 
-def _with_stored_replicas(kubectl: Kubectl, service: Service) -> Service:
+def _with_stored_replicas(service: Service) -> Service:
     """Under autoscaling, replicas is only what a new service starts with, and cannot change."""
-    spec = service.resource["spec"]
-    if "autoscaling" not in spec or "replicas" not in spec:
-        return service
-    namespace = service.resource["metadata"].get("namespace") or kubectl.namespace
-    stored = replace(kubectl, namespace=namespace).get(SERVICES, service.name).get("spec", {})
-    if "autoscaling" not in stored or stored["replicas"] == spec["replicas"]:
+    spec, stored = service.resource["spec"], service.live.get("spec", {})
+    is_scaled = "autoscaling" in spec and "autoscaling" in stored
+    if not is_scaled or "replicas" not in spec or stored["replicas"] == spec["replicas"]:
         return service
     say(
         f"Note: spec.replicas of {service.name} stays {stored['replicas']}, as autoscaling sets "
@@ -69,7 +102,7 @@ def _with_stored_replicas(kubectl: Kubectl, service: Service) -> Service:
 def _apply(kubectl: Kubectl, service: Service) -> None:
     for upload in service.uploads:
         upload.send(kubectl, service.resource)
-    stored = kubectl.send("apply", service.resource)
+    stored = write(kubectl, service)
     say(f"Applied {SHORT_NAME}/{service.name} in the namespace {kubectl.namespace}")
     adopt(kubectl, service.uploads, stored)
     if not (stall := stall_of(stored)):

@@ -12,6 +12,7 @@ from typing import Protocol
 from modelet.cli.deploying.kubectl import SERVICES, Kubectl, Manifest, say
 from modelet.cli.naming import resource_name
 from modelet.spec.group import API_VERSION, GROUP, KIND, NAME_LABEL
+from modelet.spec.uri import ClaimUri, ConfigMapUri, parse_uri
 
 # Not the label above, by which the operator finds its own objects.
 UPLOAD_LABEL = f"{GROUP}/uploaded-for"
@@ -43,6 +44,20 @@ def upload_metadata(name: str, resource: Manifest) -> Manifest:
     return {"name": name, "labels": {UPLOAD_LABEL: resource["metadata"]["name"]}}
 
 
+def models_of(spec: Manifest) -> list[Manifest]:
+    """The canary's comes last."""
+    stable = spec.get("models") or [spec["model"]]
+    return [*stable, spec["canary"]["model"]] if "canary" in spec else stable
+
+
+def holders_of(spec: Manifest) -> list[str]:
+    """The objects of the cluster that have its models, as KIND/NAME."""
+    kinds = {ClaimUri: "persistentvolumeclaim", ConfigMapUri: "configmap"}
+    sources = (parse_uri(model["uri"]) for model in models_of(spec))
+    held = (each for each in sources if isinstance(each, ClaimUri | ConfigMapUri))
+    return [f"{kinds[type(each)]}/{each.name}" for each in held]
+
+
 def adopt(kubectl: Kubectl, uploads: Iterable[Upload], stored: Manifest) -> None:
     """Deleting the service then deletes them."""
     metadata = stored["metadata"]
@@ -52,9 +67,9 @@ def adopt(kubectl: Kubectl, uploads: Iterable[Upload], stored: Manifest) -> None
         kubectl.run("patch", holder, "--type=merge", f"--patch={json.dumps(patch)}")
 
 
-def prune(kubectl: Kubectl, service: str, *, keep: Iterable[Upload]) -> None:
+def prune(kubectl: Kubectl, service: str, *, keep: Iterable[str]) -> None:
     """Deletes the service's uploads that no revision mounts. The last good one still does."""
-    needed = {upload.holder for upload in keep}
+    needed = set(keep)
     for deployment in kubectl.find("deployments", f"--selector={NAME_LABEL}"):
         for volume in deployment["spec"]["template"]["spec"].get("volumes", []):
             match volume:

@@ -12,7 +12,10 @@ class Wishes:
     to: str | None = None
     secret: str | None = None
     storage_class: str | None = None
-    access_mode: str = "ReadWriteOnce"
+    earlier_class: str | None = None
+    """That of the service's present claim, for want of `storage_class`."""
+    access_mode: str | None = None
+    keep_adapter: bool | None = None
     timeout: int = 600
     """In seconds, for each wait."""
     load: bool = True
