@@ -120,8 +120,7 @@ def parse_documents(content: bytes, origin: str) -> list[Any]:
         ) from error
     except yaml.MarkedYAMLError as error:
         if isinstance(as_json, json.JSONDecodeError) and origin.lower().endswith(".json"):
-            line = as_json.lineno
-            cause = _slip(content, line - 1, _SLIPS) or f"line {line}: {as_json.msg}."
+            cause = _explain_json(as_json, content)
             raise InvalidSpec(f"{origin} is not valid JSON: {cause}") from error
         raise InvalidSpec(f"{origin} is not valid YAML: {_explain(error, content)}") from error
 
@@ -171,6 +170,14 @@ def _explain(error: yaml.MarkedYAMLError, content: bytes) -> str:
     context = error.context_mark
     began = f", {error.context} that starts on line {context.line + 1}" if context else ""
     return _slip(content, line, _YAML_SLIPS) or f"line {line + 1}: {error.problem}{began}."
+
+
+def _explain_json(error: json.JSONDecodeError, content: bytes) -> str:
+    before = error.doc[: error.pos].rstrip()
+    if before.endswith(",") and error.doc.startswith(("}", "]"), error.pos):
+        line = before.count("\n") + 1
+        return f"line {line} has a comma after the last entry. Remove it."
+    return _slip(content, error.lineno - 1, _SLIPS) or f"line {error.lineno}: {error.msg}."
 
 
 def _slip(content: bytes, line: int, slips: dict[bytes, str]) -> str | None:

@@ -76,6 +76,7 @@ def test_json_is_read_as_json(escaped, encoding):
     ("content", "words"),
     [
         (b'{"a": "\\ud83d"}', "half of a surrogate pair"),
+        (b'{"a": "\\ud83d\\udc4d",\n}', "line 1 has a comma after the last entry"),
         (b'{"a": 1, "a": 2}', "'a' is set twice"),
         (b'{"a": 1e999}', "line 1: the number 1e999 is too large"),
         (b'{\n\t"a": "\\ud83d\\udc4d"\n\t"b": 1}', "not valid JSON: line 3: Expecting ','"),
