@@ -7,10 +7,12 @@ from operator import attrgetter
 
 import numpy as np
 
-from modelet.backends.base import STRING, Runner, Tensor
+from modelet.backends.base import STRING, Runner, Tensor, TensorSpec
 from modelet.errors import InferenceFailed, RequestError
 from modelet.serving.memo import Memo
+from modelet.serving.one_row import RowByRow
 from modelet.serving.pace import Pace
+from modelet.serving.row_axes import RowAxes, seen_axes, with_other_rows
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +31,10 @@ class RowsLost(Exception):
     """An output of a run does not have one row for each row that went in."""
 
 
+def _rows_lost(spec: TensorSpec) -> RowsLost:
+    return RowsLost(f"The output {spec.name!r} does not have a row for each input row")
+
+
 class Batcher:
     """Merges and splits the requests to one runner."""
 
@@ -41,6 +47,10 @@ class Batcher:
         """Set where a quick batch may run on the event loop."""
         self.seconds_per_value = 0.0
         """What a run took for each input value, on made-up inputs."""
+        self.rows_come_first = runner.why_rows_mix in (None, RowByRow.why_rows_mix)
+        """Whether each output's first dimension is known to be the rows."""
+        self.row_axes: RowAxes | None = None
+        """Where the rows are, once runs have shown it for requests of any shape."""
         self._has_rows = [spec.has_rows for spec in runner.inputs]
         self._shapes_decide = all(self._has_rows)
         self._layouts: Memo[Hashable, Layout] = Memo()
@@ -50,6 +60,9 @@ class Batcher:
     def overruled(self) -> str | None:
         """The objection, for as long as rows are merged or split in spite of it."""
         return None if self.why_not_merged else self.objection
+
+    def learn(self, axes: RowAxes) -> None:
+        self.row_axes, self.rows_come_first = axes, all(axis == 0 for axis in axes)
 
     def layout(self, tensors: Tensors) -> Layout:
         if self.why_not_merged:
@@ -147,7 +160,14 @@ class Batcher:
         outputs = self.runner.run(tensors, worker)
         for spec, output in zip(self.runner.outputs, outputs, strict=True):
             if output.shape[:1] != (rows,):
-                raise RowsLost(f"The output {spec.name!r} does not have a row for each input row")
+                raise _rows_lost(spec)
+        if not self.rows_come_first:  # Merging was vouched for, and the sizes may agree by chance.
+            others, count = with_other_rows(self.runner, tensors, rows)
+            axes = seen_axes(outputs, rows, self.runner.run(others, worker), count)
+            for spec, axis in zip(self.runner.outputs, axes, strict=True):
+                if axis != 0:
+                    raise _rows_lost(spec)
+            self.learn(axes)
         return outputs
 
     def _run_alone(self, tensors: Tensors, worker: int) -> Outcome:

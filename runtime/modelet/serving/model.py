@@ -1,17 +1,41 @@
 """One loaded version of a model, as every protocol calls it."""
 
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from modelet.backends.base import Example, Hardware, InputsRefused, Runner, Tensor, format_shape
-from modelet.errors import InvalidRequest, UnknownSignature, Unsupported, listed, quoted
+from modelet.backends.base import (
+    AnyValuesRefused,
+    Example,
+    Hardware,
+    InputsRefused,
+    Runner,
+    Tensor,
+    format_shape,
+)
+from modelet.errors import (
+    InferenceFailed,
+    InvalidRequest,
+    UnknownSignature,
+    Unsupported,
+    listed,
+    quoted,
+)
 from modelet.serving.adapting import Objects, ServedAdapter
 from modelet.serving.batching import Batcher, Tensors
 from modelet.serving.examples import read_examples
 from modelet.serving.memo import Memo
-from modelet.serving.results import Classes, Classification, Regression
+from modelet.serving.results import USE_PREDICT, Classes, Classification, Regression
+from modelet.serving.row_axes import (
+    RowAxes,
+    declared_axes,
+    has_declared_ranks,
+    not_by_row,
+    passes_for_rows,
+    seen_axes,
+    with_other_rows,
+)
 from modelet.serving.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
 from modelet.serving.sources import ModelSource
@@ -93,6 +117,42 @@ class ServedModel:
     def predict(self, signature: Signature, tensors: Tensors) -> Awaitable[Tensors]:
         return self._run(signature.batcher, tensors, signature, tensors)
 
+    async def require_rows(
+        self,
+        signature: Signature,
+        tensors: Tensors,
+        outputs: Tensors,
+        *,
+        remedy: str,
+        only: Collection[int | None] | None = None,
+    ) -> None:
+        """Before outputs are cut along their first dimension. `only` has their positions."""
+        if signature.batcher.rows_come_first:
+            return
+        rows, _ = signature.batcher.layout(tensors)
+        axes = await self.row_axes(signature.batcher, tensors, outputs)
+        for position, (name, output) in enumerate(zip(signature.outputs, outputs, strict=True)):
+            if (only is None or position in only) and passes_for_rows(output, axes[position], rows):
+                raise not_by_row(name, output, axes[position], remedy)
+
+    async def row_axes(self, batcher: Batcher, tensors: Tensors, outputs: Tensors) -> RowAxes:
+        """What made-up inputs could not show is seen, once, from a few of a request's own rows."""
+        if batcher.row_axes:
+            return batcher.row_axes
+        runner, (rows, _) = batcher.runner, batcher.layout(tensors)
+        key = (batcher, *(tensor.shape[1:] for tensor in tensors))
+        if key not in self.memo and rows > 1 and not runner.has_state:
+            others, count = with_other_rows(runner, tensors, rows)
+            try:
+                axes = seen_axes(outputs, rows, await self.scheduler.run(batcher, others), count)
+            except (InvalidRequest, InferenceFailed):
+                axes = declared_axes(runner, outputs)
+            else:
+                if set(axes) == {0} and has_declared_ranks(runner, tensors):
+                    batcher.learn(axes)
+            self.memo.keep(key, axes)
+        return self.memo.get(key) or declared_axes(runner, outputs)
+
     async def predict_only(
         self, signature: Signature, tensors: Sequence[Tensor], names: Sequence[str]
     ) -> Tensors:
@@ -108,15 +168,14 @@ class ServedModel:
         return await self._run(_Recut(runner, signature), tensors, signature, tensors)
 
     async def predict_together(
-        self, signatures: Sequence[Signature], examples: Sequence[Example]
+        self, signatures: Sequence[Signature], given: Tensors
     ) -> list[list[Tensor]]:
         """The outputs of stored signatures that take examples, all from one run."""
         owns = [each.own for each in signatures if each.own]
         inputs = list(dict.fromkeys(own.runner.inputs[0] for own in owns))
         outputs = [spec for own in owns for spec in own.runner.outputs]
         batcher = _Recut(owns[0].runner.recut(inputs, outputs), signatures[0])
-        given = [owns[0].encode_examples(examples)]
-        results = iter(await self._run(batcher, given * len(inputs), signatures[0], given))
+        results = iter(await self._run(batcher, [*given] * len(inputs), signatures[0], given))
         return [[next(results) for _ in each.outputs] for each in signatures]
 
     async def adapt(self, objects: Objects, finish: Callable[[Any], _Result]) -> list[_Result]:
@@ -127,7 +186,20 @@ class ServedModel:
         def run(tensors: Tensors) -> Awaitable[Tensors]:
             return self._run(adapter.batcher, tensors, adapter.signature, tensors)
 
-        return await adapter.answer(objects, run, finish)
+        async def run_one_row(tensors: Tensors) -> Tensors:
+            """`only_row` looks at the first dimension, and would miss rows that are in another."""
+            outputs = await run(tensors)
+            if adapter.batcher.layout(tensors)[0] > 1:
+                axes = await self.row_axes(adapter.batcher, tensors, outputs)
+                names = adapter.signature.outputs
+                for name, output, axis in zip(names, outputs, axes, strict=True):
+                    if axis:
+                        raise not_by_row(name, output, axis, "Send several rows as several items.")
+            return outputs
+
+        side = adapter.spec.output
+        may_miss_rows = side and not side.python and not adapter.batcher.rows_come_first
+        return await adapter.answer(objects, run_one_row if may_miss_rows else run, finish)
 
     def classification(self, signature: Signature) -> Classification:
         if isinstance(signature.classification, str):
@@ -145,15 +217,21 @@ class ServedModel:
         self, signature: Signature, examples: Sequence[Example], dialect: Dialect
     ) -> Classes:
         reader = self.classification(signature)
-        outputs = await self.predict(signature, read_examples(signature, examples, dialect))
-        return reader.read(outputs, len(examples))
+        tensors = read_examples(signature, examples, dialect)
+        outputs = await self.predict(signature, tensors)
+        classes = reader.read(outputs, len(examples))
+        await self.require_rows(signature, tensors, outputs, remedy=USE_PREDICT, only=reader.reads)
+        return classes
 
     async def regress(
         self, signature: Signature, examples: Sequence[Example], dialect: Dialect
     ) -> Tensor:
         reader = self.regression(signature)
-        outputs = await self.predict(signature, read_examples(signature, examples, dialect))
-        return reader.read(outputs, len(examples))
+        tensors = read_examples(signature, examples, dialect)
+        outputs = await self.predict(signature, tensors)
+        values = reader.read(outputs, len(examples))
+        await self.require_rows(signature, tensors, outputs, remedy=USE_PREDICT, only=reader.reads)
+        return values
 
     def apart(self) -> "ServedModel":
         """For requests of our own, before it serves. A scheduler belongs to one event loop, and
@@ -178,6 +256,8 @@ class ServedModel:
         """A refusal is told in terms of the signature, and of what was `given` for its inputs."""
         try:
             return await self.scheduler.run(batcher, fed)
+        except AnyValuesRefused as error:  # Protocols know errors by their exact class.
+            raise InvalidRequest(str(error)) from error
         except InputsRefused as error:
             inputs = "".join(
                 f" {entry.title} has shape {format_shape(tensor.shape)}, and is declared as "

@@ -41,6 +41,11 @@ class RowByRow:
         if rows == 1:
             return self._runner.run(tensors, worker)
         results = [self._runner.run(self._row(tensors, row), worker) for row in range(rows)]
+        if any(output.shape[:1] != (1,) for outputs in results for output in outputs):
+            raise InvalidRequest(
+                "The model gives a row an output whose first dimension is not the 1 that it "
+                "declares, so the rows' outputs cannot be joined. Send one row a request."
+            )
         try:
             return [np.concatenate(column) for column in zip(*results, strict=True)]
         except ValueError as error:

@@ -24,6 +24,7 @@ class PaddingBatcher(Batcher):
     ) -> None:
         super().__init__(plain.runner)
         self.why_not_merged, self.seconds_per_value = None, plain.seconds_per_value
+        self.rows_come_first = plain.rows_come_first
         self._pad_values = pad_values
         self._token_axes = token_axes
 

@@ -8,6 +8,8 @@ import numpy as np
 from modelet.backends.base import Tensor, format_shape
 from modelet.errors import InvalidRequest
 
+USE_PREDICT = "For whole tensors, send 'inputs' to :predict, or call gRPC's Predict."
+
 
 @dataclass(frozen=True)
 class Classes:
@@ -26,6 +28,10 @@ class Classification:
     labels: tuple[str, ...] | None
     takes_vectors: bool = True
     """Whether an output with one value for each example counts as a table of one column."""
+
+    @property
+    def reads(self) -> tuple[int | None, ...]:
+        return self.scores, self.classes
 
     def read(self, outputs: Sequence[Tensor], examples: int) -> Classes:
         if not self.takes_vectors:
@@ -47,6 +53,10 @@ class Classification:
 @dataclass(frozen=True)
 class Regression:
     output: int
+
+    @property
+    def reads(self) -> tuple[int | None, ...]:
+        return (self.output,)
 
     def read(self, outputs: Sequence[Tensor], examples: int) -> Tensor:
         return _table(outputs[self.output], examples, "outputs", 1).reshape(examples)

@@ -42,21 +42,31 @@ async def _answer(catalog: Catalog, call: Call) -> bytes:
     if model.adapter:
         return await answer_objects(model, call)
     signature = model.positional
-    tensors, write = _read(signature, call)
-    return write(await model.predict(signature, tensors))
+    tensors, write, by_row = _read(signature, call)
+    outputs = await model.predict(signature, tensors)
+    if by_row:
+        await model.require_rows(signature, tensors, outputs, remedy=samples.USE_INPUTS)
+    return write(outputs)
 
 
-def _read(signature: Signature, call: Call) -> tuple[Tensors, Callable[[Tensors], bytes]]:
-    """The inputs, and what writes the reply. The body goes here, and does not wait in the queue."""
+def _read(signature: Signature, call: Call) -> tuple[Tensors, Callable[[Tensors], bytes], bool]:
+    """The inputs, what writes the reply, and whether that splits the outputs by row.
+
+    The body goes here, and does not wait in the queue.
+    """
     body = call.take_body()
     # No JSON starts like a `.npy` file, so one needs no content type.
     if call.media_type == BINARY or body.startswith(npy.MAGIC):
         call.reply_type = BINARY
-        return npy.read(signature, body), partial(npy.write, signature)
+        return npy.read(signature, body), partial(npy.write, signature), False
     document = parse_object(body)
     if document.keys() == {"samples"}:
         tensors, count = samples.read(signature, document["samples"]), len(document["samples"])
-        return tensors, lambda outputs: dump({"samples": samples.write(signature, outputs, count)})
+        return (
+            tensors,
+            lambda given: dump({"samples": samples.write(signature, given, count)}),
+            True,
+        )
     if document.keys() != {"inputs"}:
         is_object = not document.keys().isdisjoint(("text", "image", "items"))
         raise InvalidRequest(
@@ -65,7 +75,11 @@ def _read(signature: Signature, call: Call) -> tuple[Tensors, Callable[[Tensors]
         )
     given = one_for_each_input(signature, document["inputs"], "a tensor", where="'inputs'")
     tensors = [each.read(given[index], STRICT) for index, each in enumerate(signature.inputs)]
-    return tensors, lambda outputs: dump({"outputs": [jsonable(each, STRICT) for each in outputs]})
+    return (
+        tensors,
+        lambda given: dump({"outputs": [jsonable(each, STRICT) for each in given]}),
+        False,
+    )
 
 
 DEEPLEARNING4J = HttpProtocol("deeplearning4j", _claims, _answer, STATUS_CODES, _is_inference)

@@ -11,6 +11,8 @@ from modelet.protocols.shapes import count_elements
 from modelet.serving.signature import Input, Signature
 from modelet.values import STRICT, describe, to_tensor
 
+USE_INPUTS = "Send 'inputs' in place of 'samples'."
+
 
 def read(signature: Signature, samples: object) -> list[Tensor]:
     if type(samples) is not list or not samples:
@@ -29,7 +31,7 @@ def write(signature: Signature, outputs: Sequence[Tensor], samples: int) -> obje
         if output.shape[:1] != (samples,):
             raise InvalidRequest(
                 f"The output {name!r} has shape {format_shape(output.shape)}, which is not a row "
-                f"for each of {samples} samples. Send 'inputs' in place of 'samples'."
+                f"for each of {samples} samples. {USE_INPUTS}"
             )
         rows = jsonable_rows(output.reshape(samples, output.size // samples), STRICT)
         columns.append([{"data": row, "shape": output.shape[1:]} for row in rows])

@@ -36,7 +36,7 @@ async def _infer(catalog: Catalog, rpc: Rpc) -> None:
     model.scheduler.require_room()
     reply.model_name, reply.model_version, reply.id = model.name, str(model.version), request.id
     inference, tensors = _read(model, request)
-    results = await model.predict(inference.signature, inference.arrange(tensors))
+    results = await inference.run(model, inference.arrange(tensors))
     for name, datatype, tensor in inference.present(model, results):
         reply.outputs.add(name=name, datatype=datatype, shape=tensor.shape)
         reply.raw_output_contents.append(bytes(to_raw(tensor)))

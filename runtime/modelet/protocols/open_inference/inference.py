@@ -1,12 +1,12 @@
 """One inference request, whichever transport it came by."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from operator import is_
 from typing import Any
 
 from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted
-from modelet.protocols.open_inference.classification import top_classes
+from modelet.protocols.open_inference.classification import require_rankable, top_classes
 from modelet.protocols.open_inference.lookup import find_signature
 from modelet.protocols.shapes import count_elements, require_room
 from modelet.serving.batching import Tensors
@@ -101,6 +101,18 @@ class Inference:
         if self._max_rows:
             _check_batch_size(given, self._max_rows)
         return self.signature.complete(self.signature.stored_defaults() | given)
+
+    def run(self, model: ServedModel, tensors: Tensors) -> Awaitable[Tensors]:
+        """`tensors` are arranged."""
+        if self.signature.batcher.rows_come_first or not any(self._wanted.values()):
+            return model.predict(self.signature, tensors)
+        return self._run_to_rank(model, tensors)
+
+    async def _run_to_rank(self, model: ServedModel, tensors: Tensors) -> Tensors:
+        results = await model.predict(self.signature, tensors)
+        ranked = [name for name, classes in self._wanted.items() if classes]
+        await require_rankable(model, self.signature, ranked, (tensors, results))
+        return results
 
     def present(self, model: ServedModel, results: Tensors) -> list[tuple[str, str, Tensor]]:
         """The name, datatype and value of each output, in the order that they were asked for."""

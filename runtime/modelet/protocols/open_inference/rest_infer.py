@@ -20,7 +20,7 @@ async def infer(model: ServedModel, call: Call) -> bytes:
     reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
     envelope, tensors = _read(model, call, reply)
     inference = envelope.inference
-    results = await model.predict(inference.signature, inference.arrange(tensors))
+    results = await inference.run(model, inference.arrange(tensors))
 
     described, contents = [], []
     for name, datatype, tensor in inference.present(model, results):

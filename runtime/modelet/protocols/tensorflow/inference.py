@@ -9,9 +9,10 @@ from modelet.protocols.tensorflow import adapted, input_dialect, tensors
 from modelet.protocols.tensorflow.context import Features, with_context
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.protocols.tensorflow.lookup import find_signature
+from modelet.serving.batching import Tensors
 from modelet.serving.examples import read_examples
 from modelet.serving.model import ServedModel
-from modelet.serving.results import Classes
+from modelet.serving.results import USE_PREDICT, Classes
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
@@ -74,10 +75,12 @@ async def multi_inference(
         for method, signature in tasks
     ]
     signatures = [signature for _, signature in tasks]
-    outputs = await _run_tasks(model, signatures, request.input)
+    runs = await _run_tasks(model, signatures, request.input)
     for signature, reader in zip(signatures, readers, strict=True):
         result = reply.results.add()
-        answer = reader.read(outputs[signature.name], len(_listed_examples(request.input)))
+        inputs, outputs = runs[signature.name]
+        answer = reader.read(outputs, len(_listed_examples(request.input)))
+        await model.require_rows(signature, inputs, outputs, remedy=USE_PREDICT, only=reader.reads)
         if isinstance(answer, Classes):
             _write_classes(answer, result.classification_result)
         else:
@@ -142,17 +145,18 @@ def _read_tasks(
 
 async def _run_tasks(
     model: ServedModel, signatures: Sequence[Signature], given: Any
-) -> dict[str, Sequence[Tensor]]:
-    """Each one's outputs. The stored ones share a run, so a node they share is computed once."""
-    outputs: dict[str, Sequence[Tensor]] = {}
+) -> dict[str, tuple[Tensors, Tensors]]:
+    """Each one's inputs and outputs. The stored ones share a run, and so the nodes they share."""
+    runs: dict[str, tuple[Tensors, Tensors]] = {}
     if len(stored := [each for each in signatures if each.own]) > 1:
-        together = await model.predict_together(stored, _read_examples(stored[0], given))
-        outputs = {each.name: result for each, result in zip(stored, together, strict=True)}
+        inputs = read_examples(stored[0], _read_examples(stored[0], given), input_dialect(model))
+        together = await model.predict_together(stored, inputs)
+        runs = {each.name: (inputs, result) for each, result in zip(stored, together, strict=True)}
     for each in signatures:
-        if each.name not in outputs:
+        if each.name not in runs:
             inputs = read_examples(each, _read_examples(each, given), input_dialect(model))
-            outputs[each.name] = await model.predict(each, inputs)
-    return outputs
+            runs[each.name] = inputs, await model.predict(each, inputs)
+    return runs
 
 
 def _write_classes(classes: Classes, result: Any) -> None:

@@ -40,6 +40,7 @@ _ROUTE = re.compile(
     r"(?::(?P<verb>predict|classify|regress)|/(?P<metadata>(?i:metadata)))?"
 )
 _CODES = {**STATUS_CODES, Unsupported: 501, QueueFull: 503, QueueTimeout: 429}
+_USE_COLUMNS = "For whole tensors, send 'inputs' in place of 'instances'."
 
 _print = partial(
     MessageToDict, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
@@ -92,7 +93,10 @@ async def _answer(settings: TensorflowServing, catalog: Catalog, call: Call) -> 
             call.model.scheduler.require_room()
     if route.verb == "predict":
         model, signature, tensors, by_row = _read_predict(settings, catalog, route, call)
-        return dump(predict.write(signature, await model.predict(signature, tensors), by_row))
+        results = await model.predict(signature, tensors)
+        if by_row and not signature.batcher.rows_come_first:
+            await model.require_rows(signature, tensors, results, remedy=_USE_COLUMNS)
+        return dump(predict.write(signature, results, by_row))
     if route.verb:
         return dump(await _answer_examples(settings, catalog, route, call))
     if route.metadata == "metadata":

@@ -84,6 +84,7 @@ async def _run_together(
     ]
     try:
         outputs = await model.predict(signature, merged)
+        await model.require_rows(signature, merged, outputs, remedy="")
     except InvalidRequest:
         return None
     if any(output.shape[:1] != (len(group),) for output in outputs):
