@@ -1,4 +1,4 @@
-"""Works out a revision's contract where it will not serve: on the CPU, and with no warm-up."""
+"""Works out a revision's contract where it will not serve: on the CPU, and with few runs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,8 @@ def record_contract(
     sources: Sequence[ModelSource], settings: TensorflowServing | None = None
 ) -> str:
     """Packed. Raises StartupError."""
-    manager = ModelManager(gpu=None, warm_up=False)
+    # The warm-up can fail a version, in whose place an older one would serve.
+    manager = ModelManager(gpu=None, warm_up=any(len(each.look()) > 1 for each in sources))
     manager.preparations += preparations(settings or TensorflowServing(), replay_warmup=False)
     manager.apply([_without_python(_with_deciding_checks(each)) for each in sources])
     specs = {each.name: each.spec for each in sources}

@@ -14,6 +14,7 @@ from modelet.backends.base import (
     OwnSignatures,
     Runner,
 )
+from modelet.backends.resetting import Resettable
 from modelet.errors import InvalidSpec, ModeletError, ModelLoadFailed, listed
 from modelet.serving.backlog import TENSORS
 from modelet.serving.batching import Batcher
@@ -106,7 +107,10 @@ def _load(
         if owner
     ]
     signatures += [bind(each, shared[each.cut], backend.classifier, files) for each in declared]
-    for batcher in dict.fromkeys(each.batcher for each in (positional, *signatures) if each):
+    batchers = dict.fromkeys(each.batcher for each in (positional, *signatures) if each)
+    if probe:
+        _try_with_state([each for each in batchers if each.runner.has_state], backend)
+    for batcher in batchers:
         if _may_run_on_the_loop(batcher, spec.inference, hardware, files):
             batcher.pace = Pace()
         _settle_merging(batcher, spec.inference, hardware, probe)
@@ -173,6 +177,15 @@ def _open(source: ModelSource, files: ModelFiles, share: Share) -> Backend:
     return backend
 
 
+def _try_with_state(batchers: Collection[Batcher], backend: Backend) -> None:
+    """Comes before any other warm-up, which the reset would undo."""
+    if batchers and isinstance(backend, Resettable) and backend.can_reset:
+        with suppress(Unending):
+            for batcher in batchers:
+                warm_up(batcher, devices=1)
+        backend.reset()
+
+
 def _may_run_on_the_loop(
     batcher: Batcher, settings: Inference, hardware: Hardware, files: ModelFiles
 ) -> bool:
@@ -191,9 +204,9 @@ def _settle_merging(batcher: Batcher, settings: Inference, hardware: Hardware, p
         batcher.why_not_merged = settings.why_not_merged
     elif vouched and _has_rows_to_merge(runner):
         batcher.objection, batcher.why_not_merged = batcher.why_not_merged, None
-    if probe:
+    if probe and not runner.has_state:
         warm_up(batcher, hardware.devices, vouched=vouched)
-    elif not vouched:
+    elif not probe and not vouched:
         batcher.why_not_merged = "The model did not finish on made-up inputs"
 
 

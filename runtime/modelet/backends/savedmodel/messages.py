@@ -1,6 +1,7 @@
 """TensorFlow's errors, made fit to show."""
 
 import re
+from collections.abc import Collection
 
 import tensorflow as tf
 
@@ -21,11 +22,24 @@ _REFUSALS = (
     tf.errors.UnimplementedError,
     UnicodeDecodeError,  # In place of any error that quotes bytes of the request that are not text.
 )
+_NOT_FOR_THE_CPU = re.compile(
+    r"^No OpKernel|^No registered|only (supports|supported for)( the)? ND?HWC"
+    r"|is not among the platforms required"
+)
+_NODE = re.compile(r"\{\{node ([^}]+)\}\}")
 
 
 def is_refusal(error: Exception) -> bool:
-    """Whether an operation refused its input, rather than the model being at fault."""
-    return isinstance(error, _REFUSALS) and not plain_words(error).startswith("No OpKernel")
+    """Whether an operation refused its input."""
+    return isinstance(error, _REFUSALS)
+
+
+def is_own_fault(error: Exception, unvarying: Collection[str]) -> bool:
+    """Whether the operation fails for any request, though it may sound like a refusal."""
+    if not isinstance(error, tf.errors.OpError):
+        return False
+    node = _NODE.search(error.message)
+    return bool(_NOT_FOR_THE_CPU.search(plain_words(error)) or (node and node[1] in unvarying))
 
 
 def plain_words(error: Exception) -> str:

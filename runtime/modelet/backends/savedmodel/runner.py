@@ -1,14 +1,22 @@
 """Runs one cut of a SavedModel."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from modelet.backends.base import Cut, InputsRefused, Runner, Tensor, TensorSpec
-from modelet.backends.savedmodel.messages import is_refusal, plain_words
+from modelet.backends.base import (
+    STRING,
+    Cut,
+    FailedOnInputs,
+    InputsRefused,
+    Runner,
+    Tensor,
+    TensorSpec,
+)
+from modelet.backends.savedmodel.messages import is_own_fault, is_refusal, plain_words
 from modelet.backends.savedmodel.session import Call, Calls, prepare
-from modelet.errors import InferenceFailed, ModelLoadFailed, listed
+from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, listed
 
 
 class SavedModelRunner:
@@ -21,12 +29,14 @@ class SavedModelRunner:
         outputs: Sequence[TensorSpec],
         has_state: bool,
         why_rows_mix: str | None,
+        unvarying: Collection[str] = (),
     ) -> None:
         """`nodes` has the graph's full names for `inputs` and `outputs`."""
         self.inputs = inputs
         self.outputs = outputs
         self.has_state = has_state
         self.why_rows_mix = why_rows_mix
+        self._unvarying = unvarying
         self._calls = calls
         self._call: Call | None = None
         self._nodes = nodes
@@ -45,6 +55,10 @@ class SavedModelRunner:
                 f"{plain_words(error)}. Export the model for the CPU."
             ) from error
 
+    def release(self) -> None:
+        """Lets go of the prepared call, which holds on to its session."""
+        self._call = None
+
     def recut(self, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> Runner:
         # The specs of a stored signature have the graph's full names.
         nodes = Cut(tuple(spec.name for spec in inputs), tuple(spec.name for spec in outputs))
@@ -61,9 +75,7 @@ class SavedModelRunner:
         try:
             results = self._fetch(tensors)
         except (tf.errors.OpError, UnicodeDecodeError, MemoryError) as error:
-            if is_refusal(error):
-                raise InputsRefused(plain_words(error)) from error
-            raise InferenceFailed(f"The model failed: {plain_words(error)}.") from error
+            raise self._explain(error) from error
         values = dict(zip((*self._nodes.inputs, *self._fetched), (*tensors, *results), strict=True))
         # A scalar comes back as a number or as bytes, and a variable's value as its own memory.
         return [
@@ -77,6 +89,18 @@ class SavedModelRunner:
     def abort(self) -> None:
         """Ends the model's other runners too. Blocks until the operations under way are done."""
         self._calls.session.close()
+
+    def _explain(self, error: Exception) -> RequestError:
+        failure = f"The model failed: {plain_words(error)}."
+        if is_own_fault(error, self._unvarying):
+            return InferenceFailed(failure)
+        if is_refusal(error):
+            return InputsRefused(plain_words(error))
+        # A text can name a file, or hold a format whose decoder fails in any manner.
+        takes_text = any(spec.dtype == STRING for spec in self.inputs)
+        if takes_text or isinstance(error, MemoryError | tf.errors.ResourceExhaustedError):
+            return FailedOnInputs(failure)
+        return InferenceFailed(failure)
 
     def _fetch(self, tensors: Sequence[Tensor]) -> Sequence[object]:
         if not self._fetched:
