@@ -19,6 +19,9 @@ def bind_classification(
     scores, classes = outputs.get("scores"), outputs.get("classes")
     if classifier and not (scores or classes):
         by_node = {node.name: node for node in nodes}
+        if classifier.column_nodes and by_node.keys() >= set(classifier.column_nodes):
+            columns = tuple(nodes.index(by_node[name]) for name in classifier.column_nodes)
+            return Classification(None, None, classifier.labels, columns=columns)
         scores = by_node.get(classifier.scores_node or "")
         classes = None if scores else by_node.get(classifier.label_node or "")
     elif "label" in outputs and not (classifier or classes or declared.outputs):

@@ -28,10 +28,12 @@ class Classification:
     labels: tuple[str, ...] | None
     takes_vectors: bool = True
     """Whether an output with one value for each example counts as a table of one column."""
+    columns: tuple[int, ...] = ()
+    """In place of `scores`, where each class has an output of its own."""
 
     @property
     def reads(self) -> tuple[int | None, ...]:
-        return self.scores, self.classes
+        return self.scores, self.classes, *self.columns
 
     def read(self, outputs: Sequence[Tensor], examples: int) -> Classes:
         if not self.takes_vectors:
@@ -44,9 +46,11 @@ class Classification:
             if self.scores is None:
                 return Classes(names, np.zeros(classes.shape, np.float32))
             return Classes(names, _table(outputs[self.scores], examples, "scores", len(names[0])))
-        assert self.scores is not None
-        columns = len(self.labels) if self.labels else None
-        scores = _table(outputs[self.scores], examples, "scores", columns)
+        if self.scores is None:
+            given = np.column_stack([outputs[index] for index in self.columns])
+        else:
+            given = outputs[self.scores]
+        scores = _table(given, examples, "scores", len(self.labels) if self.labels else None)
         return Classes([self.labels or ("",) * scores.shape[1]] * examples, scores)
 
 

@@ -95,6 +95,28 @@ def test_where_there_are_only_margins_the_best_class_is_still_the_prediction(
     assert best == [str(label) for label in estimator.predict(rows)]
 
 
+@pytest.mark.parametrize("signatures", [[], [{"name": "serving_default", "method": "Classify"}]])
+@pytest.mark.parametrize("classes", CLASSES.values(), ids=CLASSES)
+@pytest.mark.parametrize(("estimator", "opset"), [(LogisticRegression(), 9), (GaussianNB(), 18)])
+def test_an_output_for_each_class_gives_the_scores(serve, estimator, opset, classes, signatures):
+    estimator, rows = fit(estimator, classes)
+    model = to_onnx(estimator, rows, options={"zipmap": "columns"}, target_opset=opset)
+    results = classify(serve(model, signatures=signatures), rows)
+    assert [name for name, _ in results[0]] == [str(name) for name in estimator.classes_]
+    scored = [[score for _, score in row] for row in results]
+    np.testing.assert_allclose(scored, estimator.predict_proba(rows), atol=1e-5)
+
+
+def test_scores_that_are_declared_with_too_few_columns_are_served_as_they_come(serve):
+    estimator, rows = fit(GradientBoostingClassifier(n_estimators=2), CLASSES["two numbers"])
+    model = to_onnx(estimator, rows, options={"zipmap": False})
+    model.graph.output[1].type.tensor_type.shape.dim[1].dim_value = 1
+    client = serve(model)
+    scored = [[score for _, score in row] for row in classify(client, rows)]
+    np.testing.assert_allclose(scored, estimator.predict_proba(rows), atol=1e-5)
+    assert client.get("/v2/models/m").json()["outputs"][1]["shape"] == [-1, 2]
+
+
 def test_declared_labels_replace_the_models_own(serve):
     estimator, rows = fit(LogisticRegression(), CLASSES["two numbers"])
     declared = {"name": "serving_default", "method": "Classify", "classLabels": ["no", "yes"]}
