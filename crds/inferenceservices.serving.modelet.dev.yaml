@@ -316,8 +316,9 @@ spec:
                             type: object
                             properties:
                               maxTokens:
-                                description: 'The longest text, special tokens included. Default: the
-                                  least that the model''s shape and its folder''s configuration state.'
+                                description: 'The longest text, special tokens included. Default: what
+                                  the model''s folder states, as far as the model''s shape and positions
+                                  allow.'
                                 type: integer
                                 maximum: 1048576
                                 minimum: 1
@@ -334,9 +335,24 @@ spec:
                                 - message: must be a path inside the model's folder, with no leading '/'
                                     and no '..'
                                   rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                              prompt:
+                                description: 'The name of one of the model''s own prompts, such as query,
+                                  to put before each text. Default: the one that its folder names as the
+                                  default, if any.'
+                                type: string
+                                maxLength: 256
+                                minLength: 1
+                              promptText:
+                                description: What to put before each text, in place of a prompt of the
+                                  model's. An empty one turns the model's default prompt off.
+                                type: string
+                                maxLength: 4096
+                            x-kubernetes-validations:
+                            - message: set prompt or promptText, not both
+                              rule: '!(has(self.prompt) && has(self.promptText))'
                           image:
                             description: Takes a JPEG, PNG or WebP picture. What is not set here comes
-                              from the model's shape or from preprocessor_config.json.
+                              from the model's shape or from its image processor's file.
                             type: object
                             properties:
                               size:
@@ -449,7 +465,7 @@ spec:
                             properties:
                               activation:
                                 description: 'Softmax or Sigmoid turns logits into scores, and None leaves
-                                  the output as it is. Default: what config.json implies.'
+                                  the output as it is. Default: what the model''s folder states or implies.'
                                 type: string
                                 enum:
                                 - Softmax
@@ -946,8 +962,9 @@ spec:
                               type: object
                               properties:
                                 maxTokens:
-                                  description: 'The longest text, special tokens included. Default: the
-                                    least that the model''s shape and its folder''s configuration state.'
+                                  description: 'The longest text, special tokens included. Default: what
+                                    the model''s folder states, as far as the model''s shape and positions
+                                    allow.'
                                   type: integer
                                   maximum: 1048576
                                   minimum: 1
@@ -965,9 +982,24 @@ spec:
                                   - message: must be a path inside the model's folder, with no leading
                                       '/' and no '..'
                                     rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                prompt:
+                                  description: 'The name of one of the model''s own prompts, such as query,
+                                    to put before each text. Default: the one that its folder names as
+                                    the default, if any.'
+                                  type: string
+                                  maxLength: 256
+                                  minLength: 1
+                                promptText:
+                                  description: What to put before each text, in place of a prompt of the
+                                    model's. An empty one turns the model's default prompt off.
+                                  type: string
+                                  maxLength: 4096
+                              x-kubernetes-validations:
+                              - message: set prompt or promptText, not both
+                                rule: '!(has(self.prompt) && has(self.promptText))'
                             image:
                               description: Takes a JPEG, PNG or WebP picture. What is not set here comes
-                                from the model's shape or from preprocessor_config.json.
+                                from the model's shape or from its image processor's file.
                               type: object
                               properties:
                                 size:
@@ -1081,7 +1113,8 @@ spec:
                               properties:
                                 activation:
                                   description: 'Softmax or Sigmoid turns logits into scores, and None
-                                    leaves the output as it is. Default: what config.json implies.'
+                                    leaves the output as it is. Default: what the model''s folder states
+                                    or implies.'
                                   type: string
                                   enum:
                                   - Softmax
@@ -1774,8 +1807,8 @@ spec:
                                 properties:
                                   maxTokens:
                                     description: 'The longest text, special tokens included. Default:
-                                      the least that the model''s shape and its folder''s configuration
-                                      state.'
+                                      what the model''s folder states, as far as the model''s shape and
+                                      positions allow.'
                                     type: integer
                                     maximum: 1048576
                                     minimum: 1
@@ -1793,9 +1826,24 @@ spec:
                                     - message: must be a path inside the model's folder, with no leading
                                         '/' and no '..'
                                       rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                  prompt:
+                                    description: 'The name of one of the model''s own prompts, such as
+                                      query, to put before each text. Default: the one that its folder
+                                      names as the default, if any.'
+                                    type: string
+                                    maxLength: 256
+                                    minLength: 1
+                                  promptText:
+                                    description: What to put before each text, in place of a prompt of
+                                      the model's. An empty one turns the model's default prompt off.
+                                    type: string
+                                    maxLength: 4096
+                                x-kubernetes-validations:
+                                - message: set prompt or promptText, not both
+                                  rule: '!(has(self.prompt) && has(self.promptText))'
                               image:
                                 description: Takes a JPEG, PNG or WebP picture. What is not set here comes
-                                  from the model's shape or from preprocessor_config.json.
+                                  from the model's shape or from its image processor's file.
                                 type: object
                                 properties:
                                   size:
@@ -1911,7 +1959,8 @@ spec:
                                 properties:
                                   activation:
                                     description: 'Softmax or Sigmoid turns logits into scores, and None
-                                      leaves the output as it is. Default: what config.json implies.'
+                                      leaves the output as it is. Default: what the model''s folder states
+                                      or implies.'
                                     type: string
                                     enum:
                                     - Softmax

@@ -7,6 +7,6 @@ spec:
     uri: hf://Xenova/all-MiniLM-L6-v2
     adapter:
       input:
-        text: {maxTokens: 256, truncate: true}   # as Sentence Transformers does
+        text: {truncate: true}   # as Sentence Transformers does
       output:
-        embedding: {pooling: Mean, normalize: true}
+        embedding: {}

@@ -25,7 +25,7 @@ def learn(revision: Revision) -> Revision:
         record = record.changed(pin=first.pin, contract=first.contract or record.contract)
     if record.pin:
         # Pods that start together are not held to each other.
-        differs = any(pod.pin and pod.pin.digest != record.pin.digest for pod in pinned)
+        differs = any(pod.pin and not record.pin.admits(pod.pin) for pod in pinned)
         record = record.changed(lost=record.lost or differs or revision.unpinned > 0)
     return replace(revision, record=record)
 

@@ -112,7 +112,8 @@ def _has_lost_pods_room(aim: Wanted, serving: Revision | None) -> bool:
     """
     if not serving or not serving.record.lost or aim.origin != serving.origin:
         return False
-    return len({pod.pin.digest for pod in serving.ready_pods if pod.pin}) < 2
+    pins = [pod.pin for pod in serving.ready_pods if pod.pin]
+    return all(pins[0].admits(pin) for pin in pins)
 
 
 def _serving(revisions: Mapping[str, Revision]) -> Revision | None:

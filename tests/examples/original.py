@@ -6,11 +6,42 @@ import sys
 import torch
 import transformers
 from PIL import Image
-from sentence_transformers import SentenceTransformer
+from sentence_transformers import CrossEncoder, SentenceTransformer
 
 
 def embeddings(name, texts):
     return SentenceTransformer(name).encode(texts).tolist()
+
+
+def embeddings_of_each(folders, texts):
+    return [embeddings(folder, texts) for folder in folders]
+
+
+def rerank(name, given):
+    """Saves the model as the library does now, and exports it beside that."""
+    model = CrossEncoder(name, activation_fn=getattr(torch.nn, given["activation"])())
+    model.save_pretrained(given["folder"])
+    sample = dict(model.tokenizer(["a", "b c"], ["d", "e"], padding=True, return_tensors="pt"))
+    torch.onnx.export(
+        model.transformers_model.eval(),
+        kwargs=sample,
+        f=f"{given['folder']}/model.onnx",
+        output_names=["logits"],
+        dynamic_shapes={key: {0: "rows", 1: "tokens"} for key in sample},
+        verbose=False,
+    )
+    return CrossEncoder(given["folder"]).predict(given["pairs"]).tolist()
+
+
+def clip_pixels(folder, files):
+    tokenizer = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-cased")
+    images = transformers.CLIPImageProcessorPil(size=40, crop_size=32)
+    transformers.CLIPProcessor(images, tokenizer).save_pretrained(folder)
+    return [images(Image.open(file))["pixel_values"][0].tolist() for file in files]
+
+
+def token_ids_of_each(folders, texts):
+    return [transformers.AutoTokenizer.from_pretrained(each)(texts).input_ids for each in folders]
 
 
 def sentiments(name, texts):

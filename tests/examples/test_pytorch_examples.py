@@ -11,22 +11,12 @@ import sklearn
 from huggingface_hub import hf_hub_download
 from PIL import Image
 
+from tests.examples.libraries import PYTHON, TEXTS, original
 from tests.support.adapters import as_b64
 from tests.support.examples import MINILM_ANSWERS, copy_example
 from tests.support.in_process import serve_in_process
 from tests.support.models import identity, write_model
-from tests.support.paths import CACHE
 from tests.support.server import serving
-
-PYTHON = CACHE / "examples/venv/bin/python"
-TEXTS = ["Dull.", "A charming, often affecting journey.", "Ça n'était pas très bon… 😴 " * 9]
-
-
-def original(*call):
-    script = Path(__file__).with_name("original.py")
-    done = subprocess.run([PYTHON, script], input=json.dumps(call), text=True, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def exported(name, tmp_path):
@@ -98,3 +88,12 @@ def test_texts_get_the_tokens_that_transformers_gives_them(tmp_path, name):
     client = serve_in_process(tmp_path, adapter={"input": {"text": text}})
     results = client.post("/v1/serving", json={"items": items}).json()["results"]
     assert [each["outputs"][0][0] for each in results] == expected
+
+
+def test_a_processor_that_is_saved_whole_gives_its_pixels(tmp_path, photos):
+    expected = original("clip_pixels", str(tmp_path), photos)
+    write_model(tmp_path, identity("float", "[N, 3, H, W]"))
+    client = serve_in_process(tmp_path, adapter={"input": {"image": {}}})
+    for photo, pixels in zip(photos, expected, strict=True):
+        reply = client.post("/v1/serving", content=Path(photo).read_bytes())
+        np.testing.assert_allclose(reply.json()["outputs"][0][0], pixels, atol=1e-5)

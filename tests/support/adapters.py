@@ -84,6 +84,17 @@ def write_sentiment_model(folder, **options):
     )
 
 
+def write_steps(folder, *after_pooling, **pooling):
+    """The files of a Sentence Transformers model."""
+    steps = [
+        {"type": f"sentence_transformers.models.{kind}", "path": f"{index}_{kind}" if index else ""}
+        for index, kind in enumerate(["Transformer", "Pooling", *after_pooling])
+    ]
+    write_json(folder, "modules.json", steps)
+    write_json(folder, "1_Pooling/config.json", pooling)
+    return folder
+
+
 def encoded(picture, kind="PNG", **options):
     file = io.BytesIO()
     picture.save(file, kind, **options)

@@ -205,6 +205,7 @@ REFUSED_ON_APPLY = {
     "path as entrypoint": (_adapter(python={"entrypoint": "../a.py"}), "python.entrypoint"),
     "padding of a crop": (_adapter(input={"image": {"padValue": 3}}), "resize is Letterbox"),
     "edge of a stretch": (_adapter(input={"image": {"shortestEdge": 3}}), "resize is CenterCrop"),
+    "two prompts": (_adapter(input={"text": {"prompt": "a", "promptText": ""}}), "not both"),
     "two sources of an adapter's labels": (
         _adapter(output={"classification": {"labels": ["a"], "labelsFile": "a.txt"}}),
         "not both",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.embedding import EmbeddingWriter
@@ -14,6 +14,9 @@ from modelet.adapters.user_code import UserCode
 from modelet.errors import InvalidSignature
 from modelet.spec.adapter import Adapter, AdapterInput, AdapterOutput
 
+if TYPE_CHECKING:
+    from modelet.adapters.text import TextReader
+
 
 @dataclass(frozen=True)
 class Sides:
@@ -23,6 +26,8 @@ class Sides:
     writer: Writer
     pad_values: Sequence[int] | None = None
     """For each input, where the reader makes rows of tokens and a mask."""
+    meaning: dict[str, str | bool] = field(default_factory=dict)
+    """The settings that decide what an answer's numbers mean."""
 
 
 def bind_sides(spec: Adapter, subject: Subject) -> Sides:
@@ -34,29 +39,29 @@ def bind_sides(spec: Adapter, subject: Subject) -> Sides:
     other_keys = bool(spec.output and spec.output.python)
     reader: Reader = TensorReader(subject, other_keys=other_keys)
     writer: Writer = TensorWriter()
-    pad_values = None
+    text = None
+    meaning: dict[str, str | bool] = {}
     if spec.input:
         (kind,) = filled["input"]
         with _blaming(f"input.{kind}"):
-            reader, filled["input"][kind], pad_values = _reader(
-                spec.input, subject, code, other_keys
-            )
+            reader, filled["input"][kind], text = _reader(spec.input, subject, code, other_keys)
     if spec.output:
         (kind,) = filled["output"]
         with _blaming(f"output.{kind}"):
-            writer, filled["output"][kind] = _writer(spec.output, subject, code)
-    return Sides(Adapter.parse(filled), reader, writer, pad_values)
+            writer, filled["output"][kind], meaning = _writer(spec.output, subject, code, text)
+    pad_values = text.pad_values if text and text.takes_padding else None
+    return Sides(Adapter.parse(filled), reader, writer, pad_values, meaning)
 
 
 def _reader(
     side: AdapterInput, subject: Subject, code: UserCode | None, other_keys: bool
-) -> tuple[Reader, dict[str, Any], Sequence[int] | None]:
+) -> tuple[Reader, dict[str, Any], "TextReader | None"]:
     # The tokenizer's library and Pillow each take time and memory to import.
     if side.text:
         from modelet.adapters.text import TextReader
 
         text = TextReader(side.text, subject, other_keys=other_keys)
-        return text, text.settings.as_written(), text.pad_values if text.takes_padding else None
+        return text, text.settings.as_written(), text
     if side.image:
         from modelet.adapters.image import ImageReader
 
@@ -68,17 +73,18 @@ def _reader(
 
 
 def _writer(
-    side: AdapterOutput, subject: Subject, code: UserCode | None
-) -> tuple[Writer, dict[str, Any]]:
+    side: AdapterOutput, subject: Subject, code: UserCode | None, text: "TextReader | None"
+) -> tuple[Writer, dict[str, Any], dict[str, str | bool]]:
     if side.classification:
         classes = ClassificationWriter(side.classification, subject)
-        return classes, classes.settings.as_written()
+        return classes, classes.settings.as_written(), classes.meaning
     if side.embedding:
-        embedding = EmbeddingWriter(side.embedding, subject)
-        return embedding, embedding.settings.as_written()
+        prompt, tokens = (text.prompt, text.prompt_tokens) if text else ("", 0)
+        vector = EmbeddingWriter(side.embedding, subject, prompt_tokens=tokens)
+        return vector, vector.settings.as_written(), vector.meaning | {"prompt": repr(prompt)}
     assert side.python and code
     name = side.python.entrypoint
-    return PythonWriter(code.find(name), name, code), side.python.as_written()
+    return PythonWriter(code.find(name), name, code), side.python.as_written(), {}
 
 
 @contextmanager

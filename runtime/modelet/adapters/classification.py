@@ -1,34 +1,34 @@
 """A row of scores becomes labelled classes, best first."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from modelet.adapters import transformers_config
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.interface import Context
+from modelet.adapters.sentence_transformers import MODULES_FILE, object_at, read_sentence_model
 from modelet.adapters.sides import Subject, choose_output, only_row
+from modelet.adapters.transformers_config import LOGITS, class_labels, is_classifier
 from modelet.backends.base import Tensor
 from modelet.errors import InferenceFailed, InvalidSignature, listed
 from modelet.spec.adapter import Activation, ClassificationOutput
 
-_HEADS = ("ForSequenceClassification", "ForImageClassification", "ClassificationWithTeacher")
-_BY_PROBLEM: dict[str, Activation] = {
-    "single_label_classification": "Softmax",
-    "multi_label_classification": "Sigmoid",
-    "regression": "None",
+logger = logging.getLogger(__name__)
+
+_BY_TORCH_CLASS: dict[str, Activation] = {
+    "Identity": "None",
+    "Sigmoid": "Sigmoid",
+    "Softmax": "Softmax",
 }
-
-
-def is_transformers_classifier(folder: ModelFolder) -> bool:
-    architectures = folder.settings("config.json").get("architectures") or ()
-    return any(str(name).endswith(_HEADS) for name in architectures)
 
 
 class ClassificationWriter:
     def __init__(self, settings: ClassificationOutput, subject: Subject) -> None:
         own_scores = subject.classifier.scores_node if subject.classifier else None
-        likely = [name for name in subject.outputs if name in (own_scores, "logits")]
+        likely = [name for name in subject.outputs if name in (own_scores, LOGITS)]
         self._position = choose_output(subject, settings.node, likely)
         name, node = list(subject.outputs.items())[self._position]
         if node.dtype.kind != "f" or len(node.shape or (None, None)) not in (1, 2):
@@ -41,14 +41,17 @@ class ClassificationWriter:
                 f"there are {len(self.labels)} labels, but the output {name!r} has {columns} "
                 "scores."
             )
-        self._activation = settings.activation or (
-            "None" if is_own else _implied_activation(subject.folder, name, len(self.labels))
+        self._activation = (
+            settings.activation or "None"
+            if is_own
+            else _activation(settings.activation, subject.folder, name, len(self.labels))
         )
         if self._activation == "Softmax" and len(self.labels) == 1:
             raise InvalidSignature(
                 "Softmax of one score is always 1. Set activation to Sigmoid or None."
             )
         self._top_k = settings.top_k
+        self.meaning: dict[str, str | bool] = {"activation": self._activation}
         self.settings = ClassificationOutput.parse(
             {**settings.as_written(), "activation": self._activation}
         )
@@ -79,45 +82,71 @@ def _activate(row: Tensor, activation: Activation) -> Tensor:
 
 
 def _labels(settings: ClassificationOutput, subject: Subject, is_own: bool) -> tuple[str, ...]:
-    file = settings.labels_file
-    if declared := subject.folder.labels(file) if file else tuple(settings.labels or ()):
-        _refuse_other_order(declared, subject, is_own)
+    folder, file = subject.folder, settings.labels_file
+    stored = subject.classifier.labels if is_own and subject.classifier else class_labels(folder)
+    if declared := folder.labels(file) if file else tuple(settings.labels or ()):
+        # Other names are a translation. The same ones in another order are a retrained model's.
+        if stored and stored != declared and sorted(stored) == sorted(declared):
+            raise InvalidSignature(
+                f"the model has these labels in another order: {listed(stored)}. Remove yours, or "
+                "put them in that order."
+            )
         return declared
-    if is_own and subject.classifier:
-        return subject.classifier.labels
-    by_id = subject.folder.settings("config.json").get("id2label")
-    if not by_id or not isinstance(by_id, dict):
+    if stored is not None:
+        return stored
+    if folder.settings(transformers_config.FILE).get("id2label"):
         raise InvalidSignature(
-            "the model's folder has no config.json with id2label. Set labels or labelsFile."
-        )
-    ids = [str(each) for each in range(len(by_id))]
-    if by_id.keys() != set(ids):
-        raise InvalidSignature(
-            f"id2label in config.json must number its labels from 0 to {ids[-1]}. Correct it, or "
+            "id2label in config.json must number its labels from 0, with no gap. Correct it, or "
             "set labels or labelsFile."
         )
-    return tuple(str(by_id[each]) for each in ids)
+    raise InvalidSignature(
+        "the model's folder has no config.json with id2label. Set labels or labelsFile."
+    )
 
 
-def _refuse_other_order(declared: tuple[str, ...], subject: Subject, is_own: bool) -> None:
-    """Other names are a translation. The same ones in another order are a retrained model's."""
-    by_id = subject.folder.settings("config.json").get("id2label")
-    stored = [str(by_id.get(str(n))) for n in range(len(by_id))] if isinstance(by_id, dict) else []
-    if is_own and subject.classifier:
-        stored = list(subject.classifier.labels)
-    if stored != list(declared) and sorted(stored) == sorted(declared):
+def _activation(
+    declared: Activation | None, folder: ModelFolder, output: str, classes: int
+) -> Activation:
+    stated = _cross_encoder_activation(folder, classes) if output == LOGITS else None
+    known = _BY_TORCH_CLASS.get(stated.rpartition(".")[2]) if stated else None
+    if declared:
+        if stated and known != declared:
+            logger.warning("The adapter's activation %s replaces the model's %r.", declared, stated)
+        return declared
+    if stated:
+        if known and stated.startswith("torch."):
+            return known
         raise InvalidSignature(
-            f"the model has these labels in another order: {listed(stored)}. Remove yours, or "
-            "put them in that order."
+            f"the model's activation_fn is {stated!r}, which this adapter cannot apply. Set "
+            "activation to None for the logits, or write a Python adapter."
         )
-
-
-def _implied_activation(folder: ModelFolder, output: str, classes: int) -> Activation:
-    """As Transformers' pipelines choose, for an output that is known to hold logits."""
-    if not is_transformers_classifier(folder) or output != "logits":
+    if not is_classifier(folder, [output]):
         raise InvalidSignature(
             f"set activation: Softmax or Sigmoid if the output {output!r} holds logits, or None if "
             "it holds scores already."
         )
-    problem = folder.settings("config.json").get("problem_type")
-    return _BY_PROBLEM.get(str(problem), "Softmax" if classes > 1 else "Sigmoid")
+    # As Transformers' pipelines choose.
+    problem = folder.settings(transformers_config.FILE).get("problem_type")
+    if problem == "regression":
+        return "None"
+    return "Sigmoid" if problem == "multi_label_classification" or classes == 1 else "Softmax"
+
+
+def _cross_encoder_activation(folder: ModelFolder, classes: int) -> str | None:
+    """The class that Sentence Transformers applies to the logits, if the model is of its making."""
+    model = read_sentence_model(folder, classifies=True)
+    if further := [step.kind for step in model.steps[1:]]:
+        raise InvalidSignature(
+            f"{MODULES_FILE} has the step {listed(further)}, which this adapter cannot take. Write "
+            "a Python adapter for it."
+        )
+    file = transformers_config.FILE
+    config = folder.settings(file)
+    stated = (
+        model.settings.get("activation_fn")
+        or object_at(config, "sentence_transformers", file).get("activation_fn")
+        or config.get("sbert_ce_default_activation_function")
+    )
+    if not stated and model.kind == "CrossEncoder":
+        return "torch.nn.Sigmoid" if classes == 1 else "torch.nn.Identity"
+    return str(stated) if stated else None

@@ -1,68 +1,93 @@
-"""The vectors of an object's tokens become one."""
+"""An object's outputs become one vector."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from modelet.adapters.folder import ModelFolder
 from modelet.adapters.interface import Context
+from modelet.adapters.pooling import MODES_BY_FIELD, pool, read_pooling
+from modelet.adapters.sentence_transformers import (
+    MODEL_FILE,
+    MODULES_FILE,
+    SentenceModel,
+    Step,
+    object_at,
+    read_sentence_model,
+)
 from modelet.adapters.sides import Subject, choose_output, only_row
 from modelet.adapters.token_inputs import role_by_name
 from modelet.backends.base import Tensor, TensorSpec
-from modelet.errors import InferenceFailed, InvalidSignature, listed
+from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import EmbeddingOutput, Pooling
 
-MODULES_FILE = "modules.json"
+logger = logging.getLogger(__name__)
+
+# An export of all of a Sentence Transformers model's steps has this output.
 POOLED_OUTPUT = "sentence_embedding"
 
-_POOLINGS: dict[str, Pooling] = {
-    "mean": "Mean",
-    "mean_tokens": "Mean",
-    "cls": "Cls",
-    "cls_token": "Cls",
-    "max": "Max",
-    "max_tokens": "Max",
-    "lasttoken": "LastToken",
-}
+_EXPORT_WHOLE = f"Export the whole model, so that it has the output {POOLED_OUTPUT!r}"
 
 
 class EmbeddingWriter:
-    def __init__(self, settings: EmbeddingOutput, subject: Subject) -> None:
+    def __init__(self, settings: EmbeddingOutput, subject: Subject, *, prompt_tokens: int) -> None:
         self._position = choose_output(subject, settings.node, _likely(subject, settings.pooling))
         name, node = list(subject.outputs.items())[self._position]
-        modules = _modules(subject.folder)
-        self._pooling = settings.pooling or (
-            "None" if _is_one_vector(node) else _stated_pooling(subject.folder, modules)
-        )
-        fits = _is_one_vector(node) if self._pooling == "None" else len(node.shape or ()) == 3
-        if node.dtype.kind != "f" or not (fits or node.shape is None):
-            wanted = "[rows, size]" if self._pooling == "None" else "[rows, tokens, size]"
+        model = read_sentence_model(subject.folder, classifies=False)
+        stated = read_pooling(subject.folder, model)
+        if model.kind != "SentenceTransformer":
             raise InvalidSignature(
-                f"with pooling {self._pooling}, the output {name!r} must be floats of shape "
-                f"{wanted}, but is {node}."
+                f"model_type in {MODEL_FILE} is {model.kind!r}, which gives no single vector. "
+                "Write a Python adapter for it."
             )
-        self._normalizes = (
-            "Normalize" in modules if settings.normalize is None else settings.normalize
-        )
+        self._skip = 0 if stated.includes_prompt else prompt_tokens
+        if settings.pooling == "None" or (not settings.pooling and _is_one_vector(node)):
+            self._modes: tuple[str, ...] = ()
+            _check_pooled_output(settings, subject, model, name, skips_prompt=bool(self._skip))
+        else:
+            _refuse_steps_beyond_pooling(model, subject)
+            self._modes = _choose_modes(settings.pooling, stated.modes)
+        field = next((key for key, modes in MODES_BY_FIELD.items() if modes == self._modes), None)
+        pooling = field or " and ".join(self._modes)
+        _check_type(name, node, pooling)
+
+        self._size = _truncated_size(model)
+        # The library cuts a vector after its Normalize step, and so leaves it shorter than 1.
+        self._normalizes_first = settings.normalize is None and _normalizes(subject, model)
+        self._normalizes_last = bool(settings.normalize)
         roles = [role_by_name(each) for each in subject.inputs]
         self._mask = roles.index("mask") if "mask" in roles else None
+
+        is_unit = self._normalizes_last or (self._normalizes_first and not self._size)
+        self.meaning: dict[str, str | bool] = {
+            "pooling": pooling,
+            "normalize": is_unit,
+            "truncate_dim": str(self._size or "not set"),
+        }
+        # What no field can say is left to the files.
+        normalize = None if self._normalizes_first and self._size else is_unit
         self.settings = EmbeddingOutput.parse(
-            {**settings.as_written(), "pooling": self._pooling, "normalize": self._normalizes}
+            {**settings.as_written(), "pooling": field, "normalize": normalize}
         )
 
     @np.errstate(all="ignore")  # What is not finite stays so, and the reply says it.
     def write(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context) -> Any:
         output = outputs[self._position]
-        if self._pooling == "None":
+        if self._modes:
+            tokens = self._real_tokens(
+                only_row(output, ranks=(3,), reader="embedding"), inputs, context
+            )
+            if len(tokens) <= self._skip:
+                raise InvalidRequest("The text has no tokens. Send one that is not blank.")
+            vector = pool(tokens, self._modes, skip=self._skip)
+        else:
             is_pooled_map = output.shape[2:] == (1, 1)
             row = only_row(output, ranks=(4,) if is_pooled_map else (2,), reader="embedding")
             vector = row.reshape(-1).astype(np.float64)
-        else:
-            row = only_row(output, ranks=(3,), reader="embedding")
-            vector = _pool(self._real_tokens(row, inputs, context), self._pooling)
-        if self._normalizes:
-            vector = vector / (np.linalg.norm(vector) or 1)
+        vector = (_unit(vector) if self._normalizes_first else vector)[: self._size]
+        if self._normalizes_last:
+            vector = _unit(vector)
         return {"embedding": vector.astype(np.promote_types(output.dtype, np.float32))}
 
     def _real_tokens(self, row: Tensor, inputs: Sequence[Tensor], context: Context) -> Tensor:
@@ -81,14 +106,8 @@ class EmbeddingWriter:
         return real
 
 
-def _pool(tokens: Tensor, pooling: Pooling) -> Tensor:
-    if pooling == "Mean":
-        pooled: Tensor = tokens.mean(axis=0, dtype=np.float64)
-    elif pooling == "Max":
-        pooled = tokens.max(axis=0)
-    else:
-        pooled = tokens[0 if pooling == "Cls" else -1]
-    return pooled.astype(np.float64)
+def _unit(vector: Tensor) -> Tensor:
+    return vector / (np.linalg.norm(vector) or 1)
 
 
 def _is_one_vector(node: TensorSpec) -> bool:
@@ -104,30 +123,104 @@ def _likely(subject: Subject, pooling: Pooling | None) -> list[str]:
     return [name for name, node in subject.outputs.items() if len(node.shape or ()) == 3]
 
 
-def _modules(folder: ModelFolder) -> dict[str, str]:
-    """The steps of a Sentence Transformers model, and the folder of each."""
-    steps = folder.document(MODULES_FILE) if folder.find(MODULES_FILE) else []
-    try:
-        return {step["type"].rpartition(".")[2]: str(step["path"]) for step in steps}
-    except (TypeError, KeyError, AttributeError) as error:
+def _check_type(name: str, node: TensorSpec, pooling: str) -> None:
+    fits = _is_one_vector(node) if pooling == "None" else len(node.shape or ()) == 3
+    if node.dtype.kind != "f" or not (fits or node.shape is None):
+        wanted = "[rows, size]" if pooling == "None" else "[rows, tokens, size]"
         raise InvalidSignature(
-            f"{MODULES_FILE} must list a type and a path for each step."
-        ) from error
+            f"with pooling {pooling}, the output {name!r} must be floats of shape {wanted}, but is "
+            f"{node}."
+        )
 
 
-def _stated_pooling(folder: ModelFolder, modules: dict[str, str]) -> Pooling:
-    if further := sorted(modules.keys() - {"Transformer", "Pooling", "Normalize"}):
+def _choose_modes(declared: Pooling | None, stated: tuple[str, ...]) -> tuple[str, ...]:
+    if declared is None and not stated:
+        raise InvalidSignature(
+            "set pooling to Mean, Cls, Max or LastToken, and normalize, as the model's card says. "
+            "Its folder does not settle that, and a guess would give wrong answers."
+        )
+    if declared and stated and MODES_BY_FIELD[declared] != stated:
+        logger.warning(
+            "The adapter's pooling %s replaces the model's own, %s.", declared, listed(stated)
+        )
+    return MODES_BY_FIELD[declared] if declared else stated
+
+
+def _further_steps(model: SentenceModel) -> list[Step]:
+    """Those that are neither in every export nor done here. Dropout acts only in training."""
+    steps = [step for step in model.steps[1:] if step.kind != "Dropout"]
+    if steps and steps[0].kind == "Pooling":
+        del steps[0]
+    while steps and steps[-1].kind == "Normalize":
+        del steps[-1]
+    return steps
+
+
+def _refuse_steps_beyond_pooling(model: SentenceModel, subject: Subject) -> None:
+    further = [step.kind for step in model.steps[:1] if step.kind != "Transformer"]
+    if further := further + [step.kind for step in _further_steps(model)]:
+        remedy = (
+            f"Remove pooling and node, so that the output {POOLED_OUTPUT!r} is used"
+            if POOLED_OUTPUT in subject.outputs
+            else _EXPORT_WHOLE
+        )
         raise InvalidSignature(
             f"{MODULES_FILE} has the step {listed(further)}, which this adapter cannot take. "
-            f"Export the whole model, so that it has the output {POOLED_OUTPUT!r}."
+            f"{remedy}."
         )
-    config = folder.settings(f"{modules['Pooling']}/config.json") if "Pooling" in modules else {}
-    prefix = "pooling_mode_"
-    modes = [key.removeprefix(prefix) for key in config if key.startswith(prefix) and config[key]]
-    mode = config.get("pooling_mode") or (modes[0] if len(modes) == 1 else None)
-    if str(mode) not in _POOLINGS:
+    modalities = object_at(model.transformer, "modality_config", model.transformer_file)
+    read = object_at(modalities, "text", model.transformer_file).get("method_output_name")
+    if read not in (None, "last_hidden_state") and "token_embeddings" not in subject.outputs:
         raise InvalidSignature(
-            "set pooling to Mean, Cls, Max or LastToken, as the model's card says. Its folder does "
-            "not settle that, and a guess would give wrong answers."
+            f"modality_config in {model.transformer_file} pools {read!r}, and not the last hidden "
+            f"state. {_EXPORT_WHOLE}."
         )
-    return _POOLINGS[str(mode)]
+
+
+def _check_pooled_output(
+    settings: EmbeddingOutput,
+    subject: Subject,
+    model: SentenceModel,
+    name: str,
+    *,
+    skips_prompt: bool,
+) -> None:
+    if skips_prompt:
+        raise InvalidSignature(
+            f"include_prompt is false for this model, but the output {name!r} is pooled with the "
+            "prompt. Set pooling, so that the tokens' vectors are used."
+        )
+    if name == POOLED_OUTPUT:
+        return
+    further = _further_steps(model)
+    if further and not _shows_last_step(subject, further[-1], subject.outputs[name]):
+        raise InvalidSignature(
+            f"{MODULES_FILE} has the step {listed(step.kind for step in further)}, and nothing "
+            f"shows that the output {name!r} has been through it. {_EXPORT_WHOLE}, or, if it has, "
+            f"take the step out of {MODULES_FILE}."
+        )
+    is_pooled_apart = any(step.kind == "Pooling" for step in model.steps)
+    if name == "pooler_output" and is_pooled_apart and not (settings.node or settings.pooling):
+        raise InvalidSignature(
+            f"{name!r} is not the result of the step 'Pooling' in {MODULES_FILE}. Export the model "
+            "with the output 'last_hidden_state'."
+        )
+
+
+def _shows_last_step(subject: Subject, step: Step, node: TensorSpec) -> bool:
+    dense = subject.folder.settings(step.file()) if step.kind == "Dense" else {}
+    size = node.shape[1] if node.shape and len(node.shape) > 1 else None
+    return size is not None and dense.get("in_features") != dense.get("out_features") == size
+
+
+def _normalizes(subject: Subject, model: SentenceModel) -> bool:
+    configs = [subject.folder.settings(s.file()) for s in model.steps if s.kind == "Normalize"]
+    keys = ("module_input_name", "module_output_name")
+    return any(all(each.get(key) in (None, POOLED_OUTPUT) for key in keys) for each in configs)
+
+
+def _truncated_size(model: SentenceModel) -> int | None:
+    size = model.settings.get("truncate_dim")
+    if size is not None and (type(size) is not int or size < 1):
+        raise InvalidSignature(f"truncate_dim in {MODEL_FILE} must be a whole number above 0.")
+    return size

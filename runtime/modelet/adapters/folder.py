@@ -6,7 +6,7 @@ from typing import Any
 
 from modelet.errors import InvalidSignature
 from modelet.storage import ModelFiles
-from modelet.storage.companions import ADAPTER_FILES, POOLING_FILE
+from modelet.storage.adapter_files import UNDIGESTED_FOLDER, adapter_files_in, is_adapter_file
 from modelet.storage.text_files import read_text, split_labels
 
 
@@ -14,14 +14,19 @@ class ModelFolder:
     def __init__(self, files: ModelFiles) -> None:
         self.path = files.folder
         self._is_named_by_file = not files.root.is_dir()
-        self._beside = beside = files.model.parent if files.model.is_file() else files.model
+        beside = files.model.parent if files.model.is_file() else files.model
         self.places = list(dict.fromkeys(filter(None, (files.folder, beside, files.base))))
         """The top of its folder, beside the model's file, and what its versions share."""
+        self._own_places = [beside, *self.places]
+        if files.is_from_hub:
+            self._own_places += [place / UNDIGESTED_FOLDER for place in self._own_places]
+
+    def adapter_files(self) -> list[str]:
+        return sorted({name for place in self._own_places for name in adapter_files_in(place)})
 
     def find(self, name: str) -> Path | None:
         """A model in a subfolder has its own configuration. Names in a spec start at the top."""
-        is_own = name in ADAPTER_FILES or POOLING_FILE.fullmatch(name)
-        places = [self._beside, *self.places] if is_own else self.places
+        places = self._own_places if is_adapter_file(name) else self.places
         return next((place / name for place in places if (place / name).is_file()), None)
 
     def text(self, name: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from modelet.adapters.preprocessor import FILE, read_preprocessor
+from modelet.adapters.preprocessor import read_preprocessor
 from modelet.adapters.sides import Subject
 from modelet.backends.base import TensorSpec
 from modelet.errors import InvalidSignature, InvalidSpec, listed
@@ -50,15 +50,17 @@ def settle(declared: ImageInput, subject: Subject) -> Recipe:
     channels = (axes and shape[axes[0]]) or 3
     needed = ["size", "resize", "layout"]
     needed += ["channelOrder"] * (channels == 3) + ["mean", "std"] * (not takes_bytes)
+    needed += [key for key in stored.unfollowed if key not in needed]
     if missing := [key for key in needed if key not in fields]:
+        causes = " and ".join(stored.unfollowed[key] for key in missing if key in stored.unfollowed)
         raise InvalidSignature(
-            f"set {listed(missing)} as the model was trained. Neither its shape nor {FILE} settles "
-            "that, and a guess would give wrong answers."
+            f"set {listed(missing)} as the model was trained. Neither its shape nor {stored.file} "
+            f"settles that{causes and f', as its {causes}'}, and a guess would give wrong answers."
         )
     try:
         settings = ImageInput.parse(fields)
     except InvalidSpec as error:
-        raise InvalidSignature(f"{FILE} does not fit. {error}") from error
+        raise InvalidSignature(f"{stored.file} does not fit. {error}") from error
     assert settings.size
     recipe = Recipe(
         settings, node, settings.size.height, settings.size.width, channels, before_crop

@@ -1,4 +1,4 @@
-"""What a Transformers `preprocessor_config.json` says, in the image adapter's terms.
+"""What a Transformers image processor's file says, in the image adapter's terms.
 
 A key that the file leaves out takes the default of its processor's class, and classes read the
 same key in different ways. So only what is certain is taken, and the user is asked for the rest.
@@ -9,8 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from modelet.adapters.folder import ModelFolder
+from modelet.adapters.sentence_transformers import object_at, read_sentence_model
+from modelet.errors import InvalidSignature, listed
 
-FILE = "preprocessor_config.json"
+_FILE = "preprocessor_config.json"
+_PROCESSOR_FILE = "processor_config.json"
 
 _INTERPOLATIONS = {0: "Nearest", 1: "Lanczos", 2: "Bilinear", 3: "Bicubic"}
 _SQUARE = {"whole_number_is": "square", "do_center_crop": False}
@@ -22,10 +25,23 @@ _CLASS_DEFAULTS: dict[str, dict[str, Any]] = {
     "bit": {**_CROPPED, "resample": 3},
     "mobilenetv1": {**_CROPPED, "resample": 2},
     "mobilenetv2": {**_CROPPED, "resample": 2},
-    "convnext": {"whole_number_is": "shortest_edge", "crop_pct": 0.875},
+    "convnext": {"whole_number_is": "shortest_edge", "crop_pct": 0.875, "resample": 3},
     "deit": {"whole_number_is": "square", "resample": 3},
     "beit": {"whole_number_is": "square", "resample": 3},
 }
+# The steps that are followed here, or that only concern training's labels.
+_KNOWN_STEPS = (
+    "do_center_crop",
+    "do_convert_annotations",
+    "do_convert_rgb",
+    "do_flip_channel_order",
+    "do_flip_channels",
+    "do_normalize",
+    "do_pad",
+    "do_reduce_labels",
+    "do_rescale",
+    "do_resize",
+)
 # From this size on, ConvNeXt's processor stretches, and no longer crops.
 _CONVNEXT_STRETCHES = 384
 
@@ -36,28 +52,63 @@ class Preprocessor:
     """Those of `ImageInput`."""
     before_crop: tuple[int, int] | None = None
     """A height and width to stretch to first, for which `ImageInput` has no field."""
+    file: str = _FILE
+    unfollowed: dict[str, str] = field(default_factory=dict)
+    """The fields that the user must set, each with what the file says in its place."""
+
+
+def stated_preprocessor(folder: ModelFolder) -> tuple[str, dict[str, Any]]:
+    """The file that counts, and its settings."""
+    nested = object_at(folder.settings(_PROCESSOR_FILE), "image_processor", _PROCESSOR_FILE)
+    file, stated = (_PROCESSOR_FILE, nested) if nested else (_FILE, folder.settings(_FILE))
+    return file, {key: value for key, value in stated.items() if value is not None}
 
 
 def read_preprocessor(folder: ModelFolder) -> Preprocessor:
-    stated = {key: value for key, value in folder.settings(FILE).items() if value is not None}
+    file, stated = stated_preprocessor(folder)
     if not stated:
         return Preprocessor()
+    _refuse_unknown_steps(folder, file, stated)
     named = stated.get("image_processor_type") or stated.get("feature_extractor_type")
     name = str(named or folder.settings("config.json").get("model_type"))
     family = re.sub("(ImageProcessor|FeatureExtractor).*|_", "", name).lower()
     config = _CLASS_DEFAULTS.get(family, {}) | stated
-    found = _geometry(config, family) if family in _CLASS_DEFAULTS else Preprocessor()
-    found.fields |= _values(config)
-    if interpolation := _INTERPOLATIONS.get(config.get("resample", -1)):
-        found.fields["interpolation"] = interpolation
+    if family in _CLASS_DEFAULTS:
+        found = _geometry(config, family)
+        causes = {"do_pad": config.get("do_pad"), "do_resize": config.get("do_resize") is False}
+        cause = next((key for key in causes if causes[key]), "size")
+    else:
+        found, cause = Preprocessor(), "image_processor_type"
+    found.file = file
+    if not found.fields:
+        value = config.get(cause) if family in _CLASS_DEFAULTS else name
+        found.unfollowed["resize"] = f"{cause} is {value!r}"
+    found.fields |= _values(config, family)
+    resample = config.get("resample")
+    if type(resample) is int and resample in _INTERPOLATIONS:
+        found.fields["interpolation"] = _INTERPOLATIONS[resample]
+    elif resample is not None:
+        found.unfollowed["interpolation"] = f"resample is {resample!r}"
     return found
 
 
-def _values(config: dict[str, Any]) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        "layout": "NCHW",
-        "channelOrder": "BGR" if config.get("do_flip_channel_order") else "RGB",
-    }
+def _refuse_unknown_steps(folder: ModelFolder, file: str, stated: dict[str, Any]) -> None:
+    unknown = [key for key in stated if key.startswith("do_") and key not in _KNOWN_STEPS]
+    unknown = [key for key in unknown if stated[key]]
+    model = read_sentence_model(folder, classifies=False)
+    options = object_at(model.transformer, "processing_kwargs", model.transformer_file)
+    if not unknown and options.get("image"):
+        file, unknown = model.transformer_file, ["processing_kwargs.image"]
+    if unknown:
+        raise InvalidSignature(
+            f"{file} sets {listed(unknown)}, which this adapter cannot follow. Write a Python "
+            "adapter for it."
+        )
+
+
+def _values(config: dict[str, Any], family: str) -> dict[str, Any]:
+    flips = config.get("do_flip_channel_order", family.startswith("mobilevit"))
+    fields: dict[str, Any] = {"layout": "NCHW", "channelOrder": "BGR" if flips else "RGB"}
     if config.get("do_rescale") is False:
         fields["scale"] = 1.0
     elif (scale := config.get("rescale_factor", 1 / 255)) != 1 / 255:

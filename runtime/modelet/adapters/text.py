@@ -1,25 +1,23 @@
 """A text, or a pair of texts, becomes tokens."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from tokenizers import CompiledTokenizer, Encoding, Tokenizer, Truncation, set_max_threads
 
-from modelet.adapters.folder import ModelFolder
+from modelet.adapters import transformers_config
 from modelet.adapters.interface import Context, Tokens
+from modelet.adapters.sentence_transformers import read_sentence_model
 from modelet.adapters.sides import Subject, fields_of
 from modelet.adapters.token_inputs import Role, roles_of
+from modelet.adapters.tokenizer import Tokenizer
 from modelet.backends.base import Tensor, TensorSpec
 from modelet.errors import InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import TextInput
 from modelet.values import describe
 
 _FORM = '{"text": "..."}'
-_OLD_FILES = ("vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
 # Transformers writes 1e30 for a tokenizer with no limit.
 _LIMITS = range(1, 2**20 + 1)
-# These count positions from 2.
-_OFFSET_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet")
 
 
 class TextReader:
@@ -29,26 +27,29 @@ class TextReader:
         self._other_keys = other_keys
         self._roles = _roles(subject)
         self._length = _fixed_length(self._nodes)
-        self._tokenizer, stored_limit, stored_pad = _load(folder, settings.tokenizer_file)
-        self._limit = _limit(settings, folder, self._length, stored_limit)
+        config = folder.settings(transformers_config.FILE)
+        classifies = transformers_config.is_classifier(folder, subject.outputs)
+        model = read_sentence_model(folder, classifies=classifies)
+        self._tokenizer = tokenizer = Tokenizer(settings, folder, model)
+        positions = transformers_config.longest_text(config)
+        self._limit = _limit(settings, tokenizer, self._length, positions)
         self._truncates = settings.truncate
-        self._lowers = folder.settings("sentence_bert_config.json").get("do_lower_case") is True
-        configured = folder.settings("tokenizer_config.json")
-        self._cuts_left = configured.get("truncation_side") == "left"
-        if self._length and configured.get("padding_side") == "left":
+        if self._length and tokenizer.pads_left:
             raise InvalidSignature(
                 "the model takes a fixed length, padded on the left, which this adapter does not "
                 "do. Export it with a variable length, or write a Python adapter."
             )
-        if (specials := len(self._encode(("", ""), _LIMITS[-1]))) >= self._limit:
+        if (specials := len(tokenizer.encode(("", ""), _LIMITS[-1]))) >= self._limit:
             raise InvalidSignature(
                 f"maxTokens must exceed the {specials} special tokens of a pair."
             )
-        config = folder.settings("config.json")
-        self._first_position = _first_position(config)
-        pad = config.get("pad_token_id", stored_pad)
+        written = settings.prompt_text
+        self.prompt = model.prompt(settings.prompt) if written is None else written
+        self.prompt_tokens = self._count_prompt()
+        self._first_position = transformers_config.first_position(config)
+        pad = config.get("pad_token_id")
         self.pad_values = [
-            (pad if type(pad) is int else stored_pad) if role == "ids" else 0
+            (pad if type(pad) is int else tokenizer.pad_id) if role == "ids" else 0
             for role in self._roles
         ]
         self.takes_padding = "mask" in self._roles and self._length is None
@@ -60,26 +61,25 @@ class TextReader:
         keys = ("text", "textPair")
         fields = fields_of(context.request, keys, form=_FORM, others=self._other_keys)
         texts = [_text(key, fields[key]) for key in keys if key in fields]
-        if self._lowers:
-            texts = [text.lower() for text in texts]
+        texts[0] = self.prompt + texts[0]
         given = texts if len(texts) == 2 else texts[0]
-        encoding = self._encode(given, self._limit + 1)
+        encoding = self._tokenizer.encode(given, self._limit + 1)
         if is_too_long := len(encoding) > self._limit:
             if not self._truncates:
                 raise InvalidRequest(
                     f"The text has more than the {self._limit} tokens that this model takes. "
                     "Shorten it, or set spec.model.adapter.input.text.truncate."
                 )
-            encoding = self._encode(given, self._limit)
+            encoding = self._tokenizer.encode(given, self._limit)
         ids = encoding.ids
         if not ids:
             raise InvalidRequest("The text has no tokens. Send one that is not blank.")
-        pieces = self._tokenizer.decode_tokens(encoding)
+        pieces = self._tokenizer.pieces(encoding)
         context.tokens = Tokens(ids=ids, pieces=pieces, truncated=is_too_long)
         values: dict[Role, Sequence[int]] = {
             "ids": ids,
             "mask": [1] * len(ids),
-            "types": encoding.type_ids,
+            "types": encoding.type_ids if self._tokenizer.gives_types else [0] * len(ids),
             "positions": range(self._first_position, self._first_position + len(ids)),
         }
         missing = (self._length or len(ids)) - len(ids)
@@ -88,9 +88,14 @@ class TextReader:
             for role, pad, node in zip(self._roles, self.pad_values, self._nodes, strict=True)
         ]
 
-    def _encode(self, given: str | Sequence[str], limit: int) -> Encoding:
-        cut = Truncation(limit, direction="left" if self._cuts_left else "right")
-        return self._tokenizer.encode(given, padding=None, truncation=cut)
+    def _count_prompt(self) -> int:
+        """With the special tokens before it."""
+        ids = self._tokenizer.encode(self.prompt, self._limit).ids if self.prompt else []
+        if len(ids) >= self._limit:
+            raise InvalidSignature(
+                f"the prompt leaves none of the {self._limit} tokens for a text. Shorten it."
+            )
+        return len(ids) - sum(map(self._tokenizer.is_special, ids[-1:]))
 
 
 def _text(key: str, value: object) -> str:
@@ -125,48 +130,20 @@ def _roles(subject: Subject) -> list[Role]:
     return roles
 
 
-def _first_position(config: Mapping[str, object]) -> int:
-    return 2 if config.get("model_type") in _OFFSET_POSITIONS else 0
-
-
 def _fixed_length(nodes: Sequence[TensorSpec]) -> int | None:
     return next((node.shape[1] for node in nodes if node.shape and node.shape[1]), None)
 
 
-def _load(folder: ModelFolder, name: str) -> tuple[CompiledTokenizer, int | None, int]:
-    """The tokenizer, and the length and the padding token that it was saved with."""
-    if not folder.find(name) and (old := next(filter(folder.find, _OLD_FILES), None)):
-        raise InvalidSignature(
-            f"the model's folder has {old!r}, but no {name!r}. In Transformers, "
-            "AutoTokenizer.from_pretrained(FOLDER).save_pretrained(FOLDER) writes one."
-        )
-    set_max_threads(1)  # Its own pool is sized by the host, and not by the pod's quota.
-    try:
-        stored = Tokenizer.from_str(folder.text(name))
-        compiled = stored.compile()
-    except ValueError as error:
-        raise InvalidSignature(f"{name!r} is not a Hugging Face tokenizer: {error}.") from error
-    limit = stored.truncation.max_length if stored.truncation else None
-    return compiled, limit, stored.padding.pad_id if stored.padding else 0
-
-
-def _limit(settings: TextInput, folder: ModelFolder, length: int | None, stored: int | None) -> int:
+def _limit(
+    settings: TextInput, tokenizer: Tokenizer, length: int | None, positions: int | None
+) -> int:
     if settings.max_tokens:
         if length and settings.max_tokens > length:
             raise InvalidSignature(f"the model takes {length} tokens, so maxTokens cannot be more.")
         return settings.max_tokens
-    config = folder.settings("config.json")
-    positions = config.get("max_position_embeddings", config.get("n_positions"))
-    if type(positions) is int:
-        positions -= _first_position(config)
-    stated = (
-        length,
-        positions,
-        folder.settings("sentence_bert_config.json").get("max_seq_length"),
-        folder.settings("tokenizer_config.json").get("model_max_length"),
-    )
-    # A tokenizer's own limit is often just what the last script to save it had set.
-    limit = min((each for each in stated if type(each) is int and each in _LIMITS), default=stored)
+    stated = next((each for each in tokenizer.stated_limits if each is not None), None)
+    limits = [each for each in (length, positions, stated) if type(each) is int and each in _LIMITS]
+    limit = min(limits, default=tokenizer.saved_limit)
     if limit is None:
         raise InvalidSignature(
             "the model's folder does not say how long a text may be. Set maxTokens."

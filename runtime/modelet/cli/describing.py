@@ -24,7 +24,7 @@ class Description:
     catalog: Catalog | None = None
     """None if the model was not loaded."""
     notes: list[str] = field(default_factory=list)
-    """What was assumed, or could not be worked out."""
+    """What could not be worked out."""
     digest: str | None = None
     """None where it cannot be pinned."""
 

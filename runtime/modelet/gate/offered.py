@@ -16,8 +16,6 @@ from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input, Signature
 from modelet.spec.adapter import AdapterInput, AdapterOutput
 
-_MEANING = ("activation", "pooling", "normalize")
-
 
 def contract_of(models: Iterable[ServedModel]) -> Contract:
     """`models` has the default version of each."""
@@ -78,13 +76,11 @@ def _adapter(model: ServedModel) -> AdapterContract | None:
     settled = served.spec if served else declared
     text = settled.input.text if settled.input else None
     classes = settled.output.classification if settled.output else None
-    output = classes or (settled.output.embedding if settled.output else None)
-    written = output.as_written() if output else {}
     writer = served.sides.writer if served else None
     return AdapterContract(
         input=_kind(declared.input),
         output=_kind(declared.output),
-        meaning={key: written[key] for key in _MEANING if key in written},
+        meaning=served.sides.meaning if served else {},
         labels=Labels.of(writer.labels) if isinstance(writer, ClassificationWriter) else None,
         top_k=classes.top_k if classes else None,
         longest_text=text.max_tokens if text and not text.truncate else None,

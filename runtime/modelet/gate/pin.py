@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 from modelet.adapters.folder import ModelFolder
@@ -13,7 +12,8 @@ from modelet.serving.sources import ModelSource
 from modelet.serving.triton.config import CONFIG_FILE
 from modelet.serving.versions import policy
 from modelet.spec.handoff import Pin
-from modelet.storage.companions import ADAPTER_FILES, side_files
+from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_digested
+from modelet.storage.companions import side_files
 from modelet.storage.digest import digest_of
 from modelet.storage.files import ModelFiles, reading, shown_uri
 
@@ -30,7 +30,7 @@ def pin_of(
 
     Of a version that is `loaded`, the bytes that it was loaded from count.
     """
-    digests, newest = [], {}
+    digests, of_adapters, newest = [], [], {}
     for source in sources:
         if source.policy.poll_seconds:
             continue
@@ -43,13 +43,19 @@ def pin_of(
             digests.append(f"{source.name} {version} {files.digest if files else 'no model'}")
             with reading(shown_uri(source.spec)):
                 beside = _beside(source, files) if files else {}
-                digests += [f"{name} {digest_of(beside[name])}" for name in sorted(beside)]
-    whole = hashlib.sha256("\n".join(digests).encode()).hexdigest()
-    return Pin(digest=whole, locators=locators if any(locators) else [], newest=newest)
+                digests += _listing(beside)
+                if files and source.spec.adapter:
+                    of_adapters += [f"{source.name} {version}", *_listing(_undigested(files))]
+    return Pin(
+        digest=_sha256(digests),
+        locators=locators if any(locators) else [],
+        newest=newest,
+        adapter_digest=_sha256(of_adapters) if of_adapters else None,
+    )
 
 
 def require_pinned(pin: Pin, found: Pin, sources: Sequence[ModelSource]) -> None:
-    if found.digest != pin.digest:
+    if not pin.admits(found):
         uris = ", ".join(dict.fromkeys(shown_uri(each.spec) for each in sources))
         raise PinLost(
             f"{uris} no longer holds the bytes that this revision's first pod got, so they are "
@@ -69,15 +75,32 @@ def _open(source: ModelSource, version: int) -> ModelFiles | None:
 def _beside(source: ModelSource, files: ModelFiles) -> dict[str, Path]:
     """What shapes its answers and is outside its digest: by a lone file, or shared by versions."""
     spec, folder = source.spec, ModelFolder(files)
-    names, patterns = spec.named_files, []
+    names = spec.named_files
     if files.root.is_file():
         names += side_files(files.root, uri=shown_uri(spec))
     if source.triton:
         names += [CONFIG_FILE, *(each.label_filename for each in source.triton.outputs.values())]
     if spec.adapter:
-        names += ADAPTER_FILES
-        patterns = ["*_Pooling/config.json", *["*.py"] * spec.adapter.runs_python]
-    for place, pattern in product(folder.places, patterns):
-        names += [file.relative_to(place).as_posix() for file in place.glob(pattern)]
+        names += filter(is_digested, folder.adapter_files())
+    if spec.adapter and spec.adapter.runs_python:
+        names += [file.name for place in folder.places for file in place.glob("*.py")]
     found = {name: file for name in names if (file := folder.find(name))}
     return {name: file for name, file in found.items() if not file.is_relative_to(files.root)}
+
+
+def _undigested(files: ModelFiles) -> dict[str, Path]:
+    folder = ModelFolder(files)
+    found = {name: file for name in folder.adapter_files() if (file := folder.find(name))}
+    return {
+        name: file
+        for name, file in found.items()
+        if not is_digested(name) or UNDIGESTED_FOLDER in file.parts
+    }
+
+
+def _listing(files: dict[str, Path]) -> list[str]:
+    return [f"{name} {digest_of(files[name])}" for name in sorted(files)]
+
+
+def _sha256(lines: list[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()

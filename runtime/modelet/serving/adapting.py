@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 from modelet.adapters.binding import Sides
 from modelet.adapters.interface import Context
 from modelet.adapters.samples import sample_object
-from modelet.adapters.suggestion import Suggestion
 from modelet.errors import QueueFull, RequestError, RunTimeout
 from modelet.serving.batching import Batcher, Tensors
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.signature import Signature
+from modelet.spec.adapter import Adapter
 from modelet.spec.inference import Inference
 
 _Result = TypeVar("_Result")
@@ -46,13 +46,11 @@ class ServedAdapter:
         settings: Inference,
         *,
         folder: Path,
-        wanted: Suggestion,
+        wanted: Adapter,
     ) -> None:
         self.spec = sides.spec
-        self.wanted = wanted.spec
+        self.wanted = wanted
         """Before this version's files filled it in."""
-        self.doubts = wanted.doubts
-        """What was assumed, if the adapter was suggested."""
         self.signature = signature
         self.batcher = batcher
         self.sides = sides

@@ -7,7 +7,7 @@ from modelet.adapters.binding import Sides, bind_sides
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.interface import Context
 from modelet.adapters.sides import Subject
-from modelet.adapters.suggestion import Suggestion, suggest
+from modelet.adapters.suggestion import suggest
 from modelet.backends.base import Classifier
 from modelet.errors import InvalidRequest, InvalidSignature, Unsupported
 from modelet.serving.adapting import ServedAdapter
@@ -38,17 +38,20 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         folder=ModelFolder(model.files),
     )
     try:
-        wanted = Suggestion(spec.adapter) if spec.adapter else suggest(subject)
+        wanted = spec.adapter or suggest(subject)
         if wanted is None:
             return model
-        sides = bind_sides(wanted.spec, subject)
+        sides = bind_sides(wanted, subject)
     except InvalidSignature as error:
         if spec.adapter:
             raise
-        logger.warning("Model %r takes only tensors until it has an adapter. %s", model.name, error)
+        logger.warning(
+            "Model %r takes only tensors until it has an adapter. Add one to the file that "
+            "`modelet init` prints. %s",
+            model.name,
+            error,
+        )
         return replace(model, adapter_hint=str(error))
-    for doubt in wanted.doubts:
-        logger.warning("%s `modelet init` prints a file to set that in.", doubt)
     adapter = ServedAdapter(
         sides,
         signature,

@@ -23,6 +23,7 @@ _ONE_INPUT = "set exactly one of text, image and python"
 _ONE_OUTPUT = "set exactly one of classification, embedding and python"
 _PYTHON_OR_SIDES = "set either python, or input and/or output"
 _ONE_LABEL_SOURCE = "set labels or labelsFile, not both"
+_ONE_PROMPT = "set prompt or promptText, not both"
 _EDGE_NEEDS_CROP = "shortestEdge has no effect unless resize is CenterCrop"
 _PAD_NEEDS_LETTERBOX = "padValue has no effect unless resize is Letterbox"
 
@@ -44,12 +45,16 @@ class PythonCode(Schema):
 class TextInput(Schema):
     """Tokenises a text, or a pair of texts."""
 
+    model_config = ConfigDict(
+        json_schema_extra=cel(("!(has(self.prompt) && has(self.promptText))", _ONE_PROMPT))
+    )
+
     max_tokens: int | None = Field(
         None,
         ge=1,
         le=2**20,
-        description="The longest text, special tokens included. Default: the least that the "
-        "model's shape and its folder's configuration state.",
+        description="The longest text, special tokens included. Default: what the model's folder "
+        "states, as far as the model's shape and positions allow.",
     )
     truncate: bool = Field(
         False, description="Cut a longer text short. Default: false, which refuses it."
@@ -59,6 +64,25 @@ class TextInput(Schema):
         json_schema_extra=INSIDE_FOLDER_RULE,
         description="A Hugging Face tokenizer in the model's folder. Default: tokenizer.json.",
     )
+    prompt: str | None = Field(
+        None,
+        min_length=1,
+        max_length=256,
+        description="The name of one of the model's own prompts, such as query, to put before "
+        "each text. Default: the one that its folder names as the default, if any.",
+    )
+    prompt_text: str | None = Field(
+        None,
+        max_length=4096,
+        description="What to put before each text, in place of a prompt of the model's. An empty "
+        "one turns the model's default prompt off.",
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.prompt is not None and self.prompt_text is not None:
+            raise ValueError(_ONE_PROMPT)
+        return self
 
 
 class ImageSize(Schema):
@@ -70,7 +94,7 @@ class ImageSize(Schema):
 
 class ImageInput(Schema):
     """Decodes a JPEG, PNG or WebP picture. What is not set here comes from the model's shape or
-    from preprocessor_config.json, and is never guessed."""
+    from its image processor's file, and is never guessed."""
 
     model_config = ConfigDict(
         json_schema_extra=cel(
@@ -139,7 +163,7 @@ class ClassificationOutput(Schema):
     activation: Activation | None = Field(
         None,
         description="Softmax or Sigmoid turns logits into scores, and None leaves the output as "
-        "it is. Default: what config.json implies.",
+        "it is. Default: what the model's folder states or implies.",
     )
     top_k: int | None = Field(None, ge=1, description="How many classes to give. Default: all.")
     labels: list[str] | None = Field(
@@ -191,7 +215,7 @@ class AdapterInput(Schema):
     image: ImageInput | None = Field(
         None,
         description="Takes a JPEG, PNG or WebP picture. What is not set here comes from the "
-        "model's shape or from preprocessor_config.json.",
+        "model's shape or from its image processor's file.",
     )
     python: PythonCode | None = Field(None, description="A function in the model's folder.")
 

@@ -120,7 +120,7 @@ class Report(Schema):
 
 
 class _Learnt(Schema):
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="ignore", validate_by_name=True)
 
 
 class Pin(_Learnt):
@@ -132,6 +132,11 @@ class Pin(_Learnt):
     """For each of the settings' models, how its store gives the same again."""
     newest: dict[str, int] = Field(default_factory=dict)
     """The highest numbered version that each model had."""
+    adapter_digest: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
+    """Of the adapters' files that `digest` leaves out. Without it, those are not held."""
+
+    def admits(self, found: "Pin") -> bool:
+        return found.digest == self.digest and self.adapter_digest in (None, found.adapter_digest)
 
 
 class Kept(_Learnt):
@@ -193,7 +198,8 @@ class Fetched(Report):
             report = report.model_copy(update={"digests": report.digests[:-1]})
         if len(encoded) <= MAX_REPORT_BYTES or not self.pin:
             return encoded
-        less = Pin(digest=self.pin.digest, newest=self.pin.newest if self.pin.locators else {})
+        newest = self.pin.newest if self.pin.locators else {}
+        less = self.pin.model_copy(update={"locators": [], "newest": newest})
         return self.model_copy(update={"pin": less}).encode()
 
 

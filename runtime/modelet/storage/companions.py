@@ -1,4 +1,4 @@
-"""The files that a model needs beside its own."""
+"""The files beside an ONNX file that hold its weights."""
 
 import posixpath
 import re
@@ -6,16 +6,6 @@ from pathlib import Path
 
 from modelet.errors import ModelLoadFailed, listed
 from modelet.spec.names import leaves_folder
-
-ADAPTER_FILES = (
-    "config.json",
-    "modules.json",
-    "preprocessor_config.json",
-    "sentence_bert_config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-)
-POOLING_FILE = re.compile(r"\d+_Pooling/config\.json")
 
 # A tensor's `external_data` entry with the key "location", in protobuf's encoding, up to the
 # length of its value. Parsing the model instead would take twice its size in memory.

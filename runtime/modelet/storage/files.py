@@ -28,6 +28,7 @@ class ModelFiles:
     """For a numbered version, the folder of versions."""
     owner: object = field(default=None, compare=False)
     """What removes the files once nothing holds it any more, if they are a passing copy."""
+    is_from_hub: bool = False
 
     @property
     def format(self) -> Format:
@@ -44,18 +45,18 @@ def verify(root: Path, spec: Model) -> ModelFiles:
     if root.name in SAVED_MODEL_FILES:
         root = root.parent
     with reading(uri):
-        file = spec.file
-        if isinstance(spec.source, HubUri) and not file:
+        file, is_from_hub = spec.file, isinstance(spec.source, HubUri)
+        if is_from_hub and not file:
             # Fetching has chosen, and has left the others out.
             file = next(str(each) for each in visible_files(root) if is_model(each.name))
-        return ModelFiles(root, _choose(root, file, uri), verify_digest(root, spec))
+        model = _choose(root, file, uri)
+        return ModelFiles(root, model, verify_digest(root, spec), is_from_hub=is_from_hub)
 
 
 def open_version(folder: Path, spec: Model, name: str) -> ModelFiles:
     with reading(name):
-        return ModelFiles(
-            folder, _choose(folder, spec.file, name), digest_of(folder), folder.parent
-        )
+        model, is_from_hub = _choose(folder, spec.file, name), isinstance(spec.source, HubUri)
+        return ModelFiles(folder, model, digest_of(folder), folder.parent, is_from_hub=is_from_hub)
 
 
 def verify_digest(root: Path, spec: Model) -> str:

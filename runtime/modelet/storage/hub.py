@@ -8,6 +8,7 @@ import logging
 import os
 import posixpath
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,10 @@ from huggingface_hub import get_token
 from modelet.errors import AccessDenied, FetchFailed, ModelNotFound, StartupError, listed
 from modelet.spec.model import Model
 from modelet.spec.uri import HubUri
+from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_of_sentence_transformers
 from modelet.storage.cache import Cache
 from modelet.storage.companions import side_files
+from modelet.storage.hub_base_model import original_of
 from modelet.storage.hub_files import choose_model, needed_files
 from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import Locator, RemoteFile
@@ -40,13 +43,22 @@ class _Token(httpx.Auth):
         yield request
 
 
+@dataclass(frozen=True)
+class _Commit:
+    sha: str
+    files: dict[str, RemoteFile]
+    card: dict[str, Any]
+    architectures: object
+
+
 def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
     uri, token = str(source), get_token()
     refusal = partial(_refusal, has_token=bool(token))
     with Web(refusal, auth=_Token(token) if token else None) as web:
-        remote = _list(web, source, locator)
+        commit = _list(web, source, locator.get("commit"))
+        remote = commit.files
         model = choose_model(remote, spec, source)
-        wanted = {name: remote[name] for name in needed_files(remote, model, spec)}
+        wanted = {place: remote[name] for place, name in needed_files(remote, model, spec).items()}
         refuse_escapes(wanted, uri)
         files = cache.files(wanted, uri=uri)
         folder = posixpath.dirname(model)
@@ -57,14 +69,45 @@ def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
                 "Choose another file with spec.model.file, or another revision."
             )
         files |= cache.files({name: remote[name] for name in weights}, uri=f"the weights of {uri}")
+        if "commit" in locator:  # A later pod goes by the first one, even where that took nothing.
+            original = locator.get("baseModel")
+        else:
+            original = original_of(commit.card, remote, posixpath.join(folder, ""))
+        if original:
+            files = _settings_of(web, HubUri(original), commit, cache, locator) | files
+    locator["commit"] = commit.sha
     return cache.linked(files)
 
 
-def _list(web: Web, source: HubUri, locator: Locator) -> dict[str, RemoteFile]:
+def _settings_of(
+    web: Web, original: HubUri, copy: _Commit, cache: Cache, locator: Locator
+) -> dict[str, Path]:
+    try:
+        commit = _list(web, original, locator.get("baseCommit"))
+        if commit.architectures != copy.architectures:
+            return {}  # It was trained further, for another task.
+        wanted = {
+            f"{UNDIGESTED_FOLDER}/{name}": file
+            for name, file in commit.files.items()
+            if is_of_sentence_transformers(name)
+        }
+        files = cache.files(wanted, uri=f"the settings of {original}")
+    except (ModelNotFound, AccessDenied) as error:
+        if "baseCommit" in locator:
+            raise
+        # The copy is whole without them, and an adapter then asks for what it lacks.
+        logger.warning("The settings of the model's base_model cannot be read. %s", error)
+        return {}
+    if files:
+        locator.update(baseModel=original.repository, baseCommit=commit.sha)
+    return files
+
+
+def _list(web: Web, source: HubUri, pinned: str | None) -> _Commit:
     uri, repository = str(source), source.repository
     hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").strip().rstrip("/")
     api = f"{hub}/api/models/{repository}"
-    revision = quote(locator.get("commit") or source.revision or "main", safe="")
+    revision = quote(pinned or source.revision or "main", safe="")
 
     def remote(entry: dict[str, Any], commit: str) -> RemoteFile:
         # Only a file in Git LFS has a SHA-256, and that is masked until a gate has been passed.
@@ -78,16 +121,17 @@ def _list(web: Web, source: HubUri, locator: Locator) -> dict[str, RemoteFile]:
         )
 
     try:
-        commit = web.get(f"{api}/revision/{revision}", uri).json()["sha"]
+        about = web.get(f"{api}/revision/{revision}", uri).json()
+        commit, card = about["sha"], dict(about.get("cardData") or {})
+        architectures = dict(about.get("config") or {}).get("architectures")
         entries = _pages(web, f"{api}/tree/{commit}?recursive=true", uri)
         files = {each["path"]: remote(each, commit) for each in entries if each["type"] == "file"}
     except (ValueError, LookupError, TypeError):
         raise FetchFailed(
             f"The answer about {uri} is not Hugging Face's. Check HF_ENDPOINT, and any proxy."
         ) from None
-    locator["commit"] = commit
     logger.info("%s is at the commit %s.", uri, commit)
-    return files
+    return _Commit(commit, files, card, architectures)
 
 
 def _pages(web: Web, first: str, uri: str) -> Iterator[dict[str, Any]]:

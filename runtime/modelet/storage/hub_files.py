@@ -7,15 +7,15 @@ from collections.abc import Collection
 from modelet.errors import ModelNotFound, listed
 from modelet.spec.model import Model
 from modelet.spec.uri import HubUri
-from modelet.storage.companions import ADAPTER_FILES, POOLING_FILE
+from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_adapter_file, is_digested
 from modelet.storage.digest import is_visible
 from modelet.storage.layout import HUB_MODEL, SAVED_MODEL_FILES, is_model
 
-_WEIGHTS = re.compile(
-    r"[.](safetensors|bin|pt|pth|ckpt|h5|keras|msgpack|ot|gguf|tflite|mlmodel|pb|engine|nemo)$"
-    r"|[.]onnx([._]data(_\d+)?)?$",
+_OTHER_WEIGHTS = re.compile(
+    r"[.](safetensors|bin|pt|pth|ckpt|h5|keras|msgpack|ot|gguf|tflite|mlmodel|pb|engine|nemo)$",
     re.IGNORECASE,
 )
+_WEIGHTS = re.compile(rf"{_OTHER_WEIGHTS.pattern}|[.]onnx([._]data(_\d+)?)?$", re.IGNORECASE)
 _SAVED_MODEL_PARTS = ("variables/", "assets/", "assets.extra/", "fingerprint.pb")
 
 
@@ -34,7 +34,7 @@ def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
         raise ModelNotFound(
             f"{source} {fault}. Set --file or spec.model.file to one of {listed(models)}."
         )
-    if weights := sorted(filter(_WEIGHTS.search, names)):
+    if weights := other_weights(names):
         raise ModelNotFound(
             f"{source} has no ONNX file, only weights for another library: "
             f"{listed(weights, limit=3)}. Look for an ONNX copy on Hugging Face, where "
@@ -44,8 +44,12 @@ def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
     raise ModelNotFound(f"{source} holds no ONNX file. Its files are: {listed(sorted(names))}.")
 
 
-def needed_files(names: Collection[str], model: str, spec: Model) -> list[str]:
-    """All but the side files, which only the model itself names."""
+def other_weights(names: Collection[str]) -> list[str]:
+    return sorted(filter(_OTHER_WEIGHTS.search, names))
+
+
+def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, str]:
+    """By their places in the model's folder. Side files are left to the model itself to name."""
     beside = model.removesuffix(posixpath.basename(model))
     named = {model, *map(posixpath.normpath, spec.named_files)}
     runs_python = bool(spec.adapter and spec.adapter.runs_python)
@@ -55,10 +59,13 @@ def needed_files(names: Collection[str], model: str, spec: Model) -> list[str]:
         local = name.removeprefix(beside)
         return (
             name in named
-            or local in ADAPTER_FILES
-            or bool(POOLING_FILE.fullmatch(local))
+            or is_digested(local)
             or (name.startswith(beside) and local.startswith(parts))
             or (runs_python and is_visible(name) and not _WEIGHTS.search(name))
         )
 
-    return sorted(filter(is_needed, names))
+    needed = {name: name for name in sorted(names) if is_needed(name)}
+    for name in sorted(set(names) - needed.keys()):
+        if is_adapter_file(local := name.removeprefix(beside)):
+            needed[f"{name.removesuffix(local)}{UNDIGESTED_FOLDER}/{local}"] = name
+    return needed

@@ -7,9 +7,13 @@ from pathlib import Path
 from modelet.errors import AccessDenied, ModelNotFound
 from modelet.spec.model import Model
 from modelet.spec.uri import archive_stem
+from modelet.storage.adapter_files import ADAPTER_FILES
 from modelet.storage.cache import Cache
-from modelet.storage.companions import ADAPTER_FILES, side_files
+from modelet.storage.companions import side_files
 from modelet.storage.remote import Changed, RemoteFile
+
+# A web server cannot be asked which files it has.
+_USUAL_STEP_FILES = ("1_Pooling/config.json", "2_Dense/config.json")
 
 
 def fetch_file(
@@ -43,4 +47,4 @@ def fetch_file(
 
 
 def _read_by_adapter(spec: Model) -> list[str]:
-    return [*ADAPTER_FILES, "1_Pooling/config.json"] if spec.adapter else []
+    return [*ADAPTER_FILES, *_USUAL_STEP_FILES] if spec.adapter else []

@@ -41,12 +41,12 @@ def test_minilm_embeds_as_sentence_transformers_does(start):
 
 
 def test_a_hugging_face_name_is_enough_to_embed_a_sentence(start):
-    expected = json.loads(MINILM_ANSWERS.read_bytes())[0]
-    server = start("hf://Xenova/all-MiniLM-L6-v2")
-    embedding = server.client.post("/v1/serving", json={"text": expected["text"]}).json()[
-        "embedding"
-    ]
-    assert embedding[::16] == pytest.approx(expected["every16th"], abs=1e-5)
+    short, *_, long = json.loads(MINILM_ANSWERS.read_bytes())
+    client = start("hf://Xenova/all-MiniLM-L6-v2").client
+    embedding = client.post("/v1/serving", json={"text": short["text"]}).json()["embedding"]
+    assert embedding[::16] == pytest.approx(short["every16th"], abs=1e-5)
+    refused = client.post("/v1/serving", json={"text": long["text"] * long["times"]})
+    assert "more than the 256 tokens" in refused.json()["error"]
 
 
 def test_the_xgboost_pipeline_answers_as_xgboost_does(start, tmp_path):

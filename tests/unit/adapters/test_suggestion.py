@@ -3,7 +3,13 @@ from dataclasses import replace
 import pytest
 
 from modelet.serving.versions.manager import ModelManager
-from tests.support.adapters import write_json, write_sentiment_model, write_text_model
+from tests.support.adapters import (
+    ECHO,
+    write_json,
+    write_sentiment_model,
+    write_steps,
+    write_text_model,
+)
 from tests.support.documents import try_openapi
 from tests.support.in_process import manage, sources_at
 from tests.support.models import DENSE, identity, write_model
@@ -22,19 +28,30 @@ def write_picture_model(folder):
     write_json(folder, "preprocessor_config.json", VIT)
 
 
+def write_embedder(folder):
+    return write_steps(write_text_model(folder), "Normalize", pooling_mode="cls")
+
+
 def test_a_classifier_gets_its_labels_and_activation(tmp_path):
     adapter = suggested(write_sentiment_model(tmp_path)).adapter
     assert adapter.spec.as_written() == {
         "input": {"text": {"maxTokens": 64, "truncate": False}},
         "output": {"classification": {"activation": "Softmax", "labels": ["long", "short"]}},
     }
-    assert adapter.doubts == ()
 
 
-def test_an_assumed_pooling_is_said_aloud(tmp_path, caplog):
-    adapter = suggested(write_text_model(tmp_path)).adapter
-    assert adapter.spec.output.embedding.as_written() == {"pooling": "Mean", "normalize": True}
-    assert adapter.doubts[0] in caplog.text
+def test_an_encoder_embeds_only_once_its_folder_states_a_pooling(tmp_path, caplog):
+    bare = suggested(write_text_model(tmp_path))
+    assert bare.adapter is None
+    assert "set pooling" in bare.adapter_hint and bare.adapter_hint in caplog.text
+
+    adapter = suggested(write_embedder(tmp_path)).adapter
+    assert adapter.spec.output.embedding.as_written() == {"pooling": "Cls", "normalize": True}
+
+
+def test_the_logits_of_tokens_are_never_pooled(tmp_path):
+    write_model(write_embedder(tmp_path), ECHO.replace("last_hidden_state", "logits"))
+    assert suggested(tmp_path).adapter.spec.output is None
 
 
 def test_a_resource_gets_no_adapter_that_it_does_not_name(tmp_path):
@@ -50,7 +67,7 @@ def test_a_folder_that_says_too_little_is_served_with_tensors(tmp_path):
     assert "'mean', 'std'" in suggested(tmp_path).adapter_hint
 
 
-@pytest.mark.parametrize("write", [write_sentiment_model, write_text_model, write_picture_model])
+@pytest.mark.parametrize("write", [write_sentiment_model, write_embedder, write_picture_model])
 def test_a_suggestion_loads_as_written_and_its_examples_work(serve, tmp_path, write):
     write(tmp_path)
     written = suggested(tmp_path).adapter.spec.as_written()

@@ -74,8 +74,10 @@ def test_labels_and_nodes_that_kubectl_would_read_as_booleans_are_quoted(tmp_pat
     assert initialised(a_file(tmp_path)).spec.model.ordered_output_nodes == ["y"]
 
 
-def test_what_an_adapter_assumes_is_in_a_comment(tmp_path):
-    assert re.search("# Check: .*pool", modelet("init", write_text_model(tmp_path)).stdout)
+def test_what_an_adapter_lacks_is_in_a_comment(tmp_path):
+    printed = modelet("init", write_text_model(tmp_path)).stdout
+    assert re.search("Check: .*set pooling", re.sub(r"\n *#", "", printed))
+    assert "  adapter:" not in printed
 
 
 @pytest.mark.parametrize(

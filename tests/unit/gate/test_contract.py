@@ -56,6 +56,11 @@ def adapted(write, text=None, **output):
     return write, {"adapter": {"input": {"text": text or {}}, "output": output or None}}
 
 
+def with_truncate_dim(folder):
+    write_text_model(folder)
+    (folder / "config_sentence_transformers.json").write_text('{"truncate_dim": 1}')
+
+
 def with_python(folder):
     write_text_model(folder)
     (folder / "adapter.py").write_text("def write(outputs, context): ...")
@@ -120,6 +125,14 @@ BREAKING = {
     "pooling was Mean, and would be Cls": (
         adapted(write_text_model, embedding={"pooling": "Mean"}),
         adapted(write_text_model, embedding={"pooling": "Cls"}),
+    ),
+    "prompt was '', and would be 'a '": (
+        adapted(write_text_model, embedding={"pooling": "Cls"}),
+        adapted(write_text_model, {"promptText": "a "}, embedding={"pooling": "Cls"}),
+    ),
+    "truncate_dim was not set, and would be 1": (
+        adapted(write_text_model, embedding={"pooling": "Cls"}),
+        adapted(with_truncate_dim, embedding={"pooling": "Cls"}),
     ),
     "normalize was False, and would be True": (
         adapted(write_text_model, embedding={"pooling": "Cls"}),

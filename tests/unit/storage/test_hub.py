@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from modelet.adapters.folder import ModelFolder
 from tests.support.stores.fetching import contents, fetch, fetch_as_pod, refusal, with_side_file
 from tests.support.stores.site import Reply, file_reply
 
@@ -16,7 +17,10 @@ UNNEEDED = ["README.md", "vocab.txt", "model.safetensors", "onnx/model_int8.onnx
 
 
 class Hub:
-    def __init__(self):
+    def __init__(self, name="owner/model"):
+        self.name = name
+        self.about = {}
+        self.other = None
         self.commits = {}
         self.token = None
 
@@ -28,13 +32,15 @@ class Hub:
         sent = request.headers["Authorization"]
         if sent not in (None, f"Bearer {self.token}") or (self.token and not sent):
             return Reply(401, f"Invalid credentials: {sent}".encode())
-        found = re.fullmatch(r"(/api/models)?/owner/model/(\w+)/(.*)", request.path)
+        found = re.fullmatch(rf"(/api/models)?/{self.name}/(\w+)/(.*)", request.path)
+        if not found and self.other:
+            return self.other(request)
         if not found:
             return Reply(404, b"", {"X-Error-Code": "RepoNotFound"})
         if found[2] == "revision":
             if found[3] not in self.commits:
                 return Reply(404, b"", {"X-Error-Code": "RevisionNotFound"})
-            return Reply(200, json.dumps({"sha": self.commits[found[3]][0]}).encode())
+            return Reply(200, json.dumps({"sha": self.commits[found[3]][0], **self.about}).encode())
         commit, _, name = found[3].partition("/")
         files = dict(self.commits.values())[commit]
         if found[2] == "resolve":
@@ -183,3 +189,80 @@ def test_a_later_pod_gets_the_first_ones_commit_after_the_branch_has_moved(hub, 
     assert fetch_as_pod(URI, tmp_path, dict(locator)) == {"model.onnx": b"old"}
     del hub.commits[locator["commit"]]
     assert fetch_as_pod(URI, tmp_path, locator) == {"model.onnx": b"new"}
+
+
+SETTINGS = "config_sentence_transformers.json"
+
+
+def test_further_settings_are_read_but_leave_the_digest_as_it_was(hub):
+    hub.push("onnx/model.onnx", *SMALL)
+    digest = fetch(URI).digest
+    further = {SETTINGS: b"top", "processor_config.json": b"top", f"onnx/{SETTINGS}": b"beside"}
+    hub.push("onnx/model.onnx", "2_Dense/config.json", "2_Dense/weights.bin", *SMALL, **further)
+
+    folder = ModelFolder(fetch(URI, digest=digest))
+
+    assert [folder.text(each) for each in (SETTINGS, "processor_config.json")] == ["beside", "top"]
+    assert folder.find("2_Dense/config.json")
+    assert "2_Dense/weights.bin" not in downloaded(hub)
+
+
+@pytest.fixture
+def original(hub):
+    hub.push("onnx/model.onnx", "tokenizer.json")
+    hub.about = {"cardData": {"base_model": "maker/original"}}
+    hub.other = original = Hub("maker/original")
+    settings = {"sentence_bert_config.json": b"256", "tokenizer.json": b"other"}
+    original.push("modules.json", "1_Pooling/config.json", "model.safetensors", **settings)
+    return original
+
+
+@pytest.mark.parametrize("named", ["maker/original", ["maker/original"]])
+def test_a_copy_takes_the_settings_of_its_base_model(hub, original, named):
+    hub.about = {}
+    digest = fetch(URI).digest
+    hub.about = {"cardData": {"base_model": named}}
+
+    folder = ModelFolder(fetch(URI, digest=digest))
+
+    assert folder.text("sentence_bert_config.json") == "256"
+    assert folder.find("1_Pooling/config.json")
+    assert folder.text("tokenizer.json") == "tokenizer.json"
+    assert "model.safetensors" not in downloaded(hub)
+
+
+@pytest.mark.parametrize(
+    ("files", "card", "about"),
+    [
+        (["model.safetensors"], {}, {}),
+        (["onnx/modules.json"], {}, {}),
+        ([], {"base_model_relation": "finetune"}, {}),
+        ([], {"base_model": ["maker/original", "maker/second"]}, {}),
+        ([], {"base_model": "maker/original/../original"}, {}),
+        ([], {}, {"config": {"architectures": ["BertForTokenClassification"]}}),
+    ],
+)
+def test_a_model_that_may_be_no_copy_takes_nothing(hub, original, files, card, about):
+    hub.push("onnx/model.onnx", "tokenizer.json", *files)
+    hub.about = {"cardData": hub.about["cardData"] | card, **about}
+
+    assert ModelFolder(fetch(URI)).find("sentence_bert_config.json") is None
+
+
+def test_a_later_pod_gets_the_base_models_settings_as_the_first_did(hub, original, tmp_path):
+    first = fetch_as_pod(URI, tmp_path, locator := {})
+    hub.commits[locator["commit"]] = hub.commits["main"]
+    original.commits[locator["baseCommit"]] = original.commits["main"]
+    original.push("modules.json", **{"sentence_bert_config.json": b"128"})
+
+    assert fetch_as_pod(URI, tmp_path, dict(locator)) == first
+    assert b"128" in fetch_as_pod(URI, tmp_path, {}).values()
+    without = fetch_as_pod(URI, tmp_path, {"commit": locator["commit"]})
+    assert without.keys() == {"onnx/model.onnx", "tokenizer.json"}
+
+
+def test_a_copy_is_served_without_a_base_model_that_is_closed_to_it(hub, original, caplog):
+    hub.other = lambda request: Reply(401, b"", {"X-Error-Code": "GatedRepo"})
+
+    assert ModelFolder(fetch(URI)).find("modules.json") is None
+    assert "hf://maker/original is gated" in caplog.text

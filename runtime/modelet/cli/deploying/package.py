@@ -10,7 +10,8 @@ from typing import IO
 from modelet.errors import ModelNotFound
 from modelet.spec.model import Model
 from modelet.spec.uri import archive_stem
-from modelet.storage.companions import ADAPTER_FILES, side_files
+from modelet.storage.adapter_files import adapter_files_in
+from modelet.storage.companions import side_files
 from modelet.storage.digest import digest_of, visible_files
 from modelet.storage.layout import SAVED_MODEL_FILES
 
@@ -96,8 +97,7 @@ def gather(model: Model, scratch: Path) -> Package:
 
     names = {*side_files(path, uri=path.name), *model.named_files}
     if model.adapter:
-        pooling = (file.relative_to(folder) for file in folder.glob("*_Pooling/config.json"))
-        names |= {*ADAPTER_FILES, *map(str, pooling)}
+        names.update(adapter_files_in(folder))
     companions = [name for name in names if (folder / name).is_file()]
     if not companions:
         return Package(path, None)

@@ -37,10 +37,10 @@ def _add_details(version: Report, model: ServedModel) -> None:
 
 
 def adapter_notes(model: ServedModel) -> list[str]:
-    """What a suggested adapter assumes, or why none could be worked out."""
+    """Why no adapter could be worked out."""
     if model.adapter_hint:
         return [f"It takes only tensors until it has an adapter. {model.adapter_hint}"]
-    return list(model.adapter.doubts) if model.adapter else []
+    return []
 
 
 def _verbs(signature: Signature) -> list[str]:

@@ -1,0 +1,186 @@
+"""A `tokenizer.json`, with what Transformers and Sentence Transformers change as they load it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tokenizers
+from tokenizers import AddedToken, Encoding, Truncation, normalizers, piece_normalizers
+
+from modelet.adapters.folder import ModelFolder
+from modelet.adapters.sentence_transformers import MODULES_FILE, SentenceModel, object_at
+from modelet.errors import InvalidSignature, listed
+from modelet.spec.adapter import TextInput
+
+CONFIG_FILE = "tokenizer_config.json"
+
+_OLD_FILES = ("vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
+# These take tokenizer.json as it is. Other classes build parts of it anew from their settings.
+_PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
+# These find words with a dictionary, which tokenizer.json cannot hold.
+_PYTHON_CLASSES = ("BertJapaneseTokenizer", "RoFormerTokenizer")
+_BERT_OPTIONS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
+_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+
+_TOKENIZING_STEPS = ("Transformer", "MLMTransformer", "CLIPModel")
+_FOLLOWED_KEYS = (
+    "max_seq_length",
+    "do_lower_case",
+    "tokenizer_args",
+    "processor_kwargs",
+    "processing_kwargs",
+    "modality_config",
+)
+# These choose how the network is built or run, which the export has settled.
+_NETWORK_KEYS = (
+    "backend",
+    "config_args",
+    "config_kwargs",
+    "model_args",
+    "model_kwargs",
+    "module_output_name",
+    "transformer_task",
+    "unpad_inputs",
+)
+_USUAL_CALL = {"padding": (True, "longest"), "truncation": (True, "longest_first")}
+
+
+class Tokenizer:
+    def __init__(self, settings: TextInput, folder: ModelFolder, model: SentenceModel) -> None:
+        _refuse_other_tokens(model)
+        overrides = _overrides(model)
+        config = folder.settings(CONFIG_FILE) | overrides
+        if "tokenizer_file" not in settings.model_fields_set:
+            _refuse_python_class(config)
+        stored = _load(folder, settings.tokenizer_file)
+        try:
+            _configure(stored, config, lowers=model.transformer.get("do_lower_case") is True)
+            self._compiled = stored.compile()
+        except (ValueError, TypeError, KeyError) as error:
+            raise InvalidSignature(
+                f"{settings.tokenizer_file!r} and {CONFIG_FILE} do not make a Hugging Face "
+                f"tokenizer: {error}."
+            ) from error
+        cut, padding = stored.truncation, stored.padding
+        self._cuts_left = config.get("truncation_side", cut and cut.direction) == "left"
+        self._splits_special_tokens = config.get("split_special_tokens") is True
+        self.pads_left = config.get("padding_side", padding and padding.direction) == "left"
+        self.pad_id = padding.pad_id if padding else 0
+        inputs = config.get("model_input_names")
+        self.gives_types = not isinstance(inputs, list) or "token_type_ids" in inputs
+        self.stated_limits = (
+            _call_options(model).get("max_length"),
+            overrides.get("model_max_length"),
+            model.transformer.get("max_seq_length"),
+            config.get("model_max_length"),
+        )
+        """The first that is there counts."""
+        self.saved_limit = cut.max_length if cut else None
+        """Often just what the last script to save it had set."""
+
+    def encode(self, given: str | Sequence[str], limit: int) -> Encoding:
+        return self._compiled.encode(
+            given,
+            encode_special_tokens=self._splits_special_tokens,
+            padding=None,
+            truncation=Truncation(limit, direction="left" if self._cuts_left else "right"),
+        )
+
+    def pieces(self, encoding: Encoding) -> list[str]:
+        return self._compiled.decode_tokens(encoding)
+
+    def is_special(self, token: int) -> bool:
+        added = self._compiled.added_tokens.get(token)
+        return bool(added and added.special) or token in self.encode("", 2**10).ids
+
+
+def _load(folder: ModelFolder, name: str) -> tokenizers.Tokenizer:
+    if not folder.find(name) and (old := next(filter(folder.find, _OLD_FILES), None)):
+        raise InvalidSignature(
+            f"the model's folder has {old!r}, but no {name!r}. In Transformers, "
+            "AutoTokenizer.from_pretrained(FOLDER).save_pretrained(FOLDER) writes one."
+        )
+    tokenizers.set_max_threads(1)  # Its own pool is sized by the host, and not by the pod's quota.
+    try:
+        return tokenizers.Tokenizer.from_str(folder.text(name))
+    except ValueError as error:
+        raise InvalidSignature(f"{name!r} is not a Hugging Face tokenizer: {error}.") from error
+
+
+def _configure(stored: tokenizers.Tokenizer, config: dict[str, Any], *, lowers: bool) -> None:
+    normalizer = stored.normalizer
+    if config.get("tokenizer_class") not in _PLAIN_CLASSES:
+        if isinstance(normalizer, normalizers.BertNormalizer):
+            for key in _BERT_OPTIONS.keys() & config.keys():
+                setattr(normalizer, _BERT_OPTIONS[key], config[key])
+        if "add_prefix_space" in config and _is_byte_level(stored):
+            prefix = piece_normalizers.PrefixSpace() if config["add_prefix_space"] else None
+            stored.piece_normalizer = prefix
+    if lowers:
+        lowercase = normalizers.Lowercase()
+        stored.normalizer = normalizers.Sequence([lowercase, *filter(None, [normalizer])])
+    added = object_at(config, "added_tokens_decoder", CONFIG_FILE)
+    stored.add_tokens([_added_token(added[key]) for key in sorted(added, key=int)])
+
+
+def _added_token(saved: dict[str, Any]) -> AddedToken:
+    return AddedToken(saved["content"], **{key: saved[key] for key in _TOKEN_FLAGS if key in saved})
+
+
+def _is_byte_level(stored: tokenizers.Tokenizer) -> bool:
+    """As RoBERTa's and GPT-2's are. Those with further steps do not read add_prefix_space."""
+    return (
+        isinstance(stored.decoder, tokenizers.decoders.ByteLevel)
+        and isinstance(stored.pre_tokenizer, tokenizers.pre_tokenizers.Split)
+        and not isinstance(stored.piece_normalizer, piece_normalizers.Metaspace)
+    )
+
+
+def _overrides(model: SentenceModel) -> dict[str, Any]:
+    key = "tokenizer_args" if "tokenizer_args" in model.transformer else "processor_kwargs"
+    return object_at(model.transformer, key, model.transformer_file)
+
+
+def _call_options(model: SentenceModel) -> dict[str, Any]:
+    file = model.transformer_file
+    options = object_at(model.transformer, "processing_kwargs", file)
+    return object_at(options, "text", file) | object_at(options, "common", file)
+
+
+def _refuse_other_tokens(model: SentenceModel) -> None:
+    if model.steps and (first := model.steps[0].kind) not in _TOKENIZING_STEPS:
+        raise InvalidSignature(
+            f"{MODULES_FILE} starts with the step {first!r}, which makes tokens in a way of its "
+            "own. Write a Python adapter for it."
+        )
+    known = (*_FOLLOWED_KEYS, *_NETWORK_KEYS)
+    unknown = [key for key, value in model.transformer.items() if value and key not in known]
+    unknown += [
+        f"processing_kwargs.{key}"
+        for key, value in _call_options(model).items()
+        if key != "max_length" and value not in _USUAL_CALL.get(key, ())
+    ]
+    if "message" in object_at(model.transformer, "modality_config", model.transformer_file):
+        unknown.append("modality_config.message")  # Texts then go through a chat template.
+    if unknown:
+        raise InvalidSignature(
+            f"{model.transformer_file} sets {listed(unknown)}, which this adapter cannot follow. "
+            "Write a Python adapter for it."
+        )
+
+
+def _refuse_python_class(config: dict[str, Any]) -> None:
+    code = config.get("auto_map")
+    if isinstance(code, list) or (isinstance(code, dict) and "AutoTokenizer" in code):
+        key = "auto_map"
+    elif str(config.get("tokenizer_class")).removesuffix("Fast") in _PYTHON_CLASSES:
+        key = "tokenizer_class"
+    else:
+        return
+    raise InvalidSignature(
+        f"{key} in {CONFIG_FILE} names a tokenizer with Python code of its own. Write a Python "
+        "adapter, or, if tokenizer.json alone gives the same tokens, name it in tokenizerFile."
+    )

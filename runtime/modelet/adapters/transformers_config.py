@@ -1,0 +1,56 @@
+"""What a Transformers `config.json` says about a model."""
+
+from collections.abc import Collection
+from typing import Any
+
+from modelet.adapters.folder import ModelFolder
+
+FILE = "config.json"
+LOGITS = "logits"
+
+_HEADS = ("ForSequenceClassification", "ForImageClassification", "ClassificationWithTeacher")
+# Transformers leaves id2label out of the file where it is this default.
+_DEFAULT_CLASSES = 2
+_MAX_CLASSES = 2**20
+# These count positions from 2.
+_OFFSET_POSITIONS = (
+    "camembert",
+    "data2vec-text",
+    "longformer",
+    "mpnet",
+    "roberta",
+    "roberta-prelayernorm",
+    "xlm-roberta",
+    "xlm-roberta-xl",
+    "xmod",
+)
+
+
+def is_classifier(folder: ModelFolder, outputs: Collection[str] = (LOGITS,)) -> bool:
+    architectures = folder.settings(FILE).get("architectures") or ()
+    return LOGITS in outputs and any(str(name).endswith(_HEADS) for name in architectures)
+
+
+def class_labels(folder: ModelFolder) -> tuple[str, ...] | None:
+    """None if there are none, or they are not numbered from 0."""
+    config = folder.settings(FILE)
+    if by_id := config.get("id2label"):
+        ids = [str(each) for each in range(len(by_id))] if isinstance(by_id, dict) else []
+        return tuple(str(by_id[each]) for each in ids) if ids and set(ids) == set(by_id) else None
+    if not is_classifier(folder):
+        return None
+    if isinstance(names := config.get("label_names"), list):  # As timm's models have them.
+        return tuple(map(str, names))
+    count = config.get("num_labels", config.get("num_classes", _DEFAULT_CLASSES))
+    is_count = type(count) is int and 0 < count <= _MAX_CLASSES
+    return tuple(f"LABEL_{each}" for each in range(count)) if is_count else None
+
+
+def first_position(config: dict[str, Any]) -> int:
+    return 2 if config.get("model_type") in _OFFSET_POSITIONS else 0
+
+
+def longest_text(config: dict[str, Any]) -> int | None:
+    """In tokens, as far as the model has positions."""
+    positions = config.get("max_position_embeddings", config.get("n_positions"))
+    return positions - first_position(config) if type(positions) is int else None
