@@ -53,7 +53,8 @@ def _signature(signature: Signature) -> SignatureContract:
 
 
 def _node(name: str, spec: TensorSpec) -> Node:
-    return Node(name=name, type=spec.type_name, shape=None if spec.shape is None else [*spec.shape])
+    shape = spec.misdeclared or spec.shape  # Recorded contracts have what the file declares.
+    return Node(name=name, type=spec.type_name, shape=None if shape is None else [*shape])
 
 
 def _input(entry: Input, signature: Signature) -> Node:

@@ -186,6 +186,13 @@ def test_recording_runs_no_code_from_the_models_folder(tmp_path):
     assert Contract.unpack(packed).models[0].adapter.input == "python"
 
 
+def test_an_output_is_recorded_as_it_is_declared(tmp_path):
+    regressor = "ai.onnx.ml.LinearRegressor<coefficients = [1.0], intercepts = [0.0]>"
+    write_model(tmp_path, f"(float[N, 1] x) => (float[N] y) {{ y = {regressor}(x) }}")
+    (model,) = Contract.unpack(record_contract(sources_at(tmp_path))).models
+    assert model.positions.outputs[0].shape == [None]
+
+
 def test_a_recorded_contract_keeps_its_form(tmp_path):
     write_model(tmp_path, PAIR)
     assert Contract.unpack(RECORDED) == Contract.unpack(record_contract(sources_at(tmp_path)))
