@@ -17,7 +17,7 @@ from modelet.storage.digest import digest_of
 
 _MEGABYTE = 10**6
 _UPLOAD = """import sys, pathlib
-from modelet.storage.upload import upload
+from modelet.storage.stores.buckets.upload import upload
 upload(pathlib.Path(sys.argv[1]), sys.argv[2])"""
 # All that a pod's init container does.
 _DOWNLOAD = """import sys

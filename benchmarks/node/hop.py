@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from benchmarks.errors import VoidRun
 from benchmarks.load import h2load, wrk
 from benchmarks.node.calling import MODEL, PROTOCOLS, address_of, call, upload_model
-from modelet.spec.handoff import GRPC_PORT
+from modelet.spec.pod_api import GRPC_PORT
 from tests.e2e.harness.iris import calls
 from tests.e2e.harness.namespace import Namespace
 

@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 import aiohttp
 
-from modelet.spec.handoff import ADMIN_PORT
+from modelet.spec.pod_api import ADMIN_PORT
 
 MAX_REPLY_MIB = 8
 

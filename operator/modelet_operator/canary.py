@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from modelet.spec.handoff import CanaryShare
+from modelet.spec.pod_api import CanaryShare
 from modelet.spec.rollout import Rollout
 from modelet_operator.manifests.settings import canary_of
 from modelet_operator.plan import Plan, Revision, Wanted, plan_rollout

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from modelet.errors import ContractBroken
-from modelet.spec.handoff import Kept
+from modelet.spec.pod_api import Kept
 from modelet.spec.rollout import Rollout
 from modelet_operator.problem import Problem
 from modelet_operator.record import Refusal

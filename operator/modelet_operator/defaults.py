@@ -10,10 +10,10 @@ from pydantic import Field
 from modelet.errors import InvalidSpec
 from modelet.spec.base import Schema
 from modelet.spec.compute import Resources
+from modelet.spec.normalize import as_stored
 from modelet.spec.pod import Pod
 from modelet.spec.resource import Spec
 from modelet.spec.storage import DOWNLOADED_URI, STORE_WITH_LOGIN_URI, Storage
-from modelet.spec.stored import as_stored
 from modelet_operator.kinds import Manifest
 from modelet_operator.manifests.network_policy import PolicySettings
 

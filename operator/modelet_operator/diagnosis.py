@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from modelet.errors import PinLost
-from modelet.spec.handoff import Failure
+from modelet.spec.pod_api import Failure
 from modelet_operator.kinds import Manifest
 from modelet_operator.pods import condition_of, is_live, is_ready, needed_config_maps
 from modelet_operator.problem import EVICTED, Problem, sentence

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from modelet.spec.handoff import Fetched, Pin
+from modelet.spec.pod_api import Fetched, Pin
 from modelet_operator.kinds import Manifest
 from modelet_operator.manifests.pod import FETCH_CONTAINER, GUIDANCE_VOLUME, SERVER_CONTAINER
 

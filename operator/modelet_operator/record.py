@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from modelet.errors import InvalidSpec
 from modelet.spec.base import Schema
-from modelet.spec.handoff import GUIDANCE_FILE, CanaryShare, Guidance, Kept, Pin
+from modelet.spec.pod_api import GUIDANCE_FILE, CanaryShare, Guidance, Kept, Pin
 from modelet_operator.kinds import Manifest
 
 _FORMAT = "1"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from modelet.spec.handoff import HTTP_PORT_NAME, CanaryShare, Load
+from modelet.spec.pod_api import HTTP_PORT_NAME, CanaryShare, Load
 from modelet_operator.kinds import Manifest
 from modelet_operator.manifests.children import port_named
 from modelet_operator.manifests.settings import has_tls

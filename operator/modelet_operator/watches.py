@@ -15,7 +15,7 @@ import aiohttp
 import kopf
 from pydantic_core import from_json
 
-from modelet.spec.activation import MANAGER, MANAGER_LABEL
+from modelet.spec.activator_api import MANAGER, MANAGER_LABEL
 from modelet_operator.cache import Cache, Entry, Scope, version_of
 from modelet_operator.connection import Login, connect
 from modelet_operator.kinds import (

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from modelet.backends.base import STRING, Tensor, TensorSpec
 from modelet.errors import InvalidRequest, Unsupported
+from modelet.tensors import STRING, Tensor, TensorSpec
 
 
 class MinusZero(int):

@@ -9,7 +9,7 @@ from tests.support.waiting import eventually
 
 LOGIN = Seaweed("s3").environment
 UPLOAD = """import pathlib, sys
-from modelet.storage.upload import upload
+from modelet.storage.stores.buckets.upload import upload
 upload(pathlib.Path(sys.argv[1]), sys.argv[2])"""
 
 

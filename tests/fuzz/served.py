@@ -8,15 +8,15 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from modelet.errors import RequestError
+from modelet.loading.sources import discover
+from modelet.loading.versions.manager import ModelManager
 from modelet.protocols.http import Call
 from modelet.protocols.registry import rpc_services
 from modelet.protocols.rpc import Rpc
 from modelet.protos import message, pool
 from modelet.server.app import App
-from modelet.server.metrics import Metrics
 from modelet.server.settings import ServerSettings
-from modelet.serving.sources import discover
-from modelet.serving.versions.manager import ModelManager
+from modelet.server.telemetry.metrics import Metrics
 from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
 from tests.fuzz.models import write_models

@@ -5,12 +5,12 @@ import json
 
 import httpx
 
+from modelet.loading.sources import discover
+from modelet.loading.versions.manager import ModelManager
 from modelet.protocols.http import Call
 from modelet.server.app import App
-from modelet.server.metrics import Metrics
 from modelet.server.settings import ServerSettings
-from modelet.serving.sources import discover
-from modelet.serving.versions.manager import ModelManager
+from modelet.server.telemetry.metrics import Metrics
 from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
 

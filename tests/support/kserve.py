@@ -3,7 +3,7 @@
 import base64
 from pathlib import Path
 
-from modelet.cli.importing.translating import translate
+from modelet.cli.migrate.translation import translate
 from modelet.spec import InferenceService
 from modelet.spec.files import dump_yaml
 from modelet_operator.defaults import PodDefaults

@@ -15,7 +15,7 @@ import grpc
 import httpx
 
 from modelet.protos import message
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from tests.support.models import write_model
 from tests.support.mounted_secrets import channel_to, trusting
 from tests.support.server import Server, metric, running
@@ -59,7 +59,7 @@ class Pod:
         return self.server.client
 
     def load(self):
-        return handoff.Load.model_validate_json(self.admin.get(handoff.LOAD_PATH).content)
+        return pod_api.Load.model_validate_json(self.admin.get(pod_api.LOAD_PATH).content)
 
     def forwards(self, outcome):
         return metric(self.admin, "modelet_canary_forwards_total", outcome=outcome)
@@ -83,7 +83,7 @@ class Pod:
 
 @contextmanager
 def pod(folder, host, constants, graph, *, model=None, authority=None, **settings):
-    """`constants` replace those of `handoff`. The service is named 'm' unless `settings` differ.
+    """`constants` replace those of `pod_api`. The service is named 'm' unless `settings` differ.
 
     With `authority`, our clients use TLS.
     """
@@ -117,13 +117,13 @@ def infer_request(*values, steps=None, **fields):
 
 def _be_the_pod(folder, host, constants):
     from modelet.cli import main, pod
-    from modelet.server import listeners
+    from modelet.transport import listeners
 
     files = {name: Path(folder) / name for name in _FILES}
-    vars(handoff).update(json.loads(constants), **files, SOURCE_FOLDER=Path(folder) / "source")
+    vars(pod_api).update(json.loads(constants), **files, SOURCE_FOLDER=Path(folder) / "source")
     listeners.every_address = lambda: host
     pod.fetch()
-    sys.argv = list(handoff.SERVE_COMMAND)
+    sys.argv = list(pod_api.SERVE_COMMAND)
     main()
 
 

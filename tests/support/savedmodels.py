@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from modelet.backends.base import Hardware
 from modelet.backends.savedmodel.backend import SavedModelBackend
+from modelet.model import Hardware
 
 # The backend comes first, as its settings must precede TensorFlow's import.
 # isort: split

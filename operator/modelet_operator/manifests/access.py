@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from modelet.spec.resource import Spec
 from modelet.spec.uri import BucketUri, OciUri
 from modelet_operator.kinds import Manifest
@@ -36,13 +36,13 @@ def store_access(spec: Spec) -> Access:
     for index, name in enumerate(_secrets_with_files(spec)):
         # The kubelet waits in silence for a volume's Secret, but says so when envFrom lacks one.
         source = {"secret": {"secretName": name, "optional": True}}
-        access.mount(f"secret-{index}", handoff.SECRETS_FOLDER / f"{index:03}", source)
+        access.mount(f"secret-{index}", pod_api.SECRETS_FOLDER / f"{index:03}", source)
     if bundle := storage.ca_bundle:
         # All its keys, as the kubelet would wait in silence for a named one that is missing.
         source = {"configMap": {"name": bundle.config_map_name}}
-        access.mount("ca", handoff.CA_FOLDER, source)
-        path = str(handoff.CA_FOLDER / bundle.key)
-        access.add("env", {"name": handoff.CA_BUNDLE_VARIABLE, "value": path})
+        access.mount("ca", pod_api.CA_FOLDER, source)
+        path = str(pod_api.CA_FOLDER / bundle.key)
+        access.add("env", {"name": pod_api.CA_BUNDLE_VARIABLE, "value": path})
     return access
 
 
@@ -50,8 +50,8 @@ def caller_access(spec: Spec) -> Access:
     """Optional, so that the server can name a Secret that is missing. It never starts without."""
     access = Access()
     for name, folder, secret in (
-        ("tokens", handoff.TOKENS_FOLDER, spec.auth and spec.auth.bearer_tokens),
-        ("tls", handoff.TLS_FOLDER, spec.tls),
+        ("tokens", pod_api.TOKENS_FOLDER, spec.auth and spec.auth.bearer_tokens),
+        ("tls", pod_api.TLS_FOLDER, spec.tls),
     ):
         if secret:
             source = {"secret": {"secretName": secret.secret_name, "optional": True}}

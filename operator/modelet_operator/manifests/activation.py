@@ -1,10 +1,10 @@
-"""The EndpointSlice that leads a service's requests to the activator. See `spec.activation`."""
+"""The EndpointSlice that leads a service's requests to the activator, by `spec.activator_api`."""
 
 from collections.abc import Iterable
 
 from pydantic import ValidationError
 
-from modelet.spec.activation import (
+from modelet.spec.activator_api import (
     MANAGER,
     MANAGER_LABEL,
     ROUTE_ANNOTATION,
@@ -12,7 +12,7 @@ from modelet.spec.activation import (
     SERVICE_LABEL,
     Route,
 )
-from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
 from modelet_operator.kinds import ENDPOINT_SLICE, Manifest
 from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadata
 from modelet_operator.names import Key, own_name

@@ -2,7 +2,7 @@
 
 from modelet.spec import InferenceService
 from modelet.spec.canary import Canary
-from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT, HTTP_PORT_NAME, CanaryShare
+from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT, HTTP_PORT_NAME, CanaryShare
 from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Manifest
 from modelet_operator.names import (
     NAME_LABEL,

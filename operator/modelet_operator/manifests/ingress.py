@@ -6,9 +6,9 @@ whole Ingress or a whole Service, so gRPC has one of each to itself.
 
 from collections.abc import Iterator
 
-from modelet.spec.activation import MANAGER, MANAGER_LABEL, SERVICE_LABEL
+from modelet.spec.activator_api import MANAGER, MANAGER_LABEL, SERVICE_LABEL
 from modelet.spec.expose import Expose, Ingress
-from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
 from modelet_operator.kinds import ENDPOINT_SLICE, INGRESS, SERVICE, Manifest
 from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadata, port_named
 from modelet_operator.manifests.routes import GRPC_SERVICES

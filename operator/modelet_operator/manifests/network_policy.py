@@ -7,7 +7,7 @@ from typing import Self
 
 from modelet.errors import InvalidSpec
 from modelet.spec.base import KubernetesObject, Schema
-from modelet.spec.handoff import ADMIN_PORT, GRPC_PORT, HTTP_PORT
+from modelet.spec.pod_api import ADMIN_PORT, GRPC_PORT, HTTP_PORT
 from modelet.spec.resource import Spec
 from modelet.spec.storage import DOWNLOADED_URI
 from modelet_operator.kinds import NETWORK_POLICY, Manifest

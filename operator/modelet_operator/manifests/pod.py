@@ -6,7 +6,7 @@ In each list the user's entries come first, so that the API server's errors coun
 from pathlib import PurePosixPath
 
 from modelet.errors import InvalidSpec
-from modelet.spec import InferenceService, handoff
+from modelet.spec import InferenceService, pod_api
 from modelet.spec.pod_settings import encode_settings
 from modelet.spec.resource import Spec
 from modelet.spec.uri import SHOWN_FORMS, ClaimUri, ConfigMapUri, LocalPath
@@ -44,7 +44,7 @@ def build_pod_template(
         "initContainers": [access.grant(_container(FETCH_CONTAINER, spec, mounts, defaults))],
         "containers": [access.grant(server) if serves_from_store(spec) else server],
         "volumes": [*volumes, *access.volumes, *callers.volumes],
-        "terminationGracePeriodSeconds": handoff.grace_period_seconds(spec.all_models),
+        "terminationGracePeriodSeconds": pod_api.grace_period_seconds(spec.all_models),
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         # No runAsUser: the image names one, and OpenShift insists on choosing its own.
@@ -76,7 +76,7 @@ def build_pod_template(
 
 
 def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
-    command = handoff.FETCH_COMMAND if name == FETCH_CONTAINER else handoff.SERVE_COMMAND
+    command = pod_api.FETCH_COMMAND if name == FETCH_CONTAINER else pod_api.SERVE_COMMAND
     resources = spec.resources.as_written()
     if spec.gpu and name == SERVER_CONTAINER:
         resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
@@ -93,7 +93,7 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
             "env": spec.pod.env,
             "resources": resources,
             "volumeMounts": mounts,
-            "terminationMessagePath": str(handoff.TERMINATION_LOG),
+            "terminationMessagePath": str(pod_api.TERMINATION_LOG),
             "terminationMessagePolicy": "File" if has_private_log else "FallbackToLogsOnError",
             "securityContext": {
                 "allowPrivilegeEscalation": False,
@@ -113,9 +113,9 @@ def _default_image(spec: Spec, defaults: PodDefaults) -> str:
 def _server(spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
     return _container(SERVER_CONTAINER, spec, mounts, defaults) | {
         "ports": [
-            {"name": handoff.HTTP_PORT_NAME, "containerPort": handoff.HTTP_PORT},
-            {"name": handoff.GRPC_PORT_NAME, "containerPort": handoff.GRPC_PORT},
-            {"name": "admin", "containerPort": handoff.ADMIN_PORT},
+            {"name": pod_api.HTTP_PORT_NAME, "containerPort": pod_api.HTTP_PORT},
+            {"name": pod_api.GRPC_PORT_NAME, "containerPort": pod_api.GRPC_PORT},
+            {"name": "admin", "containerPort": pod_api.ADMIN_PORT},
         ],
         # The server listens only once the model is warm: ask often, and wait long.
         "startupProbe": _probe("/healthz", period=1, failures=_LOAD_SECONDS),
@@ -144,20 +144,20 @@ def _storage(spec: Spec, config_map: str) -> tuple[list[Manifest], list[Manifest
         mounts.append({"name": f"modelet-{name}", "mountPath": str(folder), **options})
 
     settings = {
-        "path": handoff.SETTINGS_FILE.name,
+        "path": pod_api.SETTINGS_FILE.name,
         "fieldRef": {"fieldPath": f"metadata.annotations['{SETTINGS_ANNOTATION}']"},
     }
     namespace = {
-        "path": handoff.NAMESPACE_FILE.name,
+        "path": pod_api.NAMESPACE_FILE.name,
         "fieldRef": {"fieldPath": "metadata.namespace"},
     }
     add(
         "settings",
-        handoff.SETTINGS_FILE.parent,
+        pod_api.SETTINGS_FILE.parent,
         {"downwardAPI": {"items": [settings, namespace]}},
         readOnly=True,
     )
-    guidance = handoff.GUIDANCE_FILE
+    guidance = pod_api.GUIDANCE_FILE
     items = [{"key": guidance.name, "path": guidance.name}]
     add(
         "revision",
@@ -167,7 +167,7 @@ def _storage(spec: Spec, config_map: str) -> tuple[list[Manifest], list[Manifest
     )
     for index, (folder, source) in enumerate(_model_sources(spec).items()):
         add(f"source-{index}", folder, source, readOnly=True)
-    add("staging", handoff.STAGING_FOLDER, {"emptyDir": {}})
+    add("staging", pod_api.STAGING_FOLDER, {"emptyDir": {}})
     if not any(mount.get("mountPath") == "/tmp" for mount in spec.pod.volume_mounts):
         add("tmp", "/tmp", {"emptyDir": {}})
     return [*spec.pod.volumes, *volumes], [*spec.pod.volume_mounts, *mounts]
@@ -180,9 +180,9 @@ def _model_sources(spec: Spec) -> dict[PurePosixPath, Manifest]:
         match source := model.source:
             case ClaimUri(name):
                 claim = {"claimName": name, "readOnly": True}
-                volumes[handoff.mount_point(source)] = {"persistentVolumeClaim": claim}
+                volumes[pod_api.mount_point(source)] = {"persistentVolumeClaim": claim}
             case ConfigMapUri(name):
-                volumes[handoff.mount_point(source)] = {"configMap": {"name": name}}
+                volumes[pod_api.mount_point(source)] = {"configMap": {"name": name}}
             case LocalPath():
                 field = "spec.model" if spec.model else f"spec.models[{index}]"
                 raise InvalidSpec(

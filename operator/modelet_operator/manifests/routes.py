@@ -7,7 +7,7 @@ accept only the older. So gRPC has a GRPCRoute on a host of its own, or else a r
 from collections.abc import Iterator, Mapping
 
 from modelet.spec.expose import Expose, Gateway
-from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
 from modelet_operator.kinds import GRPC_ROUTE, HTTP_ROUTE, Kind, Manifest
 from modelet_operator.manifests.children import child_metadata, port_named
 from modelet_operator.names import Key, own_name

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import aiohttp
 from pydantic import ValidationError
 
-from modelet.spec.activation import DEMAND_PATH, Demand
-from modelet.spec.handoff import route_of
+from modelet.spec.activator_api import DEMAND_PATH, Demand
+from modelet.spec.pod_api import route_of
 from modelet_operator import admin_port
 from modelet_operator.api import API_FAILURES, Api
 from modelet_operator.kinds import POD, Manifest

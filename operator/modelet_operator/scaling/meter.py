@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import aiohttp
 from pydantic import ValidationError
 
-from modelet.spec.handoff import LOAD_PATH, Load, route_of
+from modelet.spec.pod_api import LOAD_PATH, Load, route_of
 from modelet_operator import admin_port
 from modelet_operator.names import Key
 from modelet_operator.pods import ReadyPod

@@ -8,7 +8,7 @@ it was found free. The ledger is in our own namespace, where no service's owner 
 import asyncio
 from collections.abc import Collection, Mapping
 
-from modelet.spec.activation import ROUTE_PORTS
+from modelet.spec.activator_api import ROUTE_PORTS
 from modelet_operator.api import Api
 from modelet_operator.cache import Cache
 from modelet_operator.kinds import CONFIG_MAP, ENDPOINT_SLICE, Manifest

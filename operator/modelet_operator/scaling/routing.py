@@ -1,6 +1,6 @@
 """The part of a reconcile that keeps a service's way to the activator."""
 
-from modelet.spec.activation import ROUTE_PORTS, Route
+from modelet.spec.activator_api import ROUTE_PORTS, Route
 from modelet.spec.autoscaling import Autoscaling
 from modelet_operator.kinds import ENDPOINT_SLICE, Manifest
 from modelet_operator.manifests.activation import addresses_in, build_route_slice, route_in

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from modelet.spec.handoff import Load
+from modelet.spec.pod_api import Load
 from modelet_operator.pods import ReadyPod
 
 # A pod that is read for the first time so soon has totals that say what it is doing now.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import aiohttp
 
 from modelet.spec.autoscaling import Autoscaling
-from modelet.spec.handoff import Load
+from modelet.spec.pod_api import Load
 from modelet_operator.api import Api
 from modelet_operator.names import Key
 from modelet_operator.pods import ReadyPod

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from modelet.errors import InvalidSpec
 from modelet.spec.autoscaling import Autoscaling
-from modelet.spec.stored import as_stored
+from modelet.spec.normalize import as_stored
 from modelet_operator.kinds import CONFIG_MAP, ENDPOINT_SLICE, Manifest
 from modelet_operator.manifests.activation import addresses_in, port_in
 from modelet_operator.manifests.children import build_scale_record

@@ -1,4 +1,4 @@
 """Holds the requests of services that have no pod, and forwards them once there is one.
 
-`modelet.spec.activation` is the contract with the operator.
+`modelet.spec.activator_api` is the contract with the operator.
 """

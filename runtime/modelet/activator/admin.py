@@ -8,9 +8,9 @@ from modelet.activator.metrics import Metrics
 from modelet.activator.routes import Routes
 from modelet.errors import NotFound
 from modelet.protocols.http import Call
-from modelet.protocols.json_codec import dump
-from modelet.server.metrics import CONTENT_TYPE
-from modelet.spec.activation import DEMAND_PATH
+from modelet.protocols.json.codec import dump
+from modelet.server.telemetry.metrics import CONTENT_TYPE
+from modelet.spec.activator_api import DEMAND_PATH
 
 READY = "ready"
 

@@ -12,7 +12,7 @@ from modelet.activator.http import respond
 from modelet.activator.reader import MeteredReader
 from modelet.activator.service import Service
 from modelet.protocols.http import Call
-from modelet.server.connection import Connection
+from modelet.transport.http.connection import Connection
 
 # Connections are replaced after about this long. It is well within the drain, so that a stopping
 # activator has none left at the end of it.

@@ -2,21 +2,24 @@
 
 from collections.abc import Awaitable
 
-from modelet.activator import stand_in
-from modelet.activator.hold import Ticket
+from modelet.activator import probe_responder
+from modelet.activator.held_requests import Ticket
 from modelet.activator.refusals import RETRY_SECONDS, Refusal
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
 from modelet.errors import RequestError
 from modelet.forwarding.probes import is_probe
 from modelet.protocols.http import STATUS_CODES, Call
-from modelet.protocols.json_codec import dump
-from modelet.server.pages import no_such_route
+from modelet.protocols.json.codec import dump
+from modelet.server.probes import no_such_route
 
 
 async def respond(service: Service, ticket: Ticket, call: Call) -> bytes:
     def send(pod: Pod) -> Awaitable[bytes]:
-        address, busy = (pod.host, pod.http_port), ticket.is_use and stand_in.busy_status(call.path)
+        address, busy = (
+            (pod.host, pod.http_port),
+            ticket.is_use and probe_responder.busy_status(call.path),
+        )
         return service.http.forward(*address, service.name, call, busy_status=busy or None)
 
     size = len(call.url) + sum(map(len, call.headers.values())) + len(call.body)
@@ -27,11 +30,11 @@ async def respond(service: Service, ticket: Ticket, call: Call) -> bytes:
             if ticket.is_use:
                 ticket.resize(size)
                 return await service.deliver(ticket, send)
-            if not (is_probe(call.method, call.path) and stand_in.has_http_probe(call.path)):
+            if not (is_probe(call.method, call.path) and probe_responder.has_http_probe(call.path)):
                 raise no_such_route(call.method, call.path)
             if (body := await service.ask_once(ticket, send)) is not None:
                 return body
-            if (body := await stand_in.answer_http(service.target.route, call)) is not None:
+            if (body := await probe_responder.answer_http(service.target.route, call)) is not None:
                 return _own_reply(call, body)
         with service.enter(is_use=True) as ticket:
             ticket.resize(size)

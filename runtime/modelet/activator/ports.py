@@ -21,14 +21,14 @@ from modelet.activator.connection import (
     connections_of,
     most_connections,
 )
+from modelet.activator.probe_responder import RPC_SERVICES
+from modelet.activator.read_slots import SharedTurns
 from modelet.activator.rpc import RpcHandler
 from modelet.activator.service import LEAVING_SECONDS, Service
-from modelet.activator.stand_in import RPC_SERVICES
-from modelet.activator.turns import SharedTurns
 from modelet.errors import StartupError
 from modelet.limits import LIMITS
 from modelet.protos import pool
-from modelet.server.listeners import open_listeners
+from modelet.transport.listeners import open_listeners
 
 logger = logging.getLogger(__name__)
 

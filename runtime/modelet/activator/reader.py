@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 
 from modelet.activator import refusals
-from modelet.activator.hold import Ticket
+from modelet.activator.held_requests import Ticket
 from modelet.activator.refusals import Refusal
 from modelet.activator.service import Service
 from modelet.errors import RequestError
 from modelet.forwarding.probes import counts_as_use
 from modelet.protocols.http import Call
-from modelet.server.requests import RequestReader
+from modelet.transport.http.reader import RequestReader
 
 
 class MeteredReader(RequestReader):

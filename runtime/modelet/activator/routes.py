@@ -6,14 +6,14 @@ import secrets
 from contextlib import suppress
 
 from modelet.activator.budget import Budget, Limits
-from modelet.activator.hold import Hold
+from modelet.activator.held_requests import Hold
 from modelet.activator.ports import Ports
+from modelet.activator.read_slots import SharedTurns
 from modelet.activator.service import Service
 from modelet.activator.slices import Owner
 from modelet.activator.table import Table, Target
-from modelet.activator.turns import SharedTurns
 from modelet.errors import listed
-from modelet.spec.activation import DEMAND_WAIT_SECONDS, Demand, RouteDemand
+from modelet.spec.activator_api import DEMAND_WAIT_SECONDS, Demand, RouteDemand
 
 logger = logging.getLogger(__name__)
 

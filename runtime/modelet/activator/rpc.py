@@ -9,13 +9,13 @@ from typing import Any
 
 import grpc
 
-from modelet.activator import refusals, stand_in
+from modelet.activator import probe_responder, refusals
 from modelet.activator.budget import OVERHEAD_BYTES
-from modelet.activator.hold import Ticket
+from modelet.activator.held_requests import Ticket
+from modelet.activator.read_slots import READS_FOR_A_SERVICE, SharedTurns
 from modelet.activator.refusals import RETRY_SECONDS, Refusal
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
-from modelet.activator.turns import READS_FOR_A_SERVICE, SharedTurns
 from modelet.errors import QueueFull
 from modelet.forwarding.grpc import GrpcReply, relay
 from modelet.forwarding.probes import is_probe_method, method_counts_as_use
@@ -41,7 +41,7 @@ class RpcHandler(grpc.GenericRpcHandler):
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
         method = handler_call_details.method
-        is_probe = is_probe_method(method) and method.split("/")[1] in stand_in.RPC_SERVICES
+        is_probe = is_probe_method(method) and method.split("/")[1] in probe_responder.RPC_SERVICES
         if not (is_probe or method_counts_as_use(method)):
             return None
         # A unary call is a stream of one on the wire. As such, it comes to us before it is read.
@@ -78,7 +78,7 @@ class RpcHandler(grpc.GenericRpcHandler):
                     return await service.deliver(ticket, send)
                 if reply := await service.ask_once(ticket, send):
                     return reply
-                if reply := await stand_in.answer_grpc(service.target.route, method, body):
+                if reply := await probe_responder.answer_grpc(service.target.route, method, body):
                     return _own_reply(reply, context)
             with service.enter(is_use=True, seconds=_patience(context)) as ticket:
                 ticket.resize(len(body))

@@ -10,15 +10,15 @@ from time import monotonic
 from typing import TypeVar
 
 from modelet.activator import refusals
-from modelet.activator.hold import Hold, Ticket, hasten
-from modelet.activator.line import Line
+from modelet.activator.dispatch_queue import Line
+from modelet.activator.held_requests import Hold, Ticket, hasten
 from modelet.activator.slices import Owner, Pod
 from modelet.activator.table import Target
 from modelet.forwarding import Busy, HungUp, NotAnswered
 from modelet.forwarding.grpc import GrpcForwarder
 from modelet.forwarding.http import HttpForwarder
-from modelet.server.histograms import Series
-from modelet.spec import handoff
+from modelet.server.telemetry.histograms import Series
+from modelet.spec import pod_api
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ _Reply = TypeVar("_Reply")
 class Service:
     def __init__(self, owner: Owner, target: Target, hold: Hold) -> None:
         self.owner = owner
-        self.name = handoff.route_of(*owner)
+        self.name = pod_api.route_of(*owner)
         self.target = target
         self.hold = hold
         self.http = HttpForwarder()

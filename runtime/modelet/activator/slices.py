@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any, NamedTuple
 
-from modelet.spec.activation import (
+from modelet.spec.activator_api import (
     MANAGER,
     MANAGER_LABEL,
     ROUTE_ANNOTATION,
@@ -14,7 +14,7 @@ from modelet.spec.activation import (
     Route,
 )
 from modelet.spec.group import NAME_LABEL
-from modelet.spec.handoff import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
 
 logger = logging.getLogger(__name__)
 

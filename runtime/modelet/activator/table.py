@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from modelet.activator.slices import Owner, Pod, PodSlice, RouteSlice, Slice
-from modelet.spec.activation import Route
+from modelet.spec.activator_api import Route
 
 
 @dataclass(frozen=True, slots=True)

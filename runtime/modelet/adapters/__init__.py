@@ -4,7 +4,7 @@ The names here are public, for the Python adapters that users write. The modules
 """
 
 from modelet.adapters.interface import Adapter, Context, ImageGeometry, Tokens
-from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest
+from modelet.tensors import Tensor
 
 __all__ = ["Adapter", "Context", "ImageGeometry", "InvalidRequest", "Tensor", "Tokens"]

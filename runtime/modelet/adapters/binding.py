@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from modelet.adapters.base import Reader, Subject, Writer
 from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.embedding import EmbeddingWriter
 from modelet.adapters.python import PythonReader, PythonWriter, load_class
-from modelet.adapters.sides import Reader, Subject, Writer
 from modelet.adapters.tensors import TensorReader, TensorWriter
 from modelet.adapters.user_code import UserCode
 from modelet.errors import InvalidSignature

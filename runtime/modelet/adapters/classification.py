@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from modelet.adapters import transformers_config
+from modelet.adapters.base import Subject, choose_output, only_row
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.interface import Context
 from modelet.adapters.sentence_transformers import MODULES_FILE, object_at, read_sentence_model
-from modelet.adapters.sides import Subject, choose_output, only_row
 from modelet.adapters.transformers_config import LOGITS, class_labels, is_classifier
-from modelet.backends.base import Tensor
 from modelet.errors import InferenceFailed, InvalidSignature, listed
 from modelet.spec.adapter import Activation, ClassificationOutput
+from modelet.tensors import Tensor
 
 logger = logging.getLogger(__name__)
 

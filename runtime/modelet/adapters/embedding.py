@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from modelet.adapters.base import Subject, choose_output, only_row
 from modelet.adapters.interface import Context
 from modelet.adapters.pooling import MODES_BY_FIELD, pool, read_pooling
 from modelet.adapters.sentence_transformers import (
@@ -16,11 +17,10 @@ from modelet.adapters.sentence_transformers import (
     object_at,
     read_sentence_model,
 )
-from modelet.adapters.sides import Subject, choose_output, only_row
 from modelet.adapters.token_inputs import role_by_name
-from modelet.backends.base import Tensor, TensorSpec
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import EmbeddingOutput, Pooling
+from modelet.tensors import Tensor, TensorSpec
 
 logger = logging.getLogger(__name__)
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from modelet.adapters import pictures
+from modelet.adapters import image_decode
+from modelet.adapters.base import Subject, fields_of
 from modelet.adapters.image_recipe import settle
 from modelet.adapters.interface import Context, ImageGeometry
-from modelet.adapters.sides import Subject, fields_of
-from modelet.backends.base import STRING, Tensor, TensorSpec
 from modelet.errors import InvalidRequest, InvalidSignature
 from modelet.spec.adapter import ImageInput
+from modelet.tensors import STRING, Tensor, TensorSpec
 from modelet.values import STRICT, describe, is_b64, to_tensor
 
 _FORM = '{"image": {"b64": "..."}}'
@@ -42,7 +42,9 @@ class ImageReader:
         self._levels = levels.astype(recipe.node.dtype)
 
     def read(self, context: Context) -> Sequence[Tensor]:
-        picture = pictures.decode(self._content(context.request), grey=self._recipe.channels == 1)
+        picture = image_decode.decode(
+            self._content(context.request), grey=self._recipe.channels == 1
+        )
         fitted, context.image = self._fit(picture)
         bands = fitted.split()[:: -1 if self.settings.channel_order == "BGR" else 1]
         planes = [

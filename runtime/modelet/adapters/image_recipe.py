@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from modelet.adapters.base import Subject
 from modelet.adapters.preprocessor import read_preprocessor
-from modelet.adapters.sides import Subject
-from modelet.backends.base import TensorSpec
 from modelet.errors import InvalidSignature, InvalidSpec, listed
 from modelet.spec.adapter import ImageInput
+from modelet.tensors import TensorSpec
 
 _CHANNELS = (1, 3)
 _VALUE_FIELDS = ("scale", "mean", "std")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from modelet.backends.base import Tensor
+from modelet.tensors import Tensor
 
 _Coordinate = TypeVar("_Coordinate", float, Tensor)
 

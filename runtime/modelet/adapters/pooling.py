@@ -7,9 +7,9 @@ import numpy as np
 
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.sentence_transformers import SentenceModel
-from modelet.backends.base import Tensor
 from modelet.errors import InvalidSignature, listed
 from modelet.spec.adapter import Pooling
+from modelet.tensors import Tensor
 
 MODES_BY_FIELD: dict[Pooling, tuple[str, ...]] = {
     "Mean": ("mean",),

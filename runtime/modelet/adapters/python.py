@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from modelet.adapters.base import Subject
 from modelet.adapters.interface import Adapter, Context
-from modelet.adapters.sides import Subject
 from modelet.adapters.user_code import UserCode
-from modelet.backends.base import STRING, Tensor, TensorSpec
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import PythonCode
+from modelet.tensors import STRING, Tensor, TensorSpec
 from modelet.values import MAX_RANK, STRICT, to_tensor
 
 _has_caller = ContextVar("has_caller", default=True)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from modelet.adapters.base import Subject, fields_of
 from modelet.adapters.interface import Context
-from modelet.adapters.sides import Subject, fields_of
-from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest, listed
+from modelet.tensors import Tensor
 from modelet.values import STRICT, describe, to_tensor
 
 

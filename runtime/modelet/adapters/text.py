@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelet.adapters import transformers_config
+from modelet.adapters.base import Subject, fields_of
 from modelet.adapters.interface import Context, Tokens
 from modelet.adapters.sentence_transformers import read_sentence_model
-from modelet.adapters.sides import Subject, fields_of
 from modelet.adapters.token_inputs import Role, roles_of
 from modelet.adapters.tokenizer import Tokenizer
-from modelet.backends.base import Tensor, TensorSpec
 from modelet.errors import InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import TextInput
+from modelet.tensors import Tensor, TensorSpec
 from modelet.values import describe
 
 _FORM = '{"text": "..."}'

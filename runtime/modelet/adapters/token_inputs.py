@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from modelet.backends.base import TensorSpec
+from modelet.tensors import TensorSpec
 
 Role = Literal["ids", "mask", "types", "positions"]
 

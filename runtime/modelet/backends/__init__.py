@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from modelet.backends.base import Backend
 from modelet.errors import ModelLoadFailed
+from modelet.model import Backend
 from modelet.spec.inference import Inference
 from modelet.spec.model import Format
 

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import Protocol, runtime_checkable
 
-from modelet.backends.base import Cut, Tensor, TensorSpec
+from modelet.model import Cut
+from modelet.tensors import Tensor, TensorSpec
 
 
 @runtime_checkable

@@ -13,11 +13,11 @@ import typer
 
 from modelet.cli import (
     activator,
-    checking,
-    deploying,
-    importing,
-    initialising,
-    inspecting,
+    check,
+    deploy,
+    init,
+    inspect,
+    migrate,
     pod,
     schema,
     serve,
@@ -49,11 +49,11 @@ app = typer.Typer(
     epilog=_examples(_EXAMPLES),
 )
 app.command(epilog=_examples(serve.EXAMPLES))(serve.serve)
-app.command(epilog=_examples(checking.EXAMPLES))(checking.check)
-app.command(epilog=_examples(inspecting.EXAMPLES))(inspecting.inspect)
-app.command(epilog=_examples(initialising.EXAMPLES))(initialising.init)
-app.command(epilog=_examples(deploying.EXAMPLES))(deploying.deploy)
-app.command("import", epilog=_examples(importing.EXAMPLES))(importing.import_)
+app.command(epilog=_examples(check.EXAMPLES))(check.check)
+app.command(epilog=_examples(inspect.EXAMPLES))(inspect.inspect)
+app.command(epilog=_examples(init.EXAMPLES))(init.init)
+app.command(epilog=_examples(deploy.EXAMPLES))(deploy.deploy)
+app.command("import", epilog=_examples(migrate.EXAMPLES))(migrate.import_)
 app.command(epilog=_examples(schema.EXAMPLES))(schema.schema)
 app.command(
     add_help_option=False,
@@ -104,5 +104,5 @@ def _start_log(command: str) -> None:
         return
     start_plain_log()
     # These commands say in their own output what was loaded, and with which adapter.
-    logging.getLogger("modelet.serving.versions").setLevel(logging.WARNING)
-    logging.getLogger("modelet.serving.binding_adapter").setLevel(logging.ERROR)
+    logging.getLogger("modelet.loading.versions").setLevel(logging.WARNING)
+    logging.getLogger("modelet.loading.adapter").setLevel(logging.ERROR)

@@ -1,11 +1,11 @@
-"""`modelet activator`, which the chart runs. `modelet.spec.activation` is the contract."""
+"""`modelet activator`, which the chart runs. `modelet.spec.activator_api` is the contract."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from modelet.spec.handoff import ADMIN_PORT
+from modelet.spec.pod_api import ADMIN_PORT
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -36,7 +36,7 @@ def activator(
 ) -> None:
     """Hold the requests of services that have no pod, and forward them once there is one."""
     from modelet.activator.budget import Limits
-    from modelet.activator.running import run
+    from modelet.activator.run import run
 
     limits = Limits(max_held_requests, max_held_mib * 2**20, max_total_mib * 2**20)
     run(namespace or [], host=host, admin_port=admin_port, limits=limits, account=service_account)

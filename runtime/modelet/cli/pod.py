@@ -1,4 +1,4 @@
-"""What the containers of a model pod run. `modelet.spec.handoff` is the contract."""
+"""What the containers of a model pod run. `modelet.spec.pod_api` is the contract."""
 
 import json
 import logging
@@ -11,16 +11,16 @@ import typer
 
 from modelet.errors import CheckFailed, InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
 from modelet.limits import LIMITS
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from modelet.spec.base import Schema
 from modelet.storage import stage, staged, verify
 
 if TYPE_CHECKING:
-    from modelet.server.certificate import Certificate
+    from modelet.loading.sources import ModelSource
     from modelet.server.settings import PodRoutes
     from modelet.server.tokens import Tokens
     from modelet.serving.catalog import Catalog
-    from modelet.serving.sources import ModelSource
+    from modelet.transport.certificate import Certificate
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ app = typer.Typer(help="What the containers of a model pod run.")
 def fetch() -> None:
     """The init container: get the models, verify them, and report what they are."""
     from modelet.gate.pin import held_to, pin_of, require_pinned
-    from modelet.serving.sources import discover
+    from modelet.loading.sources import discover
 
     with _reporting_failure():
         settings, given = _settings(), _guidance().pin
@@ -53,23 +53,23 @@ def fetch() -> None:
             require_pinned(given, pin, sources)
         _own_pin_file().write_text(pin.model_dump_json(by_alias=True))
     contract = None if given else _contract(sources, settings)
-    _report(handoff.Fetched(digests=digests, pin=pin, contract=contract))
+    _report(pod_api.Fetched(digests=digests, pin=pin, contract=contract))
 
 
 @app.command()
 def serve() -> None:
     """The main container: load what was fetched, and serve it."""
     from modelet.gate.pin import held_to, pin_of, require_pinned
-    from modelet.server.listeners import every_address, open_listeners
-    from modelet.server.running import run
+    from modelet.loading.sources import discover
+    from modelet.loading.versions.manager import ModelManager
+    from modelet.server.run import run
     from modelet.server.settings import ServerSettings
-    from modelet.serving.sources import discover
-    from modelet.serving.versions.manager import ModelManager
+    from modelet.transport.listeners import every_address, open_listeners
 
     with _reporting_failure():
         settings, guidance = _settings(), _guidance()
         # A volume may have changed since the fetch, or by the time this container restarts.
-        pin = guidance.pin or handoff.Pin.model_validate_json(_own_pin_file().read_bytes())
+        pin = guidance.pin or pod_api.Pin.model_validate_json(_own_pin_file().read_bytes())
         found = (
             discover(settings.name, model, staged(_staging(index)))
             for index, model in enumerate(settings.models)
@@ -83,15 +83,15 @@ def serve() -> None:
 
         listeners = open_listeners(
             every_address(),
-            port=handoff.HTTP_PORT,
-            grpc_port=handoff.GRPC_PORT,
-            admin_port=handoff.ADMIN_PORT,
+            port=pod_api.HTTP_PORT,
+            grpc_port=pod_api.GRPC_PORT,
+            admin_port=pod_api.ADMIN_PORT,
         )
         server = ServerSettings(
-            handoff.DRAIN_SECONDS,
+            pod_api.DRAIN_SECONDS,
             settings.revision,
             settings.tensorflow_serving,
-            connection_seconds=handoff.GRPC_CONNECTION_SECONDS,
+            connection_seconds=pod_api.GRPC_CONNECTION_SECONDS,
             routes=_routes(settings),
             tokens=_tokens(settings),
             certificate=_certificate(settings),
@@ -103,8 +103,8 @@ def serve() -> None:
             raise
 
 
-def _contract(sources: list["ModelSource"], settings: handoff.PodSettings) -> str | None:
-    from modelet.gate.recording import record_contract
+def _contract(sources: list["ModelSource"], settings: pod_api.PodSettings) -> str | None:
+    from modelet.gate.contract.record import record_contract
 
     try:
         return record_contract(sources, settings.tensorflow_serving)
@@ -114,60 +114,60 @@ def _contract(sources: list["ModelSource"], settings: handoff.PodSettings) -> st
         return None
 
 
-def _keep(kept: handoff.Kept, catalog: "Catalog", revision: str) -> None:
-    from modelet.gate.breaks import require_kept
-    from modelet.gate.contract import Contract
-    from modelet.gate.offered import contract_of
+def _keep(kept: pod_api.Kept, catalog: "Catalog", revision: str) -> None:
+    from modelet.gate.contract.derive import contract_of
+    from modelet.gate.contract.diff import require_kept
+    from modelet.gate.contract.schema import Contract
 
     offered = contract_of(catalog.defaults())
     require_kept(Contract.unpack(kept.contract), offered, serving=kept.revision, revision=revision)
 
 
-def _routes(settings: handoff.PodSettings) -> "PodRoutes | None":
+def _routes(settings: pod_api.PodSettings) -> "PodRoutes | None":
     from modelet.server.settings import PodRoutes
 
     try:
-        namespace = Path(handoff.NAMESPACE_FILE).read_text().strip()
+        namespace = Path(pod_api.NAMESPACE_FILE).read_text().strip()
     except FileNotFoundError:
         logger.warning(
             "There is no %s, as an older operator made this pod. It cannot be autoscaled, or take "
             "part in a canary.",
-            handoff.NAMESPACE_FILE,
+            pod_api.NAMESPACE_FILE,
         )
         return None
-    own = handoff.route_of(namespace, settings.name, canary_of=settings.canary_of)
-    canary = handoff.route_of(namespace, settings.name, canary_of=settings.revision)
+    own = pod_api.route_of(namespace, settings.name, canary_of=settings.canary_of)
+    canary = pod_api.route_of(namespace, settings.name, canary_of=settings.revision)
     return PodRoutes(own, None if settings.canary_of else canary)
 
 
-def _tokens(settings: handoff.PodSettings) -> "Tokens | None":
+def _tokens(settings: pod_api.PodSettings) -> "Tokens | None":
     from modelet.server.tokens import Tokens
 
     if not settings.auth:
         return None
     name = settings.auth.bearer_tokens.secret_name
     source = f"the Secret {name!r} (spec.auth.bearerTokens.secretName)"
-    return Tokens(Path(handoff.TOKENS_FOLDER), source=source)
+    return Tokens(Path(pod_api.TOKENS_FOLDER), source=source)
 
 
-def _certificate(settings: handoff.PodSettings) -> "Certificate | None":
-    from modelet.server.certificate import Certificate
+def _certificate(settings: pod_api.PodSettings) -> "Certificate | None":
+    from modelet.transport.certificate import Certificate
 
     if not settings.tls:
         return None
-    folder = Path(handoff.TLS_FOLDER)
+    folder = Path(pod_api.TLS_FOLDER)
     source = f"the Secret {settings.tls.secret_name!r} (spec.tls.secretName)"
     return Certificate(folder / "tls.crt", folder / "tls.key", source=source)
 
 
-def _settings() -> handoff.PodSettings:
-    settings = _read(handoff.PodSettings, handoff.SETTINGS_FILE, "the pod's settings")
+def _settings() -> pod_api.PodSettings:
+    settings = _read(pod_api.PodSettings, pod_api.SETTINGS_FILE, "the pod's settings")
     LIMITS.follow(settings.limits)
     return settings
 
 
-def _guidance() -> handoff.Guidance:
-    return _read(handoff.Guidance, handoff.GUIDANCE_FILE, "the revision's ConfigMap")
+def _guidance() -> pod_api.Guidance:
+    return _read(pod_api.Guidance, pod_api.GUIDANCE_FILE, "the revision's ConfigMap")
 
 
 def _read(kind: type[_Document], file: PurePosixPath, what: str) -> _Document:
@@ -181,11 +181,11 @@ def _read(kind: type[_Document], file: PurePosixPath, what: str) -> _Document:
 
 
 def _staging(index: int) -> Path:
-    return Path(handoff.STAGING_FOLDER) / str(index)
+    return Path(pod_api.STAGING_FOLDER) / str(index)
 
 
 def _own_pin_file() -> Path:
-    return Path(handoff.STAGING_FOLDER) / "pin.json"
+    return Path(pod_api.STAGING_FOLDER) / "pin.json"
 
 
 @contextmanager
@@ -193,9 +193,9 @@ def _reporting_failure() -> Iterator[None]:
     try:
         yield
     except StartupError as error:
-        _report(handoff.Failure(reason=error.reason, message=str(error)))
+        _report(pod_api.Failure(reason=error.reason, message=str(error)))
         raise
 
 
-def _report(report: handoff.Report) -> None:
-    Path(handoff.TERMINATION_LOG).write_bytes(report.encode())
+def _report(report: pod_api.Report) -> None:
+    Path(pod_api.TERMINATION_LOG).write_bytes(report.encode())

@@ -8,7 +8,7 @@ from typer import Option
 
 from modelet.cli.options import DeviceOption, FileOption, ModelUriOption, TargetArgument
 from modelet.errors import InvalidSpec
-from modelet.spec.handoff import DRAIN_SECONDS, GRPC_PORT, HTTP_PORT
+from modelet.spec.pod_api import DRAIN_SECONDS, GRPC_PORT, HTTP_PORT
 
 EXAMPLES = (
     "modelet serve model.onnx",
@@ -53,14 +53,14 @@ def serve(
     tls_key: Annotated[Path | None, Option(metavar="FILE", help="Its key.")] = None,
 ) -> None:
     """Serve a model over HTTP and gRPC, as a pod would."""
-    from modelet.cli.loading import find_sources
+    from modelet.cli.models import find_sources
     from modelet.cli.target import read_target
-    from modelet.server.certificate import Certificate
-    from modelet.server.listeners import open_listeners
-    from modelet.server.running import run
+    from modelet.loading.versions.manager import ModelManager
+    from modelet.server.run import run
     from modelet.server.settings import ServerSettings
     from modelet.server.tokens import Tokens
-    from modelet.serving.versions.manager import ModelManager
+    from modelet.transport.certificate import Certificate
+    from modelet.transport.listeners import open_listeners
 
     wanted = read_target(
         target, name=name, file=file, model_uri=model_uri, device=device, poll_seconds=poll_seconds

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from modelet.errors import InvalidSpec, ModelNotFound, listed
+from modelet.formats.unsupported import explain_foreign
 from modelet.limits import LIMITS
 from modelet.spec import InferenceService, read_services
-from modelet.spec.handoff import GpuSettings
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
+from modelet.spec.pod_api import GpuSettings
 from modelet.spec.resource import Spec
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import BucketUri, HttpUri, HubUri, LocalPath, OciUri, archive_stem
 from modelet.storage.files import reading
-from modelet.storage.foreign import explain_foreign
 from modelet.storage.layout import SAVED_MODEL_FILES
 
 _RESOURCE_SUFFIXES = (".yaml", ".yml", ".json")

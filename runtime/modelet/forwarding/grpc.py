@@ -18,7 +18,7 @@ from modelet.forwarding import (
     Trust,
     authority,
 )
-from modelet.spec import handoff
+from modelet.spec import pod_api
 
 Metadata = tuple[tuple[str, str | bytes], ...]
 
@@ -36,7 +36,7 @@ _OPTIONS = {
     "grpc.enable_channelz": 0,
 }
 _READY, _FAILED = grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.TRANSIENT_FAILURE
-_PER_HOP = (handoff.ROUTE_HEADER, "user-agent")
+_PER_HOP = (pod_api.ROUTE_HEADER, "user-agent")
 _USERS_KEY = re.compile(r"(?!grpc-)[0-9a-z_.-]+")
 
 
@@ -80,7 +80,7 @@ class GrpcForwarder:
         Raises NotAnswered, which is Busy for a reply with `busy_code`. Cancelling cancels the call,
         so the pod drops the work.
         """
-        address, echo = (host, port), (handoff.ROUTE_HEADER, route)
+        address, echo = (host, port), (pod_api.ROUTE_HEADER, route)
         link = self._link_to(address)
         link.calls += 1
         try:

@@ -16,9 +16,9 @@ from modelet.forwarding import (
 )
 from modelet.forwarding.exchange import Exchange, Reply
 from modelet.protocols.http import Call
-from modelet.spec import handoff
+from modelet.spec import pod_api
 
-_ROUTE = handoff.ROUTE_HEADER.encode()
+_ROUTE = pod_api.ROUTE_HEADER.encode()
 # These describe one connection, or how a body is framed on it.
 _PER_HOP = frozenset(
     b"connection content-length expect keep-alive proxy-authenticate proxy-authorization "

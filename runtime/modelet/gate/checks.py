@@ -14,7 +14,7 @@ from modelet.errors import (
     listed,
     repeated,
 )
-from modelet.gate.answers import first_difference, top_labels
+from modelet.gate.compare import first_difference, top_labels
 from modelet.protocols.deeplearning4j.routes import DEEPLEARNING4J, SERVING_PATH
 from modelet.protocols.http import JSON, Call
 from modelet.protocols.tensorflow.rest import tensorflow_rest

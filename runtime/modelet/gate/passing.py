@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from modelet.loading.versions.manager import Preparation
 from modelet.protocols.tensorflow import warmup
 from modelet.serving.model import ServedModel
-from modelet.serving.versions.manager import Preparation
 from modelet.spec.tensorflow import TensorflowServing
 
 

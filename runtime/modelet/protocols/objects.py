@@ -9,12 +9,12 @@ from urllib.parse import parse_qsl
 import numpy as np
 import orjson
 
-from modelet.backends.base import Tensor
 from modelet.errors import InferenceFailed, InvalidRequest, listed, repeated
 from modelet.protocols.http import BINARY, Call
-from modelet.protocols.json_codec import b64, dump, jsonable, parse_value
-from modelet.serving.adapting import Objects
+from modelet.protocols.json.codec import b64, dump, jsonable, parse_value
+from modelet.serving.adapter_runner import Objects
 from modelet.serving.model import ServedModel
+from modelet.tensors import Tensor
 from modelet.values import STRICT, describe
 
 # curl and browsers send these when they are told no type.

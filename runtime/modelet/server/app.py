@@ -9,18 +9,19 @@ from time import perf_counter
 from modelet.errors import QueueFull, QueueTimeout, RequestError, Unauthenticated
 from modelet.limits import LIMITS
 from modelet.protocols.http import JSON, STATUS_CODES, Call, HttpProtocol
-from modelet.protocols.json_codec import dump
+from modelet.protocols.json.codec import dump
 from modelet.protocols.registry import http_protocols
-from modelet.server import cors, limits
-from modelet.server.compression import accepted_encoding, deflate, inflate
-from modelet.server.metrics import Metrics
-from modelet.server.pages import Pages
-from modelet.server.route import HTTP_HEADER, refuse_http
+from modelet.server import cors
+from modelet.server.identity import HTTP_HEADER, refuse_http
+from modelet.server.probes import Pages
 from modelet.server.settings import ServerSettings
-from modelet.server.witnesses import Answered, Witness
-from modelet.serving.backlog import BODIES
+from modelet.server.telemetry.metrics import Metrics
+from modelet.server.telemetry.observers import Answered, Witness
 from modelet.serving.catalog import Catalog
+from modelet.serving.scheduling.byte_budget import BODIES
 from modelet.timeline import Timeline, current_timeline
+from modelet.transport import limits
+from modelet.transport.http.compression import accepted_encoding, deflate, inflate
 
 logger = logging.getLogger(__name__)
 

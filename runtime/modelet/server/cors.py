@@ -1,7 +1,7 @@
 """TensorFlow Serving's CORS, for the routes under `/v1/`."""
 
 from modelet.protocols.http import Call
-from modelet.protocols.json_codec import dump
+from modelet.protocols.json.codec import dump
 
 
 def preflight(call: Call) -> bytes:

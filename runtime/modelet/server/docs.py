@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from modelet.errors import NotFound
 from modelet.protocols.openapi.document import large_example, openapi_document
-from modelet.protocols.openapi.made_up import dump_filled
+from modelet.protocols.openapi.example_inputs import dump_filled
 from modelet.protocols.openapi.operation import EXAMPLE_PATH
 from modelet.protocols.openapi.tfdeploy import swagger_document
 from modelet.serving.catalog import Catalog

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 from modelet.forwarding.probes import counts_as_use
 from modelet.protocols.http import Call
 from modelet.server.app import App
-from modelet.server.certificate import Certificate
-from modelet.server.guidance import GuidanceFile
-from modelet.server.load import LoadMeter
-from modelet.server.metrics import Metrics
-from modelet.server.route import HTTP_HEADER, accept_http
+from modelet.server.identity import HTTP_HEADER, accept_http
+from modelet.server.revision_config import GuidanceFile
 from modelet.server.settings import PodRoutes
-from modelet.spec import handoff
+from modelet.server.telemetry.load_meter import LoadMeter
+from modelet.server.telemetry.metrics import Metrics
+from modelet.spec import pod_api
+from modelet.transport.certificate import Certificate
 
 if TYPE_CHECKING:
-    from modelet.server.canary.hop import Hop
+    from modelet.server.canary.router import Hop
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Pod:
     async def admin(self, call: Call) -> bytes:
         if HTTP_HEADER in call.headers:
             accept_http(self._http_route, call)
-        asks_for_load = call.path == handoff.LOAD_PATH and call.method in ("GET", "HEAD")
+        asks_for_load = call.path == pod_api.LOAD_PATH and call.method in ("GET", "HEAD")
         if not asks_for_load or HTTP_HEADER in call.headers or call.refusal:
             return await self._app.admin(call)
         load = self.meter.read(self.route)
@@ -88,7 +88,7 @@ class Pod:
             while True:
                 share = guidance.canary_share()
                 if share and not hop:
-                    from modelet.server.canary.hop import Hop  # Most pods never have a canary.
+                    from modelet.server.canary.router import Hop
 
                     hop = Hop(canary_route, self._metrics.forwards, self._trust)
                 if hop:  # It outlives a canary, to watch the requests that are still there.

@@ -17,16 +17,16 @@ from modelet.forwarding.probes import is_probe_method
 from modelet.limits import LIMITS
 from modelet.protocols.rpc import Rpc, RpcMethod
 from modelet.protos import message
-from modelet.server import limits
 from modelet.server.app import UNEXPECTED
-from modelet.server.metrics import Metrics
+from modelet.server.identity import Context, accept_rpc
 from modelet.server.pod import Pod
-from modelet.server.route import Context, accept_rpc
+from modelet.server.telemetry.metrics import Metrics
+from modelet.server.telemetry.observers import Answered, Witness
 from modelet.server.tokens import Tokens
-from modelet.server.witnesses import Answered, Witness
-from modelet.serving.backlog import BODIES, Backlog
 from modelet.serving.catalog import Catalog
+from modelet.serving.scheduling.byte_budget import BODIES, Backlog
 from modelet.timeline import Timeline, current_timeline
+from modelet.transport import limits
 
 logger = logging.getLogger(__name__)
 

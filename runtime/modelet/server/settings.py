@@ -6,9 +6,9 @@ from typing import Any
 
 import grpc
 
-from modelet.server.certificate import Certificate
 from modelet.server.tokens import Tokens
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.transport.certificate import Certificate
 
 
 @dataclass(frozen=True)

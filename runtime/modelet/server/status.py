@@ -3,10 +3,10 @@
 from importlib.metadata import version
 from typing import Any
 
-from modelet.backends.base import TensorSpec
 from modelet.serving.catalog import Catalog, Entry, VersionStatus
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
+from modelet.tensors import TensorSpec
 
 
 def status_document(catalog: Catalog, revision: str | None) -> dict[str, Any]:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modelet.backends.base import Example, Tensor
 from modelet.errors import InvalidRequest, listed
+from modelet.model import Example
 from modelet.serving.signature import Input, Signature
+from modelet.tensors import Tensor
 from modelet.values import Dialect, to_tensor
 
 

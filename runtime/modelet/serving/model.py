@@ -5,15 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from modelet.backends.base import (
-    AnyValuesRefused,
-    Example,
-    Hardware,
-    InputsRefused,
-    Runner,
-    Tensor,
-    format_shape,
-)
 from modelet.errors import (
     InferenceFailed,
     InvalidRequest,
@@ -22,10 +13,12 @@ from modelet.errors import (
     listed,
     quoted,
 )
-from modelet.serving.adapting import Objects, ServedAdapter
-from modelet.serving.batching import Batcher, Tensors
+from modelet.loading.sources import ModelSource
+from modelet.loading.triton.shapes import Reshaped, served_config
+from modelet.model import AnyValuesRefused, Example, Hardware, InputsRefused, Runner
+from modelet.serving.adapter_runner import Objects, ServedAdapter
+from modelet.serving.bounded_cache import Memo
 from modelet.serving.examples import read_examples
-from modelet.serving.memo import Memo
 from modelet.serving.results import USE_PREDICT, Classes, Classification, Regression
 from modelet.serving.row_axes import (
     RowAxes,
@@ -36,11 +29,11 @@ from modelet.serving.row_axes import (
     seen_axes,
     with_other_rows,
 )
-from modelet.serving.scheduler import Scheduler
+from modelet.serving.scheduling.batcher import Batcher, Tensors
+from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
-from modelet.serving.sources import ModelSource
-from modelet.serving.triton.reshaping import Reshaped, served_config
 from modelet.storage import ModelFiles
+from modelet.tensors import Tensor, format_shape
 from modelet.values import Dialect
 
 _Result = TypeVar("_Result")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelet.backends.base import Tensor, format_shape
 from modelet.errors import InvalidRequest
+from modelet.tensors import Tensor, format_shape
 
 USE_PREDICT = "For whole tensors, send 'inputs' to :predict, or call gRPC's Predict."
 

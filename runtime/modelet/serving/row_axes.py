@@ -5,8 +5,9 @@ from itertools import zip_longest
 
 import numpy as np
 
-from modelet.backends.base import Runner, Tensor, format_shape
 from modelet.errors import InvalidRequest
+from modelet.model import Runner
+from modelet.tensors import Tensor, format_shape
 
 # For each output. None where no dimension has an entry for each row.
 RowAxes = tuple[int | None, ...]

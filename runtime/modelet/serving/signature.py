@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from modelet.backends.base import Example, OwnRunner, Shape, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, listed
-from modelet.serving.batching import Batcher
+from modelet.model import Example, OwnRunner
 from modelet.serving.results import Classification, Regression
+from modelet.serving.scheduling.batcher import Batcher
 from modelet.spec.model import Method
+from modelet.tensors import Shape, Tensor, TensorSpec, format_shape
 from modelet.values import Dialect, to_tensor
 
 DEFAULT_SIGNATURE = "serving_default"

@@ -3,15 +3,15 @@
 import json
 
 from modelet.errors import InvalidSpec
-from modelet.spec.handoff import MAX_SETTINGS_BYTES
+from modelet.spec.normalize import as_stored
+from modelet.spec.pod_api import MAX_SETTINGS_BYTES
 from modelet.spec.resource import InferenceService
-from modelet.spec.stored import as_stored
 
 
 def encode_settings(
     service: InferenceService, revision: str, *, canary_of: str | None = None
 ) -> str:
-    """`modelet.spec.handoff.PodSettings`, with no default of this version's written into it."""
+    """`modelet.spec.pod_api.PodSettings`, with no default of this version's written into it."""
     spec, gpu = service.spec, service.spec.gpu
     settings = {
         "format": 1,

@@ -15,12 +15,12 @@ from modelet.spec.gpu import Gpu
 from modelet.spec.group import API_VERSION, GROUP, KIND
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model, NamedModel
+from modelet.spec.normalize import as_stored
 from modelet.spec.pod import Pod, Runtime
 from modelet.spec.rollout import Rollout
 from modelet.spec.service import MAX_NAME_LENGTH, SERVICE_NAME, SERVICE_NAME_FORM, Service
 from modelet.spec.status import Status
 from modelet.spec.storage import DOWNLOADED_URI, STORE_WITH_LOGIN_URI, Storage
-from modelet.spec.stored import as_stored
 from modelet.spec.tensorflow import TensorflowServing
 
 __all__ = ["API_VERSION", "GROUP", "KIND", "InferenceService", "Metadata", "Spec"]

@@ -7,8 +7,8 @@ import hashlib
 import json
 
 from modelet.spec.group import REFRESH_ANNOTATION
+from modelet.spec.normalize import as_stored
 from modelet.spec.resource import InferenceService
-from modelet.spec.stored import as_stored
 
 _SECTIONS = (
     "model",

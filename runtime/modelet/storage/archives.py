@@ -4,15 +4,15 @@ import shutil
 from pathlib import Path
 
 from modelet.errors import ModelNotFound
+from modelet.formats.unsupported import explain_foreign
 from modelet.spec.model import Model
+from modelet.storage.archive_tree import Tree
 from modelet.storage.cache import Cache
 from modelet.storage.digest import ARCHIVE_NOTE, digest_of, is_visible, visible_files
 from modelet.storage.files import check_digest, reading, shown_uri
-from modelet.storage.foreign import explain_foreign
 from modelet.storage.layout import is_model, version_number
 from modelet.storage.remote import RemoteFile
 from modelet.storage.transfer import download
-from modelet.storage.unpacking import Tree
 
 
 def unpack_local(archive: Path, spec: Model, cache: Cache) -> Path:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelNotFound, listed
+from modelet.formats.unsupported import explain_foreign
 from modelet.spec.model import Format, Model
 from modelet.spec.uri import ARCHIVE_URI, HttpUri, HubUri
 from modelet.storage.digest import ARCHIVE_NOTE, digest_of, visible_files
-from modelet.storage.foreign import explain_foreign
 from modelet.storage.layout import HUB_MODEL, SAVED_MODEL_FILES, is_model
 
 # What Triton calls a version's model, each of which may be a folder.

@@ -8,8 +8,8 @@ import os
 from pathlib import Path
 
 from modelet.errors import FetchFailed, ModelNotFound, StoreUnreachable
-from modelet.spec.handoff import mount_point
 from modelet.spec.model import Model
+from modelet.spec.pod_api import mount_point
 from modelet.spec.uri import (
     BucketUri,
     ClaimUri,
@@ -96,21 +96,21 @@ def _fetch(
     def fetch(found: dict[str, str]) -> Path:
         match source := model.source:
             case HttpUri():
-                from modelet.storage import http
+                from modelet.storage.stores import http
 
                 return http.fetch(source, model, cache)
             case HubUri():
-                from modelet.storage import hub
+                from modelet.storage.stores.hub import download as hub
 
                 return hub.fetch(source, model, cache, found)
             case BucketUri():
-                from modelet.storage.buckets import fetching
+                from modelet.storage.stores.buckets import download as buckets
 
-                return fetching.fetch(source, model, cache, None if locator is None else found)
+                return buckets.fetch(source, model, cache, None if locator is None else found)
             case OciUri():
-                from modelet.storage.oci import pulling
+                from modelet.storage.stores.oci import download as oci
 
-                return pulling.fetch(source, model, cache, found)
+                return oci.fetch(source, model, cache, found)
         from modelet.storage.archives import unpack_local
 
         assert local

@@ -9,7 +9,7 @@ import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from modelet.spec.activation import MANAGER, MANAGER_LABEL
+from modelet.spec.activator_api import MANAGER, MANAGER_LABEL
 from tests.e2e.harness.caller import Caller
 from tests.e2e.harness.installation import Installation
 from tests.support.operator.namespace import REVISION, is_ready

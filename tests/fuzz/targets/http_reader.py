@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from modelet.server import requests
+from modelet.transport.http import reader as http_reader
 from tests.fuzz.target import Target
 
 _POST = b"POST /v1/models/m:predict?a=1 HTTP/1.1\r\nHost: a\r\n"
@@ -39,7 +39,7 @@ WORDS = [
 
 def read(stream, step):
     """The requests in `stream`, when it comes `step` bytes at a time."""
-    reader = requests.RequestReader()
+    reader = http_reader.RequestReader()
     while stream and not reader.has_stopped:
         count = min(step, len(stream), len(reader.room))
         reader.room[:count], stream = stream[:count], stream[count:]
@@ -62,7 +62,7 @@ def _answered(calls):
 
 def _check(served, step, stream):
     # A short body then gets room of its own, as a long one does.
-    with patch.object(requests, "_DIRECT_BYTES", range(8, 2**12)):
+    with patch.object(http_reader, "_DIRECT_BYTES", range(8, 2**12)):
         whole, split = (list(_answered(read(stream, each))) for each in (len(stream), step))
     assert split == whole, (step, split, whole)
     return bool(whole) and "refused" not in whole

@@ -4,11 +4,11 @@ from unittest.mock import patch
 
 import numpy as np
 
-from modelet.backends.base import TensorSpec
 from modelet.errors import InvalidRequest
-from modelet.protocols import json_packed
-from modelet.protocols.json_codec import parse_object
+from modelet.protocols.json import packed as json_packed
+from modelet.protocols.json.codec import parse_object
 from modelet.protocols.tensorflow import SAVED_MODEL_DIALECT
+from modelet.tensors import TensorSpec
 from modelet.values import to_tensor
 from tests.fuzz.reshaping import reshape_json
 from tests.fuzz.seeds import JSON_WORDS, as_json

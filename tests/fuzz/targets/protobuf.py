@@ -1,7 +1,7 @@
 """The requests of the gRPC methods: `TensorProto`, `tf.Example` and Open Inference's tensors."""
 
-from modelet.backends.base import STRING
 from modelet.protocols.tensorflow.tensors import data_type, write
+from modelet.tensors import STRING
 from tests.fuzz.reshaping import reshape_message
 from tests.fuzz.seeds import TENSORS, announced, as_raw, strings
 from tests.fuzz.served import request_type

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from modelet.activator.budget import OVERHEAD_BYTES
-from modelet.spec.activation import ROUTE_ANNOTATION
+from modelet.spec.activator_api import ROUTE_ANNOTATION
 from tests.support.activator.calls import infer, inferred, predict, predicted
 from tests.support.activator.slices import PORT, route_slice
 from tests.support.waiting import eventually

@@ -1,6 +1,6 @@
 import time
 
-from modelet.activator.running import DRAIN_SECONDS
+from modelet.activator.run import DRAIN_SECONDS
 from tests.support.activator.calls import infer, inferred, predict, predicted
 from tests.support.activator.slices import PORT, route_slice
 from tests.support.waiting import eventually

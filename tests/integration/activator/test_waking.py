@@ -2,7 +2,7 @@ from pathlib import Path
 
 import grpc
 
-from modelet.spec.activation import RouteDemand
+from modelet.spec.activator_api import RouteDemand
 from tests.support.activator.calls import PREDICT, infer, inferred, predict, predicted
 from tests.support.activator.slices import PORT, pod_slice, route_slice
 from tests.support.models import SLOW

@@ -2,7 +2,7 @@
 
 import time
 
-from modelet.spec.activation import MANAGER, MANAGER_LABEL
+from modelet.spec.activator_api import MANAGER, MANAGER_LABEL
 from tests.support.operator.admin_port import a_document, as_json, hang_up
 from tests.support.resources import a_service
 from tests.support.waiting import eventually

@@ -3,7 +3,7 @@
 import json
 
 from modelet.spec import InferenceService
-from modelet.spec.handoff import Pin
+from modelet.spec.pod_api import Pin
 from modelet.spec.revision import canary_revision_of
 from tests.support.operator import pod_states
 from tests.support.operator.namespace import REVISION

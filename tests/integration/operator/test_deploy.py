@@ -9,10 +9,10 @@ import httpx
 import pytest
 import yaml
 
-from modelet.cli.deploying import filling, kubectl, waiting, writing
-from modelet.cli.deploying.changes import settings_of
-from modelet.cli.deploying.config_map import ConfigMapUpload
-from modelet.cli.deploying.kubectl import DeployFailed
+from modelet.cli.deploy import claim_upload, kubectl, rollout_watch, service_write
+from modelet.cli.deploy.changes import settings_of
+from modelet.cli.deploy.config_map import ConfigMapUpload
+from modelet.cli.deploy.kubectl import DeployFailed
 from modelet.spec.files import dump_yaml
 from modelet.storage.digest import digest_of
 from tests.support.cli import modelet
@@ -81,8 +81,8 @@ def deploy(cluster, namespace, kubelet, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     for name in ("KUBECONFIG", "KUBECACHEDIR"):
         monkeypatch.setenv(name, cluster.environment[name])
-    monkeypatch.setattr(waiting, "POLL_SECONDS", 0.1)
-    monkeypatch.setattr(filling, "_MOUNT", str(tmp_path / "volume"))
+    monkeypatch.setattr(rollout_watch, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr(claim_upload, "_MOUNT", str(tmp_path / "volume"))
     monkeypatch.chdir(tmp_path)
     return lambda *words: modelet("deploy", "--timeout=60s", "-n", namespace.name, *words)
 
@@ -187,7 +187,7 @@ def test_a_stall_gives_its_cause_and_deploying_again_tries_again(deploy, kubelet
 def test_a_timeout_says_what_was_still_awaited(deploy, kubelet, monkeypatch):
     kubelet.verdict = pod_states.loading()
     once_it_loads = property(lambda wait: "Loading" in wait._reported or wait.elapsed > 60)
-    monkeypatch.setattr(waiting.Wait, "is_over", once_it_loads)
+    monkeypatch.setattr(rollout_watch.Wait, "is_over", once_it_loads)
 
     with pytest.raises(DeployFailed, match=r"not ready after \d+ s\. Loading the model"):
         deploy("file:///models/m.onnx")
@@ -201,7 +201,7 @@ def test_a_cluster_without_modelet_is_told_how_to_install_it(deploy, monkeypatch
 
 
 def test_an_operator_that_does_not_answer_is_named(deploy, operator, monkeypatch):
-    monkeypatch.setattr(waiting, "OPERATOR_SECONDS", 0)
+    monkeypatch.setattr(rollout_watch, "OPERATOR_SECONDS", 0)
 
     with operator.stopped(), pytest.raises(DeployFailed, match="not installed or not running"):
         deploy("file:///models/m.onnx")
@@ -365,14 +365,14 @@ def test_a_change_made_during_the_upload_is_not_overwritten(
 
 def test_a_count_that_is_set_at_the_last_moment_stays(deploy, namespace, new, monkeypatch):
     namespace.apply(a_service(replicas=1))
-    patch_for = writing.patch_for
+    patch_for = service_write.patch_for
 
     def after_scaling(*arguments):
         if uploads(namespace, "configmaps"):
             namespace.scale(0)
         return patch_for(*arguments)
 
-    monkeypatch.setattr(writing, "patch_for", after_scaling)
+    monkeypatch.setattr(service_write, "patch_for", after_scaling)
 
     assert "iris is stopped" in deploy(new, "--name", "iris").stdout
     assert stored(namespace, "iris")["spec"]["model"]["digest"] == digest_of(new)
@@ -391,7 +391,7 @@ def test_a_service_that_cannot_be_read_is_not_taken_for_absent(
 def test_a_new_claim_is_of_the_same_kind_as_the_earlier_upload(
     deploy, namespace, large, monkeypatch
 ):
-    monkeypatch.setattr("modelet.cli.deploying.claim.fill", lambda *_, **__: None)
+    monkeypatch.setattr("modelet.cli.deploy.claim.fill", lambda *_, **__: None)
     kind = {"accessModes": ["ReadWriteMany"], "storageClassName": "shared"}
     namespace.apply(a_service(replicas=0))
     deploy(large, "--name=iris", "--access-mode=ReadWriteMany", "--storage-class=shared")

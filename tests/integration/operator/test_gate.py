@@ -2,7 +2,7 @@
 
 import json
 
-from modelet.spec.handoff import Guidance, Pin
+from modelet.spec.pod_api import Guidance, Pin
 from tests.support.operator import pod_states
 from tests.support.operator.api import add_node
 from tests.support.operator.namespace import REVISION, condition_in

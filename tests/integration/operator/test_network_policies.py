@@ -5,8 +5,8 @@ from itertools import product
 import pytest
 import yaml
 
-from modelet.spec.activation import ROUTE_PORTS
-from modelet.spec.handoff import ADMIN_PORT, GRPC_PORT, HTTP_PORT
+from modelet.spec.activator_api import ROUTE_PORTS
+from modelet.spec.pod_api import ADMIN_PORT, GRPC_PORT, HTTP_PORT
 from modelet_operator.names import is_canary
 from tests.integration.operator.test_chart_values import flags_in, render
 from tests.support.network_policies import End, allows, deny_all

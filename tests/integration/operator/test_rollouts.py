@@ -1,6 +1,6 @@
 import json
 
-from modelet.spec.handoff import PodSettings
+from modelet.spec.pod_api import PodSettings
 from tests.support.operator import pod_states
 from tests.support.operator.api import add_node
 from tests.support.operator.namespace import REVISION, condition_in, is_ready

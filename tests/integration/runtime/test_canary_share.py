@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from modelet.protos import message
-from modelet.spec.handoff import ROUTE_HEADER
+from modelet.spec.pod_api import ROUTE_HEADER
 from tests.support.models import constant
 from tests.support.pods import CANARY, INFER, ROUTE, STABLE, free_ports, infer_request, pod
 from tests.support.server import metric

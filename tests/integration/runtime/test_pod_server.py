@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from modelet.forwarding.probes import counts_as_use, is_probe
-from modelet.spec.handoff import ROUTE_HEADER
+from modelet.spec.pod_api import ROUTE_HEADER
 from tests.support.models import SLOW, constant, write_model
 from tests.support.pods import CANARY_ROUTE, INFER, ROUTE, free_ports, infer_request, pod
 from tests.support.server import metric

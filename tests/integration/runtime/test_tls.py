@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from modelet.errors import SecretInvalid
-from modelet.server.certificate import Certificate
+from modelet.transport.certificate import Certificate
 from tests.support.activator.calls import (
     PREDICT,
     head,

@@ -9,10 +9,10 @@ import pytest
 
 from modelet.adapters.folder import ModelFolder
 from modelet.errors import ModelNotFound
-from modelet.serving.sources import discover
-from modelet.serving.versions import manager as manager_module
-from modelet.serving.versions.attempts import Retries
-from modelet.serving.versions.manager import ModelManager
+from modelet.loading.sources import discover
+from modelet.loading.versions import manager as manager_module
+from modelet.loading.versions.loader import Retries
+from modelet.loading.versions.manager import ModelManager
 from modelet.spec.model import Model
 from modelet.storage import obtain, stage, staged
 from modelet.storage.digest import digest_of

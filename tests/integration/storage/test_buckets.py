@@ -9,9 +9,9 @@ import pytest
 
 from modelet.errors import AccessDenied
 from modelet.storage import transfer
-from modelet.storage import upload as uploading
 from modelet.storage.digest import digest_of
-from modelet.storage.upload import upload
+from modelet.storage.stores.buckets import upload as uploading
+from modelet.storage.stores.buckets.upload import upload
 from tests.support.stores.azurite import running_azurite
 from tests.support.stores.fetching import (
     contents,

@@ -2,10 +2,10 @@
 
 import pytest
 
-from modelet.cli.deploying.kubectl import Kubectl
-from modelet.cli.deploying.planning import make_plan
-from modelet.cli.deploying.wishes import Wishes
-from modelet.cli.loading import load
+from modelet.cli.deploy.kubectl import Kubectl
+from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.plan import make_plan
+from modelet.cli.models import load
 from modelet.cli.target import target_of
 from modelet.spec import InferenceService
 from tests.support.adapters import write_sentiment_model

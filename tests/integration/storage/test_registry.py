@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from tests.support.stores.fetching import (
     contents,
     fetch,
@@ -163,7 +163,7 @@ def test_a_pull_secret_logs_in_before_dockers_own_login(registry, image):
     ours = {"auths": {f"https://{registry.host}/team": {"username": USER, "password": PASSWORD}}}
     for index, config in enumerate((others, ours)):
         secret = {f"{index}/.dockerconfigjson": json.dumps(config).encode()}
-        write_files(handoff.SECRETS_FOLDER, secret)
+        write_files(pod_api.SECRETS_FOLDER, secret)
 
     assert fetch(image({"models/model.onnx": b"graph"})).model.read_bytes() == b"graph"
 

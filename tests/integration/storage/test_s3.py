@@ -6,7 +6,7 @@ import secrets
 import pytest
 
 from modelet.storage import transfer
-from modelet.storage.buckets import fetching
+from modelet.storage.stores.buckets import download
 from tests.support.stores.fetching import contents, fetch, fetch_as_pod, refusal, with_side_file
 from tests.support.stores.seaweed import ACCESS_KEY, PUBLIC_BUCKET, SECRET_KEY
 from tests.support.stores.site import Reply, relay
@@ -155,7 +155,7 @@ def test_an_object_that_may_be_listed_but_not_read_is_not_called_missing(front, 
 
 
 def test_a_large_folder_with_no_model_is_not_downloaded(front, put, monkeypatch):
-    monkeypatch.setattr(fetching, "_WORTH_A_LOOK_BYTES", 4)
+    monkeypatch.setattr(download, "_WORTH_A_LOOK_BYTES", 4)
 
     assert "'model.safetensors'" in refusal("ModelNotFound", put({"model.safetensors": b"weights"}))
     assert not [path for path in front.paths() if path.endswith("safetensors")]

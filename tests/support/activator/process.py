@@ -12,7 +12,7 @@ from pathlib import Path
 import grpc
 import httpx
 
-from modelet.spec.activation import DEMAND_PATH, Demand
+from modelet.spec.activator_api import DEMAND_PATH, Demand
 from tests.support.activator.slices import PORT
 from tests.support.pods import NAMESPACE
 from tests.support.server import MODELET, metric

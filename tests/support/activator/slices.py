@@ -1,19 +1,19 @@
 """EndpointSlices as the operator and Kubernetes write them."""
 
-from modelet.spec import activation
+from modelet.spec import activator_api
 from modelet.spec.group import NAME_LABEL
 from tests.support.pods import NAMESPACE
 
-PORT = activation.ROUTE_PORTS[0]
+PORT = activator_api.ROUTE_PORTS[0]
 
 
 def route_slice(name="m", port=PORT, *, seconds=60, models=None, wanted=True, namespace=NAMESPACE):
-    route = activation.Route(timeout_seconds=seconds, models=models or {})
+    route = activator_api.Route(timeout_seconds=seconds, models=models or {})
     endpoints = [{"addresses": ["192.0.2.1"]}] if wanted else []
     document = _slice(namespace, f"{name}-route", name, name, (port, port + 1), endpoints)
-    document["metadata"]["labels"][activation.MANAGER_LABEL] = activation.MANAGER
+    document["metadata"]["labels"][activator_api.MANAGER_LABEL] = activator_api.MANAGER
     annotation = route.model_dump_json(by_alias=True)
-    document["metadata"]["annotations"] = {activation.ROUTE_ANNOTATION: annotation}
+    document["metadata"]["annotations"] = {activator_api.ROUTE_ANNOTATION: annotation}
     return document
 
 
@@ -25,7 +25,7 @@ def pod_slice(hosts, ports, *, name="m", service=None, namespace=NAMESPACE, **co
 
 
 def _slice(namespace, own_name, name, service, ports, endpoints):
-    labels = {NAME_LABEL: name, activation.SERVICE_LABEL: service}
+    labels = {NAME_LABEL: name, activator_api.SERVICE_LABEL: service}
     return {
         "apiVersion": "discovery.k8s.io/v1",
         "kind": "EndpointSlice",

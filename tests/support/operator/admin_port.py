@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from modelet.spec.handoff import ADMIN_PORT
+from modelet.spec.pod_api import ADMIN_PORT
 
 
 class _Handler(BaseHTTPRequestHandler):

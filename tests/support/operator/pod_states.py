@@ -1,6 +1,6 @@
 """Pod statuses as a kubelet writes them, with the reports that the runtime really sends."""
 
-from modelet.spec.handoff import Failure, Fetched
+from modelet.spec.pod_api import Failure, Fetched
 
 DIGEST = "sha256:" + "ab" * 32
 # So that a pod counts as having stayed ready, with no wait.

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 import trustme
 
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from modelet.storage import remote
 from tests.support.stores.site import closed_port, running_site
 
@@ -42,7 +42,7 @@ def cache(tmp_path_factory, monkeypatch, nowhere):
     (home / "roots/ca.pem").write_bytes(_UNRELATED_ROOT)
     monkeypatch.setenv("SSL_CERT_DIR", str(home / "roots"))
     monkeypatch.setenv("SSL_CERT_FILE", str(home / "roots/ca.pem"))
-    monkeypatch.setattr(handoff, "SECRETS_FOLDER", home / "secrets")
+    monkeypatch.setattr(pod_api, "SECRETS_FOLDER", home / "secrets")
     monkeypatch.setattr(remote, "_RETRY_DELAYS", (0, 0, 0))
     return home / "cache"
 

@@ -4,13 +4,13 @@ import pytest
 
 from modelet.activator import service as services
 from modelet.activator.budget import Budget, Limits
-from modelet.activator.hold import Hold
-from modelet.activator.line import REQUESTS_FOR_A_POD
+from modelet.activator.dispatch_queue import REQUESTS_FOR_A_POD
+from modelet.activator.held_requests import Hold
 from modelet.activator.refusals import Refusal
 from modelet.activator.slices import Owner, Pod
 from modelet.activator.table import Target
 from modelet.forwarding import Busy, HungUp, NotAnswered
-from modelet.spec.activation import Route
+from modelet.spec.activator_api import Route
 
 FIRST, SECOND = Pod("10.0.0.1", 1, 2), Pod("10.0.0.2", 1, 2)
 

@@ -4,7 +4,7 @@ import pytest
 
 from modelet.errors import StartupError
 from modelet.gate.passing import preparations
-from modelet.serving.versions.manager import ModelManager
+from modelet.loading.versions.manager import ModelManager
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support.in_process import sources_at
 from tests.support.models import DENSE, write_model

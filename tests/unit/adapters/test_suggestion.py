@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from modelet.serving.versions.manager import ModelManager
+from modelet.loading.versions.manager import ModelManager
 from tests.support.adapters import (
     ECHO,
     write_json,

@@ -2,9 +2,9 @@
 
 import pytest
 
-from modelet.cli.deploying.announcing import announce
-from modelet.cli.deploying.kubectl import Kubectl
-from modelet.cli.deploying.planning import Service
+from modelet.cli.deploy.kubectl import Kubectl
+from modelet.cli.deploy.plan import Service
+from modelet.cli.deploy.summary import announce
 from modelet.spec.status import Status
 from tests.support.resources import a_service
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from modelet.cli.deploying.changes import removals
-from modelet.cli.deploying.planning import make_plan
-from modelet.cli.deploying.wishes import Wishes
+from modelet.cli.deploy.changes import removals
+from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.plan import make_plan
 from modelet.errors import CheckFailed, InvalidSpec
 from modelet.storage.digest import digest_of
 from tests.support.adapters import write_sentiment_model

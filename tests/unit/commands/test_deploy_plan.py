@@ -14,19 +14,19 @@ import onnx
 import pytest
 import yaml
 
-from modelet.cli.deploying.filling import RECEIVE
-from modelet.cli.deploying.kubectl import DeployFailed, Kubectl
-from modelet.cli.deploying.package import Package
-from modelet.cli.deploying.planning import make_plan
-from modelet.cli.deploying.request import request_to_try
-from modelet.cli.deploying.wishes import Wishes
-from modelet.cli.loading import load
+from modelet.cli.deploy.claim_upload import RECEIVE
+from modelet.cli.deploy.kubectl import DeployFailed, Kubectl
+from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.package import Package
+from modelet.cli.deploy.plan import make_plan
+from modelet.cli.deploy.request import request_to_try
+from modelet.cli.models import load
 from modelet.cli.target import Target, read_target
 from modelet.errors import DigestMismatch, InvalidSpec
 from modelet.server.app import App
-from modelet.server.metrics import Metrics
 from modelet.server.settings import ServerSettings
-from modelet.spec import InferenceService, handoff, read_services
+from modelet.server.telemetry.metrics import Metrics
+from modelet.spec import InferenceService, pod_api, read_services
 from modelet.spec.files import dump_yaml
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.storage import stage
@@ -64,12 +64,12 @@ def receive(volume, package, content=None):
 @pytest.fixture
 def in_a_pod(tmp_path, monkeypatch):
     """Puts a target's upload where a kubelet would, and loads it as a pod does, digest and all."""
-    monkeypatch.setattr(handoff, "SOURCE_FOLDER", tmp_path / ".mounts")
+    monkeypatch.setattr(pod_api, "SOURCE_FOLDER", tmp_path / ".mounts")
 
     def in_a_pod(target):
         (service,) = make_plan(str(target), Wishes(), tmp_path).services
         (upload,), model = service.uploads, InferenceService.parse(service.resource).spec.model
-        volume = handoff.mount_point(model.source)
+        volume = pod_api.mount_point(model.source)
         if model.uri.startswith("pvc://"):
             receive(volume, upload.package).check_returncode()
         else:

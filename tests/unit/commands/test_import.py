@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from modelet.cli.importing.translating import translate
+from modelet.cli.migrate.translation import translate
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService
 from modelet.spec.files import dump_yaml

@@ -8,15 +8,15 @@ import unicodedata
 import pytest
 import yaml
 
-from modelet.cli.deploying.announcing import announce
-from modelet.cli.deploying.kubectl import DeployFailed, Kubectl, say
-from modelet.cli.deploying.planning import Service
-from modelet.cli.deploying.request import request_to_try
-from modelet.cli.describing import Description
-from modelet.cli.initialising.template import render
+from modelet.cli.deploy.kubectl import DeployFailed, Kubectl, say
+from modelet.cli.deploy.plan import Service
+from modelet.cli.deploy.request import request_to_try
+from modelet.cli.deploy.summary import announce
+from modelet.cli.description import Description
+from modelet.cli.init.template import render
 from modelet.errors import StartupError
 from modelet.spec import read_services
-from modelet.spec.handoff import Failure
+from modelet.spec.pod_api import Failure
 from modelet.spec.status import Status
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support.cli import modelet

@@ -6,7 +6,7 @@ from grpc_reflection.v1alpha import reflection
 
 from modelet.activator.ports import RPC_SERVICES
 from modelet.spec import InferenceService
-from modelet.spec.activation import MANAGER, MANAGER_LABEL, SERVICE_LABEL, Route
+from modelet.spec.activator_api import MANAGER, MANAGER_LABEL, SERVICE_LABEL, Route
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.manifests.activation import build_route_slice
 from modelet_operator.manifests.ingress import build_grpc_slice

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from modelet.forwarding import HungUp, NotAnswered, http
-from modelet.server.requests import RequestReader
+from modelet.transport.http.reader import RequestReader
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.anyio

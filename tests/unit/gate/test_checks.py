@@ -3,9 +3,9 @@ import json
 import pytest
 
 from modelet.errors import CheckFailed, InvalidSpec
-from modelet.gate.answers import first_difference
+from modelet.gate.compare import first_difference
 from modelet.gate.passing import preparations
-from modelet.serving.versions.manager import ModelManager
+from modelet.loading.versions.manager import ModelManager
 from modelet.spec.checks import Check, Tolerance
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support.adapters import write_sentiment_model

@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from modelet.gate.breaks import breaks
-from modelet.gate.contract import Contract
-from modelet.gate.offered import contract_of
-from modelet.gate.recording import record_contract
-from modelet.serving.versions.manager import ModelManager
-from modelet.spec.handoff import MAX_CONTRACT_BYTES
+from modelet.gate.contract.derive import contract_of
+from modelet.gate.contract.diff import breaks
+from modelet.gate.contract.record import record_contract
+from modelet.gate.contract.schema import Contract
+from modelet.loading.versions.manager import ModelManager
+from modelet.spec.pod_api import MAX_CONTRACT_BYTES
 from tests.support.adapters import write_sentiment_model, write_text_model
 from tests.support.in_process import sources_at
 from tests.support.models import TEMPERED, identity, write_model

@@ -4,7 +4,7 @@ import pytest
 
 from modelet.errors import PinLost
 from modelet.gate.pin import pin_of, require_pinned
-from modelet.spec.handoff import Pin
+from modelet.spec.pod_api import Pin
 from tests.support.in_process import sources_at
 from tests.support.stores.fetching import write_files
 

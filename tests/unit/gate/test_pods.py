@@ -10,9 +10,10 @@ import pytest
 
 from modelet.cli import pod
 from modelet.errors import ContractBroken, DigestMismatch, PinLost
-from modelet.server import listeners, running
-from modelet.spec import handoff
+from modelet.server import run
+from modelet.spec import pod_api
 from modelet.storage.digest import digest_of
+from modelet.transport import listeners
 from tests.support.models import constant, identity, write_model
 
 
@@ -25,29 +26,29 @@ def volume(tmp_path):
 def start(tmp_path, monkeypatch):
     """Gives the report of a pod's init container, and the versions that its server would serve."""
     for name in ("SETTINGS_FILE", "GUIDANCE_FILE", "SOURCE_FOLDER", "TERMINATION_LOG"):
-        monkeypatch.setattr(handoff, name, tmp_path / name)
+        monkeypatch.setattr(pod_api, name, tmp_path / name)
     for name in ("HTTP_PORT", "GRPC_PORT", "ADMIN_PORT"):
-        monkeypatch.setattr(handoff, name, 0)
+        monkeypatch.setattr(pod_api, name, 0)
     monkeypatch.setattr(listeners, "every_address", lambda: "127.0.0.1")
     numbers, served = itertools.count(), []
 
     async def note(catalog, *_):
         served[:] = [each.version for each in catalog.versions()]
 
-    monkeypatch.setattr(running, "_serve", note)
-    monkeypatch.setattr(running, "keep_buffers_for_reuse", lambda: None)
+    monkeypatch.setattr(run, "_serve", note)
+    monkeypatch.setattr(run, "keep_buffers_for_reuse", lambda: None)
 
     def start(model=None, *, meanwhile=lambda: None, **guidance):
-        monkeypatch.setattr(handoff, "STAGING_FOLDER", tmp_path / f"staging-{next(numbers)}")
-        handoff.STAGING_FOLDER.mkdir()
+        monkeypatch.setattr(pod_api, "STAGING_FOLDER", tmp_path / f"staging-{next(numbers)}")
+        pod_api.STAGING_FOLDER.mkdir()
         models = [{"uri": "pvc://models", **(model or {})}]
         settings = {"format": 1, "name": "m", "revision": "7f3a9c1b", "models": models}
-        handoff.SETTINGS_FILE.write_text(json.dumps(settings))
-        handoff.GUIDANCE_FILE.write_text(
-            handoff.Guidance(**guidance).model_dump_json(by_alias=True)
+        pod_api.SETTINGS_FILE.write_text(json.dumps(settings))
+        pod_api.GUIDANCE_FILE.write_text(
+            pod_api.Guidance(**guidance).model_dump_json(by_alias=True)
         )
         pod.fetch()
-        report = handoff.Fetched.decode(handoff.TERMINATION_LOG.read_text())
+        report = pod_api.Fetched.decode(pod_api.TERMINATION_LOG.read_text())
         meanwhile()
         pod.serve()
         return report, served.copy()
@@ -63,7 +64,7 @@ def test_a_later_pod_refuses_bytes_that_were_overwritten(start, volume):
     write_model(volume, constant(2))
     with pytest.raises(PinLost, match="pvc://models no longer holds"):
         start(pin=first.pin)
-    assert handoff.Failure.decode(handoff.TERMINATION_LOG.read_text()).reason == "PinLost"
+    assert pod_api.Failure.decode(pod_api.TERMINATION_LOG.read_text()).reason == "PinLost"
 
 
 @pytest.mark.parametrize("content", [constant(2), None])
@@ -99,14 +100,14 @@ def test_a_later_pod_takes_the_version_that_the_first_took_unless_versions_are_p
 
 def test_a_pod_refuses_itself_if_it_would_break_the_contract_that_it_is_given(start, volume):
     write_model(volume, constant(1))
-    keep = handoff.Kept(revision="0123abcd", contract=start()[0].contract)
+    keep = pod_api.Kept(revision="0123abcd", contract=start()[0].contract)
     write_model(volume, constant(2))
     start(keep=keep)
 
     write_model(volume, identity("double"))
     with pytest.raises(ContractBroken):
         start(keep=keep)
-    message = handoff.Failure.decode(handoff.TERMINATION_LOG.read_text()).message
+    message = pod_api.Failure.decode(pod_api.TERMINATION_LOG.read_text()).message
     for words in ("revision 0123abcd", 'acceptBreakingRevision: "7f3a9c1b"', "would be float64"):
         assert words in message
 
@@ -114,19 +115,19 @@ def test_a_pod_refuses_itself_if_it_would_break_the_contract_that_it_is_given(st
 def test_a_report_keeps_the_pin_and_the_contract_however_many_models_there_are():
     locators = [{"digest": f"sha256:{number:064}"} for number in range(64)]
     pin, contract = (
-        handoff.Pin(digest="0" * 64, locators=locators),
-        "c" * handoff.MAX_CONTRACT_BYTES,
+        pod_api.Pin(digest="0" * 64, locators=locators),
+        "c" * pod_api.MAX_CONTRACT_BYTES,
     )
-    encoded = handoff.Fetched(digests=["d" * 71] * 64, pin=pin, contract=contract).encode()
-    report = handoff.Fetched.decode(encoded.decode())
-    assert len(encoded) <= handoff.MAX_REPORT_BYTES
+    encoded = pod_api.Fetched(digests=["d" * 71] * 64, pin=pin, contract=contract).encode()
+    report = pod_api.Fetched.decode(encoded.decode())
+    assert len(encoded) <= pod_api.MAX_REPORT_BYTES
     assert (report.pin.digest, report.contract) == (pin.digest, contract)
 
 
 def test_a_report_with_no_room_for_the_locators_keeps_the_version_numbers():
     locators = [{f"m/7/file-{number}": "v" * 80 for number in range(24)}]
-    pin = handoff.Pin(digest="0" * 64, locators=locators, newest={"m": 7})
-    report = handoff.Fetched.decode(handoff.Fetched(digests=[None], pin=pin).encode().decode())
+    pin = pod_api.Pin(digest="0" * 64, locators=locators, newest={"m": 7})
+    report = pod_api.Fetched.decode(pod_api.Fetched(digests=[None], pin=pin).encode().decode())
     assert (report.pin.locators, report.pin.newest) == ([], {"m": 7})
 
 

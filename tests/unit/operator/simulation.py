@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass, field
 
-from modelet.spec.handoff import Pin
+from modelet.spec.pod_api import Pin
 from modelet.spec.rollout import Rollout
 from modelet_operator.plan import Revision, Wanted, plan_rollout
 from modelet_operator.pods import ReadyPod

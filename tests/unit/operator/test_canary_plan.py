@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from modelet.spec.handoff import CanaryShare
+from modelet.spec.pod_api import CanaryShare
 from modelet_operator.canary import plan_canary
 from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from modelet_operator.plan import Wanted

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from modelet.spec.handoff import Pin
+from modelet.spec.pod_api import Pin
 from modelet_operator.plan import Revision, Wanted, plan_rollout
 from modelet_operator.pods import ReadyPod
 from modelet_operator.problem import Problem

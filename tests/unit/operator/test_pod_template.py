@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from modelet.spec import InferenceService, InvalidSpec, handoff
+from modelet.spec import InferenceService, InvalidSpec, pod_api
 from modelet.spec.uri import parse_uri
 from modelet_operator.defaults import PodDefaults
 from modelet_operator.manifests.pod import build_pod_template
@@ -46,13 +46,13 @@ def test_both_containers_find_the_settings_and_no_default_is_frozen_into_them():
     built = template(gpu={"products": ["L4"]}, model={"inference": {"maxBatchSize": 8}})
 
     for container in containers(built["spec"]):
-        volume = volume_at(built["spec"], container, handoff.SETTINGS_FILE.parent)
+        volume = volume_at(built["spec"], container, pod_api.SETTINGS_FILE.parent)
         item, namespace = volume["downwardAPI"]["items"]
         assert namespace == {
-            "path": handoff.NAMESPACE_FILE.name,
+            "path": pod_api.NAMESPACE_FILE.name,
             "fieldRef": {"fieldPath": "metadata.namespace"},
         }
-        assert item["path"] == handoff.SETTINGS_FILE.name
+        assert item["path"] == pod_api.SETTINGS_FILE.name
         annotation = item["fieldRef"]["fieldPath"].split("'")[1]
         assert json.loads(built["metadata"]["annotations"][annotation]) == {
             "format": 1,
@@ -71,7 +71,7 @@ def test_both_containers_find_the_settings_and_no_default_is_frozen_into_them():
     ],
 )
 def test_the_models_volume_is_mounted_whole_and_read_only(uri, source):
-    pod, folder = template(uri=uri)["spec"], handoff.mount_point(parse_uri(uri))
+    pod, folder = template(uri=uri)["spec"], pod_api.mount_point(parse_uri(uri))
 
     for container in containers(pod):
         assert volume_at(pod, container, folder) == source | {
@@ -90,7 +90,7 @@ def test_several_models_get_one_volume_for_each_claim_and_config_map():
     assert sum(each["name"].startswith("modelet-source") for each in pod["volumes"]) == 3
     for container in containers(pod):
         a, config_map, b = (
-            volume_at(pod, container, handoff.mount_point(parse_uri(uris[n]))) for n in (2, 1, 4)
+            volume_at(pod, container, pod_api.mount_point(parse_uri(uris[n]))) for n in (2, 1, 4)
         )
         assert [each["persistentVolumeClaim"]["claimName"] for each in (a, b)] == ["a", "b.c"]
         assert config_map["configMap"] == {"name": "a"}
@@ -103,7 +103,7 @@ def test_a_pod_is_given_the_models_in_order_and_time_for_the_slowest_to_answer()
     built = build_pod_template(InferenceService.parse(document), "r", DEFAULTS)
 
     text = built["metadata"]["annotations"]["serving.modelet.dev/settings"]
-    settings = handoff.PodSettings.parse(json.loads(text))
+    settings = pod_api.PodSettings.parse(json.loads(text))
     assert [model.name for model in settings.models] == ["z", "a"]
     assert settings.tensorflow_serving.tensor_encoding == "Content"
     assert built["spec"]["terminationGracePeriodSeconds"] > 600
@@ -197,10 +197,10 @@ class TestStores:
 
         for container in containers(pod):
             assert container["envFrom"] == [{"secretRef": {"name": "login"}}]
-            secret = volume_at(pod, container, handoff.SECRETS_FOLDER / "000")["secret"]
+            secret = volume_at(pod, container, pod_api.SECRETS_FOLDER / "000")["secret"]
             assert secret == {"secretName": "login", "optional": True}
-            assert volume_at(pod, container, handoff.CA_FOLDER)["configMap"] == {"name": "ca"}
-            bundle = {"name": "MODELET_CA_BUNDLE", "value": f"{handoff.CA_FOLDER}/roots.pem"}
+            assert volume_at(pod, container, pod_api.CA_FOLDER)["configMap"] == {"name": "ca"}
+            bundle = {"name": "MODELET_CA_BUNDLE", "value": f"{pod_api.CA_FOLDER}/roots.pem"}
             assert container["env"] == [bundle]
 
     @pytest.mark.parametrize(
@@ -241,11 +241,11 @@ def test_only_the_server_gets_the_tokens_and_the_key_and_both_get_the_limits():
 
     built = build_pod_template(service, "r", DEFAULTS)
 
-    folders = {str(handoff.TOKENS_FOLDER), str(handoff.TLS_FOLDER)}
+    folders = {str(pod_api.TOKENS_FOLDER), str(pod_api.TLS_FOLDER)}
     fetch, server = (
         {mount["mountPath"] for mount in built["spec"][kind][0]["volumeMounts"]} & folders
         for kind in ("initContainers", "containers")
     )
     assert (fetch, server) == (set(), folders)
     settings = json.loads(built["metadata"]["annotations"][SETTINGS_ANNOTATION])
-    assert handoff.PodSettings.parse(settings).limits.max_body_mib == 1
+    assert pod_api.PodSettings.parse(settings).limits.max_body_mib == 1

@@ -3,7 +3,7 @@
 import pytest
 
 from modelet.spec.autoscaling import Autoscaling
-from modelet.spec.handoff import CanaryShare, Load
+from modelet.spec.pod_api import CanaryShare, Load
 from modelet.spec.status import Status
 from modelet_operator.events import transitions
 from modelet_operator.names import Key

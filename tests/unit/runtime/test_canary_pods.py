@@ -9,7 +9,7 @@ import pytest
 from modelet.forwarding import NotAnswered
 from modelet.forwarding.http import HttpForwarder
 from modelet.server.canary import pods as canary
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from tests.support.pods import free_ports
 from tests.support.waiting import eventually
 
@@ -57,10 +57,10 @@ class World:
 @pytest.fixture
 async def world(monkeypatch):
     world, http = World(), HttpForwarder()
-    monkeypatch.setattr(handoff, "HTTP_PORT", free_ports()["HTTP_PORT"])
+    monkeypatch.setattr(pod_api, "HTTP_PORT", free_ports()["HTTP_PORT"])
     monkeypatch.setattr(canary, "_RESOLVE_SECONDS", 0.01)
     monkeypatch.setattr(canary, "_CHECK_SECONDS", 0.01)
-    async with await asyncio.start_server(world.serve, [A, B], handoff.HTTP_PORT):
+    async with await asyncio.start_server(world.serve, [A, B], pod_api.HTTP_PORT):
         monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", world.getaddrinfo)
         world.pods = canary.CanaryPods("r", http, lambda left: setattr(world, "kept", set(left)))
         world.pods.look_at("canary")

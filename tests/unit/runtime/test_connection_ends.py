@@ -8,8 +8,8 @@ import pytest
 import uvloop
 from uvicorn.server import ServerState
 
-from modelet.server import limits
-from modelet.server.connection import Connection
+from modelet.transport import limits
+from modelet.transport.http.connection import Connection
 from tests.support.waiting import eventually
 
 LARGE = bytes(2**24)  # More than the kernel buffers.

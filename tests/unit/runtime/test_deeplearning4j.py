@@ -6,10 +6,10 @@ import pickle
 import numpy as np
 import pytest
 
-from modelet.backends.base import STRING, TensorSpec
 from modelet.errors import InvalidRequest, Unsupported
 from modelet.protocols.deeplearning4j import npy
 from modelet.serving.signature import Input, Signature
+from modelet.tensors import STRING, TensorSpec
 from tests.support.models import HALF_PLUS_TWO, TEMPERED, identity
 from tests.support.server import metric
 

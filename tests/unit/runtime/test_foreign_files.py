@@ -14,7 +14,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 from modelet.errors import ModelLoadFailed, ModelNotFound
-from modelet.storage.foreign import explain_foreign
+from modelet.formats.unsupported import explain_foreign
 from tests.support.in_process import manage
 from tests.support.models import HALF_PLUS_TWO, parse, write_model
 

@@ -16,10 +16,10 @@ import uvloop
 from modelet.errors import InvalidRequest
 from modelet.protocols.http import Call
 from modelet.protocols.rpc import STATUS_CODES, RpcMethod, RpcService
-from modelet.server.metrics import Metrics
-from modelet.server.rpc import RpcServer
 from modelet.server.rpc_calls import RpcCalls
+from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.catalog import Catalog
+from modelet.transport.grpc.server import RpcServer
 from tests.fuzz.served import Served, request_type
 from tests.fuzz.targets import TARGETS
 from tests.support.waiting import eventually

@@ -5,11 +5,11 @@ import time
 import grpc
 
 from modelet.protocols.registry import rpc_services
-from modelet.server import rpc
-from modelet.server.metrics import Metrics
 from modelet.server.rpc_calls import RpcCalls
+from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.catalog import Catalog
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.transport.grpc import server as grpc_server
 
 
 def free_address():
@@ -18,13 +18,13 @@ def free_address():
 
 
 def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(monkeypatch):
-    monkeypatch.setattr(rpc, "_AGE_WITH_JITTER", 60)
+    monkeypatch.setattr(grpc_server, "_AGE_WITH_JITTER", 60)
     addresses, routed = [], [0]
 
     async def start(revision):
         catalog, services = Catalog(), rpc_services(TensorflowServing(), reload_config=None)
         calls = RpcCalls(catalog, Metrics(catalog, None), revision)
-        server = rpc.RpcServer(services, calls, connection_seconds=1)
+        server = grpc_server.RpcServer(services, calls, connection_seconds=1)
         addresses.append(free_address())
         await server.start(addresses[-1], None)
         return server
@@ -69,12 +69,12 @@ def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(mo
 
 
 def test_a_stopping_pod_that_was_held_up_does_not_take_that_for_quiet(monkeypatch):
-    monkeypatch.setattr(rpc, "_QUIET", 0.2)
+    monkeypatch.setattr(grpc_server, "_QUIET", 0.2)
 
     async def run():
         catalog, services = Catalog(), rpc_services(TensorflowServing(), reload_config=None)
         calls, address = RpcCalls(catalog, Metrics(catalog, None), None), free_address()
-        server = rpc.RpcServer(services, calls, connection_seconds=3600)
+        server = grpc_server.RpcServer(services, calls, connection_seconds=3600)
         await server.start(address, None)
         with grpc.insecure_channel(address) as channel:
             is_live = channel.unary_unary("/inference.GRPCInferenceService/ServerLive")
@@ -82,7 +82,7 @@ def test_a_stopping_pod_that_was_held_up_does_not_take_that_for_quiet(monkeypatc
             stopping = asyncio.create_task(server.drain(delay=1e-9, grace=5))
             await asyncio.sleep(0.01)
             waiting = [is_live.future(b"", timeout=30) for _ in range(8)]
-            time.sleep(2 * rpc._QUIET)  # noqa: ASYNC251 - This is the hold-up.
+            time.sleep(2 * grpc_server._QUIET)  # noqa: ASYNC251 - This is the hold-up.
             codes = await asyncio.to_thread(lambda: {each.code() for each in waiting})
         await stopping
         return codes

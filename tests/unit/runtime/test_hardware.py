@@ -8,9 +8,9 @@ import pytest
 
 from modelet.backends.onnx import cuda
 from modelet.errors import GpuUnavailable
+from modelet.loading.versions import manager
 from modelet.serving.cpus import usable_cpus
-from modelet.serving.versions import manager
-from modelet.spec.handoff import GpuSettings
+from modelet.spec.pod_api import GpuSettings
 from tests.support.models import DENSE, HALF_PLUS_TWO
 
 V1 = "4:memory:/other\n2:cpu,cpuacct:/kubepods/pod\n0::/"

@@ -6,11 +6,11 @@ import random
 import numpy as np
 import pytest
 
-from modelet.backends.base import TensorSpec
 from modelet.errors import InvalidRequest
-from modelet.protocols import json_packed
-from modelet.protocols.json_codec import parse_object
+from modelet.protocols.json import packed as json_packed
+from modelet.protocols.json.codec import parse_object
 from modelet.protocols.tensorflow import SAVED_MODEL_DIALECT as DIALECT
+from modelet.tensors import TensorSpec
 from modelet.values import STRICT, Packed, to_tensor
 from tests.support.models import identity
 

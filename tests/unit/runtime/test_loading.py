@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 from modelet.errors import InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
-from modelet.serving import probe
+from modelet.loading import warmup
 from tests.support.in_process import manage
 from tests.support.models import HALF_PLUS_TWO, identity, parse
 
@@ -95,7 +95,7 @@ def test_a_type_that_cannot_be_carried_is_refused_at_load(load, graph, words):
 
 
 def test_a_loop_that_never_ends_on_made_up_inputs_still_loads(serve, monkeypatch):
-    monkeypatch.setattr(probe, "_DEADLINE_SECONDS", 0.1)
+    monkeypatch.setattr(warmup, "_DEADLINE_SECONDS", 0.1)
     client = serve("""(float x) => (float y) <bool go = {1}, float one = {1}> {
         y = Loop("", go, x) <body = body (int64 i, bool on, float v) => (bool next, float w)
         <float zero = {0}> {

@@ -6,8 +6,8 @@ import httpx
 import pytest
 
 from modelet.server.app import App
-from modelet.server.metrics import Metrics
 from modelet.server.settings import ServerSettings
+from modelet.server.telemetry.metrics import Metrics
 from tests.support.documents import try_openapi, try_swagger
 from tests.support.in_process import InProcess, manage, serve_in_process, sources_at
 from tests.support.models import HALF_PLUS_TWO, SLOW, TEMPERED, constant, identity, write_model

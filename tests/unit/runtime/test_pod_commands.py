@@ -6,9 +6,9 @@ import pytest
 
 from modelet.cli import pod
 from modelet.errors import StartupError
-from modelet.server import listeners
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from modelet.storage.digest import digest_of
+from modelet.transport import listeners
 from tests.support.models import HALF_PLUS_TWO, write_model
 
 
@@ -21,20 +21,20 @@ def container(tmp_path, monkeypatch):
         "STAGING_FOLDER",
         "TERMINATION_LOG",
     ):
-        monkeypatch.setattr(handoff, name, tmp_path / name)
-    handoff.STAGING_FOLDER.mkdir()
-    handoff.GUIDANCE_FILE.write_text("{}")
+        monkeypatch.setattr(pod_api, name, tmp_path / name)
+    pod_api.STAGING_FOLDER.mkdir()
+    pod_api.GUIDANCE_FILE.write_text("{}")
     for kind in ("configmap", "pvc"):
-        write_model(handoff.SOURCE_FOLDER / kind / "models", HALF_PLUS_TWO)
+        write_model(pod_api.SOURCE_FOLDER / kind / "models", HALF_PLUS_TWO)
     # A pod's ports and addresses are not a test's to take.
     for name in ("HTTP_PORT", "GRPC_PORT", "ADMIN_PORT"):
-        monkeypatch.setattr(handoff, name, 0)
+        monkeypatch.setattr(pod_api, name, 0)
     monkeypatch.setattr(listeners, "every_address", lambda: "127.0.0.1")
 
     def configure(model=None, **fields):
         model = {"uri": "configmap://models/model.onnx", **(model or {})}
         settings = {"format": 1, "name": "m", "revision": "7f3a9c1b", "models": [model], **fields}
-        handoff.SETTINGS_FILE.write_text(json.dumps(settings))
+        pod_api.SETTINGS_FILE.write_text(json.dumps(settings))
 
     return configure
 
@@ -42,8 +42,8 @@ def container(tmp_path, monkeypatch):
 def test_the_init_container_reports_the_digest(container):
     container()
     pod.fetch()
-    report = handoff.Fetched.decode(handoff.TERMINATION_LOG.read_text())
-    assert report.digests == [digest_of(handoff.SOURCE_FOLDER / "configmap/models/model.onnx")]
+    report = pod_api.Fetched.decode(pod_api.TERMINATION_LOG.read_text())
+    assert report.digests == [digest_of(pod_api.SOURCE_FOLDER / "configmap/models/model.onnx")]
 
 
 @pytest.mark.parametrize(
@@ -62,26 +62,26 @@ def test_a_failure_reaches_the_termination_message(container, settings, reason, 
     with pytest.raises(StartupError):
         pod.fetch()
         pod.serve()
-    report = handoff.Failure.decode(handoff.TERMINATION_LOG.read_text())
+    report = pod_api.Failure.decode(pod_api.TERMINATION_LOG.read_text())
     assert report.reason == reason
     assert word in report.message
 
 
 def test_what_an_adapter_raised_is_not_in_the_termination_message(container):
     container({"uri": "pvc://models", "adapter": {"python": {"entrypoint": "adapter:A"}}})
-    (handoff.SOURCE_FOLDER / "pvc/models/adapter.py").write_text("raise OSError('hunter2')")
+    (pod_api.SOURCE_FOLDER / "pvc/models/adapter.py").write_text("raise OSError('hunter2')")
     with pytest.raises(StartupError):
         pod.fetch()
         pod.serve()
-    message = handoff.TERMINATION_LOG.read_text()
+    message = pod_api.TERMINATION_LOG.read_text()
     assert "OSError in adapter.py, line 1" in message
     assert "hunter2" not in message
 
 
 def test_a_file_of_another_kind_is_named_in_the_termination_message(container):
     container({"uri": "pvc://models/model.pkl"})
-    (handoff.SOURCE_FOLDER / "pvc/models/model.pkl").write_bytes(b"\x80\x04]\x94.")
+    (pod_api.SOURCE_FOLDER / "pvc/models/model.pkl").write_bytes(b"\x80\x04]\x94.")
     with pytest.raises(StartupError):
         pod.fetch()
         pod.serve()
-    assert "is a pickle" in handoff.Failure.decode(handoff.TERMINATION_LOG.read_text()).message
+    assert "is a pickle" in pod_api.Failure.decode(pod_api.TERMINATION_LOG.read_text()).message

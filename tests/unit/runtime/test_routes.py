@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from modelet.limits import LIMITS
-from modelet.server import metrics
+from modelet.server.telemetry import metrics
 from tests.support.in_process import serve_in_process, sources_at
 from tests.support.models import HALF_PLUS_TWO, TEMPERED, write_model
 from tests.support.server import metric

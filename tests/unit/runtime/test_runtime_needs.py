@@ -10,7 +10,7 @@ import pytest
 
 from modelet.backends.onnx import cuda
 from modelet.errors import GpuUnavailable, ModelLoadFailed
-from modelet.spec.handoff import GpuSettings
+from modelet.spec.pod_api import GpuSettings
 from tests.support.in_process import serve_in_process
 from tests.support.models import HALF_PLUS_TWO, parse, write_model
 

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from modelet.backends.base import TensorSpec
 from modelet.errors import InferenceFailed, QueueFull, QueueTimeout, RunTimeout
-from modelet.serving import jobs, probe, scheduler
-from modelet.serving.batching import Batcher
-from modelet.serving.probe import warm_up
-from modelet.serving.scheduler import Scheduler
+from modelet.loading import warmup
+from modelet.loading.warmup import warm_up
+from modelet.serving.scheduling import jobs, scheduler
+from modelet.serving.scheduling.batcher import Batcher
+from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.spec.inference import Inference
+from modelet.tensors import TensorSpec
 from tests.support.waiting import eventually
 
 
@@ -60,7 +61,7 @@ def anyio_backend():
 @pytest.fixture
 def clock(monkeypatch):
     time = SimpleNamespace(now=0)
-    for module in (scheduler, jobs, probe):
+    for module in (scheduler, jobs, warmup):
         monkeypatch.setattr(module, "perf_counter", lambda: time.now)
     return time
 

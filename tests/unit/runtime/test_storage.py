@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelLoadFailed, ModelNotFound
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from modelet.spec.model import Model
 from modelet.storage import obtain, remote, stage, staged, verify
 from tests.support.in_process import serve_in_process
@@ -23,7 +23,7 @@ def staging(tmp_path_factory):
 
 @pytest.fixture
 def get(staging, tmp_path, monkeypatch):
-    monkeypatch.setattr(handoff, "SOURCE_FOLDER", tmp_path)
+    monkeypatch.setattr(pod_api, "SOURCE_FOLDER", tmp_path)
     monkeypatch.setenv("MODELET_CACHE_DIR", str(staging))
 
     def get(uri, *, in_pod=False, fetch=True, **fields):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from modelet.protocols.json_codec import parse_value
+from modelet.protocols.json.codec import parse_value
 from tests.support.models import identity
 
 PREDICT = "/v1/models/m:predict"

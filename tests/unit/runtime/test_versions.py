@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from modelet.errors import InvalidRequest, InvalidSpec, ModelLoadFailed, ModelNotFound, NotFound
-from modelet.serving.versions import manager as manager_module
-from modelet.serving.versions.attempts import Retries
-from modelet.serving.versions.manager import ModelManager
+from modelet.loading.versions import manager as manager_module
+from modelet.loading.versions.loader import Retries
+from modelet.loading.versions.manager import ModelManager
 from modelet.storage import versions as stored_versions
 from tests.support.in_process import manage, serve_in_process, sources_at
 from tests.support.models import constant, write_model

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from google.protobuf import text_format
 
-from modelet.backends.base import STRING
 from modelet.errors import ModelLoadFailed
+from modelet.tensors import STRING
 from tests.support import savedmodels
 from tests.support.savedmodels import SavedModel, runners, tf, v1
 

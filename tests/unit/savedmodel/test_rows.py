@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from modelet.errors import InvalidRequest
-from modelet.serving.batching import Batcher, RowsLost
+from modelet.serving.scheduling.batcher import Batcher, RowsLost
 from tests.support import savedmodels
 from tests.support.savedmodels import runners, tf, v1
 

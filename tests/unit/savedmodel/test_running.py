@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from modelet.backends.base import STRING, Cut, Hardware
 from modelet.backends.savedmodel.backend import SavedModelBackend
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
+from modelet.model import Cut, Hardware
+from modelet.tensors import STRING
 from tests.support import savedmodels
 from tests.support.in_process import manage, serve_in_process
 from tests.support.savedmodels import runners, tf, v1

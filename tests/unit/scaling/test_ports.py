@@ -1,4 +1,4 @@
-from modelet.spec.activation import ROUTE_PORTS
+from modelet.spec.activator_api import ROUTE_PORTS
 from modelet_operator.scaling.ports import QUARANTINE_SECONDS, with_port_for
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from modelet.spec.handoff import Load
+from modelet.spec.pod_api import Load
 from modelet_operator.pods import ReadyPod, as_ready_pod
 from modelet_operator.scaling.samples import sample_of
 

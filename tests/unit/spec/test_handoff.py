@@ -1,8 +1,8 @@
 import pytest
 
-from modelet.spec import InvalidSpec, handoff
-from modelet.spec.handoff import Failure, Fetched, PodSettings
+from modelet.spec import InvalidSpec, pod_api
 from modelet.spec.model import Model
+from modelet.spec.pod_api import Failure, Fetched, PodSettings
 
 
 def test_a_report_keeps_its_released_form():
@@ -14,7 +14,7 @@ def test_a_report_keeps_its_released_form():
 def test_a_long_failure_is_cut_to_fit_and_stays_readable(filler):
     encoded = Failure(reason="ModelLoadFailed", message="Cause " + filler * 10_000).encode()
 
-    assert handoff.MAX_REPORT_BYTES / 2 < len(encoded) <= handoff.MAX_REPORT_BYTES
+    assert pod_api.MAX_REPORT_BYTES / 2 < len(encoded) <= pod_api.MAX_REPORT_BYTES
     assert Failure.decode(encoded.decode()).message.startswith("Cause ")
 
 
@@ -40,7 +40,7 @@ def test_the_digests_of_many_models_end_early_and_stay_in_order():
 
     encoded = Fetched(digests=digests).encode()
 
-    assert len(encoded) <= handoff.MAX_REPORT_BYTES
+    assert len(encoded) <= pod_api.MAX_REPORT_BYTES
     assert Fetched.decode(encoded.decode()).digests == digests[:27]
 
 
@@ -54,4 +54,4 @@ def test_a_setting_from_a_newer_operator_is_refused_rather_than_ignored():
 def test_the_grace_period_outlasts_the_drain_and_the_slowest_request():
     slow = Model.parse({"uri": "u", "inference": {"timeoutSeconds": 120.5}})
 
-    assert handoff.grace_period_seconds([Model(uri="u"), slow]) > handoff.DRAIN_SECONDS + 120.5
+    assert pod_api.grace_period_seconds([Model(uri="u"), slow]) > pod_api.DRAIN_SECONDS + 120.5

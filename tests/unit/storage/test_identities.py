@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from modelet.spec import handoff
+from modelet.spec import pod_api
 from tests.support.stores.fetching import fetch, refusal, write_files
 from tests.support.stores.site import Reply, file_reply
 
@@ -104,11 +104,11 @@ def test_a_google_key_in_the_secret_signs_requests(store, setenv):
     setenv(GOOGLE_BASE_URL=store("Authorization", "Bearer eyJ"))
 
     write_files(
-        handoff.SECRETS_FOLDER, {name: json.dumps(key | {"private_key": pem.decode()}).encode()}
+        pod_api.SECRETS_FOLDER, {name: json.dumps(key | {"private_key": pem.decode()}).encode()}
     )
     assert fetch("gs://models/m.onnx").model.read_bytes() == b"graph"
 
-    write_files(handoff.SECRETS_FOLDER, {name: json.dumps({"type": "hunter2"}).encode()})
+    write_files(pod_api.SECRETS_FOLDER, {name: json.dumps({"type": "hunter2"}).encode()})
     said = refusal("AccessDenied", "gs://models/m.onnx")
     assert "malformed" in said and "hunter2" not in said
 

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from modelet.storage import companions
-from modelet.storage.companions import side_files
+from modelet.formats import onnx as onnx_format
+from modelet.formats.onnx import side_files
 from tests.support.models import parse, write_model
 from tests.support.stores.fetching import with_side_file, write_files
 
@@ -33,8 +33,8 @@ def test_a_model_with_its_weights_inside_has_none(tmp_path):
 @pytest.mark.parametrize("name", ["w.data", "w" * 200])
 def test_a_name_is_found_wherever_a_read_ends(tmp_path, monkeypatch, name):
     model = write_files(tmp_path, {"m.onnx": with_side_file(name)[0]}) / "m.onnx"
-    monkeypatch.setattr(companions, "_LONGEST_ENTRY", 240)
+    monkeypatch.setattr(onnx_format, "_LONGEST_ENTRY", 240)
 
     for window in range(1, 150):
-        monkeypatch.setattr(companions, "_WINDOW", window)
+        monkeypatch.setattr(onnx_format, "_WINDOW", window)
         assert side_files(model, uri="m") == [name]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from modelet.backends.base import Cut, Hardware, Runner, Tensor, TensorSpec
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.nan_guard import guard_for
@@ -15,6 +14,8 @@ from modelet.backends.onnx.runner import OnnxRunner, is_servable, read_default
 from modelet.backends.onnx.sessions import start_sessions
 from modelet.backends.onnx.side_files import private_copy, side_files
 from modelet.backends.onnx.threads import uses_threads
+from modelet.model import Cut, Hardware, Runner
+from modelet.tensors import Tensor, TensorSpec
 
 # Beyond these, inputs with a default are taken for weights that the exporter listed.
 _MAX_OFFERED = 8

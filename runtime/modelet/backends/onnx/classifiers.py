@@ -2,8 +2,8 @@
 
 import onnx
 
-from modelet.backends.base import Classifier
 from modelet.backends.onnx.graph import Graph
+from modelet.model import Classifier
 
 _CLASSIFIER_OPERATORS = ("LinearClassifier", "SVMClassifier", "TreeEnsembleClassifier")
 _SAME_VALUES = ("Identity", "Cast", "Reshape")

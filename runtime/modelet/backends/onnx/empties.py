@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import onnx
 
-from modelet.backends.base import Cut
 from modelet.backends.onnx.graph import Graph
+from modelet.model import Cut
 
 # Found by giving each of ONNX's operator cases, and common fused operators, a dimension of 0.
 # MultiHeadAttention is left out: it fails only on a width of 0, and needs to take an empty cache.

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 import onnx
 
-from modelet.backends.base import Cut
 from modelet.errors import InvalidSignature, listed, suggestion
+from modelet.model import Cut
 
 
 class Graph:

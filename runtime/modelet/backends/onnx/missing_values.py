@@ -7,8 +7,8 @@ from typing import Any
 
 import onnx
 
-from modelet.backends.base import Cut
 from modelet.backends.onnx.graph import Graph, reads
+from modelet.model import Cut
 
 _TREES = ("TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble")
 _LEAF = b"LEAF"

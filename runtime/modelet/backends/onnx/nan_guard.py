@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from modelet.backends.base import Cut, Hardware, Tensor
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.missing_values import Hazard, encodes_as_nan, hazards
 from modelet.backends.onnx.sessions import start_sessions
 from modelet.errors import listed
+from modelet.model import Cut, Hardware
+from modelet.tensors import Tensor
 
 _ONE_THREAD = Hardware("cpu", workers=1, threads_per_worker=1)
 

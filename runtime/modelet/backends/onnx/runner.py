@@ -9,16 +9,6 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from modelet.backends.base import (
-    STRING,
-    AnyValuesRefused,
-    Cut,
-    FailedOnInputs,
-    Shape,
-    Tensor,
-    TensorSpec,
-    format_shape,
-)
 from modelet.backends.onnx.empties import inputs_needing_values
 from modelet.backends.onnx.faults import Faults
 from modelet.backends.onnx.graph import Graph
@@ -27,6 +17,8 @@ from modelet.backends.onnx.nan_guard import NanGuard
 from modelet.backends.onnx.rows import why_rows_mix
 from modelet.backends.onnx.shapes import corrected
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
+from modelet.model import AnyValuesRefused, Cut, FailedOnInputs
+from modelet.tensors import STRING, Shape, Tensor, TensorSpec, format_shape
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 _DTYPES: dict[str, np.dtype[Any]] = {

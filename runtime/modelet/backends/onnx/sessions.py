@@ -5,10 +5,10 @@ from pathlib import Path
 
 import onnxruntime
 
-from modelet.backends.base import Hardware
 from modelet.backends.onnx.cuda import cuda_provider, require_gpus, require_on_gpu
 from modelet.backends.onnx.refusals import explain_refusal
 from modelet.errors import ModelLoadFailed
+from modelet.model import Hardware
 
 _CPU = "CPUExecutionProvider"
 _ONLY_FATAL = 4

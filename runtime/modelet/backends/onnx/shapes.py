@@ -6,9 +6,9 @@ for two classes, and skl2onnx one column for a forest of several targets.
 
 from dataclasses import replace
 
-from modelet.backends.base import TensorSpec
 from modelet.backends.onnx.classifiers import class_labels
 from modelet.backends.onnx.graph import Graph
+from modelet.tensors import TensorSpec
 
 _REGRESSORS = ("LinearRegressor", "SVMRegressor", "TreeEnsemble", "TreeEnsembleRegressor")
 

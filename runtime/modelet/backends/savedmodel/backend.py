@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from modelet.backends.base import Cut, Hardware, Runner
 from modelet.backends.savedmodel.assets import refuse_unwritten
 from modelet.backends.savedmodel.export import read_meta_graph, start_up_steps
 from modelet.backends.savedmodel.graph import Graph
@@ -15,6 +14,7 @@ from modelet.backends.savedmodel.session import Calls, start_session
 from modelet.backends.savedmodel.signatures import StoredSignatures
 from modelet.backends.savedmodel.state import effects_of, unvarying
 from modelet.backends.savedmodel.unfilled import require_filled
+from modelet.model import Cut, Hardware, Runner
 
 
 class SavedModelBackend:

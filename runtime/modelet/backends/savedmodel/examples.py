@@ -7,8 +7,9 @@ import numpy as np
 from tensorflow.core.example import example_pb2
 from tensorflow.core.example.feature_pb2 import Feature
 
-from modelet.backends.base import STRING, Example, ParsedExample, Tensor
 from modelet.errors import InvalidRequest, quoted
+from modelet.model import Example, ParsedExample
+from modelet.tensors import STRING, Tensor
 
 
 def encode_examples(examples: Sequence[Example]) -> Tensor:

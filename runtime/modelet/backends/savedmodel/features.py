@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from modelet.backends.base import STRING, Cut, TensorSpec
 from modelet.backends.savedmodel.graph import Graph
 from modelet.backends.savedmodel.program import Node, Port, Trace
+from modelet.model import Cut
+from modelet.tensors import STRING, TensorSpec
 
 # By TensorFlow's numbers for the three types that a feature can have.
 _DTYPES: dict[int, np.dtype[Any]] = {1: np.dtype(np.float32), 7: STRING, 9: np.dtype(np.int64)}

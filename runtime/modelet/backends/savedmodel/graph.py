@@ -8,11 +8,12 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 
-from modelet.backends.base import STRING, Cut, TensorSpec
 from modelet.backends.savedmodel.messages import plain_words
 from modelet.backends.savedmodel.operations import require_runnable
 from modelet.backends.savedmodel.program import Program
 from modelet.errors import InvalidSignature, ModelLoadFailed, listed, quoted, suggestion
+from modelet.model import Cut
+from modelet.tensors import STRING, TensorSpec
 
 _DTYPES: dict[str, np.dtype[Any]] = {
     "string": STRING,

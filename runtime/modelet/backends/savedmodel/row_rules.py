@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from modelet.backends.base import Shape
 from modelet.backends.savedmodel.program import Node
+from modelet.tensors import Shape
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from graphlib import CycleError, TopologicalSorter
 
 import tensorflow as tf
 
-from modelet.backends.base import Cut, Shape, TensorSpec
 from modelet.backends.savedmodel.program import FED, Node, Port, Trace
 from modelet.backends.savedmodel.row_rules import RULES, Fixed, Rows, Value
 from modelet.errors import quoted
+from modelet.model import Cut
+from modelet.tensors import Shape, TensorSpec
 
 _MAX_INTEGERS = 64  # Enough for any list of axes or paddings.
 

@@ -5,18 +5,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import tensorflow as tf
 
-from modelet.backends.base import (
-    STRING,
-    Cut,
-    FailedOnInputs,
-    InputsRefused,
-    Runner,
-    Tensor,
-    TensorSpec,
-)
 from modelet.backends.savedmodel.messages import is_own_fault, is_refusal, plain_words
 from modelet.backends.savedmodel.session import Call, Calls, prepare
 from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, listed
+from modelet.model import Cut, FailedOnInputs, InputsRefused, Runner
+from modelet.tensors import STRING, Tensor, TensorSpec
 
 
 class SavedModelRunner:

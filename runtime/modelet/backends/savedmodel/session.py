@@ -10,11 +10,12 @@ import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions, ConfigProto
 from tensorflow.python.client.session import Session
 
-from modelet.backends.base import STRING, Hardware
 from modelet.backends.savedmodel.assets import at_rest
 from modelet.backends.savedmodel.export import Step
 from modelet.backends.savedmodel.messages import plain_words
 from modelet.errors import ModelLoadFailed
+from modelet.model import Hardware
+from modelet.tensors import STRING
 
 Call = Callable[..., list[Any]]
 # Callers choose the subsets of outputs, and each call holds an optimised copy of its graph.

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
-from modelet.backends.base import Cut, OwnSignature
 from modelet.backends.savedmodel.examples import encode_examples
 from modelet.backends.savedmodel.features import parsed_features
 from modelet.backends.savedmodel.graph import Graph, full_name
 from modelet.errors import InvalidSignature, quoted
+from modelet.model import Cut, OwnSignature
 
 _MAX_REASONS = 3
 

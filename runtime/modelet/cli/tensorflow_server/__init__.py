@@ -9,6 +9,6 @@ def tensorflow_model_server(context: typer.Context) -> None:
 
     flags = parse_flags(context.args)
 
-    from modelet.cli.tensorflow_server.serving import serve
+    from modelet.cli.tensorflow_server.run import serve
 
     serve(flags)

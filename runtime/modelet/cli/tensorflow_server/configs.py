@@ -9,8 +9,8 @@ import grpc
 from google.protobuf import text_format
 
 from modelet.errors import InvalidSpec, listed
+from modelet.loading.sources import ModelSource
 from modelet.protos import message
-from modelet.serving.sources import ModelSource
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri, FileUri, LocalPath
 
@@ -119,8 +119,8 @@ def _source(config: Any, flags: Namespace, inference: dict[str, Any]) -> ModelSo
         raise InvalidSpec(f"{title}, in an InferenceService's terms: {error}") from error
     bucket = None
     if isinstance(spec.source, BucketUri):
-        from modelet.storage.buckets.versions import BucketVersions
         from modelet.storage.cache import Cache
+        from modelet.storage.stores.buckets.versions import BucketVersions
 
         bucket = BucketVersions(spec.source, Cache.of_user())
     elif not isinstance(spec.source, LocalPath | FileUri):

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from modelet.errors import InvalidSpec, listed
-from modelet.spec.handoff import DRAIN_SECONDS
+from modelet.spec.pod_api import DRAIN_SECONDS
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, Unsupported
 from modelet.protocols.deeplearning4j.checks import positions
 from modelet.protocols.shapes import count_elements, require_room
 from modelet.serving.signature import Input, Signature
+from modelet.tensors import STRING, Tensor
 
 MAGIC = npy_format.MAGIC_PREFIX
 # Version 3 differs from 2 only in the encoding of a record's field names, and we take no records.

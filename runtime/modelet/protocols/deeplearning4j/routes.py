@@ -7,10 +7,10 @@ from modelet.errors import InvalidRequest, listed
 from modelet.protocols.deeplearning4j import npy, samples
 from modelet.protocols.deeplearning4j.checks import one_for_each_input
 from modelet.protocols.http import BINARY, STATUS_CODES, Call, HttpProtocol
-from modelet.protocols.json_codec import dump, jsonable, parse_object
+from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.objects import answer_objects
-from modelet.serving.batching import Tensors
 from modelet.serving.catalog import Catalog
+from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
 from modelet.values import STRICT
 

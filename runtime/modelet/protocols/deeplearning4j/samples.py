@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from modelet.backends.base import Tensor, format_shape
 from modelet.errors import InvalidRequest
 from modelet.protocols.deeplearning4j.checks import one_for_each_input
-from modelet.protocols.json_codec import jsonable_rows
+from modelet.protocols.json.codec import jsonable_rows
 from modelet.protocols.shapes import count_elements
 from modelet.serving.signature import Input, Signature
+from modelet.tensors import Tensor, format_shape
 from modelet.values import STRICT, describe, to_tensor
 
 USE_INPUTS = "Send 'inputs' in place of 'samples'."

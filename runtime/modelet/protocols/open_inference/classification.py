@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from modelet.backends.base import STRING, Tensor
 from modelet.errors import InferenceFailed
-from modelet.serving.batching import Tensors
+from modelet.loading.triton.labels import why_labels_misfit
+from modelet.loading.triton.shapes import served_config
 from modelet.serving.model import ServedModel
 from modelet.serving.row_axes import not_by_row
+from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
-from modelet.serving.triton.labels import why_labels_misfit
-from modelet.serving.triton.reshaping import served_config
+from modelet.tensors import STRING, Tensor
 
 
 async def require_rankable(

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from google.protobuf.json_format import ParseDict
 
-from modelet.backends.base import STRING, Tensor
 from modelet.errors import InvalidRequest, NotFound, listed
 from modelet.protocols.open_inference import documents
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
@@ -16,6 +15,7 @@ from modelet.protocols.rpc import STATUS_CODES, Rpc, RpcMethod, RpcService
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
+from modelet.tensors import STRING, Tensor
 
 # The field of InferTensorContents for each datatype that has one, and the type of its values.
 _FIELDS: dict[str, tuple[str, Any]] = {

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from modelet.errors import InvalidRequest, NotFound, quoted
 from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
-from modelet.protocols.json_codec import dump, parse_object
+from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.open_inference import documents
 from modelet.protocols.open_inference.lookup import find_model
 from modelet.protocols.open_inference.rest_infer import infer

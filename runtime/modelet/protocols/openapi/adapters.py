@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from modelet.protocols.deeplearning4j.routes import SERVING_PATH
-from modelet.protocols.openapi import made_up, schemas
+from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import BINARY, Operation, fits_json, in_url
 from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, either, record, sequence
-from modelet.serving.adapting import ServedAdapter
+from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
 
 _ANYTHING: Schema = {}
@@ -56,7 +56,7 @@ def _input(
     if side or adapter.spec.python or not fits_json(signature):
         return "your own object", _ANYTHING, {}, (BINARY,)
     tensors = sequence(*(schemas.tensor(entry.spec) for entry in signature.inputs))
-    example = list(made_up.tensors(model, signature, signature.inputs).values())
+    example = list(example_inputs.tensors(model, signature, signature.inputs).values())
     return "tensors", record({"inputs": tensors}), {"inputs": example}, ()
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from modelet.backends.base import TensorSpec
 from modelet.protocols.deeplearning4j.routes import SERVING_PATH
-from modelet.protocols.openapi import made_up, schemas
+from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import BINARY, Operation, fits_json, in_url, nodes
 from modelet.protocols.openapi.schemas import INTEGER, Schema, array, either, record, sequence
 from modelet.protocols.tfdeploy.instances import takes_a_row
 from modelet.serving.model import ServedModel
+from modelet.tensors import TensorSpec
 
 _FORMS = (
     "Tensors go by position, in the order below, and the reply has the form of the request: "
@@ -21,7 +21,7 @@ def operations(model: ServedModel, *, named: bool) -> Iterator[Operation]:
     if signature is None or not fits_json(signature):
         return
     inputs, outputs = [entry.spec for entry in signature.inputs], signature.outputs.values()
-    tensors = list(made_up.tensors(model, signature, signature.inputs).values())
+    tensors = list(example_inputs.tensors(model, signature, signature.inputs).values())
     requests = [record({"inputs": sequence(*map(schemas.tensor, inputs))})]
     replies = [record({"outputs": sequence(*map(schemas.tensor, outputs))})]
     examples: dict[str, object] = {"Nested lists": {"inputs": tensors}}

@@ -9,7 +9,7 @@ from orjson import Fragment
 from modelet.errors import NotFound, quoted
 from modelet.protocols.deeplearning4j.routes import LISTING_PATH
 from modelet.protocols.openapi import adapters, deeplearning4j, open_inference, tensorflow, tfdeploy
-from modelet.protocols.openapi.made_up import count_values, dump_filled
+from modelet.protocols.openapi.example_inputs import count_values, dump_filled
 from modelet.protocols.openapi.operation import MAX_DOWNLOADED_VALUES, MAX_SHOWN_VALUES, Operation
 from modelet.protocols.openapi.schemas import TEXT, Schema, record
 from modelet.serving.catalog import Catalog

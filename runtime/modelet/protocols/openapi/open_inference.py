@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from modelet.backends.base import TensorSpec
-from modelet.protocols.openapi import made_up, schemas
+from modelet.loading.triton.datatypes import datatype
+from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import Operation, fits_json, in_url, nodes
 from modelet.protocols.openapi.schemas import INTEGER, TEXT, Schema, array, either, record
 from modelet.serving.model import ServedModel
-from modelet.serving.triton.datatypes import datatype
+from modelet.tensors import TensorSpec
 
 _USE = "The Open Inference protocol. `data` is row-major, and `shape` includes the rows."
 
@@ -16,8 +16,8 @@ def operations(model: ServedModel) -> Iterator[Operation]:
     signature = model.signatures.get(model.source.main_signature)
     if signature is None or not fits_json(signature):
         return
-    given = made_up.required(signature)
-    tensors = made_up.tensors(model, signature, given)
+    given = example_inputs.required(signature)
+    tensors = example_inputs.tensors(model, signature, given)
     inputs = [
         {
             "name": name,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
-from modelet.protocols.openapi.made_up import count_values
+from modelet.protocols.openapi.example_inputs import count_values
 from modelet.protocols.openapi.schemas import Schema
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature

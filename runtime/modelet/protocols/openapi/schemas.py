@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from modelet.backends.base import Shape, TensorSpec
+from modelet.tensors import Shape, TensorSpec
 
 Schema = dict[str, Any]
 

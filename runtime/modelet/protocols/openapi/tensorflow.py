@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from modelet.backends.base import TensorSpec
-from modelet.protocols.openapi import made_up, schemas
+from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import Operation, code, fits_json, in_url, nodes
 from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, either, record
 from modelet.protocols.tfdeploy.instances import takes_a_row
@@ -12,6 +11,7 @@ from modelet.serving.model import ServedModel
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.tensors import TensorSpec
 
 _METHODS: tuple[Method, ...] = ("Predict", "Classify", "Regress")
 _VERSIONS = (
@@ -99,8 +99,8 @@ def _operation(model: ServedModel, verb: str, summary: str, forms: Sequence[_For
 
 
 def _tensor_forms(model: ServedModel, signature: Signature) -> Iterator[_Form]:
-    given = made_up.required(signature)
-    tensors = made_up.tensors(model, signature, given)
+    given = example_inputs.required(signature)
+    tensors = example_inputs.tensors(model, signature, given)
     inputs = {entry.name: entry.spec for entry in signature.inputs}
     optional = inputs.keys() - tensors.keys()
     if all(map(takes_a_row, (*(entry.spec for entry in given), *signature.outputs.values()))):
@@ -132,7 +132,7 @@ def _outputs(outputs: Mapping[str, TensorSpec], schema: Callable[[TensorSpec], S
 
 
 def _example_forms(model: ServedModel, signature: Signature, reply: Schema) -> Iterator[_Form]:
-    features = made_up.features(model, signature)
+    features = example_inputs.features(model, signature)
     if features is None:
         return
     types = {each.name: each for each in features}
@@ -156,6 +156,6 @@ def _example_forms(model: ServedModel, signature: Signature, reply: Schema) -> I
         "examples",
         # A SavedModel's parser decides for itself what it can do without.
         array(record(properties, optional=properties if signature.own else optional)),
-        [made_up.example(features)],
+        [example_inputs.example(features)],
         reply,
     )

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from modelet.backends.base import TensorSpec
-from modelet.protocols.openapi import made_up, schemas
+from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import (
     MAX_SHOWN_VALUES,
     Operation,
@@ -17,6 +16,7 @@ from modelet.protocols.openapi.schemas import TEXT, Schema, array, record
 from modelet.protocols.tfdeploy.instances import takes_a_row
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.tensors import TensorSpec
 
 _JSON = ["application/json"]
 
@@ -105,9 +105,9 @@ def _output(spec: TensorSpec, by_row: bool) -> Schema:
     return schemas.row(spec) if by_row and has_one_row else schemas.tensor(spec)
 
 
-def _instance(model: ServedModel, signature: Signature) -> dict[str, made_up.Filled]:
-    given = made_up.required(signature)
-    tensors = made_up.tensors(model, signature, given)
+def _instance(model: ServedModel, signature: Signature) -> dict[str, example_inputs.Filled]:
+    given = example_inputs.required(signature)
+    tensors = example_inputs.tensors(model, signature, given)
     return {
         each.name: tensors[each.name].row if takes_a_row(each.spec) else tensors[each.name]
         for each in given

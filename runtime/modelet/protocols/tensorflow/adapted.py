@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from modelet.backends.base import Example
-from modelet.protocols.json_codec import jsonable, text_or_b64
+from modelet.model import Example
+from modelet.protocols.json.codec import jsonable, text_or_b64
 from modelet.protocols.objects import Scored, classify_objects
 from modelet.protocols.tensorflow import DIALECT, examples
 from modelet.protocols.tensorflow.context import ObjectsWithContext

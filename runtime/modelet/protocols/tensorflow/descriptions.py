@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from modelet.backends.base import TensorSpec
 from modelet.errors import (
     DigestMismatch,
     FetchFailed,
@@ -17,6 +16,7 @@ from modelet.protos import message
 from modelet.serving.catalog import VersionStatus
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
+from modelet.tensors import TensorSpec
 
 # By the reason that a version failed to load. Any other is UNKNOWN.
 _ERROR_CODES = {

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from modelet.backends.base import STRING, Example, Tensor, TensorSpec
 from modelet.errors import InvalidRequest, listed, quoted
-from modelet.protocols.json_codec import jsonable, jsonable_rows
+from modelet.model import Example
+from modelet.protocols.json.codec import jsonable, jsonable_rows
 from modelet.protocols.tensorflow import DIALECT
 from modelet.protocols.tensorflow.context import Features, ObjectsWithContext, with_context
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.serving.results import Classes
 from modelet.serving.signature import Signature
+from modelet.tensors import STRING, Tensor, TensorSpec
 from modelet.values import MinusZero, describe, is_b64, to_tensor
 
 # The kind of a `tf.Example`'s feature, which a value's spelling in JSON picks.

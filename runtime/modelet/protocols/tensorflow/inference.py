@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from modelet.backends.base import Example, ParsedExample, Tensor
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
+from modelet.model import Example, ParsedExample
 from modelet.protocols.tensorflow import adapted, input_dialect, tensors
 from modelet.protocols.tensorflow.context import Features, with_context
 from modelet.protocols.tensorflow.limits import check_context
 from modelet.protocols.tensorflow.lookup import find_signature
-from modelet.serving.batching import Tensors
 from modelet.serving.examples import read_examples
 from modelet.serving.model import ServedModel
 from modelet.serving.results import USE_PREDICT, Classes
+from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.tensors import Tensor
 
 _TASK_METHODS: dict[str, Method] = {
     method_name("Classify"): "Classify",

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from modelet.backends.base import STRING, Tensor, format_shape
 from modelet.errors import InvalidRequest, Unsupported, listed
-from modelet.protocols.json_codec import b64, jsonable, jsonable_rows, map_strings
+from modelet.protocols.json.codec import b64, jsonable, jsonable_rows, map_strings
 from modelet.protocols.tensorflow import DIALECT
-from modelet.serving.batching import Tensors
+from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
+from modelet.tensors import STRING, Tensor, format_shape
 from modelet.values import Dialect, Packed, describe, is_b64
 
 

@@ -15,7 +15,7 @@ from modelet.errors import (
     quoted,
 )
 from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
-from modelet.protocols.json_codec import dump, parse_object
+from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.objects import read_query
 from modelet.protocols.tensorflow import (
     PROTOCOL,
@@ -26,9 +26,9 @@ from modelet.protocols.tensorflow import (
     predict,
 )
 from modelet.protocols.tensorflow.lookup import find_model, find_signature
-from modelet.serving.batching import Tensors
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from modelet.backends.base import STRING, Shape, Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, Unsupported
 from modelet.protocols.shapes import STRING_BYTES, count_elements, require_room
 from modelet.protocols.tensorflow.limits import check_expansion
 from modelet.protos import pool
+from modelet.tensors import STRING, Shape, Tensor, TensorSpec, format_shape
 
 # By numpy's name: the DataType, and the typed field that holds its values.
 _TYPES = {

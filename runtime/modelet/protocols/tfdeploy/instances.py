@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from modelet.backends.base import Tensor, TensorSpec, format_shape
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.json_codec import jsonable
+from modelet.protocols.json.codec import jsonable
 from modelet.serving.signature import Input, Signature
+from modelet.tensors import Tensor, TensorSpec, format_shape
 from modelet.values import STRICT, describe, is_b64, to_tensor
 
 

@@ -8,12 +8,12 @@ from itertools import groupby
 
 import numpy as np
 
-from modelet.backends.base import Tensor
 from modelet.errors import InvalidRequest, RunTimeout, TooLarge
 from modelet.protocols.tfdeploy import instances
-from modelet.serving.batching import Batcher
 from modelet.serving.model import ServedModel
+from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.signature import Signature
+from modelet.tensors import Tensor
 from modelet.values import describe
 
 # Each becomes arrays of its own, which take a hundred times the bytes that it may come in.

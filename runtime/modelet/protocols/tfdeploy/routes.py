@@ -4,7 +4,7 @@ import re
 
 from modelet.errors import InvalidRequest, listed
 from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
-from modelet.protocols.json_codec import dump, parse_object
+from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.tfdeploy import predict
 from modelet.serving.catalog import Catalog
 from modelet.values import describe

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from modelet.forwarding import NotAnswered
 from modelet.forwarding.http import HttpForwarder
 from modelet.protocols.http import Call
-from modelet.spec import handoff
+from modelet.spec import pod_api
 
 logger = logging.getLogger(__name__)
 
@@ -111,7 +111,7 @@ class CanaryPods:
         call = Call("GET", "/readyz", b"", {}, url=b"/readyz")
         try:
             async with asyncio.timeout(_CHECK_PATIENCE):
-                await self._http.forward(address, handoff.HTTP_PORT, self._route, call)
+                await self._http.forward(address, pod_api.HTTP_PORT, self._route, call)
         except (NotAnswered, TimeoutError):
             return None
         return call.reply_status

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from modelet.backends.base import TensorSpec
 from modelet.errors import InvalidRequest
 from modelet.protocols.tensorflow import tensors
 from modelet.protos import message
+from modelet.tensors import TensorSpec
 from tests.support.tfserving import TensorProto, tensor_proto, tf
 
 Ours = message("tensorflow.TensorProto")

@@ -1,0 +1,123 @@
+"""Runs the activator until it is told to stop, and loses no request when it does."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from socket import socket
+
+import httpx
+import uvloop
+from uvicorn.server import ServerState
+
+from modelet.activator.admin import READY, Admin
+from modelet.activator.api import api_client
+from modelet.activator.budget import Limits
+from modelet.activator.close_delay import Lingering
+from modelet.activator.connection import DatedConnection
+from modelet.activator.ports import wait_until
+from modelet.activator.routes import Routes
+from modelet.activator.table import Table, table_of
+from modelet.activator.watch import SliceWatch
+from modelet.limits import LIMITS
+from modelet.serving.heap import trim_heap
+from modelet.transport.listeners import address_of, allow_all_descriptors, bind, every_address
+
+logger = logging.getLogger(__name__)
+
+# How long a stopping activator or a deleted route goes on, while its callers move elsewhere.
+DRAIN_SECONDS = 6
+_TRIM_SECONDS = 10
+
+
+def run(
+    namespaces: Sequence[str], *, host: str, admin_port: int, limits: Limits, account: Path
+) -> None:
+    """With no `namespaces`, it serves all."""
+    host = every_address() if host == "::" else host
+    client = api_client(account)
+    listener = bind(host, admin_port, "admin")
+    allow_all_descriptors()
+    LIMITS.queue_bytes = 2 * limits.total_bytes  # Our own budget comes first.
+
+    async def serve() -> None:
+        async with client, asyncio.TaskGroup() as tasks:
+            routes = Routes(host, limits, tasks)
+            await _Activator(routes, client, namespaces).serve(listener, tasks=tasks)
+
+    uvloop.run(serve())
+    logger.info("Stopped.")
+
+
+async def _trim_now_and_then() -> None:
+    """glibc would keep what gRPC's threads had needed for a burst."""
+    while True:
+        await asyncio.sleep(_TRIM_SECONDS)
+        trim_heap()
+
+
+class _Activator:
+    def __init__(
+        self, routes: Routes, client: httpx.AsyncClient, namespaces: Sequence[str]
+    ) -> None:
+        self._routes = routes
+        self._changed = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._is_hurried = False
+        self._is_ready = False
+        scopes: Sequence[str | None] = sorted(set(namespaces)) or [None]
+        self._watches = [SliceWatch(client, each, self._changed.set) for each in scopes]
+
+    async def serve(self, listener: socket, *, tasks: asyncio.TaskGroup) -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self._stop, number)
+        admin = Admin(self._routes, self._state)
+        connection = partial(DatedConnection, lambda _: admin.respond, server_state=ServerState())
+        logger.info("Demand and metrics are at http://%s", address_of(listener))
+        server = await loop.create_server(connection, sock=listener)
+        chores = [tasks.create_task(watch.run()) for watch in self._watches]
+        chores += [tasks.create_task(self._follow()), tasks.create_task(_trim_now_and_then())]
+
+        await self._stopping.wait()
+        await self._drain()
+        for task in chores:
+            task.cancel()
+        self._routes.apply(Table({}, {}))
+        server.close()
+
+    async def _follow(self) -> None:
+        watches, lingering = self._watches, Lingering(DRAIN_SECONDS)
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(lingering.next_end):
+                    await self._changed.wait()
+            self._changed.clear()
+            slices = [each for watch in watches for each in watch.slices.values()]
+            slices += lingering.beside(slices, now=asyncio.get_running_loop().time())
+            self._routes.apply(table_of(slices))
+            # A namespace that was deleted took our role with it, and must not stop the others.
+            is_settled = all(watch.has_listed or watch.is_forbidden for watch in watches)
+            self._is_ready = is_settled and any(watch.has_listed for watch in watches)
+
+    async def _drain(self) -> None:
+        routes, loop = self._routes, asyncio.get_running_loop()
+        routes.retire()
+        end = loop.time() + DRAIN_SECONDS
+        await wait_until(
+            lambda: (
+                self._is_hurried or not routes.open or (loop.time() >= end and not routes.is_busy)
+            )
+        )
+
+    def _stop(self, number: int) -> None:
+        self._is_hurried |= number == signal.SIGINT
+        self._stopping.set()
+
+    def _state(self) -> str:
+        if self._stopping.is_set():
+            return "draining"
+        return READY if self._is_ready else "starting"

@@ -1,0 +1,99 @@
+"""What a pod would make of a revision, found out with no cluster."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from modelet.cli.models import find_sources, load
+from modelet.cli.target import Target, read_target
+from modelet.errors import ModelLoadFailed, StartupError
+from modelet.gate.checks import checks_of
+from modelet.gate.contract.derive import contract_of
+from modelet.gate.contract.diff import require_kept
+from modelet.gate.contract.record import record_contract
+from modelet.gate.contract.schema import Contract
+from modelet.serving.catalog import Catalog
+from modelet.spec import InferenceService
+from modelet.spec.revision import revision_of
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A service of `file`, and where its model is found on this machine."""
+
+    service: InferenceService
+    file: Path
+    uri: str | None
+    flag: str
+    """The one that gives `uri`."""
+    path: str = "spec.model"
+    """Where the file has the model."""
+
+    def target(self, device: str | None) -> Target:
+        return read_target(str(self.file), model_uri=self.uri, device=device, service=self.service)
+
+    def explain(self, error: StartupError) -> str:
+        return str(error).replace("--model-uri", self.flag).replace("spec.model", self.path)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    title: str
+    revision: str
+    copy: Copy
+    serving: Copy | None
+    """Its callers must not break."""
+    whose: str
+    """What to call `serving`, as the owner of a contract."""
+
+
+def judge(candidate: Candidate, device: str | None) -> str:
+    """A line that says that it passes. Raises StartupError if it does not."""
+    copy, serving, revision = candidate.copy, candidate.serving, candidate.revision
+    rollout = copy.service.spec.rollout
+    # First, so that the two are never in memory together.
+    kept = _contract(serving) if serving and rollout.guards_contract_from(revision) else None
+    try:
+        catalog = load(copy.target(device))
+        _require_servable(catalog, copy.service)
+        if serving and kept:
+            offered = contract_of(catalog.defaults())
+            require_kept(kept, offered, serving=revision_of(serving.service), revision=revision)
+    except StartupError as error:
+        message = f"{candidate.title} {revision} is refused. {copy.explain(error)}"
+        raise type(error)(message) from error
+
+    if kept:
+        about = f"It keeps {candidate.whose} contract."
+    elif serving:
+        setting = "acceptBreakingRevision" if rollout.check_contract else "checkContract"
+        about = f"Its contract was not compared, because of spec.rollout.{setting}."
+    else:
+        about = "Its contract was not compared, as there is no --against."
+    count = sum(len(checks_of(model)) for model in catalog.versions())
+    return f"{candidate.title} {revision} passes. Checks run: {count}. {about}"
+
+
+def _require_servable(catalog: Catalog, service: InferenceService) -> None:
+    for entry in catalog.entries.values():
+        # A pod would serve an older version, but whoever asks means the new one.
+        if failed := next((each for each in entry.statuses if each.reason), None):
+            raise StartupError(
+                f"Version {failed.version} of model {entry.name!r} would take no traffic. "
+                f"{failed.message}"
+            )
+    has_tensorflow = service.spec.needs_tensorflow or service.spec.runtime.image
+    if not has_tensorflow and any(e.files.format == "SavedModel" for e in catalog.versions()):
+        raise ModelLoadFailed(
+            "The model is a SavedModel, and a pod's image would have no TensorFlow. Set "
+            "spec.model.format to SavedModel."
+        )
+
+
+def _contract(copy: Copy) -> Contract:
+    """As a cluster would have recorded it."""
+    try:
+        target = copy.target("cpu")
+        return Contract.unpack(record_contract(find_sources(target), target.tensorflow))
+    except StartupError as error:
+        message = f"Cannot load {copy.file}, to compare with. {copy.explain(error)}"
+        raise type(error)(message) from error

@@ -1,0 +1,101 @@
+"""`modelet deploy`."""
+
+import re
+from enum import StrEnum
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from modelet.cli.options import FileOption, TargetArgument
+
+EXAMPLES = (
+    "modelet deploy model.onnx --name iris --namespace ml",
+    "modelet deploy hf://Xenova/all-MiniLM-L6-v2",
+    "modelet deploy service.yaml --timeout 20m",
+    "modelet deploy ./resnet --to s3://models/resnet --secret s3-credentials",
+)
+
+_SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+class AccessMode(StrEnum):
+    ONE_NODE = "ReadWriteOnce"
+    MANY_NODES = "ReadWriteMany"
+
+
+def _seconds(duration: str) -> int:
+    found = re.fullmatch(r"(\d+)([smh]?)", duration)
+    if not found:
+        raise BadParameter("write it as 90s, 10m or 1h.")
+    return int(found[1]) * _SECONDS_PER_UNIT[found[2]]
+
+
+def deploy(
+    target: TargetArgument,
+    name: Annotated[
+        str | None, Option(help="The resource's name.", show_default="the file's, or the model's")
+    ] = None,
+    file: FileOption = None,
+    namespace: Annotated[
+        str | None, Option("--namespace", "-n", help="As for kubectl.", show_default=False)
+    ] = None,
+    context: Annotated[str | None, Option(help="As for kubectl.", show_default=False)] = None,
+    to: Annotated[
+        str | None,
+        Option(metavar="URI", help="Upload a local model under this folder of a bucket."),
+    ] = None,
+    secret: Annotated[
+        str | None, Option(help="The Secret that pods log in to the model's store with.")
+    ] = None,
+    storage_class: Annotated[
+        str | None, Option(help="Of the claim for a large model.", show_default="the cluster's")
+    ] = None,
+    access_mode: Annotated[
+        AccessMode | None,
+        Option(
+            help="Of that claim. ReadWriteOnce keeps all replicas on one node.",
+            show_default="ReadWriteOnce",
+        ),
+    ] = None,
+    keep_adapter: Annotated[
+        bool | None,
+        Option(
+            "--keep-adapter/--replace-adapter",
+            help="Keep an existing service's adapter, or take the one that a bare model suggests.",
+            show_default="kept, unless the model's files contradict it",
+        ),
+    ] = None,
+    timeout: Annotated[
+        int,
+        Option(parser=_seconds, metavar="TIME", help="How long to wait for a pod or a rollout."),
+    ] = "10m",  # type: ignore[assignment]  # Typer passes it through the parser.
+    load: Annotated[
+        bool, Option(help="Load the model here first, to check it and to work out an adapter.")
+    ] = True,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the resource, and change nothing.")
+    ] = False,
+) -> None:
+    """Put a model on a cluster, through kubectl.
+
+    Uploads a local model to a ConfigMap, a volume claim or a bucket, applies the service, waits
+    until it is ready, and prints a request to try. Of a service that exists, a bare model
+    replaces only the model.
+    """
+    from modelet.cli.deploy.options import Wishes
+    from modelet.cli.deploy.steps import run
+
+    wishes = Wishes(
+        name=name,
+        file=file,
+        namespace=namespace,
+        context=context,
+        to=to,
+        secret=secret,
+        storage_class=storage_class,
+        access_mode=access_mode.value if access_mode else None,
+        keep_adapter=keep_adapter,
+        timeout=timeout,
+        load=load,
+    )
+    run(target, wishes, dry_run=dry_run)

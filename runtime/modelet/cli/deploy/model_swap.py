@@ -1,0 +1,122 @@
+"""A bare model goes into a service that exists, which keeps all that is not about the old files."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+from modelet.cli.deploy.claim import let_pods_apart
+from modelet.cli.deploy.kubectl import Manifest, say
+from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.uploads import holders_of, models_of
+from modelet.cli.description import Description, describe
+from modelet.cli.models import find_sources
+from modelet.cli.target import Target, target_of
+from modelet.errors import InvalidSpec, listed
+from modelet.serving.catalog import Catalog
+from modelet.spec import InferenceService
+from modelet.spec.model import Model
+from modelet.spec.normalize import as_stored
+from modelet.spec.storage import DOWNLOADED_URI, STORE_WITH_LOGIN_URI
+from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
+
+# These are the owner's choice, whatever the model's files suggest.
+_PREFERENCES = ("truncate", "topK")
+
+
+def swap_model(settings: Manifest, bare: Target, wishes: Wishes) -> tuple[Manifest, Catalog | None]:
+    """The resource with the new model, which is loaded here as its pods will load it."""
+    resource = deepcopy(settings)
+    spec, (model,) = resource["spec"], bare.models
+    target = replace(target_of(InferenceService.parse(resource), Path()), gpu=None)
+    keep_adapter = wishes.keep_adapter
+    may_load = wishes.load and not isinstance(model.source, ClaimUri | ConfigMapUri)
+
+    fields = _model_to_replace(spec, bare.name)
+    for key in ("file", "digest"):
+        fields.pop(key, None)
+    fields |= model.as_written()
+    if "versions" in fields:
+        is_known = may_load or isinstance(model.source, LocalPath)
+        is_file = model.uri.lower().endswith(".onnx")
+        _fit_versions(fields, has_some=find_sources(bare)[0].versioned if is_known else not is_file)
+
+    def described(*, without: tuple[str, ...] = (), suggesting: bool) -> Description:
+        kept = {key: fields[key] for key in fields if key not in ("format", *without)}
+        wanted = replace(target, models=[Model.parse(as_stored(kept))], is_bare=suggesting)
+        return describe(wanted, name=target.name, may_load=may_load)
+
+    if keep_adapter is None and fields.get("adapter", {}).keys() - {"python"}:
+        alone = ("adapter", "checks", "checksFile")
+        _require_agreement(fields["adapter"], described(without=alone, suggesting=True).catalog)
+    if keep_adapter is False:
+        fields.pop("adapter", None)
+    new = described(suggesting=keep_adapter is False)
+    if keep_adapter is False:
+        fields |= {key: new.model[key] for key in new.model.keys() & {"adapter"}}
+        for note in new.notes:
+            say(f"Note: {note}")
+    fields["uri"] = new.model["uri"]
+    if new.digest:
+        fields["digest"] = new.digest
+    # A local folder's upload names a SavedModel by itself.
+    is_onnx_file = (model.file or model.uri).lower().endswith(".onnx")
+    is_plain = may_load or is_onnx_file or Path(model.uri).is_dir()
+    if "format" in new.model or ("format" in fields and is_plain):
+        fields["format"] = new.model.get("format", "ONNX")
+    let_pods_apart(spec, but_for=holders_of(spec))
+    if canary := spec.get("canary"):
+        say(f"Note: The canary stays, and answers {canary['percent']}% of the requests.")
+    return resource, new.catalog
+
+
+def storage_still_needed(storage: Manifest, spec: Manifest) -> Manifest:
+    """The cluster refuses a login or an authority that no model has a use for."""
+    uses = {"secretName": STORE_WITH_LOGIN_URI, "caBundle": DOWNLOADED_URI}
+    uris = [model["uri"] for model in models_of(spec)]
+    return {key: storage[key] for key in storage if any(re.match(uses[key], uri) for uri in uris)}
+
+
+def _model_to_replace(spec: Manifest, name: str) -> Manifest:
+    models: list[Manifest] = spec.get("models") or [spec["model"]]
+    for model in models:
+        if len(models) == 1 or model["name"] == name:
+            return model
+    raise InvalidSpec(
+        f"The service has the models {listed(each['name'] for each in models)}, and none is named "
+        f"{name!r}. Name the file or folder after the one that it replaces."
+    )
+
+
+def _fit_versions(fields: Manifest, *, has_some: bool) -> None:
+    """Leaves as much of `versions` as can have an effect at the new URI."""
+    versions = fields.pop("versions")
+    unpolled = {key: versions[key] for key in versions if key != "pollSeconds"}
+    is_upload = "://" not in fields["uri"]
+    for candidate in (unpolled if is_upload else versions, unpolled):
+        with suppress(InvalidSpec):
+            Model.parse({"uri": fields["uri"], "versions": candidate})
+            if has_some and candidate:
+                fields["versions"] = candidate
+            return
+
+
+def _require_agreement(adapter: Manifest, catalog: Catalog | None) -> None:
+    """`init` and `deploy` write out a model's labels and pooling, which the next may not share."""
+    for model in catalog.versions() if catalog else ():
+        own = model.adapter.spec.as_written() if model.adapter else {}
+        if clashes := list(_clashes(adapter, own, "adapter")):
+            raise InvalidSpec(
+                f"The service's adapter contradicts the new model's files: {'; '.join(clashes)}. "
+                "Pass --replace-adapter to follow the files, or --keep-adapter to overrule them."
+            )
+
+
+def _clashes(kept: Manifest, own: Manifest, path: str) -> Iterator[str]:
+    for key, value in kept.items():
+        if isinstance(value, dict):
+            yield from _clashes(value, own.get(key, {}), f"{path}.{key}")
+        elif own.get(key, value) != value and key not in _PREFERENCES:
+            yield f"{path}.{key} is {value!r:.100}, but they say {own[key]!r:.100}"

@@ -1,0 +1,108 @@
+"""The files of a local model that must reach the cluster."""
+
+import tarfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+from modelet.errors import ModelNotFound
+from modelet.formats.onnx import side_files
+from modelet.spec.model import Model
+from modelet.spec.uri import archive_stem
+from modelet.storage.adapter_files import adapter_files_in
+from modelet.storage.digest import digest_of, visible_files
+from modelet.storage.layout import SAVED_MODEL_FILES
+
+
+@dataclass(frozen=True)
+class Package:
+    root: Path
+    """A file or a folder."""
+    file: str | None
+    """What `spec.model.file` must be for it."""
+
+    @property
+    def name(self) -> str:
+        """Of its copy. It does not follow the file's own, which the digest does not cover."""
+        if self.root.is_dir():
+            return "model"
+        stem = archive_stem(self.root.name)
+        return "model.onnx" if stem is None else f"model{self.root.name.removeprefix(stem)}"
+
+    @cached_property
+    def members(self) -> dict[str, Path]:
+        """By their paths in the folder. A lone file has the name of its copy."""
+        if not self.root.is_dir():
+            return {self.name: self.root}
+        files = sorted(visible_files(self.root))
+        return {file.relative_to(self.root).as_posix(): file for file in files}
+
+    @cached_property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.members.values())
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.root)
+
+    @property
+    def seems_saved_model(self) -> bool:
+        is_onnx = self.file and self.file.lower().endswith(".onnx")
+        return not is_onnx and any(file.name in SAVED_MODEL_FILES for file in self.members.values())
+
+    def write_tar(self, stream: IO[bytes], advance: Callable[[int], None] = lambda _: None) -> None:
+        """With no time or owner, so that the same files make the same bytes."""
+        folder = f"{self.name}/" if self.root.is_dir() else ""
+        with tarfile.open(fileobj=stream, mode="w|", bufsize=2**16) as archive:
+            for name, file in self.members.items():
+                entry = tarfile.TarInfo(folder + name)
+                entry.size = file.stat().st_size
+                with file.open("rb") as content:
+                    archive.addfile(entry, _Counted(content, advance))
+
+
+@dataclass(frozen=True)
+class _Counted:
+    stream: IO[bytes]
+    advance: Callable[[int], None]
+
+    def read(self, size: int = -1, /) -> bytes:
+        chunk = self.stream.read(size)
+        self.advance(len(chunk))
+        return chunk
+
+
+def whole_folder(model: Model) -> Path | None:
+    """The folder that a local model takes along with all that is in it, if it does."""
+    path = Path(model.uri)
+    if path.is_dir():
+        return path
+    # An adapter's code may read any file beside the model.
+    has_code = model.adapter and model.adapter.runs_python and archive_stem(path.name) is None
+    return path.parent if has_code or path.name in SAVED_MODEL_FILES else None
+
+
+def gather(model: Model, scratch: Path) -> Package:
+    """A model's file takes along only what it needs of its folder, by links in `scratch`."""
+    path = Path(model.uri)
+    if not path.exists():
+        raise ModelNotFound(f"{path} does not exist. Check the model's path.")
+    if path.is_dir() or archive_stem(path.name) is not None:
+        return Package(path, model.file)
+    folder = path.parent
+    if whole_folder(model):
+        return Package(folder, None if path.name in SAVED_MODEL_FILES else path.name)
+
+    names = {*side_files(path, uri=path.name), *model.named_files}
+    if model.adapter:
+        names.update(adapter_files_in(folder))
+    companions = [name for name in names if (folder / name).is_file()]
+    if not companions:
+        return Package(path, None)
+    for name in set(map(Path, [path.name, *companions])):
+        link = scratch / name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to((folder / name).absolute())
+    return Package(scratch, path.name)

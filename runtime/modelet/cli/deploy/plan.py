@@ -1,0 +1,242 @@
+"""From a TARGET to what must be uploaded and applied. Nothing here touches the cluster."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import mkdtemp
+
+from modelet.cli.deploy.changes import settings_of
+from modelet.cli.deploy.claim import ClaimUpload
+from modelet.cli.deploy.config_map import fit_in_config_map
+from modelet.cli.deploy.kubectl import Manifest, say
+from modelet.cli.deploy.model_swap import storage_still_needed, swap_model
+from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.package import gather, whole_folder
+from modelet.cli.deploy.store import StoreUpload, require_bucket
+from modelet.cli.deploy.uploads import Upload
+from modelet.cli.description import describe
+from modelet.cli.models import load
+from modelet.cli.names import require_resource_name, resource_name
+from modelet.cli.target import Target, is_resource_file, read_target, target_of
+from modelet.errors import (
+    AccessDenied,
+    CheckFailed,
+    InvalidSignature,
+    InvalidSpec,
+    StartupError,
+    StoreUnreachable,
+    listed,
+)
+from modelet.serving.catalog import Catalog
+from modelet.spec import InferenceService
+from modelet.spec.files import parse_objects, read_file, services_among
+from modelet.spec.group import KIND
+from modelet.spec.model import Model
+from modelet.spec.normalize import as_stored
+from modelet.spec.uri import FileUri, LocalPath
+from modelet.storage.digest import digest_of
+from modelet.storage.files import check_digest
+
+
+@dataclass(frozen=True)
+class Service:
+    resource: Manifest
+    uploads: list[Upload]
+    catalog: Catalog | None
+    """Its models that were loaded here, if the first is among them."""
+    is_bare: bool = False
+    live: Manifest = field(default_factory=dict)
+    """What the cluster had under its name. Empty if it is new."""
+
+    @property
+    def name(self) -> str:
+        return str(self.resource["metadata"]["name"])
+
+
+@dataclass(frozen=True)
+class Plan:
+    services: list[Service]
+    others: list[Manifest] = field(default_factory=list)
+    """The file's other objects, such as a Secret."""
+
+
+def name_for(model: str, wishes: Wishes) -> str:
+    """Of the service that a bare model goes into."""
+    if wishes.name:
+        return require_resource_name(wishes.name)
+    return resource_name(read_target(model).name)
+
+
+def make_plan(target: str, wishes: Wishes, scratch: Path, live: Manifest | None = None) -> Plan:
+    """`live` is the service that a bare model goes into, if that exists."""
+    if wishes.to:
+        require_bucket(wishes.to)
+    if is_resource_file(target):
+        plan = _from_file(Path(target), wishes, scratch)
+    else:
+        plan = Plan([_from_model(target, wishes, scratch, live or {})])
+    uploads = [upload for service in plan.services for upload in service.uploads]
+    if wishes.to and not uploads:
+        raise InvalidSpec("--to is for a local model, and the target names none. Leave it out.")
+    return plan
+
+
+def _from_model(target: str, wishes: Wishes, scratch: Path, live: Manifest) -> Service:
+    wanted = read_target(target, file=wishes.file)
+    # In a resource, file:// is a path in the pod.
+    if isinstance(wanted.models[0].source, FileUri):
+        wishes = replace(wishes, load=False)
+    try:
+        service = _into(live, wanted, wishes, scratch) if live else _new(wanted, wishes, scratch)
+    except (AccessDenied, StoreUnreachable) as error:
+        raise type(error)(f"{error}\nIf only the cluster can read it, pass --no-load.") from error
+    return replace(service, is_bare=True, live=live)
+
+
+def _new(wanted: Target, wishes: Wishes, scratch: Path) -> Service:
+    description = describe(wanted, name=wishes.name, may_load=wishes.load)
+    for note in description.notes:
+        say(f"Note: {note}")
+    if description.digest:
+        description.model["digest"] = description.digest
+    return _with_uploads(description.resource, Path(), description.catalog, wishes, scratch)
+
+
+def _into(live: Manifest, wanted: Target, wishes: Wishes, scratch: Path) -> Service:
+    settings = settings_of(live)
+    # Whether it is still needed depends on where an upload goes.
+    storage = settings["spec"].pop("storage", {})
+    try:
+        resource, catalog = swap_model(settings, wanted, wishes)
+        service = _with_uploads(resource, Path(), catalog, wishes, scratch)
+    except (CheckFailed, InvalidSignature, InvalidSpec) as error:
+        raise type(error)(
+            f"{error}\n{live['metadata']['name']} exists, and a bare model keeps its other "
+            "settings. To change them too, deploy a file."
+        ) from error
+    spec = service.resource["spec"]
+    if storage := storage_still_needed(storage, spec) | spec.get("storage", {}):
+        spec["storage"] = storage
+    return service
+
+
+def _from_file(file: Path, wishes: Wishes, scratch: Path) -> Plan:
+    objects = parse_objects(read_file(file), str(file))
+    parsed = services_among(objects, file)
+    if wishes.file:
+        raise InvalidSpec(f"--file is for a bare model. Set spec.model.file in {file}.")
+    if wishes.keep_adapter is not None:
+        raise InvalidSpec(f"--keep-adapter and --replace-adapter are for a bare model, not {file}.")
+    if wishes.name and len(parsed) > 1:
+        raise InvalidSpec(f"{file} holds several services, so --name cannot apply.")
+    resources = [as_stored(each) for each in objects if each.get("kind") == KIND]
+    services = []
+    for resource in resources:
+        if wishes.name:
+            resource["metadata"]["name"] = require_resource_name(wishes.name)
+        service = InferenceService.parse(resource)
+        catalog = _load_local(service, file.parent, wishes)
+        if service.spec.canary:
+            _warn_of_shared_folder(target_of(service, file.parent).models[0], file.parent)
+        services.append(_with_uploads(resource, file.parent, catalog, wishes, scratch))
+    return Plan(services, [each for each in objects if each.get("kind") != KIND])
+
+
+def _load_local(service: InferenceService, folder: Path, wishes: Wishes) -> Catalog | None:
+    target = target_of(service, folder)
+    local = [model for model in target.models if isinstance(model.source, LocalPath)]
+    # On the CPU, as the GPU is the cluster's.
+    return load(replace(target, models=local, gpu=None)) if local and wishes.load else None
+
+
+def _with_uploads(
+    written: Manifest, folder: Path, catalog: Catalog | None, wishes: Wishes, scratch: Path
+) -> Service:
+    """Each plain path, which is relative to `folder`, becomes the URI of an upload."""
+    resource = deepcopy(written)
+    service, spec = InferenceService.parse(resource), resource["spec"]
+    models = target_of(service, folder).models
+    uploads: list[Upload] = []
+    entries = [spec["model"]] if "model" in spec else spec["models"]
+    for fields, model in zip(entries, models, strict=True):
+        if isinstance(model.source, LocalPath):
+            uploads.append(upload := _plan_upload(fields, model, service, catalog, wishes, scratch))
+            if isinstance(upload, ClaimUpload):
+                upload.keep_pods_together(spec)
+    if canary := service.as_canary():
+        uploads += _plan_canary(spec["canary"]["model"], canary, folder, uploads, wishes, scratch)
+    if wishes.secret:
+        spec["storage"] = spec.get("storage", {}) | {"secretName": wishes.secret}
+    InferenceService.parse(resource)
+    loaded = list(catalog.versions()) if catalog else []
+    has_first = loaded and (len(models) == 1 or loaded[0].source.spec.name == models[0].name)
+    return Service(resource, uploads, catalog if has_first else None)
+
+
+def _plan_canary(
+    fields: Manifest,
+    canary: InferenceService,
+    folder: Path,
+    stable: list[Upload],
+    wishes: Wishes,
+    scratch: Path,
+) -> list[Upload]:
+    """It changes only `fields`, as all else that pods read is the stable revision's too."""
+    (model,) = target_of(canary, folder).models
+    if not isinstance(model.source, LocalPath):
+        return []
+    try:
+        catalog = _load_local(canary, folder, wishes)
+        upload = _plan_upload(fields, model, canary, catalog, wishes, scratch)
+    except StartupError as error:
+        cause = str(error).replace("spec.model", "spec.canary.model")
+        raise type(error)(f"The canary is refused. {cause}") from error
+    # The affinity of a stable model's claim holds the canary's pods too.
+    is_held = any(isinstance(each, ClaimUpload) for each in stable)
+    if isinstance(upload, ClaimUpload) and upload.is_for_one_node and not is_held:
+        say(
+            "Note: One node mounts the canary's claim, so a second canary pod starts only there. "
+            "If it needs several, pass --access-mode ReadWriteMany."
+        )
+    return [upload]
+
+
+def _warn_of_shared_folder(stable: Model, folder: Path) -> None:
+    whole = whole_folder(stable) if isinstance(stable.source, LocalPath) else None
+    if whole and folder.resolve().is_relative_to(whole.resolve()):
+        say(
+            "Note: The stable model's folder is uploaded whole, and holds this file. So any change "
+            "to the canary restarts the stable pods. Give that model a folder of its own."
+        )
+
+
+def _plan_upload(
+    fields: Manifest,
+    model: Model,
+    service: InferenceService,
+    catalog: Catalog | None,
+    wishes: Wishes,
+    scratch: Path,
+) -> Upload:
+    """Points `fields`, which are the model's in the resource, at the upload."""
+    if model.versions and model.versions.poll_seconds:
+        raise InvalidSpec(
+            "An upload never changes, so versions.pollSeconds would find nothing. Remove it, "
+            "or keep the versions in a bucket or a claim, and name that in the URI."
+        )
+    package = gather(model, Path(mkdtemp(dir=scratch)))
+    if model.digest and not catalog:
+        check_digest(digest_of(Path(model.uri)), model)
+    if package.root.is_dir():
+        say(f"The model's files are {listed(package.members, limit=5)}.")
+    upload: Upload | None = StoreUpload(package, wishes.to) if wishes.to else None
+    upload = upload or fit_in_config_map(package, service.metadata.name)
+    upload = upload or ClaimUpload(package, service, wishes)
+    fields |= {"uri": upload.uri, "digest": upload.digest}
+    if package.file:
+        fields["file"] = package.file
+    loaded = catalog.versions() if catalog else ()
+    formats = {each.files.format for each in loaded if each.source.spec.uri == model.uri}
+    if "SavedModel" in formats or (not catalog and package.seems_saved_model):
+        fields["format"] = "SavedModel"  # Only a cluster needs to be told.
+    return upload

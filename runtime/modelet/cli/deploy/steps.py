@@ -1,0 +1,120 @@
+"""The steps of a deployment, in an order that leaves a serving model alone if any of them fails."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from modelet.cli.deploy.changes import removals
+from modelet.cli.deploy.claim import like_earlier_claim
+from modelet.cli.deploy.kubectl import (
+    SERVICES,
+    DeployFailed,
+    Kubectl,
+    KubectlFailed,
+    NoCluster,
+    say,
+)
+from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.plan import Plan, Service, make_plan, name_for
+from modelet.cli.deploy.rollout_watch import stall_of, wait_until_ready
+from modelet.cli.deploy.service_write import rehearse, write
+from modelet.cli.deploy.summary import announce
+from modelet.cli.deploy.uploads import adopt, holders_of, prune
+from modelet.cli.target import is_resource_file
+from modelet.spec.files import dump_yaml
+from modelet.spec.group import REFRESH_ANNOTATION, SHORT_NAME
+from modelet.spec.status import Status
+from modelet.storage.files import reading
+
+
+def run(target: str, wishes: Wishes, *, dry_run: bool) -> None:
+    kubectl = Kubectl(wishes.context, wishes.namespace)
+    is_bare, has_cluster, live = not is_resource_file(target), True, {}
+    try:
+        kubectl.require_modelet()  # Before a model is downloaded or loaded in vain.
+    except DeployFailed as error:
+        # What a bare model becomes depends on the service that a silent cluster may have.
+        if not dry_run or (is_bare and not isinstance(error, NoCluster)):
+            raise
+        say(f"Note: This is not compared with a service of any cluster. {error}")
+        has_cluster = False
+    if is_bare and has_cluster and (live := kubectl.get(SERVICES, name_for(target, wishes))):
+        wishes = like_earlier_claim(kubectl, live["spec"], wishes)
+    with TemporaryDirectory(prefix="modelet-deploy-") as scratch:
+        with reading(target):
+            plan = make_plan(target, wishes, Path(scratch), live)
+        if dry_run:
+            if has_cluster:
+                _preview(kubectl, plan)
+            print(dump_yaml(service.resource for service in plan.services), end="")
+            return
+        for other in plan.others:
+            stored = kubectl.send("apply", other)
+            say(f"Applied {stored['kind'].lower()}/{stored['metadata']['name']}")
+        # All are judged before the first upload, and each gets the namespace that it lands in.
+        placed = [_try_out(kubectl, each) for each in plan.services]
+        for service, there in placed:
+            _apply(there, service)
+    for service, there in placed:
+        status = wait_until_ready(there, service.name, wishes.timeout)
+        try:
+            prune(there, service.name, keep=holders_of(service.resource["spec"]))
+        except KubectlFailed as error:
+            say(f"Earlier uploads, if there are any, were not deleted. {error}")
+        print(announce(there, service, status))
+
+
+def _preview(kubectl: Kubectl, plan: Plan) -> None:
+    for service in plan.services:
+        try:
+            _try_out(kubectl, service)
+        except KubectlFailed as error:
+            say(f"Note: The cluster does not say what this would make of {service.name}. {error}")
+
+
+def _try_out(kubectl: Kubectl, service: Service) -> tuple[Service, Kubectl]:
+    if not service.is_bare:
+        namespace = service.resource["metadata"].get("namespace") or kubectl.namespace
+        live = replace(kubectl, namespace=namespace).get(SERVICES, service.name)
+        service = _with_stored_replicas(replace(service, live=live))
+    stored = rehearse(kubectl, service)
+    if service.live and (gone := removals(service.live, stored, written=service.resource)):
+        cause = "the new model has no use for" if service.is_bare else "the file leaves out"
+        say(f"This removes from {service.name} what {cause}: {', '.join(gone)}")
+    return service, replace(kubectl, namespace=stored["metadata"]["namespace"])
+
+
+def _with_stored_replicas(service: Service) -> Service:
+    """Under autoscaling, replicas is only what a new service starts with, and cannot change."""
+    spec, stored = service.resource["spec"], service.live.get("spec", {})
+    is_scaled = "autoscaling" in spec and "autoscaling" in stored
+    if not is_scaled or "replicas" not in spec or stored["replicas"] == spec["replicas"]:
+        return service
+    say(
+        f"Note: spec.replicas of {service.name} stays {stored['replicas']}, as autoscaling sets "
+        "the count. Change minReplicas and maxReplicas, or remove autoscaling."
+    )
+    kept = spec | {"replicas": stored["replicas"]}
+    return replace(service, resource=service.resource | {"spec": kept})
+
+
+def _apply(kubectl: Kubectl, service: Service) -> None:
+    for upload in service.uploads:
+        upload.send(kubectl, service.resource)
+    stored = write(kubectl, service)
+    say(f"Applied {SHORT_NAME}/{service.name} in the namespace {kubectl.namespace}")
+    adopt(kubectl, service.uploads, stored)
+    if not (stall := stall_of(stored)):
+        return
+    canary = Status.parse(stored["status"]).condition("CanaryServing")
+    if canary and canary.message == stall.message:
+        say(
+            "It is not tried afresh, as that would restart the stable pods. The operator tries a "
+            "refused canary again by itself."
+        )
+        return
+    # The spec is unchanged, so whoever deploys it again has put something else right.
+    stamp = f"{REFRESH_ANNOTATION}={time.time_ns()}"
+    kubectl.run("annotate", SERVICES, service.name, stamp, "--overwrite")
+    say("It was stalled, so it is tried afresh.")

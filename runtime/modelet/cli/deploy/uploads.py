@@ -1,0 +1,86 @@
+"""What the ways of uploading a model share: names that follow the content, and cleaning up.
+
+An upload is never changed once it is whole. Other bytes get another name, so a revision that
+serves keeps its files, and the same bytes are not sent twice.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Protocol
+
+from modelet.cli.deploy.kubectl import SERVICES, Kubectl, Manifest, say
+from modelet.cli.names import resource_name
+from modelet.spec.group import API_VERSION, GROUP, KIND, NAME_LABEL
+from modelet.spec.uri import ClaimUri, ConfigMapUri, parse_uri
+
+# Not the label above, by which the operator finds its own objects.
+UPLOAD_LABEL = f"{GROUP}/uploaded-for"
+
+
+class Upload(Protocol):
+    @property
+    def uri(self) -> str: ...
+
+    @property
+    def digest(self) -> str: ...
+
+    @property
+    def holder(self) -> str | None:
+        """The object of the cluster that has it, as KIND/NAME."""
+
+    def send(self, kubectl: Kubectl, resource: Manifest) -> None:
+        """Returns once it is whole. `resource` is the service that will read it."""
+
+
+def upload_name(service: str, *content: object) -> str:
+    fingerprint = hashlib.sha256(
+        json.dumps([service, *content], sort_keys=True).encode()
+    ).hexdigest()
+    return f"{resource_name(service)[:40].rstrip('-')}-upload-{fingerprint[:10]}"
+
+
+def upload_metadata(name: str, resource: Manifest) -> Manifest:
+    return {"name": name, "labels": {UPLOAD_LABEL: resource["metadata"]["name"]}}
+
+
+def models_of(spec: Manifest) -> list[Manifest]:
+    """The canary's comes last."""
+    stable = spec.get("models") or [spec["model"]]
+    return [*stable, spec["canary"]["model"]] if "canary" in spec else stable
+
+
+def holders_of(spec: Manifest) -> list[str]:
+    """The objects of the cluster that have its models, as KIND/NAME."""
+    kinds = {ClaimUri: "persistentvolumeclaim", ConfigMapUri: "configmap"}
+    sources = (parse_uri(model["uri"]) for model in models_of(spec))
+    held = (each for each in sources if isinstance(each, ClaimUri | ConfigMapUri))
+    return [f"{kinds[type(each)]}/{each.name}" for each in held]
+
+
+def adopt(kubectl: Kubectl, uploads: Iterable[Upload], stored: Manifest) -> None:
+    """Deleting the service then deletes them."""
+    metadata = stored["metadata"]
+    owner = {"apiVersion": API_VERSION, "kind": KIND, "name": metadata["name"]}
+    patch = {"metadata": {"ownerReferences": [owner | {"uid": metadata["uid"]}]}}
+    for holder in filter(None, (upload.holder for upload in uploads)):
+        kubectl.run("patch", holder, "--type=merge", f"--patch={json.dumps(patch)}")
+
+
+def prune(kubectl: Kubectl, service: str, *, keep: Iterable[str]) -> None:
+    """Deletes the service's uploads that no revision mounts. The last good one still does."""
+    needed = set(keep)
+    for deployment in kubectl.find("deployments", f"--selector={NAME_LABEL}"):
+        for volume in deployment["spec"]["template"]["spec"].get("volumes", []):
+            match volume:
+                case {"configMap": {"name": name}}:
+                    needed.add(f"configmap/{name}")
+                case {"persistentVolumeClaim": {"claimName": name}}:
+                    needed.add(f"persistentvolumeclaim/{name}")
+    # The last two are what a killed upload leaves behind.
+    kinds = f"configmaps,persistentvolumeclaims,pods,{SERVICES}"
+    selector = f"{UPLOAD_LABEL}={service}"
+    present = kubectl.run("get", kinds, f"--selector={selector}", "--output=name").split()
+    if unused := [name for name in present if name not in needed]:
+        kubectl.delete(*unused)
+        say(f"Deleted earlier uploads that no revision uses: {', '.join(unused)}")

@@ -1,0 +1,40 @@
+"""`modelet inspect`."""
+
+import json
+from typing import Annotated
+
+from typer import Option
+
+from modelet.cli.options import DeviceOption, FileOption, ModelUriOption, TargetArgument
+
+EXAMPLES = (
+    "modelet inspect model.onnx",
+    "modelet inspect hf://Xenova/all-MiniLM-L6-v2 --file onnx/model_quantized.onnx",
+    "modelet inspect service.yaml --json | jq -r '.models[0].digest'",
+)
+
+
+def inspect(
+    target: TargetArgument,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
+    file: FileOption = None,
+    model_uri: ModelUriOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Show what a model takes and gives.
+
+    It is loaded as serve would load it. Shows its nodes, signatures, digest and adapter, and
+    whether requests can be merged.
+    """
+    from modelet.cli.inspect.report import report_on
+    from modelet.cli.inspect.table import print_report
+    from modelet.cli.models import load
+    from modelet.cli.target import read_target
+
+    wanted = read_target(target, file=file, model_uri=model_uri, device=device)
+    wanted.say_what_is_not_run()
+    report = report_on(load(wanted))
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        print_report(report)

@@ -1,0 +1,30 @@
+"""From a TARGET to its models, in the one way that all commands share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from modelet.cli.target import Target
+from modelet.gate.passing import preparations
+from modelet.loading.sources import ModelSource, discover
+from modelet.loading.versions.manager import ModelManager
+from modelet.serving.catalog import Catalog
+from modelet.storage import obtain
+
+
+def find_sources(target: Target, roots: Sequence[Path] = ()) -> list[ModelSource]:
+    """`roots` has each model's files, if they were obtained already."""
+    return [
+        # A file says all that is wanted, so only a bare model gets an adapter unasked.
+        replace(source, suggests_adapter=target.is_bare)
+        for model, root in zip(target.models, roots or map(obtain, target.models), strict=True)
+        for source in discover(target.name, model, root)
+    ]
+
+
+def load(target: Target, roots: Sequence[Path] = ()) -> Catalog:
+    """All that a server does before it listens."""
+    manager = ModelManager(gpu=target.gpu)
+    manager.preparations += preparations(target.tensorflow)
+    manager.apply(find_sources(target, roots))
+    return manager.catalog

@@ -1,0 +1,1 @@
+"""What callers depend on: how it is derived, recorded and compared."""

@@ -1,0 +1,47 @@
+"""Works out a revision's contract where it will not serve: on the CPU, and with few runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from modelet.gate.contract.derive import contract_of
+from modelet.gate.passing import preparations
+from modelet.loading.sources import ModelSource
+from modelet.loading.versions.manager import ModelManager
+from modelet.spec.adapter import Adapter
+from modelet.spec.pod_api import MAX_CONTRACT_BYTES
+from modelet.spec.tensorflow import TensorflowServing
+
+
+def record_contract(
+    sources: Sequence[ModelSource], settings: TensorflowServing | None = None
+) -> str:
+    """Packed. Raises StartupError."""
+    # The warm-up can fail a version, in whose place an older one would serve.
+    manager = ModelManager(gpu=None, warm_up=any(len(each.look()) > 1 for each in sources))
+    manager.preparations += preparations(settings or TensorflowServing(), replay_warmup=False)
+    manager.apply([_without_python(_with_deciding_checks(each)) for each in sources])
+    specs = {each.name: each.spec for each in sources}
+    models = (
+        replace(each, source=replace(each.source, spec=specs[each.name]))
+        for each in manager.catalog.defaults()
+    )
+    return contract_of(models).pack(limit=MAX_CONTRACT_BYTES)
+
+
+def _with_deciding_checks(source: ModelSource) -> ModelSource:
+    """Checks matter here only where an older version would serve in place of one that fails."""
+    adapter = source.spec.adapter
+    if len(source.look()) > 1 and not (adapter and adapter.runs_python):
+        return source
+    return replace(source, spec=source.spec.model_copy(update={"checks": [], "checks_file": None}))
+
+
+def _without_python(source: ModelSource) -> ModelSource:
+    """The container that fetches has the store's credentials, so it runs no code of the store's."""
+    adapter = source.spec.adapter
+    if not adapter or not adapter.runs_python:
+        return source
+    sides = adapter.as_written()
+    rest = {key: side for key, side in sides.items() if "python" not in (key, *side)}
+    spec = source.spec.model_copy(update={"adapter": Adapter.parse(rest) if rest else None})
+    return replace(source, spec=spec)

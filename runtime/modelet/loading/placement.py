@@ -1,0 +1,67 @@
+"""Puts a model on its share of the machine: which device, how many workers, how many threads."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modelet.errors import GpuUnavailable
+from modelet.model import Backend, Cut, Hardware, Runner
+from modelet.spec.inference import Inference
+from modelet.spec.pod_api import GpuSettings
+
+logger = logging.getLogger(__name__)
+
+# Threads gain less with each that joins a run, so a larger quota goes to further workers.
+_THREADS_WORTH_HAVING = 4
+
+
+@dataclass(frozen=True)
+class Share:
+    """The part of the machine that one model may use."""
+
+    cpus: int
+    gpu: GpuSettings | None
+
+
+def place(
+    backend: Backend, cuts: Sequence[Cut], share: Share, settings: Inference
+) -> tuple[Hardware, dict[Cut, Runner]]:
+    if gpu := share.gpu:
+        workers = settings.workers or gpu.count
+        threads = settings.threads_per_worker or max(1, share.cpus // workers)
+        hardware = Hardware("cuda", workers, threads, devices=gpu.count)
+        try:
+            return hardware, backend.load(cuts, hardware)
+        except GpuUnavailable as error:
+            if not gpu.allow_cpu_fallback:
+                raise GpuUnavailable(
+                    f"{error} To run on the CPU, set spec.gpu.allowCpuFallback, or pass "
+                    "--device cpu to `modelet serve`."
+                ) from error
+            logger.warning("Running on the CPU, as spec.gpu.allowCpuFallback allows. %s", error)
+
+    hardware = divide_cpus(share.cpus, settings, uses_threads=backend.uses_threads)
+    threads = hardware.workers * hardware.threads_per_worker
+    if threads > share.cpus:
+        logger.warning(
+            "spec.model.inference asks for %d threads in all, but the model's share of the CPU "
+            "quota is %d. They will take turns: lower workers or threadsPerWorker, or add CPU.",
+            *(threads, share.cpus),
+        )
+    runners = backend.load(cuts, hardware)
+    if hardware.workers > 1 and any(runner.has_state for runner in runners.values()):
+        if settings.workers:
+            logger.warning("The model has state, so it gets one worker, not %d.", settings.workers)
+        hardware = Hardware("cpu", workers=1, threads_per_worker=threads)
+    return hardware, runners
+
+
+def divide_cpus(cpus: int, settings: Inference, *, uses_threads: bool) -> Hardware:
+    """What the settings leave open is chosen so that all the cores are used, and no more."""
+    workers, threads = settings.workers, settings.threads_per_worker
+    if not workers and not threads:
+        # Only a batch has the work to keep several threads busy.
+        least = _THREADS_WORTH_HAVING if uses_threads and settings.mode == "Batched" else 1
+        threads = next((count for count in range(least, cpus) if cpus % count == 0), cpus)
+    workers = workers or max(1, cpus // (threads or 1))
+    return Hardware("cpu", workers, threads or max(1, cpus // workers))

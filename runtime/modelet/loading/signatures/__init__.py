@@ -1,0 +1,1 @@
+"""Binds the names that callers use to the nodes of a model."""

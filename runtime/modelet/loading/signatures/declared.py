@@ -1,0 +1,148 @@
+"""Binds the signatures that a user declared to a model's real nodes, or says why they don't fit."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from modelet.backends.defaults import StoresDefaults
+from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, listed
+from modelet.loading.signatures.classify import bind_classification, bind_regression
+from modelet.loading.signatures.optional_inputs import optional_nodes
+from modelet.loading.triton.config import TritonConfig
+from modelet.model import Backend, Classifier, Cut
+from modelet.serving.scheduling.batcher import Batcher
+from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature, method_name
+from modelet.spec import model as spec
+from modelet.storage import ModelFiles
+from modelet.tensors import Tensor, TensorSpec, format_shape
+from modelet.values import STRICT, to_tensor
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A signature whose nodes are all named, before the model is loaded."""
+
+    title: str
+    declared: spec.Signature
+    inputs: Sequence[spec.SignatureInput]
+    outputs: dict[str, str]
+    defaulted: frozenset[str]
+    """The model's inputs that have a stored value."""
+    optional: tuple[str, ...] = ()
+
+    @property
+    def cut(self) -> Cut:
+        inputs = tuple(entry.node_name for entry in self.inputs)
+        return Cut(inputs, tuple(self.outputs.values()), self.optional)
+
+
+def draft_signatures(
+    model: spec.Model, backend: Backend, config: TritonConfig | None
+) -> tuple[Draft | None, list[Draft]]:
+    """The positional signature, where there are ordered nodes, and the declared ones."""
+    whole = backend.whole or Cut((), ())
+    ordered = Cut(
+        tuple(model.ordered_input_nodes or whole.inputs),
+        tuple(model.ordered_output_nodes or whole.outputs),
+    )
+    # The graph's names need not meet the limits on those that a user writes.
+    inputs = [spec.SignatureInput.model_construct(name=node) for node in ordered.inputs]
+    defaulted = frozenset(backend.defaulted if isinstance(backend, StoresDefaults) else ())
+
+    def draft(title: str, declared: spec.Signature) -> Draft:
+        with _blaming(title):
+            outputs = _outputs(declared, ordered, backend.classifier)
+            made = Draft(title, declared, declared.inputs or inputs, outputs, defaulted)
+            backend.check(made.cut)
+        return made
+
+    positional = None
+    if ordered.inputs or ordered.outputs:
+        positional = draft("The ordered nodes", spec.Signature(name=DEFAULT_SIGNATURE))
+        if all(each.name != DEFAULT_SIGNATURE for each in model.signatures):
+            positional = replace(positional, optional=optional_nodes(ordered, backend, config))
+    return positional, [draft(f"Signature {each.name!r}", each) for each in model.signatures]
+
+
+def bind(
+    draft: Draft, batcher: Batcher, classifier: Classifier | None, files: ModelFiles
+) -> Signature:
+    runner = batcher.runner
+    outputs = dict(zip(draft.outputs, runner.outputs, strict=True))
+    taken = (name for entry in draft.inputs for name in (entry.name, *(entry.features or ())))
+    with _blaming(draft.title):
+        return Signature(
+            name=draft.declared.name,
+            method_name=method_name(draft.declared.method),
+            inputs=tuple(map(_bind_input, draft.inputs, runner.inputs)),
+            outputs=outputs,
+            batcher=batcher,
+            classification=bind_classification(draft.declared, outputs, classifier, files),
+            regression=bind_regression(draft.declared, outputs),
+            withheld=draft.defaulted.difference(taken),
+        )
+
+
+@contextmanager
+def _blaming(title: str) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidSignature, InvalidRequest, Unsupported) as error:
+        raise InvalidSignature(f"{title}: {error}") from error
+
+
+def _outputs(
+    declared: spec.Signature, ordered: Cut, classifier: Classifier | None
+) -> dict[str, str]:
+    if declared.outputs:
+        return {entry.name: entry.node_name for entry in declared.outputs}
+    if not ordered.outputs:
+        raise InvalidSignature(
+            "the model has no serving_default to take outputs from. Set orderedOutputNodes, or "
+            "list the signature's outputs."
+        )
+    if declared.method == "Predict":
+        return {node: node for node in ordered.outputs}
+    if declared.method == "Classify" and classifier:
+        if classifier.scores_node:
+            return {"scores": classifier.scores_node}
+        if classifier.label_node:
+            return {"classes": classifier.label_node}
+    alias = "scores" if declared.method == "Classify" else "outputs"
+    if len(ordered.outputs) > 1:
+        raise InvalidSignature(
+            f"the model has the outputs {listed(ordered.outputs)}. Say which to use, with "
+            f"outputs: [{{name: {alias}, node: ...}}]."
+        )
+    return {alias: ordered.outputs[0]}
+
+
+def _bind_input(declared: spec.SignatureInput, node: TensorSpec) -> Input:
+    entry = Input(declared.name, node, tuple(declared.features or [declared.name]))
+    if declared.null_as is not None:
+        what = f"nullAs of input {entry.name!r}"
+        entry = replace(entry, null_as=to_tensor(declared.null_as, node, STRICT, what=what).item())
+    if declared.default is not None:
+        entry = replace(entry, default=_default(declared.default, entry))
+    row = node.shape[1:] if node.shape and node.has_rows else (None,)
+    if len(entry.features) > math.prod(math.inf if size is None else size for size in row):
+        raise InvalidSignature(
+            f"input {entry.name!r} lists {len(entry.features)} features, but its node is {node}."
+        )
+    return entry
+
+
+def _default(value: object, entry: Input) -> Tensor:
+    node, what = entry.spec, f"the default of input {entry.name!r}"
+    tensor = to_tensor(value, node, STRICT, what=what, null_as=entry.null_as)
+    readings = [tensor[None], tensor] if node.has_rows else [tensor]
+    if tensor.size == 1 and node.shape is not None:
+        readings.append(tensor.reshape([1] * len(node.shape)))
+    for reading in readings:
+        if node.declares(reading.shape) and (not node.has_rows or len(reading) == 1):
+            return reading
+    raise InvalidSignature(
+        f"{what} must be {'one row of ' if node.has_rows else ''}{node}, "
+        f"but has shape {format_shape(tensor.shape)}."
+    )

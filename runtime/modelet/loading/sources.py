@@ -1,0 +1,160 @@
+"""What a URI turned out to hold: one model, its numbered versions, or a folder of models."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from modelet.errors import InvalidSpec, listed
+from modelet.loading.triton.config import CONFIG_FILE, TritonConfig
+from modelet.loading.triton.config_file import read_config
+from modelet.serving.signature import DEFAULT_SIGNATURE
+from modelet.spec.model import Model
+from modelet.spec.names import NOT_IN_MODEL_NAME
+from modelet.spec.uri import BucketUri
+from modelet.spec.versions import Versions
+from modelet.storage.files import reading, shown_uri, verify_digest
+from modelet.storage.layout import (
+    holds_a_model,
+    model_folders,
+    refuse_mixed_layouts,
+    version_folders,
+)
+from modelet.storage.versions import FolderVersions, OnlyVersion, VersionStore
+
+logger = logging.getLogger(__name__)
+
+_FOR_ONE_MODEL = ("name", "orderedInputNodes", "orderedOutputNodes", "signatures", "checks")
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """Where one model's versions are, and how to serve them."""
+
+    name: str
+    spec: Model
+    root: Path
+    versioned: bool
+    """Whether `root` holds numbered versions. If not, it is version 1."""
+    labels_may_wait: bool = False
+    """Whether a label may name a version that is not there yet."""
+    triton: TritonConfig | None = None
+    """The `config.pbtxt` in `root`, whose settings `spec` already has."""
+    suggests_adapter: bool = False
+    """Whether to work out an adapter from the model's folder, if `spec` has none."""
+    newest: int | None = None
+    """Higher versions are passed over, as the revision's first pod did not have them."""
+    bucket: VersionStore | None = field(default=None, compare=False)
+    """Where the versions really are, if `root` has only those that were wanted at first."""
+
+    @cached_property
+    def store(self) -> VersionStore:
+        if not self.versioned:
+            return OnlyVersion(self.root)
+        return self.bucket or FolderVersions(self.root, self.name)
+
+    def look(self) -> set[int]:
+        """The versions that are there to choose from."""
+        present = self.store.look(polling=bool(self.policy.poll_seconds))
+        return {each for each in present if self.newest is None or each <= self.newest}
+
+    @property
+    def policy(self) -> Versions:
+        return self.spec.versions or Versions()
+
+    @property
+    def main_signature(self) -> str:
+        """serving_default, unless `config.pbtxt` picks another and the spec does not shape it."""
+        spec = self.spec
+        if not self.triton or spec.ordered_input_nodes or spec.ordered_output_nodes:
+            return DEFAULT_SIGNATURE
+        return DEFAULT_SIGNATURE if self._declares(DEFAULT_SIGNATURE) else self.triton.signature
+
+    def config_of(self, signature: str) -> TritonConfig | None:
+        """`config.pbtxt` describes the main signature's tensors, unless the spec declares them."""
+        if self.triton and signature == self.main_signature and not self._declares(signature):
+            return self.triton
+        return None
+
+    def _declares(self, signature: str) -> bool:
+        return any(each.name == signature for each in self.spec.signatures)
+
+    def loads_like(self, other: "ModelSource") -> bool:
+        """Whether a version that was loaded from one also serves for the other."""
+        if self is other:
+            return True
+        ours, theirs = (each.spec.model_dump(exclude={"versions"}) for each in (self, other))
+        return (self.root, ours, self.triton) == (other.root, theirs, other.triton)
+
+
+def discover(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
+    """`root` is where `obtain` left the files of `spec.uri`."""
+    with reading(shown_uri(spec)):
+        found = _find(default_name, spec, root)
+        sources = [_with_bucket(_configured(each, root), root) for each in found]
+    for source in sources:
+        if NOT_IN_MODEL_NAME.search(source.name):
+            raise InvalidSpec(
+                f"The model name {source.name!r} cannot be part of URLs, for which it must be "
+                f"UTF-8 with no '/' or ':'. Rename its folder, and any name in its {CONFIG_FILE}."
+            )
+    if ignored := {key for each in sources if each.triton for key in each.triton.ignored}:
+        logger.info(
+            "These keys of %s only tune Triton, and are ignored: %s. "
+            "spec.model.inference and spec.gpu tune Modelet.",
+            *(CONFIG_FILE, ", ".join(sorted(ignored))),
+        )
+    return sources
+
+
+def _with_bucket(source: ModelSource, root: Path) -> ModelSource:
+    """A digest has brought all the versions, and allows no others."""
+    uri = source.spec.source
+    if not isinstance(uri, BucketUri) or not source.versioned or source.spec.digest:
+        return source
+    from modelet.storage.stores.buckets.versions import BucketVersions
+
+    return replace(source, bucket=BucketVersions.of_fetched(uri, root, source.root))
+
+
+def _configured(source: ModelSource, root: Path) -> ModelSource:
+    config = read_config(source.root)
+    if config is None:
+        return source
+    if source.root != root and config.name not in ("", source.name):
+        raise config.refusal(f"name is {config.name!r}, but it must be that of its folder.")
+    return replace(
+        source,
+        name=source.spec.name or config.name or source.name,
+        spec=config.fill(source.spec, versioned=source.versioned),
+        triton=config,
+    )
+
+
+def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
+    name, uri = spec.name or default_name, shown_uri(spec)
+    flat = (
+        not root.is_dir() or holds_a_model(root) or bool(spec.file and (root / spec.file).exists())
+    )
+    members = [] if flat else model_folders(root)
+    versioned = not flat and not members and bool(version_folders(root))
+    if root.is_dir() and not spec.file:
+        refuse_mixed_layouts(root, has_members=bool(members))
+    if spec.digest and (versioned or members):
+        verify_digest(root, spec)
+    if members:
+        if single := [each for each in _FOR_ONE_MODEL if spec.as_written().get(each)]:
+            raise InvalidSpec(
+                f"{uri} is a folder of models ({listed(each.name for each in members)}), which are "
+                f"named after their folders, so {listed(single)} cannot apply. Point the URI at "
+                "one model, or list them in spec.models."
+            )
+        # The format has picked the image, and the TensorFlow one runs both.
+        shared = spec.model_copy(update={"format": None})
+        return [ModelSource(each.name, shared, each, versioned=True) for each in members]
+    if not versioned and spec.versions and root.exists():
+        raise InvalidSpec(
+            f"{uri} holds no numbered folders, so versions has no effect. Put the model in "
+            "a folder such as 1/, or remove versions."
+        )
+    return [ModelSource(name, spec, root, versioned)]

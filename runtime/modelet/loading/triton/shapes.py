@@ -1,0 +1,161 @@
+"""Gives a model's tensors the shapes that its configuration shows to callers."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from modelet.errors import InvalidRequest
+from modelet.loading.triton.autocomplete import completed
+from modelet.loading.triton.config import TensorConfig, TritonConfig
+from modelet.loading.triton.datatypes import DATATYPES, config_type
+from modelet.loading.triton.labels import why_labels_misfit
+from modelet.model import Runner
+from modelet.serving.scheduling.row_by_row import RowByRow
+from modelet.serving.signature import Signature
+from modelet.tensors import Shape, Tensor, TensorSpec, format_shape
+
+
+@dataclass(frozen=True)
+class View:
+    outer: TensorSpec
+    """As callers see it."""
+    inner: TensorSpec | None = None
+    """As the model sees it, if it is reshaped."""
+
+    def to_model(self, tensor: Tensor) -> Tensor:
+        return _reshape(tensor, self.outer, self.inner) if self.inner else tensor
+
+    def to_caller(self, tensor: Tensor) -> Tensor:
+        if self.inner is None:
+            return tensor
+        # A model that declares one value a row may give the column that callers are to see.
+        is_ready = not self.inner.admits(tensor.shape) and self.outer.admits(tensor.shape)
+        return tensor if is_ready else _reshape(tensor, self.inner, self.outer)
+
+
+class Reshaped:
+    """A runner whose inputs and outputs, under the given names, are as `config` describes them."""
+
+    def __init__(
+        self, runner: Runner, config: TritonConfig, inputs: Iterable[str], outputs: Iterable[str]
+    ) -> None:
+        self._runner = runner
+        self.config = config
+        self._inputs = views("input", inputs, runner.inputs, config.inputs, config)
+        self._outputs = views("output", outputs, runner.outputs, config.outputs, config)
+        self.inputs = [view.outer for view in self._inputs]
+        self.outputs = [view.outer for view in self._outputs]
+        self.has_state = runner.has_state
+        shown, nodes = (*self._inputs, *self._outputs), (*runner.inputs, *runner.outputs)
+        keeps_rows = all(
+            view.outer.has_rows == node.has_rows and (config.max_batch_size or not view.inner)
+            for view, node in zip(shown, nodes, strict=True)
+        )
+        self.why_rows_mix = runner.why_rows_mix or (
+            None if keeps_rows else f"{config.title} fixes or reshapes the first dimension"
+        )
+
+    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        fed = [*map(View.to_model, self._inputs, tensors), *tensors[len(self._inputs) :]]
+        return list(map(View.to_caller, self._outputs, self._runner.run(fed, worker)))
+
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        self._runner.interrupt(worker, on=on)
+
+    def abort(self) -> None:
+        self._runner.abort()
+
+
+def configure(
+    runner: Runner, config: TritonConfig, inputs: Collection[str], outputs: Collection[str]
+) -> Reshaped:
+    """Completes the configuration first, which takes all of a signature's tensors."""
+    if not isinstance(runner, RowByRow):  # To Triton, its first dimensions are fixed.
+        config = completed(
+            config,
+            dict(zip(inputs, runner.inputs, strict=True)),
+            dict(zip(outputs, runner.outputs, strict=True)),
+        )
+    reshaped = Reshaped(runner, config, inputs, outputs)
+    for name, shown in zip(outputs, reshaped.outputs, strict=True):
+        entry, by_row = config.outputs.get(name), bool(config.max_batch_size)
+        if not (entry and entry.labels) or shown.shape is None:
+            continue
+        if fault := why_labels_misfit(len(entry.labels), name, shown.shape, by_row=by_row):
+            raise config.refusal(f"{entry.label_filename!r} has {fault}")
+    return reshaped
+
+
+def served_config(signature: Signature) -> TritonConfig | None:
+    """The completed configuration that describes the signature, if there is one."""
+    runner = signature.batcher.runner
+    return runner.config if isinstance(runner, Reshaped) else None
+
+
+def _reshape(tensor: Tensor, source: TensorSpec, target: TensorSpec) -> Tensor:
+    """The variable sizes carry over in order."""
+    assert source.shape is not None and target.shape is not None
+    if not source.admits(tensor.shape):
+        raise InvalidRequest(
+            f"To be reshaped as its configuration asks, {source.name!r} must be {source}, but "
+            f"for these inputs it has shape {format_shape(tensor.shape)}."
+        )
+    sizes = (size for size, fixed in zip(tensor.shape, source.shape, strict=True) if fixed is None)
+    return tensor.reshape([next(sizes) if fixed is None else fixed for fixed in target.shape])
+
+
+def views(
+    side: str,
+    names: Iterable[str],
+    nodes: Sequence[TensorSpec],
+    entries: Mapping[str, TensorConfig],
+    config: TritonConfig,
+) -> list[View]:
+    return [
+        _listed(f"{side} {name!r}", node, entries[name], config)
+        if name in entries and entries[name].has_type_or_shape
+        else _unlisted(node, config)
+        for name, node in zip(names, nodes, strict=True)
+    ]
+
+
+def _listed(what: str, node: TensorSpec, entry: TensorConfig, config: TritonConfig) -> View:
+    if node.dtype not in DATATYPES:
+        raise config.refusal(f"{what} is {node.type_name}, which has no data_type. Leave it out.")
+    if entry.data_type != config_type(node.dtype):
+        raise config.refusal(
+            f"{what} has data_type {entry.data_type}, but the model's is {config_type(node.dtype)}."
+        )
+    reshape = entry.reshape
+    if reshape is None and node.shape == () and entry.shape == (1,):
+        reshape = ()  # Triton has no empty dims, so this is how it writes a scalar.
+    inner = entry.shape if reshape is None else reshape
+    batches = bool(config.max_batch_size)
+    if not _fits(inner, node.shape, batches=batches):
+        # Triton holds a configuration to what the model declares.
+        if not (node.misdeclared and _fits(inner, node.misdeclared, batches=batches)):
+            keys = "max_batch_size and " + ("dims" if reshape is None else "reshape")
+            raise config.refusal(
+                f"by {keys}, {what} has shape {format_shape(inner)}, but the model's is {node}."
+            )
+        if reshape is None:
+            return View(replace(node, misdeclared=entry.shape))
+    outer = replace(node, shape=entry.shape, enforced=True, misdeclared=None)
+    return View(outer, None if reshape is None else replace(outer, shape=reshape))
+
+
+def _unlisted(node: TensorSpec, config: TritonConfig) -> View:
+    """When Triton completes a configuration, one value a row becomes a column."""
+    if config.max_batch_size and node.shape == (None,):
+        inner = replace(node, enforced=True)
+        return View(replace(inner, shape=(None, 1)), inner)
+    if config.max_batch_size and node.misdeclared == (None,):
+        return View(replace(node, misdeclared=(None, 1)))
+    return View(node)
+
+
+def _fits(configured: Shape, own: Shape | None, *, batches: bool) -> bool:
+    if own is None:
+        return True
+    if len(configured) != len(own) or (batches and own[0] is not None):
+        return False
+    return all(a is None or b is None or a == b for a, b in zip(configured, own, strict=True))

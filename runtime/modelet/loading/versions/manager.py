@@ -1,0 +1,185 @@
+"""All the models of a server. Loading blocks, so none of this runs on the event loop."""
+
+import gc
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from modelet.adapters.python import without_caller
+from modelet.errors import InvalidSpec, StartupError, listed, repeated
+from modelet.loading.placement import Share
+from modelet.loading.sources import ModelSource
+from modelet.loading.stages import load_version
+from modelet.loading.versions.loader import Attempts, Retries
+from modelet.loading.versions.logs import log_changes
+from modelet.loading.versions.tracker import Tracker
+from modelet.serving.catalog import Catalog, Entry
+from modelet.serving.cpus import usable_cpus
+from modelet.serving.heap import trim_heap
+from modelet.serving.model import ServedModel
+from modelet.spec.pod_api import GpuSettings
+from modelet.storage import ModelFiles
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.1
+_COLLECT_SECONDS = 2
+
+Preparation = Callable[[ServedModel], None]
+
+
+class _Stopping(Exception):
+    """The server is about to exit, so no further version is worth loading."""
+
+
+@dataclass
+class _Chore:
+    action: Callable[[], None]
+    every: float
+    done_at: float = field(default_factory=time.monotonic)
+
+    def run_if_due(self) -> None:
+        if time.monotonic() - self.done_at >= self.every:
+            self.done_at = time.monotonic()
+            self.action()
+
+
+class ModelManager:
+    def __init__(
+        self,
+        *,
+        gpu: GpuSettings | None,
+        retries: Retries | None = None,
+        threads: int | None = None,
+        warm_up: bool = True,
+    ) -> None:
+        """`threads` is for each model. By default the models share out the CPU quota."""
+        self.catalog = Catalog()
+        self.preparations: list[Preparation] = []
+        """Each runs on a loaded version before it takes requests, and may raise a StartupError."""
+        self._retries = retries or Retries()
+        self._threads = threads
+        self._warm_up = warm_up
+        self._share = Share(1, gpu)
+        self._chores: list[_Chore] = []
+        self._collected_at = 0.0
+        self._trackers: dict[str, Tracker] = {}
+        self._polled_at: dict[str, float] = {}
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._preparing: ServedModel | None = None
+
+    def apply(self, sources: Sequence[ModelSource]) -> None:
+        """Serve these models and no others.
+
+        If any cannot serve, the first one's StartupError is raised once all have been tried. Those
+        are left as they were, and no model is taken away.
+        """
+        names = [source.name for source in sources]
+        if twice := repeated(names):
+            raise InvalidSpec(f"There are two models named {listed(twice)}. Rename one.")
+        with self._lock:
+            # Each model has threads of its own, and all may be busy at once.
+            fair = max(1, usable_cpus() // max(1, len(sources)))
+            self._share = Share(self._threads or fair, self._share.gpu)
+            faults = [fault for source in sources if (fault := self._adopt(source))]
+            if faults:
+                raise _first_of(faults)
+            for name in self._polled_at.keys() - set(names):
+                self._trackers[name].stop()
+                del self._polled_at[name]
+            entries = self.catalog.entries
+            self.catalog.entries = {name: entries[name] for name in names} | dict(entries)
+
+    def _adopt(self, source: ModelSource) -> StartupError | None:
+        if source.name not in self._trackers:
+            attempts = Attempts(self._load, self._retries, self._go_on)
+            self._trackers[source.name] = Tracker(source, attempts, self._publish)
+        try:
+            self._trackers[source.name].adopt(source)
+        except StartupError as error:
+            return error.with_traceback(None)  # Whose frames hold what was loaded aside.
+        self._polled_at[source.name] = time.monotonic()
+        return None
+
+    def poll(self) -> None:
+        """Refresh the models that are due, and give back the memory of unloaded versions."""
+        with self._lock:
+            for name, polled_at in self._polled_at.items():
+                tracker = self._trackers[name]
+                interval = tracker.source.policy.poll_seconds
+                if interval and time.monotonic() - polled_at >= interval:
+                    tracker.refresh()
+                    self._polled_at[name] = time.monotonic()
+            retiring = [each for each in self._trackers.values() if each.is_retiring]
+            # A collection stops every thread, and a long request may hold its version for many.
+            if retiring and time.monotonic() - self._collected_at >= _COLLECT_SECONDS:
+                gc.collect()
+                trim_heap()
+                self._collected_at = time.monotonic()
+                for tracker in retiring:
+                    tracker.reap()
+
+    def repeat(self, action: Callable[[], None], *, every: float) -> None:
+        """Call `action` on the polling thread, with this many seconds in between."""
+        self._chores.append(_Chore(action, every))
+
+    @contextmanager
+    def polling(self) -> Iterator[None]:
+        stop = self._stopping
+
+        def follow() -> None:
+            while not stop.wait(_TICK_SECONDS):
+                try:
+                    for chore in self._chores:
+                        chore.run_if_due()
+                    self.poll()
+                except _Stopping:
+                    return
+                except Exception:
+                    logger.exception("Looking for new versions failed")
+
+        thread = threading.Thread(target=follow, name="versions")
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            for model in (self._preparing, *self.catalog.versions()):
+                if model:
+                    model.close()
+            thread.join()
+
+    def _load(self, source: ModelSource, version: int, files: ModelFiles) -> ServedModel:
+        self._go_on()
+        model = self._preparing = load_version(
+            source, version, files, self._share, warm_up=self._warm_up
+        )
+        try:
+            for prepare in self.preparations:
+                self._go_on()
+                with without_caller():
+                    prepare(model)
+        finally:
+            self._preparing = None
+        return model
+
+    def _go_on(self) -> None:
+        if self._stopping.is_set():
+            raise _Stopping
+
+    def _publish(self, entry: Entry) -> None:
+        before = self.catalog.entries.get(entry.name, Entry(entry.name))
+        self.catalog.entries = {**self.catalog.entries, entry.name: entry}
+        log_changes(before, entry)
+
+
+def _first_of(faults: Sequence[StartupError]) -> StartupError:
+    first, *others = faults
+    if not others:
+        return first
+    shown = "\n".join(map(str, faults[:5]))
+    return type(first)(f"{len(faults)} models cannot serve.\n{shown}")

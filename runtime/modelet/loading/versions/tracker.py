@@ -1,0 +1,166 @@
+"""One model's versions: loads the wanted ones aside, and then swaps them in at once."""
+
+import logging
+import weakref
+from collections.abc import Callable, Iterable
+
+from modelet.errors import ModelNotFound, StartupError, VersionNotFound
+from modelet.loading.sources import ModelSource
+from modelet.loading.versions import policy
+from modelet.loading.versions.loader import Attempts, Loaded
+from modelet.logs import Complaint
+from modelet.serving.catalog import Entry, VersionStatus
+from modelet.serving.scheduling.batcher import Batcher
+
+logger = logging.getLogger(__name__)
+
+
+class Tracker:
+    """Used by one thread at a time. Each change is handed to `publish` as a new `Entry`."""
+
+    def __init__(
+        self, source: ModelSource, attempts: Attempts, publish: Callable[[Entry], None]
+    ) -> None:
+        self.source = source
+        self._attempts = attempts
+        self._publish = publish
+        self._loaded: dict[int, Loaded] = {}
+        self._default: int | None = None
+        self._statuses: dict[int, VersionStatus] = {}
+        self._retiring: list[tuple[int, list[weakref.ref[Batcher]]]] = []
+        self._complaint = Complaint()
+
+    @property
+    def is_retiring(self) -> bool:
+        return bool(self._retiring)
+
+    def adopt(self, source: ModelSource) -> None:
+        """Serve by `source` from now on. If that fails, raise: none of it has taken a request."""
+        present = source.look()
+        needed = policy.required(source.policy, labels_may_wait=source.labels_may_wait)
+        if absent := needed - present:
+            raise VersionNotFound(
+                f"Model {source.name!r} has no version {_numbers(absent)}, which was asked for by "
+                f"number. Its folder holds: {_numbers(present)}."
+            )
+        if not present:
+            raise ModelNotFound(f"Model {source.name!r} has no numbered version in {source.root}.")
+        unmet = needed & self._broken(source, present)
+        staged = {} if unmet else self._stage(source, present, polled=False)
+        unmet = unmet or needed - staged.keys() or (set() if staged else set(present))
+        if unmet:
+            abandoned = staged.keys() - self._loaded.keys()
+            self._set(*(VersionStatus(version, "END") for version in abandoned))
+            failure = self._attempts.failures[max(unmet)]
+            where = f"Model {source.name!r}, version {max(unmet)}: " if source.versioned else ""
+            raise failure.kind(where + failure.message)
+        self.source = source
+        self._swap_in(staged, policy.default(source.policy, staged))
+
+    def refresh(self) -> None:
+        """Follow the folder. Whatever has happened to it, something that served goes on serving."""
+        try:
+            present = self.source.look()
+        except StartupError as error:
+            self._complaint.warn(f"Model {self.source.name!r} keeps its loaded versions. {error}")
+            return
+        self._complaint.clear()
+        self._forget_failures(self._attempts.failures.keys() - present)
+        if staged := self._stage(self.source, present, polled=True):
+            # Callers name these, so they stay even if their folders have gone.
+            named = policy.required(self.source.policy, labels_may_wait=False)
+            kept = {v: each for v, each in self._loaded.items() if v in named} | staged
+            default = policy.default(self.source.policy, staged)
+            if (kept, default) != (self._loaded, self._default):
+                self._swap_in(kept, default)
+
+    def stop(self) -> None:
+        self._swap_in({}, None)
+
+    def reap(self) -> None:
+        """End the versions that no request holds any more."""
+        for each in [each for each in self._retiring if not any(ref() for ref in each[1])]:
+            self._retiring.remove(each)
+            if VersionStatus(each[0], "UNLOADING") == self._statuses.get(each[0]):
+                self._set(VersionStatus(each[0], "END"))
+
+    def _forget_failures(self, removed: set[int]) -> None:
+        """Deleting a broken version is the remedy, so status must stop showing it."""
+        for version in removed:
+            del self._attempts.failures[version]
+            if self._statuses[version].reason:
+                del self._statuses[version]
+                self._set()
+
+    def _stage(self, source: ModelSource, present: set[int], *, polled: bool) -> dict[int, Loaded]:
+        """Newest first, until all that are wanted, given the failures, are loaded."""
+        broken = self._broken(source, present)
+        staged: dict[int, Loaded] = {}
+        while missing := policy.wanted(source.policy, present=present, broken=broken) - set(staged):
+            version = max(missing)
+            if loaded := self._obtain(source, version, polled=polled):
+                staged[version] = loaded
+            else:
+                broken.add(version)
+        return staged
+
+    def _broken(self, source: ModelSource, present: set[int]) -> set[int]:
+        return {
+            version
+            for version in present & self._attempts.failures.keys()
+            if not self._usable(source, version) and self._attempts.is_hopeless(source, version)
+        }
+
+    def _usable(self, source: ModelSource, version: int) -> Loaded | None:
+        loaded = self._loaded.get(version)
+        return loaded if loaded and loaded.model.source.loads_like(source) else None
+
+    def _obtain(self, source: ModelSource, version: int, *, polled: bool) -> Loaded | None:
+        """A version whose files changed is loaded again, as the last look may have been early."""
+        attempts, old = self._attempts, self._usable(source, version)
+        if old and (
+            old.files == source.store.fingerprint(version) or attempts.is_hopeless(source, version)
+        ):
+            return old
+        serving = version in self._loaded
+        if not serving:
+            self._set(VersionStatus(version, "LOADING"))
+        if new := attempts.attempt(source, version, old=old, polled=polled):
+            return new
+        failure = attempts.failures[version]
+        if not serving:
+            self._set(VersionStatus(version, "END", failure.kind.reason, failure.message))
+        elif old:
+            logger.warning(
+                "The files of %r version %d changed, but it serves on as it was. %s",
+                *(source.name, version, failure.message),
+            )
+        return old
+
+    def _swap_in(self, new: dict[int, Loaded], default: int | None) -> None:
+        changed = [VersionStatus(version, "AVAILABLE") for version in new]
+        for version, old in self._loaded.items():
+            if version not in new or new[version].model is not old.model:
+                # A request that holds the model, or a run that holds a batcher, keeps it alive.
+                batchers = old.model.batchers
+                self._retiring.append((version, list(map(weakref.ref, batchers))))
+            if version not in new:
+                changed.append(VersionStatus(version, "UNLOADING"))
+        self._loaded, self._default = new, default
+        self._set(*changed)
+
+    def _set(self, *changed: VersionStatus) -> None:
+        self._statuses.update({status.version: status for status in changed})
+        self._publish(
+            Entry(
+                self.source.name,
+                loaded={version: each.model for version, each in self._loaded.items()},
+                default=self._default,
+                labels=self.source.policy.labels,
+                statuses=tuple(self._statuses[v] for v in sorted(self._statuses, reverse=True)),
+            )
+        )
+
+
+def _numbers(versions: Iterable[int]) -> str:
+    return ", ".join(map(str, sorted(versions)[-20:])) or "none"

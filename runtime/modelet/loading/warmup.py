@@ -1,0 +1,194 @@
+"""Runs a model on made-up inputs: to warm it up, to see that it answers, and to see its rows.
+
+The backend's walk of the graph is the proof that rows stay apart, and this is a second opinion.
+A model may refuse what is made up, which at most turns merging off. Only a failure that other
+inputs would not avoid fails the load.
+"""
+
+import math
+import threading
+from contextlib import suppress
+from time import perf_counter
+
+import numpy as np
+
+from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, listed
+from modelet.model import AnyValuesRefused, FailedOnInputs, Runner
+from modelet.serving.row_axes import seen_axes, with_other_rows
+from modelet.serving.scheduling.batcher import Batcher, RowsLost
+from modelet.tensors import STRING, Tensor, TensorSpec
+
+# For variable dimensions other than the rows: a short text, then pictures.
+_FREE_SIZES = (8, 64, 224)
+_ROWS = (1, 2)
+# An export may declare any number of rows, and yet have the one that it was traced with built in.
+_TRACED_ROWS = (*range(1, 65), 100, 128, 200, 256, 500, 512, 1000, 1024)
+_MAX_ELEMENTS = 2**22
+_MAX_ELEMENTS_OF_ONE_ROW = 2**24
+# Kernels sum in another order for another batch size, and half precision shows that early.
+_TOLERANCE = 1e-2
+_DEADLINE_SECONDS = 30
+
+
+class Unending(Exception):
+    """The model was aborted, and must be loaded again. A loop may never end on made-up inputs."""
+
+
+def warm_up(batcher: Batcher, devices: int, *, vouched: bool = False) -> None:
+    """Sets `why_not_merged` if rows do not come out the same alone and together.
+
+    If the user has `vouched` for merging, only rows that cannot be told apart turn it off.
+    Raises ModelLoadFailed. A model that has state must be reset afterwards.
+    """
+    aborted = threading.Event()
+
+    def abort() -> None:
+        aborted.set()
+        batcher.runner.abort()
+
+    deadline = threading.Timer(_DEADLINE_SECONDS * devices, abort)
+    deadline.start()
+    try:
+        doubt = _probe(batcher, devices)
+    except ModelLoadFailed:
+        if not aborted.is_set():
+            raise
+    finally:
+        deadline.cancel()
+        deadline.join()
+    if aborted.is_set():
+        raise Unending
+    if doubt and not batcher.why_not_merged:
+        if vouched:
+            batcher.objection = batcher.objection or doubt
+        else:
+            batcher.why_not_merged = doubt
+
+
+def _probe(batcher: Batcher, devices: int) -> str | None:
+    """Any doubt about the values of merged rows."""
+    failure = "the inputs would be too large"
+    for size in _FREE_SIZES:
+        requests = _made_up_requests(batcher, size)
+        if not requests:
+            break
+        try:
+            doubts = [_compare(batcher, requests, worker) for worker in range(devices)]
+        except RequestError as error:
+            failure = str(error).rstrip(".")
+        else:
+            return next(filter(None, doubts), None)
+    if fault := _own_fault(batcher.runner):
+        raise ModelLoadFailed(
+            f"The model cannot compute {listed(spec.name for spec in batcher.runner.outputs)}, "
+            f"and the values that it is given are not the cause. {fault} Check that the export "
+            "runs in its own library, on this kind of device and with the shapes that it "
+            "declares, and export it again."
+        )
+    return f"Merging could not be tried on made-up inputs: {failure}"
+
+
+def _own_fault(runner: Runner) -> str | None:
+    """None if the model answers at any size, or if the inputs may be why it does not."""
+    random, fault = np.random.default_rng(0), None
+    all_rows = _TRACED_ROWS if runner.why_rows_mix else (1,)
+    tried = set()
+    for size in _FREE_SIZES:
+        refusal = None
+        for rows in all_rows:
+            shapes = tuple(_shape(spec, rows, size) for spec in runner.inputs)
+            limit = _MAX_ELEMENTS if rows > 1 else _MAX_ELEMENTS_OF_ONE_ROW
+            if shapes in tried or any(math.prod(shape) > limit for shape in shapes):
+                break
+            tried.add(shapes)
+            pairs = zip(runner.inputs, shapes, strict=True)
+            try:
+                runner.run([_made_up(spec, shape, 1, random) for spec, shape in pairs], 0)
+            except AnyValuesRefused as error:
+                refusal = refusal or str(error)
+            except RequestError as error:
+                is_own = isinstance(error, InferenceFailed) and type(error) is not FailedOnInputs
+                refusal = str(error) if is_own else None
+                break
+            else:
+                return None
+        fault = fault or refusal
+    return fault
+
+
+def _find_rows(batcher: Batcher, two_rows: list[Tensor], of_one: list[Tensor], worker: int) -> None:
+    runner = batcher.runner
+    of_two = runner.run(two_rows, worker)
+    axes = seen_axes(of_one, 1, of_two, 2)
+    if None in axes:
+        three_rows, count = with_other_rows(runner, two_rows, 2)
+        axes = seen_axes(of_two, 2, runner.run(three_rows, worker), count)
+    # An output that showed no rows may have them at the sizes that the model was made for.
+    is_sized = all(spec.shape is not None and None not in spec.shape[1:] for spec in runner.inputs)
+    if is_sized or None not in axes:
+        batcher.learn(axes)
+
+
+def _compare(batcher: Batcher, requests: list[list[Tensor]], worker: int) -> str | None:
+    runner = batcher.runner
+    first = runner.run(requests[0], worker)
+    is_known = batcher.rows_come_first or batcher.row_axes
+    if not is_known and any(spec.has_rows for spec in runner.inputs):
+        with suppress(RequestError):
+            _find_rows(batcher, requests[1], first, worker)
+    if batcher.why_not_merged:
+        return None
+    alone = [first, runner.run(requests[1], worker)]
+    started = perf_counter()
+    try:
+        together = batcher.run_merged(requests, _ROWS, worker)
+    except RowsLost as error:
+        batcher.why_not_merged = str(error)
+        return None
+    values = sum(tensor.size for tensors in requests for tensor in tensors)
+    batcher.seconds_per_value = (perf_counter() - started) / max(1, values)
+    doubt = None
+    for index, spec in enumerate(batcher.runner.outputs):
+        pairs = [(a[index], b[index]) for a, b in zip(alone, together, strict=True)]
+        if any(a.shape != b.shape for a, b in pairs):
+            batcher.why_not_merged = f"The shape of the output {spec.name!r} changes with the rows"
+        elif not all(_agree(a, b) for a, b in pairs):
+            doubt = f"The output {spec.name!r} changes with a row's neighbours"
+    return doubt
+
+
+def _agree(alone: Tensor, together: Tensor) -> bool:
+    if alone.dtype.kind != "f":
+        return np.array_equal(alone, together)
+    scale = float(np.abs(alone[np.isfinite(alone)]).max(initial=0))
+    return np.allclose(alone, together, rtol=0, atol=_TOLERANCE * scale + 1e-6, equal_nan=True)
+
+
+def _made_up_requests(batcher: Batcher, size: int) -> list[list[Tensor]]:
+    """One row of small values, and two of larger ones. Inputs without rows are shared."""
+    specs = batcher.runner.inputs
+    if any(math.prod(_shape(spec, _ROWS[1], size)) > _MAX_ELEMENTS for spec in specs):
+        return []
+    random = np.random.default_rng(0)
+    first = [_made_up(spec, _shape(spec, _ROWS[0], size), 1, random) for spec in specs]
+    second = [
+        _made_up(spec, _shape(spec, _ROWS[1], size), 10, random) if spec.has_rows else shared
+        for spec, shared in zip(specs, first, strict=True)
+    ]
+    return [first, second]
+
+
+def _shape(spec: TensorSpec, rows: int, size: int) -> tuple[int, ...]:
+    declared = (None, None) if spec.shape is None else spec.shape
+    shape = tuple(size if length is None else length for length in declared)
+    return (rows, *shape[1:]) if spec.has_rows else shape
+
+
+def _made_up(
+    spec: TensorSpec, shape: tuple[int, ...], scale: int, random: np.random.Generator
+) -> Tensor:
+    if spec.dtype.kind == "f":
+        return np.asarray(random.uniform(0.1, 1, shape) * scale, spec.dtype)
+    # Zero and one suit masks, token ids and indices alike.
+    bits = np.asarray(random.integers(0, 2, shape))
+    return bits.astype(bytes).astype(STRING) if spec.dtype == STRING else bits.astype(spec.dtype)

@@ -1,0 +1,1 @@
+"""JSON with tensors in it, for every protocol that carries it."""

@@ -1,0 +1,148 @@
+"""Reads the long lists of numbers in a JSON body, without making a Python object of each.
+
+A list is cut out only if it is valid JSON and rectangular. All else stays in the body, for the
+ordinary parser to read or refuse.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import orjson
+
+from modelet.protocols.json.minus_zero import has_minus_zero, read_integer, spell_as_floats
+from modelet.tensors import Tensor
+from modelet.values import MAX_RANK, Packed
+
+# Below these, setting simdjson up takes longer than orjson needs.
+_MIN_BYTES, _MIN_NUMBERS = 2048, 512
+_SMALL_BYTES, _SAMPLE_BYTES = 2**14, 512
+# simdjson takes many times its input in memory. At this size, that stays in the cache.
+_WINDOW_BYTES = 2**16
+_FREE_STRINGS = 32
+_VALUE_IS_NUMBERS = re.compile(rb"\s*:\s*(\[[\s\[]*)[-\d]")
+
+
+def is_worth_packing(body: bytes) -> bool:
+    """A small body is judged by how many numbers its start has for its size."""
+    size = len(body)
+    if size < _MIN_BYTES:
+        return False
+    commas = body.count(b",", 0, _SAMPLE_BYTES)
+    return size >= _SMALL_BYTES or commas * size / _SAMPLE_BYTES >= _MIN_NUMBERS
+
+
+def cut_out_lists(body: bytes) -> tuple[bytes, dict[str, Packed]]:
+    """The body with a string in place of each list, and the lists by those strings."""
+    kept, packs, position = [], {}, 0
+    for start, end in _candidates(body):
+        if packed := _pack(body, start, end):
+            # No string in a body without a backslash can hold a NUL.
+            kept += [body[position:start], b'"\\u0000%d"' % start]
+            packs[f"\0{start}"] = packed
+            position = end
+    return b"".join([*kept, body[position:]]), packs
+
+
+def put_back_lists(document: object, packs: dict[str, Packed]) -> bool:
+    """Whether each has found its place. Lists of anything but objects are not searched."""
+    pending = [document]
+    for holder in pending:
+        if type(holder) is dict:
+            for key, value in holder.items():
+                kind = type(value)
+                if kind is str and value in packs:
+                    holder[key] = packs.pop(value)
+                elif kind is dict:
+                    pending.append(value)
+                elif kind is list and value and type(value[0]) is dict:
+                    pending += value
+    return not packs
+
+
+def _candidates(body: bytes) -> Iterator[tuple[int, int]]:
+    """Long stretches after a key that hold no string and no object."""
+    if b"\\" in body:
+        return  # Without escapes, every other quote ends a string.
+    find = body.find
+    opening = find(b'"')
+    # Searching pays only where there are few strings for the size.
+    for _ in range(_FREE_STRINGS + len(body) // 512):
+        if opening < 0 or not (after := find(b'"', opening + 1) + 1):
+            return
+        opening = find(b'"', after)
+        limit = len(body) if opening < 0 else opening
+        if limit - after >= _MIN_BYTES and (value := _VALUE_IS_NUMBERS.match(body, after)):
+            brace = find(b"}", after, limit)
+            if end := body.rfind(b"]", after, limit if brace < 0 else brace) + 1:
+                yield value.start(1), end
+
+
+def _pack(body: bytes, start: int, end: int) -> Packed | None:
+    try:
+        numbers = _read(body, start, end)
+        if _lost_a_sign(numbers, body, start, end):
+            floats = spell_as_floats(body[start:end])
+            numbers = _read(floats, 0, len(floats))
+            return Packed(numbers, lambda: json.loads(body[start:end], parse_int=read_integer))
+    except (TypeError, ValueError, RuntimeError, IndexError):  # simdjson raises them all.
+        return None
+    return Packed(numbers, lambda: orjson.loads(body[start:end]))
+
+
+def _lost_a_sign(numbers: Tensor, body: bytes, start: int, end: int) -> bool:
+    """Most lists have no minus or no zero, which is quicker to see."""
+    if body.find(b"-", start, end) < 0 or np.count_nonzero(numbers) == numbers.size:
+        return False
+    return has_minus_zero(body[start:end])
+
+
+def _read(body: bytes, start: int, end: int) -> Tensor:
+    is_flat = body.find(b"[", start + 1, end) < 0
+    return _read_flat(body, start, end) if is_flat else _read_nested(body[start:end])
+
+
+def _read_flat(body: bytes, start: int, end: int) -> Tensor:
+    import simdjson  # A megabyte, which a server of small requests never needs.
+
+    parser, parts = simdjson.Parser(), []
+    while start < end - 1:
+        comma = body.find(b",", start + _WINDOW_BYTES, end)
+        stop = end - 1 if comma < 0 else comma
+        window: Any = parser.parse(b"[%b]" % body[start + 1 : stop])
+        parts.append(_numbers(window, first=window[0]))
+        del window  # The parser will not be used again while this lives.
+        start = stop
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _read_nested(text: bytes) -> Tensor:
+    import simdjson
+
+    array: Any = simdjson.Parser().parse(text)
+    shape, first = [], array
+    while type(first) is simdjson.Array:
+        shape.append(len(first))
+        first = first[0]
+    level, lists = [array], 1
+    for size in shape[1:]:
+        level = list(chain.from_iterable(level))
+        if set(map(type, level)) != {simdjson.Array} or set(map(len, level)) != {size}:
+            raise ValueError("ragged")
+        lists += len(level)
+    # simdjson would flatten a list that hides among the numbers. Here its bracket is one too many.
+    if len(shape) > MAX_RANK or lists != len(text) - len(text.replace(b"[", b"")):
+        raise ValueError("too deep")
+    return _numbers(array, first=first).reshape(shape)
+
+
+def _numbers(array: Any, *, first: object) -> Tensor:
+    if type(first) is int:
+        try:
+            return np.frombuffer(array.as_buffer(of_type="i"), np.int64)
+        except (TypeError, ValueError):
+            pass
+    return np.frombuffer(array.as_buffer(of_type="d"), np.float64)

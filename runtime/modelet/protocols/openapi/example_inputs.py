@@ -1,0 +1,135 @@
+"""Inputs for the examples. They are made up, and written out only if they are asked for."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import orjson
+
+from modelet.protocols.json.codec import b64
+from modelet.serving.model import ServedModel
+from modelet.serving.signature import Input, Signature
+from modelet.tensors import TensorSpec
+
+# No zero, which breaks divisions and logarithms. The float has a fraction because a browser writes
+# 1.0 as 1, which is an integer to a SavedModel's example parser.
+_VALUES: dict[str, object] = {"f": 0.5, "i": 1, "u": 1, "b": True, "O": "ABC"}
+# For variable dimensions. A picture has to survive being halved five times.
+_FREE_SIZE = 8
+_PICTURE_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Filled:
+    """A tensor that holds one value throughout."""
+
+    value: object
+    shape: tuple[int, ...]
+
+    @property
+    def row(self) -> "Filled":
+        return Filled(self.value, self.shape[1:])
+
+    @property
+    def flat(self) -> "Filled":
+        return Filled(self.value, (math.prod(self.shape),))
+
+    def nested(self) -> object:
+        nested = self.value
+        for size in reversed(self.shape):
+            nested = [nested] * size
+        return nested
+
+
+def dump_filled(document: object) -> bytes:
+    return orjson.dumps(document, default=Filled.nested, option=orjson.OPT_PASSTHROUGH_DATACLASS)
+
+
+def count_values(body: object) -> int:
+    match body:
+        case Filled():
+            return math.prod(body.shape)
+        case dict():
+            return sum(map(count_values, body.values()))
+        case list():
+            return sum(map(count_values, body))
+        case _:
+            return 0
+
+
+def required(signature: Signature) -> list[Input]:
+    """Examples leave the others out, as a default is likelier to suit the model."""
+    return [entry for entry in signature.inputs if entry.default is None]
+
+
+def tensors(
+    model: ServedModel, signature: Signature, entries: Iterable[Input]
+) -> dict[str, Filled]:
+    """One row for each input, by name."""
+    # For an input of unknown rank, the outputs are the only hint.
+    scalar = all(spec.shape == () for spec in signature.outputs.values())
+    return {each.name: _tensor(model, each.spec, () if scalar else (1, 1)) for each in entries}
+
+
+def features(model: ServedModel, signature: Signature) -> list[TensorSpec] | None:
+    """Those of an example to classify or regress. None if no example could fill the inputs."""
+    if signature.own:
+        return _parsed_features(model, signature.inputs[0].spec)
+    specs = []
+    for entry in required(signature):
+        count = _values_in_an_example(entry)
+        if count is None:
+            return None
+        # Nothing says how long each feature is, but only their total is checked.
+        share, rest = divmod(count, len(entry.features))
+        for index, name in enumerate(entry.features):
+            specs.append(TensorSpec(name, entry.spec.dtype, (share + (index < rest),)))
+    return specs
+
+
+def example(features: Iterable[TensorSpec]) -> dict[str, Filled]:
+    return {
+        each.name: Filled(_VALUES[each.dtype.kind], () if each.shape == (1,) else _shape(each))
+        for each in features
+    }
+
+
+def _parsed_features(model: ServedModel, node: TensorSpec) -> list[TensorSpec]:
+    """All that the stored signatures parse from `node`, which a declared one may feed too."""
+    found = {
+        feature.name: feature
+        for each in model.signatures.values()
+        if each.own and each.inputs and each.inputs[0].spec.name == node.name
+        for feature in each.own.features
+    }
+    return list(found.values())
+
+
+def _tensor(model: ServedModel, spec: TensorSpec, guess: tuple[int, ...]) -> Filled:
+    parsed = _parsed_features(model, spec)
+    own = next((each.own for each in model.signatures.values() if each.own), None)
+    if not (parsed and own):
+        return Filled(_VALUES[spec.dtype.kind], _shape(spec, guess))
+    values = {name: each.nested() for name, each in example(parsed).items()}
+    return Filled(b64(own.encode_examples([values])[0]), _shape(spec, (1,)))
+
+
+def _shape(spec: TensorSpec, guess: tuple[int, ...] = ()) -> tuple[int, ...]:
+    declared = guess if spec.shape is None else spec.shape
+    free = _PICTURE_SIZE if len(declared) >= 4 else _FREE_SIZE
+    return tuple(
+        size if size is not None else free if axis else 1 for axis, size in enumerate(declared)
+    )
+
+
+def _values_in_an_example(entry: Input) -> int | None:
+    spec, features = entry.spec, len(entry.features)
+    if spec.shape is None:
+        return features
+    row = spec.shape[1:] if spec.has_rows else spec.shape
+    fixed = math.prod(size for size in row if size is not None)
+    if None not in row:
+        return fixed if fixed >= features else None
+    if spec.has_rows and row.count(None) == 1:
+        return fixed * (features if features > 1 else _FREE_SIZE) or None
+    return None

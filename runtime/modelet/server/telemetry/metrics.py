@@ -1,0 +1,173 @@
+"""Prometheus metrics. Label values come from what is loaded, never from what a caller sent."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from time import monotonic
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
+
+from modelet.server.telemetry.histograms import Histogram, Labels, Series
+from modelet.serving.catalog import Catalog
+from modelet.serving.model import ServedModel
+from modelet.serving.scheduling.byte_budget import BODIES, TENSORS
+from modelet.timeline import Timeline
+
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4.encode()
+
+_MODEL = ("model", "version", "revision")
+_REQUEST = (*_MODEL, "protocol", "operation")
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+# Long enough for a scrape to get the last counts of a version that was unloaded.
+KEPT_SECONDS = 180
+_COUNTS = tuple(2**power for power in range(11))
+
+
+@dataclass(slots=True)
+class _Tally:
+    """All that one kind of request adds to, so that it costs one look-up."""
+
+    duration: Series
+    stages: tuple[Series, Series] | None = None
+    count: int = 0
+
+
+class Metrics:
+    """Belongs to the event loop, but for `watch`."""
+
+    def __init__(self, catalog: Catalog, revision: str | None) -> None:
+        self._process = ProcessCollector(registry=None)
+        self._catalog = catalog
+        self._revision = revision or ""
+        self._duration = _histogram(
+            "request_duration_seconds", "From a request's last byte to its reply.", labels=_REQUEST
+        )
+        self._wait = _histogram("queue_duration_seconds", "A request's time queued.")
+        self._run = _histogram("batch_duration_seconds", "A batch's time running.")
+        self._rows = _histogram("batch_rows", "Rows in a batch.", _COUNTS)
+        self._callers = _histogram("batch_requests", "Requests in a batch.", _COUNTS)
+        self._stages = _histogram(
+            "stage_duration_seconds",
+            "A request's time before it is queued (decode), and after it has run (encode).",
+            (0.00005, 0.0001, 0.00025, *_SECONDS),
+            (*_MODEL, "stage"),
+        )
+        self._histograms = (
+            self._duration,
+            self._stages,
+            self._wait,
+            self._run,
+            self._rows,
+            self._callers,
+        )
+        self._tallies: dict[Labels, _Tally] = {}
+        self._gone_since: dict[Labels, float] = {}
+        self._next_sweep = 0.0
+        self.forwards: Counter[str] = Counter()
+        """Requests that fell to a canary, by outcome."""
+
+    def answered(
+        self,
+        protocol: str,
+        operation: str,
+        model: ServedModel | None,
+        status: int | str,
+        request: Timeline,
+        ended: float,
+    ) -> None:
+        key: Labels
+        if model:
+            key = (model.name, model.version, protocol, operation, status)
+        else:
+            key = ("", "", protocol, operation, status)
+        tally = self._tallies.get(key) or self._begin(key)
+        tally.count += 1
+        tally.duration.observe(ended - request.arrived)
+        if request.ran:
+            if not tally.stages:
+                labels = (*key[:2], self._revision)
+                tally.stages = self._stages[*labels, "decode"], self._stages[*labels, "encode"]
+            decode, encode = tally.stages
+            decode.observe(request.queued - request.arrived)
+            encode.observe(ended - request.ran)
+
+    def watch(self, model: ServedModel) -> None:
+        """Series appear with a version's first batch, so idle models cost a scrape nothing."""
+        labels = (model.name, model.version, self._revision)
+
+        def observe(*, rows: int, runs: int, waits: Sequence[float], seconds: float) -> None:
+            self._run[labels].observe(seconds / runs, runs)
+            self._rows[labels].observe(rows / runs, runs)
+            self._callers[labels].observe(len(waits), runs)
+            self._wait[labels].observe_each(waits)
+
+        model.scheduler.observer = observe
+
+    def scrape(self) -> bytes:
+        return generate_latest(self)
+
+    def collect(self) -> Iterator[Metric]:
+        self._forget_unloaded()
+        yield from self._process.collect()
+        requests = CounterMetricFamily(
+            "modelet_requests_total",
+            "Requests answered, by HTTP or gRPC status code.",
+            labels=(*_REQUEST, "code"),
+        )
+        for (name, version, *rest), tally in self._tallies.items():
+            requests.add_metric([*map(str, (name, version, self._revision, *rest))], tally.count)
+        waiting = GaugeMetricFamily(
+            "modelet_queue_size", "Requests waiting for a worker.", labels=_MODEL
+        )
+        for model in self._catalog.versions():
+            names = [model.name, str(model.version), self._revision]
+            waiting.add_metric(names, model.scheduler.waiting)
+        held = GaugeMetricFamily(
+            "modelet_queue_bytes",
+            "The bodies or the tensors of unanswered requests, whichever take more.",
+            labels=("revision",),
+        )
+        held.add_metric((self._revision,), max(BODIES.bytes, TENSORS.bytes))
+        yield from (requests, waiting, held)
+        if self.forwards:
+            yield self._forwards_family()
+        for histogram in self._histograms:
+            yield histogram.family()
+
+    def _begin(self, key: Labels) -> _Tally:
+        if monotonic() > self._next_sweep:  # There may be no scraper.
+            self._forget_unloaded()
+        name, version, protocol, operation, _ = key
+        self._tallies[key] = _Tally(
+            self._duration[name, version, self._revision, protocol, operation]
+        )
+        return self._tallies[key]
+
+    def _forget_unloaded(self) -> None:
+        """Or a server that follows new versions would grow with each."""
+        now, before = monotonic(), self._gone_since
+        self._next_sweep = now + KEPT_SECONDS
+        loaded = {(model.name, model.version) for model in self._catalog.versions()}
+        gone = {labels[:2] for labels in (*self._duration, *self._run)} - loaded - {("", "")}
+        self._gone_since = {each: before.get(each, now) for each in gone}
+        if old := {each for each in gone if now - self._gone_since[each] >= KEPT_SECONDS}:
+            for series in (*self._histograms, self._tallies):
+                for labels in [each for each in series if each[:2] in old]:
+                    del series[labels]
+
+    def _forwards_family(self) -> Metric:
+        family = CounterMetricFamily(
+            "modelet_canary_forwards_total",
+            "Requests that fell to the canary. This pod took all but those that were answered.",
+            labels=("revision", "outcome"),
+        )
+        for outcome, count in self.forwards.items():
+            family.add_metric((self._revision, outcome), count)
+        return family
+
+
+def _histogram(
+    name: str, meaning: str, bounds: Sequence[float] = _SECONDS, labels: Sequence[str] = _MODEL
+) -> Histogram:
+    return Histogram(f"modelet_{name}", meaning, labels, bounds)

@@ -1,0 +1,85 @@
+"""Request metrics under TensorFlow Serving's names too, for dashboards that were made for it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+
+from modelet.server.telemetry.histograms import Histogram
+from modelet.server.telemetry.metrics import Metrics
+from modelet.serving.catalog import Catalog
+from modelet.serving.model import ServedModel
+from modelet.timeline import Timeline
+
+_MICROSECONDS = tuple(10 * 1.8**power for power in range(33))
+_APIS = {"predict": "Predict", "classify": "Classify", "regress": "Regress"}
+_STATUSES = {
+    200: "OK",
+    400: "INVALID_ARGUMENT",
+    404: "NOT_FOUND",
+    413: "RESOURCE_EXHAUSTED",
+    429: "RESOURCE_EXHAUSTED",
+    501: "UNIMPLEMENTED",
+    503: "UNAVAILABLE",
+    504: "DEADLINE_EXCEEDED",
+}
+
+
+class TensorflowMetrics(Metrics):
+    def __init__(self, catalog: Catalog, revision: str | None) -> None:
+        super().__init__(catalog, revision)
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._latency = Histogram(
+            ":tensorflow:serving:request_latency",
+            "A successful request's time, in microseconds.",
+            ("model_name", "API", "entrypoint"),
+            _MICROSECONDS,
+        )
+        self._runtime = Histogram(
+            ":tensorflow:serving:runtime_latency",
+            "A batch's time running, in microseconds.",
+            ("model_name",),
+            _MICROSECONDS,
+        )
+
+    def answered(
+        self,
+        protocol: str,
+        operation: str,
+        model: ServedModel | None,
+        status: int | str,
+        request: Timeline,
+        ended: float,
+    ) -> None:
+        super().answered(protocol, operation, model, status, request, ended)
+        if model is None or operation not in _APIS:
+            return
+        code = _STATUSES.get(status, "INTERNAL") if isinstance(status, int) else status
+        self._counts[model.name, code] += 1
+        if code == "OK":
+            entrypoint = "REST" if isinstance(status, int) else "GRPC"
+            series = self._latency[model.name, _APIS[operation], entrypoint]
+            series.observe((ended - request.arrived) * 1e6)
+
+    def watch(self, model: ServedModel) -> None:
+        super().watch(model)
+        ours, labels = model.scheduler.observer, (model.name,)
+
+        def observe(*, rows: int, runs: int, waits: Sequence[float], seconds: float) -> None:
+            assert ours
+            ours(rows=rows, runs=runs, waits=waits, seconds=seconds)
+            self._runtime[labels].observe(seconds / runs * 1e6, runs)
+
+        model.scheduler.observer = observe
+
+    def collect(self) -> Iterator[Metric]:
+        yield from super().collect()
+        # A counter would have _total put after its name.
+        counts = GaugeMetricFamily(
+            ":tensorflow:serving:request_count",
+            "Inference requests answered.",
+            labels=("model_name", "status"),
+        )
+        for labels, count in self._counts.items():
+            counts.add_metric(labels, count)
+        yield from (counts, self._latency.family(), self._runtime.family())

@@ -1,0 +1,78 @@
+"""OpenTelemetry traces. A request's spans are made from its timeline, once it has its answer."""
+
+import os
+import time
+from itertools import pairwise
+
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
+from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from modelet.logs import choice
+from modelet.server.telemetry.observers import Answered
+
+_STAGES = ("decode", "queue", "run", "encode")
+_SERVERS_FAULTS = ("INTERNAL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "UNIMPLEMENTED")
+
+
+class Traces:
+    def __init__(self, revision: str | None) -> None:
+        ours = {"service.name": "modelet"} | ({"modelet.revision": revision} if revision else {})
+        resource = Resource.create(ours).merge(OTELResourceDetector().detect())
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        self._provider.add_span_processor(BatchSpanProcessor(_exporter()))
+        self._tracer = self._provider.get_tracer("modelet")
+        self._propagator = TraceContextTextMapPropagator()
+
+    def close(self) -> None:
+        self._provider.shutdown()
+
+    def record(self, answered: Answered) -> None:
+        timeline, epoch = answered.timeline, time.time() - time.perf_counter()
+
+        def nanoseconds(moment: float) -> int:
+            return int((epoch + moment) * 1e9)
+
+        carrier = {name: answered.header(name) for name in ("traceparent", "tracestate")}
+        span = self._tracer.start_span(
+            f"{answered.protocol} {answered.operation}".strip(),
+            self._propagator.extract({name: value for name, value in carrier.items() if value}),
+            SpanKind.SERVER,
+            start_time=nanoseconds(timeline.arrived),
+        )
+        if not span.is_recording():
+            return
+        span.set_attributes(_attributes(answered))
+        status = answered.status
+        if status >= 500 if isinstance(status, int) else status in _SERVERS_FAULTS:
+            span.set_status(StatusCode.ERROR)
+        if timeline.ran:
+            moments = timeline.arrived, timeline.queued, timeline.running, timeline.ran
+            spans = pairwise(map(nanoseconds, (*moments, answered.ended)))
+            for stage, (start, end) in zip(_STAGES, spans, strict=True):
+                self._tracer.start_span(stage, set_span_in_context(span), start_time=start).end(end)
+        span.end(nanoseconds(answered.ended))
+
+
+def _attributes(answered: Answered) -> dict[str, str | int]:
+    is_http = isinstance(answered.status, int)
+    attributes = {f"{'http' if is_http else 'rpc'}.response.status_code": answered.status}
+    if model := answered.model:
+        attributes |= {"modelet.model": model.name, "modelet.model.version": model.version}
+    if request_id := answered.timeline.request_id:
+        attributes["modelet.request_id"] = request_id[:128]
+    return attributes
+
+
+def _exporter() -> SpanExporter:
+    own = "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"
+    variable = own if os.environ.get(own) else "OTEL_EXPORTER_OTLP_PROTOCOL"
+    if choice(variable, ("http/protobuf", "grpc"), "http/protobuf") == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+
+        return over_grpc.OTLPSpanExporter()
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+
+    return over_http.OTLPSpanExporter()

@@ -1,0 +1,167 @@
+"""Takes callers' objects through an adapter and the model, without ever holding up the loop."""
+
+import asyncio
+import copy
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from modelet.adapters.binding import Sides
+from modelet.adapters.interface import Context
+from modelet.adapters.samples import sample_object
+from modelet.errors import QueueFull, RequestError, RunTimeout
+from modelet.serving.cpus import usable_cpus
+from modelet.serving.scheduling.batcher import Batcher, Tensors
+from modelet.serving.signature import Signature
+from modelet.spec.adapter import Adapter
+from modelet.spec.inference import Inference
+
+_Result = TypeVar("_Result")
+Run = Callable[[Tensors], Awaitable[Tensors]]
+
+# A Python adapter may wait for other services, and one that hangs must not stop the others.
+_MIN_THREADS = 4
+
+
+@dataclass(frozen=True)
+class Objects:
+    """What one request brings."""
+
+    each: Sequence[object]
+    query: Mapping[str, str]
+    key: str | None
+    """The list that they came in, by which errors point at one."""
+
+
+class ServedAdapter:
+    def __init__(
+        self,
+        sides: Sides,
+        signature: Signature,
+        batcher: Batcher,
+        settings: Inference,
+        *,
+        folder: Path,
+        wanted: Adapter,
+    ) -> None:
+        self.spec = sides.spec
+        self.wanted = wanted
+        """Before this version's files filled it in."""
+        self.signature = signature
+        self.batcher = batcher
+        self.sides = sides
+        self._settings = settings
+        self._folder = folder
+        self._threads = ThreadPoolExecutor(max(_MIN_THREADS, usable_cpus()), "adapter")
+        self._waiting = 0
+
+    @property
+    def example(self) -> dict[str, object] | None:
+        return sample_object(self.spec)
+
+    @property
+    def may_classify(self) -> bool:
+        output = self.spec.output
+        return bool(self.spec.python or (output and (output.classification or output.python)))
+
+    def with_settings(self, settings: Inference) -> "ServedAdapter":
+        twin = copy.copy(self)
+        twin._settings = settings
+        return twin
+
+    async def answer(
+        self, objects: Objects, run: Run, finish: Callable[[Any], _Result]
+    ) -> list[_Result]:
+        """`finish` makes each object's answer ready to send, on the adapter's thread."""
+        settings = self._settings
+        if self._waiting >= settings.max_queue_size:
+            raise QueueFull(
+                f"The adapter is busy with {self._waiting} requests. Try again shortly. If this "
+                "lasts, add replicas or raise spec.model.inference.maxQueueSize."
+            )
+        # A batch at a time, so that a long list neither fills the queue nor the memory.
+        step = min(settings.max_batch_size, settings.max_queue_size)
+        indices = range(len(objects.each))
+        results: list[_Result] = []
+        try:
+            async with asyncio.timeout(settings.timeout_seconds):
+                for start in indices[::step]:
+                    results += await self._answer(
+                        objects, indices[start : start + step], run, finish
+                    )
+        except TimeoutError as error:
+            raise RunTimeout(
+                f"The adapter and the model did not finish within {settings.timeout_seconds:g} s "
+                "(spec.model.inference.timeoutSeconds). Send less, or raise that."
+            ) from error
+        return results
+
+    async def _answer(
+        self, objects: Objects, indices: range, run: Run, finish: Callable[[Any], _Result]
+    ) -> list[_Result]:
+        contexts: dict[int, Context] = {}
+        inputs: dict[int, Tensors] = {}
+        outputs: dict[int, Tensors] = {}
+
+        def read(index: int) -> None:
+            request = objects.each[index]
+            contexts[index] = Context(request=request, query=objects.query, folder=self._folder)
+            tensors = zip(
+                self.signature.inputs, self.sides.reader.read(contexts[index]), strict=True
+            )
+            inputs[index] = [entry.fit(tensor) for entry, tensor in tensors]
+
+        async def predict(index: int) -> None:
+            with _pointing_at(objects, index):
+                outputs[index] = await run(inputs[index])
+
+        def write(index: int) -> _Result:
+            return finish(self.sides.writer.write(inputs[index], outputs[index], contexts[index]))
+
+        await self._aside(read, objects, indices)
+        await _all([predict(index) for index in indices])
+        return await self._aside(write, objects, indices)
+
+    async def _aside(
+        self, step: Callable[[int], _Result], objects: Objects, indices: range
+    ) -> list[_Result]:
+        def each() -> list[_Result]:
+            results = []
+            for index in indices:
+                with _pointing_at(objects, index):
+                    results.append(step(index))
+            return results
+
+        self._waiting += 1
+        try:  # The context gives the adapter's log the id of the request.
+            return await asyncio.get_running_loop().run_in_executor(
+                self._threads, copy_context().run, each
+            )
+        finally:
+            self._waiting -= 1
+
+
+async def _all(steps: Sequence[Awaitable[None]]) -> None:
+    """They join the queue in one turn of the loop, and so share a batch."""
+    if len(steps) == 1:
+        return await steps[0]
+    tasks = list(map(asyncio.ensure_future, steps))
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+@contextmanager
+def _pointing_at(objects: Objects, index: int) -> Iterator[None]:
+    try:
+        yield
+    except RequestError as error:
+        if objects.key:
+            error.args = (f"{objects.key}[{index}]: {error}",)
+        raise

@@ -1,0 +1,1 @@
+"""The queue, and how its requests are merged, split and timed."""

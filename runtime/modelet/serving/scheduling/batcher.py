@@ -1,0 +1,182 @@
+"""Merges small requests and splits large ones, where that cannot change anyone's answer."""
+
+import logging
+from collections.abc import Hashable, Sequence
+from itertools import accumulate, pairwise
+from operator import attrgetter
+
+import numpy as np
+
+from modelet.errors import InferenceFailed, RequestError
+from modelet.model import Runner
+from modelet.serving.bounded_cache import Memo
+from modelet.serving.row_axes import RowAxes, seen_axes, with_other_rows
+from modelet.serving.scheduling.inline_estimator import Pace
+from modelet.serving.scheduling.row_by_row import RowByRow
+from modelet.tensors import STRING, Tensor, TensorSpec
+
+logger = logging.getLogger(__name__)
+
+Tensors = Sequence[Tensor]
+Outcome = Tensors | RequestError
+# A request's rows, and its key. Requests with equal keys may share a batch, and one with no key
+# runs whole and alone.
+Layout = tuple[int, Hashable | None]
+
+# Inputs without rows are compared by value, which is not worth it for large ones.
+_MAX_SHARED_ELEMENTS = 1024
+_shape_of = attrgetter("shape")
+
+
+class RowsLost(Exception):
+    """An output of a run does not have one row for each row that went in."""
+
+
+def _rows_lost(spec: TensorSpec) -> RowsLost:
+    return RowsLost(f"The output {spec.name!r} does not have a row for each input row")
+
+
+class Batcher:
+    """Merges and splits the requests to one runner."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.why_not_merged = "The model has state" if runner.has_state else runner.why_rows_mix
+        self.objection: str | None = None
+        """What `why_not_merged` would be, had the user not vouched for the model."""
+        self.pace: Pace | None = None
+        """Set where a quick batch may run on the event loop."""
+        self.seconds_per_value = 0.0
+        """What a run took for each input value, on made-up inputs."""
+        self.rows_come_first = runner.why_rows_mix in (None, RowByRow.why_rows_mix)
+        """Whether each output's first dimension is known to be the rows."""
+        self.row_axes: RowAxes | None = None
+        """Where the rows are, once runs have shown it for requests of any shape."""
+        self._has_rows = [spec.has_rows for spec in runner.inputs]
+        self._shapes_decide = all(self._has_rows)
+        self._layouts: Memo[Hashable, Layout] = Memo()
+        self._interrupted: set[int] = set()
+
+    @property
+    def overruled(self) -> str | None:
+        """The objection, for as long as rows are merged or split in spite of it."""
+        return None if self.why_not_merged else self.objection
+
+    def learn(self, axes: RowAxes) -> None:
+        self.row_axes, self.rows_come_first = axes, all(axis == 0 for axis in axes)
+
+    def layout(self, tensors: Tensors) -> Layout:
+        if self.why_not_merged:
+            return self._rows(tensors), None
+        if not self._shapes_decide:
+            return self._layout(tensors)
+        shapes = tuple(map(_shape_of, tensors))
+        return self._layouts.get(shapes) or self._layouts.keep(shapes, self._layout(tensors))
+
+    def run(self, requests: Sequence[Tensors], rows: Sequence[int], worker: int) -> list[Outcome]:
+        """An outcome for each request, all of which have one key. Blocks."""
+        if len(requests) > 1 and not self.why_not_merged:
+            try:
+                return [*self.run_merged(requests, rows, worker)]
+            except RowsLost as error:
+                self._stop_merging(error)
+            except RequestError:
+                pass  # Running them one by one shows whose fault it was.
+        return [self._run_alone(tensors, worker) for tensors in requests]
+
+    def run_merged(
+        self, requests: Sequence[Tensors], rows: Sequence[int], worker: int
+    ) -> list[Tensors]:
+        merged = [
+            np.concatenate(column) if has_rows else column[0]
+            for column, has_rows in zip(zip(*requests, strict=True), self._has_rows, strict=True)
+        ]
+        parts = [slice(*bounds) for bounds in pairwise(accumulate(rows, initial=0))]
+        outputs = self._run_rows(merged, parts[-1].stop, worker)
+        return list(zip(*(map(output.__getitem__, parts) for output in outputs), strict=True))
+
+    def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
+        """One request that has a key, in runs of `size` rows. Blocks."""
+        try:
+            return self._run_pieces(tensors, rows, size, worker)
+        except RowsLost as error:
+            self._stop_merging(error)
+            return self._run_alone(tensors, worker)
+        except RequestError as error:
+            return error
+
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        """While on, this worker's runs fail as soon as they can."""
+        (self._interrupted.add if on else self._interrupted.discard)(worker)
+        self.runner.interrupt(worker, on=on)
+
+    def _rows(self, tensors: Tensors) -> int:
+        for tensor, has_rows in zip(tensors, self._has_rows, strict=True):
+            if has_rows and tensor.ndim:
+                return len(tensor)
+        return 1
+
+    def _layout(self, tensors: Tensors) -> Layout:
+        rows = self._rows(tensors)
+        key: list[Hashable] = [id(self)]
+        for tensor, has_rows, spec in zip(tensors, self._has_rows, self.runner.inputs, strict=True):
+            if has_rows:
+                if not tensor.ndim or not tensor.size or len(tensor) != rows:
+                    return rows, None
+                # Nothing is proven of a shape that the model does not declare.
+                if not (spec.enforced or spec.declares(tensor.shape)):
+                    return rows, None
+                key.append(tensor.shape[1:])
+            elif 0 < tensor.size <= _MAX_SHARED_ELEMENTS:
+                content = tuple(tensor.flat) if tensor.dtype == STRING else tensor.tobytes()
+                key.append((tensor.shape, content))
+            else:
+                return rows, None
+        return rows, tuple(key)
+
+    def _run_pieces(self, tensors: Tensors, rows: int, size: int, worker: int) -> Tensors:
+        whole: list[Tensor] = []
+        for start in range(0, rows, size):
+            if worker in self._interrupted:
+                raise InferenceFailed("The run was interrupted.")
+            part = slice(start, min(start + size, rows))
+            piece = [
+                tensor[part] if has_rows else tensor
+                for tensor, has_rows in zip(tensors, self._has_rows, strict=True)
+            ]
+            try:
+                outputs = self._run_rows(piece, part.stop - start, worker)
+            except RequestError as error:
+                raise type(error)(
+                    f"{error} This was the run of rows {start} to {part.stop - 1}."
+                ) from error
+            whole = whole or [np.empty((rows, *each.shape[1:]), each.dtype) for each in outputs]
+            for spec, target, output in zip(self.runner.outputs, whole, outputs, strict=True):
+                if output.shape[1:] != target.shape[1:]:
+                    raise RowsLost(f"The shape of the output {spec.name!r} changes with the rows")
+                target[part] = output
+        return whole
+
+    def _run_rows(self, tensors: Tensors, rows: int, worker: int) -> Tensors:
+        outputs = self.runner.run(tensors, worker)
+        for spec, output in zip(self.runner.outputs, outputs, strict=True):
+            if output.shape[:1] != (rows,):
+                raise _rows_lost(spec)
+        if not self.rows_come_first:  # Merging was vouched for, and the sizes may agree by chance.
+            others, count = with_other_rows(self.runner, tensors, rows)
+            axes = seen_axes(outputs, rows, self.runner.run(others, worker), count)
+            for spec, axis in zip(self.runner.outputs, axes, strict=True):
+                if axis != 0:
+                    raise _rows_lost(spec)
+            self.learn(axes)
+        return outputs
+
+    def _run_alone(self, tensors: Tensors, worker: int) -> Outcome:
+        try:
+            return self.runner.run(tensors, worker)
+        except RequestError as error:
+            return error
+
+    def _stop_merging(self, cause: RowsLost) -> None:
+        self.why_not_merged = str(cause)
+        logger.warning("Requests are no longer merged. %s.", cause)

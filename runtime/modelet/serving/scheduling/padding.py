@@ -1,0 +1,88 @@
+"""Lets texts of different lengths share a batch, where the model is seen to ignore padding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelet.errors import RequestError
+from modelet.serving.scheduling.batcher import Batcher, Layout, Tensors
+from modelet.tensors import Tensor
+
+# Texts up to this length share a batch. Longer ones go by powers of two, or one long text would
+# make a whole batch of short ones cost as much as itself.
+_SHORT = 32
+# Odd, so that no other dimension is likely to follow it by chance.
+_PROBED_PADDING = 13
+_TOLERANCE = 1e-3
+
+
+class PaddingBatcher(Batcher):
+    """For inputs of [rows, tokens]. Each request gets back only the outputs of its own tokens."""
+
+    def __init__(
+        self, plain: Batcher, pad_values: Sequence[int], token_axes: Sequence[Sequence[int]]
+    ) -> None:
+        super().__init__(plain.runner)
+        self.why_not_merged, self.seconds_per_value = None, plain.seconds_per_value
+        self.rows_come_first = plain.rows_come_first
+        self._pad_values = pad_values
+        self._token_axes = token_axes
+
+    def layout(self, tensors: Tensors) -> Layout:
+        rows, length = tensors[0].shape
+        return rows, None if self.why_not_merged else (
+            id(self),
+            (max(length, _SHORT) - 1).bit_length(),
+        )
+
+    def run_merged(
+        self, requests: Sequence[Tensors], rows: Sequence[int], worker: int
+    ) -> list[Tensors]:
+        lengths = [tensors[0].shape[1] for tensors in requests]
+        padded = [_pad(tensors, self._pad_values, max(lengths)) for tensors in requests]
+        return [
+            [
+                _crop(each, axes, length)
+                for each, axes in zip(outputs, self._token_axes, strict=True)
+            ]
+            for outputs, length in zip(
+                super().run_merged(padded, rows, worker), lengths, strict=True
+            )
+        ]
+
+
+def with_padding(plain: Batcher, pad_values: Sequence[int], text: Tensors) -> Batcher | None:
+    """None unless padding leaves the outputs for `text` as they are."""
+    length = text[0].shape[1]
+    try:
+        alone = plain.runner.run(text, 0)
+        padded = plain.runner.run(_pad(text, pad_values, length + _PROBED_PADDING), 0)
+    except RequestError:
+        return None
+    token_axes = []
+    for short, long in zip(alone, padded, strict=True):
+        sizes = list(enumerate(zip(short.shape, long.shape, strict=False)))
+        axes = [axis for axis, pair in sizes if pair == (length, length + _PROBED_PADDING)]
+        if not _same(short, _crop(long, axes, length)):
+            return None
+        token_axes.append(axes)
+    return PaddingBatcher(plain, pad_values, token_axes)
+
+
+def _pad(tensors: Tensors, values: Sequence[int], length: int) -> Tensors:
+    padded = []
+    for tensor, value in zip(tensors, values, strict=True):
+        padded.append(np.full((len(tensor), length), value, tensor.dtype))
+        padded[-1][:, : tensor.shape[1]] = tensor
+    return padded
+
+
+def _crop(output: Tensor, axes: Sequence[int], length: int) -> Tensor:
+    return output[tuple(slice(length if axis in axes else None) for axis in range(output.ndim))]
+
+
+def _same(alone: Tensor, padded: Tensor) -> bool:
+    if alone.shape != padded.shape or alone.dtype.kind != "f":
+        return np.array_equal(alone, padded)
+    tolerance = max(_TOLERANCE, 8 * float(np.finfo(alone.dtype).eps))
+    return np.allclose(alone, padded, rtol=0, atol=tolerance * float(np.abs(alone).max(initial=0)))

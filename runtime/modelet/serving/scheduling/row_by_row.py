@@ -1,0 +1,72 @@
+"""Serves any number of rows from a model that was exported with a batch size of one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+import numpy as np
+
+from modelet.errors import InvalidRequest
+from modelet.model import Runner
+from modelet.tensors import Tensor, TensorSpec
+
+
+def takes_one_row(runner: Runner) -> bool:
+    with_rows = [spec for spec in runner.inputs if spec.shape != ()]
+    return bool(with_rows) and all(
+        spec.enforced and spec.shape and spec.shape[0] == 1
+        for spec in (*with_rows, *runner.outputs)
+    )
+
+
+class RowByRow:
+    why_rows_mix = "The model was exported with a batch size of 1, so rows run one at a time"
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self.has_state = runner.has_state
+        self.inputs = [_with_rows(spec) for spec in runner.inputs]
+        self.outputs = [_with_rows(spec) for spec in runner.outputs]
+
+    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        counts = {
+            spec.name: len(tensor)
+            for spec, tensor in zip(self.inputs, tensors, strict=False)  # Optional ones follow.
+            if spec.shape
+        }
+        rows = min(counts.values())
+        if not rows or rows != max(counts.values()):
+            raise InvalidRequest(
+                f"All inputs need the same number of rows, at least one, but got {counts}."
+            )
+        if rows == 1:
+            return self._runner.run(tensors, worker)
+        results = [self._runner.run(self._row(tensors, row), worker) for row in range(rows)]
+        if any(output.shape[:1] != (1,) for outputs in results for output in outputs):
+            raise InvalidRequest(
+                "The model gives a row an output whose first dimension is not the 1 that it "
+                "declares, so the rows' outputs cannot be joined. Send one row a request."
+            )
+        try:
+            return [np.concatenate(column) for column in zip(*results, strict=True)]
+        except ValueError as error:
+            raise InvalidRequest(
+                "The model gives these rows outputs of different shapes. Send one row a request."
+            ) from error
+
+    def _row(self, tensors: Sequence[Tensor], row: int) -> list[Tensor]:
+        """Scalars and optional inputs hold for every row."""
+        return [
+            tensor[row : row + 1] if spec and spec.shape else tensor
+            for spec, tensor in zip_longest(self.inputs, tensors)
+        ]
+
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        self._runner.interrupt(worker, on=on)
+
+    def abort(self) -> None:
+        self._runner.abort()
+
+
+def _with_rows(spec: TensorSpec) -> TensorSpec:
+    return replace(spec, shape=(None, *spec.shape[1:])) if spec.shape else spec

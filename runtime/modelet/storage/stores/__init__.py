@@ -1,0 +1,1 @@
+"""One module or folder for each kind of remote URI, and what they share."""

@@ -1,0 +1,160 @@
+"""Numbered versions in a bucket, each of which is downloaded only once it is wanted."""
+
+import json
+import logging
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from modelet.errors import ModelNotFound, StartupError
+from modelet.spec.model import Model
+from modelet.spec.uri import BucketUri
+from modelet.spec.versions import Versions
+from modelet.storage.cache import Cache
+from modelet.storage.digest import visible_files
+from modelet.storage.files import ModelFiles, open_version
+from modelet.storage.layout import is_model, numbered, version_number
+from modelet.storage.remote import Changed
+from modelet.storage.stores.buckets.bucket import Bucket, Listing, Object
+from modelet.storage.transfer import download
+
+logger = logging.getLogger(__name__)
+
+# Beside a folder from a bucket: all that was listed, whether it was downloaded or not.
+LISTING_NOTE = "listing.json"
+
+
+def unwanted_versions(names: Collection[str], spec: Model) -> list[str]:
+    """The numbered folders that the policy passes over, as VERSION or as MODEL/VERSION."""
+    on_top = {name for name in names if "/" not in name}
+    has_file = spec.file and any(f"{name}/".startswith(f"{spec.file}/") for name in names)
+    if spec.digest or has_file or any(map(is_model, on_top)):
+        return []
+    paths = [name.split("/") for name in names]
+    is_one_model = "config.pbtxt" in on_top or any(
+        len(path) == 2 and version_number(path[0]) is not None and is_model(path[1])
+        for path in paths
+    )
+    models: dict[str, dict[str, int]] = defaultdict(dict)
+    for path in paths:
+        depth = 0 if is_one_model or version_number(path[0]) is not None else 1
+        if path[depth + 1 :] and (version := version_number(path[depth])) is not None:
+            models["/".join(path[:depth])]["/".join(path[: depth + 1])] = version
+    policy = spec.versions or Versions()
+    unwanted = []
+    for versions in models.values():
+        chosen = policy.choose(set(versions.values()))
+        unwanted += [folder for folder, version in versions.items() if version not in chosen]
+    return unwanted
+
+
+class BucketVersions:
+    """One model's. It is used by one thread at a time."""
+
+    def __init__(
+        self,
+        source: BucketUri,
+        cache: Cache,
+        *,
+        root: Path | None = None,
+        fetched: Listing | None = None,
+    ) -> None:
+        """`root` has the files of some versions, as they were in the listing `fetched`."""
+        self._bucket = Bucket(source, patient=False)
+        self._folder = source.path.strip("/")
+        self._cache = cache
+        self._root = root
+        self._fetched = _by_version(fetched or {}, str(source))
+        self._versions: dict[int, tuple[str, Listing]] = {}
+        self._shared = self._fetched_shared = _shared(fetched or {})
+
+    @classmethod
+    def of_fetched(cls, source: BucketUri, fetched: Path, root: Path) -> Self | None:
+        """`fetched` is what the URI gave, and `root` that or one model's folder in it.
+
+        None for an archive, which had all its versions in it.
+        """
+        if not fetched.with_name(LISTING_NOTE).exists():
+            return None
+        note = json.loads(fetched.with_name(LISTING_NOTE).read_bytes())
+        member = "" if root == fetched else f"{root.name}/"
+        listing = {
+            name.removeprefix(member): Object(*each)
+            for name, each in note["objects"].items()
+            if name.startswith(member)
+        }
+        source = replace(source, path=posixpath.join(note["folder"], member))
+        return cls(source, Cache.holding(fetched), root=root, fetched=listing)
+
+    def look(self, *, polling: bool) -> set[int]:
+        """Without polling, a container that restarts finds the versions that its pod began with."""
+        if self._fetched and not polling:
+            self._versions, self._shared = self._fetched, self._fetched_shared
+            return set(self._versions)
+        try:
+            self._versions, self._shared = self._list()
+        except StartupError as error:
+            if self._versions or not self._fetched:
+                raise
+            logger.warning("Starting with the versions that were fetched before. %s", error)
+            self._versions = self._fetched
+        return set(self._versions)
+
+    def fingerprint(self, version: int) -> Hashable:
+        return frozenset(self._versions[version][1].values())
+
+    def settle(self, version: int) -> None:
+        """Nothing to wait for: objects appear whole, and `open` checks that none came meanwhile."""
+
+    def open(self, version: int, spec: Model, go_on: Callable[[], None]) -> ModelFiles:
+        name, objects = self._versions[version]
+        key = posixpath.join(self._folder, name)
+        uri = self._bucket.uri(key)
+        is_unchanged = self._fetched.get(version) == (name, objects)
+        base = self._root if self._shared == self._fetched_shared else None
+        if base and is_unchanged and any(visible_files(base / name)):
+            return open_version(base / name, spec, uri)
+        wanted = {f"{name}/{path}": each for path, each in objects.items()}
+        if self._root and not base:  # Or a new graph would get old labels.
+            wanted |= self._shared
+        with self._cache.writing(uri):
+            work = self._cache.workspace()
+            try:
+                files = {work.path / path: self._bucket.file(each) for path, each in wanted.items()}
+                download(files, uri=uri, go_on=go_on)
+                if self._bucket.list(key) != objects:
+                    raise Changed(uri)
+                # The workspace goes when the version does, so following a bucket fills no disk.
+                opened = open_version(work.path / name, spec, uri)
+                return replace(opened, base=base or work.path, owner=work)
+            except BaseException:
+                work.close()
+                raise
+
+    def _list(self) -> tuple[dict[int, tuple[str, Listing]], Listing]:
+        uri, listing = self._bucket.uri(self._folder), self._bucket.list(self._folder)
+        if versions := _by_version(listing, uri):
+            return versions, _shared(listing)
+        raise ModelNotFound(f"{uri} holds no numbered version. Upload one under {uri}/1/.")
+
+
+def _shared(listing: Listing) -> Listing:
+    """What lies beside the versions, such as labels."""
+    return {
+        name: each
+        for name, each in listing.items()
+        if version_number(name.partition("/")[0]) is None
+    }
+
+
+def _by_version(listing: Listing, uri: str) -> dict[int, tuple[str, Listing]]:
+    """Each version's folder name, and its objects."""
+    folders: dict[str, Listing] = defaultdict(dict)
+    for name, each in listing.items():
+        folder, _, inside = name.partition("/")
+        if inside:
+            folders[folder][inside] = each
+    return {version: (name, folders[name]) for version, name in numbered(folders, uri).items()}

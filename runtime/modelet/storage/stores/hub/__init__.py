@@ -1,0 +1,1 @@
+"""hf://, by the API of Hugging Face."""

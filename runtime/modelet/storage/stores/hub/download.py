@@ -1,0 +1,165 @@
+"""hf://: one commit of a model on Hugging Face, and of that only the files that are needed.
+
+The Hub's own library finds the token. The requests are ours, so that they share the retries, the
+CA bundle and the cache of every other store, and so that none of them is telemetry.
+"""
+
+import logging
+import os
+import posixpath
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from huggingface_hub import get_token
+
+from modelet.errors import AccessDenied, FetchFailed, ModelNotFound, StartupError, listed
+from modelet.formats.onnx import side_files
+from modelet.spec.model import Model
+from modelet.spec.uri import HubUri
+from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_of_sentence_transformers
+from modelet.storage.cache import Cache
+from modelet.storage.layout import refuse_escapes
+from modelet.storage.remote import Locator, RemoteFile
+from modelet.storage.stores.http_client import Web, status_of
+from modelet.storage.stores.hub.base_model import original_of
+from modelet.storage.stores.hub.files import choose_model, needed_files
+
+logger = logging.getLogger(__name__)
+
+_WHERE_TOKENS_GO = "HF_TOKEN, which in a cluster is a key of the Secret in spec.storage.secretName"
+
+
+class _Token(httpx.Auth):
+    def __init__(self, token: str) -> None:
+        self._token = token
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        yield request
+
+
+@dataclass(frozen=True)
+class _Commit:
+    sha: str
+    files: dict[str, RemoteFile]
+    card: dict[str, Any]
+    architectures: object
+
+
+def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
+    uri, token = str(source), get_token()
+    refusal = partial(_refusal, has_token=bool(token))
+    with Web(refusal, auth=_Token(token) if token else None) as web:
+        commit = _list(web, source, locator.get("commit"))
+        remote = commit.files
+        model = choose_model(remote, spec, source)
+        wanted = {place: remote[name] for place, name in needed_files(remote, model, spec).items()}
+        refuse_escapes(wanted, uri)
+        files = cache.files(wanted, uri=uri)
+        folder = posixpath.dirname(model)
+        weights = [posixpath.join(folder, name) for name in side_files(files[model], uri=uri)]
+        if missing := [name for name in weights if name not in remote]:
+            raise ModelNotFound(
+                f"{model} keeps its weights in {listed(missing)}, which {uri} does not hold. "
+                "Choose another file with spec.model.file, or another revision."
+            )
+        files |= cache.files({name: remote[name] for name in weights}, uri=f"the weights of {uri}")
+        if "commit" in locator:  # A later pod goes by the first one, even where that took nothing.
+            original = locator.get("baseModel")
+        else:
+            original = original_of(commit.card, remote, posixpath.join(folder, ""))
+        if original:
+            files = _settings_of(web, HubUri(original), commit, cache, locator) | files
+    locator["commit"] = commit.sha
+    return cache.linked(files)
+
+
+def _settings_of(
+    web: Web, original: HubUri, copy: _Commit, cache: Cache, locator: Locator
+) -> dict[str, Path]:
+    try:
+        commit = _list(web, original, locator.get("baseCommit"))
+        if commit.architectures != copy.architectures:
+            return {}  # It was trained further, for another task.
+        wanted = {
+            f"{UNDIGESTED_FOLDER}/{name}": file
+            for name, file in commit.files.items()
+            if is_of_sentence_transformers(name)
+        }
+        files = cache.files(wanted, uri=f"the settings of {original}")
+    except (ModelNotFound, AccessDenied) as error:
+        if "baseCommit" in locator:
+            raise
+        # The copy is whole without them, and an adapter then asks for what it lacks.
+        logger.warning("The settings of the model's base_model cannot be read. %s", error)
+        return {}
+    if files:
+        locator.update(baseModel=original.repository, baseCommit=commit.sha)
+    return files
+
+
+def _list(web: Web, source: HubUri, pinned: str | None) -> _Commit:
+    uri, repository = str(source), source.repository
+    hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").strip().rstrip("/")
+    api = f"{hub}/api/models/{repository}"
+    revision = quote(pinned or source.revision or "main", safe="")
+
+    def remote(entry: dict[str, Any], commit: str) -> RemoteFile:
+        # Only a file in Git LFS has a SHA-256, and that is masked until a gate has been passed.
+        sha256 = (entry.get("lfs") or {}).get("oid", "").strip("*")
+        return web.known_file(
+            f"{hub}/{repository}/resolve/{commit}/{quote(entry['path'])}",
+            f"{entry['path']} of {uri}",
+            identity=f"{hub} {sha256 or entry['oid']}",
+            size=entry["size"],
+            digest=f"sha256:{sha256}" if sha256 else None,
+        )
+
+    try:
+        about = web.get(f"{api}/revision/{revision}", uri).json()
+        commit, card = about["sha"], dict(about.get("cardData") or {})
+        architectures = dict(about.get("config") or {}).get("architectures")
+        entries = _pages(web, f"{api}/tree/{commit}?recursive=true", uri)
+        files = {each["path"]: remote(each, commit) for each in entries if each["type"] == "file"}
+    except (ValueError, LookupError, TypeError):
+        raise FetchFailed(
+            f"The answer about {uri} is not Hugging Face's. Check HF_ENDPOINT, and any proxy."
+        ) from None
+    logger.info("%s is at the commit %s.", uri, commit)
+    return _Commit(commit, files, card, architectures)
+
+
+def _pages(web: Web, first: str, uri: str) -> Iterator[dict[str, Any]]:
+    url: str | None = first
+    while url:
+        page = web.get(url, uri)
+        yield from page.json()
+        url = page.links.get("next", {}).get("url")
+
+
+def _refusal(response: httpx.Response, uri: str, *, has_token: bool) -> StartupError | None:
+    status, code = response.status_code, response.headers.get("X-Error-Code")
+    if code == "GatedRepo":
+        return AccessDenied(
+            f"{uri} is gated. Accept its terms on Hugging Face, and put that account's token in "
+            f"{_WHERE_TOKENS_GO}."
+        )
+    if code == "RevisionNotFound":
+        return ModelNotFound(f"{uri} does not exist. Check the branch, tag or commit.")
+    # To a stranger, the Hub does not say whether a repository exists.
+    if status == 404 or code == "RepoNotFound" or (status == 401 and not has_token):
+        return ModelNotFound(
+            f"{uri} does not exist, or is private. Check its name. A private model needs a token "
+            f"that may read it in {_WHERE_TOKENS_GO}."
+        )
+    if status in (401, 403):
+        return AccessDenied(
+            f"Hugging Face refused access to {uri} ({status_of(response)}). Put a valid token that "
+            f"may read it in {_WHERE_TOKENS_GO}."
+        )
+    return None

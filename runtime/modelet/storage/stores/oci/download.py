@@ -1,0 +1,77 @@
+"""An ORAS artifact's files, or what an image has in /models, as a model's folder."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from modelet.errors import FetchFailed, ModelNotFound
+from modelet.spec.model import Model
+from modelet.spec.uri import OciUri, archive_stem
+from modelet.storage.archive_tree import Tree
+from modelet.storage.archives import unpack, unwrap
+from modelet.storage.cache import Cache
+from modelet.storage.layout import refuse_escapes
+from modelet.storage.remote import Locator
+from modelet.storage.stores.oci.layers import apply_layer
+from modelet.storage.stores.oci.registry import Descriptor, Registry
+from modelet.storage.transfer import download
+
+logger = logging.getLogger(__name__)
+
+_TITLE = "org.opencontainers.image.title"
+_IS_A_FOLDER = "io.deis.oras.content.unpack"
+
+_Layers = list[tuple[Descriptor, Path]]
+
+
+def fetch(source: OciUri, spec: Model, cache: Cache, locator: Locator) -> Path:
+    uri = str(source)
+    with Registry(replace(source, reference=locator.get("digest", source.reference))) as registry:
+        digest, manifest = registry.resolve()
+        locator["digest"] = digest
+        logger.info("%s is at the digest %s.", uri, digest)
+        titles = [
+            each.annotations[_TITLE] for each in manifest.layers if _TITLE in each.annotations
+        ]
+        refuse_escapes(titles, uri)
+        if any(each.media_type.endswith("zstd") for each in manifest.layers):
+            raise FetchFailed(f"{uri} has layers in zstd. Push it again, compressed with gzip.")
+
+        def fill(folder: Path) -> None:
+            with cache.workspace() as work:
+                layers = [(each, work.path / str(n)) for n, each in enumerate(manifest.layers)]
+                download({path: registry.layer(each) for each, path in layers}, uri=uri)
+                if titles and len(titles) == len(layers):
+                    _unpack_artifact(layers, folder, spec)
+                else:
+                    _unpack_image(layers, folder, uri)
+
+        key = [(each.digest, each.annotations) for each in manifest.layers]
+        return cache.folder(["oci", key], fill)
+
+
+def _unpack_artifact(layers: _Layers, folder: Path, spec: Model) -> None:
+    tree = Tree(folder, spec.uri)
+    for layer, path in layers:
+        title = layer.annotations[_TITLE]
+        if layer.annotations.get(_IS_A_FOLDER) == "true":
+            tree.add_archive(path, is_zip=False)
+        elif len(layers) == 1 and archive_stem(title) is not None:
+            unpack(path.rename(path.with_name(Path(title).name)), folder, spec)
+        else:
+            path.rename(tree.place(title))
+    tree.finish()
+    unwrap(folder)
+
+
+def _unpack_image(layers: _Layers, folder: Path, uri: str) -> None:
+    tree = Tree(folder, uri)
+    for _, path in layers:
+        apply_layer(tree, path, f"a layer of {uri}")
+        path.unlink()
+    tree.finish()
+    if not any(folder.iterdir()):
+        raise ModelNotFound(
+            f"The image {uri} has nothing in /models. Copy the model there, or push its files with "
+            "`oras push`."
+        )

@@ -1,0 +1,50 @@
+"""A URI that names one remote file: an archive, or a model that may need files beside it."""
+
+import posixpath
+from collections.abc import Callable
+from pathlib import Path
+
+from modelet.errors import AccessDenied, ModelNotFound
+from modelet.formats.onnx import side_files
+from modelet.spec.model import Model
+from modelet.spec.uri import archive_stem
+from modelet.storage.adapter_files import ADAPTER_FILES
+from modelet.storage.cache import Cache
+from modelet.storage.remote import Changed, RemoteFile
+
+# A web server cannot be asked which files it has.
+_USUAL_STEP_FILES = ("1_Pooling/config.json", "2_Dense/config.json")
+
+
+def fetch_file(
+    name: str, file: RemoteFile, look_up: Callable[[str], RemoteFile], spec: Model, cache: Cache
+) -> Path:
+    """`look_up` finds a file of the same folder, or raises ModelNotFound."""
+    if archive_stem(name) is not None:
+        from modelet.storage.archives import unpack_remote
+
+        return unpack_remote(name, file, spec, cache)
+    model = cache.files({name: file}, uri=file.uri)
+    others: dict[str, RemoteFile] = {}
+    needed = (*side_files(model[name], uri=file.uri), *spec.named_files)
+    for other in dict.fromkeys((*needed, *_read_by_adapter(spec))):
+        try:
+            others[posixpath.normpath(other)] = look_up(other)
+        except ModelNotFound as error:
+            if other in needed:
+                raise ModelNotFound(f"{file.uri} needs {other!r} beside it. {error}") from None
+        except AccessDenied:
+            # It may well be there, so passing it over might change the answers.
+            raise AccessDenied(
+                f"{file.uri} can be read, but the store refuses {other!r} beside it. A URL that is "
+                "signed for one file does that, and so does a missing file in a bucket that may "
+                "not be listed. Allow the whole folder, or pack it as an archive and name that."
+            ) from None
+    beside = cache.files(others, uri=f"the files beside {file.uri}")
+    if others and look_up(name) != file:  # Or an old graph might get new weights.
+        raise Changed(file.uri)
+    return cache.linked(beside | model) / name
+
+
+def _read_by_adapter(spec: Model) -> list[str]:
+    return [*ADAPTER_FILES, *_USUAL_STEP_FILES] if spec.adapter else []

@@ -1,0 +1,1 @@
+"""Sockets, TLS, framing and draining. Nothing here knows a model."""
