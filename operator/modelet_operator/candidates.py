@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from modelet.errors import ContractBroken
-from modelet.spec.pod_api import Kept
+from modelet.spec.pod_api import RequiredContract
 from modelet.spec.rollout import Rollout
 from modelet_operator.problem import Problem
 from modelet_operator.record import Refusal
@@ -34,7 +34,7 @@ def briefed(
     # Going back to a revision that has served is never refused.
     is_guarded = rollout.guards_contract_from(candidate.id) and not record.promotion
     if held_to and held_to.record.contract and is_guarded:
-        keep = Kept(revision=held_to.id, contract=held_to.record.contract)
+        keep = RequiredContract(revision=held_to.id, contract=held_to.record.contract)
     is_idle = not (candidate.replicas or candidate.pods or candidate.problem)
     takes_room = record.replaces or bool(serving and serving.replicas and is_idle)
     may_replace = may_replace and rollout.strategy == "ReplaceFirst"

@@ -7,7 +7,13 @@ from pydantic import ConfigDict, Field
 
 from modelet.errors import InvalidSpec
 from modelet.spec.base import Schema
-from modelet.spec.pod_api import GUIDANCE_FILE, CanaryShare, Guidance, Kept, Pin
+from modelet.spec.pod_api import (
+    REVISION_CONFIG_FILE,
+    CanaryShare,
+    Pin,
+    RequiredContract,
+    RevisionConfig,
+)
 from modelet_operator.kinds import Manifest
 
 _FORMAT = "1"
@@ -53,7 +59,7 @@ class Record(Stored):
     pin: Pin | None = None
     contract: str | None = None
     # The contract that its pods must keep, until it is promoted.
-    keep: Kept | None = None
+    keep: RequiredContract | None = None
     # The pinned bytes are gone, so it can start no further pod.
     lost: bool = False
     # For one that follows a lost pin: the spec's revision, and how many pins were lost before it.
@@ -64,11 +70,11 @@ class Record(Stored):
 
     def encode(self) -> dict[str, str]:
         fields = self.model_dump(mode="json", by_alias=True)
-        guidance = Guidance(pin=self.pin, keep=self.keep, canary=self.canary)
+        guidance = RevisionConfig(pin=self.pin, keep=self.keep, canary=self.canary)
         return {
             "format": _FORMAT,
             "revision.json": json.dumps(fields, sort_keys=True),
-            GUIDANCE_FILE.name: guidance.model_dump_json(by_alias=True),
+            REVISION_CONFIG_FILE.name: guidance.model_dump_json(by_alias=True),
         }
 
     @classmethod

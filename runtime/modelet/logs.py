@@ -15,7 +15,7 @@ _LEVELS = ("debug", "info", "warning", "error")
 _MAX_ID_LENGTH = 128
 
 
-class Complaint:
+class WarnOnce:
     """A warning about something that is tried again and again. It is logged when it changes."""
 
     def __init__(self) -> None:

@@ -63,7 +63,7 @@ class ParsedExample(dict[str, Any]):
 
 
 @dataclass(frozen=True)
-class OwnSignature:
+class StoredSignature:
     """A signature that is stored in the model. The mappings are by alias."""
 
     name: str
@@ -81,11 +81,11 @@ class OwnSignature:
         return Cut(tuple(self.inputs.values()), tuple(self.outputs.values()))
 
 
-class OwnSignatures(Protocol):
+class StoredSignatures(Protocol):
     """What a format that stores signatures adds."""
 
     @property
-    def callable(self) -> Sequence[OwnSignature]:
+    def callable(self) -> Sequence[StoredSignature]:
         """Those of which at least one output can be computed."""
 
     @property
@@ -110,7 +110,7 @@ class Runner(Protocol):
     def outputs(self) -> Sequence[TensorSpec]: ...
 
     @property
-    def why_rows_mix(self) -> str | None:
+    def row_dependence(self) -> str | None:
         """None only if each output row is proven to depend on no other row."""
 
     @property
@@ -144,7 +144,7 @@ class Backend(Protocol):
         """The default for the ordered nodes. None if the model does not say."""
 
     @property
-    def own_signatures(self) -> OwnSignatures | None: ...
+    def stored_signatures(self) -> StoredSignatures | None: ...
 
     @property
     def classifier(self) -> Classifier | None: ...

@@ -10,9 +10,9 @@ from google.protobuf.message import DecodeError
 from modelet.errors import RequestError
 from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.protocols.registry import rpc_services
-from modelet.protocols.rpc import Rpc
+from modelet.protocols.rpc import GrpcCall
 from modelet.protos import message, pool
 from modelet.server.app import App
 from modelet.server.settings import ServerSettings
@@ -50,7 +50,7 @@ class Served:
 
     def post(self, path, body, headers=()):
         """The status and the body of the reply."""
-        return self.answer(Call("POST", path, b"", dict(headers), body))
+        return self.answer(HttpCall("POST", path, b"", dict(headers), body))
 
     def answer(self, call):
         reply = self._loop.run_until_complete(self._app.public(call))
@@ -68,7 +68,9 @@ class Served:
         """The reply, or the error that refused the request. One that is INTERNAL is raised."""
         method, types = METHODS[name]
         try:
-            rpc = Rpc(request_type(name).FromString(body), message(types.output_type.full_name)())
+            rpc = GrpcCall(
+                request_type(name).FromString(body), message(types.output_type.full_name)()
+            )
             self._loop.run_until_complete(method.answer(self.catalog, rpc))
         except DecodeError as error:
             return error

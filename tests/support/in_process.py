@@ -7,7 +7,7 @@ import httpx
 
 from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.server.app import App
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
@@ -24,7 +24,9 @@ class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request):
         headers = {name.lower(): value for name, value in request.headers.raw}
-        call = Call(request.method, request.url.path, request.url.query, headers, request.read())
+        call = HttpCall(
+            request.method, request.url.path, request.url.query, headers, request.read()
+        )
         body = await self._respond(call)
         lines = [line.split(b": ", 1) for line in call.reply_headers.splitlines()]
         replied = [(b"content-type", call.reply_type), *map(tuple, lines)]

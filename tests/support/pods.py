@@ -29,7 +29,7 @@ INFER = "/inference.GRPCInferenceService/ModelInfer"
 _FILES = (
     "SETTINGS_FILE",
     "NAMESPACE_FILE",
-    "GUIDANCE_FILE",
+    "REVISION_CONFIG_FILE",
     "STAGING_FOLDER",
     "TERMINATION_LOG",
     "TOKENS_FOLDER",
@@ -69,7 +69,7 @@ class Pod:
         fresh = Path(tempfile.mkdtemp(dir=self.folder))
         (fresh / "guidance.json").write_text(text)
         (fresh / "link").symlink_to(fresh / "guidance.json")
-        (fresh / "link").replace(self.folder / "GUIDANCE_FILE")
+        (fresh / "link").replace(self.folder / "REVISION_CONFIG_FILE")
 
     def share(self, percent, host, *, pods=1):
         """Waits until it is in effect."""
@@ -90,7 +90,7 @@ def pod(folder, host, constants, graph, *, model=None, authority=None, **setting
     write_model(folder / "source/pvc/models", graph)
     (folder / "STAGING_FOLDER").mkdir()
     (folder / "NAMESPACE_FILE").write_text(NAMESPACE)
-    (folder / "GUIDANCE_FILE").write_text("{}")
+    (folder / "REVISION_CONFIG_FILE").write_text("{}")
     models = [{"uri": "pvc://models/model.onnx", **(model or {})}]
     settings = {"format": 1, "name": "m", "revision": STABLE, "models": models, **settings}
     (folder / "SETTINGS_FILE").write_text(json.dumps(settings))

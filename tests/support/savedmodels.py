@@ -184,6 +184,6 @@ def keras_model(folder, layers, shape):
 def runners(folder, *, threads=1):
     """The backend's runner for each signature of an export that can be called."""
     backend = SavedModelBackend(Path(folder))
-    cuts = {each.name: each.cut for each in backend.own_signatures.callable}
+    cuts = {each.name: each.cut for each in backend.stored_signatures.callable}
     loaded = backend.load(list(cuts.values()), Hardware("cpu", 1, threads))
     return {name: loaded[cut] for name, cut in cuts.items()}

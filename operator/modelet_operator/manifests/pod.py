@@ -157,7 +157,7 @@ def _storage(spec: Spec, config_map: str) -> tuple[list[Manifest], list[Manifest
         {"downwardAPI": {"items": [settings, namespace]}},
         readOnly=True,
     )
-    guidance = pod_api.GUIDANCE_FILE
+    guidance = pod_api.REVISION_CONFIG_FILE
     items = [{"key": guidance.name, "path": guidance.name}]
     add(
         "revision",

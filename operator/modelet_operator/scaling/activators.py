@@ -11,7 +11,7 @@ import aiohttp
 from pydantic import ValidationError
 
 from modelet.spec.activator_api import DEMAND_PATH, Demand
-from modelet.spec.pod_api import route_of
+from modelet.spec.pod_api import pod_identity
 from modelet_operator import admin_port
 from modelet_operator.api import API_FAILURES, Api
 from modelet_operator.kinds import POD, Manifest
@@ -96,7 +96,7 @@ class Activators:
         self._needed.set()
         if not self._has_all_been_asked:
             return None
-        route = route_of(*key)
+        route = pod_identity(*key)
         answers = [
             (pod, entry)
             for pod in self._pods.values()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import aiohttp
 from pydantic import ValidationError
 
-from modelet.spec.pod_api import LOAD_PATH, Load, route_of
+from modelet.spec.pod_api import LOAD_PATH, Load, pod_identity
 from modelet_operator import admin_port
 from modelet_operator.names import Key
 from modelet_operator.pods import ReadyPod
@@ -21,7 +21,7 @@ _MARGIN_SECONDS = 60
 class Meter:
     def __init__(self, session: aiohttp.ClientSession, key: Key) -> None:
         self._session = session
-        self._route = route_of(*key)
+        self._route = pod_identity(*key)
         self._read_at = time.time()
         self._totals: dict[str, Load] = {}
         self.latest: dict[str, Load] = {}

@@ -7,7 +7,7 @@ from modelet.activator.http import failure
 from modelet.activator.metrics import Metrics
 from modelet.activator.routes import Routes
 from modelet.errors import NotFound
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.protocols.json.codec import dump
 from modelet.server.telemetry.metrics import CONTENT_TYPE
 from modelet.spec.activator_api import DEMAND_PATH
@@ -22,7 +22,7 @@ class Admin:
         self._state = state
         self._metrics = Metrics(routes)
 
-    async def respond(self, call: Call) -> bytes:
+    async def respond(self, call: HttpCall) -> bytes:
         if call.refusal:
             return failure(call, call.refusal)
         path = call.path if call.method in ("GET", "HEAD") else None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from modelet.activator import refusals
-from modelet.activator.refusals import Refusal
+from modelet.activator.refusals import Rejected
 
 # What a request takes beside its own bytes, so that many small ones are bounded too.
 OVERHEAD_BYTES = 16 * 1024
@@ -30,7 +30,7 @@ class Account:
 @dataclass(eq=False, slots=True)
 class Claim:
     account: Account
-    evict: Callable[[Refusal], None] | None
+    evict: Callable[[Rejected], None] | None
     """Makes the holder let go of its bytes. None while it cannot."""
     size: int = 0
 

@@ -11,7 +11,7 @@ from modelet.activator.budget import Claim
 from modelet.activator.http import respond
 from modelet.activator.reader import MeteredReader
 from modelet.activator.service import Service
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.transport.http.connection import Connection
 
 # Connections are replaced after about this long. It is well within the drain, so that a stopping
@@ -22,7 +22,7 @@ CONNECTION_SECONDS = 3
 class DatedConnection(Connection):
     """For ports that no uvicorn server stands behind, which would keep the date."""
 
-    def _reply(self, call: Call, body: bytes) -> bool:
+    def _reply(self, call: HttpCall, body: bytes) -> bool:
         self._server.default_headers = [(b"date", formatdate(usegmt=True).encode())]
         return super()._reply(call, body)
 
@@ -70,7 +70,7 @@ class RouteConnection(DatedConnection):
         self._idle.pop(self, None)
         self._transport.abort()
 
-    async def _respond(self, call: Call) -> bytes:
+    async def _respond(self, call: HttpCall) -> bytes:
         self._idle.pop(self, None)
         try:
             body = await respond(self._service, self._reader.take_ticket(call), call)

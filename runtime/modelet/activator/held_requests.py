@@ -7,7 +7,7 @@ from time import monotonic
 
 from modelet.activator import refusals
 from modelet.activator.budget import Account, Budget, Claim, Limits
-from modelet.activator.refusals import Refusal
+from modelet.activator.refusals import Rejected
 
 
 class Hold:
@@ -84,9 +84,9 @@ class Ticket:
         self.seconds = seconds
         self.arrived = monotonic()
         self.claim = Claim(hold.account, self._evict)
-        self.on_eviction: Callable[[Refusal], None] | None = None
+        self.on_eviction: Callable[[Rejected], None] | None = None
         self._hold = hold
-        self._refusal: Refusal | None = None
+        self._refusal: Rejected | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -142,7 +142,7 @@ class Ticket:
                     self.on_eviction = None
         self.require_kept()
 
-    def _evict(self, refusal: Refusal) -> None:
+    def _evict(self, refusal: Rejected) -> None:
         self._refusal, tell = refusal, self.on_eviction
         self.leave()
         if tell:

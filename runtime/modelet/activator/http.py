@@ -4,17 +4,17 @@ from collections.abc import Awaitable
 
 from modelet.activator import probe_responder
 from modelet.activator.held_requests import Ticket
-from modelet.activator.refusals import RETRY_SECONDS, Refusal
+from modelet.activator.refusals import RETRY_SECONDS, Rejected
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
 from modelet.errors import RequestError
 from modelet.forwarding.probes import is_probe
-from modelet.protocols.http import STATUS_CODES, Call
+from modelet.protocols.http import STATUS_CODES, HttpCall
 from modelet.protocols.json.codec import dump
 from modelet.server.probes import no_such_route
 
 
-async def respond(service: Service, ticket: Ticket, call: Call) -> bytes:
+async def respond(service: Service, ticket: Ticket, call: HttpCall) -> bytes:
     def send(pod: Pod) -> Awaitable[bytes]:
         address, busy = (
             (pod.host, pod.http_port),
@@ -39,7 +39,7 @@ async def respond(service: Service, ticket: Ticket, call: Call) -> bytes:
         with service.enter(is_use=True) as ticket:
             ticket.resize(size)
             return await service.deliver(ticket, send)
-    except Refusal as refusal:
+    except Rejected as refusal:
         service.refused[refusal.cause] += 1
         call.add_header(b"retry-after", b"%d" % RETRY_SECONDS)
         return _own_reply(call, failure(call, refusal))
@@ -47,12 +47,12 @@ async def respond(service: Service, ticket: Ticket, call: Call) -> bytes:
         return _own_reply(call, failure(call, error))
 
 
-def failure(call: Call, error: RequestError) -> bytes:
-    call.reply_status = 503 if isinstance(error, Refusal) else STATUS_CODES[type(error)]
+def failure(call: HttpCall, error: RequestError) -> bytes:
+    call.reply_status = 503 if isinstance(error, Rejected) else STATUS_CODES[type(error)]
     return dump({"error": str(error)})
 
 
-def _own_reply(call: Call, body: bytes) -> bytes:
+def _own_reply(call: HttpCall, body: bytes) -> bytes:
     if request_id := call.headers.get(b"x-request-id"):
         call.add_header(b"x-request-id", request_id)
     return body

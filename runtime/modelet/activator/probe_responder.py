@@ -13,10 +13,10 @@ from grpc import StatusCode
 
 from modelet.errors import NotFound, QueueFull, RequestError
 from modelet.forwarding.grpc import GrpcReply
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.protocols.json.codec import dump
 from modelet.protocols.registry import http_protocols, rpc_services
-from modelet.protocols.rpc import Rpc
+from modelet.protocols.rpc import GrpcCall
 from modelet.protos import message, pool
 from modelet.serving.catalog import Catalog, Entry, VersionStatus
 from modelet.serving.model import ServedModel
@@ -38,12 +38,12 @@ def busy_status(path: str) -> int | None:
     return next((each.status_codes[QueueFull] for each in _PROTOCOLS if each.claims(path)), None)
 
 
-async def answer_http(route: Route, call: Call) -> bytes | None:
+async def answer_http(route: Route, call: HttpCall) -> bytes | None:
     """None, with the call as it was, if only a pod can tell."""
     if call.path in PAGES:
         return dump({"status": PAGES[call.path]})
     protocol = next(each for each in _PROTOCOLS if each.claims(call.path))
-    trial = Call(call.method, call.path, call.query, call.headers)
+    trial = HttpCall(call.method, call.path, call.query, call.headers)
     try:
         body = await protocol.answer(_catalog(route.models), trial)
     except NotFound:
@@ -63,7 +63,7 @@ async def answer_grpc(route: Route, path: str, body: bytes) -> GrpcReply | None:
     _, service, name = path.split("/")
     method = RPC_SERVICES[service].methods[name]
     types = pool().FindServiceByName(service).methods_by_name[name]
-    rpc = Rpc(message(types.input_type.full_name)(), message(types.output_type.full_name)())
+    rpc = GrpcCall(message(types.input_type.full_name)(), message(types.output_type.full_name)())
     try:
         rpc.request.ParseFromString(body)
         await method.answer(_catalog(route.models), rpc)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from modelet.activator import refusals
 from modelet.activator.held_requests import Ticket
-from modelet.activator.refusals import Refusal
+from modelet.activator.refusals import Rejected
 from modelet.activator.service import Service
 from modelet.errors import RequestError
 from modelet.forwarding.probes import counts_as_use
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.transport.http.reader import RequestReader
 
 
@@ -31,7 +31,7 @@ class MeteredReader(RequestReader):
     def is_reading(self) -> bool:
         return self._ticket is not None
 
-    def take_ticket(self, call: Call) -> Ticket:
+    def take_ticket(self, call: HttpCall) -> Ticket:
         return self._tickets.pop(id(call), None) or self._enter(call)
 
     def filled(self, count: int) -> None:
@@ -59,7 +59,7 @@ class MeteredReader(RequestReader):
             ticket = self._begin(call)
         ticket.resize(max(self._bytes_read, self._body_bytes))
 
-    def _begin(self, call: Call | None) -> Ticket:
+    def _begin(self, call: HttpCall | None) -> Ticket:
         if for_head := self._detach():
             for_head.leave()
         self._ticket = ticket = self._enter(call)
@@ -70,7 +70,7 @@ class MeteredReader(RequestReader):
             ticket.expect(int(call.headers.get(b"content-length", b"").lstrip(b"0") or 0))
         return ticket
 
-    def _enter(self, call: Call | None) -> Ticket:
+    def _enter(self, call: HttpCall | None) -> Ticket:
         return self._service.enter(is_use=bool(call and counts_as_use(call.method, call.path)))
 
     def _complete(self) -> None:
@@ -90,6 +90,6 @@ class MeteredReader(RequestReader):
             self._timer.cancel()
         return ticket
 
-    def _evict(self, refusal: Refusal) -> None:
+    def _evict(self, refusal: Rejected) -> None:
         self.refuse(refusal)
         self._on_refusal()

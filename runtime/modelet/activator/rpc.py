@@ -13,7 +13,7 @@ from modelet.activator import probe_responder, refusals
 from modelet.activator.budget import OVERHEAD_BYTES
 from modelet.activator.held_requests import Ticket
 from modelet.activator.read_slots import READS_FOR_A_SERVICE, SharedTurns
-from modelet.activator.refusals import RETRY_SECONDS, Refusal
+from modelet.activator.refusals import RETRY_SECONDS, Rejected
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
 from modelet.errors import QueueFull
@@ -50,7 +50,7 @@ class RpcHandler(grpc.GenericRpcHandler):
     async def _handle(self, method: str, _: object, context: _Context) -> bytes:
         try:
             reply = await self._answer(method, context)
-        except Refusal as refusal:
+        except Rejected as refusal:
             self._service.refused[refusal.cause] += 1
             reply = GrpcReply(grpc.StatusCode.UNAVAILABLE, str(refusal), trailing=_RETRY)
             reply = _own_reply(reply, context)

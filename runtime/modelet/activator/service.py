@@ -37,7 +37,7 @@ _Reply = TypeVar("_Reply")
 class Service:
     def __init__(self, owner: Owner, target: Target, hold: Hold) -> None:
         self.owner = owner
-        self.name = pod_api.route_of(*owner)
+        self.name = pod_api.pod_identity(*owner)
         self.target = target
         self.hold = hold
         self.http = HttpForwarder()
@@ -70,7 +70,7 @@ class Service:
         return self.hold.enter(is_use=is_use, seconds=seconds)
 
     async def deliver(self, ticket: Ticket, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:
-        """Waits for a pod that answers, or raises a Refusal."""
+        """Waits for a pod that answers, or raises Rejected."""
         with self._line.place() as turn:
             if not turn.is_set():
                 if self._line.waiting > (most := self.hold.limits.held_requests):

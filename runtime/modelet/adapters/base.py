@@ -13,7 +13,7 @@ from modelet.values import describe
 
 
 @dataclass(frozen=True)
-class Subject:
+class ModelView:
     """The model that an adapter is bound to."""
 
     inputs: Sequence[TensorSpec]
@@ -54,7 +54,7 @@ def fields_of(
     return request
 
 
-def choose_output(subject: Subject, node: str | None, likely: Collection[str]) -> int:
+def choose_output(subject: ModelView, node: str | None, likely: Collection[str]) -> int:
     """The position of `node`, or else of the only output, or else of the only likely one."""
     names = list(subject.outputs)
     if node is None and len(candidates := names if len(names) == 1 else list(likely)) == 1:

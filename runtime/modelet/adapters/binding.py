@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from modelet.adapters.base import Reader, Subject, Writer
+from modelet.adapters.base import ModelView, Reader, Writer
 from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.embedding import EmbeddingWriter
 from modelet.adapters.python import PythonReader, PythonWriter, load_class
@@ -30,7 +30,7 @@ class Sides:
     """The settings that decide what an answer's numbers mean."""
 
 
-def bind_sides(spec: Adapter, subject: Subject) -> Sides:
+def bind_sides(spec: Adapter, subject: ModelView) -> Sides:
     code = UserCode(subject.folder) if spec.runs_python else None
     if spec.python and code:
         with _blaming("python"):
@@ -54,7 +54,7 @@ def bind_sides(spec: Adapter, subject: Subject) -> Sides:
 
 
 def _reader(
-    side: AdapterInput, subject: Subject, code: UserCode | None, other_keys: bool
+    side: AdapterInput, subject: ModelView, code: UserCode | None, other_keys: bool
 ) -> tuple[Reader, dict[str, Any], "TextReader | None"]:
     # The tokenizer's library and Pillow each take time and memory to import.
     if side.text:
@@ -73,7 +73,7 @@ def _reader(
 
 
 def _writer(
-    side: AdapterOutput, subject: Subject, code: UserCode | None, text: "TextReader | None"
+    side: AdapterOutput, subject: ModelView, code: UserCode | None, text: "TextReader | None"
 ) -> tuple[Writer, dict[str, Any], dict[str, str | bool]]:
     if side.classification:
         classes = ClassificationWriter(side.classification, subject)

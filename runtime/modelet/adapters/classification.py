@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelet.adapters import transformers_config
-from modelet.adapters.base import Subject, choose_output, only_row
+from modelet.adapters.base import ModelView, choose_output, only_row
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.interface import Context
 from modelet.adapters.sentence_transformers import MODULES_FILE, object_at, read_sentence_model
@@ -26,7 +26,7 @@ _BY_TORCH_CLASS: dict[str, Activation] = {
 
 
 class ClassificationWriter:
-    def __init__(self, settings: ClassificationOutput, subject: Subject) -> None:
+    def __init__(self, settings: ClassificationOutput, subject: ModelView) -> None:
         own_scores = subject.classifier.scores_node if subject.classifier else None
         likely = [name for name in subject.outputs if name in (own_scores, LOGITS)]
         self._position = choose_output(subject, settings.node, likely)
@@ -81,7 +81,7 @@ def _activate(row: Tensor, activation: Activation) -> Tensor:
     return scores.astype(np.promote_types(row.dtype, np.float32))
 
 
-def _labels(settings: ClassificationOutput, subject: Subject, is_own: bool) -> tuple[str, ...]:
+def _labels(settings: ClassificationOutput, subject: ModelView, is_own: bool) -> tuple[str, ...]:
     folder, file = subject.folder, settings.labels_file
     stored = subject.classifier.labels if is_own and subject.classifier else class_labels(folder)
     if declared := folder.labels(file) if file else tuple(settings.labels or ()):

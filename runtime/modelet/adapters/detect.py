@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from modelet.adapters.base import Subject
+from modelet.adapters.base import ModelView
 from modelet.adapters.embedding import POOLED_OUTPUT
 from modelet.adapters.preprocessor import stated_preprocessor
 from modelet.adapters.sentence_transformers import MODULES_FILE
@@ -15,7 +15,7 @@ _TOKEN_OUTPUTS = {"last_hidden_state", "token_embeddings"}
 _FEW_LABELS = 20
 
 
-def suggest(subject: Subject) -> Adapter | None:
+def suggest(subject: ModelView) -> Adapter | None:
     folder, outputs = subject.folder, subject.outputs
     is_text = "ids" in map(role_by_name, subject.inputs)
     if is_text and any(map(folder.find, ("tokenizer.json", "tokenizer_config.json"))):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from modelet.adapters.base import Subject, choose_output, only_row
+from modelet.adapters.base import ModelView, choose_output, only_row
 from modelet.adapters.interface import Context
 from modelet.adapters.pooling import MODES_BY_FIELD, pool, read_pooling
 from modelet.adapters.sentence_transformers import (
@@ -31,7 +31,9 @@ _EXPORT_WHOLE = f"Export the whole model, so that it has the output {POOLED_OUTP
 
 
 class EmbeddingWriter:
-    def __init__(self, settings: EmbeddingOutput, subject: Subject, *, prompt_tokens: int) -> None:
+    def __init__(
+        self, settings: EmbeddingOutput, subject: ModelView, *, prompt_tokens: int
+    ) -> None:
         self._position = choose_output(subject, settings.node, _likely(subject, settings.pooling))
         name, node = list(subject.outputs.items())[self._position]
         model = read_sentence_model(subject.folder, classifies=False)
@@ -115,7 +117,7 @@ def _is_one_vector(node: TensorSpec) -> bool:
     return node.shape is not None and len(node.shape) >= 2 and node.shape[2:] in ((), (1, 1))
 
 
-def _likely(subject: Subject, pooling: Pooling | None) -> list[str]:
+def _likely(subject: ModelView, pooling: Pooling | None) -> list[str]:
     if pooling in (None, "None") and POOLED_OUTPUT in subject.outputs:
         return [POOLED_OUTPUT]
     if pooling == "None":
@@ -156,7 +158,7 @@ def _further_steps(model: SentenceModel) -> list[Step]:
     return steps
 
 
-def _refuse_steps_beyond_pooling(model: SentenceModel, subject: Subject) -> None:
+def _refuse_steps_beyond_pooling(model: SentenceModel, subject: ModelView) -> None:
     further = [step.kind for step in model.steps[:1] if step.kind != "Transformer"]
     if further := further + [step.kind for step in _further_steps(model)]:
         remedy = (
@@ -179,7 +181,7 @@ def _refuse_steps_beyond_pooling(model: SentenceModel, subject: Subject) -> None
 
 def _check_pooled_output(
     settings: EmbeddingOutput,
-    subject: Subject,
+    subject: ModelView,
     model: SentenceModel,
     name: str,
     *,
@@ -207,13 +209,13 @@ def _check_pooled_output(
         )
 
 
-def _shows_last_step(subject: Subject, step: Step, node: TensorSpec) -> bool:
+def _shows_last_step(subject: ModelView, step: Step, node: TensorSpec) -> bool:
     dense = subject.folder.settings(step.file()) if step.kind == "Dense" else {}
     size = node.shape[1] if node.shape and len(node.shape) > 1 else None
     return size is not None and dense.get("in_features") != dense.get("out_features") == size
 
 
-def _normalizes(subject: Subject, model: SentenceModel) -> bool:
+def _normalizes(subject: ModelView, model: SentenceModel) -> bool:
     configs = [subject.folder.settings(s.file()) for s in model.steps if s.kind == "Normalize"]
     keys = ("module_input_name", "module_output_name")
     return any(all(each.get(key) in (None, POOLED_OUTPUT) for key in keys) for each in configs)

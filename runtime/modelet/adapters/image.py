@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from modelet.adapters import image_decode
-from modelet.adapters.base import Subject, fields_of
+from modelet.adapters.base import ModelView, fields_of
 from modelet.adapters.image_recipe import settle
 from modelet.adapters.interface import Context, ImageGeometry
 from modelet.errors import InvalidRequest, InvalidSignature
@@ -21,7 +21,7 @@ _MAX_SCALED_PIXELS = 2**26
 
 
 class ImageReader:
-    def __init__(self, settings: ImageInput, subject: Subject, *, other_keys: bool) -> None:
+    def __init__(self, settings: ImageInput, subject: ModelView, *, other_keys: bool) -> None:
         self._recipe = recipe = settle(settings, subject)
         self._other_keys = other_keys
         self.settings = settings = recipe.settings

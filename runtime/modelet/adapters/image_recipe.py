@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from modelet.adapters.base import Subject
+from modelet.adapters.base import ModelView
 from modelet.adapters.preprocessor import read_preprocessor
 from modelet.errors import InvalidSignature, InvalidSpec, listed
 from modelet.spec.adapter import ImageInput
@@ -27,7 +27,7 @@ class Recipe:
     before_crop: tuple[int, int] | None
 
 
-def settle(declared: ImageInput, subject: Subject) -> Recipe:
+def settle(declared: ImageInput, subject: ModelView) -> Recipe:
     node = _only_input(subject)
     shape = node.shape or (None,) * 4
     written = declared.as_written()
@@ -69,7 +69,7 @@ def settle(declared: ImageInput, subject: Subject) -> Recipe:
     return recipe
 
 
-def _only_input(subject: Subject) -> TensorSpec:
+def _only_input(subject: ModelView) -> TensorSpec:
     node = subject.inputs[0] if len(subject.inputs) == 1 else None
     if (
         node is None

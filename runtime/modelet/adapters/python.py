@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from modelet.adapters.base import Subject
+from modelet.adapters.base import ModelView
 from modelet.adapters.interface import Adapter, Context
 from modelet.adapters.user_code import UserCode
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, listed
@@ -49,7 +49,7 @@ class _Side:
 
 
 class PythonReader(_Side):
-    def __init__(self, function: object, title: str, code: UserCode, subject: Subject) -> None:
+    def __init__(self, function: object, title: str, code: UserCode, subject: ModelView) -> None:
         super().__init__(function, title, code)
         self._nodes = subject.inputs
 
@@ -86,7 +86,7 @@ class PythonWriter(_Side):
 
 
 def load_class(
-    settings: PythonCode, code: UserCode, subject: Subject
+    settings: PythonCode, code: UserCode, subject: ModelView
 ) -> tuple[PythonReader, PythonWriter]:
     name, kind = settings.entrypoint, code.find(settings.entrypoint)
     # Not `isinstance`, which would ask a lazy object for its class and so run its code.

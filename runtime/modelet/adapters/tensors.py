@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from modelet.adapters.base import Subject, fields_of
+from modelet.adapters.base import ModelView, fields_of
 from modelet.adapters.interface import Context
 from modelet.errors import InvalidRequest, listed
 from modelet.tensors import Tensor
@@ -11,7 +11,7 @@ from modelet.values import STRICT, describe, to_tensor
 
 
 class TensorReader:
-    def __init__(self, subject: Subject, *, other_keys: bool) -> None:
+    def __init__(self, subject: ModelView, *, other_keys: bool) -> None:
         self._nodes = subject.inputs
         self._other_keys = other_keys
 

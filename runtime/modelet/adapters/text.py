@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelet.adapters import transformers_config
-from modelet.adapters.base import Subject, fields_of
+from modelet.adapters.base import ModelView, fields_of
 from modelet.adapters.interface import Context, Tokens
 from modelet.adapters.sentence_transformers import read_sentence_model
 from modelet.adapters.token_inputs import Role, roles_of
@@ -21,7 +21,7 @@ _LIMITS = range(1, 2**20 + 1)
 
 
 class TextReader:
-    def __init__(self, settings: TextInput, subject: Subject, *, other_keys: bool) -> None:
+    def __init__(self, settings: TextInput, subject: ModelView, *, other_keys: bool) -> None:
         folder = subject.folder
         self._nodes = subject.inputs
         self._other_keys = other_keys
@@ -111,7 +111,7 @@ def _text(key: str, value: object) -> str:
     return value
 
 
-def _roles(subject: Subject) -> list[Role]:
+def _roles(subject: ModelView) -> list[Role]:
     roles = roles_of(subject.inputs, order_is_declared=subject.order_is_declared)
     if roles is None:
         raise InvalidSignature(

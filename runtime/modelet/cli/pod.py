@@ -17,7 +17,7 @@ from modelet.storage import stage, staged, verify
 
 if TYPE_CHECKING:
     from modelet.loading.sources import ModelSource
-    from modelet.server.settings import PodRoutes
+    from modelet.server.settings import PodIdentity
     from modelet.server.tokens import Tokens
     from modelet.serving.catalog import Catalog
     from modelet.transport.certificate import Certificate
@@ -32,7 +32,7 @@ app = typer.Typer(help="What the containers of a model pod run.")
 @app.command()
 def fetch() -> None:
     """The init container: get the models, verify them, and report what they are."""
-    from modelet.gate.pin import held_to, pin_of, require_pinned
+    from modelet.gate.pin import apply_pin, pin_of, require_pinned
     from modelet.loading.sources import discover
 
     with _reporting_failure():
@@ -43,7 +43,7 @@ def fetch() -> None:
             discover(settings.name, model, stage(model, _staging(index), locators[index]))
             for index, model in enumerate(settings.models)
         ]
-        sources = held_to(given, [each for members in found for each in members])
+        sources = apply_pin(given, [each for members in found for each in members])
         digests = [
             first.spec.digest if first.versioned else verify(first.root, first.spec).digest
             for first, *_ in found
@@ -59,7 +59,7 @@ def fetch() -> None:
 @app.command()
 def serve() -> None:
     """The main container: load what was fetched, and serve it."""
-    from modelet.gate.pin import held_to, pin_of, require_pinned
+    from modelet.gate.pin import apply_pin, pin_of, require_pinned
     from modelet.loading.sources import discover
     from modelet.loading.versions.manager import ModelManager
     from modelet.server.run import run
@@ -74,7 +74,7 @@ def serve() -> None:
             discover(settings.name, model, staged(_staging(index)))
             for index, model in enumerate(settings.models)
         )
-        sources = held_to(pin, [each for members in found for each in members])
+        sources = apply_pin(pin, [each for members in found for each in members])
 
         def admit(catalog: "Catalog") -> None:
             require_pinned(pin, pin_of(sources, [], catalog), sources)
@@ -114,17 +114,19 @@ def _contract(sources: list["ModelSource"], settings: pod_api.PodSettings) -> st
         return None
 
 
-def _keep(kept: pod_api.Kept, catalog: "Catalog", revision: str) -> None:
+def _keep(kept: pod_api.RequiredContract, catalog: "Catalog", revision: str) -> None:
     from modelet.gate.contract.derive import contract_of
-    from modelet.gate.contract.diff import require_kept
+    from modelet.gate.contract.diff import require_compatible
     from modelet.gate.contract.schema import Contract
 
     offered = contract_of(catalog.defaults())
-    require_kept(Contract.unpack(kept.contract), offered, serving=kept.revision, revision=revision)
+    require_compatible(
+        Contract.unpack(kept.contract), offered, serving=kept.revision, revision=revision
+    )
 
 
-def _routes(settings: pod_api.PodSettings) -> "PodRoutes | None":
-    from modelet.server.settings import PodRoutes
+def _routes(settings: pod_api.PodSettings) -> "PodIdentity | None":
+    from modelet.server.settings import PodIdentity
 
     try:
         namespace = Path(pod_api.NAMESPACE_FILE).read_text().strip()
@@ -135,9 +137,9 @@ def _routes(settings: pod_api.PodSettings) -> "PodRoutes | None":
             pod_api.NAMESPACE_FILE,
         )
         return None
-    own = pod_api.route_of(namespace, settings.name, canary_of=settings.canary_of)
-    canary = pod_api.route_of(namespace, settings.name, canary_of=settings.revision)
-    return PodRoutes(own, None if settings.canary_of else canary)
+    own = pod_api.pod_identity(namespace, settings.name, canary_of=settings.canary_of)
+    canary = pod_api.pod_identity(namespace, settings.name, canary_of=settings.revision)
+    return PodIdentity(own, None if settings.canary_of else canary)
 
 
 def _tokens(settings: pod_api.PodSettings) -> "Tokens | None":
@@ -166,8 +168,8 @@ def _settings() -> pod_api.PodSettings:
     return settings
 
 
-def _guidance() -> pod_api.Guidance:
-    return _read(pod_api.Guidance, pod_api.GUIDANCE_FILE, "the revision's ConfigMap")
+def _guidance() -> pod_api.RevisionConfig:
+    return _read(pod_api.RevisionConfig, pod_api.REVISION_CONFIG_FILE, "the revision's ConfigMap")
 
 
 def _read(kind: type[_Document], file: PurePosixPath, what: str) -> _Document:

@@ -15,7 +15,7 @@ from modelet.forwarding import (
     authority,
 )
 from modelet.forwarding.exchange import Exchange, Reply
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.spec import pod_api
 
 _ROUTE = pod_api.ROUTE_HEADER.encode()
@@ -36,7 +36,7 @@ class HttpForwarder:
         self._sweep: asyncio.TimerHandle | None = None
 
     async def forward(
-        self, host: str, port: int, route: str, call: Call, *, busy_status: int | None = None
+        self, host: str, port: int, route: str, call: HttpCall, *, busy_status: int | None = None
     ) -> bytes:
         """The reply's body. Its status, type and headers are left in the call.
 
@@ -116,7 +116,7 @@ async def _connect(host: str, port: int, trust: Callable[[], Trust] | None) -> E
     return exchange
 
 
-async def _ask(exchange: Exchange, head: bytes, call: Call) -> Reply | None:
+async def _ask(exchange: Exchange, head: bytes, call: HttpCall) -> Reply | None:
     try:
         return await exchange.send(head, call.body, is_head=call.method == "HEAD")
     except BaseException:
@@ -124,7 +124,7 @@ async def _ask(exchange: Exchange, head: bytes, call: Call) -> Reply | None:
         raise
 
 
-def _head(call: Call, route: bytes, address: tuple[str, int]) -> bytes:
+def _head(call: HttpCall, route: bytes, address: tuple[str, int]) -> bytes:
     headers, left_out = call.headers, _PER_HOP
     if named := headers.get(b"connection"):
         left_out = left_out.union(named.lower().replace(b" ", b"").split(b","))
@@ -136,7 +136,7 @@ def _head(call: Call, route: bytes, address: tuple[str, int]) -> bytes:
     return b"".join((start, *lines, end))
 
 
-def _leave_in(call: Call, reply: Reply) -> bytes:
+def _leave_in(call: HttpCall, reply: Reply) -> bytes:
     call.reply_status = reply.status
     for name, value in reply.headers:
         if name == b"content-type":

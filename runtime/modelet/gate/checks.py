@@ -16,7 +16,7 @@ from modelet.errors import (
 )
 from modelet.gate.compare import first_difference, top_labels
 from modelet.protocols.deeplearning4j.routes import DEEPLEARNING4J, SERVING_PATH
-from modelet.protocols.http import JSON, Call
+from modelet.protocols.http import JSON, HttpCall
 from modelet.protocols.tensorflow.rest import tensorflow_rest
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.model import ServedModel
@@ -95,7 +95,7 @@ async def _send(check: Check, catalog: Catalog, settings: TensorflowServing) -> 
     if check.route != "Serving":
         protocol = tensorflow_rest(settings)
         path = f"/v1/models/{catalog.first.name}:{check.route.lower()}"
-    call = Call("POST", path, b"", {}, json.dumps(body).encode())
+    call = HttpCall("POST", path, b"", {}, json.dumps(body).encode())
     reply = await protocol.answer(catalog, call)
     return json.loads(reply) if call.reply_type == JSON else reply
 

@@ -18,7 +18,7 @@ from modelet.storage.digest import digest_of
 from modelet.storage.files import ModelFiles, reading, shown_uri
 
 
-def held_to(pin: Pin | None, sources: Sequence[ModelSource]) -> list[ModelSource]:
+def apply_pin(pin: Pin | None, sources: Sequence[ModelSource]) -> list[ModelSource]:
     newest = pin.newest if pin else {}
     return [replace(each, newest=newest.get(each.name)) for each in sources]
 

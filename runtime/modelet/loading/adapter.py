@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from modelet.adapters.base import Subject
+from modelet.adapters.base import ModelView
 from modelet.adapters.binding import Sides, bind_sides
 from modelet.adapters.detect import suggest
 from modelet.adapters.folder import ModelFolder
@@ -30,7 +30,7 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         signature = model.positional
     except (InvalidRequest, Unsupported) as error:
         raise InvalidSignature(f"spec.model.adapter needs the ordered nodes. {error}") from error
-    subject = Subject(
+    subject = ModelView(
         inputs=[entry.spec for entry in signature.inputs],
         outputs=signature.outputs,
         order_is_declared=bool(spec.ordered_input_nodes),

@@ -16,7 +16,7 @@ _THREADS_WORTH_HAVING = 4
 
 
 @dataclass(frozen=True)
-class Share:
+class Allocation:
     """The part of the machine that one model may use."""
 
     cpus: int
@@ -24,7 +24,7 @@ class Share:
 
 
 def place(
-    backend: Backend, cuts: Sequence[Cut], share: Share, settings: Inference
+    backend: Backend, cuts: Sequence[Cut], share: Allocation, settings: Inference
 ) -> tuple[Hardware, dict[Cut, Runner]]:
     if gpu := share.gpu:
         workers = settings.workers or gpu.count

@@ -9,20 +9,20 @@ from modelet.backends.resetting import Resettable
 from modelet.errors import InvalidSpec, ModeletError, ModelLoadFailed, listed
 from modelet.formats.unsupported import refuse_foreign, refuse_pointers
 from modelet.loading.adapter import with_adapter
-from modelet.loading.placement import Share, place
-from modelet.loading.signatures.declared import bind, draft_signatures
+from modelet.loading.placement import Allocation, place
+from modelet.loading.signatures.declared import bind, plan_signatures
 from modelet.loading.signatures.optional_inputs import with_optional_inputs
-from modelet.loading.signatures.stored import bind_own, explain_faults, require_usable
+from modelet.loading.signatures.stored import bind_stored, explain_faults, require_usable
 from modelet.loading.sources import ModelSource
 from modelet.loading.triton.config import TritonConfig
 from modelet.loading.triton.selection import select_aliases, select_nodes
 from modelet.loading.triton.shapes import configure
-from modelet.loading.warmup import Unending, warm_up
-from modelet.model import Backend, Cut, Hardware, OwnSignature, OwnSignatures, Runner
+from modelet.loading.warmup import WarmupTimeout, warm_up
+from modelet.model import Backend, Cut, Hardware, Runner, StoredSignature, StoredSignatures
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.scheduling.byte_budget import TENSORS
-from modelet.serving.scheduling.inline_estimator import Pace
+from modelet.serving.scheduling.inline_estimator import InlineEstimator
 from modelet.serving.scheduling.row_by_row import RowByRow, takes_one_row
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE
@@ -32,10 +32,10 @@ from modelet.tensors import STRING
 
 
 def load_version(
-    source: ModelSource, version: int, files: ModelFiles, share: Share, *, warm_up: bool = True
+    source: ModelSource, version: int, files: ModelFiles, share: Allocation, *, warm_up: bool = True
 ) -> ServedModel:
     try:
-        with suppress(Unending):
+        with suppress(WarmupTimeout):
             return _load(source, version, files, share, probe=warm_up)
         return _load(source, version, files, share, probe=False)
     except ModeletError:
@@ -48,17 +48,17 @@ def load_version(
 
 
 def _load(
-    source: ModelSource, version: int, files: ModelFiles, share: Share, *, probe: bool
+    source: ModelSource, version: int, files: ModelFiles, share: Allocation, *, probe: bool
 ) -> ServedModel:
     spec = source.spec
     backend = _open(source, files, share)
-    owner = backend.own_signatures
+    owner = backend.stored_signatures
     config = source.config_of(source.main_signature)
     if owner:
         require_usable(owner, spec)
     elif config:
         spec = select_nodes(config, spec, backend)
-    ordered, declared = draft_signatures(spec, backend, config)
+    ordered, declared = plan_signatures(spec, backend, config)
     replaced = {draft.declared.name for draft in declared}
     if ordered and (not owner or spec.ordered_input_nodes or spec.ordered_output_nodes):
         replaced.add(DEFAULT_SIGNATURE)
@@ -90,7 +90,7 @@ def _load(
     elif ordered:
         positional = bind(ordered, shared[ordered.cut], backend.classifier, files)
     signatures += [
-        bind_own(
+        bind_stored(
             each,
             owner,
             runners[each.cut],
@@ -105,7 +105,7 @@ def _load(
         _try_with_state([each for each in batchers if each.runner.has_state], backend)
     for batcher in batchers:
         if _may_run_on_the_loop(batcher, spec.inference, hardware, files):
-            batcher.pace = Pace()
+            batcher.pace = InlineEstimator()
         _settle_merging(batcher, spec.inference, hardware, probe)
 
     definitions = owner.definitions if owner else {}
@@ -132,8 +132,8 @@ def _load(
 
 
 def _select(
-    config: TritonConfig, owner: OwnSignatures, stored: dict[str, OwnSignature]
-) -> OwnSignature:
+    config: TritonConfig, owner: StoredSignatures, stored: dict[str, StoredSignature]
+) -> StoredSignature:
     """A configuration that lists only outputs that can be computed makes a signature whole."""
     own = stored.get(config.signature)
     fault = owner.faults.get(config.signature)
@@ -143,7 +143,7 @@ def _select(
     return replace(selected, left_out=frozenset()) if config.outputs else selected
 
 
-def _open(source: ModelSource, files: ModelFiles, share: Share) -> Backend:
+def _open(source: ModelSource, files: ModelFiles, share: Allocation) -> Backend:
     spec = source.spec
     if spec.format not in (None, files.format):
         raise InvalidSpec(
@@ -173,7 +173,7 @@ def _open(source: ModelSource, files: ModelFiles, share: Share) -> Backend:
 def _try_with_state(batchers: Collection[Batcher], backend: Backend) -> None:
     """Comes before any other warm-up, which the reset would undo."""
     if batchers and isinstance(backend, Resettable) and backend.can_reset:
-        with suppress(Unending):
+        with suppress(WarmupTimeout):
             for batcher in batchers:
                 warm_up(batcher, devices=1)
         backend.reset()
@@ -206,7 +206,7 @@ def _settle_merging(batcher: Batcher, settings: Inference, hardware: Hardware, p
 def _has_rows_to_merge(runner: Runner) -> bool:
     return (
         not runner.has_state
-        and runner.why_rows_mix != RowByRow.why_rows_mix
+        and runner.row_dependence != RowByRow.row_dependence
         and any(spec.has_rows for spec in runner.inputs)
         and all(spec.has_rows for spec in runner.outputs)
     )

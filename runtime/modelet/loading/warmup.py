@@ -30,7 +30,7 @@ _TOLERANCE = 1e-2
 _DEADLINE_SECONDS = 30
 
 
-class Unending(Exception):
+class WarmupTimeout(Exception):
     """The model was aborted, and must be loaded again. A loop may never end on made-up inputs."""
 
 
@@ -57,7 +57,7 @@ def warm_up(batcher: Batcher, devices: int, *, vouched: bool = False) -> None:
         deadline.cancel()
         deadline.join()
     if aborted.is_set():
-        raise Unending
+        raise WarmupTimeout
     if doubt and not batcher.why_not_merged:
         if vouched:
             batcher.objection = batcher.objection or doubt
@@ -91,7 +91,7 @@ def _probe(batcher: Batcher, devices: int) -> str | None:
 def _own_fault(runner: Runner) -> str | None:
     """None if the model answers at any size, or if the inputs may be why it does not."""
     random, fault = np.random.default_rng(0), None
-    all_rows = _TRACED_ROWS if runner.why_rows_mix else (1,)
+    all_rows = _TRACED_ROWS if runner.row_dependence else (1,)
     tried = set()
     for size in _FREE_SIZES:
         refusal = None

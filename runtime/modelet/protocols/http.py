@@ -40,7 +40,7 @@ STATUS_CODES: Mapping[type[RequestError], int] = {
 
 
 @dataclass(slots=True)
-class Call:
+class HttpCall:
     """One request. A protocol fills in `operation` and `model` as soon as it knows them."""
 
     method: str
@@ -83,7 +83,7 @@ class HttpProtocol:
     name: str
     claims: Callable[[str], bool]
     """Whether a path is this protocol's."""
-    answer: Callable[[Catalog, Call], Awaitable[bytes]]
+    answer: Callable[[Catalog, HttpCall], Awaitable[bytes]]
     """The reply's body. A RequestError becomes `{"error": ...}`."""
     status_codes: Mapping[type[RequestError], int]
     is_shareable: Callable[[str, str], bool]

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 
 from modelet.errors import InferenceFailed, InvalidRequest, listed, repeated
-from modelet.protocols.http import BINARY, Call
+from modelet.protocols.http import BINARY, HttpCall
 from modelet.protocols.json.codec import b64, dump, jsonable, parse_value
 from modelet.serving.adapter_runner import Objects
 from modelet.serving.model import ServedModel
@@ -25,7 +25,7 @@ _PICTURE = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP", re.DOTALL)
 Scored = list[tuple[str, Any]]
 
 
-async def answer_objects(model: ServedModel, call: Call) -> bytes:
+async def answer_objects(model: ServedModel, call: HttpCall) -> bytes:
     """One object, or `{"items": [...]}`."""
     request, query = _read_body(model, call), read_query(call)
     if type(request) is dict and request.keys() == {"items"}:
@@ -46,7 +46,7 @@ async def classify_objects(
     return await model.adapt(Objects(examples, query, "examples"), _as_scored)
 
 
-def read_query(call: Call) -> dict[str, str]:
+def read_query(call: HttpCall) -> dict[str, str]:
     try:
         pairs = parse_qsl(call.query.decode(), keep_blank_values=True, errors="strict")
     except UnicodeError as error:
@@ -56,7 +56,7 @@ def read_query(call: Call) -> dict[str, str]:
     return dict(pairs)
 
 
-def _read_body(model: ServedModel, call: Call) -> object:
+def _read_body(model: ServedModel, call: HttpCall) -> object:
     body = call.take_body()
     media_type = call.media_type
     is_json = media_type in _JSON_TYPES or media_type.endswith(b"+json")

@@ -38,7 +38,7 @@ STATUS_CODES: Mapping[type[RequestError], StatusCode] = {
 
 
 @dataclass(slots=True)
-class Rpc:
+class GrpcCall:
     """One call. A method fills in `model` as soon as it knows it."""
 
     request: Any
@@ -51,7 +51,7 @@ class Rpc:
 class RpcMethod:
     operation: str
     """Its name in metrics."""
-    answer: Callable[[Catalog, Rpc], Awaitable[None]]
+    answer: Callable[[Catalog, GrpcCall], Awaitable[None]]
     status_codes: Mapping[type[RequestError], StatusCode]
     is_shareable: Callable[[Any], bool] = lambda request: False
     """Whether a request asks for inference and names no version, so a canary may answer."""

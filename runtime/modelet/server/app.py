@@ -8,7 +8,7 @@ from time import perf_counter
 
 from modelet.errors import QueueFull, QueueTimeout, RequestError, Unauthenticated
 from modelet.limits import LIMITS
-from modelet.protocols.http import JSON, STATUS_CODES, Call, HttpProtocol
+from modelet.protocols.http import JSON, STATUS_CODES, HttpCall, HttpProtocol
 from modelet.protocols.json.codec import dump
 from modelet.protocols.registry import http_protocols
 from modelet.server import cors
@@ -16,7 +16,7 @@ from modelet.server.identity import HTTP_HEADER, refuse_http
 from modelet.server.probes import Pages
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
-from modelet.server.telemetry.observers import Answered, Witness
+from modelet.server.telemetry.observers import RequestObserver, RequestRecord
 from modelet.serving.catalog import Catalog
 from modelet.serving.scheduling.byte_budget import BODIES
 from modelet.timeline import Timeline, current_timeline
@@ -38,12 +38,12 @@ class App:
         settings: ServerSettings,
         *,
         has_admin_port: bool,
-        witnesses: Sequence[Witness] = (),
+        observers: Sequence[RequestObserver] = (),
     ) -> None:
         """With no admin port, the admin routes share the port of the others."""
         self._catalog = catalog
         self._metrics = metrics
-        self._witnesses = witnesses
+        self._witnesses = observers
         self._pages = Pages(catalog, metrics, settings)
         self._has_admin_port = has_admin_port
         self._allows_any_origin = settings.tensorflow.cors
@@ -59,12 +59,12 @@ class App:
 
         self.protocol_of = protocol_of
 
-    async def admin(self, call: Call) -> bytes:
+    async def admin(self, call: HttpCall) -> bytes:
         if HTTP_HEADER in call.headers:
             return refuse_http(call)
         return await self._page(call, public=False, admin=True)
 
-    async def public(self, call: Call) -> bytes:
+    async def public(self, call: HttpCall) -> bytes:
         if HTTP_HEADER in call.headers:  # A pod has taken off the one that names its own route.
             return refuse_http(call)
         if self._allows_any_origin:
@@ -108,8 +108,8 @@ class App:
         self._metrics.answered(name, operation, model, status, request, ended)
         if self._witnesses:
             header = partial(_text_of, headers)
-            for witness in self._witnesses:
-                witness(Answered(name, operation, model, status, request, ended, header))
+            for observer in self._witnesses:
+                observer(RequestRecord(name, operation, model, status, request, ended, header))
         if model:
             call.reply_headers += b"modelet-model-version: %d\r\n" % model.version
         if self._revision:
@@ -118,7 +118,7 @@ class App:
             call.add_header(b"x-request-id", request.request_id.encode("latin-1"))
         return body
 
-    async def _page(self, call: Call, *, public: bool, admin: bool) -> bytes:
+    async def _page(self, call: HttpCall, *, public: bool, admin: bool) -> bytes:
         current_timeline.set(None)  # The connection's last request has left its own.
         try:
             if call.refusal:
@@ -132,7 +132,7 @@ def _text_of(headers: Mapping[bytes, bytes], name: str) -> str:
     return headers.get(name.encode(), b"").decode("latin-1")
 
 
-def _failure(call: Call, error: Exception, codes: Mapping[type[RequestError], int]) -> bytes:
+def _failure(call: HttpCall, error: Exception, codes: Mapping[type[RequestError], int]) -> bytes:
     call.reply_type = JSON
     if not isinstance(error, RequestError):
         logger.error("%s %r failed", call.method, call.path, exc_info=error)
@@ -149,7 +149,7 @@ def _failure(call: Call, error: Exception, codes: Mapping[type[RequestError], in
     return dump({"error": str(error)})
 
 
-def _compressed(call: Call, body: bytes) -> bytes:
+def _compressed(call: HttpCall, body: bytes) -> bytes:
     encoding = accepted_encoding(call.headers[b"accept-encoding"])
     if encoding is None:
         return body

@@ -7,7 +7,7 @@ import grpc
 from grpc_health.v1 import health
 from grpc_reflection.v1alpha import reflection
 
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.protocols.json.codec import dump
 from modelet.spec.pod_api import ROUTE_HEADER
 
@@ -22,13 +22,13 @@ _MISDIRECTED = (
 )
 
 
-def accept_http(route: bytes, call: Call) -> None:
+def accept_http(route: bytes, call: HttpCall) -> None:
     """Takes the header off a call that names this route. One that still has it is misdirected."""
     if call.headers[HTTP_HEADER] == route:
         call.add_header(HTTP_HEADER, call.headers.pop(HTTP_HEADER))
 
 
-def refuse_http(call: Call) -> bytes:
+def refuse_http(call: HttpCall) -> bytes:
     call.reply_status = 421
     return dump({"error": _MISDIRECTED})
 

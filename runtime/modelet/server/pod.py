@@ -7,18 +7,18 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from modelet.forwarding.probes import counts_as_use
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.server.app import App
 from modelet.server.identity import HTTP_HEADER, accept_http
-from modelet.server.revision_config import GuidanceFile
-from modelet.server.settings import PodRoutes
+from modelet.server.revision_config import RevisionConfigWatcher
+from modelet.server.settings import PodIdentity
 from modelet.server.telemetry.load_meter import LoadMeter
 from modelet.server.telemetry.metrics import Metrics
 from modelet.spec import pod_api
 from modelet.transport.certificate import Certificate
 
 if TYPE_CHECKING:
-    from modelet.server.canary.router import Hop
+    from modelet.server.canary.router import CanaryRouter
 
 logger = logging.getLogger(__name__)
 
@@ -29,11 +29,11 @@ class Pod:
     """Stands in front of the app. Create it as the server begins to listen."""
 
     def __init__(
-        self, app: App, metrics: Metrics, routes: PodRoutes, certificate: Certificate | None
+        self, app: App, metrics: Metrics, routes: PodIdentity, certificate: Certificate | None
     ) -> None:
         self.route = routes.own
         self.meter = LoadMeter()
-        self.hop: Hop | None = None
+        self.hop: CanaryRouter | None = None
         """Set while there is a canary."""
         self._app = app
         self._metrics = metrics
@@ -41,7 +41,7 @@ class Pod:
         self._trust = (lambda: certificate.pair) if certificate else None
         self._http_route = routes.own.encode()
 
-    async def public(self, call: Call) -> bytes:
+    async def public(self, call: HttpCall) -> bytes:
         if HTTP_HEADER in call.headers:
             accept_http(self._http_route, call)
         if HTTP_HEADER in call.headers or call.refusal or not counts_as_use(call.method, call.path):
@@ -56,7 +56,7 @@ class Pod:
         finally:
             self.meter.leave()
 
-    async def admin(self, call: Call) -> bytes:
+    async def admin(self, call: HttpCall) -> bytes:
         if HTTP_HEADER in call.headers:
             accept_http(self._http_route, call)
         asks_for_load = call.path == pod_api.LOAD_PATH and call.method in ("GET", "HEAD")
@@ -83,14 +83,14 @@ class Pod:
             await asyncio.wait([following])
 
     async def _follow(self, canary_route: str) -> None:
-        guidance, hop = GuidanceFile(), None
+        guidance, hop = RevisionConfigWatcher(), None
         try:
             while True:
                 share = guidance.canary_share()
                 if share and not hop:
-                    from modelet.server.canary.router import Hop
+                    from modelet.server.canary.router import CanaryRouter
 
-                    hop = Hop(canary_route, self._metrics.forwards, self._trust)
+                    hop = CanaryRouter(canary_route, self._metrics.forwards, self._trust)
                 if hop:  # It outlives a canary, to watch the requests that are still there.
                     hop.follow(share)
                 self.hop = hop if share else None

@@ -5,7 +5,7 @@ import asyncio
 from starlette.types import ASGIApp, Message
 
 from modelet.errors import NotFound, quoted
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.protocols.json.codec import dump
 from modelet.server.settings import ServerSettings
 from modelet.server.status import status_document
@@ -22,7 +22,7 @@ class Pages:
         self._settings = settings
         self._docs: ASGIApp | None = None
 
-    async def answer(self, call: Call, *, public: bool, admin: bool) -> bytes:
+    async def answer(self, call: HttpCall, *, public: bool, admin: bool) -> bytes:
         """`public` and `admin` say which routes the port has, beside the probes."""
         if call.method not in ("GET", "HEAD"):
             raise no_such_route(call.method, call.path)
@@ -59,7 +59,7 @@ def no_such_route(method: str, path: str) -> NotFound:
     )
 
 
-async def _call_asgi(app: ASGIApp, call: Call) -> bytes:
+async def _call_asgi(app: ASGIApp, call: HttpCall) -> bytes:
     scope = {
         "type": "http",
         "asgi": {"version": "3.0", "spec_version": "2.4"},

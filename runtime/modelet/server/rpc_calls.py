@@ -15,16 +15,16 @@ from modelet.errors import InvalidRequest, RequestError
 from modelet.forwarding.grpc import relay
 from modelet.forwarding.probes import is_probe_method
 from modelet.limits import LIMITS
-from modelet.protocols.rpc import Rpc, RpcMethod
+from modelet.protocols.rpc import GrpcCall, RpcMethod
 from modelet.protos import message
 from modelet.server.app import UNEXPECTED
 from modelet.server.identity import Context, accept_rpc
 from modelet.server.pod import Pod
 from modelet.server.telemetry.metrics import Metrics
-from modelet.server.telemetry.observers import Answered, Witness
+from modelet.server.telemetry.observers import RequestObserver, RequestRecord
 from modelet.server.tokens import Tokens
 from modelet.serving.catalog import Catalog
-from modelet.serving.scheduling.byte_budget import BODIES, Backlog
+from modelet.serving.scheduling.byte_budget import BODIES, ByteBudget
 from modelet.timeline import Timeline, current_timeline
 from modelet.transport import limits
 
@@ -44,7 +44,7 @@ class RpcCalls:
         *,
         pod: Pod | None = None,
         tokens: Tokens | None = None,
-        witnesses: Sequence[Witness] = (),
+        observers: Sequence[RequestObserver] = (),
     ) -> None:
         self.route = pod.route if pod else None
         self.last_call = -math.inf
@@ -53,7 +53,7 @@ class RpcCalls:
         self._revision = [("modelet-revision", revision)] if revision else []
         self._pod = pod
         self._tokens = tokens
-        self._witnesses = witnesses
+        self._witnesses = observers
 
     def handler(self, protocol: str, method: RpcMethod, types: MethodDescriptor) -> Any:
         request_type = message(types.input_type.full_name)
@@ -62,12 +62,12 @@ class RpcCalls:
         is_probe = is_probe_method(name)
         tokens = None if is_probe else self._tokens
         meter = pod.meter if pod and not is_probe else None
-        bodies = Backlog() if is_probe else BODIES  # Probes answer under any load, and add none.
+        bodies = ByteBudget() if is_probe else BODIES  # Probes answer under any load, and add none.
 
         async def handle(_: object, context: Context) -> bytes:
             received: dict[str, Any] = dict(context.invocation_metadata() or ())
             echo = await accept_rpc(self.route, received.items(), context)
-            rpc, code, details = Rpc(request_type(), reply_type()), _OK, ""
+            rpc, code, details = GrpcCall(request_type(), reply_type()), _OK, ""
             request = Timeline(perf_counter(), received.get("x-request-id"))
             current_timeline.set(request)
             self.last_call, forwarded = request.arrived, None
@@ -99,8 +99,8 @@ class RpcCalls:
 
             outcome = (protocol, method.operation, rpc.model, code.name, request, perf_counter())
             self._metrics.answered(*outcome)
-            for witness in self._witnesses:
-                witness(Answered(*outcome, lambda key: received.get(key, "")))
+            for observer in self._witnesses:
+                observer(RequestRecord(*outcome, lambda key: received.get(key, "")))
             metadata = (*self._metadata(rpc, request), *echo)
             reply: bytes = rpc.reply.SerializeToString() if code is _OK else b""
             del rpc, outcome  # Nor may a caller that is slow to read keep a version loaded.
@@ -114,7 +114,7 @@ class RpcCalls:
         # A unary call is a stream of one on the wire. As such, it comes to us before it is read.
         return grpc.stream_unary_rpc_method_handler(handle)
 
-    def _metadata(self, rpc: Rpc, request: Timeline) -> list[tuple[str, str]]:
+    def _metadata(self, rpc: GrpcCall, request: Timeline) -> list[tuple[str, str]]:
         metadata = self._revision.copy()
         # gRPC takes in values that it would fail a reply for.
         if (sent := request.request_id) and sent.isascii() and sent.isprintable():
@@ -135,7 +135,7 @@ async def _read(context: Context) -> bytes:
     return body
 
 
-def _parse(rpc: Rpc, body: bytes) -> None:
+def _parse(rpc: GrpcCall, body: bytes) -> None:
     try:
         rpc.request.ParseFromString(body)
     except DecodeError:

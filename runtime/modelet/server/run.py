@@ -21,23 +21,23 @@ from modelet.gate.passing import preparations
 from modelet.limits import LIMITS
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import ModelManager
-from modelet.logs import Complaint
+from modelet.logs import WarnOnce
 from modelet.protocols.registry import rpc_services
 from modelet.server.app import App
 from modelet.server.pod import Pod
 from modelet.server.rpc_calls import RpcCalls
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
-from modelet.server.telemetry.observers import Witness, witnesses
+from modelet.server.telemetry.observers import RequestObserver, observers
 from modelet.server.telemetry.tensorflow_metrics import TensorflowMetrics
-from modelet.server.tokens import Guard, Tokens
+from modelet.server.tokens import TokenAuth, Tokens
 from modelet.serving.catalog import Catalog
 from modelet.serving.heap import collect_garbage_rarely, keep_buffers_for_reuse, trim_heap
 from modelet.spec.inference import Inference
 from modelet.transport.certificate import Certificate
 from modelet.transport.grpc.server import RpcServer
 from modelet.transport.http.connection import Connection, Respond
-from modelet.transport.http.reader import Screen
+from modelet.transport.http.reader import HeadCheck
 from modelet.transport.listeners import Listeners, address_of, allow_all_descriptors
 
 logger = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ def run(
     metrics = kind(manager.catalog, settings.revision)
     manager.preparations += preparations(settings.tensorflow, replay_warmup=settings.replay_warmup)
     manager.preparations.append(metrics.watch)  # Last, so that warming up is not counted.
-    with witnesses(settings.revision) as told:  # Their settings may be wrong, so before the load.
+    with observers(settings.revision) as told:  # Their settings may be wrong, so before the load.
         _load(manager, sources, wait=settings.wait_for_models)
         if admit:
             admit(manager.catalog)
@@ -117,7 +117,7 @@ def run(
 
 
 def _load(manager: ModelManager, sources: Sequence[ModelSource], *, wait: bool) -> None:
-    complaint = Complaint()
+    complaint = WarnOnce()
     while True:
         try:
             return manager.apply(sources)
@@ -135,7 +135,7 @@ def http_config(
     grace_seconds: int,
     connection_seconds: float | None = None,
     admin_port: int | None = None,
-    screen: Screen | None = None,
+    screen: HeadCheck | None = None,
 ) -> uvicorn.Config:
     """uvicorn listens, and sees to the drain. It calls no app, as our connections do that."""
     connection = partial(
@@ -168,7 +168,7 @@ def _keep_fresh(secret: Tokens | Certificate) -> None:
 async def _serve(
     catalog: Catalog,
     metrics: Metrics,
-    told: Sequence[Witness],
+    told: Sequence[RequestObserver],
     listeners: Listeners,
     settings: ServerSettings,
     grace: int,
@@ -177,10 +177,12 @@ async def _serve(
     for secret in (tokens, certificate):
         if secret:
             _keep_fresh(secret)
-    app = App(catalog, metrics, settings, has_admin_port=admin_port is not None, witnesses=told)
+    app = App(catalog, metrics, settings, has_admin_port=admin_port is not None, observers=told)
     pod = Pod(app, metrics, settings.routes, certificate) if settings.routes else None
     front = pod or app
-    guard = Guard(tokens, front.public, allows_cors=settings.tensorflow.cors) if tokens else None
+    guard = (
+        TokenAuth(tokens, front.public, allows_cors=settings.tensorflow.cors) if tokens else None
+    )
     config = http_config(
         lambda port: front.admin if port == admin_port else (guard or front).public,
         screen=guard.refusal if guard else None,
@@ -192,7 +194,7 @@ async def _serve(
     tls = {listeners.http: certificate.http_context()} if certificate and listeners.http else {}
     http = _HttpServer(config, catalog, tls)
     services = rpc_services(settings.tensorflow, reload_config=settings.reload_config)
-    calls = RpcCalls(catalog, metrics, settings.revision, pod=pod, tokens=tokens, witnesses=told)
+    calls = RpcCalls(catalog, metrics, settings.revision, pod=pod, tokens=tokens, observers=told)
     rpc = RpcServer(services, calls, connection_seconds=settings.connection_seconds)
 
     async def stop_rpc() -> None:

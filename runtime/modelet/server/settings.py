@@ -12,7 +12,7 @@ from modelet.transport.certificate import Certificate
 
 
 @dataclass(frozen=True)
-class PodRoutes:
+class PodIdentity:
     own: str
     canary: str | None
     """The route that a canary of this pod would have. None in a canary's own pod."""
@@ -35,5 +35,5 @@ class ServerSettings:
     tokens: Tokens | None = None
     connection_seconds: float | None = None
     """Set where other replicas stand behind the same address."""
-    routes: PodRoutes | None = None
+    routes: PodIdentity | None = None
     """Set in a pod."""

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from modelet.errors import SecretInvalid, Unauthenticated
 from modelet.forwarding.probes import is_probe
-from modelet.logs import Complaint
-from modelet.protocols.http import Call
+from modelet.logs import WarnOnce
+from modelet.protocols.http import HttpCall
 from modelet.server import cors
 
 # These count as probes so that they wake nothing, but only the admin port gives them to anyone.
@@ -19,7 +19,7 @@ class Tokens:
         """`path` is a file, or a folder of them, and `source` what messages call it."""
         self._path = path
         self._source = source
-        self._complaint = Complaint()
+        self._complaint = WarnOnce()
         self._digests = self._read()
 
     def refresh(self) -> None:
@@ -58,21 +58,21 @@ class Tokens:
         return frozenset(sha256(each.encode()).digest() for each in tokens)
 
 
-class Guard:
+class TokenAuth:
     """Stands before the HTTP port's routes. All need a token, but for those that it names."""
 
     def __init__(
-        self, tokens: Tokens, respond: Callable[[Call], Awaitable[bytes]], *, allows_cors: bool
+        self, tokens: Tokens, respond: Callable[[HttpCall], Awaitable[bytes]], *, allows_cors: bool
     ) -> None:
         self._tokens = tokens
         self._respond = respond
         self._allows_cors = allows_cors
 
-    def public(self, call: Call) -> Awaitable[bytes]:
+    def public(self, call: HttpCall) -> Awaitable[bytes]:
         call.refusal = call.refusal or self.refusal(call)
         return self._respond(call)
 
-    def refusal(self, call: Call) -> Unauthenticated | None:
+    def refusal(self, call: HttpCall) -> Unauthenticated | None:
         if not (refusal := self._tokens.refusal(call.headers.get(b"authorization", b""))):
             return None
         headers = call.headers

@@ -122,11 +122,11 @@ class ServedAdapter:
         def write(index: int) -> _Result:
             return finish(self.sides.writer.write(inputs[index], outputs[index], contexts[index]))
 
-        await self._aside(read, objects, indices)
+        await self._in_thread(read, objects, indices)
         await _all([predict(index) for index in indices])
-        return await self._aside(write, objects, indices)
+        return await self._in_thread(write, objects, indices)
 
-    async def _aside(
+    async def _in_thread(
         self, step: Callable[[int], _Result], objects: Objects, indices: range
     ) -> list[_Result]:
         def each() -> list[_Result]:

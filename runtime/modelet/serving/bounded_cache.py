@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 _MAX_ENTRIES = 256
 
 
-class Memo(dict[Key, Value]):
+class BoundedCache(dict[Key, Value]):
     """Callers choose the keys, so it starts afresh when it is full."""
 
     def keep(self, key: Key, value: Value) -> Value:

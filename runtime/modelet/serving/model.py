@@ -17,7 +17,7 @@ from modelet.loading.sources import ModelSource
 from modelet.loading.triton.shapes import Reshaped, served_config
 from modelet.model import AnyValuesRefused, Example, Hardware, InputsRefused, Runner
 from modelet.serving.adapter_runner import Objects, ServedAdapter
-from modelet.serving.bounded_cache import Memo
+from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.examples import read_examples
 from modelet.serving.results import USE_PREDICT, Classes, Classification, Regression
 from modelet.serving.row_axes import (
@@ -68,7 +68,7 @@ class ServedModel:
     adapter: ServedAdapter | None = None
     adapter_hint: str | None = None
     """Why the adapter that the model's folder suggests could not be worked out."""
-    memo: Memo[Hashable, Any] = field(default_factory=Memo)
+    memo: BoundedCache[Hashable, Any] = field(default_factory=BoundedCache)
     """For what a protocol has prepared for this version, which then goes when it does."""
 
     @cached_property
@@ -232,7 +232,9 @@ class ServedModel:
         # The first runs are the slow ones, so the limit for callers' requests does not apply.
         patient = self.scheduler.settings.model_copy(update={"timeout_seconds": 3600})
         adapter = self.adapter.with_settings(patient) if self.adapter else None
-        return replace(self, scheduler=Scheduler(patient, workers=1), adapter=adapter, memo=Memo())
+        return replace(
+            self, scheduler=Scheduler(patient, workers=1), adapter=adapter, memo=BoundedCache()
+        )
 
     def close(self) -> None:
         """End any run that outlived its request, which would keep the process from exiting."""

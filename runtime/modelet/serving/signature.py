@@ -86,7 +86,7 @@ class Own:
     encode_examples: Callable[[Sequence[Example]], Tensor]
     features: Sequence[TensorSpec]
     left_out: frozenset[str]
-    """Both as in `OwnSignature`."""
+    """Both as in `StoredSignature`."""
     runner: OwnRunner
     """With no reshaping around it."""
 

@@ -36,7 +36,7 @@ ROUTE_HEADER = "modelet-route"
 SETTINGS_FILE = PurePosixPath("/etc/modelet/settings.json")
 NAMESPACE_FILE = PurePosixPath("/etc/modelet/namespace")
 # From the revision's ConfigMap, so unlike the settings it can change.
-GUIDANCE_FILE = PurePosixPath("/etc/modelet-revision/guidance.json")
+REVISION_CONFIG_FILE = PurePosixPath("/etc/modelet-revision/guidance.json")
 # Holds the claims and ConfigMaps that the models' URIs name; see `mount_point`.
 SOURCE_FOLDER = PurePosixPath("/mnt/modelet")
 # An emptyDir. The init container puts downloads and ConfigMap contents here, so that a restarted
@@ -62,7 +62,7 @@ DRAIN_SECONDS = 5
 GRPC_CONNECTION_SECONDS = 10
 
 
-def route_of(namespace: str, name: str, *, canary_of: str | None = None) -> str:
+def pod_identity(namespace: str, name: str, *, canary_of: str | None = None) -> str:
     """What all pods that may answer the same request have in common."""
     return "/".join(filter(None, (namespace, name, canary_of)))
 
@@ -119,11 +119,11 @@ class Report(Schema):
             return None
 
 
-class _Learnt(Schema):
+class _Tolerant(Schema):
     model_config = ConfigDict(extra="ignore", validate_by_name=True)
 
 
-class Pin(_Learnt):
+class Pin(_Tolerant):
     """What a revision's first pod got, and all its later pods must get."""
 
     digest: str
@@ -139,30 +139,30 @@ class Pin(_Learnt):
         return found.digest == self.digest and self.adapter_digest in (None, found.adapter_digest)
 
 
-class Kept(_Learnt):
+class RequiredContract(_Tolerant):
     revision: str
     contract: str
 
 
-class CanaryShare(_Learnt):
+class CanaryShare(_Tolerant):
     percent: int
     host: str
     """A DNS name that gives the addresses of the canary's ready pods."""
 
 
-class Guidance(_Learnt):
+class RevisionConfig(_Tolerant):
     """What the operator has learnt since it froze a revision. A pod reads it as it starts."""
 
     format: Literal[1] = 1
     pin: Pin | None = None
     """None until a pod has been ready."""
-    keep: Kept | None = None
+    keep: RequiredContract | None = None
     """The contract that the pod must not break."""
     canary: CanaryShare | None = Field(default=None, exclude_if=lambda share: share is None)
     """Unlike the rest, a running pod follows this as it changes."""
 
 
-class Load(_Learnt):
+class Load(_Tolerant):
     """How busy a pod is. Totals and durations, so that no two clocks need to agree.
 
     Probes and scrapes count for nothing here.

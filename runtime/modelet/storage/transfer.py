@@ -27,9 +27,12 @@ class _Part:
 
 
 def download(
-    files: Mapping[Path, RemoteFile], *, uri: str, go_on: Callable[[], None] = lambda: None
+    files: Mapping[Path, RemoteFile],
+    *,
+    uri: str,
+    check_cancelled: Callable[[], None] = lambda: None,
 ) -> None:
-    """A failure leaves parts of files, so give it a workspace. `go_on` may raise to end it."""
+    """A failure leaves parts of files, so give it a workspace. `check_cancelled` may raise."""
     for target in files:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.touch()
@@ -41,7 +44,7 @@ def download(
         try:
             pending = {pool.submit(_copy, part, advance, stop) for part in parts}
             while pending:
-                go_on()
+                check_cancelled()
                 done, pending = wait(pending, _CHECK_SECONDS, FIRST_EXCEPTION)
                 for each in done:
                     each.result()

@@ -26,8 +26,8 @@ class VersionStore(Protocol):
     def settle(self, version: int) -> None:
         """Wait a little if it may still be on its way."""
 
-    def open(self, version: int, spec: Model, go_on: Callable[[], None]) -> ModelFiles:
-        """Its files, on this machine. `go_on` may raise, to call a download off."""
+    def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
+        """Its files, on this machine. `check_cancelled` may raise, to call a download off."""
 
 
 class OnlyVersion:
@@ -45,7 +45,7 @@ class OnlyVersion:
     def settle(self, version: int) -> None:
         pass
 
-    def open(self, version: int, spec: Model, go_on: Callable[[], None]) -> ModelFiles:
+    def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
         return verify(self._root, spec)
 
 
@@ -71,6 +71,6 @@ class FolderVersions:
         quiet_at = last_change(self.fingerprint(version)) + _QUIET_SECONDS
         time.sleep(min(_QUIET_SECONDS, max(0, quiet_at - time.time())))
 
-    def open(self, version: int, spec: Model, go_on: Callable[[], None]) -> ModelFiles:
+    def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
         folder = self._folders[version]
         return open_version(folder, spec, f"{self._root.name}/{folder.name}")

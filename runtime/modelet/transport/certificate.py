@@ -11,14 +11,14 @@ from typing import Any
 import grpc
 
 from modelet.errors import SecretInvalid
-from modelet.logs import Complaint
+from modelet.logs import WarnOnce
 
 logger = logging.getLogger(__name__)
 
 _LEAF = re.compile(rb"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
-class Pair:
+class KeyPair:
     """A certificate and its key. As a `Trust`, it accepts only a pod that has the same one."""
 
     def __init__(self, chain_file: Path, key_file: Path) -> None:
@@ -60,7 +60,7 @@ class Certificate:
         """`source` is what messages call the two."""
         self._files = (chain_file, key_file)
         self._source = source
-        self._complaint = Complaint()
+        self._complaint = WarnOnce()
         self.pair = self._load()
 
     def refresh(self) -> None:
@@ -97,10 +97,10 @@ class Certificate:
     def _content(self) -> tuple[bytes, ...]:
         return tuple(each.read_bytes() for each in self._files)
 
-    def _load(self) -> Pair:
+    def _load(self) -> KeyPair:
         try:
             # If the files change meanwhile, gRPC could get one's key with the other's certificate.
-            while (pair := Pair(*self._files)).content != self._content():
+            while (pair := KeyPair(*self._files)).content != self._content():
                 pass
         except ssl.SSLError as error:
             raise SecretInvalid(

@@ -2,7 +2,7 @@
 
 import json
 
-from modelet.spec.pod_api import Guidance, Pin
+from modelet.spec.pod_api import Pin, RevisionConfig
 from tests.support.operator import pod_states
 from tests.support.operator.api import add_node
 from tests.support.operator.namespace import REVISION, condition_in
@@ -21,7 +21,7 @@ def guidance(namespace, revision):
     volumes = deployment["spec"]["template"]["spec"]["volumes"]
     (source,) = (each["configMap"] for each in volumes if "configMap" in each)
     data = namespace.api.get(namespace.path("configmaps", source["name"]))["data"]
-    return Guidance.parse(json.loads(data[source["items"][0]["key"]]))
+    return RevisionConfig.parse(json.loads(data[source["items"][0]["key"]]))
 
 
 def on_gpus(namespace, gpus, **spec):
@@ -38,7 +38,7 @@ _TAINT = {"key": "nvidia.com/gpu", "effect": "NoSchedule"}
 
 def test_a_break_is_refused_until_it_is_accepted_and_going_back_is_not_checked(namespace):
     old = namespace.serve(a_service(), **OLD)
-    assert guidance(namespace, old) == Guidance(pin=OLD["pin"])
+    assert guidance(namespace, old) == RevisionConfig(pin=OLD["pin"])
 
     new = namespace.apply(a_service(uri=NEXT))
     keep = guidance(namespace, new).keep
@@ -51,7 +51,7 @@ def test_a_break_is_refused_until_it_is_accepted_and_going_back_is_not_checked(n
     namespace.roll_out(new, **NEW)
 
     assert namespace.apply(a_service()) == old
-    assert guidance(namespace, old) == Guidance(pin=OLD["pin"])
+    assert guidance(namespace, old) == RevisionConfig(pin=OLD["pin"])
     assert namespace.sizes() == {old: 1, new: 1}
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from modelet.cli.deploy.kubectl import Kubectl
-from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import make_plan
 from modelet.cli.models import load
 from modelet.cli.target import target_of
@@ -29,7 +29,7 @@ def versions(folder):
 @pytest.mark.parametrize("write", [a_file, a_file_with_a_tokenizer, versions])
 def test_the_resource_finds_in_the_bucket_the_bytes_that_it_pins(seaweed, setenv, tmp_path, write):
     setenv(**seaweed.environment)
-    wishes = Wishes(to="s3://models/deployed", secret="s3")
+    wishes = DeployOptions(to="s3://models/deployed", secret="s3")
     (service,) = make_plan(str(write(tmp_path / "m")), wishes, tmp_path).services
 
     service.uploads[0].send(Kubectl(None, None), service.resource)

@@ -6,7 +6,7 @@ from modelet.activator import service as services
 from modelet.activator.budget import Budget, Limits
 from modelet.activator.dispatch_queue import REQUESTS_FOR_A_POD
 from modelet.activator.held_requests import Hold
-from modelet.activator.refusals import Refusal
+from modelet.activator.refusals import Rejected
 from modelet.activator.slices import Owner, Pod
 from modelet.activator.table import Target
 from modelet.forwarding import Busy, HungUp, NotAnswered
@@ -55,7 +55,7 @@ def test_a_ready_pod_that_never_answers_is_asked_ever_more_rarely():
         asked.append(pod)
         raise NotAnswered("Cannot connect.")
 
-    with pytest.raises(Refusal, match="within 1 s"):
+    with pytest.raises(Rejected, match="within 1 s"):
         asyncio.run(deliver(a_service(target(FIRST, seconds=1)), send))
     assert 1 < len(asked) <= 6
 
@@ -89,7 +89,7 @@ def test_a_request_that_ends_its_pod_is_given_to_only_one_more():
         asked.append(pod)
         raise HungUp("It hung up.")
 
-    with pytest.raises(Refusal, match="Twice, a pod stopped"):
+    with pytest.raises(Rejected, match="Twice, a pod stopped"):
         asyncio.run(deliver(a_service(target(FIRST, SECOND, Pod("10.0.0.3", 1, 2))), send))
     assert len(asked) == 2
 
@@ -136,7 +136,7 @@ def test_the_line_before_busy_pods_is_held_to_the_limit_and_closes_up():
 
         count = REQUESTS_FOR_A_POD + 3
         *kept, last = [asyncio.create_task(deliver(service, send)) for _ in range(count)]
-        with pytest.raises(Refusal, match="2 requests are waiting"):
+        with pytest.raises(Rejected, match="2 requests are waiting"):
             await last
         for each in kept[:-1]:
             each.cancel()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from modelet.cli.deploy.changes import removals
-from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import make_plan
 from modelet.errors import CheckFailed, InvalidSpec
 from modelet.storage.digest import digest_of
@@ -27,7 +27,9 @@ def over(tmp_path):
     """The spec that results."""
 
     def over(live, target, **wishes):
-        (service,) = make_plan(str(target), Wishes(name="iris", **wishes), tmp_path, live).services
+        (service,) = make_plan(
+            str(target), DeployOptions(name="iris", **wishes), tmp_path, live
+        ).services
         return service.resource["spec"]
 
     return over

@@ -16,7 +16,7 @@ import yaml
 
 from modelet.cli.deploy.claim_upload import RECEIVE
 from modelet.cli.deploy.kubectl import DeployFailed, Kubectl
-from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.package import Package
 from modelet.cli.deploy.plan import make_plan
 from modelet.cli.deploy.request import request_to_try
@@ -67,7 +67,7 @@ def in_a_pod(tmp_path, monkeypatch):
     monkeypatch.setattr(pod_api, "SOURCE_FOLDER", tmp_path / ".mounts")
 
     def in_a_pod(target):
-        (service,) = make_plan(str(target), Wishes(), tmp_path).services
+        (service,) = make_plan(str(target), DeployOptions(), tmp_path).services
         (upload,), model = service.uploads, InferenceService.parse(service.resource).spec.model
         volume = pod_api.mount_point(model.source)
         if model.uri.startswith("pvc://"):
@@ -240,7 +240,7 @@ def with_features(folder):
     [(wide, ":predict"), (with_features, ":classify"), (write_sentiment_model, "/v1/serving")],
 )
 def test_the_request_to_try_is_answered(tmp_path, write, route, is_loaded):
-    (service,) = make_plan(str(write(tmp_path / "m")), Wishes(), tmp_path).services
+    (service,) = make_plan(str(write(tmp_path / "m")), DeployOptions(), tmp_path).services
     model, catalog = InferenceService.parse(service.resource).spec.model, service.catalog
     app = App(catalog, Metrics(catalog, None), ServerSettings(0), has_admin_port=True)
     client = httpx.Client(transport=InProcess(app.public))

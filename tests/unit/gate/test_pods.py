@@ -25,7 +25,7 @@ def volume(tmp_path):
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """Gives the report of a pod's init container, and the versions that its server would serve."""
-    for name in ("SETTINGS_FILE", "GUIDANCE_FILE", "SOURCE_FOLDER", "TERMINATION_LOG"):
+    for name in ("SETTINGS_FILE", "REVISION_CONFIG_FILE", "SOURCE_FOLDER", "TERMINATION_LOG"):
         monkeypatch.setattr(pod_api, name, tmp_path / name)
     for name in ("HTTP_PORT", "GRPC_PORT", "ADMIN_PORT"):
         monkeypatch.setattr(pod_api, name, 0)
@@ -44,8 +44,8 @@ def start(tmp_path, monkeypatch):
         models = [{"uri": "pvc://models", **(model or {})}]
         settings = {"format": 1, "name": "m", "revision": "7f3a9c1b", "models": models}
         pod_api.SETTINGS_FILE.write_text(json.dumps(settings))
-        pod_api.GUIDANCE_FILE.write_text(
-            pod_api.Guidance(**guidance).model_dump_json(by_alias=True)
+        pod_api.REVISION_CONFIG_FILE.write_text(
+            pod_api.RevisionConfig(**guidance).model_dump_json(by_alias=True)
         )
         pod.fetch()
         report = pod_api.Fetched.decode(pod_api.TERMINATION_LOG.read_text())
@@ -100,7 +100,7 @@ def test_a_later_pod_takes_the_version_that_the_first_took_unless_versions_are_p
 
 def test_a_pod_refuses_itself_if_it_would_break_the_contract_that_it_is_given(start, volume):
     write_model(volume, constant(1))
-    keep = pod_api.Kept(revision="0123abcd", contract=start()[0].contract)
+    keep = pod_api.RequiredContract(revision="0123abcd", contract=start()[0].contract)
     write_model(volume, constant(2))
     start(keep=keep)
 

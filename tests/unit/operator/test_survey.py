@@ -121,20 +121,20 @@ def test_a_pod_that_hangs_holds_up_no_other_service_and_is_given_up_on():
 
 
 def test_only_so_many_pods_are_read_and_none_once_the_service_is_gone():
-    async def follow(pods, witness):
+    async def follow(pods, observer):
         async with surveying() as (survey, changes):
             survey.follow(KEY, revision_at(*pods))
             await changes.get()
             assert len(survey.follow(KEY, revision_at(*pods))) == MAX_PODS
             survey.forget(KEY)
-            survey.follow(Key("default", "witness"), revision_at(witness))
-            while len(witness.asked) < 20:  # noqa: ASYNC110
+            survey.follow(Key("default", "observer"), revision_at(observer))
+            while len(observer.asked) < 20:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
 
     with ExitStack() as stack:
-        witness, *pods = (
+        observer, *pods = (
             stack.enter_context(admin_port(lambda: HEALTHY)) for _ in range(MAX_PODS + 2)
         )
-        asyncio.run(follow(pods, witness))
+        asyncio.run(follow(pods, observer))
 
     assert [len(pod.asked) for pod in pods] == [1] * MAX_PODS + [0]

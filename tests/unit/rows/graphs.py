@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from modelet.backends.onnx.rows import why_rows_mix
+from modelet.backends.onnx.rows import row_dependence
 
 ROW_COUNT = 6
 SYMBOLIC_LENGTH = 4
@@ -43,7 +43,7 @@ def model(body, *, x="float[N,4]", more_inputs="", opset=21, functions=""):
 
 def verdict(proto, outputs=None):
     outputs = outputs or [output.name for output in proto.graph.output]
-    return why_rows_mix(proto, row_inputs=["x"], outputs=outputs)
+    return row_dependence(proto, row_inputs=["x"], outputs=outputs)
 
 
 def session(proto, *, optimised=True):

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from modelet.backends.onnx.rows import why_rows_mix
+from modelet.backends.onnx.rows import row_dependence
 from tests.unit.rows.graphs import INDICES, merging_is_harmless, model, session, verdict
 
 
@@ -41,7 +41,7 @@ def test_an_input_without_rows_must_not_line_up_with_them():
     assert verdict(model(body, more_inputs=", float[4] t")) is None
     assert verdict(model(body, more_inputs=other)).startswith("Add")
     assert (
-        why_rows_mix(model(body, more_inputs=other), row_inputs=["x", "t"], outputs=["y"]) is None
+        row_dependence(model(body, more_inputs=other), row_inputs=["x", "t"], outputs=["y"]) is None
     )
 
 

@@ -14,7 +14,7 @@ import pytest
 import uvloop
 
 from modelet.errors import InvalidRequest
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.protocols.rpc import STATUS_CODES, RpcMethod, RpcService
 from modelet.server.rpc_calls import RpcCalls
 from modelet.server.telemetry.metrics import Metrics
@@ -49,7 +49,7 @@ def alive(*kinds):
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_no_request_outlives_its_reply(served, name):
-    target, random, before = TARGETS[name], Random(1), len(alive(Call))
+    target, random, before = TARGETS[name], Random(1), len(alive(HttpCall))
     accepted = set()
     for route, body in target.seeds:
         changed = target.reshape and target.reshape(random, route, body)
@@ -57,7 +57,7 @@ def test_no_request_outlives_its_reply(served, name):
             accepted.add(bool(target.check(served, route, each)))
 
     assert accepted == {True, False}
-    assert len(alive(Call)) == before
+    assert len(alive(HttpCall)) == before
 
 
 def test_bodies_that_are_not_json_do_not_pile_up(served):

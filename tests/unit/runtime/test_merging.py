@@ -270,7 +270,7 @@ class Misjudged:
 
     compute: object
     inputs = outputs = (TensorSpec("x", np.dtype(np.float32), (None, 2)),)
-    why_rows_mix = None
+    row_dependence = None
     has_state = False
 
     def run(self, tensors, worker):

@@ -10,7 +10,7 @@ from modelet.backends.onnx.runner import OnnxRunner
 from modelet.loading.placement import divide_cpus
 from modelet.loading.versions import manager
 from modelet.serving.scheduling import inline_estimator
-from modelet.serving.scheduling.inline_estimator import QUICK_SECONDS, Pace
+from modelet.serving.scheduling.inline_estimator import QUICK_SECONDS, InlineEstimator
 from modelet.spec.inference import Inference
 from tests.support.models import DENSE, HALF_PLUS_TWO, SLOW, identity
 
@@ -54,7 +54,7 @@ def test_more_threads_than_cores_are_given_with_a_warning(load, monkeypatch, cap
 
 
 def test_a_batch_is_quick_only_up_to_the_size_that_was_seen_to_be():
-    learned = Pace()
+    learned = InlineEstimator()
     assert not learned.is_quick("short", 1)
     learned.note("short", 2, QUICK_SECONDS / 4.1)
     assert [learned.is_quick("short", rows) for rows in (1, 8, 9)] == [True, True, False]

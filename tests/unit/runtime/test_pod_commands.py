@@ -16,14 +16,14 @@ from tests.support.models import HALF_PLUS_TWO, write_model
 def container(tmp_path, monkeypatch):
     for name in (
         "SETTINGS_FILE",
-        "GUIDANCE_FILE",
+        "REVISION_CONFIG_FILE",
         "SOURCE_FOLDER",
         "STAGING_FOLDER",
         "TERMINATION_LOG",
     ):
         monkeypatch.setattr(pod_api, name, tmp_path / name)
     pod_api.STAGING_FOLDER.mkdir()
-    pod_api.GUIDANCE_FILE.write_text("{}")
+    pod_api.REVISION_CONFIG_FILE.write_text("{}")
     for kind in ("configmap", "pvc"):
         write_model(pod_api.SOURCE_FOLDER / kind / "models", HALF_PLUS_TWO)
     # A pod's ports and addresses are not a test's to take.

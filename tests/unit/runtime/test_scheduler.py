@@ -21,7 +21,7 @@ class HeldModel:
     """Runs until it is let go, so that tests decide what is waiting."""
 
     inputs = outputs = (TensorSpec("x", np.dtype(np.int64), (None,)),)
-    why_rows_mix = "It is a test"
+    row_dependence = "It is a test"
     has_state = False
     unheld = ()
 
@@ -139,7 +139,7 @@ class TimedModel:
     """Each run moves the clock on."""
 
     inputs = outputs = HeldModel.inputs
-    why_rows_mix = None
+    row_dependence = None
     has_state = False
 
     def __init__(self, clock, *, fixed=0, per_row=0, workers=1, **settings):

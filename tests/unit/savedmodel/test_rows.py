@@ -103,14 +103,14 @@ def never_disagrees(runner):
 
 @pytest.mark.parametrize("name", APART)
 def test_common_operations_are_proven_and_agree_at_every_rank(cases, name):
-    assert cases[name].why_rows_mix is None
+    assert cases[name].row_dependence is None
     assert agrees(cases[name], (3,))
     assert never_disagrees(cases[name])
 
 
 @pytest.mark.parametrize("name", MIXING)
 def test_what_may_mix_rows_is_named(cases, name):
-    assert f"The operation {MIXING[name][1]} at " in cases[name].why_rows_mix
+    assert f"The operation {MIXING[name][1]} at " in cases[name].row_dependence
 
 
 def test_a_softmax_on_the_input_does_mix_requests_of_a_lower_rank(cases):
@@ -122,14 +122,14 @@ def test_inputs_and_outputs_need_rows(tmp_path):
     (constant,) = exported(tmp_path / "a", {"f": lambda x: weights(3, 3)}).values()
     (one_row,) = exported(tmp_path / "b", {"f": lambda x: -x}, shape=[1, 3]).values()
 
-    assert "does not have a row for each input row" in constant.why_rows_mix
-    assert "first dimension of variable size" in one_row.why_rows_mix
+    assert "does not have a row for each input row" in constant.row_dependence
+    assert "first dimension of variable size" in one_row.row_dependence
 
 
 def test_a_tensorflow_1_graph_is_proven_from_the_node_that_is_fed(tmp_path):
     loaded = runners(savedmodels.half_plus_two_v1(tmp_path / "m"))
 
-    assert loaded["serving_default"].why_rows_mix is None
+    assert loaded["serving_default"].row_dependence is None
     assert never_disagrees(loaded["serving_default"])
 
 
@@ -144,7 +144,7 @@ def test_keras_dense_layers_are_proven(tmp_path):
     ]
     runner = runners(savedmodels.keras_model(tmp_path, stack, [3]))["serving_default"]
 
-    assert runner.why_rows_mix is None
+    assert runner.row_dependence is None
     assert agrees(runner, (3,))
     assert never_disagrees(runner)
 
@@ -163,7 +163,7 @@ def test_keras_convolutions_are_proven(tmp_path):
     ]
     runner = runners(savedmodels.keras_model(tmp_path, stack, [8, 8, 3]))["serving_default"]
 
-    assert runner.why_rows_mix is None
+    assert runner.row_dependence is None
     assert agrees(runner, (8, 8, 3))
     assert never_disagrees(runner)
 
@@ -204,7 +204,7 @@ def test_no_random_graph_that_is_proven_ever_disagrees(tmp_path, seed):
         return signatures
 
     loaded = runners(savedmodels.export_v1(tmp_path / "m", build))
-    proven = {name: runner for name, runner in loaded.items() if runner.why_rows_mix is None}
+    proven = {name: runner for name, runner in loaded.items() if runner.row_dependence is None}
 
     assert len(proven) >= 5
     assert [name for name, runner in proven.items() if not never_disagrees(runner)] == []

@@ -143,7 +143,7 @@ def test_types_come_from_the_tensors_and_not_from_the_declaration(tmp_path):
 
 
 def test_defaults_and_the_init_signature_are_reported(new):
-    own = SavedModelBackend(new).own_signatures
+    own = SavedModelBackend(new).stored_signatures
     signatures = {each.name: each for each in own.callable}
 
     assert own.definitions.keys() - signatures.keys() == {"__saved_model_init_op"}
@@ -284,7 +284,7 @@ def test_dropping_the_runners_closes_the_session_and_frees_all_it_had(new):
     before = threads()
     runner = backend.load([backend.whole], Hardware("cpu", 1, 3))[backend.whole]
     runner.run([floats([1])], 0)
-    kept = backend.own_signatures.encode_examples, runner.inputs, runner.run([floats([1])], 0)
+    kept = backend.stored_signatures.encode_examples, runner.inputs, runner.run([floats([1])], 0)
     own_threads = threads() - before
     runner.recut(runner.inputs, runner.outputs).run([floats([1])], 0)
     session = runner._calls.session

@@ -23,7 +23,7 @@ _MAX_OFFERED_ELEMENTS = 1024
 
 
 class OnnxBackend:
-    own_signatures = None
+    stored_signatures = None
 
     def __init__(self, path: Path, *, allow_tf32: bool) -> None:
         self._path = path

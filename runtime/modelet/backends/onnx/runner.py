@@ -14,7 +14,7 @@ from modelet.backends.onnx.faults import Faults
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.messages import is_device_fault, is_out_of_memory, plain_words
 from modelet.backends.onnx.nan_guard import NanGuard
-from modelet.backends.onnx.rows import why_rows_mix
+from modelet.backends.onnx.rows import row_dependence
 from modelet.backends.onnx.shapes import corrected
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 from modelet.model import AnyValuesRefused, Cut, FailedOnInputs
@@ -66,8 +66,8 @@ class OnnxRunner:
             )
         row_inputs = [spec.name for spec in self.inputs if spec.has_rows]
         unfed = {value.name for value in model.graph.input}.difference(cut.inputs)
-        self.why_rows_mix = (
-            why_rows_mix(model, row_inputs=row_inputs, outputs=cut.outputs, unfed=unfed)
+        self.row_dependence = (
+            row_dependence(model, row_inputs=row_inputs, outputs=cut.outputs, unfed=unfed)
             if row_inputs
             else "No input has a first dimension of variable size"
         )

@@ -8,7 +8,7 @@ from modelet.backends.savedmodel.assets import refuse_unwritten
 from modelet.backends.savedmodel.export import read_meta_graph, start_up_steps
 from modelet.backends.savedmodel.graph import Graph
 from modelet.backends.savedmodel.operations import require_cpu_kernels
-from modelet.backends.savedmodel.rows import why_rows_mix
+from modelet.backends.savedmodel.rows import row_dependence
 from modelet.backends.savedmodel.runner import SavedModelRunner
 from modelet.backends.savedmodel.session import Calls, start_session
 from modelet.backends.savedmodel.signatures import StoredSignatures
@@ -31,8 +31,10 @@ class SavedModelBackend:
         self._steps = start_up_steps(path, meta, has_saved_state=saved)
         for step in self._steps:
             refuse_unwritten(self._graph.program, step)
-        self.own_signatures = StoredSignatures(meta.signature_def, self._graph)
-        cuts = {each.name: each.cut for each in self.own_signatures.callable if not each.left_out}
+        self.stored_signatures = StoredSignatures(meta.signature_def, self._graph)
+        cuts = {
+            each.name: each.cut for each in self.stored_signatures.callable if not each.left_out
+        }
         self.whole = cuts.get("serving_default")
 
     def check(self, cut: Cut) -> None:
@@ -40,7 +42,7 @@ class SavedModelBackend:
 
     def load(self, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, Runner]:
         graph = self._graph
-        stored = [each.cut for each in self.own_signatures.callable]
+        stored = [each.cut for each in self.stored_signatures.callable]
         nodes = {cut: graph.resolve(cut) for cut in dict.fromkeys([*cuts, *stored])}
         traces = {
             cut: graph.program.trace(each.inputs, each.outputs) for cut, each in nodes.items()
@@ -62,9 +64,9 @@ class SavedModelBackend:
                 inputs=inputs,
                 outputs=list(map(graph.spec, cut.outputs, nodes[cut].outputs)),
                 has_state=has_state,
-                why_rows_mix="The model has state"
+                row_dependence="The model has state"
                 if has_state
-                else why_rows_mix(traces[cut], nodes[cut], inputs),
+                else row_dependence(traces[cut], nodes[cut], inputs),
                 unvarying=unvarying(traces[cut], written),
             )
             runner.prepare()

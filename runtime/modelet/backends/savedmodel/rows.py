@@ -15,7 +15,7 @@ from modelet.tensors import Shape, TensorSpec
 _MAX_INTEGERS = 64  # Enough for any list of axes or paddings.
 
 
-def why_rows_mix(trace: Trace, nodes: Cut, inputs: Sequence[TensorSpec]) -> str | None:
+def row_dependence(trace: Trace, nodes: Cut, inputs: Sequence[TensorSpec]) -> str | None:
     """For a run that has no state."""
     if not inputs or not all(spec.has_rows for spec in inputs):
         return "Not every input has a first dimension of variable size"

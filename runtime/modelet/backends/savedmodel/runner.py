@@ -21,14 +21,14 @@ class SavedModelRunner:
         inputs: Sequence[TensorSpec],
         outputs: Sequence[TensorSpec],
         has_state: bool,
-        why_rows_mix: str | None,
+        row_dependence: str | None,
         unvarying: Collection[str] = (),
     ) -> None:
         """`nodes` has the graph's full names for `inputs` and `outputs`."""
         self.inputs = inputs
         self.outputs = outputs
         self.has_state = has_state
-        self.why_rows_mix = why_rows_mix
+        self.row_dependence = row_dependence
         self._unvarying = unvarying
         self._calls = calls
         self._call: Call | None = None
@@ -61,7 +61,7 @@ class SavedModelRunner:
             inputs=inputs,
             outputs=outputs,
             has_state=True,  # Assumed, as this cut was not walked.
-            why_rows_mix="The outputs were chosen for one request",
+            row_dependence="The outputs were chosen for one request",
         )
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:

@@ -9,7 +9,7 @@ from modelet.backends.savedmodel.examples import encode_examples
 from modelet.backends.savedmodel.features import parsed_features
 from modelet.backends.savedmodel.graph import Graph, full_name
 from modelet.errors import InvalidSignature, quoted
-from modelet.model import Cut, OwnSignature
+from modelet.model import Cut, StoredSignature
 
 _MAX_REASONS = 3
 
@@ -19,7 +19,7 @@ class StoredSignatures:
 
     def __init__(self, stored: Mapping[str, SignatureDef], graph: Graph) -> None:
         self.definitions = {name: stored[name].SerializeToString() for name in sorted(stored)}
-        self.callable: list[OwnSignature] = []
+        self.callable: list[StoredSignature] = []
         self.faults: dict[str, str] = {}
         for name in self.definitions:
             if not name.startswith("__saved_model_"):  # Those name operations, for loaders.
@@ -46,7 +46,7 @@ class StoredSignatures:
             features = parsed_features(graph, Cut(fed, tuple(outputs.values())))
             left_out = frozenset(stored.outputs) - outputs.keys()
             self.callable.append(
-                OwnSignature(
+                StoredSignature(
                     name, stored.method_name, inputs, outputs, defaults, features, left_out
                 )
             )

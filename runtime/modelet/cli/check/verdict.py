@@ -8,7 +8,7 @@ from modelet.cli.target import Target, read_target
 from modelet.errors import ModelLoadFailed, StartupError
 from modelet.gate.checks import checks_of
 from modelet.gate.contract.derive import contract_of
-from modelet.gate.contract.diff import require_kept
+from modelet.gate.contract.diff import require_compatible
 from modelet.gate.contract.record import record_contract
 from modelet.gate.contract.schema import Contract
 from modelet.serving.catalog import Catalog
@@ -57,7 +57,9 @@ def judge(candidate: Candidate, device: str | None) -> str:
         _require_servable(catalog, copy.service)
         if serving and kept:
             offered = contract_of(catalog.defaults())
-            require_kept(kept, offered, serving=revision_of(serving.service), revision=revision)
+            require_compatible(
+                kept, offered, serving=revision_of(serving.service), revision=revision
+            )
     except StartupError as error:
         message = f"{candidate.title} {revision} is refused. {copy.explain(error)}"
         raise type(error)(message) from error

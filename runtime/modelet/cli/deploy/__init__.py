@@ -82,10 +82,10 @@ def deploy(
     until it is ready, and prints a request to try. Of a service that exists, a bare model
     replaces only the model.
     """
-    from modelet.cli.deploy.options import Wishes
+    from modelet.cli.deploy.options import DeployOptions
     from modelet.cli.deploy.steps import run
 
-    wishes = Wishes(
+    wishes = DeployOptions(
         name=name,
         file=file,
         namespace=namespace,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from modelet.cli.deploy.claim_upload import fill
 from modelet.cli.deploy.kubectl import Kubectl, KubectlFailed, Manifest, say
-from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.package import Package
 from modelet.cli.deploy.uploads import holders_of, upload_metadata, upload_name
 from modelet.spec import InferenceService
@@ -25,7 +25,7 @@ _SPARE_SHARE, _SPARE_BYTES = 0.1, 128 * 2**20
 class ClaimUpload:
     package: Package
     service: InferenceService
-    wishes: Wishes
+    wishes: DeployOptions
 
     @property
     def name(self) -> str:
@@ -109,7 +109,7 @@ class ClaimUpload:
         }
 
 
-def like_earlier_claim(kubectl: Kubectl, spec: Manifest, wishes: Wishes) -> Wishes:
+def like_earlier_claim(kubectl: Kubectl, spec: Manifest, wishes: DeployOptions) -> DeployOptions:
     """What no flag says of a new claim is as it was for the service's present one."""
     for holder in holders_of(spec):
         is_upload = holder.startswith(_KIND) and "-upload-" in holder

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from modelet.cli.deploy.claim import let_pods_apart
 from modelet.cli.deploy.kubectl import Manifest, say
-from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.uploads import holders_of, models_of
 from modelet.cli.description import Description, describe
 from modelet.cli.models import find_sources
@@ -26,7 +26,9 @@ from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 _PREFERENCES = ("truncate", "topK")
 
 
-def swap_model(settings: Manifest, bare: Target, wishes: Wishes) -> tuple[Manifest, Catalog | None]:
+def swap_model(
+    settings: Manifest, bare: Target, wishes: DeployOptions
+) -> tuple[Manifest, Catalog | None]:
     """The resource with the new model, which is loaded here as its pods will load it."""
     resource = deepcopy(settings)
     spec, (model,) = resource["spec"], bare.models

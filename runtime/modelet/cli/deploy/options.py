@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class DeployOptions:
     name: str | None = None
     file: str | None = None
     namespace: str | None = None

@@ -10,7 +10,7 @@ from modelet.cli.deploy.claim import ClaimUpload
 from modelet.cli.deploy.config_map import fit_in_config_map
 from modelet.cli.deploy.kubectl import Manifest, say
 from modelet.cli.deploy.model_swap import storage_still_needed, swap_model
-from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.package import gather, whole_folder
 from modelet.cli.deploy.store import StoreUpload, require_bucket
 from modelet.cli.deploy.uploads import Upload
@@ -60,14 +60,16 @@ class Plan:
     """The file's other objects, such as a Secret."""
 
 
-def name_for(model: str, wishes: Wishes) -> str:
+def name_for(model: str, wishes: DeployOptions) -> str:
     """Of the service that a bare model goes into."""
     if wishes.name:
         return require_resource_name(wishes.name)
     return resource_name(read_target(model).name)
 
 
-def make_plan(target: str, wishes: Wishes, scratch: Path, live: Manifest | None = None) -> Plan:
+def make_plan(
+    target: str, wishes: DeployOptions, scratch: Path, live: Manifest | None = None
+) -> Plan:
     """`live` is the service that a bare model goes into, if that exists."""
     if wishes.to:
         require_bucket(wishes.to)
@@ -81,7 +83,7 @@ def make_plan(target: str, wishes: Wishes, scratch: Path, live: Manifest | None 
     return plan
 
 
-def _from_model(target: str, wishes: Wishes, scratch: Path, live: Manifest) -> Service:
+def _from_model(target: str, wishes: DeployOptions, scratch: Path, live: Manifest) -> Service:
     wanted = read_target(target, file=wishes.file)
     # In a resource, file:// is a path in the pod.
     if isinstance(wanted.models[0].source, FileUri):
@@ -93,7 +95,7 @@ def _from_model(target: str, wishes: Wishes, scratch: Path, live: Manifest) -> S
     return replace(service, is_bare=True, live=live)
 
 
-def _new(wanted: Target, wishes: Wishes, scratch: Path) -> Service:
+def _new(wanted: Target, wishes: DeployOptions, scratch: Path) -> Service:
     description = describe(wanted, name=wishes.name, may_load=wishes.load)
     for note in description.notes:
         say(f"Note: {note}")
@@ -102,7 +104,7 @@ def _new(wanted: Target, wishes: Wishes, scratch: Path) -> Service:
     return _with_uploads(description.resource, Path(), description.catalog, wishes, scratch)
 
 
-def _into(live: Manifest, wanted: Target, wishes: Wishes, scratch: Path) -> Service:
+def _into(live: Manifest, wanted: Target, wishes: DeployOptions, scratch: Path) -> Service:
     settings = settings_of(live)
     # Whether it is still needed depends on where an upload goes.
     storage = settings["spec"].pop("storage", {})
@@ -120,7 +122,7 @@ def _into(live: Manifest, wanted: Target, wishes: Wishes, scratch: Path) -> Serv
     return service
 
 
-def _from_file(file: Path, wishes: Wishes, scratch: Path) -> Plan:
+def _from_file(file: Path, wishes: DeployOptions, scratch: Path) -> Plan:
     objects = parse_objects(read_file(file), str(file))
     parsed = services_among(objects, file)
     if wishes.file:
@@ -142,7 +144,7 @@ def _from_file(file: Path, wishes: Wishes, scratch: Path) -> Plan:
     return Plan(services, [each for each in objects if each.get("kind") != KIND])
 
 
-def _load_local(service: InferenceService, folder: Path, wishes: Wishes) -> Catalog | None:
+def _load_local(service: InferenceService, folder: Path, wishes: DeployOptions) -> Catalog | None:
     target = target_of(service, folder)
     local = [model for model in target.models if isinstance(model.source, LocalPath)]
     # On the CPU, as the GPU is the cluster's.
@@ -150,7 +152,7 @@ def _load_local(service: InferenceService, folder: Path, wishes: Wishes) -> Cata
 
 
 def _with_uploads(
-    written: Manifest, folder: Path, catalog: Catalog | None, wishes: Wishes, scratch: Path
+    written: Manifest, folder: Path, catalog: Catalog | None, wishes: DeployOptions, scratch: Path
 ) -> Service:
     """Each plain path, which is relative to `folder`, becomes the URI of an upload."""
     resource = deepcopy(written)
@@ -178,7 +180,7 @@ def _plan_canary(
     canary: InferenceService,
     folder: Path,
     stable: list[Upload],
-    wishes: Wishes,
+    wishes: DeployOptions,
     scratch: Path,
 ) -> list[Upload]:
     """It changes only `fields`, as all else that pods read is the stable revision's too."""
@@ -215,7 +217,7 @@ def _plan_upload(
     model: Model,
     service: InferenceService,
     catalog: Catalog | None,
-    wishes: Wishes,
+    wishes: DeployOptions,
     scratch: Path,
 ) -> Upload:
     """Points `fields`, which are the model's in the resource, at the upload."""

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from urllib.parse import quote, unquote, urlencode
 
-from modelet.protocols.http import JSON, Call
+from modelet.protocols.http import JSON, HttpCall
 from modelet.protocols.openapi import adapters, tensorflow
 from modelet.protocols.openapi.example_inputs import count_values, dump_filled
 from modelet.protocols.openapi.operation import EXAMPLE_PATH, MAX_DOWNLOADED_VALUES, Operation
@@ -49,7 +49,7 @@ def request_to_try(
         if not example or count_values(example) > MAX_DOWNLOADED_VALUES:
             continue
         body = dump_filled(example)
-        call = Call("POST", unquote(operation.path), b"", {b"content-type": JSON}, body)
+        call = HttpCall("POST", unquote(operation.path), b"", {b"content-type": JSON}, body)
         asyncio.run(app.public(call))
         if call.reply_status != 200:
             continue  # The values are made up, and a model may refuse them.

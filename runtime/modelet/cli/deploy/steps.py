@@ -15,7 +15,7 @@ from modelet.cli.deploy.kubectl import (
     NoCluster,
     say,
 )
-from modelet.cli.deploy.options import Wishes
+from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import Plan, Service, make_plan, name_for
 from modelet.cli.deploy.rollout_watch import stall_of, wait_until_ready
 from modelet.cli.deploy.service_write import rehearse, write
@@ -28,7 +28,7 @@ from modelet.spec.status import Status
 from modelet.storage.files import reading
 
 
-def run(target: str, wishes: Wishes, *, dry_run: bool) -> None:
+def run(target: str, wishes: DeployOptions, *, dry_run: bool) -> None:
     kubectl = Kubectl(wishes.context, wishes.namespace)
     is_bare, has_cluster, live = not is_resource_file(target), True, {}
     try:

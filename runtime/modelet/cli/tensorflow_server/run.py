@@ -8,7 +8,7 @@ from modelet.cli.tensorflow_server import configs
 from modelet.errors import StartupError
 from modelet.loading.versions.loader import Retries
 from modelet.loading.versions.manager import ModelManager
-from modelet.logs import Complaint
+from modelet.logs import WarnOnce
 from modelet.server.run import run
 from modelet.server.settings import ServerSettings
 from modelet.spec.tensorflow import TensorflowServing
@@ -63,7 +63,7 @@ class _ConfigFollower:
         self._flags = flags
         self._applied = applied
         self._apply = apply
-        self._complaint = Complaint()
+        self._complaint = WarnOnce()
 
     def check(self) -> None:
         try:

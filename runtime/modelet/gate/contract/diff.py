@@ -16,7 +16,7 @@ from modelet.tensors import format_shape
 _SHOWN = 5
 
 
-def require_kept(old: Contract, new: Contract, *, serving: str, revision: str) -> None:
+def require_compatible(old: Contract, new: Contract, *, serving: str, revision: str) -> None:
     if found := list(breaks(old, new)):
         others = len(found) - _SHOWN
         # The remedy comes first, as a long message is cut at its end.

@@ -20,7 +20,7 @@ from modelet.values import STRICT, to_tensor
 
 
 @dataclass(frozen=True)
-class Draft:
+class UnboundSignature:
     """A signature whose nodes are all named, before the model is loaded."""
 
     title: str
@@ -37,9 +37,9 @@ class Draft:
         return Cut(inputs, tuple(self.outputs.values()), self.optional)
 
 
-def draft_signatures(
+def plan_signatures(
     model: spec.Model, backend: Backend, config: TritonConfig | None
-) -> tuple[Draft | None, list[Draft]]:
+) -> tuple[UnboundSignature | None, list[UnboundSignature]]:
     """The positional signature, where there are ordered nodes, and the declared ones."""
     whole = backend.whole or Cut((), ())
     ordered = Cut(
@@ -50,10 +50,10 @@ def draft_signatures(
     inputs = [spec.SignatureInput.model_construct(name=node) for node in ordered.inputs]
     defaulted = frozenset(backend.defaulted if isinstance(backend, StoresDefaults) else ())
 
-    def draft(title: str, declared: spec.Signature) -> Draft:
+    def draft(title: str, declared: spec.Signature) -> UnboundSignature:
         with _blaming(title):
             outputs = _outputs(declared, ordered, backend.classifier)
-            made = Draft(title, declared, declared.inputs or inputs, outputs, defaulted)
+            made = UnboundSignature(title, declared, declared.inputs or inputs, outputs, defaulted)
             backend.check(made.cut)
         return made
 
@@ -66,7 +66,7 @@ def draft_signatures(
 
 
 def bind(
-    draft: Draft, batcher: Batcher, classifier: Classifier | None, files: ModelFiles
+    draft: UnboundSignature, batcher: Batcher, classifier: Classifier | None, files: ModelFiles
 ) -> Signature:
     runner = batcher.runner
     outputs = dict(zip(draft.outputs, runner.outputs, strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from modelet.errors import InvalidSignature, listed
-from modelet.model import OwnRunner, OwnSignature, OwnSignatures, Runner
+from modelet.model import OwnRunner, Runner, StoredSignature, StoredSignatures
 from modelet.serving.results import Classification, Regression
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Own, Signature
@@ -16,7 +16,7 @@ from modelet.tensors import STRING, TensorSpec
 logger = logging.getLogger(__name__)
 
 
-def require_usable(owner: OwnSignatures, spec: Model) -> None:
+def require_usable(owner: StoredSignatures, spec: Model) -> None:
     """Otherwise a version that answers nobody would replace one that does."""
     declared = {each.name for each in spec.signatures}
     if spec.ordered_input_nodes or spec.ordered_output_nodes:
@@ -36,7 +36,7 @@ def require_usable(owner: OwnSignatures, spec: Model) -> None:
         raise InvalidSignature(f"{_cannot_call(DEFAULT_SIGNATURE, owner)} {remedy}")
 
 
-def explain_faults(owner: OwnSignatures, served: Collection[str]) -> dict[str, str]:
+def explain_faults(owner: StoredSignatures, served: Collection[str]) -> dict[str, str]:
     """What the callers of each stored signature that is not among `served` are told."""
     explained = {name: _cannot_call(name, owner) for name in owner.faults if name not in served}
     for each in owner.callable:
@@ -50,12 +50,12 @@ def explain_faults(owner: OwnSignatures, served: Collection[str]) -> dict[str, s
     return explained
 
 
-def _cannot_call(name: str, owner: OwnSignatures) -> str:
+def _cannot_call(name: str, owner: StoredSignatures) -> str:
     return f"The signature {name!r} cannot be called: {owner.faults[name]}"
 
 
-def bind_own(
-    stored: OwnSignature, owner: OwnSignatures, runner: Runner, batcher: Batcher
+def bind_stored(
+    stored: StoredSignature, owner: StoredSignatures, runner: Runner, batcher: Batcher
 ) -> Signature:
     """`runner` is the backend's, which the batcher's may wrap."""
     assert isinstance(runner, OwnRunner)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from modelet.backends.defaults import StoresDefaults
 from modelet.errors import InvalidSignature, listed
 from modelet.loading.triton.config import TritonConfig
-from modelet.model import Backend, Cut, OwnSignature
+from modelet.model import Backend, Cut, StoredSignature
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.spec.model import Model
 
@@ -32,7 +32,7 @@ def select_nodes(config: TritonConfig, spec: Model, backend: Backend) -> Model:
     return spec.model_copy(update={"ordered_input_nodes": inputs, "ordered_output_nodes": outputs})
 
 
-def select_aliases(config: TritonConfig, stored: Mapping[str, OwnSignature]) -> OwnSignature:
+def select_aliases(config: TritonConfig, stored: Mapping[str, StoredSignature]) -> StoredSignature:
     """The stored signature that the configuration describes, with only the outputs it lists."""
     own = stored.get(config.signature)
     if own is None:

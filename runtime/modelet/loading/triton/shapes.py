@@ -50,7 +50,7 @@ class Reshaped:
             view.outer.has_rows == node.has_rows and (config.max_batch_size or not view.inner)
             for view, node in zip(shown, nodes, strict=True)
         )
-        self.why_rows_mix = runner.why_rows_mix or (
+        self.row_dependence = runner.row_dependence or (
             None if keeps_rows else f"{config.title} fixes or reshapes the first dimension"
         )
 

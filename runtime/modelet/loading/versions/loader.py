@@ -37,15 +37,15 @@ class Failure:
     tries: int
 
 
-class Attempts:
-    def __init__(self, load: Load, retries: Retries, go_on: Callable[[], None]) -> None:
-        """`go_on` raises once the server is stopping."""
-        self._go_on = go_on
+class VersionLoader:
+    def __init__(self, load: Load, retries: Retries, check_cancelled: Callable[[], None]) -> None:
+        """`check_cancelled` raises once the server is stopping."""
+        self._go_on = check_cancelled
         self.failures: dict[int, Failure] = {}
         self._load = load
         self._retries = retries
 
-    def is_hopeless(self, source: ModelSource, version: int) -> bool:
+    def should_skip(self, source: ModelSource, version: int) -> bool:
         """Whether it failed, and neither its files nor the time give cause to try again."""
         failure = self.failures.get(version)
         if not failure or not failure.source.loads_like(source):

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from modelet.adapters.python import without_caller
 from modelet.errors import InvalidSpec, StartupError, listed, repeated
-from modelet.loading.placement import Share
+from modelet.loading.placement import Allocation
 from modelet.loading.sources import ModelSource
 from modelet.loading.stages import load_version
-from modelet.loading.versions.loader import Attempts, Retries
+from modelet.loading.versions.loader import Retries, VersionLoader
 from modelet.loading.versions.logs import log_changes
 from modelet.loading.versions.tracker import Tracker
 from modelet.serving.catalog import Catalog, Entry
@@ -36,7 +36,7 @@ class _Stopping(Exception):
 
 
 @dataclass
-class _Chore:
+class _PeriodicTask:
     action: Callable[[], None]
     every: float
     done_at: float = field(default_factory=time.monotonic)
@@ -63,8 +63,8 @@ class ModelManager:
         self._retries = retries or Retries()
         self._threads = threads
         self._warm_up = warm_up
-        self._share = Share(1, gpu)
-        self._chores: list[_Chore] = []
+        self._share = Allocation(1, gpu)
+        self._chores: list[_PeriodicTask] = []
         self._collected_at = 0.0
         self._trackers: dict[str, Tracker] = {}
         self._polled_at: dict[str, float] = {}
@@ -84,7 +84,7 @@ class ModelManager:
         with self._lock:
             # Each model has threads of its own, and all may be busy at once.
             fair = max(1, usable_cpus() // max(1, len(sources)))
-            self._share = Share(self._threads or fair, self._share.gpu)
+            self._share = Allocation(self._threads or fair, self._share.gpu)
             faults = [fault for source in sources if (fault := self._adopt(source))]
             if faults:
                 raise _first_of(faults)
@@ -96,7 +96,7 @@ class ModelManager:
 
     def _adopt(self, source: ModelSource) -> StartupError | None:
         if source.name not in self._trackers:
-            attempts = Attempts(self._load, self._retries, self._go_on)
+            attempts = VersionLoader(self._load, self._retries, self._go_on)
             self._trackers[source.name] = Tracker(source, attempts, self._publish)
         try:
             self._trackers[source.name].adopt(source)
@@ -125,7 +125,7 @@ class ModelManager:
 
     def repeat(self, action: Callable[[], None], *, every: float) -> None:
         """Call `action` on the polling thread, with this many seconds in between."""
-        self._chores.append(_Chore(action, every))
+        self._chores.append(_PeriodicTask(action, every))
 
     @contextmanager
     def polling(self) -> Iterator[None]:

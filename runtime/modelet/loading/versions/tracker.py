@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from modelet.errors import ModelNotFound, StartupError, VersionNotFound
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions import policy
-from modelet.loading.versions.loader import Attempts, Loaded
-from modelet.logs import Complaint
+from modelet.loading.versions.loader import Loaded, VersionLoader
+from modelet.logs import WarnOnce
 from modelet.serving.catalog import Entry, VersionStatus
 from modelet.serving.scheduling.batcher import Batcher
 
@@ -19,7 +19,7 @@ class Tracker:
     """Used by one thread at a time. Each change is handed to `publish` as a new `Entry`."""
 
     def __init__(
-        self, source: ModelSource, attempts: Attempts, publish: Callable[[Entry], None]
+        self, source: ModelSource, attempts: VersionLoader, publish: Callable[[Entry], None]
     ) -> None:
         self.source = source
         self._attempts = attempts
@@ -28,7 +28,7 @@ class Tracker:
         self._default: int | None = None
         self._statuses: dict[int, VersionStatus] = {}
         self._retiring: list[tuple[int, list[weakref.ref[Batcher]]]] = []
-        self._complaint = Complaint()
+        self._complaint = WarnOnce()
 
     @property
     def is_retiring(self) -> bool:
@@ -108,7 +108,7 @@ class Tracker:
         return {
             version
             for version in present & self._attempts.failures.keys()
-            if not self._usable(source, version) and self._attempts.is_hopeless(source, version)
+            if not self._usable(source, version) and self._attempts.should_skip(source, version)
         }
 
     def _usable(self, source: ModelSource, version: int) -> Loaded | None:
@@ -119,7 +119,7 @@ class Tracker:
         """A version whose files changed is loaded again, as the last look may have been early."""
         attempts, old = self._attempts, self._usable(source, version)
         if old and (
-            old.files == source.store.fingerprint(version) or attempts.is_hopeless(source, version)
+            old.files == source.store.fingerprint(version) or attempts.should_skip(source, version)
         ):
             return old
         serving = version in self._loaded

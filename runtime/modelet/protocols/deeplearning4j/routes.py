@@ -6,7 +6,7 @@ from functools import partial
 from modelet.errors import InvalidRequest, listed
 from modelet.protocols.deeplearning4j import npy, samples
 from modelet.protocols.deeplearning4j.checks import one_for_each_input
-from modelet.protocols.http import BINARY, STATUS_CODES, Call, HttpProtocol
+from modelet.protocols.http import BINARY, STATUS_CODES, HttpCall, HttpProtocol
 from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.objects import answer_objects
 from modelet.serving.catalog import Catalog
@@ -27,7 +27,7 @@ def _is_inference(method: str, path: str) -> bool:
     return method == "POST" and path != LISTING_PATH
 
 
-async def _answer(catalog: Catalog, call: Call) -> bytes:
+async def _answer(catalog: Catalog, call: HttpCall) -> bytes:
     if (call.method, call.path) == ("GET", LISTING_PATH):
         call.operation, call.reply_type = "list", b"text/plain; charset=utf-8"
         return _LISTING
@@ -49,7 +49,7 @@ async def _answer(catalog: Catalog, call: Call) -> bytes:
     return write(outputs)
 
 
-def _read(signature: Signature, call: Call) -> tuple[Tensors, Callable[[Tensors], bytes], bool]:
+def _read(signature: Signature, call: HttpCall) -> tuple[Tensors, Callable[[Tensors], bytes], bool]:
     """The inputs, what writes the reply, and whether that splits the outputs by row.
 
     The body goes here, and does not wait in the queue.

@@ -11,7 +11,7 @@ from modelet.protocols.open_inference import documents
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
 from modelet.protocols.open_inference.lookup import find_model
 from modelet.protocols.open_inference.raw import from_flat, from_raw, to_raw
-from modelet.protocols.rpc import STATUS_CODES, Rpc, RpcMethod, RpcService
+from modelet.protocols.rpc import STATUS_CODES, GrpcCall, RpcMethod, RpcService
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
@@ -30,7 +30,7 @@ _FIELDS: dict[str, tuple[str, Any]] = {
 }
 
 
-async def _infer(catalog: Catalog, rpc: Rpc) -> None:
+async def _infer(catalog: Catalog, rpc: GrpcCall) -> None:
     request, reply = rpc.request, rpc.reply
     model = rpc.model = find_model(catalog, request.model_name, request.model_version)
     model.scheduler.require_room()
@@ -110,19 +110,19 @@ def _parameters(holder: Any) -> Parameters:
     }
 
 
-async def _server_live(catalog: Catalog, rpc: Rpc) -> None:
+async def _server_live(catalog: Catalog, rpc: GrpcCall) -> None:
     rpc.reply.live = True
 
 
-async def _server_ready(catalog: Catalog, rpc: Rpc) -> None:
+async def _server_ready(catalog: Catalog, rpc: GrpcCall) -> None:
     rpc.reply.ready = not catalog.draining
 
 
-async def _server_metadata(catalog: Catalog, rpc: Rpc) -> None:
+async def _server_metadata(catalog: Catalog, rpc: GrpcCall) -> None:
     ParseDict(documents.server_metadata(), rpc.reply)
 
 
-async def _model_ready(catalog: Catalog, rpc: Rpc) -> None:
+async def _model_ready(catalog: Catalog, rpc: GrpcCall) -> None:
     try:
         rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
     except NotFound:
@@ -130,29 +130,29 @@ async def _model_ready(catalog: Catalog, rpc: Rpc) -> None:
     rpc.reply.ready = True
 
 
-async def _model_metadata(catalog: Catalog, rpc: Rpc) -> None:
+async def _model_metadata(catalog: Catalog, rpc: GrpcCall) -> None:
     model = rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
     one_version = bool(rpc.request.version)
     ParseDict(documents.model_metadata(catalog, model, one_version=one_version), rpc.reply)
 
 
-async def _model_config(catalog: Catalog, rpc: Rpc) -> None:
+async def _model_config(catalog: Catalog, rpc: GrpcCall) -> None:
     model = rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
     ParseDict(documents.model_config(model), rpc.reply.config)
 
 
-async def _index(catalog: Catalog, rpc: Rpc) -> None:
+async def _index(catalog: Catalog, rpc: GrpcCall) -> None:
     if rpc.request.repository_name:
         raise InvalidRequest("There is one repository, so leave repository_name empty.")
     for row in documents.repository_index(catalog, only_ready=rpc.request.ready):
         rpc.reply.models.add(**row)
 
 
-async def _load(catalog: Catalog, rpc: Rpc) -> None:
+async def _load(catalog: Catalog, rpc: GrpcCall) -> None:
     raise documents.no_model_control("load", rpc.request.model_name)
 
 
-async def _unload(catalog: Catalog, rpc: Rpc) -> None:
+async def _unload(catalog: Catalog, rpc: GrpcCall) -> None:
     raise documents.no_model_control("unload", rpc.request.model_name)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from functools import lru_cache
 
 from modelet.errors import InvalidRequest, NotFound, quoted
-from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
+from modelet.protocols.http import STATUS_CODES, HttpCall, HttpProtocol
 from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.open_inference import documents
 from modelet.protocols.open_inference.lookup import find_model
@@ -27,7 +27,7 @@ def _is_shareable(method: str, path: str) -> bool:
     return (method, verb, version) == ("POST", "infer", None)
 
 
-def _answer(catalog: Catalog, call: Call) -> Awaitable[bytes]:
+def _answer(catalog: Catalog, call: HttpCall) -> Awaitable[bytes]:
     name, version, verb = _model_route(call.path)
     if verb != "infer":
         return _describe(catalog, call, name, version, verb)
@@ -44,7 +44,7 @@ def _model_route(path: str) -> tuple[str, str | None, str | None]:
 
 
 async def _describe(
-    catalog: Catalog, call: Call, name: str, version: str | None, verb: str | None
+    catalog: Catalog, call: HttpCall, name: str, version: str | None, verb: str | None
 ) -> bytes:
     if name:
         return dump(_about_model(catalog, call, name, version, verb))
@@ -52,7 +52,7 @@ async def _describe(
 
 
 def _about_model(
-    catalog: Catalog, call: Call, name: str, version: str | None, verb: str | None
+    catalog: Catalog, call: HttpCall, name: str, version: str | None, verb: str | None
 ) -> object:
     _begin(call, "GET", verb or "metadata")
     try:
@@ -69,7 +69,7 @@ def _about_model(
     return documents.model_metadata(catalog, model, one_version=bool(version))
 
 
-def _about_server(catalog: Catalog, call: Call, path: str) -> object:
+def _about_server(catalog: Catalog, call: HttpCall, path: str) -> object:
     match path:
         case "/v2":
             _begin(call, "GET", "server_metadata")
@@ -96,7 +96,7 @@ def _about_server(catalog: Catalog, call: Call, path: str) -> object:
     )
 
 
-def _begin(call: Call, method: str, operation: str) -> None:
+def _begin(call: HttpCall, method: str, operation: str) -> None:
     if call.method != method:
         raise InvalidRequest(f"Use {method} on {quoted(call.path)}, not {call.method}.")
     call.operation = operation

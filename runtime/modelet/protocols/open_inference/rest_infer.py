@@ -3,7 +3,7 @@
 from typing import Any
 
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.http import BINARY, Call
+from modelet.protocols.http import BINARY, HttpCall
 from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.open_inference.envelope import Envelope, field, open_envelope
 from modelet.protocols.open_inference.inference import Inference
@@ -15,7 +15,7 @@ from modelet.values import STRICT, describe, to_tensor
 _JSON_LENGTH = b"inference-header-content-length"
 
 
-async def infer(model: ServedModel, call: Call) -> bytes:
+async def infer(model: ServedModel, call: HttpCall) -> bytes:
     model.scheduler.require_room()
     reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
     envelope, tensors = _read(model, call, reply)
@@ -40,7 +40,9 @@ async def infer(model: ServedModel, call: Call) -> bytes:
     return b"".join([header, *contents])
 
 
-def _read(model: ServedModel, call: Call, reply: dict[str, Any]) -> tuple[Envelope, list[Tensor]]:
+def _read(
+    model: ServedModel, call: HttpCall, reply: dict[str, Any]
+) -> tuple[Envelope, list[Tensor]]:
     """Apart from `infer`, so that the parsed body is let go before the wait in the queue."""
     body, call.body = call.body, b""
     position = len(body)

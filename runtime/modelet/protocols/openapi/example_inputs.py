@@ -20,19 +20,19 @@ _PICTURE_SIZE = 32
 
 
 @dataclass(frozen=True)
-class Filled:
+class ExampleTensor:
     """A tensor that holds one value throughout."""
 
     value: object
     shape: tuple[int, ...]
 
     @property
-    def row(self) -> "Filled":
-        return Filled(self.value, self.shape[1:])
+    def row(self) -> "ExampleTensor":
+        return ExampleTensor(self.value, self.shape[1:])
 
     @property
-    def flat(self) -> "Filled":
-        return Filled(self.value, (math.prod(self.shape),))
+    def flat(self) -> "ExampleTensor":
+        return ExampleTensor(self.value, (math.prod(self.shape),))
 
     def nested(self) -> object:
         nested = self.value
@@ -42,12 +42,14 @@ class Filled:
 
 
 def dump_filled(document: object) -> bytes:
-    return orjson.dumps(document, default=Filled.nested, option=orjson.OPT_PASSTHROUGH_DATACLASS)
+    return orjson.dumps(
+        document, default=ExampleTensor.nested, option=orjson.OPT_PASSTHROUGH_DATACLASS
+    )
 
 
 def count_values(body: object) -> int:
     match body:
-        case Filled():
+        case ExampleTensor():
             return math.prod(body.shape)
         case dict():
             return sum(map(count_values, body.values()))
@@ -64,7 +66,7 @@ def required(signature: Signature) -> list[Input]:
 
 def tensors(
     model: ServedModel, signature: Signature, entries: Iterable[Input]
-) -> dict[str, Filled]:
+) -> dict[str, ExampleTensor]:
     """One row for each input, by name."""
     # For an input of unknown rank, the outputs are the only hint.
     scalar = all(spec.shape == () for spec in signature.outputs.values())
@@ -87,9 +89,11 @@ def features(model: ServedModel, signature: Signature) -> list[TensorSpec] | Non
     return specs
 
 
-def example(features: Iterable[TensorSpec]) -> dict[str, Filled]:
+def example(features: Iterable[TensorSpec]) -> dict[str, ExampleTensor]:
     return {
-        each.name: Filled(_VALUES[each.dtype.kind], () if each.shape == (1,) else _shape(each))
+        each.name: ExampleTensor(
+            _VALUES[each.dtype.kind], () if each.shape == (1,) else _shape(each)
+        )
         for each in features
     }
 
@@ -105,13 +109,13 @@ def _parsed_features(model: ServedModel, node: TensorSpec) -> list[TensorSpec]:
     return list(found.values())
 
 
-def _tensor(model: ServedModel, spec: TensorSpec, guess: tuple[int, ...]) -> Filled:
+def _tensor(model: ServedModel, spec: TensorSpec, guess: tuple[int, ...]) -> ExampleTensor:
     parsed = _parsed_features(model, spec)
     own = next((each.own for each in model.signatures.values() if each.own), None)
     if not (parsed and own):
-        return Filled(_VALUES[spec.dtype.kind], _shape(spec, guess))
+        return ExampleTensor(_VALUES[spec.dtype.kind], _shape(spec, guess))
     values = {name: each.nested() for name, each in example(parsed).items()}
-    return Filled(b64(own.encode_examples([values])[0]), _shape(spec, (1,)))
+    return ExampleTensor(b64(own.encode_examples([values])[0]), _shape(spec, (1,)))
 
 
 def _shape(spec: TensorSpec, guess: tuple[int, ...] = ()) -> tuple[int, ...]:

@@ -30,7 +30,7 @@ class Operation:
     request: Schema | None = None
     """None for a GET."""
     examples: Mapping[str, object] = field(default_factory=dict)
-    """Bodies by title, with `Filled` for their tensors."""
+    """Bodies by title, with `ExampleTensor` for their tensors."""
     binary_requests: tuple[str, ...] = ()
     binary_replies: tuple[str, ...] = ()
     """Both are media types, beside JSON."""

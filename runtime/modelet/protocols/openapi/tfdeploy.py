@@ -105,7 +105,7 @@ def _output(spec: TensorSpec, by_row: bool) -> Schema:
     return schemas.row(spec) if by_row and has_one_row else schemas.tensor(spec)
 
 
-def _instance(model: ServedModel, signature: Signature) -> dict[str, example_inputs.Filled]:
+def _instance(model: ServedModel, signature: Signature) -> dict[str, example_inputs.ExampleTensor]:
     given = example_inputs.required(signature)
     tensors = example_inputs.tensors(model, signature, given)
     return {

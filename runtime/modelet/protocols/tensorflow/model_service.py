@@ -17,7 +17,7 @@ from modelet.errors import (
     Unsupported,
     VersionNotFound,
 )
-from modelet.protocols.rpc import STATUS_CODES, Rpc, RpcMethod, RpcService
+from modelet.protocols.rpc import STATUS_CODES, GrpcCall, RpcMethod, RpcService
 from modelet.protocols.tensorflow import PROTOCOL, descriptions
 from modelet.serving.catalog import Catalog
 
@@ -56,7 +56,7 @@ def model_service(reload_config: Reload | None) -> RpcService:
     return RpcService("tensorflow.serving.ModelService", PROTOCOL, methods)
 
 
-async def _status(catalog: Catalog, rpc: Rpc) -> None:
+async def _status(catalog: Catalog, rpc: GrpcCall) -> None:
     if not rpc.request.HasField("model_spec"):
         raise InvalidRequest("model_spec is missing. Set its name.")
     spec = rpc.request.model_spec
@@ -67,7 +67,7 @@ async def _status(catalog: Catalog, rpc: Rpc) -> None:
     rpc.reply.CopyFrom(descriptions.status(statuses))
 
 
-async def _reload(reload_config: Reload | None, catalog: Catalog, rpc: Rpc) -> None:
+async def _reload(reload_config: Reload | None, catalog: Catalog, rpc: GrpcCall) -> None:
     if reload_config is None:
         raise Unsupported(
             "Only `modelet tensorflow-model-server` takes a new config over gRPC. To change this "

@@ -6,7 +6,7 @@ from typing import Any
 from grpc import StatusCode
 
 from modelet.errors import InvalidRequest, QueueTimeout, RequestError, UnknownSignature, listed
-from modelet.protocols.rpc import STATUS_CODES, Rpc, RpcMethod, RpcService
+from modelet.protocols.rpc import STATUS_CODES, GrpcCall, RpcMethod, RpcService
 from modelet.protocols.tensorflow import PROTOCOL, descriptions, inference
 from modelet.protocols.tensorflow.lookup import find_model
 from modelet.protos import message
@@ -25,7 +25,7 @@ def prediction_service(settings: TensorflowServing) -> RpcService:
         codes: Mapping[type[RequestError], StatusCode] = _CODES,
         model_specs: Callable[[Any], Sequence[Any]] = lambda request: (request.model_spec,),
     ) -> RpcMethod:
-        async def answer(catalog: Catalog, rpc: Rpc) -> None:
+        async def answer(catalog: Catalog, rpc: GrpcCall) -> None:
             if not (specs := model_specs(rpc.request)):
                 raise InvalidRequest("The request has no tasks, and so no model_spec.")
             rpc.model = _find(catalog, specs[0])
@@ -58,7 +58,7 @@ def _task_specs(request: Any) -> list[Any]:
     return [task.model_spec for task in request.tasks]
 
 
-async def _metadata(catalog: Catalog, rpc: Rpc) -> None:
+async def _metadata(catalog: Catalog, rpc: GrpcCall) -> None:
     if set(fields := rpc.request.metadata_field) != {"signature_def"}:
         raise InvalidRequest(
             f"metadata_field must hold 'signature_def' and no other, but has {listed(fields)}."

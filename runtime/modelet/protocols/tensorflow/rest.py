@@ -14,7 +14,7 @@ from modelet.errors import (
     Unsupported,
     quoted,
 )
-from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
+from modelet.protocols.http import STATUS_CODES, HttpCall, HttpProtocol
 from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.objects import read_query
 from modelet.protocols.tensorflow import (
@@ -83,7 +83,7 @@ def _parse_route(method: str, path: str) -> _Route:
     return _Route(found["name"], version, found["label"], found["verb"], found["metadata"])
 
 
-async def _answer(settings: TensorflowServing, catalog: Catalog, call: Call) -> bytes:
+async def _answer(settings: TensorflowServing, catalog: Catalog, call: HttpCall) -> bytes:
     route = _parse_route(call.method, call.path)
     # A request that fails before its version is found still counts against a known model.
     call.model = catalog.get(route.name)
@@ -108,7 +108,7 @@ async def _answer(settings: TensorflowServing, catalog: Catalog, call: Call) -> 
 
 
 def _read_predict(
-    settings: TensorflowServing, catalog: Catalog, route: _Route, call: Call
+    settings: TensorflowServing, catalog: Catalog, route: _Route, call: HttpCall
 ) -> tuple[ServedModel, Signature, Tensors, bool]:
     """The parsed body goes when this returns, and so does not wait in the queue."""
     document = parse_object(call.take_body(), ignore_trailing=True, packing=True)
@@ -120,7 +120,7 @@ def _read_predict(
 
 
 async def _answer_examples(
-    settings: TensorflowServing, catalog: Catalog, route: _Route, call: Call
+    settings: TensorflowServing, catalog: Catalog, route: _Route, call: HttpCall
 ) -> object:
     document = parse_object(call.take_body(), ignore_trailing=True)
     signature_name = _signature_name(document)
@@ -148,7 +148,7 @@ def _metadata(model: ServedModel) -> object:
     }
 
 
-def _find(catalog: Catalog, route: _Route, call: Call) -> ServedModel:
+def _find(catalog: Catalog, route: _Route, call: HttpCall) -> ServedModel:
     """`call.model` is the default version so far, if there is one."""
     if not call.model or route.version is not None or route.label is not None:
         call.model = find_model(catalog, route.name, route.version, route.label)

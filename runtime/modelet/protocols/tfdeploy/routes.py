@@ -3,7 +3,7 @@
 import re
 
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.http import STATUS_CODES, Call, HttpProtocol
+from modelet.protocols.http import STATUS_CODES, HttpCall, HttpProtocol
 from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.tfdeploy import predict
 from modelet.serving.catalog import Catalog
@@ -17,7 +17,7 @@ def _claims(path: str) -> bool:
     return bool(_ROUTE.fullmatch(path)) and not path.endswith("/swagger.json")
 
 
-async def _answer(catalog: Catalog, call: Call) -> bytes:
+async def _answer(catalog: Catalog, call: HttpCall) -> bytes:
     """As in tfdeploy, neither the method nor the content type matters."""
     route = _ROUTE.fullmatch(call.path)
     assert route

@@ -3,7 +3,7 @@
 import random
 
 
-class Deck:
+class TrafficSplit:
     """Exactly `percent` of each hundred, in an order that no periodic caller can fall in with."""
 
     def __init__(self, percent: int) -> None:

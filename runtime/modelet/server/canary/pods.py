@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from modelet.forwarding import NotAnswered
 from modelet.forwarding.http import HttpForwarder
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.spec import pod_api
 
 logger = logging.getLogger(__name__)
@@ -108,7 +108,7 @@ class CanaryPods:
 
     async def _readiness(self, address: str) -> int | None:
         """None unless a pod of the canary answers in time."""
-        call = Call("GET", "/readyz", b"", {}, url=b"/readyz")
+        call = HttpCall("GET", "/readyz", b"", {}, url=b"/readyz")
         try:
             async with asyncio.timeout(_CHECK_PATIENCE):
                 await self._http.forward(address, pod_api.HTTP_PORT, self._route, call)

@@ -10,9 +10,9 @@ from modelet.forwarding import Busy, NotAnswered, Trust
 from modelet.forwarding.grpc import GrpcForwarder, GrpcReply
 from modelet.forwarding.http import HttpForwarder
 from modelet.limits import LIMITS
-from modelet.protocols.http import Call, HttpProtocol
-from modelet.protocols.rpc import Rpc, RpcMethod
-from modelet.server.canary.deck import Deck
+from modelet.protocols.http import HttpCall, HttpProtocol
+from modelet.protocols.rpc import GrpcCall, RpcMethod
+from modelet.server.canary.deck import TrafficSplit
 from modelet.server.canary.pods import CanaryPod, CanaryPods
 from modelet.server.identity import Context
 from modelet.spec import pod_api
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _Reply = TypeVar("_Reply")
 
 
-class Hop:
+class CanaryRouter:
     def __init__(
         self, route: str, outcomes: Counter[str], trust: Callable[[], Trust] | None
     ) -> None:
@@ -33,7 +33,7 @@ class Hop:
         outcomes.update(dict.fromkeys(("answered", "queue_full", "not_answered", "no_pod"), 0))
         self._http, self._grpc = HttpForwarder(trust), GrpcForwarder(trust)
         self._pods = CanaryPods(route, self._http, self._keep_only)
-        self._deck = Deck(0)
+        self._deck = TrafficSplit(0)
 
     async def close(self) -> None:
         self._pods.close()
@@ -52,10 +52,10 @@ class Hop:
         percent = share.percent if share else 0
         if percent != self.percent:
             logger.info("The canary's share is now %d%%.", percent)
-            self._deck = Deck(percent)
+            self._deck = TrafficSplit(percent)
         self._pods.look_at(share.host if share else None)
 
-    async def offer_http(self, protocol: HttpProtocol, call: Call) -> bytes | None:
+    async def offer_http(self, protocol: HttpProtocol, call: HttpCall) -> bytes | None:
         """The canary's reply. With None, the call is as it was."""
         is_readable = not call.refusal and len(call.body) <= LIMITS.body_bytes
         if not (is_readable and protocol.is_shareable(call.method, call.path)):
@@ -68,7 +68,7 @@ class Hop:
         )
 
     async def offer_rpc(
-        self, method: RpcMethod, name: str, rpc: Rpc, body: bytes, context: Context
+        self, method: RpcMethod, name: str, rpc: GrpcCall, body: bytes, context: Context
     ) -> GrpcReply | None:
         if not (method.is_shareable(rpc.request) and (pod := self._draw())):
             return None

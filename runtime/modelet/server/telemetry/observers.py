@@ -16,7 +16,7 @@ _access = logging.getLogger("modelet.access")
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
 
-class Answered(NamedTuple):
+class RequestRecord(NamedTuple):
     protocol: str
     operation: str
     model: ServedModel | None
@@ -28,12 +28,12 @@ class Answered(NamedTuple):
     """One of the request's, or nothing."""
 
 
-Witness = Callable[[Answered], None]
+RequestObserver = Callable[[RequestRecord], None]
 
 
 @contextmanager
-def witnesses(revision: str | None) -> Iterator[list[Witness]]:
-    found: list[Witness] = []
+def observers(revision: str | None) -> Iterator[list[RequestObserver]]:
+    found: list[RequestObserver] = []
     with ExitStack() as stack:
         if choice("MODELET_ACCESS_LOG", ("true", "false"), "false") == "true":
             _access.setLevel(logging.INFO)
@@ -53,7 +53,7 @@ def witnesses(revision: str | None) -> Iterator[list[Witness]]:
         yield found
 
 
-def _log(answered: Answered) -> None:
+def _log(answered: RequestRecord) -> None:
     model = answered.model
     fields = {
         "protocol": answered.protocol,
@@ -62,4 +62,4 @@ def _log(answered: Answered) -> None:
         "code": str(answered.status),
         "seconds": round(answered.ended - answered.timeline.arrived, 6),
     }
-    _access.info("Answered.", extra={"fields": fields})
+    _access.info("RequestRecord.", extra={"fields": fields})

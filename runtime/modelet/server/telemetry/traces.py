@@ -11,7 +11,7 @@ from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from modelet.logs import choice
-from modelet.server.telemetry.observers import Answered
+from modelet.server.telemetry.observers import RequestRecord
 
 _STAGES = ("decode", "queue", "run", "encode")
 _SERVERS_FAULTS = ("INTERNAL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "UNIMPLEMENTED")
@@ -29,7 +29,7 @@ class Traces:
     def close(self) -> None:
         self._provider.shutdown()
 
-    def record(self, answered: Answered) -> None:
+    def record(self, answered: RequestRecord) -> None:
         timeline, epoch = answered.timeline, time.time() - time.perf_counter()
 
         def nanoseconds(moment: float) -> int:
@@ -56,7 +56,7 @@ class Traces:
         span.end(nanoseconds(answered.ended))
 
 
-def _attributes(answered: Answered) -> dict[str, str | int]:
+def _attributes(answered: RequestRecord) -> dict[str, str | int]:
     is_http = isinstance(answered.status, int)
     attributes = {f"{'http' if is_http else 'rpc'}.response.status_code": answered.status}
     if model := answered.model:

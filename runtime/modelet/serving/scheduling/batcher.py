@@ -9,9 +9,9 @@ import numpy as np
 
 from modelet.errors import InferenceFailed, RequestError
 from modelet.model import Runner
-from modelet.serving.bounded_cache import Memo
+from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.row_axes import RowAxes, seen_axes, with_other_rows
-from modelet.serving.scheduling.inline_estimator import Pace
+from modelet.serving.scheduling.inline_estimator import InlineEstimator
 from modelet.serving.scheduling.row_by_row import RowByRow
 from modelet.tensors import STRING, Tensor, TensorSpec
 
@@ -41,20 +41,20 @@ class Batcher:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
-        self.why_not_merged = "The model has state" if runner.has_state else runner.why_rows_mix
+        self.why_not_merged = "The model has state" if runner.has_state else runner.row_dependence
         self.objection: str | None = None
         """What `why_not_merged` would be, had the user not vouched for the model."""
-        self.pace: Pace | None = None
+        self.pace: InlineEstimator | None = None
         """Set where a quick batch may run on the event loop."""
         self.seconds_per_value = 0.0
         """What a run took for each input value, on made-up inputs."""
-        self.rows_come_first = runner.why_rows_mix in (None, RowByRow.why_rows_mix)
+        self.rows_come_first = runner.row_dependence in (None, RowByRow.row_dependence)
         """Whether each output's first dimension is known to be the rows."""
         self.row_axes: RowAxes | None = None
         """Where the rows are, once runs have shown it for requests of any shape."""
         self._has_rows = [spec.has_rows for spec in runner.inputs]
         self._shapes_decide = all(self._has_rows)
-        self._layouts: Memo[Hashable, Layout] = Memo()
+        self._layouts: BoundedCache[Hashable, Layout] = BoundedCache()
         self._interrupted: set[int] = set()
 
     @property

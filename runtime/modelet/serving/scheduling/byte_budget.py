@@ -4,7 +4,7 @@ from modelet.errors import QueueFull
 from modelet.limits import LIMITS
 
 
-class Backlog:
+class ByteBudget:
     """Belongs to one event loop."""
 
     def __init__(self) -> None:
@@ -24,4 +24,4 @@ class Backlog:
 
 
 # Apart, as a few bytes of a body can stand for a large tensor, and a large body for a small one.
-BODIES, TENSORS = Backlog(), Backlog()
+BODIES, TENSORS = ByteBudget(), ByteBudget()

@@ -6,7 +6,7 @@ none would count.
 
 from collections.abc import Hashable
 
-from modelet.serving.bounded_cache import Memo
+from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.scheduling.jobs import Batch, Job
 
 # A batch is planned to take this share of the time that is left, as runs vary.
@@ -14,11 +14,11 @@ _PLANNED_SHARE = 2 / 3
 _TICK = 1e-9  # No row takes no time.
 
 
-class Forecast:
+class DeadlineEstimator:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._longest_run = 0.0
-        self._row_seconds: Memo[Hashable, float] = Memo()
+        self._row_seconds: BoundedCache[Hashable, float] = BoundedCache()
 
     @property
     def doubtful_wait(self) -> float:

@@ -2,17 +2,17 @@
 
 from collections.abc import Hashable
 
-from modelet.serving.bounded_cache import Memo
+from modelet.serving.bounded_cache import BoundedCache
 
 # The event loop answers nothing else meanwhile. This is about the time it takes to read a batch.
 QUICK_SECONDS = 0.0005
 
 
-class Pace:
+class InlineEstimator:
     """For a model whose time follows from its merge key and its rows, whatever the values."""
 
     def __init__(self) -> None:
-        self._quick_rows: Memo[Hashable, int] = Memo()
+        self._quick_rows: BoundedCache[Hashable, int] = BoundedCache()
 
     def is_quick(self, key: Hashable, rows: int) -> bool:
         return rows <= self._quick_rows.get(key, 0)

@@ -26,7 +26,7 @@ class Job:
     started: float = 0
 
     @property
-    def wants_company(self) -> bool:
+    def can_merge(self) -> bool:
         if self.key is None:
             return False
         pace = self.batcher.pace

@@ -20,7 +20,7 @@ def takes_one_row(runner: Runner) -> bool:
 
 
 class RowByRow:
-    why_rows_mix = "The model was exported with a batch size of 1, so rows run one at a time"
+    row_dependence = "The model was exported with a batch size of 1, so rows run one at a time"
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner

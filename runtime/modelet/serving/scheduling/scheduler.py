@@ -19,8 +19,8 @@ from typing import Protocol
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.scheduling.batcher import Batcher, Tensors
-from modelet.serving.scheduling.byte_budget import Backlog
-from modelet.serving.scheduling.deadline_estimator import Forecast
+from modelet.serving.scheduling.byte_budget import ByteBudget
+from modelet.serving.scheduling.deadline_estimator import DeadlineEstimator
 from modelet.serving.scheduling.jobs import Batch, Job, size_of
 from modelet.spec.inference import Inference
 from modelet.timeline import Timeline, current_timeline
@@ -52,10 +52,10 @@ class Scheduler:
         *,
         workers: int,
         runs_on_one_core: bool = False,
-        backlog: Backlog | None = None,
+        backlog: ByteBudget | None = None,
     ) -> None:
         self.settings = settings
-        self._backlog = backlog or Backlog()
+        self._backlog = backlog or ByteBudget()
         self.observer: BatchObserver | None = None
         self._merges = settings.why_not_merged is None
         self._runs_on_one_core = runs_on_one_core
@@ -71,7 +71,7 @@ class Scheduler:
         self._idle = list(range(workers))
         self._running: dict[int, Batch] = {}
         self._dispatch_is_due = False
-        self._forecast = Forecast(settings.timeout_seconds)
+        self._forecast = DeadlineEstimator(settings.timeout_seconds)
         self._deadline: asyncio.TimerHandle | None = None
         self._loop: asyncio.AbstractEventLoop
 
@@ -144,8 +144,8 @@ class Scheduler:
             first = self._next_for(worker)
             if first is None:
                 continue
-            merges = self._merges and first.wants_company
-            jobs = self._with_company(first) if merges else [first]
+            merges = self._merges and first.can_merge
+            jobs = self._fill_batch(first) if merges else [first]
             batch = Batch(jobs, worker, self.settings.max_batch_size)
             is_quick = batch.is_quick
             self._gathers = merges and (is_quick or self._runs_on_one_core)
@@ -174,7 +174,7 @@ class Scheduler:
                 newest = job
         return newest
 
-    def _with_company(self, first: Job) -> list[Job]:
+    def _fill_batch(self, first: Job) -> list[Job]:
         jobs, key, since = [first], first.key, first.queued_at
         in_time = self._forecast.rows_in_time(first, now=perf_counter())
         room = min(self.settings.max_batch_size, in_time) - first.rows

@@ -15,13 +15,13 @@ from typing import Any, cast
 from uvicorn.server import ServerState
 
 from modelet.limits import LIMITS
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.transport import limits
-from modelet.transport.http.reader import RequestReader, Screen
+from modelet.transport.http.reader import HeadCheck, RequestReader
 
 logger = logging.getLogger(__name__)
 
-Respond = Callable[[Call], Awaitable[bytes]]
+Respond = Callable[[HttpCall], Awaitable[bytes]]
 
 _STATUSES = {each.value: b"%d %b" % (each.value, each.phrase.encode()) for each in HTTPStatus}
 _HEAD = b"HTTP/1.1 %b\r\ndate: %b\r\ncontent-type: %b\r\ncontent-length: %d\r\n%b\r\n"
@@ -37,7 +37,7 @@ class Connection(asyncio.BufferedProtocol):
         server_state: ServerState,
         connection_seconds: float | None = None,
         admin_port: int | None = None,
-        screen: Screen | None = None,
+        screen: HeadCheck | None = None,
         admitted: set["Connection"] | None = None,
         **_: object,
     ) -> None:
@@ -183,7 +183,7 @@ class Connection(asyncio.BufferedProtocol):
         self._requests.refuse(limits.too_slow())
         self.buffer_updated(0)
 
-    def _reply(self, call: Call, body: bytes) -> bool:
+    def _reply(self, call: HttpCall, body: bytes) -> bool:
         """Whether the connection stays open."""
         transport = self._transport
         if transport.is_closing():

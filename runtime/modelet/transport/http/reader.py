@@ -11,7 +11,7 @@ import numpy as np
 
 from modelet.errors import InvalidRequest, QueueFull, RequestError
 from modelet.limits import LIMITS
-from modelet.protocols.http import Call
+from modelet.protocols.http import HttpCall
 from modelet.serving.scheduling.byte_budget import BODIES
 from modelet.tensors import ALIGNMENT
 from modelet.transport import limits
@@ -22,15 +22,15 @@ _SHARED_ROOM = memoryview(bytearray(2**16))
 # be claimed.
 _DIRECT_BYTES = range(2**17, 2**25)
 
-Screen = Callable[[Call], RequestError | None]
+HeadCheck = Callable[[HttpCall], RequestError | None]
 
 
 class RequestReader:
-    def __init__(self, screen: Screen | None = None) -> None:
+    def __init__(self, screen: HeadCheck | None = None) -> None:
         """`screen` may refuse a request by its head, so that a long body is not read for it."""
         self.screen = screen
-        self.whole: deque[Call] = deque()
-        self.unfinished: Call | None = None
+        self.whole: deque[HttpCall] = deque()
+        self.unfinished: HttpCall | None = None
         """The request whose body is still coming."""
         self.has_stopped = False
         self.room = _SHARED_ROOM
@@ -77,7 +77,7 @@ class RequestReader:
 
     def refuse(self, error: RequestError) -> None:
         """It ends the request that is arriving, and the connection with it."""
-        call = self.unfinished or Call("", "", b"", {})
+        call = self.unfinished or HttpCall("", "", b"", {})
         call.refusal, call.keep_alive, call.body = error, False, b""
         self.whole.append(call)
         self.stop()
@@ -105,7 +105,7 @@ class RequestReader:
 
     def on_headers_complete(self) -> None:
         parser, (path, query) = self._parser, _split_url(self._url)
-        self.unfinished = call = Call(parser.get_method().decode(), path, query, self._headers)
+        self.unfinished = call = HttpCall(parser.get_method().decode(), path, query, self._headers)
         call.url, call.keep_alive = self._url, parser.should_keep_alive()
         call.is_http_10 = parser.get_http_version() < "1.1"
         if (coding := self._headers.get(b"transfer-encoding")) and coding.lower() != b"chunked":
@@ -124,11 +124,11 @@ class RequestReader:
     def on_message_complete(self) -> None:
         if self._parser.should_upgrade():
             return  # The parser skipped its body.
-        cast(Call, self.unfinished).body = b"".join(self._chunks)
+        cast(HttpCall, self.unfinished).body = b"".join(self._chunks)
         self._complete()
 
     def _complete(self) -> None:
-        self.whole.append(cast(Call, self.unfinished))
+        self.whole.append(cast(HttpCall, self.unfinished))
         self.unfinished, self._url, self._chunks, self._body_bytes = None, b"", [], 0
         self.room, self._joined, self._bare_bytes = _SHARED_ROOM, 0, 0
         self._headers.clear()  # Of any trailers.
@@ -145,7 +145,7 @@ class RequestReader:
             except httptools.HttpParserError as error:
                 self.refuse(_malformed(str(error)))
 
-    def _prepare_for_body(self, call: Call) -> None:
+    def _prepare_for_body(self, call: HttpCall) -> None:
         declared = int(call.headers.get(b"content-length", b"").lstrip(b"0") or 0)
         if refusal := call.refusal or (self.screen and self.screen(call)):
             self.refuse(refusal)
@@ -178,7 +178,7 @@ class RequestReader:
 
     def _decline_upgrade(self) -> bytes:
         """The request's head, to be read again. Java's client offers HTTP/2 in every request."""
-        call = cast(Call, self.unfinished)
+        call = cast(HttpCall, self.unfinished)
         if call.method == "CONNECT" or call.headers.pop(b"upgrade", None) is None:
             self.refuse(_malformed("This server is no proxy"))
         version = self._parser.get_http_version().encode()
@@ -188,7 +188,7 @@ class RequestReader:
         return b"\r\n".join([start, *map(b": ".join, call.headers.items()), b"", b""])
 
 
-def _head_bytes(call: Call) -> int:
+def _head_bytes(call: HttpCall) -> int:
     return len(call.url) + sum(len(name) + len(value) for name, value in call.headers.items())
 
 

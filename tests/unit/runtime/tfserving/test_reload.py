@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from modelet.errors import InvalidSpec, ModelLoadFailed, ModelNotFound, RequestError
-from modelet.protocols.rpc import Rpc
+from modelet.protocols.rpc import GrpcCall
 from modelet.protocols.tensorflow.model_service import model_service
 from modelet.protos import message
 from modelet.serving.catalog import Catalog
@@ -16,7 +16,7 @@ def reload(apply, config):
     """The status code, and the reply or the error's text."""
     method = model_service(apply).methods["HandleReloadConfigRequest"]
     request = message("tensorflow.serving.ReloadConfigRequest")(config=config)
-    rpc = Rpc(request, message("tensorflow.serving.ReloadConfigResponse")())
+    rpc = GrpcCall(request, message("tensorflow.serving.ReloadConfigResponse")())
     try:
         asyncio.run(method.answer(Catalog(), rpc))
     except RequestError as error:

@@ -10,6 +10,6 @@ The proof is about arithmetic, not rounding: a kernel may sum in another order f
 It assumes that no request holds an empty tensor.
 """
 
-from modelet.backends.onnx.rows.walk import why_rows_mix
+from modelet.backends.onnx.rows.walk import row_dependence
 
-__all__ = ["why_rows_mix"]
+__all__ = ["row_dependence"]

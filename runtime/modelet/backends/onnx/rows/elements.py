@@ -10,7 +10,7 @@ from onnx import TensorProto
 from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.rules.indexing import positions, slices
 from modelet.backends.onnx.rows.sizes import Product, product, quotient, row_degree, unknown_size
-from modelet.backends.onnx.rows.tensors import Element, Elements, Refusal, constant
+from modelet.backends.onnx.rows.tensors import Element, Elements, NotProven, constant
 
 USES_ROW_COUNT = "computes with the number of rows"
 
@@ -32,7 +32,7 @@ def elements_of(node: Node, shape: tuple[int, ...]) -> Elements | None:
 def _compute(node: Node, values: tuple[Element, ...]) -> Element:
     result = _ARITHMETIC[node.operator](node, *values)
     if result is None and any(map(row_degree, values)):
-        raise Refusal(USES_ROW_COUNT)
+        raise NotProven(USES_ROW_COUNT)
     return result
 
 
@@ -117,7 +117,7 @@ def _slice(node: Node, shape: tuple[int, ...]) -> Any:
     elements = node.elements(0)
     for axis, part in slices(node).items():
         if (taken := positions(elements.shape[axis], part)) is None:
-            raise Refusal(USES_ROW_COUNT)
+            raise NotProven(USES_ROW_COUNT)
         elements = elements.take(np.array(taken, dtype=int), axis)
     return elements
 

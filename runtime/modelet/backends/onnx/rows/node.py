@@ -11,7 +11,7 @@ from modelet.backends.onnx.rows.sizes import row_degree
 from modelet.backends.onnx.rows.tensors import (
     Element,
     Elements,
-    Refusal,
+    NotProven,
     Shape,
     Tensor,
     row_axis,
@@ -34,7 +34,7 @@ class Node:
     def shape(self, position: int = 0) -> Shape:
         shape = self.inputs[position].shape
         if shape is None:
-            raise Refusal("has an input whose shape Modelet cannot work out")
+            raise NotProven("has an input whose shape Modelet cannot work out")
         return shape
 
     def shapes(self) -> list[Shape]:
@@ -45,7 +45,7 @@ class Node:
         if tensor.elements is not None:
             return tensor.elements
         if (shape := small_shape(tensor.shape)) is None:
-            raise Refusal("takes sizes or axes that Modelet cannot work out")
+            raise NotProven("takes sizes or axes that Modelet cannot work out")
         return np.full(shape, None, dtype=object)
 
     def argument(self, name: str, position: int) -> list[Element]:
@@ -58,7 +58,7 @@ class Node:
         values = self.argument(name, position)
         known = [value for value in values if isinstance(value, int)]
         if len(known) < len(values):
-            raise Refusal(f"learns its {name} only as the model runs")
+            raise NotProven(f"learns its {name} only as the model runs")
         return known
 
     def axes(self, axes: Iterable[int]) -> list[int]:
@@ -69,7 +69,7 @@ class Node:
         """Like `axes`, for those along which the operator combines or moves values."""
         axes = self.axes(axes)
         if row_axis(self.shape()) in axes:
-            raise Refusal("works along the axis that holds the rows")
+            raise NotProven("works along the axis that holds the rows")
         return axes
 
     def works_from(self, axis: int) -> Sequence[int]:
@@ -79,4 +79,4 @@ class Node:
 
 def not_contracted(*sizes: object) -> None:
     if any(map(row_degree, sizes)):
-        raise Refusal("sums over the rows")
+        raise NotProven("sums over the rows")

@@ -10,7 +10,7 @@ from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.row_numbers import index_of, own_row_lookup
 from modelet.backends.onnx.rows.rules import RULES
 from modelet.backends.onnx.rows.sizes import row_degree
-from modelet.backends.onnx.rows.tensors import Refusal, Tensor, constant, small_shape
+from modelet.backends.onnx.rows.tensors import NotProven, Tensor, constant, small_shape
 
 _RANDOM = {
     "Bernoulli",
@@ -29,10 +29,10 @@ def outputs_of(node: Node) -> list[Tensor]:
     if node.operator == "Constant":
         return [_constant(node)]
     if node.operator in _RANDOM or (node.operator == "Dropout" and _may_train(node)):
-        raise Refusal("draws random numbers for the whole batch")
+        raise NotProven("draws random numbers for the whole batch")
     try:
         return _follow_row_numbers(node)
-    except (Refusal, *MALFORMED):
+    except (NotProven, *MALFORMED):
         # A pure function of shared tensors is shared, whatever it computes.
         if _is_pure(node) and all(tensor.is_shared for tensor in node.inputs.values()):
             return [Tensor(None)] * node.output_count
@@ -45,36 +45,36 @@ def _follow_row_numbers(node: Node) -> list[Tensor]:
     if (index := index_of(node)) is not None:
         return [replace(result, index=index) for result in _apply_rule(node)]
     if node.operator != "Shape" and any(tensor.numbers_rows for tensor in node.inputs.values()):
-        raise Refusal("computes with each row's place in the batch")
+        raise NotProven("computes with each row's place in the batch")
     return _apply_rule(node)
 
 
 def _apply_rule(node: Node) -> list[Tensor]:
     rule = RULES.get(node.operator)
     if rule is None:
-        raise Refusal("is an operator that Modelet does not know to keep rows apart")
+        raise NotProven("is an operator that Modelet does not know to keep rows apart")
     if any(tensor.holds_rows and at not in rule.rows for at, tensor in node.inputs.items()):
-        raise Refusal("takes from the rows a parameter that applies to the whole batch")
+        raise NotProven("takes from the rows a parameter that applies to the whole batch")
 
     found = rule.shapes(node)
     shapes = found if isinstance(found, list) else [found] * node.output_count
     if any(sum(map(row_degree, shape)) > 1 for shape in shapes):
-        raise Refusal("pairs every row with every other")
+        raise NotProven("pairs every row with every other")
 
     if (small := small_shape(shapes[0])) is not None:
         try:
             if (elements := elements_of(node, small)) is not None:
                 return [Tensor(small, elements)]
-        except Refusal:
+        except NotProven:
             if not all(tensor.is_shared for tensor in node.inputs.values()):
                 raise
     if any(tensor.counts_rows and at not in rule.sizes for at, tensor in node.inputs.items()):
-        raise Refusal(USES_ROW_COUNT)
+        raise NotProven(USES_ROW_COUNT)
     results = [Tensor(shapes[index]) for index in range(node.output_count)]
     # No rule may turn what came from the rows into something shared. CastLike reads only a type.
     sources = [node.inputs[0]] if node.operator == "CastLike" else node.inputs.values()
     if not all(tensor.is_shared for tensor in sources) and any(each.is_shared for each in results):
-        raise Refusal("makes one result of all rows together")
+        raise NotProven("makes one result of all rows together")
     return results
 
 

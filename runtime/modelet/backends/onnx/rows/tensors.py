@@ -31,7 +31,7 @@ _MOST_ELEMENTS = 64
 _TRACKED_TYPES = {TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL, TensorProto.FLOAT}
 
 
-class Refusal(Exception):
+class NotProven(Exception):
     """The proof fails here. The message completes a sentence that begins with the node."""
 
 
@@ -118,7 +118,7 @@ def broadcast_axis(sizes: Iterable[Size]) -> Size:
     if len(stretched) <= 1:
         return next(iter(stretched), 1)
     if any(map(row_degree, stretched)):
-        raise Refusal("lines the rows up with an axis that holds something else")
+        raise NotProven("lines the rows up with an axis that holds something else")
     return next((size for size in stretched if isinstance(size, int)), unknown_size())
 
 
@@ -126,7 +126,7 @@ def same_rows(*shapes: Shape) -> None:
     """For operators that pair their inputs place by place, without broadcasting."""
     layouts = {tuple(size if row_degree(size) else None for size in shape) for shape in shapes}
     if len(layouts) > 1:
-        raise Refusal("pairs the rows with a tensor that does not hold them in the same way")
+        raise NotProven("pairs the rows with a tensor that does not hold them in the same way")
 
 
 def reshape(source: Shape, target: Shape) -> Shape:
@@ -142,7 +142,7 @@ def reshape(source: Shape, target: Shape) -> Shape:
         laps = quotient(product([*source[:old], old_size.laps]), product(target[:new]))
         if laps is not None and quotient(new_size, product([laps, ROWS])) is not None:
             return resized(target, {new: replace(new_size, laps=laps)})
-    raise Refusal("reshapes across the boundaries between rows")
+    raise NotProven("reshapes across the boundaries between rows")
 
 
 def _check_element_count(source: Shape, target: Shape) -> None:
@@ -156,7 +156,7 @@ def _check_element_count(source: Shape, target: Shape) -> None:
         for axis, size in enumerate(target)
     )
     if is_rewritable and product(source) != product(target):
-        raise Refusal("reshapes each row to a size that it may not have")
+        raise NotProven("reshapes each row to a size that it may not have")
 
 
 def resized(shape: Shape, sizes: dict[int, Size]) -> Shape:

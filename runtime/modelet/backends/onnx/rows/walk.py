@@ -12,7 +12,7 @@ from modelet.backends.onnx.rows.sizes import ROWS, row_degree
 from modelet.backends.onnx.rows.step import MALFORMED, outputs_of
 from modelet.backends.onnx.rows.subgraphs import branch, scan
 from modelet.backends.onnx.rows.tensors import (
-    Refusal,
+    NotProven,
     Tensor,
     constant,
     declared_shape,
@@ -27,7 +27,7 @@ class _Unproven(Exception):
     """The message is the verdict."""
 
 
-def why_rows_mix(
+def row_dependence(
     model: onnx.ModelProto,
     *,
     row_inputs: Collection[str],
@@ -80,7 +80,7 @@ class _Scope:
                 for name in declared.keys() & proto.input:
                     _check_declaration(declared[name], self._tensor(name))
                 results = self._outputs(proto)
-            except Refusal as refusal:
+            except NotProven as refusal:
                 raise _Unproven(f"{_described(proto)} {refusal}") from None
             except MALFORMED as error:
                 raise _Unproven(f"{_described(proto)} seems to be malformed") from error
@@ -135,7 +135,9 @@ def _check_declaration(value: onnx.ValueInfoProto, tensor: Tensor) -> None:
     """onnxruntime's optimiser believes declared shapes, and would build that row count in."""
     for declared, size in zip(declared_shape(value) or (), tensor.shape or (), strict=False):
         if isinstance(declared, int) and row_degree(size):
-            raise Refusal(f"reads {quoted(value.name)}, whose number of rows is declared as fixed")
+            raise NotProven(
+                f"reads {quoted(value.name)}, whose number of rows is declared as fixed"
+            )
 
 
 def _needed(nodes: Sequence[onnx.NodeProto], wanted: Iterable[str]) -> Iterator[onnx.NodeProto]:

@@ -109,7 +109,7 @@ class BucketVersions:
     def settle(self, version: int) -> None:
         """Nothing to wait for: objects appear whole, and `open` checks that none came meanwhile."""
 
-    def open(self, version: int, spec: Model, go_on: Callable[[], None]) -> ModelFiles:
+    def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
         name, objects = self._versions[version]
         key = posixpath.join(self._folder, name)
         uri = self._bucket.uri(key)
@@ -124,7 +124,7 @@ class BucketVersions:
             work = self._cache.workspace()
             try:
                 files = {work.path / path: self._bucket.file(each) for path, each in wanted.items()}
-                download(files, uri=uri, go_on=go_on)
+                download(files, uri=uri, check_cancelled=check_cancelled)
                 if self._bucket.list(key) != objects:
                     raise Changed(uri)
                 # The workspace goes when the version does, so following a bucket fills no disk.

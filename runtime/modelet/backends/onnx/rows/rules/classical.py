@@ -3,7 +3,7 @@
 from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.rules.table import ANY, RuleTable
 from modelet.backends.onnx.rows.sizes import Size, product, unknown_size
-from modelet.backends.onnx.rows.tensors import Refusal, Shape, reshape, row_axis, same_rows
+from modelet.backends.onnx.rows.tensors import NotProven, Shape, reshape, row_axis, same_rows
 
 rules = RuleTable()
 
@@ -11,7 +11,7 @@ rules = RuleTable()
 def _samples(node: Node) -> Size:
     """These operators read a vector as the features of one sample, so they need a matrix."""
     if len(node.shape()) != 2 or row_axis(node.shape()) == 1:
-        raise Refusal("does not read each row as one sample")
+        raise NotProven("does not read each row as one sample")
     return node.shape()[0]
 
 
@@ -74,7 +74,7 @@ def array_feature_extractor(node: Node) -> Shape:
 @rules.of("StringNormalizer")
 def string_normalizer(node: Node) -> Shape:
     if node.attribute("stopwords"):
-        raise Refusal("removes stop words, which moves the values that follow them")
+        raise NotProven("removes stop words, which moves the values that follow them")
     if len(node.shape()) != 1:
         node.works_along([0])
     return node.shape()
@@ -82,4 +82,4 @@ def string_normalizer(node: Node) -> Shape:
 
 @rules.of("StringSplit com.microsoft.Tokenizer")
 def tokenizer(node: Node) -> Shape:
-    raise Refusal("pads every row to the length of the longest")
+    raise NotProven("pads every row to the length of the longest")

@@ -2,7 +2,7 @@
 
 from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.rules.table import ANY, RuleTable
-from modelet.backends.onnx.rows.tensors import Refusal, Shape, broadcast
+from modelet.backends.onnx.rows.tensors import NotProven, Shape, broadcast
 
 rules = RuleTable()
 
@@ -41,7 +41,7 @@ def quantized_broadcasting(node: Node) -> Shape:
 """)
 def static_quantization(node: Node) -> Shape:
     if node.inputs[0].holds_rows and node.attribute("block_size"):
-        raise Refusal("has a scale for each block of the batch")
+        raise NotProven("has a scale for each block of the batch")
     if node.shape(1) not in ((), (1,)):
         node.works_along([node.attribute("axis", 1)])
     return node.shape()
@@ -51,4 +51,4 @@ def static_quantization(node: Node) -> Shape:
     DynamicQuantizeLinear com.microsoft.DynamicQuantizeMatMul com.microsoft.DynamicQuantizeLSTM
 """)
 def dynamic_quantization(node: Node) -> Shape:
-    raise Refusal("takes its scale from all rows together")
+    raise NotProven("takes its scale from all rows together")

@@ -3,7 +3,7 @@
 from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.rules.table import RuleTable
 from modelet.backends.onnx.rows.sizes import Size, as_size, row_degree, unknown_size
-from modelet.backends.onnx.rows.tensors import Refusal, Shape, broadcast, row_axis, same_rows
+from modelet.backends.onnx.rows.tensors import NotProven, Shape, broadcast, row_axis, same_rows
 
 rules = RuleTable()
 
@@ -17,7 +17,7 @@ def normalization(node: Node) -> Shape:
 @rules.of("BatchNormalization")
 def batch_normalization(node: Node) -> Shape:
     if node.attribute("training_mode") or node.output_count > 1:
-        raise Refusal("is in training mode, and takes its statistics from all rows together")
+        raise NotProven("is in training mode, and takes its statistics from all rows together")
     node.works_along(range(1, len(node.shape())) or [0])
     return node.shape()
 
@@ -41,7 +41,7 @@ def quantized_convolution(node: Node) -> Shape:
 @rules.of("MaxPool AveragePool LpPool")
 def pool(node: Node) -> Shape:
     if node.output_count > 1:
-        raise Refusal("gives indices that count from the start of the batch")
+        raise NotProven("gives indices that count from the start of the batch")
     return _windows(node, channels=node.shape()[1], kernel=node.attribute("kernel_shape"))
 
 
@@ -95,7 +95,7 @@ def resize(node: Node) -> Shape:
         or node.attribute("coordinate_transformation_mode", b"").startswith(b"tf_")
         or node.attribute("keep_aspect_ratio_policy", b"stretch") != b"stretch"
     ):
-        raise Refusal("may interpolate between rows")
+        raise NotProven("may interpolate between rows")
     return tuple(
         as_size(changed[axis] if sizes else None) if axis in changed else size
         for axis, size in enumerate(shape)
@@ -105,20 +105,20 @@ def resize(node: Node) -> Shape:
 @rules.of("Attention", rows=(0, 1, 2, 3))
 def attention(node: Node) -> Shape:
     if node.output_count > 1 or max(node.inputs) > 3:
-        raise Refusal("has a cache or further outputs, which Modelet does not follow")
+        raise NotProven("has a cache or further outputs, which Modelet does not follow")
     node.works_from(1)
     query, key, value, *masks = node.shapes()
     same_rows(query, key, value)
     for mask in masks:
         if row_axis(broadcast(mask, (query[0], 1, 1, 1))[1:]) is not None:
-            raise Refusal("has a mask that does not line up with the rows")
+            raise NotProven("has a mask that does not line up with the rows")
     return (*query[:-1], value[-1] if len(query) == 4 else unknown_size())
 
 
 @rules.of("RNN GRU LSTM", rows=(0, 4, 5, 6))
 def recurrent(node: Node) -> list[Shape]:
     if node.attribute("layout"):
-        raise Refusal("has a layout that Modelet does not follow")
+        raise NotProven("has a layout that Modelet does not follow")
     node.works_along([0, 2])
     steps, batch, _ = node.shape()
     state = (node.shape(1)[0], batch, node.shape(2)[2])

@@ -12,7 +12,7 @@ from modelet.backends.onnx.rows.sizes import (
     unknown_size,
 )
 from modelet.backends.onnx.rows.tensors import (
-    Refusal,
+    NotProven,
     Shape,
     broadcast,
     reshape,
@@ -43,7 +43,7 @@ def reshape_to(node: Node) -> Shape:
         if any(
             value is None and row_degree(size) for value, size in zip(wanted, source, strict=False)
         ):
-            raise Refusal("learns only as the model runs what becomes of the row axis")
+            raise NotProven("learns only as the model runs what becomes of the row axis")
         target = [source[axis] if size == 0 else size for axis, size in enumerate(target)]
     if -1 in target:
         rest = quotient(product(source), product(size for size in target if size != -1))
@@ -63,7 +63,7 @@ def squeeze(node: Node) -> Shape:
     if axes:
         return without(shape, node.works_along(axes))
     if not all(isinstance(size, int) for size in shape):
-        raise Refusal("drops every axis of length 1, and so the row axis of a single row")
+        raise NotProven("drops every axis of length 1, and so the row axis of a single row")
     return tuple(size for size in shape if size != 1)
 
 
@@ -113,7 +113,7 @@ def constant_of_shape(node: Node) -> Shape:
 def tile(node: Node) -> Shape:
     def tiled(size: Size, repeats: Size) -> Size:
         if size != 1 and repeats != 1 and (row_degree(size) or row_degree(repeats)):
-            raise Refusal("repeats values along the axis that holds the rows")
+            raise NotProven("repeats values along the axis that holds the rows")
         return size if repeats == 1 else product([size, repeats])
 
     repeats = map(as_size, node.argument("repeats", 1))
@@ -125,7 +125,7 @@ def counting(node: Node) -> Shape:
     start, limit, step = (node.elements(position).item() for position in range(3))
     # Exactly this way of numbering the rows is followed further, by `row_numbers`.
     if any(map(row_degree, (start, limit, step))) and (start, limit, step) != (0, ROWS, 1):
-        raise Refusal("numbers the rows by their place in the batch")
+        raise NotProven("numbers the rows by their place in the batch")
     if isinstance(start, int) and isinstance(limit, int) and isinstance(step, int):
         return (len(range(start, limit, step)),)
     return (as_size(limit) if (start, step) == (0, 1) else unknown_size(),)

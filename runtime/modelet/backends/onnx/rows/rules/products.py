@@ -5,7 +5,7 @@ from collections import defaultdict
 from modelet.backends.onnx.rows.node import Node, not_contracted
 from modelet.backends.onnx.rows.rules.table import ANY, RuleTable
 from modelet.backends.onnx.rows.sizes import Size
-from modelet.backends.onnx.rows.tensors import Refusal, Shape, broadcast, broadcast_axis
+from modelet.backends.onnx.rows.tensors import NotProven, Shape, broadcast, broadcast_axis
 
 rules = RuleTable()
 
@@ -32,7 +32,7 @@ def quantized_matmul(node: Node) -> Shape:
 def _one_zero_point(node: Node, *, operand: int, zero_point: int) -> None:
     is_per_place = zero_point in node.inputs and node.shape(zero_point) not in ((), (1,))
     if is_per_place and node.inputs[operand].holds_rows:
-        raise Refusal("may quantise each row by its place in the batch")
+        raise NotProven("may quantise each row by its place in the batch")
 
 
 def _matrix_product(left: Shape, right: Shape) -> Shape:
@@ -52,7 +52,7 @@ def gemm(node: Node) -> Shape:
 def einsum(node: Node) -> Shape:
     operands, arrow, result = node.attribute("equation").decode().replace(" ", "").partition("->")
     if not arrow or "." in operands:
-        raise Refusal("has an equation that does not name every axis")
+        raise NotProven("has an equation that does not name every axis")
     sizes = defaultdict[str, list[Size]](list)
     for labels, shape in zip(operands.split(","), node.shapes(), strict=True):
         for label, size in zip(labels, shape, strict=True):

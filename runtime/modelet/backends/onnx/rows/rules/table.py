@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.tensors import Shape
 
-# Gives one shape for all the outputs or a list with one for each, or raises Refusal.
+# Gives one shape for all the outputs or a list with one for each, or raises NotProven.
 ShapeRule = Callable[[Node], Shape | list[Shape]]
 
 ANY = range(2**31)
