@@ -6,7 +6,7 @@ import random
 import pytest
 
 from modelet.spec.rollout import Rollout
-from tests.unit.operator.simulation import World
+from tests.support.operator.simulation import World
 
 SEEDS = range(int(os.environ.get("SEEDS", "40")))
 MOST_REPLICAS = 4

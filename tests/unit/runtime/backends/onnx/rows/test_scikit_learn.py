@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from tests.unit.rows.graphs import merging_is_harmless, verdict
+from tests.support.onnx_rows import merging_is_harmless, verdict
 
 ESTIMATORS = [
     LinearRegression(),

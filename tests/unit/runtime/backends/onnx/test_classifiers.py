@@ -1,7 +1,6 @@
 """Exports that were made with default options need no configuration."""
 
 import runpy
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -23,7 +22,8 @@ pytestmark = pytest.mark.filterwarnings(
 
 IRIS = load_iris()
 FLOWERS = IRIS.data.astype(np.float32)
-EXAMPLE = Path(__file__).parents[3] / "examples/iris"
+
+EXAMPLE = ROOT / "examples/iris"
 CLASSES = {"two numbers": np.array([3, 7]), "three names": IRIS.target_names}
 
 

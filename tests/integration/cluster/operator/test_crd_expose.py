@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integration.operator.test_crd_scaling import try_out
+from tests.integration.cluster.operator.test_crd_scaling import try_out
 from tests.support.expose_resources import ACCEPTED, REFUSED
 
 

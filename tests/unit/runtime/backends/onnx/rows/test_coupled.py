@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.rows.graphs import COORDINATES, COUNT, INDICES, merging_is_harmless, model, verdict
+from tests.support.onnx_rows import COORDINATES, COUNT, INDICES, merging_is_harmless, model, verdict
 
 ONES = "= ConstantOfShape <value = float[1] {1}> "
 IMAGE = {"x": "float[N,2,4,4]"}

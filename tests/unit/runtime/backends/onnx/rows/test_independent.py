@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.rows.graphs import (
+from tests.support.onnx_rows import (
     COORDINATES,
     COUNT,
     INDICES,

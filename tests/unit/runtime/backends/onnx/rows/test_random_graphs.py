@@ -5,8 +5,8 @@ import random
 
 import onnx
 
-from tests.unit.rows.graphs import merging_is_harmless
-from tests.unit.rows.random_graphs import grow
+from tests.support.onnx_rows import merging_is_harmless
+from tests.support.random_graphs import grow
 
 # Raise this for a longer search after changing a rule.
 GRAPHS = int(os.environ.get("MODELET_RANDOM_GRAPHS", "100"))

@@ -2,9 +2,9 @@
 
 import pickle
 
-from tests.integration.open_inference.operator_cases import sort_cases
 from tests.support.clients import run_client_tests
 from tests.support.models import write_model
+from tests.support.onnx_operator_cases import sort_cases
 from tests.support.server import serving
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 
 from modelet.backends.onnx.rows import row_dependence
-from tests.unit.rows.graphs import INDICES, merging_is_harmless, model, session, verdict
+from tests.support.onnx_rows import INDICES, merging_is_harmless, model, session, verdict
 
 
 def test_the_reason_names_the_operator_the_node_and_what_it_does():

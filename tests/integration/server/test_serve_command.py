@@ -7,16 +7,16 @@ import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
-from pathlib import Path
 
 import httpx
 import pytest
 import trustme
 
 from tests.support.models import HALF_PLUS_TWO, write_model
+from tests.support.paths import ROOT
 from tests.support.server import MODELET
 
-EXAMPLE = Path(__file__).parents[3] / "examples/iris"
+EXAMPLE = ROOT / "examples/iris"
 
 
 def half_plus_two(server, name):

@@ -23,8 +23,8 @@ from modelet.transport.grpc.server import RpcServer
 from tests.fuzz.served import Served, request_type
 from tests.fuzz.targets import TARGETS
 from tests.support.waiting import eventually
-from tests.unit.runtime.test_connection_ends import calling
-from tests.unit.runtime.test_grpc_drain import free_address
+from tests.unit.runtime.transport.test_connection_ends import calling
+from tests.unit.runtime.transport.test_grpc_drain import free_address
 
 MIB = 2**20
 INFER = request_type("ModelInfer")

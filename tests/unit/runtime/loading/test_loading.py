@@ -1,7 +1,6 @@
 import hashlib
 import pickle
 import random
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -12,8 +11,9 @@ from modelet.errors import InvalidSignature, InvalidSpec, ModelLoadFailed, Start
 from modelet.loading import warmup
 from tests.support.in_process import manage
 from tests.support.models import HALF_PLUS_TWO, identity, parse
+from tests.support.paths import ROOT
 
-IRIS = (Path(__file__).parents[3] / "examples/iris/model.onnx").read_bytes()
+IRIS = (ROOT / "examples/iris/model.onnx").read_bytes()
 
 
 def load_path(path, **fields):

@@ -16,6 +16,7 @@ from modelet.model import Cut, Hardware
 from modelet.tensors import STRING
 from tests.support import savedmodels
 from tests.support.in_process import manage, serve_in_process
+from tests.support.paths import ROOT
 from tests.support.savedmodels import runners, tf, v1
 from tests.support.waiting import eventually
 
@@ -305,7 +306,7 @@ def test_loading_and_a_bad_request_print_nothing(new):
         "serve_in_process(pathlib.Path(sys.argv[1])).refusal("
         "'regress', signature_name='regress_x_to_y', examples=[{'x': 1}])"
     )
-    environment = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": str(Path(__file__).parents[3])}
+    environment = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": str(ROOT)}
 
     done = subprocess.run(
         [sys.executable, "-c", script, new], capture_output=True, text=True, env=environment

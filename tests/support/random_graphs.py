@@ -2,7 +2,7 @@
 
 import math
 
-from tests.unit.rows.graphs import model, sample_rows, session, verdict
+from tests.support.onnx_rows import model, sample_rows, session, verdict
 
 INPUTS = ["float[N]", "float[N,1]", "float[N,6]", "float[N,S]", "float[N,S,2]", "float[N,2,3,S]"]
 

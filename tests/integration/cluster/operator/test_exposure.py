@@ -5,7 +5,7 @@ import yaml
 
 from modelet_operator.manifests.ingress import TRAEFIK
 from modelet_operator.names import grpc_name, own_name
-from tests.integration.operator.test_chart_values import flags_in, render
+from tests.integration.cluster.operator.test_chart_values import flags_in, render
 from tests.support import gateway_api
 from tests.support.expose_resources import EDGE, GRPC_HOST, HOST, exposed
 from tests.support.gateway_api import a_gateway, a_listener, route_status
