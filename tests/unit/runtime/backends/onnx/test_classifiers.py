@@ -20,6 +20,8 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Attribute `prob:FutureWarning"
 )
 
+from tests.support.paths import ROOT
+
 IRIS = load_iris()
 FLOWERS = IRIS.data.astype(np.float32)
 
