@@ -16,11 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
+from tests.support.paths import ROOT
+
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:Attribute `prob:FutureWarning"
 )
-
-from tests.support.paths import ROOT
 
 IRIS = load_iris()
 FLOWERS = IRIS.data.astype(np.float32)
