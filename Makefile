@@ -1,4 +1,4 @@
-# Written for GNU Make 3.81, which macOS ships. docs/development.md describes the variables.
+# Written for GNU Make 3.81, which macOS ships. docs/project/development.md describes the variables.
 
 PYTHON ?= python3
 PORT ?= 8080

@@ -48,7 +48,7 @@ def parse(arguments: Sequence[str] | None = None) -> Options:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description="Measures Modelet beside other servers. A full run rewrites the table in "
-        "docs/performance.md, and docs/benchmark.svg. Any other only prints.",
+        "docs/project/benchmarks.md, and docs/project/benchmark.svg. Any other only prints.",
         argument_default=argparse.SUPPRESS,
     )
     add = parser.add_argument

@@ -55,11 +55,11 @@ def report(run: Run, *, extra_chart: Path | None) -> None:
     if extra_chart:
         chart.draw(run, extra_chart)
     if run.is_full:
-        chart.draw(run, ROOT / "docs" / "benchmark.svg")
-        page = ROOT / "docs/performance.md"
+        chart.draw(run, ROOT / "docs/project/benchmark.svg")
+        page = ROOT / "docs/project/benchmarks.md"
         results = table.render(run, for_page=True)
         page.write_text(table.between_markers(page.read_text("utf-8"), results), "utf-8")
-        print("\nWrote docs/performance.md and docs/benchmark.svg")
+        print("\nWrote docs/project/benchmarks.md and docs/project/benchmark.svg")
 
 
 def _versions(options: Options) -> dict[str, str]:

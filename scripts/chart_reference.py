@@ -1,4 +1,4 @@
-"""Writes docs/chart.md from the comments and defaults in values.yaml, and the schema's types."""
+"""Writes docs/reference/chart.md from values.yaml's comments and defaults, and its schema."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
-REFERENCE = ROOT / "docs/chart.md"
+REFERENCE = ROOT / "docs/reference/chart.md"
 
 _INTRODUCTION = """\
 <!-- Generated from charts/modelet/values.yaml by `make generate`. Do not edit. -->
@@ -19,8 +19,8 @@ _INTRODUCTION = """\
 # The chart's values
 
 Helm refuses unknown keys, except under `global`, which a parent chart shares.
-[Install](install.md) says how to set them. In a released chart, each image's `repository` starts
-with the registry that it was published to.
+[Install](../operations/install.md) says how to set them. In a released chart, each image's
+`repository` starts with the registry that it was published to.
 """
 _HEAD = "| Value | Type | Default | Meaning |\n| --- | --- | --- | --- |\n"
 
@@ -77,7 +77,7 @@ def _values(
 def _comment_above(key: yaml.Node, lines: list[str]) -> str:
     above = (line.strip() for line in reversed(lines[: key.start_mark.line]))
     comment = [line.lstrip("# ") for line in takewhile(lambda line: line.startswith("#"), above)]
-    return re.sub(r"docs/((\w+)\.md(#[\w-]+)?)", r"[\2](\1)", " ".join(reversed(comment)))
+    return re.sub(r"docs/(\w+/(\w+)\.md(#[\w-]+)?)", r"[\2](../\1)", " ".join(reversed(comment)))
 
 
 def _resolved(schema: Schema, shared: Schema) -> Schema:

@@ -1,4 +1,4 @@
-# `make generate` writes docs/chart.md from these comments.
+# `make generate` writes docs/reference/chart.md from these comments.
 
 global:
   # Where all the images come from, such as `registry.example.com/ml`. It replaces any registry that
@@ -13,11 +13,11 @@ global:
 imagePullPolicy: IfNotPresent
 
 # The namespaces whose InferenceServices are served. Each must exist, and gets a Role. Empty means
-# all of them, through a ClusterRole. See docs/install.md#only-some-namespaces.
+# all of them, through a ClusterRole. See docs/operations/install.md#only-some-namespaces.
 watchNamespaces: []
 
 # For every service. What a service sets wins. Changing these restarts nothing: each service takes
-# them with its next revision. See docs/install.md#defaults-for-every-service.
+# them with its next revision. See docs/operations/install.md#defaults-for-every-service.
 defaults:
   # As a service's `spec.pod`.
   pod: {}
@@ -26,7 +26,7 @@ defaults:
   # As a service's `spec.storage`.
   storage: {}
 
-# Turns InferenceServices into pods. See docs/operator.md.
+# Turns InferenceServices into pods. See docs/operations/operator.md.
 operator:
   # One acts, and the others stand by to take over.
   replicas: 1
@@ -53,7 +53,7 @@ operator:
   priorityClassName: ""
 
 # Holds requests for services that have scaled to zero. It runs from `runtime.images.cpu`. See
-# docs/autoscaling.md#zero.
+# docs/operations/autoscaling.md#zero.
 activator:
   # Without it, services with `minReplicas: 0` keep a pod.
   enabled: true
@@ -83,7 +83,7 @@ activator:
   priorityClassName: ""
 
 # NetworkPolicies for the operator, the activator and each service's pods, as a namespace that
-# denies all by default needs them. See docs/exposure.md#network-policies.
+# denies all by default needs them. See docs/operations/exposure.md#network-policies.
 networkPolicy:
   # Turns them on. Changing this, or the values below, restarts no model.
   enabled: false
@@ -98,7 +98,7 @@ networkPolicy:
   # The same, for the way from the operator and the activator to the API server.
   apiServerEgress: [{}]
 
-# For a Prometheus and a Grafana that you already run. See docs/monitoring.md.
+# For a Prometheus and a Grafana that you already run. See docs/operations/monitoring.md.
 metrics:
   podMonitor:
     # PodMonitors for model pods, the operator and the activator. Needs the Prometheus Operator.

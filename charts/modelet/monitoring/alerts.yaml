@@ -1,4 +1,4 @@
-# A Prometheus rule file. docs/monitoring.md lists the target labels that it needs.
+# A Prometheus rule file. docs/operations/monitoring.md lists the target labels that it needs.
 groups:
   - name: modelet-models
     # Only inference counts: probes would dilute the share, and get 503 from a pod that is stopping.

@@ -19,5 +19,5 @@ def generated_files() -> dict[Path, str]:
     return {
         Path(f"crds/{plain['metadata']['name']}.yaml"): f"# {_NOTICE}\n{dump_yaml([plain])}",
         Path("charts/modelet/templates/crd.yaml"): f"# {_NOTICE}\n{dump_yaml([kept])}",
-        Path("docs/resource.md"): f"<!-- {_NOTICE} -->\n\n{render_reference(schema)}",
+        Path("docs/reference/resource.md"): f"<!-- {_NOTICE} -->\n\n{render_reference(schema)}",
     }

@@ -12,7 +12,7 @@ _INTRODUCTION = f"""\
 Only `spec.model.uri` is required, or a `name` and a `uri` for each of `spec.models`.
 Unknown fields are refused.
 `kubectl explain {SHORT_NAME}.spec` prints the same text.
-[Operations](operations.md) says what happens when a field changes.
+[Rollouts](../changes/rollouts.md) says what happens when a field changes.
 """
 _LIKE_SPEC_MODEL = {
     "spec.models": "## `spec.models[]`\n\nThe fields and checks of `spec.model`, with `name` "

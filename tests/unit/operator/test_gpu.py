@@ -29,7 +29,7 @@ def test_no_label_value_stands_for_two_products(family):
 
 
 def test_the_docs_name_every_product_and_label():
-    docs = (ROOT / "docs/gpu.md").read_text()
+    docs = (ROOT / "docs/models/gpus.md").read_text()
     names = [product.name for product in PRODUCTS] + [family.product_label for family in FAMILIES]
 
     assert [name for name in names if f"`{name}`" not in docs] == []

@@ -1,4 +1,4 @@
-"""docs/chart.md, which is generated."""
+"""docs/reference/chart.md, which is generated."""
 
 import pytest
 
@@ -13,7 +13,7 @@ VALUES = """\
 # A part.
 part:
   # How many, over
-  # two lines. See docs/install.md#upgrade.
+  # two lines. See docs/operations/install.md#upgrade.
   size: 2
 """
 
@@ -26,7 +26,7 @@ def test_a_value_has_its_type_its_default_and_its_comment():
     reference = render_reference(f"{VALUES}  # More.\n  spare: 3\n", SCHEMA)
 
     assert "## `part`\n\nA part.\n" in reference
-    meaning = "How many, over two lines. See [install](install.md#upgrade)."
+    meaning = "How many, over two lines. See [install](../operations/install.md#upgrade)."
     assert f"| `part.size` | integer, 1 or more | `2` | {meaning} |\n" in reference
 
 

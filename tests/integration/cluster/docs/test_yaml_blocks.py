@@ -5,7 +5,7 @@ import pytest
 from tests.support.doc_blocks import faults_of, yaml_blocks
 from tests.support.paths import ROOT
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
 BLOCKS = {
     f"{page.relative_to(ROOT)}:{line}": block
     for page in sorted(PAGES)

@@ -182,7 +182,7 @@ def test_it_fires_when_it_should_and_only_then(tmp_path, alert):
 
 
 def test_the_manual_has_each_alert_with_its_severity_and_delay():
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/operations/monitoring.md").read_text()
 
     rows = re.findall(r"^\| `(Modelet\w+)` \| (\w+) \| (\d+) min \|", manual, re.MULTILINE)
 

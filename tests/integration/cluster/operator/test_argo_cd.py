@@ -50,7 +50,9 @@ def test_health_follows_a_service_from_its_creation_to_its_stop(namespace):
 
 
 def test_the_documented_command_adds_the_script_to_argo_cds_settings(cluster):
-    (commands,) = re.findall(r"(?s)```sh\n(key=.*?)```", (ROOT / "docs/operator.md").read_text())
+    (commands,) = re.findall(
+        r"(?s)```sh\n(key=.*?)```", (ROOT / "docs/operations/operator.md").read_text()
+    )
     cluster.kubectl("create", "namespace", "argocd")
     cluster.kubectl("create", "configmap", "argocd-cm", "-n", "argocd", "--from-literal=url=theirs")
 
