@@ -40,7 +40,7 @@ e2e: .venv/.dev ## Test the real images on a throwaway node (as root), or on E2E
 	$(BIN)/pytest tests/e2e --verbose --numprocesses=auto --maxschedchunk=1 $(PYTEST_FLAGS)
 
 soak: .venv/.dev ## The long runs: 3,000 random histories for the planner, and 40 rollouts under load
-	SEEDS=3000 $(BIN)/pytest tests/unit/operator/test_plan_properties.py --numprocesses=2
+	SEEDS=3000 $(BIN)/pytest tests/unit/operator/rollout/test_plan_properties.py --numprocesses=2
 	ROLLOUTS=40 $(BIN)/pytest tests/e2e/test_gate.py -k one_after_another
 
 soak-server: .venv/.dev ## Thirty minutes of mixed traffic against the server (SOAK_FLAGS=--help)

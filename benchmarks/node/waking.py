@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 from benchmarks.node.calling import MODEL, PROTOCOLS, address_of, call, upload_model
-from modelet_operator.kinds import Manifest
+from modelet_operator.kube.kinds import Manifest
 from tests.e2e.harness.namespace import POD_START_SECONDS, Namespace
 from tests.support.operator.api import Api, path_of
 from tests.support.operator.namespace import is_ready

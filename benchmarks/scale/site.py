@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from modelet.spec import InferenceService
-from modelet_operator.defaults import PodDefaults
-from modelet_operator.kinds import INFERENCE_SERVICE, Manifest
+from modelet_operator.kube.kinds import INFERENCE_SERVICE, Manifest
+from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.render import render
 from tests.support.control_plane import ControlPlane
 from tests.support.operator.api import Api, add_node, path_of

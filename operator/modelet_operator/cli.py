@@ -16,10 +16,10 @@ from modelet.errors import InvalidSpec, ModeletError
 from modelet.logs import start_log
 from modelet.spec import read_services
 from modelet.spec.files import dump_yaml
-from modelet_operator.defaults import PodDefaults, SpecDefaults
-from modelet_operator.kinds import Manifest
+from modelet_operator.kube.kinds import Manifest
+from modelet_operator.manifests.defaults import PodDefaults, SpecDefaults
+from modelet_operator.manifests.names import Key
 from modelet_operator.manifests.network_policy import PolicySettings
-from modelet_operator.names import Key
 from modelet_operator.options import Options
 from modelet_operator.render import render as render_objects
 

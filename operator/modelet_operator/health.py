@@ -12,12 +12,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from modelet.errors import ModeletError
 from modelet_operator import metrics
-from modelet_operator.cache import Cache
-from modelet_operator.lease import Lease
-from modelet_operator.names import Key
-from modelet_operator.pods import condition_of
-from modelet_operator.watches import Watches
-from modelet_operator.workqueue import Lane, WorkQueue
+from modelet_operator.kube.cache import Cache
+from modelet_operator.kube.lease import Lease
+from modelet_operator.kube.watches import Watches
+from modelet_operator.kube.workqueue import Lane, WorkQueue
+from modelet_operator.manifests.names import Key
+from modelet_operator.pods.state import condition_of
 
 
 @dataclass(frozen=True, kw_only=True)

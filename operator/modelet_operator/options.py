@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from modelet_operator.names import Key
+from modelet_operator.manifests.names import Key
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from modelet.errors import ModeletError
 from modelet.spec import InferenceService
 from modelet.spec.revision import revision_of
-from modelet_operator.api import API_FAILURES, Api, ApiError
-from modelet_operator.defaults import PodDefaults, SpecDefaults
-from modelet_operator.kinds import DEPLOYMENT, INFERENCE_SERVICE
+from modelet_operator.kube.api import API_FAILURES, Api, ApiError
+from modelet_operator.kube.kinds import DEPLOYMENT, INFERENCE_SERVICE
 from modelet_operator.manifests.children import build_deployment
+from modelet_operator.manifests.defaults import PodDefaults, SpecDefaults
+from modelet_operator.manifests.names import Key
 from modelet_operator.manifests.pod import build_pod_template
-from modelet_operator.names import Key
-from modelet_operator.rejections import lasting_problem
+from modelet_operator.reconcile.api_errors import lasting_problem
 
 
 async def require_access(api: Api, namespaces: Sequence[str]) -> None:

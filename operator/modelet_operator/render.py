@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from modelet.spec import InferenceService
 from modelet.spec.expose import Expose
 from modelet.spec.revision import revision_of
-from modelet_operator.defaults import PodDefaults
-from modelet_operator.kinds import Manifest
+from modelet_operator.kube.kinds import Manifest
 from modelet_operator.manifests.children import (
     build_canary_service,
     build_config_map,
@@ -20,12 +19,13 @@ from modelet_operator.manifests.children import (
     build_scale_record,
     build_service,
 )
+from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.ingress import build_ingresses
+from modelet_operator.manifests.names import Key
 from modelet_operator.manifests.network_policy import build_network_policy
 from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.manifests.routes import build_routes
-from modelet_operator.names import Key
-from modelet_operator.plan import Wanted, plan_rollout
+from modelet_operator.rollout.plan import Wanted, plan_rollout
 from modelet_operator.scaling.decision import first_scale
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from modelet_operator.kinds import Manifest
-from modelet_operator.pods import ReadyPod
+from modelet_operator.kube.kinds import Manifest
+from modelet_operator.pods.state import ReadyPod
 from modelet_operator.problem import EVICTED, Problem
-from modelet_operator.record import Record
+from modelet_operator.rollout.record import Record
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,24 +12,24 @@ from typing import Any
 import aiohttp
 
 from modelet_operator import metrics
-from modelet_operator.admin_port import open_session
-from modelet_operator.api import API_FAILURES, Api
-from modelet_operator.cache import Cache
-from modelet_operator.connection import Login, connect, load_login
-from modelet_operator.defaults import PodDefaults
-from modelet_operator.exposure.entrances import Entrances
-from modelet_operator.gpu.census import GpuCensus
+from modelet_operator.exposure.discovery import Entrances
+from modelet_operator.gpu.inventory import GpuCensus
 from modelet_operator.health import Health
-from modelet_operator.lease import Lease
-from modelet_operator.names import Key
+from modelet_operator.kube.api import API_FAILURES, Api
+from modelet_operator.kube.cache import Cache
+from modelet_operator.kube.lease import Lease
+from modelet_operator.kube.login import Login, connect, load_login
+from modelet_operator.kube.watches import Watches, lane_of
+from modelet_operator.kube.workqueue import Lane, WorkQueue
+from modelet_operator.manifests.defaults import PodDefaults
+from modelet_operator.manifests.names import Key
 from modelet_operator.options import Options
+from modelet_operator.pods.admin_port import open_session
+from modelet_operator.pods.status_poller import Survey
 from modelet_operator.preflight import require_access, require_valid_defaults
-from modelet_operator.reconcile import Reconciler
-from modelet_operator.reports.survey import Survey
+from modelet_operator.reconcile.reconciler import Reconciler
 from modelet_operator.scaling.ports import Ports
 from modelet_operator.scaling.scaler import Scaler
-from modelet_operator.watches import Watches, lane_of
-from modelet_operator.workqueue import Lane, WorkQueue
 
 # They share one thread, so each busy worker in another lane slows an edit down.
 _WORKERS = {

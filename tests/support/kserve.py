@@ -6,7 +6,7 @@ from pathlib import Path
 from modelet.cli.migrate.translation import translate
 from modelet.spec import InferenceService
 from modelet.spec.files import dump_yaml
-from modelet_operator.defaults import PodDefaults
+from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.pod import build_pod_template
 
 ONNX = {"modelFormat": {"name": "onnx"}, "storageUri": "pvc://models/iris"}

@@ -6,8 +6,8 @@ controller is installed.
 
 from collections.abc import Mapping
 
-from modelet_operator.kinds import Manifest
-from modelet_operator.names import Key
+from modelet_operator.kube.kinds import Manifest
+from modelet_operator.manifests.names import Key
 
 _DEFAULT = "ingressclass.kubernetes.io/is-default-class"
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from modelet.spec import pod_api
 from modelet.spec.resource import Spec
 from modelet.spec.uri import BucketUri, OciUri
-from modelet_operator.kinds import Manifest
+from modelet_operator.kube.kinds import Manifest
 
 
 @dataclass

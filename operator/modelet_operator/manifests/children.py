@@ -3,8 +3,8 @@
 from modelet.spec import InferenceService
 from modelet.spec.canary import Canary
 from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT, HTTP_PORT_NAME, CanaryShare
-from modelet_operator.kinds import CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Manifest
-from modelet_operator.names import (
+from modelet_operator.kube.kinds import CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Manifest
+from modelet_operator.manifests.names import (
     NAME_LABEL,
     Key,
     canary_labels,
@@ -15,7 +15,7 @@ from modelet_operator.names import (
     revision_name,
     traffic_labels,
 )
-from modelet_operator.record import Record
+from modelet_operator.rollout.record import Record
 
 GRPC_APP_PROTOCOL = "kubernetes.io/h2c"
 

@@ -10,17 +10,22 @@ from modelet.spec import InferenceService, pod_api
 from modelet.spec.pod_settings import encode_settings
 from modelet.spec.resource import Spec
 from modelet.spec.uri import SHOWN_FORMS, ClaimUri, ConfigMapUri, LocalPath
-from modelet_operator.defaults import PodDefaults
-from modelet_operator.gpu.placement import gpu_affinity, gpu_tolerations
-from modelet_operator.kinds import Manifest
+from modelet_operator.kube.kinds import Manifest
 from modelet_operator.manifests.access import (
     caller_access,
     identity_labels,
     serves_from_store,
     store_access,
 )
+from modelet_operator.manifests.defaults import PodDefaults
+from modelet_operator.manifests.gpu_placement import gpu_affinity, gpu_tolerations
+from modelet_operator.manifests.names import (
+    canary_labels,
+    revision_labels,
+    revision_name,
+    traffic_labels,
+)
 from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
-from modelet_operator.names import canary_labels, revision_labels, revision_name, traffic_labels
 
 FETCH_CONTAINER = "fetch"
 SERVER_CONTAINER = "server"

@@ -3,7 +3,7 @@
 import json
 
 from modelet.spec.group import GROUP
-from modelet_operator.kinds import Manifest
+from modelet_operator.kube.kinds import Manifest
 
 SETTINGS_ANNOTATION = f"{GROUP}/settings"
 

@@ -12,12 +12,12 @@ from pydantic import ValidationError
 
 from modelet.spec.activator_api import DEMAND_PATH, Demand
 from modelet.spec.pod_api import pod_identity
-from modelet_operator import admin_port
-from modelet_operator.api import API_FAILURES, Api
-from modelet_operator.kinds import POD, Manifest
-from modelet_operator.names import Key
-from modelet_operator.pods import is_ready
-from modelet_operator.workqueue import WorkQueue
+from modelet_operator.kube.api import API_FAILURES, Api
+from modelet_operator.kube.kinds import POD, Manifest
+from modelet_operator.kube.workqueue import WorkQueue
+from modelet_operator.manifests.names import Key
+from modelet_operator.pods import admin_port
+from modelet_operator.pods.state import is_ready
 
 logger = logging.getLogger(__name__)
 

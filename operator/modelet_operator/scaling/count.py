@@ -11,8 +11,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from modelet.spec.autoscaling import Autoscaling
+from modelet_operator.pods.samples import Sample
 from modelet_operator.problem import counted
-from modelet_operator.scaling.samples import Sample
 
 SCALED_UP = "ScaledUp"
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modelet.spec.autoscaling import Autoscaling
+from modelet_operator.pods.samples import Sample
 from modelet_operator.scaling.count import SCALED_UP, Count, count_for
-from modelet_operator.scaling.samples import Sample
-from modelet_operator.scaling.scale import Scale
+from modelet_operator.scaling.state import Scale
 
 # How long nodes and ingress controllers get to learn of a new endpoint.
 SETTLE_SECONDS = 3

@@ -2,12 +2,12 @@
 
 from modelet.spec.activator_api import ROUTE_PORTS, Route
 from modelet.spec.autoscaling import Autoscaling
-from modelet_operator.kinds import ENDPOINT_SLICE, Manifest
-from modelet_operator.manifests.activation import addresses_in, build_route_slice, route_in
-from modelet_operator.names import Key, own_name
-from modelet_operator.ownership import Children
+from modelet_operator.kube.kinds import ENDPOINT_SLICE, Manifest
+from modelet_operator.manifests.names import Key, own_name
+from modelet_operator.manifests.route_slice import addresses_in, build_route_slice, route_in
+from modelet_operator.pods.report import AVAILABLE, Readings
 from modelet_operator.problem import Problem
-from modelet_operator.reports.document import AVAILABLE, Readings
+from modelet_operator.reconcile.children import Children
 from modelet_operator.revision import Revision
 from modelet_operator.scaling.ports import Ports
 from modelet_operator.scaling.sizing import Size

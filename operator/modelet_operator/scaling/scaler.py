@@ -9,14 +9,14 @@ import aiohttp
 
 from modelet.spec.autoscaling import Autoscaling
 from modelet.spec.pod_api import Load
-from modelet_operator.api import Api
-from modelet_operator.names import Key
-from modelet_operator.pods import ReadyPod
+from modelet_operator.kube.api import Api
+from modelet_operator.kube.workqueue import WorkQueue
+from modelet_operator.manifests.names import Key
+from modelet_operator.pods.load_meter import INTERVAL_SECONDS, Meter
+from modelet_operator.pods.state import ReadyPod
 from modelet_operator.scaling.activators import Activators, Listening
 from modelet_operator.scaling.decision import Cluster, Traffic, decide
-from modelet_operator.scaling.meter import INTERVAL_SECONDS, Meter
-from modelet_operator.scaling.scale import Scale
-from modelet_operator.workqueue import WorkQueue
+from modelet_operator.scaling.state import Scale
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from modelet.errors import InvalidSpec
 from modelet.spec.autoscaling import Autoscaling
 from modelet.spec.normalize import as_stored
-from modelet_operator.kinds import CONFIG_MAP, ENDPOINT_SLICE, Manifest
-from modelet_operator.manifests.activation import addresses_in, port_in
+from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, Manifest
 from modelet_operator.manifests.children import build_scale_record
-from modelet_operator.names import Key, own_name
-from modelet_operator.ownership import Children
+from modelet_operator.manifests.names import Key, own_name
+from modelet_operator.manifests.route_slice import addresses_in, port_in
 from modelet_operator.problem import Problem
+from modelet_operator.reconcile.children import Children
 from modelet_operator.revision import Revision
 from modelet_operator.scaling.decision import Cluster, first_scale
-from modelet_operator.scaling.scale import Scale
 from modelet_operator.scaling.scaler import Outcome, Scaler, Subject
+from modelet_operator.scaling.state import Scale
 
 
 @dataclass(frozen=True)

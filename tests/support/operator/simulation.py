@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from modelet.spec.pod_api import Pin
 from modelet.spec.rollout import Rollout
-from modelet_operator.plan import Revision, Wanted, plan_rollout
-from modelet_operator.pods import ReadyPod
+from modelet_operator.pods.state import ReadyPod
 from modelet_operator.problem import Problem
-from modelet_operator.record import Record
+from modelet_operator.rollout.plan import Revision, Wanted, plan_rollout
+from modelet_operator.rollout.record import Record
 
 NO_ROOM = Problem("Unschedulable", "Full.", needs_room=True)
 TICK_SECONDS = 5

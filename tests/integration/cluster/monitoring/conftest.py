@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from modelet.spec import InferenceService
-from modelet_operator.defaults import PodDefaults
+from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.pod import build_pod_template
 from tests.support.activator.calls import infer, inferred, predict, predicted
 from tests.support.activator.feed import feeding

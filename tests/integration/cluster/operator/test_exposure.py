@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from modelet_operator.manifests.ingress import TRAEFIK
-from modelet_operator.names import grpc_name, own_name
+from modelet_operator.manifests.names import grpc_name, own_name
 from tests.integration.cluster.operator.test_chart_values import flags_in, render
 from tests.support import gateway_api
 from tests.support.expose_resources import EDGE, GRPC_HOST, HOST, exposed

@@ -5,8 +5,8 @@ from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
-from modelet_operator.admin_port import open_session
-from modelet_operator.names import Key
+from modelet_operator.manifests.names import Key
+from modelet_operator.pods.admin_port import open_session
 from modelet_operator.scaling.activators import Activators
 from tests.support.operator.admin_port import admin_port, as_json, hang_up
 

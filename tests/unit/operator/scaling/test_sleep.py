@@ -6,7 +6,7 @@ import pytest
 
 from modelet.spec.autoscaling import Autoscaling
 from modelet_operator.scaling.decision import Cluster, Traffic, decide, first_scale
-from modelet_operator.scaling.scale import Scale
+from modelet_operator.scaling.state import Scale
 
 FIELDS = {"minReplicas": 0, "maxReplicas": 4, "targetConcurrency": 10}
 POLICY = Autoscaling.parse(FIELDS)

@@ -7,8 +7,8 @@ from itertools import groupby, pairwise
 import pytest
 
 from modelet.spec.autoscaling import Autoscaling
+from modelet_operator.pods.samples import Sample
 from modelet_operator.scaling.count import count_for
-from modelet_operator.scaling.samples import Sample
 
 POLICY = {"maxReplicas": 10, "targetConcurrency": 10}
 

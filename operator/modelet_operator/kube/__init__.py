@@ -1,0 +1,1 @@
+"""The API server: client, login, watches, cache, Lease and work queue."""

@@ -1,0 +1,60 @@
+"""The EndpointSlice that leads a service's requests to the activator, by `spec.activator_api`."""
+
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+from modelet.spec.activator_api import (
+    MANAGER,
+    MANAGER_LABEL,
+    ROUTE_ANNOTATION,
+    ROUTE_PORTS,
+    SERVICE_LABEL,
+    Route,
+)
+from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet_operator.kube.kinds import ENDPOINT_SLICE, Manifest
+from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadata
+from modelet_operator.manifests.names import Key, own_name
+
+
+def build_route_slice(
+    key: Key, service: Manifest, route: Route, *, port: int, addresses: Iterable[str]
+) -> Manifest:
+    """`service` is the Service as the API server has it, with its IP family."""
+    family = service["spec"]["ipFamilies"][0]
+    labels = {SERVICE_LABEL: service["metadata"]["name"], MANAGER_LABEL: MANAGER}
+    annotations = {ROUTE_ANNOTATION: route.model_dump_json(by_alias=True)}
+    endpoints = [
+        {"addresses": [address], "conditions": {"ready": True}}
+        for address in sorted(addresses)
+        if (":" in address) == (family == "IPv6")
+    ]
+    return ENDPOINT_SLICE.manifest(
+        child_metadata(key, own_name(key.name), labels) | {"annotations": annotations},
+        addressType=family,
+        ports=[
+            {"name": HTTP_PORT_NAME, "port": port},
+            {"name": GRPC_PORT_NAME, "port": port + 1, "appProtocol": GRPC_APP_PROTOCOL},
+        ],
+        # The API server drops an empty list, which would look like drift.
+        **({"endpoints": endpoints} if endpoints else {}),
+    )
+
+
+def port_in(route_slice: Manifest) -> int | None:
+    ports = (each.get("port") for each in route_slice.get("ports") or ())
+    return next((port for port in ports if port in ROUTE_PORTS), None)
+
+
+def addresses_in(route_slice: Manifest) -> frozenset[str]:
+    endpoints = route_slice.get("endpoints") or ()
+    return frozenset(address for each in endpoints for address in each["addresses"])
+
+
+def route_in(route_slice: Manifest) -> Route | None:
+    try:
+        annotations = route_slice["metadata"].get("annotations", {})
+        return Route.model_validate_json(annotations.get(ROUTE_ANNOTATION, ""))
+    except ValidationError:
+        return None

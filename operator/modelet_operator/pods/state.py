@@ -1,0 +1,84 @@
+"""Facts about one pod."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from modelet.spec.pod_api import Fetched, Pin
+from modelet_operator.kube.kinds import Manifest
+from modelet_operator.manifests.pod import FETCH_CONTAINER, GUIDANCE_VOLUME, SERVER_CONTAINER
+
+_CORES = re.compile(r"\d+(m|e-?\d+)?$")
+
+
+class ReadyPod(NamedTuple):
+    name: str
+    address: str | None
+    digests: tuple[str | None, ...]
+    """What its init container fetched, in the order of the models."""
+    pin: Pin | None = None
+    contract: str | None = None
+    cpu_request: float = 1
+    """In cores. One that requests none is measured against a whole core."""
+
+
+def is_live(pod: Manifest) -> bool:
+    """Neither stopping nor over. An evicted pod lingers, and is replaced."""
+    over = pod["status"].get("phase") in ("Failed", "Succeeded")
+    return not over and "deletionTimestamp" not in pod["metadata"]
+
+
+def is_ready(pod: Manifest) -> bool:
+    return is_live(pod) and condition_of(pod, "Ready").get("status") == "True"
+
+
+def condition_of(observed: Manifest, kind: str) -> Manifest:
+    conditions = observed.get("status", {}).get("conditions", [])
+    return next((condition for condition in conditions if condition["type"] == kind), {})
+
+
+def as_ready_pod(pod: Manifest) -> ReadyPod:
+    ended = _fetch_state(pod).get("terminated", {})
+    report = Fetched.decode(ended.get("message", "")) or Fetched(digests=[])
+    name, address = pod["metadata"]["name"], pod["status"].get("podIP")
+    digests = tuple(report.digests)
+    return ReadyPod(name, address, digests, report.pin, report.contract, _cpu_request(pod) or 1)
+
+
+def _cpu_request(pod: Manifest) -> float:
+    """The API server has filled in any default, and rounded it to whole thousandths."""
+    servers = (e for e in pod["spec"].get("containers", ()) if e["name"] == SERVER_CONTAINER)
+    server: Manifest = next(servers, {})
+    amount = server.get("resources", {}).get("requests", {}).get("cpu", "0")
+    return float(amount.replace("m", "e-3")) if _CORES.match(amount) else 0
+
+
+def activity_of(pods: Iterable[Manifest]) -> str | None:
+    """What the furthest of the pods that are on a node, and not ready yet, is doing."""
+    starting = (pod for pod in pods if is_live(pod) and not is_ready(pod))
+    states = [_fetch_state(pod) for pod in starting if "nodeName" in pod["spec"]]
+    if any(state.get("terminated", {}).get("exitCode") == 0 for state in states):
+        return "loading and checking the model"
+    if any("running" in state for state in states):
+        return "fetching the model"
+    return "getting its image and volumes" if states else None
+
+
+def _fetch_state(pod: Manifest) -> Manifest:
+    containers = pod["status"].get("initContainerStatuses", [])
+    return next((e.get("state", {}) for e in containers if e["name"] == FETCH_CONTAINER), {})
+
+
+def needed_config_maps(pod: Manifest) -> list[str]:
+    """The kubelet waits for these without a word in the pod's status."""
+    sources = (
+        part.get("configMap")
+        for volume in pod["spec"].get("volumes", [])
+        if volume.get("name") != GUIDANCE_VOLUME  # Which we write before the pod is made.
+        for part in (volume, *((volume.get("projected") or {}).get("sources") or []))
+    )
+    return [
+        source["name"]
+        for source in sources
+        if source and source.get("name") and not source.get("optional")
+    ]

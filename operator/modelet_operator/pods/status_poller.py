@@ -1,0 +1,101 @@
+"""Reads `/status` from pods in the background, so that no reconcile waits for one."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import aiohttp
+
+from modelet_operator.kube.workqueue import WorkQueue
+from modelet_operator.manifests.names import Key
+from modelet_operator.pods import admin_port
+from modelet_operator.pods.admin_port import Unreachable
+from modelet_operator.pods.report import Readings, Report, read_report, with_failures_kept
+from modelet_operator.rollout.plan import Revision
+
+MAX_PODS = 32
+
+_INTERVAL_SECONDS = 10
+_CONCURRENT_READS = 16
+
+
+class _Target(NamedTuple):
+    pod: str
+    address: str
+    revision: str
+
+
+@dataclass
+class _Followed:
+    targets: list[_Target] = field(default_factory=list)
+    readings: dict[_Target, Report | Unreachable] = field(default_factory=dict)
+    missed: set[_Target] = field(default_factory=set)
+
+
+class Survey:
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        *,
+        on_change: Callable[[Key], None],
+        interval: float = _INTERVAL_SECONDS,
+    ) -> None:
+        self._session = session
+        self._on_change = on_change
+        self._interval = interval
+        self._followed: dict[Key, _Followed] = {}
+        self._queue = WorkQueue(self._read_pods)
+        self._slots = asyncio.Semaphore(_CONCURRENT_READS)
+
+    async def work(self) -> None:
+        """One worker. Runs until it is cancelled."""
+        await self._queue.work()
+
+    def follow(self, key: Key, serving: Revision | None) -> Readings | None:
+        """Read that revision's ready pods from now on.
+
+        Returns what is known of them already, or None if none has been tried yet.
+        """
+        targets = _targets(serving) if serving else []
+        if not targets:
+            self.forget(key)
+            return {}
+        followed = self._followed.setdefault(key, _Followed())
+        if targets != followed.targets:
+            followed.targets = targets
+            self._queue.add(key)
+        known = followed.readings
+        return {target.pod: known[target] for target in targets if target in known} or None
+
+    def forget(self, key: Key) -> None:
+        self._followed.pop(key, None)
+
+    async def _read_pods(self, key: Key) -> float | None:
+        if (followed := self._followed.get(key)) is None:
+            return None
+        targets = followed.targets
+        found = await asyncio.gather(*map(self._read, targets))
+        readings = dict(zip(targets, found, strict=True))
+        missed = {target for target in targets if isinstance(readings[target], Unreachable)}
+        for target, reading in readings.items():
+            if isinstance(earlier := followed.readings.get(target), dict):
+                if not isinstance(reading, Unreachable):
+                    readings[target] = with_failures_kept(reading, earlier)
+                elif target not in followed.missed:
+                    readings[target] = earlier  # A busy pod may miss one.
+        changed = readings != followed.readings
+        followed.readings, followed.missed = readings, missed
+        if changed:
+            self._on_change(key)
+        return self._interval
+
+    async def _read(self, target: _Target) -> Report | Unreachable:
+        async with self._slots:
+            body = await admin_port.read(self._session, target.address, "/status")
+        return body if isinstance(body, Unreachable) else read_report(body, target.revision)
+
+
+def _targets(revision: Revision) -> list[_Target]:
+    pods = revision.ready_pods
+    return [_Target(pod.name, pod.address, revision.id) for pod in pods if pod.address][:MAX_PODS]

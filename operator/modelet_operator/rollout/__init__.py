@@ -1,0 +1,1 @@
+"""Which revisions there should be, and with how many pods. Pure."""

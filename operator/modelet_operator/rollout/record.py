@@ -1,0 +1,87 @@
+"""What is remembered about a revision. It lives in a ConfigMap, because backups lose status."""
+
+import json
+from typing import Self
+
+from pydantic import ConfigDict, Field
+
+from modelet.errors import InvalidSpec
+from modelet.spec.base import Schema
+from modelet.spec.pod_api import (
+    REVISION_CONFIG_FILE,
+    CanaryShare,
+    Pin,
+    RequiredContract,
+    RevisionConfig,
+)
+from modelet_operator.kube.kinds import Manifest
+
+_FORMAT = "1"
+
+
+class UnreadableRecord(Exception):
+    pass
+
+
+class Stored(Schema):
+    """A newer operator may add fields, which we keep as they are."""
+
+    model_config = ConfigDict(extra="allow", validate_by_name=True)
+
+    def changed(self, **fields: object) -> Self:
+        return self.model_copy(update=fields)
+
+
+class Refusal(Stored):
+    reason: str
+    message: str
+    attempts: int
+    # Unix time of the next attempt; None while one is under way.
+    retry_at: int | None = None
+    # There is no next attempt.
+    final: bool = Field(default=False, exclude_if=lambda final: not final)
+    # How many pods the serving revision had on nodes when this one gave way to it. It is kept for
+    # as long as giving way has not helped.
+    yielded_to: int | None = Field(default=None, exclude_if=lambda pods: pods is None)
+
+
+class Record(Stored):
+    template: Manifest
+    # Counts up with each promotion within a service, so the highest one serves, and promoting is
+    # a single write. 0 for a revision that never served.
+    promotion: int = 0
+    # Whether all replicas have been ready since that promotion. After that, a gap is only scaling.
+    rolled_out: bool = False
+    refusal: Refusal | None = None
+    # Whether a serving pod is stopped to make room for its first one.
+    replaces: bool = False
+    # What its first ready pod fetched, and what that offers its callers.
+    pin: Pin | None = None
+    contract: str | None = None
+    # The contract that its pods must keep, until it is promoted.
+    keep: RequiredContract | None = None
+    # The pinned bytes are gone, so it can start no further pod.
+    lost: bool = False
+    # For one that follows a lost pin: the spec's revision, and how many pins were lost before it.
+    origin: str | None = None
+    epoch: int = 0
+    # What its pods forward to a canary.
+    canary: CanaryShare | None = Field(default=None, exclude_if=lambda share: share is None)
+
+    def encode(self) -> dict[str, str]:
+        fields = self.model_dump(mode="json", by_alias=True)
+        guidance = RevisionConfig(pin=self.pin, keep=self.keep, canary=self.canary)
+        return {
+            "format": _FORMAT,
+            "revision.json": json.dumps(fields, sort_keys=True),
+            REVISION_CONFIG_FILE.name: guidance.model_dump_json(by_alias=True),
+        }
+
+    @classmethod
+    def decode(cls, data: dict[str, str]) -> Self:
+        if data.get("format") != _FORMAT:
+            raise UnreadableRecord(f"it has format {data.get('format')}, and not {_FORMAT}")
+        try:
+            return cls.parse(json.loads(data.get("revision.json", "")))
+        except (ValueError, InvalidSpec) as error:
+            raise UnreadableRecord("its revision.json is damaged") from error

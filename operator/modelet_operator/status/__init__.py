@@ -1,0 +1,1 @@
+"""A resource's status and Events, from what was observed and planned. Pure."""

@@ -1,0 +1,108 @@
+"""Events for `kubectl describe`, from the difference between two statuses. Pure."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from modelet.errors import PinLost
+from modelet.spec.status import Condition, Status
+from modelet_operator.kube.kinds import EVENT, Manifest
+from modelet_operator.pods.report import FAILED
+from modelet_operator.status.compute import timestamp
+from modelet_operator.status.conditions.availability import AWAITING_ACTIVATOR
+from modelet_operator.status.models import describe_failure
+
+# A volume that goes bad fails a version of every model at once.
+_MAX_VERSION_EVENTS = 5
+# The autoscaler's own Events tell of a change among these.
+_AWAKE_OR_ASLEEP = {"Serving", "ScaledToZero", "Waking"}
+
+
+class Transition(NamedTuple):
+    type: Literal["Normal", "Warning"]
+    reason: str
+    message: str
+
+
+def transitions(before: Status, after: Status) -> Iterator[Transition]:
+    """A new count or wording is not one, and neither is a retry that fails the same way."""
+    new_revision = after.wanted_revision not in (None, before.wanted_revision)
+
+    def changed(kind: str) -> Condition | None:
+        old, new = before.condition(kind), after.condition(kind)
+        same = old and new and (old.status, old.reason) == (new.status, new.reason)
+        return None if same and not (new_revision and kind == "Stalled") else new
+
+    is_unedited = all(
+        getattr(before, field) == getattr(after, field)
+        for field in ("observed_generation", "observed_refresh")
+    )
+    is_overwritten = new_revision and is_unedited and before.wanted_revision
+    if is_overwritten:
+        yield Transition(
+            "Warning",
+            PinLost.reason,
+            f"The model of revision {before.wanted_revision} was replaced in its store, so the new "
+            f"bytes are tried as revision {after.wanted_revision}.",
+        )
+    elif new_revision:
+        yield Transition("Normal", "NewRevision", f"Revision {after.wanted_revision} is wanted.")
+    if after.serving_revision not in (None, before.serving_revision):
+        yield Transition("Normal", "Promoted", f"Revision {after.serving_revision} takes traffic.")
+    rescaled = after.autoscaling if after.autoscaling != before.autoscaling else None
+    if rescaled and before.autoscaling:
+        yield Transition("Normal", rescaled.reason, rescaled.message)
+    ready, was_ready = changed("Ready"), before.condition("Ready")
+    is_sleep = ready and was_ready and {ready.reason, was_ready.reason} <= _AWAKE_OR_ASLEEP
+    if ready and ready.status == "True" and not is_sleep:
+        yield Transition("Normal", ready.reason, ready.message)
+    canary = after.canary and after.canary.serving_revision
+    if canary and canary != (before.canary and before.canary.serving_revision):
+        yield Transition("Normal", "CanaryStarted", f"Canary revision {canary} takes its share.")
+
+    stalled, scaled, available = changed("Stalled"), changed("Scaled"), changed("Available")
+    if stalled and stalled.status == "True":
+        yield Transition("Warning", stalled.reason, stalled.message)
+    elif scaled and scaled.status == "False" and scaled.reason != "Starting" and not is_overwritten:
+        yield Transition("Warning", scaled.reason, scaled.message)
+    was_available = (old := before.condition("Available")) and old.status == "True"
+    if was_available and available and available.status != "True" and available.reason != "Stopped":
+        yield Transition("Warning", "Unavailable", available.message)
+
+    for lack in filter(None, map(changed, ("PodsReachable", "Wakeable"))):
+        if lack.status == "False" and lack.reason != AWAITING_ACTIVATOR:
+            yield Transition("Warning", lack.reason, lack.message)
+    exposed = changed("Exposed")
+    # Every change waits a moment for its controller.
+    if exposed and exposed.status == "False" and exposed.reason != "AwaitingController":
+        yield Transition("Warning", exposed.reason, exposed.message)
+    known = _failed_versions(before)
+    fresh = (message for which, message in _failed_versions(after).items() if which not in known)
+    for message in islice(fresh, _MAX_VERSION_EVENTS):
+        yield Transition("Warning", "VersionFailed", message)
+
+
+def _failed_versions(status: Status) -> dict[tuple[str, str, int], str]:
+    return {
+        (model.revision, model.name, version.version): describe_failure(model.name, version)
+        for model in status.models
+        for version in model.versions or ()
+        if version.state == FAILED
+    }
+
+
+def build_event(resource: Manifest, transition: Transition, *, now: float) -> Manifest:
+    metadata = resource["metadata"]
+    return EVENT.manifest(
+        {"generateName": f"{metadata['name']}-", "namespace": metadata["namespace"]},
+        involvedObject={
+            "apiVersion": resource["apiVersion"],
+            "kind": resource["kind"],
+            **{field: metadata[field] for field in ("namespace", "name", "uid")},
+        },
+        source={"component": "modelet-operator"},
+        firstTimestamp=timestamp(now),
+        lastTimestamp=timestamp(now),
+        count=1,
+        **transition._asdict(),
+    )

@@ -1,0 +1,86 @@
+"""All that a status is computed from."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from modelet.spec.pod_api import HTTP_PORT_NAME, CanaryShare, Load
+from modelet_operator.kube.kinds import Manifest
+from modelet_operator.manifests.children import port_named
+from modelet_operator.manifests.names import Key
+from modelet_operator.manifests.settings import has_tls
+from modelet_operator.pods.report import Readings
+from modelet_operator.problem import Problem
+from modelet_operator.rollout.plan import Plan, Revision
+from modelet_operator.scaling.sizing import Size
+from modelet_operator.status.conditions.exposure import Exposure
+
+
+class CanarySituation(NamedTuple):
+    share: CanaryShare | None
+    plan: Plan
+    fault: Problem | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    key: Key
+    generation: int
+    refresh: str | None
+    size: Size
+    # None if the spec is too broken to have one.
+    wanted: str | None
+    plan: Plan
+    canary: CanarySituation | None = None
+    service: Manifest | None
+    exposure: Exposure | None = None
+    # What is wrong with the spec, or keeps a child from being written.
+    fault: Problem | None = None
+    # What the serving revision's pods say. None while we wait for the first of them.
+    readings: Readings | None = field(default_factory=dict)
+
+    @property
+    def replicas(self) -> int:
+        return self.size.replicas
+
+    @property
+    def is_stopped(self) -> bool:
+        return not self.replicas and not self.size.on_demand
+
+    @property
+    def revisions(self) -> list[Revision]:
+        """The stable ones, the latest first, and then the canary's."""
+        plans = (self.plan, *([self.canary.plan] if self.canary else ()))
+        return [
+            revision
+            for plan in plans
+            for revision in sorted(plan.revisions.values(), key=lambda e: -e.record.promotion)
+        ]
+
+    @property
+    def loads(self) -> dict[str, Load]:
+        """What the serving revision's pods last said, by name."""
+        serving = self.plan.serving
+        own = serving.ready_pods if serving else ()
+        return {pod.name: load for pod, load in self.size.outcome.loads if pod in own}
+
+    @property
+    def pods_without_share(self) -> list[str]:
+        if not (self.canary and (share := self.canary.share)):
+            return []
+        return [name for name, load in self.loads.items() if load.canary_percent != share.percent]
+
+    @property
+    def ready(self) -> int:
+        return sum(revision.ready for revision in self.plan.revisions.values())
+
+    @property
+    def internal_url(self) -> str | None:
+        if not self.service:
+            return None
+        host = f"{self.service['metadata']['name']}.{self.key.namespace}.svc"
+        port = port_named(self.service, HTTP_PORT_NAME)
+        serving = self.plan.serving
+        scheme, usual = (
+            ("https", 443) if serving and has_tls(serving.record.template) else ("http", 80)
+        )
+        return f"{scheme}://{host}" if port == usual else f"{scheme}://{host}:{port}"

@@ -1,0 +1,140 @@
+import asyncio
+import threading
+from contextlib import ExitStack, asynccontextmanager
+
+import pytest
+
+from modelet_operator.manifests.names import Key
+from modelet_operator.pods.admin_port import MAX_REPLY_MIB, Unreachable, open_session
+from modelet_operator.pods.state import ReadyPod
+from modelet_operator.pods.status_poller import MAX_PODS, Survey
+from modelet_operator.rollout.plan import Revision
+from modelet_operator.rollout.record import Record
+from tests.support.operator.admin_port import (
+    a_document,
+    admin_port,
+    as_json,
+    failed,
+    hang_up,
+    loaded,
+)
+
+KEY = Key("default", "iris")
+HEALTHY = as_json(a_document(m=[loaded(1)]))
+
+
+def revision_at(*servers):
+    pods = tuple(ReadyPod(f"pod-{n}", server.address, ()) for n, server in enumerate(servers))
+    return Revision(id="r", record=Record(template={}), ready_pods=pods)
+
+
+@asynccontextmanager
+async def surveying():
+    """Yields a survey, and a queue of the services whose readings changed."""
+    changes = asyncio.Queue()
+    async with asyncio.timeout(60), open_session() as session:
+        survey = Survey(session, on_change=changes.put_nowait, interval=0.01)
+        workers = [asyncio.create_task(survey.work()) for _ in range(2)]
+        yield survey, changes
+        for worker in workers:
+            worker.cancel()
+
+
+def changes_of(answers, count):
+    """The first `count` distinct readings of a pod that gives these answers, and then the last."""
+    answers = list(answers)
+
+    def answer():
+        return (answers.pop(0) if len(answers) > 1 else answers[0]) or hang_up()
+
+    async def follow(revision):
+        async with surveying() as (survey, changes):
+            assert survey.follow(KEY, revision) is None
+            return [
+                await changes.get() and survey.follow(KEY, revision)["pod-0"] for _ in range(count)
+            ]
+
+    with admin_port(answer) as pod:
+        readings = asyncio.run(follow(revision_at(pod)))
+    assert set(pod.asked) == {"/status"}
+    return readings
+
+
+def states(report):
+    return [(each.version, each.state) for each in report["m"]]
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (None, "port 9090 does not answer"),
+        ((500, {}, b""), "HTTP 500"),
+        ((302, {"Location": "/elsewhere"}, b""), "HTTP 302"),
+        ((200, {}, b"<html>"), "in no form that this operator knows"),
+        (as_json(a_document() | {"format": 2}), "in no form that this operator knows"),
+        (as_json(a_document("other")), "is not revision r"),
+        ((200, {}, HEALTHY[2] + b" " * MAX_REPLY_MIB * 2**20), "larger than 8 MiB"),
+    ],
+    ids=["silent", "error", "redirect", "not JSON", "newer", "another pod", "too large"],
+)
+def test_a_pod_that_gives_no_usable_answer_is_unreachable(answer, words):
+    (reading,) = changes_of([answer], 1)
+
+    assert words in reading.cause
+
+
+def test_load_one_missed_answer_and_a_retry_of_a_failed_version_are_not_changes():
+    retrying = {"version": 2, "state": "LOADING", "reason": None, "message": ""}
+    answers = [
+        as_json(a_document(m=[failed(2), loaded(1, queueSize=0)])),
+        as_json(a_document(m=[failed(2), loaded(1, queueSize=7)])),
+        (503, {}, b""),
+        as_json(a_document(m=[retrying, loaded(1)])),
+        as_json(a_document(m=[loaded(2), {"version": 1, "state": "END"}])),
+        (503, {}, b""),
+    ]
+
+    broken, mended, lost = changes_of(answers, 3)
+
+    assert states(broken) == [(2, "Failed"), (1, "Available")]
+    assert states(mended) == [(2, "Available")]
+    assert isinstance(lost, Unreachable)
+
+
+def test_a_pod_that_hangs_holds_up_no_other_service_and_is_given_up_on():
+    released, other = threading.Event(), Key("default", "other")
+
+    async def follow(hanging, healthy):
+        async with surveying() as (survey, changes):
+            survey.follow(KEY, hanging)
+            survey.follow(other, healthy)
+            assert [await changes.get(), await changes.get()] == [other, KEY]
+            return survey.follow(KEY, hanging)
+
+    with admin_port(released.wait) as hanging, admin_port(lambda: HEALTHY) as healthy:
+        try:
+            readings = asyncio.run(follow(revision_at(hanging), revision_at(healthy)))
+        finally:
+            released.set()
+
+    assert "does not answer" in readings["pod-0"].cause
+
+
+def test_only_so_many_pods_are_read_and_none_once_the_service_is_gone():
+    async def follow(pods, observer):
+        async with surveying() as (survey, changes):
+            survey.follow(KEY, revision_at(*pods))
+            await changes.get()
+            assert len(survey.follow(KEY, revision_at(*pods))) == MAX_PODS
+            survey.forget(KEY)
+            survey.follow(Key("default", "observer"), revision_at(observer))
+            while len(observer.asked) < 20:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+
+    with ExitStack() as stack:
+        observer, *pods = (
+            stack.enter_context(admin_port(lambda: HEALTHY)) for _ in range(MAX_PODS + 2)
+        )
+        asyncio.run(follow(pods, observer))
+
+    assert [len(pod.asked) for pod in pods] == [1] * MAX_PODS + [0]
