@@ -14,6 +14,8 @@ from modelet.gate.contract.schema import (
 from modelet.tensors import format_shape
 
 _SHOWN = 5
+# The first release applied neither setting, and its contracts record neither.
+_UNRECORDED_MEANING = {"prompt": "''", "truncate_dim": "not set"}
 
 
 def require_compatible(old: Contract, new: Contract, *, serving: str, revision: str) -> None:
@@ -30,7 +32,7 @@ def require_compatible(old: Contract, new: Contract, *, serving: str, revision: 
 
 def breaks(old: Contract, new: Contract) -> Iterator[str]:
     if old.fingerprint:
-        if old.fingerprint != new.summary().fingerprint:
+        if old.fingerprint not in (each.summary().fingerprint for each in (new, _as_at_first(new))):
             yield (
                 "Its names, types or shapes differ. The old ones were too many to record, so even "
                 "an addition counts: `modelet inspect` shows both."
@@ -47,6 +49,15 @@ def breaks(old: Contract, new: Contract) -> Iterator[str]:
     first = old.models[0].name
     if first in models and new.models[0].name != first:
         yield f"Routes that name no model would reach {new.models[0].name!r}, and not {first!r}."
+
+
+def _as_at_first(contract: Contract) -> Contract:
+    """As the first release would have recorded it, where that means the same."""
+    copy = contract.model_copy(deep=True)
+    for meaning in (model.adapter.meaning for model in copy.models if model.adapter):
+        for key, _ in meaning.items() & _UNRECORDED_MEANING.items():
+            del meaning[key]
+    return copy
 
 
 def _model(old: ModelContract, new: ModelContract) -> Iterator[str]:
@@ -160,7 +171,8 @@ def _adapter(old: AdapterContract | None, new: AdapterContract | None) -> Iterat
     if _kinds(old) != _kinds(new):
         yield f"/v1/serving went {_kinds(old)}, and would go {_kinds(new)}"
     elif old and new:
-        for key, value in old.meaning.items():
+        is_embedding = old.output == "embedding" and old.meaning
+        for key, value in ((_UNRECORDED_MEANING if is_embedding else {}) | old.meaning).items():
             if new.meaning.get(key) != value:
                 yield f"the adapter's {key} was {value}, and would be {new.meaning.get(key)}"
         yield from (f"in the adapter, {each}" for each in _labels(old.labels, new.labels))

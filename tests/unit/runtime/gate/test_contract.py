@@ -170,6 +170,29 @@ def test_a_contract_that_is_too_large_to_record_still_notices_a_change(differenc
     assert "too many to record" in differences(wide, swapped)[0]
 
 
+@pytest.mark.parametrize(
+    ("write", "text", "words"),
+    [
+        (write_text_model, {}, None),
+        (write_text_model, {"promptText": "a "}, "prompt was '', and would be 'a '"),
+        (with_truncate_dim, {}, "truncate_dim was not set, and would be 1"),
+    ],
+)
+def test_a_contract_of_the_first_release_had_no_prompt_and_no_truncate_dim(
+    tmp_path, write, text, words
+):
+    def contract(folder, write, text):
+        write(folder)
+        adapter = {"input": {"text": text}, "output": {"embedding": {"pooling": "Cls"}}}
+        return Contract.unpack(record_contract(sources_at(folder, adapter=adapter)))
+
+    old, new = contract(tmp_path / "a", write_text_model, {}), contract(tmp_path / "b", write, text)
+    del old.models[0].adapter.meaning["prompt"], old.models[0].adapter.meaning["truncate_dim"]
+
+    assert list(breaks(old, new)) == ([f"Model 'm': the adapter's {words}."] if words else [])
+    assert bool(list(breaks(old.summary(), new))) == bool(words)
+
+
 def test_a_hundred_inputs_are_recorded_in_detail(tmp_path):
     names = [f"feature_{number}" for number in range(100)]
     inputs = ", ".join(f"float[N, 1] {name}" for name in names)
