@@ -62,7 +62,7 @@ def deploy(
         Option(
             "--keep-adapter/--replace-adapter",
             help="Keep an existing service's adapter, or take the one that a bare model suggests.",
-            show_default="kept, unless the model's files contradict it",
+            show_default="kept, if the new model bears it out",
         ),
     ] = None,
     timeout: Annotated[

@@ -1,12 +1,14 @@
 """A bare model goes into a service that exists, which keeps all that is not about the old files."""
 
+import logging
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
+from modelet.cli.deploy.adapter_swap import model_settings, replacement, require_agreement
 from modelet.cli.deploy.claim import let_pods_apart
 from modelet.cli.deploy.kubectl import Manifest, say
 from modelet.cli.deploy.options import DeployOptions
@@ -22,9 +24,6 @@ from modelet.spec.normalize import as_stored
 from modelet.spec.storage import DOWNLOADED_URI, STORE_WITH_LOGIN_URI
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 
-# These are the owner's choice, whatever the model's files suggest.
-_PREFERENCES = ("truncate", "topK")
-
 
 def swap_model(
     settings: Manifest, bare: Target, wishes: DeployOptions
@@ -35,6 +34,11 @@ def swap_model(
     target = replace(target_of(InferenceService.parse(resource), Path()), gpu=None)
     keep_adapter = wishes.keep_adapter
     may_load = wishes.load and not isinstance(model.source, ClaimUri | ConfigMapUri)
+    if keep_adapter is False and not may_load:
+        raise InvalidSpec(
+            "--replace-adapter takes the adapter from the model's files, so it cannot apply with "
+            "--no-load, or to a model that only the cluster can read."
+        )
 
     fields = _model_to_replace(spec, bare.name)
     for key in ("file", "digest"):
@@ -45,21 +49,20 @@ def swap_model(
         is_file = model.uri.lower().endswith(".onnx")
         _fit_versions(fields, has_some=find_sources(bare)[0].versioned if is_known else not is_file)
 
-    def described(*, without: tuple[str, ...] = (), suggesting: bool) -> Description:
-        kept = {key: fields[key] for key in fields if key not in ("format", *without)}
-        wanted = replace(target, models=[Model.parse(as_stored(kept))], is_bare=suggesting)
+    def described(*, detecting: bool) -> Description:
+        without = ("format", "adapter", "checks", "checksFile") if detecting else ("format",)
+        kept = {key: fields[key] for key in fields if key not in without}
+        wanted = replace(target, models=[Model.parse(as_stored(kept))], is_bare=detecting)
         return describe(wanted, name=target.name, may_load=may_load)
 
-    if keep_adapter is None and fields.get("adapter", {}).keys() - {"python"}:
-        alone = ("adapter", "checks", "checksFile")
-        _require_agreement(fields["adapter"], described(without=alone, suggesting=True).catalog)
-    if keep_adapter is False:
-        fields.pop("adapter", None)
-    new = described(suggesting=keep_adapter is False)
-    if keep_adapter is False:
-        fields |= {key: new.model[key] for key in new.model.keys() & {"adapter"}}
-        for note in new.notes:
-            say(f"Note: {note}")
+    if keep_adapter is None and (inherited := model_settings(fields.get("adapter", {}))):
+        with _quietly():
+            require_agreement(inherited, described(detecting=True).catalog)
+    elif keep_adapter is False:
+        with _quietly():
+            adapter = replacement(fields.pop("adapter", {}), described(detecting=True))
+        fields |= {"adapter": adapter} if adapter else {}
+    new = described(detecting=False)
     fields["uri"] = new.model["uri"]
     if new.digest:
         fields["digest"] = new.digest
@@ -105,20 +108,11 @@ def _fit_versions(fields: Manifest, *, has_some: bool) -> None:
             return
 
 
-def _require_agreement(adapter: Manifest, catalog: Catalog | None) -> None:
-    """`init` and `deploy` write out a model's labels and pooling, which the next may not share."""
-    for model in catalog.versions() if catalog else ():
-        own = model.adapter.spec.as_written() if model.adapter else {}
-        if clashes := list(_clashes(adapter, own, "adapter")):
-            raise InvalidSpec(
-                f"The service's adapter contradicts the new model's files: {'; '.join(clashes)}. "
-                "Pass --replace-adapter to follow the files, or --keep-adapter to overrule them."
-            )
-
-
-def _clashes(kept: Manifest, own: Manifest, path: str) -> Iterator[str]:
-    for key, value in kept.items():
-        if isinstance(value, dict):
-            yield from _clashes(value, own.get(key, {}), f"{path}.{key}")
-        elif own.get(key, value) != value and key not in _PREFERENCES:
-            yield f"{path}.{key} is {value!r:.100}, but they say {own[key]!r:.100}"
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """A load without the service's adapter would warn of things that will not be deployed."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)

@@ -10,7 +10,13 @@ from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import make_plan
 from modelet.errors import CheckFailed, InvalidSpec
 from modelet.storage.digest import digest_of
-from tests.support.adapters import write_sentiment_model
+from tests.support.adapters import (
+    ECHO,
+    write_json,
+    write_sentiment_model,
+    write_steps,
+    write_text_model,
+)
 from tests.support.models import constant, padded, write_model
 from tests.support.resources import a_service, several
 
@@ -157,6 +163,112 @@ class TestAnAdapter:
             labels()
         assert labels(keep_adapter=True)["labels"] == ["good", "bad"]
         assert labels(keep_adapter=False)["labels"] == ["long", "short"]
+
+    def test_a_replacement_keeps_the_number_of_classes(self, over, model):
+        adapter = over(self.live("good", "bad"), model, keep_adapter=False)["model"]["adapter"]
+
+        assert adapter["output"]["classification"]["topK"] == 1
+
+
+def embedder(folder, pooling="mean", **settings):
+    write_steps(write_text_model(folder), "Normalize", pooling_mode=pooling)
+    write_json(folder, "config_sentence_transformers.json", settings)
+    return folder
+
+
+def without_a_limit(folder):
+    tokenizer = json.loads((embedder(folder, "cls") / "tokenizer.json").read_text())
+    write_json(folder, "tokenizer.json", tokenizer | {"truncation": None})
+    write_json(folder, "tokenizer_config.json", {})
+    return folder
+
+
+def with_another_output(folder):
+    return write_text_model(folder, ECHO.replace("last_hidden_state", "vectors"))
+
+
+def embedding_service(text=None, **embedding):
+    adapter = {"input": {"text": text or {}}, "output": {"embedding": embedding}}
+    return a_service(model={"adapter": adapter})
+
+
+class TestAnEmbeddingAdapter:
+    LIVE = embedding_service({"maxTokens": 64}, pooling="Mean", normalize=True)
+
+    @pytest.mark.parametrize(
+        ("write", "options", "words"),
+        [
+            (lambda at: embedder(at, "weightedmean"), {}, "pooling is 'Mean'.*weightedmean"),
+            (lambda at: embedder(at, ["cls", "mean"]), {}, "pooling is 'Mean'.*cls and mean"),
+            (lambda at: embedder(at, truncate_dim=1), {}, "normalize is True.*truncate_dim 1"),
+            (without_a_limit, {}, "embedding.pooling.*do not confirm.*Set maxTokens"),
+            (write_text_model, {}, "embedding.pooling.*do not confirm.*set pooling"),
+            (with_another_output, {}, "embedding.pooling.*describe no embedding"),
+            (embedder, {"load": False}, "embedding.pooling.*was not loaded"),
+        ],
+    )
+    def test_settings_that_the_new_model_does_not_bear_out_need_a_decision(
+        self, over, tmp_path, write, options, words
+    ):
+        model = write(tmp_path / "new")
+
+        with pytest.raises(InvalidSpec, match=f"{words}.*--keep-adapter"):
+            over(self.LIVE, model, **options)
+        kept = over(self.LIVE, model, keep_adapter=True, **options)
+        assert kept["model"]["adapter"] == self.LIVE["spec"]["model"]["adapter"]
+
+    def test_one_that_holds_only_preferences_needs_none(self, over, tmp_path):
+        live = embedding_service({"truncate": True, "promptText": "a "})
+
+        for load in (True, False):
+            spec = over(live, embedder(tmp_path / "new", "weightedmean"), load=load)
+            assert spec["model"]["adapter"] == live["spec"]["model"]["adapter"]
+
+    def test_a_model_that_gets_it_is_not_said_to_take_only_tensors(
+        self, over, tmp_path, caplog, capsys
+    ):
+        caplog.set_level("WARNING", "modelet.loading.adapter")
+        model = write_text_model(tmp_path / "new")
+
+        with pytest.raises(InvalidSpec) as refused:
+            over(self.LIVE, model)
+        over(self.LIVE, model, keep_adapter=True)
+
+        assert "only tensors" not in f"{caplog.text} {capsys.readouterr().err} {refused.value}"
+
+    @pytest.mark.parametrize("prompt", [{"prompt": "query"}, {"promptText": "a "}])
+    def test_a_replacement_keeps_preferences_and_names_changes(
+        self, over, tmp_path, capsys, prompt
+    ):
+        live = embedding_service({"maxTokens": 64, "truncate": True, **prompt}, pooling="Mean")
+        model = embedder(tmp_path / "new", "cls", prompts={"query": "it "})
+
+        assert over(live, model, keep_adapter=False)["model"]["adapter"] == {
+            "input": live["spec"]["model"]["adapter"]["input"],
+            "output": {"embedding": {"pooling": "Cls", "normalize": True}},
+        }
+        assert (
+            "The adapter changes: adapter.output.embedding.pooling was 'Mean', and is now 'Cls'; "
+            "adapter.output.embedding.normalize was unset, and is now True."
+        ) in capsys.readouterr().err
+
+    @pytest.mark.parametrize(
+        ("write", "key"), [(embedder, "prompt"), (write_sentiment_model, "promptText")]
+    )
+    def test_a_prompt_that_no_longer_applies_goes_and_is_named(
+        self, over, tmp_path, capsys, write, key
+    ):
+        live = embedding_service({"truncate": True, key: "query"})
+
+        spec = over(live, write(tmp_path / "new"), keep_adapter=False)
+
+        assert spec["model"]["adapter"]["input"]["text"] == {"maxTokens": 64, "truncate": True}
+        assert f"text.{key} was 'query', and is now unset" in capsys.readouterr().err
+
+    def test_it_is_not_replaced_from_a_model_that_is_not_loaded(self, over, tmp_path):
+        for target, load in [(embedder(tmp_path / "new"), False), ("pvc://models/new", True)]:
+            with pytest.raises(InvalidSpec, match=r"--replace-adapter.*cannot apply"):
+                over(self.LIVE, target, keep_adapter=False, load=load)
 
 
 def test_each_setting_that_goes_is_named_and_none_that_only_changes():
