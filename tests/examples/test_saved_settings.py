@@ -54,6 +54,8 @@ TOKENIZERS = [
     ("FacebookAI/roberta-base", {"add_prefix_space": True}),
     ("FacebookAI/roberta-base", {"add_prefix_space": False}),
     ("FacebookAI/roberta-base", {"add_eos_token": False}),
+    ("FacebookAI/xlm-roberta-base", {"add_prefix_space": True}),
+    ("google-bert/bert-base-cased", {"additional_special_tokens": ["Gizmo42"]}),
 ]
 
 

@@ -16,8 +16,8 @@ _FILE = "preprocessor_config.json"
 _PROCESSOR_FILE = "processor_config.json"
 
 _INTERPOLATIONS = {0: "Nearest", 1: "Lanczos", 2: "Bilinear", 3: "Bicubic"}
-_SQUARE = {"whole_number_is": "square", "do_center_crop": False}
-_CROPPED = {"whole_number_is": "shortest_edge", "do_center_crop": True}
+_SQUARE = {"default_to_square": True, "do_center_crop": False}
+_CROPPED = {"default_to_square": False, "do_center_crop": True}
 _CLASS_DEFAULTS: dict[str, dict[str, Any]] = {
     "vit": {**_SQUARE, "resample": 2},
     "siglip": {**_SQUARE, "resample": 3},
@@ -25,9 +25,9 @@ _CLASS_DEFAULTS: dict[str, dict[str, Any]] = {
     "bit": {**_CROPPED, "resample": 3},
     "mobilenetv1": {**_CROPPED, "resample": 2},
     "mobilenetv2": {**_CROPPED, "resample": 2},
-    "convnext": {"whole_number_is": "shortest_edge", "crop_pct": 0.875, "resample": 3},
-    "deit": {"whole_number_is": "square", "resample": 3},
-    "beit": {"whole_number_is": "square", "resample": 3},
+    "convnext": {"default_to_square": False, "crop_pct": 0.875, "resample": 3},
+    "deit": {"default_to_square": True, "resample": 3},
+    "beit": {"default_to_square": True, "resample": 3},
 }
 # The steps that are followed here, or that only concern training's labels.
 _KNOWN_STEPS = (
@@ -61,7 +61,8 @@ def stated_preprocessor(folder: ModelFolder) -> tuple[str, dict[str, Any]]:
     """The file that counts, and its settings."""
     nested = object_at(folder.settings(_PROCESSOR_FILE), "image_processor", _PROCESSOR_FILE)
     file, stated = (_PROCESSOR_FILE, nested) if nested else (_FILE, folder.settings(_FILE))
-    return file, {key: value for key, value in stated.items() if value is not None}
+    steps_off = {key: False for key in stated if key.startswith("do_")}  # As null turns one off.
+    return file, steps_off | {key: value for key, value in stated.items() if value is not None}
 
 
 def read_preprocessor(folder: ModelFolder) -> Preprocessor:
@@ -76,6 +77,7 @@ def read_preprocessor(folder: ModelFolder) -> Preprocessor:
     if family in _CLASS_DEFAULTS:
         found = _geometry(config, family)
         causes = {"do_pad": config.get("do_pad"), "do_resize": config.get("do_resize") is False}
+        causes["do_center_crop"] = family == "convnext" and config.get("do_center_crop")
         cause = next((key for key in causes if causes[key]), "size")
     else:
         found, cause = Preprocessor(), "image_processor_type"
@@ -107,7 +109,8 @@ def _refuse_unknown_steps(folder: ModelFolder, file: str, stated: dict[str, Any]
 
 
 def _values(config: dict[str, Any], family: str) -> dict[str, Any]:
-    flips = config.get("do_flip_channel_order", family.startswith("mobilevit"))
+    may_flip = family not in _CLASS_DEFAULTS  # Those classes have no such step.
+    flips = may_flip and config.get("do_flip_channel_order", family.startswith("mobilevit"))
     fields: dict[str, Any] = {"layout": "NCHW", "channelOrder": "BGR" if flips else "RGB"}
     if config.get("do_rescale") is False:
         fields["scale"] = 1.0
@@ -124,12 +127,16 @@ def _values(config: dict[str, Any], family: str) -> dict[str, Any]:
 
 
 def _geometry(config: dict[str, Any], family: str) -> Preprocessor:
-    size = _size(config.get("size"), config["whole_number_is"])
-    crop = _size(config.get("crop_size"), "square")
+    size = _size(config.get("size"), square=config["default_to_square"])
+    if family == "clip" and config.get("use_square_size") and size.keys() == {"shortest_edge"}:
+        size = _size(size["shortest_edge"], square=True)
+    crop = _size(config.get("crop_size"), square=True)
     if config.get("do_resize") is False or config.get("do_pad"):
         return Preprocessor()
     if family == "convnext" and size.keys() == {"shortest_edge"}:
         edge = size["shortest_edge"]
+        if config.get("do_center_crop") and crop != _size(edge, square=True):
+            return Preprocessor()  # A second crop, after its own.
         crop = {"height": edge, "width": edge}
         if edge >= _CONVNEXT_STRETCHES:
             return Preprocessor({"size": crop, "resize": "Stretch"})
@@ -149,10 +156,10 @@ def _geometry(config: dict[str, Any], family: str) -> Preprocessor:
     return Preprocessor()
 
 
-def _size(stated: object, whole_number_is: str) -> dict[str, int]:
+def _size(stated: object, *, square: bool) -> dict[str, int]:
     if isinstance(stated, dict):
         return {key: value for key, value in stated.items() if value is not None}
     if not isinstance(stated, int):
         return {}
-    keys = ("height", "width") if whole_number_is == "square" else ("shortest_edge",)
+    keys = ("height", "width") if square else ("shortest_edge",)
     return dict.fromkeys(keys, stated)

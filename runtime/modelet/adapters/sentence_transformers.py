@@ -43,6 +43,8 @@ class SentenceModel:
     def prompt(self, name: str | None) -> str:
         """The one of this name, or else the default one."""
         prompts = object_at(self.settings, "prompts", MODEL_FILE)
+        if not name:  # The library takes these two for empty. A user who names one expects more.
+            prompts = {"query": "", "document": ""} | prompts
         chosen = name or self.settings.get("default_prompt_name")
         if chosen is None:
             return ""

@@ -17,7 +17,7 @@ from modelet.values import describe
 
 _FORM = '{"text": "..."}'
 # Transformers writes 1e30 for a tokenizer with no limit.
-_LIMITS = range(1, 2**20 + 1)
+_MAX_LIMIT = 2**20
 
 
 class TextReader:
@@ -39,7 +39,7 @@ class TextReader:
                 "the model takes a fixed length, padded on the left, which this adapter does not "
                 "do. Export it with a variable length, or write a Python adapter."
             )
-        if (specials := len(tokenizer.encode(("", ""), _LIMITS[-1]))) >= self._limit:
+        if (specials := len(tokenizer.encode(("", ""), _MAX_LIMIT))) >= self._limit:
             raise InvalidSignature(
                 f"maxTokens must exceed the {specials} special tokens of a pair."
             )
@@ -142,7 +142,12 @@ def _limit(
             raise InvalidSignature(f"the model takes {length} tokens, so maxTokens cannot be more.")
         return settings.max_tokens
     stated = next((each for each in tokenizer.stated_limits if each is not None), None)
-    limits = [each for each in (length, positions, stated) if type(each) is int and each in _LIMITS]
+    if stated is not None and not isinstance(stated, int | float):
+        raise InvalidSignature(
+            f"max_seq_length or model_max_length is {stated!r}, which is no number of tokens. "
+            "Correct it, or set maxTokens."
+        )
+    limits = [int(each) for each in (length, positions, stated) if each and 0 < each <= _MAX_LIMIT]
     limit = min(limits, default=tokenizer.saved_limit)
     if limit is None:
         raise InvalidSignature(

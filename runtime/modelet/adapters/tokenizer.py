@@ -1,5 +1,6 @@
 """A `tokenizer.json`, with what Transformers and Sentence Transformers change as they load it."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,10 +15,22 @@ from modelet.spec.adapter import TextInput
 CONFIG_FILE = "tokenizer_config.json"
 
 _OLD_FILES = ("vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
-# These take tokenizer.json as it is. Other classes build parts of it anew from their settings.
-_PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
+# Tokenizers' classes, as `_family` spells them. These take tokenizer.json as it is, while others
+# build parts of it anew from their settings.
+_PLAIN = ("pretrained", "tokenizersbackend")
 # These find words with a dictionary, which tokenizer.json cannot hold.
-_PYTHON_CLASSES = ("BertJapaneseTokenizer", "RoFormerTokenizer")
+_IN_PYTHON = ("bertjapanese", "roformer")
+# "pretrained" does give them: Transformers 4, which writes that name, trains with them.
+_WITHOUT_TOKEN_TYPES = (
+    "camembert",
+    "distilbert",
+    "gpt2",
+    "mpnet",
+    "roberta",
+    "tokenizersbackend",
+    "xlmroberta",
+)
+_SENTENCEPIECE_WITH_PREFIX_OPTION = ("albert", "camembert", "xlmroberta")
 _BERT_OPTIONS = {
     "do_lower_case": "lowercase",
     "strip_accents": "strip_accents",
@@ -53,11 +66,13 @@ class Tokenizer:
         _refuse_other_tokens(model)
         overrides = _overrides(model)
         config = folder.settings(CONFIG_FILE) | overrides
+        family = _family(config, folder)
+        lowers = model.transformer.get("do_lower_case") is True
         if "tokenizer_file" not in settings.model_fields_set:
-            _refuse_python_class(config)
+            _refuse_python_class(config, family)
         stored = _load(folder, settings.tokenizer_file)
         try:
-            _configure(stored, config, lowers=model.transformer.get("do_lower_case") is True)
+            _configure(stored, config, family, lowers=lowers)
             self._compiled = stored.compile()
         except (ValueError, TypeError, KeyError) as error:
             raise InvalidSignature(
@@ -70,7 +85,11 @@ class Tokenizer:
         self.pads_left = config.get("padding_side", padding and padding.direction) == "left"
         self.pad_id = padding.pad_id if padding else 0
         inputs = config.get("model_input_names")
-        self.gives_types = not isinstance(inputs, list) or "token_type_ids" in inputs
+        self.gives_types = (
+            "token_type_ids" in inputs
+            if isinstance(inputs, list)
+            else family not in _WITHOUT_TOKEN_TYPES
+        )
         self.stated_limits = (
             _call_options(model).get("max_length"),
             overrides.get("model_max_length"),
@@ -110,33 +129,56 @@ def _load(folder: ModelFolder, name: str) -> tokenizers.Tokenizer:
         raise InvalidSignature(f"{name!r} is not a Hugging Face tokenizer: {error}.") from error
 
 
-def _configure(stored: tokenizers.Tokenizer, config: dict[str, Any], *, lowers: bool) -> None:
+def _configure(
+    stored: tokenizers.Tokenizer, config: dict[str, Any], family: str, *, lowers: bool
+) -> None:
     normalizer = stored.normalizer
-    if config.get("tokenizer_class") not in _PLAIN_CLASSES:
+    if family not in _PLAIN:
         if isinstance(normalizer, normalizers.BertNormalizer):
             for key in _BERT_OPTIONS.keys() & config.keys():
                 setattr(normalizer, _BERT_OPTIONS[key], config[key])
-        if "add_prefix_space" in config and _is_byte_level(stored):
-            prefix = piece_normalizers.PrefixSpace() if config["add_prefix_space"] else None
-            stored.piece_normalizer = prefix
+        if (adds_space := config.get("add_prefix_space")) is not None:
+            _set_prefix_space(stored, family, adds=adds_space)
     if lowers:
         lowercase = normalizers.Lowercase()
         stored.normalizer = normalizers.Sequence([lowercase, *filter(None, [normalizer])])
     added = object_at(config, "added_tokens_decoder", CONFIG_FILE)
     stored.add_tokens([_added_token(added[key]) for key in sorted(added, key=int)])
+    further = config.get("extra_special_tokens") or config.get("additional_special_tokens")
+    if further:
+        named = further.values() if isinstance(further, dict) else further
+        contents = [each["content"] if isinstance(each, dict) else each for each in named]
+        present = {each.content for each in stored.compile().added_tokens.values()}
+        stored.add_special_tokens([each for each in contents if each not in present])
 
 
 def _added_token(saved: dict[str, Any]) -> AddedToken:
     return AddedToken(saved["content"], **{key: saved[key] for key in _TOKEN_FLAGS if key in saved})
 
 
-def _is_byte_level(stored: tokenizers.Tokenizer) -> bool:
-    """As RoBERTa's and GPT-2's are. Those with further steps do not read add_prefix_space."""
-    return (
-        isinstance(stored.decoder, tokenizers.decoders.ByteLevel)
-        and isinstance(stored.pre_tokenizer, tokenizers.pre_tokenizers.Split)
-        and not isinstance(stored.piece_normalizer, piece_normalizers.Metaspace)
-    )
+def _set_prefix_space(stored: tokenizers.Tokenizer, family: str, *, adds: bool) -> None:
+    spaces = stored.piece_normalizer
+    is_byte_level = isinstance(stored.decoder, tokenizers.decoders.ByteLevel)
+    if isinstance(spaces, piece_normalizers.Metaspace):
+        differs = family in _SENTENCEPIECE_WITH_PREFIX_OPTION and adds == (
+            spaces.prepend == "never"
+        )
+    elif is_byte_level and isinstance(stored.pre_tokenizer, tokenizers.pre_tokenizers.Split):
+        stored.piece_normalizer = piece_normalizers.PrefixSpace() if adds else None
+        return
+    else:
+        differs = is_byte_level and adds and spaces is None
+    if differs:
+        raise InvalidSignature(
+            f"add_prefix_space in {CONFIG_FILE} contradicts tokenizer.json. Remove it if "
+            "tokenizer.json is right, or write a Python adapter."
+        )
+
+
+def _family(config: dict[str, Any], folder: ModelFolder) -> str:
+    """With no class named, Transformers goes by the model's type."""
+    named = config.get("tokenizer_class") or folder.settings("config.json").get("model_type")
+    return re.sub("Tokenizer(Fast)?$|-", "", str(named)).lower()
 
 
 def _overrides(model: SentenceModel) -> dict[str, Any]:
@@ -172,11 +214,11 @@ def _refuse_other_tokens(model: SentenceModel) -> None:
         )
 
 
-def _refuse_python_class(config: dict[str, Any]) -> None:
+def _refuse_python_class(config: dict[str, Any], family: str) -> None:
     code = config.get("auto_map")
     if isinstance(code, list) or (isinstance(code, dict) and "AutoTokenizer" in code):
         key = "auto_map"
-    elif str(config.get("tokenizer_class")).removesuffix("Fast") in _PYTHON_CLASSES:
+    elif family in _IN_PYTHON:
         key = "tokenizer_class"
     else:
         return

@@ -58,6 +58,7 @@ def pooled(name, size):
         ({}, {}, 8),
         ({"max_seq_length": 16}, {}, 16),
         ({"max_seq_length": 6}, {}, 6),
+        ({"max_seq_length": 6.0}, {}, 6),
         ({"max_seq_length": 16}, {"max_position_embeddings": 12}, 12),
         ({"max_seq_length": 16}, {"max_position_embeddings": 12, "model_type": "roberta"}, 10),
         ({"max_seq_length": 16, "tokenizer_args": {"model_max_length": 9}}, {}, 9),
@@ -94,6 +95,16 @@ def test_a_prompt_goes_before_the_text(serve, tmp_path, settings, expected):
     assert tokens(client, "good", textPair="bad") == [*expected, 5, 3]
 
 
+def test_the_default_prompt_may_be_one_that_the_library_takes_for_empty(serve, tmp_path):
+    write_json(write_text_model(tmp_path), MODEL, {"prompts": {}, "default_prompt_name": "query"})
+    assert tokens(serve(TEXT), "good") == [2, 4, 3]
+
+
+def test_a_limit_that_is_no_number_is_refused(refusal, tmp_path):
+    write_json(write_text_model(tmp_path), STEP, {"max_seq_length": "128"})
+    assert "is '128', which is no number" in refusal(TEXT)
+
+
 def test_a_prompt_that_cannot_be_used_stops_the_start(refusal, tmp_path):
     write_json(write_text_model(tmp_path), MODEL, PROMPTS | {"default_prompt_name": "gone"})
     assert "default_prompt_name in" in refusal(TEXT)
@@ -109,6 +120,7 @@ def test_a_prompt_that_cannot_be_used_stops_the_start(refusal, tmp_path):
         (TOKENIZER, {"do_lower_case": True, "tokenizer_class": "TokenizersBackend"}, [1, 1]),
         (TOKENIZER, {"strip_accents": True}, [1, 6]),
         (TOKENIZER, {"added_tokens_decoder": {"10": {"content": "Good"}}}, [10, 1]),
+        (TOKENIZER, {"additional_special_tokens": ["Good"]}, [10, 1]),
         (STEP, {"do_lower_case": True}, [4, 1]),
         (STEP, {"processor_kwargs": {"do_lower_case": True}}, [4, 6]),
     ],
@@ -119,6 +131,13 @@ def test_settings_overrule_the_tokenizers_own_file(serve, tmp_path, file, settin
     assert tokens(serve(TEXT), "Good ít") == [2, *expected, 3]
 
 
+def test_a_prefix_space_that_contradicts_the_tokenizer_is_refused(refusal, tmp_path):
+    spaces = {"type": "Metaspace", "replacement": "_", "prepend_scheme": "always", "split": True}
+    change(write_text_model(tmp_path, model_type="albert"), "tokenizer.json", pre_tokenizer=spaces)
+    change(tmp_path, TOKENIZER, add_prefix_space=False)
+    assert "add_prefix_space" in refusal(TEXT)
+
+
 def test_the_side_to_cut_is_the_tokenizers_unless_its_settings_name_one(serve, tmp_path):
     left = {"direction": "Left", "max_length": 5, "strategy": "LongestFirst", "stride": 0}
     change(write_text_model(tmp_path, limit=4), "tokenizer.json", truncation=left)
@@ -127,8 +146,11 @@ def test_the_side_to_cut_is_the_tokenizers_unless_its_settings_name_one(serve, t
     assert tokens(serve(CUT), "it is a test") == [2, 6, 7, 3]
 
 
-def test_a_tokenizer_that_gives_no_token_types_leaves_them_zero(serve, tmp_path):
-    change(write_text_model(tmp_path), TOKENIZER, model_input_names=["input_ids"])
+@pytest.mark.parametrize(
+    "settings", [{"model_input_names": ["input_ids"]}, {"tokenizer_class": "TokenizersBackend"}]
+)
+def test_a_tokenizer_that_gives_no_token_types_leaves_them_zero(serve, tmp_path, settings):
+    change(write_text_model(tmp_path), TOKENIZER, **settings)
     ((row,),) = serve(TEXT).ask({"text": "good", "textPair": "bad"})["outputs"]
     assert [kind for _, kind in row] == [0] * 5
 
@@ -323,6 +345,26 @@ def test_a_processors_class_fills_in_what_its_file_leaves_out(picture_settings, 
     assert settled("MobileViTImageProcessor", **own).channel_order == "BGR"
 
 
+CLIP = {"image_processor_type": "CLIPImageProcessor", "crop_size": 4}
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (CLIP, {"resize": "CenterCrop"}),
+        (CLIP | {"use_square_size": True}, {"resize": "Stretch"}),
+        (CLIP | {"default_to_square": True}, {"resize": "Stretch"}),
+        ({"do_normalize": None}, {"mean": [0], "std": [1]}),
+        ({"do_flip_channel_order": True}, {"channelOrder": "RGB"}),
+    ],
+)
+def test_a_processors_keys_mean_what_they_do_to_its_class(
+    picture_settings, tmp_path, settings, expected
+):
+    write_json(tmp_path, "preprocessor_config.json", VIT | settings)
+    assert picture_settings().as_written().items() >= expected.items()
+
+
 @pytest.mark.usefixtures("picture_settings")
 @pytest.mark.parametrize(
     ("settings", "named"),
@@ -330,6 +372,8 @@ def test_a_processors_class_fills_in_what_its_file_leaves_out(picture_settings, 
         ({"resample": 5}, "set 'interpolation'"),
         ({"do_pad": True}, "do_pad is True"),
         ({"do_resize": False}, "do_resize is False"),
+        ({"default_to_square": False}, "size is 4"),
+        ({"image_processor_type": "convnext", "do_center_crop": True}, "do_center_crop is True"),
         ({"do_grayscale": True}, "'do_grayscale'"),
         ({"image_processor_type": "Own"}, "image_processor_type is 'Own'"),
     ],
