@@ -118,7 +118,10 @@ def _holds_objects(array: Tensor) -> bool:
 
 def _as_scored(result: Any) -> Scored:
     try:
-        scored = [(each["label"], each["score"]) for each in result["classes"]]
+        # A generator would run the user's code here, where nothing hides its exceptions.
+        if not isinstance(classes := result["classes"], list | tuple):
+            raise TypeError
+        scored = [(each["label"], each["score"]) for each in classes]
     except (TypeError, KeyError, IndexError):
         scored = [(None, None)]
     if not all(

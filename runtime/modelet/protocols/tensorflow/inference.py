@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
 from modelet.model import Example, ParsedExample
 from modelet.protocols.tensorflow import adapted, input_dialect, tensors
@@ -48,8 +50,9 @@ async def classify(
     if adapted.goes_to_adapter(model, request.model_spec.signature_name):
         for scored in await adapted.classify_features(model, *_read_features(request.input)):
             add = reply.result.classifications.add().classes.add
-            for label, score in scored:
-                add(label=label, score=float(score))
+            scores = _as_float32([score for _, score in scored])
+            for (label, _), score in zip(scored, scores, strict=True):
+                add(label=label, score=score)
         write_model_spec(model, DEFAULT_SIGNATURE, reply.model_spec)
         return
     signature = find_signature(model, request.model_spec.signature_name, "Classify", settings)
@@ -161,15 +164,27 @@ async def _run_tasks(
 
 
 def _write_classes(classes: Classes, result: Any) -> None:
-    for labels, scores in zip(classes.labels, classes.scores.tolist(), strict=True):
+    for labels, scores in zip(classes.labels, _as_float32(classes.scores), strict=True):
         add = result.classifications.add().classes.add
         for label, score in zip(labels, scores, strict=True):
             add(label=label, score=score)
 
 
 def _write_values(values: Tensor, result: Any) -> None:
-    for value in values.tolist():
+    for value in _as_float32(values):
         result.regressions.add(value=value)
+
+
+def _as_float32(values: Tensor | Sequence[Any]) -> Any:
+    """As nested lists. Protobuf would turn what a `float` field cannot hold into infinity."""
+    try:
+        with np.errstate(over="raise"):
+            return np.asarray(values, np.float32).tolist()
+    except (FloatingPointError, OverflowError) as error:
+        raise InvalidRequest(
+            "The answer has a number that is too large for float32, which is all that gRPC's "
+            f"Classify and Regress can carry. {USE_PREDICT}"
+        ) from error
 
 
 def _listed_examples(given: Any) -> Any:

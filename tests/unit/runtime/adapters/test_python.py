@@ -198,6 +198,20 @@ def test_classify_needs_an_answer_of_classes(serve, code):
     assert "/v1/serving" in client.refusal("classify", examples=[example | {"answer": 3}])
 
 
+def test_classes_cannot_be_a_generator_whose_exception_would_reach_the_caller(serve, code):
+    code("""
+        def classes():
+            yield {"label": "a", "score": 0.5}
+            raise InvalidRequest("s3cr3t")
+
+        def write(outputs, context):
+            return {"classes": classes()}
+    """)
+    refusal = serve(None, WRITE).refusal("classify", examples=[{"inputs": [[[1, 2]]]}])
+    assert "must return" in refusal
+    assert "s3cr3t" not in refusal
+
+
 def test_each_version_has_its_own_modules_until_it_is_unloaded(code, tmp_path):
     for version in (1, 2):
         folder = tmp_path / str(version)
