@@ -62,4 +62,4 @@ def _log(answered: RequestRecord) -> None:
         "code": str(answered.status),
         "seconds": round(answered.ended - answered.timeline.arrived, 6),
     }
-    _access.info("RequestRecord.", extra={"fields": fields})
+    _access.info("Answered.", extra={"fields": fields})
