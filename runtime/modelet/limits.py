@@ -1,15 +1,16 @@
 """The limits in force. A process serves one resource, so it has one set of them."""
 
-from modelet.spec.limits import Limits
+from modelet.errors import QueueFull
+from modelet.spec.limits import Limits as LimitsSpec
 
 _MIB = 2**20
 
 
-class InForce:
+class Limits:
     def __init__(self) -> None:
-        self.follow(Limits())
+        self.follow(LimitsSpec())
 
-    def follow(self, spec: Limits) -> None:
+    def follow(self, spec: LimitsSpec) -> None:
         self.body_bytes = spec.max_body_mib * _MIB
         self.header_bytes = spec.max_header_kib * 1024
         self.json_depth = spec.max_json_depth
@@ -25,4 +26,30 @@ class InForce:
         return f"{self.body_bytes // _MIB} MiB (spec.limits.maxBodyMiB)"
 
 
-LIMITS = InForce()
+LIMITS = Limits()
+
+
+class ByteBudget:
+    """The bytes that unanswered requests hold, as a count of requests does not bound memory.
+
+    Belongs to one event loop.
+    """
+
+    def __init__(self) -> None:
+        self.bytes = 0
+
+    def take(self, size: int, *, held: int = 0) -> None:
+        """For a request that has taken `held` already. One that is alone always fits."""
+        if self.bytes + size > LIMITS.queue_bytes and self.bytes > held:
+            raise QueueFull(
+                f"With this request, over {LIMITS.queue_bytes // 2**20} MiB would be waiting "
+                "(spec.limits.maxQueueMiB). Try again shortly. If this lasts, add replicas."
+            )
+        self.bytes += size
+
+    def release(self, size: int) -> None:
+        self.bytes -= size
+
+
+# Apart, as a few bytes of a body can stand for a large tensor, and a large body for a small one.
+BODIES, TENSORS = ByteBudget(), ByteBudget()

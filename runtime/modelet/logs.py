@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from modelet.errors import InvalidSpec, listed
-from modelet.printing import printable_lines
 from modelet.timeline import current_timeline
 
 _LEVELS = ("debug", "info", "warning", "error")
@@ -46,6 +45,17 @@ def start_plain_log() -> None:
     handler.setFormatter(_Plain())
     logging.basicConfig(handlers=[handler])
     logging.getLogger("modelet").setLevel(logging.INFO)
+
+
+def printable(text: str) -> str:
+    """Names come from models and clusters, and must not steer a terminal or forge a log line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def choice(variable: str, known: tuple[str, ...], default: str) -> str:

@@ -11,7 +11,7 @@ OVERHEAD_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
-class Limits:
+class HoldLimits:
     held_requests: int
     held_bytes: int
     """This and `held_requests` are for each service, and only while it has no ready pod."""

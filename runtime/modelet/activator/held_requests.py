@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager, suppress
 from time import monotonic
 
 from modelet.activator import refusals
-from modelet.activator.budget import Account, Budget, Claim, Limits
+from modelet.activator.budget import Account, Budget, Claim, HoldLimits
 from modelet.activator.refusals import Rejected
 
 
 class Hold:
-    def __init__(self, limits: Limits, budget: Budget, on_demand: Callable[[], None]) -> None:
+    def __init__(self, limits: HoldLimits, budget: Budget, on_demand: Callable[[], None]) -> None:
         """`on_demand` is called when requests begin to wait for a service that has no pod."""
         self.limits = limits
         self.budget = budget

@@ -5,7 +5,7 @@ import logging
 import secrets
 from contextlib import suppress
 
-from modelet.activator.budget import Budget, Limits
+from modelet.activator.budget import Budget, HoldLimits
 from modelet.activator.held_requests import Hold
 from modelet.activator.ports import Ports
 from modelet.activator.read_slots import SharedTurns
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 class Routes:
-    def __init__(self, host: str, limits: Limits, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, host: str, limits: HoldLimits, tasks: asyncio.TaskGroup) -> None:
         self.open: dict[Owner, Ports] = {}
         self.budget = Budget(limits.total_bytes)
         self._host = host

@@ -15,7 +15,7 @@ from uvicorn.server import ServerState
 
 from modelet.activator.admin import READY, Admin
 from modelet.activator.api import api_client
-from modelet.activator.budget import Limits
+from modelet.activator.budget import HoldLimits
 from modelet.activator.close_delay import Lingering
 from modelet.activator.connection import DatedConnection
 from modelet.activator.ports import wait_until
@@ -34,7 +34,7 @@ _TRIM_SECONDS = 10
 
 
 def run(
-    namespaces: Sequence[str], *, host: str, admin_port: int, limits: Limits, account: Path
+    namespaces: Sequence[str], *, host: str, admin_port: int, limits: HoldLimits, account: Path
 ) -> None:
     """With no `namespaces`, it serves all."""
     host = every_address() if host == "::" else host

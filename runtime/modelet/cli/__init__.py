@@ -24,8 +24,7 @@ from modelet.cli import (
     tensorflow_server,
 )
 from modelet.errors import ModeletError
-from modelet.logs import start_log, start_plain_log
-from modelet.printing import printable_lines
+from modelet.logs import printable_lines, start_log, start_plain_log
 
 _IN_A_CLUSTER = ("pod", "activator")
 _SERVERS = ("serve", "tensorflow-model-server", *_IN_A_CLUSTER)

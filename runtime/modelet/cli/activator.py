@@ -35,8 +35,8 @@ def activator(
     ] = _ACCOUNT,
 ) -> None:
     """Hold the requests of services that have no pod, and forward them once there is one."""
-    from modelet.activator.budget import Limits
+    from modelet.activator.budget import HoldLimits
     from modelet.activator.run import run
 
-    limits = Limits(max_held_requests, max_held_mib * 2**20, max_total_mib * 2**20)
+    limits = HoldLimits(max_held_requests, max_held_mib * 2**20, max_total_mib * 2**20)
     run(namespace or [], host=host, admin_port=admin_port, limits=limits, account=service_account)

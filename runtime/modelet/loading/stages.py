@@ -8,6 +8,7 @@ from modelet.backends import open_backend
 from modelet.backends.resetting import Resettable
 from modelet.errors import InvalidSpec, ModeletError, ModelLoadFailed, listed
 from modelet.formats.unsupported import refuse_foreign, refuse_pointers
+from modelet.limits import TENSORS
 from modelet.loading.adapter import with_adapter
 from modelet.loading.placement import Allocation, place
 from modelet.loading.signatures.declared import bind, plan_signatures
@@ -21,7 +22,6 @@ from modelet.loading.warmup import WarmupTimeout, warm_up
 from modelet.model import Backend, Cut, Hardware, Runner, StoredSignature, StoredSignatures
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Batcher
-from modelet.serving.scheduling.byte_budget import TENSORS
 from modelet.serving.scheduling.inline_estimator import InlineEstimator
 from modelet.serving.scheduling.row_by_row import RowByRow, takes_one_row
 from modelet.serving.scheduling.scheduler import Scheduler

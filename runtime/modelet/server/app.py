@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from time import perf_counter
 
 from modelet.errors import QueueFull, QueueTimeout, RequestError, Unauthenticated
-from modelet.limits import LIMITS
+from modelet.limits import BODIES, LIMITS
 from modelet.protocols.http import JSON, STATUS_CODES, HttpCall, HttpProtocol
 from modelet.protocols.json.codec import dump
 from modelet.protocols.registry import http_protocols
@@ -18,7 +18,6 @@ from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.server.telemetry.observers import RequestObserver, RequestRecord
 from modelet.serving.catalog import Catalog
-from modelet.serving.scheduling.byte_budget import BODIES
 from modelet.timeline import Timeline, current_timeline
 from modelet.transport import limits
 from modelet.transport.http.compression import accepted_encoding, deflate, inflate

@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 from modelet.errors import InvalidRequest, RequestError
 from modelet.forwarding.grpc import relay
 from modelet.forwarding.probes import is_probe_method
-from modelet.limits import LIMITS
+from modelet.limits import BODIES, LIMITS, ByteBudget
 from modelet.protocols.rpc import GrpcCall, RpcMethod
 from modelet.protos import message
 from modelet.server.app import UNEXPECTED
@@ -24,7 +24,6 @@ from modelet.server.telemetry.metrics import Metrics
 from modelet.server.telemetry.observers import RequestObserver, RequestRecord
 from modelet.server.tokens import Tokens
 from modelet.serving.catalog import Catalog
-from modelet.serving.scheduling.byte_budget import BODIES, ByteBudget
 from modelet.timeline import Timeline, current_timeline
 from modelet.transport import limits
 

@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from modelet.printing import printable_lines
+from modelet.logs import printable_lines
 from modelet.spec.access import Auth, Tls
 from modelet.spec.base import Schema
 from modelet.spec.limits import Limits

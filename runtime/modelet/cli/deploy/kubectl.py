@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from modelet.errors import ModeletError
-from modelet.printing import printable_lines
+from modelet.logs import printable_lines
 from modelet.spec.group import API_VERSION, GROUP, PLURAL
 
 Manifest = dict[str, Any]

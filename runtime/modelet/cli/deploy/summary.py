@@ -5,7 +5,7 @@ import shlex
 from modelet.cli.deploy.kubectl import Kubectl
 from modelet.cli.deploy.plan import Service
 from modelet.cli.deploy.request import ADDRESS, LOCAL_PORT, request_to_try
-from modelet.printing import printable
+from modelet.logs import printable
 from modelet.spec import InferenceService
 from modelet.spec.status import Status
 

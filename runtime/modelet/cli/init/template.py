@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from modelet.cli.description import Description
-from modelet.printing import printable
+from modelet.logs import printable
 from modelet.serving.model import ServedModel
 from modelet.spec.files import dump_yaml
 from modelet.spec.uri import ConfigMapUri, LocalPath, parse_uri

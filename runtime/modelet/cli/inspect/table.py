@@ -9,7 +9,7 @@ import typer
 
 from modelet.cli.inspect.report import Report
 from modelet.errors import listed
-from modelet.printing import printable
+from modelet.logs import printable
 from modelet.tensors import format_shape
 
 _SHOWN_LABELS = 8

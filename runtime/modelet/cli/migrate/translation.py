@@ -11,7 +11,7 @@ from modelet.cli.migrate import kserve, tensorflow
 from modelet.cli.migrate.draft import Draft
 from modelet.cli.migrate.kserve_canary import with_earlier
 from modelet.errors import InvalidSpec, listed
-from modelet.printing import printable
+from modelet.logs import printable
 from modelet.spec.files import dump_yaml, parse_objects
 
 

@@ -8,10 +8,10 @@ from time import monotonic
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
 
+from modelet.limits import BODIES, TENSORS
 from modelet.server.telemetry.histograms import Histogram, Labels, Series
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
-from modelet.serving.scheduling.byte_budget import BODIES, TENSORS
 from modelet.timeline import Timeline
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4.encode()

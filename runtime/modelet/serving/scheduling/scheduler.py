@@ -17,9 +17,9 @@ from time import perf_counter
 from typing import Protocol
 
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
+from modelet.limits import ByteBudget
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.scheduling.batcher import Batcher, Tensors
-from modelet.serving.scheduling.byte_budget import ByteBudget
 from modelet.serving.scheduling.deadline_estimator import DeadlineEstimator
 from modelet.serving.scheduling.jobs import Batch, Job, size_of
 from modelet.spec.inference import Inference

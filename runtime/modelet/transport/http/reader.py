@@ -10,9 +10,8 @@ import httptools
 import numpy as np
 
 from modelet.errors import InvalidRequest, QueueFull, RequestError
-from modelet.limits import LIMITS
+from modelet.limits import BODIES, LIMITS
 from modelet.protocols.http import HttpCall
-from modelet.serving.scheduling.byte_budget import BODIES
 from modelet.tensors import ALIGNMENT
 from modelet.transport import limits
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from modelet.activator import service as services
-from modelet.activator.budget import Budget, Limits
+from modelet.activator.budget import Budget, HoldLimits
 from modelet.activator.dispatch_queue import REQUESTS_FOR_A_POD
 from modelet.activator.held_requests import Hold
 from modelet.activator.refusals import Rejected
@@ -20,7 +20,7 @@ def target(*pods, seconds=30):
 
 
 def a_service(target, *, held_requests=10):
-    limits = Limits(held_requests, 2**20, 2**30)
+    limits = HoldLimits(held_requests, 2**20, 2**30)
     hold = Hold(limits, Budget(limits.total_bytes), lambda: None)
     return services.Service(Owner("shop", "m"), target, hold)
 
