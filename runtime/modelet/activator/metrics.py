@@ -7,7 +7,7 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 
 from modelet.activator.routes import Routes
 from modelet.activator.service import WAIT_BUCKETS
-from modelet.server.telemetry.histograms import Histogram
+from modelet.histograms import Histogram
 
 _PREFIX = "modelet_activator"
 _SERVICE = ("namespace", "service")

@@ -17,7 +17,7 @@ from modelet.activator.table import Target
 from modelet.forwarding import Busy, HungUp, NotAnswered
 from modelet.forwarding.grpc import GrpcForwarder
 from modelet.forwarding.http import HttpForwarder
-from modelet.server.telemetry.histograms import Series
+from modelet.histograms import Series
 from modelet.spec import pod_api
 
 logger = logging.getLogger(__name__)

@@ -14,9 +14,9 @@ from modelet.forwarding import (
     Trust,
     authority,
 )
-from modelet.forwarding.exchange import Exchange, Reply
 from modelet.protocols.http import HttpCall
 from modelet.spec import pod_api
+from modelet.transport.http.exchange import Exchange, Reply
 
 _ROUTE = pod_api.ROUTE_HEADER.encode()
 # These describe one connection, or how a body is framed on it.

@@ -17,7 +17,7 @@ from modelet.errors import (
 from modelet.gate.compare import first_difference, top_labels
 from modelet.protocols.deeplearning4j.routes import DEEPLEARNING4J, SERVING_PATH
 from modelet.protocols.http import JSON, HttpCall
-from modelet.protocols.tensorflow.rest import tensorflow_rest
+from modelet.protocols.tensorflow.routes import tensorflow_rest
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.model import ServedModel
 from modelet.spec.base import Schema

@@ -6,11 +6,11 @@ from typing import Any
 from modelet.protocols.deeplearning4j.routes import DEEPLEARNING4J
 from modelet.protocols.http import HttpProtocol
 from modelet.protocols.open_inference.grpc import OPEN_INFERENCE_GRPC
-from modelet.protocols.open_inference.rest import OPEN_INFERENCE_REST
+from modelet.protocols.open_inference.routes import OPEN_INFERENCE_REST
 from modelet.protocols.rpc import RpcService
 from modelet.protocols.tensorflow.model_service import model_service
 from modelet.protocols.tensorflow.prediction_service import prediction_service
-from modelet.protocols.tensorflow.rest import tensorflow_rest
+from modelet.protocols.tensorflow.routes import tensorflow_rest
 from modelet.protocols.tfdeploy.routes import TFDEPLOY
 from modelet.spec.tensorflow import TensorflowServing
 

@@ -8,8 +8,8 @@ from time import monotonic
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
 
+from modelet.histograms import Histogram, Labels, Series
 from modelet.limits import BODIES, TENSORS
-from modelet.server.telemetry.histograms import Histogram, Labels, Series
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.timeline import Timeline

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
-from modelet.server.telemetry.histograms import Histogram
+from modelet.histograms import Histogram
 from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
