@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from modelet.cli.target import Target
-from modelet.gate.passing import preparations
+from modelet.gate import preparations
 from modelet.loading.sources import ModelSource, discover
 from modelet.loading.versions.manager import ModelManager
 from modelet.serving.catalog import Catalog

@@ -1,1 +1,19 @@
-"""What a loaded model must pass before it takes traffic: its checks, and its callers' contract."""
+"""What a version must pass before it serves: the same in a pod, `modelet serve` and `check`."""
+
+from functools import partial
+
+from modelet.loading.versions.manager import Preparation
+from modelet.protocols.tensorflow import warmup
+from modelet.serving.model import ServedModel
+from modelet.spec.tensorflow import TensorflowServing
+
+
+def preparations(settings: TensorflowServing, *, replay_warmup: bool = True) -> list[Preparation]:
+    return [*([warmup.replay] if replay_warmup else []), partial(_check, settings)]
+
+
+def _check(settings: TensorflowServing, model: ServedModel) -> None:
+    if model.source.spec.checks or model.source.spec.checks_file:
+        from modelet.gate.checks import run_checks
+
+        run_checks(model, settings)

@@ -17,7 +17,7 @@ import uvicorn
 import uvloop
 
 from modelet.errors import ModelNotFound
-from modelet.gate.passing import preparations
+from modelet.gate import preparations
 from modelet.limits import LIMITS
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import ModelManager

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from modelet.gate import preparations
 from modelet.gate.contract.derive import contract_of
-from modelet.gate.passing import preparations
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import ModelManager
 from modelet.spec.adapter import Adapter

@@ -3,7 +3,7 @@
 import pytest
 
 from modelet.errors import StartupError
-from modelet.gate.passing import preparations
+from modelet.gate import preparations
 from modelet.loading.versions.manager import ModelManager
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support.in_process import sources_at

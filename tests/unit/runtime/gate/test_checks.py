@@ -3,8 +3,8 @@ import json
 import pytest
 
 from modelet.errors import CheckFailed, InvalidSpec
+from modelet.gate import preparations
 from modelet.gate.compare import first_difference
-from modelet.gate.passing import preparations
 from modelet.loading.versions.manager import ModelManager
 from modelet.spec.checks import Check, Tolerance
 from modelet.spec.tensorflow import TensorflowServing
