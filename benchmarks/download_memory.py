@@ -22,9 +22,9 @@ upload(pathlib.Path(sys.argv[1]), sys.argv[2])"""
 # All that a pod's init container does.
 _DOWNLOAD = """import sys
 from modelet.spec.model import Model
-from modelet.storage import obtain, verify
+from modelet.storage import fetch, verify
 spec = Model.parse({"uri": sys.argv[1], "digest": sys.argv[2]})
-verify(obtain(spec), spec)"""
+verify(fetch(spec), spec)"""
 # Not getrusage, whose figure starts from that of the parent process.
 _REPORT = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 

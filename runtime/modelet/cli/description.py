@@ -13,7 +13,7 @@ from modelet.formats.onnx import side_files
 from modelet.serving.catalog import Catalog
 from modelet.spec.group import API_VERSION, KIND
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
-from modelet.storage import obtain
+from modelet.storage import fetch
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
         )
         return Description(resource, fields, notes=[note])
 
-    root = obtain(model)
+    root = fetch(model)
     catalog = load(replace(target, name=name or target.name), [root])
     loaded = list(catalog.versions())
     if any(each.files.format == "SavedModel" for each in loaded):

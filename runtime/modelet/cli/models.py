@@ -9,15 +9,15 @@ from modelet.gate import preparations
 from modelet.loading.sources import ModelSource, discover
 from modelet.loading.versions.manager import ModelManager
 from modelet.serving.catalog import Catalog
-from modelet.storage import obtain
+from modelet.storage import fetch
 
 
 def find_sources(target: Target, roots: Sequence[Path] = ()) -> list[ModelSource]:
-    """`roots` has each model's files, if they were obtained already."""
+    """`roots` has each model's files, if they were fetched already."""
     return [
         # A file says all that is wanted, so only a bare model gets an adapter unasked.
         replace(source, suggests_adapter=target.is_bare)
-        for model, root in zip(target.models, roots or map(obtain, target.models), strict=True)
+        for model, root in zip(target.models, roots or map(fetch, target.models), strict=True)
         for source in discover(target.name, model, root)
     ]
 

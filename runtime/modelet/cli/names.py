@@ -7,9 +7,9 @@ from modelet.errors import InvalidSpec
 from modelet.spec.service import MAX_NAME_LENGTH, SERVICE_NAME, SERVICE_NAME_FORM
 
 
-def resource_name(wish: str) -> str:
+def resource_name(wanted: str) -> str:
     """The nearest name that Kubernetes allows a Service."""
-    plain = unicodedata.normalize("NFKD", wish).encode("ascii", "ignore").decode()
+    plain = unicodedata.normalize("NFKD", wanted).encode("ascii", "ignore").decode()
     name = "-".join(re.findall("[a-z0-9]+", plain.lower()))
     return (name if name[:1].isalpha() else f"model-{name}")[:MAX_NAME_LENGTH].rstrip("-")
 

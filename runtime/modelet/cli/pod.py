@@ -13,7 +13,7 @@ from modelet.errors import CheckFailed, InvalidSignature, InvalidSpec, ModelLoad
 from modelet.limits import LIMITS
 from modelet.spec import pod_api
 from modelet.spec.base import Schema
-from modelet.storage import stage, staged, verify
+from modelet.storage import fetch_into, fetched_root, verify
 
 if TYPE_CHECKING:
     from modelet.loading.sources import ModelSource
@@ -36,11 +36,11 @@ def fetch() -> None:
     from modelet.loading.sources import discover
 
     with _reporting_failure():
-        settings, given = _settings(), _guidance().pin
+        settings, given = _settings(), _revision_config().pin
         locators = [dict(each) for each in given.locators] if given else []
         locators = locators or [{} for _ in settings.models]
         found = [
-            discover(settings.name, model, stage(model, _staging(index), locators[index]))
+            discover(settings.name, model, fetch_into(model, _staging(index), locators[index]))
             for index, model in enumerate(settings.models)
         ]
         sources = apply_pin(given, [each for members in found for each in members])
@@ -67,19 +67,19 @@ def serve() -> None:
     from modelet.transport.listeners import every_address, open_listeners
 
     with _reporting_failure():
-        settings, guidance = _settings(), _guidance()
+        settings, config = _settings(), _revision_config()
         # A volume may have changed since the fetch, or by the time this container restarts.
-        pin = guidance.pin or pod_api.Pin.model_validate_json(_own_pin_file().read_bytes())
+        pin = config.pin or pod_api.Pin.model_validate_json(_own_pin_file().read_bytes())
         found = (
-            discover(settings.name, model, staged(_staging(index)))
+            discover(settings.name, model, fetched_root(_staging(index)))
             for index, model in enumerate(settings.models)
         )
         sources = apply_pin(pin, [each for members in found for each in members])
 
         def admit(catalog: "Catalog") -> None:
             require_pinned(pin, pin_of(sources, [], catalog), sources)
-            if guidance.keep:
-                _keep(guidance.keep, catalog, settings.revision)
+            if config.keep:
+                _require_contract(config.keep, catalog, settings.revision)
 
         listeners = open_listeners(
             every_address(),
@@ -92,7 +92,7 @@ def serve() -> None:
             settings.revision,
             settings.tensorflow_serving,
             connection_seconds=pod_api.GRPC_CONNECTION_SECONDS,
-            routes=_routes(settings),
+            routes=_identity(settings),
             tokens=_tokens(settings),
             certificate=_certificate(settings),
         )
@@ -114,29 +114,23 @@ def _contract(sources: list["ModelSource"], settings: pod_api.PodSettings) -> st
         return None
 
 
-def _keep(kept: pod_api.RequiredContract, catalog: "Catalog", revision: str) -> None:
+def _require_contract(
+    required: pod_api.RequiredContract, catalog: "Catalog", revision: str
+) -> None:
     from modelet.gate.contract.derive import contract_of
     from modelet.gate.contract.diff import require_compatible
     from modelet.gate.contract.schema import Contract
 
     offered = contract_of(catalog.defaults())
     require_compatible(
-        Contract.unpack(kept.contract), offered, serving=kept.revision, revision=revision
+        Contract.unpack(required.contract), offered, serving=required.revision, revision=revision
     )
 
 
-def _routes(settings: pod_api.PodSettings) -> "PodIdentity | None":
+def _identity(settings: pod_api.PodSettings) -> "PodIdentity":
     from modelet.server.settings import PodIdentity
 
-    try:
-        namespace = Path(pod_api.NAMESPACE_FILE).read_text().strip()
-    except FileNotFoundError:
-        logger.warning(
-            "There is no %s, as an older operator made this pod. It cannot be autoscaled, or take "
-            "part in a canary.",
-            pod_api.NAMESPACE_FILE,
-        )
-        return None
+    namespace = Path(pod_api.NAMESPACE_FILE).read_text().strip()
     own = pod_api.pod_identity(namespace, settings.name, canary_of=settings.canary_of)
     canary = pod_api.pod_identity(namespace, settings.name, canary_of=settings.revision)
     return PodIdentity(own, None if settings.canary_of else canary)
@@ -168,7 +162,7 @@ def _settings() -> pod_api.PodSettings:
     return settings
 
 
-def _guidance() -> pod_api.RevisionConfig:
+def _revision_config() -> pod_api.RevisionConfig:
     return _read(pod_api.RevisionConfig, pod_api.REVISION_CONFIG_FILE, "the revision's ConfigMap")
 
 

@@ -88,7 +88,7 @@ class ModelSource:
 
 
 def discover(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
-    """`root` is where `obtain` left the files of `spec.uri`."""
+    """`root` is where `fetch` left the files of `spec.uri`."""
     with reading(shown_uri(spec)):
         found = _find(default_name, spec, root)
         sources = [_with_bucket(_configured(each, root), root) for each in found]

@@ -1,6 +1,6 @@
 """A model's URI becomes verified local files."""
 
 from modelet.storage.files import ModelFiles, verify
-from modelet.storage.locate import obtain, stage, staged
+from modelet.storage.locate import fetch, fetch_into, fetched_root
 
-__all__ = ["ModelFiles", "obtain", "stage", "staged", "verify"]
+__all__ = ["ModelFiles", "fetch", "fetch_into", "fetched_root", "verify"]

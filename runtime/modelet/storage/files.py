@@ -26,8 +26,8 @@ class ModelFiles:
     digest: str
     base: Path | None = None
     """For a numbered version, the folder of versions."""
-    owner: object = field(default=None, compare=False)
-    """What removes the files once nothing holds it any more, if they are a passing copy."""
+    workspace: object = field(default=None, compare=False)
+    """What removes the files once nothing holds it any more, if they are a temporary copy."""
     is_from_hub: bool = False
 
     @property
@@ -40,7 +40,7 @@ class ModelFiles:
 
 
 def verify(root: Path, spec: Model) -> ModelFiles:
-    """One model with no numbered versions. `root` is where `obtain` left `spec.uri`."""
+    """One model with no numbered versions. `root` is where `fetch` left `spec.uri`."""
     uri = shown_uri(spec)
     if root.name in SAVED_MODEL_FILES:
         root = root.parent

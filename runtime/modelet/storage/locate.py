@@ -26,7 +26,7 @@ from modelet.storage.files import shown_uri
 logger = logging.getLogger(__name__)
 
 
-def obtain(model: Model) -> Path:
+def fetch(model: Model) -> Path:
     """Off the cluster: the model's file or folder, which for a remote one is in the user's cache.
 
     Of a bucket's numbered versions, it has the files of those that the policy picks.
@@ -40,8 +40,8 @@ def obtain(model: Model) -> Path:
     return _fetch(model, Path(source.path) if isinstance(source, LocalPath | FileUri) else None)
 
 
-def stage(model: Model, staging: Path, locator: dict[str, str] | None = None) -> Path:
-    """In a pod's init container: like `obtain`, with all that is fetched kept in `staging`.
+def fetch_into(model: Model, staging: Path, locator: dict[str, str] | None = None) -> Path:
+    """In a pod's init container: like `fetch`, with all that is fetched kept in `staging`.
 
     The `locator` is followed while the store still honours it, and then says what was fetched.
     """
@@ -67,8 +67,8 @@ def stage(model: Model, staging: Path, locator: dict[str, str] | None = None) ->
     return root
 
 
-def staged(staging: Path) -> Path:
-    """In a pod's serving container: what `stage` gave, however often the container restarts."""
+def fetched_root(staging: Path) -> Path:
+    """In a pod's serving container: what `fetch_into` gave, however often the container restarts."""
     return Path(os.fsdecode((staging / "root").read_bytes()))
 
 
@@ -88,12 +88,12 @@ def _fetch(
 
     def attempt() -> Path:
         found = dict(locator or {})  # A try that starts over must leave nothing behind.
-        root = fetch(found)
+        root = from_store(found)
         if locator is not None:
             locator.update(found)
         return root
 
-    def fetch(found: dict[str, str]) -> Path:
+    def from_store(found: dict[str, str]) -> Path:
         match source := model.source:
             case HttpUri():
                 from modelet.storage.stores import http

@@ -14,7 +14,7 @@ from modelet.loading.versions import manager as manager_module
 from modelet.loading.versions.loader import Retries
 from modelet.loading.versions.manager import ModelManager
 from modelet.spec.model import Model
-from modelet.storage import obtain, stage, staged
+from modelet.storage import fetch, fetch_into, fetched_root
 from modelet.storage.digest import digest_of
 from tests.support.models import constant, parse
 from tests.support.server import MODELET, running
@@ -57,7 +57,7 @@ class Folder:
     def manage(self, root=None, **fields):
         spec = self.spec(**fields)
         manager = ModelManager(gpu=None, retries=Retries(count=0, interval_seconds=0))
-        manager.apply(discover("m", spec, root or obtain(spec)))
+        manager.apply(discover("m", spec, root or fetch(spec)))
         return manager
 
 
@@ -193,13 +193,13 @@ def test_an_outage_leaves_the_model_serving_and_is_not_held_against_a_version(fo
 
 def test_a_restarted_container_keeps_its_versions_unless_it_polls(folder, tmp_path):
     folder.publish(1)
-    stage(folder.spec(), tmp_path)
+    fetch_into(folder.spec(), tmp_path)
     folder.publish(2)
 
-    assert answer(folder.manage(staged(tmp_path))) == 1
-    assert answer(folder.manage(staged(tmp_path), versions=POLLED)) == 2
+    assert answer(folder.manage(fetched_root(tmp_path))) == 1
+    assert answer(folder.manage(fetched_root(tmp_path), versions=POLLED)) == 2
     folder.site.respond = lambda request: Reply(503)
-    assert answer(folder.manage(staged(tmp_path), versions=POLLED)) == 1
+    assert answer(folder.manage(fetched_root(tmp_path), versions=POLLED)) == 1
 
 
 def test_a_stopping_server_does_not_see_a_download_out(folder, monkeypatch):

@@ -29,8 +29,8 @@ def versions(folder):
 @pytest.mark.parametrize("write", [a_file, a_file_with_a_tokenizer, versions])
 def test_the_resource_finds_in_the_bucket_the_bytes_that_it_pins(seaweed, setenv, tmp_path, write):
     setenv(**seaweed.environment)
-    wishes = DeployOptions(to="s3://models/deployed", secret="s3")
-    (service,) = make_plan(str(write(tmp_path / "m")), wishes, tmp_path).services
+    options = DeployOptions(to="s3://models/deployed", secret="s3")
+    (service,) = make_plan(str(write(tmp_path / "m")), options, tmp_path).services
 
     service.uploads[0].send(Kubectl(None, None), service.resource)
 

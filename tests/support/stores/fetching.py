@@ -9,14 +9,14 @@ from pathlib import Path
 import onnx
 import pytest
 
+from modelet import storage
 from modelet.spec.model import Model
-from modelet.storage import obtain, stage, verify
 from tests.support.models import parse
 
 
 def fetch(uri, **fields):
     spec = Model.parse({"uri": str(uri), **fields})
-    return verify(obtain(spec), spec)
+    return storage.verify(storage.fetch(spec), spec)
 
 
 def contents(folder):
@@ -68,5 +68,7 @@ def tar_of(members, mode="w:gz"):
 
 def fetch_as_pod(uri, staging, locator):
     """The contents of what a pod with this locator gets, which fills it in."""
-    root = stage(Model.parse({"uri": uri}), Path(tempfile.mkdtemp(dir=staging)), locator)
+    root = storage.fetch_into(
+        Model.parse({"uri": uri}), Path(tempfile.mkdtemp(dir=staging)), locator
+    )
     return contents(root if root.is_dir() else root.parent)

@@ -51,20 +51,20 @@ def judge(candidate: Candidate, device: str | None) -> str:
     copy, serving, revision = candidate.copy, candidate.serving, candidate.revision
     rollout = copy.service.spec.rollout
     # First, so that the two are never in memory together.
-    kept = _contract(serving) if serving and rollout.guards_contract_from(revision) else None
+    baseline = _contract(serving) if serving and rollout.guards_contract_from(revision) else None
     try:
         catalog = load(copy.target(device))
         _require_servable(catalog, copy.service)
-        if serving and kept:
+        if serving and baseline:
             offered = contract_of(catalog.defaults())
             require_compatible(
-                kept, offered, serving=revision_of(serving.service), revision=revision
+                baseline, offered, serving=revision_of(serving.service), revision=revision
             )
     except StartupError as error:
         message = f"{candidate.title} {revision} is refused. {copy.explain(error)}"
         raise type(error)(message) from error
 
-    if kept:
+    if baseline:
         about = f"It keeps {candidate.whose} contract."
     elif serving:
         setting = "acceptBreakingRevision" if rollout.check_contract else "checkContract"

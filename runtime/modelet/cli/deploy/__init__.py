@@ -85,7 +85,7 @@ def deploy(
     from modelet.cli.deploy.options import DeployOptions
     from modelet.cli.deploy.steps import run
 
-    wishes = DeployOptions(
+    options = DeployOptions(
         name=name,
         file=file,
         namespace=namespace,
@@ -98,4 +98,4 @@ def deploy(
         timeout=timeout,
         load=load,
     )
-    run(target, wishes, dry_run=dry_run)
+    run(target, options, dry_run=dry_run)

@@ -25,17 +25,17 @@ _SPARE_SHARE, _SPARE_BYTES = 0.1, 128 * 2**20
 class ClaimUpload:
     package: Package
     service: InferenceService
-    wishes: DeployOptions
+    options: DeployOptions
 
     @property
     def name(self) -> str:
-        """A volume keeps its class and is tied to its nodes, so other wishes make another."""
+        """A volume keeps its class and is tied to its nodes, so other options make another."""
         spec = self.service.spec.as_written()
         pod = spec.get("pod", {})
         return upload_name(
             self.service.metadata.name,
             self.digest,
-            (self.wishes.storage_class, self.access_mode),
+            (self.options.storage_class, self.access_mode),
             [spec.get(section) for section in ("gpu", "resources")],
             [pod.get(field) for field in ("nodeSelector", "affinity", "tolerations")],
         )
@@ -54,7 +54,7 @@ class ClaimUpload:
 
     @property
     def access_mode(self) -> str:
-        return self.wishes.access_mode or "ReadWriteOnce"
+        return self.options.access_mode or "ReadWriteOnce"
 
     @property
     def is_for_one_node(self) -> bool:
@@ -81,10 +81,10 @@ class ClaimUpload:
         both = (f"pod/{self.name}", self.holder)
         if existing:
             say(f"Removing {self.holder}, which is incomplete or on its way out")
-            kubectl.delete(*both, wait_seconds=self.wishes.timeout)
+            kubectl.delete(*both, wait_seconds=self.options.timeout)
         try:
             kubectl.send("create", self._manifest(resource))
-            fill(kubectl, self.name, self.package, resource, timeout=self.wishes.timeout)
+            fill(kubectl, self.name, self.package, resource, timeout=self.options.timeout)
             kubectl.run("annotate", self.holder, f"{_WHOLE_ANNOTATION}={self.digest}")
         except BaseException:
             with suppress(KubectlFailed):  # The first failure is the one to show.
@@ -98,7 +98,7 @@ class ClaimUpload:
             "accessModes": [self.access_mode],
             "resources": {"requests": {"storage": f"{math.ceil(needed / 2**30)}Gi"}},
         }
-        if storage_class := self.wishes.storage_class or self.wishes.earlier_class:
+        if storage_class := self.options.storage_class or self.options.earlier_class:
             spec["storageClassName"] = storage_class
         metadata = upload_metadata(self.name, resource)
         return {
@@ -109,14 +109,14 @@ class ClaimUpload:
         }
 
 
-def like_earlier_claim(kubectl: Kubectl, spec: Manifest, wishes: DeployOptions) -> DeployOptions:
+def like_earlier_claim(kubectl: Kubectl, spec: Manifest, options: DeployOptions) -> DeployOptions:
     """What no flag says of a new claim is as it was for the service's present one."""
     for holder in holders_of(spec):
         is_upload = holder.startswith(_KIND) and "-upload-" in holder
         if is_upload and (claim := kubectl.get(*holder.split("/")).get("spec")):
-            mode = wishes.access_mode or claim["accessModes"][0]
-            return replace(wishes, access_mode=mode, earlier_class=claim.get("storageClassName"))
-    return wishes
+            mode = options.access_mode or claim["accessModes"][0]
+            return replace(options, access_mode=mode, earlier_class=claim.get("storageClassName"))
+    return options
 
 
 def let_pods_apart(spec: Manifest, *, but_for: Collection[str] = ()) -> None:

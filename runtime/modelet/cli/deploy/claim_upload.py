@@ -56,7 +56,7 @@ def fill(
 
 
 def _pod_template(kubectl: Kubectl, name: str, resource: Manifest, timeout: int) -> Manifest:
-    """Only the operator knows the image, its pull secrets and the nodes that a GPU wish allows.
+    """Only the operator knows the image, its pull secrets and the nodes that a GPU wanted allows.
 
     A user may not read its settings, but may read what it makes of a stopped twin of the service.
     """

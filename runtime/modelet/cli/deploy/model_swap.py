@@ -26,14 +26,14 @@ from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 
 
 def swap_model(
-    settings: Manifest, bare: Target, wishes: DeployOptions
+    settings: Manifest, bare: Target, options: DeployOptions
 ) -> tuple[Manifest, Catalog | None]:
     """The resource with the new model, which is loaded here as its pods will load it."""
     resource = deepcopy(settings)
     spec, (model,) = resource["spec"], bare.models
     target = replace(target_of(InferenceService.parse(resource), Path()), gpu=None)
-    keep_adapter = wishes.keep_adapter
-    may_load = wishes.load and not isinstance(model.source, ClaimUri | ConfigMapUri)
+    keep_adapter = options.keep_adapter
+    may_load = options.load and not isinstance(model.source, ClaimUri | ConfigMapUri)
     if keep_adapter is False and not may_load:
         raise InvalidSpec(
             "--replace-adapter takes the adapter from the model's files, so it cannot apply with "

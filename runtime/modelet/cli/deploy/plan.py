@@ -60,57 +60,57 @@ class Plan:
     """The file's other objects, such as a Secret."""
 
 
-def name_for(model: str, wishes: DeployOptions) -> str:
+def name_for(model: str, options: DeployOptions) -> str:
     """Of the service that a bare model goes into."""
-    if wishes.name:
-        return require_resource_name(wishes.name)
+    if options.name:
+        return require_resource_name(options.name)
     return resource_name(read_target(model).name)
 
 
 def make_plan(
-    target: str, wishes: DeployOptions, scratch: Path, live: Manifest | None = None
+    target: str, options: DeployOptions, scratch: Path, live: Manifest | None = None
 ) -> Plan:
     """`live` is the service that a bare model goes into, if that exists."""
-    if wishes.to:
-        require_bucket(wishes.to)
+    if options.to:
+        require_bucket(options.to)
     if is_resource_file(target):
-        plan = _from_file(Path(target), wishes, scratch)
+        plan = _from_file(Path(target), options, scratch)
     else:
-        plan = Plan([_from_model(target, wishes, scratch, live or {})])
+        plan = Plan([_from_model(target, options, scratch, live or {})])
     uploads = [upload for service in plan.services for upload in service.uploads]
-    if wishes.to and not uploads:
+    if options.to and not uploads:
         raise InvalidSpec("--to is for a local model, and the target names none. Leave it out.")
     return plan
 
 
-def _from_model(target: str, wishes: DeployOptions, scratch: Path, live: Manifest) -> Service:
-    wanted = read_target(target, file=wishes.file)
+def _from_model(target: str, options: DeployOptions, scratch: Path, live: Manifest) -> Service:
+    wanted = read_target(target, file=options.file)
     # In a resource, file:// is a path in the pod.
     if isinstance(wanted.models[0].source, FileUri):
-        wishes = replace(wishes, load=False)
+        options = replace(options, load=False)
     try:
-        service = _into(live, wanted, wishes, scratch) if live else _new(wanted, wishes, scratch)
+        service = _into(live, wanted, options, scratch) if live else _new(wanted, options, scratch)
     except (AccessDenied, StoreUnreachable) as error:
         raise type(error)(f"{error}\nIf only the cluster can read it, pass --no-load.") from error
     return replace(service, is_bare=True, live=live)
 
 
-def _new(wanted: Target, wishes: DeployOptions, scratch: Path) -> Service:
-    description = describe(wanted, name=wishes.name, may_load=wishes.load)
+def _new(wanted: Target, options: DeployOptions, scratch: Path) -> Service:
+    description = describe(wanted, name=options.name, may_load=options.load)
     for note in description.notes:
         say(f"Note: {note}")
     if description.digest:
         description.model["digest"] = description.digest
-    return _with_uploads(description.resource, Path(), description.catalog, wishes, scratch)
+    return _with_uploads(description.resource, Path(), description.catalog, options, scratch)
 
 
-def _into(live: Manifest, wanted: Target, wishes: DeployOptions, scratch: Path) -> Service:
+def _into(live: Manifest, wanted: Target, options: DeployOptions, scratch: Path) -> Service:
     settings = settings_of(live)
     # Whether it is still needed depends on where an upload goes.
     storage = settings["spec"].pop("storage", {})
     try:
-        resource, catalog = swap_model(settings, wanted, wishes)
-        service = _with_uploads(resource, Path(), catalog, wishes, scratch)
+        resource, catalog = swap_model(settings, wanted, options)
+        service = _with_uploads(resource, Path(), catalog, options, scratch)
     except (CheckFailed, InvalidSignature, InvalidSpec) as error:
         raise type(error)(
             f"{error}\n{live['metadata']['name']} exists, and a bare model keeps its other "
@@ -122,37 +122,37 @@ def _into(live: Manifest, wanted: Target, wishes: DeployOptions, scratch: Path) 
     return service
 
 
-def _from_file(file: Path, wishes: DeployOptions, scratch: Path) -> Plan:
+def _from_file(file: Path, options: DeployOptions, scratch: Path) -> Plan:
     objects = parse_objects(read_file(file), str(file))
     parsed = services_among(objects, file)
-    if wishes.file:
+    if options.file:
         raise InvalidSpec(f"--file is for a bare model. Set spec.model.file in {file}.")
-    if wishes.keep_adapter is not None:
+    if options.keep_adapter is not None:
         raise InvalidSpec(f"--keep-adapter and --replace-adapter are for a bare model, not {file}.")
-    if wishes.name and len(parsed) > 1:
+    if options.name and len(parsed) > 1:
         raise InvalidSpec(f"{file} holds several services, so --name cannot apply.")
     resources = [as_stored(each) for each in objects if each.get("kind") == KIND]
     services = []
     for resource in resources:
-        if wishes.name:
-            resource["metadata"]["name"] = require_resource_name(wishes.name)
+        if options.name:
+            resource["metadata"]["name"] = require_resource_name(options.name)
         service = InferenceService.parse(resource)
-        catalog = _load_local(service, file.parent, wishes)
+        catalog = _load_local(service, file.parent, options)
         if service.spec.canary:
             _warn_of_shared_folder(target_of(service, file.parent).models[0], file.parent)
-        services.append(_with_uploads(resource, file.parent, catalog, wishes, scratch))
+        services.append(_with_uploads(resource, file.parent, catalog, options, scratch))
     return Plan(services, [each for each in objects if each.get("kind") != KIND])
 
 
-def _load_local(service: InferenceService, folder: Path, wishes: DeployOptions) -> Catalog | None:
+def _load_local(service: InferenceService, folder: Path, options: DeployOptions) -> Catalog | None:
     target = target_of(service, folder)
     local = [model for model in target.models if isinstance(model.source, LocalPath)]
     # On the CPU, as the GPU is the cluster's.
-    return load(replace(target, models=local, gpu=None)) if local and wishes.load else None
+    return load(replace(target, models=local, gpu=None)) if local and options.load else None
 
 
 def _with_uploads(
-    written: Manifest, folder: Path, catalog: Catalog | None, wishes: DeployOptions, scratch: Path
+    written: Manifest, folder: Path, catalog: Catalog | None, options: DeployOptions, scratch: Path
 ) -> Service:
     """Each plain path, which is relative to `folder`, becomes the URI of an upload."""
     resource = deepcopy(written)
@@ -162,13 +162,15 @@ def _with_uploads(
     entries = [spec["model"]] if "model" in spec else spec["models"]
     for fields, model in zip(entries, models, strict=True):
         if isinstance(model.source, LocalPath):
-            uploads.append(upload := _plan_upload(fields, model, service, catalog, wishes, scratch))
+            uploads.append(
+                upload := _plan_upload(fields, model, service, catalog, options, scratch)
+            )
             if isinstance(upload, ClaimUpload):
                 upload.keep_pods_together(spec)
     if canary := service.as_canary():
-        uploads += _plan_canary(spec["canary"]["model"], canary, folder, uploads, wishes, scratch)
-    if wishes.secret:
-        spec["storage"] = spec.get("storage", {}) | {"secretName": wishes.secret}
+        uploads += _plan_canary(spec["canary"]["model"], canary, folder, uploads, options, scratch)
+    if options.secret:
+        spec["storage"] = spec.get("storage", {}) | {"secretName": options.secret}
     InferenceService.parse(resource)
     loaded = list(catalog.versions()) if catalog else []
     has_first = loaded and (len(models) == 1 or loaded[0].source.spec.name == models[0].name)
@@ -180,7 +182,7 @@ def _plan_canary(
     canary: InferenceService,
     folder: Path,
     stable: list[Upload],
-    wishes: DeployOptions,
+    options: DeployOptions,
     scratch: Path,
 ) -> list[Upload]:
     """It changes only `fields`, as all else that pods read is the stable revision's too."""
@@ -188,8 +190,8 @@ def _plan_canary(
     if not isinstance(model.source, LocalPath):
         return []
     try:
-        catalog = _load_local(canary, folder, wishes)
-        upload = _plan_upload(fields, model, canary, catalog, wishes, scratch)
+        catalog = _load_local(canary, folder, options)
+        upload = _plan_upload(fields, model, canary, catalog, options, scratch)
     except StartupError as error:
         cause = str(error).replace("spec.model", "spec.canary.model")
         raise type(error)(f"The canary is refused. {cause}") from error
@@ -217,7 +219,7 @@ def _plan_upload(
     model: Model,
     service: InferenceService,
     catalog: Catalog | None,
-    wishes: DeployOptions,
+    options: DeployOptions,
     scratch: Path,
 ) -> Upload:
     """Points `fields`, which are the model's in the resource, at the upload."""
@@ -231,9 +233,9 @@ def _plan_upload(
         check_digest(digest_of(Path(model.uri)), model)
     if package.root.is_dir():
         say(f"The model's files are {listed(package.members, limit=5)}.")
-    upload: Upload | None = StoreUpload(package, wishes.to) if wishes.to else None
+    upload: Upload | None = StoreUpload(package, options.to) if options.to else None
     upload = upload or fit_in_config_map(package, service.metadata.name)
-    upload = upload or ClaimUpload(package, service, wishes)
+    upload = upload or ClaimUpload(package, service, options)
     fields |= {"uri": upload.uri, "digest": upload.digest}
     if package.file:
         fields["file"] = package.file

@@ -28,8 +28,8 @@ from modelet.spec.status import Status
 from modelet.storage.files import reading
 
 
-def run(target: str, wishes: DeployOptions, *, dry_run: bool) -> None:
-    kubectl = Kubectl(wishes.context, wishes.namespace)
+def run(target: str, options: DeployOptions, *, dry_run: bool) -> None:
+    kubectl = Kubectl(options.context, options.namespace)
     is_bare, has_cluster, live = not is_resource_file(target), True, {}
     try:
         kubectl.require_modelet()  # Before a model is downloaded or loaded in vain.
@@ -39,11 +39,11 @@ def run(target: str, wishes: DeployOptions, *, dry_run: bool) -> None:
             raise
         say(f"Note: This is not compared with a service of any cluster. {error}")
         has_cluster = False
-    if is_bare and has_cluster and (live := kubectl.get(SERVICES, name_for(target, wishes))):
-        wishes = like_earlier_claim(kubectl, live["spec"], wishes)
+    if is_bare and has_cluster and (live := kubectl.get(SERVICES, name_for(target, options))):
+        options = like_earlier_claim(kubectl, live["spec"], options)
     with TemporaryDirectory(prefix="modelet-deploy-") as scratch:
         with reading(target):
-            plan = make_plan(target, wishes, Path(scratch), live)
+            plan = make_plan(target, options, Path(scratch), live)
         if dry_run:
             if has_cluster:
                 _preview(kubectl, plan)
@@ -57,7 +57,7 @@ def run(target: str, wishes: DeployOptions, *, dry_run: bool) -> None:
         for service, there in placed:
             _apply(there, service)
     for service, there in placed:
-        status = wait_until_ready(there, service.name, wishes.timeout)
+        status = wait_until_ready(there, service.name, options.timeout)
         try:
             prune(there, service.name, keep=holders_of(service.resource["spec"]))
         except KubectlFailed as error:

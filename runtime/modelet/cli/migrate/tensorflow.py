@@ -42,8 +42,8 @@ def translate(content: bytes, origin: str, *, name: str | None, stem: str) -> Dr
 
     models = list(map(_model, entries))
     spec = {"model": models[0]} if len(models) == 1 else {"models": models}
-    wish = entries[0].name if len(entries) == 1 else stem
-    name = require_resource_name(name) if name else resource_name(wish)
+    wanted = entries[0].name if len(entries) == 1 else stem
+    name = require_resource_name(name) if name else resource_name(wanted)
     try:
         draft = Draft(name, spec | {"service": _PORTS})
     except InvalidSpec as error:

@@ -11,17 +11,17 @@ from modelet.spec.model import Model
 from modelet.spec.uri import HttpUri
 from modelet.storage.cache import Cache
 from modelet.storage.remote import RemoteFile
-from modelet.storage.stores.http_client import Web, status_of
+from modelet.storage.stores.http_client import HttpClient, status_of
 from modelet.storage.stores.single_file import fetch_file
 
 
 def fetch(source: HttpUri, spec: Model, cache: Cache) -> Path:
     name = source.filename if source.filename not in ("", "..") else "model.onnx"
-    with Web(_refusal) as web:
+    with HttpClient(_refusal) as client:
 
         def look_up(other: str) -> RemoteFile:
             found = source if other == name else _beside(source, other)
-            return web.file(found.url, str(found))
+            return client.file(found.url, str(found))
 
         return fetch_file(name, look_up(name), look_up, spec, cache)
 

@@ -24,7 +24,7 @@ Refusal = Callable[[httpx.Response, str], StartupError | None]
 """What an error status means in one store, given the URI to show."""
 
 
-class Web:
+class HttpClient:
     """Its messages never quote a request, whose URL and headers may hold credentials."""
 
     def __init__(self, refusal: Refusal, *, auth: httpx.Auth | None = None) -> None:

@@ -32,9 +32,9 @@ IN_A_BUCKET = {"uri": "s3://models/iris", "storage": {"secretName": "s3"}}
 def over(tmp_path):
     """The spec that results."""
 
-    def over(live, target, **wishes):
+    def over(live, target, **options):
         (service,) = make_plan(
-            str(target), DeployOptions(name="iris", **wishes), tmp_path, live
+            str(target), DeployOptions(name="iris", **options), tmp_path, live
         ).services
         return service.resource["spec"]
 
@@ -156,8 +156,8 @@ class TestAnAdapter:
     def test_one_that_the_models_files_contradict_needs_a_decision(self, over, model):
         live = self.live("good", "bad")
 
-        def labels(**wishes):
-            return over(live, model, **wishes)["model"]["adapter"]["output"]["classification"]
+        def labels(**options):
+            return over(live, model, **options)["model"]["adapter"]["output"]["classification"]
 
         with pytest.raises(InvalidSpec, match=r"labels is \['good', 'bad'\].*--replace-adapter"):
             labels()

@@ -29,7 +29,7 @@ from modelet.server.telemetry.metrics import Metrics
 from modelet.spec import InferenceService, pod_api, read_services
 from modelet.spec.files import dump_yaml
 from modelet.spec.tensorflow import TensorflowServing
-from modelet.storage import stage
+from modelet.storage import fetch_into
 from modelet.storage.digest import digest_of
 from tests.support.adapters import write_sentiment_model
 from tests.support.cli import modelet
@@ -77,7 +77,7 @@ def in_a_pod(tmp_path, monkeypatch):
             for key, content in upload.keys.items():
                 (volume / key).write_bytes(content)
         assert model.digest
-        return load(Target(service.name, [model]), [stage(model, tmp_path / ".staging")])
+        return load(Target(service.name, [model]), [fetch_into(model, tmp_path / ".staging")])
 
     return in_a_pod
 

@@ -22,6 +22,8 @@ def container(tmp_path, monkeypatch):
         "TERMINATION_LOG",
     ):
         monkeypatch.setattr(pod_api, name, tmp_path / name)
+    monkeypatch.setattr(pod_api, "NAMESPACE_FILE", tmp_path / "namespace")
+    pod_api.NAMESPACE_FILE.write_text("ml")
     pod_api.STAGING_FOLDER.mkdir()
     pod_api.REVISION_CONFIG_FILE.write_text("{}")
     for kind in ("configmap", "pvc"):

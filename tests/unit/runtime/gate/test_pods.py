@@ -27,6 +27,8 @@ def start(tmp_path, monkeypatch):
     """Gives the report of a pod's init container, and the versions that its server would serve."""
     for name in ("SETTINGS_FILE", "REVISION_CONFIG_FILE", "SOURCE_FOLDER", "TERMINATION_LOG"):
         monkeypatch.setattr(pod_api, name, tmp_path / name)
+    monkeypatch.setattr(pod_api, "NAMESPACE_FILE", tmp_path / "namespace")
+    pod_api.NAMESPACE_FILE.write_text("ml")
     for name in ("HTTP_PORT", "GRPC_PORT", "ADMIN_PORT"):
         monkeypatch.setattr(pod_api, name, 0)
     monkeypatch.setattr(listeners, "every_address", lambda: "127.0.0.1")
@@ -38,14 +40,14 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setattr(run, "_serve", note)
     monkeypatch.setattr(run, "keep_buffers_for_reuse", lambda: None)
 
-    def start(model=None, *, meanwhile=lambda: None, **guidance):
+    def start(model=None, *, meanwhile=lambda: None, **config):
         monkeypatch.setattr(pod_api, "STAGING_FOLDER", tmp_path / f"staging-{next(numbers)}")
         pod_api.STAGING_FOLDER.mkdir()
         models = [{"uri": "pvc://models", **(model or {})}]
         settings = {"format": 1, "name": "m", "revision": "7f3a9c1b", "models": models}
         pod_api.SETTINGS_FILE.write_text(json.dumps(settings))
         pod_api.REVISION_CONFIG_FILE.write_text(
-            pod_api.RevisionConfig(**guidance).model_dump_json(by_alias=True)
+            pod_api.RevisionConfig(**config).model_dump_json(by_alias=True)
         )
         pod.fetch()
         report = pod_api.Fetched.decode(pod_api.TERMINATION_LOG.read_text())

@@ -7,7 +7,7 @@ import pytest
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelLoadFailed, ModelNotFound
 from modelet.spec import pod_api
 from modelet.spec.model import Model
-from modelet.storage import obtain, remote, stage, staged, verify
+from modelet.storage import fetch, fetch_into, fetched_root, remote, verify
 from tests.support.in_process import serve_in_process
 from tests.support.stores.fetching import tar_of, with_side_file, write_files
 
@@ -26,11 +26,11 @@ def get(staging, tmp_path, monkeypatch):
     monkeypatch.setattr(pod_api, "SOURCE_FOLDER", tmp_path)
     monkeypatch.setenv("MODELET_CACHE_DIR", str(staging))
 
-    def get(uri, *, in_pod=False, fetch=True, **fields):
+    def get(uri, *, in_pod=False, fetches=True, **fields):
         spec = Model.parse({"uri": str(uri), **fields})
         if not in_pod:
-            return verify(obtain(spec), spec)
-        return verify(stage(spec, staging) if fetch else staged(staging), spec)
+            return verify(fetch(spec), spec)
+        return verify(fetch_into(spec, staging) if fetches else fetched_root(staging), spec)
 
     return get
 
@@ -93,7 +93,7 @@ def test_a_pod_keeps_its_model_when_the_config_map_changes(get, tmp_path):
     fetched = get("configmap://iris/model.onnx", in_pod=True)
     (mounted / "model.onnx").write_text("edited")
 
-    assert get("configmap://iris/model.onnx", in_pod=True, fetch=False) == fetched
+    assert get("configmap://iris/model.onnx", in_pod=True, fetches=False) == fetched
     assert (fetched.folder / "labels.txt").is_file()
 
 
@@ -116,7 +116,7 @@ def test_a_pod_unpacks_an_archive_on_its_claim_once(get, tmp_path, staging):
     fetched = get("pvc://models/m.tgz", in_pod=True)
     (tmp_path / "pvc/models/m.tgz").unlink()
 
-    assert get("pvc://models/m.tgz", in_pod=True, fetch=False) == fetched
+    assert get("pvc://models/m.tgz", in_pod=True, fetches=False) == fetched
     assert fetched.model.is_relative_to(staging) and fetched.model.read_bytes() == b"graph"
 
 

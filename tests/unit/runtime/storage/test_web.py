@@ -22,8 +22,8 @@ from tests.support.waiting import eventually
 
 OBTAIN = """import sys
 from modelet.spec.model import Model
-from modelet.storage import obtain
-obtain(Model.parse({"uri": sys.argv[1]}))"""
+from modelet.storage import fetch
+fetch(Model.parse({"uri": sys.argv[1]}))"""
 
 
 @pytest.fixture

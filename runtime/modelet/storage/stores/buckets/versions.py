@@ -129,7 +129,7 @@ class BucketVersions:
                     raise Changed(uri)
                 # The workspace goes when the version does, so following a bucket fills no disk.
                 opened = open_version(work.path / name, spec, uri)
-                return replace(opened, base=base or work.path, owner=work)
+                return replace(opened, base=base or work.path, workspace=work)
             except BaseException:
                 work.close()
                 raise

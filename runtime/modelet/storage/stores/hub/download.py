@@ -25,7 +25,7 @@ from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_of_sentence_tran
 from modelet.storage.cache import Cache
 from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import Locator, RemoteFile
-from modelet.storage.stores.http_client import Web, status_of
+from modelet.storage.stores.http_client import HttpClient, status_of
 from modelet.storage.stores.hub.base_model import original_of
 from modelet.storage.stores.hub.files import choose_model, needed_files
 
@@ -54,8 +54,8 @@ class _Commit:
 def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
     uri, token = str(source), get_token()
     refusal = partial(_refusal, has_token=bool(token))
-    with Web(refusal, auth=_Token(token) if token else None) as web:
-        commit = _list(web, source, locator.get("commit"))
+    with HttpClient(refusal, auth=_Token(token) if token else None) as client:
+        commit = _list(client, source, locator.get("commit"))
         remote = commit.files
         model = choose_model(remote, spec, source)
         wanted = {place: remote[name] for place, name in needed_files(remote, model, spec).items()}
@@ -74,16 +74,16 @@ def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
         else:
             original = original_of(commit.card, remote, posixpath.join(folder, ""))
         if original:
-            files = _settings_of(web, HubUri(original), commit, cache, locator) | files
+            files = _settings_of(client, HubUri(original), commit, cache, locator) | files
     locator["commit"] = commit.sha
     return cache.linked(files)
 
 
 def _settings_of(
-    web: Web, original: HubUri, copy: _Commit, cache: Cache, locator: Locator
+    client: HttpClient, original: HubUri, copy: _Commit, cache: Cache, locator: Locator
 ) -> dict[str, Path]:
     try:
-        commit = _list(web, original, locator.get("baseCommit"))
+        commit = _list(client, original, locator.get("baseCommit"))
         if commit.architectures != copy.architectures:
             return {}  # It was trained further, for another task.
         wanted = {
@@ -103,7 +103,7 @@ def _settings_of(
     return files
 
 
-def _list(web: Web, source: HubUri, pinned: str | None) -> _Commit:
+def _list(client: HttpClient, source: HubUri, pinned: str | None) -> _Commit:
     uri, repository = str(source), source.repository
     hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").strip().rstrip("/")
     api = f"{hub}/api/models/{repository}"
@@ -112,7 +112,7 @@ def _list(web: Web, source: HubUri, pinned: str | None) -> _Commit:
     def remote(entry: dict[str, Any], commit: str) -> RemoteFile:
         # Only a file in Git LFS has a SHA-256, and that is masked until a gate has been passed.
         sha256 = (entry.get("lfs") or {}).get("oid", "").strip("*")
-        return web.known_file(
+        return client.known_file(
             f"{hub}/{repository}/resolve/{commit}/{quote(entry['path'])}",
             f"{entry['path']} of {uri}",
             identity=f"{hub} {sha256 or entry['oid']}",
@@ -121,10 +121,10 @@ def _list(web: Web, source: HubUri, pinned: str | None) -> _Commit:
         )
 
     try:
-        about = web.get(f"{api}/revision/{revision}", uri).json()
+        about = client.get(f"{api}/revision/{revision}", uri).json()
         commit, card = about["sha"], dict(about.get("cardData") or {})
         architectures = dict(about.get("config") or {}).get("architectures")
-        entries = _pages(web, f"{api}/tree/{commit}?recursive=true", uri)
+        entries = _pages(client, f"{api}/tree/{commit}?recursive=true", uri)
         files = {each["path"]: remote(each, commit) for each in entries if each["type"] == "file"}
     except (ValueError, LookupError, TypeError):
         raise FetchFailed(
@@ -134,10 +134,10 @@ def _list(web: Web, source: HubUri, pinned: str | None) -> _Commit:
     return _Commit(commit, files, card, architectures)
 
 
-def _pages(web: Web, first: str, uri: str) -> Iterator[dict[str, Any]]:
+def _pages(client: HttpClient, first: str, uri: str) -> Iterator[dict[str, Any]]:
     url: str | None = first
     while url:
-        page = web.get(url, uri)
+        page = client.get(url, uri)
         yield from page.json()
         url = page.links.get("next", {}).get("url")
 

@@ -17,7 +17,7 @@ from modelet.errors import (
 )
 from modelet.spec.uri import OciUri
 from modelet.storage.remote import RemoteFile
-from modelet.storage.stores.http_client import Web, status_of
+from modelet.storage.stores.http_client import HttpClient, status_of
 from modelet.storage.stores.oci.auth import RegistryAuth
 
 _PLAIN_HTTP = "MODELET_PLAIN_HTTP_REGISTRIES"
@@ -50,7 +50,7 @@ class Registry:
     def __init__(self, source: OciUri) -> None:
         self._source = source
         self._auth = RegistryAuth(source)
-        self._web = Web(self._refusal, auth=self._auth)
+        self._client = HttpClient(self._refusal, auth=self._auth)
         host = "registry-1.docker.io" if source.registry == "docker.io" else source.registry
         plain = os.environ.get(_PLAIN_HTTP, "").replace(",", " ").split()
         is_plain = host in plain or host.partition(":")[0] == "localhost"
@@ -60,7 +60,7 @@ class Registry:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._web.close()
+        self._client.close()
 
     def resolve(self) -> tuple[str, Manifest]:
         """The digest of what the URI names, and the manifest in that which is for this machine."""
@@ -70,7 +70,7 @@ class Registry:
         return digest, manifest
 
     def layer(self, layer: Descriptor) -> RemoteFile:
-        return self._web.known_file(
+        return self._client.known_file(
             f"{self._url}/blobs/{layer.digest}",
             f"the layer {layer.digest[:19]} of {self._source}",
             identity=layer.digest,
@@ -81,7 +81,7 @@ class Registry:
     def _manifest(self, reference: str) -> tuple[str, Manifest]:
         uri, accept = str(self._source), {"Accept": ", ".join(_ACCEPTED)}
         try:
-            content = self._web.get(f"{self._url}/manifests/{reference}", uri, accept).content
+            content = self._client.get(f"{self._url}/manifests/{reference}", uri, accept).content
         except StoreUnreachable as error:
             if "wrong version number" not in str(error) and "record layer" not in str(error):
                 raise
