@@ -9,9 +9,13 @@ An entry gets its name by a rename once it is whole, and never changes afterward
 need no locks to share a cache, and a model that has changed in its store is simply another entry.
 """
 
+import fcntl
 import hashlib
 import json
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +25,6 @@ from modelet.errors import FetchFailed
 from modelet.storage.digest import digest_of
 from modelet.storage.remote import RemoteFile
 from modelet.storage.transfer import download
-from modelet.storage.workspace import Workspace
 
 _FORMAT = "v1"
 _VARIABLE = "MODELET_CACHE_DIR"
@@ -52,7 +55,7 @@ class Cache:
                 f"writable folder with room for the model; off the cluster, {_VARIABLE} picks it."
             ) from error
 
-    def workspace(self) -> Workspace:
+    def workspace(self) -> "Workspace":
         # Private, as a model may have needed a login.
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
         return Workspace(self._root / "work")
@@ -122,3 +125,55 @@ def _publish(draft: Path, entry: Path) -> None:
     except OSError:
         if not entry.exists():  # Or else another process was quicker.
             raise
+
+
+class Workspace:
+    """A folder for work in progress, removed when it is closed or collected.
+
+    A lock tells other processes that it is in use, so they can remove one that a killed one left.
+    """
+
+    def __init__(self, parent: Path) -> None:
+        parent.mkdir(exist_ok=True)
+        # Held so that nobody takes a folder that is not locked yet for an abandoned one.
+        guard = _lock(parent, fcntl.LOCK_EX)
+        try:
+            _sweep(parent)
+            self.path = Path(tempfile.mkdtemp(dir=parent))
+            self._remove = weakref.finalize(
+                self, _remove, self.path, _lock(self.path, fcntl.LOCK_EX)
+            )
+        finally:
+            os.close(guard)
+
+    def close(self) -> None:
+        self._remove()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _sweep(parent: Path) -> None:
+    for folder in parent.iterdir():
+        try:
+            _remove(folder, _lock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
+        except (BlockingIOError, FileNotFoundError):
+            continue
+
+
+def _lock(folder: Path, how: int) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def _remove(folder: Path, lock: int) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    os.close(lock)

@@ -68,7 +68,7 @@ def fetch_into(model: Model, staging: Path, locator: dict[str, str] | None = Non
 
 
 def fetched_root(staging: Path) -> Path:
-    """In a pod's serving container: what `fetch_into` gave, however often the container restarts."""
+    """In a pod's serving container: what `fetch_into` gave, however often it restarts."""
     return Path(os.fsdecode((staging / "root").read_bytes()))
 
 

@@ -1,24 +1,25 @@
 """The steps of a deployment, in an order that leaves a serving model alone if any of them fails."""
 
+import json
 import time
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from modelet.cli.deploy.changes import removals
+from modelet.cli.deploy.changes import patch_for, removals
 from modelet.cli.deploy.claim import like_earlier_claim
 from modelet.cli.deploy.kubectl import (
     SERVICES,
     DeployFailed,
     Kubectl,
     KubectlFailed,
+    Manifest,
     NoCluster,
     say,
 )
 from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import Plan, Service, make_plan, name_for
 from modelet.cli.deploy.rollout_watch import stall_of, wait_until_ready
-from modelet.cli.deploy.service_write import rehearse, write
 from modelet.cli.deploy.summary import announce
 from modelet.cli.deploy.uploads import adopt, holders_of, prune
 from modelet.cli.target import is_resource_file
@@ -26,6 +27,10 @@ from modelet.spec.files import dump_yaml
 from modelet.spec.group import REFRESH_ANNOTATION, SHORT_NAME
 from modelet.spec.status import Status
 from modelet.storage.files import reading
+
+# Under this name, a later server-side apply takes our fields over.
+_AS_APPLY = "--field-manager=kubectl-client-side-apply"
+_ATTEMPTS = 5
 
 
 def run(target: str, options: DeployOptions, *, dry_run: bool) -> None:
@@ -78,7 +83,7 @@ def _try_out(kubectl: Kubectl, service: Service) -> tuple[Service, Kubectl]:
         namespace = service.resource["metadata"].get("namespace") or kubectl.namespace
         live = replace(kubectl, namespace=namespace).get(SERVICES, service.name)
         service = _with_stored_replicas(replace(service, live=live))
-    stored = rehearse(kubectl, service)
+    stored = _rehearse(kubectl, service)
     if service.live and (gone := removals(service.live, stored, written=service.resource)):
         cause = "the new model has no use for" if service.is_bare else "the file leaves out"
         say(f"This removes from {service.name} what {cause}: {', '.join(gone)}")
@@ -102,7 +107,7 @@ def _with_stored_replicas(service: Service) -> Service:
 def _apply(kubectl: Kubectl, service: Service) -> None:
     for upload in service.uploads:
         upload.send(kubectl, service.resource)
-    stored = write(kubectl, service)
+    stored = _write(kubectl, service)
     say(f"Applied {SHORT_NAME}/{service.name} in the namespace {kubectl.namespace}")
     adopt(kubectl, service.uploads, stored)
     if not (stall := stall_of(stored)):
@@ -118,3 +123,43 @@ def _apply(kubectl: Kubectl, service: Service) -> None:
     stamp = f"{REFRESH_ANNOTATION}={time.time_ns()}"
     kubectl.run("annotate", SERVICES, service.name, stamp, "--overwrite")
     say("It was stalled, so it is tried afresh.")
+
+
+def _rehearse(kubectl: Kubectl, service: Service) -> Manifest:
+    """What the cluster would store."""
+    return _send(kubectl, service, service.live, "--dry-run=server")
+
+
+def _write(kubectl: Kubectl, service: Service) -> Manifest:
+    for _ in range(_ATTEMPTS):
+        live = kubectl.get(SERVICES, service.name)
+        if _basis(live) != _basis(service.live):
+            break
+        try:
+            return _send(kubectl, service, live)
+        except KubectlFailed as error:
+            # Each status that the operator writes is a conflict too.
+            if not any(f"({word})" in error.last_words for word in ("Conflict", "AlreadyExists")):
+                raise
+    raise DeployFailed(
+        f"Someone else changed {service.name} meanwhile, so it was left as it is. Deploy again."
+    )
+
+
+def _basis(live: Manifest) -> object:
+    """An autoscaler may change the count at any time."""
+    return live and (live["metadata"]["uid"], live["spec"] | {"replicas": None})
+
+
+def _send(kubectl: Kubectl, service: Service, live: Manifest, *dry_run: str) -> Manifest:
+    if not service.is_bare:
+        return kubectl.send("apply", service.resource, *dry_run)
+    if not live:
+        return kubectl.send("create", service.resource, "--save-config", _AS_APPLY, *dry_run)
+    # Applying the whole resource would claim the settings that others made.
+    patch = patch_for(live, service.live["spec"], service.resource["spec"])
+    if not dry_run:
+        patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
+    flags = ("--type=merge", "--patch-file=/dev/stdin", "--output=json", _AS_APPLY, *dry_run)
+    stored = kubectl.run("patch", SERVICES, service.name, *flags, stdin=json.dumps(patch))
+    return dict(json.loads(stored))

@@ -9,7 +9,7 @@ import httpx
 import pytest
 import yaml
 
-from modelet.cli.deploy import claim_upload, kubectl, rollout_watch, service_write
+from modelet.cli.deploy import claim_upload, kubectl, rollout_watch, steps
 from modelet.cli.deploy.changes import settings_of
 from modelet.cli.deploy.config_map import ConfigMapUpload
 from modelet.cli.deploy.kubectl import DeployFailed
@@ -365,14 +365,14 @@ def test_a_change_made_during_the_upload_is_not_overwritten(
 
 def test_a_count_that_is_set_at_the_last_moment_stays(deploy, namespace, new, monkeypatch):
     namespace.apply(a_service(replicas=1))
-    patch_for = service_write.patch_for
+    patch_for = steps.patch_for
 
     def after_scaling(*arguments):
         if uploads(namespace, "configmaps"):
             namespace.scale(0)
         return patch_for(*arguments)
 
-    monkeypatch.setattr(service_write, "patch_for", after_scaling)
+    monkeypatch.setattr(steps, "patch_for", after_scaling)
 
     assert "iris is stopped" in deploy(new, "--name", "iris").stdout
     assert stored(namespace, "iris")["spec"]["model"]["digest"] == digest_of(new)

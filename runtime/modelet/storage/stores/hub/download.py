@@ -26,8 +26,7 @@ from modelet.storage.cache import Cache
 from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import Locator, RemoteFile
 from modelet.storage.stores.http_client import HttpClient, status_of
-from modelet.storage.stores.hub.base_model import original_of
-from modelet.storage.stores.hub.files import choose_model, needed_files
+from modelet.storage.stores.hub.files import choose_model, needed_files, original_of
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from modelet.errors import ModelNotFound, listed
 from modelet.spec.model import Model
@@ -17,6 +18,8 @@ _OTHER_WEIGHTS = re.compile(
 )
 _WEIGHTS = re.compile(rf"{_OTHER_WEIGHTS.pattern}|[.]onnx([._]data(_\d+)?)?$", re.IGNORECASE)
 _SAVED_MODEL_PARTS = ("variables/", "assets/", "assets.extra/", "fingerprint.pb")
+_REPOSITORY = re.compile(r"\w[-.\w]*/\w[-.\w]*", re.ASCII)
+_RETRAINED = ("finetune", "adapter", "merge")
 
 
 def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
@@ -69,3 +72,22 @@ def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, s
         if is_adapter_file(local := name.removeprefix(beside)):
             needed[f"{name.removesuffix(local)}{UNDIGESTED_FOLDER}/{local}"] = name
     return needed
+
+
+def original_of(card: Mapping[str, Any], names: Collection[str], beside: str) -> str | None:
+    """The repository that this one is a copy of, if it is of a text model and needs its files.
+
+    A copy mostly lacks the files that say how its original embeds a text. A model that was trained
+    further names a `base_model` too, but may pool in another way.
+    """
+
+    def has(file: str) -> bool:
+        return file in names or beside + file in names
+
+    named = card.get("base_model")
+    if isinstance(named, list) and len(named) == 1:
+        (named,) = named
+    is_copy = not other_weights(names) and card.get("base_model_relation") not in _RETRAINED
+    if not is_copy or has("modules.json") or not has("tokenizer.json"):
+        return None
+    return named if isinstance(named, str) and _REPOSITORY.fullmatch(named) else None

@@ -1,18 +1,19 @@
 """An ORAS artifact's files, or what an image has in /models, as a model's folder."""
 
 import logging
+import posixpath
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 
 from modelet.errors import FetchFailed, ModelNotFound
 from modelet.spec.model import Model
 from modelet.spec.uri import OciUri, archive_stem
-from modelet.storage.archive_tree import Tree
+from modelet.storage.archive_tree import Tree, intact
 from modelet.storage.archives import unpack, unwrap
 from modelet.storage.cache import Cache
 from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import Locator
-from modelet.storage.stores.oci.layers import apply_layer
 from modelet.storage.stores.oci.registry import Descriptor, Registry
 from modelet.storage.transfer import download
 
@@ -22,6 +23,9 @@ _TITLE = "org.opencontainers.image.title"
 _IS_A_FOLDER = "io.deis.oras.content.unpack"
 
 _Layers = list[tuple[Descriptor, Path]]
+_FOLDER = "/models"
+_WHITEOUT = ".wh."
+_OPAQUE = ".wh..wh..opq"
 
 
 def fetch(source: OciUri, spec: Model, cache: Cache, locator: Locator) -> Path:
@@ -67,7 +71,7 @@ def _unpack_artifact(layers: _Layers, folder: Path, spec: Model) -> None:
 def _unpack_image(layers: _Layers, folder: Path, uri: str) -> None:
     tree = Tree(folder, uri)
     for _, path in layers:
-        apply_layer(tree, path, f"a layer of {uri}")
+        _apply_layer(tree, path, f"a layer of {uri}")
         path.unlink()
     tree.finish()
     if not any(folder.iterdir()):
@@ -75,3 +79,38 @@ def _unpack_image(layers: _Layers, folder: Path, uri: str) -> None:
             f"The image {uri} has nothing in /models. Copy the model there, or push its files with "
             "`oras push`."
         )
+
+
+def _apply_layer(tree: Tree, layer: Path, uri: str) -> None:
+    # A whiteout hides only what lower layers hold, wherever it stands in its own.
+    lower = set(tree.names())
+    with intact(uri), tarfile.open(layer) as tar:
+        for member in tar:
+            refuse_escapes([member.name.lstrip("/")], uri)
+            path = _absolute(member.name)
+            folder, name = posixpath.split(path)
+            if name.startswith(_WHITEOUT):
+                hidden = posixpath.join(folder, "" if name == _OPAQUE else name[len(_WHITEOUT) :])
+                for each in sorted(lower):
+                    if f"{_FOLDER}/{each}/".startswith(f"{hidden.rstrip('/')}/"):
+                        tree.remove(each)
+                        lower.remove(each)
+            elif f"{path}/".startswith(f"{_FOLDER}/"):
+                inside = Path(posixpath.relpath(path, _FOLDER))
+                tree.add_member(tar, _moved(member, path))
+                lower -= {each.as_posix() for each in (inside, *inside.parents)}
+
+
+def _absolute(name: str) -> str:
+    return posixpath.normpath(f"/{name.lstrip('/')}")
+
+
+def _moved(member: tarfile.TarInfo, path: str) -> tarfile.TarInfo:
+    """With its name and its link relative to /models, where the tree has its root."""
+    member.name = posixpath.relpath(path, _FOLDER)
+    if member.islnk():
+        member.linkname = posixpath.relpath(_absolute(member.linkname), _FOLDER)
+    elif member.issym():
+        folder = posixpath.dirname(path)
+        member.linkname = posixpath.relpath(posixpath.join(folder, member.linkname), folder)
+    return member
