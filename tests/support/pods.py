@@ -88,12 +88,19 @@ def pod(folder, host, constants, graph, *, model=None, authority=None, **setting
     With `authority`, our clients use TLS.
     """
     write_model(folder / "source/pvc/models", graph)
-    (folder / "STAGING_FOLDER").mkdir()
-    (folder / "NAMESPACE_FILE").write_text(NAMESPACE)
-    (folder / "REVISION_CONFIG_FILE").write_text("{}")
     models = [{"uri": "pvc://models/model.onnx", **(model or {})}]
     settings = {"format": 1, "name": "m", "revision": STABLE, "models": models, **settings}
-    (folder / "SETTINGS_FILE").write_text(json.dumps(settings))
+    with pod_from(folder, host, constants, json.dumps(settings), authority=authority) as started:
+        yield started
+
+
+@contextmanager
+def pod_from(folder, host, constants, settings, config="{}", *, authority=None):
+    """`settings` and the revision's `config` are JSON. The claims are in `folder`/source/pvc."""
+    (folder / "STAGING_FOLDER").mkdir()
+    (folder / "NAMESPACE_FILE").write_text(NAMESPACE)
+    (folder / "REVISION_CONFIG_FILE").write_text(config)
+    (folder / "SETTINGS_FILE").write_text(settings)
     command = [sys.executable, "-m", __name__, folder, host, json.dumps(constants)]
     with (
         running(
