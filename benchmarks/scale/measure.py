@@ -9,8 +9,7 @@ from benchmarks.errors import VoidRun
 from benchmarks.scale import meters
 from benchmarks.scale.meters import Stopwatch, Timing
 from benchmarks.scale.site import NAMESPACE, Site, a_service, children_of
-from modelet_operator.kube.kinds import DEPLOYMENT
-from modelet_operator.reconcile.children import CHILD_KINDS
+from modelet_operator.kube.kinds import CHILD_KINDS, DEPLOYMENT
 from tests.support.operator import pod_states
 from tests.support.operator.api import path_of
 from tests.support.waiting import eventually

@@ -10,7 +10,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.machine import process_tree
-from modelet_operator.reconcile.children import CHILD_KINDS
+from modelet_operator.kube.kinds import CHILD_KINDS
 from tests.support.operator.api import Api
 
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")

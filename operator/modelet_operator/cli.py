@@ -16,11 +16,9 @@ from modelet.errors import InvalidSpec, ModeletError
 from modelet.logs import start_log
 from modelet.spec import read_services
 from modelet.spec.files import dump_yaml
-from modelet_operator.kube.kinds import Manifest
+from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.defaults import PodDefaults, SpecDefaults
-from modelet_operator.manifests.names import Key
 from modelet_operator.manifests.network_policy import PolicySettings
-from modelet_operator.options import Options
 from modelet_operator.render import render as render_objects
 
 _VERSION = version("modelet")
@@ -119,7 +117,7 @@ def run(
     # Until kopf takes over. As a container's first process, we would otherwise ignore it.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # The Kubernetes clients take seconds to import, and `render` needs neither.
-    from modelet_operator.run import run_operator
+    from modelet_operator.run import Options, run_operator
 
     start_log("modelet_operator", default="json")
     defaults = PodDefaults(

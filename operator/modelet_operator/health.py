@@ -13,11 +13,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from modelet.errors import ModeletError
 from modelet_operator import metrics
 from modelet_operator.kube.cache import Cache
+from modelet_operator.kube.kinds import Key, condition_of
 from modelet_operator.kube.lease import Lease
 from modelet_operator.kube.watches import Watches
 from modelet_operator.kube.workqueue import Lane, WorkQueue
-from modelet_operator.manifests.names import Key
-from modelet_operator.pods.state import condition_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,25 +26,25 @@ class Health:
     cache: Cache
     lease: Lease
     # For how many seconds a watch may be down, or one reconcile may run.
-    patience: float
+    stuck_seconds: float
 
-    def faults(self, patience: float) -> list[str]:
+    def faults(self, stuck_seconds: float) -> list[str]:
         faults = [
             f"The watch of {kind.path(namespace)} has not been accepted for {age:.0f} s."
             for (kind, namespace), age in self.watches.ages().items()
-            if age > patience
+            if age > stuck_seconds
         ]
         match self.queue.longest_running():
-            case (key, age) if age > patience:
+            case (key, age) if age > stuck_seconds:
                 faults.append(f"The reconcile of {key} has been running for {age:.0f} s.")
         return faults
 
-    async def give_up_when_stuck(self) -> None:
+    async def fail_when_stuck(self) -> None:
         """Raises ModeletError. Where no kubelet acts on the probe, this still frees the Lease."""
         while True:
-            if faults := self.faults(2 * self.patience):
+            if faults := self.faults(2 * self.stuck_seconds):
                 raise ModeletError(" ".join(faults))
-            await asyncio.sleep(self.patience / 10)
+            await asyncio.sleep(self.stuck_seconds / 10)
 
     @asynccontextmanager
     async def served(self, host: str, port: int) -> AsyncIterator[None]:
@@ -65,11 +64,11 @@ class Health:
             await runner.cleanup()
 
     async def _liveness(self, _: web.Request) -> web.Response:
-        return _verdict(self.faults(self.patience))
+        return _probe_response(self.faults(self.stuck_seconds))
 
     async def _readiness(self, _: web.Request) -> web.Response:
         """A standby is ready too, or an upgrade would wait for it for ever."""
-        return _verdict([] if self.watches.all_open.is_set() else ["Still listing."])
+        return _probe_response([] if self.watches.all_open.is_set() else ["Still listing."])
 
     async def _metrics(self, _: web.Request) -> web.Response:
         metrics.LEADER.set(self.lease.held)
@@ -88,7 +87,7 @@ class Health:
         return _closing(body=generate_latest(), content_type=CONTENT_TYPE_LATEST)
 
 
-def _verdict(faults: list[str]) -> web.Response:
+def _probe_response(faults: list[str]) -> web.Response:
     status = HTTPStatus.SERVICE_UNAVAILABLE if faults else HTTPStatus.OK
     return _closing(body="\n".join([*(faults or ["ok"]), ""]).encode(), status=status)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from modelet.spec import InferenceService
 from modelet.spec.expose import Expose
 from modelet.spec.revision import revision_of
-from modelet_operator.kube.kinds import Manifest
+from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.children import (
     build_canary_service,
     build_config_map,
@@ -21,18 +21,18 @@ from modelet_operator.manifests.children import (
 )
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.ingress import build_ingresses
-from modelet_operator.manifests.names import Key
 from modelet_operator.manifests.network_policy import build_network_policy
 from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.manifests.routes import build_routes
-from modelet_operator.rollout.plan import Wanted, plan_rollout
+from modelet_operator.rollout.plan import plan_rollout
+from modelet_operator.rollout.revisions import DesiredRevision
 from modelet_operator.scaling.decision import first_scale
 
 
 def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> list[Manifest]:
     """Raises InvalidSpec."""
     key, name = Key(namespace, service.metadata.name), revision_of(service)
-    wanted = Wanted(name, build_pod_template(service, name, defaults))
+    wanted = DesiredRevision(name, build_pod_template(service, name, defaults))
     replicas, now = service.spec.replicas, time.time()
     scale = service.spec.autoscaling and first_scale(service.spec.autoscaling, replicas, now=now)
     replicas = scale.replicas if scale else replicas
@@ -43,7 +43,7 @@ def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> 
     return [
         *([build_network_policy(key, policy, service.spec)] if policy else []),
         *([build_scale_record(key, scale.encode())] if scale else []),
-        build_config_map(key, name, revision.record),
+        build_config_map(key, name, revision.record.encode()),
         build_deployment(key, name, revision.record.template, replicas=revision.replicas),
         callers,
         *([build_canary_service(key)] if service.spec.canary else []),

@@ -4,29 +4,35 @@ A standby watches too, so that it can act as soon as it takes over.
 """
 
 import asyncio
+import re
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import aiohttp
 
+from modelet.errors import ModeletError
+from modelet.spec import InferenceService
+from modelet.spec.revision import revision_of
 from modelet_operator import metrics
-from modelet_operator.exposure.discovery import Entrances
-from modelet_operator.gpu.inventory import GpuCensus
+from modelet_operator.exposure.discovery import IngressDiscovery
+from modelet_operator.gpu.inventory import GpuInventory
 from modelet_operator.health import Health
-from modelet_operator.kube.api import API_FAILURES, Api
+from modelet_operator.kube.api import API_FAILURES, Api, ApiError
 from modelet_operator.kube.cache import Cache
+from modelet_operator.kube.kinds import DEPLOYMENT, INFERENCE_SERVICE, Key
 from modelet_operator.kube.lease import Lease
 from modelet_operator.kube.login import Login, connect, load_login
 from modelet_operator.kube.watches import Watches, lane_of
 from modelet_operator.kube.workqueue import Lane, WorkQueue
-from modelet_operator.manifests.defaults import PodDefaults
-from modelet_operator.manifests.names import Key
-from modelet_operator.options import Options
+from modelet_operator.manifests.children import build_deployment
+from modelet_operator.manifests.defaults import PodDefaults, SpecDefaults
+from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.pods.admin_port import open_session
-from modelet_operator.pods.status_poller import Survey
-from modelet_operator.preflight import require_access, require_valid_defaults
+from modelet_operator.pods.status_poller import StatusPoller
+from modelet_operator.reconcile.api_errors import lasting_problem
 from modelet_operator.reconcile.reconciler import Reconciler
 from modelet_operator.scaling.ports import Ports
 from modelet_operator.scaling.scaler import Scaler
@@ -40,11 +46,28 @@ _WORKERS = {
     Lane.RESYNC: 2,
     Lane.RETRY: 4,
 }
-_SURVEY_WORKERS = 8
+_STATUS_WORKERS = 8
 # A pod that does not answer holds one of these up for seconds, and an activator holds one for good.
-_METER_WORKERS = 64
+_LOAD_WORKERS = 64
 _ACTIVATOR_WORKERS = 32
 _MISSED_WATCHES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How the process is set up. What it puts in pods is in `PodDefaults`."""
+
+    # Empty for the whole cluster.
+    namespaces: tuple[str, ...]
+    lease: Key
+    identity: str
+    # Finds the activator's pods, in the Lease's namespace.
+    activator_selector: str | None
+    lease_seconds: int
+    watch_seconds: int
+    resync_seconds: float
+    health_host: str
+    health_port: int
 
 
 async def run_operator(defaults: PodDefaults, options: Options) -> None:
@@ -52,10 +75,45 @@ async def run_operator(defaults: PodDefaults, options: Options) -> None:
     login = await load_login()
     async with connect(login) as cluster, open_session() as pods:
         api = Api(cluster, login.host)
-        await require_access(api, options.namespaces)
+        await _require_access(api, options.namespaces)
         namespace = next(iter(options.namespaces), options.lease.namespace)
-        await require_valid_defaults(api, defaults, namespace)
+        await _require_valid_defaults(api, defaults, namespace)
         await _Operator(login, defaults, options, cluster=cluster, pods=pods).run()
+
+
+async def _require_access(api: Api, namespaces: Sequence[str]) -> None:
+    """Without the CRD, kopf would watch nothing."""
+    for namespace in namespaces or (None,):
+        try:
+            await api.check_access(INFERENCE_SERVICE, namespace)
+        except API_FAILURES as error:
+            raise ModeletError(
+                f"Cannot list {INFERENCE_SERVICE.plural}: {str(error) or 'timed out'}. The "
+                "operator needs a reachable API server, and the CRD and role that the chart "
+                "installs."
+            ) from error
+
+
+async def _require_valid_defaults(api: Api, defaults: PodDefaults, namespace: str) -> None:
+    """Only the API server can judge the parts of a pod. Without a dry run now, a slip in them would
+    stall every new revision, and be blamed on a spec that does not have it."""
+    if defaults.spec == SpecDefaults():
+        return
+    key = Key(namespace, "modelet-defaults")
+    spec = {"model": {"uri": "s3://bucket/model"}}
+    service = InferenceService.parse(INFERENCE_SERVICE.manifest(key._asdict(), spec=spec))
+    revision = revision_of(service)
+    template = build_pod_template(service, revision, defaults)
+    try:
+        trial = build_deployment(key, revision, template, replicas=0)
+        await api.apply(DEPLOYMENT, trial, dry_run=True)
+    except ApiError as error:
+        problem = lasting_problem(DEPLOYMENT, error.status, str(error))
+        field = r"\bspec\.(?=pod|resources)"
+        message, faults = re.subn(field, "defaults.", problem.message if problem else "")
+        # Any other refusal is this one namespace's policy, which says nothing of the rest.
+        if faults:
+            raise ModeletError(f"The defaults cannot be used. {message}") from error
 
 
 class _Operator:
@@ -78,7 +136,9 @@ class _Operator:
             seconds=options.lease_seconds,
         )
         api = Api(cluster, login.host, permit=self._lease.permit)
-        self._survey = Survey(pods, on_change=partial(self._enqueue, lane=Lane.PROGRESS))
+        self._status_poller = StatusPoller(
+            pods, on_change=partial(self._enqueue, lane=Lane.PROGRESS)
+        )
         namespace, name = options.lease
         self._scaler = Scaler(
             api,
@@ -94,7 +154,7 @@ class _Operator:
             seconds=options.watch_seconds,
             on_change=self._enqueue,
         )
-        self._entrances = Entrances(
+        self._discovery = IngressDiscovery(
             api,
             self._watches,
             namespaces=options.namespaces,
@@ -102,14 +162,14 @@ class _Operator:
             on_change=self._enqueue_exposed,
         )
         reconciler = Reconciler(
-            api,
-            defaults,
-            self._survey,
+            api=api,
             cache=self._cache,
-            census=GpuCensus(api, may_list_nodes=not options.namespaces),
+            defaults=defaults,
+            status_poller=self._status_poller,
+            gpus=GpuInventory(api, may_list_nodes=not options.namespaces),
             scaler=self._scaler,
             ports=Ports(api, self._cache, Key(namespace, f"{name}-ports")),
-            entrances=self._entrances,
+            discovery=self._discovery,
             resync_seconds=options.resync_seconds,
         )
         self._queue: WorkQueue[Key] = WorkQueue(
@@ -124,34 +184,34 @@ class _Operator:
             queue=self._queue,
             cache=self._cache,
             lease=self._lease,
-            patience=_MISSED_WATCHES * self._options.watch_seconds,
+            stuck_seconds=_MISSED_WATCHES * self._options.watch_seconds,
         )
         async with health.served(self._options.health_host, self._options.health_port):
             workers = _start(
                 *(self._queue.work(lane) for lane, count in _WORKERS.items() for _ in range(count)),
-                *(self._survey.work() for _ in range(_SURVEY_WORKERS)),
-                *(self._scaler.work() for _ in range(_METER_WORKERS)),
+                *(self._status_poller.work() for _ in range(_STATUS_WORKERS)),
+                *(self._scaler.work() for _ in range(_LOAD_WORKERS)),
                 *(self._scaler.activators.work() for _ in range(_ACTIVATOR_WORKERS)),
                 self._scaler.activators.follow(),
             )
             # kopf comes last, as on its way out it waits for any task younger than itself.
-            duties = _start(
-                self._entrances.follow(),
+            tasks = _start(
+                self._discovery.follow(),
                 self._lead(),
-                health.give_up_when_stuck(),
+                health.fail_when_stuck(),
                 self._watches.run(),
             )
             try:
-                ended, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
+                ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             finally:
-                await _stop(duties)
+                await _stop(tasks)
                 await self._lease.release()
                 await _stop(workers)
             ended.pop().result()
 
     async def _lead(self) -> None:
         await self._watches.all_open.wait()
-        await self._entrances.first_look()
+        await self._discovery.wait_until_listed()
         await self._lease.acquire()
         self._leading.set()
         for entry in self._cache.resources():

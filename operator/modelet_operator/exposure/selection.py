@@ -1,10 +1,31 @@
-"""Which of a Gateway's listeners a route attaches to. Pure.
+"""Which IngressClass an Ingress gets, and which of a Gateway's listeners a route gets. Pure.
 
-A route that names none attaches to all that fit. Its status would then not tell whether one of
-them has TLS, and the model would be served in the clear beside it.
+The API server fills in the default class only when an Ingress is created, which may be before any
+controller is installed. A route that names no listener attaches to all that fit. Its status would
+then not tell whether one of them has TLS, and the model would be served in the clear beside it.
 """
 
-from modelet_operator.kube.kinds import Kind, Manifest
+from collections.abc import Mapping
+
+from modelet_operator.kube.kinds import Key, Kind, Manifest
+
+_DEFAULT = "ingressclass.kubernetes.io/is-default-class"
+
+
+def unnamed_class(classes: Mapping[Key, Manifest] | None, *, present: str | None) -> str | None:
+    """`classes` is None where we may not read them.
+
+    It keeps the one it has, as another controller has another address, which no DNS record names.
+    """
+    if classes is None or (present and Key("", present) in classes):
+        return present
+    defaults = (
+        (metadata["creationTimestamp"], key.name)
+        for key, each in classes.items()
+        if (metadata := each["metadata"]).get("annotations", {}).get(_DEFAULT) == "true"
+    )
+    # Of several, the newest, as the API server chooses.
+    return max(defaults, default=("", None))[1]
 
 
 def choose_listener(

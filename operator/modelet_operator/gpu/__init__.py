@@ -1,1 +1,1 @@
-"""Getting a pod onto the right GPU, whichever platform labelled the nodes."""
+"""Which GPUs the cluster has. The affinity that asks for one is in `manifests`."""

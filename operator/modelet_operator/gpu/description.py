@@ -1,4 +1,4 @@
-"""What was asked for and what the cluster has, in words."""
+"""What was asked for and what the cluster has, in words. Pure."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -14,8 +14,7 @@ import aiohttp
 from pydantic_core import from_json, to_json
 
 from modelet_operator import metrics
-from modelet_operator.kube.kinds import Kind, Manifest
-from modelet_operator.manifests.names import FIELD_MANAGER, Key
+from modelet_operator.kube.kinds import FIELD_MANAGER, Key, Kind, Manifest
 
 _TIMEOUT_SECONDS = 30.0
 _WATCH_GRACE_SECONDS = 10

@@ -11,9 +11,14 @@ from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from modelet.spec.group import NAME_LABEL, REFRESH_ANNOTATION
 from modelet_operator.kube.drift import foreign_spec_fields
-from modelet_operator.kube.kinds import INFERENCE_SERVICE, Kind, Manifest
-from modelet_operator.manifests.names import NAME_LABEL, Key
+from modelet_operator.kube.kinds import (
+    INFERENCE_SERVICE,
+    Key,
+    Kind,
+    Manifest,
+)
 
 Objects = dict[Kind, list[Manifest]]
 
@@ -63,8 +68,8 @@ class _Expected(NamedTuple):
 
 
 @dataclass
-class _Lead:
-    """How far we are ahead of the watches on one service, by UID."""
+class _Expectations:
+    """What the watches have yet to show us of one service, by UID."""
 
     present: dict[str, _Expected] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
@@ -82,12 +87,24 @@ def key_of(kind: Kind, found: Manifest) -> Key:
     return Key(metadata["namespace"], name)
 
 
+def is_new(resource: Manifest) -> bool:
+    return bool(resource.get("status", {}).get("observedGeneration", 0) <= 0)
+
+
+def is_edited(resource: Manifest) -> bool:
+    """Since its status was written."""
+    metadata, status = resource["metadata"], resource.get("status", {})
+    asked = metadata["generation"], metadata.get("annotations", {}).get(REFRESH_ANNOTATION)
+    observed = status.get("observedGeneration"), status.get("observedRefresh")
+    return not is_new(resource) and asked != observed
+
+
 class Cache:
     def __init__(self) -> None:
         self._by_uid: dict[str, Entry] = {}
         self._by_key: dict[Key, dict[str, Entry]] = {}
         self._listed_at: dict[Scope, int] = {}
-        self._leads: dict[Key, _Lead] = {}
+        self._expectations: dict[Key, _Expectations] = {}
 
     # From the watches
 
@@ -118,45 +135,45 @@ class Cache:
             self._remove(old)
         if not deleted:
             self._add(entry)
-        elif lead := self._leads.get(entry.key):
-            lead.present.pop(entry.uid, None)
+        elif pending := self._expectations.get(entry.key):
+            pending.present.pop(entry.uid, None)
         return old
 
     # From our own requests
 
     def expect(self, kind: Kind, found: Manifest) -> None:
         metadata = found["metadata"]
-        lead = self._leads.setdefault(key_of(kind, found), _Lead())
-        lead.present[metadata["uid"]] = _Expected(kind, metadata["name"], version_of(found))
+        pending = self._expectations.setdefault(key_of(kind, found), _Expectations())
+        pending.present[metadata["uid"]] = _Expected(kind, metadata["name"], version_of(found))
 
     def expect_gone(self, kind: Kind, found: Manifest) -> None:
-        lead = self._leads.setdefault(key_of(kind, found), _Lead())
-        lead.present.pop(found["metadata"]["uid"], None)
-        lead.gone.add(found["metadata"]["uid"])
+        pending = self._expectations.setdefault(key_of(kind, found), _Expectations())
+        pending.present.pop(found["metadata"]["uid"], None)
+        pending.gone.add(found["metadata"]["uid"])
 
     def expect_only(self, key: Key, objects: Objects, *, instead_of: Iterable[str]) -> None:
         """After a direct read, which looked for the objects with those UIDs."""
-        lead = self._leads[key] = _Lead()
+        pending = self._expectations[key] = _Expectations()
         for kind, found in objects.items():
             for each in found:
                 self.expect(kind, each)
-        lead.gone = set(instead_of) - lead.present.keys()
-        if not (lead.present or lead.gone):
-            del self._leads[key]
+        pending.gone = set(instead_of) - pending.present.keys()
+        if not (pending.present or pending.gone):
+            del self._expectations[key]
 
     # For readers
 
     def seconds_behind(self, key: Key) -> float | None:
         """For how long the watches have owed us something of that service, if they do."""
-        if (lead := self._leads.get(key)) is None:
+        if (pending := self._expectations.get(key)) is None:
             return None
         held = self._by_key.get(key, {})
-        if lead.gone & held.keys() or any(
+        if pending.gone & held.keys() or any(
             uid not in held or held[uid].version < expected.version
-            for uid, expected in lead.present.items()
+            for uid, expected in pending.present.items()
         ):
-            return time.monotonic() - lead.since
-        del self._leads[key]
+            return time.monotonic() - pending.since
+        del self._expectations[key]
         return None
 
     def entries(self, key: Key) -> list[Entry]:
@@ -164,7 +181,7 @@ class Cache:
 
     def known(self, key: Key) -> list[tuple[Kind, str, int]]:
         """The kind, name and version of all that we have seen of a service, by any means."""
-        expected = self._leads[key].present.values() if key in self._leads else ()
+        expected = self._expectations[key].present.values() if key in self._expectations else ()
         return [*((each.kind, each.name, each.version) for each in self.entries(key)), *expected]
 
     def resources(self) -> list[Entry]:

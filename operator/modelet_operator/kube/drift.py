@@ -4,8 +4,7 @@ The API server and admission webhooks rewrite a pod template, so its values cann
 ours. But whoever changes or adds a field becomes its manager, and a removed one is plainly missing.
 """
 
-from modelet_operator.kube.kinds import Manifest
-from modelet_operator.manifests.names import FIELD_MANAGER
+from modelet_operator.kube.kinds import FIELD_MANAGER, Manifest
 
 # `kubectl rollout restart` sets it, and taking it away would restart the pods again.
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
@@ -40,7 +39,7 @@ def foreign_spec_fields(child: Manifest) -> list[Manifest]:
     ]
 
 
-def undoing_edits(existing: Manifest, desired: Manifest) -> dict[str, object]:
+def patch_to_undo_edits(existing: Manifest, desired: Manifest) -> dict[str, object]:
     """The parts to replace before applying, by JSON pointer. Empty if applying is enough."""
     if not (foreign := foreign_spec_fields(existing)):
         return {}

@@ -1,12 +1,32 @@
-"""The kinds of object that the operator reads and writes."""
+"""The kinds of object that the operator reads and writes, and the keys and managers it uses."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from modelet.spec.group import API_VERSION, KIND, PLURAL
+from modelet.spec.activator_api import MANAGER
+from modelet.spec.group import API_VERSION, KIND, NAME_LABEL, PLURAL
 
 # A Kubernetes object, or a part of one, as parsed JSON.
 Manifest = dict[str, Any]
+
+
+FIELD_MANAGER = "modelet-operator"
+# The activator would take a slice of MANAGER's for a second claim to the port.
+COPY_MANAGER = f"grpc.{MANAGER}"
+
+
+class Key(NamedTuple):
+    """Identifies an InferenceService."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def selector(self) -> str:
+        return f"{NAME_LABEL}={self.name}"
 
 
 @dataclass(frozen=True)
@@ -42,3 +62,20 @@ SERVICE = Kind("v1", "Service", "services")
 
 # A cluster may lack these.
 ROUTE_KINDS = (HTTP_ROUTE, GRPC_ROUTE)
+
+
+CHILD_KINDS = (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    DISRUPTION_BUDGET,
+    ENDPOINT_SLICE,
+    INGRESS,
+    NETWORK_POLICY,
+    SERVICE,
+    *ROUTE_KINDS,
+)
+
+
+def condition_of(observed: Manifest, kind: str) -> Manifest:
+    conditions = observed.get("status", {}).get("conditions", [])
+    return next((condition for condition in conditions if condition["type"] == kind), {})

@@ -15,8 +15,7 @@ from http import HTTPStatus
 
 from modelet.errors import ModeletError
 from modelet_operator.kube.api import API_FAILURES, Api, ApiError
-from modelet_operator.kube.kinds import Kind, Manifest
-from modelet_operator.manifests.names import Key
+from modelet_operator.kube.kinds import Key, Kind, Manifest
 
 logger = logging.getLogger(__name__)
 

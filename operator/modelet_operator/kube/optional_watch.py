@@ -1,4 +1,4 @@
-"""Follows a kind that the cluster may lack, gain or lose while we run.
+"""Watches a kind that the cluster may lack, gain or lose while we run.
 
 kopf can do that only by watching CRDs, which an operator that is confined to namespaces may not.
 """
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 _PAUSE_SECONDS = 1
 
 
-class Follower:
+class OptionalKindWatch:
     def __init__(
         self,
         api: Api,
@@ -45,7 +45,7 @@ class Follower:
         self.failure: str | None = None
         """Why we do not know."""
 
-    def hurry(self) -> None:
+    def retry_soon(self) -> None:
         """A service is waiting for the kind."""
         self._is_needed.set()
 

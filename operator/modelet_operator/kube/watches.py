@@ -16,21 +16,21 @@ import kopf
 from pydantic_core import from_json
 
 from modelet.spec.activator_api import MANAGER, MANAGER_LABEL
-from modelet_operator.kube.cache import Cache, Entry, Scope, version_of
+from modelet.spec.group import NAME_LABEL
+from modelet_operator.kube.cache import Cache, Entry, Scope, is_edited, is_new, version_of
 from modelet_operator.kube.kinds import (
+    CHILD_KINDS,
+    COPY_MANAGER,
     ENDPOINT_SLICE,
     INFERENCE_SERVICE,
     POD,
     ROUTE_KINDS,
+    Key,
     Kind,
     Manifest,
 )
 from modelet_operator.kube.login import Login, connect
 from modelet_operator.kube.workqueue import Lane
-from modelet_operator.manifests.ingress import COPY_MANAGER
-from modelet_operator.manifests.names import NAME_LABEL, Key
-from modelet_operator.reconcile.children import CHILD_KINDS
-from modelet_operator.reconcile.snapshot import is_edited, is_new
 
 _WATCHED_BY_LABEL = (*(kind for kind in CHILD_KINDS if kind not in ROUTE_KINDS), POD)
 _WATCHED = (INFERENCE_SERVICE, *_WATCHED_BY_LABEL)
@@ -99,7 +99,7 @@ class Watches:
 
         @kopf.on.login(registry=registry)
         async def lend_session(**_: Any) -> kopf.AiohttpSession:
-            session = connect(self._login, self._overhear)
+            session = connect(self._login, self._observe_response)
             return kopf.AiohttpSession(server=self._login.host, aiohttp_session=session)
 
         async def on_event(event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
@@ -133,7 +133,7 @@ class Watches:
         )
         return settings
 
-    async def _overhear(
+    async def _observe_response(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         response = await send(request)

@@ -2,11 +2,17 @@
 
 from modelet.spec import InferenceService
 from modelet.spec.canary import Canary
+from modelet.spec.group import NAME_LABEL
 from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT, HTTP_PORT_NAME, CanaryShare
-from modelet_operator.kube.kinds import CONFIG_MAP, DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Manifest
-from modelet_operator.manifests.names import (
-    NAME_LABEL,
+from modelet_operator.kube.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    DISRUPTION_BUDGET,
+    SERVICE,
     Key,
+    Manifest,
+)
+from modelet_operator.manifests.names import (
     canary_labels,
     canary_service_name,
     is_canary,
@@ -15,7 +21,6 @@ from modelet_operator.manifests.names import (
     revision_name,
     traffic_labels,
 )
-from modelet_operator.rollout.record import Record
 
 GRPC_APP_PROTOCOL = "kubernetes.io/h2c"
 
@@ -75,8 +80,8 @@ def build_disruption_budget(key: Key, replicas: int) -> Manifest | None:
     return DISRUPTION_BUDGET.manifest(metadata, spec=spec) if replicas > 1 else None
 
 
-def build_config_map(key: Key, revision: str, record: Record) -> Manifest:
-    return CONFIG_MAP.manifest(_revision_metadata(key, revision), data=record.encode())
+def build_config_map(key: Key, revision: str, data: dict[str, str]) -> Manifest:
+    return CONFIG_MAP.manifest(_revision_metadata(key, revision), data=data)
 
 
 def build_deployment(key: Key, revision: str, template: Manifest, *, replicas: int) -> Manifest:

@@ -75,7 +75,7 @@ def _terms(gpu: Gpu) -> Iterator[Term]:
     if mib is None:
         yield from products
         return
-    # What NVIDIA's labeller measured has the last word, as it alone knows of MIG slices.
+    # What NVIDIA's labeller measured takes precedence, as it alone knows of MIG slices.
     for term in products or [[]]:
         yield [*term, _at_least(MEASURED_MEMORY_LABEL, mib)]
     for family in CLOUDS:

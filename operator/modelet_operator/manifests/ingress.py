@@ -6,16 +6,20 @@ whole Ingress or a whole Service, so gRPC has one of each to itself.
 
 from collections.abc import Iterator
 
-from modelet.spec.activator_api import MANAGER, MANAGER_LABEL, SERVICE_LABEL
+from modelet.spec.activator_api import MANAGER_LABEL, SERVICE_LABEL
 from modelet.spec.expose import Expose, Ingress
 from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
-from modelet_operator.kube.kinds import ENDPOINT_SLICE, INGRESS, SERVICE, Manifest
+from modelet_operator.kube.kinds import (
+    COPY_MANAGER,
+    ENDPOINT_SLICE,
+    INGRESS,
+    SERVICE,
+    Key,
+    Manifest,
+)
 from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadata, port_named
-from modelet_operator.manifests.names import Key, grpc_name, own_name, traffic_labels
+from modelet_operator.manifests.names import grpc_name, own_name, traffic_labels
 from modelet_operator.manifests.routes import GRPC_SERVICES
-
-# The activator would take a slice of MANAGER's for a second claim to the port.
-COPY_MANAGER = f"grpc.{MANAGER}"
 
 NGINX = "k8s.io/ingress-nginx"
 TRAEFIK = "traefik.io/ingress-controller"

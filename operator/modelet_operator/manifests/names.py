@@ -1,34 +1,15 @@
 """The names and labels of a service's children. Frozen pod templates hold them, so they stay."""
 
 import hashlib
-from typing import NamedTuple
 
-from modelet.spec.group import GROUP
-from modelet.spec.group import NAME_LABEL as NAME_LABEL
-from modelet.spec.group import REVISION_LABEL as REVISION_LABEL
+from modelet.spec.group import GROUP, NAME_LABEL, REVISION_LABEL
 from modelet_operator.kube.kinds import Manifest
-
-FIELD_MANAGER = "modelet-operator"
 
 # The Service selects on it, so a canary's pods, which have another value, stay out of it.
 TRAFFIC_LABEL = f"{GROUP}/traffic"
 
 # A pod's name adds 17 characters to its Deployment's and ends at 63, and the revision takes 9.
 _MAX_STEM = 63 - 17 - 9
-
-
-class Key(NamedTuple):
-    """Identifies an InferenceService."""
-
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.namespace}/{self.name}"
-
-    @property
-    def selector(self) -> str:
-        return f"{NAME_LABEL}={self.name}"
 
 
 def revision_name(service: str, revision: str) -> str:

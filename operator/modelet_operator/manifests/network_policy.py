@@ -7,12 +7,13 @@ from typing import Self
 
 from modelet.errors import InvalidSpec
 from modelet.spec.base import KubernetesObject, Schema
+from modelet.spec.group import NAME_LABEL
 from modelet.spec.pod_api import ADMIN_PORT, GRPC_PORT, HTTP_PORT
 from modelet.spec.resource import Spec
 from modelet.spec.storage import DOWNLOADED_URI
-from modelet_operator.kube.kinds import NETWORK_POLICY, Manifest
+from modelet_operator.kube.kinds import NETWORK_POLICY, Key, Manifest
 from modelet_operator.manifests.children import child_metadata
-from modelet_operator.manifests.names import NAME_LABEL, Key, canary_labels, is_canary, own_name
+from modelet_operator.manifests.names import canary_labels, is_canary, own_name
 from modelet_operator.manifests.settings import model_uris_in
 
 # To any address, as a cluster's resolver may be a pod, the node, or neither.

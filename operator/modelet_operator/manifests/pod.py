@@ -30,7 +30,7 @@ from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 FETCH_CONTAINER = "fetch"
 SERVER_CONTAINER = "server"
 
-GUIDANCE_VOLUME = "modelet-revision"
+REVISION_CONFIG_VOLUME = "modelet-revision"
 
 # A restart would not make a slow load any faster, so this is only for one that hangs.
 _LOAD_SECONDS = 6 * 3600
@@ -162,11 +162,11 @@ def _storage(spec: Spec, config_map: str) -> tuple[list[Manifest], list[Manifest
         {"downwardAPI": {"items": [settings, namespace]}},
         readOnly=True,
     )
-    guidance = pod_api.REVISION_CONFIG_FILE
-    items = [{"key": guidance.name, "path": guidance.name}]
+    config = pod_api.REVISION_CONFIG_FILE
+    items = [{"key": config.name, "path": config.name}]
     add(
         "revision",
-        guidance.parent,
+        config.parent,
         {"configMap": {"name": config_map, "items": items}},
         readOnly=True,
     )
@@ -214,11 +214,11 @@ def _placement(spec: Spec, defaults: PodDefaults, labels: dict[str, str]) -> Man
             "runtimeClassName": pod.runtime_class_name or defaults.gpu_runtime_class,
         }
     if not pod.topology_spread_constraints:
-        placement["affinity"] = _apart(labels) | (placement["affinity"] or {})
+        placement["affinity"] = _anti_affinity(labels) | (placement["affinity"] or {})
     return placement
 
 
-def _apart(labels: dict[str, str]) -> Manifest:
+def _anti_affinity(labels: dict[str, str]) -> Manifest:
     """A preference, so that it never keeps a pod from running.
 
     A spread constraint would replace the scheduler's own, which already spreads over zones.

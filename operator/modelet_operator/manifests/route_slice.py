@@ -13,9 +13,9 @@ from modelet.spec.activator_api import (
     Route,
 )
 from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
-from modelet_operator.kube.kinds import ENDPOINT_SLICE, Manifest
+from modelet_operator.kube.kinds import ENDPOINT_SLICE, Key, Manifest
 from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadata
-from modelet_operator.manifests.names import Key, own_name
+from modelet_operator.manifests.names import own_name
 
 
 def build_route_slice(

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 
 from modelet.spec.expose import Expose, Gateway
 from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
-from modelet_operator.kube.kinds import GRPC_ROUTE, HTTP_ROUTE, Kind, Manifest
+from modelet_operator.kube.kinds import GRPC_ROUTE, HTTP_ROUTE, Key, Kind, Manifest
 from modelet_operator.manifests.children import child_metadata, port_named
-from modelet_operator.manifests.names import Key, own_name
+from modelet_operator.manifests.names import own_name
 
 # All that a pod serves. Each is the first part of its calls' paths.
 GRPC_SERVICES = (

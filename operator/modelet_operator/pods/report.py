@@ -34,21 +34,21 @@ def _cut(limit: int) -> AfterValidator:
 _Word = Annotated[str, _cut(128)]
 
 
-class _Sent(Schema):
+class _Tolerant(Schema):
     model_config = ConfigDict(extra="ignore")
 
 
-class _Merging(_Sent):
+class _Merging(_Tolerant):
     reason: Annotated[str, _cut(256)] | None = None
     overruled: Annotated[str, _cut(256)] | None = None
 
 
-class _Signature(_Sent):
+class _Signature(_Tolerant):
     name: _Word
     merging: _Merging
 
 
-class _Version(_Sent):
+class _Version(_Tolerant):
     version: Version
     state: _Word
     reason: _Word | None = None
@@ -59,12 +59,12 @@ class _Version(_Sent):
     signatures: list[_Signature] = Field(default_factory=list)
 
 
-class _Model(_Sent):
+class _Model(_Tolerant):
     name: Annotated[str, _cut(512)]
     versions: list[_Version]
 
 
-class _Document(_Sent):
+class _Document(_Tolerant):
     format: Literal[1]
     revision: str | None
     models: list[_Model]

@@ -10,6 +10,10 @@ from modelet_operator.pods.state import ReadyPod
 _YOUNG_SECONDS = 10
 
 
+# A reading or two may go missing. Totals lose nothing by that.
+LONGEST_GAP_SECONDS = 10
+
+
 class Sample(NamedTuple):
     start: float
     end: float

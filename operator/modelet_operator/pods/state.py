@@ -1,12 +1,12 @@
-"""Facts about one pod."""
+"""What a pod's Kubernetes object says of it. Pure."""
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from modelet.spec.pod_api import Fetched, Pin
-from modelet_operator.kube.kinds import Manifest
-from modelet_operator.manifests.pod import FETCH_CONTAINER, GUIDANCE_VOLUME, SERVER_CONTAINER
+from modelet_operator.kube.kinds import Manifest, condition_of
+from modelet_operator.manifests.pod import FETCH_CONTAINER, REVISION_CONFIG_VOLUME, SERVER_CONTAINER
 
 _CORES = re.compile(r"\d+(m|e-?\d+)?$")
 
@@ -30,11 +30,6 @@ def is_live(pod: Manifest) -> bool:
 
 def is_ready(pod: Manifest) -> bool:
     return is_live(pod) and condition_of(pod, "Ready").get("status") == "True"
-
-
-def condition_of(observed: Manifest, kind: str) -> Manifest:
-    conditions = observed.get("status", {}).get("conditions", [])
-    return next((condition for condition in conditions if condition["type"] == kind), {})
 
 
 def as_ready_pod(pod: Manifest) -> ReadyPod:
@@ -74,7 +69,7 @@ def needed_config_maps(pod: Manifest) -> list[str]:
     sources = (
         part.get("configMap")
         for volume in pod["spec"].get("volumes", [])
-        if volume.get("name") != GUIDANCE_VOLUME  # Which we write before the pod is made.
+        if volume.get("name") != REVISION_CONFIG_VOLUME  # Which we write before the pod is made.
         for part in (volume, *((volume.get("projected") or {}).get("sources") or []))
     )
     return [

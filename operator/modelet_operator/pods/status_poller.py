@@ -1,18 +1,18 @@
 """Reads `/status` from pods in the background, so that no reconcile waits for one."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import aiohttp
 
+from modelet_operator.kube.kinds import Key
 from modelet_operator.kube.workqueue import WorkQueue
-from modelet_operator.manifests.names import Key
 from modelet_operator.pods import admin_port
 from modelet_operator.pods.admin_port import Unreachable
 from modelet_operator.pods.report import Readings, Report, read_report, with_failures_kept
-from modelet_operator.rollout.plan import Revision
+from modelet_operator.pods.state import ReadyPod
 
 MAX_PODS = 32
 
@@ -27,13 +27,13 @@ class _Target(NamedTuple):
 
 
 @dataclass
-class _Followed:
+class _Polled:
     targets: list[_Target] = field(default_factory=list)
     readings: dict[_Target, Report | Unreachable] = field(default_factory=dict)
     missed: set[_Target] = field(default_factory=set)
 
 
-class Survey:
+class StatusPoller:
     def __init__(
         self,
         session: aiohttp.ClientSession,
@@ -44,7 +44,7 @@ class Survey:
         self._session = session
         self._on_change = on_change
         self._interval = interval
-        self._followed: dict[Key, _Followed] = {}
+        self._polled: dict[Key, _Polled] = {}
         self._queue = WorkQueue(self._read_pods)
         self._slots = asyncio.Semaphore(_CONCURRENT_READS)
 
@@ -52,40 +52,40 @@ class Survey:
         """One worker. Runs until it is cancelled."""
         await self._queue.work()
 
-    def follow(self, key: Key, serving: Revision | None) -> Readings | None:
+    def follow(self, key: Key, revision: str, pods: Sequence[ReadyPod]) -> Readings | None:
         """Read that revision's ready pods from now on.
 
         Returns what is known of them already, or None if none has been tried yet.
         """
-        targets = _targets(serving) if serving else []
+        targets = [_Target(e.name, e.address, revision) for e in pods if e.address][:MAX_PODS]
         if not targets:
             self.forget(key)
             return {}
-        followed = self._followed.setdefault(key, _Followed())
-        if targets != followed.targets:
-            followed.targets = targets
+        polled = self._polled.setdefault(key, _Polled())
+        if targets != polled.targets:
+            polled.targets = targets
             self._queue.add(key)
-        known = followed.readings
+        known = polled.readings
         return {target.pod: known[target] for target in targets if target in known} or None
 
     def forget(self, key: Key) -> None:
-        self._followed.pop(key, None)
+        self._polled.pop(key, None)
 
     async def _read_pods(self, key: Key) -> float | None:
-        if (followed := self._followed.get(key)) is None:
+        if (polled := self._polled.get(key)) is None:
             return None
-        targets = followed.targets
+        targets = polled.targets
         found = await asyncio.gather(*map(self._read, targets))
         readings = dict(zip(targets, found, strict=True))
         missed = {target for target in targets if isinstance(readings[target], Unreachable)}
         for target, reading in readings.items():
-            if isinstance(earlier := followed.readings.get(target), dict):
+            if isinstance(earlier := polled.readings.get(target), dict):
                 if not isinstance(reading, Unreachable):
                     readings[target] = with_failures_kept(reading, earlier)
-                elif target not in followed.missed:
+                elif target not in polled.missed:
                     readings[target] = earlier  # A busy pod may miss one.
-        changed = readings != followed.readings
-        followed.readings, followed.missed = readings, missed
+        changed = readings != polled.readings
+        polled.readings, polled.missed = readings, missed
         if changed:
             self._on_change(key)
         return self._interval
@@ -94,8 +94,3 @@ class Survey:
         async with self._slots:
             body = await admin_port.read(self._session, target.address, "/status")
         return body if isinstance(body, Unreachable) else read_report(body, target.revision)
-
-
-def _targets(revision: Revision) -> list[_Target]:
-    pods = revision.ready_pods
-    return [_Target(pod.name, pod.address, revision.id) for pod in pods if pod.address][:MAX_PODS]

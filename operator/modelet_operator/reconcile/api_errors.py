@@ -4,8 +4,7 @@ import re
 from http import HTTPStatus
 
 from modelet.spec.group import KIND
-from modelet_operator.kube.kinds import SERVICE, Kind, Manifest
-from modelet_operator.pods.state import condition_of
+from modelet_operator.kube.kinds import SERVICE, Kind, Manifest, condition_of
 from modelet_operator.problem import Problem, sentence
 
 _TEMPLATE = r"\.?spec\.template\."
@@ -41,13 +40,13 @@ def lasting_problem(kind: Kind, status: int, message: str) -> Problem | None:
     return None
 
 
-def as_first_told(problem: Problem, resource: Manifest) -> Problem:
+def with_first_message(problem: Problem, resource: Manifest) -> Problem:
     """Of a map's unknown fields, the API server names one at random. The status keeps to one."""
     stalled = condition_of(resource, "Stalled")
     same_spec = stalled.get("observedGeneration") == resource["metadata"]["generation"]
     if same_spec and all("unknown field" in text for text in (stalled["message"], problem.message)):
-        told = re.sub(r" Revision \w+ goes on serving\.$", "", stalled["message"])
-        return Problem(problem.reason, told)
+        first = re.sub(r" Revision \w+ goes on serving\.$", "", stalled["message"])
+        return Problem(problem.reason, first)
     return problem
 
 

@@ -8,36 +8,22 @@ from http import HTTPStatus
 from modelet.spec.group import API_VERSION, GROUP, KIND
 from modelet_operator.kube.api import Api, ApiError
 from modelet_operator.kube.cache import Cache
-from modelet_operator.kube.drift import is_current, ports, undoing_edits, with_restart_of
+from modelet_operator.kube.drift import is_current, patch_to_undo_edits, ports, with_restart_of
 from modelet_operator.kube.kinds import (
+    CHILD_KINDS,
     CONFIG_MAP,
     DEPLOYMENT,
-    DISRUPTION_BUDGET,
-    ENDPOINT_SLICE,
-    INGRESS,
-    NETWORK_POLICY,
-    ROUTE_KINDS,
     SERVICE,
+    Key,
     Kind,
     Manifest,
 )
-from modelet_operator.manifests.names import Key
 from modelet_operator.problem import Problem
 from modelet_operator.reconcile.api_errors import lasting_problem, name_conflict
 from modelet_operator.reconcile.snapshot import Snapshot, Stale, is_labelled
 
 logger = logging.getLogger(__name__)
 
-CHILD_KINDS = (
-    CONFIG_MAP,
-    DEPLOYMENT,
-    DISRUPTION_BUDGET,
-    ENDPOINT_SLICE,
-    INGRESS,
-    NETWORK_POLICY,
-    SERVICE,
-    *ROUTE_KINDS,
-)
 
 # The API server fills in and rewrites what we send, so only this shows whether it is current.
 _APPLIED_ANNOTATION = f"{GROUP}/applied"
@@ -150,7 +136,7 @@ class Children:
     async def _undo_edits(self, kind: Kind, existing: Manifest, desired: Manifest) -> None:
         if kind is SERVICE and ports(existing) != ports(desired):
             await self._replace_ports(existing, desired)
-        elif parts := undoing_edits(existing, desired):
+        elif parts := patch_to_undo_edits(existing, desired):
             await self._api.patch(kind, existing, parts)
 
     def _note(self, kind: Kind, applied: Manifest) -> None:

@@ -8,9 +8,8 @@ from http import HTTPStatus
 
 from modelet.errors import InvalidSpec
 from modelet.spec.expose import Expose, Gateway, Ingress
-from modelet_operator.exposure.classes import unnamed_class
-from modelet_operator.exposure.discovery import Entrances, gateway_api_missing
-from modelet_operator.exposure.selection import choose_listener
+from modelet_operator.exposure.discovery import IngressDiscovery, gateway_api_missing
+from modelet_operator.exposure.selection import choose_listener, unnamed_class
 from modelet_operator.kube.api import ApiError
 from modelet_operator.kube.kinds import (
     ENDPOINT_SLICE,
@@ -21,11 +20,12 @@ from modelet_operator.kube.kinds import (
     INGRESS_CLASS,
     ROUTE_KINDS,
     SERVICE,
+    Key,
     Kind,
     Manifest,
 )
 from modelet_operator.manifests.ingress import build_grpc_slice, build_ingresses
-from modelet_operator.manifests.names import Key, grpc_name, own_name
+from modelet_operator.manifests.names import grpc_name, own_name
 from modelet_operator.manifests.routes import build_routes
 from modelet_operator.problem import Problem, sentence
 from modelet_operator.reconcile.children import Children
@@ -43,7 +43,12 @@ _NO_SERVICE = Problem("NoService", "There is no Service to lead to. Stalled has 
 
 
 async def write_exposure(
-    key: Key, children: Children, spec: Manifest, *, service: Manifest | None, entrances: Entrances
+    key: Key,
+    children: Children,
+    spec: Manifest,
+    *,
+    service: Manifest | None,
+    discovery: IngressDiscovery,
 ) -> Exposure | None:
     """`spec` is the resource's, which may be at fault elsewhere. None if it exposes nothing."""
     try:
@@ -51,9 +56,9 @@ async def write_exposure(
     except InvalidSpec as error:
         return unexposed(Problem(error.reason, f"spec.expose: {error}"))
     if expose and service and expose.ingress:
-        return await _by_ingress(key, children, expose, expose.ingress, service, entrances)
+        return await _by_ingress(key, children, expose, expose.ingress, service, discovery)
     if expose and service and expose.gateway:
-        return await _by_gateway(key, children, expose, expose.gateway, service, entrances)
+        return await _by_gateway(key, children, expose, expose.gateway, service, discovery)
     # With no Service of ours, the name that they lead to may be someone else's.
     fault = await _keep_only(key, children, ())
     problem = fault or (_NO_SERVICE if expose else None)
@@ -66,9 +71,9 @@ async def _by_ingress(
     expose: Expose,
     ingress: Ingress,
     service: Manifest,
-    entrances: Entrances,
+    discovery: IngressDiscovery,
 ) -> Exposure:
-    classes, class_name = entrances.visible(INGRESS_CLASS, key.namespace), ingress.class_name
+    classes, class_name = discovery.visible(INGRESS_CLASS, key.namespace), ingress.class_name
     if not (class_name or expose.names_class_by_annotation):
         existing = children.of(INGRESS).get(own_name(key.name), {}).get("spec", {})
         class_name = unnamed_class(classes, present=existing.get("ingressClassName"))
@@ -88,14 +93,14 @@ async def _by_gateway(
     expose: Expose,
     gateway: Gateway,
     service: Manifest,
-    entrances: Entrances,
+    discovery: IngressDiscovery,
 ) -> Exposure:
     parent = Key(gateway.namespace or key.namespace, gateway.name)
-    gateways = entrances.visible(GATEWAY, parent.namespace)
+    gateways = discovery.visible(GATEWAY, parent.namespace)
     hosts = {HTTP_ROUTE: expose.host} | ({GRPC_ROUTE: expose.grpc_host} if expose.grpc_host else {})
-    lacks = {kind: entrances.lack_of(kind, key.namespace) for kind in hosts}
-    lack = entrances.lack_of(GATEWAY, parent.namespace)
-    if unknown := [e for e in (*lacks.values(), lack) if e and e.reason == _FAILED]:
+    unusable = {kind: discovery.why_unusable(kind, key.namespace) for kind in hosts}
+    no_gateways = discovery.why_unusable(GATEWAY, parent.namespace)
+    if unknown := [e for e in (*unusable.values(), no_gateways) if e and e.reason == _FAILED]:
         return unexposed(unknown[0])  # A route that names no listener would also get plain HTTP.
     found = (gateways or {}).get(parent)
     listeners = {
@@ -110,13 +115,13 @@ async def _by_gateway(
     }
     names = {host: listener["name"] for host, listener in listeners.items()}
     routes = zip(hosts, build_routes(key, expose, gateway, service, listeners=names), strict=True)
-    fault = await _keep_only(key, children, (route for kind, route in routes if not lacks[kind]))
+    fault = await _keep_only(key, children, (route for kind, route in routes if not unusable[kind]))
     attachments = [
         Attachment(kind.name, route, listeners.get(host))
         for kind, host in hosts.items()
         for route in children.of(kind).values()
     ]
-    fault = next(filter(None, (*lacks.values(), lack, fault)), None)
+    fault = next(filter(None, (*unusable.values(), no_gateways, fault)), None)
     if HTTP_ROUTE.name not in (each.kind for each in attachments):
         attachments = []
     return through_gateway(expose, parent, attachments, gateways=gateways, fault=fault)

@@ -8,18 +8,19 @@ import asyncio
 from collections import defaultdict
 from dataclasses import dataclass
 
-from modelet.spec.group import REFRESH_ANNOTATION
+from modelet.spec.group import NAME_LABEL
 from modelet_operator.kube.api import Api
-from modelet_operator.kube.cache import Cache, Objects, version_of
+from modelet_operator.kube.cache import Cache, Objects, is_new, version_of
 from modelet_operator.kube.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
     INFERENCE_SERVICE,
     POD,
+    Key,
     Kind,
     Manifest,
 )
-from modelet_operator.manifests.names import NAME_LABEL, Key, revision_name
+from modelet_operator.manifests.names import revision_name
 
 
 class Stale(Exception):
@@ -45,18 +46,6 @@ class Snapshot:
 
     def of(self, kind: Kind) -> list[Manifest]:
         return sorted(self.objects.get(kind, []), key=lambda found: found["metadata"]["name"])
-
-
-def is_new(resource: Manifest) -> bool:
-    return bool(resource.get("status", {}).get("observedGeneration", 0) <= 0)
-
-
-def is_edited(resource: Manifest) -> bool:
-    """Since its status was written."""
-    metadata, status = resource["metadata"], resource.get("status", {})
-    asked = metadata["generation"], metadata.get("annotations", {}).get(REFRESH_ANNOTATION)
-    observed = status.get("observedGeneration"), status.get("observedRefresh")
-    return not is_new(resource) and asked != observed
 
 
 def from_cache(cache: Cache, key: Key) -> Snapshot:

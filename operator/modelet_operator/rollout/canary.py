@@ -7,16 +7,59 @@ one stops serving, and the stable pods then answer everything themselves.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+from modelet.spec import InferenceService
 from modelet.spec.pod_api import CanaryShare
 from modelet.spec.rollout import Rollout
+from modelet_operator.kube.kinds import Key
+from modelet_operator.manifests.children import build_share
 from modelet_operator.manifests.settings import canary_of
-from modelet_operator.rollout.plan import Plan, Revision, Wanted, plan_rollout
+from modelet_operator.problem import Problem
+from modelet_operator.rollout.plan import Plan, plan_rollout
+from modelet_operator.rollout.revisions import DesiredRevision, Revision
+
+
+class CanaryPlan(NamedTuple):
+    share: CanaryShare | None
+    plan: Plan
+    fault: Problem | None = None
+
+
+def plan_split(
+    key: Key,
+    service: InferenceService | None,
+    plan: Plan,
+    observed: Sequence[Revision],
+    wanted: DesiredRevision | None,
+    *,
+    replicas: int,
+    now: float,
+    on_demand: bool,
+) -> tuple[Plan, CanaryPlan]:
+    """The stable `plan` with the share that its pods forward, and the plan for the canary."""
+    stable = plan.serving
+    share = stable.record.canary if stable else None  # Which stands while the spec is unusable.
+    if service:
+        share = build_share(key, service.spec.canary) if service.spec.canary else None
+    safe = safe_share(share, observed, stable)
+    canary_plan = plan_canary(
+        observed,
+        wanted,
+        stable=stable,
+        share=safe,
+        replicas=replicas,
+        now=now,
+        rollout=service.spec.rollout if service else None,
+        on_demand=on_demand,
+    )
+    share = share if _has_only_wanted(canary_plan) else safe
+    return _with_share(plan, share), CanaryPlan(share, canary_plan)
 
 
 def plan_canary(
     observed: Sequence[Revision],
-    wanted: Wanted | None,
+    wanted: DesiredRevision | None,
     *,
     stable: Revision | None,
     share: CanaryShare | None,
@@ -36,13 +79,13 @@ def plan_canary(
         now=now,
         rollout=rollout,
         on_demand=on_demand and not replicas,
-        held_to=stable,
+        baseline=stable,
     )
     orphans = (revision.id for revision in observed if revision not in own)
     return replace(plan, discarded=(*plan.discarded, *orphans))
 
 
-def sure_share(
+def safe_share(
     asked: CanaryShare | None, observed: Sequence[Revision], stable: Revision | None
 ) -> CanaryShare | None:
     """What any revision of the canary may have. A larger share may be meant for a new one."""
@@ -52,7 +95,7 @@ def sure_share(
     return asked.model_copy(update={"percent": min(asked.percent, had)})
 
 
-def has_only_wanted(plan: Plan) -> bool:
+def _has_only_wanted(plan: Plan) -> bool:
     """Whether no other revision would get any of the share."""
     wanted = plan.wanted.id if plan.wanted else None
     return all(
@@ -61,10 +104,10 @@ def has_only_wanted(plan: Plan) -> bool:
     )
 
 
-def with_share(plan: Plan, share: CanaryShare | None) -> Plan:
+def _with_share(plan: Plan, share: CanaryShare | None) -> Plan:
     """Only the serving revision's pods forward."""
     revisions = {
-        name: revision.recording(canary=share if revision is plan.serving else None)
+        name: revision.with_record(canary=share if revision is plan.serving else None)
         for name, revision in plan.revisions.items()
     }
     return replace(plan, revisions=revisions)

@@ -6,8 +6,8 @@ from modelet.errors import ContractBroken
 from modelet.spec.pod_api import RequiredContract
 from modelet.spec.rollout import Rollout
 from modelet_operator.problem import Problem
-from modelet_operator.revision import Revision, Wanted
-from modelet_operator.rollout.record import Refusal
+from modelet_operator.rollout.record import FailedAttempt
+from modelet_operator.rollout.revisions import DesiredRevision, Revision
 
 _FIRST_RETRY_SECONDS = 10
 _LONGEST_RETRY_SECONDS = 300
@@ -21,20 +21,20 @@ _YIELDED = Problem(
 _NO_RETRY = "It is not retried, as {}. Change the spec, or refresh."
 
 
-def briefed(
+def with_constraints(
     candidate: Revision,
     serving: Revision | None,
     rollout: Rollout,
     *,
-    held_to: Revision | None,
+    baseline: Revision | None,
     may_replace: bool,
 ) -> Revision:
     """With the contract that it must keep, and whether it takes the room of a serving pod."""
     record, keep = candidate.record, None
     # Going back to a revision that has served is never refused.
     is_guarded = rollout.guards_contract_from(candidate.id) and not record.promotion
-    if held_to and held_to.record.contract and is_guarded:
-        keep = RequiredContract(revision=held_to.id, contract=held_to.record.contract)
+    if baseline and baseline.record.contract and is_guarded:
+        keep = RequiredContract(revision=baseline.id, contract=baseline.record.contract)
     is_idle = not (candidate.replicas or candidate.pods or candidate.problem)
     takes_room = record.replaces or bool(serving and serving.replicas and is_idle)
     may_replace = may_replace and rollout.strategy == "ReplaceFirst"
@@ -42,12 +42,12 @@ def briefed(
     is_waiting = candidate.stuck and candidate.problem and candidate.problem.needs_room
     if may_replace and not replaces and serving and serving.replicas and is_waiting:
         # It has waited since before the strategy changed. By way of zero, it gets its time anew.
-        candidate = replace(candidate, lacks=candidate.problem)
+        candidate = replace(candidate, blocked_by=candidate.problem)
     refusal = record.refusal
     is_accepted = refusal and refusal.reason == ContractBroken.reason and not keep
     if is_accepted or (record.replaces and not replaces):
         refusal = None
-    return candidate.recording(keep=keep, replaces=replaces, refusal=refusal)
+    return candidate.with_record(keep=keep, replaces=replaces, refusal=refusal)
 
 
 def leaves_a_waking_pod_alone(candidate: Revision, serving: Revision | None) -> bool:
@@ -58,9 +58,9 @@ def leaves_a_waking_pod_alone(candidate: Revision, serving: Revision | None) -> 
 
 
 def try_candidate(
-    candidate: Revision, wanted: Wanted, serving: Revision | None, *, size: int, now: float
+    candidate: Revision, wanted: DesiredRevision, serving: Revision | None, *, size: int, now: float
 ) -> Revision:
-    if candidate.lacks:
+    if candidate.blocked_by:
         return replace(candidate, replicas=0)
     candidate = _forget_yield_that_helped(candidate, serving)
     refusal = candidate.record.refusal
@@ -70,7 +70,7 @@ def try_candidate(
         # Any problem now is that of the last attempt's pods, which are on their way out.
         if now < refusal.retry_at or refusal.final or yielding or not size:
             return replace(candidate, replicas=0, problem=None)
-        retry = candidate.recording(refusal=refusal.changed(retry_at=None))
+        retry = candidate.with_record(refusal=refusal.changed(retry_at=None))
         return replace(_renewed(retry, wanted), replicas=size, problem=None)
     if candidate.failure:
         return _refuse(candidate, candidate.failure, serving, now=now)
@@ -89,11 +89,11 @@ def try_candidate(
     return replace(candidate, replicas=max(size, keep))
 
 
-def _renewed(candidate: Revision, wanted: Wanted) -> Revision:
+def _renewed(candidate: Revision, wanted: DesiredRevision) -> Revision:
     """One that never served takes the present defaults, which the administrator may have fixed."""
     if candidate.record.promotion:
         return candidate
-    return candidate.recording(template=wanted.template)
+    return candidate.with_record(template=wanted.template)
 
 
 def _must_yield(candidate: Revision, serving: Revision) -> bool:
@@ -112,7 +112,7 @@ def _forget_yield_that_helped(candidate: Revision, serving: Revision | None) -> 
         return candidate
     if serving and _needs_room(serving) and serving.scheduled == refusal.yielded_to:
         return candidate
-    return candidate.recording(refusal=refusal.changed(yielded_to=None))
+    return candidate.with_record(refusal=refusal.changed(yielded_to=None))
 
 
 def _needs_room(revision: Revision) -> bool:
@@ -138,7 +138,7 @@ def _refuse(
         why_final = "under ReplaceFirst each try stops a serving pod"
     elif serving and _outranks(candidate, serving):
         why_final = "its higher priority lets it displace serving pods"
-    refusal = Refusal(
+    refusal = FailedAttempt(
         reason=problem.reason,
         message=problem.message + (f" {_NO_RETRY.format(why_final)}" if why_final else ""),
         attempts=failures + 1,
@@ -146,4 +146,4 @@ def _refuse(
         final=why_final is not None,
         yielded_to=serving.scheduled if serving and problem is _YIELDED else None,
     )
-    return replace(candidate.recording(refusal=refusal), replicas=0)
+    return replace(candidate.with_record(refusal=refusal), replicas=0)

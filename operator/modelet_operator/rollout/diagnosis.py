@@ -10,8 +10,8 @@ from datetime import datetime
 
 from modelet.errors import PinLost
 from modelet.spec.pod_api import Failure
-from modelet_operator.kube.kinds import Manifest
-from modelet_operator.pods.state import condition_of, is_live, is_ready, needed_config_maps
+from modelet_operator.kube.kinds import Manifest, condition_of
+from modelet_operator.pods.state import is_live, is_ready, needed_config_maps
 from modelet_operator.problem import EVICTED, Problem, sentence
 
 UNSCHEDULABLE = "Unschedulable"
@@ -130,14 +130,14 @@ def _exit_failure(container: str, ended: Manifest) -> Problem:
             "lower the model's inference.maxBatchSize.",
             fatal=True,
         )
-    last_words = (
+    detail = (
         f"Its last output: {sentence(output[-_LOG_TAIL:])}"
         if output
         else "Read its log with `kubectl logs --previous`."
     )
     return Problem(
         "Crashed",
-        f"The {container} container exited with code {ended['exitCode']}. {last_words}",
+        f"The {container} container exited with code {ended['exitCode']}. {detail}",
         fatal=True,
     )
 
@@ -160,16 +160,16 @@ def _unschedulable(pod: Manifest) -> Problem | None:
     scheduled = condition_of(pod, "PodScheduled")
     if scheduled.get("reason") != "Unschedulable":
         return None
-    verdict = scheduled.get("message", "")
-    if claim := re.search('persistentvolumeclaim "([^"]+)" not found', verdict):
+    cause = scheduled.get("message", "")
+    if claim := re.search('persistentvolumeclaim "([^"]+)" not found', cause):
         return Problem(
             "ClaimNotFound",
             f"The PersistentVolumeClaim {claim[1]!r} does not exist in this namespace. Create it, "
             "or correct its name in the model's uri or spec.pod.volumes.",
         )
     # What follows is about preemption, and buries the cause.
-    verdict = re.split(" (?:no new claims to deallocate, )?preemption: ", verdict)[0]
-    return Problem(UNSCHEDULABLE, f"No node fits the pod: {sentence(verdict)}", needs_room=True)
+    cause = re.split(" (?:no new claims to deallocate, )?preemption: ", cause)[0]
+    return Problem(UNSCHEDULABLE, f"No node fits the pod: {sentence(cause)}", needs_room=True)
 
 
 def _stuck_in_setup(pod: Manifest, *, now: float) -> Problem | None:

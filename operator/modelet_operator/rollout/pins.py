@@ -1,4 +1,4 @@
-"""Learns what a revision's pods fetched, and what follows when those bytes are gone. Pure.
+"""Records what a revision's pods fetched, and what follows when those bytes are gone. Pure.
 
 Other bytes are another model, so they go through the gate as a revision of their own. The spec is
 the same, so that revision's name comes from the spec's and from a count, its epoch.
@@ -10,15 +10,15 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from modelet_operator.revision import Revision, Wanted
+from modelet_operator.rollout.revisions import DesiredRevision, Revision
 
 
-def learn(revision: Revision) -> Revision:
-    """Only a ready pod's word counts: what a refused one fetched is best not fetched again."""
+def record_pin(revision: Revision) -> Revision:
+    """Only a ready pod's report counts: what a refused one fetched is best not fetched again."""
     record = revision.record
     if not record.promotion and not revision.ready:
         # The contract stays, as a pod that has read the pin already works out none.
-        return revision.recording(pin=None)
+        return revision.with_record(pin=None)
     pinned = [pod for pod in revision.ready_pods if pod.pin]
     if record.pin is None and pinned:
         first = max(pinned, key=lambda pod: bool(pod.contract))
@@ -30,7 +30,7 @@ def learn(revision: Revision) -> Revision:
     return replace(revision, record=record)
 
 
-def present_epoch(wanted: Wanted, revisions: Collection[Revision]) -> Wanted:
+def present_epoch(wanted: DesiredRevision, revisions: Collection[Revision]) -> DesiredRevision:
     """`wanted` itself, or what has taken its place because a pin was lost."""
     origin = wanted.origin or wanted.id
     records = (each.record for each in revisions if each.origin == origin)
@@ -40,14 +40,16 @@ def present_epoch(wanted: Wanted, revisions: Collection[Revision]) -> Wanted:
     name = hashlib.sha256(f"{origin} {epoch}".encode()).hexdigest()[:8]
     # A template has its revision in labels, selectors, settings and the name of a ConfigMap.
     template = json.loads(re.sub(rf"\b{wanted.id}\b", name, json.dumps(wanted.template)))
-    return Wanted(name, template, wanted.lacks, origin, epoch)
+    return DesiredRevision(name, template, wanted.blocked_by, origin, epoch)
 
 
-def rescue_of(serving: Revision | None, revisions: Collection[Revision]) -> Wanted | None:
+def successor_of(
+    serving: Revision | None, revisions: Collection[Revision]
+) -> DesiredRevision | None:
     """A revision that lost its pin can start no pod, even while the spec asks for a refused one."""
     if not serving or not serving.record.lost:
         return None
     record = serving.record
     return present_epoch(
-        Wanted(serving.id, record.template, None, serving.origin, record.epoch), revisions
+        DesiredRevision(serving.id, record.template, None, serving.origin, record.epoch), revisions
     )

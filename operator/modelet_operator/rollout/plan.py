@@ -8,12 +8,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from modelet.spec.rollout import Rollout
-from modelet_operator.revision import Revision, Wanted
-from modelet_operator.rollout.candidates import briefed, leaves_a_waking_pod_alone, try_candidate
-from modelet_operator.rollout.pins import learn, present_epoch, rescue_of
+from modelet_operator.rollout.candidates import (
+    leaves_a_waking_pod_alone,
+    try_candidate,
+    with_constraints,
+)
+from modelet_operator.rollout.pins import present_epoch, record_pin, successor_of
 from modelet_operator.rollout.record import Record
-
-__all__ = ["Plan", "Revision", "Wanted", "plan_rollout"]
+from modelet_operator.rollout.revisions import DesiredRevision, Revision
 
 
 @dataclass(frozen=True)
@@ -21,53 +23,61 @@ class Plan:
     revisions: Mapping[str, Revision]
     discarded: tuple[str, ...] = ()
     # What was asked for, or what has taken its place because a pin was lost.
-    wanted: Wanted | None = None
+    wanted: DesiredRevision | None = None
 
     @property
     def serving(self) -> Revision | None:
         return _serving(self.revisions)
 
+    @property
+    def current(self) -> Revision | None:
+        """The serving revision, if it is also the wanted one."""
+        serving = self.serving
+        return serving if serving and self.wanted and serving.id == self.wanted.id else None
+
 
 def plan_rollout(
     observed: Iterable[Revision],
-    wanted: Wanted | None,
+    wanted: DesiredRevision | None,
     *,
     replicas: int,
     now: float,
     rollout: Rollout | None = None,
     on_demand: bool = False,
-    held_to: Revision | None = None,
+    baseline: Revision | None = None,
 ) -> Plan:
     """`wanted` is None when the spec cannot be used. What serves is then kept, and scaled.
 
     `on_demand` means that 0 replicas is sleep, and not a stop: a change is tried at once, and
-    waking never waits for it. `held_to` has the contract to keep, if not the serving revision.
+    waking never waits for it. `baseline` has the contract to keep, if not the serving revision.
     """
     least = int(on_demand)
     rollout = rollout or Rollout()
-    revisions = {revision.id: learn(revision) for revision in observed}
+    revisions = {revision.id: record_pin(revision) for revision in observed}
     revisions |= _demote_if_failed(_by_promotion(revisions.values()))
     wanted = wanted and present_epoch(wanted, revisions.values())
-    for each in _aims(wanted, revisions):
+    for each in _targets(wanted, revisions):
         record = Record(template=each.template, origin=each.origin, epoch=each.epoch)
         fresh = Revision(id=each.id, record=record, deployed=False)
         revisions[each.id] = _promote_if_ready(revisions.get(each.id, fresh), revisions)
     serving = _serving(revisions)
-    aims = [each for each in _aims(wanted, revisions) if revisions[each.id] is not serving]
+    targets = [each for each in _targets(wanted, revisions) if revisions[each.id] is not serving]
     candidates = {
-        each.id: briefed(
+        each.id: with_constraints(
             replace(
                 revisions[each.id],
-                lacks=each.lacks if (replicas or least) and not revisions[each.id].ready else None,
+                blocked_by=each.blocked_by
+                if (replicas or least) and not revisions[each.id].ready
+                else None,
             ),
             serving,
             rollout,
-            held_to=held_to or serving,
+            baseline=baseline or serving,
             may_replace=each is wanted
             and not _has_lost_pods_room(each, serving)
             and not (on_demand and leaves_a_waking_pod_alone(revisions[each.id], serving)),
         )
-        for each in aims
+        for each in targets
     }
     others = [e for e in revisions.values() if e is not serving and e.id not in candidates]
 
@@ -77,11 +87,13 @@ def plan_rollout(
         return _share(serving, others, replicas, room, rollout, stopped=stopped)
 
     if serving and on_demand and not replicas:
-        serving = serving.recording(rolled_out=True)  # There is no pod to replace.
+        serving = serving.with_record(rolled_out=True)  # There is no pod to replace.
     scaled, outgoing = make_room(0)
     # One pod proves a candidate. With nothing to protect, they may as well all start.
     size = min(1, replicas) if scaled and scaled.replicas else max(least, replicas)
-    tried = [try_candidate(candidates[each.id], each, scaled, size=size, now=now) for each in aims]
+    tried = [
+        try_candidate(candidates[each.id], each, scaled, size=size, now=now) for each in targets
+    ]
     if any(each.replicas and each.record.replaces for each in tried):
         scaled, outgoing = make_room(1)
 
@@ -98,19 +110,21 @@ def plan_rollout(
     return Plan({e.id: e for e in planned if e.id not in discarded}, discarded, wanted)
 
 
-def _aims(wanted: Wanted | None, revisions: Mapping[str, Revision]) -> list[Wanted]:
+def _targets(
+    wanted: DesiredRevision | None, revisions: Mapping[str, Revision]
+) -> list[DesiredRevision]:
     """The wanted one comes last, so that it wins if both turn ready at once."""
-    rescue = rescue_of(_serving(revisions), revisions.values())
-    return list({each.id: each for each in (rescue, wanted) if each}.values())
+    successor = successor_of(_serving(revisions), revisions.values())
+    return list({each.id: each for each in (successor, wanted) if each}.values())
 
 
-def _has_lost_pods_room(aim: Wanted, serving: Revision | None) -> bool:
+def _has_lost_pods_room(target: DesiredRevision, serving: Revision | None) -> bool:
     """The pod that found a pin lost leaves its room to the successor, which then needs no other.
 
     So that one is retried, and no pod is stopped that could never come back. Pods that differ
     from each other have left no room.
     """
-    if not serving or not serving.record.lost or aim.origin != serving.origin:
+    if not serving or not serving.record.lost or target.origin != serving.origin:
         return False
     pins = [pod.pin for pod in serving.ready_pods if pod.pin]
     return all(pins[0].admits(pin) for pin in pins)
@@ -130,7 +144,7 @@ def _demote_if_failed(served: list[Revision]) -> dict[str, Revision]:
     """One that fails before it is rolled out is a candidate again, and its predecessor serves."""
     match served:
         case [latest, _, *_] if latest.failure and not latest.record.rolled_out:
-            return {latest.id: latest.recording(promotion=0)}
+            return {latest.id: latest.with_record(promotion=0)}
         case _:
             return {}
 
@@ -140,7 +154,7 @@ def _promote_if_ready(revision: Revision, revisions: Mapping[str, Revision]) -> 
     if not revision.confirmed or 0 < revision.record.promotion == latest:
         return revision
     # Its refusal stays until it is rolled out, so that a demotion goes on with the back-off.
-    return revision.recording(promotion=latest + 1, rolled_out=False, keep=None)
+    return revision.with_record(promotion=latest + 1, rolled_out=False, keep=None)
 
 
 def _share(
@@ -167,7 +181,7 @@ def _share(
         # A further pod would only fail, and hold the GPU that its successor needs.
         size = min(room, serving.replicas, max(serving.ready, serving.pods - serving.unpinned))
     if serving.record.rolled_out or 0 < replicas <= serving.confirmed:
-        serving = serving.recording(rolled_out=True, refusal=None, replaces=False)
+        serving = serving.with_record(rolled_out=True, refusal=None, replaces=False)
     return replace(serving, replicas=size), outgoing
 
 
@@ -184,7 +198,7 @@ def _phase_out(revisions: list[Revision], *, shortfall: int) -> list[Revision]:
             sizes[revision.id] += extra
             shortfall -= extra
     return [
-        replace(entry.recording(refusal=None, replaces=False), replicas=sizes[entry.id])
+        replace(entry.with_record(refusal=None, replaces=False), replicas=sizes[entry.id])
         for entry in ordered
     ]
 
@@ -194,5 +208,5 @@ def _stays_stopped(serving: Revision, candidate: Revision) -> bool:
     return (
         serving.deployed
         and serving.replicas == 0
-        and not (candidate.stuck or candidate.lacks or candidate.record.refusal)
+        and not (candidate.stuck or candidate.blocked_by or candidate.record.refusal)
     )

@@ -32,7 +32,7 @@ class Stored(Schema):
         return self.model_copy(update=fields)
 
 
-class Refusal(Stored):
+class FailedAttempt(Stored):
     reason: str
     message: str
     attempts: int
@@ -52,7 +52,7 @@ class Record(Stored):
     promotion: int = 0
     # Whether all replicas have been ready since that promotion. After that, a gap is only scaling.
     rolled_out: bool = False
-    refusal: Refusal | None = None
+    refusal: FailedAttempt | None = None
     # Whether a serving pod is stopped to make room for its first one.
     replaces: bool = False
     # What its first ready pod fetched, and what that offers its callers.
@@ -70,11 +70,11 @@ class Record(Stored):
 
     def encode(self) -> dict[str, str]:
         fields = self.model_dump(mode="json", by_alias=True)
-        guidance = RevisionConfig(pin=self.pin, keep=self.keep, canary=self.canary)
+        config = RevisionConfig(pin=self.pin, keep=self.keep, canary=self.canary)
         return {
             "format": _FORMAT,
             "revision.json": json.dumps(fields, sort_keys=True),
-            REVISION_CONFIG_FILE.name: guidance.model_dump_json(by_alias=True),
+            REVISION_CONFIG_FILE.name: config.model_dump_json(by_alias=True),
         }
 
     @classmethod

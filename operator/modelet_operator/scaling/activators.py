@@ -5,7 +5,6 @@ import logging
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import aiohttp
 from pydantic import ValidationError
@@ -13,11 +12,11 @@ from pydantic import ValidationError
 from modelet.spec.activator_api import DEMAND_PATH, Demand
 from modelet.spec.pod_api import pod_identity
 from modelet_operator.kube.api import API_FAILURES, Api
-from modelet_operator.kube.kinds import POD, Manifest
+from modelet_operator.kube.kinds import POD, Key, Manifest
 from modelet_operator.kube.workqueue import WorkQueue
-from modelet_operator.manifests.names import Key
 from modelet_operator.pods import admin_port
 from modelet_operator.pods.state import is_ready
+from modelet_operator.scaling.state import ActivatorState
 
 logger = logging.getLogger(__name__)
 
@@ -26,18 +25,6 @@ _LISTING_SECONDS = 1
 _RETRY_SECONDS = 0.5
 # Many services may wake at once, and each reply lists them all.
 _PAUSE_SECONDS = 0.02
-
-
-class Listening(NamedTuple):
-    """What the activators say of one service."""
-
-    addresses: frozenset[str]
-    """Where its requests should go, in every IP family."""
-    is_wakeable: bool = False
-    held: int = 0
-    idle_seconds: float = math.inf
-    any_answers: bool = False
-    """Whether a ready one answers at all, though it may not have heard of this service yet."""
 
 
 @dataclass
@@ -57,14 +44,14 @@ class Activators:
         *,
         namespace: str,
         selector: str | None,
-        on_news: Callable[[], None],
+        on_change: Callable[[], None],
     ) -> None:
         """With no `selector`, there are none."""
         self._api = api
         self._session = session
         self._namespace = namespace
         self._selector = selector
-        self._on_news = on_news
+        self._on_change = on_change
         self._pods: dict[str, _Pod] = {}
         self._is_listed = selector is None
         self._has_all_been_asked = selector is None
@@ -89,9 +76,9 @@ class Activators:
                 logger.warning("Cannot list the activator's pods: %r", error)
             await asyncio.sleep(_LISTING_SECONDS)
 
-    def listening_for(
+    def state_for(
         self, key: Key, port: int | None, *, present: Collection[str]
-    ) -> Listening | None:
+    ) -> ActivatorState | None:
         """`present` is where its requests go now. None just after our start, when we don't know."""
         self._needed.set()
         if not self._has_all_been_asked:
@@ -103,7 +90,7 @@ class Activators:
             if pod.demand and (entry := pod.demand.routes.get(route)) and entry.port == port
         ]
         ready = [pod for pod, _ in answers if pod.is_ready]
-        # The kubelet vouches for these, and the trouble may be only between them and us.
+        # The kubelet finds these ready, and the trouble may be only between them and us.
         silent = [
             pod
             for pod in self._pods.values()
@@ -111,7 +98,7 @@ class Activators:
         ]
         chosen = [*ready, *silent] or [pod for pod, _ in answers]
         idle = (entry.idle_seconds for _, entry in answers if entry.idle_seconds is not None)
-        return Listening(
+        return ActivatorState(
             frozenset(address for pod in chosen for address in pod.addresses),
             is_wakeable=bool(ready),
             held=sum(entry.held for _, entry in answers),
@@ -121,7 +108,7 @@ class Activators:
 
     def _take(self, listed: Collection[Manifest]) -> None:
         before, self._pods = self._pods, {}
-        is_news = not self._is_listed
+        has_changed = not self._is_listed
         for found in listed:
             addresses = tuple(each["ip"] for each in found["status"].get("podIPs", ()))
             if not addresses or found["status"].get("phase") != "Running":
@@ -130,12 +117,12 @@ class Activators:
             if not (pod := before.pop(uid, None)):
                 pod = _Pod(*now)
                 self._queue.add(uid)
-            is_news |= (pod.addresses, pod.is_ready) != now
+            has_changed |= (pod.addresses, pod.is_ready) != now
             pod.addresses, pod.is_ready = now
             self._pods[uid] = pod
         self._is_listed = True
-        if is_news or before:
-            self._tell()
+        if has_changed or before:
+            self._notify()
 
     async def _ask(self, uid: str) -> float | None:
         if not (pod := self._pods.get(uid)):
@@ -150,12 +137,12 @@ class Activators:
         if demand or pod.has_missed:
             pod.demand = demand
         pod.has_missed = not demand
-        is_news = not pod.was_asked or cursor != (pod.demand.cursor if pod.demand else "")
+        has_changed = not pod.was_asked or cursor != (pod.demand.cursor if pod.demand else "")
         pod.was_asked = True
-        if is_news:
-            self._tell()
+        if has_changed:
+            self._notify()
         return _PAUSE_SECONDS if demand else _RETRY_SECONDS
 
-    def _tell(self) -> None:
+    def _notify(self) -> None:
         self._has_all_been_asked |= all(pod.was_asked for pod in self._pods.values())
-        self._on_news()
+        self._on_change()

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from modelet.spec.autoscaling import Autoscaling
-from modelet_operator.pods.samples import Sample
+from modelet_operator.pods.samples import LONGEST_GAP_SECONDS, Sample
 from modelet_operator.problem import counted
 
 SCALED_UP = "ScaledUp"
@@ -20,8 +20,6 @@ _BURST_SECONDS = 6
 _BURST_MARGIN = 1.5
 _STEADY_SECONDS = 30
 _STEADY_MARGIN = 1.1
-# A reading or two may go missing. Totals lose nothing by that.
-LONGEST_GAP_SECONDS = 10
 
 
 class Count(NamedTuple):

@@ -96,9 +96,9 @@ def _is_idle(
     if cluster.ready:
         return min(traffic.pods_idle or 0, traffic.activator_idle) >= policy.idle_seconds
     # A pod that never starts must not ask for its GPU for ever, when nobody is waiting for it.
-    patience = max(policy.idle_seconds, policy.activation_timeout_seconds)
+    timeout = max(policy.idle_seconds, policy.activation_timeout_seconds)
     waited = now - max(scale.since, scale.podless_since or now)
-    return cluster.is_routed and min(traffic.activator_idle, waited) >= patience
+    return cluster.is_routed and min(traffic.activator_idle, waited) >= timeout
 
 
 def _towards_sleep(policy: Autoscaling, scale: Scale, cluster: Cluster, *, now: float) -> Scale:

@@ -11,8 +11,7 @@ from collections.abc import Collection, Mapping
 from modelet.spec.activator_api import ROUTE_PORTS
 from modelet_operator.kube.api import Api
 from modelet_operator.kube.cache import Cache
-from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, Manifest
-from modelet_operator.manifests.names import Key
+from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, Key, Manifest
 from modelet_operator.manifests.route_slice import port_in
 
 QUARANTINE_SECONDS = 3600

@@ -1,26 +1,28 @@
-"""Keeps an eye on services' load, and asks for a reconcile when the decision would be another."""
+"""Polls each service's load, sizes it, and asks for a reconcile when the size would change."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import aiohttp
 
+from modelet.errors import InvalidSpec
 from modelet.spec.autoscaling import Autoscaling
-from modelet.spec.pod_api import Load
+from modelet.spec.normalize import as_stored
 from modelet_operator.kube.api import Api
+from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.kube.workqueue import WorkQueue
-from modelet_operator.manifests.names import Key
-from modelet_operator.pods.load_meter import INTERVAL_SECONDS, Meter
+from modelet_operator.manifests.route_slice import addresses_in, port_in
+from modelet_operator.pods.load_poller import INTERVAL_SECONDS, LoadPoller
 from modelet_operator.pods.state import ReadyPod
-from modelet_operator.scaling.activators import Activators, Listening
-from modelet_operator.scaling.decision import Cluster, Traffic, decide
-from modelet_operator.scaling.state import Scale
+from modelet_operator.rollout.revisions import Revision
+from modelet_operator.scaling.activators import Activators
+from modelet_operator.scaling.decision import Cluster, Traffic, decide, first_scale
+from modelet_operator.scaling.state import ActivatorState, Scale, ScalingResult, Size
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subject:
+class ScaleTarget:
     """A service as its last reconcile found it."""
 
     pods: tuple[ReadyPod, ...]
@@ -33,32 +35,11 @@ class Subject:
     routed_to: frozenset[str] = frozenset()
 
 
-class Outcome(NamedTuple):
-    scale: Scale | None = None
-    listening: Listening | None = None
-    """None if it needs no activator, or nothing is known of them yet."""
-    loads: tuple[tuple[ReadyPod, Load], ...] = ()
-
-    @property
-    def gist(self) -> object:
-        """The part that a reconcile would act on, or report."""
-        scale, listening = self.scale, self.listening
-        return (
-            scale and (scale.replicas, scale.routed, scale.routed_since is None),
-            listening and (listening.addresses, listening.is_wakeable, listening.any_answers),
-            [
-                (pod.name, load.canary_percent, load.canary_pods > 0)
-                for pod, load in self.loads
-                if load.canary_percent is not None or not scale
-            ],
-        )
-
-
 @dataclass
-class _Followed:
-    subject: Subject
-    meter: Meter
-    gist: object = None
+class _Polled:
+    target: ScaleTarget
+    poller: LoadPoller
+    fingerprint: object = None
 
 
 class Scaler:
@@ -73,70 +54,125 @@ class Scaler:
     ) -> None:
         self._session = session
         self._on_change = on_change
-        self._followed: dict[Key, _Followed] = {}
+        self._polled: dict[Key, _Polled] = {}
         self._queue = WorkQueue(self._measure)
         self.activators = Activators(
             api,
             session,
             namespace=namespace,
             selector=activator_selector,
-            on_news=self._reconsider_all,
+            on_change=self._reconsider_all,
         )
 
     async def work(self) -> None:
         """One worker. Runs until it is cancelled."""
         await self._queue.work()
 
-    def follow(self, key: Key, subject: Subject, *, now: float) -> Outcome:
+    def size_of(
+        self,
+        key: Key,
+        spec: Manifest,
+        revisions: Sequence[Revision],
+        *,
+        record: Manifest,
+        route_slice: Manifest,
+        now: float,
+    ) -> Size:
+        """It parses `spec` itself, so that a fault elsewhere in it keeps no service from waking."""
+        scale = Scale.decode(record["data"]) if "data" in record else None
+        asked = _policy_in(spec, scale)
+        policy = asked
+        if not asked and scale and scale.routed and spec["replicas"]:
+            # Autoscaling was removed during sleep. The activator stays until there is a pod.
+            policy = _fixed_at(spec["replicas"])
+        if not policy and "canary" not in spec:
+            self.forget(key)
+            return Size(spec["replicas"])
+
+        served = [revision for revision in revisions if revision.record.promotion]
+        if policy and not scale:
+            present = sum(revision.replicas for revision in served)
+            scale = first_scale(policy, max(present, spec["replicas"]), now=now)
+        routed_to = addresses_in(route_slice)
+        target = ScaleTarget(
+            pods=tuple(pod for revision in revisions for pod in revision.ready_pods),
+            cluster=Cluster(
+                has_served=bool(served),
+                ready=sum(revision.ready for revision in revisions),
+                is_confirmed=any(revision.confirmed for revision in served),
+                is_routed=bool(routed_to),
+                has_activator=self.activators.are_installed,
+            ),
+            policy=policy,
+            scale=scale if policy else None,
+            port=port_in(route_slice),
+            routed_to=routed_to,
+        )
+        result = self._follow(key, target, now=now)
+        return Size(result.scale.replicas if result.scale else spec["replicas"], asked, result)
+
+    def _follow(self, key: Key, target: ScaleTarget, *, now: float) -> ScalingResult:
         """Decides on what is known already, and measures the service from now on."""
-        if key not in self._followed:
-            self._followed[key] = _Followed(subject, Meter(self._session, key))
+        if key not in self._polled:
+            self._polled[key] = _Polled(target, LoadPoller(self._session, key))
             self._queue.add(key)
-        followed = self._followed[key]
-        followed.subject = subject
-        outcome = self._outcome(key, followed, now=now)
-        followed.gist = outcome.gist
-        return outcome
+        polled = self._polled[key]
+        polled.target = target
+        result = self._result(key, polled, now=now)
+        polled.fingerprint = result.fingerprint
+        return result
 
     def forget(self, key: Key) -> None:
-        self._followed.pop(key, None)
+        self._polled.pop(key, None)
 
     async def _measure(self, key: Key) -> float | None:
-        if not (followed := self._followed.get(key)):
+        if not (polled := self._polled.get(key)):
             return None
-        subject = followed.subject
-        seconds = subject.policy.scale_down_seconds if subject.policy else 0
-        await followed.meter.read(subject.pods, keep_seconds=seconds)
-        self._reconsider(key, followed)
+        target = polled.target
+        seconds = target.policy.scale_down_seconds if target.policy else 0
+        await polled.poller.read(target.pods, keep_seconds=seconds)
+        self._reconsider(key, polled)
         return INTERVAL_SECONDS
 
     def _reconsider_all(self) -> None:
-        for key, followed in self._followed.items():
+        for key, polled in self._polled.items():
             # The others can wait for their next measurement.
-            if (scale := followed.subject.scale) and (scale.routed or not followed.meter.samples):
-                self._reconsider(key, followed)
+            if (scale := polled.target.scale) and (scale.routed or not polled.poller.samples):
+                self._reconsider(key, polled)
 
-    def _reconsider(self, key: Key, followed: _Followed) -> None:
-        gist = self._outcome(key, followed, now=time.time()).gist
-        if gist != followed.gist:
-            followed.gist = gist
+    def _reconsider(self, key: Key, polled: _Polled) -> None:
+        fingerprint = self._result(key, polled, now=time.time()).fingerprint
+        if fingerprint != polled.fingerprint:
+            polled.fingerprint = fingerprint
             self._on_change(key)
 
-    def _outcome(self, key: Key, followed: _Followed, *, now: float) -> Outcome:
-        subject, meter = followed.subject, followed.meter
-        loads = tuple((e, meter.latest[e.name]) for e in subject.pods if e.name in meter.latest)
-        if not (subject.policy and subject.scale):
-            return Outcome(loads=loads)
-        listening = None
-        if subject.policy.reaches_zero or subject.scale.routed:
-            listening = self.activators.listening_for(key, subject.port, present=subject.routed_to)
-        heard = listening or Listening(frozenset())
+    def _result(self, key: Key, polled: _Polled, *, now: float) -> ScalingResult:
+        target, poller = polled.target, polled.poller
+        loads = tuple((e, poller.latest[e.name]) for e in target.pods if e.name in poller.latest)
+        if not (target.policy and target.scale):
+            return ScalingResult(loads=loads)
+        activators = None
+        if target.policy.reaches_zero or target.scale.routed:
+            activators = self.activators.state_for(key, target.port, present=target.routed_to)
+        known = activators or ActivatorState(frozenset())
         traffic = Traffic(
-            samples=meter.samples,
-            pods_idle=meter.idle_seconds(subject.pods, now=now),
-            activator_idle=heard.idle_seconds,
-            held=heard.held,
-            is_wakeable=heard.is_wakeable,
+            samples=poller.samples,
+            pods_idle=poller.idle_seconds(target.pods, now=now),
+            activator_idle=known.idle_seconds,
+            held=known.held,
+            is_wakeable=known.is_wakeable,
         )
-        scale = decide(subject.policy, subject.scale, subject.cluster, traffic, now=now)
-        return Outcome(scale, listening, loads)
+        scale = decide(target.policy, target.scale, target.cluster, traffic, now=now)
+        return ScalingResult(scale, activators, loads)
+
+
+def _policy_in(spec: Manifest, scale: Scale | None) -> Autoscaling | None:
+    try:
+        return Autoscaling.parse(as_stored(spec["autoscaling"])) if "autoscaling" in spec else None
+    except InvalidSpec:
+        # The CRD is newer than we are. The status says so, and the count stays as it is.
+        return _fixed_at(max(1, scale.replicas if scale else spec["replicas"]))
+
+
+def _fixed_at(replicas: int) -> Autoscaling:
+    return Autoscaling.parse({"minReplicas": replicas, "maxReplicas": replicas})

@@ -1,15 +1,23 @@
-"""What the autoscaler last decided. It lives in a ConfigMap, so that a restart changes nothing."""
+"""What the autoscaler knows of a service and has decided for it, as plain data."""
 
-from typing import Self
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
+from modelet.spec.autoscaling import Autoscaling
+from modelet.spec.pod_api import Load
+from modelet_operator.pods.state import ReadyPod
+from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.record import Stored
 
 _KEY = "scale.json"
 
 
 class Scale(Stored):
+    """The last decision. It lives in a ConfigMap, so that a restart changes nothing."""
+
     format: int = 1
     replicas: int = Field(ge=0)
     # Why it is that many, and since which Unix time.
@@ -33,3 +41,64 @@ class Scale(Stored):
             return cls.model_validate_json(data.get(_KEY, ""))
         except ValidationError:
             return None
+
+
+class ActivatorState(NamedTuple):
+    """What the activators say of one service."""
+
+    addresses: frozenset[str]
+    """Where its requests should go, in every IP family."""
+    is_wakeable: bool = False
+    held: int = 0
+    idle_seconds: float = math.inf
+    any_answers: bool = False
+    """Whether a ready one answers at all, though it may not have heard of this service yet."""
+
+
+class ScalingResult(NamedTuple):
+    scale: Scale | None = None
+    activators: ActivatorState | None = None
+    """None if it needs no activator, or nothing is known of them yet."""
+    loads: tuple[tuple[ReadyPod, Load], ...] = ()
+
+    @property
+    def fingerprint(self) -> object:
+        """The part that a reconcile would act on, or report."""
+        scale, activators = self.scale, self.activators
+        return (
+            scale and (scale.replicas, scale.routed, scale.routed_since is None),
+            activators and (activators.addresses, activators.is_wakeable, activators.any_answers),
+            [
+                (pod.name, load.canary_percent, load.canary_pods > 0)
+                for pod, load in self.loads
+                if load.canary_percent is not None or not scale
+            ],
+        )
+
+
+@dataclass(frozen=True)
+class Size:
+    replicas: int
+    policy: Autoscaling | None = None
+    result: ScalingResult = field(default_factory=ScalingResult)
+
+    @property
+    def on_demand(self) -> bool:
+        return bool(self.policy and self.policy.reaches_zero)
+
+    @property
+    def is_routed(self) -> bool:
+        """Whether requests should go to the activator."""
+        return bool(self.result.scale and self.result.scale.routed)
+
+    @property
+    def record(self) -> Scale | None:
+        """What is to be stored."""
+        return self.result.scale if self.policy or self.is_routed else None
+
+    def pods_to_poll(self, plan: Plan) -> tuple[str, tuple[ReadyPod, ...]]:
+        """The revision whose `/status` is read, and its pods. A change to a sleeping service has
+        a pod only until it is promoted."""
+        is_asleep = self.on_demand and not self.replicas
+        revision = plan.revisions.get(plan.wanted.id) if is_asleep and plan.wanted else plan.serving
+        return (revision.id, revision.ready_pods) if revision else ("", ())

@@ -5,79 +5,86 @@ from datetime import UTC, datetime
 from modelet.spec.status import Status
 from modelet_operator.kube.kinds import Manifest
 from modelet_operator.manifests.names import as_selector, traffic_labels
-from modelet_operator.status.conditions import Verdict
+from modelet_operator.rollout.diagnosis import seconds
+from modelet_operator.rollout.revisions import Revision
+from modelet_operator.status.conditions import ConditionValue
 from modelet_operator.status.conditions.availability import available, wakeable
 from modelet_operator.status.conditions.canary import canary_progress, canary_serving, canary_stall
 from modelet_operator.status.conditions.pods import reported
 from modelet_operator.status.conditions.rollout import ready, scaled, stall_of, up_to_date
-from modelet_operator.status.inputs import Situation
+from modelet_operator.status.inputs import StatusInputs
 from modelet_operator.status.models import list_models
 
 _MAX_MESSAGE = 4096
+_RECHECK_SECONDS = (2, 30)
 
 
-def compute_status(situation: Situation, *, previous: Status, now: float) -> Status:
+def compute_status(inputs: StatusInputs, *, previous: Status, now: float) -> Status:
     earlier = {
-        each.type: Verdict(each.status == "True", each.reason, each.message)
+        each.type: ConditionValue(each.status == "True", each.reason, each.message)
         for each in previous.conditions
     }
-    verdicts = _verdicts(situation, earlier)
-    serving, exposure = situation.plan.serving, situation.exposure
-    if situation.readings is None and serving and serving.id == previous.serving_revision:
+    values = _condition_values(inputs, earlier)
+    serving, exposure = inputs.plan.serving, inputs.exposure
+    if inputs.readings is None and serving and serving.id == previous.serving_revision:
         # As after our own restart. What was last read stands, or it would vanish and come back.
         models, omitted = previous.models, previous.omitted_models
-        verdicts |= {kind: earlier.get(kind) for kind in ("PodsReachable", "VersionsCurrent")}
+        values |= {kind: earlier.get(kind) for kind in ("PodsReachable", "VersionsCurrent")}
     else:
-        models, omitted = list_models(situation.revisions, situation.readings or {})
-        verdicts |= reported(situation.readings or {})
+        models, omitted = list_models(inputs.revisions, inputs.readings or {})
+        values |= reported(inputs.readings or {})
     return Status.parse(
         {
-            "observedGeneration": situation.generation,
-            "observedRefresh": situation.refresh,
+            "observedGeneration": inputs.generation,
+            "observedRefresh": inputs.refresh,
             "conditions": [
-                _condition(kind, verdict, situation.generation, previous=previous, now=now)
-                for kind, verdict in verdicts.items()
-                if verdict
+                _condition(kind, value, inputs.generation, previous=previous, now=now)
+                for kind, value in values.items()
+                if value
             ],
-            "url": (exposure and exposure.url) or situation.internal_url,
+            "url": (exposure and exposure.url) or inputs.internal_url,
             "grpcUrl": exposure and exposure.grpc_url,
-            "internalUrl": situation.internal_url,
-            "replicas": sum(revision.pods for revision in situation.plan.revisions.values()),
-            "readyReplicas": situation.ready,
-            "selector": as_selector(traffic_labels(situation.key.name)),
+            "internalUrl": inputs.internal_url,
+            "replicas": sum(revision.pods for revision in inputs.plan.revisions.values()),
+            "readyReplicas": inputs.ready,
+            "selector": as_selector(traffic_labels(inputs.key.name)),
             "servingRevision": serving and serving.id,
-            "wantedRevision": situation.wanted,
-            "autoscaling": _autoscaling(situation),
-            "canary": _canary(situation),
+            "wantedRevision": inputs.wanted,
+            "autoscaling": _autoscaling(inputs),
+            "canary": _canary(inputs),
             "models": models,
             "omittedModels": omitted or None,
         }
     )
 
 
-def _verdicts(situation: Situation, earlier: dict[str, Verdict]) -> dict[str, Verdict | None]:
+def _condition_values(
+    inputs: StatusInputs, earlier: dict[str, ConditionValue]
+) -> dict[str, ConditionValue | None]:
     """None for a condition that does not apply."""
-    plan, canary = situation.plan, situation.canary
-    stable_stall = stall_of(situation)
+    plan, canary = inputs.plan, inputs.canary
+    stable_stall = stall_of(inputs)
     stall = stable_stall or (canary and canary_stall(canary))
-    rolled_out = Verdict(False, stall.reason, stall.message) if stall else ready(situation)
-    if rolled_out.holds and canary:
-        rolled_out = canary_progress(situation, canary) or rolled_out
-    can_wake = wakeable(situation, previous=earlier.get("Wakeable"))
+    rolled_out = ConditionValue(False, stall.reason, stall.message) if stall else ready(inputs)
+    if rolled_out.status and canary:
+        rolled_out = canary_progress(inputs, canary) or rolled_out
+    can_wake = wakeable(inputs, previous=earlier.get("Wakeable"))
     return {
         "Ready": rolled_out,
-        "Available": available(situation, can_wake),
-        "Stalled": Verdict(bool(stall), rolled_out.reason, rolled_out.message if stall else ""),
-        "Scaled": scaled(situation, stable_stall),
+        "Available": available(inputs, can_wake),
+        "Stalled": ConditionValue(
+            bool(stall), rolled_out.reason, rolled_out.message if stall else ""
+        ),
+        "Scaled": scaled(inputs, stable_stall),
         "UpToDate": up_to_date(plan.serving, plan.wanted) if plan.serving else None,
         "Wakeable": can_wake,
-        "CanaryServing": canary and canary_serving(situation, canary),
-        "Exposed": situation.exposure.verdict if situation.exposure else None,
+        "CanaryServing": canary and canary_serving(inputs, canary),
+        "Exposed": inputs.exposure.condition if inputs.exposure else None,
     }
 
 
-def _autoscaling(situation: Situation) -> Manifest | None:
-    if not (situation.size.policy and (scale := situation.size.outcome.scale)):
+def _autoscaling(inputs: StatusInputs) -> Manifest | None:
+    if not (inputs.size.policy and (scale := inputs.size.result.scale)):
         return None
     return {
         "replicas": scale.replicas,
@@ -87,10 +94,10 @@ def _autoscaling(situation: Situation) -> Manifest | None:
     }
 
 
-def _canary(situation: Situation) -> Manifest | None:
-    if not situation.canary:
+def _canary(inputs: StatusInputs) -> Manifest | None:
+    if not inputs.canary:
         return None
-    plan = situation.canary.plan
+    plan = inputs.canary.plan
     return {
         "servingRevision": plan.serving and plan.serving.id,
         "wantedRevision": plan.wanted and plan.wanted.id,
@@ -99,17 +106,17 @@ def _canary(situation: Situation) -> Manifest | None:
 
 
 def _condition(
-    kind: str, verdict: Verdict, generation: int, *, previous: Status, now: float
+    kind: str, value: ConditionValue, generation: int, *, previous: Status, now: float
 ) -> Manifest:
-    status = str(verdict.holds)
+    status = str(value.status)
     # A fresh timestamp on every pass would turn each reconcile into a write.
     before = previous.condition(kind)
     unchanged_since = before and before.status == status and before.last_transition_time
     return {
         "type": kind,
         "status": status,
-        "reason": verdict.reason,
-        "message": verdict.message[:_MAX_MESSAGE],
+        "reason": value.reason,
+        "message": value.message[:_MAX_MESSAGE],
         "observedGeneration": generation,
         "lastTransitionTime": unchanged_since or timestamp(now),
     }
@@ -117,3 +124,21 @@ def _condition(
 
 def timestamp(now: float) -> str:
     return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def seconds_until_recheck(
+    status: Status, revisions: list[Revision], *, now: float, resync: float
+) -> float:
+    """Some waits end with no event that we see, such as a ConfigMap's creation. Look less often
+    the longer one has lasted."""
+    delays: list[float] = [resync]
+    for condition in status.conditions:
+        if condition.type in ("Ready", "Scaled", "Exposed") and condition.status != "True":
+            waited = now - seconds(condition.last_transition_time)
+            shortest, longest = _RECHECK_SECONDS
+            delays.append(min(max(shortest, waited / 2), longest))
+    for revision in revisions:
+        refusal = revision.record.refusal
+        if refusal and refusal.retry_at and refusal.retry_at > now:
+            delays.append(refusal.retry_at - now)
+    return min(delays)

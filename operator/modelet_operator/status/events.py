@@ -69,9 +69,9 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     if was_available and available and available.status != "True" and available.reason != "Stopped":
         yield Transition("Warning", "Unavailable", available.message)
 
-    for lack in filter(None, map(changed, ("PodsReachable", "Wakeable"))):
-        if lack.status == "False" and lack.reason != AWAITING_ACTIVATOR:
-            yield Transition("Warning", lack.reason, lack.message)
+    for condition in filter(None, map(changed, ("PodsReachable", "Wakeable"))):
+        if condition.status == "False" and condition.reason != AWAITING_ACTIVATOR:
+            yield Transition("Warning", condition.reason, condition.message)
     exposed = changed("Exposed")
     # Every change waits a moment for its controller.
     if exposed and exposed.status == "False" and exposed.reason != "AwaitingController":

@@ -1,28 +1,22 @@
 """All that a status is computed from."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from modelet.spec.pod_api import HTTP_PORT_NAME, CanaryShare, Load
-from modelet_operator.kube.kinds import Manifest
+from modelet.spec.pod_api import HTTP_PORT_NAME, Load
+from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.children import port_named
-from modelet_operator.manifests.names import Key
 from modelet_operator.manifests.settings import has_tls
 from modelet_operator.pods.report import Readings
 from modelet_operator.problem import Problem
-from modelet_operator.rollout.plan import Plan, Revision
-from modelet_operator.scaling.sizing import Size
+from modelet_operator.rollout.canary import CanaryPlan
+from modelet_operator.rollout.plan import Plan
+from modelet_operator.rollout.revisions import Revision
+from modelet_operator.scaling.state import Size
 from modelet_operator.status.conditions.exposure import Exposure
 
 
-class CanarySituation(NamedTuple):
-    share: CanaryShare | None
-    plan: Plan
-    fault: Problem | None = None
-
-
 @dataclass(frozen=True, kw_only=True)
-class Situation:
+class StatusInputs:
     key: Key
     generation: int
     refresh: str | None
@@ -30,7 +24,7 @@ class Situation:
     # None if the spec is too broken to have one.
     wanted: str | None
     plan: Plan
-    canary: CanarySituation | None = None
+    canary: CanaryPlan | None = None
     service: Manifest | None
     exposure: Exposure | None = None
     # What is wrong with the spec, or keeps a child from being written.
@@ -61,7 +55,7 @@ class Situation:
         """What the serving revision's pods last said, by name."""
         serving = self.plan.serving
         own = serving.ready_pods if serving else ()
-        return {pod.name: load for pod, load in self.size.outcome.loads if pod in own}
+        return {pod.name: load for pod, load in self.size.result.loads if pod in own}
 
     @property
     def pods_without_share(self) -> list[str]:

@@ -7,7 +7,7 @@ from modelet.spec.status import MAX_MODELS, MAX_POD_NAMES, MAX_VERSIONS, ModelSt
 from modelet_operator.manifests.settings import model_names_in
 from modelet_operator.pods.report import AVAILABLE, FAILED, Readings, Report
 from modelet_operator.problem import sentence
-from modelet_operator.rollout.plan import Revision
+from modelet_operator.rollout.revisions import Revision
 
 MAX_LIST_BYTES = 128 * 1024
 
@@ -40,8 +40,8 @@ def failed_newest(readings: Readings) -> list[str]:
     for report in _reports(readings).values():
         for name, versions in report.items():
             if versions and versions[0].state == FAILED:
-                standing_in = next((v.version for v in versions if v.state == AVAILABLE), None)
-                instead = "" if standing_in is None else f" Version {standing_in} goes on serving."
+                fallback = next((v.version for v in versions if v.state == AVAILABLE), None)
+                instead = "" if fallback is None else f" Version {fallback} goes on serving."
                 messages.setdefault(name, describe_failure(name, versions[0]) + instead)
     return list(messages.values())
 

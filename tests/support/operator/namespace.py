@@ -49,9 +49,9 @@ class Namespace:
         self._service = document["metadata"]["name"]
         return eventually(self.status).get("wantedRevision")
 
-    def serve(self, document, **learnt):
+    def serve(self, document, **fetched):
         revision = self.apply(document)
-        self.roll_out(revision, **learnt)
+        self.roll_out(revision, **fetched)
         return revision
 
     def patch(self, changes):
@@ -160,12 +160,12 @@ class Namespace:
             if "deletionTimestamp" in pod["metadata"] or namespace != self.name:
                 self.api.delete(path_of("pods", namespace, name), gracePeriodSeconds=0)
 
-    def run_pods(self, revision, **learnt):
+    def run_pods(self, revision, **fetched):
         self.finish_stopping()
         for pod in self.starting_pods(revision):
-            self.report(pod, pod_states.ready(**learnt))
+            self.report(pod, pod_states.ready(**fetched))
 
-    def roll_out(self, revision, **learnt):
+    def roll_out(self, revision, **fetched):
         for kind in ("Ready", "Scaled"):
-            self.wait_for(kind, "True", meanwhile=lambda: self.run_pods(revision, **learnt))
+            self.wait_for(kind, "True", meanwhile=lambda: self.run_pods(revision, **fetched))
         assert self.status()["servingRevision"] == revision

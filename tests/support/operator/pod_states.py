@@ -7,10 +7,10 @@ DIGEST = "sha256:" + "ab" * 32
 LONG_AGO = "2020-01-01T00:00:00Z"
 
 
-def ready(digest=DIGEST, **learnt):
-    """`learnt` has the pin and the contract, if the pod reports them."""
+def ready(digest=DIGEST, **fetched):
+    """`fetched` has the pin and the contract, if the pod reports them."""
     server = _container("server", running={}, started=True)
-    return _status("Running", _fetched(digest, **learnt), server, True)
+    return _status("Running", _fetched(digest, **fetched), server, True)
 
 
 def fetching():
@@ -43,8 +43,8 @@ def cannot_start(reason, message):
     return _status("Pending", fetch, _container("server", waiting={"reason": "PodInitializing"}))
 
 
-def _fetched(digest=DIGEST, **learnt):
-    report = Fetched(digests=[digest], **learnt).encode().decode()
+def _fetched(digest=DIGEST, **fetched):
+    report = Fetched(digests=[digest], **fetched).encode().decode()
     return _container("fetch", terminated=_exit(0, "Completed", report))
 
 

@@ -7,12 +7,13 @@ from modelet.spec.pod_api import Pin
 from modelet.spec.rollout import Rollout
 from modelet_operator.pods.state import ReadyPod
 from modelet_operator.problem import Problem
-from modelet_operator.rollout.plan import Revision, Wanted, plan_rollout
+from modelet_operator.rollout.plan import plan_rollout
 from modelet_operator.rollout.record import Record
+from modelet_operator.rollout.revisions import DesiredRevision, Revision
+from tests.support.operator.revisions import NO_ROOM
 
-NO_ROOM = Problem("Unschedulable", "Full.", needs_room=True)
 TICK_SECONDS = 5
-# As long as `observe` excuses a wait for the room of a pod that is stopping.
+# As long as `observe_revisions` excuses a wait for the room of a pod that is stopping.
 EXCUSED_SECONDS = 55
 
 
@@ -53,7 +54,7 @@ class World:
         return [e for e in self.pods if e.ready_ticks and revision in (None, e.revision)]
 
     def plan(self):
-        wanted = self.spec and Wanted(self.spec, {"revision": self.spec})
+        wanted = self.spec and DesiredRevision(self.spec, {"revision": self.spec})
         observed = [self._observe(name) for name in self.records]
         return plan_rollout(
             observed,

@@ -1,9 +1,9 @@
-"""Whether each condition holds, and why. Pure."""
+"""Each condition's status, reason and message. Pure."""
 
 from typing import NamedTuple
 
 
-class Verdict(NamedTuple):
-    holds: bool
+class ConditionValue(NamedTuple):
+    status: bool
     reason: str
     message: str

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from modelet.spec.expose import Expose, Ingress
-from modelet_operator.kube.kinds import Manifest
+from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.ingress import NGINX, TRAEFIK
-from modelet_operator.manifests.names import Key
 from modelet_operator.problem import Problem, sentence
-from modelet_operator.status.conditions import Verdict
+from modelet_operator.status.conditions import ConditionValue
 
 _USUAL_PORTS = {"http": 80, "https": 443}
 _REMEDIES = {
@@ -20,7 +19,7 @@ _REMEDIES = {
 
 
 class Exposure(NamedTuple):
-    verdict: Verdict
+    condition: ConditionValue
     url: str | None = None
     grpc_url: str | None = None
 
@@ -34,7 +33,7 @@ class Attachment(NamedTuple):
 
 
 def unexposed(problem: Problem, url: str | None = None) -> Exposure:
-    return Exposure(Verdict(False, problem.reason, problem.message), url)
+    return Exposure(ConditionValue(False, problem.reason, problem.message), url)
 
 
 def through_ingress(
@@ -82,7 +81,7 @@ def through_gateway(
             f"Gateway {parent} has accepted {expose.host}. Its scheme and port are unknown, as the "
             f"operator does not watch the namespace {parent.namespace}."
         )
-        return Exposure(Verdict(True, "Accepted", message))
+        return Exposure(ConditionValue(True, "Accepted", message))
     host, port = expose.grpc_host or expose.host, expose.port or listener["port"]
     grpc_url = f"{listener['protocol'].lower()}://{host}:{port}"
     return _exposed(url, grpc_url if expose.has_grpc else None)
@@ -91,7 +90,7 @@ def through_gateway(
 def _exposed(url: str | None, grpc_url: str | None, note: str = "") -> Exposure:
     grpc = f", and gRPC from {grpc_url}" if grpc_url else ""
     message = f"The controller takes HTTP from {url}{grpc}. {note}".strip()
-    return Exposure(Verdict(True, "Accepted", message), url, grpc_url)
+    return Exposure(ConditionValue(True, "Accepted", message), url, grpc_url)
 
 
 def _url(scheme: str, host: str, port: int) -> str:
@@ -107,12 +106,12 @@ def _ingress_problems(
         # Some controllers take an Ingress that has no class.
         needs_class = name or not (has_address or expose.names_class_by_annotation)
         if classes is not None and needs_class and Key("", name) not in classes:
-            lack = f"no IngressClass {name!r}" if name else "no default IngressClass"
+            missing = f"no IngressClass {name!r}" if name else "no default IngressClass"
             remedy = "Install an ingress controller."
             if classes:
                 names = ", ".join(sorted(key.name for key in classes))
                 remedy = f"Set expose.ingress.className to one of: {names}."
-            yield Problem("IngressClassNotFound", f"The cluster has {lack}. {remedy}")
+            yield Problem("IngressClassNotFound", f"The cluster has {missing}. {remedy}")
         if not has_address:
             yield Problem(
                 "AwaitingController",
@@ -153,7 +152,7 @@ def _listener_problems(parent: Key, gateway: Manifest, attachment: Attachment) -
             yield Problem(
                 "GatewayNotReady",
                 f"Listener {listener['name']} of Gateway {parent} does not serve: "
-                f"{_told(condition)} `kubectl describe gateway` has more.",
+                f"{_describe(condition)} `kubectl describe gateway` has more.",
             )
 
 
@@ -172,7 +171,7 @@ def _route_problems(parent: Key, attachment: Attachment) -> Iterator[Problem]:
     for kind in ("Accepted", "ResolvedRefs"):
         if (condition := conditions.get(kind, {})).get("status") == "False":
             remedy = _REMEDIES.get(condition["reason"], "`kubectl describe` it for more.")
-            message = f"Gateway {parent} does not serve {subject}: {_told(condition)} {remedy}"
+            message = f"Gateway {parent} does not serve {subject}: {_describe(condition)} {remedy}"
             yield Problem("RouteNotAccepted", message)
     if conditions.get("Accepted", {}).get("status") != "True":
         yield Problem(
@@ -182,5 +181,5 @@ def _route_problems(parent: Key, attachment: Attachment) -> Iterator[Problem]:
         )
 
 
-def _told(condition: Manifest) -> str:
+def _describe(condition: Manifest) -> str:
     return sentence(": ".join(filter(None, (condition["reason"], condition.get("message")))))

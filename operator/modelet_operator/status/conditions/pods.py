@@ -3,17 +3,17 @@
 from modelet_operator.pods.admin_port import Unreachable
 from modelet_operator.pods.report import Readings
 from modelet_operator.problem import counted
-from modelet_operator.status.conditions import Verdict
+from modelet_operator.status.conditions import ConditionValue
 from modelet_operator.status.models import failed_newest
 
 
-def reported(readings: Readings) -> dict[str, Verdict]:
+def reported(readings: Readings) -> dict[str, ConditionValue]:
     """A condition that we know nothing of is left out."""
     silent = {pod: each for pod, each in readings.items() if isinstance(each, Unreachable)}
-    verdicts = {}
+    values = {}
     if silent:
         pod = min(silent)
-        verdicts["PodsReachable"] = Verdict(
+        values["PodsReachable"] = ConditionValue(
             False,
             "PodsUnreachable",
             f"The operator cannot read {len(silent)} of {counted(len(readings), 'pod')}, so "
@@ -22,11 +22,11 @@ def reported(readings: Readings) -> dict[str, Verdict]:
         )
     elif readings:
         message = f"The operator has read {counted(len(readings), 'pod')}."
-        verdicts["PodsReachable"] = Verdict(True, "PodsRead", message)
+        values["PodsReachable"] = ConditionValue(True, "PodsRead", message)
     if failures := failed_newest(readings):
         more = f" It is one of {len(failures)} such models." if len(failures) > 1 else ""
-        verdicts["VersionsCurrent"] = Verdict(False, "VersionFailed", failures[0] + more)
+        values["VersionsCurrent"] = ConditionValue(False, "VersionFailed", failures[0] + more)
     elif len(silent) < len(readings):
         message = "No model's newest version has failed to load."
-        verdicts["VersionsCurrent"] = Verdict(True, "NoVersionFailed", message)
-    return verdicts
+        values["VersionsCurrent"] = ConditionValue(True, "NoVersionFailed", message)
+    return values

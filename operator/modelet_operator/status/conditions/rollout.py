@@ -4,10 +4,11 @@ from modelet.errors import PinLost
 from modelet.spec.group import REFRESH_ANNOTATION
 from modelet_operator.kube.kinds import Manifest
 from modelet_operator.problem import Problem, counted
-from modelet_operator.rollout.pins import rescue_of
-from modelet_operator.rollout.plan import Plan, Revision, Wanted
-from modelet_operator.status.conditions import Verdict
-from modelet_operator.status.inputs import Situation
+from modelet_operator.rollout.pins import successor_of
+from modelet_operator.rollout.plan import Plan
+from modelet_operator.rollout.revisions import DesiredRevision, Revision
+from modelet_operator.status.conditions import ConditionValue
+from modelet_operator.status.inputs import StatusInputs
 
 _NO_SPARE = (
     "SurgeFirst needs room for one pod more than replicas, with its GPUs. Add that, or set "
@@ -16,12 +17,12 @@ _NO_SPARE = (
 _LOST = "The bytes that revision {} began with were replaced, so it can start no pod."
 
 
-def stall_of(situation: Situation) -> Problem | None:
+def stall_of(inputs: StatusInputs) -> Problem | None:
     """What keeps this spec from serving."""
-    serving = situation.plan.serving
-    wanted = situation.plan.revisions.get(situation.wanted or "")
-    problem = situation.fault or (revision_stall(wanted, serving) if wanted else None)
-    if problem and problem.needs_room and wanted and _waits_for_a_spare(wanted, situation.plan):
+    serving = inputs.plan.serving
+    wanted = inputs.plan.revisions.get(inputs.wanted or "")
+    problem = inputs.fault or (revision_stall(wanted, serving) if wanted else None)
+    if problem and problem.needs_room and wanted and _waits_for_a_spare(wanted, inputs.plan):
         problem = Problem(problem.reason, f"{problem.message} {_NO_SPARE}")
     if problem and serving and serving is not wanted and serving.ready:
         return Problem(problem.reason, f"{problem.message} Revision {serving.id} goes on serving.")
@@ -34,7 +35,7 @@ def _waits_for_a_spare(wanted: Revision, plan: Plan) -> bool:
 
 
 def revision_stall(wanted: Revision, serving: Revision | None) -> Problem | None:
-    problem = wanted.problem if wanted.replicas else wanted.lacks
+    problem = wanted.problem if wanted.replicas else wanted.blocked_by
     if wanted is not serving:
         refusal = wanted.record.refusal
         if refusal and (not problem or problem.fatal):
@@ -44,32 +45,32 @@ def revision_stall(wanted: Revision, serving: Revision | None) -> Problem | None
     return problem
 
 
-def ready(situation: Situation) -> Verdict:
+def ready(inputs: StatusInputs) -> ConditionValue:
     """Ready means this spec is serving. Healthy pods of an earlier spec do not count."""
-    serving, replicas = situation.plan.serving, situation.replicas
-    promoted = serving if serving and serving.id == situation.wanted else None
-    if situation.is_stopped:
-        untried = "" if promoted else f" Revision {situation.wanted} is tried when it is raised."
-        return Verdict(True, "Stopped", f"spec.replicas is 0.{untried}")
+    serving, replicas = inputs.plan.serving, inputs.replicas
+    promoted = serving if serving and serving.id == inputs.wanted else None
+    if inputs.is_stopped:
+        untried = "" if promoted else f" Revision {inputs.wanted} is tried when it is raised."
+        return ConditionValue(True, "Stopped", f"spec.replicas is 0.{untried}")
     if not promoted:
-        return Verdict(False, "RollingOut", _waiting(situation))
-    if not promoted.record.rolled_out or promoted.ready < situation.ready:
+        return ConditionValue(False, "RollingOut", _waiting(inputs))
+    if not promoted.record.rolled_out or promoted.ready < inputs.ready:
         progress = f"{promoted.ready} of {counted(replicas, 'replica')}"
-        return Verdict(False, "RollingOut", f"Revision {promoted.id} has {progress} ready.")
+        return ConditionValue(False, "RollingOut", f"Revision {promoted.id} has {progress} ready.")
     if not replicas:
-        return Verdict(
+        return ConditionValue(
             True, "ScaledToZero", f"Revision {promoted.id} starts with the next request."
         )
-    if not promoted.ready and situation.size.is_routed:
-        return Verdict(True, "Waking", f"A pod of revision {promoted.id} is starting.")
+    if not promoted.ready and inputs.size.is_routed:
+        return ConditionValue(True, "Waking", f"A pod of revision {promoted.id} is starting.")
     if not promoted.ready:
-        return Verdict(False, "NoReadyPods", f"No pod of revision {promoted.id} is ready.")
-    return Verdict(True, "Serving", f"Revision {promoted.id} is serving.")
+        return ConditionValue(False, "NoReadyPods", f"No pod of revision {promoted.id} is ready.")
+    return ConditionValue(True, "Serving", f"Revision {promoted.id} is serving.")
 
 
-def _waiting(situation: Situation) -> str:
-    serving, wanted = situation.plan.serving, situation.plan.revisions.get(situation.wanted or "")
-    message = f"Waiting for a ready pod of revision {situation.wanted}."
+def _waiting(inputs: StatusInputs) -> str:
+    serving, wanted = inputs.plan.serving, inputs.plan.revisions.get(inputs.wanted or "")
+    message = f"Waiting for a ready pod of revision {inputs.wanted}."
     if wanted and wanted.activity:
         message += f" One is {wanted.activity}."
     if serving and serving.record.lost:
@@ -79,36 +80,42 @@ def _waiting(situation: Situation) -> str:
     return message
 
 
-def up_to_date(serving: Revision, wanted: Wanted | None) -> Verdict:
+def up_to_date(serving: Revision, wanted: DesiredRevision | None) -> ConditionValue:
     if not wanted or wanted.id != serving.id:
         message = f"Revision {serving.id} serves, and the spec has changed since."
-        return Verdict(False, "OlderRevision", message)
+        return ConditionValue(False, "OlderRevision", message)
     if serving.record.template == wanted.template:
-        return Verdict(True, "Current", "The pods have the operator's present image and defaults.")
+        return ConditionValue(
+            True, "Current", "The pods have the operator's present image and defaults."
+        )
     remedy = f"To take that, give the annotation {REFRESH_ANNOTATION} a new value."
     had, present = map(_image, (serving.record.template, wanted.template))
     if had != present:
-        return Verdict(False, "OlderImage", f"The pods run {had}, and not {present}. {remedy}")
-    return Verdict(False, "OlderDefaults", f"New pods would be set up otherwise by now. {remedy}")
+        return ConditionValue(
+            False, "OlderImage", f"The pods run {had}, and not {present}. {remedy}"
+        )
+    return ConditionValue(
+        False, "OlderDefaults", f"New pods would be set up otherwise by now. {remedy}"
+    )
 
 
 def _image(template: Manifest) -> str:
     return str(template["spec"]["containers"][0]["image"])
 
 
-def scaled(situation: Situation, stall: Problem | None) -> Verdict:
-    count = f"{situation.ready} of {counted(situation.replicas, 'replica')} ready."
-    if situation.ready >= situation.replicas:
-        return Verdict(True, "AllReplicasReady", count)
-    serving = situation.plan.serving
+def scaled(inputs: StatusInputs, stall: Problem | None) -> ConditionValue:
+    count = f"{inputs.ready} of {counted(inputs.replicas, 'replica')} ready."
+    if inputs.ready >= inputs.replicas:
+        return ConditionValue(True, "AllReplicasReady", count)
+    serving = inputs.plan.serving
     if serving and serving.record.lost:
         message = f"{count} {_LOST.format(serving.id)}"
         # Stalled tells only of the spec's revision, which may be another.
-        rescue = rescue_of(serving, situation.plan.revisions.values())
-        successor = situation.plan.revisions.get(rescue.id) if rescue else None
-        if successor and (problem := revision_stall(successor, serving)):
-            message += f" The new bytes are tried as {successor.id}. {problem.message}"
-        return Verdict(False, PinLost.reason, message)
+        successor = successor_of(serving, inputs.plan.revisions.values())
+        tried = inputs.plan.revisions.get(successor.id) if successor else None
+        if tried and (problem := revision_stall(tried, serving)):
+            message += f" The new bytes are tried as {tried.id}. {problem.message}"
+        return ConditionValue(False, PinLost.reason, message)
     if problem := (serving.problem if serving else stall):
-        return Verdict(False, problem.reason, f"{count} {problem.message}")
-    return Verdict(False, "Starting", count)
+        return ConditionValue(False, problem.reason, f"{count} {problem.message}")
+    return ConditionValue(False, "Starting", count)

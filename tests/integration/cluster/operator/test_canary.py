@@ -15,7 +15,7 @@ def with_canary(percent=10, next_uri="s3://models/next", **spec):
     return a_service(canary={"percent": percent, "model": {"uri": next_uri}}, **spec)
 
 
-def guidance(namespace, revision):
+def revision_config(namespace, revision):
     (config_map,) = namespace.list("configmaps", f"{REVISION}={revision}")
     return json.loads(config_map["data"]["guidance.json"])
 
@@ -38,7 +38,7 @@ def test_it_stays_out_of_the_service_and_no_change_to_it_touches_a_stable_pod(na
     service = InferenceService.parse(with_canary())
     assert canary == canary_revision_of(service.as_canary(), stable=stable)
     namespace.wait_for_sizes({stable: 2, canary: 2})
-    share = guidance(namespace, stable)["canary"]
+    share = revision_config(namespace, stable)["canary"]
     selected = {}
     for each in namespace.list("services"):
         selector = ",".join(map("=".join, each["spec"]["selector"].items()))
@@ -53,7 +53,7 @@ def test_it_stays_out_of_the_service_and_no_change_to_it_touches_a_stable_pod(na
 
     namespace.wait_for_sizes({stable: 2})
     assert namespace.names("services") == {"iris"}
-    assert "canary" not in guidance(namespace, stable)
+    assert "canary" not in revision_config(namespace, stable)
     (after,) = namespace.list("deployments")
     assert after["metadata"]["generation"] == before["metadata"]["generation"]
 
@@ -65,10 +65,10 @@ def test_a_larger_share_that_comes_with_a_new_model_waits_for_that_model(namespa
 
     for asked, given in ((50, 5), (2, 2), (50, 2)):
         namespace.apply(with_canary(asked, next_uri="s3://models/other"))
-        assert guidance(namespace, stable)["canary"]["percent"] == given
+        assert revision_config(namespace, stable)["canary"]["percent"] == given
 
     start_canary(namespace)
-    assert guidance(namespace, stable)["canary"]["percent"] == 50
+    assert revision_config(namespace, stable)["canary"]["percent"] == 50
 
 
 def test_a_refused_one_leaves_the_last_good_one_and_a_new_stable_gates_it_anew(namespace):
@@ -82,7 +82,7 @@ def test_a_refused_one_leaves_the_last_good_one_and_a_new_stable_gates_it_anew(n
 
     namespace.apply(with_canary(next_uri="s3://models/bad"))
     bad = namespace.status()["canary"]["wantedRevision"]
-    assert guidance(namespace, bad)["keep"] == {"revision": stable, "contract": "kept"}
+    assert revision_config(namespace, bad)["keep"] == {"revision": stable, "contract": "kept"}
     namespace.report_next(bad, pod_states.load_failed("ContractBroken", "An output is gone."))
 
     message = namespace.wait_for("Stalled", "True", "ContractBroken")

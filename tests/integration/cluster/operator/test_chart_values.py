@@ -7,7 +7,7 @@ import yaml
 from modelet.spec import InferenceService
 from modelet.spec.revision import revision_of
 from tests.support.operator.api import path_of
-from tests.support.paths import CHART
+from tests.support.operator.helm import flags_in, render
 from tests.support.resources import a_service
 from tests.support.waiting import eventually
 
@@ -19,20 +19,6 @@ DEFAULTS = {
     "resources": {"requests": {"cpu": "100m"}, "limits": {"memory": "1Gi"}},
     "storage": {"secretName": "store"},
 }
-
-
-def render(cluster, release, values):
-    command = ("template", release, CHART, "--namespace=system", "--values=-")
-    return list(
-        filter(None, yaml.safe_load_all(cluster.helm(*command, stdin=json.dumps(values)).stdout))
-    )
-
-
-def flags_in(objects, *names):
-    deployments = (each for each in objects if each["kind"] == "Deployment")
-    (deployment,) = (each for each in deployments if each["metadata"]["name"].endswith("-operator"))
-    (container,) = deployment["spec"]["template"]["spec"]["containers"]
-    return [flag for flag in container["args"] if flag.partition("=")[0] in names]
 
 
 def test_defaults_reach_pods_under_the_services_own_settings_and_outside_the_revision(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.integration.cluster.operator.test_crd_scaling import try_out
 from tests.support.expose_resources import ACCEPTED, REFUSED
+from tests.support.operator.dry_run import try_out
 
 
 @pytest.mark.parametrize(("document", "words"), REFUSED.values(), ids=REFUSED)

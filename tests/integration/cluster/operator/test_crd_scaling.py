@@ -4,18 +4,11 @@ import json
 
 import pytest
 
-from modelet.spec.files import dump_yaml
+from tests.support.operator.dry_run import try_out
 from tests.support.resources import a_service
 from tests.support.scaling_resources import ACCEPTED, REFUSED, autoscaled
 
 AUTOSCALING = autoscaled()["spec"]["autoscaling"]
-
-
-def try_out(cluster, *documents):
-    """In one call, so each gets a name of its own."""
-    named = [each | {"metadata": {"name": f"s{index}"}} for index, each in enumerate(documents)]
-    flags = ("--dry-run=server", "-f-", "-oname")
-    return cluster.kubectl("create", *flags, stdin=dump_yaml(named), check=False)
 
 
 def applied(namespace, **spec):

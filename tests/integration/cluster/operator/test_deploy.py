@@ -37,7 +37,7 @@ RUNNING = {"name": "upload", "image": "", "imageID": "", "state": {"running": {}
 
 class Kubelet:
     def __init__(self, namespace):
-        self.verdict = pod_states.ready()
+        self.pod_status = pod_states.ready()
         """What becomes of a model's pods. None leaves them starting."""
         self.uploaders = {}
         self.stop = threading.Event()
@@ -58,8 +58,8 @@ class Kubelet:
         elif "nodeName" in pod["spec"] and UPLOADS in pod["metadata"]["labels"]:
             self.uploaders[name] = pod
             namespace.report(pod, {"phase": "Running", "containerStatuses": [RUNNING]})
-        elif "nodeName" in pod["spec"] and self.verdict and not is_ready(pod):
-            namespace.report(pod, self.verdict)
+        elif "nodeName" in pod["spec"] and self.pod_status and not is_ready(pod):
+            namespace.report(pod, self.pod_status)
 
 
 @pytest.fixture
@@ -175,17 +175,17 @@ def test_a_cluster_with_no_volumes_is_told_the_other_ways_and_left_clean(deploy,
 
 
 def test_a_stall_gives_its_cause_and_deploying_again_tries_again(deploy, kubelet):
-    kubelet.verdict = pod_states.fetch_failed("ModelNotFound", "There is no such file")
+    kubelet.pod_status = pod_states.fetch_failed("ModelNotFound", "There is no such file")
     with pytest.raises(DeployFailed, match=r"(?s)ModelNotFound.*no such file.*describe msvc/m"):
         deploy("file:///models/m.onnx")
 
-    kubelet.verdict = pod_states.ready()
+    kubelet.pod_status = pod_states.ready()
 
     assert "m is ready at http://m." in deploy("file:///models/m.onnx").stdout
 
 
 def test_a_timeout_says_what_was_still_awaited(deploy, kubelet, monkeypatch):
-    kubelet.verdict = pod_states.loading()
+    kubelet.pod_status = pod_states.loading()
     once_it_loads = property(lambda wait: "Loading" in wait._reported or wait.elapsed > 60)
     monkeypatch.setattr(rollout_watch.Wait, "is_over", once_it_loads)
 
@@ -241,7 +241,7 @@ def test_a_refused_canary_gives_its_cause_and_deploying_again_restarts_no_stable
 ):
     deploy(a_file())
     stable = stored(namespace, "iris")["status"]["servingRevision"]
-    kubelet.verdict = pod_states.fetch_failed("ModelNotFound", "There is no such file")
+    kubelet.pod_status = pod_states.fetch_failed("ModelNotFound", "There is no such file")
 
     for _ in range(2):
         with pytest.raises(DeployFailed, match=r"(?s)stalled.*canary.*no such file"):

@@ -5,11 +5,11 @@ import yaml
 
 from modelet_operator.manifests.ingress import TRAEFIK
 from modelet_operator.manifests.names import grpc_name, own_name
-from tests.integration.cluster.operator.test_chart_values import flags_in, render
 from tests.support import gateway_api
 from tests.support.expose_resources import EDGE, GRPC_HOST, HOST, exposed
 from tests.support.gateway_api import a_gateway, a_listener, route_status
 from tests.support.operator.api import path_of
+from tests.support.operator.helm import flags_in, render
 from tests.support.resources import a_service
 from tests.support.waiting import eventually
 

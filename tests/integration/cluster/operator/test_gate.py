@@ -15,7 +15,7 @@ NEW = {"pin": Pin(digest="new"), "contract": "new contract"}
 BROKEN = pod_states.load_failed("ContractBroken", "The input 'x' is gone.")
 
 
-def guidance(namespace, revision):
+def revision_config(namespace, revision):
     """As a pod of the revision finds it."""
     (deployment,) = namespace.list("deployments", f"{REVISION}={revision}")
     volumes = deployment["spec"]["template"]["spec"]["volumes"]
@@ -38,20 +38,20 @@ _TAINT = {"key": "nvidia.com/gpu", "effect": "NoSchedule"}
 
 def test_a_break_is_refused_until_it_is_accepted_and_going_back_is_not_checked(namespace):
     old = namespace.serve(a_service(), **OLD)
-    assert guidance(namespace, old) == RevisionConfig(pin=OLD["pin"])
+    assert revision_config(namespace, old) == RevisionConfig(pin=OLD["pin"])
 
     new = namespace.apply(a_service(uri=NEXT))
-    keep = guidance(namespace, new).keep
+    keep = revision_config(namespace, new).keep
     assert (keep.revision, keep.contract) == (old, "old contract")
     namespace.report_next(new, BROKEN)
     assert "'x' is gone" in namespace.wait_for("Stalled", "True", "ContractBroken")
 
     assert namespace.apply(a_service(uri=NEXT, rollout={"acceptBreakingRevision": new})) == new
-    assert guidance(namespace, new).keep is None
+    assert revision_config(namespace, new).keep is None
     namespace.roll_out(new, **NEW)
 
     assert namespace.apply(a_service()) == old
-    assert guidance(namespace, old) == RevisionConfig(pin=OLD["pin"])
+    assert revision_config(namespace, old) == RevisionConfig(pin=OLD["pin"])
     assert namespace.sizes() == {old: 1, new: 1}
 
 
@@ -62,7 +62,10 @@ def test_an_overwritten_model_becomes_a_gated_revision_while_the_running_pod_ser
 
     new = eventually(lambda: ({namespace.status()["wantedRevision"]} - {old}).pop())
     namespace.wait_for_sizes({old: 1, new: 1})
-    assert (guidance(namespace, new).pin, guidance(namespace, new).keep.revision) == (None, old)
+    assert (revision_config(namespace, new).pin, revision_config(namespace, new).keep.revision) == (
+        None,
+        old,
+    )
     assert namespace.condition("Available")["status"] == "True"
     (pod,) = eventually(lambda: namespace.pods(new))
     assert (

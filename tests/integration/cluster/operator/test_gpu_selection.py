@@ -126,7 +126,7 @@ def test_pods_land_on_exactly_the_nodes_that_fit(namespace, gpu, pod, expected):
     """Each node has one device, and there is one replica too many."""
     replicas = len(expected) + 1
 
-    def verdicts():
+    def judged_pods():
         namespace.finish_stopping()
         pods = namespace.pods()
         assert len(pods) == replicas and all(pod["status"].get("conditions") for pod in pods)
@@ -136,7 +136,7 @@ def test_pods_land_on_exactly_the_nodes_that_fit(namespace, gpu, pod, expected):
 
     namespace.apply(a_service(gpu=gpu, pod=pod, replicas=replicas))
 
-    assert eventually(verdicts)[0]["spec"]["containers"][0]["image"] == CUDA_IMAGE
+    assert eventually(judged_pods)[0]["spec"]["containers"][0]["image"] == CUDA_IMAGE
 
 
 def test_gpus_from_before_turing_take_an_image_of_ones_own(namespace):

@@ -8,8 +8,8 @@ import yaml
 from modelet.spec.activator_api import ROUTE_PORTS
 from modelet.spec.pod_api import ADMIN_PORT, GRPC_PORT, HTTP_PORT
 from modelet_operator.manifests.names import is_canary
-from tests.integration.cluster.operator.test_chart_values import flags_in, render
 from tests.support.network_policies import End, allows, deny_all
+from tests.support.operator.helm import flags_in, render
 from tests.support.resources import a_service
 from tests.support.scaling_resources import a_canary
 from tests.support.waiting import eventually

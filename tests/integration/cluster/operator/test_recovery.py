@@ -21,10 +21,10 @@ def gpus(namespace, count):
 
 
 def wait_until_unschedulable(namespace, revision):
-    def verdict():
+    def scheduled():
         return condition_in(namespace.pods(revision)[0]["status"], "PodScheduled")["status"]
 
-    eventually(lambda: verdict() == "False")
+    eventually(lambda: scheduled() == "False")
 
 
 def look_again(namespace):

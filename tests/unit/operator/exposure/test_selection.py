@@ -2,10 +2,8 @@
 
 import pytest
 
-from modelet_operator.exposure.classes import unnamed_class
-from modelet_operator.exposure.selection import choose_listener
-from modelet_operator.kube.kinds import GRPC_ROUTE, HTTP_ROUTE
-from modelet_operator.manifests.names import Key
+from modelet_operator.exposure.selection import choose_listener, unnamed_class
+from modelet_operator.kube.kinds import GRPC_ROUTE, HTTP_ROUTE, Key
 from tests.support.expose_resources import HOST
 from tests.support.gateway_api import a_gateway, a_listener
 

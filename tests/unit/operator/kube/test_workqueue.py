@@ -44,12 +44,12 @@ def test_a_failing_job_backs_off_up_to_a_limit_and_starts_afresh_after_a_success
         finished = asyncio.Event()
 
         async def job(_):
-            outcome = next(outcomes)
-            if isinstance(outcome, Exception):
-                raise outcome
-            if outcome is None:
+            result = next(outcomes)
+            if isinstance(result, Exception):
+                raise result
+            if result is None:
                 finished.set()
-            return outcome
+            return result
 
         options = {"expected_errors": (OSError,), "first_retry": 0.01, "longest_retry": 0.03}
         async with working(job, **options) as queue:

@@ -7,9 +7,10 @@ from grpc_reflection.v1alpha import reflection
 from modelet.activator.ports import RPC_SERVICES
 from modelet.spec import InferenceService
 from modelet.spec.activator_api import MANAGER, MANAGER_LABEL, SERVICE_LABEL, Route
+from modelet_operator.kube.kinds import Key
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.ingress import build_grpc_slice
-from modelet_operator.manifests.names import Key, grpc_name
+from modelet_operator.manifests.names import grpc_name
 from modelet_operator.manifests.route_slice import build_route_slice
 from modelet_operator.render import render
 from tests.support.expose_resources import ACCEPTED, EDGE, GRPC_HOST, HOST, exposed

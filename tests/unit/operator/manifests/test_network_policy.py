@@ -4,8 +4,9 @@ import pytest
 
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService
+from modelet.spec.group import NAME_LABEL
+from modelet_operator.kube.kinds import Key
 from modelet_operator.manifests.defaults import PodDefaults
-from modelet_operator.manifests.names import NAME_LABEL, Key
 from modelet_operator.manifests.network_policy import PolicySettings, build_network_policy
 from modelet_operator.manifests.pod import build_pod_template
 from tests.support.network_policies import End, allows, deny_all

@@ -4,12 +4,10 @@ from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
-from modelet_operator.manifests.names import Key
+from modelet_operator.kube.kinds import Key
 from modelet_operator.pods.admin_port import MAX_REPLY_MIB, Unreachable, open_session
 from modelet_operator.pods.state import ReadyPod
-from modelet_operator.pods.status_poller import MAX_PODS, Survey
-from modelet_operator.rollout.plan import Revision
-from modelet_operator.rollout.record import Record
+from modelet_operator.pods.status_poller import MAX_PODS, StatusPoller
 from tests.support.operator.admin_port import (
     a_document,
     admin_port,
@@ -23,19 +21,18 @@ KEY = Key("default", "iris")
 HEALTHY = as_json(a_document(m=[loaded(1)]))
 
 
-def revision_at(*servers):
-    pods = tuple(ReadyPod(f"pod-{n}", server.address, ()) for n, server in enumerate(servers))
-    return Revision(id="r", record=Record(template={}), ready_pods=pods)
+def pods_at(*servers):
+    return tuple(ReadyPod(f"pod-{n}", server.address, ()) for n, server in enumerate(servers))
 
 
 @asynccontextmanager
-async def surveying():
-    """Yields a survey, and a queue of the services whose readings changed."""
+async def polling():
+    """Yields a poller, and a queue of the services whose readings changed."""
     changes = asyncio.Queue()
     async with asyncio.timeout(60), open_session() as session:
-        survey = Survey(session, on_change=changes.put_nowait, interval=0.01)
-        workers = [asyncio.create_task(survey.work()) for _ in range(2)]
-        yield survey, changes
+        poller = StatusPoller(session, on_change=changes.put_nowait, interval=0.01)
+        workers = [asyncio.create_task(poller.work()) for _ in range(2)]
+        yield poller, changes
         for worker in workers:
             worker.cancel()
 
@@ -47,15 +44,15 @@ def changes_of(answers, count):
     def answer():
         return (answers.pop(0) if len(answers) > 1 else answers[0]) or hang_up()
 
-    async def follow(revision):
-        async with surveying() as (survey, changes):
-            assert survey.follow(KEY, revision) is None
+    async def follow(pods):
+        async with polling() as (poller, changes):
+            assert poller.follow(KEY, "r", pods) is None
             return [
-                await changes.get() and survey.follow(KEY, revision)["pod-0"] for _ in range(count)
+                await changes.get() and poller.follow(KEY, "r", pods)["pod-0"] for _ in range(count)
             ]
 
     with admin_port(answer) as pod:
-        readings = asyncio.run(follow(revision_at(pod)))
+        readings = asyncio.run(follow(pods_at(pod)))
     assert set(pod.asked) == {"/status"}
     return readings
 
@@ -105,15 +102,15 @@ def test_a_pod_that_hangs_holds_up_no_other_service_and_is_given_up_on():
     released, other = threading.Event(), Key("default", "other")
 
     async def follow(hanging, healthy):
-        async with surveying() as (survey, changes):
-            survey.follow(KEY, hanging)
-            survey.follow(other, healthy)
+        async with polling() as (poller, changes):
+            poller.follow(KEY, "r", hanging)
+            poller.follow(other, "r", healthy)
             assert [await changes.get(), await changes.get()] == [other, KEY]
-            return survey.follow(KEY, hanging)
+            return poller.follow(KEY, "r", hanging)
 
     with admin_port(released.wait) as hanging, admin_port(lambda: HEALTHY) as healthy:
         try:
-            readings = asyncio.run(follow(revision_at(hanging), revision_at(healthy)))
+            readings = asyncio.run(follow(pods_at(hanging), pods_at(healthy)))
         finally:
             released.set()
 
@@ -122,12 +119,12 @@ def test_a_pod_that_hangs_holds_up_no_other_service_and_is_given_up_on():
 
 def test_only_so_many_pods_are_read_and_none_once_the_service_is_gone():
     async def follow(pods, observer):
-        async with surveying() as (survey, changes):
-            survey.follow(KEY, revision_at(*pods))
+        async with polling() as (poller, changes):
+            poller.follow(KEY, "r", pods_at(*pods))
             await changes.get()
-            assert len(survey.follow(KEY, revision_at(*pods))) == MAX_PODS
-            survey.forget(KEY)
-            survey.follow(Key("default", "observer"), revision_at(observer))
+            assert len(poller.follow(KEY, "r", pods_at(*pods))) == MAX_PODS
+            poller.forget(KEY)
+            poller.follow(Key("default", "observer"), "r", pods_at(observer))
             while len(observer.asked) < 20:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
 

@@ -6,10 +6,10 @@ import pytest
 from modelet.spec.pod_api import CanaryShare
 from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from modelet_operator.rollout.canary import plan_canary
-from modelet_operator.rollout.plan import Wanted
-from tests.unit.operator.rollout.test_plan import NO_ROOM, revision
+from modelet_operator.rollout.revisions import DesiredRevision
+from tests.support.operator.revisions import NO_ROOM, revision
 
-STABLE = revision("stable", 4, 4, promotion=1, rolled_out=True).recording(contract="kept")
+STABLE = revision("stable", 4, 4, promotion=1, rolled_out=True).with_record(contract="kept")
 
 
 def template_beside(stable):
@@ -22,7 +22,7 @@ def a_canary(pods, of="stable"):
 
 def plan(*observed, stable=STABLE, percent=10, wanted="c", **options):
     share = None if percent is None else CanaryShare(percent=percent, host="h")
-    wanted = wanted and Wanted(wanted, template_beside("stable"))
+    wanted = wanted and DesiredRevision(wanted, template_beside("stable"))
     options = {"replicas": stable.replicas if stable else 1} | options
     return plan_canary(observed, wanted, stable=stable, share=share, now=0, **options)
 
@@ -37,7 +37,7 @@ def test_it_has_its_share_of_the_replicas_and_at_least_one(percent, pods):
 
 
 def test_it_is_held_to_the_stable_contract_and_not_to_an_earlier_canarys():
-    earlier = a_canary(1).recording(contract="wider")
+    earlier = a_canary(1).with_record(contract="wider")
 
     keep = plan(earlier, wanted="next").revisions["next"].record.keep
 

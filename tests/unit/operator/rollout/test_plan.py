@@ -6,24 +6,19 @@ import pytest
 from modelet.spec.pod_api import Pin
 from modelet_operator.pods.state import ReadyPod
 from modelet_operator.problem import Problem
-from modelet_operator.rollout.plan import Revision, Wanted, plan_rollout
+from modelet_operator.rollout.plan import plan_rollout
 from modelet_operator.rollout.record import Record
+from modelet_operator.rollout.revisions import DesiredRevision
+from tests.support.operator.revisions import FROZEN, NO_ROOM, revision
 
 CRASH = Problem("ModelLoadFailed", "Corrupt.", fatal=True)
-NO_ROOM = Problem("Unschedulable", "Full.", needs_room=True)
 NO_CONFIG_MAP = Problem("ConfigMapNotFound", "Gone.")
 HUNG = Problem("PodNotStarting", "Hung.")
-FROZEN, FRESH = {"image": "frozen"}, {"image": "fresh"}
+FRESH = {"image": "fresh"}
 
 
-def revision(name, ready, of, *, promotion=0, rolled_out=False, template=FROZEN, **fields):
-    record = Record(template=template, promotion=promotion, rolled_out=rolled_out)
-    counts = {"replicas": of, "pods": of, "scheduled": of, "ready": ready, "confirmed": ready}
-    return Revision(id=name, record=record, **counts | fields)
-
-
-def plan(*observed, wanted="new", replicas=3, now=0, lacks=None):
-    wanted = wanted and Wanted(wanted, FRESH, lacks)
+def plan(*observed, wanted="new", replicas=3, now=0, blocked_by=None):
+    wanted = wanted and DesiredRevision(wanted, FRESH, blocked_by)
     return plan_rollout(observed, wanted, replicas=replicas, now=now)
 
 
@@ -102,10 +97,13 @@ def test_the_only_revision_that_ever_served_is_never_refused():
 
 
 def test_a_candidate_stays_at_zero_while_its_pods_would_wait_for_something_on_a_node():
-    assert sizes(lacks=NO_CONFIG_MAP) == {"new": 0}
-    assert sizes(OLD, LOADING, lacks=NO_CONFIG_MAP) == {"old": 3, "new": 0}
-    assert sizes(revision("old", 0, 0, promotion=1), lacks=NO_CONFIG_MAP) == {"old": 3, "new": 0}
-    assert sizes(revision("new", 2, 3, promotion=1), lacks=NO_CONFIG_MAP) == {"new": 3}
+    assert sizes(blocked_by=NO_CONFIG_MAP) == {"new": 0}
+    assert sizes(OLD, LOADING, blocked_by=NO_CONFIG_MAP) == {"old": 3, "new": 0}
+    assert sizes(revision("old", 0, 0, promotion=1), blocked_by=NO_CONFIG_MAP) == {
+        "old": 3,
+        "new": 0,
+    }
+    assert sizes(revision("new", 2, 3, promotion=1), blocked_by=NO_CONFIG_MAP) == {"new": 3}
 
 
 def yielded():
@@ -196,9 +194,9 @@ def test_a_revision_that_can_start_no_pod_does_not_push_out_one_to_fall_back_on(
         revision(name, 0, 0, promotion=n, rolled_out=True) for n, name in enumerate("ab", 1)
     )
 
-    assert plan(good, lost.recording(lost=True), revision("new", 0, 0, promotion=3)).discarded == (
-        "b",
-    )
+    assert plan(
+        good, lost.with_record(lost=True), revision("new", 0, 0, promotion=3)
+    ).discarded == ("b",)
 
 
 @pytest.mark.parametrize(

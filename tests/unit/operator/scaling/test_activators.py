@@ -5,7 +5,7 @@ from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
-from modelet_operator.manifests.names import Key
+from modelet_operator.kube.kinds import Key
 from modelet_operator.pods.admin_port import open_session
 from modelet_operator.scaling.activators import Activators
 from tests.support.operator.admin_port import admin_port, as_json, hang_up
@@ -47,7 +47,7 @@ def addresses(*pods):
 async def following(pods):
     news = asyncio.Event()
     async with asyncio.timeout(60), open_session() as session:
-        known = Activators(Listing(pods), session, namespace="n", selector="s", on_news=news.set)
+        known = Activators(Listing(pods), session, namespace="n", selector="s", on_change=news.set)
         jobs = [known.follow(), *(known.work() for _ in pods)]
         tasks = list(map(asyncio.create_task, jobs))
         yield known, news
@@ -58,7 +58,7 @@ async def following(pods):
 def listening(*pods, present=()):
     async def ask():
         async with following(pods) as (known, news):
-            while (answer := known.listening_for(KEY, PORT, present=present)) is None:
+            while (answer := known.state_for(KEY, PORT, present=present)) is None:
                 await news.wait()
                 news.clear()
             return answer
@@ -89,13 +89,13 @@ def test_one_lost_reply_changes_nothing_and_two_do():
     replies, known, seen = iter([demand, lost, demand, lost, lost]), [], []
 
     def reply():
-        seen.append(known[0].listening_for(KEY, PORT, present=()))
+        seen.append(known[0].state_for(KEY, PORT, present=()))
         return next(replies, lost)
 
     async def ask(pod):
         async with following([pod]) as (activators, news):
             known.append(activators)
-            while (answer := activators.listening_for(KEY, PORT, present=())) is None or answer[1]:
+            while (answer := activators.state_for(KEY, PORT, present=())) is None or answer[1]:
                 await news.wait()
                 news.clear()
 

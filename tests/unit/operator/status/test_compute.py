@@ -1,35 +1,23 @@
 import pytest
 
 from modelet.spec.status import Status
-from modelet_operator.manifests.names import Key
-from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
+from modelet_operator.kube.kinds import Key
 from modelet_operator.problem import Problem
-from modelet_operator.rollout.pins import rescue_of
-from modelet_operator.rollout.plan import Plan, Revision
-from modelet_operator.rollout.record import Record, Refusal
-from modelet_operator.scaling.sizing import Size
+from modelet_operator.rollout.pins import successor_of
+from modelet_operator.rollout.plan import Plan
+from modelet_operator.rollout.record import FailedAttempt
+from modelet_operator.scaling.state import Size
 from modelet_operator.status.compute import compute_status
 from modelet_operator.status.events import transitions
-from modelet_operator.status.inputs import Situation
+from modelet_operator.status.inputs import StatusInputs
+from tests.support.operator.status_inputs import CRASH, SERVICE, revision, serving
 
-CRASH = Problem("Crashed", "It crashed.", fatal=True)
 NO_ROOM = Problem("Unschedulable", "Full.")
-REFUSAL = Refusal(reason="ModelNotFound", message="Gone.", attempts=1)
-TEMPLATE = {"metadata": {"annotations": {SETTINGS_ANNOTATION: "{}"}}}
-SERVICE = {"metadata": {"name": "iris"}, "spec": {"ports": [{"port": 80}]}}
-
-
-def revision(name, ready, *, replicas=2, problem=None, **record):
-    record = Record(template=TEMPLATE, **record)
-    return Revision(id=name, record=record, replicas=replicas, ready=ready, problem=problem)
-
-
-def serving(ready, name="new", **fields):
-    return revision(name, ready, **{"promotion": 2, "rolled_out": True} | fields)
+REFUSAL = FailedAttempt(reason="ModelNotFound", message="Gone.", attempts=1)
 
 
 def status_of(*revisions, replicas=2, previous=None, now=0, wanted="new", generation=1):
-    situation = Situation(
+    inputs = StatusInputs(
         key=Key("default", "iris"),
         generation=generation,
         refresh=None,
@@ -38,7 +26,7 @@ def status_of(*revisions, replicas=2, previous=None, now=0, wanted="new", genera
         plan=Plan({entry.id: entry for entry in revisions}),
         service=SERVICE,
     )
-    return compute_status(situation, previous=previous or Status(), now=now)
+    return compute_status(inputs, previous=previous or Status(), now=now)
 
 
 OLD = serving(2, "old")
@@ -130,8 +118,8 @@ def test_an_outage_is_a_warning_and_stopping_is_not():
 
 def test_a_pin_that_is_lost_during_a_refused_change_is_told_with_what_became_of_the_new_bytes():
     refused, lost = revision("new", 0, replicas=0, refusal=REFUSAL), serving(1, "old", lost=True)
-    wrong = Refusal(reason="CheckFailed", message="Wrong answer.", attempts=1)
-    successor = revision(rescue_of(lost, [lost]).id, 0, refusal=wrong, origin="old", epoch=1)
+    wrong = FailedAttempt(reason="CheckFailed", message="Wrong answer.", attempts=1)
+    successor = revision(successor_of(lost, [lost]).id, 0, refusal=wrong, origin="old", epoch=1)
 
     before, after = status_of(OLD, refused), status_of(lost, refused, successor)
 

@@ -2,7 +2,9 @@ import re
 
 from tests.support.paths import ROOT
 
-_REASON = r'(?:reason = |[A-Z]+ = |Problem\(\s*|Verdict\(\s*(?:True|False),\s*)"([A-Z][a-z]\w+)"'
+_REASON = (
+    r'(?:reason = |[A-Z]+ = |Problem\(\s*|ConditionValue\(\s*(?:True|False),\s*)"([A-Z][a-z]\w+)"'
+)
 _REASON += r'|(?:Count\([\w.(), ]+, |reason=)"([A-Z][a-z]\w+)"'
 
 # States of a version, and pull policies.

@@ -3,8 +3,8 @@
 import pytest
 
 from modelet.spec.expose import Expose
+from modelet_operator.kube.kinds import Key
 from modelet_operator.manifests.ingress import NGINX, TRAEFIK
-from modelet_operator.manifests.names import Key
 from modelet_operator.problem import Problem
 from modelet_operator.status.conditions.exposure import Attachment, through_gateway, through_ingress
 from tests.support.expose_resources import CLASS_ANNOTATION, EDGE, GRPC_HOST, HOST
@@ -40,7 +40,7 @@ def by_ingress(*, controller=TRAEFIK, named="edge", address=True, visible=True, 
 def test_an_ingresss_urls(fields, url, grpc_url):
     exposure = by_ingress(**fields)
 
-    assert (exposure.verdict.reason, *exposure[1:]) == ("Accepted", url, grpc_url)
+    assert (exposure.condition.reason, *exposure[1:]) == ("Accepted", url, grpc_url)
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def test_an_ingresss_urls(fields, url, grpc_url):
 def test_grpc_is_promised_only_where_the_controller_is_known_to_pass_it_on(fields, doubt):
     exposure = by_ingress(grpc=True, **fields)
 
-    assert (exposure.verdict.reason, exposure.grpc_url is None) == ("Accepted", bool(doubt))
-    assert (doubt or "and gRPC from") in exposure.verdict.message
+    assert (exposure.condition.reason, exposure.grpc_url is None) == ("Accepted", bool(doubt))
+    assert (doubt or "and gRPC from") in exposure.condition.message
 
 
 @pytest.mark.parametrize(
@@ -77,10 +77,10 @@ def test_grpc_is_promised_only_where_the_controller_is_known_to_pass_it_on(field
     ],
 )
 def test_what_keeps_an_ingress_from_serving_is_named(fields, reason, words):
-    verdict = by_ingress(**fields).verdict
+    condition = by_ingress(**fields).condition
 
-    assert (verdict[0], verdict.reason) == (reason == "Accepted", reason)
-    assert words in verdict.message
+    assert (condition[0], condition.reason) == (reason == "Accepted", reason)
+    assert words in condition.message
 
 
 def attached(listener=HTTPS, kind="HTTPRoute", **refusals):
@@ -135,10 +135,10 @@ def test_a_gateways_urls_come_from_the_listener_of_each_route():
     ],
 )
 def test_what_keeps_a_route_from_serving_is_named(attachments, known, reason, words):
-    verdict = by_gateway(*attachments, known=known).verdict
+    condition = by_gateway(*attachments, known=known).condition
 
-    assert (verdict[0], verdict.reason) == (reason == "Accepted", reason)
-    assert words in verdict.message
+    assert (condition[0], condition.reason) == (reason == "Accepted", reason)
+    assert words in condition.message
 
 
 @pytest.mark.parametrize(
@@ -154,14 +154,14 @@ def test_an_answer_about_an_earlier_route_or_another_parent_does_not_count(part,
     attachment = attached()
     attachment.route["status"]["parents"][0][part] = change
 
-    assert by_gateway(attachment).verdict.reason == "AwaitingController"
+    assert by_gateway(attachment).condition.reason == "AwaitingController"
 
 
 def test_no_url_is_guessed_for_a_gateway_that_cannot_be_read():
     exposure = by_gateway(attached(None), known=None)
 
-    assert (exposure.verdict.reason, *exposure[1:]) == ("Accepted", None, None)
+    assert (exposure.condition.reason, *exposure[1:]) == ("Accepted", None, None)
 
 
 def test_a_write_that_failed_outweighs_an_acceptance_of_what_was_there():
-    assert by_gateway(attached(), fault=Problem("Forbidden", "No.")).verdict.reason == "Forbidden"
+    assert by_gateway(attached(), fault=Problem("Forbidden", "No.")).condition.reason == "Forbidden"

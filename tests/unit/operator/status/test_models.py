@@ -2,26 +2,22 @@
 
 import json
 
-from modelet.spec import InferenceService
-from modelet.spec.pod_settings import encode_settings
 from modelet.spec.status import MAX_MODELS, MAX_SIGNATURES, MAX_VERSIONS, Status
-from modelet_operator.manifests.names import Key
-from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
+from modelet_operator.kube.kinds import Key
 from modelet_operator.pods.admin_port import Unreachable
 from modelet_operator.pods.report import read_report
 from modelet_operator.pods.state import ReadyPod
-from modelet_operator.rollout.plan import Plan, Revision
+from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.record import Record
-from modelet_operator.scaling.sizing import Size
+from modelet_operator.rollout.revisions import Revision
+from modelet_operator.scaling.state import Size
 from modelet_operator.status.compute import compute_status
 from modelet_operator.status.events import transitions
-from modelet_operator.status.inputs import Situation
+from modelet_operator.status.inputs import StatusInputs
 from modelet_operator.status.models import MAX_LIST_BYTES
 from tests.support.operator.admin_port import a_document, failed, loaded
-from tests.support.resources import several
+from tests.support.operator.status_inputs import TEMPLATE
 
-SETTINGS = encode_settings(InferenceService.parse(several("m", "n")), "r")
-TEMPLATE = {"metadata": {"annotations": {SETTINGS_ANNOTATION: SETTINGS}}}
 SILENT = Unreachable("it does not answer.")
 
 
@@ -35,7 +31,7 @@ def status_of(*readings, fetched=(), previous=None):
     pods = tuple(ReadyPod(f"pod-{n}", None, each) for n, each in enumerate(digests))
     record = Record(template=TEMPLATE, promotion=1, rolled_out=True)
     serving = Revision(id="r", record=record, replicas=1, ready=len(pods), ready_pods=pods)
-    situation = Situation(
+    inputs = StatusInputs(
         key=Key("default", "iris"),
         generation=1,
         refresh=None,
@@ -45,7 +41,7 @@ def status_of(*readings, fetched=(), previous=None):
         service=None,
         readings={f"pod-{n}": each for n, each in enumerate(readings) if each} or None,
     )
-    status = compute_status(situation, previous=previous or Status(), now=0)
+    status = compute_status(inputs, previous=previous or Status(), now=0)
     return Status.parse(status.as_written())
 
 

@@ -5,28 +5,26 @@ import pytest
 from modelet.spec.autoscaling import Autoscaling
 from modelet.spec.pod_api import CanaryShare, Load
 from modelet.spec.status import Status
-from modelet_operator.manifests.names import Key
+from modelet_operator.kube.kinds import Key
 from modelet_operator.pods.state import ReadyPod
-from modelet_operator.rollout.plan import Plan, Revision, Wanted
+from modelet_operator.rollout.canary import CanaryPlan
+from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.record import Record
-from modelet_operator.scaling.activators import Listening
-from modelet_operator.scaling.scaler import Outcome
-from modelet_operator.scaling.sizing import Size
-from modelet_operator.scaling.state import Scale
+from modelet_operator.rollout.revisions import DesiredRevision, Revision
+from modelet_operator.scaling.state import ActivatorState, Scale, ScalingResult, Size
 from modelet_operator.status.compute import compute_status
 from modelet_operator.status.events import transitions
-from modelet_operator.status.inputs import CanarySituation, Situation
+from modelet_operator.status.inputs import StatusInputs
 from tests.support.argo_cd import health
-from tests.unit.operator.status.test_compute import CRASH, SERVICE, serving
-from tests.unit.operator.status.test_models import TEMPLATE
+from tests.support.operator.status_inputs import CRASH, SERVICE, TEMPLATE, serving
 
 SLEEPY = Autoscaling.parse({"minReplicas": 0, "maxReplicas": 1})
-LISTENING = Listening(frozenset({"192.0.2.1"}), is_wakeable=True)
-NOBODY = Listening(frozenset())
+LISTENING = ActivatorState(frozenset({"192.0.2.1"}), is_wakeable=True)
+NOBODY = ActivatorState(frozenset())
 
 
 def status_of(stable, size, *, canary=None, previous=None):
-    situation = Situation(
+    inputs = StatusInputs(
         key=Key("default", "iris"),
         generation=1,
         refresh=None,
@@ -36,13 +34,13 @@ def status_of(stable, size, *, canary=None, previous=None):
         canary=canary,
         service=SERVICE,
     )
-    return compute_status(situation, previous=previous or Status(), now=0)
+    return compute_status(inputs, previous=previous or Status(), now=0)
 
 
 def sleeper(reason, listening=LISTENING, *, ready=0, problem=None, previous=None):
     replicas = int(reason != "ScaledToZero")
     scale = Scale(replicas=replicas, reason=reason, message="Why.", since=0, routed=not ready)
-    size = Size(replicas, SLEEPY, Outcome(scale, listening))
+    size = Size(replicas, SLEEPY, ScalingResult(scale, listening))
     return status_of(serving(ready, replicas=replicas, problem=problem), size, previous=previous)
 
 
@@ -123,10 +121,10 @@ def test_a_canary_serves_only_when_the_stable_pods_say_that_they_give_it_its_sha
     load = Load.parse(idle | {"route": "r", "canaryPercent": percent, "canaryPods": reached})
     record = Record(template=TEMPLATE, promotion=2, rolled_out=True)
     stable = Revision(id="new", record=record, replicas=1, ready=1, ready_pods=(pod,))
-    plan = Plan({"bird": serving(ready, "bird", replicas=1)}, wanted=Wanted("bird", {}))
-    canary = CanarySituation(CanaryShare(percent=10, host="canary"), plan)
+    plan = Plan({"bird": serving(ready, "bird", replicas=1)}, wanted=DesiredRevision("bird", {}))
+    canary = CanaryPlan(CanaryShare(percent=10, host="canary"), plan)
 
-    status = status_of(stable, Size(1, outcome=Outcome(loads=((pod, load),))), canary=canary)
+    status = status_of(stable, Size(1, result=ScalingResult(loads=((pod, load),))), canary=canary)
 
     assert said(status, "CanaryServing") == expected
     assert status.condition("Ready").status == rolled_out

@@ -8,17 +8,16 @@ import aiohttp
 from pydantic import ValidationError
 
 from modelet.spec.pod_api import LOAD_PATH, Load, pod_identity
-from modelet_operator.manifests.names import Key
+from modelet_operator.kube.kinds import Key
 from modelet_operator.pods import admin_port
-from modelet_operator.pods.samples import Sample, sample_of
+from modelet_operator.pods.samples import LONGEST_GAP_SECONDS, Sample, sample_of
 from modelet_operator.pods.state import ReadyPod
-from modelet_operator.scaling.count import LONGEST_GAP_SECONDS
 
 INTERVAL_SECONDS = 2
 _MARGIN_SECONDS = 60
 
 
-class Meter:
+class LoadPoller:
     def __init__(self, session: aiohttp.ClientSession, key: Key) -> None:
         self._session = session
         self._route = pod_identity(*key)
