@@ -75,8 +75,7 @@ class Operator:
         """The sum of the samples of `modelet_operator_NAME` that have those labels."""
         return sum(
             sample.value
-            for family in text_string_to_metric_families(self.get("/metrics").text)
-            for sample in family.samples
+            for sample in self._samples()
             if sample.name == f"modelet_operator_{name}" and labels.items() <= sample.labels.items()
         )
 
@@ -85,3 +84,13 @@ class Operator:
 
     def reconciles(self):
         return self.metric("reconcile_seconds_count")
+
+    def is_idle(self):
+        """At one moment, no reconcile was waiting or running."""
+        busy = ("modelet_operator_queue_depth", "modelet_operator_longest_reconcile_seconds")
+        values = [sample.value for sample in self._samples() if sample.name in busy]
+        return bool(values) and not any(values)
+
+    def _samples(self):
+        families = text_string_to_metric_families(self.get("/metrics").text)
+        return [sample for family in families for sample in family.samples]
