@@ -110,7 +110,7 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
 
 
 def _default_image(spec: Spec, defaults: PodDefaults) -> str:
-    if spec.needs_tensorflow:
+    if spec.required_image == "TensorFlow":
         return defaults.tensorflow_image
     return defaults.cuda_image if spec.gpu else defaults.cpu_image
 

@@ -9,8 +9,9 @@ from modelet.cli.models import load
 from modelet.cli.names import require_resource_name, resource_name
 from modelet.cli.target import Target
 from modelet.errors import listed
-from modelet.formats.onnx import side_files
+from modelet.formats import side_files
 from modelet.serving.catalog import Catalog
+from modelet.spec.formats import SUPPORT, format_to_declare
 from modelet.spec.group import API_VERSION, KIND
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 from modelet.storage import fetch
@@ -46,16 +47,17 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
         # Not resolve(): a link may be moved on to the next model.
         fields["uri"] = os.path.abspath(model.uri)  # noqa: PTH100
     if not may_load or isinstance(model.source, ClaimUri | ConfigMapUri):
+        names = " or ".join(name for name, support in SUPPORT.items() if support.image)
         note = (
-            "The model was not read. Set format if it is a SavedModel, and adapter if it needs one."
+            f"The model was not read. Set format if it is a {names}, and adapter if it needs one."
         )
         return Description(resource, fields, notes=[note])
 
     root = fetch(model)
     catalog = load(replace(target, name=name or target.name), [root])
     loaded = list(catalog.versions())
-    if any(each.files.format == "SavedModel" for each in loaded):
-        fields["format"] = "SavedModel"
+    if declared := format_to_declare(each.files.format for each in loaded):
+        fields["format"] = declared
     first = catalog.first
     if first.source.root != root:
         adapted = dict.fromkeys(each.name for each in loaded if each.adapter)

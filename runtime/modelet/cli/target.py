@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from modelet.errors import InvalidSpec, ModelNotFound, listed
-from modelet.formats.unsupported import explain_foreign
+from modelet.formats import markers, model_suffix
+from modelet.formats.unsupported import explain_unsupported
 from modelet.limits import LIMITS
 from modelet.spec import InferenceService, read_services
 from modelet.spec.model import Model
@@ -17,7 +18,6 @@ from modelet.spec.resource import Spec
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import BucketUri, HttpUri, HubUri, LocalPath, OciUri, archive_stem
 from modelet.storage.files import reading
-from modelet.storage.layout import SAVED_MODEL_FILES
 
 _RESOURCE_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -82,7 +82,7 @@ def read_target(
 def _refuse_hub_name(target: str) -> None:
     """A repository's name and its page are what people have at hand."""
     found = re.fullmatch(r"(https://huggingface\.co/)?(\w[\w.-]*)/(\w[\w.-]*)/?", target)
-    if found and (found[1] or not (Path(found[2]).exists() or target.lower().endswith(".onnx"))):
+    if found and (found[1] or not (Path(found[2]).exists() or model_suffix(target))):
         what = "is a web page" if found[1] else "does not exist on this machine"
         raise ModelNotFound(
             f"{target} {what}. For that model on Hugging Face, use hf://{found[2]}/{found[3]}"
@@ -93,7 +93,7 @@ def is_resource_file(target: str) -> bool:
     """XGBoost saves its models as JSON too, and what those are is for loading to say."""
     is_named_so = "://" not in target and target.lower().endswith(_RESOURCE_SUFFIXES)
     with reading(target):
-        return is_named_so and not explain_foreign(Path(target))
+        return is_named_so and not explain_unsupported(Path(target))
 
 
 def target_of(service: InferenceService, folder: Path) -> Target:
@@ -147,11 +147,11 @@ def _name_from_uri(model: Model) -> str:
             path, is_folder = Path(source.filename), False
         case BucketUri():
             path = Path(source.bucket, source.path)
-            is_folder = path.suffix.lower() != ".onnx" and archive_stem(path.name) is None
+            is_folder = not model_suffix(path.name) and archive_stem(path.name) is None
         case _:
             # Not resolve(): a link's own name is the one that the user knows.
             path = Path(os.path.abspath(source.path))  # noqa: PTH100
             is_folder = path.is_dir()
-    if path.name in SAVED_MODEL_FILES:
+    if path.name in markers():
         path, is_folder = path.parent, True
     return (path.name if is_folder else archive_stem(path.name) or path.stem) or "model"

@@ -1,10 +1,11 @@
-"""The files beside an ONNX file that hold its weights."""
+"""ONNX: one file, which may name others beside it that hold its weights."""
 
 import posixpath
 import re
 from pathlib import Path
 
 from modelet.errors import ModelLoadFailed, listed
+from modelet.formats.base import ModelFormat
 from modelet.spec.names import leaves_folder
 
 # A tensor's `external_data` entry with the key "location", in protobuf's encoding, up to the
@@ -15,7 +16,7 @@ _LONGEST_ENTRY = 2**14 + 32
 _WINDOW = 2**20
 
 
-def side_files(model: Path, *, uri: str) -> list[str]:
+def _side_files(model: Path, uri: str) -> list[str]:
     """Where an ONNX file keeps weights, relative to its folder."""
     names: set[str] = set()
     with model.open("rb") as stream:
@@ -40,3 +41,15 @@ def _text_at(window: bytes, at: int) -> str:
     low, high = window[at : at + 2].ljust(2, b"\0")
     start, length = (at + 1, low) if low < 0x80 else (at + 2, low & 0x7F | high << 7)
     return window[start : start + length].decode(errors="replace")
+
+
+FORMAT = ModelFormat(
+    name="ONNX",
+    backend="modelet.backends.onnx:open_model",
+    runs_code=False,
+    suffixes=(".onnx",),
+    usual_name="model.onnx",
+    hub_paths=("onnx/model.onnx", "model.onnx"),
+    side_files=_side_files,
+    weights=r"[.]onnx([._]data(_\d+)?)?$",
+)

@@ -8,8 +8,9 @@ import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from modelet.errors import ModelLoadFailed
-from modelet.storage.digest import visible_files
+from modelet.errors import ModelLoadFailed, listed
+from modelet.formats import DEFAULT, format_of
+from modelet.formats.listing import visible_files
 
 _HEAD_BYTES = 4096
 _LARGEST_FILES = 32
@@ -97,9 +98,30 @@ _BY_SUFFIX = {
     ".bst": _XGBOOST,
     ".bigdl": _BIGDL,
 }
+# Digests of models from Hugging Face depend on this, so it never changes.
+_OTHER_WEIGHTS = re.compile(
+    r"[.](safetensors|bin|pt|pth|ckpt|h5|keras|msgpack|ot|gguf|tflite|mlmodel|pb|engine|nemo)$",
+    re.IGNORECASE,
+)
 
 
-def explain_foreign(path: Path) -> str | None:
+def is_other_weights(path: str) -> bool:
+    return bool(_OTHER_WEIGHTS.search(path))
+
+
+def explain_repository(repository: str, paths: Collection[str]) -> str:
+    """Completes a sentence about a Hugging Face repository that holds no model."""
+    if weights := sorted(filter(is_other_weights, paths)):
+        return (
+            f"has no ONNX file, only weights for another library: {listed(weights, limit=3)}. "
+            "Look for an ONNX copy on Hugging Face, where onnx-community and Xenova publish many, "
+            "or export one: `pip install 'optimum[onnx]'`, then "
+            f"`optimum-cli export onnx --model {repository} FOLDER`."
+        )
+    return f"holds no ONNX file. Its files are: {listed(sorted(paths))}."
+
+
+def explain_unsupported(path: Path) -> str | None:
     """Whole sentences on a file, or on the largest file that is recognised in a folder.
 
     None for a file that may be ONNX, and for anything that is not recognised or not there.
@@ -117,11 +139,15 @@ def explain_foreign(path: Path) -> str | None:
 
 
 def refuse_foreign(model: Path) -> None:
-    """`model` is about to be read as an ONNX file, or as a SavedModel's folder."""
+    """`model` is a file or folder that a backend is about to open."""
+    found = format_of(model)
     if model.is_dir():
-        parts = [*model.glob("saved_model.pb*"), *model.glob("variables/*")]
-        refuse_pointers([*parts, *model.glob("assets/**/*")])
-    elif explanation := explain_foreign(model):
+        starts = (*found.markers, *found.parts)
+        patterns = (f"{start}**/*" if start.endswith("/") else f"{start}*" for start in starts)
+        refuse_pointers(file for pattern in patterns for file in model.glob(pattern))
+    elif found is not DEFAULT:
+        refuse_pointers([model])
+    elif explanation := explain_unsupported(model):
         raise ModelLoadFailed(explanation)
 
 

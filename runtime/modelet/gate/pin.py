@@ -7,7 +7,7 @@ from pathlib import Path
 
 from modelet.adapters.folder import ModelFolder
 from modelet.errors import ModelNotFound, PinLost
-from modelet.formats.onnx import side_files
+from modelet.formats import side_files
 from modelet.loading.sources import ModelSource
 from modelet.loading.triton.config import CONFIG_FILE
 from modelet.loading.versions import policy

@@ -9,6 +9,7 @@ from modelet.errors import listed
 from modelet.spec.adapter import Adapter
 from modelet.spec.base import KEYED_BY_NAME, AnyJson, Schema, cel, refuse_repeats
 from modelet.spec.checks import Check
+from modelet.spec.formats import Format
 from modelet.spec.inference import Inference
 from modelet.spec.names import INSIDE_FOLDER_RULE, Name, RelativePath
 from modelet.spec.uri import ARCHIVE_URI, CLUSTER_URI_RULES, ModelUri, parse_uri
@@ -44,7 +45,6 @@ def _sha256(digest: str) -> str:
     return digest
 
 
-Format = Literal["ONNX", "SavedModel"]
 Method = Literal["Predict", "Classify", "Regress"]
 ModelName = Annotated[Name, AfterValidator(_url_safe)]
 Digest = Annotated[str, Field(max_length=128), AfterValidator(_sha256)]

@@ -11,6 +11,7 @@ from modelet.spec.base import KEYED_BY_NAME, Schema, cel, refuse_repeats
 from modelet.spec.canary import Canary
 from modelet.spec.compute import Resources
 from modelet.spec.expose import Expose
+from modelet.spec.formats import SUPPORT, Image, format_to_declare
 from modelet.spec.gpu import Gpu
 from modelet.spec.group import API_VERSION, GROUP, KIND
 from modelet.spec.limits import Limits
@@ -35,8 +36,9 @@ _TF32_NEEDS_GPU = "a model's inference.allowTF32 has no effect without gpu"
 _WORKER_FOR_EACH_GPU = (
     "a model's inference.workers counts the workers on all GPUs, so it must be at least gpu.count"
 )
-_SAVED_MODEL_NEEDS_CPU = (
-    "a SavedModel runs only on the CPU. Remove gpu, or export the model to ONNX"
+_CPU_FORMATS = [name for name, support in SUPPORT.items() if not support.can_use_gpu]
+_FORMAT_NEEDS_CPU = (
+    f"a {' or '.join(_CPU_FORMATS)} runs only on the CPU. Remove gpu, or export the model to ONNX"
 )
 _SECRET_NEEDS_A_STORE = (
     "storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci:// model"
@@ -70,7 +72,7 @@ _USES_TF32 = "has(m.inference) && has(m.inference.allowTF32) && m.inference.allo
 _IDLES_A_GPU = (
     "has(m.inference) && has(m.inference.workers) && m.inference.workers < self.gpu.count"
 )
-_IS_SAVED_MODEL = "has(m.format) && m.format == 'SavedModel'"
+_IS_CPU_ONLY = " || ".join(f"has(m.format) && m.format == '{name}'" for name in _CPU_FORMATS)
 
 
 def _storage_needs(field: str, uri: str) -> str:
@@ -98,7 +100,7 @@ class Spec(Schema):
                 _AUTOSCALED,
             ),
             (f"has(self.gpu) || ({_no_model(_USES_TF32)})", _TF32_NEEDS_GPU),
-            (f"!has(self.gpu) || ({_no_model(_IS_SAVED_MODEL)})", _SAVED_MODEL_NEEDS_CPU),
+            (f"!has(self.gpu) || ({_no_model(_IS_CPU_ONLY)})", _FORMAT_NEEDS_CPU),
             (
                 f"!has(self.gpu) || !has(self.gpu.count) || ({_no_model(_IDLES_A_GPU)})",
                 _WORKER_FOR_EACH_GPU,
@@ -180,8 +182,10 @@ class Spec(Schema):
         return [self.model] if self.model else [*(self.models or ())]
 
     @property
-    def needs_tensorflow(self) -> bool:
-        return any(model.format == "SavedModel" for model in self.all_models)
+    def required_image(self) -> Image | None:
+        """None if every image runs the formats that its models declare."""
+        declared = format_to_declare(model.format for model in self.all_models)
+        return SUPPORT[declared].image if declared else None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -191,8 +195,8 @@ class Spec(Schema):
         if self.canary and self.models:
             raise ValueError(_CANARY_NEEDS_ONE_MODEL)
         models = [*self.all_models, *([self.canary.model] if self.canary else ())]
-        if self.gpu and any(model.format == "SavedModel" for model in models):
-            raise ValueError(_SAVED_MODEL_NEEDS_CPU)
+        if self.gpu and any(model.format in _CPU_FORMATS for model in models):
+            raise ValueError(_FORMAT_NEEDS_CPU)
         if not self.gpu and any(model.inference.allow_tf32 for model in models):
             raise ValueError(_TF32_NEEDS_GPU)
         workers = filter(None, (model.inference.workers for model in models))

@@ -4,13 +4,15 @@ import shutil
 from pathlib import Path
 
 from modelet.errors import ModelNotFound
-from modelet.formats.unsupported import explain_foreign
+from modelet.formats import is_model
+from modelet.formats.listing import is_visible, visible_files
+from modelet.formats.unsupported import explain_unsupported
 from modelet.spec.model import Model
 from modelet.storage.archive_tree import Tree
 from modelet.storage.cache import Cache
-from modelet.storage.digest import ARCHIVE_NOTE, digest_of, is_visible, visible_files
+from modelet.storage.digest import ARCHIVE_NOTE, digest_of
 from modelet.storage.files import check_digest, reading, shown_uri
-from modelet.storage.layout import is_model, version_number
+from modelet.storage.layout import version_number
 from modelet.storage.remote import RemoteFile
 from modelet.storage.transfer import download
 
@@ -46,7 +48,7 @@ def unpack(archive: Path, folder: Path, spec: Model) -> None:
     tree.finish()
     tree.remove("__MACOSX")
     has_model = spec.file or any(is_model(file.name) for file in visible_files(folder))
-    if not has_model and (explanation := explain_foreign(archive)):
+    if not has_model and (explanation := explain_unsupported(archive)):
         raise ModelNotFound(f"{uri} holds no model that Modelet loads. {explanation}")
     unwrap(folder)
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
 from pathlib import Path
+
+from modelet.formats.listing import visible_files
 
 # Beside an unpacked archive: the digest of the archive itself.
 ARCHIVE_NOTE = "archive-digest"
@@ -18,21 +19,6 @@ def digest_of(path: Path) -> str:
     for name in names:
         listing.update(b"%s  %s\n" % (_sha256(path / os.fsdecode(name)).encode(), name))
     return f"sha256:{listing.hexdigest()}"
-
-
-def is_visible(path: str) -> bool:
-    """Leaves out what volumes and tools add: names that start with a dot, and lost+found."""
-    return not any(name.startswith(".") or name == "lost+found" for name in path.split("/"))
-
-
-def visible_files(folder: Path) -> Iterator[Path]:
-    for entry in folder.iterdir():
-        if not is_visible(entry.name):
-            continue
-        if entry.is_dir():
-            yield from visible_files(entry)
-        elif entry.is_file():
-            yield entry
 
 
 def _sha256(file: Path) -> str:

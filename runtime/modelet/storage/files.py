@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelNotFound, listed
-from modelet.formats.unsupported import explain_foreign
-from modelet.spec.model import Format, Model
+from modelet.formats import describe_absence, format_of, hub_paths, is_model, markers, usual_names
+from modelet.formats.listing import visible_files
+from modelet.formats.unsupported import explain_unsupported
+from modelet.spec.formats import Format
+from modelet.spec.model import Model
 from modelet.spec.uri import ARCHIVE_URI, HttpUri, HubUri
-from modelet.storage.digest import ARCHIVE_NOTE, digest_of, visible_files
-from modelet.storage.layout import HUB_MODEL, SAVED_MODEL_FILES, is_model
-
-# What Triton calls a version's model, each of which may be a folder.
-_TRITON_NAMES = ("model.onnx", "model.savedmodel")
+from modelet.storage.digest import ARCHIVE_NOTE, digest_of
 
 
 @dataclass(frozen=True)
@@ -22,17 +21,14 @@ class ModelFiles:
     root: Path
     """What the digest covers: a folder, or the model's file alone."""
     model: Path
-    """An ONNX file, or a SavedModel's folder."""
+    """The model's own file or folder."""
+    format: Format
     digest: str
     base: Path | None = None
     """For a numbered version, the folder of versions."""
     workspace: object = field(default=None, compare=False)
     """What removes the files once nothing holds it any more, if they are a temporary copy."""
     is_from_hub: bool = False
-
-    @property
-    def format(self) -> Format:
-        return "SavedModel" if self.model.is_dir() else "ONNX"
 
     @property
     def folder(self) -> Path:
@@ -42,7 +38,7 @@ class ModelFiles:
 def verify(root: Path, spec: Model) -> ModelFiles:
     """One model with no numbered versions. `root` is where `fetch` left `spec.uri`."""
     uri = shown_uri(spec)
-    if root.name in SAVED_MODEL_FILES:
+    if root.name in markers():
         root = root.parent
     with reading(uri):
         file, is_from_hub = spec.file, isinstance(spec.source, HubUri)
@@ -50,13 +46,15 @@ def verify(root: Path, spec: Model) -> ModelFiles:
             # Fetching has chosen, and has left the others out.
             file = next(str(each) for each in visible_files(root) if is_model(each.name))
         model = _choose(root, file, uri)
-        return ModelFiles(root, model, verify_digest(root, spec), is_from_hub=is_from_hub)
+        digest = verify_digest(root, spec)
+        return ModelFiles(root, model, format_of(model).name, digest, is_from_hub=is_from_hub)
 
 
 def open_version(folder: Path, spec: Model, name: str) -> ModelFiles:
     with reading(name):
         model, is_from_hub = _choose(folder, spec.file, name), isinstance(spec.source, HubUri)
-        return ModelFiles(folder, model, digest_of(folder), folder.parent, is_from_hub=is_from_hub)
+        found, digest = format_of(model).name, digest_of(folder)
+        return ModelFiles(folder, model, found, digest, folder.parent, is_from_hub=is_from_hub)
 
 
 def verify_digest(root: Path, spec: Model) -> str:
@@ -100,8 +98,8 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
         return root
     if file and (root / file).exists():
         chosen = root / file
-        return _choose(chosen.parent if chosen.name in SAVED_MODEL_FILES else chosen, None, uri)
-    if not file and any((root / name).is_file() for name in SAVED_MODEL_FILES):
+        return _choose(chosen.parent if chosen.name in markers() else chosen, None, uri)
+    if not file and any((root / name).is_file() for name in markers()):
         return root
 
     names = sorted(path.relative_to(root).as_posix() for path in visible_files(root))
@@ -111,18 +109,18 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
             f"{uri} has no file {file!r}. Set spec.model.file to one of {listed(models or names)}."
         )
     on_top = [name for name in models if "/" not in name]
-    on_top += [name for name in _TRITON_NAMES if (root / name).is_dir()]
+    on_top += [name for name in usual_names() if (root / name).is_dir()]
     if len(on_top) == 1:
         return _choose(root / on_top[0], None, uri)
-    if not on_top and HUB_MODEL in models:
-        return root / HUB_MODEL
+    if not on_top and (usual := [path for path in hub_paths() if path in models]):
+        return _choose(root, usual[0], uri)
     if models:
         raise ModelNotFound(
             f"{uri} must hold exactly one model at its top. Point the URI at one of "
             f"{listed(models)}, or name it in spec.model.file or with --file."
         )
-    absence = f"{uri} holds no .onnx file and no saved_model.pb. Its files are: {listed(names)}."
-    raise ModelNotFound(f"{absence} {explain_foreign(root) or ''}".rstrip())
+    absence = f"{uri} holds {describe_absence()}. Its files are: {listed(names)}."
+    raise ModelNotFound(f"{absence} {explain_unsupported(root) or ''}".rstrip())
 
 
 def _neighbours(missing: Path) -> str:

@@ -5,18 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from modelet.errors import FetchFailed, ModelNotFound, listed
+from modelet.formats import markers, model_suffix
+from modelet.formats.listing import is_visible, visible_files
 from modelet.spec.names import leaves_folder
-from modelet.storage.digest import is_visible, visible_files
-
-SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-# Where a Hugging Face repository has its plain model, among the quantised ones.
-HUB_MODEL = "onnx/model.onnx"
 
 Fingerprint = frozenset[tuple[Path, int, int, float]]
-
-
-def is_model(name: str) -> bool:
-    return name.lower().endswith((".onnx", *SAVED_MODEL_FILES))
 
 
 def version_number(name: str) -> int | None:
@@ -35,8 +28,7 @@ def refuse_escapes(names: Iterable[str], uri: str) -> None:
 
 def holds_a_model(folder: Path) -> bool:
     return any(
-        entry.name in SAVED_MODEL_FILES
-        or (entry.name.lower().endswith(".onnx") and entry.is_file())
+        entry.name in markers() or (model_suffix(entry.name) and entry.is_file())
         for entry in folder.iterdir()
     )
 

@@ -1,6 +1,12 @@
 """SavedModels, on TensorFlow's graph runtime."""
 
 import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from modelet.errors import ModelLoadFailed
+from modelet.model import Backend
+from modelet.spec.inference import Inference
 
 # TensorFlow reads these from the environment alone, so they are set before it is imported.
 # Its failures all reach us as exceptions, and it would log each bad request again.
@@ -9,3 +15,15 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 # Otherwise the first session's thread count would hold for every later one.
 os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
+
+
+def open_model(path: Path, inference: Inference) -> Backend:
+    if find_spec("tensorflow") is None:
+        raise ModelLoadFailed(
+            "The model is a SavedModel, and TensorFlow is not installed. In a cluster, set "
+            "spec.model.format to SavedModel. Off it, run `pip install '.[tensorflow]'` in a "
+            "checkout of Modelet."
+        )
+    from modelet.backends.savedmodel.backend import SavedModelBackend
+
+    return SavedModelBackend(path)

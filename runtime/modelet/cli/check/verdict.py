@@ -13,6 +13,7 @@ from modelet.gate.contract.record import record_contract
 from modelet.gate.contract.schema import Contract
 from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
+from modelet.spec.formats import SUPPORT
 from modelet.spec.revision import revision_of
 
 
@@ -83,12 +84,13 @@ def _require_servable(catalog: Catalog, service: InferenceService) -> None:
                 f"Version {failed.version} of model {entry.name!r} would take no traffic. "
                 f"{failed.message}"
             )
-    has_tensorflow = service.spec.needs_tensorflow or service.spec.runtime.image
-    if not has_tensorflow and any(e.files.format == "SavedModel" for e in catalog.versions()):
-        raise ModelLoadFailed(
-            "The model is a SavedModel, and a pod's image would have no TensorFlow. Set "
-            "spec.model.format to SavedModel."
-        )
+    for found in (each.files.format for each in catalog.versions()):
+        needed = SUPPORT[found].image
+        if needed not in (None, service.spec.required_image) and not service.spec.runtime.image:
+            raise ModelLoadFailed(
+                f"The model is a {found}, and a pod's image would have no {needed}. Set "
+                f"spec.model.format to {found}."
+            )
 
 
 def _contract(copy: Copy) -> Contract:

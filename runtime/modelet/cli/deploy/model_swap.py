@@ -17,6 +17,7 @@ from modelet.cli.description import Description, describe
 from modelet.cli.models import find_sources
 from modelet.cli.target import Target, target_of
 from modelet.errors import InvalidSpec, listed
+from modelet.formats import format_of_name, model_suffix
 from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.model import Model
@@ -46,7 +47,7 @@ def swap_model(
     fields |= model.as_written()
     if "versions" in fields:
         is_known = may_load or isinstance(model.source, LocalPath)
-        is_file = model.uri.lower().endswith(".onnx")
+        is_file = model_suffix(model.uri)
         _fit_versions(fields, has_some=find_sources(bare)[0].versioned if is_known else not is_file)
 
     def described(*, detecting: bool) -> Description:
@@ -66,11 +67,13 @@ def swap_model(
     fields["uri"] = new.model["uri"]
     if new.digest:
         fields["digest"] = new.digest
-    # A local folder's upload names a SavedModel by itself.
-    is_onnx_file = (model.file or model.uri).lower().endswith(".onnx")
-    is_plain = may_load or is_onnx_file or Path(model.uri).is_dir()
-    if "format" in new.model or ("format" in fields and is_plain):
-        fields["format"] = new.model.get("format", "ONNX")
+    path = model.file or model.uri
+    if "format" in new.model:
+        fields["format"] = new.model["format"]
+    elif "format" in fields and new.catalog:
+        fields["format"] = new.catalog.first.files.format
+    elif "format" in fields and (model_suffix(path) or Path(model.uri).is_dir()):
+        fields["format"] = format_of_name(path).name  # A folder's upload corrects this.
     let_pods_apart(spec, but_for=holders_of(spec))
     if canary := spec.get("canary"):
         say(f"Note: The canary stays, and answers {canary['percent']}% of the requests.")

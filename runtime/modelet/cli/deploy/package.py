@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import IO
 
 from modelet.errors import ModelNotFound
-from modelet.formats.onnx import side_files
+from modelet.formats import DEFAULT, format_of_name, is_model, markers, model_suffix, side_files
+from modelet.formats.listing import visible_files
+from modelet.spec.formats import Format
 from modelet.spec.model import Model
 from modelet.spec.uri import archive_stem
 from modelet.storage.adapter_files import adapter_files_in
-from modelet.storage.digest import digest_of, visible_files
-from modelet.storage.layout import SAVED_MODEL_FILES
+from modelet.storage.digest import digest_of
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Package:
         if self.root.is_dir():
             return "model"
         stem = archive_stem(self.root.name)
-        return "model.onnx" if stem is None else f"model{self.root.name.removeprefix(stem)}"
+        if stem is not None:
+            return f"model{self.root.name.removeprefix(stem)}"
+        return f"model{model_suffix(self.root.name) or DEFAULT.suffixes[0]}"
 
     @cached_property
     def members(self) -> dict[str, Path]:
@@ -48,9 +51,10 @@ class Package:
         return digest_of(self.root)
 
     @property
-    def seems_saved_model(self) -> bool:
-        is_onnx = self.file and self.file.lower().endswith(".onnx")
-        return not is_onnx and any(file.name in SAVED_MODEL_FILES for file in self.members.values())
+    def likely_formats(self) -> list[Format]:
+        """By its files' names alone."""
+        names = [self.file] if self.file and model_suffix(self.file) else self.members
+        return [format_of_name(name).name for name in names if is_model(name)]
 
     def write_tar(self, stream: IO[bytes], advance: Callable[[int], None] = lambda _: None) -> None:
         """With no time or owner, so that the same files make the same bytes."""
@@ -81,7 +85,7 @@ def whole_folder(model: Model) -> Path | None:
         return path
     # An adapter's code may read any file beside the model.
     has_code = model.adapter and model.adapter.runs_python and archive_stem(path.name) is None
-    return path.parent if has_code or path.name in SAVED_MODEL_FILES else None
+    return path.parent if has_code or path.name in markers() else None
 
 
 def gather(model: Model, scratch: Path) -> Package:
@@ -93,7 +97,7 @@ def gather(model: Model, scratch: Path) -> Package:
         return Package(path, model.file)
     folder = path.parent
     if whole_folder(model):
-        return Package(folder, None if path.name in SAVED_MODEL_FILES else path.name)
+        return Package(folder, None if path.name in markers() else path.name)
 
     names = {*side_files(path, uri=path.name), *model.named_files}
     if model.adapter:

@@ -30,6 +30,7 @@ from modelet.errors import (
 from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.files import parse_objects, read_file, services_among
+from modelet.spec.formats import format_to_declare
 from modelet.spec.group import KIND
 from modelet.spec.model import Model
 from modelet.spec.normalize import as_stored
@@ -240,7 +241,7 @@ def _plan_upload(
     if package.file:
         fields["file"] = package.file
     loaded = catalog.versions() if catalog else ()
-    formats = {each.files.format for each in loaded if each.source.spec.uri == model.uri}
-    if "SavedModel" in formats or (not catalog and package.seems_saved_model):
-        fields["format"] = "SavedModel"  # Only a cluster needs to be told.
+    formats = [each.files.format for each in loaded if each.source.spec.uri == model.uri]
+    if declared := format_to_declare(formats if catalog else package.likely_formats):
+        fields["format"] = declared
     return upload

@@ -5,17 +5,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from modelet.cli.description import Description
+from modelet.formats import FORMATS
 from modelet.logs import printable
 from modelet.serving.model import ServedModel
 from modelet.spec.files import dump_yaml
+from modelet.spec.formats import SUPPORT
 from modelet.spec.uri import ConfigMapUri, LocalPath, parse_uri
 from modelet.tensors import TensorSpec
 
 _WIDTH = 100
-_REMARKS = {
-    "name": "The model's name in URLs.",
-    "format": "This picks the TensorFlow image.",
-}
 
 
 def render(description: Description, *, with_digest: bool) -> str:
@@ -45,8 +43,11 @@ def _usage(uri: str) -> str:
 def _model(description: Description, *, with_digest: bool) -> Iterator[str]:
     fields = dict(description.model)
     adapter = fields.pop("adapter", None)
+    remarks = {"name": "The model's name in URLs."}
+    if "format" in fields:
+        remarks["format"] = f"This picks the {SUPPORT[fields['format']].image} image."
     for key, value in fields.items():
-        yield from _prose(_REMARKS.get(key, ""))
+        yield from _prose(remarks.get(key, ""))
         yield from _yaml({key: value})
     model = description.catalog.first if description.catalog else None
     if description.digest and with_digest:
@@ -73,7 +74,7 @@ def _has_plain_positions(model: ServedModel) -> bool:
     """Naming the nodes must not replace a stored signature, bind later versions, or vouch to an
     adapter for an order that nobody has checked."""
     source = model.source
-    is_plain = model.files.format == "ONNX" and not (source.versioned or source.triton)
+    is_plain = not (FORMATS[model.files.format].has_signatures or source.versioned or source.triton)
     return is_plain and not model.adapter and bool(model.positional.inputs)
 
 
@@ -86,7 +87,8 @@ def _placement(description: Description) -> Iterator[str]:
         "The cpu limit sets how many threads run the model.",
         {"resources": {"requests": amounts, "limits": amounts}},
     )
-    if "format" not in description.model:
+    loaded = description.catalog.versions() if description.catalog else ()
+    if all(SUPPORT[each.files.format].can_use_gpu for each in loaded):
         yield from _option("Run on a GPU.", {"gpu": {"count": 1, "products": ["L4", "A100"]}})
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from modelet.errors import InvalidSpec
 from modelet.serving.signature import DEFAULT_SIGNATURE
-from modelet.spec.model import Format, Model
+from modelet.spec.formats import Format
+from modelet.spec.model import Model
 from modelet.tensors import Shape
 
 CONFIG_FILE = "config.pbtxt"

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 import httpx
 
 from modelet.errors import AccessDenied, ModelNotFound, StartupError
+from modelet.formats import DEFAULT
 from modelet.spec.model import Model
 from modelet.spec.uri import HttpUri
 from modelet.storage.cache import Cache
@@ -16,7 +17,7 @@ from modelet.storage.stores.single_file import fetch_file
 
 
 def fetch(source: HttpUri, spec: Model, cache: Cache) -> Path:
-    name = source.filename if source.filename not in ("", "..") else "model.onnx"
+    name = source.filename if source.filename not in ("", "..") else f"model{DEFAULT.suffixes[0]}"
     with HttpClient(_refusal) as client:
 
         def look_up(other: str) -> RemoteFile:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from modelet.errors import AccessDenied, ModelNotFound
-from modelet.formats.onnx import side_files
+from modelet.formats import side_files
 from modelet.spec.model import Model
 from modelet.spec.uri import archive_stem
 from modelet.storage.adapter_files import ADAPTER_FILES
@@ -26,7 +26,7 @@ def fetch_file(
         return unpack_remote(name, file, spec, cache)
     model = cache.files({name: file}, uri=file.uri)
     others: dict[str, RemoteFile] = {}
-    needed = (*side_files(model[name], uri=file.uri), *spec.named_files)
+    needed = (*side_files(model[name], uri=file.uri, name=name), *spec.named_files)
     for other in dict.fromkeys((*needed, *_read_by_adapter(spec))):
         try:
             others[posixpath.normpath(other)] = look_up(other)

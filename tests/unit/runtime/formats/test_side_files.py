@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from modelet.formats import onnx as onnx_format
-from modelet.formats.onnx import side_files
+from modelet.formats import side_files
 from tests.support.models import parse, write_model
 from tests.support.stores.fetching import with_side_file, write_files
 

@@ -14,7 +14,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 from modelet.errors import ModelLoadFailed, ModelNotFound
-from modelet.formats.unsupported import explain_foreign
+from modelet.formats.unsupported import explain_unsupported
 from tests.support.in_process import manage
 from tests.support.models import HALF_PLUS_TWO, parse, write_model
 
@@ -80,7 +80,7 @@ def test_a_pickle_is_never_run(tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     (tmp_path / "model.pkl").write_bytes(pickle.dumps(MakesAFolder()))
-    assert "pickle" in explain_foreign(tmp_path / "model.pkl")
+    assert "pickle" in explain_unsupported(tmp_path / "model.pkl")
     assert not (tmp_path / "ran").exists()
 
 
@@ -98,7 +98,7 @@ def test_a_folder_is_explained_by_its_weights(tmp_path, version):
 def test_an_archive_that_was_unpacked_is_still_recognised(tmp_path):
     for name in ("configuration.json", "coefficients.bin"):
         (tmp_path / name).write_text("x")
-    assert "Deeplearning4j" in explain_foreign(tmp_path)
+    assert "Deeplearning4j" in explain_unsupported(tmp_path)
 
 
 def test_an_onnx_model_loads_whatever_it_is_called_or_mentions(tmp_path):

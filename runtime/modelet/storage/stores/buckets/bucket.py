@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from modelet.errors import ModelNotFound
+from modelet.formats.listing import is_visible
 from modelet.spec.uri import BucketUri
-from modelet.storage.digest import is_visible
 from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import CHUNK_BYTES, Changed, Chunks, Locator, RemoteFile, retrying
 from modelet.storage.stores.buckets.clients import Store, connect, host_of

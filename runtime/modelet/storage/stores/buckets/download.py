@@ -5,10 +5,10 @@ import posixpath
 from pathlib import Path
 
 from modelet.errors import FetchFailed, ModelNotFound, StoreUnreachable, listed
+from modelet.formats import DEFAULT, describe_absence, is_model, markers
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri
 from modelet.storage.cache import Cache, link_into
-from modelet.storage.layout import SAVED_MODEL_FILES, is_model
 from modelet.storage.remote import Changed, Locator, RemoteFile
 from modelet.storage.stores.buckets.bucket import Bucket, Listing, Object
 from modelet.storage.stores.buckets.clients import host_of
@@ -34,7 +34,7 @@ def _fetch(
     source: BucketUri, bucket: Bucket, key: str, spec: Model, cache: Cache, used: set[Object]
 ) -> Path:
     folder, name = posixpath.split(key)
-    if name in SAVED_MODEL_FILES:
+    if name in markers():
         return _fetch_folder(bucket, folder, bucket.list(folder), spec, cache, used)
 
     def look_up(other: str) -> RemoteFile:
@@ -97,7 +97,7 @@ def _refuse_folder_without_model(uri: str, listing: Listing, spec: Model) -> Non
     has_model = spec.file or any(is_model(name) or "config.pbtxt" in name for name in listing)
     if not has_model and size > _WORTH_A_LOOK_BYTES:
         raise ModelNotFound(
-            f"{uri} holds no .onnx file and no saved_model.pb. Its files are: "
-            f"{listed(sorted(listing))}. Point the URI at an archive among them, or export the "
-            "model to ONNX and upload that."
+            f"{uri} holds {describe_absence()}. Its files are: {listed(sorted(listing))}. "
+            f"Point the URI at an archive among them, or export the model to {DEFAULT.name} and "
+            "upload that."
         )

@@ -7,10 +7,10 @@ from pathlib import Path
 from threading import Event
 
 from modelet.errors import InvalidSpec, ModelNotFound
+from modelet.formats import is_model
+from modelet.formats.listing import visible_files
 from modelet.spec.uri import BucketUri, parse_uri
-from modelet.storage.digest import visible_files
 from modelet.storage.files import reading
-from modelet.storage.layout import is_model
 from modelet.storage.progress import progress
 from modelet.storage.stores.buckets.clients import connect
 from modelet.storage.stores.buckets.failures import explained

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Self
 
 from modelet.errors import ModelNotFound, StartupError
+from modelet.formats import is_model
+from modelet.formats.listing import visible_files
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri
 from modelet.spec.versions import Versions
 from modelet.storage.cache import Cache
-from modelet.storage.digest import visible_files
 from modelet.storage.files import ModelFiles, open_version
-from modelet.storage.layout import is_model, numbered, version_number
+from modelet.storage.layout import numbered, version_number
 from modelet.storage.remote import Changed
 from modelet.storage.stores.buckets.bucket import Bucket, Listing, Object
 from modelet.storage.transfer import download

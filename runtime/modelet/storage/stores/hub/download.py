@@ -18,7 +18,7 @@ import httpx
 from huggingface_hub import get_token
 
 from modelet.errors import AccessDenied, FetchFailed, ModelNotFound, StartupError, listed
-from modelet.formats.onnx import side_files
+from modelet.formats import side_files
 from modelet.spec.model import Model
 from modelet.spec.uri import HubUri
 from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_of_sentence_transformers
@@ -61,7 +61,8 @@ def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
         refuse_escapes(wanted, uri)
         files = cache.files(wanted, uri=uri)
         folder = posixpath.dirname(model)
-        weights = [posixpath.join(folder, name) for name in side_files(files[model], uri=uri)]
+        beside = side_files(files[model], uri=uri, name=model)
+        weights = [posixpath.join(folder, name) for name in beside]
         if missing := [name for name in weights if name not in remote]:
             raise ModelNotFound(
                 f"{model} keeps its weights in {listed(missing)}, which {uri} does not hold. "

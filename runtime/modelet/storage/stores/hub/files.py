@@ -6,30 +6,25 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from modelet.errors import ModelNotFound, listed
+from modelet.formats import format_of_name, hub_paths, is_model, is_weights, markers
+from modelet.formats.listing import is_visible
+from modelet.formats.unsupported import explain_repository, is_other_weights
 from modelet.spec.model import Model
 from modelet.spec.uri import HubUri
 from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_adapter_file, is_digested
-from modelet.storage.digest import is_visible
-from modelet.storage.layout import HUB_MODEL, SAVED_MODEL_FILES, is_model
 
-_OTHER_WEIGHTS = re.compile(
-    r"[.](safetensors|bin|pt|pth|ckpt|h5|keras|msgpack|ot|gguf|tflite|mlmodel|pb|engine|nemo)$",
-    re.IGNORECASE,
-)
-_WEIGHTS = re.compile(rf"{_OTHER_WEIGHTS.pattern}|[.]onnx([._]data(_\d+)?)?$", re.IGNORECASE)
-_SAVED_MODEL_PARTS = ("variables/", "assets/", "assets.extra/", "fingerprint.pb")
 _REPOSITORY = re.compile(r"\w[-.\w]*/\w[-.\w]*", re.ASCII)
 _RETRAINED = ("finetune", "adapter", "merge")
 
 
 def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
-    """An ONNX file, or a SavedModel's saved_model.pb."""
+    """The model's file, or its marker."""
     models = sorted(name for name in names if is_model(name) and is_visible(name))
     if spec.file:
         file = posixpath.normpath(spec.file)
-        candidates = [file, *(f"{file}/{each}" for each in SAVED_MODEL_FILES)]
+        candidates = [file, *(f"{file}/{each}" for each in markers())]
     else:
-        candidates = [HUB_MODEL, "model.onnx", *(models if len(models) == 1 else ())]
+        candidates = [*hub_paths(), *(models if len(models) == 1 else ())]
     if chosen := next((name for name in candidates if name in names), None):
         return chosen
     if models:
@@ -37,18 +32,7 @@ def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
         raise ModelNotFound(
             f"{source} {fault}. Set --file or spec.model.file to one of {listed(models)}."
         )
-    if weights := other_weights(names):
-        raise ModelNotFound(
-            f"{source} has no ONNX file, only weights for another library: "
-            f"{listed(weights, limit=3)}. Look for an ONNX copy on Hugging Face, where "
-            "onnx-community and Xenova publish many, or export one: `pip install 'optimum[onnx]'`, "
-            f"then `optimum-cli export onnx --model {source.repository} FOLDER`."
-        )
-    raise ModelNotFound(f"{source} holds no ONNX file. Its files are: {listed(sorted(names))}.")
-
-
-def other_weights(names: Collection[str]) -> list[str]:
-    return sorted(filter(_OTHER_WEIGHTS.search, names))
+    raise ModelNotFound(f"{source} {explain_repository(source.repository, names)}")
 
 
 def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, str]:
@@ -56,7 +40,8 @@ def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, s
     beside = model.removesuffix(posixpath.basename(model))
     named = {model, *map(posixpath.normpath, spec.named_files)}
     runs_python = bool(spec.adapter and spec.adapter.runs_python)
-    parts = _SAVED_MODEL_PARTS if model.endswith(SAVED_MODEL_FILES) else ()
+    found = format_of_name(model)
+    parts = (*found.parts, *found.optional_parts)
 
     def is_needed(name: str) -> bool:
         local = name.removeprefix(beside)
@@ -64,7 +49,11 @@ def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, s
             name in named
             or is_digested(local)
             or (name.startswith(beside) and local.startswith(parts))
-            or (runs_python and is_visible(name) and not _WEIGHTS.search(name))
+            or (
+                runs_python
+                and is_visible(name)
+                and not (is_weights(name) or is_other_weights(name))
+            )
         )
 
     needed = {name: name for name in sorted(names) if is_needed(name)}
@@ -87,7 +76,8 @@ def original_of(card: Mapping[str, Any], names: Collection[str], beside: str) ->
     named = card.get("base_model")
     if isinstance(named, list) and len(named) == 1:
         (named,) = named
-    is_copy = not other_weights(names) and card.get("base_model_relation") not in _RETRAINED
+    is_retrained = card.get("base_model_relation") in _RETRAINED
+    is_copy = not (is_retrained or any(map(is_other_weights, names)))
     if not is_copy or has("modules.json") or not has("tokenizer.json"):
         return None
     return named if isinstance(named, str) and _REPOSITORY.fullmatch(named) else None

@@ -1,0 +1,39 @@
+"""What each format says about itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from modelet.spec.formats import Format
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFormat:
+    """A model is either one file, known by its suffix, or a folder, known by a marker file in it.
+
+    Which files belong to a model decides its digest, so that never changes after a release.
+    """
+
+    name: Format
+    backend: str
+    """MODULE:FUNCTION, imported only where a model runs. It takes the path and `Inference`."""
+    runs_code: bool
+    """Whether loading a model runs code that came with it, as a pickle does."""
+    has_signatures: bool = False
+    """Whether a model stores signatures of its own."""
+
+    suffixes: tuple[str, ...] = ()
+    """In lower case."""
+    markers: tuple[str, ...] = ()
+    usual_name: str | None = None
+    """What Triton calls a version's model, which may be a folder that holds it."""
+    hub_paths: tuple[str, ...] = ()
+    """Where a Hugging Face repository has its plain model, among the quantised ones."""
+
+    side_files: Callable[[Path, str], list[str]] = lambda model, uri: []
+    """The files that a model's file names, relative to its folder. `uri` is for messages."""
+    parts: tuple[str, ...] = ()
+    """How the paths start of the files beside a marker that the model cannot do without."""
+    optional_parts: tuple[str, ...] = ()
+    weights: str
+    """A pattern that finds the large files of any such model among a repository's paths."""

@@ -1,0 +1,26 @@
+"""What a cluster must know of each model format. `modelet.formats` has the rest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Format = Literal["ONNX", "SavedModel"]
+Image = Literal["TensorFlow"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatSupport:
+    image: Image | None
+    """The one image that has its library. None if every image has it."""
+    can_use_gpu: bool
+
+
+SUPPORT: dict[Format, FormatSupport] = {
+    "ONNX": FormatSupport(image=None, can_use_gpu=True),
+    "SavedModel": FormatSupport(image="TensorFlow", can_use_gpu=False),
+}
+
+
+def format_to_declare(found: Iterable[Format | None]) -> Format | None:
+    """The first that needs an image of its own, which a pod gets only by `spec.model.format`."""
+    return next((each for each in found if each and SUPPORT[each].image), None)
