@@ -32,7 +32,7 @@ def model_metadata(catalog: Catalog, model: ServedModel, *, one_version: bool) -
     return {
         "name": model.name,
         "versions": list(map(str, versions)),
-        "platform": _PLATFORMS[model.files.format],
+        "platform": _PLATFORMS.get(model.files.format, model.files.format.lower()),
         "inputs": [_tensor_metadata(entry.name, entry.spec) for entry in signature.inputs],
         "outputs": [_tensor_metadata(name, spec) for name, spec in signature.outputs.items()],
     }
@@ -67,8 +67,8 @@ def model_config(model: ServedModel) -> Document:
     parameters = model.source.triton.parameters if model.source.triton else {}
     return {
         "name": model.name,
-        "platform": _PLATFORMS[model.files.format],
-        "backend": _BACKENDS[model.files.format],
+        "platform": _PLATFORMS.get(model.files.format, model.files.format.lower()),
+        "backend": _BACKENDS.get(model.files.format, model.files.format.lower()),
         "version_policy": _version_policy(model.source.policy),
         "max_batch_size": min(spec.inference.max_batch_size, 2**31 - 1) if batches else 0,
         "input": inputs,

@@ -5,3 +5,4 @@ from tests.support.stores.fixtures import (  # noqa: F401
     setenv,
     start_site,
 )
+from tests.support.stores.hub import hub  # noqa: F401

@@ -1,0 +1,75 @@
+"""A sample model of each format, and two made-up formats that the product has never heard of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from modelet.backends import open_backend
+from modelet.formats.base import ModelFormat
+from tests.support.models import DENSE, write_model
+from tests.support.stores.fetching import with_side_file, write_files
+
+
+@dataclass(frozen=True)
+class Sample:
+    write: Callable[[Path], Path]
+    """Puts only the model's own files in a folder, and gives the model's file or folder."""
+    instances: list
+    predictions: list
+
+
+def _write_onnx(folder):
+    graph, weights = with_side_file("weights.data")
+    return write_files(folder, {"net.onnx": graph, "weights.data": weights}) / "net.onnx"
+
+
+def _write_saved_model(folder):
+    from tests.support.savedmodels import half_plus_two  # TensorFlow is slow to import.
+
+    return half_plus_two(folder)
+
+
+def _write_link(folder):
+    write_model(folder, DENSE, "graph.data")
+    return write_files(folder, {"net.link": b"graph.data"}) / "net.link"
+
+
+def _write_box(folder):
+    write_model(folder, DENSE, "contents/graph.data")
+    return write_files(folder, {"BOXFILE": b"contents/graph.data"})
+
+
+def open_link(path, inference):
+    return open_backend("ONNX", path.parent / path.read_text(), inference)
+
+
+def open_box(path, inference):
+    return open_link(path / "BOXFILE", inference)
+
+
+# Each only names an ONNX graph: a Link is one file with a side file, and a Box is a folder.
+MADE_UP = {
+    "Link": ModelFormat(
+        name="Link",
+        backend=f"{__name__}:open_link",
+        runs_code=False,
+        suffixes=(".link",),
+        side_files=lambda model, uri: [model.read_text()],
+        weights=r"[.](link|data)$",
+    ),
+    "Box": ModelFormat(
+        name="Box",
+        backend=f"{__name__}:open_box",
+        runs_code=False,
+        markers=("BOXFILE",),
+        parts=("contents/",),
+        weights=r"(^|/)(BOXFILE|contents/.*)$",
+    ),
+}
+
+SAMPLES = {
+    "ONNX": Sample(_write_onnx, [[1, 2]], [[21]]),
+    "SavedModel": Sample(_write_saved_model, [[2]], [[3]]),
+    "Link": Sample(_write_link, [[1, 2]], [[21]]),
+    "Box": Sample(_write_box, [[1, 2]], [[21]]),
+}
