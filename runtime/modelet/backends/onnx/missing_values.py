@@ -19,6 +19,9 @@ _NO_DIRECTIONS = (
     "skl2onnx exports scikit-learn's"
 )
 _MADE_ZERO = "a PowerTransformer, whose export turns a missing value into 0"
+_NOT_MATCHED = (
+    "an encoder that has a category for it, which onnxruntime finds only from opset 4 of ai.onnx.ml"
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ def hazards(graph: Graph, cut: Cut) -> Iterator[Hazard]:
             yield Hazard(node.input[0], _tested_columns(node), _NO_DIRECTIONS)
         elif any(_lacks_directions(inner, graph.model) for inner in graph.within(node)):
             yield from (Hazard(name, None, _NO_DIRECTIONS) for name in reads(node) if name)
+        elif any(_misses_nan_key(inner, graph.model) for inner in graph.within(node)):
+            yield from (Hazard(name, None, _NOT_MATCHED) for name in reads(node) if name)
         elif transformed := _power_transformed(node, graph):
             yield Hazard(transformed, None, _MADE_ZERO)
 
@@ -51,6 +56,15 @@ def encodes_as_nan(node: onnx.NodeProto) -> bool:
         isinstance(value, float) and math.isnan(value)
         for name in ("default_float", "default_tensor", "values_floats", "values_tensor")
         for value in _values(node, name)
+    )
+
+
+def _misses_nan_key(node: onnx.NodeProto, model: onnx.ModelProto) -> bool:
+    """The NaN then gets the value of an unknown category."""
+    return (
+        node.op_type == "LabelEncoder"
+        and any(map(math.isnan, _values(node, "keys_floats")))
+        and any(each.domain == node.domain and each.version < 4 for each in model.opset_import)
     )
 
 

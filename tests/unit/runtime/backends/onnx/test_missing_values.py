@@ -10,7 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder, PowerTransformer, StandardScaler
+from sklearn.preprocessing import OrdinalEncoder, PowerTransformer, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tests.support.models import parse
@@ -163,3 +163,19 @@ def test_of_merged_requests_only_the_one_with_nan_fails(load):
     low, refusal, high = batcher.run(requests, [1, 1, 1], 0)
     assert (low[0].tolist(), high[0].tolist()) == ([[10]], [[20]])
     assert "has NaN" in str(refusal)
+
+
+@pytest.mark.parametrize("encoder", [OrdinalEncoder(encoded_missing_value=7), TargetEncoder()])
+def test_a_category_of_nan_that_onnxruntime_would_not_find_is_refused(serve, encoder):
+    kinds = np.float32([[0], [1], [NAN]] * 10)
+    trained = make_pipeline(encoder, forest()).fit(kinds, [0, 0, 1] * 10)
+    client = serve(to_onnx(trained, kinds, target_opset={"": 18, "ai.onnx.ml": 3}))
+    assert client.answer("predict", instances=[[1]]) == [[0]]
+    assert "has a category for it" in client.refusal("predict", instances=[[1], [NAN]])
+
+
+def test_from_opset_4_a_category_of_nan_is_found(serve):
+    model = of("ai.onnx.ml.LabelEncoder<keys_floats = [0.0], values_floats = [3.0, 4.0]>(x)")
+    model.graph.node[0].attribute[0].floats.append(NAN)
+    model.opset_import[1].version = 4
+    assert serve(model).answer("predict", inputs=[[0, NAN]]) == [[3, 4]]
