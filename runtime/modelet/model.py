@@ -16,7 +16,7 @@ class InputsRefused(InvalidRequest):
 
 
 class AnyValuesRefused(InvalidRequest):
-    """An operation refused a run, as it would any other of as many rows."""
+    """An operation refused a run, and if that had one row, it would refuse any other."""
 
 
 class FailedOnInputs(InferenceFailed):
@@ -112,6 +112,10 @@ class Runner(Protocol):
     @property
     def row_dependence(self) -> str | None:
         """None only if each output row is proven to depend on no other row."""
+
+    @property
+    def value_sized(self) -> Mapping[int, str]:
+        """The outputs whose first dimension may follow the values, each with the operator why."""
 
     @property
     def has_state(self) -> bool:

@@ -206,6 +206,7 @@ def _settle_merging(batcher: Batcher, settings: Inference, hardware: Hardware, p
 def _has_rows_to_merge(runner: Runner) -> bool:
     return (
         not runner.has_state
+        and not runner.value_sized
         and runner.row_dependence != RowByRow.row_dependence
         and any(spec.has_rows for spec in runner.inputs)
         and all(spec.has_rows for spec in runner.outputs)

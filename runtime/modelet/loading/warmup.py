@@ -14,15 +14,13 @@ import numpy as np
 
 from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, listed
 from modelet.model import AnyValuesRefused, FailedOnInputs, Runner
-from modelet.serving.row_axes import seen_axes, with_other_rows
+from modelet.serving.row_axes import agree, seen_axes, with_other_rows
 from modelet.serving.scheduling.batcher import Batcher, RowsLost
 from modelet.tensors import STRING, Tensor, TensorSpec
 
 # For variable dimensions other than the rows: a short text, then pictures.
 _FREE_SIZES = (8, 64, 224)
 _ROWS = (1, 2)
-# An export may declare any number of rows, and yet have the one that it was traced with built in.
-_TRACED_ROWS = (*range(1, 65), 100, 128, 200, 256, 500, 512, 1000, 1024)
 _MAX_ELEMENTS = 2**22
 _MAX_ELEMENTS_OF_ONE_ROW = 2**24
 # Kernels sum in another order for another batch size, and half precision shows that early.
@@ -91,28 +89,20 @@ def _probe(batcher: Batcher, devices: int) -> str | None:
 def _own_fault(runner: Runner) -> str | None:
     """None if the model answers at any size, or if the inputs may be why it does not."""
     random, fault = np.random.default_rng(0), None
-    all_rows = _TRACED_ROWS if runner.row_dependence else (1,)
-    tried = set()
-    for size in _FREE_SIZES:
-        refusal = None
-        for rows in all_rows:
-            shapes = tuple(_shape(spec, rows, size) for spec in runner.inputs)
-            limit = _MAX_ELEMENTS if rows > 1 else _MAX_ELEMENTS_OF_ONE_ROW
-            if shapes in tried or any(math.prod(shape) > limit for shape in shapes):
-                break
-            tried.add(shapes)
-            pairs = zip(runner.inputs, shapes, strict=True)
-            try:
-                runner.run([_made_up(spec, shape, 1, random) for spec, shape in pairs], 0)
-            except AnyValuesRefused as error:
-                refusal = refusal or str(error)
-            except RequestError as error:
-                is_own = isinstance(error, InferenceFailed) and type(error) is not FailedOnInputs
-                refusal = str(error) if is_own else None
-                break
-            else:
-                return None
-        fault = fault or refusal
+    for shapes in dict.fromkeys(
+        tuple(_shape(spec, 1, size) for spec in runner.inputs) for size in _FREE_SIZES
+    ):
+        if any(math.prod(shape) > _MAX_ELEMENTS_OF_ONE_ROW for shape in shapes):
+            break
+        pairs = zip(runner.inputs, shapes, strict=True)
+        try:
+            runner.run([_made_up(spec, shape, 1, random) for spec, shape in pairs], 0)
+        except RequestError as error:
+            is_own = isinstance(error, AnyValuesRefused | InferenceFailed)
+            if is_own and not isinstance(error, FailedOnInputs):
+                fault = fault or str(error)
+        else:
+            return None
     return fault
 
 
@@ -120,12 +110,14 @@ def _find_rows(batcher: Batcher, two_rows: list[Tensor], of_one: list[Tensor], w
     runner = batcher.runner
     of_two = runner.run(two_rows, worker)
     axes = seen_axes(of_one, 1, of_two, 2)
-    if None in axes:
+    if None in axes or runner.value_sized:  # The third row repeats one, which Unique would drop.
         three_rows, count = with_other_rows(runner, two_rows, 2)
         axes = seen_axes(of_two, 2, runner.run(three_rows, worker), count)
     # An output that showed no rows may have them at the sizes that the model was made for.
     is_sized = all(spec.shape is not None and None not in spec.shape[1:] for spec in runner.inputs)
-    if is_sized or None not in axes:
+    if is_sized or all(
+        axis is not None or at in runner.value_sized for at, axis in enumerate(axes)
+    ):
         batcher.learn(axes)
 
 
@@ -152,16 +144,9 @@ def _compare(batcher: Batcher, requests: list[list[Tensor]], worker: int) -> str
         pairs = [(a[index], b[index]) for a, b in zip(alone, together, strict=True)]
         if any(a.shape != b.shape for a, b in pairs):
             batcher.why_not_merged = f"The shape of the output {spec.name!r} changes with the rows"
-        elif not all(_agree(a, b) for a, b in pairs):
+        elif not all(agree(a, b, _TOLERANCE) for a, b in pairs):
             doubt = f"The output {spec.name!r} changes with a row's neighbours"
     return doubt
-
-
-def _agree(alone: Tensor, together: Tensor) -> bool:
-    if alone.dtype.kind != "f":
-        return np.array_equal(alone, together)
-    scale = float(np.abs(alone[np.isfinite(alone)]).max(initial=0))
-    return np.allclose(alone, together, rtol=0, atol=_TOLERANCE * scale + 1e-6, equal_nan=True)
 
 
 def _made_up_requests(batcher: Batcher, size: int) -> list[list[Tensor]]:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from modelet.errors import (
-    InferenceFailed,
     InvalidRequest,
     UnknownSignature,
     Unsupported,
@@ -20,18 +19,11 @@ from modelet.serving.adapter_runner import Objects, ServedAdapter
 from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.examples import read_examples
 from modelet.serving.results import USE_PREDICT, Classes, Classification, Regression
-from modelet.serving.row_axes import (
-    RowAxes,
-    declared_axes,
-    has_declared_ranks,
-    not_by_row,
-    passes_for_rows,
-    seen_axes,
-    with_other_rows,
-)
+from modelet.serving.row_axes import RowAxes, not_by_row
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.serving.splitting import RowCheck
 from modelet.storage import ModelFiles
 from modelet.tensors import Tensor, format_shape
 from modelet.values import Dialect
@@ -120,31 +112,12 @@ class ServedModel:
         only: Collection[int | None] | None = None,
     ) -> None:
         """Before outputs are cut along their first dimension. `only` has their positions."""
-        if signature.batcher.rows_come_first:
-            return
-        rows, _ = signature.batcher.layout(tensors)
-        axes = await self.row_axes(signature.batcher, tensors, outputs)
-        for position, (name, output) in enumerate(zip(signature.outputs, outputs, strict=True)):
-            if (only is None or position in only) and passes_for_rows(output, axes[position], rows):
-                raise not_by_row(name, output, axes[position], remedy)
+        if not signature.batcher.rows_come_first:
+            check = RowCheck(self.scheduler, self.memo, signature.batcher, tensors, outputs)
+            await check.require_rows_first(signature.outputs, only, remedy)
 
     async def row_axes(self, batcher: Batcher, tensors: Tensors, outputs: Tensors) -> RowAxes:
-        """What made-up inputs could not show is seen, once, from a few of a request's own rows."""
-        if batcher.row_axes:
-            return batcher.row_axes
-        runner, (rows, _) = batcher.runner, batcher.layout(tensors)
-        key = (batcher, *(tensor.shape[1:] for tensor in tensors))
-        if key not in self.memo and rows > 1 and not runner.has_state:
-            others, count = with_other_rows(runner, tensors, rows)
-            try:
-                axes = seen_axes(outputs, rows, await self.scheduler.run(batcher, others), count)
-            except (InvalidRequest, InferenceFailed):
-                axes = declared_axes(runner, outputs)
-            else:
-                if set(axes) == {0} and has_declared_ranks(runner, tensors):
-                    batcher.learn(axes)
-            self.memo.keep(key, axes)
-        return self.memo.get(key) or declared_axes(runner, outputs)
+        return await RowCheck(self.scheduler, self.memo, batcher, tensors, outputs).axes()
 
     async def predict_only(
         self, signature: Signature, tensors: Sequence[Tensor], names: Sequence[str]

@@ -1,10 +1,16 @@
-"""Tells a failure that no other values would avoid from an operator's refusal of a request."""
+"""Tells a failure that no other request would avoid from an operator's refusal of one."""
 
 import math
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import onnx
+
+from modelet.backends.onnx.rows.sizes import ROWS, Product, product, row_degree
+from modelet.backends.onnx.rows.tensors import Tensor
+from modelet.backends.onnx.rows.walk import proven_tensors
 
 # These take any values, and their inputs' shapes decide their outputs'.
 _TAKE_ANY = frozenset(
@@ -22,36 +28,46 @@ _TAKE_ANY_FIRST = frozenset(
     ReduceMax ReduceMean ReduceMin ReduceSum Reshape Resize Slice Split Squeeze Tile TopK
     Unsqueeze""".split()  # noqa: SIM905
 )
+# One row suits these, whatever they line the rows up with.
+_BROADCAST = frozenset("Add And Div Equal Greater Less Max Min Mul Or Pow Sub Sum Where".split())  # noqa: SIM905
 _FAILED_NODE = re.compile(r"while running (\w+) node\. Name:'(.*?)' Status")
-_RESHAPE = re.compile(r"Input shape: ?\{([\d,]*)\}, requested shape: ?\{([-\d,]*)\}")
 
 
 class Faults:
-    """Knows the nodes whose success hangs on nothing in a request but its number of rows."""
+    """Knows the nodes that, if they fail on one row, fail on any values and any number of rows."""
 
-    def __init__(self, graph: onnx.GraphProto, fed: Collection[str]) -> None:
+    def __init__(self, model: onnx.ModelProto, fed: Collection[str]) -> None:
+        graph = model.graph
         inputs = [value for value in graph.input if value.name in fed]
+        open_sizes = {value.name: _open_sizes(value) for value in inputs}
+        # A lone dimension may as well be a length, so it does not count as rows.
+        with_rows = [name for name, flags in open_sizes.items() if flags[1:] and flags[0]]
+        with_rows = [name for name in with_rows if not any(open_sizes[name][1:])]
         # Those of which the values, and the shapes, are the same for any request of as many rows.
         fixed = {each.name for each in graph.initializer if each.name not in fed} | {""}
-        sized = fixed | _sized_inputs(inputs)
+        sized = fixed.union(with_rows, (name for name in open_sizes if not any(open_sizes[name])))
         has_text = any(v.type.tensor_type.elem_type == onnx.TensorProto.STRING for v in inputs)
+        proven = proven_tensors(model, with_rows) if with_rows else {}
+        rows_of = defaultdict[str, set[str]](set, {name: {name} for name in with_rows})
         steady, others = set(), set()
         for node in graph.node:
-            if _is_steady(node, fixed, sized, has_text=has_text):
-                steady.add((node.op_type, node.name))
+            rows = set[str]().union(*(rows_of[name] for name in node.input))
+            rows_of.update((name, rows) for name in node.output if name)
+            takes_any = _is_steady(node, fixed, sized, has_text=has_text)
+            if takes_any:
                 sized.update(node.output)
                 if node.op_type in ("Shape", "Size") or fixed.issuperset(node.input):
                     fixed.update(node.output)
+            if takes_any and (not rows or _ignores_row_count(node, proven, rows_of)):
+                steady.add((node.op_type, node.name))
             else:
                 others.add((node.op_type, node.name))
         # onnxruntime renames the nodes that it fuses, which does not matter if all are steady.
         self._steady = steady - others if others else None
 
-    def is_for_any_values(self, error: Exception) -> bool:
+    def is_for_any_request(self, error: Exception) -> bool:
         node = _FAILED_NODE.search(str(error))
-        if not node or _wants_more_rows(str(error)):
-            return False
-        return self._steady is None or node.groups() in self._steady
+        return node is not None and (self._steady is None or node.groups() in self._steady)
 
 
 def _is_steady(node: onnx.NodeProto, fixed: set[str], sized: set[str], *, has_text: bool) -> bool:
@@ -62,25 +78,32 @@ def _is_steady(node: onnx.NodeProto, fixed: set[str], sized: set[str], *, has_te
     return node.op_type in _TAKE_ANY
 
 
-def _sized_inputs(inputs: Collection[onnx.ValueInfoProto]) -> set[str]:
-    """Those that leave nothing open but the rows. A lone dimension may as well be a length."""
-    sized, with_rows, row_names = set(), set(), []
-    for value in inputs:
-        kind = value.type.tensor_type
-        is_open = [dim.dim_value <= 0 for dim in kind.shape.dim]
-        if kind.HasField("shape") and not any(is_open):
-            sized.add(value.name)
-        elif len(is_open) > 1 and not any(is_open[1:]):
-            with_rows.add(value.name)
-            row_names.append(kind.shape.dim[0].dim_param)
-    # Only a shared name says that two inputs have as many rows as each other.
-    agree = len(row_names) == 1 or (len(set(row_names)) == 1 and all(row_names))
-    return sized | with_rows if agree else sized
+def _open_sizes(value: onnx.ValueInfoProto) -> list[bool]:
+    kind = value.type.tensor_type
+    return [dim.dim_value <= 0 for dim in kind.shape.dim] if kind.HasField("shape") else [True]
 
 
-def _wants_more_rows(message: str) -> bool:
-    """Whether a Reshape failed that some multiple of its input would fit."""
-    if not (found := _RESHAPE.search(message)):
+def _ignores_row_count(
+    node: onnx.NodeProto, proven: Mapping[str, Tensor], rows_of: Mapping[str, set[str]]
+) -> bool:
+    """Whether no other number of rows would mend a failure. `rows_of` has the inputs upstream."""
+    if node.output[0] in proven:
+        return True
+    given = [proven.get(name, Tensor(None)) for name in node.input]
+    if any(each.shape is None for each in given):
         return False
-    given, wanted = ([int(size) for size in each.split(",") if size] for each in found.groups())
-    return -1 in wanted or math.prod(wanted) % (math.prod(given) or 1) == 0
+    sizes = [size for each in given for size in each.shape or ()]
+    if node.op_type in _BROADCAST:
+        return all(isinstance(size, int) or size == ROWS for size in sizes)
+    if node.op_type != "Reshape" or len(given) != 2 or given[1].elements is None:
+        return False
+    wanted: list[Any] = list(given[1].elements.flat)
+    # Two inputs need not have as many rows as each other, unless an operator has joined them.
+    if {-1, 0, None}.intersection(wanted) or rows_of[node.input[1]] - rows_of[node.input[0]]:
+        return False
+    one_row = product(given[0].shape or ())
+    if not isinstance(one_row, Product) or one_row.symbols != ROWS.symbols:
+        return False
+    if counts := sum(map(row_degree, wanted)):
+        return counts == 1
+    return all(type(size) is int for size in wanted) and math.prod(wanted) % one_row.factor != 0

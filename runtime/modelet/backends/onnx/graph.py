@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import onnx
 
+from modelet.backends.traversal import upstream
 from modelet.errors import InvalidSignature, listed, suggestion
 from modelet.model import Cut
 
@@ -82,15 +83,12 @@ class Graph:
 
     def needed(self, cut: Cut) -> set[str]:
         """The tensors that the outputs are computed from."""
-        needed: set[str] = set()
-        pending = list(cut.outputs)
-        while pending:
-            name = pending.pop()
-            if name and name not in needed:
-                needed.add(name)
-                if name not in cut.inputs and name in self.producers:
-                    pending.extend(reads(self.producers[name]))
-        return needed
+
+        def sources(name: str) -> Iterable[str]:
+            is_computed = name not in cut.inputs and name in self.producers
+            return reads(self.producers[name]) if is_computed else ()
+
+        return set(upstream(cut.outputs, sources)) - {""}
 
     def within(self, node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
         """The node, and those of its bodies and of the functions that it calls, at any depth."""

@@ -16,6 +16,7 @@ from modelet.backends.onnx.messages import is_device_fault, is_out_of_memory, pl
 from modelet.backends.onnx.nan_guard import NanGuard
 from modelet.backends.onnx.rows import row_dependence
 from modelet.backends.onnx.shapes import corrected
+from modelet.backends.onnx.value_sizes import value_sized
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 from modelet.model import AnyValuesRefused, Cut, FailedOnInputs
 from modelet.tensors import STRING, Shape, Tensor, TensorSpec, format_shape
@@ -54,7 +55,7 @@ class OnnxRunner:
         self.outputs = [corrected(spec, graph) for spec in declared]
         self._fed = (*cut.inputs, *cut.optional)
         self._needs_values = inputs_needing_values(graph, self._fed)
-        self._faults = Faults(model.graph, self._fed)
+        self._faults = Faults(model, self._fed)
         self._may_feed_bfloat16 = bool(cut.optional) or any(
             spec.dtype == _BFLOAT16 for spec in self.inputs
         )
@@ -71,6 +72,8 @@ class OnnxRunner:
             if row_inputs
             else "No input has a first dimension of variable size"
         )
+        valued = [spec.name for spec in self.inputs if spec.shape != ()]
+        self.value_sized = value_sized(graph, cut.outputs, valued) if self.row_dependence else {}
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         feeds = {
@@ -91,7 +94,7 @@ class OnnxRunner:
                 failure = FailedOnInputs if is_out_of_memory(error) else InferenceFailed
                 raise failure(f"The model failed: {plain_words(error)}.") from error
             given = ", ".join(f"{name!r} {format_shape(feeds[name].shape)}" for name in feeds)
-            refusal = AnyValuesRefused if self._faults.is_for_any_values(error) else InvalidRequest
+            refusal = AnyValuesRefused if self._faults.is_for_any_request(error) else InvalidRequest
             raise refusal(
                 f"The model cannot run on these inputs ({given}): {plain_words(error)}."
             ) from error

@@ -8,12 +8,13 @@ from modelet.backends.savedmodel.assets import refuse_unwritten
 from modelet.backends.savedmodel.export import read_meta_graph, start_up_steps
 from modelet.backends.savedmodel.graph import Graph
 from modelet.backends.savedmodel.operations import require_cpu_kernels
-from modelet.backends.savedmodel.rows import row_dependence
+from modelet.backends.savedmodel.rows import row_dependence, steady_nodes
 from modelet.backends.savedmodel.runner import SavedModelRunner
 from modelet.backends.savedmodel.session import Calls, start_session
 from modelet.backends.savedmodel.signatures import StoredSignatures
 from modelet.backends.savedmodel.state import effects_of, unvarying
 from modelet.backends.savedmodel.unfilled import require_filled
+from modelet.backends.savedmodel.value_sizes import value_sized
 from modelet.model import Cut, Hardware, Runner
 
 
@@ -68,6 +69,8 @@ class SavedModelBackend:
                 if has_state
                 else row_dependence(traces[cut], nodes[cut], inputs),
                 unvarying=unvarying(traces[cut], written),
+                steady=() if has_state else steady_nodes(traces[cut], nodes[cut], inputs),
+                value_sized=value_sized(traces[cut], nodes[cut], inputs),
             )
             runner.prepare()
         return dict(self._runners)

@@ -25,7 +25,7 @@ def parsed_features(graph: Graph, nodes: Cut) -> list[TensorSpec]:
 
 def _features(node: Node, trace: Trace) -> Iterator[TensorSpec]:
     def constants(ports: Sequence[Port]) -> list[bytes]:
-        sources = (trace.nodes[trace.source(port).node] for port in ports)
+        sources = map(trace.maker, ports)
         values = (each.attr["value"].tensor for each in sources if each.op == "Const")
         return [key for value in values for key in value.string_val]
 

@@ -38,8 +38,12 @@ def is_own_fault(error: Exception, unvarying: Collection[str]) -> bool:
     """Whether the operation fails for any request, though it may sound like a refusal."""
     if not isinstance(error, tf.errors.OpError):
         return False
-    node = _NODE.search(error.message)
-    return bool(_NOT_FOR_THE_CPU.search(plain_words(error)) or (node and node[1] in unvarying))
+    return bool(_NOT_FOR_THE_CPU.search(plain_words(error))) or failed_node(error) in unvarying
+
+
+def failed_node(error: Exception) -> str | None:
+    found = _NODE.search(error.message) if isinstance(error, tf.errors.OpError) else None
+    return found[1] if found else None
 
 
 def plain_words(error: Exception) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tensorflow.core.framework.graph_pb2 import GraphDef
@@ -43,6 +44,9 @@ class Trace:
         while port in self.results:
             port = self.results[port]
         return port
+
+    def maker(self, port: Port) -> Node:
+        return self.nodes[self.source(port).node]
 
 
 class Program:
@@ -88,15 +92,13 @@ class Program:
         function = self._functions[node.attr["f"].func.name]
         names = (argument.name for argument in function.signature.input_arg)
         arguments = dict(zip(names, inputs, strict=True))
-        ops = {each.name: each.op for each in function.node_def}
+        makers = {each.name: each for each in function.node_def}
 
         def port(edge: str) -> Port:
             if edge in arguments:
                 return arguments[edge]
             producer, output, index = edge.split(":")
-            # Exact unless a list of outputs comes before this one, which no walk relies on.
-            position = self._output_names(ops[producer]).index(output) + int(index)
-            return Port(f"{name}>{producer}", position)
+            return Port(f"{name}>{producer}", self._position(makers[producer], output) + int(index))
 
         for each in function.node_def:
             ports = [port(edge) for edge in each.input if edge[0] != "^"]
@@ -104,10 +106,16 @@ class Program:
         for index, result in enumerate(function.signature.output_arg):
             trace.results[Port(name, index)] = port(function.ret[result.name])
 
-    def _output_names(self, op: str) -> list[str]:
-        signature = self._functions[op].signature if op in self._functions else definition(op)
+    def _position(self, node: NodeDef, output: str) -> int:
+        """Of the first tensor of this output. Those before it may be lists."""
+        function = self._functions.get(node.op)
+        signature = function.signature if function else definition(node.op)
         assert signature
-        return [output.name for output in signature.output_arg]
+        position = 0
+        for each in takewhile(lambda each: each.name != output, signature.output_arg):
+            length = node.attr.get(each.number_attr or each.type_list_attr)
+            position += (length.i or len(length.list.type)) if length else 1
+        return position
 
     def _inner(self, nodes: Iterable[NodeDef]) -> list[NodeDef]:
         inner: list[NodeDef] = []

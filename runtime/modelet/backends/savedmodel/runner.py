@@ -1,14 +1,14 @@
 """Runs one cut of a SavedModel."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from modelet.backends.savedmodel.messages import is_own_fault, is_refusal, plain_words
+from modelet.backends.savedmodel.messages import failed_node, is_own_fault, is_refusal, plain_words
 from modelet.backends.savedmodel.session import Call, Calls, prepare
 from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, listed
-from modelet.model import Cut, FailedOnInputs, InputsRefused, Runner
+from modelet.model import AnyValuesRefused, Cut, FailedOnInputs, InputsRefused, Runner
 from modelet.tensors import STRING, Tensor, TensorSpec
 
 
@@ -23,6 +23,8 @@ class SavedModelRunner:
         has_state: bool,
         row_dependence: str | None,
         unvarying: Collection[str] = (),
+        steady: Collection[str] = (),
+        value_sized: Mapping[int, str],
     ) -> None:
         """`nodes` has the graph's full names for `inputs` and `outputs`."""
         self.inputs = inputs
@@ -30,6 +32,8 @@ class SavedModelRunner:
         self.has_state = has_state
         self.row_dependence = row_dependence
         self._unvarying = unvarying
+        self._steady = steady
+        self.value_sized = value_sized
         self._calls = calls
         self._call: Call | None = None
         self._nodes = nodes
@@ -62,13 +66,14 @@ class SavedModelRunner:
             outputs=outputs,
             has_state=True,  # Assumed, as this cut was not walked.
             row_dependence="The outputs were chosen for one request",
+            value_sized={},
         )
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         try:
             results = self._fetch(tensors)
         except (tf.errors.OpError, UnicodeDecodeError, MemoryError) as error:
-            raise self._explain(error) from error
+            raise self._explain(error, tensors) from error
         values = dict(zip((*self._nodes.inputs, *self._fetched), (*tensors, *results), strict=True))
         # A scalar comes back as a number or as bytes, and a variable's value as its own memory.
         return [
@@ -83,11 +88,16 @@ class SavedModelRunner:
         """Ends the model's other runners too. Blocks until the operations under way are done."""
         self._calls.session.close()
 
-    def _explain(self, error: Exception) -> RequestError:
+    def _explain(self, error: Exception, tensors: Sequence[Tensor]) -> RequestError:
         failure = f"The model failed: {plain_words(error)}."
         if is_own_fault(error, self._unvarying):
             return InferenceFailed(failure)
         if is_refusal(error):
+            pairs = zip(self.inputs, tensors, strict=True)
+            if failed_node(error) in self._steady and all(
+                spec.declares(each.shape) and len(each) == 1 for spec, each in pairs
+            ):
+                return AnyValuesRefused(f"The model cannot run: {plain_words(error)}.")
             return InputsRefused(plain_words(error))
         # A text can name a file, or hold a format whose decoder fails in any manner.
         takes_text = any(spec.dtype == STRING for spec in self.inputs)

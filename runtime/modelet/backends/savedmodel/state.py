@@ -109,7 +109,7 @@ def _behind(ports: Iterable[Port], trace: Trace) -> set[str]:
     seen = set()
     pending = list(ports)
     while pending:
-        node = trace.nodes[trace.source(pending.pop()).node]
+        node = trace.maker(pending.pop())
         if node.name not in seen and node.op not in _READERS:
             seen.add(node.name)
             found |= {identity(each) for each in (node, *node.inner) if each.op in _HOLDERS}

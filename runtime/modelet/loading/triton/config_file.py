@@ -174,7 +174,10 @@ def _enum_name(entry: Any, key: str) -> str:
 
 
 def _labels(folder: Path, name: str) -> tuple[str, ...]:
-    return split_labels(read_text(folder / _inside_folder("label_filename", name), name), name)
+    try:
+        return split_labels(read_text(folder / _inside_folder("label_filename", name), name), name)
+    except InvalidSignature as error:
+        raise InvalidSpec(f"{error} Correct that, or remove label_filename.") from error
 
 
 def _inside_folder(key: str, name: str) -> str:

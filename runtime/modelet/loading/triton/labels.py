@@ -14,5 +14,5 @@ def why_labels_misfit(count: int, name: str, shape: Shape, *, by_row: bool) -> s
             return None
     return (
         f"{count} labels, but the output {name!r} has shape {format_shape(shape)}. "
-        "Give one label for each class, with no header row."
+        "Give one label for each class, with no header row"
     )

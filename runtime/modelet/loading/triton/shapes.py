@@ -1,5 +1,6 @@
 """Gives a model's tensors the shapes that its configuration shows to callers."""
 
+import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,8 @@ from modelet.model import Runner
 from modelet.serving.scheduling.row_by_row import RowByRow
 from modelet.serving.signature import Signature
 from modelet.tensors import Shape, Tensor, TensorSpec, format_shape
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Reshaped:
         self.inputs = [view.outer for view in self._inputs]
         self.outputs = [view.outer for view in self._outputs]
         self.has_state = runner.has_state
+        self.value_sized = runner.value_sized
         shown, nodes = (*self._inputs, *self._outputs), (*runner.inputs, *runner.outputs)
         keeps_rows = all(
             view.outer.has_rows == node.has_rows and (config.max_batch_size or not view.inner)
@@ -77,12 +81,20 @@ def configure(
         )
     reshaped = Reshaped(runner, config, inputs, outputs)
     for name, shown in zip(outputs, reshaped.outputs, strict=True):
-        entry, by_row = config.outputs.get(name), bool(config.max_batch_size)
-        if not (entry and entry.labels) or shown.shape is None:
-            continue
-        if fault := why_labels_misfit(len(entry.labels), name, shown.shape, by_row=by_row):
-            raise config.refusal(f"{entry.label_filename!r} has {fault}")
+        if (entry := config.outputs.get(name)) and entry.labels and shown.shape is not None:
+            _check_labels(name, entry, shown.shape, config)
     return reshaped
+
+
+def _check_labels(name: str, entry: TensorConfig, shape: Shape, config: TritonConfig) -> None:
+    """Only classification reads labels, and refuses any that misfit. One too many is a header row,
+    unless they are the two classes of a single score."""
+    count, by_row = len(entry.labels), bool(config.max_batch_size)
+    if fault := why_labels_misfit(count, name, shape, by_row=by_row):
+        why = f"{entry.label_filename!r} has {fault}, or remove label_filename."
+        if count > 2 and not why_labels_misfit(count - 1, name, shape, by_row=by_row):
+            raise config.refusal(why)
+        logger.warning("%s: requests for classification will be refused. %s", config.title, why)
 
 
 def served_config(signature: Signature) -> TritonConfig | None:

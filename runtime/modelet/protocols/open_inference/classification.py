@@ -47,8 +47,10 @@ def top_classes(
     else:
         labels = _own_labels(signature, name)
     if labels and (fault := why_labels_misfit(len(labels), name, scores.shape, by_row=by_row)):
-        source = repr(config.outputs[name].label_filename) if config else "The signature"
-        raise InferenceFailed(f"{source} has {fault}")
+        if not config:
+            raise InferenceFailed(f"The signature has {fault}.")
+        file = config.outputs[name].label_filename
+        raise InferenceFailed(f"{file!r} has {fault}, or remove label_filename.")
 
     table = scores.reshape((len(scores), math.prod(scores.shape[1:])) if by_row else (1, -1))
     # Both reverse the order, and `~` cannot overflow.

@@ -63,7 +63,8 @@ class Batcher:
         return None if self.why_not_merged else self.objection
 
     def learn(self, axes: RowAxes) -> None:
-        self.row_axes, self.rows_come_first = axes, all(axis == 0 for axis in axes)
+        self.row_axes = axes
+        self.rows_come_first = all(axis == 0 for axis in axes) and not self.runner.value_sized
 
     def layout(self, tensors: Tensors) -> Layout:
         if self.why_not_merged:

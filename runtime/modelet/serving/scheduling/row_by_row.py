@@ -25,6 +25,7 @@ class RowByRow:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self.has_state = runner.has_state
+        self.value_sized: dict[int, str] = {}  # Each row is seen to give one entry.
         self.inputs = [_with_rows(spec) for spec in runner.inputs]
         self.outputs = [_with_rows(spec) for spec in runner.outputs]
 

@@ -16,6 +16,11 @@ BROKEN = {
         y = MatMul(same, w)
     }""",
     "Reshape": "(float[N, 2] x) => (float[7] y) <int64[1] to = {7}> { y = Reshape(x, to) }",
+    "Add": """(float[N, 2] x) => (float[N, 2] y) <float[2, 3] w = {1, 2, 3, 4, 5, 6}> {
+        shape = Shape(x)
+        same = Reshape(x, shape)
+        y = Add(same, w)
+    }""",
     "Gather": """(float[N, W] x) => (float[N, W] y) <int64[1] at = {7}, float[2] w = {1, 2}> {
         picked = Gather(w, at)
         y = Add(x, picked)
@@ -51,6 +56,30 @@ CHOOSY = {
         [[1]] * 5,
         [[5]],
     ),
+    "2000 rows or more": (
+        "(float[N, 1] x) => (float y) <int64[1] k = {2000}>"
+        "{ top, at = TopK<axis = 0>(x, k) y = ReduceSum<keepdims = 0>(top) }",
+        [[1]] * 2500,
+        2000,
+    ),
+    "300 rows": (
+        f"(float[N, 1] x) => (float[1, 1] y) <float[300, 1] w = {{{', '.join('1' * 300)}}}>"
+        "{ t = Transpose(x) y = MatMul(t, w) }",
+        [[1]] * 300,
+        [[300]],
+    ),
+    "as many rows as columns": (
+        "(float[N, 3] x) => (float y) { n = Shape<end = 1>(x) to = Concat<axis = 0>(n, n)"
+        "square = Reshape(x, to) y = ReduceSum<keepdims = 0>(square) }",
+        [[1] * 3] * 3,
+        9,
+    ),
+    "more rows in one input": (
+        "(float[?, 1] a, float[?, 1] b) => (float[?, 3] y) <int64[1] three = {3}>"
+        "{ n = Shape<end = 1>(b) to = Concat<axis = 0>(n, three) y = Reshape(a, to) }",
+        {"a": [[1], [2], [3]], "b": [[0]]},
+        [[1, 2, 3]],
+    ),
     "3000 rows": (
         "(float[N, 1] x) => (float y) <int64[1] to = {3000}>"
         "{ flat = Reshape(x, to) y = ReduceSum<keepdims = 0>(flat) }",
@@ -65,6 +94,19 @@ CHOOSY = {
 def test_a_model_that_fails_on_any_values_fails_its_load(load, operator, merging):
     with pytest.raises(ModelLoadFailed, match=f"cannot compute 'y'.*{operator}.*export it again"):
         load(BROKEN[operator], inference={"merging": merging})
+
+
+@pytest.mark.parametrize(("a", "b"), ["??", "NN", "NM"])
+@pytest.mark.parametrize("width", [3, 4])
+def test_inputs_that_are_joined_have_as_many_rows_whatever_their_names(load, a, b, width):
+    graph = f"""(float[{a}, 1] a, float[{b}, 1] b) => (float[?, ?] y) <int64[1] w = {{{width}}}> {{
+        both = Concat<axis = 1>(a, b)
+        rows = Shape<end = 1>(a)
+        to = Concat<axis = 0>(rows, w)
+        y = Reshape(both, to)
+    }}"""
+    with pytest.raises(ModelLoadFailed, match=r"cannot compute 'y'.*Reshape"):
+        load(graph)
 
 
 def test_the_good_version_stays(tmp_path):

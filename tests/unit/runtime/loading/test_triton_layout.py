@@ -178,7 +178,6 @@ def test_labels_are_read_as_people_save_them_and_a_model_that_does_not_batch_has
     ("content", "words"),
     [
         (b"name\na\nb\nc\n", "'labels.txt' has 4 labels, but the output 'y' has shape [any, 3]"),
-        (b"b\nc\n", "has 2 labels"),
         (b"a\n\nc\n", "line 2 of 'labels.txt' is empty"),
         ("a\nb\nc".encode("utf-16-le"), "Save the file as UTF-8"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"),
@@ -190,6 +189,18 @@ def test_an_ambiguous_label_file_stops_the_start(folder, dims, content, words):
     with pytest.raises(InvalidSpec) as raised:
         manage(root)
     assert "m/config.pbtxt: " in str(raised.value) and words in str(raised.value)
+    assert "or remove label_filename" in str(raised.value)
+
+
+@pytest.mark.parametrize(("size", "count"), [(100, 80), (3, 2), (3, 5), (1, 2)])
+def test_labels_of_another_count_refuse_only_classification(folder, size, count):
+    config = "max_batch_size: 4\n" + entry("output", "y", [size], LABELLED)
+    root = folder(config, identity("float", f"[N, {size}]"))
+    (root / "labels.txt").write_text("label\n" * count)
+    client = serve_in_process(root)
+    assert infer(client, x=[[1] * size])["outputs"][0]["data"] == [1] * size
+    refusal = infer(client, BEST, x=[[1] * size])["error"]
+    assert f"has {count} labels" in refusal and "or remove label_filename" in refusal
 
 
 def test_labels_of_an_output_of_any_size_are_counted_for_each_reply(folder):

@@ -272,6 +272,7 @@ class Misjudged:
     inputs = outputs = (TensorSpec("x", np.dtype(np.float32), (None, 2)),)
     row_dependence = None
     has_state = False
+    value_sized = ()
 
     def run(self, tensors, worker):
         return [self.compute(tensors[0])]

@@ -1,6 +1,10 @@
 """An output is split by row only if its first dimension is the rows, whatever its size."""
 
+import numpy as np
 import pytest
+from skl2onnx import to_onnx
+from skl2onnx.common.data_types import FloatTensorType
+from sklearn.ensemble import RandomForestClassifier
 
 from modelet.backends.onnx.runner import OnnxRunner
 
@@ -122,3 +126,75 @@ def test_rows_that_come_first_are_split_at_one_further_run_at_most(
     monkeypatch.setattr(OnnxRunner, "run", lambda *given: seen.append(1) or run(*given))
     assert [client.answer("predict", instances=rows) for _ in range(3)] == [rows] * 3
     assert len(seen) == runs
+
+
+def selecting(body, given="[N, W]"):
+    weights = "int64[1] any = {-1}, int64[1] zero = {0}, float five = {5}, float half = {0.05}"
+    return f"(float{given} x) => (float[K] y) <{weights}> {{ flat = Reshape(x, any) {body} }}"
+
+
+ABOVE = "is = Greater(flat, five) y = Compress<axis = 0>(flat, is)"
+COUNTED = """is = Greater(flat, five) ones = Cast<to = 7>(is) count = ReduceSum(ones)
+    y = Slice(flat, zero, count)"""
+
+
+@pytest.mark.parametrize("merging", ["Auto", "Always"])
+@pytest.mark.parametrize("body", [ABOVE, COUNTED], ids=["Compress", "Slice"])
+def test_a_detectors_output_is_not_split_though_its_length_was_the_rows(serve, body, merging):
+    client = serve(selecting(body), inference={"merging": merging, "maxBatchSize": 2})
+    for rows in ([[6, 0], [8, 0]], [[6, 7], [0, 0]], [[6, 0], [7, 0], [8, 9], [0, 0]], ROWS):
+        assert "depends on the values" in client.refusal("predict", instances=rows)
+    assert client.answer("predict", instances=[[6, 0]]) == [6]
+    assert len(client.answer("predict", inputs=[[6, 7], [0, 0], [0, 0], [8, 9]])) == 4
+
+
+def test_sorted_distinct_values_are_not_split(serve):
+    client = serve(selecting("y = Unique(flat)", "[N, 1]"))
+    assert "through Unique" in client.refusal("predict", instances=[[9], [3]])
+
+
+def test_what_selects_by_value_is_split_only_where_each_row_gives_its_entry_alone(serve):
+    client = serve(selecting(ABOVE.replace("five", "half"), "[N, 1]"))
+    assert client.answer("predict", instances=[[1], [2]]) == [1, 2]
+    assert "through Compress" in client.refusal("predict", instances=[[1], [0], [2]])
+    client = serve(
+        selecting(f"{ABOVE.replace('y =', 'some =')} y = Concat<axis = 0>(some, some)", "[N, 1]")
+    )
+    assert "through Compress" in client.refusal("predict", instances=[[6], [0]])
+
+
+def test_a_masked_assignment_keeps_its_rows_with_no_further_run(load):
+    body = """is = Greater(flat, five) found = NonZero(is) at = Transpose(found)
+        old = GatherND(flat, at) new = Neg(old) y = ScatterND(flat, at, new)"""
+    assert load(selecting(body, "[N, 1]")).positional.batcher.rows_come_first
+
+
+@pytest.mark.parametrize("rows", [[[0, 0], [1, 1]], [[0, 1], [0, 1]]])
+def test_a_forest_of_two_targets_and_two_fixed_rows_is_not_split_by_target(serve, rows):
+    known = np.float32([[0, 0], [0, 1], [1, 0], [1, 1]])
+    forest = RandomForestClassifier(3, bootstrap=False, random_state=0).fit(
+        known, known.astype(int)
+    )
+    types, opsets = [("X", FloatTensorType([2, 2]))], {"": 17, "ai.onnx.ml": 3}
+    options = {"zipmap": False}
+    client = serve(to_onnx(forest, initial_types=types, options=options, target_opset=opsets))
+    client.call("predict", instances=[[0, 1], [1, 0]])  # Either axis would do for these.
+    assert "axis 1" in client.refusal("predict", instances=rows)
+
+
+@pytest.mark.parametrize(
+    ("body", "gives", "answer"),
+    [
+        ("scores = Identity(checked)", "[2, 2]", ROWS),
+        ("s = ReduceSum<keepdims = 0>(t, first) scores = CumSum(s, first)", "[2]", [1003, 2010]),
+        (TURNED, "[2, 2]", "axis 1"),
+        ("scores = ReduceSum<keepdims = 0>(checked, first)", "[2]", "no entry"),
+    ],
+    ids=["rows", "steps", "turned", "summed"],
+)
+def test_a_fixed_number_of_rows_is_found_by_moving_them(serve, body, gives, answer):
+    client = serve(graph(f"t = Transpose(checked) {body}", given="[2, 2]", gives=gives))
+    if isinstance(answer, str):
+        assert answer in client.refusal("predict", instances=ROWS)
+    else:
+        assert client.answer("predict", instances=ROWS) == answer

@@ -23,6 +23,7 @@ class HeldModel:
     inputs = outputs = (TensorSpec("x", np.dtype(np.int64), (None,)),)
     row_dependence = "It is a test"
     has_state = False
+    value_sized = ()
     unheld = ()
 
     def __init__(self, *, workers=1, **settings):
@@ -141,6 +142,7 @@ class TimedModel:
     inputs = outputs = HeldModel.inputs
     row_dependence = None
     has_state = False
+    value_sized = ()
 
     def __init__(self, clock, *, fixed=0, per_row=0, workers=1, **settings):
         self._clock, self._fixed, self._per_row = clock, fixed, per_row

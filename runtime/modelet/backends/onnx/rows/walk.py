@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 
@@ -40,19 +41,10 @@ def row_dependence(
     in the requests that are merged. `outputs` may name any tensor of the main graph. `unfed` has
     the inputs that keep their stored default in those requests.
     """
-    tensors = _weights(model.graph)
     for value in model.graph.input:
-        shape = declared_shape(value)
-        if value.name in row_inputs:
-            if not shape:
-                return f"The input {quoted(value.name)} declares no axis for rows"
-            tensors[value.name] = Tensor((ROWS, *shape[1:]))
-        # From IR version 4, a weight that is also an input is only a default.
-        elif value.name not in tensors or (model.ir_version >= 4 and value.name not in unfed):
-            tensors[value.name] = Tensor(shape)
-
-    functions = {(each.domain, each.name, each.overload): each for each in model.functions}
-    scope = _Scope(tensors, _opsets(model.opset_import), functions)
+        if value.name in row_inputs and not declared_shape(value):
+            return f"The input {quoted(value.name)} declares no axis for rows"
+    scope = _main_scope(model, row_inputs, unfed)
     try:
         results = scope.run(model.graph, list(outputs))
     except _Unproven as verdict:
@@ -63,6 +55,30 @@ def row_dependence(
         if not result.shape or result.shape[0] != ROWS:
             return f"{_maker(model, name)} does not give {quoted(name)} one entry for each row"
     return None
+
+
+def proven_tensors(model: onnx.ModelProto, row_inputs: Collection[str]) -> Mapping[str, Tensor]:
+    """All that the proof reaches, going on past the nodes at which it fails."""
+    scope = _main_scope(model, row_inputs, {value.name for value in model.graph.input})
+    for node in model.graph.node:
+        with suppress(_Unproven, NotProven, *MALFORMED):
+            scope.tensors.update(zip(node.output, scope.outputs(node), strict=False))
+    return scope.tensors
+
+
+def _main_scope(
+    model: onnx.ModelProto, row_inputs: Collection[str], unfed: Collection[str]
+) -> "_Scope":
+    tensors = _weights(model.graph)
+    for value in model.graph.input:
+        shape = declared_shape(value)
+        if value.name in row_inputs and shape:
+            tensors[value.name] = Tensor((ROWS, *shape[1:]))
+        # From IR version 4, a weight that is also an input is only a default.
+        elif value.name not in tensors or (model.ir_version >= 4 and value.name not in unfed):
+            tensors[value.name] = Tensor(shape)
+    functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+    return _Scope(tensors, _opsets(model.opset_import), functions)
 
 
 @dataclass(frozen=True)
@@ -79,7 +95,7 @@ class _Scope:
             try:
                 for name in declared.keys() & proto.input:
                     _check_declaration(declared[name], self._tensor(name))
-                results = self._outputs(proto)
+                results = self.outputs(proto)
             except NotProven as refusal:
                 raise _Unproven(f"{_described(proto)} {refusal}") from None
             except MALFORMED as error:
@@ -92,7 +108,7 @@ class _Scope:
             raise _Unproven(f"Modelet cannot tell where the tensor {quoted(name)} comes from")
         return self.tensors[name]
 
-    def _outputs(self, proto: onnx.NodeProto) -> list[Tensor]:
+    def outputs(self, proto: onnx.NodeProto) -> list[Tensor]:
         attributes = {each.name: each for each in proto.attribute if not each.ref_attr_name}
         for each in proto.attribute:
             if each.ref_attr_name in self.call_attributes:

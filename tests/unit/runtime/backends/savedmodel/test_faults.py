@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 
+import numpy as np
 import pytest
 
 from modelet.backends.savedmodel import assets
@@ -96,6 +97,14 @@ def test_an_operation_that_fails_on_any_request_fails_the_load(tmp_path, cause, 
         manage(folder, inference={"merging": "Never"})
 
 
+def test_weights_that_fit_no_input_of_the_declared_shape_fail_the_load(tmp_path):
+    w = tf.Variable(tf.ones((4, 2)), shape=[None, None])
+    folder = export(tmp_path, lambda x: tf.reshape(x, [-1, 3]) @ w, tf.TensorSpec([None, 3]), w=w)
+
+    with pytest.raises(ModelLoadFailed, match=r"cannot compute.*size-incompatible"):
+        manage(folder)
+
+
 def test_a_model_that_refuses_made_up_inputs_loads(tmp_path):
     (tmp_path / "file").write_text("4")
 
@@ -112,6 +121,19 @@ def test_a_model_that_refuses_made_up_inputs_loads(tmp_path):
             numbers,
             [99],
             [],
+        ),
+        "needs 300 rows": (
+            lambda x: tf.matmul(x, tf.ones([300, 1]), transpose_a=True),
+            tf.TensorSpec([None, 1]),
+            [[1]] * 300,
+            [[300]],
+        ),
+        "needs pairs of rows": (lambda x: tf.reshape(x, [-1, 4]), PAIRS, [[1, 1]] * 2, [[1] * 4]),
+        "divides": (
+            lambda x: 8 // (x // 2),
+            tf.TensorSpec([None, 1], tf.int32),
+            [[4]],
+            [[4]],
         ),
         "parses": (lambda x: tf.strings.to_number(tf.strings.substr(x, 1, 1)), text, "#3", 3),
         "reads": (tf.io.read_file, text, str(tmp_path / "file"), "4"),
@@ -174,6 +196,62 @@ def test_examples_do_not_get_each_others_scores(tmp_path):
     assert "axis 1" in client.refusal("classify", signature_name="turned", examples=examples)
     with pytest.raises(InvalidRequest, match="axis 1"):
         asyncio.run(inference.multi_inference(model, request, reply, TensorflowServing()))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tf.boolean_mask(x, x > 5),
+        lambda x: tf.unique(tf.reshape(x, [-1]))[0],
+        lambda x: tf.sort(tf.reshape(x, [-1]))[: tf.math.count_nonzero(x, dtype=tf.int32)],
+        lambda x: tf.cond(x[0, 0] > 0, lambda: x[x > 5], lambda: x[:, 0]),
+    ],
+    ids=["mask", "unique", "slice", "branch"],
+)
+def test_an_output_whose_length_follows_the_values_is_not_split(tmp_path, function):
+    client = serve_in_process(export(tmp_path, function, tf.TensorSpec([None, None])))
+
+    client.call("predict", instances=[[6, 0], [8, 0]])
+
+    assert "depends on the values" in client.refusal("predict", instances=[[6, 6], [0, 0]])
+
+
+@pytest.mark.parametrize("mode", ["int", "multi_hot", "tf_idf"])
+def test_a_text_vectoriser_has_a_row_for_each_row(tmp_path, mode):
+    layer = tf.keras.layers.TextVectorization(output_mode=mode)
+    layer.adapt(["a b c", "a b", "a"])
+    texts = ["a", "", "b c c"]
+    folder = export(tmp_path, layer, tf.TensorSpec([None], tf.string), layer=layer)
+
+    answer = serve_in_process(folder).answer("predict", instances=texts)
+
+    np.testing.assert_allclose(answer, layer(texts), rtol=1e-5)
+    assert not runners(folder)["serving_default"].value_sized
+
+
+@pytest.mark.parametrize(
+    ("look_up", "is_value_sized"),
+    [(tf.nn.safe_embedding_lookup_sparse, False), (tf.nn.embedding_lookup_sparse, True)],
+)
+def test_a_sparse_lookup_has_a_row_for_each_row(tmp_path, look_up, is_value_sized):
+    def embed(x):
+        return look_up(tf.constant([[0.0], [1], [2], [3]]), tf.sparse.from_dense(x + 1), None)
+
+    folder = export(tmp_path, embed, tf.TensorSpec([None, 2], tf.int64))
+
+    assert serve_in_process(folder).answer("predict", instances=[[0, 2], [2, -1]]) == [[2], [3]]
+    assert bool(runners(folder)["serving_default"].value_sized) == is_value_sized
+
+
+def test_sparse_features_of_examples_are_told_from_dense_ones(tmp_path):
+    def parse(inputs):
+        sparse, dense = tf.io.VarLenFeature(tf.float32), tf.io.FixedLenFeature([], tf.float32)
+        found = tf.io.parse_example(inputs, {"a": sparse, "b": sparse, "c": dense})
+        return {"c": found["c"], "flat": found["b"].values, "full": tf.sparse.to_dense(found["b"])}
+
+    savedmodels.function_of(tmp_path, parse, inputs=tf.TensorSpec([None], tf.string))
+
+    assert runners(tmp_path)["serving_default"].value_sized == {1: "ParseExampleV2"}
 
 
 @pytest.fixture(scope="module")
