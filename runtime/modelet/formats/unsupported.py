@@ -138,7 +138,7 @@ def explain_unsupported(path: Path) -> str | None:
     return None
 
 
-def refuse_foreign(model: Path) -> None:
+def refuse_unsupported(model: Path) -> None:
     """`model` is a file or folder that a backend is about to open."""
     found = format_of(model)
     if model.is_dir():

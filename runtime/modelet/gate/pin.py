@@ -34,7 +34,7 @@ def pin_of(
     for source in sources:
         if source.policy.poll_seconds:
             continue
-        present = source.look()
+        present = source.list_versions()
         if source.versioned and present:
             newest[source.name] = max(present)
         for version in sorted(policy.wanted(source.policy, present=present, broken=set())):

@@ -53,9 +53,9 @@ class ModelSource:
             return OnlyVersion(self.root)
         return self.bucket or FolderVersions(self.root, self.name)
 
-    def look(self) -> set[int]:
+    def list_versions(self) -> set[int]:
         """The versions that are there to choose from."""
-        present = self.store.look(polling=bool(self.policy.poll_seconds))
+        present = self.store.list_versions(polling=bool(self.policy.poll_seconds))
         return {each for each in present if self.newest is None or each <= self.newest}
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import replace
 from modelet.backends import open_backend
 from modelet.backends.resetting import Resettable
 from modelet.errors import InvalidSpec, ModeletError, ModelLoadFailed, listed
-from modelet.formats.unsupported import refuse_foreign, refuse_pointers
+from modelet.formats.unsupported import refuse_pointers, refuse_unsupported
 from modelet.limits import TENSORS
 from modelet.loading.adapter import with_adapter
 from modelet.loading.placement import Allocation, place
@@ -26,6 +26,7 @@ from modelet.serving.scheduling.inline_estimator import InlineEstimator
 from modelet.serving.scheduling.row_by_row import RowByRow, takes_one_row
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE
+from modelet.spec.formats import SUPPORT
 from modelet.spec.inference import Inference
 from modelet.storage import ModelFiles
 from modelet.tensors import STRING
@@ -154,12 +155,12 @@ def _open(source: ModelSource, files: ModelFiles, share: Allocation) -> Backend:
         raise config.refusal(
             f"its platform or backend is for {config.format}, but the model is {files.format}."
         )
-    if share.gpu and files.format == "SavedModel":
+    if share.gpu and not SUPPORT[files.format].can_use_gpu:
         raise InvalidSpec(
-            f"Model {source.name!r} is a SavedModel, which runs only on the CPU. Remove spec.gpu, "
-            "or export the model to ONNX."
+            f"Model {source.name!r} is a {files.format}, which runs only on the CPU. Remove "
+            "spec.gpu, or export the model to ONNX."
         )
-    refuse_foreign(files.model)
+    refuse_unsupported(files.model)
     backend = open_backend(files.format, files.model, spec.inference)
     refuse_pointers(files.model.parent / name for name in backend.side_files)
     if spec.digest and backend.side_files and files.root.is_file():

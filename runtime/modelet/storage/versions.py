@@ -15,15 +15,15 @@ _QUIET_SECONDS = 1.0
 
 
 class VersionStore(Protocol):
-    """All but `look` are about a version that the last `look` gave."""
+    """The other methods take a version that `list_versions` last gave."""
 
-    def look(self, *, polling: bool) -> set[int]:
+    def list_versions(self, *, polling: bool) -> set[int]:
         """The versions that are there."""
 
     def fingerprint(self, version: int) -> Hashable:
         """Changes whenever one of its files does."""
 
-    def settle(self, version: int) -> None:
+    def wait_until_stable(self, version: int) -> None:
         """Wait a little if it may still be on its way."""
 
     def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
@@ -36,13 +36,13 @@ class OnlyVersion:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def look(self, *, polling: bool) -> set[int]:
+    def list_versions(self, *, polling: bool) -> set[int]:
         return {1}
 
     def fingerprint(self, version: int) -> Hashable:
         return None
 
-    def settle(self, version: int) -> None:
+    def wait_until_stable(self, version: int) -> None:
         pass
 
     def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
@@ -55,7 +55,7 @@ class FolderVersions:
         self._name = name
         self._folders: dict[int, Path] = {}
 
-    def look(self, *, polling: bool) -> set[int]:
+    def list_versions(self, *, polling: bool) -> set[int]:
         if not self._root.is_dir():
             raise ModelNotFound(
                 f"The folder of model {self._name!r}, {self._root}, does not exist."
@@ -67,7 +67,7 @@ class FolderVersions:
     def fingerprint(self, version: int) -> Fingerprint:
         return fingerprint(self._folders[version])
 
-    def settle(self, version: int) -> None:
+    def wait_until_stable(self, version: int) -> None:
         quiet_at = last_change(self.fingerprint(version)) + _QUIET_SECONDS
         time.sleep(min(_QUIET_SECONDS, max(0, quiet_at - time.time())))
 

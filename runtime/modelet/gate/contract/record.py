@@ -17,7 +17,7 @@ def record_contract(
 ) -> str:
     """Packed. Raises StartupError."""
     # The warm-up can fail a version, in whose place an older one would serve.
-    manager = ModelManager(gpu=None, warm_up=any(len(each.look()) > 1 for each in sources))
+    manager = ModelManager(gpu=None, warm_up=any(len(each.list_versions()) > 1 for each in sources))
     manager.preparations += preparations(settings or TensorflowServing(), replay_warmup=False)
     manager.apply([_without_python(_with_deciding_checks(each)) for each in sources])
     specs = {each.name: each.spec for each in sources}
@@ -31,7 +31,7 @@ def record_contract(
 def _with_deciding_checks(source: ModelSource) -> ModelSource:
     """Checks matter here only where an older version would serve in place of one that fails."""
     adapter = source.spec.adapter
-    if len(source.look()) > 1 and not (adapter and adapter.runs_python):
+    if len(source.list_versions()) > 1 and not (adapter and adapter.runs_python):
         return source
     return replace(source, spec=source.spec.model_copy(update={"checks": [], "checks_file": None}))
 

@@ -63,7 +63,7 @@ class VersionLoader:
         """None if it fails. `old` is kept if the files were only touched."""
         files = source.store.fingerprint(version)
         if polled:
-            source.store.settle(version)
+            source.store.wait_until_stable(version)
         try:
             opened = source.store.open(version, source.spec, self._go_on)
             same = old and old.model.files.digest == opened.digest

@@ -36,7 +36,7 @@ class Tracker:
 
     def adopt(self, source: ModelSource) -> None:
         """Serve by `source` from now on. If that fails, raise: none of it has taken a request."""
-        present = source.look()
+        present = source.list_versions()
         needed = policy.required(source.policy, labels_may_wait=source.labels_may_wait)
         if absent := needed - present:
             raise VersionNotFound(
@@ -60,7 +60,7 @@ class Tracker:
     def refresh(self) -> None:
         """Follow the folder. Whatever has happened to it, something that served goes on serving."""
         try:
-            present = self.source.look()
+            present = self.source.list_versions()
         except StartupError as error:
             self._complaint.warn(f"Model {self.source.name!r} keeps its loaded versions. {error}")
             return

@@ -90,7 +90,7 @@ class BucketVersions:
         source = replace(source, path=posixpath.join(note["folder"], member))
         return cls(source, Cache.holding(fetched), root=root, fetched=listing)
 
-    def look(self, *, polling: bool) -> set[int]:
+    def list_versions(self, *, polling: bool) -> set[int]:
         """Without polling, a container that restarts finds the versions that its pod began with."""
         if self._fetched and not polling:
             self._versions, self._shared = self._fetched, self._fetched_shared
@@ -107,7 +107,7 @@ class BucketVersions:
     def fingerprint(self, version: int) -> Hashable:
         return frozenset(self._versions[version][1].values())
 
-    def settle(self, version: int) -> None:
+    def wait_until_stable(self, version: int) -> None:
         """Nothing to wait for: objects appear whole, and `open` checks that none came meanwhile."""
 
     def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
