@@ -33,7 +33,7 @@ def _tenfold(name: str, title: str, case: str, *, base: str, work: int) -> Row:
 
 _OFFERED = Row(
     "overload",
-    "Overload: arrivals, as a multiple of W4's peak",
+    "Overload: arrivals, as a multiple of MiniLM's peak",
     "overload-offered",
     ("w4", "overload"),
     "10, within 5%",
@@ -51,27 +51,32 @@ def _overload(
 
 
 ROWS = (
-    _rate("w1", "W1 (small model), 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
-    _rate("w1-predict", "W1 on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w1")),
-    _rate("w2", "W2 (heavy), 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
-    _rate("w2-predict", "W2 on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w2")),
+    _rate("w1", "Small model, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
+    _rate("w1-predict", "Small model on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w1")),
+    _rate("w2", "Heavy model, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
+    _rate("w2-predict", "Heavy model on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w2")),
     _cost(
         "latency",
-        "W1, one connection, median ms",
+        "Small model, one connection, median ms",
         "latency",
         ("latency",),
         "≤ 1x the best peer",
         Relative(PEERS, 1),
     ),
-    _rate("w3-json", "W3 (an image) as JSON", "≥ 2x the best peer", Relative(PEERS, 2)),
+    _rate("w3-json", "An image as JSON", "≥ 2x the best peer", Relative(PEERS, 2)),
     _rate(
         "w3-binary",
-        "W3 (an image) as binary",
+        "An image as binary",
         "≥ 2x the best peer",
         Relative(("mosec", "triton", "kserve"), 2),
     ),
-    _rate("w4", "W4 (MiniLM), 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
-    _rate("grpc", "W1 on gRPC", "≥ 2x MLServer and KServe", Relative(("mlserver", "kserve"), 2)),
+    _rate("w4", "MiniLM, 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
+    _rate(
+        "grpc",
+        "Small model on gRPC",
+        "≥ 2x MLServer and KServe",
+        Relative(("mlserver", "kserve"), 2),
+    ),
     _cost(
         "launch",
         "Launch to first answer, seconds",
@@ -83,7 +88,7 @@ ROWS = (
     _cost("launch", "Memory at first answer, MiB", "start-mib", ("start",), "≤ 110", Absolute(110)),
     _OFFERED,
     replace(
-        _overload("answers/s", "goodput", "≥ 0.9x W4's peak", Relative(_ITSELF, 0.9, "w4")),
+        _overload("answers/s", "goodput", "≥ 0.9x MiniLM's peak", Relative(_ITSELF, 0.9, "w4")),
         lower_is_better=False,
     ),
     _overload("a refusal, median ms", "refusal-median-ms"),
@@ -97,9 +102,9 @@ ROWS = (
     ),
     _overload("slowest probe, ms", "slowest-probe-ms"),
     _overload("failed probes", "failed-probes", "None", Absolute(0, every_round=True)),
-    _tenfold("size", "Ten W3 images as JSON", "w3-json-x10", base="w3-json", work=10),
-    _tenfold("size", "Ten W3 images as binary", "w3-binary-x10", base="w3-binary", work=10),
-    _tenfold("connections", "W1, 640 connections", "w1-640", base="w1", work=1),
+    _tenfold("size", "Ten images as JSON", "w3-json-x10", base="w3-json", work=10),
+    _tenfold("size", "Ten images as binary", "w3-binary-x10", base="w3-binary", work=10),
+    _tenfold("connections", "Small model, 640 connections", "w1-640", base="w1", work=1),
     _cost("workers", "200 MiB model, one worker, MiB", "one-worker", ("one-worker",)),
     _cost(
         "workers",
@@ -111,7 +116,10 @@ ROWS = (
     ),
     replace(
         _rate(
-            "w4-two-cores", "W4 on two cores", "None; against one", Relative(_ITSELF, None, "w4")
+            "w4-two-cores",
+            "MiniLM on two cores",
+            "None; against one",
+            Relative(_ITSELF, None, "w4"),
         ),
         name="cores",
     ),

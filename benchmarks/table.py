@@ -27,15 +27,17 @@ def number(value: float) -> str:
 
 
 def render(run: Run, *, for_page: bool = False) -> str:
-    """On a page the spread is in small print. In a terminal the columns line up."""
+    """A page has the spread in small print. A terminal has aligned columns, and the targets."""
     servers = [name for name in TITLES if any(sample.server == name for sample in run.samples)]
-    lines = [["Work", *(TITLES[server] for server in servers), "Target", "Met"]]
+    lines = [["Workload", *(TITLES[server] for server in servers), "Target", "Met"]]
     for row in ROWS:
         figures = [figure(run.samples, row, server) for server in servers]
         # A row that was not asked for is shown if its figures came with another's.
         if any(figures):
             cells = [_cell(each, for_page) for each in figures]
             lines.append([row.title, *cells, row.goal, _outcome(judge(run.samples, row))])
+    if for_page:
+        lines = [line[:-2] for line in lines]
     widths = [3 if for_page else max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     table = "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

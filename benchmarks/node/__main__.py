@@ -56,6 +56,8 @@ def measure(kubeconfig: Path, only: str | None, rounds: int) -> int:
     if only != "zero":
         with Namespace.created(installation) as namespace:
             print(f"\n{format_hop(measure_hop(namespace, rounds))}")
+    if not is_met:
+        print("\nWaking is too slow, compared with the bare pod.", file=sys.stderr)
     return 0 if is_met else 1
 
 

@@ -15,13 +15,12 @@ def wakes_in_time(seconds: Mapping[str, Sequence[float]]) -> bool:
 
 
 def format_waking(seconds: Mapping[str, Sequence[float]]) -> str:
-    rows = [["A bare pod, from its creation until it is ready", _spread(seconds[BARE]), "", ""]]
+    rows = [["A bare pod, from its creation until it is ready", _spread(seconds[BARE]), ""]]
     for each in PROTOCOLS:
         delay, ratio = _delay(seconds, each), median(seconds[each]) / median(seconds[BARE])
-        verdict = "met" if delay <= _ALLOWED_SECONDS else "MISSED"
         against = f"{ratio:.2f}x, {delay:+.2f} s"
-        rows.append([f"The first {each} answer at zero", _spread(seconds[each]), against, verdict])
-    return _table(["What", "Seconds", "Against the bare pod", f"Within {_ALLOWED_SECONDS} s"], rows)
+        rows.append([f"The first {each} answer at zero", _spread(seconds[each]), against])
+    return _table(["What", "Seconds", "Against the bare pod"], rows)
 
 
 def format_hop(samples: Mapping[str, Mapping[int, Sequence[float]]]) -> str:

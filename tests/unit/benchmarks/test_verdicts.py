@@ -91,7 +91,17 @@ def test_saved_samples_give_the_table_again(tmp_path):
     ]
 
 
-def test_only_what_is_between_the_readmes_markers_is_replaced():
+def test_the_published_table_has_plain_names_and_no_targets():
+    samples = [*rounds("w1", "modelet", 30_000), *rounds("w1", "mosec", 40_000)]
+    run = Run("2030-01-01", "A machine", {"mosec": "1"}, True, samples)
+
+    head, _, row, *_ = table.render(run, for_page=True).splitlines()
+
+    assert head == "| Workload | Modelet | mosec |"
+    assert row == "| Small model, 64 connections, requests/s | 30,000 | 40,000 |"
+
+
+def test_only_what_is_between_the_pages_markers_is_replaced():
     page = "Before\n<!-- benchmark -->{}<!-- /benchmark -->\nAfter\n"
 
     assert table.between_markers(page.format("\nold\n"), "new") == page.format("\nnew\n")
