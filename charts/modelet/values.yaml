@@ -53,7 +53,7 @@ operator:
   priorityClassName: ""
 
 # Holds requests for services that have scaled to zero. It runs from `runtime.images.cpu`. See
-# docs/operations/autoscaling.md#zero.
+# docs/operations/autoscaling.md#scaling-to-zero.
 activator:
   # Without it, services with `minReplicas: 0` keep a pod.
   enabled: true
@@ -83,7 +83,7 @@ activator:
   priorityClassName: ""
 
 # NetworkPolicies for the operator, the activator and each service's pods, as a namespace that
-# denies all by default needs them. See docs/operations/exposure.md#network-policies.
+# denies all by default needs them. See docs/operations/security.md#network-policies.
 networkPolicy:
   # Turns them on. Changing this, or the values below, restarts no model.
   enabled: false

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests.support.examples import EXAMPLES, MINILM_ANSWERS, copy_example
+from tests.support.manual import assert_is_as_shown
 
 
 def assert_readme_is_true(name, server):
@@ -19,14 +20,8 @@ def assert_readme_is_true(name, server):
         re.DOTALL,
     )
     assert shown
-    number = r"-?\d+\.\d+(?:e-\d+)?"
     for path, body, answer in shown:
-        answer, reply = answer.partition("...")[0], server.client.post(path, content=body).text
-        assert re.sub(number, "", reply).startswith(re.sub(number, "", answer))
-        for ours, theirs in zip(
-            re.findall(number, reply), re.findall(number, answer), strict=False
-        ):
-            assert float(ours) == pytest.approx(float(theirs), abs=1e-2)
+        assert_is_as_shown(server.client.post(path, content=body).text, answer)
 
 
 def test_minilm_embeds_as_sentence_transformers_does(start):

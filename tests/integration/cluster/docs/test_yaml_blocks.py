@@ -3,12 +3,12 @@
 import pytest
 
 from tests.support.doc_blocks import faults_of, yaml_blocks
+from tests.support.manual import PAGES
 from tests.support.paths import ROOT
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
 BLOCKS = {
     f"{page.relative_to(ROOT)}:{line}": block
-    for page in sorted(PAGES)
+    for page in PAGES
     for line, block in yaml_blocks(page.read_text()).items()
 }
 SERVICE = "apiVersion: serving.modelet.dev/v1\nkind: InferenceService\nmetadata: {name: a}\n"

@@ -16,7 +16,7 @@ def test_the_manual_says_what_to_do_about_every_reason():
     found = (match for file in files for match in re.findall(_REASON, file.read_text()))
     reasons = {"".join(groups) for groups in found} - _NOT_REASONS
     first_cells = re.findall(
-        r"^\| (.*?) \|", (ROOT / "docs/changes/rollouts.md").read_text(), re.MULTILINE
+        r"^\| (.*?) \|", (ROOT / "docs/reference/status.md").read_text(), re.MULTILINE
     )
 
     assert {"CheckFailed", "OutOfMemory", "OlderImage", "Yielded", "ScaledDown"} <= reasons
