@@ -9,9 +9,9 @@ from modelet.adapters.folder import ModelFolder
 from modelet.errors import ModelNotFound, PinLost
 from modelet.formats import side_files
 from modelet.loading.sources import ModelSource
-from modelet.loading.triton.config import CONFIG_FILE
 from modelet.loading.versions import policy
 from modelet.serving.catalog import Catalog
+from modelet.serving.triton.config import CONFIG_FILE
 from modelet.spec.pod_api import Pin
 from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_digested
 from modelet.storage.digest import digest_of

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from modelet.errors import InvalidSpec, listed
-from modelet.loading.triton.config import CONFIG_FILE, TritonConfig
 from modelet.loading.triton.config_file import read_config
 from modelet.serving.signature import DEFAULT_SIGNATURE
+from modelet.serving.triton.config import CONFIG_FILE, TritonConfig
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.uri import BucketUri

@@ -13,7 +13,6 @@ from modelet.errors import (
     quoted,
 )
 from modelet.loading.sources import ModelSource
-from modelet.loading.triton.shapes import Reshaped, served_config
 from modelet.model import AnyValuesRefused, Example, Hardware, InputsRefused, Runner
 from modelet.serving.adapter_runner import Objects, ServedAdapter
 from modelet.serving.bounded_cache import BoundedCache
@@ -24,6 +23,7 @@ from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
 from modelet.serving.splitting import RowCheck
+from modelet.serving.triton.shapes import Reshaped, served_config
 from modelet.storage import ModelFiles
 from modelet.tensors import Tensor, format_shape
 from modelet.values import Dialect

@@ -9,10 +9,10 @@ from modelet.backends.defaults import StoresDefaults
 from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, listed
 from modelet.loading.signatures.classify import bind_classification, bind_regression
 from modelet.loading.signatures.optional_inputs import optional_nodes
-from modelet.loading.triton.config import TritonConfig
 from modelet.model import Backend, Classifier, Cut
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature, method_name
+from modelet.serving.triton.config import TritonConfig
 from modelet.spec import model as spec
 from modelet.storage import ModelFiles
 from modelet.tensors import Tensor, TensorSpec, format_shape

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modelet.backends.defaults import StoresDefaults
-from modelet.loading.triton.config import TritonConfig
-from modelet.loading.triton.shapes import View, served_config, views
 from modelet.model import Backend, Cut, Runner
 from modelet.serving.scheduling.batcher import Batcher, Layout, Outcome, Tensors
 from modelet.serving.signature import Input, Signature
+from modelet.serving.triton.config import TritonConfig
+from modelet.serving.triton.shapes import View, served_config, views
 from modelet.tensors import Tensor
 
 

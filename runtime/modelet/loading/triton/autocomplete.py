@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from modelet.loading.triton.config import TensorConfig, TritonConfig
+from modelet.serving.triton.config import TensorConfig, TritonConfig
 from modelet.tensors import TensorSpec
 
 _TRITONS_DEFAULT_BATCH_SIZE = 4

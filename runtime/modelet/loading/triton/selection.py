@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from modelet.backends.defaults import StoresDefaults
 from modelet.errors import InvalidSignature, listed
-from modelet.loading.triton.config import TritonConfig
 from modelet.model import Backend, Cut, StoredSignature
 from modelet.serving.signature import DEFAULT_SIGNATURE
+from modelet.serving.triton.config import TritonConfig
 from modelet.spec.model import Model
 
 

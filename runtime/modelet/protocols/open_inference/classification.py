@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from modelet.errors import InferenceFailed
-from modelet.loading.triton.labels import why_labels_misfit
-from modelet.loading.triton.shapes import served_config
 from modelet.serving.model import ServedModel
 from modelet.serving.row_axes import not_by_row
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
+from modelet.serving.triton.labels import why_labels_misfit
+from modelet.serving.triton.shapes import served_config
 from modelet.tensors import STRING, Tensor
 
 

@@ -5,12 +5,12 @@ from importlib.metadata import version
 from typing import Any
 
 from modelet.errors import Unsupported, quoted
-from modelet.loading.triton.config import TensorConfig
-from modelet.loading.triton.datatypes import config_type, datatype
-from modelet.loading.triton.shapes import served_config
 from modelet.protocols.open_inference.lookup import find_signature
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.serving.triton.config import TensorConfig
+from modelet.serving.triton.datatypes import config_type, datatype
+from modelet.serving.triton.shapes import served_config
 from modelet.spec.versions import Versions
 from modelet.tensors import Shape, TensorSpec
 

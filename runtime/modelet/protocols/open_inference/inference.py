@@ -5,14 +5,14 @@ from operator import is_
 from typing import Any
 
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted
-from modelet.loading.triton.datatypes import DATATYPES, datatype
-from modelet.loading.triton.shapes import served_config
 from modelet.protocols.open_inference.classification import require_rankable, top_classes
 from modelet.protocols.open_inference.lookup import find_signature
 from modelet.protocols.shapes import count_elements, require_room
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Input
+from modelet.serving.triton.datatypes import DATATYPES, datatype
+from modelet.serving.triton.shapes import served_config
 from modelet.tensors import Tensor
 from modelet.values import INTEGERS, describe
 

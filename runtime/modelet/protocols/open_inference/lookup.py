@@ -1,10 +1,10 @@
 """Finds the model and the signature that a request names."""
 
 from modelet.errors import InvalidRequest, quoted
-from modelet.loading.triton.datatypes import DATATYPES
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
+from modelet.serving.triton.datatypes import DATATYPES
 
 _MAX_VERSION_DIGITS = 32
 

@@ -9,8 +9,8 @@ from operator import mul
 import numpy as np
 
 from modelet.errors import InvalidRequest
-from modelet.loading.triton.datatypes import datatype
 from modelet.serving.signature import Input
+from modelet.serving.triton.datatypes import datatype
 from modelet.tensors import ALIGNMENT, STRING, Tensor, format_shape
 
 _LENGTH = struct.Struct("<I")

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from modelet.loading.triton.datatypes import datatype
 from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import Operation, fits_json, in_url, nodes
 from modelet.protocols.openapi.schemas import INTEGER, TEXT, Schema, array, either, record
 from modelet.serving.model import ServedModel
+from modelet.serving.triton.datatypes import datatype
 from modelet.tensors import TensorSpec
 
 _USE = "The Open Inference protocol. `data` is row-major, and `shape` includes the rows."

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 from modelet.errors import InvalidRequest
 from modelet.loading.triton.autocomplete import completed
-from modelet.loading.triton.config import TensorConfig, TritonConfig
-from modelet.loading.triton.datatypes import DATATYPES, config_type
-from modelet.loading.triton.labels import why_labels_misfit
 from modelet.model import Runner
 from modelet.serving.scheduling.row_by_row import RowByRow
 from modelet.serving.signature import Signature
+from modelet.serving.triton.config import TensorConfig, TritonConfig
+from modelet.serving.triton.datatypes import DATATYPES, config_type
+from modelet.serving.triton.labels import why_labels_misfit
 from modelet.tensors import Shape, Tensor, TensorSpec, format_shape
 
 logger = logging.getLogger(__name__)

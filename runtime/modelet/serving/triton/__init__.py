@@ -1,0 +1,1 @@
+"""What a Triton configuration means for requests: its types, shapes and labels."""
