@@ -7,12 +7,11 @@ from pathlib import Path
 
 from modelet.errors import InvalidSpec, listed
 from modelet.loading.triton.config_file import read_config
-from modelet.serving.signature import DEFAULT_SIGNATURE
-from modelet.serving.triton.config import CONFIG_FILE, TritonConfig
+from modelet.serving.source import SourceInfo
+from modelet.serving.triton.config import CONFIG_FILE
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.uri import BucketUri
-from modelet.spec.versions import Versions
 from modelet.storage.files import reading, shown_uri, verify_digest
 from modelet.storage.layout import (
     holds_a_model,
@@ -27,21 +26,12 @@ logger = logging.getLogger(__name__)
 _FOR_ONE_MODEL = ("name", "orderedInputNodes", "orderedOutputNodes", "signatures", "checks")
 
 
-@dataclass(frozen=True)
-class ModelSource:
+@dataclass(frozen=True, kw_only=True)
+class ModelSource(SourceInfo):
     """Where one model's versions are, and how to serve them."""
 
-    name: str
-    spec: Model
-    root: Path
-    versioned: bool
-    """Whether `root` holds numbered versions. If not, it is version 1."""
     labels_may_wait: bool = False
     """Whether a label may name a version that is not there yet."""
-    triton: TritonConfig | None = None
-    """The `config.pbtxt` in `root`, whose settings `spec` already has."""
-    suggests_adapter: bool = False
-    """Whether to work out an adapter from the model's folder, if `spec` has none."""
     newest: int | None = None
     """Higher versions are passed over, as the revision's first pod did not have them."""
     bucket: VersionStore | None = field(default=None, compare=False)
@@ -58,28 +48,7 @@ class ModelSource:
         present = self.store.list_versions(polling=bool(self.policy.poll_seconds))
         return {each for each in present if self.newest is None or each <= self.newest}
 
-    @property
-    def policy(self) -> Versions:
-        return self.spec.versions or Versions()
-
-    @property
-    def main_signature(self) -> str:
-        """serving_default, unless `config.pbtxt` picks another and the spec does not shape it."""
-        spec = self.spec
-        if not self.triton or spec.ordered_input_nodes or spec.ordered_output_nodes:
-            return DEFAULT_SIGNATURE
-        return DEFAULT_SIGNATURE if self._declares(DEFAULT_SIGNATURE) else self.triton.signature
-
-    def config_of(self, signature: str) -> TritonConfig | None:
-        """`config.pbtxt` describes the main signature's tensors, unless the spec declares them."""
-        if self.triton and signature == self.main_signature and not self._declares(signature):
-            return self.triton
-        return None
-
-    def _declares(self, signature: str) -> bool:
-        return any(each.name == signature for each in self.spec.signatures)
-
-    def loads_like(self, other: "ModelSource") -> bool:
+    def loads_like(self, other: SourceInfo) -> bool:
         """Whether a version that was loaded from one also serves for the other."""
         if self is other:
             return True

@@ -15,6 +15,7 @@ from modelet.loading.signatures.declared import bind, plan_signatures
 from modelet.loading.signatures.optional_inputs import with_optional_inputs
 from modelet.loading.signatures.stored import bind_stored, explain_faults, require_usable
 from modelet.loading.sources import ModelSource
+from modelet.loading.triton.autocomplete import configure
 from modelet.loading.triton.selection import select_aliases, select_nodes
 from modelet.loading.warmup import WarmupTimeout, warm_up
 from modelet.model import Backend, Cut, Hardware, Runner, StoredSignature, StoredSignatures
@@ -25,7 +26,6 @@ from modelet.serving.scheduling.row_by_row import RowByRow, takes_one_row
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import TritonConfig
-from modelet.serving.triton.shapes import configure
 from modelet.spec.formats import SUPPORT
 from modelet.spec.inference import Inference
 from modelet.storage import ModelFiles

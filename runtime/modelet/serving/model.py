@@ -12,7 +12,6 @@ from modelet.errors import (
     listed,
     quoted,
 )
-from modelet.loading.sources import ModelSource
 from modelet.model import AnyValuesRefused, Example, Hardware, InputsRefused, Runner
 from modelet.serving.adapter_runner import Objects, ServedAdapter
 from modelet.serving.bounded_cache import BoundedCache
@@ -22,6 +21,7 @@ from modelet.serving.row_axes import RowAxes, not_by_row
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.serving.source import SourceInfo
 from modelet.serving.splitting import RowCheck
 from modelet.serving.triton.shapes import Reshaped, served_config
 from modelet.storage import ModelFiles
@@ -43,7 +43,7 @@ class _Recut(Batcher):
 class ServedModel:
     """Holding one keeps its memory, so hold it no longer than a request."""
 
-    source: ModelSource
+    source: SourceInfo
     version: int
     files: ModelFiles
     hardware: Hardware

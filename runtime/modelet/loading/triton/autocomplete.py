@@ -1,15 +1,50 @@
-"""Decides whether a partial configuration batches, as Triton's auto-completion does."""
+"""Applies a configuration to a loaded model, completing a partial one as Triton does."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from modelet.model import Runner
+from modelet.serving.scheduling.row_by_row import RowByRow
 from modelet.serving.triton.config import TensorConfig, TritonConfig
-from modelet.tensors import TensorSpec
+from modelet.serving.triton.labels import why_labels_misfit
+from modelet.serving.triton.shapes import Reshaped
+from modelet.tensors import Shape, TensorSpec
+
+logger = logging.getLogger(__name__)
 
 _TRITONS_DEFAULT_BATCH_SIZE = 4
 
 
-def completed(
+def configure(
+    runner: Runner, config: TritonConfig, inputs: Collection[str], outputs: Collection[str]
+) -> Reshaped:
+    """Completes the configuration first, which takes all of a signature's tensors."""
+    if not isinstance(runner, RowByRow):  # To Triton, its first dimensions are fixed.
+        config = _completed(
+            config,
+            dict(zip(inputs, runner.inputs, strict=True)),
+            dict(zip(outputs, runner.outputs, strict=True)),
+        )
+    reshaped = Reshaped(runner, config, inputs, outputs)
+    for name, shown in zip(outputs, reshaped.outputs, strict=True):
+        if (entry := config.outputs.get(name)) and entry.labels and shown.shape is not None:
+            _check_labels(name, entry, shown.shape, config)
+    return reshaped
+
+
+def _check_labels(name: str, entry: TensorConfig, shape: Shape, config: TritonConfig) -> None:
+    """Only classification reads labels, and refuses any that misfit. One too many is a header row,
+    unless they are the two classes of a single score."""
+    count, by_row = len(entry.labels), bool(config.max_batch_size)
+    if fault := why_labels_misfit(count, name, shape, by_row=by_row):
+        why = f"{entry.label_filename!r} has {fault}, or remove label_filename."
+        if count > 2 and not why_labels_misfit(count - 1, name, shape, by_row=by_row):
+            raise config.refusal(why)
+        logger.warning("%s: requests for classification will be refused. %s", config.title, why)
+
+
+def _completed(
     config: TritonConfig, inputs: Mapping[str, TensorSpec], outputs: Mapping[str, TensorSpec]
 ) -> TritonConfig:
     if config.max_batch_size or (config.inputs and config.outputs):

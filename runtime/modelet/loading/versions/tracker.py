@@ -113,7 +113,7 @@ class Tracker:
 
     def _usable(self, source: ModelSource, version: int) -> Loaded | None:
         loaded = self._loaded.get(version)
-        return loaded if loaded and loaded.model.source.loads_like(source) else None
+        return loaded if loaded and source.loads_like(loaded.model.source) else None
 
     def _obtain(self, source: ModelSource, version: int, *, polled: bool) -> Loaded | None:
         """A version whose files changed is loaded again, as the last look may have been early."""
