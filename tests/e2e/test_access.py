@@ -4,9 +4,8 @@ import secrets
 
 import trustme
 
-from tests.e2e.harness.iris import EXAMPLE, RETRAINED, calls
+from tests.e2e.harness.iris import EXAMPLE, RETRAINED, a_model, calls
 from tests.e2e.harness.namespace import POD_START_SECONDS
-from tests.e2e.test_gate import a_model
 from tests.support.mounted_secrets import tls_secret
 from tests.support.waiting import eventually
 

@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SWAPPED, calls, under_load
-from tests.e2e.test_gate import a_model
+from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SWAPPED, a_model, calls, under_load
 
 STABLE = a_model("stable.onnx")
 

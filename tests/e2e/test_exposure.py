@@ -5,8 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.e2e.harness.edge import DOMAIN, Edge
-from tests.e2e.harness.iris import EXAMPLE, calls
-from tests.e2e.test_zero import SLEEPY, wakes
+from tests.e2e.harness.iris import EXAMPLE, SLEEPY, calls
 from tests.support.node import Node
 from tests.support.waiting import eventually
 
@@ -64,7 +63,7 @@ def assert_each_protocol_wakes_it(namespace, edge, expose):
         metrics, reply = edge.send((f"{url}/metrics", None), request)
         assert metrics.status == 404
         EXAMPLE.assert_gave(reply)
-        eventually(lambda count=count: wakes(namespace) == count, interval=0.5)
+        eventually(lambda count=count: namespace.wakes("iris") == count, interval=0.5)
 
 
 def test_through_an_ingress(namespace, tmp_path):

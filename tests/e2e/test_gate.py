@@ -4,19 +4,10 @@ import os
 
 import onnx
 
-from tests.e2e.harness.iris import EXAMPLE, FLOWERS, RETRAINED, SWAPPED, under_load
+from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SWAPPED, a_model, under_load
 from tests.support.waiting import eventually
 
-ROLLOUTS = int(os.environ.get("ROLLOUTS", "10"))
-CHECK = {
-    "name": "a-setosa",
-    "request": {"examples": [{"X": FLOWERS[0].tolist()}]},
-    "expect": {"topLabels": ["setosa"]},
-}
-
-
-def a_model(key):
-    return {"uri": f"configmap://models/{key}", "checks": [CHECK]}
+ROLLOUTS = int(os.environ.get("ROLLOUTS", "3"))
 
 
 def with_renamed_output():

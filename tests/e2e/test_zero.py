@@ -2,12 +2,10 @@
 
 import pytest
 
-from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SWAPPED, calls, under_load
+from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SLEEPY, SWAPPED, a_model, calls, under_load
 from tests.e2e.harness.namespace import POD_START_SECONDS
-from tests.e2e.test_gate import a_model
 from tests.support.waiting import eventually
 
-SLEEPY = {"minReplicas": 0, "maxReplicas": 1, "idleSeconds": 2}
 PROBES = ("healthz", "readyz", "v2/health/ready", "v2/models/iris/ready", "v1/models/iris")
 
 
@@ -16,10 +14,6 @@ def revision(namespace):
     files = {"good.onnx": EXAMPLE.onnx, "wrong.onnx": SWAPPED.onnx, "next.onnx": RETRAINED.onnx}
     namespace.upload("models", files)
     return namespace.serve("iris", model=a_model("good.onnx"), autoscaling=SLEEPY)
-
-
-def wakes(namespace):
-    return [reason for reason, _ in namespace.events("iris")].count("Woken")
 
 
 def test_no_request_is_lost_in_five_cycles_whenever_it_arrives(namespace, revision):
@@ -40,12 +34,12 @@ def test_no_request_is_lost_in_five_cycles_whenever_it_arrives(namespace, revisi
     # This one may be in time to call the sleep off, so it is not counted on.
     cycle(when(lambda: namespace.is_routed_to_activator("iris")))
     for has_happened in (is_at_zero, is_stopping, is_at_zero, lambda: not namespace.pods("iris")):
-        before = wakes(namespace)
+        before = namespace.wakes("iris")
         with under_load(namespace, {revision: EXAMPLE}, once=when(has_happened)):
-            eventually(lambda before=before: wakes(namespace) > before, interval=0.5)
+            eventually(lambda before=before: namespace.wakes("iris") > before, interval=0.5)
             namespace.wait_until_awake("iris")
 
-    assert wakes(namespace) >= 5
+    assert namespace.wakes("iris") >= 5
     assert "Unavailable" not in dict(namespace.events("iris"))
 
 
@@ -56,12 +50,12 @@ def test_probes_let_it_sleep_and_a_change_at_zero_passes_the_gate(namespace, rev
         caller.give("probing")
         assert [caller.send(f"http://iris/{path}").status for path in PROBES] == [200] * 5
         assert caller.send("http://iris/metrics").status == 404
-        assert wakes(namespace) == 0
+        assert namespace.wakes("iris") == 0
 
         namespace.apply_service("iris", model=a_model("wrong.onnx"), autoscaling=SLEEPY)
         namespace.wait_until_stalled("iris", "CheckFailed")
         assert namespace.condition("iris", "Available")["reason"] == "ScaledToZero"
-        assert wakes(namespace) == 0
+        assert namespace.wakes("iris") == 0
         with under_load(namespace, {revision: EXAMPLE}, once=lambda: None):
             namespace.wait_until_awake("iris")
         namespace.wait_for_reason("iris", "Available", "True", "ScaledToZero")
@@ -69,9 +63,9 @@ def test_probes_let_it_sleep_and_a_change_at_zero_passes_the_gate(namespace, rev
 
     new = namespace.serve("iris", model=a_model("next.onnx"), autoscaling=SLEEPY)
     namespace.wait_until_asleep("iris")
-    assert (new != revision, wakes(namespace)) == (True, 1)
+    assert (new != revision, namespace.wakes("iris")) == (True, 1)
     assert caller.send("http://iris/v1/models/iris").json()["model_version_status"]
-    assert wakes(namespace) == 1
+    assert namespace.wakes("iris") == 1
 
     namespace.apply_service("iris", model=a_model("next.onnx"))
     with under_load(namespace, {new: RETRAINED}, once=lambda: None):

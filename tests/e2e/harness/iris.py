@@ -20,6 +20,12 @@ DATA = load_iris()
 # One of each species.
 FLOWERS = DATA.data[::50]
 REQUEST = {"instances": FLOWERS.tolist()}
+CHECK = {
+    "name": "a-setosa",
+    "request": {"examples": [{"X": FLOWERS[0].tolist()}]},
+    "expect": {"topLabels": ["setosa"]},
+}
+SLEEPY = {"minReplicas": 0, "maxReplicas": 1, "idleSeconds": 2}
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,10 @@ RETRAINED = Classifier(_timid, export(_timid))
 # It loads and has the same contract, but takes each setosa for a virginica.
 _swapped = clone(EXAMPLE.estimator).fit(DATA.data, DATA.target_names[2 - DATA.target])
 SWAPPED = Classifier(_swapped, export(_swapped))
+
+
+def a_model(key):
+    return {"uri": f"configmap://models/{key}", "checks": [CHECK]}
 
 
 def predict_url(service: str) -> str:

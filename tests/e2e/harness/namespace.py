@@ -141,6 +141,9 @@ class Namespace:
         found.sort(key=lambda event: int(event["metadata"]["resourceVersion"]))
         return [(event["reason"], event["message"]) for event in found]
 
+    def wakes(self, name: str) -> int:
+        return [reason for reason, _ in self.events(name)].count("Woken")
+
     def is_routed_to_activator(self, name: str) -> bool:
         selector = f"--selector=serving.modelet.dev/name={name},{MANAGER_LABEL}={MANAGER}"
         return any(each["endpoints"] for each in self.get("endpointslices", selector)["items"])
