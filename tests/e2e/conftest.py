@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness.installation import Installation
+from tests.e2e.harness.installation import CRD, Installation
 from tests.e2e.harness.namespace import Namespace
 from tests.e2e.harness.site import site
 from tests.e2e.harness.turns import Turns
@@ -20,6 +20,7 @@ _TO_DESCRIBE = pytest.StashKey[list]()
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: changes what tests share, so none runs beside it")
+    config.addinivalue_line("markers", "long: takes minutes, so it starts before the others")
 
 
 def pytest_xdist_auto_num_workers():
@@ -27,9 +28,14 @@ def pytest_xdist_auto_num_workers():
     return 4
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=_is_alone)
+    """Those that are alone stay in their order, on one worker, so the uninstall comes last."""
+    items.sort(
+        key=lambda item: (_is_alone(item), not _installs(item), not item.get_closest_marker("long"))
+    )
+    for item in filter(_is_alone, items):
+        item.add_marker(pytest.mark.xdist_group("alone"))
 
 
 def pytest_configure_node(node):
@@ -53,6 +59,14 @@ def _is_alone(item) -> bool:
     return item.get_closest_marker("alone") is not None
 
 
+def _installs(item) -> bool:
+    return "first_install" in item.fixturenames
+
+
+def _needs_tensorflow(session) -> bool:
+    return any("tensorflow_image" in item.fixturenames for item in session.items)
+
+
 @pytest.fixture(scope="session")
 def installation(pytestconfig):
     return _shared(pytestconfig)[0]
@@ -66,19 +80,28 @@ def _turns(pytestconfig):
 
 @pytest.fixture(autouse=True)
 def _turn(request, installation, _turns):
-    alone = _is_alone(request.node)
-    _turns.take(alone=alone)
-    if not alone:
-        # Installing restarts the operator, so the first test to get here does it for them all.
-        items = request.session.items
-        with _turns.one_at_a_time():
-            installation.ensure(
-                tensorflow=any("tensorflow_image" in item.fixturenames for item in items)
-            )
+    """Installing restarts the operator, so one test does it for them all."""
+    if _installs(request.node):
+        _turns.take(alone=False)
+        request.addfinalizer(_turns.open)  # Even if it fails before it gets to install.
+        return
+    if any(map(_installs, request.session.items)):
+        _turns.wait_until_open()
+    _turns.take(alone=_is_alone(request.node))
+    with _turns.one_at_a_time():
+        installation.ensure(tensorflow=_needs_tensorflow(request.session))
 
 
 @pytest.fixture
-def bare_namespace(installation, request):
+def first_install(request, installation, _turns):
+    """Installs on a cluster that has never had Modelet. The test that asks for it runs first."""
+    assert not installation.cluster.kubectl("get", CRD, "--ignore-not-found").stdout
+    installation.ensure(tensorflow=_needs_tensorflow(request.session))
+    _turns.open()
+
+
+@pytest.fixture
+def namespace(installation, request):
     """A new namespace that enforces `restricted`."""
     with Namespace.created(installation) as namespace:
         request.node.stash[_TO_DESCRIBE] = [namespace, installation]
@@ -86,15 +109,8 @@ def bare_namespace(installation, request):
 
 
 @pytest.fixture
-def namespace(installation, bare_namespace):
-    """The same, with Modelet sure to be installed."""
-    installation.ensure()
-    return bare_namespace
-
-
-@pytest.fixture
 def tensorflow_image(installation):
-    installation.ensure(tensorflow=True)
+    """A run that has a test which asks for this installs it at its start."""
     return installation.image("tensorflow")
 
 

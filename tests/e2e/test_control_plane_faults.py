@@ -9,16 +9,6 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.alone
 
 
-@pytest.fixture
-def old(namespace):
-    namespace.upload("models", {"old.onnx": EXAMPLE.onnx, "new.onnx": RETRAINED.onnx})
-    return namespace.serve("iris", model={"uri": "configmap://models/old.onnx"}, replicas=2)
-
-
-def change(namespace):
-    namespace.apply_service("iris", model={"uri": "configmap://models/new.onnx"}, replicas=2)
-
-
 def sizes(namespace):
     """Of the old revision and the new one."""
     deployments = sorted(
@@ -28,30 +18,27 @@ def sizes(namespace):
     return [each["spec"]["replicas"] for each in deployments]
 
 
-def test_a_rollout_goes_on_though_the_operator_is_killed_at_each_step(installation, namespace, old):
+def test_a_rollout_goes_on_though_the_operator_is_killed_and_the_api_server_restarts(
+    installation, namespace
+):
+    def reach(step):
+        eventually(lambda: sizes(namespace) == step, 180, interval=0.2)
+
+    namespace.upload("models", {"old.onnx": EXAMPLE.onnx, "new.onnx": RETRAINED.onnx})
+    old = namespace.serve("iris", model={"uri": "configmap://models/old.onnx"}, replicas=3)
     revisions = {old: EXAMPLE}
 
     with under_load(namespace, revisions):
-        change(namespace)
-        for step in ([2, 1], [1, 2], [0, 2]):
-            eventually(lambda step=step: sizes(namespace) == step, 180, interval=0.2)
+        namespace.apply_service("iris", model={"uri": "configmap://models/new.onnx"}, replicas=3)
+        reach([3, 1])
+        installation.kill_operator()
+        reach([2, 2])
+        # Only the throwaway node's is ours to kill. The operator must take the next step unaided.
+        if isinstance(installation.cluster, Node):
+            installation.cluster.restart_api_server()
+        for step in ([1, 3], [0, 3]):
+            reach(step)
             installation.kill_operator()
-        new = namespace.wait_until_ready("iris")
-        revisions[new] = RETRAINED
-        namespace.wait_until_only("iris", new)
-
-    assert new != old
-
-
-def test_a_rollout_goes_on_though_the_api_server_restarts(installation, namespace, old):
-    if not isinstance(installation.cluster, Node):
-        pytest.skip("Only the throwaway node's API server is ours to kill.")
-    revisions = {old: EXAMPLE}
-
-    with under_load(namespace, revisions):
-        change(namespace)
-        eventually(lambda: sizes(namespace) == [2, 1], interval=0.2)
-        installation.cluster.restart_api_server()
         new = namespace.wait_until_ready("iris")
         revisions[new] = RETRAINED
         namespace.wait_until_only("iris", new)

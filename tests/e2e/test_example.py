@@ -1,18 +1,12 @@
-import pytest
-
 from tests.e2e.harness.iris import DATA, EXAMPLE, FLOWERS
 from tests.support.paths import IRIS
 
 FEATURES = ("sepal_length", "sepal_width", "petal_length", "petal_width")
 
 
-@pytest.mark.alone
 def test_the_example_applied_straight_after_a_first_install_answers_as_scikit_learn_does(
-    installation, bare_namespace
+    namespace, first_install
 ):
-    namespace = bare_namespace
-    installation.purge()
-    installation.install()
     namespace.kubectl("apply", "--kustomize", IRIS)
 
     revision = namespace.wait_until_ready("iris")

@@ -4,6 +4,8 @@ import fcntl
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.waiting import eventually
+
 
 class Turns:
     """One process's hold on the cluster.
@@ -15,6 +17,13 @@ class Turns:
     def __init__(self, folder: Path):
         self._folder = folder
         self._cluster = (folder / "cluster.lock").open("w")
+
+    def open(self):
+        """The first install has ended, well or badly."""
+        (self._folder / "open").touch()
+
+    def wait_until_open(self):
+        eventually((self._folder / "open").exists, timeout=1800)
 
     def take(self, *, alone: bool):
         # flock lets go of the old lock before it waits, so two processes cannot block each other.
