@@ -7,5 +7,5 @@ from tests.support.paths import ROOT
 
 
 def copy_of_checkout(folder: Path) -> Path:
-    leftovers = shutil.ignore_patterns(".git", ".venv", ".hypothesis", ".*cache", "__pycache__")
-    return shutil.copytree(ROOT, folder / "checkout", ignore=leftovers)
+    leftovers = (".git", ".venv", ".hypothesis", ".*cache", "__pycache__", "build")
+    return shutil.copytree(ROOT, folder / "checkout", ignore=shutil.ignore_patterns(*leftovers))

@@ -73,8 +73,6 @@ def test_a_local_cluster_is_given_the_images_that_the_chart_will_run(
 def test_any_other_cluster_needs_a_registry_before_anything_is_built(
     make_install, tmp_path, variable, advice
 ):
-    shutil.rmtree(tmp_path / "checkout" / "build", ignore_errors=True)
-
     result = make_install("production", variable)
 
     assert result.returncode != 0

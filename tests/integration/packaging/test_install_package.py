@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+from importlib.metadata import distributions
 
 import httpx
 import pytest
@@ -17,6 +18,7 @@ from tests.support.waiting import eventually
 
 FLOWERS = [[5.1, 3.5, 1.4, 0.2], [7.0, 3.2, 4.7, 1.4], [6.3, 3.3, 6.0, 2.5]]
 PIP = (sys.executable, "-m", "pip")
+UV = (sys.executable, "-m", "uv")
 
 
 def a_wheel(checkout):
@@ -36,14 +38,22 @@ def a_git_url(checkout):
     return f"git+{checkout.as_uri()}"
 
 
+def needs_of(commands):
+    """The installed package's requirements, but for its extras'."""
+    (package,) = distributions(path=list(map(str, commands.parent.glob("lib/*/site-packages"))))
+    return [each for each in package.requires if "extra ==" not in each]
+
+
 @pytest.mark.parametrize("source", [a_wheel, a_git_url])
 def test_an_installation_outside_the_checkout_runs_the_example(source, tmp_path, monkeypatch):
     checkout, commands = copy_of_checkout(tmp_path), tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", commands.parent)
-    # The pins choose versions only: what is installed is what the package itself declares.
+    package, target = source(checkout), ("--python", commands / "python")
+    run(*PIP, *target, "install", "--no-deps", "--no-compile", package)
+    # pip would take a minute over the rest. The pins choose versions only: what is installed is
+    # what the package itself declares.
     pins = ROOT / "requirements" / "dev.txt"
-    install = ("install", "--no-compile", "--constraint", pins, source(checkout))
-    run(*PIP, "--python", commands / "python", *install, timeout=900)
+    run(*UV, "pip", "install", *target, "--constraint", pins, *needs_of(commands), timeout=900)
     shutil.rmtree(checkout)
     monkeypatch.chdir(shutil.copytree(IRIS, tmp_path / "iris"))
 
