@@ -6,6 +6,9 @@ GRPC_PORT ?= 8081
 
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
+PYTEST = $(BIN)/pytest --durations=40 --junitxml=build/reports/$@.xml
+# tests/conftest.py puts the tests in groups, and in the order in which to start them.
+WORKERS := --dist=loadgroup --no-loadscope-reorder --numprocesses
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 export ORT_DISABLE_TELEMETRY := 1
@@ -13,18 +16,28 @@ export ORT_DISABLE_TELEMETRY := 1
 # compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint format e2e soak soak-server fuzz examples bench bench-node scale \
-  images install dist generate lock
+.PHONY: help run test test-cluster test-packaging test-hub lint format e2e soak soak-server fuzz \
+  examples bench bench-node scale images install dist generate lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
 
 run: .venv/.runtime ## Serve the iris example on 127.0.0.1 (PORT=8080 GRPC_PORT=8081)
 	$(BIN)/modelet serve examples/iris/service.yaml --model-uri examples/iris/model.onnx \
 	  --port $(PORT) --grpc-port $(GRPC_PORT)
 
-test: lint ## Run every check that needs no root: lint, then unit and integration tests
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(PYTEST_FLAGS)
+test: lint ## Lint, then test all but what the next three targets do
+	$(PYTEST) $(WORKERS)=2 -m 'not hub' --ignore=tests/integration/cluster \
+	  --ignore=tests/integration/packaging $(PYTEST_FLAGS)
+
+test-cluster: .venv/.dev ## Test the operator, the chart and the monitoring on real control planes
+	$(PYTEST) $(WORKERS)=2 -m 'not hub' tests/integration/cluster $(PYTEST_FLAGS)
+
+test-packaging: .venv/.dev ## Test the wheel, and the scripts that install and release
+	$(PYTEST) -m 'not hub' tests/integration/packaging $(PYTEST_FLAGS)
+
+test-hub: .venv/.dev ## Test with a model from Hugging Face
+	$(PYTEST) -m hub tests/integration $(PYTEST_FLAGS)
 
 lint: .venv/.dev ## Check style, types and import boundaries
 	$(BIN)/ruff check
@@ -37,7 +50,7 @@ format: .venv/.dev ## Fix what ruff can
 	$(BIN)/ruff format
 
 e2e: .venv/.dev ## Test the real images on a throwaway node (as root), or on E2E_KUBECONFIG=FILE
-	$(BIN)/pytest tests/e2e --verbose --numprocesses=auto --maxschedchunk=1 $(PYTEST_FLAGS)
+	$(PYTEST) $(WORKERS)=auto --verbose tests/e2e $(PYTEST_FLAGS)
 
 soak: .venv/.dev ## The long runs: 3,000 random histories for the planner, and 40 rollouts under load
 	SEEDS=3000 $(BIN)/pytest tests/unit/operator/rollout/test_plan_properties.py --numprocesses=2
@@ -100,10 +113,11 @@ $(BIN)/pip:
 	@touch $@
 
 # TensorFlow Serving's stubs are pinned apart, or they would bring in a second TensorFlow.
-.venv/.dev: requirements/dev.txt requirements/tensorflow-client.txt .venv/.runtime
-	$(PIP_INSTALL) --no-compile --requirement requirements/dev.txt \
-	  --requirement requirements/tensorflow-client.txt
-	@touch $@
+.venv/.dev: pyproject.toml requirements/dev.txt requirements/tensorflow-client.txt | $(BIN)/pip
+	$(PIP_INSTALL) --constraint requirements/dev.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable . \
+	  --requirement requirements/dev.txt --requirement requirements/tensorflow-client.txt
+	@touch .venv/.runtime $@
 
 .cache/bench/venv/.installed: requirements/bench.txt | $(BIN)/pip
 	$(BIN)/python -m venv --clear $(@D)

@@ -3,10 +3,42 @@ import os
 import pytest
 
 from tests.support.control_plane import ControlPlane
-from tests.support.stores.seaweed import running_seaweed
+from tests.support.skips import fail_if_skipped
+from tests.support.stores.site import closed_port
 
 # onnxruntime starts a telemetry client on import. Processes that tests start inherit this.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+# The tests of each folder share a fixture that is slow to start, so one worker runs them all.
+_TOGETHER = (
+    "tests/conformance/tensorflow_serving",
+    "tests/integration/activator",
+    "tests/integration/storage",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A worker takes a file at a time, but for end-to-end tests. The long ones start first."""
+    groups = {}
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        if not file.startswith("tests/e2e/"):
+            groups[item] = next(filter(file.startswith, _TOGETHER), file)
+            item.add_marker(pytest.mark.xdist_group(groups[item]))
+    items.sort(
+        key=lambda item: not (groups.get(item) in _TOGETHER or item.get_closest_marker("long"))
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,16 +48,16 @@ def _cache_of_downloads(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def starting_seaweed(request, tmp_path_factory):
-    """If any test needs it, it starts before the first, as it is slow to wake."""
-    if not any("seaweed" in item.fixturenames for item in request.session.items):
-        yield None
-        return
-    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as seaweed:
-        yield seaweed
+def _model_hub(request):
+    """It is out of reach unless the run has a test that is marked for it."""
+    with closed_port() as nowhere:
+        if not any(item.get_closest_marker("hub") for item in request.session.items):
+            os.environ["HF_ENDPOINT"] = f"http://{nowhere}"
+        yield
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def control_plane(tmp_path_factory):
+    """Even an idle one takes CPU, so it ends with the file that asked for it."""
     with ControlPlane.running(tmp_path_factory.mktemp("control-plane")) as plane:
         yield plane

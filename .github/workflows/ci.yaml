@@ -38,8 +38,12 @@ jobs:
 
   test:
     needs: version
+    strategy:
+      fail-fast: false
+      matrix:
+        part: [test, integration, e2e]
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 45
     # .ci/run wants root on Debian, and starts a Kubernetes node. Buildah and containerd cannot
     # put their overlays on the container's own, hence the volumes.
     container:
@@ -54,7 +58,14 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 22
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.part }}
+      - name: Keep each test's outcome and duration
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: reports-${{ matrix.part }}
+          path: build/reports
+          overwrite: true
 
   images:
     if: github.ref_type == 'tag'

@@ -20,7 +20,6 @@ _TO_DESCRIBE = pytest.StashKey[list]()
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: changes what tests share, so none runs beside it")
-    config.addinivalue_line("markers", "long: takes minutes, so it starts before the others")
 
 
 def pytest_xdist_auto_num_workers():

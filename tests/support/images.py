@@ -4,7 +4,9 @@
 """
 
 import hashlib
+import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.support.commands import run
@@ -18,8 +20,14 @@ def build_images() -> dict[str, str]:
     """Fills Buildah's store, and gives the variables that have `make install` build on it."""
     settings = {"ENGINE": "buildah", "BASE": _debian_base(), "BUILDAH_ISOLATION": "chroot"}
     variables = [f"{name}={value}" for name, value in settings.items()]
-    images = "IMAGES=operator runtime runtime-tensorflow"
-    run("make", "-C", ROOT, "images", images, *variables, timeout=1800)
+
+    def build(image, *flags):
+        run("make", "-C", ROOT, "images", f"IMAGES={image}", *variables, *flags, timeout=1800)
+
+    # The stages that they share come first, or each would make its own.
+    build("operator", f"BUILD_FLAGS={os.environ.get('BUILD_FLAGS', '')} --target=package")
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(build, ("runtime-tensorflow", "runtime", "operator")))
     return settings
 
 

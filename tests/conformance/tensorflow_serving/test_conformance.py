@@ -6,11 +6,11 @@ import pytest
 
 from tests.support.paths import ROOT
 from tests.support.server import serving
+from tests.support.skips import skip_without
 
 SHARED = ROOT.parent / "shared"
 FILE = SHARED / "conformance/tf-serving-rest.json"
-if not FILE.exists():
-    pytest.skip(f"{FILE} is absent", allow_module_level=True)
+skip_without(FILE)
 
 
 @pytest.fixture(scope="module")

@@ -73,14 +73,22 @@ def dist(tmp_path_factory):
     return folder
 
 
-def test_the_workflow_passes_actionlint():
-    run(tool("actionlint"), f"-shellcheck={tool('shellcheck')}", WORKFLOW, cwd=ROOT)
+def test_the_workflows_pass_actionlint():
+    workflows = WORKFLOW.parent.glob("*.yaml")
+
+    run(tool("actionlint"), f"-shellcheck={tool('shellcheck')}", *workflows, cwd=ROOT)
+
+
+def test_the_jobs_between_them_run_every_part_of_ci():
+    every = re.search(r"\|\| set -- (.*)", (ROOT / ".ci/run").read_text())[1]
+
+    assert JOBS["test"]["strategy"]["matrix"]["part"] == every.split()
 
 
 def test_the_scripts_pass_shellcheck():
     scripts = (path for path in (ROOT / "scripts").iterdir() if path.is_file() and not path.suffix)
 
-    run(tool("shellcheck"), *scripts)
+    run(tool("shellcheck"), ROOT / ".ci/run", *scripts)
 
 
 def test_only_a_tested_tag_of_the_right_version_reaches_a_job_that_may_write():

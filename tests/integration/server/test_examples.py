@@ -24,6 +24,7 @@ def assert_readme_is_true(name, server):
         assert_is_as_shown(server.client.post(path, content=body).text, answer)
 
 
+@pytest.mark.hub
 def test_minilm_embeds_as_sentence_transformers_does(start):
     recorded = json.loads(MINILM_ANSWERS.read_bytes())
     items = [{"text": each["text"] * each["times"]} for each in recorded]
@@ -35,6 +36,7 @@ def test_minilm_embeds_as_sentence_transformers_does(start):
     assert_readme_is_true("minilm", server)
 
 
+@pytest.mark.hub
 def test_a_hugging_face_name_is_enough_to_embed_a_sentence(start):
     short, *_, long = json.loads(MINILM_ANSWERS.read_bytes())
     client = start("hf://Xenova/all-MiniLM-L6-v2").client

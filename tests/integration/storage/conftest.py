@@ -7,8 +7,10 @@ from tests.support.stores.fixtures import (  # noqa: F401
     setenv,
     start_site,
 )
+from tests.support.stores.seaweed import running_seaweed
 
 
 @pytest.fixture(scope="session")
-def seaweed(starting_seaweed):
-    return starting_seaweed.wait()
+def seaweed(tmp_path_factory):
+    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as seaweed:
+        yield seaweed.wait()

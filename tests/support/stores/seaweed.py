@@ -91,7 +91,7 @@ class Seaweed:
 
 @contextmanager
 def running_seaweed(folder):
-    """It takes no upload for its first 15 s, so start it early, and `wait` for it late."""
+    """It takes no upload for its first 15 s, so `wait` for it."""
     (folder / "s3.json").write_text(json.dumps(IDENTITIES))
     ports = free_ports(8)
     seaweed = Seaweed(f"127.0.0.1:{ports[0]}")
