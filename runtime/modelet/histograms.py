@@ -9,8 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.metrics_core import HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
+
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4.encode()
 
 Labels = tuple[str | int, ...]
 

@@ -5,20 +5,19 @@ import json
 import re
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
-
 from modelet.errors import RequestError
 from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
-from modelet.protocols.http import HttpCall
-from modelet.protocols.registry import rpc_services
-from modelet.protocols.rpc import GrpcCall
+from modelet.protocols.registry import route_table
+from modelet.protocols.routes import ProtocolSettings
 from modelet.protos import message, pool
-from modelet.server.app import App
+from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.transport.grpc.call import GrpcCall
+from modelet.transport.http.call import HttpCall
 from tests.fuzz.models import write_models
 
 _SETTINGS = TensorflowServing.parse({})
@@ -26,15 +25,14 @@ _HEADER_LINES = re.compile(rb"([-a-zA-Z]+: [^\r\n\0]*\r\n)*")
 # A refusal quotes only the start of what it was sent.
 _LONGEST_ERROR = 2**15
 
-METHODS = {
-    name: (method, pool().FindServiceByName(service.name).methods_by_name[name])
-    for service in rpc_services(_SETTINGS, reload_config=None)
-    for name, method in service.methods.items()
-}
+_TABLE = route_table(ProtocolSettings(_SETTINGS))
+_PATHS = {path.rpartition("/")[2]: path for path in _TABLE.grpc_methods}
 
 
 def request_type(method):
-    return message(METHODS[method][1].input_type.full_name)
+    return message(
+        pool().FindMethodByName(_PATHS[method][1:].replace("/", ".")).input_type.full_name
+    )
 
 
 class Served:
@@ -45,7 +43,8 @@ class Served:
         self.catalog = self._manager.catalog
         self.metrics = Metrics(self.catalog, None)
         settings = ServerSettings(0, None, _SETTINGS)
-        self._app = App(self.catalog, self.metrics, settings, has_admin_port=False)
+        self._dispatcher = Dispatcher(self.catalog, self.metrics, settings, has_admin_port=False)
+        self.table = self._dispatcher.table
         self._loop = asyncio.new_event_loop()
 
     def post(self, path, body, headers=()):
@@ -53,7 +52,7 @@ class Served:
         return self.answer(HttpCall("POST", path, b"", dict(headers), body))
 
     def answer(self, call):
-        reply = self._loop.run_until_complete(self._app.public(call))
+        reply = self._loop.run_until_complete(self._dispatcher.dispatch(call))
         status, said = call.reply_status, (call.method, call.path, call.reply_status, reply[:500])
         # TensorFlow Serving answers 501 for a type that JSON cannot carry.
         assert status < 500 or status == 501, said
@@ -66,17 +65,11 @@ class Served:
 
     def rpc(self, name, body):
         """The reply, or the error that refused the request. One that is INTERNAL is raised."""
-        method, types = METHODS[name]
+        call = GrpcCall(_PATHS[name], body=body)
         try:
-            rpc = GrpcCall(
-                request_type(name).FromString(body), message(types.output_type.full_name)()
-            )
-            self._loop.run_until_complete(method.answer(self.catalog, rpc))
-        except DecodeError as error:
-            return error
+            self._loop.run_until_complete(_TABLE.answer(self.catalog, call))
         except RequestError as error:
-            if type(error) not in method.status_codes:
+            if type(error) not in _TABLE.find(call.method, call.path).status_codes:
                 raise
             return error
-        rpc.reply.SerializeToString()
-        return rpc.reply
+        return call.reply

@@ -7,12 +7,12 @@ import httpx
 
 from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
-from modelet.protocols.http import HttpCall
-from modelet.server.app import App
+from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.transport.http.call import HttpCall
 
 
 class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):
@@ -79,7 +79,7 @@ def serve_in_process(path, *, revision=None, tensorflowServing=None, **fields):
     manager.preparations.append(metrics.watch)
     manager.apply(sources_at(path, **fields))
     settings = ServerSettings(0, revision, TensorflowServing.parse(tensorflowServing or {}))
-    app = App(manager.catalog, metrics, settings, has_admin_port=False)
-    client = Client(transport=InProcess(app.public), base_url="http://127.0.0.1:8080")
+    dispatcher = Dispatcher(manager.catalog, metrics, settings, has_admin_port=False)
+    client = Client(transport=InProcess(dispatcher.dispatch), base_url="http://127.0.0.1:8080")
     client.manager = manager
     return client

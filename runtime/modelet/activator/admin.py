@@ -7,10 +7,10 @@ from modelet.activator.http import failure
 from modelet.activator.metrics import Metrics
 from modelet.activator.routes import Routes
 from modelet.errors import NotFound
-from modelet.protocols.http import HttpCall
+from modelet.histograms import CONTENT_TYPE
 from modelet.protocols.json.codec import dump
-from modelet.server.telemetry.metrics import CONTENT_TYPE
 from modelet.spec.activator_api import DEMAND_PATH
+from modelet.transport.http.call import HttpCall
 
 READY = "ready"
 
@@ -23,8 +23,8 @@ class Admin:
         self._metrics = Metrics(routes)
 
     async def respond(self, call: HttpCall) -> bytes:
-        if call.refusal:
-            return failure(call, call.refusal)
+        if call.read_error:
+            return failure(call, call.read_error)
         path = call.path if call.method in ("GET", "HEAD") else None
         if path == "/healthz":
             return dump({"status": "alive"})

@@ -11,7 +11,7 @@ from modelet.activator.budget import Claim
 from modelet.activator.http import respond
 from modelet.activator.reader import MeteredReader
 from modelet.activator.service import Service
-from modelet.protocols.http import HttpCall
+from modelet.transport.http.call import HttpCall
 from modelet.transport.http.connection import Connection
 
 # Connections are replaced after about this long. It is well within the drain, so that a stopping

@@ -2,57 +2,56 @@
 
 from collections.abc import Awaitable
 
-from modelet.activator import probe_responder
 from modelet.activator.held_requests import Ticket
+from modelet.activator.probe_responder import ROUTE_TABLE, answer_probe
 from modelet.activator.refusals import RETRY_SECONDS, Rejected
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
-from modelet.errors import RequestError
-from modelet.forwarding.probes import is_probe
-from modelet.protocols.http import STATUS_CODES, HttpCall
+from modelet.errors import QueueFull, RequestError
+from modelet.protocols.errors import HTTP_CODES, no_such_route
 from modelet.protocols.json.codec import dump
-from modelet.server.probes import no_such_route
+from modelet.protocols.routes import Call
+from modelet.transport.http.call import HttpCall
 
 
 async def respond(service: Service, ticket: Ticket, call: HttpCall) -> bytes:
+    match = ROUTE_TABLE.find(call.method, call.path)
+
     def send(pod: Pod) -> Awaitable[bytes]:
-        address, busy = (
-            (pod.host, pod.http_port),
-            ticket.is_use and probe_responder.busy_status(call.path),
-        )
-        return service.http.forward(*address, service.name, call, busy_status=busy or None)
+        busy = match.status_codes[QueueFull] if ticket.is_use else None
+        return service.http.forward(pod.host, pod.http_port, service.name, call, busy_status=busy)
 
     size = len(call.url) + sum(map(len, call.headers.values())) + len(call.body)
     try:
         with ticket:
-            if call.refusal:
-                raise call.refusal
+            if call.read_error:
+                raise call.read_error
             if ticket.is_use:
                 ticket.resize(size)
                 return await service.deliver(ticket, send)
-            if not (is_probe(call.method, call.path) and probe_responder.has_http_probe(call.path)):
+            if match.route.kind != "probe":
                 raise no_such_route(call.method, call.path)
             if (body := await service.ask_once(ticket, send)) is not None:
                 return body
-            if (body := await probe_responder.answer_http(service.target.route, call)) is not None:
-                return _own_reply(call, body)
+            if (body := await answer_probe(service.target.route.models, call)) is not None:
+                return own_reply(call, body)
         with service.enter(is_use=True) as ticket:
             ticket.resize(size)
             return await service.deliver(ticket, send)
     except Rejected as refusal:
         service.refused[refusal.cause] += 1
         call.add_header(b"retry-after", b"%d" % RETRY_SECONDS)
-        return _own_reply(call, failure(call, refusal))
+        return own_reply(call, failure(call, refusal))
     except RequestError as error:
-        return _own_reply(call, failure(call, error))
+        return own_reply(call, failure(call, error))
 
 
 def failure(call: HttpCall, error: RequestError) -> bytes:
-    call.reply_status = 503 if isinstance(error, Rejected) else STATUS_CODES[type(error)]
+    call.reply_status = 503 if isinstance(error, Rejected) else HTTP_CODES[type(error)]
     return dump({"error": str(error)})
 
 
-def _own_reply(call: HttpCall, body: bytes) -> bytes:
+def own_reply(call: Call, body: bytes) -> bytes:
     if request_id := call.headers.get(b"x-request-id"):
         call.add_header(b"x-request-id", request_id)
     return body

@@ -10,9 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2
 from uvicorn.server import ServerState
 
 from modelet.activator.connection import (
@@ -21,13 +18,13 @@ from modelet.activator.connection import (
     connections_of,
     most_connections,
 )
-from modelet.activator.probe_responder import RPC_SERVICES
+from modelet.activator.grpc import GrpcHandler
+from modelet.activator.probe_responder import ROUTE_TABLE
 from modelet.activator.read_slots import SharedTurns
-from modelet.activator.rpc import RpcHandler
 from modelet.activator.service import LEAVING_SECONDS, Service
 from modelet.errors import StartupError
 from modelet.limits import LIMITS
-from modelet.protos import pool
+from modelet.transport.grpc.server import GrpcServer
 from modelet.transport.listeners import open_listeners
 
 logger = logging.getLogger(__name__)
@@ -95,7 +92,7 @@ class Ports:
         for connection in connections_of(self._state):
             connection.abort()
 
-    async def _listen_when_free(self) -> grpc.aio.Server | None:
+    async def _listen_when_free(self) -> GrpcServer | None:
         failures = 0
         while not self._closed.is_set():
             try:
@@ -111,7 +108,7 @@ class Ports:
             await asyncio.sleep(_RETRY_SECONDS)
         return None
 
-    async def _listen(self) -> grpc.aio.Server:
+    async def _listen(self) -> GrpcServer:
         listeners = open_listeners(
             self._host, port=self.port, grpc_port=self.port + 1, admin_port=None
         )
@@ -135,38 +132,14 @@ async def wait_until(is_so: Callable[[], object]) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _rpc_server(service: Service, turns: SharedTurns, address: str) -> grpc.aio.Server:
-    most = most_connections(service)
+async def _rpc_server(service: Service, turns: SharedTurns, address: str) -> GrpcServer:
     largest = max(service.hold.limits.held_bytes, _ALWAYS_READ_BYTES)
-    options = {
-        "grpc.max_receive_message_length": min(largest, LIMITS.body_bytes),
-        "grpc.max_send_message_length": -1,
-        "grpc.max_metadata_size": LIMITS.header_bytes,
-        "grpc.absolute_max_metadata_size": LIMITS.header_bytes,
-        "grpc.so_reuseport": 0,  # Or two routes could share a port.
-        "grpc.enable_channelz": 0,
-        # With no grace set, the calls on an old connection have all the time they need.
-        "grpc.max_connection_age_ms": CONNECTION_SECONDS * 1000,
-        # Probing would widen the windows, which bound what a call sends before it is read.
-        "grpc.http2.bdp_probe": 0,
-        "grpc.max_allowed_incoming_connections": most,
-        # By default, a burst of more than 1,000 calls has some cancelled before we see them.
-        "grpc.server.max_pending_requests": most,
-        "grpc.server.max_pending_requests_hard_limit": most,
-    }
-    server = grpc.aio.server(handlers=[RpcHandler(service, turns)], options=list(options.items()))
-    checks = health.aio.HealthServicer()
-    for name in RPC_SERVICES:
-        for spelling in (name, name.rpartition(".")[2]):
-            await checks.set(spelling, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    for module in (health_pb2, reflection_pb2):
-        pool().AddSerializedFile(module.DESCRIPTOR.serialized_pb)
-    listed = [*RPC_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME]
-    reflection.enable_server_reflection(listed, server, pool())
-    try:
-        server.add_insecure_port(address)
-    except RuntimeError as error:
-        raise StartupError(f"gRPC cannot listen on {address}.") from error
-    await server.start()
+    server = GrpcServer(
+        ROUTE_TABLE.grpc_methods,
+        GrpcHandler(service, turns).respond,
+        connection_seconds=CONNECTION_SECONDS,
+        max_message_bytes=min(largest, LIMITS.body_bytes),
+        max_unread_calls=most_connections(service),
+    )
+    await server.start(address)
     return server

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from modelet.activator import refusals
 from modelet.activator.held_requests import Ticket
+from modelet.activator.probe_responder import ROUTE_TABLE
 from modelet.activator.refusals import Rejected
 from modelet.activator.service import Service
 from modelet.errors import RequestError
-from modelet.forwarding.probes import counts_as_use
-from modelet.protocols.http import HttpCall
+from modelet.transport.http.call import HttpCall
 from modelet.transport.http.reader import RequestReader
 
 
@@ -71,7 +71,8 @@ class MeteredReader(RequestReader):
         return ticket
 
     def _enter(self, call: HttpCall | None) -> Ticket:
-        return self._service.enter(is_use=bool(call and counts_as_use(call.method, call.path)))
+        is_use = call is not None and ROUTE_TABLE.find(call.method, call.path).is_use
+        return self._service.enter(is_use=is_use)
 
     def _complete(self) -> None:
         if ticket := self._detach():

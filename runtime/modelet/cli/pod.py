@@ -17,7 +17,7 @@ from modelet.storage import fetch_into, fetched_root, verify
 
 if TYPE_CHECKING:
     from modelet.loading.sources import ModelSource
-    from modelet.server.settings import PodIdentity
+    from modelet.server.identity import PodIdentity
     from modelet.server.tokens import Tokens
     from modelet.serving.catalog import Catalog
     from modelet.transport.certificate import Certificate
@@ -92,7 +92,7 @@ def serve() -> None:
             settings.revision,
             settings.tensorflow_serving,
             connection_seconds=pod_api.GRPC_CONNECTION_SECONDS,
-            routes=_identity(settings),
+            identity=_identity(settings),
             tokens=_tokens(settings),
             certificate=_certificate(settings),
         )
@@ -128,7 +128,7 @@ def _require_contract(
 
 
 def _identity(settings: pod_api.PodSettings) -> "PodIdentity":
-    from modelet.server.settings import PodIdentity
+    from modelet.server.identity import PodIdentity
 
     namespace = Path(pod_api.NAMESPACE_FILE).read_text().strip()
     own = pod_api.pod_identity(namespace, settings.name, canary_of=settings.canary_of)

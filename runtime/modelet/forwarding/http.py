@@ -11,56 +11,56 @@ from modelet.forwarding import (
     Busy,
     HungUp,
     NotAnswered,
-    Trust,
-    authority,
 )
-from modelet.protocols.http import HttpCall
 from modelet.spec import pod_api
+from modelet.transport.certificate import KeyPair
+from modelet.transport.http.call import HttpCall
 from modelet.transport.http.exchange import Exchange, Reply
+from modelet.transport.listeners import authority
 
-_ROUTE = pod_api.ROUTE_HEADER.encode()
+_IDENTITY = pod_api.ROUTE_HEADER.encode()
 # These describe one connection, or how a body is framed on it.
 _PER_HOP = frozenset(
     b"connection content-length expect keep-alive proxy-authenticate proxy-authorization "
     b"proxy-connection te trailer transfer-encoding upgrade".split()
-) | {_ROUTE}
+) | {_IDENTITY}
 
 
 class HttpForwarder:
     """Belongs to one event loop."""
 
-    def __init__(self, trust: Callable[[], Trust] | None = None) -> None:
-        self._trust = trust
+    def __init__(self, key_pair: Callable[[], KeyPair] | None = None) -> None:
+        self._key_pair = key_pair
         self._idle: dict[tuple[str, int], list[Exchange]] = {}
         """For each address, the connection that was used last comes last."""
         self._sweep: asyncio.TimerHandle | None = None
 
     async def forward(
-        self, host: str, port: int, route: str, call: HttpCall, *, busy_status: int | None = None
+        self, host: str, port: int, identity: str, call: HttpCall, *, busy_status: int | None = None
     ) -> bytes:
         """The reply's body. Its status, type and headers are left in the call.
 
         A reply with `busy_status` raises Busy.
         NotAnswered leaves the call as it was. Cancelling hangs up, so the pod drops the work.
         """
-        address, name = (host, port), route.encode()
+        address, name = (host, port), identity.encode()
         head = _head(call, name, address)
         idle = self._idle.setdefault(address, [])
         exchange = _take_open(idle)
         reply = await _ask(exchange, head, call) if exchange else None
         if not exchange:
-            exchange = await _connect(host, port, self._trust)
+            exchange = await _connect(host, port, self._key_pair)
             reply = await _ask(exchange, head, call)
         elif not (reply or exchange.has_heard):
             # The pod may have closed a waiting connection while the request was on its way.
             with suppress(NotAnswered):
-                exchange = await _connect(host, port, self._trust)
+                exchange = await _connect(host, port, self._key_pair)
                 reply = await _ask(exchange, head, call)
         if not reply:
             raise HungUp(f"{authority(host, port)} hung up before it had answered.")
-        if (_ROUTE, name) not in reply.headers:
+        if (_IDENTITY, name) not in reply.headers:
             exchange.drop()
-            raise NotAnswered(f"{authority(host, port)} is not a pod of {route}.")
+            raise NotAnswered(f"{authority(host, port)} is not a pod of {identity}.")
         if exchange.is_open and self._idle.get(address) is idle:
             self._keep(exchange, idle)
         else:
@@ -104,10 +104,10 @@ def _take_open(idle: list[Exchange]) -> Exchange | None:
     return None
 
 
-async def _connect(host: str, port: int, trust: Callable[[], Trust] | None) -> Exchange:
+async def _connect(host: str, port: int, key_pair: Callable[[], KeyPair] | None) -> Exchange:
     loop = asyncio.get_running_loop()
     try:
-        tls = trust().http_client if trust else None
+        tls = key_pair().http_client if key_pair else None
         async with asyncio.timeout(CONNECT_SECONDS):
             _, exchange = await loop.create_connection(Exchange, host, port, ssl=tls)
     except OSError as error:
@@ -124,7 +124,7 @@ async def _ask(exchange: Exchange, head: bytes, call: HttpCall) -> Reply | None:
         raise
 
 
-def _head(call: HttpCall, route: bytes, address: tuple[str, int]) -> bytes:
+def _head(call: HttpCall, identity: bytes, address: tuple[str, int]) -> bytes:
     headers, left_out = call.headers, _PER_HOP
     if named := headers.get(b"connection"):
         left_out = left_out.union(named.lower().replace(b" ", b"").split(b","))
@@ -132,7 +132,7 @@ def _head(call: HttpCall, route: bytes, address: tuple[str, int]) -> bytes:
     if b"host" not in headers:
         lines.append(b"host: %b\r\n" % authority(*address).encode())
     start = b"%b %b HTTP/1.1\r\n" % (call.method.encode(), call.url)
-    end = b"%b: %b\r\ncontent-length: %d\r\n\r\n" % (_ROUTE, route, len(call.body))
+    end = b"%b: %b\r\ncontent-length: %d\r\n\r\n" % (_IDENTITY, identity, len(call.body))
     return b"".join((start, *lines, end))
 
 

@@ -15,15 +15,17 @@ from modelet.errors import (
     repeated,
 )
 from modelet.gate.compare import first_difference, top_labels
-from modelet.protocols.deeplearning4j.routes import DEEPLEARNING4J, SERVING_PATH
-from modelet.protocols.http import JSON, HttpCall
-from modelet.protocols.tensorflow.routes import tensorflow_rest
+from modelet.protocols.deeplearning4j import SERVING_PATH
+from modelet.protocols.registry import route_table
+from modelet.protocols.routes import ProtocolSettings
+from modelet.protocols.table import RouteTable
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.model import ServedModel
 from modelet.spec.base import Schema
 from modelet.spec.checks import Check, Tolerance, read_json
 from modelet.spec.files import parse_documents
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.transport.http.call import JSON, HttpCall
 
 _SHOWN_FAILURES = 3
 
@@ -78,10 +80,10 @@ async def _run(
 ) -> list[str]:
     catalog = Catalog()
     catalog.entries = {model.name: Entry(model.name, {model.version: model}, model.version)}
-    failures = []
+    table, failures = route_table(ProtocolSettings(settings)), []
     for check in checks:
         try:
-            fault = _judge(check, await _send(check, catalog, settings))
+            fault = _judge(check, await _send(check, catalog, table))
         except RequestError as error:
             fault = f"its request was not answered. {error}"
         if fault:
@@ -89,14 +91,13 @@ async def _run(
     return failures
 
 
-async def _send(check: Check, catalog: Catalog, settings: TensorflowServing) -> Any:
+async def _send(check: Check, catalog: Catalog, table: RouteTable) -> Any:
     body = {**check.body, "signature_name": check.signature} if check.signature else check.body
-    protocol, path = DEEPLEARNING4J, SERVING_PATH
+    path = SERVING_PATH
     if check.route != "Serving":
-        protocol = tensorflow_rest(settings)
         path = f"/v1/models/{catalog.first.name}:{check.route.lower()}"
     call = HttpCall("POST", path, b"", {}, json.dumps(body).encode())
-    reply = await protocol.answer(catalog, call)
+    reply = await table.answer(catalog, call)
     return json.loads(reply) if call.reply_type == JSON else reply
 
 

@@ -1,1 +1,1 @@
-"""One module or folder for each wire protocol: bytes to a call on `serving`, and back."""
+"""One folder for each wire protocol: bytes to a call on `serving`, and back."""

@@ -10,11 +10,11 @@ import numpy as np
 import orjson
 
 from modelet.errors import InferenceFailed, InvalidRequest, listed, repeated
-from modelet.protocols.http import BINARY, HttpCall
 from modelet.protocols.json.codec import b64, dump, jsonable, parse_value
 from modelet.serving.adapter_runner import Objects
 from modelet.serving.model import ServedModel
 from modelet.tensors import Tensor
+from modelet.transport.http.call import BINARY, HttpCall
 from modelet.values import STRICT, describe
 
 # curl and browsers send these when they are told no type.

@@ -1,35 +1,27 @@
 """Every protocol that the server speaks."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
-from modelet.protocols.deeplearning4j.routes import DEEPLEARNING4J
-from modelet.protocols.http import HttpProtocol
-from modelet.protocols.open_inference.grpc import OPEN_INFERENCE_GRPC
-from modelet.protocols.open_inference.routes import OPEN_INFERENCE_REST
-from modelet.protocols.rpc import RpcService
-from modelet.protocols.tensorflow.model_service import model_service
-from modelet.protocols.tensorflow.prediction_service import prediction_service
-from modelet.protocols.tensorflow.routes import tensorflow_rest
-from modelet.protocols.tfdeploy.routes import TFDEPLOY
-from modelet.spec.tensorflow import TensorflowServing
+from modelet.protocols.common import page_routes, probe_routes
+from modelet.protocols.deeplearning4j.routes import deeplearning4j
+from modelet.protocols.open_inference.routes import open_inference
+from modelet.protocols.routes import Answer, ProtocolSettings, Route, WireProtocol
+from modelet.protocols.table import RouteTable
+from modelet.protocols.tensorflow.routes import tensorflow
+from modelet.protocols.tfdeploy.routes import tfdeploy
 
-
-def http_protocols(tensorflow: TensorflowServing) -> list[HttpProtocol]:
-    """The first that claims a path answers it. TensorFlow Serving takes the rest of `/v1/`."""
-    return [
-        OPEN_INFERENCE_REST,
-        DEEPLEARNING4J,
-        tensorflow_rest(tensorflow),
-        TFDEPLOY,  # Last, as any path may name a signature.
-    ]
+# In the order of the API page.
+_PROTOCOLS = (
+    tensorflow,
+    open_inference,
+    deeplearning4j,
+    tfdeploy,  # Last, as any path may name a signature.
+)
 
 
-def rpc_services(
-    tensorflow: TensorflowServing, *, reload_config: Callable[[Any], None] | None
-) -> list[RpcService]:
-    return [
-        prediction_service(tensorflow),
-        model_service(reload_config),
-        OPEN_INFERENCE_GRPC,
-    ]
+def route_table(
+    settings: ProtocolSettings, *, page: Answer | None = None, extra: Sequence[Route] = ()
+) -> RouteTable:
+    """A server gives what answers for its pages, and any routes of its own."""
+    common = WireProtocol("", [*probe_routes(page), *extra, *page_routes(page)])
+    return RouteTable([*(build(settings) for build in _PROTOCOLS), common])

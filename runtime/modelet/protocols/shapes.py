@@ -1,4 +1,4 @@
-"""Checks a shape that a request declares, before anything is allocated for it."""
+"""The shapes in requests. One that is declared is checked before anything is allocated for it."""
 
 import json
 import math
@@ -9,6 +9,7 @@ import numpy as np
 
 from modelet.errors import InvalidRequest
 from modelet.limits import LIMITS
+from modelet.tensors import TensorSpec
 from modelet.values import INTEGERS, MAX_RANK, describe
 
 # No bytes vouch for the other sizes of an empty tensor, yet defaults and outputs grow with them.
@@ -41,6 +42,11 @@ def require_room(count: int, dtype: np.dtype[Any], *, where: str) -> None:
             f"{where} has {count} values, which take over {LIMITS.body_text}. "
             "Send fewer rows at a time."
         )
+
+
+def takes_a_row(spec: TensorSpec) -> bool:
+    """Unlike `has_rows`, false for an unknown rank: tfdeploy feeds that as it comes."""
+    return spec.shape is not None and spec.has_rows
 
 
 def _shown(shape: Sequence[Any]) -> str:

@@ -1,1 +1,1 @@
-"""The HTTP server around the protocols: routing, metrics, probes and shutdown."""
+"""Puts a server together: the dispatcher, tokens, pages, canary, telemetry, start and drain."""

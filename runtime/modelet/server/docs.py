@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections.abc import Callable
 from html import escape
 from importlib.resources import files
 
@@ -11,12 +10,13 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 from starlette.exceptions import HTTPException
 
 from modelet.errors import NotFound
+from modelet.protocols.errors import no_such_route
 from modelet.protocols.openapi.document import large_example, openapi_document
-from modelet.protocols.openapi.example_inputs import dump_filled
+from modelet.protocols.openapi.example_inputs import dump_examples
 from modelet.protocols.openapi.operation import EXAMPLE_PATH
-from modelet.protocols.openapi.tfdeploy import swagger_document
+from modelet.protocols.table import RouteTable
+from modelet.protocols.tfdeploy.openapi import swagger_document
 from modelet.serving.catalog import Catalog
-from modelet.spec.tensorflow import TensorflowServing
 
 _ASSETS = ("swagger-ui-bundle.js", "swagger-ui.css")
 
@@ -68,9 +68,7 @@ _POLICY = (
 )
 
 
-def docs_app(
-    catalog: Catalog, settings: TensorflowServing, no_such_route: Callable[[str, str], NotFound]
-) -> FastAPI:
+def docs_app(catalog: Catalog, table: RouteTable) -> FastAPI:
     """Documents are made for each request, in a thread: a cache would keep old versions loaded."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
 
@@ -95,11 +93,11 @@ def docs_app(
 
     @app.get("/openapi.json")
     def openapi(model: str = "") -> Response:
-        return _json(openapi_document(catalog, settings, only=model))
+        return _json(openapi_document(catalog, table, only=model))
 
     @app.get(EXAMPLE_PATH)
     def example(model: str = "", operation: str = "", index: str = "") -> Response:
-        response = _json(large_example(catalog, settings, model, operation, index))
+        response = _json(large_example(catalog, table, model, operation, index))
         response.headers["content-disposition"] = 'attachment; filename="request.json"'
         return response
 
@@ -115,7 +113,7 @@ def docs_app(
 
 
 def _json(document: object) -> Response:
-    return Response(dump_filled(document), media_type=JSONResponse.media_type)
+    return Response(dump_examples(document), media_type=JSONResponse.media_type)
 
 
 def _page(catalog: Catalog, wanted: str) -> Response:

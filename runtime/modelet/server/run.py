@@ -1,85 +1,38 @@
-"""Runs the server until it is told to stop, and loses no request when it does."""
+"""Runs the server until it is asked to stop, and loses no request when it does."""
 
 import asyncio
 import logging
 import math
-import signal
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
-from socket import socket
-from ssl import SSLContext
-from types import FrameType
-from typing import Any, cast
 
-import uvicorn
 import uvloop
 
 from modelet.errors import ModelNotFound
 from modelet.gate import preparations
-from modelet.limits import LIMITS
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import ModelManager
 from modelet.logs import WarnOnce
-from modelet.protocols.registry import rpc_services
-from modelet.server.app import App
-from modelet.server.pod import Pod
-from modelet.server.rpc_calls import RpcCalls
+from modelet.server import identity
+from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
-from modelet.server.telemetry.observers import RequestObserver, observers
+from modelet.server.telemetry.observers import RequestObserver, open_observers
 from modelet.server.telemetry.tensorflow_metrics import TensorflowMetrics
-from modelet.server.tokens import TokenAuth, Tokens
+from modelet.server.tokens import Tokens
 from modelet.serving.catalog import Catalog
 from modelet.serving.heap import collect_garbage_rarely, keep_buffers_for_reuse, trim_heap
 from modelet.spec.inference import Inference
 from modelet.transport.certificate import Certificate
-from modelet.transport.grpc.server import RpcServer
-from modelet.transport.http.connection import Connection, Respond
-from modelet.transport.http.reader import HeadCheck
+from modelet.transport.grpc.server import GrpcServer
+from modelet.transport.http.server import HttpServer, http_config
 from modelet.transport.listeners import Listeners, address_of, allow_all_descriptors
 
 logger = logging.getLogger(__name__)
 
 _SECRETS_SECONDS = 1
-_HANDSHAKE_SECONDS = 10
-
-
-class _HttpServer(uvicorn.Server):
-    def __init__(
-        self, config: uvicorn.Config, catalog: Catalog, tls: dict[socket, SSLContext]
-    ) -> None:
-        super().__init__(config)
-        self._tls = tls
-        self.stopping = asyncio.Event()
-        self._catalog = catalog
-        self._loop = asyncio.get_running_loop()
-
-    async def startup(self, sockets: list[socket] | None = None) -> None:
-        """uvicorn would give the admin port TLS too."""
-        await super().startup([each for each in sockets or () if each not in self._tls])
-        connection = partial(cast(Any, self.config.http), server_state=self.server_state)
-        for listener, context in self._tls.items():
-            self.servers.append(
-                await self._loop.create_server(
-                    connection,
-                    sock=listener,
-                    ssl=context,
-                    backlog=self.config.backlog,
-                    ssl_handshake_timeout=_HANDSHAKE_SECONDS,
-                    ssl_shutdown_timeout=LIMITS.transfer_seconds,  # With the last reply.
-                )
-            )
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Unlike uvicorn's, this does not raise the signal again, so a drained server exits 0."""
-        if sig == signal.SIGINT:
-            # Nothing routes to a terminal, so there is nothing to wait for but running requests.
-            self.config.timeout_lame_duck = 0
-            self.force_exit = self.should_exit
-        self.should_exit = self._catalog.draining = True
-        self._loop.call_soon_threadsafe(self.stopping.set)
 
 
 def run(
@@ -98,7 +51,8 @@ def run(
     metrics = kind(manager.catalog, settings.revision)
     manager.preparations += preparations(settings.tensorflow, replay_warmup=settings.replay_warmup)
     manager.preparations.append(metrics.watch)  # Last, so that warming up is not counted.
-    with observers(settings.revision) as told:  # Their settings may be wrong, so before the load.
+    # Their settings may be wrong, so before the load.
+    with open_observers(settings.revision) as observers:
         _load(manager, sources, wait=settings.wait_for_models)
         if admit:
             admit(manager.catalog)
@@ -112,52 +66,20 @@ def run(
         timeouts = (source.spec.inference.timeout_seconds for source in sources)
         grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1
         with manager.polling():
-            uvloop.run(_serve(manager.catalog, metrics, told, listeners, settings, grace))
+            uvloop.run(_serve(manager.catalog, metrics, observers, listeners, settings, grace))
     logger.info("Stopped.")
 
 
 def _load(manager: ModelManager, sources: Sequence[ModelSource], *, wait: bool) -> None:
-    complaint = WarnOnce()
+    warning = WarnOnce()
     while True:
         try:
             return manager.apply(sources)
         except ModelNotFound as error:
             if not wait:
                 raise
-            complaint.warn(f"{error} Waiting for it.")
+            warning.warn(f"{error} Waiting for it.")
         time.sleep(1)
-
-
-def http_config(
-    respond_on: Callable[[int], Respond],
-    *,
-    drain_seconds: int,
-    grace_seconds: int,
-    connection_seconds: float | None = None,
-    admin_port: int | None = None,
-    screen: HeadCheck | None = None,
-) -> uvicorn.Config:
-    """uvicorn listens, and sees to the drain. It calls no app, as our connections do that."""
-    connection = partial(
-        Connection,
-        respond_on,
-        connection_seconds=connection_seconds,
-        admin_port=admin_port,
-        screen=screen,
-        admitted=set(),
-    )
-    return uvicorn.Config(
-        respond_on,
-        interface="asgi3",
-        http=cast(Any, connection),
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        proxy_headers=False,
-        server_header=False,
-        timeout_lame_duck=drain_seconds,
-        timeout_graceful_shutdown=grace_seconds,
-    )
 
 
 def _keep_fresh(secret: Tokens | Certificate) -> None:
@@ -168,7 +90,7 @@ def _keep_fresh(secret: Tokens | Certificate) -> None:
 async def _serve(
     catalog: Catalog,
     metrics: Metrics,
-    told: Sequence[RequestObserver],
+    observers: Sequence[RequestObserver],
     listeners: Listeners,
     settings: ServerSettings,
     grace: int,
@@ -177,25 +99,25 @@ async def _serve(
     for secret in (tokens, certificate):
         if secret:
             _keep_fresh(secret)
-    app = App(catalog, metrics, settings, has_admin_port=admin_port is not None, observers=told)
-    pod = Pod(app, metrics, settings.routes, certificate) if settings.routes else None
-    front = pod or app
-    guard = (
-        TokenAuth(tokens, front.public, allows_cors=settings.tensorflow.cors) if tokens else None
+    dispatcher = Dispatcher(
+        catalog, metrics, settings, has_admin_port=admin_port is not None, observers=observers
     )
     config = http_config(
-        lambda port: front.admin if port == admin_port else (guard or front).public,
-        screen=guard.refusal if guard else None,
+        lambda port: dispatcher.dispatch_admin if port == admin_port else dispatcher.dispatch,
+        head_check=dispatcher.auth.check if dispatcher.auth else None,
         drain_seconds=settings.drain_seconds,
         grace_seconds=grace,
         connection_seconds=settings.connection_seconds,
         admin_port=admin_port,
     )
     tls = {listeners.http: certificate.http_context()} if certificate and listeners.http else {}
-    http = _HttpServer(config, catalog, tls)
-    services = rpc_services(settings.tensorflow, reload_config=settings.reload_config)
-    calls = RpcCalls(catalog, metrics, settings.revision, pod=pod, tokens=tokens, observers=told)
-    rpc = RpcServer(services, calls, connection_seconds=settings.connection_seconds)
+    http = HttpServer(config, tls, on_signal=partial(setattr, catalog, "draining", True))
+    rpc = GrpcServer(
+        dispatcher.table.grpc_methods,
+        dispatcher.dispatch,
+        accepts=partial(identity.accepts, settings.identity),
+        connection_seconds=settings.connection_seconds,
+    )
 
     async def stop_rpc() -> None:
         await http.stopping.wait()
@@ -215,8 +137,8 @@ async def _serve(
                 "Serving at %s://%s/v1/models/%s", scheme, address_of(listeners.http), first
             )
         stopping_rpc = asyncio.create_task(stop_rpc())
-        async with pod.following_guidance() if pod else nullcontext():
+        async with dispatcher.canary.following_config() if dispatcher.canary else nullcontext():
             await http.serve(listeners.sockets)
             if http.force_exit:
-                await rpc.abort()
+                await rpc.stop(0)
             await stopping_rpc

@@ -4,18 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import grpc
-
+from modelet.server.identity import PodIdentity
 from modelet.server.tokens import Tokens
 from modelet.spec.tensorflow import TensorflowServing
-from modelet.transport.certificate import Certificate
-
-
-@dataclass(frozen=True)
-class PodIdentity:
-    own: str
-    canary: str | None
-    """The route that a canary of this pod would have. None in a canary's own pod."""
+from modelet.transport.certificate import Certificate, GrpcCredentials
 
 
 @dataclass(frozen=True)
@@ -29,11 +21,11 @@ class ServerSettings:
     """Whether a model that is not there yet delays the start, rather than failing it."""
     replay_warmup: bool = True
     tensorflow_metrics_path: str | None = None
-    grpc_credentials: grpc.ServerCredentials | None = None
+    grpc_credentials: GrpcCredentials | None = None
     """For gRPC alone, where there is no `certificate`."""
     certificate: Certificate | None = None
     tokens: Tokens | None = None
     connection_seconds: float | None = None
     """Set where other replicas stand behind the same address."""
-    routes: PodIdentity | None = None
+    identity: PodIdentity | None = None
     """Set in a pod."""

@@ -1,17 +1,14 @@
 """The bearer tokens that callers must show, and which requests need none."""
 
-from collections.abc import Awaitable, Callable
 from hashlib import sha256
 from pathlib import Path
 
 from modelet.errors import SecretInvalid, Unauthenticated
-from modelet.forwarding.probes import is_probe
 from modelet.logs import WarnOnce
-from modelet.protocols.http import HttpCall
-from modelet.server import cors
-
-# These count as probes so that they wake nothing, but only the admin port gives them to anyone.
-_ADMIN_PATHS = ("/metrics", "/status")
+from modelet.protocols.common import PREFLIGHT
+from modelet.protocols.routes import Call
+from modelet.protocols.table import RouteTable
+from modelet.transport.http.call import HttpCall
 
 
 class Tokens:
@@ -19,23 +16,23 @@ class Tokens:
         """`path` is a file, or a folder of them, and `source` what messages call it."""
         self._path = path
         self._source = source
-        self._complaint = WarnOnce()
+        self._warning = WarnOnce()
         self._digests = self._read()
 
     def refresh(self) -> None:
         """Without its tokens it admits nobody, as deleting them is how all are revoked."""
         try:
             self._digests = self._read()
-            self._complaint.clear()
+            self._warning.clear()
         except SecretInvalid as error:
             # Once more, as a file may have vanished only because the kubelet was swapping them.
             try:
                 self._digests = self._read()
             except SecretInvalid:
                 self._digests = frozenset()
-                self._complaint.warn(f"Every request is refused. {error}")
+                self._warning.warn(f"Every request is refused. {error}")
 
-    def refusal(self, authorization: bytes) -> Unauthenticated | None:
+    def check(self, authorization: bytes) -> Unauthenticated | None:
         scheme, _, token = authorization.partition(b" ")
         if scheme.lower() != b"bearer":
             return Unauthenticated("This service needs the header `Authorization: Bearer TOKEN`.")
@@ -59,28 +56,25 @@ class Tokens:
 
 
 class TokenAuth:
-    """Stands before the HTTP port's routes. All need a token, but for those that it names."""
+    """Every route needs a token, but for the probes."""
 
-    def __init__(
-        self, tokens: Tokens, respond: Callable[[HttpCall], Awaitable[bytes]], *, allows_cors: bool
-    ) -> None:
+    def __init__(self, tokens: Tokens, table: RouteTable, *, allows_cors: bool) -> None:
         self._tokens = tokens
-        self._respond = respond
+        self._table = table
         self._allows_cors = allows_cors
 
-    def public(self, call: HttpCall) -> Awaitable[bytes]:
-        call.refusal = call.refusal or self.refusal(call)
-        return self._respond(call)
-
-    def refusal(self, call: HttpCall) -> Unauthenticated | None:
-        if not (refusal := self._tokens.refusal(call.headers.get(b"authorization", b""))):
-            return None
+    def check(self, call: Call) -> Unauthenticated | None:
+        """It needs only the call's head."""
         headers = call.headers
-        if b"transfer-encoding" in headers or headers.get(b"content-length", b"").strip(b"0"):
-            return refusal  # No probe has a body, and one would take room from those with a token.
-        if is_probe(call.method, call.path) and call.path not in _ADMIN_PATHS:
-            call.headers.pop(b"accept", None)  # Or `/` would be the API page.
+        if not (error := self._tokens.check(headers.get(b"authorization", b""))):
+            return None
+        if isinstance(call, HttpCall) and (
+            b"transfer-encoding" in headers or headers.get(b"content-length", b"").strip(b"0")
+        ):
+            return error  # No probe has a body, and one would take room from those with a token.
+        route = self._table.find(call.method, call.path).route
+        if route.kind == "probe":
+            headers.pop(b"accept", None)  # Or `/` would be the API page.
             return None
         # A browser sends no token when it asks whether it may send one.
-        is_preflight = self._allows_cors and call.method == "OPTIONS" and cors.is_under_v1(call)
-        return None if is_preflight else refusal
+        return None if self._allows_cors and route is PREFLIGHT else error

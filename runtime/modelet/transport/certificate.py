@@ -15,11 +15,13 @@ from modelet.logs import WarnOnce
 
 logger = logging.getLogger(__name__)
 
+GrpcCredentials = grpc.ServerCredentials
+
 _LEAF = re.compile(rb"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
 class KeyPair:
-    """A certificate and its key. As a `Trust`, it accepts only a pod that has the same one."""
+    """A certificate and its key. As a client, it accepts only a server that has the same one."""
 
     def __init__(self, chain_file: Path, key_file: Path) -> None:
         self.content = chain, key = chain_file.read_bytes(), key_file.read_bytes()
@@ -55,12 +57,18 @@ class KeyPair:
         return str(names.get("DNS") or names.get("IP Address", "")).replace("*", "any")
 
 
+def fixed_grpc_credentials(
+    key: bytes, chain: bytes, *, client_ca: bytes | None, verify_clients: bool
+) -> GrpcCredentials:
+    return grpc.ssl_server_credentials([(key, chain)], client_ca, verify_clients)
+
+
 class Certificate:
     def __init__(self, chain_file: Path, key_file: Path, *, source: str) -> None:
         """`source` is what messages call the two."""
         self._files = (chain_file, key_file)
         self._source = source
-        self._complaint = WarnOnce()
+        self._warning = WarnOnce()
         self.pair = self._load()
 
     def refresh(self) -> None:
@@ -70,9 +78,9 @@ class Certificate:
         try:
             self.pair = self._load()
         except SecretInvalid as error:
-            self._complaint.warn(f"The last certificate stays in use. {error}")
+            self._warning.warn(f"The last certificate stays in use. {error}")
         else:
-            self._complaint.clear()
+            self._warning.clear()
             logger.info("New connections get the new certificate.")
 
     def http_context(self) -> ssl.SSLContext:
@@ -83,7 +91,7 @@ class Certificate:
         context.sni_callback = use_newest
         return context
 
-    def grpc_credentials(self) -> grpc.ServerCredentials:
+    def grpc_credentials(self) -> GrpcCredentials:
         given = self.pair
 
         def newer() -> Any:

@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from modelet.errors import StartupError
-from modelet.forwarding import authority
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,10 @@ def allow_all_descriptors() -> None:
 def every_address() -> str:
     """A cluster may give pods IPv4 or IPv6 addresses, or both."""
     return "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
+
+
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def address_of(listener: socket.socket) -> str:

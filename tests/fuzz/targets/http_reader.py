@@ -52,11 +52,11 @@ def read(stream, step):
 def _answered(calls):
     """What a connection acts on. Which of two faults in a request is named does not matter."""
     for call in calls:
-        if call.refusal:
+        if call.read_error:
             yield "refused"
         else:
             yield call.method, call.url, call.headers, bytes(call.body), call.keep_alive
-        if call.refusal or not call.keep_alive:
+        if call.read_error or not call.keep_alive:
             return
 
 

@@ -44,7 +44,7 @@ def _check(served, route, stream):
     statuses = []
     for call in read(stream, len(stream)):
         statuses.append(served.answer(call)[0])
-        assert call.operation in _OPERATIONS, call
+        assert served.table.find(call.method, call.path).route.operation in _OPERATIONS, call
     return 200 in statuses
 
 

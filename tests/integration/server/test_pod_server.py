@@ -8,7 +8,8 @@ import grpc
 import httpx
 import pytest
 
-from modelet.forwarding.probes import counts_as_use, is_probe
+from modelet.protocols.registry import route_table
+from modelet.protocols.routes import ProtocolSettings
 from modelet.spec.pod_api import ROUTE_HEADER
 from tests.support.models import SLOW, constant, write_model
 from tests.support.pods import CANARY_ROUTE, INFER, ROUTE, free_ports, infer_request, pod
@@ -18,6 +19,7 @@ from tests.support.waiting import eventually
 ENDLESS = 2**62
 PREDICT = "/v1/models/m:predict"
 QUICK = {"inputs": {"x": [7], "steps": 1}}
+FIND = route_table(ProtocolSettings()).find
 PROBES = (
     *("/", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/v2/models/m/ready"),
     *("/v2/models/m/versions/1/ready", "/v1/models/m", "/v1/models/m/versions/1"),
@@ -87,6 +89,10 @@ def test_off_the_cluster_there_is_no_route_and_no_load(start, tmp_path):
         assert ended(channel, INFER, infer_request(7), ROUTE) == ("UNAVAILABLE", [])
 
 
+def is_probe(method, path):
+    return FIND(method, path).route.kind == "probe"
+
+
 def test_probes_scrapes_and_strays_are_no_load(one):
     before = one.load()
     for path in PROBES:
@@ -114,7 +120,7 @@ def test_every_documented_route_is_a_probe_or_is_load(one):
         before = one.load().request_seconds
         one.http.request(method, path)
         was_load = one.load().request_seconds > before
-        assert was_load == counts_as_use(method, path) != is_probe(method, path), path
+        assert was_load == FIND(method, path).is_use != is_probe(method, path), path
 
 
 def test_load_counts_requests_that_are_still_there_and_keeps_those_that_were_cancelled(one):

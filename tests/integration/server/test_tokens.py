@@ -7,9 +7,8 @@ from contextlib import ExitStack
 import grpc
 import pytest
 
-from modelet.protocols.registry import rpc_services
-from modelet.protos import pool
-from modelet.spec.tensorflow import TensorflowServing
+from modelet.protocols.registry import route_table
+from modelet.protocols.routes import ProtocolSettings
 from tests.support.activator.calls import PREDICT, head, read_reply
 from tests.support.models import constant
 from tests.support.mounted_secrets import mount
@@ -100,12 +99,7 @@ def test_every_http_route_but_the_probes_needs_a_token(stable):
 
 
 def test_every_grpc_method_but_the_probes_needs_a_token(stable):
-    methods = [
-        f"/{service.name}/{method.name}"
-        for service in rpc_services(TensorflowServing(), reload_config=None)
-        for method in pool().FindServiceByName(service.name).methods
-        if method.name in service.methods
-    ]
+    methods = list(route_table(ProtocolSettings()).grpc_methods)
 
     def open_to(token):
         metadata = list(bearer(token).items())

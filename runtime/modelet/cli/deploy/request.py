@@ -6,17 +6,18 @@ import shlex
 from collections.abc import Iterator
 from urllib.parse import quote, unquote, urlencode
 
-from modelet.protocols.http import JSON, HttpCall
-from modelet.protocols.openapi import adapters, tensorflow
-from modelet.protocols.openapi.example_inputs import count_values, dump_filled
+from modelet.protocols.deeplearning4j import openapi as deeplearning4j
+from modelet.protocols.openapi.example_inputs import count_values, dump_examples
 from modelet.protocols.openapi.operation import EXAMPLE_PATH, MAX_DOWNLOADED_VALUES, Operation
-from modelet.server.app import App
+from modelet.protocols.tensorflow import openapi as tensorflow
+from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.transport.http.call import JSON, HttpCall
 
 LOCAL_PORT = 8080
 ADDRESS = f"http://localhost:{LOCAL_PORT}"
@@ -41,16 +42,16 @@ def request_to_try(
         return _with_servers_example(curl, address, name, "predict", f"{path}:predict")
 
     model = catalog.first
-    app = App(
+    dispatcher = Dispatcher(
         catalog, Metrics(catalog, None), ServerSettings(0, None, settings), has_admin_port=True
     )
     for operation in _operations(model, settings):
         example = next(iter(operation.examples.values()))
         if not example or count_values(example) > MAX_DOWNLOADED_VALUES:
             continue
-        body = dump_filled(example)
+        body = dump_examples(example)
         call = HttpCall("POST", unquote(operation.path), b"", {b"content-type": JSON}, body)
-        asyncio.run(app.public(call))
+        asyncio.run(dispatcher.dispatch(call))
         if call.reply_status != 200:
             continue  # The values are made up, and a model may refuse them.
         route = operation.path
@@ -69,7 +70,8 @@ def _printable(body: bytes) -> str:
 
 def _operations(model: ServedModel, settings: TensorflowServing) -> Iterator[Operation]:
     """What is nearest to a caller's own terms comes first."""
-    yield from list(adapters.operations(model, named=False))[:1]
+    if model.adapter:
+        yield from deeplearning4j.operations(model, named=False)
     plain = {each.key: each for each in tensorflow.inference(model, settings)}
     declared = {each.method.lower() for each in model.source.spec.signatures}
     if model.adapter:

@@ -5,7 +5,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import grpc
 from google.protobuf import text_format
 
 from modelet.errors import InvalidSpec, listed
@@ -13,6 +12,7 @@ from modelet.loading.sources import ModelSource
 from modelet.protos import message
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri, FileUri, LocalPath
+from modelet.transport.certificate import GrpcCredentials, fixed_grpc_credentials
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def metrics_path(flags: Namespace) -> str | None:
     return (prometheus.path or _METRICS_PATH) if prometheus.enable else None
 
 
-def grpc_credentials(flags: Namespace) -> grpc.ServerCredentials | None:
+def grpc_credentials(flags: Namespace) -> GrpcCredentials | None:
     if not flags.ssl_config_file:
         return None
     ssl = read_config(flags.ssl_config_file, "SSLConfig")
@@ -88,10 +88,11 @@ def grpc_credentials(flags: Namespace) -> grpc.ServerCredentials | None:
             f"{flags.ssl_config_file} needs server_key and server_cert, and custom_ca for "
             "client_verify."
         )
-    return grpc.ssl_server_credentials(
-        [(ssl.server_key.encode(), ssl.server_cert.encode())],
-        root_certificates=ssl.custom_ca.encode() or None,
-        require_client_auth=ssl.client_verify,
+    return fixed_grpc_credentials(
+        ssl.server_key.encode(),
+        ssl.server_cert.encode(),
+        client_ca=ssl.custom_ca.encode() or None,
+        verify_clients=ssl.client_verify,
     )
 
 

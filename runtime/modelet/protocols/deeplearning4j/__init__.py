@@ -1,1 +1,3 @@
 """Deeplearning4j's model server and Analytics Zoo's JTensors: tensors by position."""
+
+SERVING_PATH = "/v1/serving"

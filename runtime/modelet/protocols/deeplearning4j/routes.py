@@ -4,38 +4,43 @@ from collections.abc import Callable
 from functools import partial
 
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.deeplearning4j import npy, samples
+from modelet.protocols.deeplearning4j import SERVING_PATH, npy, openapi, samples
 from modelet.protocols.deeplearning4j.checks import one_for_each_input
-from modelet.protocols.http import BINARY, STATUS_CODES, HttpCall, HttpProtocol
 from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.objects import answer_objects
+from modelet.protocols.openapi.operation import server_path
+from modelet.protocols.openapi.schemas import TEXT
+from modelet.protocols.routes import ProtocolSettings, Route, WireProtocol
 from modelet.serving.catalog import Catalog
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
+from modelet.transport.http.call import BINARY, HttpCall
 from modelet.values import STRICT
 
-LISTING_PATH = "/v1"
-SERVING_PATH = "/v1/serving"
 _LISTING = b"/v1/ \n/v1/serving/"
 
 
-def _claims(path: str) -> bool:
-    return path in (LISTING_PATH, SERVING_PATH) or path.startswith(f"{SERVING_PATH}/")
-
-
-def _is_inference(method: str, path: str) -> bool:
-    return method == "POST" and path != LISTING_PATH
-
-
-async def _answer(catalog: Catalog, call: HttpCall) -> bytes:
-    if (call.method, call.path) == ("GET", LISTING_PATH):
-        call.operation, call.reply_type = "list", b"text/plain; charset=utf-8"
-        return _LISTING
-    if not _is_inference(call.method, call.path):
-        raise InvalidRequest(
+def deeplearning4j(settings: ProtocolSettings) -> WireProtocol:
+    return WireProtocol(
+        "deeplearning4j",
+        [
+            Route("POST", f"{SERVING_PATH}(?:/.*)?", "predict", "inference", _predict),
+            Route("GET", "/v1", "list", "metadata", _list),
+        ],
+        no_route=lambda call, right_method: InvalidRequest(
             f'Use POST on {SERVING_PATH}, with the body {{"inputs": [TENSOR, ...]}}.'
-        )
-    call.operation = "predict"
+        ),
+        openapi=openapi.operations,
+        server_paths={"/v1": server_path("Deeplearning4j's list of routes", TEXT, "text/plain")},
+    )
+
+
+async def _list(catalog: Catalog, call: HttpCall) -> bytes:
+    call.reply_type = b"text/plain; charset=utf-8"
+    return _LISTING
+
+
+async def _predict(catalog: Catalog, call: HttpCall) -> bytes:
     name = call.path.removeprefix(SERVING_PATH).strip("/")
     model = call.model = catalog.find(name) if name else catalog.first
     model.scheduler.require_room()
@@ -80,6 +85,3 @@ def _read(signature: Signature, call: HttpCall) -> tuple[Tensors, Callable[[Tens
         lambda given: dump({"outputs": [jsonable(each, STRICT) for each in given]}),
         False,
     )
-
-
-DEEPLEARNING4J = HttpProtocol("deeplearning4j", _claims, _answer, STATUS_CODES, _is_inference)

@@ -1,4 +1,4 @@
 """The Open Inference protocol (v2), with Triton's extensions, over HTTP and gRPC.
 
-`rest` and `grpc` only translate. What a request means is decided in the modules that they share.
+`routes` and `grpc` only translate. What a request means is decided in the modules that they share.
 """

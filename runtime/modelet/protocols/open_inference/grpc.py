@@ -9,14 +9,19 @@ from google.protobuf.json_format import ParseDict
 from modelet.errors import InvalidRequest, NotFound, listed
 from modelet.protocols.open_inference import documents
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
-from modelet.protocols.open_inference.lookup import find_model
+from modelet.protocols.open_inference.lookup import find_model, find_ready
 from modelet.protocols.open_inference.raw import from_flat, from_raw, to_raw
-from modelet.protocols.rpc import STATUS_CODES, GrpcCall, RpcMethod, RpcService
+from modelet.protocols.routes import (
+    Route,
+    grpc_route,
+)
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
 from modelet.tensors import STRING, Tensor
+from modelet.transport.grpc.call import GrpcCall
 
+_SERVICE = "/inference.GRPCInferenceService"
 # The field of InferTensorContents for each datatype that has one, and the type of its values.
 _FIELDS: dict[str, tuple[str, Any]] = {
     "BOOL": ("bool_contents", np.bool_),
@@ -30,9 +35,9 @@ _FIELDS: dict[str, tuple[str, Any]] = {
 }
 
 
-async def _infer(catalog: Catalog, rpc: GrpcCall) -> None:
-    request, reply = rpc.request, rpc.reply
-    model = rpc.model = find_model(catalog, request.model_name, request.model_version)
+async def _infer(catalog: Catalog, call: GrpcCall) -> None:
+    request, reply = call.request, call.reply
+    model = call.model = find_model(catalog, request.model_name, request.model_version)
     model.scheduler.require_room()
     reply.model_name, reply.model_version, reply.id = model.name, str(model.version), request.id
     inference, tensors = _read(model, request)
@@ -42,8 +47,8 @@ async def _infer(catalog: Catalog, rpc: GrpcCall) -> None:
         reply.raw_output_contents.append(bytes(to_raw(tensor)))
 
 
-def _names_no_version(request: Any) -> bool:
-    return not request.model_version
+def _names_version(request: Any) -> bool:
+    return bool(request.model_version)
 
 
 def _read(model: ServedModel, request: Any) -> tuple[Inference, list[Tensor]]:
@@ -110,65 +115,62 @@ def _parameters(holder: Any) -> Parameters:
     }
 
 
-async def _server_live(catalog: Catalog, rpc: GrpcCall) -> None:
-    rpc.reply.live = True
+async def _server_live(catalog: Catalog, call: GrpcCall) -> None:
+    call.reply.live = True
 
 
-async def _server_ready(catalog: Catalog, rpc: GrpcCall) -> None:
-    rpc.reply.ready = not catalog.draining
+async def _server_ready(catalog: Catalog, call: GrpcCall) -> None:
+    call.reply.ready = not catalog.draining
 
 
-async def _server_metadata(catalog: Catalog, rpc: GrpcCall) -> None:
-    ParseDict(documents.server_metadata(), rpc.reply)
+async def _server_metadata(catalog: Catalog, call: GrpcCall) -> None:
+    ParseDict(documents.server_metadata(), call.reply)
 
 
-async def _model_ready(catalog: Catalog, rpc: GrpcCall) -> None:
+async def _model_ready(catalog: Catalog, call: GrpcCall) -> None:
     try:
-        rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
+        call.model = find_ready(catalog, call.request.name, call.request.version)
     except NotFound:
         return
-    rpc.reply.ready = True
+    call.reply.ready = True
 
 
-async def _model_metadata(catalog: Catalog, rpc: GrpcCall) -> None:
-    model = rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
-    one_version = bool(rpc.request.version)
-    ParseDict(documents.model_metadata(catalog, model, one_version=one_version), rpc.reply)
+async def _model_metadata(catalog: Catalog, call: GrpcCall) -> None:
+    model = call.model = find_model(catalog, call.request.name, call.request.version)
+    one_version = bool(call.request.version)
+    ParseDict(documents.model_metadata(catalog, model, one_version=one_version), call.reply)
 
 
-async def _model_config(catalog: Catalog, rpc: GrpcCall) -> None:
-    model = rpc.model = find_model(catalog, rpc.request.name, rpc.request.version)
-    ParseDict(documents.model_config(model), rpc.reply.config)
+async def _model_config(catalog: Catalog, call: GrpcCall) -> None:
+    model = call.model = find_model(catalog, call.request.name, call.request.version)
+    ParseDict(documents.model_config(model), call.reply.config)
 
 
-async def _index(catalog: Catalog, rpc: GrpcCall) -> None:
-    if rpc.request.repository_name:
+async def _index(catalog: Catalog, call: GrpcCall) -> None:
+    if call.request.repository_name:
         raise InvalidRequest("There is one repository, so leave repository_name empty.")
-    for row in documents.repository_index(catalog, only_ready=rpc.request.ready):
-        rpc.reply.models.add(**row)
+    for row in documents.repository_index(catalog, only_ready=call.request.ready):
+        call.reply.models.add(**row)
 
 
-async def _load(catalog: Catalog, rpc: GrpcCall) -> None:
-    raise documents.no_model_control("load", rpc.request.model_name)
+async def _load(catalog: Catalog, call: GrpcCall) -> None:
+    raise documents.no_model_control("load", call.request.model_name)
 
 
-async def _unload(catalog: Catalog, rpc: GrpcCall) -> None:
-    raise documents.no_model_control("unload", rpc.request.model_name)
+async def _unload(catalog: Catalog, call: GrpcCall) -> None:
+    raise documents.no_model_control("unload", call.request.model_name)
 
 
-OPEN_INFERENCE_GRPC = RpcService(
-    "inference.GRPCInferenceService",
-    "open_inference",
-    {
-        "ServerLive": RpcMethod("health", _server_live, STATUS_CODES),
-        "ServerReady": RpcMethod("health", _server_ready, STATUS_CODES),
-        "ServerMetadata": RpcMethod("server_metadata", _server_metadata, STATUS_CODES),
-        "ModelReady": RpcMethod("ready", _model_ready, STATUS_CODES),
-        "ModelMetadata": RpcMethod("metadata", _model_metadata, STATUS_CODES),
-        "ModelConfig": RpcMethod("config", _model_config, STATUS_CODES),
-        "ModelInfer": RpcMethod("infer", _infer, STATUS_CODES, _names_no_version),
-        "RepositoryIndex": RpcMethod("index", _index, STATUS_CODES),
-        "RepositoryModelLoad": RpcMethod("load", _load, STATUS_CODES),
-        "RepositoryModelUnload": RpcMethod("unload", _unload, STATUS_CODES),
-    },
-)
+def inference_service() -> list[Route]:
+    return [
+        grpc_route(f"{_SERVICE}/ServerLive", "health", "probe", _server_live),
+        grpc_route(f"{_SERVICE}/ServerReady", "health", "probe", _server_ready),
+        grpc_route(f"{_SERVICE}/ServerMetadata", "server_metadata", "metadata", _server_metadata),
+        grpc_route(f"{_SERVICE}/ModelReady", "ready", "probe", _model_ready),
+        grpc_route(f"{_SERVICE}/ModelMetadata", "metadata", "metadata", _model_metadata),
+        grpc_route(f"{_SERVICE}/ModelConfig", "config", "metadata", _model_config),
+        grpc_route(f"{_SERVICE}/ModelInfer", "infer", "inference", _infer, _names_version),
+        grpc_route(f"{_SERVICE}/RepositoryIndex", "index", "metadata", _index),
+        grpc_route(f"{_SERVICE}/RepositoryModelLoad", "load", "metadata", _load),
+        grpc_route(f"{_SERVICE}/RepositoryModelUnload", "unload", "metadata", _unload),
+    ]

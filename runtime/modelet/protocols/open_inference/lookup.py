@@ -1,6 +1,7 @@
 """Finds the model and the signature that a request names."""
 
 from modelet.errors import InvalidRequest, quoted
+from modelet.protocols.routes import VersionId
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
@@ -10,11 +11,18 @@ _MAX_VERSION_DIGITS = 32
 
 
 def find_model(catalog: Catalog, name: str, version: str | None) -> ServedModel:
-    if not version:
-        return catalog.find(name)
-    if not (version.isascii() and version.isdigit()) or len(version) > _MAX_VERSION_DIGITS:
-        raise InvalidRequest(f"The version must be a whole number, but is {quoted(version)}.")
-    return catalog.find(name, int(version))
+    return catalog.find(name, _number(version)) if version else catalog.find(name)
+
+
+def find_ready(catalog: Catalog, name: str, version: str | None) -> VersionId:
+    """For a probe, so by the versions' states alone."""
+    asked = _number(version) if version else None
+    entry = catalog.entry(name)
+    wanted = entry.default if asked is None else asked
+    for status in entry.statuses:
+        if status.version == wanted and status.state == "AVAILABLE":
+            return VersionId(name, status.version)
+    return VersionId(name, catalog.find(name, asked).version)  # Which raises, with the reason.
 
 
 def find_signature(model: ServedModel, name: str = "") -> Signature:
@@ -27,3 +35,9 @@ def find_signature(model: ServedModel, name: str = "") -> Signature:
                 "Inference has no datatype. Use TensorFlow Serving's gRPC API."
             )
     return signature
+
+
+def _number(version: str) -> int:
+    if not (version.isascii() and version.isdigit()) or len(version) > _MAX_VERSION_DIGITS:
+        raise InvalidRequest(f"The version must be a whole number, but is {quoted(version)}.")
+    return int(version)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.http import BINARY, HttpCall
 from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.open_inference.envelope import Envelope, field, open_envelope
 from modelet.protocols.open_inference.inference import Inference
 from modelet.protocols.open_inference.raw import from_flat, from_raw, from_whole_body, to_raw
 from modelet.serving.model import ServedModel
 from modelet.tensors import Tensor
+from modelet.transport.http.call import BINARY, HttpCall
 from modelet.values import STRICT, describe, to_tensor
 
 _JSON_LENGTH = b"inference-header-content-length"

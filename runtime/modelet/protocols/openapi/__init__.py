@@ -1,1 +1,1 @@
-"""Describes the HTTP routes of the loaded models, in OpenAPI 3.1 and in tfdeploy's Swagger 2.0."""
+"""The OpenAPI 3.1 document, and what each protocol builds its part of it from."""

@@ -1,49 +1,16 @@
-"""`/v1/serving` and `:classify`, for a model that has an adapter."""
+"""What a model's adapter takes and gives."""
 
-from collections.abc import Iterator
-
-from modelet.protocols.deeplearning4j.routes import SERVING_PATH
 from modelet.protocols.openapi import example_inputs, schemas
-from modelet.protocols.openapi.operation import BINARY, Operation, fits_json, in_url
-from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, either, record, sequence
+from modelet.protocols.openapi.operation import BINARY, fits_json
+from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, record, sequence
 from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
 
 _ANYTHING: Schema = {}
 _PICTURES = ("image/jpeg", "image/png", "image/webp")
-_SEVERAL = 'For several at once, send `{"items": [...]}`, which gives `{"results": [...]}`.'
 
 
-def operations(model: ServedModel, *, named: bool) -> Iterator[Operation]:
-    adapter = model.adapter
-    if adapter is None:
-        return
-    takes, request, example, files = _input(model, adapter)
-    gives, reply = _output(adapter)
-    yield Operation(
-        "serving",
-        f"{SERVING_PATH}/{in_url(model)}" if named else SERVING_PATH,
-        f"Send {takes}, and get {gives}",
-        f"Through the model's adapter. {_SEVERAL}",
-        either(reply, record({"results": array(reply)})) if reply else reply,
-        either(request, record({"items": array(request)})) if request else request,
-        {"One": example, "Several": {"items": [example, example]}},
-        binary_requests=files,
-        binary_replies=() if reply else (BINARY,),
-    )
-    if adapter.may_classify:
-        yield Operation(
-            "classify",
-            f"/v1/models/{in_url(model)}:classify",
-            f"Send {takes} as an example, and get a score for each class",
-            "TensorFlow Serving's API, through the model's adapter.",
-            record({"results": array(array(sequence(TEXT, NUMBER)))}),
-            record({"examples": array(request or {"type": "object"})}),
-            {"Through the adapter": {"examples": [example]}},
-        )
-
-
-def _input(
+def adapter_input(
     model: ServedModel, adapter: ServedAdapter
 ) -> tuple[str, Schema, object, tuple[str, ...]]:
     """In words, as a schema and as an example; and the types of file that it takes."""
@@ -60,7 +27,7 @@ def _input(
     return "tensors", record({"inputs": tensors}), {"inputs": example}, ()
 
 
-def _output(adapter: ServedAdapter) -> tuple[str, Schema]:
+def adapter_output(adapter: ServedAdapter) -> tuple[str, Schema]:
     side, signature = adapter.spec.output, adapter.signature
     if side and side.classification:
         return "its classes", record({"classes": array(record({"label": TEXT, "score": NUMBER}))})

@@ -41,7 +41,7 @@ class ExampleTensor:
         return nested
 
 
-def dump_filled(document: object) -> bytes:
+def dump_examples(document: object) -> bytes:
     return orjson.dumps(
         document, default=ExampleTensor.nested, option=orjson.OPT_PASSTHROUGH_DATACLASS
     )

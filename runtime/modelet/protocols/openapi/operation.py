@@ -11,6 +11,8 @@ from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
 from modelet.values import is_plain
 
+JSON = "application/json"
+SERVER_TAG = "Server"
 BINARY = "application/octet-stream"
 EXAMPLE_PATH = "/openapi/example"
 # More than this in a text box is of no use, and slows the page down.
@@ -34,6 +36,8 @@ class Operation:
     binary_requests: tuple[str, ...] = ()
     binary_replies: tuple[str, ...] = ()
     """Both are media types, beside JSON."""
+    priority: int = 0
+    """A higher one comes earlier on the page."""
 
     def shown(self, limit: int) -> dict[str, object]:
         return {title: body for title, body in self.examples.items() if count_values(body) <= limit}
@@ -50,6 +54,19 @@ class Operation:
             return self.description
         advice = "A whole request is too large to show. Download one, and use `curl -d @FILE`:"
         return "\n\n".join([self.description, advice, "\n".join(links)])
+
+
+def server_path(summary: str, schema: Schema, media_type: str = JSON) -> Schema:
+    """The path item of a GET that concerns no model."""
+    replies = responses({media_type: {"schema": schema}})
+    return {"get": {"tags": [SERVER_TAG], "summary": summary, "responses": replies}}
+
+
+def responses(content: Mapping[str, object]) -> Schema:
+    return {
+        "200": {"description": "The answer", "content": content},
+        "default": {"$ref": "#/components/responses/Error"},
+    }
 
 
 def fits_json(signature: Signature) -> bool:

@@ -1,49 +1,54 @@
 """gRPC's `tensorflow.serving.PredictionService`."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from grpc import StatusCode
-
-from modelet.errors import InvalidRequest, QueueTimeout, RequestError, UnknownSignature, listed
-from modelet.protocols.rpc import STATUS_CODES, GrpcCall, RpcMethod, RpcService
-from modelet.protocols.tensorflow import PROTOCOL, descriptions, inference
+from modelet.errors import InvalidRequest, QueueTimeout, UnknownSignature, listed
+from modelet.protocols.errors import GRPC_CODES, StatusCodes
+from modelet.protocols.routes import Route, grpc_route
+from modelet.protocols.tensorflow import descriptions, inference
 from modelet.protocols.tensorflow.lookup import find_model
 from modelet.protos import message
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.transport.grpc.call import GrpcCall, StatusCode
 
-_CODES = {**STATUS_CODES, QueueTimeout: StatusCode.RESOURCE_EXHAUSTED}
+_SERVICE = "/tensorflow.serving.PredictionService"
+_CODES = {**GRPC_CODES, QueueTimeout: StatusCode.RESOURCE_EXHAUSTED}
 _PREDICT_CODES = {**_CODES, UnknownSignature: StatusCode.FAILED_PRECONDITION}
 
 
-def prediction_service(settings: TensorflowServing) -> RpcService:
+def prediction_service(settings: TensorflowServing) -> list[Route]:
     def method(
+        name: str,
         operation: str,
-        call: Callable[[ServedModel, Any, Any, TensorflowServing], Awaitable[None]],
-        codes: Mapping[type[RequestError], StatusCode] = _CODES,
+        run: Callable[[ServedModel, Any, Any, TensorflowServing], Awaitable[None]],
+        codes: StatusCodes = _CODES,
         model_specs: Callable[[Any], Sequence[Any]] = lambda request: (request.model_spec,),
-    ) -> RpcMethod:
-        async def answer(catalog: Catalog, rpc: GrpcCall) -> None:
-            if not (specs := model_specs(rpc.request)):
+    ) -> Route:
+        async def answer(catalog: Catalog, call: GrpcCall) -> None:
+            if not (specs := model_specs(call.request)):
                 raise InvalidRequest("The request has no tasks, and so no model_spec.")
-            rpc.model = _find(catalog, specs[0])
-            await call(rpc.model, rpc.request, rpc.reply, settings)
+            call.model = _find(catalog, specs[0])
+            await run(call.model, call.request, call.reply, settings)
 
-        def names_no_version(request: Any) -> bool:
-            return not any(spec.WhichOneof("version_choice") for spec in model_specs(request))
+        def names_version(request: Any) -> bool:
+            return any(spec.WhichOneof("version_choice") for spec in model_specs(request))
 
-        return RpcMethod(operation, answer, codes, names_no_version)
+        return grpc_route(
+            f"{_SERVICE}/{name}", operation, "inference", answer, names_version, codes
+        )
 
-    methods = {
-        "Predict": method("predict", inference.predict, _PREDICT_CODES),
-        "Classify": method("classify", inference.classify),
-        "Regress": method("regress", inference.regress),
-        "MultiInference": method("multi_inference", inference.multi_inference, _CODES, _task_specs),
-        "GetModelMetadata": RpcMethod("metadata", _metadata, _CODES),
-    }
-    return RpcService("tensorflow.serving.PredictionService", PROTOCOL, methods)
+    return [
+        method("Predict", "predict", inference.predict, _PREDICT_CODES),
+        method("Classify", "classify", inference.classify),
+        method("Regress", "regress", inference.regress),
+        method("MultiInference", "multi_inference", inference.multi_inference, _CODES, _task_specs),
+        grpc_route(
+            f"{_SERVICE}/GetModelMetadata", "metadata", "metadata", _metadata, status_codes=_CODES
+        ),
+    ]
 
 
 def _find(catalog: Catalog, spec: Any) -> ServedModel:
@@ -58,13 +63,13 @@ def _task_specs(request: Any) -> list[Any]:
     return [task.model_spec for task in request.tasks]
 
 
-async def _metadata(catalog: Catalog, rpc: GrpcCall) -> None:
-    if set(fields := rpc.request.metadata_field) != {"signature_def"}:
+async def _metadata(catalog: Catalog, call: GrpcCall) -> None:
+    if set(fields := call.request.metadata_field) != {"signature_def"}:
         raise InvalidRequest(
             f"metadata_field must hold 'signature_def' and no other, but has {listed(fields)}."
         )
-    rpc.model = _find(catalog, rpc.request.model_spec)
-    inference.write_model_spec(rpc.model, "", rpc.reply.model_spec)
-    definitions = descriptions.signature_defs(rpc.model)
+    call.model = _find(catalog, call.request.model_spec)
+    inference.write_model_spec(call.model, "", call.reply.model_spec)
+    definitions = descriptions.signature_defs(call.model)
     packed = message("tensorflow.serving.SignatureDefMap")(signature_def=definitions)
-    rpc.reply.metadata["signature_def"].Pack(packed)
+    call.reply.metadata["signature_def"].Pack(packed)

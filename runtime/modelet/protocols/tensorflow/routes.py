@@ -1,8 +1,7 @@
-"""The REST routes under `/v1/models`."""
+"""The REST routes under `/v1/models`, and the protocol as a whole."""
 
-import re
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
@@ -14,32 +13,36 @@ from modelet.errors import (
     Unsupported,
     quoted,
 )
-from modelet.protocols.http import STATUS_CODES, HttpCall, HttpProtocol
+from modelet.protocols.errors import HTTP_CODES
 from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.objects import read_query
+from modelet.protocols.routes import ProtocolSettings, Route, WireProtocol, default_version
 from modelet.protocols.tensorflow import (
     PROTOCOL,
     adapted,
     descriptions,
     examples,
     input_dialect,
+    openapi,
     predict,
 )
 from modelet.protocols.tensorflow.lookup import find_model, find_signature
+from modelet.protocols.tensorflow.model_service import model_service
+from modelet.protocols.tensorflow.prediction_service import prediction_service
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.transport.http.call import HttpCall
 from modelet.values import describe
 
-_ROUTE = re.compile(
+_MODEL = (
     r"(?i:/v1/models)/(?P<name>[^/:]+)"
-    r"(?:/(?i:versions)/0*(?P<version>[0-9]{1,19})|/(?i:labels)/(?P<label>[^/:]+))?"
-    r"(?::(?P<verb>predict|classify|regress)|/(?P<metadata>(?i:metadata)))?"
+    r"(?:/(?i:versions)/(?P<version>[0-9]+)|/(?i:labels)/(?P<label>[^/:]+))?"
 )
-_CODES = {**STATUS_CODES, Unsupported: 501, QueueFull: 503, QueueTimeout: 429}
+_CODES = {**HTTP_CODES, Unsupported: 501, QueueFull: 503, QueueTimeout: 429}
 _USE_COLUMNS = "For whole tensors, send 'inputs' in place of 'instances'."
 
 _print = partial(
@@ -47,112 +50,118 @@ _print = partial(
 )
 
 
-def tensorflow_rest(settings: TensorflowServing) -> HttpProtocol:
-    return HttpProtocol(PROTOCOL, _claims, partial(_answer, settings), _CODES, _is_shareable)
+def tensorflow(settings: ProtocolSettings) -> WireProtocol:
+    own = settings.tensorflow
+    classify = partial(_answer_examples, own, "Classify")
+    regress = partial(_answer_examples, own, "Regress")
+    return WireProtocol(
+        PROTOCOL,
+        [
+            Route("POST", f"{_MODEL}:predict", "predict", "inference", partial(_predict, own)),
+            Route("POST", f"{_MODEL}:classify", "classify", "inference", classify),
+            Route("POST", f"{_MODEL}:regress", "regress", "inference", regress),
+            Route("GET", _MODEL, "status", "probe", _status),
+            Route("GET", f"{_MODEL}/metadata", "metadata", "metadata", _metadata),
+            # As in TensorFlow Serving, status also answers for `/METADATA`.
+            Route("GET", f"{_MODEL}/(?i:metadata)", "status", "metadata", _status),
+            *prediction_service(own),
+            *model_service(settings.reload_config),
+        ],
+        prefixes=("/v1/", "/V1/"),
+        no_route=lambda call, right_method: _malformed(call),
+        status_codes=_CODES,
+        openapi=lambda model, named: openapi.operations(model, own),
+    )
 
 
-def _claims(path: str) -> bool:
-    return path.startswith(("/v1/", "/V1/"))
-
-
-def _is_shareable(method: str, path: str) -> bool:
-    try:
-        route = _parse_route(method, path)
-    except InvalidRequest:
-        return False
-    return bool(route.verb) and route.version is None and route.label is None
-
-
-class _Route(NamedTuple):
-    name: str
-    version: int | None
-    label: str | None
-    verb: str | None
-    metadata: str | None
-
-
-@lru_cache(maxsize=256)
-def _parse_route(method: str, path: str) -> _Route:
-    found = _ROUTE.fullmatch(path)
-    version = int(found["version"]) if found and found["version"] else None
-    if not found or method != ("POST" if found["verb"] else "GET") or (version or 0) >= 2**63:
-        raise InvalidRequest(
-            f"Malformed request: {method} {quoted(path)}. Use GET /v1/models/NAME or "
-            "/v1/models/NAME/metadata, or POST /v1/models/NAME:predict, :classify or :regress."
-        )
-    return _Route(found["name"], version, found["label"], found["verb"], found["metadata"])
-
-
-async def _answer(settings: TensorflowServing, catalog: Catalog, call: HttpCall) -> bytes:
-    route = _parse_route(call.method, call.path)
-    # A request that fails before its version is found still counts against a known model.
-    call.model = catalog.get(route.name)
-    if route.verb:
-        call.operation = route.verb
-        if call.model and route.version is None and route.label is None:
-            call.model.scheduler.require_room()
-    if route.verb == "predict":
-        model, signature, tensors, by_row = _read_predict(settings, catalog, route, call)
-        results = await model.predict(signature, tensors)
-        if by_row and not signature.batcher.rows_come_first:
-            await model.require_rows(signature, tensors, results, remedy=_USE_COLUMNS)
-        return dump(predict.write(signature, results, by_row))
-    if route.verb:
-        return dump(await _answer_examples(settings, catalog, route, call))
-    if route.metadata == "metadata":
-        call.operation = "metadata"
-        return dump(_metadata(_find(catalog, route, call)))
-    # As in TensorFlow Serving, status also answers for `/METADATA`, and does not read a label.
-    call.operation = "status"
-    return dump(_print(descriptions.status(catalog.statuses(route.name, route.version))))
+async def _predict(settings: TensorflowServing, catalog: Catalog, call: HttpCall) -> bytes:
+    model, signature, tensors, by_row = _read_predict(settings, catalog, call)
+    results = await model.predict(signature, tensors)
+    if by_row and not signature.batcher.rows_come_first:
+        await model.require_rows(signature, tensors, results, remedy=_USE_COLUMNS)
+    return dump(predict.write(signature, results, by_row))
 
 
 def _read_predict(
-    settings: TensorflowServing, catalog: Catalog, route: _Route, call: HttpCall
+    settings: TensorflowServing, catalog: Catalog, call: HttpCall
 ) -> tuple[ServedModel, Signature, Tensors, bool]:
     """The parsed body goes when this returns, and so does not wait in the queue."""
+    if model := _default(catalog, call):
+        model.scheduler.require_room()
     document = parse_object(call.take_body(), ignore_trailing=True, packing=True)
     signature_name = _signature_name(document)
-    model = _find(catalog, route, call)
+    model = model or _find(catalog, call)
     signature = find_signature(model, signature_name, "Predict", settings)
     tensors = predict.read(signature, document, input_dialect(model))
     return model, signature, tensors, "instances" in document
 
 
 async def _answer_examples(
-    settings: TensorflowServing, catalog: Catalog, route: _Route, call: HttpCall
-) -> object:
+    settings: TensorflowServing, method: Method, catalog: Catalog, call: HttpCall
+) -> bytes:
+    if model := _default(catalog, call):
+        model.scheduler.require_room()
     document = parse_object(call.take_body(), ignore_trailing=True)
     signature_name = _signature_name(document)
-    method: Method = "Classify" if route.verb == "classify" else "Regress"
     try:
-        model = _find(catalog, route, call)
+        model = model or _find(catalog, call)
         is_adapted = method == "Classify" and adapted.goes_to_adapter(model, signature_name)
         signature = None if is_adapted else find_signature(model, signature_name, method, settings)
     except RequestError:
         examples.read_apart(document, typed_by_spelling=True)  # A bad body is reported first.
         raise
     if signature is None:
-        return await adapted.classify_json(model, document, read_query(call))
+        return dump(await adapted.classify_json(model, document, read_query(call)))
     given = examples.read(document, signature)
     if method == "Classify":
-        return examples.classified(await model.classify(signature, given, input_dialect(model)))
-    return examples.regressed(await model.regress(signature, given, input_dialect(model)))
+        classes = await model.classify(signature, given, input_dialect(model))
+        return dump(examples.classified(classes))
+    return dump(examples.regressed(await model.regress(signature, given, input_dialect(model))))
 
 
-def _metadata(model: ServedModel) -> object:
+async def _status(catalog: Catalog, call: HttpCall) -> bytes:
+    """As in TensorFlow Serving, a label is not read."""
+    name, version = call.params["name"], _version(call)
+    call.model = default_version(catalog, name)
+    return dump(_print(descriptions.status(catalog.statuses(name, version))))
+
+
+async def _metadata(catalog: Catalog, call: HttpCall) -> bytes:
+    model = _default(catalog, call) or _find(catalog, call)
     signatures = {name: _print(each) for name, each in descriptions.signature_defs(model).items()}
-    return {
-        "model_spec": {"name": model.name, "signature_name": "", "version": str(model.version)},
-        "metadata": {"signature_def": {"signature_def": signatures}},
-    }
+    spec = {"name": model.name, "signature_name": "", "version": str(model.version)}
+    return dump({"model_spec": spec, "metadata": {"signature_def": {"signature_def": signatures}}})
 
 
-def _find(catalog: Catalog, route: _Route, call: HttpCall) -> ServedModel:
-    """`call.model` is the default version so far, if there is one."""
-    if not call.model or route.version is not None or route.label is not None:
-        call.model = find_model(catalog, route.name, route.version, route.label)
-    return call.model
+def _default(catalog: Catalog, call: HttpCall) -> ServedModel | None:
+    """The default version, if the path names no other."""
+    params = call.params
+    names_another = "label" in params or ("version" in params and _version(call) is not None)
+    # A request that fails before its version is found still counts against a known model.
+    model = call.model = catalog.get(params["name"])
+    return None if names_another else model
+
+
+def _find(catalog: Catalog, call: HttpCall) -> ServedModel:
+    params = call.params
+    model = call.model = find_model(catalog, params["name"], _version(call), params.get("label"))
+    return model
+
+
+def _version(call: HttpCall) -> int | None:
+    if "version" not in call.params:
+        return None
+    digits = call.params["version"].lstrip("0") or "0"
+    if len(digits) > 19 or int(digits) >= 2**63:
+        raise _malformed(call)
+    return int(digits)
+
+
+def _malformed(call: HttpCall) -> InvalidRequest:
+    return InvalidRequest(
+        f"Malformed request: {call.method} {quoted(call.path)}. Use GET /v1/models/NAME or "
+        "/v1/models/NAME/metadata, or POST /v1/models/NAME:predict, :classify or :regress."
+    )
 
 
 def _signature_name(document: dict[str, Any]) -> str:

@@ -6,14 +6,10 @@ from typing import Any
 
 from modelet.errors import InvalidRequest, listed
 from modelet.protocols.json.codec import jsonable
+from modelet.protocols.shapes import takes_a_row
 from modelet.serving.signature import Input, Signature
-from modelet.tensors import Tensor, TensorSpec, format_shape
+from modelet.tensors import Tensor, format_shape
 from modelet.values import STRICT, describe, is_b64, to_tensor
-
-
-def takes_a_row(spec: TensorSpec) -> bool:
-    """Unlike `has_rows`, false for an unknown rank: tfdeploy feeds that as it comes."""
-    return spec.shape is not None and spec.has_rows
 
 
 def read(signature: Signature, instance: Any) -> list[Tensor]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from modelet.forwarding import NotAnswered
 from modelet.forwarding.http import HttpForwarder
-from modelet.protocols.http import HttpCall
 from modelet.spec import pod_api
+from modelet.transport.http.call import HttpCall
 
 logger = logging.getLogger(__name__)
 
@@ -48,11 +48,11 @@ class CanaryPod:
 
 class CanaryPods:
     def __init__(
-        self, route: str, http: HttpForwarder, keep_only: Callable[[Collection[str]], None]
+        self, identity: str, http: HttpForwarder, keep_only: Callable[[Collection[str]], None]
     ) -> None:
         """`keep_only` is told which addresses are left, whenever one has gone."""
         self.ready: list[CanaryPod] = []
-        self._route = route
+        self._identity = identity
         self._http = http
         self._keep_only = keep_only
         self._host: str | None = None
@@ -61,7 +61,7 @@ class CanaryPods:
         self._watching: dict[str, asyncio.Task[None]] = {}
         self._turn = 0
 
-    def look_at(self, host: str | None) -> None:
+    def set_host(self, host: str | None) -> None:
         if host == self._host:
             return
         if self._resolving:
@@ -75,7 +75,7 @@ class CanaryPods:
         return self.ready[self._turn % len(self.ready)] if self.ready else None
 
     def close(self) -> None:
-        self.look_at(None)
+        self.set_host(None)
         for task in self._watching.values():
             task.cancel()
 
@@ -84,7 +84,7 @@ class CanaryPods:
             try:
                 self._list(await _resolve(host))
             except OSError as error:
-                # The route protects against stale addresses, so the canary can outlast the DNS.
+                # The identity protects against stale addresses, so the canary can outlast the DNS.
                 logger.debug("Cannot resolve %s: %s", host, error)
             await asyncio.sleep(_RESOLVE_SECONDS)
 
@@ -111,7 +111,7 @@ class CanaryPods:
         call = HttpCall("GET", "/readyz", b"", {}, url=b"/readyz")
         try:
             async with asyncio.timeout(_CHECK_PATIENCE):
-                await self._http.forward(address, pod_api.HTTP_PORT, self._route, call)
+                await self._http.forward(address, pod_api.HTTP_PORT, self._identity, call)
         except (NotAnswered, TimeoutError):
             return None
         return call.reply_status

@@ -25,10 +25,10 @@ class LoadMeter:
         self._last_end = now = perf_counter_ns()
         self._ends_less_starts += now
 
-    def read(self, route: str) -> Load:
+    def read(self, identity: str) -> Load:
         now = perf_counter_ns()
         return Load.model_construct(
-            route=route,
+            route=identity,
             seconds=(now - self._began) / _SECOND,
             request_seconds=(self._ends_less_starts + self._inside * now) / _SECOND,
             cpu_seconds=process_time() - self._cpu_before,

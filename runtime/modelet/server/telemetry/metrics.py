@@ -5,16 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from time import monotonic
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
+from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
 
 from modelet.histograms import Histogram, Labels, Series
 from modelet.limits import BODIES, TENSORS
+from modelet.protocols.routes import VersionId
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.timeline import Timeline
-
-CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4.encode()
 
 _MODEL = ("model", "version", "revision")
 _REQUEST = (*_MODEL, "protocol", "operation")
@@ -71,7 +70,7 @@ class Metrics:
         self,
         protocol: str,
         operation: str,
-        model: ServedModel | None,
+        model: ServedModel | VersionId | None,
         status: int | str,
         request: Timeline,
         ended: float,

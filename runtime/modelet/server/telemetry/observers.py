@@ -1,4 +1,4 @@
-"""Those who hear of each answered request, if they are turned on: the access log and traces."""
+"""The observers of each answered request, if they are turned on: the access log and traces."""
 
 import logging
 import os
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from modelet.errors import InvalidSpec
 from modelet.logs import choice
+from modelet.protocols.routes import VersionId
 from modelet.serving.model import ServedModel
 from modelet.timeline import Timeline
 
@@ -19,7 +20,7 @@ _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES
 class RequestRecord(NamedTuple):
     protocol: str
     operation: str
-    model: ServedModel | None
+    model: ServedModel | VersionId | None
     status: int | str
     """An HTTP status, or the name of a gRPC one."""
     timeline: Timeline
@@ -32,7 +33,7 @@ RequestObserver = Callable[[RequestRecord], None]
 
 
 @contextmanager
-def observers(revision: str | None) -> Iterator[list[RequestObserver]]:
+def open_observers(revision: str | None) -> Iterator[list[RequestObserver]]:
     found: list[RequestObserver] = []
     with ExitStack() as stack:
         if choice("MODELET_ACCESS_LOG", ("true", "false"), "false") == "true":
@@ -49,17 +50,17 @@ def observers(revision: str | None) -> Iterator[list[RequestObserver]]:
                 ) from error
             traces = Traces(revision)
             stack.callback(traces.close)
-            found.append(traces.record)
+            found.append(traces.observe)
         yield found
 
 
-def _log(answered: RequestRecord) -> None:
-    model = answered.model
+def _log(record: RequestRecord) -> None:
+    model = record.model
     fields = {
-        "protocol": answered.protocol,
-        "operation": answered.operation,
+        "protocol": record.protocol,
+        "operation": record.operation,
         **({"model": model.name, "version": model.version} if model else {}),
-        "code": str(answered.status),
-        "seconds": round(answered.ended - answered.timeline.arrived, 6),
+        "code": str(record.status),
+        "seconds": round(record.ended - record.timeline.arrived, 6),
     }
     _access.info("Answered.", extra={"fields": fields})

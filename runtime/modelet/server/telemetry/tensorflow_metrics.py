@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from modelet.histograms import Histogram
+from modelet.protocols.routes import VersionId
 from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
@@ -46,7 +47,7 @@ class TensorflowMetrics(Metrics):
         self,
         protocol: str,
         operation: str,
-        model: ServedModel | None,
+        model: ServedModel | VersionId | None,
         status: int | str,
         request: Timeline,
         ended: float,

@@ -29,39 +29,39 @@ class Traces:
     def close(self) -> None:
         self._provider.shutdown()
 
-    def record(self, answered: RequestRecord) -> None:
-        timeline, epoch = answered.timeline, time.time() - time.perf_counter()
+    def observe(self, record: RequestRecord) -> None:
+        timeline, epoch = record.timeline, time.time() - time.perf_counter()
 
         def nanoseconds(moment: float) -> int:
             return int((epoch + moment) * 1e9)
 
-        carrier = {name: answered.header(name) for name in ("traceparent", "tracestate")}
+        carrier = {name: record.header(name) for name in ("traceparent", "tracestate")}
         span = self._tracer.start_span(
-            f"{answered.protocol} {answered.operation}".strip(),
+            f"{record.protocol} {record.operation}".strip(),
             self._propagator.extract({name: value for name, value in carrier.items() if value}),
             SpanKind.SERVER,
             start_time=nanoseconds(timeline.arrived),
         )
         if not span.is_recording():
             return
-        span.set_attributes(_attributes(answered))
-        status = answered.status
+        span.set_attributes(_attributes(record))
+        status = record.status
         if status >= 500 if isinstance(status, int) else status in _SERVERS_FAULTS:
             span.set_status(StatusCode.ERROR)
         if timeline.ran:
             moments = timeline.arrived, timeline.queued, timeline.running, timeline.ran
-            spans = pairwise(map(nanoseconds, (*moments, answered.ended)))
+            spans = pairwise(map(nanoseconds, (*moments, record.ended)))
             for stage, (start, end) in zip(_STAGES, spans, strict=True):
                 self._tracer.start_span(stage, set_span_in_context(span), start_time=start).end(end)
-        span.end(nanoseconds(answered.ended))
+        span.end(nanoseconds(record.ended))
 
 
-def _attributes(answered: RequestRecord) -> dict[str, str | int]:
-    is_http = isinstance(answered.status, int)
-    attributes = {f"{'http' if is_http else 'rpc'}.response.status_code": answered.status}
-    if model := answered.model:
+def _attributes(record: RequestRecord) -> dict[str, str | int]:
+    is_http = isinstance(record.status, int)
+    attributes = {f"{'http' if is_http else 'rpc'}.response.status_code": record.status}
+    if model := record.model:
         attributes |= {"modelet.model": model.name, "modelet.model.version": model.version}
-    if request_id := answered.timeline.request_id:
+    if request_id := record.timeline.request_id:
         attributes["modelet.request_id"] = request_id[:128]
     return attributes
 

@@ -1,21 +1,25 @@
 """The gRPC server, which shares the event loop with the HTTP one."""
 
 import asyncio
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2, reflection_pb2_grpc
+from grpc_health.v1 import health_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2_grpc
 
 from modelet.errors import StartupError
 from modelet.limits import LIMITS
-from modelet.protocols.rpc import RpcService
-from modelet.protos import pool
-from modelet.server.identity import Health, Reflection, UnknownMethods
-from modelet.server.rpc_calls import RpcCalls
+from modelet.transport.certificate import GrpcCredentials
+from modelet.transport.grpc.call import GrpcCall, StatusCode
+from modelet.transport.grpc.services import Context, Health, Reflection, UnknownMethods
 
+_OK = StatusCode.OK
+# Errors travel in trailers, which clients refuse beyond 8 KiB once percent-encoded.
+_MAX_ERROR_BYTES = 1024
 _AGE_WITH_JITTER = 1.2
 # With no call for this many seconds, the callers count as gone.
 _QUIET = 2
@@ -28,48 +32,61 @@ _OPTIONS = {
 }
 
 
-class RpcServer:
+class GrpcServer:
     """Create it on the event loop."""
 
     def __init__(
         self,
-        services: Sequence[RpcService],
-        calls: RpcCalls,
+        methods: Collection[str],
+        respond: Callable[[GrpcCall], Awaitable[bytes]],
         *,
+        accepts: Callable[[GrpcCall], bool] = lambda call: True,
         connection_seconds: float | None = None,
+        max_message_bytes: int | None = None,
+        max_unread_calls: int | None = None,
     ) -> None:
-        """A connection that is `connection_seconds` old is asked to make way for a new one."""
+        """`respond` answers the `methods`, and leaves the reply's status and metadata in the call.
+
+        `accepts` is asked about every other call, and leaves any refusal there too.
+        A connection that is `connection_seconds` old is asked to make way for a new one.
+        `max_unread_calls` is for a server whose calls may wait long before they are read. It is
+        also the limit on connections then.
+        """
+        self._respond = respond
+        self._accepts = accepts
         self._connection_seconds = connection_seconds
-        self._calls, route = calls, calls.route
-        self._names = [service.name for service in services]
+        self._last_call = -math.inf
         options = _OPTIONS | {
-            "grpc.max_receive_message_length": LIMITS.body_bytes,
+            "grpc.max_receive_message_length": max_message_bytes or LIMITS.body_bytes,
             "grpc.max_metadata_size": LIMITS.header_bytes,
             "grpc.absolute_max_metadata_size": LIMITS.header_bytes,
-            "grpc.max_allowed_incoming_connections": LIMITS.connections,
+            "grpc.max_allowed_incoming_connections": max_unread_calls or LIMITS.connections,
         }
         if connection_seconds:
+            # With no grace set, the calls on an old connection have all the time they need.
             options["grpc.max_connection_age_ms"] = int(connection_seconds * 1000)
-        self._server = grpc.aio.server(options=list(options.items()))
-        for service in services:
-            methods = pool().FindServiceByName(service.name).methods_by_name
-            handlers = {
-                name: calls.handler(service.protocol, method, methods[name])
-                for name, method in service.methods.items()
+        if max_unread_calls:
+            options |= {
+                # Probing would widen the windows, which bound what a call sends before it is read.
+                "grpc.http2.bdp_probe": 0,
+                # By default, a burst of over 1,000 calls has some cancelled before we see them.
+                "grpc.server.max_pending_requests": max_unread_calls,
+                "grpc.server.max_pending_requests_hard_limit": max_unread_calls,
             }
-            self._server.add_generic_rpc_handlers(
-                [grpc.method_handlers_generic_handler(service.name, handlers)]
-            )
-        self._health = Health(route)
+        # A unary call is a stream of one on the wire. As such, it comes to us before it is read.
+        handlers: dict[str, Any] = {
+            path: grpc.stream_unary_rpc_method_handler(partial(self._answer, path))
+            for path in methods
+        }
+        self._server = grpc.aio.server(handlers=[_ByPath(handlers)], options=list(options.items()))
+        self._services = list(dict.fromkeys(path.split("/")[1] for path in methods))
+        self._health = Health(self._admit)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        for module in (health_pb2, reflection_pb2):
-            pool().AddSerializedFile(module.DESCRIPTOR.serialized_pb)
-        listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
         add_reflection: Any = reflection_pb2_grpc.add_ServerReflectionServicer_to_server
-        add_reflection(Reflection(route, listed, pool()), self._server)
-        self._server.add_generic_rpc_handlers([UnknownMethods(route)])
+        add_reflection(Reflection(self._admit, self._services), self._server)
+        self._server.add_generic_rpc_handlers([UnknownMethods(self._admit)])
 
-    async def start(self, address: str, credentials: grpc.ServerCredentials | None) -> None:
+    async def start(self, address: str, credentials: GrpcCredentials | None = None) -> None:
         try:
             if credentials:
                 self._server.add_secure_port(address, credentials)
@@ -78,10 +95,7 @@ class RpcServer:
         except RuntimeError as error:
             remedy = "Check the key and certificate." if credentials else "Choose another port."
             raise StartupError(f"gRPC cannot listen on {address}. {remedy}") from error
-        for name in self._names:
-            # A probe may name a service with or without its package.
-            for spelling in (name, name.rpartition(".")[2]):
-                await self._health.set(spelling, health_pb2.HealthCheckResponse.SERVING)
+        await self._health.report_serving(self._services)
         await self._server.start()
 
     async def drain(self, *, delay: float, grace: float) -> None:
@@ -92,13 +106,48 @@ class RpcServer:
         # So callers that are still here get the time to be moved by that.
         patience = time.perf_counter() + (self._connection_seconds or 0) * _AGE_WITH_JITTER
         while delay and time.perf_counter() < patience:
-            last_call = self._calls.last_call
+            last_call = self._last_call
             await asyncio.sleep(max(0, min(last_call + _QUIET, patience) - time.perf_counter()))
             # If this process was held up meanwhile, the calls that came are yet to be seen.
             await asyncio.sleep(_CATCH_UP_SECONDS)
-            if self._calls.last_call == last_call:
+            if self._last_call == last_call:
                 break
+        await self.stop(grace)
+
+    async def stop(self, grace: float) -> None:
+        """Calls that still run after `grace` seconds are cancelled."""
         await self._server.stop(grace)
 
-    async def abort(self) -> None:
-        await self._server.stop(0)
+    async def _answer(self, path: str, _: object, context: Context) -> bytes:
+        self._last_call = time.perf_counter()
+        call = GrpcCall(path, context.invocation_metadata() or ())
+        call.stream = context
+        body = await self._respond(call)
+        code, details = call.reply_status, call.reply_details
+        headers, trailers = tuple(call.reply_headers), tuple(call.reply_trailers)
+        # gRPC keeps the frame of a call that it aborts until the next garbage collection.
+        del call
+        if code is not _OK:
+            # No headers go ahead of an error, or a client's retry policy would not apply.
+            await context.abort(grpc.StatusCode[code], _shortened(details), trailers)
+        context.set_trailing_metadata(trailers)
+        await context.send_initial_metadata(headers)
+        return body
+
+    async def _admit(self, context: Context) -> None:
+        call = GrpcCall("", context.invocation_metadata() or ())
+        if not self._accepts(call):
+            await context.abort(grpc.StatusCode[call.reply_status], call.reply_details)
+        context.set_trailing_metadata(tuple(call.reply_trailers))
+
+
+class _ByPath(grpc.GenericRpcHandler):
+    def __init__(self, handlers: dict[str, Any]) -> None:
+        self._handlers = handlers
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        return self._handlers.get(handler_call_details.method)
+
+
+def _shortened(details: str) -> str:
+    return details.encode(errors="replace")[:_MAX_ERROR_BYTES].decode(errors="ignore")

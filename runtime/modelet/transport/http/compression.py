@@ -18,7 +18,7 @@ def inflate(body: bytes, encoding: bytes, *, strict: bool) -> bytes:
     That is safe only where a compressed body could not pass for a request.
     """
     encoding = encoding.strip().lower().removeprefix(b"x-")
-    if encoding in _NOT_COMPRESSED or not body:
+    if encoding in _NOT_COMPRESSED or not (encoding and body):
         return body
     if encoding not in _ENCODINGS:
         if not (strict or encoding in _OTHER_COMPRESSIONS or b"," in encoding):

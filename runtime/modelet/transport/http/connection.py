@@ -15,8 +15,8 @@ from typing import Any, cast
 from uvicorn.server import ServerState
 
 from modelet.limits import LIMITS
-from modelet.protocols.http import HttpCall
 from modelet.transport import limits
+from modelet.transport.http.call import HttpCall
 from modelet.transport.http.reader import HeadCheck, RequestReader
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Connection(asyncio.BufferedProtocol):
         server_state: ServerState,
         connection_seconds: float | None = None,
         admin_port: int | None = None,
-        screen: HeadCheck | None = None,
+        head_check: HeadCheck | None = None,
         admitted: set["Connection"] | None = None,
         **_: object,
     ) -> None:
@@ -52,7 +52,7 @@ class Connection(asyncio.BufferedProtocol):
         self._admin_port = admin_port
         self._admitted = set() if admitted is None else admitted
         self._server = server_state
-        self._requests = RequestReader(screen)
+        self._requests = RequestReader(head_check)
         self._arrival: asyncio.Future[None] | None = None
         """Set while there is nothing to answer."""
         self._drained: asyncio.Future[None] | None = None
@@ -80,7 +80,7 @@ class Connection(asyncio.BufferedProtocol):
         if self._is_tls:
             self._transport.set_write_buffer_limits(high=1, low=0)
         if port == self._admin_port:
-            self._requests.screen = None
+            self._requests.head_check = None
         elif len(self._admitted) < LIMITS.connections:
             self._admitted.add(self)
         else:

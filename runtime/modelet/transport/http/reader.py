@@ -11,9 +11,9 @@ import numpy as np
 
 from modelet.errors import InvalidRequest, QueueFull, RequestError
 from modelet.limits import BODIES, LIMITS
-from modelet.protocols.http import HttpCall
 from modelet.tensors import ALIGNMENT
 from modelet.transport import limits
+from modelet.transport.http.call import HttpCall
 
 # One serves all connections, as the parser copies what it keeps before the next is read.
 _SHARED_ROOM = memoryview(bytearray(2**16))
@@ -25,9 +25,9 @@ HeadCheck = Callable[[HttpCall], RequestError | None]
 
 
 class RequestReader:
-    def __init__(self, screen: HeadCheck | None = None) -> None:
-        """`screen` may refuse a request by its head, so that a long body is not read for it."""
-        self.screen = screen
+    def __init__(self, head_check: HeadCheck | None = None) -> None:
+        """`head_check` may refuse a request by its head, so that a long body is not read for it."""
+        self.head_check = head_check
         self.whole: deque[HttpCall] = deque()
         self.unfinished: HttpCall | None = None
         """The request whose body is still coming."""
@@ -43,7 +43,7 @@ class RequestReader:
         self._bare_bytes = 0
         """Read since the last piece of a body: a head, or trailers."""
         self.held_bytes = 0
-        """What it has taken of the backlog. A body that comes in one read takes none."""
+        """What it has taken of the byte budget. A body that comes in one read takes none."""
         self._start_parser()
 
     @property
@@ -77,7 +77,7 @@ class RequestReader:
     def refuse(self, error: RequestError) -> None:
         """It ends the request that is arriving, and the connection with it."""
         call = self.unfinished or HttpCall("", "", b"", {})
-        call.refusal, call.keep_alive, call.body = error, False, b""
+        call.read_error, call.keep_alive, call.body = error, False, b""
         self.whole.append(call)
         self.stop()
 
@@ -108,11 +108,11 @@ class RequestReader:
         call.url, call.keep_alive = self._url, parser.should_keep_alive()
         call.is_http_10 = parser.get_http_version() < "1.1"
         if (coding := self._headers.get(b"transfer-encoding")) and coding.lower() != b"chunked":
-            call.refusal = InvalidRequest(
+            call.read_error = InvalidRequest(
                 "Transfer-Encoding may only be chunked. Use Content-Encoding to compress a body."
             )
         if self._bare_bytes > LIMITS.header_bytes and _head_bytes(call) > LIMITS.header_bytes:
-            call.refusal = limits.headers_too_large()
+            call.read_error = limits.headers_too_large()
         self._headers, self._bare_bytes = {}, 0
 
     def on_body(self, chunk: bytes) -> None:
@@ -146,8 +146,8 @@ class RequestReader:
 
     def _prepare_for_body(self, call: HttpCall) -> None:
         declared = int(call.headers.get(b"content-length", b"").lstrip(b"0") or 0)
-        if refusal := call.refusal or (self.screen and self.screen(call)):
-            self.refuse(refusal)
+        if error := call.read_error or (self.head_check and self.head_check(call)):
+            self.refuse(error)
         elif max(declared, self._body_bytes) > LIMITS.body_bytes:
             self.refuse(limits.body_too_large())
         elif declared in _DIRECT_BYTES:

@@ -4,7 +4,7 @@ import pytest
 from grpc_health.v1 import health
 from grpc_reflection.v1alpha import reflection
 
-from modelet.activator.ports import RPC_SERVICES
+from modelet.activator.probe_responder import ROUTE_TABLE
 from modelet.spec import InferenceService
 from modelet.spec.activator_api import MANAGER, MANAGER_LABEL, SERVICE_LABEL, Route
 from modelet_operator.kube.kinds import Key
@@ -16,7 +16,8 @@ from modelet_operator.render import render
 from tests.support.expose_resources import ACCEPTED, EDGE, GRPC_HOST, HOST, exposed
 
 DEFAULTS = PodDefaults(cpu_image="a", cuda_image="b", tensorflow_image="c")
-SERVED = (*RPC_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME)
+OURS = sorted({path.split("/")[1] for path in ROUTE_TABLE.grpc_methods})
+SERVED = (*OURS, health.SERVICE_NAME, reflection.SERVICE_NAME)
 HTTP, GRPC = 8080, 8081
 
 

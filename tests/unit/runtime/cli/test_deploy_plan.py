@@ -23,7 +23,7 @@ from modelet.cli.deploy.request import request_to_try
 from modelet.cli.models import load
 from modelet.cli.target import Target, read_target
 from modelet.errors import DigestMismatch, InvalidSpec
-from modelet.server.app import App
+from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.spec import InferenceService, pod_api, read_services
@@ -242,8 +242,8 @@ def with_features(folder):
 def test_the_request_to_try_is_answered(tmp_path, write, route, is_loaded):
     (service,) = make_plan(str(write(tmp_path / "m")), DeployOptions(), tmp_path).services
     model, catalog = InferenceService.parse(service.resource).spec.model, service.catalog
-    app = App(catalog, Metrics(catalog, None), ServerSettings(0), has_admin_port=True)
-    client = httpx.Client(transport=InProcess(app.public))
+    dispatcher = Dispatcher(catalog, Metrics(catalog, None), ServerSettings(0), has_admin_port=True)
+    client = httpx.Client(transport=InProcess(dispatcher.dispatch))
 
     command = request_to_try(
         catalog.first.name, model, catalog if is_loaded else None, TensorflowServing()

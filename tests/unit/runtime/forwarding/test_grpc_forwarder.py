@@ -8,7 +8,8 @@ import grpc
 import pytest
 
 from modelet.forwarding import HungUp, NotAnswered
-from modelet.forwarding.grpc import GrpcForwarder, GrpcReply
+from modelet.forwarding.grpc import GrpcForwarder
+from modelet.transport.grpc.call import GrpcReply, StatusCode
 from tests.support.pods import free_ports
 
 pytestmark = pytest.mark.anyio
@@ -65,9 +66,9 @@ async def test_replies_statuses_and_metadata_cross_and_no_proxy_is_used(forward,
     sent, last = [("authorization", "Bearer t"), ("k-bin", b"\xff")], (("last", "2"),)
     async with listening(forward.port) as peer:
         reply = await forward(b"hi", [*sent, ("modelet-route", "c/d")])
-        assert reply == GrpcReply(grpc.StatusCode.OK, "", b"hi", (("first", "1"),), last)
+        assert reply == GrpcReply(StatusCode.OK, "", b"hi", (("first", "1"),), last)
         assert peer.heard == [*sent, ECHO]
-        refusal = GrpcReply(grpc.StatusCode.UNAVAILABLE, "Full.", trailing=last)
+        refusal = GrpcReply(StatusCode.UNAVAILABLE, "Full.", trailing=last)
         assert await forward(b"refuse") == refusal
 
 
@@ -97,7 +98,7 @@ async def test_a_call_outlasts_its_address_but_not_its_deadline(forward):
         held = asyncio.create_task(forward(b"hold"))
         await peer.is_holding.wait()
         forward.forwarder.keep_only(())
-        assert (await forward(b"hold", seconds=0.05)).code is grpc.StatusCode.DEADLINE_EXCEEDED
+        assert (await forward(b"hold", seconds=0.05)).code is StatusCode.DEADLINE_EXCEEDED
         peer.release.set()
         assert (await held).body == b"hold"
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from modelet.server.app import App
+from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from tests.support.documents import try_openapi, try_swagger
@@ -181,8 +181,11 @@ def test_the_root_is_the_page_only_for_a_browser(serve):
 
 def test_a_separate_admin_port_has_no_documents(tmp_path):
     catalog = manage(write_model(tmp_path, HALF_PLUS_TWO)).catalog
-    app = App(catalog, Metrics(catalog, None), ServerSettings(0), has_admin_port=True)
-    ports = {"all://*:8080": InProcess(app.public), "all://*:9090": InProcess(app.admin)}
+    dispatcher = Dispatcher(catalog, Metrics(catalog, None), ServerSettings(0), has_admin_port=True)
+    ports = {
+        "all://*:8080": InProcess(dispatcher.dispatch),
+        "all://*:9090": InProcess(dispatcher.dispatch_admin),
+    }
     client = httpx.Client(mounts=ports)
     for path in ("/docs", "/openapi.json", "/swagger.json"):
         codes = [client.get(f"http://127.0.0.1:{port}{path}").status_code for port in (8080, 9090)]

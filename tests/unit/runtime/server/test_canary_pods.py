@@ -63,7 +63,7 @@ async def world(monkeypatch):
     async with await asyncio.start_server(world.serve, [A, B], pod_api.HTTP_PORT):
         monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", world.getaddrinfo)
         world.pods = canary.CanaryPods("r", http, lambda left: setattr(world, "kept", set(left)))
-        world.pods.look_at("canary")
+        world.pods.set_host("canary")
         await world.ready(A, B)
         yield world
         world.pods.close()

@@ -14,17 +14,12 @@ import pytest
 import uvloop
 
 from modelet.errors import InvalidRequest
-from modelet.protocols.http import HttpCall
-from modelet.protocols.rpc import STATUS_CODES, RpcMethod, RpcService
-from modelet.server.rpc_calls import RpcCalls
-from modelet.server.telemetry.metrics import Metrics
-from modelet.serving.catalog import Catalog
-from modelet.transport.grpc.server import RpcServer
+from modelet.protocols.open_inference import grpc as open_inference
+from modelet.transport.http.call import HttpCall
 from tests.fuzz.served import Served, request_type
 from tests.fuzz.targets import TARGETS
+from tests.support.transports import calling, start_grpc
 from tests.support.waiting import eventually
-from tests.unit.runtime.transport.test_connection_ends import calling
-from tests.unit.runtime.transport.test_grpc_drain import free_address
 
 MIB = 2**20
 INFER = request_type("ModelInfer")
@@ -70,31 +65,28 @@ def test_bodies_that_are_not_json_do_not_pile_up(served):
     assert kept < MIB
 
 
-async def refuse(catalog, rpc):
+async def refuse(catalog, call):
     raise InvalidRequest("No.")
 
 
-async def never(catalog, rpc):
+async def never(catalog, call):
     await asyncio.Future()
 
 
 @pytest.mark.parametrize("answer", [refuse, never])
-def test_a_failed_grpc_call_keeps_no_message(answer):
+def test_a_failed_grpc_call_keeps_no_message(answer, monkeypatch):
     async def run():
-        began, catalog, address = asyncio.Event(), Catalog(), free_address()
+        began = asyncio.Event()
 
         async def begin(*arguments):
             began.set()
             await answer(*arguments)
 
-        methods = {"ModelInfer": RpcMethod("infer", begin, STATUS_CODES)}
-        service = RpcService("inference.GRPCInferenceService", "open-inference", methods)
-        calls = RpcCalls(catalog, Metrics(catalog, None), None)
-        server = RpcServer([service], calls, connection_seconds=None)
-        await server.start(address, None)
+        monkeypatch.setattr(open_inference, "_infer", begin)
+        server, address = await start_grpc()
         async with grpc.aio.insecure_channel(address) as channel:
             body = INFER(model_name="unwanted").SerializeToString()
-            call = channel.unary_unary(f"/{service.name}/ModelInfer")(body)
+            call = channel.unary_unary("/inference.GRPCInferenceService/ModelInfer")(body)
             await began.wait()
             if answer is never:
                 call.cancel()
@@ -102,7 +94,7 @@ def test_a_failed_grpc_call_keeps_no_message(answer):
             await asyncio.to_thread(
                 eventually, lambda: all(each.model_name != "unwanted" for each in alive(INFER)), 10
             )
-        await server.abort()
+        await server.stop(0)
 
     uvloop.run(run())
 

@@ -1,15 +1,12 @@
 """No connection stays open with nobody to use it."""
 
 import asyncio
-import socket
-from contextlib import asynccontextmanager
 
 import pytest
 import uvloop
-from uvicorn.server import ServerState
 
 from modelet.transport import limits
-from modelet.transport.http.connection import Connection
+from tests.support.transports import calling
 from tests.support.waiting import eventually
 
 LARGE = bytes(2**24)  # More than the kernel buffers.
@@ -18,24 +15,6 @@ LARGE = bytes(2**24)  # More than the kernel buffers.
 @pytest.fixture(autouse=True)
 def impatience(monkeypatch):
     monkeypatch.setattr(limits, "IDLE_SECONDS", 0.2)
-
-
-@asynccontextmanager
-async def calling(respond, request):
-    """The caller's socket, and the server's open connections."""
-    state, loop = ServerState(), asyncio.get_running_loop()
-    state.default_headers = [(b"date", b"today")]
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        theirs = socket.create_connection(listener.getsockname())
-        ours, _ = listener.accept()
-    with theirs:
-        theirs.setblocking(False)
-        await loop.connect_accepted_socket(
-            lambda: Connection(lambda _: respond, server_state=state), ours
-        )
-        await loop.sock_sendall(theirs, request)
-        async with asyncio.timeout(60):
-            yield theirs, state.connections
 
 
 async def large(_):

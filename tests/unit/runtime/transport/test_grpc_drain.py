@@ -1,20 +1,10 @@
 import asyncio
-import socket
 import time
 
 import grpc
 
-from modelet.protocols.registry import rpc_services
-from modelet.server.rpc_calls import RpcCalls
-from modelet.server.telemetry.metrics import Metrics
-from modelet.serving.catalog import Catalog
-from modelet.spec.tensorflow import TensorflowServing
 from modelet.transport.grpc import server as grpc_server
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
+from tests.support.transports import start_grpc
 
 
 def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(monkeypatch):
@@ -22,11 +12,8 @@ def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(mo
     addresses, routed = [], [0]
 
     async def start(revision):
-        catalog, services = Catalog(), rpc_services(TensorflowServing(), reload_config=None)
-        calls = RpcCalls(catalog, Metrics(catalog, None), revision)
-        server = grpc_server.RpcServer(services, calls, connection_seconds=1)
-        addresses.append(free_address())
-        await server.start(addresses[-1], None)
+        server, address = await start_grpc(revision=revision, connection_seconds=1)
+        addresses.append(address)
         return server
 
     async def service(reader, writer):
@@ -62,7 +49,7 @@ def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(mo
             stopping = asyncio.create_task(old.drain(delay=0.01, grace=5))
             await asyncio.gather(*(keep_calling() for _ in range(16)))
             assert await revision() == "new"
-        await new.abort()
+        await new.stop(0)
         front.close()
 
     asyncio.run(run())
@@ -72,10 +59,7 @@ def test_a_stopping_pod_that_was_held_up_does_not_take_that_for_quiet(monkeypatc
     monkeypatch.setattr(grpc_server, "_QUIET", 0.2)
 
     async def run():
-        catalog, services = Catalog(), rpc_services(TensorflowServing(), reload_config=None)
-        calls, address = RpcCalls(catalog, Metrics(catalog, None), None), free_address()
-        server = grpc_server.RpcServer(services, calls, connection_seconds=3600)
-        await server.start(address, None)
+        server, address = await start_grpc(connection_seconds=3600)
         with grpc.insecure_channel(address) as channel:
             is_live = channel.unary_unary("/inference.GRPCInferenceService/ServerLive")
             await asyncio.to_thread(is_live, b"")

@@ -4,24 +4,26 @@ import threading
 import pytest
 
 from modelet.errors import InvalidSpec, ModelLoadFailed, ModelNotFound, RequestError
-from modelet.protocols.rpc import GrpcCall
-from modelet.protocols.tensorflow.model_service import model_service
+from modelet.protocols.registry import route_table
+from modelet.protocols.routes import ProtocolSettings
 from modelet.protos import message
 from modelet.serving.catalog import Catalog
+from modelet.transport.grpc.call import GrpcCall
 
 LIST = {"model_config_list": {"config": [{"name": "m", "base_path": "/models/m"}]}}
 
 
 def reload(apply, config):
     """The status code, and the reply or the error's text."""
-    method = model_service(apply).methods["HandleReloadConfigRequest"]
+    table = route_table(ProtocolSettings(reload_config=apply))
     request = message("tensorflow.serving.ReloadConfigRequest")(config=config)
-    rpc = GrpcCall(request, message("tensorflow.serving.ReloadConfigResponse")())
+    path = "/tensorflow.serving.ModelService/HandleReloadConfigRequest"
+    call = GrpcCall(path, body=request.SerializeToString())
     try:
-        asyncio.run(method.answer(Catalog(), rpc))
+        asyncio.run(table.answer(Catalog(), call))
     except RequestError as error:
-        return method.status_codes[type(error)].name, str(error)
-    return "OK", rpc.reply
+        return table.find(call.method, path).status_codes[type(error)].name, str(error)
+    return "OK", call.reply
 
 
 def test_a_config_is_applied_off_the_event_loop():

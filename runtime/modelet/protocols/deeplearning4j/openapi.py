@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from modelet.protocols.deeplearning4j.routes import SERVING_PATH
+from modelet.protocols.deeplearning4j import SERVING_PATH
 from modelet.protocols.openapi import example_inputs, schemas
+from modelet.protocols.openapi.adapters import adapter_input, adapter_output
 from modelet.protocols.openapi.operation import BINARY, Operation, fits_json, in_url, nodes
 from modelet.protocols.openapi.schemas import INTEGER, Schema, array, either, record, sequence
-from modelet.protocols.tfdeploy.instances import takes_a_row
+from modelet.protocols.shapes import takes_a_row
+from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
 from modelet.tensors import TensorSpec
 
@@ -14,9 +16,14 @@ _FORMS = (
     "Tensors go by position, in the order below, and the reply has the form of the request: "
     "nested lists, Analytics Zoo's JTensors, or `.npy` arrays one after another."
 )
+_SEVERAL = 'For several at once, send `{"items": [...]}`, which gives `{"results": [...]}`.'
 
 
-def operations(model: ServedModel, *, named: bool) -> Iterator[Operation]:
+def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
+    path = f"{SERVING_PATH}/{in_url(model)}" if named else SERVING_PATH
+    if model.adapter:
+        yield _through_adapter(model, model.adapter, path)
+        return
     signature = model.ordered
     if signature is None or not fits_json(signature):
         return
@@ -32,7 +39,7 @@ def operations(model: ServedModel, *, named: bool) -> Iterator[Operation]:
         examples["JTensors"] = {"samples": [sample]}
     yield Operation(
         "serving",
-        f"{SERVING_PATH}/{in_url(model)}" if named else SERVING_PATH,
+        path,
         "For Deeplearning4j and Analytics Zoo clients",
         f"{_FORMS}\n\n{nodes(signature)}",
         either(*replies),
@@ -40,6 +47,23 @@ def operations(model: ServedModel, *, named: bool) -> Iterator[Operation]:
         examples,
         binary_requests=(BINARY,),
         binary_replies=(BINARY,),
+    )
+
+
+def _through_adapter(model: ServedModel, adapter: ServedAdapter, path: str) -> Operation:
+    takes, request, example, files = adapter_input(model, adapter)
+    gives, reply = adapter_output(adapter)
+    return Operation(
+        "serving",
+        path,
+        f"Send {takes}, and get {gives}",
+        f"Through the model's adapter. {_SEVERAL}",
+        either(reply, record({"results": array(reply)})) if reply else reply,
+        either(request, record({"items": array(request)})) if request else request,
+        {"One": example, "Several": {"items": [example, example]}},
+        binary_requests=files,
+        binary_replies=() if reply else (BINARY,),
+        priority=2,
     )
 
 

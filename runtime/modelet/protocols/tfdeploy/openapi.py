@@ -13,7 +13,7 @@ from modelet.protocols.openapi.operation import (
     nodes,
 )
 from modelet.protocols.openapi.schemas import TEXT, Schema, array, record
-from modelet.protocols.tfdeploy.instances import takes_a_row
+from modelet.protocols.shapes import takes_a_row
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
 from modelet.tensors import TensorSpec
@@ -21,7 +21,7 @@ from modelet.tensors import TensorSpec
 _JSON = ["application/json"]
 
 
-def operations(model: ServedModel, *, named: bool) -> Iterator[Operation]:
+def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
     prefix = f"/models/{in_url(model)}" if named else ""
     for number, signature in _numbered(model):
         yield _operation(model, signature, number, prefix)

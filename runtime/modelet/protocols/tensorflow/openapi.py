@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from modelet.protocols.openapi import example_inputs, schemas
+from modelet.protocols.openapi.adapters import adapter_input
 from modelet.protocols.openapi.operation import Operation, code, fits_json, in_url, nodes
 from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, either, record
-from modelet.protocols.tfdeploy.instances import takes_a_row
+from modelet.protocols.shapes import takes_a_row
+from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
 from modelet.spec.model import Method
@@ -47,6 +49,14 @@ class _Form:
         }
 
 
+def operations(model: ServedModel, settings: TensorflowServing) -> Iterator[Operation]:
+    by_key = {each.key: each for each in inference(model, settings)}
+    if model.adapter and model.adapter.may_classify:
+        by_key["classify"] = _through_adapter(model, model.adapter)
+    yield from by_key.values()
+    yield from _information(model)
+
+
 def inference(model: ServedModel, settings: TensorflowServing) -> Iterator[Operation]:
     def marked(*methods: Method) -> list[Signature]:
         names = [method_name(method) for method in methods]
@@ -71,7 +81,21 @@ def inference(model: ServedModel, settings: TensorflowServing) -> Iterator[Opera
             yield _operation(model, verb, summary, forms)
 
 
-def information(model: ServedModel) -> Iterator[Operation]:
+def _through_adapter(model: ServedModel, adapter: ServedAdapter) -> Operation:
+    takes, request, example, _ = adapter_input(model, adapter)
+    return Operation(
+        "classify",
+        f"/v1/models/{in_url(model)}:classify",
+        f"Send {takes} as an example, and get a score for each class",
+        "TensorFlow Serving's API, through the model's adapter.",
+        _CLASSES,
+        record({"examples": array(request or {"type": "object"})}),
+        {"Through the adapter": {"examples": [example]}},
+        priority=1,
+    )
+
+
+def _information(model: ServedModel) -> Iterator[Operation]:
     path, anything = f"/v1/models/{in_url(model)}", {"type": "object"}
     status = record({"model_version_status": array(record({"version": TEXT, "state": TEXT}))})
     yield Operation("status", path, "The state of each version", "TensorFlow Serving.", status)

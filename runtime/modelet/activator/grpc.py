@@ -1,0 +1,92 @@
+"""Answers a gRPC call for a service."""
+
+import asyncio
+import math
+
+from modelet.activator import refusals
+from modelet.activator.budget import OVERHEAD_BYTES
+from modelet.activator.held_requests import Ticket
+from modelet.activator.http import own_reply
+from modelet.activator.probe_responder import ROUTE_TABLE, answer_probe
+from modelet.activator.read_slots import READS_FOR_A_SERVICE, SharedTurns
+from modelet.activator.refusals import RETRY_SECONDS, Rejected
+from modelet.activator.service import Service
+from modelet.activator.slices import Pod
+from modelet.errors import QueueFull
+from modelet.transport.grpc.call import GrpcCall, StatusCode
+
+_READ_SECONDS = 60
+# A refusal must be this far ahead of the caller's deadline to reach it.
+_MARGIN_SECONDS = 0.1
+
+
+class GrpcHandler:
+    def __init__(self, service: Service, shared: SharedTurns) -> None:
+        self._service = service
+        self._shared = shared
+        # Probes have slots of their own, so that they are answered during slow uploads.
+        self._slots = {is_use: asyncio.Semaphore(READS_FOR_A_SERVICE) for is_use in (True, False)}
+
+    async def respond(self, call: GrpcCall) -> bytes:
+        try:
+            return await self._answer(call)
+        except Rejected as refusal:
+            self._service.refused[refusal.cause] += 1
+            call.reply_status, call.reply_details = StatusCode.UNAVAILABLE, str(refusal)
+            call.add_header(b"retry-after", b"%d" % RETRY_SECONDS)
+            call.add_header(b"grpc-retry-pushback-ms", b"%d" % (RETRY_SECONDS * 1000))
+            return own_reply(call, b"")
+        finally:
+            # An error's traceback may keep the call until the next collection.
+            call.body, call.request = b"", None
+
+    async def _answer(self, call: GrpcCall) -> bytes:
+        service, match = self._service, ROUTE_TABLE.find(call.method, call.path)
+
+        async def send(pod: Pod) -> bytes:
+            busy = match.status_codes[QueueFull] if ticket.is_use else None
+            to = pod.host, pod.grpc_port, service.name
+            seconds = call.stream.time_remaining()
+            reply = await service.grpc.forward(
+                *to, call.path, call.body, call.metadata, seconds, busy_code=busy
+            )
+            return reply.leave_in(call)
+
+        with service.enter(is_use=match.is_use, seconds=_patience(call)) as ticket:
+            if not await self._read(ticket, call):
+                call.reply_status = StatusCode.INTERNAL
+                call.reply_details = "The call has no request message."
+                return b""
+            if match.is_use or len(call.body) > OVERHEAD_BYTES:  # A real probe needs no room.
+                ticket.resize(len(call.body))
+            if match.is_use:
+                return await service.deliver(ticket, send)
+            if (body := await service.ask_once(ticket, send)) is not None:
+                return body
+            if (body := await answer_probe(service.target.route.models, call)) is not None:
+                return own_reply(call, body)
+            call.request = None  # The ticket counts only the body.
+        with service.enter(is_use=True, seconds=_patience(call)) as ticket:
+            ticket.resize(len(call.body))
+            return await service.deliver(ticket, send)
+
+    async def _read(self, ticket: Ticket, call: GrpcCall) -> bool:
+        """Whether the call has a message."""
+        if ticket.is_use:
+            ticket.resize(0)
+        async with (
+            ticket.waiting(ticket.seconds_left),
+            self._slots[ticket.is_use],
+            self._shared.take(),
+            asyncio.timeout(_READ_SECONDS),
+        ):
+            body = await call.stream.read()
+            if isinstance(body, bytes):
+                call.body = body
+            return isinstance(body, bytes)
+        raise refusals.slow_body()
+
+
+def _patience(call: GrpcCall) -> float:
+    left = call.stream.time_remaining()
+    return math.inf if left is None else max(left - _MARGIN_SECONDS, 0.9 * left)

@@ -1,0 +1,198 @@
+"""Takes each call, HTTP or gRPC, through the same steps to its reply.
+
+The steps stand in a row in one function, as each layer of middleware would cost a small model time.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from time import perf_counter
+
+from modelet.errors import RequestError
+from modelet.limits import BODIES, LIMITS
+from modelet.protocols.common import allow_any_origin
+from modelet.protocols.routes import Call
+from modelet.protocols.table import Match
+from modelet.server import identity
+from modelet.server.canary.router import CanaryRouter
+from modelet.server.routes import admin_routes, admin_table, public_table
+from modelet.server.settings import ServerSettings
+from modelet.server.telemetry.load_meter import LoadMeter
+from modelet.server.telemetry.metrics import Metrics
+from modelet.server.telemetry.observers import RequestObserver, RequestRecord
+from modelet.server.tokens import TokenAuth
+from modelet.serving.catalog import Catalog
+from modelet.spec import pod_api
+from modelet.timeline import Timeline, current_timeline
+from modelet.transport import limits
+from modelet.transport.grpc.call import GrpcCall
+from modelet.transport.http.call import HttpCall
+from modelet.transport.http.compression import accepted_encoding, deflate, inflate
+
+logger = logging.getLogger(__name__)
+
+_UNEXPECTED = "The server failed unexpectedly. Its log has the details."
+
+
+class Dispatcher:
+    """Create it as the server begins to listen, since a pod's load is counted from then."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        metrics: Metrics,
+        settings: ServerSettings,
+        *,
+        has_admin_port: bool,
+        observers: Sequence[RequestObserver] = (),
+    ) -> None:
+        """With no admin port, the admin routes share the port of the others."""
+        self._catalog = catalog
+        self._metrics = metrics
+        self._observers = observers
+        self._allows_cors = cors = settings.tensorflow.cors
+        self._revision = settings.revision and settings.revision.encode()
+        self._identity = pod = settings.identity
+        self._meter = LoadMeter() if pod else None
+        self.canary = None
+        if pod and pod.canary:
+            self.canary = CanaryRouter(pod.canary, metrics.forwards, settings.certificate)
+        admin = admin_routes(metrics, settings, self._read_load if pod else None)
+        self._admin_table = admin_table(admin)
+        self.table = public_table(settings, () if has_admin_port else admin)
+        self._find = self.table.find
+        self.auth = settings.tokens and TokenAuth(settings.tokens, self.table, allows_cors=cors)
+
+    async def dispatch(self, call: Call) -> bytes:
+        """The reply's body. Its status and headers are left in the call."""
+        match, headers = self._find(call.method, call.path), call.headers
+        route, protocol, call.params = match.route, match.protocol, match.params
+
+        # Identity
+        if identity.HEADER in headers and not identity.accepts(self._identity, call):
+            return identity.MISDIRECTED_BODY
+
+        request_id = headers.get(b"x-request-id")
+        timeline = Timeline(perf_counter(), request_id.decode("latin-1") if request_id else None)
+        current_timeline.set(timeline)
+        held_bytes, meter, is_admitted = 0, None, False
+        try:
+            if call.read_error:
+                raise call.read_error
+
+            # Token
+            if self.auth and (error := self.auth.check(call)):
+                raise error
+
+            # Byte budget. An HTTP body has taken its share while it was read.
+            if type(call) is GrpcCall:
+                await call.read_body()
+                timeline.arrived = perf_counter()
+                if route.kind != "probe":  # Probes are answered under any load.
+                    BODIES.take(len(call.body))
+                    held_bytes = len(call.body)
+            elif len(call.body) > LIMITS.body_bytes:
+                raise limits.body_too_large()
+            is_admitted = True
+
+            # Load
+            if match.is_use and (meter := self._meter):
+                meter.enter()
+
+            # Canary. It counts and logs what it answers.
+            if self.canary and self.canary.is_active:
+                forwarded = await self.canary.try_forward(match, call)
+                if forwarded is not None:
+                    return forwarded
+
+            # Answer
+            if b"content-encoding" in headers and type(call) is HttpCall:
+                held_bytes = _inflate(call, strict=protocol.compresses)
+            body = await route.answer(self._catalog, call)
+            if protocol.compresses and b"accept-encoding" in headers and type(call) is HttpCall:
+                body = _compressed(call, body)
+
+        # Error
+        except Exception as failure:
+            body = _error_reply(match, call, failure)
+
+        # All that a request holds is given back here, even if it is cancelled.
+        finally:
+            if held_bytes:
+                BODIES.release(held_bytes)
+            if meter:
+                meter.leave()
+            model, call.model = call.model, None  # A slow reader must not keep a version loaded.
+
+        if self._allows_cors and type(call) is HttpCall:
+            allow_any_origin(call, with_token=self.auth is not None)
+        if is_admitted and not protocol.name:
+            return body
+
+        # Observers. An HTTP request that never reached its route counts under no operation.
+        operation = route.operation if is_admitted or type(call) is GrpcCall else ""
+        status, ended = call.reply_status, perf_counter()
+        self._metrics.answered(protocol.name, operation, model, status, timeline, ended)
+        if self._observers:
+            header = partial(_text_of, headers)
+            record = RequestRecord(protocol.name, operation, model, status, timeline, ended, header)
+            for observer in self._observers:
+                observer(record)
+        if model:
+            call.add_header(b"modelet-model-version", b"%d" % model.version)
+        if self._revision:
+            call.add_header(b"modelet-revision", self._revision)
+        if timeline.request_id:
+            call.add_header(b"x-request-id", timeline.request_id.encode("latin-1"))
+        return body
+
+    async def dispatch_admin(self, call: HttpCall) -> bytes:
+        """The admin port asks for no token, and its requests are neither load nor counted."""
+        if not identity.accepts(self._identity, call):
+            return identity.MISDIRECTED_BODY
+        match = self._admin_table.find(call.method, call.path)
+        try:
+            if call.read_error:
+                raise call.read_error
+            return await self._admin_table.answer(self._catalog, call)
+        except Exception as error:
+            return _error_reply(match, call, error)
+
+    def _read_load(self) -> pod_api.Load:
+        assert self._meter
+        assert self._identity
+        load, canary = self._meter.read(self._identity.own), self.canary
+        if not (canary and canary.is_active):
+            return load
+        in_effect = {"canary_percent": canary.percent, "canary_pods": canary.pod_count}
+        return load.model_copy(update=in_effect)
+
+
+def _error_reply(match: Match, call: Call, error: Exception) -> bytes:
+    if not isinstance(error, RequestError):
+        logger.error("%s %r failed", call.method, call.path, exc_info=error)
+        return match.error_reply(call, RequestError(_UNEXPECTED))
+    if type(error) not in match.status_codes:
+        logger.error("%s", error)
+    error.__traceback__ = None  # Its frames hold the error, and so would keep the call.
+    return match.error_reply(call, error)
+
+
+def _inflate(call: HttpCall, *, strict: bool) -> int:
+    """Gives the bytes that it has taken of the budget."""
+    sent = len(call.body)
+    call.body = inflate(call.take_body(), call.headers[b"content-encoding"], strict=strict)
+    BODIES.take(len(call.body), held=sent)
+    return len(call.body)
+
+
+def _compressed(call: HttpCall, body: bytes) -> bytes:
+    encoding = accepted_encoding(call.headers[b"accept-encoding"])
+    if encoding is None:
+        return body
+    call.add_header(b"content-encoding", encoding)
+    return deflate(body, encoding)
+
+
+def _text_of(headers: Mapping[bytes, bytes], name: str) -> str:
+    return headers.get(name.encode(), b"").decode("latin-1")

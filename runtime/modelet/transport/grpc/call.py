@@ -1,0 +1,106 @@
+"""A unary gRPC call and its reply, in terms that need no gRPC library."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Protocol
+
+from modelet.errors import InvalidRequest
+from modelet.limits import LIMITS
+from modelet.transport import limits
+
+GRPC = "GRPC"
+Metadata = tuple[tuple[str, str | bytes], ...]
+
+
+class StatusCode(StrEnum):
+    """In the order of their numbers on the wire."""
+
+    OK = "OK"
+    CANCELLED = "CANCELLED"
+    UNKNOWN = "UNKNOWN"
+    INVALID_ARGUMENT = "INVALID_ARGUMENT"
+    DEADLINE_EXCEEDED = "DEADLINE_EXCEEDED"
+    NOT_FOUND = "NOT_FOUND"
+    ALREADY_EXISTS = "ALREADY_EXISTS"
+    PERMISSION_DENIED = "PERMISSION_DENIED"
+    RESOURCE_EXHAUSTED = "RESOURCE_EXHAUSTED"
+    FAILED_PRECONDITION = "FAILED_PRECONDITION"
+    ABORTED = "ABORTED"
+    OUT_OF_RANGE = "OUT_OF_RANGE"
+    UNIMPLEMENTED = "UNIMPLEMENTED"
+    INTERNAL = "INTERNAL"
+    UNAVAILABLE = "UNAVAILABLE"
+    DATA_LOSS = "DATA_LOSS"
+    UNAUTHENTICATED = "UNAUTHENTICATED"
+
+
+class Stream(Protocol):
+    async def read(self) -> object:
+        """The next message. Anything but bytes means that there is none."""
+
+    def time_remaining(self) -> float | None: ...
+
+
+class GrpcCall:
+    """It arrives unread. Where it has an attribute of `HttpCall`, that means the same."""
+
+    method = GRPC
+    read_error = None
+    params: Mapping[str, str]
+    stream: Stream
+    """Set by the server that took the call."""
+
+    def __init__(self, path: str, metadata: Iterable[Any] = (), body: bytes = b"") -> None:
+        """`path` is as in `/package.Service/Method`."""
+        self.path = path
+        self.metadata = metadata
+        self.headers = {
+            key.encode(): value.encode() for key, value in metadata if type(value) is str
+        }
+        self.body = body
+        self.reply_status = StatusCode.OK
+        self.reply_details = ""
+        self.reply_headers: list[tuple[str, str | bytes]] = []
+        self.reply_trailers: list[tuple[str, str | bytes]] = []
+        # These are for whoever answers. The transport reads none of them.
+        self.model: Any = None
+        self.request: Any = None
+        self.reply: Any = None
+
+    async def read_body(self) -> None:
+        try:
+            async with asyncio.timeout(LIMITS.transfer_seconds):
+                body = await self.stream.read()
+        except TimeoutError:
+            raise limits.too_slow() from None
+        if not isinstance(body, bytes):
+            raise InvalidRequest(
+                f"The call has no request message, or one over {LIMITS.body_text}."
+            )
+        self.body = body
+
+    def add_header(self, name: bytes, value: bytes) -> None:
+        """To the trailers too, as an error has only those."""
+        # gRPC takes in values that it would fail a reply for.
+        if value.isascii() and (text := value.decode()).isprintable():
+            self.reply_headers.append(header := (name.decode(), text))
+            self.reply_trailers.append(header)
+
+
+@dataclass(frozen=True, slots=True)
+class GrpcReply:
+    """Another server's."""
+
+    code: StatusCode
+    details: str = ""
+    body: bytes = b""
+    initial: Metadata = ()
+    trailing: Metadata = ()
+
+    def leave_in(self, call: GrpcCall) -> bytes:
+        call.reply_status, call.reply_details = self.code, self.details
+        call.reply_headers += self.initial
+        call.reply_trailers += self.trailing
+        return self.body
