@@ -1,8 +1,9 @@
-"""What `serving` needs of a model format."""
+"""What the server needs of a backend. All that a backend takes and gives is plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, runtime_checkable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal, NamedTuple, Protocol
 
 from modelet.errors import InferenceFailed, InvalidRequest
 from modelet.tensors import Tensor, TensorSpec
@@ -34,8 +35,7 @@ class Hardware:
     """Each holds a copy of the weights. Workers are dealt out to them in turn."""
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(NamedTuple):
     """The part of a graph between some nodes that are fed and some that are read."""
 
     inputs: tuple[str, ...]
@@ -71,6 +71,7 @@ class StoredSignature:
     inputs: Mapping[str, str]
     outputs: Mapping[str, str]
     defaults: Mapping[str, Tensor]
+    """Used as they are, and only on gRPC."""
     features: Sequence[TensorSpec]
     """What it parses from `tf.Example`s, with the number of values as the shape."""
     left_out: frozenset[str]
@@ -81,27 +82,105 @@ class StoredSignature:
         return Cut(tuple(self.inputs.values()), tuple(self.outputs.values()))
 
 
-class StoredSignatures(Protocol):
-    """What a format that stores signatures adds."""
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    """What a model's files say, before it is placed on a device."""
+
+    whole: Cut | None
+    """The default for the ordered nodes. None if the model does not say."""
+    uses_threads: bool
+    """Whether one run can keep several threads busy."""
+    classifier: Classifier | None = None
+    side_files: Sequence[str] = ()
+    """Files beside the model's own that hold its weights."""
+
+    signatures: Mapping[str, StoredSignature] = field(default_factory=dict)
+    """The stored ones of which at least one output can be computed."""
+    unusable_signatures: Mapping[str, str] = field(default_factory=dict)
+    """By name, why a stored signature cannot be called, or not for all of its outputs."""
+    definitions: Mapping[str, bytes] = field(default_factory=dict)
+    """Each stored `SignatureDef`, serialised, those that cannot be called included."""
+
+    defaulted: frozenset[str] = frozenset()
+    """The inputs that have a stored value, weights included. They are not in `whole`."""
+    optional: frozenset[str] = frozenset()
+    """Those of them that may be in `Cut.optional`."""
+    settings: tuple[str, ...] = ()
+    """Those of these that look like settings rather than weights, and so are offered unasked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CutInfo:
+    """What is known of a cut once it is loaded."""
+
+    inputs: Sequence[TensorSpec]
+    outputs: Sequence[TensorSpec]
+    row_dependence: str | None
+    """None only if each output row is proven to depend on no other row."""
+    has_state: bool = False
+    """Whether a run can change later answers, so that a made-up one must be undone."""
+    value_sized: Mapping[int, str] = field(default_factory=dict)
+    """The outputs whose first dimension may follow the values, each with the operator why."""
+    defaults: Sequence[tuple[TensorSpec, Tensor]] = ()
+    """The stored value of each optional node."""
+
+    @classmethod
+    def of_unloaded(cls, cut: Cut, specs: Mapping[str, TensorSpec]) -> "CutInfo":
+        """Of a cut that one request chose. Nothing is proven of it, so it may have state."""
+        return cls(
+            inputs=[specs[name] for name in cut.inputs],
+            outputs=[specs[name] for name in cut.outputs],
+            row_dependence="The outputs were chosen for one request",
+            has_state=True,
+        )
+
+
+class Backend(Protocol):
+    """A model that has been read, but not yet placed on a device."""
+
+    def describe(self) -> ModelInfo: ...
+
+    def check(self, cut: Cut) -> frozenset[str]:
+        """Which of `ModelInfo.defaulted` the cut reads. Only looks at the graph.
+
+        Raises InvalidSignature if a node is unknown, or an output needs an input not fed.
+        """
+
+    def load(self, cuts: Sequence[Cut], hardware: Hardware) -> "LoadedModel":
+        """Cuts come together so that they can share weights."""
+
+
+class LoadedModel(Protocol):
+    """A model on its device."""
 
     @property
-    def callable(self) -> Sequence[StoredSignature]:
-        """Those of which at least one output can be computed."""
+    def cuts(self) -> Mapping[Cut, CutInfo]: ...
 
     @property
-    def faults(self) -> Mapping[str, str]:
-        """By name, why a signature cannot be called, or not for all of its outputs."""
+    def can_reset(self) -> bool:
+        """Whether `reset` undoes all that runs do, and the cuts may run in any order."""
 
-    @property
-    def definitions(self) -> Mapping[str, bytes]:
-        """Each stored `SignatureDef`, serialised, those that cannot be called included."""
+    def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        """Blocks. Raises InvalidRequest or InferenceFailed. A worker makes one run at a time.
 
-    def encode_examples(self, examples: Sequence[Example]) -> Tensor:
-        """A `tf.Example` for each, whose kinds follow the values' types. May refuse them."""
+        The cut is one of `cuts`, or joins nodes of the stored signatures among them.
+        """
+
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        """While on, this worker's runs fail soon, where the backend can stop one. Never blocks."""
+
+    def abort(self) -> None:
+        """Make the runs in progress, and all later ones, fail soon."""
+
+    def reset(self) -> None:
+        """If `can_reset`, make it as it was when loaded, also after an abort. Blocks."""
+
+    def close(self) -> None:
+        """Abort, and free the weights and threads, whoever still holds this object."""
 
 
 class Runner(Protocol):
-    """Computes one cut."""
+    """Computes one cut, perhaps with other shapes. The properties are as in `CutInfo`."""
 
     @property
     def inputs(self) -> Sequence[TensorSpec]: ...
@@ -110,59 +189,24 @@ class Runner(Protocol):
     def outputs(self) -> Sequence[TensorSpec]: ...
 
     @property
-    def row_dependence(self) -> str | None:
-        """None only if each output row is proven to depend on no other row."""
+    def row_dependence(self) -> str | None: ...
 
     @property
-    def value_sized(self) -> Mapping[int, str]:
-        """The outputs whose first dimension may follow the values, each with the operator why."""
+    def has_state(self) -> bool: ...
 
     @property
-    def has_state(self) -> bool:
-        """Whether a run can change later answers, so that a made-up one must be undone."""
+    def value_sized(self) -> Mapping[int, str]: ...
 
-    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
-        """Blocks. Raises InvalidRequest or InferenceFailed. A worker makes one run at a time."""
+    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]: ...
 
-    def interrupt(self, worker: int, *, on: bool) -> None:
-        """While on, this worker's runs fail soon, where the backend can stop one. Never blocks."""
-
-    def abort(self) -> None:
-        """Make the runs in progress, and all later ones, fail soon."""
+    def interrupt(self, worker: int, *, on: bool) -> None: ...
 
 
-@runtime_checkable
-class OwnRunner(Runner, Protocol):
-    """The runner of a stored signature. No other has to be one."""
+class CutRunner:
+    """The `Runner` of a cut as the backend has it."""
 
-    def recut(self, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> Runner:
-        """Computes only `outputs`, on the same state. The specs are those of any `OwnRunner`s of
-        the model. Does not block, so it may be called for each request."""
-
-
-class Backend(Protocol):
-    """A model that has been read, but not yet placed on a device."""
-
-    @property
-    def whole(self) -> Cut | None:
-        """The default for the ordered nodes. None if the model does not say."""
-
-    @property
-    def stored_signatures(self) -> StoredSignatures | None: ...
-
-    @property
-    def classifier(self) -> Classifier | None: ...
-
-    @property
-    def uses_threads(self) -> bool:
-        """Whether one run can keep several threads busy."""
-
-    @property
-    def side_files(self) -> Sequence[str]:
-        """Files beside the model's own that hold its weights."""
-
-    def check(self, cut: Cut) -> None:
-        """Raises InvalidSignature if a node is unknown, or an output needs an input not fed."""
-
-    def load(self, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, Runner]:
-        """Cuts come together so that they can share weights."""
+    def __init__(self, model: LoadedModel, cut: Cut, info: CutInfo | None = None) -> None:
+        info = info or model.cuts[cut]
+        self.inputs, self.outputs, self.has_state = info.inputs, info.outputs, info.has_state
+        self.row_dependence, self.value_sized = info.row_dependence, info.value_sized
+        self.run, self.interrupt = partial(model.run, cut), model.interrupt

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from modelet.backends.savedmodel.backend import SavedModelBackend
-from modelet.model import Hardware
+from modelet.model import CutRunner, Hardware
 
 # The backend comes first, as its settings must precede TensorFlow's import.
 # isort: split
@@ -184,6 +184,6 @@ def keras_model(folder, layers, shape):
 def runners(folder, *, threads=1):
     """The backend's runner for each signature of an export that can be called."""
     backend = SavedModelBackend(Path(folder))
-    cuts = {each.name: each.cut for each in backend.stored_signatures.callable}
+    cuts = {name: each.cut for name, each in backend.describe().signatures.items()}
     loaded = backend.load(list(cuts.values()), Hardware("cpu", 1, threads))
-    return {name: loaded[cut] for name, cut in cuts.items()}
+    return {name: CutRunner(loaded, cut) for name, cut in cuts.items()}

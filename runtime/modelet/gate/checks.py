@@ -46,7 +46,7 @@ def run_checks(model: ServedModel, settings: TensorflowServing) -> None:
     """Blocks, and needs a thread with no event loop. Raises CheckFailed."""
     if not (checks := checks_of(model)):
         return
-    failures = asyncio.run(_run(model.apart(), checks, settings))
+    failures = asyncio.run(_run(model.for_self_test(), checks, settings))
     if failures:
         others = len(failures) - _SHOWN_FAILURES
         raise CheckFailed(

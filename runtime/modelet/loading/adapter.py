@@ -30,7 +30,7 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         signature = model.positional
     except (InvalidRequest, Unsupported) as error:
         raise InvalidSignature(f"spec.model.adapter needs the ordered nodes. {error}") from error
-    subject = ModelView(
+    view = ModelView(
         inputs=[entry.spec for entry in signature.inputs],
         outputs=signature.outputs,
         order_is_declared=bool(spec.ordered_input_nodes),
@@ -38,10 +38,10 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         folder=ModelFolder(model.files),
     )
     try:
-        wanted = spec.adapter or suggest(subject)
+        wanted = spec.adapter or suggest(view)
         if wanted is None:
             return model
-        sides = bind_sides(wanted, subject)
+        sides = bind_sides(wanted, view)
     except InvalidSignature as error:
         if spec.adapter:
             raise
@@ -57,7 +57,7 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         signature,
         _batcher(model, signature, sides),
         spec.inference,
-        folder=subject.folder.path,
+        folder=view.folder.path,
         wanted=wanted,
     )
     return replace(model, adapter=adapter)

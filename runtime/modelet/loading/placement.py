@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modelet.errors import GpuUnavailable
-from modelet.model import Backend, Cut, Hardware, Runner
+from modelet.model import Backend, Cut, Hardware, LoadedModel, ModelInfo
 from modelet.spec.inference import Inference
 from modelet.spec.pod_api import GpuSettings
 
@@ -24,11 +24,15 @@ class Allocation:
 
 
 def place(
-    backend: Backend, cuts: Sequence[Cut], share: Allocation, settings: Inference
-) -> tuple[Hardware, dict[Cut, Runner]]:
-    if gpu := share.gpu:
+    backend: Backend,
+    info: ModelInfo,
+    cuts: Sequence[Cut],
+    allocation: Allocation,
+    settings: Inference,
+) -> tuple[Hardware, LoadedModel]:
+    if gpu := allocation.gpu:
         workers = settings.workers or gpu.count
-        threads = settings.threads_per_worker or max(1, share.cpus // workers)
+        threads = settings.threads_per_worker or max(1, allocation.cpus // workers)
         hardware = Hardware("cuda", workers, threads, devices=gpu.count)
         try:
             return hardware, backend.load(cuts, hardware)
@@ -40,20 +44,20 @@ def place(
                 ) from error
             logger.warning("Running on the CPU, as spec.gpu.allowCpuFallback allows. %s", error)
 
-    hardware = divide_cpus(share.cpus, settings, uses_threads=backend.uses_threads)
+    hardware = divide_cpus(allocation.cpus, settings, uses_threads=info.uses_threads)
     threads = hardware.workers * hardware.threads_per_worker
-    if threads > share.cpus:
+    if threads > allocation.cpus:
         logger.warning(
             "spec.model.inference asks for %d threads in all, but the model's share of the CPU "
             "quota is %d. They will take turns: lower workers or threadsPerWorker, or add CPU.",
-            *(threads, share.cpus),
+            *(threads, allocation.cpus),
         )
-    runners = backend.load(cuts, hardware)
-    if hardware.workers > 1 and any(runner.has_state for runner in runners.values()):
+    loaded = backend.load(cuts, hardware)
+    if hardware.workers > 1 and any(each.has_state for each in loaded.cuts.values()):
         if settings.workers:
             logger.warning("The model has state, so it gets one worker, not %d.", settings.workers)
         hardware = Hardware("cpu", workers=1, threads_per_worker=threads)
-    return hardware, runners
+    return hardware, loaded
 
 
 def divide_cpus(cpus: int, settings: Inference, *, uses_threads: bool) -> Hardware:

@@ -7,15 +7,18 @@ inputs would not avoid fails the load.
 
 import math
 import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import perf_counter
 
 import numpy as np
 
 from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, listed
-from modelet.model import AnyValuesRefused, FailedOnInputs, Runner
+from modelet.model import AnyValuesRefused, FailedOnInputs, Hardware, LoadedModel, Runner
 from modelet.serving.row_axes import agree, seen_axes, with_other_rows
 from modelet.serving.scheduling.batcher import Batcher, RowsLost
+from modelet.serving.scheduling.row_by_row import RowByRow
+from modelet.spec.inference import Inference
 from modelet.tensors import STRING, Tensor, TensorSpec
 
 # For variable dimensions other than the rows: a short text, then pictures.
@@ -32,22 +35,61 @@ class WarmupTimeout(Exception):
     """The model was aborted, and must be loaded again. A loop may never end on made-up inputs."""
 
 
-def warm_up(batcher: Batcher, devices: int, *, vouched: bool = False) -> None:
+def warm_up_model(
+    loaded: LoadedModel,
+    batchers: Sequence[Batcher],
+    settings: Inference,
+    hardware: Hardware,
+    *,
+    may_run: bool,
+) -> None:
+    """Decides for each batcher whether it merges. Raises ModelLoadFailed or WarmupTimeout."""
+    with_state = [each for each in batchers if each.runner.has_state]
+    if may_run and with_state and loaded.can_reset:  # First, as the reset undoes any warming up.
+        with suppress(WarmupTimeout):
+            for batcher in with_state:
+                warm_up(batcher, 1, loaded.abort)
+        loaded.reset()
+    forced = settings.merging == "Always"
+    for batcher in batchers:
+        if settings.merging == "Never":
+            batcher.why_not_merged = settings.why_not_merged
+        elif forced and _has_rows_to_merge(batcher.runner):
+            batcher.merge_warning, batcher.why_not_merged = batcher.why_not_merged, None
+        if may_run and not batcher.runner.has_state:
+            warm_up(batcher, hardware.devices, loaded.abort, merging_forced=forced)
+        elif not may_run and not forced:
+            batcher.why_not_merged = "The model did not finish on made-up inputs"
+
+
+def _has_rows_to_merge(runner: Runner) -> bool:
+    return (
+        not runner.has_state
+        and not runner.value_sized
+        and runner.row_dependence != RowByRow.row_dependence
+        and any(spec.has_rows for spec in runner.inputs)
+        and all(spec.has_rows for spec in runner.outputs)
+    )
+
+
+def warm_up(
+    batcher: Batcher, devices: int, abort: Callable[[], None], *, merging_forced: bool = False
+) -> None:
     """Sets `why_not_merged` if rows do not come out the same alone and together.
 
-    If the user has `vouched` for merging, only rows that cannot be told apart turn it off.
+    With `merging_forced`, only rows that cannot be told apart turn it off.
     Raises ModelLoadFailed. A model that has state must be reset afterwards.
     """
     aborted = threading.Event()
 
-    def abort() -> None:
+    def give_up() -> None:
         aborted.set()
-        batcher.runner.abort()
+        abort()
 
-    deadline = threading.Timer(_DEADLINE_SECONDS * devices, abort)
+    deadline = threading.Timer(_DEADLINE_SECONDS * devices, give_up)
     deadline.start()
     try:
-        doubt = _probe(batcher, devices)
+        warning = _probe(batcher, devices)
     except ModelLoadFailed:
         if not aborted.is_set():
             raise
@@ -56,11 +98,11 @@ def warm_up(batcher: Batcher, devices: int, *, vouched: bool = False) -> None:
         deadline.join()
     if aborted.is_set():
         raise WarmupTimeout
-    if doubt and not batcher.why_not_merged:
-        if vouched:
-            batcher.objection = batcher.objection or doubt
+    if warning and not batcher.why_not_merged:
+        if merging_forced:
+            batcher.merge_warning = batcher.merge_warning or warning
         else:
-            batcher.why_not_merged = doubt
+            batcher.why_not_merged = warning
 
 
 def _probe(batcher: Batcher, devices: int) -> str | None:
@@ -71,11 +113,11 @@ def _probe(batcher: Batcher, devices: int) -> str | None:
         if not requests:
             break
         try:
-            doubts = [_compare(batcher, requests, worker) for worker in range(devices)]
+            warnings = [_compare(batcher, requests, worker) for worker in range(devices)]
         except RequestError as error:
             failure = str(error).rstrip(".")
         else:
-            return next(filter(None, doubts), None)
+            return next(filter(None, warnings), None)
     if fault := _own_fault(batcher.runner):
         raise ModelLoadFailed(
             f"The model cannot compute {listed(spec.name for spec in batcher.runner.outputs)}, "
@@ -139,14 +181,14 @@ def _compare(batcher: Batcher, requests: list[list[Tensor]], worker: int) -> str
         return None
     values = sum(tensor.size for tensors in requests for tensor in tensors)
     batcher.seconds_per_value = (perf_counter() - started) / max(1, values)
-    doubt = None
+    warning = None
     for index, spec in enumerate(batcher.runner.outputs):
         pairs = [(a[index], b[index]) for a, b in zip(alone, together, strict=True)]
         if any(a.shape != b.shape for a, b in pairs):
             batcher.why_not_merged = f"The shape of the output {spec.name!r} changes with the rows"
         elif not all(agree(a, b, _TOLERANCE) for a, b in pairs):
-            doubt = f"The output {spec.name!r} changes with a row's neighbours"
-    return doubt
+            warning = f"The output {spec.name!r} changes with a row's neighbours"
+    return warning
 
 
 def _made_up_requests(batcher: Batcher, size: int) -> list[list[Tensor]]:

@@ -2,24 +2,26 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from modelet.errors import InvalidRequest, listed
-from modelet.model import Example
+from modelet.errors import InvalidRequest, listed, quoted
+from modelet.model import Example, ParsedExample
+from modelet.protos import message
 from modelet.serving.signature import Input, Signature
-from modelet.tensors import Tensor
+from modelet.tensors import STRING, Tensor
 from modelet.values import Dialect, to_tensor
 
 
 def read_examples(
     signature: Signature, examples: Sequence[Example], dialect: Dialect
 ) -> list[Tensor]:
-    if signature.own:
-        return [signature.own.encode_examples(examples)]
-    if signature.withheld:
+    if signature.stored:
+        return [encode_examples(examples)]
+    if signature.fixed_inputs:
         for index, example in enumerate(examples):
-            signature.refuse_withheld(example, where=f"examples[{index}]")
+            signature.refuse_fixed_inputs(example, where=f"examples[{index}]")
     tensors = []
     for entry in signature.inputs:
         positions = [
@@ -91,3 +93,33 @@ def _shape_rows(entry: Input, table: Tensor) -> Tensor:
             f"{entry.title} must be {entry.spec}, but an example has {table.shape[1]} values "
             f"in {listed(entry.features)}, which do not make one row."
         ) from error
+
+
+def encode_examples(examples: Sequence[Example]) -> Tensor:
+    """A `tf.Example` for each. The protocol has checked that a feature's values are of one type."""
+    return np.array([_encode(each, index) for index, each in enumerate(examples)], STRING)
+
+
+def _encode(example: Example, index: int) -> bytes:
+    if isinstance(example, ParsedExample):
+        return example.serialised
+    encoded = message("tensorflow.Example")()
+    for name, value in example.items():
+        try:
+            name.encode()
+            _fill(encoded.features.feature[name], value if type(value) is list else [value])
+        except UnicodeError as error:
+            raise InvalidRequest(
+                f"Feature {quoted(name)} of examples[{index}] holds half of a surrogate pair."
+            ) from error
+    return bytes(encoded.SerializeToString())
+
+
+def _fill(feature: Any, values: list[Any]) -> None:
+    match values:
+        case [float(), *_]:
+            feature.float_list.value.extend(values)
+        case [int(), *_]:
+            feature.int64_list.value.extend(map(int, values))
+        case [str() | bytes(), *_]:
+            feature.bytes_list.value.extend(v.encode() if type(v) is str else v for v in values)

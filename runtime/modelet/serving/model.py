@@ -12,7 +12,18 @@ from modelet.errors import (
     listed,
     quoted,
 )
-from modelet.model import AnyValuesRefused, Example, Hardware, InputsRefused, Runner
+from modelet.model import (
+    AnyValuesRefused,
+    Cut,
+    CutInfo,
+    CutRunner,
+    Example,
+    Hardware,
+    InputsRefused,
+    LoadedModel,
+    Runner,
+    StoredSignature,
+)
 from modelet.serving.adapter_runner import Objects, ServedAdapter
 from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.examples import read_examples
@@ -31,14 +42,6 @@ from modelet.values import Dialect
 _Result = TypeVar("_Result")
 
 
-class _Recut(Batcher):
-    """For one request. It holds the signature, as a version is unloaded once its batchers go."""
-
-    def __init__(self, runner: Runner, signature: Signature) -> None:
-        super().__init__(runner)
-        self._signature = signature
-
-
 @dataclass(frozen=True, eq=False)
 class ServedModel:
     """Holding one keeps its memory, so hold it no longer than a request."""
@@ -47,11 +50,12 @@ class ServedModel:
     version: int
     files: ModelFiles
     hardware: Hardware
+    loaded: LoadedModel
     signatures: Mapping[str, Signature]
-    faults: Mapping[str, str]
+    unusable_signatures: Mapping[str, str]
     """Why each stored signature that is not in `signatures` cannot be called."""
     partial: Mapping[str, Signature]
-    """Those of `faults` that have some outputs to give, with just these outputs."""
+    """Those of `unusable_signatures` that have some outputs to give, with just these outputs."""
     ordered: Signature | None
     """The ordered nodes, which stay as they are when serving_default is declared."""
     definitions: Mapping[str, bytes]
@@ -60,7 +64,7 @@ class ServedModel:
     adapter: ServedAdapter | None = None
     adapter_hint: str | None = None
     """Why the adapter that the model's folder suggests could not be worked out."""
-    memo: BoundedCache[Hashable, Any] = field(default_factory=BoundedCache)
+    cache: BoundedCache[Hashable, Any] = field(default_factory=BoundedCache)
     """For what a protocol has prepared for this version, which then goes when it does."""
 
     @cached_property
@@ -70,17 +74,12 @@ class ServedModel:
     @property
     def positional(self) -> Signature:
         if self.ordered is None:
-            self._refuse_faulty(DEFAULT_SIGNATURE)
+            self._refuse_unusable(DEFAULT_SIGNATURE)
             raise InvalidRequest(
                 f"Model {self.name!r} has no positions, as it has no signature serving_default. "
                 "Set spec.model.orderedInputNodes and orderedOutputNodes."
             )
         return self.ordered
-
-    @property
-    def batchers(self) -> list[Batcher]:
-        signatures = (self.ordered, *self.signatures.values(), *self.partial.values())
-        return [each.batcher for each in (*signatures, self.adapter) if each]
 
     def signature(self, name: str, only: Sequence[str] = ()) -> Signature:
         """`only` has the outputs that will be given to `predict_only`."""
@@ -88,12 +87,12 @@ class ServedModel:
         if signature := self.signatures.get(name):
             return signature
         partial = self.partial.get(name)
-        if only and partial and partial.own and partial.own.left_out.isdisjoint(only):
+        if only and partial and partial.stored and partial.stored.left_out.isdisjoint(only):
             return partial
-        self._refuse_faulty(name)
+        self._refuse_unusable(name)
         raise UnknownSignature(
             f"Model {self.name!r} has no signature {quoted(name)}. "
-            f"Its signatures are {listed([*self.signatures, *self.faults])}."
+            f"Its signatures are {listed([*self.signatures, *self.unusable_signatures])}."
         )
 
     def why_not_merged(self, signature: Signature) -> str | None:
@@ -113,34 +112,33 @@ class ServedModel:
     ) -> None:
         """Before outputs are cut along their first dimension. `only` has their positions."""
         if not signature.batcher.rows_come_first:
-            check = RowCheck(self.scheduler, self.memo, signature.batcher, tensors, outputs)
+            check = RowCheck(self.scheduler, self.cache, signature.batcher, tensors, outputs)
             await check.require_rows_first(signature.outputs, only, remedy)
 
     async def row_axes(self, batcher: Batcher, tensors: Tensors, outputs: Tensors) -> RowAxes:
-        return await RowCheck(self.scheduler, self.memo, batcher, tensors, outputs).axes()
+        return await RowCheck(self.scheduler, self.cache, batcher, tensors, outputs).axes()
 
     async def predict_only(
         self, signature: Signature, tensors: Sequence[Tensor], names: Sequence[str]
     ) -> Tensors:
         """The outputs with these distinct names. A stored signature computes no others."""
-        if not signature.own or len(names) == len(signature.outputs):
+        if not signature.stored or len(names) == len(signature.outputs):
             results = await self.predict(signature, tensors)
             return list(map(dict(zip(signature.outputs, results, strict=True)).__getitem__, names))
-        whole = signature.own.runner
-        specs = dict(zip(signature.outputs, whole.outputs, strict=True))
-        runner: Runner = whole.recut(whole.inputs, [specs[name] for name in names])
+        stored = signature.stored
+        runner = self._runner_of(stored.cut.inputs, [stored.outputs[n] for n in names], [stored])
         if config := served_config(signature):
             runner = Reshaped(runner, config, (entry.name for entry in signature.inputs), names)
-        return await self._run(_Recut(runner, signature), tensors, signature, tensors)
+        return await self._run(Batcher(runner), tensors, signature, tensors)
 
     async def predict_together(
         self, signatures: Sequence[Signature], given: Tensors
     ) -> list[list[Tensor]]:
         """The outputs of stored signatures that take examples, all from one run."""
-        owns = [each.own for each in signatures if each.own]
-        inputs = list(dict.fromkeys(own.runner.inputs[0] for own in owns))
-        outputs = [spec for own in owns for spec in own.runner.outputs]
-        batcher = _Recut(owns[0].runner.recut(inputs, outputs), signatures[0])
+        stored = [each.stored for each in signatures if each.stored]
+        inputs = list(dict.fromkeys(each.cut.inputs[0] for each in stored))
+        outputs = [name for each in stored for name in each.cut.outputs]
+        batcher = Batcher(self._runner_of(inputs, outputs, stored))
         results = iter(await self._run(batcher, [*given] * len(inputs), signatures[0], given))
         return [[next(results) for _ in each.outputs] for each in signatures]
 
@@ -199,24 +197,31 @@ class ServedModel:
         await self.require_rows(signature, tensors, outputs, remedy=USE_PREDICT, only=reader.reads)
         return values
 
-    def apart(self) -> "ServedModel":
+    def for_self_test(self) -> "ServedModel":
         """For requests of our own, before it serves. A scheduler belongs to one event loop, and
         the model's own also feeds the metrics."""
         # The first runs are the slow ones, so the limit for callers' requests does not apply.
         patient = self.scheduler.settings.model_copy(update={"timeout_seconds": 3600})
         adapter = self.adapter.with_settings(patient) if self.adapter else None
         return replace(
-            self, scheduler=Scheduler(patient, workers=1), adapter=adapter, memo=BoundedCache()
+            self, scheduler=Scheduler(patient, workers=1), adapter=adapter, cache=BoundedCache()
         )
 
     def close(self) -> None:
-        """End any run that outlived its request, which would keep the process from exiting."""
-        for batcher in self.batchers:
-            batcher.runner.abort()
+        """Free the model. That ends any run, which would keep the process from exiting."""
+        self.loaded.close()
 
-    def _refuse_faulty(self, name: str) -> None:
-        if name in self.faults:
-            raise Unsupported(self.faults[name])
+    def _runner_of(
+        self, inputs: Sequence[str], outputs: Sequence[str], stored: Sequence[StoredSignature]
+    ) -> Runner:
+        """For one request, which picks these nodes from stored signatures."""
+        cut, infos = Cut(tuple(inputs), tuple(outputs)), (self.loaded.cuts[s.cut] for s in stored)
+        specs = {spec.name: spec for info in infos for spec in (*info.inputs, *info.outputs)}
+        return CutRunner(self.loaded, cut, CutInfo.of_unloaded(cut, specs))
+
+    def _refuse_unusable(self, name: str) -> None:
+        if name in self.unusable_signatures:
+            raise Unsupported(self.unusable_signatures[name])
 
     async def _run(
         self, batcher: Batcher, fed: Tensors, signature: Signature, given: Tensors

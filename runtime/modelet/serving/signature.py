@@ -1,11 +1,11 @@
 """A signature as it is served: the names callers use, bound to a part of the model."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from modelet.errors import InvalidRequest, listed
-from modelet.model import Example, OwnRunner
+from modelet.model import StoredSignature
 from modelet.serving.results import Classification, Regression
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.spec.model import Method
@@ -78,20 +78,6 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Own:
-    """What only a signature that is stored in the model has."""
-
-    defaults: Mapping[str, Tensor]
-    """Used as they are, and only on gRPC."""
-    encode_examples: Callable[[Sequence[Example]], Tensor]
-    features: Sequence[TensorSpec]
-    left_out: frozenset[str]
-    """Both as in `StoredSignature`."""
-    runner: OwnRunner
-    """With no reshaping around it."""
-
-
-@dataclass(frozen=True)
 class Signature:
     name: str
     method_name: str
@@ -102,8 +88,8 @@ class Signature:
     classification: Classification | str
     regression: Regression | str
     """For each, a string says what the signature would need in order to answer."""
-    own: Own | None = None
-    withheld: frozenset[str] = frozenset()
+    stored: StoredSignature | None = None
+    fixed_inputs: frozenset[str] = frozenset()
     """The model's inputs that have a stored value, and that a caller cannot set by that name."""
 
     @cached_property
@@ -130,12 +116,12 @@ class Signature:
 
     def stored_defaults(self) -> dict[str, Tensor]:
         """A SavedModel's own defaults, for the protocols that honour them."""
-        defaults = self.own.defaults if self.own else {}
+        defaults = self.stored.defaults if self.stored else {}
         return {name: value for name, value in defaults.items() if name in self.input_names}
 
     def check_ignoring_extras(self, names: Collection[str], *, where: str) -> None:
         """An extra name is refused only if an input is absent, which it may be a misspelling of."""
-        self.refuse_withheld(names, where=where)
+        self.refuse_fixed_inputs(names, where=where)
         if not self.input_names.issubset(names):
             self.require(names, where=where)
             self.refuse_unknown(names, where=where)
@@ -148,9 +134,9 @@ class Signature:
                     f"{self.name!r}. It has: {listed(names)}."
                 )
 
-    def refuse_withheld(self, names: Collection[str], *, where: str) -> None:
+    def refuse_fixed_inputs(self, names: Collection[str], *, where: str) -> None:
         """For where unknown names are ignored: the caller would believe that these took effect."""
-        if self.withheld and (named := [name for name in names if name in self.withheld]):
+        if self.fixed_inputs and (named := [name for name in names if name in self.fixed_inputs]):
             raise InvalidRequest(
                 f"{where} has {listed(named)}, for which the model stores a value that signature "
                 f"{self.name!r} does not let a request replace. Leave it out, or list that node in "
@@ -159,7 +145,7 @@ class Signature:
             )
 
     def refuse_unknown(self, names: Collection[str], *, where: str) -> None:
-        self.refuse_withheld(names, where=where)
+        self.refuse_fixed_inputs(names, where=where)
         if unknown := [name for name in names if name not in self.input_names]:
             raise InvalidRequest(
                 f"{where} has {listed(unknown)}, but the inputs of signature {self.name!r} are "

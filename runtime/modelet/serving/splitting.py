@@ -59,10 +59,10 @@ class RowCheck:
             elif passes_for_rows(outputs[at], axes[at], rows):
                 raise not_by_row(name, outputs[at], axes[at], remedy)
         # Their sizes may agree by chance, so each row must give its entry when it runs alone too.
-        doubted = [at for at in wanted if at in runner.value_sized]
-        for row in range(rows if doubted and rows > 1 else 0):
+        unproven = [at for at in wanted if at in runner.value_sized]
+        for row in range(rows if unproven and rows > 1 else 0):
             alone = await self._run(with_rows(runner, self._tensors, rows, np.array([row])))
-            for at in doubted:
+            for at in unproven:
                 if not (alone and is_own_entry(outputs[at], row, alone[at])):
                     raise not_by_row(wanted[at], outputs[at], runner.value_sized[at], remedy)
 

@@ -26,7 +26,8 @@ class Graph:
             outputs=tuple(value.name for value in graph.output),
         )
 
-    def check(self, cut: Cut) -> None:
+    def check(self, cut: Cut) -> set[str]:
+        """The tensors that the cut needs and is not fed."""
         known = {*self.whole.inputs, *self.producers, *self.weights}
         for name in (*cut.inputs, *cut.outputs):
             if name not in known:
@@ -42,6 +43,7 @@ class Graph:
                 f"computing {listed(cut.outputs)} needs the model's input {listed(unfed)}. "
                 "Add it to the inputs."
             )
+        return needed
 
     def extract(self, cut: Cut) -> onnx.ModelProto:
         """A model with exactly these inputs and outputs, and only the nodes between them."""

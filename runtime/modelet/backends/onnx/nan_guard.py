@@ -34,7 +34,9 @@ class NanGuard:
             part.SerializeToString(), path=path, hardware=_ONE_THREAD, allow_tf32=False
         )
 
-    def objection(self, feeds: Mapping[str, Tensor], options: onnxruntime.RunOptions) -> str | None:
+    def why_refused(
+        self, feeds: Mapping[str, Tensor], options: onnxruntime.RunOptions
+    ) -> str | None:
         """Why these inputs must be refused. Raises what onnxruntime does."""
         with_nan = [name for name in feeds if name in self._watched and _has_nan(feeds[name])]
         if not (with_nan or self._encoded) or not self._reached(feeds, options):

@@ -18,7 +18,7 @@ from modelet.backends.onnx.rows import row_dependence
 from modelet.backends.onnx.shapes import corrected
 from modelet.backends.onnx.value_sizes import value_sized
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
-from modelet.model import AnyValuesRefused, Cut, FailedOnInputs
+from modelet.model import AnyValuesRefused, Cut, CutInfo, FailedOnInputs
 from modelet.tensors import STRING, Shape, Tensor, TensorSpec, format_shape
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -33,8 +33,6 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 
 
 class OnnxRunner:
-    has_state = False
-
     def __init__(
         self,
         cut: Cut,
@@ -47,39 +45,45 @@ class OnnxRunner:
         self._guard = guard
         self._cut = cut
         self._sessions = sessions
-        self._options = [onnxruntime.RunOptions() for _ in sessions]
-        self._aborted = False
+        self.options = [onnxruntime.RunOptions() for _ in sessions]
         session = sessions[0]
-        self.inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
+        inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
         declared = _specs(cut.outputs, session.get_outputs(), model.graph.output)
-        self.outputs = [corrected(spec, graph) for spec in declared]
+        outputs = [corrected(spec, graph) for spec in declared]
         self._fed = (*cut.inputs, *cut.optional)
         self._needs_values = inputs_needing_values(graph, self._fed)
         self._faults = Faults(model, self._fed)
         self._may_feed_bfloat16 = bool(cut.optional) or any(
-            spec.dtype == _BFLOAT16 for spec in self.inputs
+            spec.dtype == _BFLOAT16 for spec in inputs
         )
-        self._reads_bfloat16 = any(spec.dtype == _BFLOAT16 for spec in self.outputs)
-        if self._reads_bfloat16 and any(spec.dtype == STRING for spec in self.inputs):
+        self._reads_bfloat16 = any(spec.dtype == _BFLOAT16 for spec in outputs)
+        if self._reads_bfloat16 and any(spec.dtype == STRING for spec in inputs):
             raise InvalidSignature(
                 "onnxruntime cannot give a bfloat16 output for a string input. Export the model "
                 "with a cast of that output to float32."
             )
-        row_inputs = [spec.name for spec in self.inputs if spec.has_rows]
+        self._takes_text = bool(cut.optional) or any(spec.dtype == STRING for spec in inputs)
+        self._gives_text = any(spec.dtype == STRING for spec in outputs)
+        row_inputs = [spec.name for spec in inputs if spec.has_rows]
         unfed = {value.name for value in model.graph.input}.difference(cut.inputs)
-        self.row_dependence = (
+        dependence = (
             row_dependence(model, row_inputs=row_inputs, outputs=cut.outputs, unfed=unfed)
             if row_inputs
             else "No input has a first dimension of variable size"
         )
-        valued = [spec.name for spec in self.inputs if spec.shape != ()]
-        self.value_sized = value_sized(graph, cut.outputs, valued) if self.row_dependence else {}
+        not_scalars = [spec.name for spec in inputs if spec.shape != ()]
+        self.info = CutInfo(
+            inputs=inputs,
+            outputs=outputs,
+            row_dependence=dependence,
+            value_sized=value_sized(graph, cut.outputs, not_scalars) if dependence else {},
+            defaults=[_default(graph.defaulted[n], graph.weights[n]) for n in cut.optional],
+        )
 
     def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
-        feeds = {
-            name: _as_text(name, tensor) if tensor.dtype == STRING else tensor
-            for name, tensor in zip(self._fed, tensors, strict=False)
-        }
+        feeds = dict(zip(self._fed, tensors, strict=False))
+        if self._takes_text:
+            feeds = {n: _as_text(n, t) if t.dtype == STRING else t for n, t in feeds.items()}
         for name, operator in self._needs_values.items():
             if name in feeds and not feeds[name].size:
                 raise InvalidRequest(
@@ -87,8 +91,8 @@ class OnnxRunner:
                     f"the model's {operator} needs at least one value."
                 )
         try:
-            objection = self._guard and self._guard.objection(feeds, self._options[worker])
-            results = [] if objection else self._run(worker, feeds)
+            why_refused = self._guard and self._guard.why_refused(feeds, self.options[worker])
+            results = [] if why_refused else self._run(worker, feeds)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
             if is_device_fault(error):
                 failure = FailedOnInputs if is_out_of_memory(error) else InferenceFailed
@@ -98,22 +102,15 @@ class OnnxRunner:
             raise refusal(
                 f"The model cannot run on these inputs ({given}): {plain_words(error)}."
             ) from error
-        if objection:
-            raise InvalidRequest(objection)
+        if why_refused:
+            raise InvalidRequest(why_refused)
+        if not self._gives_text:
+            return results
         return [_as_bytes(result) if result.dtype == STRING else result for result in results]
-
-    def interrupt(self, worker: int, *, on: bool) -> None:
-        """onnxruntime looks at this between operators."""
-        self._options[worker].terminate = on or self._aborted
-
-    def abort(self) -> None:
-        self._aborted = True
-        for options in self._options:
-            options.terminate = True
 
     def _run(self, worker: int, feeds: dict[str, Tensor]) -> list[Tensor]:
         """numpy has no bfloat16 of its own, so onnxruntime carries it only in OrtValues."""
-        session, options = self._sessions[worker], self._options[worker]
+        session, options = self._sessions[worker], self.options[worker]
         if self._reads_bfloat16:
             values = {name: _to_value(tensor) for name, tensor in feeds.items()}
             outputs = session.run_with_ort_values(self._cut.outputs, values, options)
@@ -125,14 +122,12 @@ class OnnxRunner:
 
 
 def is_servable(stored: onnx.TensorProto) -> bool:
-    """Whether `read_default` can read it."""
+    """Whether `_default` can read it."""
     dtype = onnx.helper.tensor_dtype_to_np_dtype(stored.data_type)
     return not stored.external_data and dtype in _DTYPES.values()
 
 
-def read_default(
-    declared: onnx.ValueInfoProto, stored: onnx.TensorProto
-) -> tuple[TensorSpec, Tensor]:
+def _default(declared: onnx.ValueInfoProto, stored: onnx.TensorProto) -> tuple[TensorSpec, Tensor]:
     value = onnx.numpy_helper.to_array(stored)
     kind = declared.type.tensor_type
     shape = tuple(

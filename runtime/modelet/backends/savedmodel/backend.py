@@ -1,6 +1,6 @@
 """The SavedModel implementation of `Backend`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,19 +11,16 @@ from modelet.backends.savedmodel.operations import require_cpu_kernels
 from modelet.backends.savedmodel.rows import row_dependence, steady_nodes
 from modelet.backends.savedmodel.runner import SavedModelRunner
 from modelet.backends.savedmodel.session import Calls, start_session
-from modelet.backends.savedmodel.signatures import StoredSignatures
+from modelet.backends.savedmodel.signatures import read_signatures
 from modelet.backends.savedmodel.state import effects_of, unvarying
 from modelet.backends.savedmodel.unfilled import require_filled
 from modelet.backends.savedmodel.value_sizes import value_sized
-from modelet.model import Cut, Hardware, Runner
+from modelet.errors import InferenceFailed
+from modelet.model import Cut, CutInfo, Hardware, ModelInfo
+from modelet.tensors import Tensor, TensorSpec
 
 
 class SavedModelBackend:
-    classifier = None
-    side_files = ()
-    uses_threads = True
-    can_reset = False
-
     def __init__(self, path: Path) -> None:
         meta = read_meta_graph(path)
         self._graph = Graph(meta)
@@ -32,18 +29,27 @@ class SavedModelBackend:
         self._steps = start_up_steps(path, meta, has_saved_state=saved)
         for step in self._steps:
             refuse_unwritten(self._graph.program, step)
-        self.stored_signatures = StoredSignatures(meta.signature_def, self._graph)
-        cuts = {
-            each.name: each.cut for each in self.stored_signatures.callable if not each.left_out
-        }
-        self.whole = cuts.get("serving_default")
+        stored = meta.signature_def
+        signatures, unusable = read_signatures(stored, self._graph)
+        default = signatures.get("serving_default")
+        self._info = ModelInfo(
+            whole=default.cut if default and not default.left_out else None,
+            uses_threads=True,
+            signatures=signatures,
+            unusable_signatures=unusable,
+            definitions={name: stored[name].SerializeToString() for name in sorted(stored)},
+        )
 
-    def check(self, cut: Cut) -> None:
+    def describe(self) -> ModelInfo:
+        return self._info
+
+    def check(self, cut: Cut) -> frozenset[str]:
         self._graph.resolve(cut)
+        return frozenset()
 
-    def load(self, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, Runner]:
+    def load(self, cuts: Sequence[Cut], hardware: Hardware) -> "SavedModel":
         graph = self._graph
-        stored = [each.cut for each in self.stored_signatures.callable]
+        stored = [each.cut for each in self._info.signatures.values()]
         nodes = {cut: graph.resolve(cut) for cut in dict.fromkeys([*cuts, *stored])}
         traces = {
             cut: graph.program.trace(each.inputs, each.outputs) for cut, each in nodes.items()
@@ -52,32 +58,70 @@ class SavedModelBackend:
         effects = {cut: effects_of(trace) for cut, trace in traces.items()}
         written = {name for each in effects.values() for name in each.writes}
 
-        calls = self._calls = Calls(partial(start_session, graph.imported, self._steps, hardware))
+        calls = Calls(partial(start_session, graph.imported, self._steps, hardware))
         is_filled = require_filled(calls.session, [traces[cut] for cut in cuts], written)
-        self.can_reset = is_filled and all(effects[cut].stays_inside for cut in cuts)
-        self._runners: dict[Cut, SavedModelRunner] = {}
+        runners = {}
         for cut in dict.fromkeys(cuts):
-            inputs = list(map(graph.spec, cut.inputs, nodes[cut].inputs))
+            trace, inputs = traces[cut], list(map(graph.spec, cut.inputs, nodes[cut].inputs))
             has_state = effects[cut].changes_something or bool(effects[cut].uses & written)
-            self._runners[cut] = runner = SavedModelRunner(
-                calls,
-                nodes[cut],
+            info = CutInfo(
                 inputs=inputs,
                 outputs=list(map(graph.spec, cut.outputs, nodes[cut].outputs)),
                 has_state=has_state,
                 row_dependence="The model has state"
                 if has_state
-                else row_dependence(traces[cut], nodes[cut], inputs),
-                unvarying=unvarying(traces[cut], written),
-                steady=() if has_state else steady_nodes(traces[cut], nodes[cut], inputs),
-                value_sized=value_sized(traces[cut], nodes[cut], inputs),
+                else row_dependence(trace, nodes[cut], inputs),
+                value_sized=value_sized(trace, nodes[cut], inputs),
             )
-            runner.prepare()
-        return dict(self._runners)
+            steady = () if has_state else steady_nodes(trace, nodes[cut], inputs)
+            runners[cut] = SavedModelRunner(
+                calls, nodes[cut], info, unvarying(trace, written), steady
+            )
+            runners[cut].prepare()
+        specs = {n: graph.spec(n, n) for cut in stored for n in (*cut.inputs, *cut.outputs)}
+        can_reset = is_filled and all(effects[cut].stays_inside for cut in cuts)
+        return SavedModel(calls, runners, specs, can_reset=can_reset)
+
+
+class SavedModel:
+    def __init__(
+        self,
+        calls: Calls,
+        runners: dict[Cut, SavedModelRunner],
+        specs: Mapping[str, TensorSpec],
+        *,
+        can_reset: bool,
+    ) -> None:
+        """`specs` has the nodes of the stored signatures, which go by the graph's full names."""
+        self.cuts = {cut: runner.info for cut, runner in runners.items()}
+        self.can_reset = can_reset
+        self._calls: Calls | None = calls
+        self._runners = runners
+        self._specs = specs
+
+    def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        if runner := self._runners.get(cut):
+            return runner.run(tensors)
+        if not (calls := self._calls):
+            raise InferenceFailed("The model has been unloaded.")
+        return SavedModelRunner(calls, cut, CutInfo.of_unloaded(cut, self._specs)).run(tensors)
+
+    def interrupt(self, worker: int, *, on: bool) -> None:
+        """TensorFlow can stop a run only by closing the session."""
+
+    def abort(self) -> None:
+        """Blocks until the operations under way are done."""
+        if calls := self._calls:
+            calls.session.close()
 
     def reset(self) -> None:
+        assert self._calls
         for runner in self._runners.values():
             runner.release()
         self._calls.restart()
         for runner in self._runners.values():
             runner.prepare()
+
+    def close(self) -> None:
+        self.abort()
+        self._calls, self._runners = None, {}

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
-from modelet.backends.savedmodel.examples import encode_examples
 from modelet.backends.savedmodel.features import parsed_features
 from modelet.backends.savedmodel.graph import Graph, full_name
 from modelet.errors import InvalidSignature, quoted
@@ -14,42 +13,46 @@ from modelet.model import Cut, StoredSignature
 _MAX_REASONS = 3
 
 
-class StoredSignatures:
-    encode_examples = staticmethod(encode_examples)
-
-    def __init__(self, stored: Mapping[str, SignatureDef], graph: Graph) -> None:
-        self.definitions = {name: stored[name].SerializeToString() for name in sorted(stored)}
-        self.callable: list[StoredSignature] = []
-        self.faults: dict[str, str] = {}
-        for name in self.definitions:
-            if not name.startswith("__saved_model_"):  # Those name operations, for loaders.
-                try:
-                    self._add(name, stored[name], graph)
-                except InvalidSignature as error:
-                    self.faults[name] = str(error)
-
-    def _add(self, name: str, stored: SignatureDef, graph: Graph) -> None:
-        if not stored.outputs:
-            raise InvalidSignature("it has no outputs.")
-        inputs = {a: _node("input", a, stored.inputs[a], graph) for a in sorted(stored.inputs)}
-        fed = graph.resolve(Cut(tuple(inputs.values()), ())).inputs
-        outputs, reasons = {}, []
-        for alias in sorted(stored.outputs):
-            try:
-                outputs[alias] = _node("output", alias, stored.outputs[alias], graph, fed)
-            except InvalidSignature as error:
-                reasons.append(str(error))
+def read_signatures(
+    stored: Mapping[str, SignatureDef], graph: Graph
+) -> tuple[dict[str, StoredSignature], dict[str, str]]:
+    """`ModelInfo.signatures` and `ModelInfo.unusable_signatures`."""
+    signatures, unusable = {}, {}
+    for name in sorted(stored):
+        if name.startswith("__saved_model_"):  # Those name operations, for loaders.
+            continue
+        try:
+            signature, reasons = _read(name, stored[name], graph)
+        except InvalidSignature as error:
+            signature, reasons = None, [str(error)]
+        if signature:
+            signatures[name] = signature
         if reasons:
-            self.faults[name] = " Also, ".join(reasons[:_MAX_REASONS])
-        if outputs:
-            defaults = {a: tf.make_ndarray(v) for a, v in stored.defaults.items() if a in inputs}
-            features = parsed_features(graph, Cut(fed, tuple(outputs.values())))
-            left_out = frozenset(stored.outputs) - outputs.keys()
-            self.callable.append(
-                StoredSignature(
-                    name, stored.method_name, inputs, outputs, defaults, features, left_out
-                )
-            )
+            unusable[name] = " Also, ".join(reasons[:_MAX_REASONS])
+    return signatures, unusable
+
+
+def _read(
+    name: str, stored: SignatureDef, graph: Graph
+) -> tuple[StoredSignature | None, list[str]]:
+    """With the outputs that can be computed, and why the others cannot."""
+    if not stored.outputs:
+        raise InvalidSignature("it has no outputs.")
+    inputs = {a: _node("input", a, stored.inputs[a], graph) for a in sorted(stored.inputs)}
+    fed = graph.resolve(Cut(tuple(inputs.values()), ())).inputs
+    outputs, reasons = {}, []
+    for alias in sorted(stored.outputs):
+        try:
+            outputs[alias] = _node("output", alias, stored.outputs[alias], graph, fed)
+        except InvalidSignature as error:
+            reasons.append(str(error))
+    if not outputs:
+        return None, reasons
+    defaults = {a: tf.make_ndarray(v) for a, v in stored.defaults.items() if a in inputs}
+    features = parsed_features(graph, Cut(fed, tuple(outputs.values())))
+    left_out = frozenset(stored.outputs) - outputs.keys()
+    method = stored.method_name
+    return StoredSignature(name, method, inputs, outputs, defaults, features, left_out), reasons
 
 
 def _node(

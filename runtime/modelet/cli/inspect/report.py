@@ -25,7 +25,7 @@ def report_on(catalog: Catalog) -> Report:
 def _add_details(version: Report, model: ServedModel) -> None:
     del version["queueSize"]
     version["adapterNotes"] = adapter_notes(model)
-    version["faults"] = dict(model.faults)
+    version["faults"] = dict(model.unusable_signatures)
     for described in version["signatures"]:
         signature = model.signatures[described["name"]]
         described["answers"] = _verbs(signature)

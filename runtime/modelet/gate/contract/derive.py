@@ -41,7 +41,7 @@ def _nodes(signature: Signature) -> SignatureContract:
 
 def _signature(signature: Signature) -> SignatureContract:
     classes = None if isinstance(signature.classification, str) else signature.classification
-    features = signature.own.features if signature.own else ()
+    features = signature.stored.features if signature.stored else ()
     return _nodes(signature).model_copy(
         update={
             "classifies": classes is not None,

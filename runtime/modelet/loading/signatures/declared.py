@@ -1,15 +1,13 @@
 """Binds the signatures that a user declared to a model's real nodes, or says why they don't fit."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from modelet.backends.defaults import StoresDefaults
 from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, listed
 from modelet.loading.signatures.classify import bind_classification, bind_regression
-from modelet.loading.signatures.optional_inputs import optional_nodes
-from modelet.model import Backend, Classifier, Cut
+from modelet.model import Classifier, Cut, ModelInfo
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature, method_name
 from modelet.serving.triton.config import TritonConfig
@@ -17,6 +15,9 @@ from modelet.spec import model as spec
 from modelet.storage import ModelFiles
 from modelet.tensors import Tensor, TensorSpec, format_shape
 from modelet.values import STRICT, to_tensor
+
+# `Backend.check`.
+Check = Callable[[Cut], frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -37,51 +38,61 @@ class UnboundSignature:
         return Cut(inputs, tuple(self.outputs.values()), self.optional)
 
 
-def plan_signatures(
-    model: spec.Model, backend: Backend, config: TritonConfig | None
+def plan_declared(
+    model: spec.Model, info: ModelInfo, check: Check, config: TritonConfig | None
 ) -> tuple[UnboundSignature | None, list[UnboundSignature]]:
     """The positional signature, where there are ordered nodes, and the declared ones."""
-    whole = backend.whole or Cut((), ())
+    whole = info.whole or Cut((), ())
     ordered = Cut(
         tuple(model.ordered_input_nodes or whole.inputs),
         tuple(model.ordered_output_nodes or whole.outputs),
     )
     # The graph's names need not meet the limits on those that a user writes.
     inputs = [spec.SignatureInput.model_construct(name=node) for node in ordered.inputs]
-    defaulted = frozenset(backend.defaulted if isinstance(backend, StoresDefaults) else ())
 
-    def draft(title: str, declared: spec.Signature) -> UnboundSignature:
+    def plan(title: str, declared: spec.Signature) -> UnboundSignature:
         with _blaming(title):
-            outputs = _outputs(declared, ordered, backend.classifier)
-            made = UnboundSignature(title, declared, declared.inputs or inputs, outputs, defaulted)
-            backend.check(made.cut)
+            outputs = _outputs(declared, ordered, info.classifier)
+            made = UnboundSignature(
+                title, declared, declared.inputs or inputs, outputs, info.defaulted
+            )
+            check(made.cut)
         return made
 
     positional = None
     if ordered.inputs or ordered.outputs:
-        positional = draft("The ordered nodes", spec.Signature(name=DEFAULT_SIGNATURE))
+        positional = plan("The ordered nodes", spec.Signature(name=DEFAULT_SIGNATURE))
         if all(each.name != DEFAULT_SIGNATURE for each in model.signatures):
-            positional = replace(positional, optional=optional_nodes(ordered, backend, config))
-    return positional, [draft(f"Signature {each.name!r}", each) for each in model.signatures]
+            positional = replace(positional, optional=_optional_nodes(ordered, info, check, config))
+    return positional, [plan(f"Signature {each.name!r}", each) for each in model.signatures]
 
 
 def bind(
-    draft: UnboundSignature, batcher: Batcher, classifier: Classifier | None, files: ModelFiles
+    unbound: UnboundSignature, batcher: Batcher, classifier: Classifier | None, files: ModelFiles
 ) -> Signature:
     runner = batcher.runner
-    outputs = dict(zip(draft.outputs, runner.outputs, strict=True))
-    taken = (name for entry in draft.inputs for name in (entry.name, *(entry.features or ())))
-    with _blaming(draft.title):
+    outputs = dict(zip(unbound.outputs, runner.outputs, strict=True))
+    taken = (name for entry in unbound.inputs for name in (entry.name, *(entry.features or ())))
+    with _blaming(unbound.title):
         return Signature(
-            name=draft.declared.name,
-            method_name=method_name(draft.declared.method),
-            inputs=tuple(map(_bind_input, draft.inputs, runner.inputs)),
+            name=unbound.declared.name,
+            method_name=method_name(unbound.declared.method),
+            inputs=tuple(map(_bind_input, unbound.inputs, runner.inputs)),
             outputs=outputs,
             batcher=batcher,
-            classification=bind_classification(draft.declared, outputs, classifier, files),
-            regression=bind_regression(draft.declared, outputs),
-            withheld=draft.defaulted.difference(taken),
+            classification=bind_classification(unbound.declared, outputs, classifier, files),
+            regression=bind_regression(unbound.declared, outputs),
+            fixed_inputs=unbound.defaulted.difference(taken),
         )
+
+
+def _optional_nodes(
+    cut: Cut, info: ModelInfo, check: Check, config: TritonConfig | None
+) -> tuple[str, ...]:
+    if config and config.inputs:
+        offered = info.optional.difference(cut.inputs)
+        return tuple(name for name in config.optional_inputs if name in offered)
+    return tuple(filter(check(cut).__contains__, info.settings)) if info.settings else ()
 
 
 @contextmanager

@@ -3,31 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from modelet.backends.defaults import StoresDefaults
-from modelet.model import Backend, Cut, Runner
+from modelet.model import Cut, CutInfo, Runner
 from modelet.serving.scheduling.batcher import Batcher, Layout, Outcome, Tensors
 from modelet.serving.signature import Input, Signature
-from modelet.serving.triton.config import TritonConfig
 from modelet.serving.triton.shapes import View, served_config, views
 from modelet.tensors import Tensor
 
 
-def optional_nodes(cut: Cut, backend: Backend, config: TritonConfig | None) -> tuple[str, ...]:
-    if not isinstance(backend, StoresDefaults):
-        return ()
-    if config and config.inputs:
-        return tuple(name for name in config.optional_inputs if name not in cut.inputs)
-    return backend.worth_offering(cut)
-
-
-def with_optional_inputs(signature: Signature, cut: Cut, backend: Backend) -> Signature:
+def with_optional_inputs(signature: Signature, cut: Cut, info: CutInfo) -> Signature:
     """`signature` has the cut's inputs, and gains its optional nodes."""
     config = served_config(signature)
     # Triton never adds them to a configuration, and a batch dimension would not fit most.
     if not cut.optional or (config and config.max_batch_size and not config.inputs):
         return signature
-    assert isinstance(backend, StoresDefaults)
-    nodes, values = zip(*map(backend.stored_default, cut.optional), strict=True)
+    nodes, values = zip(*info.defaults, strict=True)
     shown = (
         views("input", cut.optional, nodes, config.inputs, config)
         if config
@@ -42,7 +31,7 @@ def with_optional_inputs(signature: Signature, cut: Cut, backend: Backend) -> Si
         signature,
         inputs=(*signature.inputs, *inputs),
         batcher=_OptionalBatcher(signature.batcher.runner, shown, defaults),
-        withheld=signature.withheld.difference(cut.optional),
+        fixed_inputs=signature.fixed_inputs.difference(cut.optional),
     )
 
 

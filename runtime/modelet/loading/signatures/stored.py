@@ -1,4 +1,4 @@
-"""Binds a SavedModel's own signatures, by TensorFlow Serving's rules."""
+"""Binds the signatures that a model stores, by TensorFlow Serving's rules."""
 
 import logging
 from collections.abc import Collection
@@ -6,17 +6,17 @@ from collections.abc import Collection
 import numpy as np
 
 from modelet.errors import InvalidSignature, listed
-from modelet.model import OwnRunner, Runner, StoredSignature, StoredSignatures
+from modelet.model import ModelInfo, StoredSignature
 from modelet.serving.results import Classification, Regression
 from modelet.serving.scheduling.batcher import Batcher
-from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Own, Signature
+from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature
 from modelet.spec.model import Model
 from modelet.tensors import STRING, TensorSpec
 
 logger = logging.getLogger(__name__)
 
 
-def require_usable(owner: StoredSignatures, spec: Model) -> None:
+def require_usable(info: ModelInfo, spec: Model) -> None:
     """Otherwise a version that answers nobody would replace one that does."""
     declared = {each.name for each in spec.signatures}
     if spec.ordered_input_nodes or spec.ordered_output_nodes:
@@ -25,21 +25,23 @@ def require_usable(owner: StoredSignatures, spec: Model) -> None:
         "Export the model again, or say what to serve: declare serving_default in "
         "spec.model.signatures, or set orderedInputNodes and orderedOutputNodes."
     )
-    usable = declared | {each.name for each in owner.callable}
+    usable = declared | info.signatures.keys()
     if not usable:
-        reasons = " ".join(f"In {name!r}, {fault}" for name, fault in owner.faults.items())
+        reasons = " ".join(f"In {name!r}, {why}" for name, why in info.unusable_signatures.items())
         raise InvalidSignature(
             f"The model has no signature that can be called. {reasons or 'It stores none.'} "
             f"{remedy}"
         )
-    if DEFAULT_SIGNATURE in owner.faults.keys() - usable:
-        raise InvalidSignature(f"{_cannot_call(DEFAULT_SIGNATURE, owner)} {remedy}")
+    if DEFAULT_SIGNATURE in info.unusable_signatures.keys() - usable:
+        raise InvalidSignature(f"{_cannot_call(DEFAULT_SIGNATURE, info)} {remedy}")
 
 
-def explain_faults(owner: StoredSignatures, served: Collection[str]) -> dict[str, str]:
+def explain_unusable(info: ModelInfo, served: Collection[str]) -> dict[str, str]:
     """What the callers of each stored signature that is not among `served` are told."""
-    explained = {name: _cannot_call(name, owner) for name in owner.faults if name not in served}
-    for each in owner.callable:
+    explained = {
+        name: _cannot_call(name, info) for name in info.unusable_signatures if name not in served
+    }
+    for each in info.signatures.values():
         if each.name in explained:
             explained[each.name] += (
                 f" TensorFlow Serving's gRPC Predict can ask for {listed(each.outputs)} alone, "
@@ -50,15 +52,11 @@ def explain_faults(owner: StoredSignatures, served: Collection[str]) -> dict[str
     return explained
 
 
-def _cannot_call(name: str, owner: StoredSignatures) -> str:
-    return f"The signature {name!r} cannot be called: {owner.faults[name]}"
+def _cannot_call(name: str, info: ModelInfo) -> str:
+    return f"The signature {name!r} cannot be called: {info.unusable_signatures[name]}"
 
 
-def bind_stored(
-    stored: StoredSignature, owner: StoredSignatures, runner: Runner, batcher: Batcher
-) -> Signature:
-    """`runner` is the backend's, which the batcher's may wrap."""
-    assert isinstance(runner, OwnRunner)
+def bind_stored(stored: StoredSignature, batcher: Batcher) -> Signature:
     inputs = dict(zip(stored.inputs, batcher.runner.inputs, strict=True))
     outputs = dict(zip(stored.outputs, batcher.runner.outputs, strict=True))
     unfit_input = _why_no_examples(inputs)
@@ -70,7 +68,7 @@ def bind_stored(
         batcher=batcher,
         classification=unfit_input or _classification(outputs),
         regression=unfit_input or _regression(outputs),
-        own=Own(stored.defaults, owner.encode_examples, stored.features, stored.left_out, runner),
+        stored=stored,
     )
 
 

@@ -40,7 +40,7 @@ class Failure:
 class VersionLoader:
     def __init__(self, load: Load, retries: Retries, check_cancelled: Callable[[], None]) -> None:
         """`check_cancelled` raises once the server is stopping."""
-        self._go_on = check_cancelled
+        self._check_cancelled = check_cancelled
         self.failures: dict[int, Failure] = {}
         self._load = load
         self._retries = retries
@@ -65,7 +65,7 @@ class VersionLoader:
         if polled:
             source.store.wait_until_stable(version)
         try:
-            opened = source.store.open(version, source.spec, self._go_on)
+            opened = source.store.open(version, source.spec, self._check_cancelled)
             same = old and old.model.files.digest == opened.digest
             model = old.model if old and same else self._load(source, version, opened)
             if source.store.fingerprint(version) != files:

@@ -31,9 +31,9 @@ def _log_loaded(model: ServedModel) -> None:
     for name, signature in model.signatures.items():
         if reason := model.why_not_merged(signature):
             logger.info("Requests to signature %r are not merged. %s.", name, reason.rstrip("."))
-        if doubt := signature.batcher.overruled:
+        if warning := signature.batcher.overruled:
             logger.warning(
                 "Requests to signature %r are merged or split only because "
                 "spec.model.inference.merging is Always. %s.",
-                *(name, doubt.rstrip(".")),
+                *(name, warning.rstrip(".")),
             )

@@ -63,14 +63,14 @@ class ModelManager:
         self._retries = retries or Retries()
         self._threads = threads
         self._warm_up = warm_up
-        self._share = Allocation(1, gpu)
-        self._chores: list[_PeriodicTask] = []
+        self._allocation = Allocation(1, gpu)
+        self._periodic_tasks: list[_PeriodicTask] = []
         self._collected_at = 0.0
         self._trackers: dict[str, Tracker] = {}
         self._polled_at: dict[str, float] = {}
         self._lock = threading.Lock()
         self._stopping = threading.Event()
-        self._preparing: ServedModel | None = None
+        self._starting: ServedModel | None = None
 
     def apply(self, sources: Sequence[ModelSource]) -> None:
         """Serve these models and no others.
@@ -84,10 +84,10 @@ class ModelManager:
         with self._lock:
             # Each model has threads of its own, and all may be busy at once.
             fair = max(1, usable_cpus() // max(1, len(sources)))
-            self._share = Allocation(self._threads or fair, self._share.gpu)
-            faults = [fault for source in sources if (fault := self._adopt(source))]
-            if faults:
-                raise _first_of(faults)
+            self._allocation = Allocation(self._threads or fair, self._allocation.gpu)
+            errors = [error for source in sources if (error := self._adopt(source))]
+            if errors:
+                raise _first_of(errors)
             for name in self._polled_at.keys() - set(names):
                 self._trackers[name].stop()
                 del self._polled_at[name]
@@ -96,8 +96,8 @@ class ModelManager:
 
     def _adopt(self, source: ModelSource) -> StartupError | None:
         if source.name not in self._trackers:
-            attempts = VersionLoader(self._load, self._retries, self._go_on)
-            self._trackers[source.name] = Tracker(source, attempts, self._publish)
+            loader = VersionLoader(self._load, self._retries, self._check_cancelled)
+            self._trackers[source.name] = Tracker(source, loader, self._publish)
         try:
             self._trackers[source.name].adopt(source)
         except StartupError as error:
@@ -125,7 +125,7 @@ class ModelManager:
 
     def repeat(self, action: Callable[[], None], *, every: float) -> None:
         """Call `action` on the polling thread, with this many seconds in between."""
-        self._chores.append(_PeriodicTask(action, every))
+        self._periodic_tasks.append(_PeriodicTask(action, every))
 
     @contextmanager
     def polling(self) -> Iterator[None]:
@@ -134,8 +134,8 @@ class ModelManager:
         def follow() -> None:
             while not stop.wait(_TICK_SECONDS):
                 try:
-                    for chore in self._chores:
-                        chore.run_if_due()
+                    for task in self._periodic_tasks:
+                        task.run_if_due()
                     self.poll()
                 except _Stopping:
                     return
@@ -148,26 +148,26 @@ class ModelManager:
             yield
         finally:
             stop.set()
-            for model in (self._preparing, *self.catalog.versions()):
+            for model in (self._starting, *self.catalog.versions()):
                 if model:
                     model.close()
             thread.join()
 
     def _load(self, source: ModelSource, version: int, files: ModelFiles) -> ServedModel:
-        self._go_on()
-        model = self._preparing = load_version(
-            source, version, files, self._share, warm_up=self._warm_up
+        self._check_cancelled()
+        model = self._starting = load_version(
+            source, version, files, self._allocation, warm_up=self._warm_up
         )
         try:
             for prepare in self.preparations:
-                self._go_on()
+                self._check_cancelled()
                 with without_caller():
                     prepare(model)
         finally:
-            self._preparing = None
+            self._starting = None
         return model
 
-    def _go_on(self) -> None:
+    def _check_cancelled(self) -> None:
         if self._stopping.is_set():
             raise _Stopping
 
@@ -177,9 +177,9 @@ class ModelManager:
         log_changes(before, entry)
 
 
-def _first_of(faults: Sequence[StartupError]) -> StartupError:
-    first, *others = faults
+def _first_of(errors: Sequence[StartupError]) -> StartupError:
+    first, *others = errors
     if not others:
         return first
-    shown = "\n".join(map(str, faults[:5]))
-    return type(first)(f"{len(faults)} models cannot serve.\n{shown}")
+    shown = "\n".join(map(str, errors[:5]))
+    return type(first)(f"{len(errors)} models cannot serve.\n{shown}")

@@ -9,8 +9,8 @@ from modelet.loading.sources import ModelSource
 from modelet.loading.versions import policy
 from modelet.loading.versions.loader import Loaded, VersionLoader
 from modelet.logs import WarnOnce
+from modelet.model import LoadedModel
 from modelet.serving.catalog import Entry, VersionStatus
-from modelet.serving.scheduling.batcher import Batcher
 
 logger = logging.getLogger(__name__)
 
@@ -19,16 +19,16 @@ class Tracker:
     """Used by one thread at a time. Each change is handed to `publish` as a new `Entry`."""
 
     def __init__(
-        self, source: ModelSource, attempts: VersionLoader, publish: Callable[[Entry], None]
+        self, source: ModelSource, loader: VersionLoader, publish: Callable[[Entry], None]
     ) -> None:
         self.source = source
-        self._attempts = attempts
+        self._loader = loader
         self._publish = publish
         self._loaded: dict[int, Loaded] = {}
         self._default: int | None = None
         self._statuses: dict[int, VersionStatus] = {}
-        self._retiring: list[tuple[int, list[weakref.ref[Batcher]]]] = []
-        self._complaint = WarnOnce()
+        self._retiring: list[tuple[int, weakref.ref[LoadedModel]]] = []
+        self._warning = WarnOnce()
 
     @property
     def is_retiring(self) -> bool:
@@ -46,31 +46,31 @@ class Tracker:
         if not present:
             raise ModelNotFound(f"Model {source.name!r} has no numbered version in {source.root}.")
         unmet = needed & self._broken(source, present)
-        staged = {} if unmet else self._stage(source, present, polled=False)
-        unmet = unmet or needed - staged.keys() or (set() if staged else set(present))
+        ready = {} if unmet else self._load_wanted(source, present, polled=False)
+        unmet = unmet or needed - ready.keys() or (set() if ready else set(present))
         if unmet:
-            abandoned = staged.keys() - self._loaded.keys()
+            abandoned = ready.keys() - self._loaded.keys()
             self._set(*(VersionStatus(version, "END") for version in abandoned))
-            failure = self._attempts.failures[max(unmet)]
+            failure = self._loader.failures[max(unmet)]
             where = f"Model {source.name!r}, version {max(unmet)}: " if source.versioned else ""
             raise failure.kind(where + failure.message)
         self.source = source
-        self._swap_in(staged, policy.default(source.policy, staged))
+        self._swap_in(ready, policy.default(source.policy, ready))
 
     def refresh(self) -> None:
         """Follow the folder. Whatever has happened to it, something that served goes on serving."""
         try:
             present = self.source.list_versions()
         except StartupError as error:
-            self._complaint.warn(f"Model {self.source.name!r} keeps its loaded versions. {error}")
+            self._warning.warn(f"Model {self.source.name!r} keeps its loaded versions. {error}")
             return
-        self._complaint.clear()
-        self._forget_failures(self._attempts.failures.keys() - present)
-        if staged := self._stage(self.source, present, polled=True):
+        self._warning.clear()
+        self._forget_failures(self._loader.failures.keys() - present)
+        if ready := self._load_wanted(self.source, present, polled=True):
             # Callers name these, so they stay even if their folders have gone.
             named = policy.required(self.source.policy, labels_may_wait=False)
-            kept = {v: each for v, each in self._loaded.items() if v in named} | staged
-            default = policy.default(self.source.policy, staged)
+            kept = {v: each for v, each in self._loaded.items() if v in named} | ready
+            default = policy.default(self.source.policy, ready)
             if (kept, default) != (self._loaded, self._default):
                 self._swap_in(kept, default)
 
@@ -79,7 +79,7 @@ class Tracker:
 
     def reap(self) -> None:
         """End the versions that no request holds any more."""
-        for each in [each for each in self._retiring if not any(ref() for ref in each[1])]:
+        for each in [each for each in self._retiring if each[1]() is None]:
             self._retiring.remove(each)
             if VersionStatus(each[0], "UNLOADING") == self._statuses.get(each[0]):
                 self._set(VersionStatus(each[0], "END"))
@@ -87,47 +87,49 @@ class Tracker:
     def _forget_failures(self, removed: set[int]) -> None:
         """Deleting a broken version is the remedy, so status must stop showing it."""
         for version in removed:
-            del self._attempts.failures[version]
+            del self._loader.failures[version]
             if self._statuses[version].reason:
                 del self._statuses[version]
                 self._set()
 
-    def _stage(self, source: ModelSource, present: set[int], *, polled: bool) -> dict[int, Loaded]:
+    def _load_wanted(
+        self, source: ModelSource, present: set[int], *, polled: bool
+    ) -> dict[int, Loaded]:
         """Newest first, until all that are wanted, given the failures, are loaded."""
         broken = self._broken(source, present)
-        staged: dict[int, Loaded] = {}
-        while missing := policy.wanted(source.policy, present=present, broken=broken) - set(staged):
+        ready: dict[int, Loaded] = {}
+        while missing := policy.wanted(source.policy, present=present, broken=broken) - set(ready):
             version = max(missing)
-            if loaded := self._obtain(source, version, polled=polled):
-                staged[version] = loaded
+            if loaded := self._load_version(source, version, polled=polled):
+                ready[version] = loaded
             else:
                 broken.add(version)
-        return staged
+        return ready
 
     def _broken(self, source: ModelSource, present: set[int]) -> set[int]:
         return {
             version
-            for version in present & self._attempts.failures.keys()
-            if not self._usable(source, version) and self._attempts.should_skip(source, version)
+            for version in present & self._loader.failures.keys()
+            if not self._usable(source, version) and self._loader.should_skip(source, version)
         }
 
     def _usable(self, source: ModelSource, version: int) -> Loaded | None:
         loaded = self._loaded.get(version)
         return loaded if loaded and source.loads_like(loaded.model.source) else None
 
-    def _obtain(self, source: ModelSource, version: int, *, polled: bool) -> Loaded | None:
+    def _load_version(self, source: ModelSource, version: int, *, polled: bool) -> Loaded | None:
         """A version whose files changed is loaded again, as the last look may have been early."""
-        attempts, old = self._attempts, self._usable(source, version)
+        loader, old = self._loader, self._usable(source, version)
         if old and (
-            old.files == source.store.fingerprint(version) or attempts.should_skip(source, version)
+            old.files == source.store.fingerprint(version) or loader.should_skip(source, version)
         ):
             return old
         serving = version in self._loaded
         if not serving:
             self._set(VersionStatus(version, "LOADING"))
-        if new := attempts.attempt(source, version, old=old, polled=polled):
+        if new := loader.attempt(source, version, old=old, polled=polled):
             return new
-        failure = attempts.failures[version]
+        failure = loader.failures[version]
         if not serving:
             self._set(VersionStatus(version, "END", failure.kind.reason, failure.message))
         elif old:
@@ -141,9 +143,8 @@ class Tracker:
         changed = [VersionStatus(version, "AVAILABLE") for version in new]
         for version, old in self._loaded.items():
             if version not in new or new[version].model is not old.model:
-                # A request that holds the model, or a run that holds a batcher, keeps it alive.
-                batchers = old.model.batchers
-                self._retiring.append((version, list(map(weakref.ref, batchers))))
+                # A request that holds the model, or a run of it, keeps it alive.
+                self._retiring.append((version, weakref.ref(old.model.loaded)))
             if version not in new:
                 changed.append(VersionStatus(version, "UNLOADING"))
         self._loaded, self._default = new, default

@@ -52,7 +52,7 @@ def model_config(model: ServedModel) -> Document:
     inputs, outputs = [], []
     for entry in signature.inputs:
         listed = config.inputs.get(entry.name) if config else None
-        has_own_default = signature.own is not None and entry.name in signature.own.defaults
+        has_own_default = signature.stored is not None and entry.name in signature.stored.defaults
         inputs.append(
             _tensor_config(entry.name, entry.spec, listed, batches)
             | {"format": listed.format if listed else "FORMAT_NONE"}

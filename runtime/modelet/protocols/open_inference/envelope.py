@@ -52,11 +52,11 @@ def open_envelope(model: ServedModel, document: dict[str, Any]) -> tuple[Envelop
         spelling = orjson.dumps(document)
     except TypeError:
         return _check(model, document), values
-    if (envelope := model.memo.get(spelling)) is None:
+    if (envelope := model.cache.get(spelling)) is None:
         envelope = _check(model, document)
         # orjson spells NaN as null, and the two must not share a verdict.
         if len(spelling) <= MAX_REMEMBERED_BYTES and b"null" not in spelling:
-            model.memo.keep(spelling, envelope)
+            model.cache.keep(spelling, envelope)
     return envelope, values
 
 

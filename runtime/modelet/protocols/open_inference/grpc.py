@@ -63,11 +63,11 @@ def _read(model: ServedModel, request: Any) -> tuple[Inference, list[Tensor]]:
     request.ClearField("raw_input_contents")
     request.ClearField("id")
     spelling = (len(raw), request.SerializeToString())
-    if (checked := model.memo.get(spelling)) is None:
+    if (checked := model.cache.get(spelling)) is None:
         _check_raw_count(request.inputs, len(raw))
         checked = _check(model, request)
         if len(spelling[1]) <= MAX_REMEMBERED_BYTES:
-            model.memo.keep(spelling, checked)
+            model.cache.keep(spelling, checked)
     inference, inputs = checked
     return inference, [from_raw(each, *given) for each, given in zip(raw, inputs, strict=True)]
 

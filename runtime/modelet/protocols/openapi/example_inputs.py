@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import orjson
 
 from modelet.protocols.json.codec import b64
+from modelet.serving.examples import encode_examples
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input, Signature
 from modelet.tensors import TensorSpec
@@ -75,7 +76,7 @@ def tensors(
 
 def features(model: ServedModel, signature: Signature) -> list[TensorSpec] | None:
     """Those of an example to classify or regress. None if no example could fill the inputs."""
-    if signature.own:
+    if signature.stored:
         return _parsed_features(model, signature.inputs[0].spec)
     specs = []
     for entry in required(signature):
@@ -103,19 +104,18 @@ def _parsed_features(model: ServedModel, node: TensorSpec) -> list[TensorSpec]:
     found = {
         feature.name: feature
         for each in model.signatures.values()
-        if each.own and each.inputs and each.inputs[0].spec.name == node.name
-        for feature in each.own.features
+        if each.stored and each.inputs and each.inputs[0].spec.name == node.name
+        for feature in each.stored.features
     }
     return list(found.values())
 
 
 def _tensor(model: ServedModel, spec: TensorSpec, guess: tuple[int, ...]) -> ExampleTensor:
     parsed = _parsed_features(model, spec)
-    own = next((each.own for each in model.signatures.values() if each.own), None)
-    if not (parsed and own):
+    if not parsed:
         return ExampleTensor(_VALUES[spec.dtype.kind], _shape(spec, guess))
     values = {name: each.nested() for name, each in example(parsed).items()}
-    return ExampleTensor(b64(own.encode_examples([values])[0]), _shape(spec, (1,)))
+    return ExampleTensor(b64(encode_examples([values])[0]), _shape(spec, (1,)))
 
 
 def _shape(spec: TensorSpec, guess: tuple[int, ...] = ()) -> tuple[int, ...]:

@@ -25,7 +25,7 @@ def with_context(
     """An example's own features take precedence."""
     if not context:
         return examples
-    if len(context) > _UNREAD_KEPT and not signature.own:
+    if len(context) > _UNREAD_KEPT and not signature.stored:
         context = _mostly_read(signature, context)
     values = sum(len(value) for value in context.values() if type(value) is list)
     check_context(len(context) * _FEATURE_BYTES + values * _VALUE_BYTES, len(examples))
@@ -34,7 +34,7 @@ def with_context(
 
 def _mostly_read(signature: Signature, context: Features) -> Features:
     """A few of the others stay, as one may be the misspelling that explains an absent feature."""
-    names = signature.withheld.union(*(entry.features for entry in signature.inputs))
+    names = signature.fixed_inputs.union(*(entry.features for entry in signature.inputs))
     names = names.union(islice((name for name in context if name not in names), _UNREAD_KEPT))
     return {name: value for name, value in context.items() if name in names}
 

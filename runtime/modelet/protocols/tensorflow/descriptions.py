@@ -47,7 +47,9 @@ def signature_defs(model: ServedModel) -> dict[str, Any]:
     """A `SignatureDef` for each name. Stored ones are given as they are, right or wrong."""
     parse = message("tensorflow.SignatureDef").FromString
     stored = {name: parse(definition) for name, definition in model.definitions.items()}
-    return stored | {name: _build(each) for name, each in model.signatures.items() if not each.own}
+    return stored | {
+        name: _build(each) for name, each in model.signatures.items() if not each.stored
+    }
 
 
 def _build(signature: Signature) -> Any:

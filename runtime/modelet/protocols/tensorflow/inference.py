@@ -152,7 +152,7 @@ async def _run_tasks(
 ) -> dict[str, tuple[Tensors, Tensors]]:
     """Each one's inputs and outputs. The stored ones share a run, and so the nodes they share."""
     runs: dict[str, tuple[Tensors, Tensors]] = {}
-    if len(stored := [each for each in signatures if each.own]) > 1:
+    if len(stored := [each for each in signatures if each.stored]) > 1:
         inputs = read_examples(stored[0], _read_examples(stored[0], given), input_dialect(model))
         together = await model.predict_together(stored, inputs)
         runs = {each.name: (inputs, result) for each, result in zip(stored, together, strict=True)}
@@ -192,7 +192,7 @@ def _listed_examples(given: Any) -> Any:
 
 
 def _read_examples(signature: Signature, given: Any) -> Sequence[Example]:
-    if not signature.own:
+    if not signature.stored:
         return with_context(signature, *_read_features(given))
     examples, context = _examples_and_context(given)
     # Protobuf merges messages that follow each other, and the later one's features win.

@@ -179,7 +179,7 @@ def _example_forms(model: ServedModel, signature: Signature, reply: Schema) -> I
         "\n".join(lines) or "- The model does not say which features it reads.",
         "examples",
         # A SavedModel's parser decides for itself what it can do without.
-        array(record(properties, optional=properties if signature.own else optional)),
+        array(record(properties, optional=properties if signature.stored else optional)),
         [example_inputs.example(features)],
         reply,
     )

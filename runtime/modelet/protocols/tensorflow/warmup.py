@@ -27,7 +27,7 @@ def replay(model: ServedModel) -> None:
     files = model.files
     path = (files.model if files.format == "SavedModel" else files.folder) / _FILE
     if path.exists():
-        asyncio.run(_replay_file(model.apart(), path))
+        asyncio.run(_replay_file(model.for_self_test(), path))
 
 
 async def _replay_file(model: ServedModel, path: Path) -> None:

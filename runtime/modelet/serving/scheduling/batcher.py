@@ -42,9 +42,9 @@ class Batcher:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.why_not_merged = "The model has state" if runner.has_state else runner.row_dependence
-        self.objection: str | None = None
-        """What `why_not_merged` would be, had the user not vouched for the model."""
-        self.pace: InlineEstimator | None = None
+        self.merge_warning: str | None = None
+        """What `why_not_merged` would be, were merging not forced."""
+        self.inline_estimator: InlineEstimator | None = None
         """Set where a quick batch may run on the event loop."""
         self.seconds_per_value = 0.0
         """What a run took for each input value, on made-up inputs."""
@@ -59,8 +59,8 @@ class Batcher:
 
     @property
     def overruled(self) -> str | None:
-        """The objection, for as long as rows are merged or split in spite of it."""
-        return None if self.why_not_merged else self.objection
+        """`merge_warning`, for as long as rows are merged or split in spite of it."""
+        return None if self.why_not_merged else self.merge_warning
 
     def learn(self, axes: RowAxes) -> None:
         self.row_axes = axes
@@ -163,7 +163,7 @@ class Batcher:
         for spec, output in zip(self.runner.outputs, outputs, strict=True):
             if output.shape[:1] != (rows,):
                 raise _rows_lost(spec)
-        if not self.rows_come_first:  # Merging was vouched for, and the sizes may agree by chance.
+        if not self.rows_come_first:  # Merging is forced, and the sizes may agree by chance.
             others, count = with_other_rows(self.runner, tensors, rows)
             axes = seen_axes(outputs, rows, self.runner.run(others, worker), count)
             for spec, axis in zip(self.runner.outputs, axes, strict=True):

@@ -21,14 +21,14 @@ class DeadlineEstimator:
         self._row_seconds: BoundedCache[Hashable, float] = BoundedCache()
 
     @property
-    def doubtful_wait(self) -> float:
+    def risky_wait(self) -> float:
         """A request that has waited for longer may not finish in time."""
         # Time for three runs lets the next batch be twice as large, if that proves to cost little.
         timeout, run = self._timeout, self._longest_run
         return max(timeout - 3 * run, (timeout - run) / 2)
 
     @property
-    def hopeless_wait(self) -> float:
+    def max_wait(self) -> float:
         """One that has waited for longer is not worth starting, even on an idle worker."""
         return max(self._timeout - self._longest_run, 0.9 * self._timeout)
 

@@ -29,8 +29,10 @@ class Job:
     def can_merge(self) -> bool:
         if self.key is None:
             return False
-        pace = self.batcher.pace
-        return not (self.size >= _BULKY_BYTES and pace and pace.is_quick(self.key, self.rows))
+        estimator = self.batcher.inline_estimator
+        return not (
+            self.size >= _BULKY_BYTES and estimator and estimator.is_quick(self.key, self.rows)
+        )
 
     @property
     def guessed_row_seconds(self) -> float:
@@ -66,8 +68,10 @@ class Batch:
 
     @property
     def is_quick(self) -> bool:
-        pace = self.batcher.pace
-        return bool(pace and self.runs == 1 and self.key and pace.is_quick(self.key, self.rows))
+        estimator = self.batcher.inline_estimator
+        return bool(
+            estimator and self.runs == 1 and self.key and estimator.is_quick(self.key, self.rows)
+        )
 
     def run(self) -> None:
         """Blocks."""
@@ -94,5 +98,5 @@ class Batch:
                 job.answer.set_result(outcome)
         self.jobs, self.outcomes = [], ()  # An error's traceback holds this batch.
         # A run that failed may have ended long before a whole one would.
-        if self.succeeded and self.key and self.batcher.pace:
-            self.batcher.pace.note(self.key, self.rows, self.seconds)
+        if self.succeeded and self.key and self.batcher.inline_estimator:
+            self.batcher.inline_estimator.note(self.key, self.rows, self.seconds)

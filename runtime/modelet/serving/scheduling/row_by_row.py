@@ -65,9 +65,6 @@ class RowByRow:
     def interrupt(self, worker: int, *, on: bool) -> None:
         self._runner.interrupt(worker, on=on)
 
-    def abort(self) -> None:
-        self._runner.abort()
-
 
 def _with_rows(spec: TensorSpec) -> TensorSpec:
     return replace(spec, shape=(None, *spec.shape[1:])) if spec.shape else spec

@@ -52,10 +52,10 @@ class Scheduler:
         *,
         workers: int,
         runs_on_one_core: bool = False,
-        backlog: ByteBudget | None = None,
+        budget: ByteBudget | None = None,
     ) -> None:
         self.settings = settings
-        self._backlog = backlog or ByteBudget()
+        self._budget = budget or ByteBudget()
         self.observer: BatchObserver | None = None
         self._merges = settings.why_not_merged is None
         self._runs_on_one_core = runs_on_one_core
@@ -71,7 +71,7 @@ class Scheduler:
         self._idle = list(range(workers))
         self._running: dict[int, Batch] = {}
         self._dispatch_is_due = False
-        self._forecast = DeadlineEstimator(settings.timeout_seconds)
+        self._deadlines = DeadlineEstimator(settings.timeout_seconds)
         self._deadline: asyncio.TimerHandle | None = None
         self._loop: asyncio.AbstractEventLoop
 
@@ -97,7 +97,7 @@ class Scheduler:
         self.require_room()
         rows, key = batcher.layout(tensors)
         request, size = current_timeline.get() or Timeline(0, None), size_of(tensors)
-        self._backlog.take(size, held=request.tensor_bytes)
+        self._budget.take(size, held=request.tensor_bytes)
         request.tensor_bytes += size
         answer: asyncio.Future[Tensors] = self._loop.create_future()
         job = Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer, size)
@@ -117,7 +117,7 @@ class Scheduler:
             self._interrupt_unwanted()
             raise
         finally:
-            self._backlog.bytes -= size
+            self._budget.bytes -= size
             request.tensor_bytes -= size
             del job, answer  # They hold any error, whose traceback holds this frame.
 
@@ -161,12 +161,12 @@ class Scheduler:
             self._take(batch)
             self._idle.remove(worker)
             self._running[worker] = batch
-            self._threads.submit(self._run_aside, batch, self._loop)
+            self._threads.submit(self._run_in_thread, batch, self._loop)
         self._watch_deadlines()
 
     def _next_for(self, worker: int) -> Job | None:
         """The oldest request that still has time to finish, or else the one that has the most."""
-        cutoff, newest = perf_counter() - self._forecast.doubtful_wait, None
+        cutoff, newest = perf_counter() - self._deadlines.risky_wait, None
         for job in self._queue:
             if job.worker in (None, worker):
                 if job.queued_at >= cutoff:
@@ -176,7 +176,7 @@ class Scheduler:
 
     def _fill_batch(self, first: Job) -> list[Job]:
         jobs, key, since = [first], first.key, first.queued_at
-        in_time = self._forecast.rows_in_time(first, now=perf_counter())
+        in_time = self._deadlines.rows_in_time(first, now=perf_counter())
         room = min(self.settings.max_batch_size, in_time) - first.rows
         for job in self._queue:
             if room <= 0:
@@ -190,7 +190,7 @@ class Scheduler:
         for job in batch.jobs:
             del self._queue[job]
 
-    def _run_aside(self, batch: Batch, loop: asyncio.AbstractEventLoop) -> None:
+    def _run_in_thread(self, batch: Batch, loop: asyncio.AbstractEventLoop) -> None:
         batch.run()
         loop.call_soon_threadsafe(self._finish, batch)
 
@@ -200,7 +200,7 @@ class Scheduler:
         del self._running[batch.worker]
         self._idle.append(batch.worker)
         self._report(batch)
-        self._refuse_queued_before(perf_counter() - self._forecast.hopeless_wait)
+        self._refuse_queued_before(perf_counter() - self._deadlines.max_wait)
         if self._gathers:
             self._dispatch_soon()
             self._watch_deadlines()
@@ -213,7 +213,7 @@ class Scheduler:
             waits = [started - job.queued_at for job in batch.jobs]
             self.observer(rows=batch.rows, runs=batch.runs, waits=waits, seconds=batch.seconds)
         batch.answer()
-        self._forecast.note(batch)
+        self._deadlines.note(batch)
 
     def _watch_deadlines(self) -> None:
         if self._running or self._queue:

@@ -59,9 +59,6 @@ class Reshaped:
     def interrupt(self, worker: int, *, on: bool) -> None:
         self._runner.interrupt(worker, on=on)
 
-    def abort(self) -> None:
-        self._runner.abort()
-
 
 def served_config(signature: Signature) -> TritonConfig | None:
     """The completed configuration that describes the signature, if there is one."""

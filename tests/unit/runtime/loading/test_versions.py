@@ -5,7 +5,13 @@ import shutil
 import numpy as np
 import pytest
 
-from modelet.errors import InvalidRequest, InvalidSpec, ModelLoadFailed, ModelNotFound, NotFound
+from modelet.errors import (
+    InvalidSpec,
+    ModelLoadFailed,
+    ModelNotFound,
+    NotFound,
+    RequestError,
+)
 from modelet.loading.versions import manager as manager_module
 from modelet.loading.versions.loader import Retries
 from modelet.loading.versions.manager import ModelManager
@@ -291,7 +297,7 @@ def test_nothing_more_is_loaded_once_the_server_stops(tmp_path):
     def slow_warm_up(model):
         prepared.append(model.name)
         runner = model.positional.batcher.runner
-        with pytest.raises(InvalidRequest, match="terminate"):
+        with pytest.raises(RequestError, match=r"terminate|unloaded"):
             while True:
                 runner.run([np.zeros(1, np.float32)], 0)
 

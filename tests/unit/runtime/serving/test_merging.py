@@ -144,16 +144,16 @@ def test_status_names_the_setting_that_turned_merging_off(serve, inference, reas
     }
 
 
-def test_the_user_can_vouch_for_a_model_and_status_keeps_the_doubt(load, serve):
-    vouched = {"merging": "Always"}
-    assert at_once(load(RARELY_COUPLED, vouched), *[("", floats([[1, 2]]))] * 3)[1] == [3]
-    merging = merging_of(serve(RARELY_COUPLED, inference=vouched))
+def test_the_user_can_force_merging_and_status_keeps_the_warning(load, serve):
+    forced = {"merging": "Always"}
+    assert at_once(load(RARELY_COUPLED, forced), *[("", floats([[1, 2]]))] * 3)[1] == [3]
+    merging = merging_of(serve(RARELY_COUPLED, inference=forced))
     assert merging["enabled"] is True
     assert "ReduceMax" in merging["overruled"]
 
 
 @pytest.mark.parametrize("graph", [SUMMED, FLATTENED], ids=["summed", "flattened"])
-def test_vouching_cannot_merge_rows_that_cannot_be_handed_back(load, graph):
+def test_forcing_cannot_merge_rows_that_cannot_be_handed_back(load, graph):
     assert at_once(load(graph, {"merging": "Always"}), *[("", floats([[1, 2]]))] * 2)[1] == [1, 1]
 
 
@@ -201,7 +201,7 @@ def test_the_refusal_of_a_split_request_names_the_rows(load):
     assert "rows 2 to 3" in str(refusal)
 
 
-def test_status_keeps_the_doubt_where_requests_are_split_but_not_merged(serve):
+def test_status_keeps_the_warning_where_requests_are_split_but_not_merged(serve):
     merging = merging_of(serve(RARELY_COUPLED, inference={"merging": "Always", "maxBatchSize": 1}))
     assert (merging["enabled"], "ReduceMax" in merging["overruled"]) == (False, True)
 
@@ -283,7 +283,7 @@ class Misjudged:
 )
 def test_the_probe_is_a_second_line_of_defence(compute, reason):
     batcher = Batcher(Misjudged(compute))
-    warm_up(batcher, devices=1)
+    warm_up(batcher, devices=1, abort=lambda: None)
     assert reason in batcher.why_not_merged
 
 

@@ -70,13 +70,13 @@ def test_tfdeploy_gives_each_instance_its_own_values(serve, model, merging):
     assert reply.json()["predictions"] == [{"scores": [[a], [b]]} for a, b in ROWS]
 
 
-def test_callers_keep_their_values_though_merging_is_vouched_for(serve):
+def test_callers_keep_their_values_though_merging_is_forced(serve):
     client = serve(TURNED_MODELS["choosy"], inference={"merging": "Always", "workers": 1})
     replies = client.post_at_once(*(("/v1/models/m:predict", {"inputs": [row]}) for row in ROWS))
     assert [each.json()["outputs"] for each in replies] == [[[a], [b]] for a, b in ROWS]
 
 
-def test_a_large_request_stays_whole_though_merging_is_vouched_for(serve):
+def test_a_large_request_stays_whole_though_merging_is_forced(serve):
     client = serve(TURNED_MODELS["choosy"], inference={"merging": "Always", "maxBatchSize": 2})
     assert client.answer("predict", inputs=ROWS * 2) == [column * 2 for column in COLUMNS]
 

@@ -149,7 +149,7 @@ class TimedModel:
         self.scheduler = Scheduler(Inference.parse(settings), workers=workers)
         self.batcher = Batcher(self)
         self.runs = []
-        warm_up(self.batcher, devices=1)
+        warm_up(self.batcher, devices=1, abort=lambda: None)
         self.runs.clear()
 
     def run(self, tensors, worker):

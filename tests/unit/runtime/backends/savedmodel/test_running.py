@@ -54,7 +54,7 @@ def floats(values):
 
 
 def run(folder, cut, *tensors):
-    results = SavedModelBackend(folder).load([cut], CPU)[cut].run(tensors, 0)
+    results = SavedModelBackend(folder).load([cut], CPU).run(cut, tensors, 0)
     return [result.tolist() for result in results]
 
 
@@ -72,7 +72,7 @@ def test_the_operations_decide_which_shapes_are_taken(either, shape):
 def test_the_event_loop_takes_no_run_that_could_wait_for_another_workers(new, workers, may):
     model = manage(new, inference={"workers": workers}).catalog.first
 
-    assert bool(model.signature("").batcher.pace) == may
+    assert bool(model.signature("").batcher.inline_estimator) == may
 
 
 def test_predict_classify_and_regress_answer_over_http(either):
@@ -129,7 +129,7 @@ def test_signatures_share_one_copy_of_the_variables(tmp_path):
     loaded["incr_counter_by"].run([floats(2)], 0)
 
     assert loaded["get_counter"].run([], 0) == [3]
-    assert SavedModelBackend(tmp_path).whole is None
+    assert SavedModelBackend(tmp_path).describe().whole is None
 
 
 def test_types_come_from_the_tensors_and_not_from_the_declaration(tmp_path):
@@ -144,10 +144,10 @@ def test_types_come_from_the_tensors_and_not_from_the_declaration(tmp_path):
 
 
 def test_defaults_and_the_init_signature_are_reported(new):
-    own = SavedModelBackend(new).stored_signatures
-    signatures = {each.name: each for each in own.callable}
+    info = SavedModelBackend(new).describe()
+    signatures = info.signatures
 
-    assert own.definitions.keys() - signatures.keys() == {"__saved_model_init_op"}
+    assert info.definitions.keys() - signatures.keys() == {"__saved_model_init_op"}
     np.testing.assert_array_equal(
         signatures["serving_default"].defaults["x"], floats([[0]]), strict=True
     )
@@ -161,7 +161,7 @@ def test_the_whole_model_is_serving_default_ordered_by_alias(tmp_path):
 
     backend = SavedModelBackend(savedmodels.export_v1(tmp_path / "m", build))
 
-    assert backend.whole == Cut(("second:0", "first:0"), ("sub:0", "plus:0"))
+    assert backend.describe().whole == Cut(("second:0", "first:0"), ("sub:0", "plus:0"))
 
 
 @pytest.mark.parametrize("name", ["x", "serving_default_x", "serving_default_x:0"])
@@ -262,36 +262,43 @@ def test_abort_ends_a_run_in_progress_and_all_later_ones(tmp_path):
         return {"y": tf.while_loop(lambda n: n >= 0, lambda n: [turns.assign_add(1.0)], [0.0])[0]}
 
     signatures = {"spin": (spin, {}), "turns": (lambda: {"y": turns.read_value()}, {})}
-    loaded = runners(savedmodels.export(tmp_path, signatures, turns=turns), threads=2)
+    backend = SavedModelBackend(savedmodels.export(tmp_path, signatures, turns=turns))
+    spins, reads = (each.cut for each in backend.describe().signatures.values())
+    loaded = backend.load([spins, reads], Hardware("cpu", 1, 2))
 
     with ThreadPoolExecutor() as pool:
-        spinning = pool.submit(loaded["spin"].run, [], 0)
+        spinning = pool.submit(loaded.run, spins, [], 0)
         try:
-            eventually(lambda: loaded["turns"].run([], 0)[0] > 0)
+            eventually(lambda: loaded.run(reads, [], 0)[0] > 0)
         finally:
-            loaded["spin"].abort()
+            loaded.abort()
         assert isinstance(spinning.exception(timeout=60), InferenceFailed)
     with pytest.raises(InferenceFailed):
-        loaded["spin"].run([], 0)
+        loaded.run(spins, [], 0)
 
 
 def threads():
     return {task.name for task in Path("/proc/self/task").iterdir()}
 
 
-def test_dropping_the_runners_closes_the_session_and_frees_all_it_had(new):
+@pytest.mark.parametrize("how", ["dropped", "closed"])
+def test_a_model_that_is_dropped_or_closed_frees_all_it_had(new, how):
     runners(new)  # The first session also starts threads that TensorFlow keeps.
     backend = SavedModelBackend(new)
-    before = threads()
-    runner = backend.load([backend.whole], Hardware("cpu", 1, 3))[backend.whole]
-    runner.run([floats([1])], 0)
-    kept = backend.stored_signatures.encode_examples, runner.inputs, runner.run([floats([1])], 0)
+    before, info = threads(), backend.describe()
+    loaded = backend.load([info.whole], Hardware("cpu", 1, 3))
+    kept = info, loaded.cuts, loaded.run(info.whole, [floats([1])], 0)
     own_threads = threads() - before
-    runner.recut(runner.inputs, runner.outputs).run([floats([1])], 0)
-    session = runner._calls.session
+    loaded.run(Cut(info.whole.inputs, info.whole.outputs * 2), [floats([1])], 0)
+    session = loaded._calls.session
     objects = [weakref.ref(each) for each in (backend, session, session.graph)]
 
-    del backend, runner, session
+    del backend, session
+    if how == "closed":
+        loaded.close()
+        assert objects[1]() is None, "the session and its weights go with no collection"
+    else:
+        del loaded
     gc.collect()
 
     assert len(own_threads) == 6, "three between operations and three within them"

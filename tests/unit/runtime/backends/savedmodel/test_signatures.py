@@ -161,7 +161,7 @@ def test_few_subsets_are_kept_and_they_go_with_the_version(tmp_path):
     savedmodels.function_of(tmp_path, lambda x: {n: x * f for n, f in factors.items()}, x=spec)
     manager = manage(tmp_path)
     model = manager.catalog.first
-    calls = weakref.ref(model.signature("").own.runner._calls)
+    calls = weakref.ref(model.loaded._calls)
     session = weakref.ref(calls().session)
 
     for names in 2 * list(combinations(factors, 2)):

@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from modelet.backends.savedmodel.examples import encode_examples
 from modelet.errors import InvalidRequest
 from modelet.model import ParsedExample
 from modelet.protocols.tensorflow.examples import read_apart
+from modelet.serving.examples import encode_examples
 from modelet.tensors import STRING
 from tests.support.savedmodels import tf
 
