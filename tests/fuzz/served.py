@@ -26,12 +26,12 @@ _HEADER_LINES = re.compile(rb"([-a-zA-Z]+: [^\r\n\0]*\r\n)*")
 _LONGEST_ERROR = 2**15
 
 _TABLE = route_table(ProtocolSettings(_SETTINGS))
-_PATHS = {path.rpartition("/")[2]: path for path in _TABLE.grpc_methods}
+GRPC_PATHS = {path.rpartition("/")[2]: path for path in _TABLE.grpc_methods}
 
 
 def request_type(method):
     return message(
-        pool().FindMethodByName(_PATHS[method][1:].replace("/", ".")).input_type.full_name
+        pool().FindMethodByName(GRPC_PATHS[method][1:].replace("/", ".")).input_type.full_name
     )
 
 
@@ -65,7 +65,7 @@ class Served:
 
     def rpc(self, name, body):
         """The reply, or the error that refused the request. One that is INTERNAL is raised."""
-        call = GrpcCall(_PATHS[name], body=body)
+        call = GrpcCall(GRPC_PATHS[name], body=body)
         try:
             self._loop.run_until_complete(_TABLE.answer(self.catalog, call))
         except RequestError as error:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests.fuzz.models import ECHOES, write_service
-from tests.fuzz.served import METHODS, request_type
+from tests.fuzz.served import GRPC_PATHS, request_type
 from tests.support.server import serving
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It caps another process's memory.")
@@ -51,7 +51,7 @@ def post(server, path, **request):
 
 
 def call(server, method, **fields):
-    path = f"/{METHODS[method][1].containing_service.full_name}/{method}"
+    path = GRPC_PATHS[method]
     with grpc.insecure_channel(server.grpc_address) as channel:
         try:
             channel.unary_unary(path)(
