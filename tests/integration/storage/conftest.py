@@ -7,6 +7,7 @@ from tests.support.stores.fixtures import (  # noqa: F401
     setenv,
     start_site,
 )
+from tests.support.stores.hub import hub  # noqa: F401
 from tests.support.stores.seaweed import running_seaweed
 
 

@@ -1,8 +1,1 @@
-from tests.support.stores.fixtures import (  # noqa: F401
-    authority,
-    cache,
-    nowhere,
-    setenv,
-    start_site,
-)
-from tests.support.stores.hub import hub  # noqa: F401
+from tests.support.stores.fixtures import cache, nowhere  # noqa: F401
