@@ -1,32 +1,39 @@
 """The ONNX implementation of `Backend`."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+import onnx
+from google.protobuf.message import DecodeError
+
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.nan_guard import guard_for
-from modelet.backends.onnx.reading import read_model
 from modelet.backends.onnx.runner import OnnxRunner, is_servable
 from modelet.backends.onnx.sessions import start_sessions
 from modelet.backends.onnx.side_files import private_copy, side_files
-from modelet.backends.onnx.threads import uses_threads
-from modelet.errors import InferenceFailed
+from modelet.errors import InferenceFailed, ModelLoadFailed
 from modelet.model import Cut, Hardware, ModelInfo
+from modelet.spec.names import NOT_UTF8
 from modelet.tensors import Tensor
 
 # Beyond these, inputs with a default are taken for weights that the exporter listed.
 _MAX_OFFERED = 8
 _MAX_OFFERED_ELEMENTS = 1024
+# The operators that take most of a large model's time, and whose kernels use the thread pool.
+_THREADED = re.compile("MatMul|Gemm|Conv|Einsum|Attention|TreeEnsemble|LSTM|GRU|RNN")
+# Their steps follow one another, and each is usually too small to share out.
+_STEPWISE = {"Loop", "Scan"}
 
 
 class OnnxBackend:
     def __init__(self, path: Path, *, allow_tf32: bool) -> None:
         self._path = path
         self._allow_tf32 = allow_tf32
-        self._graph = Graph(read_model(path))
+        self._graph = Graph(_read_model(path))
         self._unzipped = unzip_maps(self._graph)
         self._side_files = side_files(self._graph.model, path)
 
@@ -38,7 +45,7 @@ class OnnxBackend:
         small = (n for n in optional if math.prod(graph.weights[n].dims) <= _MAX_OFFERED_ELEMENTS)
         return ModelInfo(
             whole=graph.whole,
-            uses_threads=uses_threads(graph.model),
+            uses_threads=_uses_threads(graph.model),
             classifier=recognise(graph, self._unzipped),
             side_files=self._side_files,
             defaulted=frozenset(graph.defaulted),
@@ -119,3 +126,32 @@ class OnnxModel:
         for runner in self._runners.values():
             for options in runner.options:
                 options.terminate = aborted
+
+
+def _uses_threads(model: onnx.ModelProto) -> bool:
+    """Whether onnxruntime would spread one run over several threads."""
+    bodies = (model.graph.node, *(function.node for function in model.functions))
+    operators = {node.op_type for body in bodies for node in body}
+    # A branch may hold anything, and usually holds the whole model.
+    return operators.isdisjoint(_STEPWISE) and (
+        "If" in operators or any(map(_THREADED.search, operators))
+    )
+
+
+def _read_model(path: Path) -> onnx.ModelProto:
+    """The graph, without the weights that live in side files."""
+    if NOT_UTF8.search(str(path)):
+        raise ModelLoadFailed(
+            f"{str(path)!r} is not UTF-8, so onnxruntime cannot open it. Rename the file or folder."
+        )
+    content = path.read_bytes()
+    try:
+        model = onnx.load_model_from_string(content)
+    except DecodeError:
+        model = onnx.ModelProto()
+    if not model.graph.output:
+        raise ModelLoadFailed(
+            f"{path.name} ({len(content)} bytes) is not an ONNX model. It may be damaged or cut "
+            "short: export or copy it again."
+        )
+    return model

@@ -1,7 +1,8 @@
 """Runs one cut of an ONNX graph."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
@@ -9,13 +10,12 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from modelet.backends.onnx.empties import inputs_needing_values
+from modelet.backends.onnx.classifiers import class_labels
 from modelet.backends.onnx.faults import Faults
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.messages import is_device_fault, is_out_of_memory, plain_words
 from modelet.backends.onnx.nan_guard import NanGuard
 from modelet.backends.onnx.rows import row_dependence
-from modelet.backends.onnx.shapes import corrected
 from modelet.backends.onnx.value_sizes import value_sized
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 from modelet.model import AnyValuesRefused, Cut, CutInfo, FailedOnInputs
@@ -30,6 +30,14 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     **{f"tensor({name})": np.dtype(name) for name in ("bool", "float16")},
     **{f"tensor({u}int{n})": np.dtype(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)},
 }
+# On an empty input these end the process or hang.
+# Found by giving each of ONNX's operator cases, and common fused operators, a dimension of 0.
+# MultiHeadAttention is left out: it fails only on a width of 0, and needs to take an empty cache.
+_FRAGILE = {
+    *("GRU", "LSTM", "DynamicQuantizeLSTM", "CausalConvWithState"),
+    *("ConvTranspose", "InstanceNormalization", "STFT"),
+}
+_REGRESSORS = ("LinearRegressor", "SVMRegressor", "TreeEnsemble", "TreeEnsembleRegressor")
 
 
 class OnnxRunner:
@@ -49,9 +57,9 @@ class OnnxRunner:
         session = sessions[0]
         inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
         declared = _specs(cut.outputs, session.get_outputs(), model.graph.output)
-        outputs = [corrected(spec, graph) for spec in declared]
+        outputs = [_corrected(spec, graph) for spec in declared]
         self._fed = (*cut.inputs, *cut.optional)
-        self._needs_values = inputs_needing_values(graph, self._fed)
+        self._needs_values = _inputs_needing_values(graph, self._fed)
         self._faults = Faults(model, self._fed)
         self._may_feed_bfloat16 = bool(cut.optional) or any(
             spec.dtype == _BFLOAT16 for spec in inputs
@@ -192,3 +200,39 @@ def _specs(
         known = bool(shape) or name in ranked
         specs.append(TensorSpec(name, _DTYPES[argument.type], shape if known else None))
     return specs
+
+
+def _inputs_needing_values(graph: Graph, fed: Collection[str]) -> dict[str, str]:
+    """Each of `fed` that leads to a fragile operator, with that operator's name."""
+    reached: dict[str, list[str]] = {}
+    for node in graph.model.graph.node:
+        if fragile := next(filter(_is_fragile, graph.within(node)), None):
+            reached.setdefault(fragile.op_type, []).extend(node.output)
+    return {
+        name: operator
+        for operator, outputs in reached.items()
+        for name in graph.needed(Cut((), tuple(outputs))).intersection(fed)
+    }
+
+
+def _is_fragile(node: onnx.NodeProto) -> bool:
+    has_axis = any(attribute.name == "axis" for attribute in node.attribute)
+    return node.op_type in _FRAGILE or (node.op_type == "Unique" and has_axis)
+
+
+def _corrected(spec: TensorSpec, graph: Graph) -> TensorSpec:
+    """onnxruntime does not enforce an output's shape. CatBoost declares [N] for [N, 1], some
+    XGBoost exports one column for two classes, and skl2onnx one for a forest of several targets."""
+    columns = _columns(graph, spec.name)
+    if not (columns and spec.shape) or spec.shape[1:] in ((None,), (columns,)):
+        return spec
+    return replace(spec, shape=(spec.shape[0], columns), misdeclared=spec.shape)
+
+
+def _columns(graph: Graph, output: str) -> int | None:
+    node, name = graph.origin(output, through=("Identity", "Cast"))
+    if node and node.op_type in _REGRESSORS:
+        return next((each.i for each in node.attribute if each.name in ("n_targets", "targets")), 1)
+    if node and node.op_type == "TreeEnsembleClassifier" and name != node.output[0]:
+        return len(class_labels(node))
+    return None

@@ -1,16 +1,22 @@
 """The signatures that are stored in the model."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
-from modelet.backends.savedmodel.features import parsed_features
 from modelet.backends.savedmodel.graph import Graph, full_name
+from modelet.backends.savedmodel.program import Node, Port, Trace
 from modelet.errors import InvalidSignature, quoted
 from modelet.model import Cut, StoredSignature
+from modelet.tensors import STRING, TensorSpec
 
 _MAX_REASONS = 3
+# By TensorFlow's numbers for the three types that a feature can have.
+_DTYPES: dict[int, np.dtype[Any]] = {1: np.dtype(np.float32), 7: STRING, 9: np.dtype(np.int64)}
 
 
 def read_signatures(
@@ -49,7 +55,7 @@ def _read(
     if not outputs:
         return None, reasons
     defaults = {a: tf.make_ndarray(v) for a, v in stored.defaults.items() if a in inputs}
-    features = parsed_features(graph, Cut(fed, tuple(outputs.values())))
+    features = _parsed_features(graph, Cut(fed, tuple(outputs.values())))
     left_out = frozenset(stored.outputs) - outputs.keys()
     method = stored.method_name
     return StoredSignature(name, method, inputs, outputs, defaults, features, left_out), reasons
@@ -68,3 +74,35 @@ def _node(
     except InvalidSignature as error:
         raise InvalidSignature(f"for {what}, {error}") from error
     return name
+
+
+def _parsed_features(graph: Graph, nodes: Cut) -> list[TensorSpec]:
+    """Only the graph names them. Empty unless the only input takes serialised examples."""
+    if [graph.spec(name, name).dtype for name in nodes.inputs] != [STRING]:
+        return []
+    trace = graph.program.trace(nodes.inputs, nodes.outputs)
+    return [each for node in trace.nodes.values() for each in _features(node, trace)]
+
+
+def _features(node: Node, trace: Trace) -> Iterator[TensorSpec]:
+    def constants(ports: Sequence[Port]) -> list[bytes]:
+        sources = map(trace.maker, ports)
+        values = (each.attr["value"].tensor for each in sources if each.op == "Const")
+        return [key for value in values for key in value.string_val]
+
+    attr = node.attr
+    match node.op:
+        case "ParseExample":
+            keys = constants(node.inputs[2 : 2 + attr["Nsparse"].i + attr["Ndense"].i])
+        case "ParseExampleV2":
+            keys = constants(node.inputs[2:4])
+        case "ParseSingleExample":
+            keys = [*attr["sparse_keys"].list.s, *attr["dense_keys"].list.s]
+        case _:
+            return
+    sparse, dense = attr["sparse_types"].list.type, attr["Tdense"].list.type
+    sizes = (math.prod(abs(d.size) for d in each.dim) for each in attr["dense_shapes"].list.shape)
+    counts = [*[1] * len(sparse), *sizes]
+    if len(keys) == len(counts):
+        for key, kind, count in zip(keys, [*sparse, *dense], counts, strict=True):
+            yield TensorSpec(key.decode(errors="replace"), _DTYPES[kind], (count,))
