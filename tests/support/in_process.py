@@ -76,7 +76,7 @@ def serve_in_process(path, *, revision=None, tensorflowServing=None, **fields):
     """A client of the HTTP routes. Its `manager` has the models."""
     manager = ModelManager(gpu=None)
     metrics = Metrics(manager.catalog, revision)
-    manager.preparations.append(metrics.watch)
+    manager.before_serving.append(metrics.watch)
     manager.apply(sources_at(path, **fields))
     settings = ServerSettings(0, revision, TensorflowServing.parse(tensorflowServing or {}))
     dispatcher = Dispatcher(manager.catalog, metrics, settings, has_admin_port=False)

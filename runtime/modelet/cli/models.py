@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from modelet.cli.target import Target
-from modelet.gate import preparations
+from modelet.gate import before_serving
 from modelet.loading.sources import ModelSource, discover
 from modelet.loading.versions.manager import ModelManager
 from modelet.serving.catalog import Catalog
@@ -24,7 +24,6 @@ def find_sources(target: Target, roots: Sequence[Path] = ()) -> list[ModelSource
 
 def load(target: Target, roots: Sequence[Path] = ()) -> Catalog:
     """All that a server does before it listens."""
-    manager = ModelManager(gpu=target.gpu)
-    manager.preparations += preparations(target.tensorflow)
+    manager = ModelManager(gpu=target.gpu, before_serving=before_serving(target.tensorflow))
     manager.apply(find_sources(target, roots))
     return manager.catalog

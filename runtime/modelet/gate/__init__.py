@@ -2,13 +2,15 @@
 
 from functools import partial
 
-from modelet.loading.versions.manager import Preparation
+from modelet.loading.versions.manager import BeforeServing
 from modelet.protocols.tensorflow import warmup
 from modelet.serving.model import ServedModel
 from modelet.spec.tensorflow import TensorflowServing
 
 
-def preparations(settings: TensorflowServing, *, replay_warmup: bool = True) -> list[Preparation]:
+def before_serving(
+    settings: TensorflowServing, *, replay_warmup: bool = True
+) -> list[BeforeServing]:
     return [*([warmup.replay] if replay_warmup else []), partial(_check, settings)]
 
 

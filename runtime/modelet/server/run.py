@@ -11,7 +11,7 @@ from functools import partial
 import uvloop
 
 from modelet.errors import ModelNotFound
-from modelet.gate import preparations
+from modelet.gate import before_serving
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import ModelManager
 from modelet.logs import WarnOnce
@@ -49,8 +49,10 @@ def run(
     """
     kind = TensorflowMetrics if settings.tensorflow_metrics_path else Metrics
     metrics = kind(manager.catalog, settings.revision)
-    manager.preparations += preparations(settings.tensorflow, replay_warmup=settings.replay_warmup)
-    manager.preparations.append(metrics.watch)  # Last, so that warming up is not counted.
+    manager.before_serving += before_serving(
+        settings.tensorflow, replay_warmup=settings.replay_warmup
+    )
+    manager.before_serving.append(metrics.watch)  # Last, so that warming up is not counted.
     # Their settings may be wrong, so before the load.
     with open_observers(settings.revision) as observers:
         _load(manager, sources, wait=settings.wait_for_models)

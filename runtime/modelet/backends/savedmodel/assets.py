@@ -18,14 +18,14 @@ _QUIET_SECONDS = 1.0
 def at_rest(paths: Collection[Path]) -> Iterator[None]:
     """Fails if one is written to while it is read, or before it has been left alone."""
 
-    def look() -> dict[Path, tuple[int, float]]:
+    def stamps() -> dict[Path, tuple[int, float]]:
         return {path: ((stat := path.stat()).st_size, stat.st_mtime) for path in paths}
 
-    before, started = look(), time()
+    before, started = stamps(), time()
     yield
     newest = min(started, max((at for _, at in before.values()), default=0))
     sleep(max(0, newest + _QUIET_SECONDS - time()))
-    if changed := [path.name for path, now in look().items() if now != before[path]]:
+    if changed := [path.name for path, now in stamps().items() if now != before[path]]:
         raise ModelLoadFailed(
             f"The asset {listed(changed)} is still being written. Copy the model under another "
             "name, and then rename it."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from modelet.gate import preparations
+from modelet.gate import before_serving
 from modelet.gate.contract.derive import contract_of
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import ModelManager
@@ -17,8 +17,11 @@ def record_contract(
 ) -> str:
     """Packed. Raises StartupError."""
     # The warm-up can fail a version, in whose place an older one would serve.
-    manager = ModelManager(gpu=None, warm_up=any(len(each.list_versions()) > 1 for each in sources))
-    manager.preparations += preparations(settings or TensorflowServing(), replay_warmup=False)
+    manager = ModelManager(
+        gpu=None,
+        warm_up=any(len(each.list_versions()) > 1 for each in sources),
+        before_serving=before_serving(settings or TensorflowServing(), replay_warmup=False),
+    )
     manager.apply([_without_python(_with_deciding_checks(each)) for each in sources])
     specs = {each.name: each.spec for each in sources}
     models = (

@@ -4,7 +4,7 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 _TICK_SECONDS = 0.1
 _COLLECT_SECONDS = 2
 
-Preparation = Callable[[ServedModel], None]
+BeforeServing = Callable[[ServedModel], None]
 
 
 class _Stopping(Exception):
@@ -54,10 +54,11 @@ class ModelManager:
         retries: Retries | None = None,
         threads: int | None = None,
         warm_up: bool = True,
+        before_serving: Iterable[BeforeServing] = (),
     ) -> None:
         """`threads` is for each model. By default the models share out the CPU quota."""
         self.catalog = Catalog()
-        self.preparations: list[Preparation] = []
+        self.before_serving = list(before_serving)
         """Each runs on a loaded version before it takes requests, and may raise a StartupError."""
         self._retries = retries or Retries()
         self._threads = threads
@@ -158,10 +159,10 @@ class ModelManager:
             source, version, files, self._allocation, warm_up=self._warm_up
         )
         try:
-            for prepare in self.preparations:
+            for step in self.before_serving:
                 self._check_cancelled()
                 with without_caller():
-                    prepare(model)
+                    step(model)
         finally:
             self._starting = None
         return model

@@ -3,7 +3,7 @@
 import pytest
 
 from modelet.errors import StartupError
-from modelet.gate import preparations
+from modelet.gate import before_serving
 from modelet.loading.versions.manager import ModelManager
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support.in_process import sources_at
@@ -28,8 +28,7 @@ def assert_only_logged(tmp_path, caplog):
         write_model(tmp_path, DENSE)
         (tmp_path / "adapter.py").write_text(HEADER + source)
         adapter = {"python": {"entrypoint": "adapter:A"}}
-        manager = ModelManager(gpu=None)
-        manager.preparations += preparations(TensorflowServing())
+        manager = ModelManager(gpu=None, before_serving=before_serving(TensorflowServing()))
         with pytest.raises(StartupError) as caught:
             manager.apply(sources_at(tmp_path, adapter=adapter, checks=[CHECK]))
         assert words in str(caught.value)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from modelet.errors import CheckFailed, InvalidSpec
-from modelet.gate import preparations
+from modelet.gate import before_serving
 from modelet.gate.compare import first_difference
 from modelet.loading.versions.manager import ModelManager
 from modelet.spec.checks import Check, Tolerance
@@ -18,8 +18,7 @@ FLOWERS = {"examples": [{"X": [5.1, 3.5, 1.4, 0.2]}, {"X": [6.7, 3.0, 5.2, 2.3]}
 
 
 def start(path, *checks, **fields):
-    manager = ModelManager(gpu=None)
-    manager.preparations += preparations(TensorflowServing())
+    manager = ModelManager(gpu=None, before_serving=before_serving(TensorflowServing()))
     manager.apply(sources_at(path, checks=list(checks), **fields))
     return manager
 

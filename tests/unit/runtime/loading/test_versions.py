@@ -88,7 +88,7 @@ def test_callers_pick_a_version_or_label_and_are_told_which_answered(base):
 def test_a_new_version_is_warm_before_it_answers_and_the_old_one_then_ends(base):
     manager = manage(publish(base, 1), versions=POLLED)
     during = []
-    manager.preparations.append(lambda _: during.append((states(manager), answer(manager))))
+    manager.before_serving.append(lambda _: during.append((states(manager), answer(manager))))
     publish(base, 2)
     manager.poll()
     assert during == [({2: "LOADING", 1: "AVAILABLE"}, 1)]
@@ -137,10 +137,10 @@ def test_a_half_copied_version_shows_in_status_and_serves_once_whole(base):
 def test_a_version_that_changes_while_it_loads_is_not_served(base):
     manager = manage(publish(base, 1), versions=POLLED)
     publish(base, 2)
-    manager.preparations.append(lambda _: (base / "2/more.data").touch())
+    manager.before_serving.append(lambda _: (base / "2/more.data").touch())
     manager.poll()
     assert answer(manager) == 1
-    manager.preparations.clear()
+    manager.before_serving.clear()
     manager.poll()
     assert answer(manager) == 2
 
@@ -155,7 +155,7 @@ def test_an_unchanged_failure_is_tried_again_only_so_often(base, retries, tries)
         tried.append(model.version)
         raise ModelLoadFailed("It failed its warm-up.")
 
-    manager.preparations.append(refuse)
+    manager.before_serving.append(refuse)
     publish(base, 2)
     for _ in range(6):
         manager.poll()
@@ -301,7 +301,7 @@ def test_nothing_more_is_loaded_once_the_server_stops(tmp_path):
             while True:
                 runner.run([np.zeros(1, np.float32)], 0)
 
-    manager.preparations.append(slow_warm_up)
+    manager.before_serving.append(slow_warm_up)
     for name in "ab":
         publish(tmp_path / name, 2)
     with manager.polling():
@@ -367,7 +367,7 @@ class TestSeveralModels:
         manager = manage(folder)
         publish_broken(publish(folder / "a", 6), 5)
         during = []
-        manager.preparations.append(lambda _: during.append(answer(manager, "a")))
+        manager.before_serving.append(lambda _: during.append(answer(manager, "a")))
         published, real = [], manager._publish
         manager._trackers["a"]._publish = lambda entry: (published.append(entry), real(entry))
         for _ in range(3):
