@@ -77,7 +77,9 @@ def _lacks_directions(node: onnx.NodeProto, model: onnx.ModelProto) -> bool:
     if node.op_type not in _TREES:
         return False
     directions = _values(node, "nodes_missing_value_tracks_true")
-    return not directions or not (
+    if not directions and node.op_type != "TreeEnsemble":  # Which defines the default as 'false'.
+        return True
+    return not (
         any(directions)
         or set(_values(node, "nodes_modes")) - {_LEAF, *_AT_MOST}
         or "lgbm" in node.name.lower()

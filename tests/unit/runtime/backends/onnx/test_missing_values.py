@@ -179,3 +179,17 @@ def test_from_opset_4_a_category_of_nan_is_found(serve):
     model.graph.node[0].attribute[0].floats.append(NAN)
     model.opset_import[1].version = 4
     assert serve(model).answer("predict", inputs=[[0, NAN]]) == [[3, 4]]
+
+
+@pytest.mark.parametrize(("mode", "status"), [(0, 400), (1, 200)], ids=["<=", "<"])
+def test_a_tree_ensemble_may_leave_out_directions_unless_it_is_like_scikit_learns(
+    serve, mode, status
+):
+    model = of(f"""ai.onnx.ml.TreeEnsemble<
+        n_targets = 1, tree_roots = [0], nodes_featureids = [1], nodes_modes = uint8[1] {{{mode}}},
+        nodes_splits = float[1] {{0.5}}, nodes_truenodeids = [0], nodes_trueleafs = [1],
+        nodes_falsenodeids = [1], nodes_falseleafs = [1], leaf_targetids = [0, 0],
+        leaf_weights = float[2] {{10, 20}}
+    >(x)""")
+    model.opset_import[1].version = 5
+    assert serve(model).call("predict", inputs=[[0, NAN]]).status_code == status
