@@ -27,14 +27,14 @@ def pytest_xdist_auto_num_workers():
     return 4
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Those that are alone stay in their order, on one worker, so the uninstall comes last."""
-    items.sort(
-        key=lambda item: (_is_alone(item), not _installs(item), not item.get_closest_marker("long"))
-    )
     for item in filter(_is_alone, items):
         item.add_marker(pytest.mark.xdist_group("alone"))
+    yield
+    # After every other sorting, as all the rest wait for the one that installs.
+    items.sort(key=lambda item: (_is_alone(item), not _installs(item)))
 
 
 def pytest_configure_node(node):

@@ -1,5 +1,7 @@
 """Load takes a service from one replica to its maximum and back."""
 
+import pytest
+
 from tests.e2e.harness.iris import EXAMPLE
 from tests.e2e.harness.namespace import POD_START_SECONDS
 from tests.support.waiting import eventually
@@ -25,6 +27,7 @@ class Slow(Adapter):
 MODEL = {"uri": "configmap://models", "adapter": {"python": {"entrypoint": "adapter:Slow"}}}
 
 
+@pytest.mark.long
 def test_load_takes_it_to_its_maximum_and_back_and_new_pods_get_old_connections(namespace):
     namespace.upload("models", {"model.onnx": EXAMPLE.onnx, "adapter.py": ADAPTER})
     autoscaling = {"maxReplicas": 3, "targetConcurrency": 1, "scaleDownSeconds": 10}

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SWAPPED, a_model, calls, under_load
 
 STABLE = a_model("stable.onnx")
@@ -33,6 +35,7 @@ def pod_of(namespace, revision):
     return namespace.get(f"pod/{name}")
 
 
+@pytest.mark.long
 def test_it_passes_the_gate_gets_its_share_may_die_and_is_promoted(namespace):
     files = {"stable.onnx": EXAMPLE.onnx, "wrong.onnx": SWAPPED.onnx, "next.onnx": RETRAINED.onnx}
     namespace.upload("models", files)

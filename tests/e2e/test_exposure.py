@@ -66,6 +66,7 @@ def assert_each_protocol_wakes_it(namespace, edge, expose):
         eventually(lambda count=count: namespace.wakes("iris") == count, interval=0.5)
 
 
+@pytest.mark.long
 def test_through_an_ingress(namespace, tmp_path):
     edge, url = Edge(namespace, tmp_path, "127.0.1.1"), f"https://{HOST}"
     with edge.for_ingresses() as ingress:
@@ -78,6 +79,7 @@ def test_through_an_ingress(namespace, tmp_path):
         assert_each_protocol_wakes_it(namespace, edge, together)
 
 
+@pytest.mark.long
 def test_through_a_gateway(namespace, tmp_path):
     edge, url = Edge(namespace, tmp_path, "127.0.1.2"), f"https://{HOST}:8443"
     with edge.for_routes() as gateway:

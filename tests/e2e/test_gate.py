@@ -3,6 +3,7 @@
 import os
 
 import onnx
+import pytest
 
 from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SWAPPED, a_model, under_load
 from tests.support.waiting import eventually
@@ -31,6 +32,7 @@ def test_good_rollouts_one_after_another_fail_no_request(namespace):
     eventually(lambda: len(namespace.get("deployments")["items"]) == 2)
 
 
+@pytest.mark.long
 def test_bad_changes_take_no_request_while_the_good_one_is_scaled_and_loses_a_pod(namespace):
     files = {
         "good.onnx": EXAMPLE.onnx,

@@ -16,6 +16,7 @@ def revision(namespace):
     return namespace.serve("iris", model=a_model("good.onnx"), autoscaling=SLEEPY)
 
 
+@pytest.mark.long
 def test_no_request_is_lost_in_five_cycles_whenever_it_arrives(namespace, revision):
     def when(happened):
         return lambda: eventually(happened, POD_START_SECONDS)
@@ -43,6 +44,7 @@ def test_no_request_is_lost_in_five_cycles_whenever_it_arrives(namespace, revisi
     assert "Unavailable" not in dict(namespace.events("iris"))
 
 
+@pytest.mark.long
 def test_probes_let_it_sleep_and_a_change_at_zero_passes_the_gate(namespace, revision):
     caller = namespace.caller
     with caller.load("http://iris/v2/models/iris/ready", None, on="probing") as probes:
