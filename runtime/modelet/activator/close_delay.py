@@ -9,7 +9,7 @@ from dataclasses import replace
 from modelet.activator.slices import Owner, RouteSlice, Slice
 
 
-class Lingering:
+class CloseDelay:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._present: list[RouteSlice] = []
@@ -19,7 +19,7 @@ class Lingering:
     def next_end(self) -> float | None:
         return min((end for _, end in self._departed.values()), default=None)
 
-    def beside(self, slices: Sequence[Slice], *, now: float) -> list[RouteSlice]:
+    def lingering(self, slices: Sequence[Slice], *, now: float) -> list[RouteSlice]:
         """The routes that have lately left `slices`. Any claim to their ports comes first."""
         before, self._present = self._present, [e for e in slices if isinstance(e, RouteSlice)]
         owners = {each.owner for each in self._present}

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 REQUESTS_FOR_A_POD = 16
 
 
-class Line:
+class DispatchQueue:
     def __init__(self) -> None:
         self._room = 0
         self._admitted: set[asyncio.Event] = set()

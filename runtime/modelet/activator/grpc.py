@@ -8,7 +8,7 @@ from modelet.activator.budget import OVERHEAD_BYTES
 from modelet.activator.held_requests import Ticket
 from modelet.activator.http import own_reply
 from modelet.activator.probe_responder import ROUTE_TABLE, answer_probe
-from modelet.activator.read_slots import READS_FOR_A_SERVICE, SharedTurns
+from modelet.activator.read_slots import READS_FOR_A_SERVICE, SharedReadSlots
 from modelet.activator.refusals import RETRY_SECONDS, Rejected
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
@@ -21,7 +21,7 @@ _MARGIN_SECONDS = 0.1
 
 
 class GrpcHandler:
-    def __init__(self, service: Service, shared: SharedTurns) -> None:
+    def __init__(self, service: Service, shared: SharedReadSlots) -> None:
         self._service = service
         self._shared = shared
         # Probes have slots of their own, so that they are answered during slow uploads.

@@ -20,7 +20,7 @@ from modelet.activator.connection import (
 )
 from modelet.activator.grpc import GrpcHandler
 from modelet.activator.probe_responder import ROUTE_TABLE
-from modelet.activator.read_slots import SharedTurns
+from modelet.activator.read_slots import SharedReadSlots
 from modelet.activator.service import LEAVING_SECONDS, Service
 from modelet.errors import StartupError
 from modelet.limits import LIMITS
@@ -40,13 +40,17 @@ _ALWAYS_READ_BYTES = 64 * 2**20
 
 class Ports:
     def __init__(
-        self, service: Service, host: str, turns: SharedTurns, on_change: Callable[[], None]
+        self,
+        service: Service,
+        host: str,
+        read_slots: SharedReadSlots,
+        on_change: Callable[[], None],
     ) -> None:
         self.service = service
         self.port = service.target.port
         self.is_listening = False
         self._host = host
-        self._turns = turns
+        self._read_slots = read_slots
         self._on_change = on_change
         self._state = ServerState()
         self._closed = asyncio.Event()
@@ -115,7 +119,9 @@ class Ports:
         (http,) = listeners.sockets
         try:
             listeners.listen()
-            rpc = await _rpc_server(self.service, self._turns, listeners.release_grpc_address())
+            rpc = await _grpc_server(
+                self.service, self._read_slots, listeners.release_grpc_address()
+            )
         except StartupError:
             http.close()
             listeners.grpc.close()
@@ -132,11 +138,11 @@ async def wait_until(is_so: Callable[[], object]) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _rpc_server(service: Service, turns: SharedTurns, address: str) -> GrpcServer:
+async def _grpc_server(service: Service, read_slots: SharedReadSlots, address: str) -> GrpcServer:
     largest = max(service.hold.limits.held_bytes, _ALWAYS_READ_BYTES)
     server = GrpcServer(
         ROUTE_TABLE.grpc_methods,
-        GrpcHandler(service, turns).respond,
+        GrpcHandler(service, read_slots).respond,
         connection_seconds=CONNECTION_SECONDS,
         max_message_bytes=min(largest, LIMITS.body_bytes),
         max_unread_calls=most_connections(service),

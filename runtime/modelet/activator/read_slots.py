@@ -1,4 +1,4 @@
-"""Turns to read a gRPC message.
+"""Slots in which to read a gRPC message.
 
 gRPC tells a message's size only once it has all of it. So few are read at a time, and flow control
 keeps the others with their callers.
@@ -10,11 +10,11 @@ from contextlib import asynccontextmanager
 
 READS_FOR_A_SERVICE = 4
 _READS_FOR_ALL = 2
-# A slow caller then keeps only its own service's turn, and no longer holds up the others.
+# A slow caller then keeps only its own service's slot, and no longer holds up the others.
 _SHARED_SECONDS = 0.5
 
 
-class SharedTurns:
+class SharedReadSlots:
     def __init__(self) -> None:
         self._free = asyncio.Semaphore(_READS_FOR_ALL)
 

@@ -3,27 +3,33 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from socket import socket
+from urllib.parse import parse_qs
 
 import httpx
 import uvloop
 from uvicorn.server import ServerState
 
-from modelet.activator.admin import READY, Admin
-from modelet.activator.api import api_client
 from modelet.activator.budget import HoldLimits
-from modelet.activator.close_delay import Lingering
+from modelet.activator.close_delay import CloseDelay
 from modelet.activator.connection import DatedConnection
+from modelet.activator.http import failure
+from modelet.activator.metrics import Metrics
 from modelet.activator.ports import wait_until
 from modelet.activator.routes import Routes
 from modelet.activator.table import Table, table_of
-from modelet.activator.watch import SliceWatch
+from modelet.activator.watch import SliceWatch, api_client
+from modelet.errors import NotFound
+from modelet.histograms import CONTENT_TYPE
 from modelet.limits import LIMITS
+from modelet.protocols.json.codec import dump
 from modelet.serving.heap import trim_heap
+from modelet.spec.activator_api import DEMAND_PATH
+from modelet.transport.http.call import HttpCall
 from modelet.transport.listeners import address_of, allow_all_descriptors, bind, every_address
 
 logger = logging.getLogger(__name__)
@@ -31,6 +37,7 @@ logger = logging.getLogger(__name__)
 # How long a stopping activator or a deleted route goes on, while its callers move elsewhere.
 DRAIN_SECONDS = 6
 _TRIM_SECONDS = 10
+_READY = "ready"
 
 
 def run(
@@ -59,6 +66,36 @@ async def _trim_now_and_then() -> None:
         trim_heap()
 
 
+class _Admin:
+    """The admin port: our own probes and metrics, and the demand for the operator."""
+
+    def __init__(self, routes: Routes, state: Callable[[], str]) -> None:
+        """`state` gives _READY, or a word for why not."""
+        self._routes = routes
+        self._state = state
+        self._metrics = Metrics(routes)
+
+    async def respond(self, call: HttpCall) -> bytes:
+        if call.read_error:
+            return failure(call, call.read_error)
+        path = call.path if call.method in ("GET", "HEAD") else None
+        if path == "/healthz":
+            return dump({"status": "alive"})
+        if path == "/readyz":
+            state = self._state()
+            call.reply_status = 200 if state == _READY else 503
+            return dump({"status": state})
+        if path == "/metrics":
+            call.reply_type = CONTENT_TYPE
+            return self._metrics.scrape()
+        if path == DEMAND_PATH:
+            after = parse_qs(call.query.decode("latin-1")).get("after")
+            demand = await self._routes.demand(after[0] if after else None)
+            return demand.model_dump_json(by_alias=True).encode()
+        known = f"GET /healthz, /readyz, /metrics and {DEMAND_PATH}"
+        return failure(call, NotFound(f"The activator's admin port has only {known}."))
+
+
 class _Activator:
     def __init__(
         self, routes: Routes, client: httpx.AsyncClient, namespaces: Sequence[str]
@@ -75,29 +112,29 @@ class _Activator:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stop, number)
-        admin = Admin(self._routes, self._state)
+        admin = _Admin(self._routes, self._state)
         connection = partial(DatedConnection, lambda _: admin.respond, server_state=ServerState())
         logger.info("Demand and metrics are at http://%s", address_of(listener))
         server = await loop.create_server(connection, sock=listener)
-        chores = [tasks.create_task(watch.run()) for watch in self._watches]
-        chores += [tasks.create_task(self._follow()), tasks.create_task(_trim_now_and_then())]
+        background = [tasks.create_task(watch.run()) for watch in self._watches]
+        background += [tasks.create_task(self._follow()), tasks.create_task(_trim_now_and_then())]
 
         await self._stopping.wait()
         await self._drain()
-        for task in chores:
+        for task in background:
             task.cancel()
         self._routes.apply(Table({}, {}))
         server.close()
 
     async def _follow(self) -> None:
-        watches, lingering = self._watches, Lingering(DRAIN_SECONDS)
+        watches, close_delay = self._watches, CloseDelay(DRAIN_SECONDS)
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(lingering.next_end):
+                async with asyncio.timeout_at(close_delay.next_end):
                     await self._changed.wait()
             self._changed.clear()
             slices = [each for watch in watches for each in watch.slices.values()]
-            slices += lingering.beside(slices, now=asyncio.get_running_loop().time())
+            slices += close_delay.lingering(slices, now=asyncio.get_running_loop().time())
             self._routes.apply(table_of(slices))
             # A namespace that was deleted took our role with it, and must not stop the others.
             is_settled = all(watch.has_listed or watch.is_forbidden for watch in watches)
@@ -120,4 +157,4 @@ class _Activator:
     def _state(self) -> str:
         if self._stopping.is_set():
             return "draining"
-        return READY if self._is_ready else "starting"
+        return _READY if self._is_ready else "starting"

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import TypeVar
 
 from modelet.activator import refusals
-from modelet.activator.dispatch_queue import Line
+from modelet.activator.dispatch_queue import DispatchQueue
 from modelet.activator.held_requests import Hold, Ticket, hasten
 from modelet.activator.slices import Owner, Pod
 from modelet.activator.table import Target
@@ -27,7 +27,7 @@ WAIT_BUCKETS = (0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 # stopping answers them, but one whose node has died never even hangs up.
 LEAVING_SECONDS = 45
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
-_COMPLAINT_SECONDS = 10
+_WARNING_SECONDS = 10
 # One pod may die by chance. With two, the request may be the cause, and would end them all.
 _MOST_HANG_UPS = 2
 
@@ -48,8 +48,8 @@ class Service:
         self._turn = 0
         self._pods_changed = asyncio.Event()
         self._attempts: dict[asyncio.Timeout, Pod] = {}
-        self._complained = -math.inf
-        self._line = Line()
+        self._warned = -math.inf
+        self._queue = DispatchQueue()
         self._note_pods()
 
     def update(self, target: Target) -> None:
@@ -71,9 +71,9 @@ class Service:
 
     async def deliver(self, ticket: Ticket, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:
         """Waits for a pod that answers, or raises Rejected."""
-        with self._line.place() as turn:
+        with self._queue.place() as turn:
             if not turn.is_set():
-                if self._line.waiting > (most := self.hold.limits.held_requests):
+                if self._queue.waiting > (most := self.hold.limits.held_requests):
                     raise refusals.too_many(most)
                 async with ticket.waiting(ticket.seconds_left):
                     await turn.wait()
@@ -117,7 +117,7 @@ class Service:
 
     def _note_pods(self) -> None:
         self.hold.note_pods(bool(self.target.pods))
-        self._line.note_pods(len(self.target.pods))
+        self._queue.note_pods(len(self.target.pods))
 
     def _next_pod(self, tried: set[Pod]) -> Pod | None:
         """The one that has fewest of our requests. Equals take turns."""
@@ -137,7 +137,7 @@ class Service:
         except NotAnswered as error:
             ticket.come_back()
             if not isinstance(error, Busy):
-                self._complain(str(error))
+                self._warn(str(error))
             raise
 
     async def _while_ready(self, pod: Pod, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:
@@ -159,7 +159,7 @@ class Service:
             if pod not in pods:
                 hasten(limit, LEAVING_SECONDS)
 
-    def _complain(self, cause: str) -> None:
-        if monotonic() - self._complained > _COMPLAINT_SECONDS:
-            self._complained = monotonic()
+    def _warn(self, cause: str) -> None:
+        if monotonic() - self._warned > _WARNING_SECONDS:
+            self._warned = monotonic()
             logger.warning("A request for %s will be tried again. %s", self.owner, cause)

@@ -3,13 +3,17 @@
 import asyncio
 import json
 import logging
+import os
+import ssl
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Generator
+from pathlib import Path
 from typing import Any
 
 import httpx
 
 from modelet.activator.slices import Slice, read_slice
+from modelet.errors import StartupError
 from modelet.spec.group import NAME_LABEL
 
 logger = logging.getLogger(__name__)
@@ -22,6 +26,44 @@ PATIENCE_SECONDS = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 _Key = tuple[str, str]
+
+
+class _Token(httpx.Auth):
+    """Read for each request, as the kubelet replaces it."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        request.headers["Authorization"] = f"Bearer {self._file.read_text().strip()}"
+        yield request
+
+
+def api_client(account: Path) -> httpx.AsyncClient:
+    """Logs in as the pod's service account, whose folder holds `token` and `ca.crt`."""
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not host or not port:
+        raise StartupError(
+            "KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set. The activator runs "
+            "in a pod: install the chart."
+        )
+    try:
+        (account / "token").read_bytes()
+        trust = ssl.create_default_context(cafile=account / "ca.crt")
+    except OSError as error:
+        raise StartupError(
+            f"Cannot read token and ca.crt in {account}: {error.strerror}. "
+            "Set automountServiceAccountToken on the activator's pod."
+        ) from error
+    # As in Python before 3.13. The authorities of older clusters lack a key identifier.
+    trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return httpx.AsyncClient(
+        base_url=httpx.URL(scheme="https", host=host, port=int(port)),
+        auth=_Token(account / "token"),
+        verify=trust,
+        trust_env=False,  # A proxy that is injected into every pod is for the world outside.
+        limits=httpx.Limits(max_connections=None),  # Each namespace's watch takes one.
+    )
 
 
 class _ApiError(Exception):
@@ -45,7 +87,7 @@ class SliceWatch:
         scope = f"/namespaces/{namespace}" if namespace else ""
         self._path = f"/apis/discovery.k8s.io/v1{scope}/endpointslices"
         self._version: str | None = None
-        self._complaint: str | None = None
+        self._warning: str | None = None
 
     async def run(self) -> None:
         pause = _FIRST_PAUSE
@@ -56,7 +98,7 @@ class SliceWatch:
                     await self._list()
                 await self._watch()
             except (httpx.TransportError, OSError) as error:
-                self._complain(f"{type(error).__name__} {error}".strip())
+                self._warn(f"{type(error).__name__} {error}".strip())
             except (_ApiError, httpx.HTTPError, ValueError, LookupError) as error:
                 self._start_over(error)
             if time.monotonic() - started > _LONGEST_PAUSE:
@@ -92,9 +134,9 @@ class SliceWatch:
         timeout = httpx.Timeout(PATIENCE_SECONDS, read=WATCH_SECONDS + PATIENCE_SECONDS)
         async with self._client.stream("GET", self._path, params=query, timeout=timeout) as reply:
             await _require_success(reply)
-            if self._complaint:
+            if self._warning:
                 logger.info("Watching the EndpointSlices of %s again.", self._where)
-                self._complaint = None
+                self._warning = None
             async for line in _lines(reply):
                 event = json.loads(line)
                 self._apply(event["type"], event["object"])
@@ -116,15 +158,15 @@ class SliceWatch:
             self.is_forbidden = True
             self._on_change()
         if code != httpx.codes.GONE:  # Which only says that our version is too old to go on from.
-            self._complain(str(error))
+            self._warn(str(error))
 
-    def _complain(self, cause: str) -> None:
-        if cause != self._complaint:
+    def _warn(self, cause: str) -> None:
+        if cause != self._warning:
             logger.warning(
                 "Cannot watch the EndpointSlices of %s, so routes and pods stay as last seen. %s",
                 *(self._where, cause),
             )
-        self._complaint = cause
+        self._warning = cause
 
 
 def _key(document: dict[str, Any]) -> _Key:

@@ -42,8 +42,8 @@ def test_a_disputed_busy_or_unreadable_route_leaves_the_others_alone(start, feed
 
     with socket.create_server((activator.host, PORT + 5)):
         feed.put(unreadable, *rivals, route_slice("busy", PORT + 4))
-        for complaint in ("'shop/first', 'shop/second'", "shop/busy cannot be", "unreadable-route"):
-            eventually(lambda complaint=complaint: complaint in activator.log.read_text())
+        for warning in ("'shop/first', 'shop/second'", "shop/busy cannot be", "unreadable-route"):
+            eventually(lambda warning=warning: warning in activator.log.read_text())
         assert list(activator.demand().routes) == ["shop/m"]
         with pytest.raises(httpx.ConnectError):
             predict(activator.http(PORT + 2))

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from modelet.activator import watch
-from modelet.activator.api import api_client
+from modelet.activator.watch import api_client
 from modelet.errors import StartupError
 from modelet.spec.group import NAME_LABEL
 from tests.support.activator.calls import predict, predicted

@@ -73,7 +73,7 @@ async def test_replies_statuses_and_metadata_cross_and_no_proxy_is_used(forward,
 
 
 @pytest.mark.parametrize("echo", [(), (("modelet-route", "a/c"),)])
-async def test_another_routes_reply_is_no_answer(forward, echo):
+async def test_another_identitys_reply_is_no_answer(forward, echo):
     async with listening(forward.port, echo):
         for body in (b"hi", b"refuse"):
             with pytest.raises(NotAnswered) as raised:

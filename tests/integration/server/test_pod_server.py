@@ -1,4 +1,4 @@
-"""What a server does only in a pod: its route, its load, and connections that make way."""
+"""What a server does only in a pod: its identity, its load, and connections that make way."""
 
 import http.client
 import socket
@@ -67,7 +67,7 @@ def test_every_grpc_reply_repeats_the_pods_own_route(one, method, body, code):
 
 
 @pytest.mark.parametrize("route", ["shop/other", "other/m", CANARY_ROUTE, ""])
-def test_a_request_for_another_route_reaches_no_model(one, route):
+def test_a_request_for_another_identity_reaches_no_model(one, route):
     before = metric(one.admin, "modelet_requests_total"), one.load().request_seconds
     named = {ROUTE_HEADER: route}
     for reply in (

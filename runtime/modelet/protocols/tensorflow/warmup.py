@@ -1,13 +1,15 @@
 """Replays the requests that TensorFlow Serving's users store beside a model to warm it up."""
 
 import asyncio
+import struct
+from collections.abc import Iterator
 from pathlib import Path
 
+import google_crc32c
 from google.protobuf.message import DecodeError
 
 from modelet.errors import InvalidRequest, ModelLoadFailed, RequestError
 from modelet.protocols.tensorflow import inference
-from modelet.protocols.tensorflow.tfrecord import DamagedRecord, read_records
 from modelet.protos import message
 from modelet.serving.model import ServedModel
 from modelet.spec.tensorflow import TensorflowServing
@@ -20,6 +22,9 @@ _CALLS = {
     "regress_log": (inference.regress, "RegressionResponse"),
     "multi_inference_log": (inference.multi_inference, "MultiInferenceResponse"),
 }
+# A record is its length, the length's checksum, its bytes, and their checksum.
+_LENGTH = struct.Struct("<Q")
+_CHECKSUM = struct.Struct("<I")
 
 
 def replay(model: ServedModel) -> None:
@@ -60,3 +65,29 @@ async def _replay_record(model: ServedModel, record: bytes) -> None:
     call, reply_type = _CALLS[kind]
     reply = message(f"tensorflow.serving.{reply_type}")()
     await call(model, getattr(log, kind).request, reply, TensorflowServing())
+
+
+class DamagedRecord(Exception):
+    pass
+
+
+def read_records(path: Path) -> Iterator[bytes]:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+
+        def checked(length: int) -> bytes:
+            if file.tell() + length + _CHECKSUM.size > size:
+                raise DamagedRecord("it is cut short")
+            data = file.read(length)
+            if file.read(_CHECKSUM.size) != _CHECKSUM.pack(_masked_crc32c(data)):
+                raise DamagedRecord("its checksum is wrong")
+            return data
+
+        while file.tell() < size:
+            (length,) = _LENGTH.unpack(checked(_LENGTH.size))
+            yield checked(length)
+
+
+def _masked_crc32c(data: bytes) -> int:
+    crc: int = google_crc32c.value(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
