@@ -5,7 +5,7 @@ The steps stand in a row in one function, as each layer of middleware would cost
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from time import perf_counter
 
 from modelet.errors import RequestError
@@ -25,7 +25,7 @@ from modelet.serving.catalog import Catalog
 from modelet.spec import pod_api
 from modelet.timeline import Timeline, current_timeline
 from modelet.transport import limits
-from modelet.transport.grpc.call import GrpcCall
+from modelet.transport.grpc.call import GrpcCall, Metadata
 from modelet.transport.http.call import HttpCall
 from modelet.transport.http.compression import accepted_encoding, deflate, inflate
 
@@ -51,7 +51,7 @@ class Dispatcher:
         self._metrics = metrics
         self._observers = observers
         self._allows_cors = cors = settings.tensorflow.cors
-        self._revision = settings.revision and settings.revision.encode()
+        self._revision = settings.revision
         self._identity = pod = settings.identity
         self._meter = LoadMeter() if pod else None
         self.canary = None
@@ -138,10 +138,11 @@ class Dispatcher:
             record = RequestRecord(protocol.name, operation, model, status, timeline, ended, header)
             for observer in self._observers:
                 observer(record)
-        if model:
-            call.add_header(b"modelet-model-version", b"%d" % model.version)
-        if self._revision:
-            call.add_header(b"modelet-revision", self._revision)
+        lines, metadata = _version_headers(model and model.version, self._revision)
+        if type(call) is GrpcCall:
+            call.add_metadata(metadata)
+        elif type(call) is HttpCall:
+            call.reply_headers += lines
         if timeline.request_id:
             call.add_header(b"x-request-id", timeline.request_id.encode("latin-1"))
         return body
@@ -166,6 +167,14 @@ class Dispatcher:
             return load
         in_effect = {"canary_percent": canary.percent, "canary_pods": canary.pod_count}
         return load.model_copy(update=in_effect)
+
+
+@lru_cache(maxsize=256)
+def _version_headers(version: int | None, revision: str | None) -> tuple[bytes, Metadata]:
+    """For HTTP and for gRPC. Spelling them out for each request would cost a small model time."""
+    known = {"modelet-model-version": version, "modelet-revision": revision or None}
+    metadata = tuple((name, str(value)) for name, value in known.items() if value is not None)
+    return "".join(f"{name}: {value}\r\n" for name, value in metadata).encode(), metadata
 
 
 def _error_reply(match: Match, call: Call, error: Exception) -> bytes:

@@ -48,26 +48,27 @@ class GrpcCall:
 
     method = GRPC
     read_error = None
-    params: Mapping[str, str]
+    reply_status = StatusCode.OK
+    reply_details = ""
+    reply_headers: Metadata = ()
+    reply_trailers: Metadata = ()
     stream: Stream
     """Set by the server that took the call."""
+    # These are for whoever answers. The transport reads none of them.
+    params: Mapping[str, str]
+    model: Any = None
+    request: Any = None
+    reply: Any = None
 
     def __init__(self, path: str, metadata: Iterable[Any] = (), body: bytes = b"") -> None:
         """`path` is as in `/package.Service/Method`."""
         self.path = path
         self.metadata = metadata
-        self.headers = {
-            key.encode(): value.encode() for key, value in metadata if type(value) is str
-        }
         self.body = body
-        self.reply_status = StatusCode.OK
-        self.reply_details = ""
-        self.reply_headers: list[tuple[str, str | bytes]] = []
-        self.reply_trailers: list[tuple[str, str | bytes]] = []
-        # These are for whoever answers. The transport reads none of them.
-        self.model: Any = None
-        self.request: Any = None
-        self.reply: Any = None
+        self.headers: dict[bytes, bytes] = {}
+        for key, value in metadata:
+            if type(value) is str:
+                self.headers[key.encode()] = value.encode()
 
     async def read_body(self) -> None:
         try:
@@ -82,11 +83,14 @@ class GrpcCall:
         self.body = body
 
     def add_header(self, name: bytes, value: bytes) -> None:
-        """To the trailers too, as an error has only those."""
         # gRPC takes in values that it would fail a reply for.
         if value.isascii() and (text := value.decode()).isprintable():
-            self.reply_headers.append(header := (name.decode(), text))
-            self.reply_trailers.append(header)
+            self.add_metadata(((name.decode(), text),))
+
+    def add_metadata(self, metadata: Metadata) -> None:
+        """To the trailers too, as an error has only those."""
+        self.reply_headers += metadata
+        self.reply_trailers += metadata
 
 
 @dataclass(frozen=True, slots=True)

@@ -124,7 +124,7 @@ class GrpcServer:
         call.stream = context
         body = await self._respond(call)
         code, details = call.reply_status, call.reply_details
-        headers, trailers = tuple(call.reply_headers), tuple(call.reply_trailers)
+        headers, trailers = call.reply_headers, call.reply_trailers
         # gRPC keeps the frame of a call that it aborts until the next garbage collection.
         del call
         if code is not _OK:
@@ -138,7 +138,7 @@ class GrpcServer:
         call = GrpcCall("", context.invocation_metadata() or ())
         if not self._accepts(call):
             await context.abort(grpc.StatusCode[call.reply_status], call.reply_details)
-        context.set_trailing_metadata(tuple(call.reply_trailers))
+        context.set_trailing_metadata(call.reply_trailers)
 
 
 class _ByPath(grpc.GenericRpcHandler):
