@@ -60,6 +60,8 @@ class GrpcCall:
     request: Any = None
     reply: Any = None
 
+    _is_too_slow = False
+
     def __init__(self, path: str, metadata: Iterable[Any] = (), body: bytes = b"") -> None:
         """`path` is as in `/package.Service/Method`."""
         self.path = path
@@ -71,11 +73,18 @@ class GrpcCall:
                 self.headers[key.encode()] = value.encode()
 
     async def read_body(self) -> None:
+        # As `asyncio.timeout` would, which costs a small model's call several times as much.
+        task = asyncio.current_task()
+        assert task
+        timer = task.get_loop().call_later(LIMITS.transfer_seconds, self._give_up, task)
         try:
-            async with asyncio.timeout(LIMITS.transfer_seconds):
-                body = await self.stream.read()
-        except TimeoutError:
-            raise limits.too_slow() from None
+            body = await self.stream.read()
+        except asyncio.CancelledError:
+            if self._is_too_slow and not task.uncancel():
+                raise limits.too_slow() from None
+            raise
+        finally:
+            timer.cancel()
         if not isinstance(body, bytes):
             raise InvalidRequest(
                 f"The call has no request message, or one over {LIMITS.body_text}."
@@ -91,6 +100,10 @@ class GrpcCall:
         """To the trailers too, as an error has only those."""
         self.reply_headers += metadata
         self.reply_trailers += metadata
+
+    def _give_up(self, task: asyncio.Task[Any]) -> None:
+        self._is_too_slow = True
+        task.cancel()
 
 
 @dataclass(frozen=True, slots=True)
