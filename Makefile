@@ -26,8 +26,8 @@ run: .venv/.runtime ## Serve the iris example on 127.0.0.1 (PORT=8080 GRPC_PORT=
 	$(BIN)/modelet serve examples/iris/service.yaml --model-uri examples/iris/model.onnx \
 	  --port $(PORT) --grpc-port $(GRPC_PORT)
 
-test: lint ## Lint, then test all but what the next three targets do
-	$(PYTEST) $(WORKERS)=2 -m 'not hub' --ignore=tests/integration/cluster \
+test: lint ## Lint, then test the server and the operator's parts (no root, no model hub)
+	$(PYTEST) $(WORKERS)=3 -m 'not hub' --ignore=tests/integration/cluster \
 	  --ignore=tests/integration/packaging $(PYTEST_FLAGS)
 
 test-cluster: .venv/.dev ## Test the operator, the chart and the monitoring on real control planes
