@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVarTuple
 
 from google.protobuf.message import DecodeError
 
@@ -18,9 +18,11 @@ from modelet.transport.http.call import HttpCall
 
 ANY_METHOD = "*"
 
+_Selector = TypeVarTuple("_Selector")
+
 Call = HttpCall | GrpcCall
 Answer = Callable[[Catalog, Any], Awaitable[bytes]]
-"""Gives the reply's body, or raises a RequestError. It sets `call.model` as soon as it knows it."""
+"""Gives the reply's body, or raises a RequestError. It finds its model through `lease`."""
 
 Kind = Literal["inference", "metadata", "page", "probe", "other"]
 """The first three are use of a service: they count as load, and wake it from zero.
@@ -72,6 +74,14 @@ class WireProtocol:
     """A model's operations. Unless `named`, it is the model that answers paths that name none."""
     server_paths: Mapping[str, object] = field(default_factory=dict)
     """OpenAPI's path items for the routes that concern no model."""
+
+
+def lease(call: Call, find: Callable[[*_Selector], ServedModel], *by: *_Selector) -> ServedModel:
+    """The version that `find` gives. It stays loaded until the dispatcher has the reply."""
+    while not (model := find(*by)).leases.acquire():
+        continue  # It was replaced just now.
+    call.model, call.leases = model, model.leases
+    return model
 
 
 class VersionId(NamedTuple):

@@ -122,7 +122,9 @@ class Dispatcher:
                 BODIES.release(held_bytes)
             if meter:
                 meter.leave()
-            model, call.model = call.model, None  # A slow reader must not keep a version loaded.
+            if call.leases:
+                call.leases.release()
+            model, call.model = call.model, None  # A slow reader must not keep its memory.
 
         if self._allows_cors and type(call) is HttpCall:
             allow_any_origin(call, with_token=self.auth is not None)

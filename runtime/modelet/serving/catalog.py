@@ -86,6 +86,9 @@ class Catalog:
             raise NotFound(f"Model {name!r} has not loaded version {version}, but: {loaded}.")
         return model
 
+    def find_or_first(self, name: str | None) -> ServedModel:
+        return self.find(name) if name else self.first
+
     def statuses(self, name: str, version: int | None = None) -> list[VersionStatus]:
         statuses = [each for each in self.entry(name).statuses if version in (None, each.version)]
         if not statuses:

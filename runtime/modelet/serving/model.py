@@ -42,9 +42,32 @@ from modelet.values import Dialect
 _Result = TypeVar("_Result")
 
 
+class Leases:
+    """Counts the requests that use a version, which is closed once it is retired and has none.
+
+    Only the event loop counts, and only the manager's thread retires. Each writes its own field
+    before it reads the other's, so they need no lock.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.is_retired = False
+
+    def acquire(self) -> bool:
+        """False if the version has left the catalog since it was looked up."""
+        self.count += 1
+        if self.is_retired:
+            self.count -= 1
+            return False
+        return True
+
+    def release(self) -> None:
+        self.count -= 1
+
+
 @dataclass(frozen=True, eq=False)
 class ServedModel:
-    """Holding one keeps its memory, so hold it no longer than a request."""
+    """A request that runs it must hold one of its `leases`."""
 
     source: SourceInfo
     version: int
@@ -66,10 +89,16 @@ class ServedModel:
     """Why the adapter that the model's folder suggests could not be worked out."""
     cache: BoundedCache[Hashable, Any] = field(default_factory=BoundedCache)
     """For what a protocol has prepared for this version, which then goes when it does."""
+    leases: Leases = field(default_factory=Leases)
 
     @cached_property
     def name(self) -> str:
         return self.source.name
+
+    @property
+    def is_in_use(self) -> bool:
+        """A run can outlast the request that gave it up."""
+        return bool(self.leases.count) or self.scheduler.is_running
 
     @property
     def positional(self) -> Signature:
@@ -203,8 +232,9 @@ class ServedModel:
         # The first runs are the slow ones, so the limit for callers' requests does not apply.
         patient = self.scheduler.settings.model_copy(update={"timeout_seconds": 3600})
         adapter = self.adapter.with_settings(patient) if self.adapter else None
+        scheduler = Scheduler(patient, workers=1)
         return replace(
-            self, scheduler=Scheduler(patient, workers=1), adapter=adapter, cache=BoundedCache()
+            self, scheduler=scheduler, adapter=adapter, cache=BoundedCache(), leases=Leases()
         )
 
     def close(self) -> None:

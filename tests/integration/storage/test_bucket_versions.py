@@ -10,7 +10,6 @@ import pytest
 from modelet.adapters.folder import ModelFolder
 from modelet.errors import ModelNotFound
 from modelet.loading.sources import discover
-from modelet.loading.versions import manager as manager_module
 from modelet.loading.versions.loader import Retries
 from modelet.loading.versions.manager import ModelManager
 from modelet.spec.model import Model
@@ -62,8 +61,7 @@ class Folder:
 
 
 @pytest.fixture
-def folder(seaweed, start_site, setenv, monkeypatch):
-    monkeypatch.setattr(manager_module, "_COLLECT_SECONDS", 0)
+def folder(seaweed, start_site, setenv):
     folder = Folder(seaweed, start_site)
     setenv(**seaweed.environment | {"AWS_ENDPOINT_URL": folder.site.url})
     return folder

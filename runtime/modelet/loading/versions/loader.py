@@ -69,6 +69,8 @@ class VersionLoader:
             same = old and old.model.files.digest == opened.digest
             model = old.model if old and same else self._load(source, version, opened)
             if source.store.fingerprint(version) != files:
+                if not same:
+                    model.close()
                 raise ModelLoadFailed(
                     "Its files changed while it loaded. Copy a version under a name that is not "
                     "a number, and then rename it."

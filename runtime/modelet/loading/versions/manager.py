@@ -25,7 +25,6 @@ from modelet.storage import ModelFiles
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.1
-_COLLECT_SECONDS = 2
 
 BeforeServing = Callable[[ServedModel], None]
 
@@ -65,7 +64,6 @@ class ModelManager:
         self._warm_up = warm_up
         self._allocation = Allocation(1, gpu)
         self._periodic_tasks: list[_PeriodicTask] = []
-        self._collected_at = 0.0
         self._trackers: dict[str, Tracker] = {}
         self._polled_at: dict[str, float] = {}
         self._lock = threading.Lock()
@@ -93,6 +91,7 @@ class ModelManager:
                 del self._polled_at[name]
             entries = self.catalog.entries
             self.catalog.entries = {name: entries[name] for name in names} | dict(entries)
+            self._close_retired()
 
     def _adopt(self, source: ModelSource) -> StartupError | None:
         if source.name not in self._trackers:
@@ -114,14 +113,12 @@ class ModelManager:
                 if interval and time.monotonic() - polled_at >= interval:
                     tracker.refresh()
                     self._polled_at[name] = time.monotonic()
-            retiring = [each for each in self._trackers.values() if each.is_retiring]
-            # A collection stops every thread, and a long request may hold its version for many.
-            if retiring and time.monotonic() - self._collected_at >= _COLLECT_SECONDS:
-                gc.collect()
-                trim_heap()
-                self._collected_at = time.monotonic()
-                for tracker in retiring:
-                    tracker.reap()
+            self._close_retired()
+
+    def _close_retired(self) -> None:
+        if sum(tracker.close_retired() for tracker in self._trackers.values()):
+            gc.collect()  # An adapter's classes and TensorFlow's graphs refer to themselves.
+            trim_heap()
 
     def repeat(self, action: Callable[[], None], *, every: float) -> None:
         """Call `action` on the polling thread, with this many seconds in between."""
@@ -163,6 +160,9 @@ class ModelManager:
                 self._check_cancelled()
                 with without_caller():
                     step(model)
+        except BaseException:
+            model.close()
+            raise
         finally:
             self._starting = None
         return model

@@ -1,7 +1,6 @@
 """One model's versions: loads the wanted ones aside, and then swaps them in at once."""
 
 import logging
-import weakref
 from collections.abc import Callable, Iterable
 
 from modelet.errors import ModelNotFound, StartupError, VersionNotFound
@@ -9,8 +8,8 @@ from modelet.loading.sources import ModelSource
 from modelet.loading.versions import policy
 from modelet.loading.versions.loader import Loaded, VersionLoader
 from modelet.logs import WarnOnce
-from modelet.model import LoadedModel
 from modelet.serving.catalog import Entry, VersionStatus
+from modelet.serving.model import ServedModel
 
 logger = logging.getLogger(__name__)
 
@@ -27,12 +26,8 @@ class Tracker:
         self._loaded: dict[int, Loaded] = {}
         self._default: int | None = None
         self._statuses: dict[int, VersionStatus] = {}
-        self._retiring: list[tuple[int, weakref.ref[LoadedModel]]] = []
+        self._retiring: list[ServedModel] = []
         self._warning = WarnOnce()
-
-    @property
-    def is_retiring(self) -> bool:
-        return bool(self._retiring)
 
     def adopt(self, source: ModelSource) -> None:
         """Serve by `source` from now on. If that fails, raise: none of it has taken a request."""
@@ -49,6 +44,7 @@ class Tracker:
         ready = {} if unmet else self._load_wanted(source, present, polled=False)
         unmet = unmet or needed - ready.keys() or (set() if ready else set(present))
         if unmet:
+            self._retire(ready, keeping=self._loaded)
             abandoned = ready.keys() - self._loaded.keys()
             self._set(*(VersionStatus(version, "END") for version in abandoned))
             failure = self._loader.failures[max(unmet)]
@@ -77,12 +73,15 @@ class Tracker:
     def stop(self) -> None:
         self._swap_in({}, None)
 
-    def reap(self) -> None:
-        """End the versions that no request holds any more."""
-        for each in [each for each in self._retiring if each[1]() is None]:
-            self._retiring.remove(each)
-            if VersionStatus(each[0], "UNLOADING") == self._statuses.get(each[0]):
-                self._set(VersionStatus(each[0], "END"))
+    def close_retired(self) -> bool:
+        """End the versions that no request uses any more. Gives whether there were any."""
+        unused = [model for model in self._retiring if not model.is_in_use]
+        for model in unused:
+            self._retiring.remove(model)
+            model.close()
+            if VersionStatus(model.version, "UNLOADING") == self._statuses.get(model.version):
+                self._set(VersionStatus(model.version, "END"))
+        return bool(unused)
 
     def _forget_failures(self, removed: set[int]) -> None:
         """Deleting a broken version is the remedy, so status must stop showing it."""
@@ -141,14 +140,17 @@ class Tracker:
 
     def _swap_in(self, new: dict[int, Loaded], default: int | None) -> None:
         changed = [VersionStatus(version, "AVAILABLE") for version in new]
-        for version, old in self._loaded.items():
-            if version not in new or new[version].model is not old.model:
-                # A request that holds the model, or a run of it, keeps it alive.
-                self._retiring.append((version, weakref.ref(old.model.loaded)))
-            if version not in new:
-                changed.append(VersionStatus(version, "UNLOADING"))
-        self._loaded, self._default = new, default
+        changed += [VersionStatus(version, "UNLOADING") for version in self._loaded.keys() - new]
+        old, self._loaded, self._default = self._loaded, new, default
         self._set(*changed)
+        self._retire(old, keeping=new)  # Only now, so that a refused lease finds the successor.
+
+    def _retire(self, versions: dict[int, Loaded], *, keeping: dict[int, Loaded]) -> None:
+        kept = {each.model for each in keeping.values()}
+        for each in versions.values():
+            if each.model not in kept:
+                each.model.leases.is_retired = True
+                self._retiring.append(each.model)
 
     def _set(self, *changed: VersionStatus) -> None:
         self._statuses.update({status.version: status for status in changed})

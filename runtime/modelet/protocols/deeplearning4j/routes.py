@@ -10,7 +10,7 @@ from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.objects import answer_objects
 from modelet.protocols.openapi.operation import server_path
 from modelet.protocols.openapi.schemas import TEXT
-from modelet.protocols.routes import ProtocolSettings, Route, WireProtocol
+from modelet.protocols.routes import ProtocolSettings, Route, WireProtocol, lease
 from modelet.serving.catalog import Catalog
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
@@ -42,7 +42,7 @@ async def _list(catalog: Catalog, call: HttpCall) -> bytes:
 
 async def _predict(catalog: Catalog, call: HttpCall) -> bytes:
     name = call.path.removeprefix(SERVING_PATH).strip("/")
-    model = call.model = catalog.find(name) if name else catalog.first
+    model = lease(call, catalog.find_or_first, name)
     model.scheduler.require_room()
     if model.adapter:
         return await answer_objects(model, call)

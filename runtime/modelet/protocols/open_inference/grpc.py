@@ -14,6 +14,7 @@ from modelet.protocols.open_inference.raw import from_flat, from_raw, to_raw
 from modelet.protocols.routes import (
     Route,
     grpc_route,
+    lease,
 )
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
@@ -37,7 +38,7 @@ _FIELDS: dict[str, tuple[str, Any]] = {
 
 async def _infer(catalog: Catalog, call: GrpcCall) -> None:
     request, reply = call.request, call.reply
-    model = call.model = find_model(catalog, request.model_name, request.model_version)
+    model = lease(call, find_model, catalog, request.model_name, request.model_version)
     model.scheduler.require_room()
     reply.model_name, reply.model_version, reply.id = model.name, str(model.version), request.id
     inference, tensors = _read(model, request)
@@ -136,13 +137,13 @@ async def _model_ready(catalog: Catalog, call: GrpcCall) -> None:
 
 
 async def _model_metadata(catalog: Catalog, call: GrpcCall) -> None:
-    model = call.model = find_model(catalog, call.request.name, call.request.version)
+    model = lease(call, find_model, catalog, call.request.name, call.request.version)
     one_version = bool(call.request.version)
     ParseDict(documents.model_metadata(catalog, model, one_version=one_version), call.reply)
 
 
 async def _model_config(catalog: Catalog, call: GrpcCall) -> None:
-    model = call.model = find_model(catalog, call.request.name, call.request.version)
+    model = lease(call, find_model, catalog, call.request.name, call.request.version)
     ParseDict(documents.model_config(model), call.reply.config)
 
 

@@ -8,7 +8,7 @@ from modelet.protocols.open_inference import documents, openapi
 from modelet.protocols.open_inference.grpc import inference_service
 from modelet.protocols.open_inference.lookup import find_model, find_ready
 from modelet.protocols.open_inference.rest_infer import infer
-from modelet.protocols.routes import ANY_METHOD, ProtocolSettings, Route, WireProtocol
+from modelet.protocols.routes import ANY_METHOD, ProtocolSettings, Route, WireProtocol, lease
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.transport.http.call import HttpCall
@@ -90,8 +90,7 @@ async def _control(catalog: Catalog, call: HttpCall) -> bytes:
 
 
 def _find(catalog: Catalog, call: HttpCall) -> ServedModel:
-    model = call.model = find_model(catalog, call.params["name"], call.params.get("version"))
-    return model
+    return lease(call, find_model, catalog, call.params["name"], call.params.get("version"))
 
 
 def _no_route(call: HttpCall, right_method: str | None) -> RequestError:

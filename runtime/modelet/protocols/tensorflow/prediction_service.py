@@ -5,7 +5,7 @@ from typing import Any
 
 from modelet.errors import InvalidRequest, QueueTimeout, UnknownSignature, listed
 from modelet.protocols.errors import GRPC_CODES, StatusCodes
-from modelet.protocols.routes import Route, grpc_route
+from modelet.protocols.routes import Route, grpc_route, lease
 from modelet.protocols.tensorflow import descriptions, inference
 from modelet.protocols.tensorflow.lookup import find_model
 from modelet.protos import message
@@ -30,8 +30,8 @@ def prediction_service(settings: TensorflowServing) -> list[Route]:
         async def answer(catalog: Catalog, call: GrpcCall) -> None:
             if not (specs := model_specs(call.request)):
                 raise InvalidRequest("The request has no tasks, and so no model_spec.")
-            call.model = _find(catalog, specs[0])
-            await run(call.model, call.request, call.reply, settings)
+            model = lease(call, _find, catalog, specs[0])
+            await run(model, call.request, call.reply, settings)
 
         def names_version(request: Any) -> bool:
             return any(spec.WhichOneof("version_choice") for spec in model_specs(request))
@@ -68,8 +68,8 @@ async def _metadata(catalog: Catalog, call: GrpcCall) -> None:
         raise InvalidRequest(
             f"metadata_field must hold 'signature_def' and no other, but has {listed(fields)}."
         )
-    call.model = _find(catalog, call.request.model_spec)
-    inference.write_model_spec(call.model, "", call.reply.model_spec)
-    definitions = descriptions.signature_defs(call.model)
+    model = lease(call, _find, catalog, call.request.model_spec)
+    inference.write_model_spec(model, "", call.reply.model_spec)
+    definitions = descriptions.signature_defs(model)
     packed = message("tensorflow.serving.SignatureDefMap")(signature_def=definitions)
     call.reply.metadata["signature_def"].Pack(packed)

@@ -16,7 +16,7 @@ from modelet.errors import (
 from modelet.protocols.errors import HTTP_CODES
 from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.objects import read_query
-from modelet.protocols.routes import ProtocolSettings, Route, WireProtocol, default_version
+from modelet.protocols.routes import ProtocolSettings, Route, WireProtocol, default_version, lease
 from modelet.protocols.tensorflow import (
     PROTOCOL,
     adapted,
@@ -134,18 +134,20 @@ async def _metadata(catalog: Catalog, call: HttpCall) -> bytes:
 
 
 def _default(catalog: Catalog, call: HttpCall) -> ServedModel | None:
-    """The default version, if the path names no other."""
+    """The default version, leased, if the path names no other."""
     params = call.params
     names_another = "label" in params or ("version" in params and _version(call) is not None)
     # A request that fails before its version is found still counts against a known model.
     model = call.model = catalog.get(params["name"])
-    return None if names_another else model
+    if names_another or not model or not model.leases.acquire():
+        return None
+    call.leases = model.leases
+    return model
 
 
 def _find(catalog: Catalog, call: HttpCall) -> ServedModel:
     params = call.params
-    model = call.model = find_model(catalog, params["name"], _version(call), params.get("label"))
-    return model
+    return lease(call, find_model, catalog, params["name"], _version(call), params.get("label"))
 
 
 def _version(call: HttpCall) -> int | None:

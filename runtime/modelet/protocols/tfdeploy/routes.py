@@ -2,7 +2,7 @@
 
 from modelet.errors import InvalidRequest, listed
 from modelet.protocols.json.codec import dump, parse_object
-from modelet.protocols.routes import ANY_METHOD, ProtocolSettings, Route, WireProtocol
+from modelet.protocols.routes import ANY_METHOD, ProtocolSettings, Route, WireProtocol, lease
 from modelet.protocols.tfdeploy import openapi, predict
 from modelet.serving.catalog import Catalog
 from modelet.transport.http.call import HttpCall
@@ -24,7 +24,7 @@ async def _answer(catalog: Catalog, call: HttpCall) -> bytes:
     """As in tfdeploy, neither the method nor the content type matters."""
     params = call.params
     call.reply_type = b"application/json; charset=UTF-8"
-    model = call.model = catalog.find(params["model"]) if "model" in params else catalog.first
+    model = lease(call, catalog.find_or_first, params.get("model"))
     model.scheduler.require_room()
 
     document = parse_object(call.take_body()) if call.body else {}

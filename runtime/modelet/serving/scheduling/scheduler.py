@@ -79,6 +79,10 @@ class Scheduler:
     def waiting(self) -> int:
         return len(self._queue)
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._running)
+
     def require_room(self) -> None:
         """`run` does this too. Asking first saves reading a request only to refuse it."""
         if len(self._queue) < self._max_waiting:

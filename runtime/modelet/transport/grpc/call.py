@@ -57,6 +57,7 @@ class GrpcCall:
     # These are for whoever answers. The transport reads none of them.
     params: Mapping[str, str]
     model: Any = None
+    leases: Any = None
     request: Any = None
     reply: Any = None
 

@@ -32,7 +32,8 @@ class HttpCall:
     """Whole lines."""
     params: Mapping[str, str] = field(init=False, repr=False, compare=False)
     model: Any = None
-    """This and `params` are for whoever answers. The transport reads neither."""
+    leases: Any = None
+    """These and `params` are for whoever answers. The transport reads none of them."""
 
     @property
     def media_type(self) -> bytes:

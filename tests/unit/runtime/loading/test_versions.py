@@ -1,6 +1,7 @@
 """Numbered versions: which load, and what serves while they change."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from modelet.errors import (
 from modelet.loading.versions import manager as manager_module
 from modelet.loading.versions.loader import Retries
 from modelet.loading.versions.manager import ModelManager
+from modelet.protocols.routes import lease
 from modelet.storage import versions as stored_versions
 from tests.support.in_process import manage, serve_in_process, sources_at
 from tests.support.models import constant, write_model
@@ -26,7 +28,6 @@ POLLED = {"pollSeconds": 1e-9}
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr(stored_versions, "_QUIET_SECONDS", 0)
-    monkeypatch.setattr(manager_module, "_COLLECT_SECONDS", 0)
 
 
 @pytest.fixture
@@ -105,15 +106,60 @@ def test_without_polling_nothing_changes(base):
 def test_unloading_waits_for_a_request_that_holds_the_version(base):
     manager = manage(publish(base, 1), versions=POLLED)
     held = manager.catalog.find("m")
+    assert held.leases.acquire()
     publish(base, 2)
     manager.poll()
     assert states(manager)[1] == "UNLOADING"
     assert held.positional.batcher.runner.run([np.zeros(1, np.float32)], 0)[0].item() == 1
     with pytest.raises(NotFound):
         manager.catalog.find("m", 1)
-    del held
+    held.leases.release()
     manager.poll()
     assert states(manager)[1] == "END"
+    with pytest.raises(RequestError):
+        held.positional.batcher.runner.run([np.zeros(1, np.float32)], 0)
+
+
+def test_a_version_that_is_replaced_as_it_is_looked_up_gives_way_to_its_successor(base):
+    manager = manage(publish(base, 1), versions=POLLED)
+    found = [manager.catalog.find("m")]
+    publish(base, 2)
+    manager.poll()
+    call = SimpleNamespace()
+
+    model = lease(call, lambda: found.pop() if found else manager.catalog.find("m"))
+
+    assert (model.version, model.leases.count) == (2, 1)
+
+
+INFER = {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1], "data": [0]}]}
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/models/m:predict", {"instances": [0]}),
+        ("/v1/models/m/versions/1:predict", {"instances": [0]}),
+        ("/v1/models/m:regress", {"examples": [{"x": 0}]}),
+        ("/v2/models/m/infer", INFER),
+        ("/v1/serving", {"inputs": [[0]]}),
+        ("/serving_default/predict", {"instances": [0]}),
+    ],
+)
+def test_a_request_holds_a_lease_until_it_is_answered_or_refused(base, monkeypatch, path, body):
+    client = serve_in_process(publish(base, 1))
+    model, counts = client.manager.catalog.first, []
+    run = model.scheduler.run
+
+    def counting(*arguments):
+        counts.append(model.leases.count)
+        return run(*arguments)
+
+    monkeypatch.setattr(model.scheduler, "run", counting)
+
+    assert client.post(path, json=body).status_code == 200
+    assert client.post(path, content=b"{").status_code >= 400
+    assert (counts, model.leases.count) == ([1], 0)
 
 
 def test_a_half_copied_version_shows_in_status_and_serves_once_whole(base):
