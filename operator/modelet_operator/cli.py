@@ -108,6 +108,8 @@ def run(
     resync_seconds: Annotated[
         float, typer.Option(min=0.1, help="How often a service at rest is looked at.")
     ] = 300,
+    # How often a pod's /status is read. Tests shorten it.
+    status_seconds: Annotated[float, typer.Option(min=0.1, hidden=True)] = 10,
     health_host: Annotated[
         str, typer.Option(help="The address of /healthz, /readyz and /metrics.")
     ] = "127.0.0.1",
@@ -138,6 +140,7 @@ def run(
         lease_seconds=lease_seconds,
         watch_seconds=watch_seconds,
         resync_seconds=resync_seconds,
+        status_seconds=status_seconds,
         health_host=health_host,
         health_port=health_port,
     )

@@ -66,6 +66,7 @@ class Options:
     lease_seconds: int
     watch_seconds: int
     resync_seconds: float
+    status_seconds: float
     health_host: str
     health_port: int
 
@@ -137,7 +138,9 @@ class _Operator:
         )
         api = Api(cluster, login.host, permit=self._lease.permit)
         self._status_poller = StatusPoller(
-            pods, on_change=partial(self._enqueue, lane=Lane.PROGRESS)
+            pods,
+            on_change=partial(self._enqueue, lane=Lane.PROGRESS),
+            interval=options.status_seconds,
         )
         namespace, name = options.lease
         self._scaler = Scaler(

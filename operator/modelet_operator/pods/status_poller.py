@@ -16,7 +16,6 @@ from modelet_operator.pods.state import ReadyPod
 
 MAX_PODS = 32
 
-_INTERVAL_SECONDS = 10
 _CONCURRENT_READS = 16
 
 
@@ -35,11 +34,7 @@ class _Polled:
 
 class StatusPoller:
     def __init__(
-        self,
-        session: aiohttp.ClientSession,
-        *,
-        on_change: Callable[[Key], None],
-        interval: float = _INTERVAL_SECONDS,
+        self, session: aiohttp.ClientSession, *, on_change: Callable[[Key], None], interval: float
     ) -> None:
         self._session = session
         self._on_change = on_change

@@ -36,7 +36,7 @@ class Operator:
         self._client.base_url = f"http://127.0.0.1:{port}"
         flags = [f"--cpu-image={cpu_image}", f"--cuda-image={CUDA_IMAGE}"]
         flags += [f"--tensorflow-image={TENSORFLOW_IMAGE}", f"--health-port={port}"]
-        flags += ["--lease-namespace=system", f"--identity={self.identity}"]
+        flags += ["--lease-namespace=system", f"--identity={self.identity}", "--status-seconds=0.5"]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [COMMAND, "run", *flags, *more_flags],

@@ -74,10 +74,8 @@ def start_pod(namespace, operator):
 
         yield start
         # The operator must be done with these addresses before the servers let go of them.
-        operator.stop()
-        for plural in ("inferenceservices", "deployments", "replicasets", "pods"):
-            namespace.api.delete(namespace.path(plural), gracePeriodSeconds=0)
-        operator.start()
+        namespace.api.delete(namespace.path("inferenceservices"))
+        eventually(lambda: not operator.metric("services") and operator.is_idle())
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,7 @@ def test_a_broken_polled_version_reaches_describe_and_nothing_is_written_meanwhi
     operator.stop()
     asked = len(pod.asked)
     operator.start()
-    eventually(lambda: len(pod.asked) >= asked + 2)
+    eventually(lambda: len(pod.asked) >= asked + 2 and operator.is_idle())
     assert namespace.resource()["metadata"]["resourceVersion"] == written
 
     (tmp_path / "2/model.onnx").write_bytes(good)
