@@ -13,12 +13,7 @@ from pydantic_core import from_json, to_json
 
 from modelet.spec.group import NAME_LABEL, REFRESH_ANNOTATION
 from modelet_operator.kube.drift import foreign_spec_fields
-from modelet_operator.kube.kinds import (
-    INFERENCE_SERVICE,
-    Key,
-    Kind,
-    Manifest,
-)
+from modelet_operator.kube.kinds import INFERENCE_SERVICE, Key, Kind, Manifest
 
 Objects = dict[Kind, list[Manifest]]
 

@@ -9,7 +9,6 @@ from modelet.spec.group import API_VERSION, KIND, NAME_LABEL, PLURAL
 # A Kubernetes object, or a part of one, as parsed JSON.
 Manifest = dict[str, Any]
 
-
 FIELD_MANAGER = "modelet-operator"
 # The activator would take a slice of MANAGER's for a second claim to the port.
 COPY_MANAGER = f"grpc.{MANAGER}"
@@ -62,8 +61,6 @@ SERVICE = Kind("v1", "Service", "services")
 
 # A cluster may lack these.
 ROUTE_KINDS = (HTTP_ROUTE, GRPC_ROUTE)
-
-
 CHILD_KINDS = (
     CONFIG_MAP,
     DEPLOYMENT,

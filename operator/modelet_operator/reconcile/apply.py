@@ -31,8 +31,8 @@ from modelet_operator.reconcile.validate import ValidatedSpec
 from modelet_operator.rollout.canary import CanaryPlan
 from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.revisions import Revision
+from modelet_operator.scaling.decision import plan_route
 from modelet_operator.scaling.ports import Ports
-from modelet_operator.scaling.routing import plan_route
 from modelet_operator.scaling.state import Size
 
 _NO_PORT = Problem(

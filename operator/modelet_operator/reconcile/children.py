@@ -3,16 +3,18 @@
 import hashlib
 import json
 import logging
+from dataclasses import dataclass
 from http import HTTPStatus
 
-from modelet.spec.group import API_VERSION, GROUP, KIND
+from modelet.spec.group import API_VERSION, GROUP, KIND, NAME_LABEL
 from modelet_operator.kube.api import Api, ApiError
-from modelet_operator.kube.cache import Cache
+from modelet_operator.kube.cache import Cache, Objects, is_new, version_of
 from modelet_operator.kube.drift import is_current, patch_to_undo_edits, ports, with_restart_of
 from modelet_operator.kube.kinds import (
     CHILD_KINDS,
     CONFIG_MAP,
     DEPLOYMENT,
+    INFERENCE_SERVICE,
     SERVICE,
     Key,
     Kind,
@@ -20,7 +22,6 @@ from modelet_operator.kube.kinds import (
 )
 from modelet_operator.problem import Problem
 from modelet_operator.reconcile.api_errors import lasting_problem, name_conflict
-from modelet_operator.reconcile.snapshot import Snapshot, Stale, is_labelled
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,35 @@ logger = logging.getLogger(__name__)
 _APPLIED_ANNOTATION = f"{GROUP}/applied"
 # No object has this version. So applying with it creates one, or else fails with a conflict.
 _ONLY_IF_ABSENT = "1"
+
+
+class Stale(Exception):
+    """The snapshot does not bear the step that was decided on it."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    key: Key
+    objects: Objects
+    is_direct: bool
+
+    @property
+    def resource(self) -> Manifest | None:
+        # The deletion of an earlier one of that name may still be on its way.
+        return max(self.of(INFERENCE_SERVICE), key=version_of, default=None)
+
+    @property
+    def is_blank(self) -> bool:
+        """No operator has done anything for it yet."""
+        resource = self.resource
+        return bool(resource and is_new(resource)) and sum(map(len, self.objects.values())) == 1
+
+    def of(self, kind: Kind) -> list[Manifest]:
+        return sorted(self.objects.get(kind, []), key=lambda found: found["metadata"]["name"])
+
+
+def is_labelled(child: Manifest, key: Key) -> bool:
+    return bool(child["metadata"].get("labels", {}).get(NAME_LABEL) == key.name)
 
 
 class Rejected(Exception):

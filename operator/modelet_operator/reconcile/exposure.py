@@ -28,8 +28,7 @@ from modelet_operator.manifests.ingress import build_grpc_slice, build_ingresses
 from modelet_operator.manifests.names import grpc_name, own_name
 from modelet_operator.manifests.routes import build_routes
 from modelet_operator.problem import Problem, sentence
-from modelet_operator.reconcile.children import Children
-from modelet_operator.reconcile.snapshot import Stale
+from modelet_operator.reconcile.children import Children, Stale
 from modelet_operator.status.conditions.exposure import (
     Attachment,
     Exposure,

@@ -12,12 +12,7 @@ from modelet_operator.exposure.discovery import IngressDiscovery
 from modelet_operator.gpu.inventory import GpuInventory
 from modelet_operator.kube.api import Api
 from modelet_operator.kube.cache import Cache, is_edited
-from modelet_operator.kube.kinds import (
-    CONFIG_MAP,
-    ENDPOINT_SLICE,
-    POD,
-    Key,
-)
+from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, POD, Key
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.names import own_name
 from modelet_operator.pods.status_poller import StatusPoller
@@ -27,17 +22,13 @@ from modelet_operator.reconcile.apply import (
     write_plan,
     write_route,
 )
-from modelet_operator.reconcile.children import Children
+from modelet_operator.reconcile.children import Children, Snapshot, Stale
 from modelet_operator.reconcile.exposure import write_exposure
 from modelet_operator.reconcile.pod_refresh import touch_pods
-from modelet_operator.reconcile.read import Observed, read_revisions
+from modelet_operator.reconcile.read import Observed, from_cache, read_directly, read_revisions
 from modelet_operator.reconcile.report import report
-from modelet_operator.reconcile.snapshot import Snapshot, Stale, from_cache, read_directly
 from modelet_operator.reconcile.validate import SpecValidator, ValidatedSpec
-from modelet_operator.rollout.canary import (
-    CanaryPlan,
-    plan_split,
-)
+from modelet_operator.rollout.canary import CanaryPlan, plan_split
 from modelet_operator.rollout.plan import Plan, plan_rollout
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.ports import Ports

@@ -8,9 +8,8 @@ from modelet_operator.manifests.names import as_selector, traffic_labels
 from modelet_operator.rollout.diagnosis import seconds
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.status.conditions import ConditionValue
-from modelet_operator.status.conditions.availability import available, wakeable
+from modelet_operator.status.conditions.availability import available, reported, wakeable
 from modelet_operator.status.conditions.canary import canary_progress, canary_serving, canary_stall
-from modelet_operator.status.conditions.pods import reported
 from modelet_operator.status.conditions.rollout import ready, scaled, stall_of, up_to_date
 from modelet_operator.status.inputs import StatusInputs
 from modelet_operator.status.models import list_models

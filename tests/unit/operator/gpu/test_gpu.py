@@ -4,7 +4,7 @@ import pytest
 
 from modelet.errors import InvalidSpec
 from modelet.spec.gpu import Gpu
-from modelet_operator.gpu.description import describe_nodes
+from modelet_operator.gpu.inventory import describe_nodes
 from modelet_operator.manifests.gpu_labels import FAMILIES, PRODUCTS, find_product
 from modelet_operator.manifests.gpu_placement import gpu_affinity
 from tests.support.paths import ROOT
