@@ -56,6 +56,8 @@ def namespace(cluster, api, operator):
 
     for plural in ("inferenceservices", "deployments", "replicasets", "pods"):
         api.delete(path_of(plural, name), gracePeriodSeconds=0)
+    # A node that the test named after its namespace would take later tests' GPU pods.
+    api.delete(path_of("nodes"), labelSelector=f"kubernetes.io/hostname={name}")
     log = operator.log.read_bytes()[earlier:].decode()
     print(log)
     assert "Traceback" not in log
