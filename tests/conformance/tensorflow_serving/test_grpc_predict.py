@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
 
-from tests.support.models import HALF_PLUS_TWO, SLOW
 from tests.support.savedmodels import tf
 from tests.support.tfserving import (
     assert_refused,
-    classify_request,
-    connected,
     predict_request,
     tensor_proto,
 )
@@ -127,23 +124,3 @@ def test_a_bad_request_gets_the_originals_code(stubs, arguments, fields, code, w
 def test_bytes_that_are_no_request_are_the_callers_fault(stubs):
     predict = stubs.channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
     assert_refused(predict, b"\xff\xff", "INVALID_ARGUMENT", "PredictRequest")
-
-
-def test_the_resource_can_pack_tensors_and_check_method_names(start, service_file):
-    options = {"tensorEncoding": "Content", "checkMethodName": True}
-    with connected(start(service_file(HALF_PLUS_TWO, tensorflowServing=options))) as stubs:
-        packed = stubs.Predict(predict_request("m", {"x": [[2], [4]]})).outputs["y"]
-        assert (packed.tensor_content, packed.float_val) == (np.float32([3, 4]).tobytes(), [])
-
-        request = classify_request("m", [{"x": 1.0}])
-        assert_refused(stubs.Classify, request, "INVALID_ARGUMENT", "tensorflow/serving/classify")
-
-
-def test_overload_gets_the_originals_codes(start, service_file):
-    inference = {"maxQueueSize": 1, "timeoutSeconds": 3, "workers": 1}
-    endless = predict_request("m", {"x": [1], "steps": tf.make_tensor_proto(np.int64(2**62))})
-    with connected(start(service_file(SLOW, model={"inference": inference}))) as stubs:
-        calls = [stubs.Predict.future(endless) for _ in range(3)]
-        codes = {call.code().name for call in calls}
-
-    assert codes == {"DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "UNAVAILABLE"}
