@@ -4,15 +4,16 @@ It is given a name and no event, so it has to look at the present.
 """
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from modelet.spec.group import REFRESH_ANNOTATION
+from modelet.spec.group import GROUP, REFRESH_ANNOTATION
 from modelet_operator.exposure.discovery import IngressDiscovery
 from modelet_operator.gpu.inventory import GpuInventory
-from modelet_operator.kube.api import Api
+from modelet_operator.kube.api import Api, ApiError
 from modelet_operator.kube.cache import Cache, is_edited
-from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, POD, Key
+from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, POD, Key, Manifest
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.names import own_name
 from modelet_operator.pods.status_poller import StatusPoller
@@ -24,7 +25,6 @@ from modelet_operator.reconcile.apply import (
 )
 from modelet_operator.reconcile.children import Children, Snapshot, Stale
 from modelet_operator.reconcile.exposure import write_exposure
-from modelet_operator.reconcile.pod_refresh import touch_pods
 from modelet_operator.reconcile.read import Observed, from_cache, read_directly, read_revisions
 from modelet_operator.reconcile.report import report
 from modelet_operator.reconcile.validate import SpecValidator, ValidatedSpec
@@ -39,6 +39,9 @@ from modelet_operator.status.inputs import StatusInputs
 
 # How long the watches may take to show us our own writes, before we read past them.
 _CATCH_UP_SECONDS = 1
+
+_TOUCHED_AT = f"{GROUP}/nudged-at"
+_PAUSE_SECONDS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,3 +173,17 @@ async def _plan(
         on_demand=size.on_demand,
     )
     return plan, canary._replace(fault=canary_spec.fault)
+
+
+async def touch_pods(api: Api, pods: Iterable[Manifest], *, now: float) -> None:
+    """Touches pods, so that they see a canary's new share at once.
+
+    The kubelet refreshes a mounted ConfigMap about once a minute, and also when its pod changes.
+    """
+    for pod in pods:
+        last = pod["metadata"].get("annotations", {}).get(_TOUCHED_AT, "")
+        if not (last.isdecimal() and abs(now - int(last)) < _PAUSE_SECONDS):
+            with suppress(ApiError):  # The share arrives without this too, only later.
+                await api.merge(
+                    POD, pod, {"metadata": {"annotations": {_TOUCHED_AT: f"{now:.0f}"}}}
+                )

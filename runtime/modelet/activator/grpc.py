@@ -4,11 +4,10 @@ import asyncio
 import math
 
 from modelet.activator import refusals
-from modelet.activator.budget import OVERHEAD_BYTES
+from modelet.activator.budget import OVERHEAD_BYTES, READS_FOR_A_SERVICE, SharedReadSlots
 from modelet.activator.held_requests import Ticket
 from modelet.activator.http import own_reply
 from modelet.activator.probe_responder import ROUTE_TABLE, answer_probe
-from modelet.activator.read_slots import READS_FOR_A_SERVICE, SharedReadSlots
 from modelet.activator.refusals import RETRY_SECONDS, Rejected
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod

@@ -12,6 +12,7 @@ from functools import partial
 
 from uvicorn.server import ServerState
 
+from modelet.activator.budget import SharedReadSlots
 from modelet.activator.connection import (
     CONNECTION_SECONDS,
     RouteConnection,
@@ -20,7 +21,6 @@ from modelet.activator.connection import (
 )
 from modelet.activator.grpc import GrpcHandler
 from modelet.activator.probe_responder import ROUTE_TABLE
-from modelet.activator.read_slots import SharedReadSlots
 from modelet.activator.service import LEAVING_SECONDS, Service
 from modelet.errors import StartupError
 from modelet.limits import LIMITS

@@ -3,15 +3,15 @@
 import asyncio
 import logging
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from modelet.activator.budget import Budget, HoldLimits
+from modelet.activator.budget import Budget, HoldLimits, SharedReadSlots
 from modelet.activator.held_requests import Hold
 from modelet.activator.ports import Ports
-from modelet.activator.read_slots import SharedReadSlots
 from modelet.activator.service import Service
-from modelet.activator.slices import Owner
-from modelet.activator.table import Table, Target
+from modelet.activator.slices import Owner, RouteSlice, Slice, Table, Target
 from modelet.errors import listed
 from modelet.spec.activator_api import DEMAND_WAIT_SECONDS, Demand, RouteDemand
 
@@ -96,3 +96,35 @@ class Routes:
         logger.info("Closing the ports of %s.", owner)
         self.open.pop(owner).close()
         self._announce()
+
+
+class CloseDelay:
+    """Keeps a route open for a moment after its slice has gone.
+
+    Nodes go on sending to it until they learn of that, and its connections have to move to the
+    pods.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._present: list[RouteSlice] = []
+        self._departed: dict[Owner, tuple[RouteSlice, float]] = {}
+
+    @property
+    def next_end(self) -> float | None:
+        return min((end for _, end in self._departed.values()), default=None)
+
+    def lingering(self, slices: Sequence[Slice], *, now: float) -> list[RouteSlice]:
+        """The routes that have lately left `slices`. Any claim to their ports comes first."""
+        before, self._present = self._present, [e for e in slices if isinstance(e, RouteSlice)]
+        owners = {each.owner for each in self._present}
+        claimed = {port for each in self._present for port in each.ports}
+        for each in before:
+            if each.owner not in owners:
+                self._departed[each.owner] = replace(each, has_endpoints=False), now + self._seconds
+        self._departed = {
+            owner: (route, end)
+            for owner, (route, end) in self._departed.items()
+            if end > now and owner not in owners and claimed.isdisjoint(route.ports)
+        }
+        return [route for route, _ in self._departed.values()]

@@ -15,13 +15,12 @@ import uvloop
 from uvicorn.server import ServerState
 
 from modelet.activator.budget import HoldLimits
-from modelet.activator.close_delay import CloseDelay
 from modelet.activator.connection import DatedConnection
 from modelet.activator.http import failure
 from modelet.activator.metrics import Metrics
 from modelet.activator.ports import wait_until
-from modelet.activator.routes import Routes
-from modelet.activator.table import Table, table_of
+from modelet.activator.routes import CloseDelay, Routes
+from modelet.activator.slices import Table, table_of
 from modelet.activator.watch import SliceWatch, api_client
 from modelet.errors import NotFound
 from modelet.histograms import CONTENT_TYPE

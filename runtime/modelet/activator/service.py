@@ -4,16 +4,14 @@ import asyncio
 import logging
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import TypeVar
 
 from modelet.activator import refusals
-from modelet.activator.dispatch_queue import DispatchQueue
 from modelet.activator.held_requests import Hold, Ticket, hasten
-from modelet.activator.slices import Owner, Pod
-from modelet.activator.table import Target
+from modelet.activator.slices import Owner, Pod, Target
 from modelet.forwarding import Busy, HungUp, NotAnswered
 from modelet.forwarding.grpc import GrpcForwarder
 from modelet.forwarding.http import HttpForwarder
@@ -32,6 +30,49 @@ _WARNING_SECONDS = 10
 _MOST_HANG_UPS = 2
 
 _Reply = TypeVar("_Reply")
+
+REQUESTS_FOR_A_POD = 16
+
+
+class DispatchQueue:
+    """The order in which a service's requests go to its pods.
+
+    Pods turn ready one by one. If the first got all that was held, its queue would overflow while
+    the others had nothing to do.
+    """
+
+    def __init__(self) -> None:
+        self._room = 0
+        self._admitted: set[asyncio.Event] = set()
+        self._waiting: dict[asyncio.Event, None] = {}
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def note_pods(self, count: int) -> None:
+        self._room = count * REQUESTS_FOR_A_POD
+        self._admit()
+
+    @contextmanager
+    def place(self) -> Iterator[asyncio.Event]:
+        """The event is set when the request's turn has come."""
+        turn = asyncio.Event()
+        self._waiting[turn] = None
+        self._admit()
+        try:
+            yield turn
+        finally:
+            self._waiting.pop(turn, None)
+            self._admitted.discard(turn)
+            self._admit()
+
+    def _admit(self) -> None:
+        while self._waiting and len(self._admitted) < self._room:
+            turn = next(iter(self._waiting))
+            del self._waiting[turn]
+            self._admitted.add(turn)
+            turn.set()
 
 
 class Service:

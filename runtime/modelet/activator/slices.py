@@ -1,6 +1,8 @@
-"""The little that the activator keeps of an EndpointSlice."""
+"""The little that the activator keeps of each EndpointSlice, and the routes that they ask for."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any, NamedTuple
@@ -105,3 +107,44 @@ def _ready_host(endpoint: dict[str, Any]) -> str | None:
         return str(ip_address(endpoint["addresses"][0]))
     except (LookupError, ValueError):  # A slice may also list DNS names.
         return None
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    port: int
+    """For HTTP. The next is for gRPC."""
+    route: Route
+    is_wanted: bool
+    """Whether the Service still sends new connections to the activator."""
+    pods: tuple[Pod, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    targets: dict[Owner, Target]
+    disputes: dict[int, list[Owner]]
+    """Ports that several services claim. None of these has a target."""
+
+
+def table_of(slices: Iterable[Slice]) -> Table:
+    pods: dict[tuple[Owner, str], set[Pod]] = defaultdict(set)
+    claims: dict[int, set[Owner]] = defaultdict(set)
+    routes: dict[Owner, list[RouteSlice]] = defaultdict(list)
+    for each in slices:
+        if isinstance(each, PodSlice):
+            pods[each.owner, each.service].update(each.pods)
+        else:
+            routes[each.owner].append(each)
+            for port in each.ports:
+                claims[port].add(each.owner)
+
+    disputes = {port: sorted(owners) for port, owners in claims.items() if len(owners) > 1}
+    targets = {}
+    for owner, own in routes.items():
+        # A service has two for a moment if one is being replaced.
+        newest = max(own, key=lambda each: (each.created, each.ports, each.service))
+        if newest.route and disputes.keys().isdisjoint(newest.ports):
+            is_wanted = any(each.has_endpoints for each in own)
+            ready = tuple(sorted(pods.get((owner, newest.service), ())))
+            targets[owner] = Target(newest.ports[0], newest.route, is_wanted, ready)
+    return Table(targets, disputes)

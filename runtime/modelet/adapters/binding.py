@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from modelet.adapters.base import ModelView, Reader, Writer
+from modelet.adapters.base import ModelView, Reader, Writer, fields_of
 from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.embedding import EmbeddingWriter
+from modelet.adapters.interface import Context
 from modelet.adapters.python import PythonReader, PythonWriter, load_class
-from modelet.adapters.tensors import TensorReader, TensorWriter
 from modelet.adapters.user_code import UserCode
-from modelet.errors import InvalidSignature
+from modelet.errors import InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import Adapter, AdapterInput, AdapterOutput
+from modelet.tensors import Tensor
+from modelet.values import STRICT, describe, to_tensor
 
 if TYPE_CHECKING:
     from modelet.adapters.text import TextReader
@@ -93,3 +95,29 @@ def _blaming(field: str) -> Iterator[None]:
         yield
     except InvalidSignature as error:
         raise InvalidSignature(f"spec.model.adapter.{field}: {error}") from error
+
+
+class TensorReader:
+    """The side that an adapter leaves out: tensors by position."""
+
+    def __init__(self, subject: ModelView, *, other_keys: bool) -> None:
+        self._nodes = subject.inputs
+        self._other_keys = other_keys
+
+    def read(self, context: Context) -> Sequence[Tensor]:
+        form = '{"inputs": [TENSOR, ...]}'
+        given = fields_of(context.request, ["inputs"], form=form, others=self._other_keys)["inputs"]
+        if type(given) is not list or len(given) != len(self._nodes):
+            raise InvalidRequest(
+                f"'inputs' must be a list with a tensor for each of "
+                f"{listed(node.name for node in self._nodes)}, but is {describe(given)}."
+            )
+        return [
+            to_tensor(nested, node, STRICT, what=f"Input {node.name!r}")
+            for nested, node in zip(given, self._nodes, strict=True)
+        ]
+
+
+class TensorWriter:
+    def write(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context) -> Any:
+        return {"outputs": list(outputs)}

@@ -1,15 +1,16 @@
 """A picture becomes a tensor."""
 
+import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from modelet.adapters import image_decode
 from modelet.adapters.base import ModelView, fields_of
-from modelet.adapters.image_recipe import settle
+from modelet.adapters.image_steps import settle
 from modelet.adapters.interface import Context, ImageGeometry
-from modelet.errors import InvalidRequest, InvalidSignature
+from modelet.errors import InvalidRequest, InvalidSignature, TooLarge
+from modelet.limits import LIMITS
 from modelet.spec.adapter import ImageInput
 from modelet.tensors import STRING, Tensor, TensorSpec
 from modelet.values import STRICT, describe, is_b64, to_tensor
@@ -18,6 +19,19 @@ _FORM = '{"image": {"b64": "..."}}'
 _BYTES = TensorSpec("image", STRING, ())
 
 _MAX_SCALED_PIXELS = 2**26
+
+_FORMATS = ("JPEG", "PNG", "WEBP")
+# By EXIF's orientation. Pillow's exif_transpose also rewrites the other tags, and fails on one
+# that a camera gave the wrong type.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class ImageReader:
@@ -42,9 +56,7 @@ class ImageReader:
         self._levels = levels.astype(recipe.node.dtype)
 
     def read(self, context: Context) -> Sequence[Tensor]:
-        picture = image_decode.decode(
-            self._content(context.request), grey=self._recipe.channels == 1
-        )
+        picture = decode(self._content(context.request), grey=self._recipe.channels == 1)
         fitted, context.image = self._fit(picture)
         bands = fitted.split()[:: -1 if self.settings.channel_order == "BGR" else 1]
         planes = [
@@ -113,3 +125,40 @@ class ImageReader:
             max(recipe.width, recipe.height * width // height),
             max(recipe.height, recipe.width * height // width),
         )
+
+
+def decode(content: bytes, *, grey: bool) -> Image.Image:
+    """Upright, on white where it was transparent, and in the mode L or RGB."""
+    try:
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
+            if picture.width * picture.height > LIMITS.image_pixels:  # Kilobytes can ask for these.
+                raise Image.DecompressionBombError
+            # The further frames of a JPEG are previews or depth maps.
+            if picture.format != "MPO" and getattr(picture, "is_animated", False):
+                raise InvalidRequest("The picture is an animation. Send one frame of it.")
+            picture.load()
+            turn = _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+            plain = _opaque(picture).convert("L" if grey else "RGB")
+            return plain if turn is None else plain.transpose(turn)
+    except UnidentifiedImageError as error:
+        raise InvalidRequest(
+            f"These {len(content)} bytes are not a JPEG, PNG or WebP picture. Send the file "
+            "itself, as `curl --data-binary @FILE` does."
+        ) from error
+    except Image.DecompressionBombError as error:
+        raise TooLarge(
+            f"The picture has over {LIMITS.image_pixels} pixels (spec.limits.maxImagePixels). "
+            "Scale it down."
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise InvalidRequest(f"The picture is damaged or cut short: {error}.") from error
+
+
+def _opaque(picture: Image.Image) -> Image.Image:
+    if picture.mode == "I;16":  # Converting would clip it, and not scale it.
+        values = np.asarray(picture)
+        is_clear = values == picture.info.get("transparency", -1)
+        return Image.fromarray(np.where(is_clear, 255, values >> 8).astype(np.uint8))
+    if not picture.has_transparency_data:
+        return picture
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))

@@ -14,8 +14,7 @@ from modelet.loading.signatures.stored import explain_unusable
 from modelet.loading.warmup import WarmupTimeout, warm_up_model
 from modelet.model import Backend, Hardware, ModelInfo
 from modelet.serving.model import ServedModel
-from modelet.serving.scheduling.batcher import Batcher
-from modelet.serving.scheduling.inline_estimator import InlineEstimator
+from modelet.serving.scheduling.batcher import Batcher, InlineEstimator
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.source import SourceInfo
 from modelet.spec.formats import SUPPORT

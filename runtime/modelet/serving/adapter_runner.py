@@ -1,18 +1,20 @@
 """Takes callers' objects through an adapter and the model, without ever holding up the loop."""
 
 import asyncio
+import base64
 import copy
+import io
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from modelet.adapters.binding import Sides
 from modelet.adapters.interface import Context
-from modelet.adapters.samples import sample_object
 from modelet.errors import QueueFull, RequestError, RunTimeout
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.scheduling.batcher import Batcher, Tensors
@@ -165,3 +167,21 @@ def _pointing_at(objects: Objects, index: int) -> Iterator[None]:
         if objects.key:
             error.args = (f"{objects.key}[{index}]: {error}",)
         raise
+
+
+def sample_object(spec: Adapter) -> dict[str, object] | None:
+    """An example. None where only the user's code, or the model's shapes, could tell."""
+    if spec.input and spec.input.text:
+        return {"text": "This was easy to set up."}
+    if spec.input and spec.input.image:
+        return {"image": {"b64": _picture()}}
+    return None
+
+
+@cache
+def _picture() -> str:
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.new("RGB", (4, 4), "skyblue").save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()

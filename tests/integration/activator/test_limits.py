@@ -5,7 +5,7 @@ import threading
 import grpc
 import pytest
 
-from modelet.activator.read_slots import READS_FOR_A_SERVICE
+from modelet.activator.budget import READS_FOR_A_SERVICE
 from tests.support.activator.calls import (
     PREDICT,
     head,

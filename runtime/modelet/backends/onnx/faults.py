@@ -1,4 +1,4 @@
-"""Tells a failure that no other request would avoid from an operator's refusal of one."""
+"""onnxruntime's errors: their wording, and which of them no other request would avoid."""
 
 import math
 import re
@@ -31,6 +31,16 @@ _TAKE_ANY_FIRST = frozenset(
 # One row suits these, whatever they line the rows up with.
 _BROADCAST = frozenset("Add And Div Equal Greater Less Max Min Mul Or Pow Sub Sum Where".split())  # noqa: SIM905
 _FAILED_NODE = re.compile(r"while running (\w+) node\. Name:'(.*?)' Status")
+
+_CPP_NOISE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"|Load model from .*? failed:"
+    r"|Exception during initialization: "
+    r"|(\S*/)?\w+\.(cc|cpp|cu|h):\d+ "  # A place in the source, then the function's declaration:
+    r"([\w:<>*&, ]*?\w::[^(]*\(.*?\)( const)?( \[with .*?\])? )?"
+)
+_DEVICE_FAULT = re.compile(r"(CUDA|CUDNN|CUBLAS) (failure|error)")
+_NO_MEMORY = re.compile(r"bad_alloc|Failed to allocate")
 
 
 class Faults:
@@ -107,3 +117,16 @@ def _ignores_row_count(
     if counts := sum(map(row_degree, wanted)):
         return counts == 1
     return all(type(size) is int for size in wanted) and math.prod(wanted) % one_row.factor != 0
+
+
+def plain_words(error: Exception) -> str:
+    return " ".join(_CPP_NOISE.sub("", str(error)[:4000]).split())[:1000].rstrip(".")
+
+
+def is_device_fault(error: Exception) -> bool:
+    """Whether the GPU or the memory failed, rather than an operator refusing its input."""
+    return is_out_of_memory(error) or bool(_DEVICE_FAULT.search(str(error)))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))

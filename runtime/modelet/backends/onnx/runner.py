@@ -11,12 +11,10 @@ import onnx
 import onnxruntime
 
 from modelet.backends.onnx.classifiers import class_labels
-from modelet.backends.onnx.faults import Faults
-from modelet.backends.onnx.graph import Graph
-from modelet.backends.onnx.messages import is_device_fault, is_out_of_memory, plain_words
+from modelet.backends.onnx.faults import Faults, is_device_fault, is_out_of_memory, plain_words
+from modelet.backends.onnx.graph import Graph, value_sized
 from modelet.backends.onnx.nan_guard import NanGuard
 from modelet.backends.onnx.rows import row_dependence
-from modelet.backends.onnx.value_sizes import value_sized
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 from modelet.model import AnyValuesRefused, Cut, CutInfo, FailedOnInputs
 from modelet.tensors import STRING, Shape, Tensor, TensorSpec, format_shape

@@ -12,8 +12,7 @@ from modelet.cli.deploy.kubectl import Manifest, say
 from modelet.cli.deploy.model_swap import storage_still_needed, swap_model
 from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.package import gather, whole_folder
-from modelet.cli.deploy.store import StoreUpload, require_bucket
-from modelet.cli.deploy.uploads import Upload
+from modelet.cli.deploy.uploads import StoreUpload, Upload, require_bucket
 from modelet.cli.description import describe
 from modelet.cli.models import load
 from modelet.cli.names import require_resource_name, resource_name

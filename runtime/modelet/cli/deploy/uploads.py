@@ -7,12 +7,15 @@ serves keeps its files, and the same bytes are not sent twice.
 import hashlib
 import json
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Protocol
 
 from modelet.cli.deploy.kubectl import SERVICES, Kubectl, Manifest, say
+from modelet.cli.deploy.package import Package
 from modelet.cli.names import resource_name
+from modelet.errors import InvalidSpec
 from modelet.spec.group import API_VERSION, GROUP, KIND, NAME_LABEL
-from modelet.spec.uri import ClaimUri, ConfigMapUri, parse_uri
+from modelet.spec.uri import BucketUri, ClaimUri, ConfigMapUri, parse_uri
 
 # Not the label above, by which the operator finds its own objects.
 UPLOAD_LABEL = f"{GROUP}/uploaded-for"
@@ -84,3 +87,38 @@ def prune(kubectl: Kubectl, service: str, *, keep: Iterable[str]) -> None:
     if unused := [name for name in present if name not in needed]:
         kubectl.delete(*unused)
         say(f"Deleted earlier uploads that no revision uses: {', '.join(unused)}")
+
+
+@dataclass(frozen=True)
+class StoreUpload:
+    """`--to`: a model goes into a folder of its own in the user's bucket.
+
+    No revision names it until it is whole. It is the user's to delete.
+    """
+
+    package: Package
+    folder: str
+    holder = None
+
+    @property
+    def digest(self) -> str:
+        return self.package.digest
+
+    @property
+    def uri(self) -> str:
+        fingerprint = self.digest.removeprefix("sha256:")[:16]
+        return f"{self.folder.rstrip('/')}/{fingerprint}/{self.package.name}"
+
+    def send(self, kubectl: Kubectl, resource: Manifest) -> None:
+        from modelet.storage.stores.buckets.upload import upload
+
+        upload(self.package.root, self.uri)
+
+
+def require_bucket(folder: str) -> None:
+    try:
+        is_bucket = isinstance(parse_uri(folder), BucketUri)
+    except ValueError as error:
+        raise InvalidSpec(f"--to {folder}: {error}.") from error
+    if not is_bucket:
+        raise InvalidSpec(f"--to takes a folder under s3://, gs:// or az://, and not {folder}.")

@@ -1,19 +1,19 @@
 """Decides which signatures a model gets before it is loaded, and binds them afterwards."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modelet.loading.signatures.declared import Check, UnboundSignature, bind, plan_declared
-from modelet.loading.signatures.optional_inputs import with_optional_inputs
 from modelet.loading.signatures.stored import bind_stored, require_usable
-from modelet.loading.triton.autocomplete import configure
-from modelet.loading.triton.selection import select_aliases, select_nodes
-from modelet.model import Cut, CutRunner, LoadedModel, ModelInfo, Runner, StoredSignature
-from modelet.serving.scheduling.batcher import Batcher
+from modelet.loading.triton.autocomplete import configure, select_aliases, select_nodes
+from modelet.model import Cut, CutInfo, CutRunner, LoadedModel, ModelInfo, Runner, StoredSignature
+from modelet.serving.scheduling.batcher import Batcher, Layout, Outcome, Tensors
 from modelet.serving.scheduling.row_by_row import RowByRow, takes_one_row
-from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature
 from modelet.serving.source import SourceInfo
+from modelet.serving.triton.shapes import View, served_config, views
 from modelet.storage import ModelFiles
+from modelet.tensors import Tensor
 
 
 @dataclass(frozen=True)
@@ -80,3 +80,54 @@ def bind_signatures(
 def _runner(loaded: LoadedModel, cut: Cut) -> Runner:
     runner = CutRunner(loaded, cut)
     return RowByRow(runner) if takes_one_row(runner) else runner
+
+
+def with_optional_inputs(signature: Signature, cut: Cut, info: CutInfo) -> Signature:
+    """`signature` has the cut's inputs, and gains its optional nodes."""
+    config = served_config(signature)
+    # Triton never adds them to a configuration, and a batch dimension would not fit most.
+    if not cut.optional or (config and config.max_batch_size and not config.inputs):
+        return signature
+    nodes, values = zip(*info.defaults, strict=True)
+    shown = (
+        views("input", cut.optional, nodes, config.inputs, config)
+        if config
+        else list(map(View, nodes))
+    )
+    defaults = list(map(View.to_caller, shown, values))
+    inputs = (
+        Input(name, view.outer, (name,), default, default_is_stored=True)
+        for name, view, default in zip(cut.optional, shown, defaults, strict=True)
+    )
+    return replace(
+        signature,
+        inputs=(*signature.inputs, *inputs),
+        batcher=_OptionalBatcher(signature.batcher.runner, shown, defaults),
+        fixed_inputs=signature.fixed_inputs.difference(cut.optional),
+    )
+
+
+class _OptionalBatcher(Batcher):
+    """Merging is proven only for the stored values, so a request that gives its own runs alone."""
+
+    def __init__(self, runner: Runner, shown: Sequence[View], defaults: Tensors) -> None:
+        super().__init__(runner)
+        self._shown = shown
+        self._defaults = defaults
+        self._required = len(runner.inputs)
+
+    def layout(self, tensors: Tensors) -> Layout:
+        rows, key = super().layout(tensors[: self._required])
+        return rows, key if len(self._fed(tensors)) == self._required else None
+
+    def run(self, requests: Sequence[Tensors], rows: Sequence[int], worker: int) -> list[Outcome]:
+        return super().run(list(map(self._fed, requests)), rows, worker)
+
+    def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
+        return super().run_split(self._fed(tensors), rows, size, worker)
+
+    def _fed(self, tensors: Tensors) -> list[Tensor]:
+        required, optional = list(tensors[: self._required]), tensors[self._required :]
+        if all(given is default for given, default in zip(optional, self._defaults, strict=True)):
+            return required
+        return [*required, *map(View.to_model, self._shown, optional)]

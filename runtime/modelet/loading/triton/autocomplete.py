@@ -1,14 +1,17 @@
-"""Applies a configuration to a loaded model, completing a partial one as Triton does."""
+"""Narrows a model to what its configuration lists, and completes a partial one as Triton does."""
 
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from modelet.model import Runner
+from modelet.errors import InvalidSignature, listed
+from modelet.loading.signatures.declared import Check
+from modelet.model import Cut, ModelInfo, Runner, StoredSignature
 from modelet.serving.scheduling.row_by_row import RowByRow
+from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import TensorConfig, TritonConfig
-from modelet.serving.triton.labels import why_labels_misfit
-from modelet.serving.triton.shapes import Reshaped
+from modelet.serving.triton.shapes import Reshaped, why_labels_misfit
+from modelet.spec.model import Model
 from modelet.tensors import Shape, TensorSpec
 
 logger = logging.getLogger(__name__)
@@ -72,3 +75,59 @@ def _has_first_dimension(entry: TensorConfig, node: TensorSpec | None) -> bool:
 def _batched(entry: TensorConfig) -> TensorConfig:
     reshape = None if entry.reshape is None else (None, *entry.reshape)
     return replace(entry, shape=(None, *entry.shape), reshape=reshape)
+
+
+def select_nodes(config: TritonConfig, spec: Model, info: ModelInfo, check: Check) -> Model:
+    """Where a model stores no signatures, the listed tensors are the default ordered nodes."""
+    if config.signature != DEFAULT_SIGNATURE:
+        raise config.refusal("TF_SIGNATURE_DEF applies only to a SavedModel. Remove it.")
+    assert info.whole
+    optional = config.optional_inputs
+    _require_defaults(config, info.optional)
+    required = [name for name in config.inputs if name not in optional]
+    inputs = spec.ordered_input_nodes or required or list(info.whole.inputs)
+    outputs = spec.ordered_output_nodes or list(config.outputs or info.whole.outputs)
+    if not (spec.ordered_input_nodes or spec.ordered_output_nodes):
+        try:
+            check(Cut(tuple(inputs), tuple(outputs)))
+        except InvalidSignature as error:
+            raise config.refusal(str(error)) from error
+    return spec.model_copy(update={"ordered_input_nodes": inputs, "ordered_output_nodes": outputs})
+
+
+def select_aliases(config: TritonConfig, info: ModelInfo) -> StoredSignature:
+    """The stored signature that the configuration describes, with only the outputs it lists.
+
+    If all of those can be computed, the signature is whole.
+    """
+    stored, why = (
+        info.signatures.get(config.signature),
+        info.unusable_signatures.get(config.signature),
+    )
+    if why and (stored is None or stored.left_out & config.outputs.keys()):
+        raise config.refusal(f"the signature {config.signature!r} cannot be called: {why}")
+    if stored is None:
+        raise config.refusal(
+            f"the model has no signature {config.signature!r}. Set the parameter TF_SIGNATURE_DEF "
+            f"to one of {listed(info.signatures)}."
+        )
+    for side, entries, aliases in (
+        ("input", config.inputs, stored.inputs),
+        ("output", config.outputs, stored.outputs),
+    ):
+        if unknown := [name for name in entries if name not in aliases]:
+            raise config.refusal(
+                f"signature {stored.name!r} has no {side} {listed(unknown)}, but {listed(aliases)}."
+            )
+    _require_defaults(config, stored.defaults)
+    outputs = {name: stored.outputs[name] for name in config.outputs}
+    return replace(stored, outputs=outputs, left_out=frozenset()) if outputs else stored
+
+
+def _require_defaults(config: TritonConfig, defaults: Collection[str]) -> None:
+    if lacking := [name for name in config.optional_inputs if name not in defaults]:
+        raise config.refusal(
+            f"the input {listed(lacking)} is optional, but Modelet has no value for when it is "
+            f"left out. Remove optional, or declare {DEFAULT_SIGNATURE} in spec.model.signatures "
+            "with a default for it."
+        )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from modelet.errors import InvalidRequest, Unsupported
-from modelet.protocols.deeplearning4j.checks import positions
+from modelet.protocols.deeplearning4j import positions
 from modelet.protocols.shapes import count_elements, require_room
 from modelet.serving.signature import Input, Signature
 from modelet.tensors import STRING, Tensor

@@ -4,8 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from modelet.protocols.deeplearning4j import SERVING_PATH
 from modelet.protocols.openapi import example_inputs, schemas
-from modelet.protocols.openapi.adapters import adapter_input, adapter_output
-from modelet.protocols.openapi.operation import BINARY, Operation, fits_json, in_url, nodes
+from modelet.protocols.openapi.operation import (
+    BINARY,
+    Operation,
+    adapter_input,
+    adapter_output,
+    fits_json,
+    in_url,
+    nodes,
+)
 from modelet.protocols.openapi.schemas import INTEGER, Schema, array, either, record, sequence
 from modelet.protocols.shapes import takes_a_row
 from modelet.serving.adapter_runner import ServedAdapter

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.deeplearning4j import SERVING_PATH, npy, openapi, samples
-from modelet.protocols.deeplearning4j.checks import one_for_each_input
+from modelet.protocols.deeplearning4j import SERVING_PATH, npy, one_for_each_input, openapi, samples
 from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.objects import answer_objects
 from modelet.protocols.openapi.operation import server_path

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelet.errors import InvalidRequest
-from modelet.protocols.deeplearning4j.checks import one_for_each_input
+from modelet.protocols.deeplearning4j import one_for_each_input
 from modelet.protocols.json.codec import jsonable_rows
 from modelet.protocols.shapes import count_elements
 from modelet.serving.signature import Input, Signature

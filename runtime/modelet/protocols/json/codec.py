@@ -10,15 +10,24 @@ import numpy as np
 import orjson
 
 from modelet.errors import InvalidRequest, quoted
-from modelet.protocols.json.depth import require_shallow
-from modelet.protocols.json.minus_zero import has_minus_zero, read_integer
-from modelet.protocols.json.packed import cut_out_lists, is_worth_packing, put_back_lists
+from modelet.limits import LIMITS
+from modelet.protocols.json.packed import (
+    cut_out_lists,
+    has_minus_zero,
+    is_worth_packing,
+    put_back_lists,
+    read_integer,
+)
 from modelet.spec.base import finite_float
 from modelet.tensors import STRING, Tensor
 from modelet.values import Dialect, describe, is_plain
 
 _N = ord("n")
 _NOT_TEXT = "it is not UTF-8 text. Save it as UTF-8"
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_SMALL_BYTES, _WINDOW_BYTES = 2**14, 2**20
 
 
 def parse_object(
@@ -170,3 +179,38 @@ def _parse_slowly(body: bytes, ignore_trailing: bool, parse_int: Callable[[str],
     except ValueError as error:
         cause = _NOT_TEXT if b"\0" in body[:4] else str(error) if body else "it is empty"
         raise InvalidRequest(f"Cannot parse the body as JSON: {cause}.") from error
+
+
+def require_shallow(body: bytes) -> None:
+    """Refuses JSON that is nested too deeply, before anything recurses into it."""
+    limit = LIMITS.json_depth
+    # Removing is the quickest way to count, and a small body seldom has that many.
+    if (
+        len(body) < _SMALL_BYTES
+        and len(body) - len(body.replace(b"[", b"").replace(b"{", b"")) <= limit
+    ):
+        return
+    if b"\\" in body:
+        body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = body.translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE)
+    if len(marks) <= limit:
+        return
+    # Most are rows and keys. Leaving out the innermost lists takes at most one level.
+    is_plainly_shallow = marks.replace(b'""', b"").replace(b"[]", b"").count(b"[") < limit
+    if not is_plainly_shallow and _depth(marks) > limit:
+        raise InvalidRequest(
+            f"Cannot parse the body as JSON: it is nested too deeply, over {limit} levels "
+            "(spec.limits.maxJsonDepth)."
+        )
+
+
+def _depth(marks: bytes) -> int:
+    deepest = depth = quotes = 0
+    for start in range(0, len(marks), _WINDOW_BYTES):
+        window = np.frombuffer(marks[start : start + _WINDOW_BYTES], np.uint8)
+        quotes_so_far = quotes + np.cumsum(window == ord('"'))
+        steps = (window == ord("[")).astype(np.int8) - (window == ord("]"))
+        depths = depth + np.cumsum(np.where(quotes_so_far % 2, 0, steps))
+        deepest = max(deepest, int(depths.max()))
+        depth, quotes = int(depths[-1]), int(quotes_so_far[-1])
+    return deepest

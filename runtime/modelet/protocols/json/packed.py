@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from modelet.protocols.json.minus_zero import has_minus_zero, read_integer, spell_as_floats
 from modelet.tensors import Tensor
-from modelet.values import MAX_RANK, Packed
+from modelet.values import MAX_RANK, MINUS_ZERO, Packed
 
 # Below these, setting simdjson up takes longer than orjson needs.
 _MIN_BYTES, _MIN_NUMBERS = 2048, 512
@@ -24,6 +23,11 @@ _SMALL_BYTES, _SAMPLE_BYTES = 2**14, 512
 _WINDOW_BYTES = 2**16
 _FREE_STRINGS = 32
 _VALUE_IS_NUMBERS = re.compile(rb"\s*:\s*(\[[\s\[]*)[-\d]")
+
+_MINUS_ZERO = re.compile(rb"-0(?![\w.])(?<!\w-0)")
+_MINUS, _ZERO, _POINT, _NINE = b"-0.9"
+# From this size on, numpy is faster than the pattern. A window stays in the cache.
+_MANY_BYTES, _SCAN_BYTES = 2**13, 2**16
 
 
 def is_worth_packing(body: bytes) -> bool:
@@ -146,3 +150,35 @@ def _numbers(array: Any, *, first: object) -> Tensor:
         except (TypeError, ValueError):
             pass
     return np.frombuffer(array.as_buffer(of_type="d"), np.float64)
+
+
+def has_minus_zero(text: bytes) -> bool:
+    """Go and jq write `-0` for a float, and parsers read it as the integer 0.
+
+    It may also be true for a `-0` in a string.
+    """
+    if _MINUS not in text:
+        return False
+    if len(text) >= _MANY_BYTES and not _may_have_one(text):
+        return False
+    return _MINUS_ZERO.search(text) is not None
+
+
+def read_integer(literal: str) -> int:
+    return MINUS_ZERO if literal == "-0" else int(literal)
+
+
+def spell_as_floats(numbers: bytes) -> bytes:
+    """For lists of numbers only. It makes invalid JSON of an exponent of `-0`."""
+    for end in b",] \t\r\n":
+        numbers = numbers.replace(b"-0%c" % end, b"-0.0%c" % end)
+    return numbers
+
+
+def _may_have_one(text: bytes) -> bool:
+    for start in range(0, len(text) - 2, _SCAN_BYTES):
+        codes = np.frombuffer(text, np.uint8, offset=start)[: _SCAN_BYTES + 2]
+        then_ends = codes[2:] - _POINT > _NINE - _POINT  # No point or digit, as lower codes wrap.
+        if np.count_nonzero((codes[:-2] == _MINUS) & (codes[1:-1] == _ZERO) & then_ends):
+            return True
+    return text.endswith(b"-0")

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
+from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.example_inputs import count_values
-from modelet.protocols.openapi.schemas import Schema
+from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, record, sequence
+from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
 from modelet.values import is_plain
@@ -18,6 +20,9 @@ EXAMPLE_PATH = "/openapi/example"
 # More than this in a text box is of no use, and slows the page down.
 MAX_SHOWN_VALUES = 1024
 MAX_DOWNLOADED_VALUES = 2**22
+
+_ANYTHING: Schema = {}
+_PICTURES = ("image/jpeg", "image/png", "image/webp")
 
 
 @dataclass(frozen=True)
@@ -93,3 +98,33 @@ def nodes(signature: Signature) -> str:
     ]
     outputs = [f"- Output {code(name)}: {spec}" for name, spec in signature.outputs.items()]
     return "\n".join(inputs + outputs)
+
+
+def adapter_input(
+    model: ServedModel, adapter: ServedAdapter
+) -> tuple[str, Schema, object, tuple[str, ...]]:
+    """In words, as a schema and as an example; and the types of file that it takes."""
+    side, signature = adapter.spec.input, adapter.signature
+    if side and side.text:
+        schema = record({"text": TEXT, "textPair": TEXT}, optional=["textPair"])
+        return "a text", schema, adapter.example, ()
+    if side and side.image:
+        return "a picture", record({"image": record({"b64": TEXT})}), adapter.example, _PICTURES
+    if side or adapter.spec.python or not fits_json(signature):
+        return "your own object", _ANYTHING, {}, (BINARY,)
+    tensors = sequence(*(schemas.tensor(entry.spec) for entry in signature.inputs))
+    example = list(example_inputs.tensors(model, signature, signature.inputs).values())
+    return "tensors", record({"inputs": tensors}), {"inputs": example}, ()
+
+
+def adapter_output(adapter: ServedAdapter) -> tuple[str, Schema]:
+    side, signature = adapter.spec.output, adapter.signature
+    if side and side.classification:
+        return "its classes", record({"classes": array(record({"label": TEXT, "score": NUMBER}))})
+    if side and side.embedding:
+        return "its embedding", record({"embedding": array(NUMBER)})
+    if side or adapter.spec.python or not fits_json(signature):
+        return "the adapter's answer", _ANYTHING
+    return "tensors", record(
+        {"outputs": sequence(*map(schemas.tensor, signature.outputs.values()))}
+    )

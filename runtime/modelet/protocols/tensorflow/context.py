@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from modelet.protocols.tensorflow.limits import check_context
+from modelet.protocols.tensorflow import check_context
 from modelet.serving.signature import Signature
 
 Features = dict[str, Any]

@@ -6,9 +6,8 @@ from typing import Any
 from modelet.errors import InvalidRequest, listed, quoted
 from modelet.model import Example
 from modelet.protocols.json.codec import jsonable, jsonable_rows
-from modelet.protocols.tensorflow import DIALECT
+from modelet.protocols.tensorflow import DIALECT, check_context
 from modelet.protocols.tensorflow.context import Features, ObjectsWithContext, with_context
-from modelet.protocols.tensorflow.limits import check_context
 from modelet.serving.results import Classes
 from modelet.serving.signature import Signature
 from modelet.tensors import STRING, Tensor, TensorSpec

@@ -7,9 +7,8 @@ import numpy as np
 
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
 from modelet.model import Example, ParsedExample
-from modelet.protocols.tensorflow import adapted, input_dialect, tensors
+from modelet.protocols.tensorflow import adapted, check_context, input_dialect, tensors
 from modelet.protocols.tensorflow.context import Features, with_context
-from modelet.protocols.tensorflow.limits import check_context
 from modelet.protocols.tensorflow.lookup import find_signature
 from modelet.serving.examples import read_examples
 from modelet.serving.model import ServedModel

@@ -4,8 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from modelet.protocols.openapi import example_inputs, schemas
-from modelet.protocols.openapi.adapters import adapter_input
-from modelet.protocols.openapi.operation import Operation, code, fits_json, in_url, nodes
+from modelet.protocols.openapi.operation import (
+    Operation,
+    adapter_input,
+    code,
+    fits_json,
+    in_url,
+    nodes,
+)
 from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, either, record
 from modelet.protocols.shapes import takes_a_row
 from modelet.serving.adapter_runner import ServedAdapter

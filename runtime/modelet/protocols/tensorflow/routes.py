@@ -26,9 +26,8 @@ from modelet.protocols.tensorflow import (
     openapi,
     predict,
 )
+from modelet.protocols.tensorflow.grpc import model_service, prediction_service
 from modelet.protocols.tensorflow.lookup import find_model, find_signature
-from modelet.protocols.tensorflow.model_service import model_service
-from modelet.protocols.tensorflow.prediction_service import prediction_service
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors

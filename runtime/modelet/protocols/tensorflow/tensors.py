@@ -9,7 +9,7 @@ from google.protobuf.wrappers_pb2 import BytesValue
 
 from modelet.errors import InvalidRequest, Unsupported
 from modelet.protocols.shapes import STRING_BYTES, count_elements, require_room
-from modelet.protocols.tensorflow.limits import check_expansion
+from modelet.protocols.tensorflow import check_expansion
 from modelet.protos import pool
 from modelet.tensors import STRING, Shape, Tensor, TensorSpec, format_shape
 

@@ -1,20 +1,23 @@
 """Answers each instance as if it ran alone, while holding one place in the queue at most."""
 
 import asyncio
+import math
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from modelet.errors import InvalidRequest, RunTimeout, TooLarge
-from modelet.protocols.tfdeploy import instances
+from modelet.errors import InvalidRequest, RunTimeout, TooLarge, listed
+from modelet.protocols.json.codec import jsonable
+from modelet.protocols.shapes import takes_a_row
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Batcher
-from modelet.serving.signature import Signature
-from modelet.tensors import Tensor
-from modelet.values import describe
+from modelet.serving.signature import Input, Signature
+from modelet.tensors import Tensor, format_shape
+from modelet.values import STRICT, describe, is_b64, to_tensor
 
 # Each becomes arrays of its own, which take a hundred times the bytes that it may come in.
 MAX_INSTANCES = 100_000
@@ -31,12 +34,12 @@ async def answer(model: ServedModel, signature: Signature, given: object) -> lis
     predictions: list[object] = []
     for group in _groups(signature.batcher, runs, settings.max_batch_size):
         if together := await _run_together(model, signature, group):
-            predictions += instances.write(signature, together)
+            predictions += _write_predictions(signature, together)
         else:
             for run in group:
                 with _blaming(len(predictions)):
                     outputs = await model.predict(signature, run)
-                predictions += instances.write(signature, [outputs])
+                predictions += _write_predictions(signature, [outputs])
         if len(predictions) < len(runs) and time.monotonic() > deadline:
             raise RunTimeout(
                 f"Only {len(predictions)} of {len(runs)} instances ran within "
@@ -54,7 +57,7 @@ async def _read(signature: Signature, given: object) -> list[Run]:
     runs: list[Run] = []
     for index, instance in enumerate(given):
         with _blaming(index):
-            runs.append(instances.read(signature, instance))
+            runs.append(_read_instance(signature, instance))
         if len(runs) % _READ_AT_ONCE == 0:
             await asyncio.sleep(0)  # Lets other callers in.
     return runs
@@ -98,3 +101,51 @@ def _blaming(index: int) -> Iterator[None]:
         yield
     except InvalidRequest as error:
         raise InvalidRequest(f"instances[{index}]: {error}") from error
+
+
+def _read_instance(signature: Signature, instance: Any) -> list[Tensor]:
+    if type(instance) is not dict or (is_b64(instance) and "b64" not in signature.input_names):
+        if signature.bare_input is None:
+            raise InvalidRequest(
+                f"It must be an object keyed by input, but is {describe(instance)}. The inputs "
+                f"of signature {signature.name!r} are {listed(e.name for e in signature.inputs)}."
+            )
+        instance = {signature.bare_input.name: instance}
+    signature.check_ignoring_extras(instance, where="It")
+    given = (entry for entry in signature.inputs if entry.name in instance)
+    return signature.complete({each.name: _tensor(each, instance[each.name]) for each in given})
+
+
+def _write_predictions(signature: Signature, runs: Sequence[Sequence[Tensor]]) -> list[object]:
+    by_row = any(takes_a_row(entry.spec) for entry in signature.inputs)
+    return [
+        {
+            name: jsonable(each[0, ...] if by_row and each.shape[:1] == (1,) else each, STRICT)
+            for name, each in zip(signature.outputs, outputs, strict=True)
+        }
+        for outputs in runs
+    ]
+
+
+def _tensor(entry: Input, value: object) -> Tensor:
+    spec = entry.spec
+    if not takes_a_row(spec) or entry.default_is_stored:
+        return entry.read(value, STRICT)
+    assert spec.shape
+    tensor = to_tensor(value, spec, STRICT, what=entry.title, null_as=entry.null_as)
+    if spec.declares((1, *tensor.shape)):
+        return tensor[None]
+    if spec.declares(tensor.shape) and len(tensor) == 1:
+        return tensor
+    shape = [1 if size is None else size for size in spec.shape]
+    # Other nestings of the right size, such as a transposed one, would be silently scrambled.
+    sizes = _longer_than_one(tensor.shape)
+    if tensor.size == math.prod(shape) and (len(sizes) <= 1 or sizes == _longer_than_one(shape)):
+        return tensor.reshape(shape)
+    raise InvalidRequest(
+        f"{entry.title} must be one row of {spec}, but got shape {format_shape(tensor.shape)}."
+    )
+
+
+def _longer_than_one(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]

@@ -11,7 +11,6 @@ from modelet.errors import InferenceFailed, RequestError
 from modelet.model import Runner
 from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.row_axes import RowAxes, seen_axes, with_other_rows
-from modelet.serving.scheduling.inline_estimator import InlineEstimator
 from modelet.serving.scheduling.row_by_row import RowByRow
 from modelet.tensors import STRING, Tensor, TensorSpec
 
@@ -26,6 +25,30 @@ Layout = tuple[int, Hashable | None]
 # Inputs without rows are compared by value, which is not worth it for large ones.
 _MAX_SHARED_ELEMENTS = 1024
 _shape_of = attrgetter("shape")
+
+# The event loop answers nothing else meanwhile. This is about the time it takes to read a batch.
+QUICK_SECONDS = 0.0005
+
+
+class InlineEstimator:
+    """Learns which batches are so quick that handing them to a thread would cost more than they do.
+
+    For a model whose time follows from its merge key and its rows, whatever the values.
+    """
+
+    def __init__(self) -> None:
+        self._quick_rows: BoundedCache[Hashable, int] = BoundedCache()
+
+    def is_quick(self, key: Hashable, rows: int) -> bool:
+        return rows <= self._quick_rows.get(key, 0)
+
+    def note(self, key: Hashable, rows: int, seconds: float) -> None:
+        known = self._quick_rows.get(key, 0)
+        if seconds < QUICK_SECONDS:
+            # Independent rows take at most proportionally longer.
+            self._quick_rows.keep(key, max(known, int(rows * QUICK_SECONDS / (seconds + 1e-6))))
+        elif rows <= known:
+            self._quick_rows.keep(key, rows // 2)
 
 
 class RowsLost(Exception):

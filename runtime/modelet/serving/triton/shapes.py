@@ -1,5 +1,6 @@
 """Gives a model's tensors the shapes that its configuration shows to callers."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -134,3 +135,19 @@ def _fits(configured: Shape, own: Shape | None, *, batches: bool) -> bool:
     if len(configured) != len(own) or (batches and own[0] is not None):
         return False
     return all(a is None or b is None or a == b for a, b in zip(configured, own, strict=True))
+
+
+def why_labels_misfit(count: int, name: str, shape: Shape, *, by_row: bool) -> str | None:
+    """Whether labels fit an output. With one too many or too few, any of them may be shifted.
+
+    None also where only a reply can tell. An output that is ranked whole may still have rows.
+    """
+    parts = [shape[1:]] if by_row else [shape, shape[1:] or shape]
+    for part in parts:
+        known = math.prod(size for size in part if size is not None)
+        if count == known or (None in part and known and count % known == 0):
+            return None
+    return (
+        f"{count} labels, but the output {name!r} has shape {format_shape(shape)}. "
+        "Give one label for each class, with no header row"
+    )

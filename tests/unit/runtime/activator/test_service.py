@@ -4,11 +4,10 @@ import pytest
 
 from modelet.activator import service as services
 from modelet.activator.budget import Budget, HoldLimits
-from modelet.activator.dispatch_queue import REQUESTS_FOR_A_POD
 from modelet.activator.held_requests import Hold
 from modelet.activator.refusals import Rejected
-from modelet.activator.slices import Owner, Pod
-from modelet.activator.table import Target
+from modelet.activator.service import REQUESTS_FOR_A_POD
+from modelet.activator.slices import Owner, Pod, Target
 from modelet.forwarding import Busy, HungUp, NotAnswered
 from modelet.spec.activator_api import Route
 

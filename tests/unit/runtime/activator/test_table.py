@@ -1,7 +1,6 @@
 import pytest
 
-from modelet.activator.slices import Owner, Pod, read_slice
-from modelet.activator.table import table_of
+from modelet.activator.slices import Owner, Pod, read_slice, table_of
 from modelet.spec.activator_api import ROUTE_ANNOTATION
 from tests.support.activator.slices import PORT, pod_slice, route_slice
 

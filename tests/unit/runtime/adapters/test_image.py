@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from modelet.adapters import image_decode
+from modelet.adapters import image
 from modelet.limits import LIMITS
 from tests.support.adapters import as_b64, encoded, plain, write_json
 from tests.support.models import identity, write_model
@@ -187,4 +187,4 @@ def test_a_picture_is_turned_upright_though_another_of_its_tags_has_the_wrong_ty
     assert resolution_as_text != sound
 
     upright = ImageOps.exif_transpose(Image.open(io.BytesIO(sound)))
-    assert np.array_equal(image_decode.decode(resolution_as_text, grey=False), upright)
+    assert np.array_equal(image.decode(resolution_as_text, grey=False), upright)

@@ -19,7 +19,7 @@ from modelet.cli.deploy.kubectl import DeployFailed, Kubectl
 from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.package import Package
 from modelet.cli.deploy.plan import make_plan
-from modelet.cli.deploy.request import request_to_try
+from modelet.cli.deploy.summary import request_to_try
 from modelet.cli.models import load
 from modelet.cli.target import Target, read_target
 from modelet.errors import DigestMismatch, InvalidSpec

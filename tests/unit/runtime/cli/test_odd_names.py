@@ -10,8 +10,7 @@ import yaml
 
 from modelet.cli.deploy.kubectl import DeployFailed, Kubectl, say
 from modelet.cli.deploy.plan import Service
-from modelet.cli.deploy.request import request_to_try
-from modelet.cli.deploy.summary import announce
+from modelet.cli.deploy.summary import announce, request_to_try
 from modelet.cli.description import Description
 from modelet.cli.init.template import render
 from modelet.errors import StartupError

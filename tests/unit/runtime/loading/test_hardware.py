@@ -6,7 +6,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from modelet.backends.onnx import cuda
+from modelet.backends.onnx.sessions import PROVIDER, SELF_TEST
 from modelet.errors import GpuUnavailable
 from modelet.loading.versions import manager
 from modelet.serving.cpus import usable_cpus
@@ -89,7 +89,7 @@ def test_the_cpu_is_taken_on_request_and_said_so(load, caplog):
 @pytest.fixture
 def claims_cuda(monkeypatch):
     """The CPU build, when asked for CUDA, does what the GPU build does without its libraries."""
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [cuda.PROVIDER])
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [PROVIDER])
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
@@ -103,18 +103,18 @@ def test_a_session_that_quietly_took_the_cpu_is_refused(load, claims_cuda):
 def test_each_gpu_is_asked_for_a_session_with_no_fallback(
     load, claims_cuda, monkeypatch, inference, tf32, request
 ):
-    monkeypatch.setattr(onnxruntime.InferenceSession, "get_providers", lambda _: [cuda.PROVIDER])
+    monkeypatch.setattr(onnxruntime.InferenceSession, "get_providers", lambda _: [PROVIDER])
     sessions = request.getfixturevalue("sessions")
     model = load(HALF_PLUS_TWO, gpu=gpus(2), inference=inference)
 
     assert (model.hardware.device, model.hardware.workers) == ("cuda", 2)
     assert [providers[0] for _, providers, _ in sessions[-2:]] == [
-        (cuda.PROVIDER, {"device_id": device, "use_tf32": tf32}) for device in "01"
+        (PROVIDER, {"device_id": device, "use_tf32": tf32}) for device in "01"
     ]
     assert all(keywords == {"enable_fallback": 0} for *_, keywords in sessions)
 
 
 def test_the_gpu_self_test_is_a_model_that_runs():
-    model = onnx.parser.parse_model(cuda.SELF_TEST).SerializeToString()
+    model = onnx.parser.parse_model(SELF_TEST).SerializeToString()
     (y,) = onnxruntime.InferenceSession(model).run(None, {"x": np.full((1, 1, 1, 1), 2, "f")})
     assert y.item() == 10

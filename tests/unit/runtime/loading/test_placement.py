@@ -9,8 +9,8 @@ import pytest
 from modelet.backends.onnx.runner import OnnxRunner
 from modelet.loading.placement import divide_cpus
 from modelet.loading.versions import manager
-from modelet.serving.scheduling import inline_estimator
-from modelet.serving.scheduling.inline_estimator import QUICK_SECONDS, InlineEstimator
+from modelet.serving.scheduling import batcher
+from modelet.serving.scheduling.batcher import QUICK_SECONDS, InlineEstimator
 from modelet.spec.inference import Inference
 from tests.support.models import DENSE, HALF_PLUS_TWO, SLOW, identity
 
@@ -88,6 +88,6 @@ def test_only_a_model_whose_time_follows_from_shapes_runs_on_the_event_loop(
             await model.predict(model.signature(""), tensors)
 
     monkeypatch.setattr(OnnxRunner, "run", noting_the_thread)
-    monkeypatch.setattr(inline_estimator, "QUICK_SECONDS", 1000)
+    monkeypatch.setattr(batcher, "QUICK_SECONDS", 1000)
     asyncio.run(twice())
     assert on_loop == expected

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from modelet.errors import InvalidRequest
 from modelet.limits import LIMITS
-from modelet.protocols.json import depth
+from modelet.protocols.json import codec
 
 TEXT = st.text('[]{}"\\n', max_size=8)
 DOCUMENTS = st.recursive(TEXT, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner))
@@ -25,6 +25,6 @@ def test_it_counts_levels_and_not_what_strings_hold(document, limit):
     is_too_deep = depth_of(document) > limit
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(LIMITS, "json_depth", limit)
-        patch.setattr(depth, "_WINDOW_BYTES", 7)
+        patch.setattr(codec, "_WINDOW_BYTES", 7)
         with pytest.raises(InvalidRequest) if is_too_deep else nullcontext():
-            depth.require_shallow(json.dumps(document).encode())
+            codec.require_shallow(json.dumps(document).encode())

@@ -11,7 +11,7 @@ import pytest
 from modelet.backends.onnx.runner import OnnxRunner
 from modelet.errors import InvalidRequest, RequestError
 from modelet.loading.warmup import warm_up
-from modelet.serving.scheduling import inline_estimator
+from modelet.serving.scheduling import batcher
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.tensors import TensorSpec
 from tests.support.models import DENSE, HALF_PLUS_TWO, SLOW, TEMPERED, identity
@@ -116,7 +116,7 @@ def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(loa
 
 
 def test_large_requests_to_a_quick_model_are_not_copied_together(load, monkeypatch):
-    monkeypatch.setattr(inline_estimator, "QUICK_SECONDS", 1000)
+    monkeypatch.setattr(batcher, "QUICK_SECONDS", 1000)
     model, request = load(identity("float", "[N, W]")), ("", [np.ones((1, 2**15), np.float32)])
     model.signature("").batcher.seconds_per_value = 0  # However long the probe happened to take.
     assert at_once(model, request, request)[1] == [2]

@@ -1,7 +1,18 @@
-"""Carries the proof through a graph, its branches and its functions, and words the verdict."""
+"""Carries the proof through a graph, its branches and its functions, and words its outcome.
+
+If and Scan keep rows apart when their bodies do and the rows do not steer them.
+"""
 
 from collections import ChainMap
-from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    MutableMapping,
+    Sequence,
+)
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
@@ -9,23 +20,28 @@ from graphlib import TopologicalSorter
 import onnx
 
 from modelet.backends.onnx.rows.node import Node
-from modelet.backends.onnx.rows.sizes import ROWS, row_degree
+from modelet.backends.onnx.rows.sizes import ROWS, row_degree, unknown_size
 from modelet.backends.onnx.rows.step import MALFORMED, outputs_of
-from modelet.backends.onnx.rows.subgraphs import branch, scan
 from modelet.backends.onnx.rows.tensors import (
     NotProven,
+    Shape,
     Tensor,
     constant,
     declared_shape,
+    row_axis,
+    same_rows,
 )
 from modelet.errors import quoted
 
 # onnxruntime prefers its own kernel to a function of the same name.
 _BUILT_IN_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.")
 
+# Carries the proof through a subgraph, from its inputs to its outputs.
+RunGraph = Callable[[onnx.GraphProto, Sequence[Tensor]], list[Tensor]]
+
 
 class _Unproven(Exception):
-    """The message is the verdict."""
+    """The message is the whole reason."""
 
 
 def row_dependence(
@@ -47,8 +63,8 @@ def row_dependence(
     scope = _main_scope(model, row_inputs, unfed)
     try:
         results = scope.run(model.graph, list(outputs))
-    except _Unproven as verdict:
-        return str(verdict)
+    except _Unproven as error:
+        return str(error)
     for name, result in zip(outputs, results, strict=True):
         if result.numbers_rows:
             return f"{_maker(model, name)} makes {quoted(name)} from each row's place in the batch"
@@ -204,3 +220,48 @@ def _described(node: onnx.NodeProto) -> str:
 
 def _maker(model: onnx.ModelProto, name: str) -> str:
     return next((_described(node) for node in model.graph.node if name in node.output), "The model")
+
+
+def branch(node: Node, run: RunGraph) -> list[Tensor]:
+    condition = node.inputs[0]
+    if not condition.is_shared:
+        raise NotProven("chooses one branch for all rows together")
+    then, otherwise = node.attribute("then_branch"), node.attribute("else_branch")
+    if condition.elements is not None and list(condition.elements.flat) in ([True], [False]):
+        return run(then if condition.elements.item() else otherwise, [])
+    return list(map(_either, run(then, []), run(otherwise, [])))
+
+
+def _either(one: Tensor, other: Tensor) -> Tensor:
+    if one.is_shared and other.is_shared:
+        return Tensor(one.shape if one.shape == other.shape else None)
+    same_rows(_shape(one), _shape(other))
+    pairs = zip(_shape(one), _shape(other), strict=True)
+    return Tensor(tuple(left if left == right else unknown_size() for left, right in pairs))
+
+
+def scan(node: Node, run: RunGraph) -> list[Tensor]:
+    """By induction: one pass through the body leaves the state as it was described before."""
+    axes = [*node.attribute("scan_input_axes", []), *node.attribute("scan_output_axes", [])]
+    if node.opset < 9 or any(axes):
+        raise NotProven("scans along an axis that Modelet does not follow")
+    shapes = list(map(_shape, node.inputs.values()))
+    state_count = len(shapes) - node.attribute("num_scan_inputs")
+    states, scanned = shapes[:state_count], shapes[state_count:]
+    if any(row_axis(shape) == 0 for shape in scanned):
+        raise NotProven("steps from one row to the next")
+
+    arguments = [Tensor(shape) for shape in (*states, *(shape[1:] for shape in scanned))]
+    results = list(map(_shape, run(node.attribute("body"), arguments)))
+    if results[:state_count] != states:
+        raise NotProven("has a state that changes shape from step to step")
+    stacked = [(scanned[0][0], *shape) for shape in results[state_count:]]
+    return [Tensor(shape) for shape in (*states, *stacked)]
+
+
+def _shape(tensor: Tensor) -> Shape:
+    if tensor.counts_rows or tensor.numbers_rows:
+        raise NotProven("passes the number of rows, or their places, through a subgraph")
+    if tensor.shape is None:
+        raise NotProven("has a subgraph whose shapes Modelet cannot work out")
+    return tensor.shape

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from modelet.backends.onnx import cuda
+from modelet.backends.onnx import sessions
 from modelet.errors import GpuUnavailable, ModelLoadFailed
 from modelet.spec.pod_api import GpuSettings
 from tests.support.in_process import serve_in_process
@@ -57,7 +57,7 @@ def test_a_gpu_wheel_that_cannot_be_imported_names_the_cuda_needed_and_found(
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_a_gpu_that_does_not_start_names_the_cuda_needed_and_found(load, monkeypatch, driver):
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [cuda.PROVIDER])
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [sessions.PROVIDER])
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
     monkeypatch.setattr(onnxruntime, "cuda_version", "13.0")
     with pytest.raises(GpuUnavailable, match=rf"CUDA 13\.0.*{driver}"):
