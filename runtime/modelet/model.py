@@ -46,7 +46,7 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Classifier:
-    """The outputs in which a model that is recognisably a classifier gives its verdict."""
+    """The outputs in which a model that is recognisably a classifier gives its prediction."""
 
     label_node: str | None
     scores_node: str | None

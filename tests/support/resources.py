@@ -71,7 +71,7 @@ ACCEPTED = {
     "both formats": several({"format": "SavedModel"}, {"name": "b", "format": "ONNX"}),
     "ONNX on a GPU": several({"format": "ONNX", "inference": {"allowTF32": True}}, gpu={}),
     "balanced in place": _inference(mode="InPlace", loadBalance="RoundRobin"),
-    "merging vouched for": _inference(merging="Always"),
+    "merging forced": _inference(merging="Always"),
     "never merged in sequence": _inference(mode="Sequential", merging="Never"),
     "a worker for each GPU": a_service(model={"inference": {"workers": 2}}, gpu={"count": 2}),
     "TF32 turned off": several({"inference": {"allowTF32": False}}),

@@ -3,7 +3,7 @@
 The names here are public, for the Python adapters that users write. The modules are internal.
 """
 
-from modelet.adapters.interface import Adapter, Context, ImageGeometry, Tokens
+from modelet.adapters.python_api import Adapter, Context, ImageGeometry, Tokens
 from modelet.errors import InvalidRequest
 from modelet.tensors import Tensor
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from modelet.adapters.folder import ModelFolder
-from modelet.adapters.interface import Context
+from modelet.adapters.python_api import Context
 from modelet.errors import InvalidRequest, InvalidSignature, listed, suggestion
 from modelet.model import Classifier
 from modelet.tensors import Tensor, TensorSpec, format_shape
@@ -54,9 +54,9 @@ def fields_of(
     return request
 
 
-def choose_output(subject: ModelView, node: str | None, likely: Collection[str]) -> int:
+def choose_output(view: ModelView, node: str | None, likely: Collection[str]) -> int:
     """The position of `node`, or else of the only output, or else of the only likely one."""
-    names = list(subject.outputs)
+    names = list(view.outputs)
     if node is None and len(candidates := names if len(names) == 1 else list(likely)) == 1:
         node = candidates[0]
     if node not in names:

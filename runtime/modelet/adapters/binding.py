@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from modelet.adapters.base import ModelView, Reader, Writer, fields_of
 from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.embedding import EmbeddingWriter
-from modelet.adapters.interface import Context
 from modelet.adapters.python import PythonReader, PythonWriter, load_class
+from modelet.adapters.python_api import Context
 from modelet.adapters.user_code import UserCode
 from modelet.errors import InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import Adapter, AdapterInput, AdapterOutput
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Sides:
+class BoundAdapter:
     spec: Adapter
-    """With what the model and its folder settled filled in."""
+    """With what follows from the model and its folder filled in."""
     reader: Reader
     writer: Writer
     pad_values: Sequence[int] | None = None
@@ -32,57 +32,57 @@ class Sides:
     """The settings that decide what an answer's numbers mean."""
 
 
-def bind_sides(spec: Adapter, subject: ModelView) -> Sides:
-    code = UserCode(subject.folder) if spec.runs_python else None
+def bind_adapter(spec: Adapter, view: ModelView) -> BoundAdapter:
+    code = UserCode(view.folder) if spec.runs_python else None
     if spec.python and code:
         with _blaming("python"):
-            return Sides(spec, *load_class(spec.python, code, subject))
+            return BoundAdapter(spec, *load_class(spec.python, code, view))
     filled = spec.as_written()
     other_keys = bool(spec.output and spec.output.python)
-    reader: Reader = TensorReader(subject, other_keys=other_keys)
+    reader: Reader = TensorReader(view, other_keys=other_keys)
     writer: Writer = TensorWriter()
     text = None
     meaning: dict[str, str | bool] = {}
     if spec.input:
         (kind,) = filled["input"]
         with _blaming(f"input.{kind}"):
-            reader, filled["input"][kind], text = _reader(spec.input, subject, code, other_keys)
+            reader, filled["input"][kind], text = _reader(spec.input, view, code, other_keys)
     if spec.output:
         (kind,) = filled["output"]
         with _blaming(f"output.{kind}"):
-            writer, filled["output"][kind], meaning = _writer(spec.output, subject, code, text)
+            writer, filled["output"][kind], meaning = _writer(spec.output, view, code, text)
     pad_values = text.pad_values if text and text.takes_padding else None
-    return Sides(Adapter.parse(filled), reader, writer, pad_values, meaning)
+    return BoundAdapter(Adapter.parse(filled), reader, writer, pad_values, meaning)
 
 
 def _reader(
-    side: AdapterInput, subject: ModelView, code: UserCode | None, other_keys: bool
+    side: AdapterInput, view: ModelView, code: UserCode | None, other_keys: bool
 ) -> tuple[Reader, dict[str, Any], "TextReader | None"]:
     # The tokenizer's library and Pillow each take time and memory to import.
     if side.text:
         from modelet.adapters.text import TextReader
 
-        text = TextReader(side.text, subject, other_keys=other_keys)
+        text = TextReader(side.text, view, other_keys=other_keys)
         return text, text.settings.as_written(), text
     if side.image:
         from modelet.adapters.image import ImageReader
 
-        image = ImageReader(side.image, subject, other_keys=other_keys)
+        image = ImageReader(side.image, view, other_keys=other_keys)
         return image, image.settings.as_written(), None
     assert side.python and code
     name = side.python.entrypoint
-    return PythonReader(code.find(name), name, code, subject), side.python.as_written(), None
+    return PythonReader(code.find(name), name, code, view), side.python.as_written(), None
 
 
 def _writer(
-    side: AdapterOutput, subject: ModelView, code: UserCode | None, text: "TextReader | None"
+    side: AdapterOutput, view: ModelView, code: UserCode | None, text: "TextReader | None"
 ) -> tuple[Writer, dict[str, Any], dict[str, str | bool]]:
     if side.classification:
-        classes = ClassificationWriter(side.classification, subject)
+        classes = ClassificationWriter(side.classification, view)
         return classes, classes.settings.as_written(), classes.meaning
     if side.embedding:
         prompt, tokens = (text.prompt, text.prompt_tokens) if text else ("", 0)
-        vector = EmbeddingWriter(side.embedding, subject, prompt_tokens=tokens)
+        vector = EmbeddingWriter(side.embedding, view, prompt_tokens=tokens)
         return vector, vector.settings.as_written(), vector.meaning | {"prompt": repr(prompt)}
     assert side.python and code
     name = side.python.entrypoint
@@ -100,8 +100,8 @@ def _blaming(field: str) -> Iterator[None]:
 class TensorReader:
     """The side that an adapter leaves out: tensors by position."""
 
-    def __init__(self, subject: ModelView, *, other_keys: bool) -> None:
-        self._nodes = subject.inputs
+    def __init__(self, view: ModelView, *, other_keys: bool) -> None:
+        self._nodes = view.inputs
         self._other_keys = other_keys
 
     def read(self, context: Context) -> Sequence[Tensor]:

@@ -9,7 +9,7 @@ import numpy as np
 from modelet.adapters import transformers_config
 from modelet.adapters.base import ModelView, choose_output, only_row
 from modelet.adapters.folder import ModelFolder
-from modelet.adapters.interface import Context
+from modelet.adapters.python_api import Context
 from modelet.adapters.sentence_transformers import MODULES_FILE, object_at, read_sentence_model
 from modelet.adapters.transformers_config import LOGITS, class_labels, is_classifier
 from modelet.errors import InferenceFailed, InvalidSignature, listed
@@ -26,15 +26,15 @@ _BY_TORCH_CLASS: dict[str, Activation] = {
 
 
 class ClassificationWriter:
-    def __init__(self, settings: ClassificationOutput, subject: ModelView) -> None:
-        own_scores = subject.classifier.scores_node if subject.classifier else None
-        likely = [name for name in subject.outputs if name in (own_scores, LOGITS)]
-        self._position = choose_output(subject, settings.node, likely)
-        name, node = list(subject.outputs.items())[self._position]
+    def __init__(self, settings: ClassificationOutput, view: ModelView) -> None:
+        own_scores = view.classifier.scores_node if view.classifier else None
+        likely = [name for name in view.outputs if name in (own_scores, LOGITS)]
+        self._position = choose_output(view, settings.node, likely)
+        name, node = list(view.outputs.items())[self._position]
         if node.dtype.kind != "f" or len(node.shape or (None, None)) not in (1, 2):
             raise InvalidSignature(f"the output {name!r} must be a table of floats, but is {node}.")
         is_own = name == own_scores
-        self.labels = _labels(settings, subject, is_own)
+        self.labels = _labels(settings, view, is_own)
         columns = (*node.shape, 1)[1] if node.shape else None
         if columns not in (None, len(self.labels)):
             raise InvalidSignature(
@@ -44,7 +44,7 @@ class ClassificationWriter:
         self._activation = (
             settings.activation or "None"
             if is_own
-            else _activation(settings.activation, subject.folder, name, len(self.labels))
+            else _activation(settings.activation, view.folder, name, len(self.labels))
         )
         if self._activation == "Softmax" and len(self.labels) == 1:
             raise InvalidSignature(
@@ -81,9 +81,9 @@ def _activate(row: Tensor, activation: Activation) -> Tensor:
     return scores.astype(np.promote_types(row.dtype, np.float32))
 
 
-def _labels(settings: ClassificationOutput, subject: ModelView, is_own: bool) -> tuple[str, ...]:
-    folder, file = subject.folder, settings.labels_file
-    stored = subject.classifier.labels if is_own and subject.classifier else class_labels(folder)
+def _labels(settings: ClassificationOutput, view: ModelView, is_own: bool) -> tuple[str, ...]:
+    folder, file = view.folder, settings.labels_file
+    stored = view.classifier.labels if is_own and view.classifier else class_labels(folder)
     if declared := folder.labels(file) if file else tuple(settings.labels or ()):
         # Other names are a translation. The same ones in another order are a retrained model's.
         if stored and stored != declared and sorted(stored) == sorted(declared):

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelet.adapters.base import ModelView, choose_output, only_row
 from modelet.adapters.folder import ModelFolder
-from modelet.adapters.interface import Context
+from modelet.adapters.python_api import Context
 from modelet.adapters.sentence_transformers import (
     MODEL_FILE,
     MODULES_FILE,
@@ -90,13 +90,11 @@ def pool(tokens: Tensor, modes: Sequence[str], *, skip: int) -> Tensor:
 
 
 class EmbeddingWriter:
-    def __init__(
-        self, settings: EmbeddingOutput, subject: ModelView, *, prompt_tokens: int
-    ) -> None:
-        self._position = choose_output(subject, settings.node, _likely(subject, settings.pooling))
-        name, node = list(subject.outputs.items())[self._position]
-        model = read_sentence_model(subject.folder, classifies=False)
-        stated = read_pooling(subject.folder, model)
+    def __init__(self, settings: EmbeddingOutput, view: ModelView, *, prompt_tokens: int) -> None:
+        self._position = choose_output(view, settings.node, _likely(view, settings.pooling))
+        name, node = list(view.outputs.items())[self._position]
+        model = read_sentence_model(view.folder, classifies=False)
+        stated = read_pooling(view.folder, model)
         if model.kind != "SentenceTransformer":
             raise InvalidSignature(
                 f"model_type in {MODEL_FILE} is {model.kind!r}, which gives no single vector. "
@@ -105,9 +103,9 @@ class EmbeddingWriter:
         self._skip = 0 if stated.includes_prompt else prompt_tokens
         if settings.pooling == "None" or (not settings.pooling and _is_one_vector(node)):
             self._modes: tuple[str, ...] = ()
-            _check_pooled_output(settings, subject, model, name, skips_prompt=bool(self._skip))
+            _check_pooled_output(settings, view, model, name, skips_prompt=bool(self._skip))
         else:
-            _refuse_steps_beyond_pooling(model, subject)
+            _refuse_steps_beyond_pooling(model, view)
             self._modes = _choose_modes(settings.pooling, stated.modes)
         field = next((key for key, modes in MODES_BY_FIELD.items() if modes == self._modes), None)
         pooling = field or " and ".join(self._modes)
@@ -115,9 +113,9 @@ class EmbeddingWriter:
 
         self._size = _truncated_size(model)
         # The library cuts a vector after its Normalize step, and so leaves it shorter than 1.
-        self._normalizes_first = settings.normalize is None and _normalizes(subject, model)
+        self._normalizes_first = settings.normalize is None and _normalizes(view, model)
         self._normalizes_last = bool(settings.normalize)
-        roles = [role_by_name(each) for each in subject.inputs]
+        roles = [role_by_name(each) for each in view.inputs]
         self._mask = roles.index("mask") if "mask" in roles else None
 
         is_unit = self._normalizes_last or (self._normalizes_first and not self._size)
@@ -176,12 +174,12 @@ def _is_one_vector(node: TensorSpec) -> bool:
     return node.shape is not None and len(node.shape) >= 2 and node.shape[2:] in ((), (1, 1))
 
 
-def _likely(subject: ModelView, pooling: Pooling | None) -> list[str]:
-    if pooling in (None, "None") and POOLED_OUTPUT in subject.outputs:
+def _likely(view: ModelView, pooling: Pooling | None) -> list[str]:
+    if pooling in (None, "None") and POOLED_OUTPUT in view.outputs:
         return [POOLED_OUTPUT]
     if pooling == "None":
-        return [name for name, node in subject.outputs.items() if _is_one_vector(node)]
-    return [name for name, node in subject.outputs.items() if len(node.shape or ()) == 3]
+        return [name for name, node in view.outputs.items() if _is_one_vector(node)]
+    return [name for name, node in view.outputs.items() if len(node.shape or ()) == 3]
 
 
 def _check_type(name: str, node: TensorSpec, pooling: str) -> None:
@@ -217,12 +215,12 @@ def _further_steps(model: SentenceModel) -> list[Step]:
     return steps
 
 
-def _refuse_steps_beyond_pooling(model: SentenceModel, subject: ModelView) -> None:
+def _refuse_steps_beyond_pooling(model: SentenceModel, view: ModelView) -> None:
     further = [step.kind for step in model.steps[:1] if step.kind != "Transformer"]
     if further := further + [step.kind for step in _further_steps(model)]:
         remedy = (
             f"Remove pooling and node, so that the output {POOLED_OUTPUT!r} is used"
-            if POOLED_OUTPUT in subject.outputs
+            if POOLED_OUTPUT in view.outputs
             else _EXPORT_WHOLE
         )
         raise InvalidSignature(
@@ -231,7 +229,7 @@ def _refuse_steps_beyond_pooling(model: SentenceModel, subject: ModelView) -> No
         )
     modalities = object_at(model.transformer, "modality_config", model.transformer_file)
     read = object_at(modalities, "text", model.transformer_file).get("method_output_name")
-    if read not in (None, "last_hidden_state") and "token_embeddings" not in subject.outputs:
+    if read not in (None, "last_hidden_state") and "token_embeddings" not in view.outputs:
         raise InvalidSignature(
             f"modality_config in {model.transformer_file} pools {read!r}, and not the last hidden "
             f"state. {_EXPORT_WHOLE}."
@@ -240,7 +238,7 @@ def _refuse_steps_beyond_pooling(model: SentenceModel, subject: ModelView) -> No
 
 def _check_pooled_output(
     settings: EmbeddingOutput,
-    subject: ModelView,
+    view: ModelView,
     model: SentenceModel,
     name: str,
     *,
@@ -254,7 +252,7 @@ def _check_pooled_output(
     if name == POOLED_OUTPUT:
         return
     further = _further_steps(model)
-    if further and not _shows_last_step(subject, further[-1], subject.outputs[name]):
+    if further and not _shows_last_step(view, further[-1], view.outputs[name]):
         raise InvalidSignature(
             f"{MODULES_FILE} has the step {listed(step.kind for step in further)}, and nothing "
             f"shows that the output {name!r} has been through it. {_EXPORT_WHOLE}, or, if it has, "
@@ -268,14 +266,14 @@ def _check_pooled_output(
         )
 
 
-def _shows_last_step(subject: ModelView, step: Step, node: TensorSpec) -> bool:
-    dense = subject.folder.settings(step.file()) if step.kind == "Dense" else {}
+def _shows_last_step(view: ModelView, step: Step, node: TensorSpec) -> bool:
+    dense = view.folder.settings(step.file()) if step.kind == "Dense" else {}
     size = node.shape[1] if node.shape and len(node.shape) > 1 else None
     return size is not None and dense.get("in_features") != dense.get("out_features") == size
 
 
-def _normalizes(subject: ModelView, model: SentenceModel) -> bool:
-    configs = [subject.folder.settings(s.file()) for s in model.steps if s.kind == "Normalize"]
+def _normalizes(view: ModelView, model: SentenceModel) -> bool:
+    configs = [view.folder.settings(s.file()) for s in model.steps if s.kind == "Normalize"]
     keys = ("module_input_name", "module_output_name")
     return any(all(each.get(key) in (None, POOLED_OUTPUT) for key in keys) for each in configs)
 

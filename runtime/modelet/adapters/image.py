@@ -7,8 +7,8 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from modelet.adapters.base import ModelView, fields_of
-from modelet.adapters.image_steps import settle
-from modelet.adapters.interface import Context, ImageGeometry
+from modelet.adapters.image_steps import resolve_steps
+from modelet.adapters.python_api import Context, ImageGeometry
 from modelet.errors import InvalidRequest, InvalidSignature, TooLarge
 from modelet.limits import LIMITS
 from modelet.spec.adapter import ImageInput
@@ -35,28 +35,25 @@ _TURNS = {
 
 
 class ImageReader:
-    def __init__(self, settings: ImageInput, subject: ModelView, *, other_keys: bool) -> None:
-        self._recipe = recipe = settle(settings, subject)
+    def __init__(self, settings: ImageInput, view: ModelView, *, other_keys: bool) -> None:
+        self._steps = steps = resolve_steps(settings, view)
         self._other_keys = other_keys
-        self.settings = settings = recipe.settings
+        self.settings = settings = steps.settings
         self._resampling = Image.Resampling[(settings.interpolation or "Bilinear").upper()]
         # What each of the 256 levels becomes, in each channel.
-        levels = np.tile(np.arange(256.0), (recipe.channels, 1))
+        levels = np.tile(np.arange(256.0), (steps.channels, 1))
         if settings.mean and settings.std:
             mean, std = (np.reshape(each, (-1, 1)) for each in (settings.mean, settings.std))
             levels = (levels * (settings.scale or 1 / 255) - mean) / std
-            if (
-                recipe.node.dtype.kind == "f"
-                and abs(levels).max() > np.finfo(recipe.node.dtype).max
-            ):
+            if steps.node.dtype.kind == "f" and abs(levels).max() > np.finfo(steps.node.dtype).max:
                 raise InvalidSignature(
                     f"scale, mean and std give values of up to {abs(levels).max():g}, beyond the "
-                    f"range of {recipe.node.type_name}. Correct them."
+                    f"range of {steps.node.type_name}. Correct them."
                 )
-        self._levels = levels.astype(recipe.node.dtype)
+        self._levels = levels.astype(steps.node.dtype)
 
     def read(self, context: Context) -> Sequence[Tensor]:
-        picture = decode(self._content(context.request), grey=self._recipe.channels == 1)
+        picture = decode(self._content(context.request), grey=self._steps.channels == 1)
         fitted, context.image = self._fit(picture)
         bands = fitted.split()[:: -1 if self.settings.channel_order == "BGR" else 1]
         planes = [
@@ -74,12 +71,12 @@ class ImageReader:
         return content
 
     def _fit(self, picture: Image.Image) -> tuple[Image.Image, ImageGeometry]:
-        size = width, height = self._recipe.width, self._recipe.height
+        size = width, height = self._steps.width, self._steps.height
         scaled_width, scaled_height = self._scaled_size(*picture.size)
         scale_x, scale_y = scaled_width / picture.width, scaled_height / picture.height
         if self.settings.resize == "Letterbox":
             left, top = (width - scaled_width) // 2, (height - scaled_height) // 2
-            grey = (self.settings.pad_value or 0,) * self._recipe.channels
+            grey = (self.settings.pad_value or 0,) * self._steps.channels
             fitted = Image.new(picture.mode, size, grey)
             fitted.paste(
                 picture.resize((scaled_width, scaled_height), self._resampling), (left, top)
@@ -97,7 +94,7 @@ class ImageReader:
         )
 
     def _crop(self, picture: Image.Image, scaled: tuple[int, int], x: int, y: int) -> Image.Image:
-        size = self._recipe.width, self._recipe.height
+        size = self._steps.width, self._steps.height
         kept = (x, y, x + size[0], y + size[1])
         if scaled[0] * scaled[1] <= _MAX_SCALED_PIXELS:
             return picture.resize(scaled, self._resampling).crop(kept)
@@ -110,20 +107,20 @@ class ImageReader:
 
     def _scaled_size(self, width: int, height: int) -> tuple[int, int]:
         """Of the whole picture, before any crop or padding."""
-        recipe = self._recipe
+        steps = self._steps
         if self.settings.resize == "Stretch":
-            return recipe.width, recipe.height
+            return steps.width, steps.height
         if self.settings.resize == "Letterbox":
-            scale = min(recipe.width / width, recipe.height / height)
+            scale = min(steps.width / width, steps.height / height)
             return max(1, round(width * scale)), max(1, round(height * scale))
-        if recipe.before_crop:
-            return recipe.before_crop[1], recipe.before_crop[0]
+        if steps.before_crop:
+            return steps.before_crop[1], steps.before_crop[0]
         # Rounded down, as Transformers and torchvision do.
         if edge := self.settings.shortest_edge:
             return edge * width // min(width, height), edge * height // min(width, height)
         return (
-            max(recipe.width, recipe.height * width // height),
-            max(recipe.height, recipe.width * height // width),
+            max(steps.width, steps.height * width // height),
+            max(steps.height, steps.width * height // width),
         )
 
 

@@ -1,4 +1,4 @@
-"""Settles every step from a picture to a tensor: by the spec, the model's shape, or its folder."""
+"""Resolves every step from a picture to a tensor: by the spec, the model's shape, or its folder."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ _AXES = {"NCHW": (1, 2, 3), "NHWC": (3, 1, 2)}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ImageSteps:
     settings: ImageInput
     """With all that is needed filled in."""
     node: TensorSpec
@@ -27,11 +27,11 @@ class Recipe:
     before_crop: tuple[int, int] | None
 
 
-def settle(declared: ImageInput, subject: ModelView) -> Recipe:
-    node = _only_input(subject)
+def resolve_steps(declared: ImageInput, view: ModelView) -> ImageSteps:
+    node = _only_input(view)
     shape = node.shape or (None,) * 4
     written = declared.as_written()
-    stored = read_preprocessor(subject.folder)
+    stored = read_preprocessor(view.folder)
     fields: dict[str, Any] = stored.fields | _implied(shape, written, stored.fields) | written
 
     # The stored crop belongs to the stored size.
@@ -62,21 +62,21 @@ def settle(declared: ImageInput, subject: ModelView) -> Recipe:
     except InvalidSpec as error:
         raise InvalidSignature(f"{stored.file} does not fit. {error}") from error
     assert settings.size
-    recipe = Recipe(
+    steps = ImageSteps(
         settings, node, settings.size.height, settings.size.width, channels, before_crop
     )
-    _check(recipe)
-    return recipe
+    _check(steps)
+    return steps
 
 
-def _only_input(subject: ModelView) -> TensorSpec:
-    node = subject.inputs[0] if len(subject.inputs) == 1 else None
+def _only_input(view: ModelView) -> TensorSpec:
+    node = view.inputs[0] if len(view.inputs) == 1 else None
     if (
         node is None
         or not (node.dtype.kind == "f" or node.dtype == np.uint8)
         or (node.shape is not None and len(node.shape) != 4)
     ):
-        has = ", ".join(f"{each.name!r} ({each})" for each in subject.inputs)
+        has = ", ".join(f"{each.name!r} ({each})" for each in view.inputs)
         raise InvalidSignature(
             "the model must have one input, of floats or uint8 in four dimensions, but has "
             f"{has or 'none'}. Write a Python adapter for it."
@@ -96,19 +96,19 @@ def _implied(
     return implied
 
 
-def _check(recipe: Recipe) -> None:
-    settings, size = recipe.settings, (recipe.height, recipe.width)
-    made = (recipe.channels, *size) if settings.layout == "NCHW" else (*size, recipe.channels)
-    if recipe.channels not in _CHANNELS or not recipe.node.declares((1, *made)):
+def _check(steps: ImageSteps) -> None:
+    settings, size = steps.settings, (steps.height, steps.width)
+    made = (steps.channels, *size) if settings.layout == "NCHW" else (*size, steps.channels)
+    if steps.channels not in _CHANNELS or not steps.node.declares((1, *made)):
         raise InvalidSignature(
-            f"the input {recipe.node.name!r} is {recipe.node}, which does not take a grey or "
-            f"colour picture of {recipe.height} by {recipe.width} in the layout {settings.layout}."
+            f"the input {steps.node.name!r} is {steps.node}, which does not take a grey or "
+            f"colour picture of {steps.height} by {steps.width} in the layout {settings.layout}."
         )
     for name, values in (("mean", settings.mean), ("std", settings.std)):
-        if values and len(values) not in (1, recipe.channels):
+        if values and len(values) not in (1, steps.channels):
             raise InvalidSignature(
-                f"{name} has {len(values)} values, but the model takes {recipe.channels} channels."
+                f"{name} has {len(values)} values, but the model takes {steps.channels} channels."
             )
-    resized = recipe.before_crop or ((settings.shortest_edge or max(size),) * 2)
+    resized = steps.before_crop or ((settings.shortest_edge or max(size),) * 2)
     if any(before < after for before, after in zip(resized, size, strict=True)):
         raise InvalidSignature(f"shortestEdge must be at least {max(size)}, to fill the size.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelet.adapters.base import ModelView
-from modelet.adapters.interface import Adapter, Context
+from modelet.adapters.python_api import Adapter, Context
 from modelet.adapters.user_code import UserCode
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import PythonCode
@@ -49,9 +49,9 @@ class _Side:
 
 
 class PythonReader(_Side):
-    def __init__(self, function: object, title: str, code: UserCode, subject: ModelView) -> None:
+    def __init__(self, function: object, title: str, code: UserCode, view: ModelView) -> None:
         super().__init__(function, title, code)
-        self._nodes = subject.inputs
+        self._nodes = view.inputs
 
     def read(self, context: Context) -> Sequence[Tensor]:
         returned = self._call(context.request, context)
@@ -86,7 +86,7 @@ class PythonWriter(_Side):
 
 
 def load_class(
-    settings: PythonCode, code: UserCode, subject: ModelView
+    settings: PythonCode, code: UserCode, view: ModelView
 ) -> tuple[PythonReader, PythonWriter]:
     name, kind = settings.entrypoint, code.find(settings.entrypoint)
     # Not `isinstance`, which would ask a lazy object for its class and so run its code.
@@ -98,10 +98,10 @@ def load_class(
     if inspect.isabstract(kind):
         raise InvalidSignature(f"{name} must define {listed(sorted(kind.__abstractmethods__))}.")
     with code.loading(f"{name}(folder)"):
-        adapter = kind(subject.folder.path)
+        adapter = kind(view.folder.path)
         read, write = adapter.to_tensors, adapter.from_tensors
     return (
-        PythonReader(read, f"{name}.to_tensors", code, subject),
+        PythonReader(read, f"{name}.to_tensors", code, view),
         PythonWriter(write, f"{name}.from_tensors", code),
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from modelet.adapters import transformers_config
 from modelet.adapters.base import ModelView, fields_of
-from modelet.adapters.interface import Context, Tokens
+from modelet.adapters.python_api import Context, Tokens
 from modelet.adapters.sentence_transformers import read_sentence_model
 from modelet.adapters.token_inputs import Role, roles_of
 from modelet.adapters.tokenizer import Tokenizer
@@ -21,14 +21,14 @@ _MAX_LIMIT = 2**20
 
 
 class TextReader:
-    def __init__(self, settings: TextInput, subject: ModelView, *, other_keys: bool) -> None:
-        folder = subject.folder
-        self._nodes = subject.inputs
+    def __init__(self, settings: TextInput, view: ModelView, *, other_keys: bool) -> None:
+        folder = view.folder
+        self._nodes = view.inputs
         self._other_keys = other_keys
-        self._roles = _roles(subject)
+        self._roles = _roles(view)
         self._length = _fixed_length(self._nodes)
         config = folder.settings(transformers_config.FILE)
-        classifies = transformers_config.is_classifier(folder, subject.outputs)
+        classifies = transformers_config.is_classifier(folder, view.outputs)
         model = read_sentence_model(folder, classifies=classifies)
         self._tokenizer = tokenizer = Tokenizer(settings, folder, model)
         positions = transformers_config.longest_text(config)
@@ -111,15 +111,15 @@ def _text(key: str, value: object) -> str:
     return value
 
 
-def _roles(subject: ModelView) -> list[Role]:
-    roles = roles_of(subject.inputs, order_is_declared=subject.order_is_declared)
+def _roles(view: ModelView) -> list[Role]:
+    roles = roles_of(view.inputs, order_is_declared=view.order_is_declared)
     if roles is None:
         raise InvalidSignature(
-            f"cannot tell what the inputs {listed(node.name for node in subject.inputs)} take. "
+            f"cannot tell what the inputs {listed(node.name for node in view.inputs)} take. "
             "List the token ids, the attention mask and the token types, in that order, in "
             "orderedInputNodes. For other inputs, write a Python adapter."
         )
-    for role, node in zip(roles, subject.inputs, strict=True):
+    for role, node in zip(roles, view.inputs, strict=True):
         wide_enough = node.dtype.kind in "iuf" and node.dtype.itemsize >= 4
         holds_values = wide_enough or (role in ("mask", "types") and node.dtype.kind in "biuf")
         shape = node.shape or (None, None)

@@ -53,10 +53,10 @@ class UserCode:
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            told = self.report(step, error)
+            message = self.report(step, error)
             if missing := self._missing_module(error):
-                told = self._explain_missing(missing, step)
-            raise InvalidSignature(told) from None
+                message = self._explain_missing(missing, step)
+            raise InvalidSignature(message) from None
 
     def report(self, step: str, error: BaseException) -> str:
         """Logs the error, and returns what anyone may be told. Its text may hold a secret."""

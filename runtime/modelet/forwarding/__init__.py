@@ -1,6 +1,6 @@
 """Raw HTTP and gRPC to other pods: one proxy for the canary router and the activator."""
 
-# Pods are a hop apart, so an address that takes longer than this has nothing behind it.
+# Pods share a network, so an address that takes longer than this has nothing behind it.
 CONNECT_SECONDS = 1
 # How long a connection is kept for the next request.
 IDLE_SECONDS = 30

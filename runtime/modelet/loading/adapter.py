@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from modelet.adapters.base import ModelView
-from modelet.adapters.binding import Sides, bind_sides
+from modelet.adapters.binding import BoundAdapter, bind_adapter
 from modelet.adapters.embedding import POOLED_OUTPUT
 from modelet.adapters.folder import ModelFolder
-from modelet.adapters.interface import Context
 from modelet.adapters.preprocessor import stated_preprocessor
+from modelet.adapters.python_api import Context
 from modelet.adapters.sentence_transformers import MODULES_FILE
 from modelet.adapters.token_inputs import role_by_name
 from modelet.adapters.transformers_config import LOGITS, class_labels, is_classifier
@@ -51,7 +51,7 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         wanted = spec.adapter or suggest(view)
         if wanted is None:
             return model
-        sides = bind_sides(wanted, view)
+        bound = bind_adapter(wanted, view)
     except InvalidSignature as error:
         if spec.adapter:
             raise
@@ -63,9 +63,9 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         )
         return replace(model, adapter_hint=str(error))
     adapter = ServedAdapter(
-        sides,
+        bound,
         signature,
-        _batcher(model, signature, sides),
+        _batcher(model, signature, bound),
         spec.inference,
         folder=view.folder.path,
         wanted=wanted,
@@ -73,15 +73,15 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
     return replace(model, adapter=adapter)
 
 
-def _batcher(model: ServedModel, signature: Signature, sides: Sides) -> Batcher:
+def _batcher(model: ServedModel, signature: Signature, bound: BoundAdapter) -> Batcher:
     plain = signature.batcher
-    if sides.pad_values is None or model.why_not_merged(signature):
+    if bound.pad_values is None or model.why_not_merged(signature):
         return plain
     try:
-        text = sides.reader.read(Context(request=_PROBED_TEXT))
+        text = bound.reader.read(Context(request=_PROBED_TEXT))
     except InvalidRequest:
         return plain
-    if padding := with_padding(plain, sides.pad_values, text):
+    if padding := with_padding(plain, bound.pad_values, text):
         return padding
     logger.info(
         "Padding changes the outputs of %r, so only texts of one length are merged.", model.name
@@ -89,13 +89,13 @@ def _batcher(model: ServedModel, signature: Signature, sides: Sides) -> Batcher:
     return plain
 
 
-def suggest(subject: ModelView) -> Adapter | None:
+def suggest(view: ModelView) -> Adapter | None:
     """The adapter that a model's folder calls for, where the user has written no resource."""
-    folder, outputs = subject.folder, subject.outputs
-    is_text = "ids" in map(role_by_name, subject.inputs)
+    folder, outputs = view.folder, view.outputs
+    is_text = "ids" in map(role_by_name, view.inputs)
     if is_text and any(map(folder.find, ("tokenizer.json", "tokenizer_config.json"))):
         reads: dict[str, Any] = {"text": {}}
-    elif any(len(n.shape or ()) == 4 for n in subject.inputs) and stated_preprocessor(folder)[1]:
+    elif any(len(n.shape or ()) == 4 for n in view.inputs) and stated_preprocessor(folder)[1]:
         reads = {"image": {}}
     else:
         return None

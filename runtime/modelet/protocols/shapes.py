@@ -12,7 +12,7 @@ from modelet.limits import LIMITS
 from modelet.tensors import TensorSpec
 from modelet.values import INTEGERS, MAX_RANK, describe
 
-# No bytes vouch for the other sizes of an empty tensor, yet defaults and outputs grow with them.
+# No bytes limit the other sizes of an empty tensor, yet defaults and outputs grow with them.
 _MAX_EMPTY_EXTENT = 2**20
 # About what a string takes beside its characters, however few bytes it came in.
 STRING_BYTES = 64

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from modelet.adapters.binding import Sides
-from modelet.adapters.interface import Context
+from modelet.adapters.binding import BoundAdapter
+from modelet.adapters.python_api import Context
 from modelet.errors import QueueFull, RequestError, RunTimeout
 from modelet.serving.cpus import usable_cpus
 from modelet.serving.scheduling.batcher import Batcher, Tensors
@@ -42,7 +42,7 @@ class Objects:
 class ServedAdapter:
     def __init__(
         self,
-        sides: Sides,
+        bound: BoundAdapter,
         signature: Signature,
         batcher: Batcher,
         settings: Inference,
@@ -50,12 +50,12 @@ class ServedAdapter:
         folder: Path,
         wanted: Adapter,
     ) -> None:
-        self.spec = sides.spec
+        self.spec = bound.spec
         self.wanted = wanted
         """Before this version's files filled it in."""
         self.signature = signature
         self.batcher = batcher
-        self.sides = sides
+        self.bound = bound
         self._settings = settings
         self._folder = folder
         self._threads = ThreadPoolExecutor(max(_MIN_THREADS, usable_cpus()), "adapter")
@@ -113,7 +113,7 @@ class ServedAdapter:
             request = objects.each[index]
             contexts[index] = Context(request=request, query=objects.query, folder=self._folder)
             tensors = zip(
-                self.signature.inputs, self.sides.reader.read(contexts[index]), strict=True
+                self.signature.inputs, self.bound.reader.read(contexts[index]), strict=True
             )
             inputs[index] = [entry.fit(tensor) for entry, tensor in tensors]
 
@@ -122,7 +122,7 @@ class ServedAdapter:
                 outputs[index] = await run(inputs[index])
 
         def write(index: int) -> _Result:
-            return finish(self.sides.writer.write(inputs[index], outputs[index], contexts[index]))
+            return finish(self.bound.writer.write(inputs[index], outputs[index], contexts[index]))
 
         await self._in_thread(read, objects, indices)
         await _all([predict(index) for index in indices])

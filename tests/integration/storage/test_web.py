@@ -129,7 +129,7 @@ def test_a_body_that_the_server_compresses_anyway_is_decoded(site):
 
 @pytest.mark.parametrize("name", ["m.onnx", "m.tgz"])
 @pytest.mark.parametrize("tag", [True, False])
-def test_the_cache_is_used_only_where_the_server_vouches_for_it(site, tag, name):
+def test_the_cache_is_used_only_where_the_server_confirms_it(site, tag, name):
     def serve(graph):
         content = graph if name == "m.onnx" else tar_of({"m.onnx": graph})
         site.respond = lambda request: file_reply(request, content, tag=tag)

@@ -79,7 +79,7 @@ def _conflicts(settings: dict[str, object], model: ServedModel) -> Iterator[str]
     stated = _flattened(model.adapter.spec.as_written())
     output = model.adapter.spec.output
     kind = next(iter(output.as_written())) if output else None
-    meaning = _flattened({"output": {kind: model.adapter.sides.meaning}})
+    meaning = _flattened({"output": {kind: model.adapter.bound.meaning}})
     for path, value in settings.items():
         if stated.get(path, value) != value:
             yield f"{path} is {value!r:.100}, but they say {stated[path]!r:.100}"

@@ -71,8 +71,8 @@ def _model(description: Description, *, with_digest: bool) -> Iterator[str]:
 
 
 def _has_plain_positions(model: ServedModel) -> bool:
-    """Naming the nodes must not replace a stored signature, bind later versions, or vouch to an
-    adapter for an order that nobody has checked."""
+    """Naming the nodes must not replace a stored signature, bind later versions, or give an
+    adapter an order that nobody has checked."""
     source = model.source
     is_plain = not (FORMATS[model.files.format].has_signatures or source.versioned or source.triton)
     return is_plain and not model.adapter and bool(model.positional.inputs)

@@ -14,8 +14,8 @@ class Field:
         self.value = value
         self.path = path
         self._children: dict[Any, Field] = {}
-        self._verdict: str | None = _UNKNOWN
-        self._judged = False
+        self._omission: str | None = _UNKNOWN
+        self._decided = False
 
     def __bool__(self) -> bool:
         return self.value is not None
@@ -58,12 +58,12 @@ class Field:
 
     def accept(self) -> None:
         """It is honoured, with all that it holds."""
-        self._verdict, self._judged = None, True
+        self._omission, self._decided = None, True
 
     def omit(self, reason: str) -> None:
-        """The first verdict stands, so a general reason may follow a particular one."""
-        if not self._judged:
-            self._verdict, self._judged = reason, True
+        """The first decision stands, so a general reason may follow a particular one."""
+        if not self._decided:
+            self._omission, self._decided = reason, True
 
     def omit_rest(self, reason: str) -> None:
         """Like `omit`, but what was said of its parts stands."""
@@ -77,13 +77,13 @@ class Field:
         if parts := self._open_parts():
             for part in parts:
                 yield from part.omissions()
-        elif self and self._verdict:
-            yield self.path, self._verdict
+        elif self and self._omission:
+            yield self.path, self._omission
 
     def _open_parts(self) -> list["Field"]:
-        """Its parts, if it was looked into and has no verdict as a whole."""
+        """Its parts, if it was looked into and has no decision as a whole."""
         parts = self.elements() or list(self.entries().values()) if self._children else []
-        return [] if self._judged else parts
+        return [] if self._decided else parts
 
     def _child(self, key: Any, value: Any, step: str) -> "Field":
         return self._children.setdefault(key, Field(value, (self.path + step).lstrip(".")))

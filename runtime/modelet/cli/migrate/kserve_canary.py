@@ -153,7 +153,7 @@ def _listed_canary(own: Predictor, first: Field, *others: Field) -> Split:
 
 
 def _tick_off_equal(theirs: Field, ours: Field) -> None:
-    """Where they agree, the verdict on ours is that on both."""
+    """Where they agree, the decision on ours is that on both."""
     if theirs.value == ours.value:
         theirs.accept()
     elif isinstance(theirs.value, dict) and isinstance(ours.value, dict):

@@ -77,11 +77,11 @@ def _adapter(model: ServedModel) -> AdapterContract | None:
     settled = served.spec if served else declared
     text = settled.input.text if settled.input else None
     classes = settled.output.classification if settled.output else None
-    writer = served.sides.writer if served else None
+    writer = served.bound.writer if served else None
     return AdapterContract(
         input=_kind(declared.input),
         output=_kind(declared.output),
-        meaning=served.sides.meaning if served else {},
+        meaning=served.bound.meaning if served else {},
         labels=Labels.of(writer.labels) if isinstance(writer, ClassificationWriter) else None,
         top_k=classes.top_k if classes else None,
         longest_text=text.max_tokens if text and not text.truncate else None,

@@ -61,16 +61,16 @@ def _as_at_first(contract: Contract) -> Contract:
 
 
 def _model(old: ModelContract, new: ModelContract) -> Iterator[str]:
-    told: set[str] = set()
+    reported: set[str] = set()
     for name, signature in old.signatures.items():
         if name not in new.signatures:
             yield f"the signature {name!r} is gone"
             continue
         for each in _signature(signature, new.signatures[name]):
-            told.add(each)
+            reported.add(each)
             yield f"in signature {name!r}, {each}"
     positional = _positions(old, new)
-    yield from (f"on /v1/serving, {each}" for each in positional if each not in told)
+    yield from (f"on /v1/serving, {each}" for each in positional if each not in reported)
     yield from _adapter(old.adapter, new.adapter)
     if gone := [each for each in old.version_labels if each not in new.version_labels]:
         yield f"the version label {listed(gone)} is gone"

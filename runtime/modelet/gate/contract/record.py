@@ -44,7 +44,7 @@ def _without_python(source: ModelSource) -> ModelSource:
     adapter = source.spec.adapter
     if not adapter or not adapter.runs_python:
         return source
-    sides = adapter.as_written()
-    rest = {key: side for key, side in sides.items() if "python" not in (key, *side)}
+    written = adapter.as_written()
+    rest = {key: side for key, side in written.items() if "python" not in (key, *side)}
     spec = source.spec.model_copy(update={"adapter": Adapter.parse(rest) if rest else None})
     return replace(source, spec=spec)

@@ -54,7 +54,7 @@ def open_envelope(model: ServedModel, document: dict[str, Any]) -> tuple[Envelop
         return _check(model, document), values
     if (envelope := model.cache.get(spelling)) is None:
         envelope = _check(model, document)
-        # orjson spells NaN as null, and the two must not share a verdict.
+        # orjson spells NaN as null, and the two must not share a result.
         if len(spelling) <= MAX_REMEMBERED_BYTES and b"null" not in spelling:
             model.cache.keep(spelling, envelope)
     return envelope, values

@@ -71,7 +71,7 @@ class HttpClient:
         )
 
     def file(self, url: str, uri: str) -> RemoteFile:
-        """What the URL gives now. Only a strong ETag vouches for bytes: dates go by seconds."""
+        """What the URL gives now. Only a strong ETag identifies bytes: dates go by seconds."""
         response = self._probe(url, uri)
         size, tag = _whole_size(response), response.headers.get("ETag")
         if not tag or tag.startswith("W/") or size is None:

@@ -220,7 +220,7 @@ def test_each_version_has_its_own_modules_until_it_is_unloaded(code, tmp_path):
     before = set(sys.modules)
     client = serve_in_process(tmp_path, versions={"all": True}, adapter={"output": WRITE})
     loaded = client.manager.catalog.entries["m"].loaded
-    answers = [loaded[each].adapter.sides.writer.write([], [], None) for each in (1, 2)]
+    answers = [loaded[each].adapter.bound.writer.write([], [], None) for each in (1, 2)]
     assert answers == [1, 2]
     ours = {name for name in sys.modules.keys() - before if name.startswith("modelet_adapter")}
     assert len(ours) == 6
