@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from modelet.errors import InvalidSpec, ModeletError
+from modelet.errors import InvalidSpec, ModeletError, prefixed
 from modelet.logs import start_log
 from modelet.spec import read_services
 from modelet.spec.files import dump_yaml
@@ -178,10 +178,8 @@ def render(
         name, own_namespace = service.metadata.name, service.metadata.namespace
         if namespace and own_namespace not in (None, namespace):
             raise InvalidSpec(f"{file} puts {name} in namespace {own_namespace}, not {namespace}.")
-        try:
+        with prefixed(f"{name} in {file} cannot run in a cluster:\n", InvalidSpec):
             objects += render_objects(service, namespace or own_namespace or "default", defaults)
-        except InvalidSpec as error:
-            raise InvalidSpec(f"{name} in {file} cannot run in a cluster:\n{error}") from error
     sys.stdout.write(dump_yaml(objects))
 
 

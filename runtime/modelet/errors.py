@@ -1,7 +1,8 @@
 """Every failure that Modelet explains to a user. Messages name the cause and the remedy."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _LONGEST_NAME = 120
@@ -131,6 +132,15 @@ class RunTimeout(RequestError):
 
 class InferenceFailed(RequestError):
     """The model failed, and not because of what the caller sent."""
+
+
+@contextmanager
+def prefixed(prefix: str, kind: type[ModeletError]) -> Iterator[None]:
+    """Puts where it arose before the message of an error of that kind."""
+    try:
+        yield
+    except kind as error:
+        raise kind(f"{prefix}{error}") from error
 
 
 def listed(names: Iterable[str], *, limit: int = 20) -> str:

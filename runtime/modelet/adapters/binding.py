@@ -1,7 +1,6 @@
 """Fits an adapter's settings to a loaded model, or says why they do not fit."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from modelet.adapters.embedding import EmbeddingWriter
 from modelet.adapters.python import PythonReader, PythonWriter, load_class
 from modelet.adapters.python_api import Context
 from modelet.adapters.user_code import UserCode
-from modelet.errors import InvalidRequest, InvalidSignature, listed
+from modelet.errors import InvalidRequest, InvalidSignature, listed, prefixed
 from modelet.spec.adapter import Adapter, AdapterInput, AdapterOutput
 from modelet.tensors import Tensor
 from modelet.values import STRICT, describe, to_tensor
@@ -35,7 +34,7 @@ class BoundAdapter:
 def bind_adapter(spec: Adapter, view: ModelView) -> BoundAdapter:
     code = UserCode(view.folder) if spec.runs_python else None
     if spec.python and code:
-        with _blaming("python"):
+        with prefixed("spec.model.adapter.python: ", InvalidSignature):
             return BoundAdapter(spec, *load_class(spec.python, code, view))
     filled = spec.as_written()
     other_keys = bool(spec.output and spec.output.python)
@@ -45,11 +44,11 @@ def bind_adapter(spec: Adapter, view: ModelView) -> BoundAdapter:
     meaning: dict[str, str | bool] = {}
     if spec.input:
         (kind,) = filled["input"]
-        with _blaming(f"input.{kind}"):
+        with prefixed(f"spec.model.adapter.input.{kind}: ", InvalidSignature):
             reader, filled["input"][kind], text = _reader(spec.input, view, code, other_keys)
     if spec.output:
         (kind,) = filled["output"]
-        with _blaming(f"output.{kind}"):
+        with prefixed(f"spec.model.adapter.output.{kind}: ", InvalidSignature):
             writer, filled["output"][kind], meaning = _writer(spec.output, view, code, text)
     pad_values = text.pad_values if text and text.takes_padding else None
     return BoundAdapter(Adapter.parse(filled), reader, writer, pad_values, meaning)
@@ -87,14 +86,6 @@ def _writer(
     assert side.python and code
     name = side.python.entrypoint
     return PythonWriter(code.find(name), name, code), side.python.as_written(), {}
-
-
-@contextmanager
-def _blaming(field: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidSignature as error:
-        raise InvalidSignature(f"spec.model.adapter.{field}: {error}") from error
 
 
 class TensorReader:

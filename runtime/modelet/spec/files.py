@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NoReturn
 
 import yaml
 
-from modelet.errors import InvalidSpec, listed, repeated
+from modelet.errors import InvalidSpec, listed, prefixed, repeated
 from modelet.spec.base import finite_float
 from modelet.spec.names import NOT_UTF8
 from modelet.spec.resource import API_VERSION, KIND, InferenceService
@@ -89,10 +89,8 @@ def services_among(objects: Iterable[dict[str, Any]], path: Path) -> list[Infere
         )
     if any(str(entry.get("apiVersion")).startswith("serving.kserve.io/") for entry in found):
         raise InvalidSpec(f"{path} is KServe's {KIND}. `modelet import {path}` translates it.")
-    try:
+    with prefixed(f"{path} is not a valid {KIND}:\n", InvalidSpec):
         return [InferenceService.parse(document) for document in found]
-    except InvalidSpec as error:
-        raise InvalidSpec(f"{path} is not a valid {KIND}:\n{error}") from error
 
 
 def read_file(path: Path) -> bytes:

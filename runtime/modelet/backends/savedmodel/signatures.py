@@ -10,7 +10,7 @@ from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 
 from modelet.backends.savedmodel.graph import Graph, full_name
 from modelet.backends.savedmodel.program import Node, Port, Trace
-from modelet.errors import InvalidSignature, quoted
+from modelet.errors import InvalidSignature, prefixed, quoted
 from modelet.model import Cut, StoredSignature
 from modelet.tensors import STRING, TensorSpec
 
@@ -69,10 +69,8 @@ def _node(
     if not info.name:
         raise InvalidSignature(f"{what} is a sparse, ragged or other composite tensor.")
     name = full_name(info.name)
-    try:
+    with prefixed(f"for {what}, ", InvalidSignature):
         graph.resolve(Cut((name,), ()) if fed is None else Cut(fed, (name,)))
-    except InvalidSignature as error:
-        raise InvalidSignature(f"for {what}, {error}") from error
     return name
 
 

@@ -12,7 +12,7 @@ from modelet.cli.migrate.draft import Draft
 from modelet.cli.migrate.fields import Field
 from modelet.cli.migrate.kserve_mode import Mode, stated_mode
 from modelet.cli.migrate.kserve_model import Predictor, translate_uri
-from modelet.errors import InvalidSpec
+from modelet.errors import InvalidSpec, prefixed
 from modelet.spec.normalize import as_stored
 
 Service = dict[str, Any]
@@ -108,10 +108,8 @@ def find_split(document: Field, own: Predictor, earlier: Earlier) -> Split:
         return Split(own)
     if (share := percent.take_number(0, 100)) is None:
         raise InvalidSpec("its canaryTrafficPercent is not a whole number from 0 to 100.")
-    try:
+    with prefixed("for its stable model, ", InvalidSpec):
         return _beside_earlier(own, int(share), earlier)
-    except InvalidSpec as error:
-        raise InvalidSpec(f"for its stable model, {error}") from error
 
 
 def _is_split(document: Field) -> bool:

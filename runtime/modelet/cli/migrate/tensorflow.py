@@ -12,7 +12,7 @@ from google.protobuf.descriptor import Descriptor
 from modelet.cli.migrate.draft import Draft
 from modelet.cli.names import require_resource_name, resource_name
 from modelet.cli.tensorflow_server.configs import version_settings
-from modelet.errors import InvalidSpec, listed
+from modelet.errors import InvalidSpec, listed, prefixed
 from modelet.protos import message
 
 _SUFFIXES = (".config", ".conf", ".cfg", ".pbtxt")
@@ -44,10 +44,8 @@ def translate(content: bytes, origin: str, *, name: str | None, stem: str) -> Dr
     spec = {"model": models[0]} if len(models) == 1 else {"models": models}
     wanted = entries[0].name if len(entries) == 1 else stem
     name = require_resource_name(name) if name else resource_name(wanted)
-    try:
+    with prefixed(f"{origin}, in an InferenceService's terms: ", InvalidSpec):
         draft = Draft(name, spec | {"service": _PORTS})
-    except InvalidSpec as error:
-        raise InvalidSpec(f"{origin}, in an InferenceService's terms: {error}") from error
     for index, entry in enumerate(entries):
         draft.omissions += _omissions(entry, f"model_config_list.config[{index}]")
     unknown = _unknown_fields(text, config.DESCRIPTOR)

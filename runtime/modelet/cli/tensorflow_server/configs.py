@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from modelet.errors import InvalidSpec, listed
+from modelet.errors import InvalidSpec, listed, prefixed
 from modelet.loading.sources import ModelSource
 from modelet.protos import message
 from modelet.spec.model import Model
@@ -114,10 +114,8 @@ def _source(config: Any, flags: Namespace, inference: dict[str, Any]) -> ModelSo
     if flags.file_system_poll_wait_seconds > 0:
         versions["pollSeconds"] = flags.file_system_poll_wait_seconds
     fields = {"name": config.name, "uri": config.base_path, "versions": versions}
-    try:
+    with prefixed(f"{title}, in an InferenceService's terms: ", InvalidSpec):
         spec = Model.parse({**fields, "inference": inference})
-    except InvalidSpec as error:
-        raise InvalidSpec(f"{title}, in an InferenceService's terms: {error}") from error
     bucket = None
     if isinstance(spec.source, BucketUri):
         from modelet.storage.cache import Cache
