@@ -80,7 +80,8 @@ def lease(call: Call, find: Callable[[*_Selector], ServedModel], *by: *_Selector
     """The version that `find` gives. It stays loaded until the dispatcher has the reply."""
     while not (model := find(*by)).leases.acquire():
         continue  # It was replaced just now.
-    call.model, call.leases = model, model.leases
+    call.model = model
+    call.leases += (model.leases,)
     return model
 
 

@@ -106,7 +106,7 @@ class Dispatcher:
                     return forwarded
 
             # Answer
-            if b"content-encoding" in headers and type(call) is HttpCall:
+            if b"content-encoding" in headers and protocol.name and type(call) is HttpCall:
                 held_bytes = _inflate(call, strict=protocol.compresses)
             body = await route.answer(self._catalog, call)
             if protocol.compresses and b"accept-encoding" in headers and type(call) is HttpCall:
@@ -122,8 +122,8 @@ class Dispatcher:
                 BODIES.release(held_bytes)
             if meter:
                 meter.leave()
-            if call.leases:
-                call.leases.release()
+            for leases in call.leases:
+                leases.release()
             model, call.model = call.model, None  # A slow reader must not keep its memory.
 
         if self._allows_cors and type(call) is HttpCall:

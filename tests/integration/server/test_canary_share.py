@@ -189,7 +189,7 @@ def test_pipelined_requests_are_answered_in_order_whoever_answers(stable, canary
     assert revisions == {STABLE: 50, CANARY: 50}
 
 
-def test_the_share_follows_the_guidance_and_outlasts_a_spoilt_file(stable, canary):
+def test_the_share_follows_the_revision_config_and_outlasts_a_damaged_file(stable, canary):
     stable.guide('{"canary": ')
     eventually(lambda: "Cannot read" in stable.server.log.read_text())
     assert (stable.canary(), over_http(stable)) == ((100, 1), CANARY)

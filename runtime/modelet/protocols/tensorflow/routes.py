@@ -140,7 +140,7 @@ def _default(catalog: Catalog, call: HttpCall) -> ServedModel | None:
     model = call.model = catalog.get(params["name"])
     if names_another or not model or not model.leases.acquire():
         return None
-    call.leases = model.leases
+    call.leases += (model.leases,)
     return model
 
 

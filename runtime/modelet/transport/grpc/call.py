@@ -57,7 +57,7 @@ class GrpcCall:
     # These are for whoever answers. The transport reads none of them.
     params: Mapping[str, str]
     model: Any = None
-    leases: Any = None
+    leases: tuple[Any, ...] = ()
     request: Any = None
     reply: Any = None
 

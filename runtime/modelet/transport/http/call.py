@@ -32,7 +32,7 @@ class HttpCall:
     """Whole lines."""
     params: Mapping[str, str] = field(init=False, repr=False, compare=False)
     model: Any = None
-    leases: Any = None
+    leases: tuple[Any, ...] = ()
     """These and `params` are for whoever answers. The transport reads none of them."""
 
     @property

@@ -125,7 +125,7 @@ def test_a_version_that_is_replaced_as_it_is_looked_up_gives_way_to_its_successo
     found = [manager.catalog.find("m")]
     publish(base, 2)
     manager.poll()
-    call = SimpleNamespace()
+    call = SimpleNamespace(leases=())
 
     model = lease(call, lambda: found.pop() if found else manager.catalog.find("m"))
 

@@ -5,7 +5,7 @@ import pytest
 from modelet.limits import LIMITS
 from modelet.server.telemetry import metrics
 from tests.support.in_process import serve_in_process, sources_at
-from tests.support.models import HALF_PLUS_TWO, TEMPERED, write_model
+from tests.support.models import HALF_PLUS_TWO, TEMPERED, constant, write_model
 from tests.support.server import metric
 
 ROW = {"instances": [2]}
@@ -183,3 +183,8 @@ def test_an_unloaded_versions_series_go_after_a_while(tmp_path, monkeypatch):
 
     assert 'version="1"' not in client.get("/metrics").text
     assert metric(client, "modelet_requests_total", version="2") == 1
+
+
+def test_the_body_of_a_request_for_no_route_is_not_inflated(serve):
+    reply = serve(constant(1)).post("/nothing", content=b"x", headers={"content-encoding": "gzip"})
+    assert reply.status_code == 404
