@@ -12,6 +12,7 @@ from pathlib import Path
 from modelet.spec.activator_api import MANAGER, MANAGER_LABEL
 from tests.e2e.harness.caller import Caller
 from tests.e2e.harness.installation import Installation
+from tests.e2e.harness.reader import api_reader
 from tests.support.operator.namespace import REVISION, is_ready
 from tests.support.waiting import eventually
 
@@ -26,8 +27,9 @@ RESTRICTED_CONTAINER = {
 
 
 class Namespace:
-    def __init__(self, name: str, installation: Installation):
+    def __init__(self, name: str, installation: Installation, read):
         self.name = name
+        self._read = read
         self.cluster = installation.cluster
         self._installation = installation
 
@@ -37,7 +39,8 @@ class Namespace:
         name = f"modelet-e2e-{secrets.token_hex(3)}"
         installation.cluster.create_restricted_namespace(name)
         try:
-            yield cls(name, installation)
+            with api_reader(installation.cluster) as read:
+                yield cls(name, installation, read)
         finally:
             installation.cluster.kubectl(
                 "delete", "namespace", name, "--wait=false", "--ignore-not-found"
@@ -48,6 +51,9 @@ class Namespace:
 
     def get(self, *what) -> dict:
         return json.loads(self.kubectl("get", *what, "--output=json").stdout)
+
+    def _object(self, api: str, path: str, **params) -> dict:
+        return self._read(f"/{api}/namespaces/{self.name}/{path}", **params)
 
     def apply(self, api_version: str, kind: str, name: str, **body):
         document = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **body}
@@ -126,18 +132,20 @@ class Namespace:
         eventually(only, POD_START_SECONDS, interval=0.5)
 
     def status(self, name: str) -> dict:
-        return self.get(f"msvc/{name}")["status"]
+        return self._object("apis/serving.modelet.dev/v1", f"inferenceservices/{name}")["status"]
 
     def condition(self, name: str, kind: str) -> dict:
         return {each["type"]: each for each in self.status(name)["conditions"]}[kind]
 
     def pods(self, name: str) -> list[dict]:
-        return self.get("pods", f"--selector=serving.modelet.dev/name={name}")["items"]
+        return self._object("api/v1", "pods", labelSelector=f"serving.modelet.dev/name={name}")[
+            "items"
+        ]
 
     def events(self, name: str) -> list[tuple[str, str]]:
         """Each one's reason and message, in order."""
-        about = f"--field-selector=involvedObject.kind=InferenceService,involvedObject.name={name}"
-        found = self.get("events", about)["items"]
+        about = f"involvedObject.kind=InferenceService,involvedObject.name={name}"
+        found = self._object("api/v1", "events", fieldSelector=about)["items"]
         found.sort(key=lambda event: int(event["metadata"]["resourceVersion"]))
         return [(event["reason"], event["message"]) for event in found]
 
@@ -145,8 +153,9 @@ class Namespace:
         return [reason for reason, _ in self.events(name)].count("Woken")
 
     def is_routed_to_activator(self, name: str) -> bool:
-        selector = f"--selector=serving.modelet.dev/name={name},{MANAGER_LABEL}={MANAGER}"
-        return any(each["endpoints"] for each in self.get("endpointslices", selector)["items"])
+        selector = f"serving.modelet.dev/name={name},{MANAGER_LABEL}={MANAGER}"
+        slices = self._object("apis/discovery.k8s.io/v1", "endpointslices", labelSelector=selector)
+        return any(each["endpoints"] for each in slices["items"])
 
     def wait_until_asleep(self, name: str):
         self.wait_for_reason(name, "Available", "True", "ScaledToZero")

@@ -62,8 +62,8 @@ class Operator:
     @contextmanager
     def stopped(self, *flags, **options):
         """Afterwards it starts again, with those."""
-        assert self.stop(timeout=4) == 0
         try:
+            assert self.stop(timeout=4) == 0
             yield
         finally:
             self.start(*flags, **options)
