@@ -23,10 +23,10 @@ from modelet.activator.routes import CloseDelay, Routes
 from modelet.activator.slices import Table, table_of
 from modelet.activator.watch import SliceWatch, api_client
 from modelet.errors import NotFound
+from modelet.heap import trim_heap
 from modelet.histograms import CONTENT_TYPE
 from modelet.limits import LIMITS
 from modelet.protocols.json.codec import dump
-from modelet.serving.heap import trim_heap
 from modelet.spec.activator_api import DEMAND_PATH
 from modelet.transport.http.call import HttpCall
 from modelet.transport.listeners import address_of, allow_all_descriptors, bind, every_address

@@ -12,6 +12,7 @@ import uvloop
 
 from modelet.errors import ModelNotFound
 from modelet.gate import before_serving
+from modelet.heap import collect_garbage_rarely, keep_buffers_for_reuse, trim_heap
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import ModelManager
 from modelet.logs import WarnOnce
@@ -23,7 +24,6 @@ from modelet.server.telemetry.observers import RequestObserver, open_observers
 from modelet.server.telemetry.tensorflow_metrics import TensorflowMetrics
 from modelet.server.tokens import Tokens
 from modelet.serving.catalog import Catalog
-from modelet.serving.heap import collect_garbage_rarely, keep_buffers_for_reuse, trim_heap
 from modelet.spec.inference import Inference
 from modelet.transport.certificate import Certificate
 from modelet.transport.grpc.server import GrpcServer

@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 
 from modelet.adapters.binding import BoundAdapter
 from modelet.adapters.python_api import Context
+from modelet.cgroups import usable_cpus
 from modelet.errors import QueueFull, RequestError, RunTimeout
-from modelet.serving.cpus import usable_cpus
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.signature import Signature
 from modelet.spec.adapter import Adapter

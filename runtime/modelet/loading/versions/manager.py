@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from modelet.adapters.python import without_caller
+from modelet.cgroups import usable_cpus
 from modelet.errors import InvalidSpec, StartupError, listed, repeated
+from modelet.heap import trim_heap
 from modelet.loading.placement import Allocation
 from modelet.loading.sources import ModelSource
 from modelet.loading.stages import load_version
 from modelet.loading.versions.loader import Retries, VersionLoader
 from modelet.loading.versions.tracker import Tracker
 from modelet.serving.catalog import Catalog, Entry
-from modelet.serving.cpus import usable_cpus
-from modelet.serving.heap import trim_heap
 from modelet.serving.model import ServedModel
 from modelet.spec.pod_api import GpuSettings
 from modelet.storage import ModelFiles

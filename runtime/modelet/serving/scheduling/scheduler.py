@@ -16,10 +16,10 @@ from itertools import cycle, repeat, takewhile
 from time import perf_counter
 from typing import Protocol
 
+from modelet.cgroups import usable_cpus
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.limits import ByteBudget
 from modelet.serving.bounded_cache import BoundedCache
-from modelet.serving.cpus import usable_cpus
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.jobs import Batch, Job, size_of
 from modelet.spec.inference import Inference

@@ -7,9 +7,9 @@ import onnxruntime
 import pytest
 
 from modelet.backends.onnx.sessions import PROVIDER, SELF_TEST
+from modelet.cgroups import usable_cpus
 from modelet.errors import GpuUnavailable
 from modelet.loading.versions import manager
-from modelet.serving.cpus import usable_cpus
 from modelet.spec.pod_api import GpuSettings
 from tests.support.models import DENSE, HALF_PLUS_TWO
 
