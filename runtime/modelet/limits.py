@@ -1,5 +1,6 @@
 """The limits in force. A process serves one resource, so it has one set of them."""
 
+from modelet.budget import BUDGET
 from modelet.errors import QueueFull
 from modelet.spec.limits import Limits as LimitsSpec
 
@@ -15,7 +16,7 @@ class Limits:
         self.header_bytes = spec.max_header_kib * 1024
         self.json_depth = spec.max_json_depth
         self.image_pixels = spec.max_image_pixels
-        self.queue_bytes = spec.max_queue_mib * _MIB
+        self.queue_bytes = BUDGET.limit = spec.max_queue_mib * _MIB
         self.connections = spec.max_connections
         self.transfer_seconds: float = spec.max_transfer_seconds
         self.archive_bytes = spec.max_archive_mib * _MIB
@@ -51,5 +52,4 @@ class ByteBudget:
         self.bytes -= size
 
 
-# Apart, as a few bytes of a body can stand for a large tensor, and a large body for a small one.
-BODIES, TENSORS = ByteBudget(), ByteBudget()
+BODIES = ByteBudget()

@@ -1,7 +1,9 @@
 """The request that a task is answering: its id, and when it passed each stage."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from modelet.budget import Account
 
 
 @dataclass(slots=True)
@@ -11,11 +13,10 @@ class Timeline:
     arrived: float
     request_id: str | None
     """The caller's. Without one, it gets one when the log first speaks of it."""
+    account: Account = field(default_factory=Account)
     queued: float = 0
     running: float = 0
     ran: float = 0
-    tensor_bytes: int = 0
-    """What it has in the queue, where an adapter may put several items."""
 
 
 current_timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)

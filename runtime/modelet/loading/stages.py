@@ -6,7 +6,6 @@ from modelet.backends import open_backend
 from modelet.errors import InvalidSpec, ModeletError, ModelLoadFailed, listed
 from modelet.formats import FORMATS
 from modelet.formats.unsupported import refuse_pointers, refuse_unsupported
-from modelet.limits import TENSORS
 from modelet.loading.adapter import with_adapter
 from modelet.loading.placement import Allocation, place
 from modelet.loading.signatures.plan import bind_signatures, plan_signatures
@@ -80,7 +79,6 @@ def _run_stages(
             settings,
             workers=hardware.workers,
             runs_on_one_core=hardware.device == "cpu" and hardware.threads_per_worker == 1,
-            budget=TENSORS,
         ),
     )
     # Last, as an adapter pads texts only for a model whose requests are merged.

@@ -118,6 +118,7 @@ class Dispatcher:
 
         # All that a request holds is given back here, even if it is cancelled.
         finally:
+            timeline.account.close()
             if held_bytes:
                 BODIES.release(held_bytes)
             if meter:

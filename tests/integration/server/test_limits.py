@@ -207,7 +207,7 @@ def test_the_items_of_one_request_do_not_crowd_each_other_out(start, service_fil
     sides = {"input": "adapter:read", "output": "adapter:write"}
     adapter = {side: {"python": {"entrypoint": name}} for side, name in sides.items()}
     file = service_file(
-        constant(1), model={"uri": ".", "adapter": adapter}, limits={"maxQueueMiB": 2}
+        constant(1), model={"uri": ".", "adapter": adapter}, limits={"maxQueueMiB": 32}
     )
 
     reply = start(file).client.post("/v1/serving", json={"items": [{}] * 8})

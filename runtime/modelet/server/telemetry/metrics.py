@@ -8,8 +8,9 @@ from time import monotonic
 from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
 
+from modelet.budget import BUDGET
 from modelet.histograms import Histogram, Labels, Series
-from modelet.limits import BODIES, TENSORS
+from modelet.limits import BODIES
 from modelet.protocols.routes import VersionId
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
@@ -127,7 +128,7 @@ class Metrics:
             "The bodies or the tensors of unanswered requests, whichever take more.",
             labels=("revision",),
         )
-        held.add_metric((self._revision,), max(BODIES.bytes, TENSORS.bytes))
+        held.add_metric((self._revision,), max(BODIES.bytes, BUDGET.bytes))
         yield from (requests, waiting, held)
         if self.forwards:
             yield self._forwards_family()

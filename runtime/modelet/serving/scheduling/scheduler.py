@@ -18,7 +18,6 @@ from typing import Protocol
 
 from modelet.cgroups import usable_cpus
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
-from modelet.limits import ByteBudget
 from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.jobs import Batch, Job, size_of
@@ -56,10 +55,8 @@ class Scheduler:
         *,
         workers: int,
         runs_on_one_core: bool = False,
-        budget: ByteBudget | None = None,
     ) -> None:
         self.settings = settings
-        self._budget = budget or ByteBudget()
         self.observer: BatchObserver | None = None
         self._merges = settings.why_not_merged is None
         self._runs_on_one_core = runs_on_one_core
@@ -105,8 +102,7 @@ class Scheduler:
         self.require_room()
         rows, key = batcher.layout(tensors)
         request, size = current_timeline.get() or Timeline(0, None), size_of(tensors)
-        self._budget.take(size, held=request.tensor_bytes)
-        request.tensor_bytes += size
+        request.account.take(size)
         answer: asyncio.Future[Tensors] = self._loop.create_future()
         job = Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer, size)
         self._queue[job] = None
@@ -125,8 +121,7 @@ class Scheduler:
             self._interrupt_unwanted()
             raise
         finally:
-            self._budget.bytes -= size
-            request.tensor_bytes -= size
+            request.account.give_back(size)
             del job, answer  # They hold any error, whose traceback holds this frame.
 
     def _dispatch_soon(self) -> None:
