@@ -12,7 +12,7 @@ from modelet.spec.checks import Check
 from modelet.spec.formats import Format
 from modelet.spec.inference import Inference
 from modelet.spec.names import INSIDE_FOLDER_RULE, Name, RelativePath
-from modelet.spec.uri import ARCHIVE_URI, CLUSTER_URI_RULES, ModelUri, parse_uri
+from modelet.spec.uri import ARCHIVE_URI, CLUSTER_URI_RULES, BucketUri, ModelUri, parse_uri
 from modelet.spec.versions import Versions
 
 _URL_SAFE = "must not hold '/' or ':', as it is part of URLs"
@@ -258,6 +258,16 @@ class Model(Schema):
     @property
     def source(self) -> ModelUri:
         return parse_uri(self.uri)
+
+    @property
+    def polls_bucket(self) -> bool:
+        """Whether it needs its store's credentials for as long as it is served."""
+        is_polled = bool(self.versions and self.versions.poll_seconds)
+        return is_polled and isinstance(self.source, BucketUri)
+
+    @property
+    def runs_python(self) -> bool:
+        return bool(self.adapter and self.adapter.runs_python)
 
     @property
     def named_files(self) -> list[str]:

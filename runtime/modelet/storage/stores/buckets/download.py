@@ -22,10 +22,9 @@ _WORTH_A_LOOK_BYTES = 32 * 2**20
 def fetch(source: BucketUri, spec: Model, cache: Cache, locator: Locator | None) -> Path:
     """With no `locator`, the objects' versions are not asked for."""
     bucket, key = Bucket(source, as_of=locator), source.path.strip("/")
-    is_polled = bool(spec.versions and spec.versions.poll_seconds)
     used: set[Object] = set()
     root = _fetch(source, bucket, key, spec, cache, used)
-    if locator == {} and not is_polled:
+    if locator == {} and not spec.polls_bucket:
         locator |= bucket.locate(used)
     return root
 
