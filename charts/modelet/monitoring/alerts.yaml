@@ -39,6 +39,20 @@ groups:
             time out {{ $value | humanizePercentage }} of their requests. Raise replicas or
             autoscaling.maxReplicas, or give each pod more CPU.
 
+      - alert: ModeletWorkerRestarted
+        # One is enough: the pod stays ready, and few requests fail, so no other alert would tell.
+        expr: |
+          sum by (namespace, service, role, reason) (
+            increase(modelet_worker_restarts_total[15m])) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A process that runs a model had to be replaced.
+          description: >-
+            A worker in the {{ $labels.role }} pods of {{ $labels.namespace }}/{{ $labels.service }}
+            restarted in the last 15 minutes, with the reason {{ $labels.reason }}. Read
+            `kubectl logs -n {{ $labels.namespace }} -l serving.modelet.dev/name={{ $labels.service }}`.
+
       - alert: ModeletPodsNotScraped
         expr: max by (namespace, service) (up{job="modelet-models"}) == 0
         for: 10m

@@ -22,6 +22,7 @@ _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 # Long enough for a scrape to get the last counts of a version that was unloaded.
 KEPT_SECONDS = 180
 _COUNTS = tuple(2**power for power in range(11))
+_RESTART_REASONS = ("crashed", "timeout", "out_of_memory", "killed")
 
 
 @dataclass(slots=True)
@@ -66,6 +67,8 @@ class Metrics:
         self._next_sweep = 0.0
         self.forwards: Counter[str] = Counter()
         """Requests that fell to a canary, by outcome."""
+        self.restarts: Counter[str] = Counter()
+        """Worker processes that were replaced, by reason."""
 
     def answered(
         self,
@@ -129,7 +132,7 @@ class Metrics:
             labels=("revision",),
         )
         held.add_metric((self._revision,), max(BODIES.bytes, BUDGET.bytes))
-        yield from (requests, waiting, held)
+        yield from (requests, waiting, held, self._restarts_family())
         if self.forwards:
             yield self._forwards_family()
         for histogram in self._histograms:
@@ -155,6 +158,16 @@ class Metrics:
             for series in (*self._histograms, self._tallies):
                 for labels in [each for each in series if each[:2] in old]:
                     del series[labels]
+
+    def _restarts_family(self) -> Metric:
+        family = CounterMetricFamily(
+            "modelet_worker_restarts_total",
+            "Worker processes that were replaced.",
+            labels=("revision", "reason"),
+        )
+        for reason in _RESTART_REASONS:  # From 0, or Prometheus would not see the first.
+            family.add_metric((self._revision, reason), self.restarts[reason])
+        return family
 
     def _forwards_family(self) -> Metric:
         family = CounterMetricFamily(

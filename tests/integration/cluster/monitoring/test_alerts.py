@@ -34,6 +34,10 @@ def requests(code, per_minute, pods=STABLE, operation="predict"):
     return series("modelet_requests_total", values, code=code, operation=operation, **pods)
 
 
+def restarts(reason, values, pods=STABLE, pod="a"):
+    return series("modelet_worker_restarts_total", values, reason=reason, pod=pod, **pods)
+
+
 def model_pod(name, values):
     return series("up", values, job="modelet-models", pod=name, **SERVICE)
 
@@ -82,6 +86,21 @@ FIRING = {
     "ModeletOverloaded": {
         code: ([requests("200", 94), requests(code, 6)], STABLE, "6%") for code in OVERLOADS
     },
+    "ModeletWorkerRestarted": {
+        **{
+            f"once, {reason}": (
+                [restarts(reason, "0+0x19 1+0x10"), restarts(reason, NEVER, pod="b")],
+                STABLE | {"reason": reason},
+                "",
+            )
+            for reason in ("crashed", "timeout", "out_of_memory", "killed")
+        },
+        "in a canary's pod that has gone since": (
+            [restarts("crashed", NEVER), restarts("crashed", "0+0x19 1 2 stale", CANARY)],
+            CANARY | {"reason": "crashed"},
+            "",
+        ),
+    },
     "ModeletPodsNotScraped": {
         "none answers": ([model_pod("a", NEVER), model_pod("b", NEVER)], SERVICE, ""),
     },
@@ -124,6 +143,11 @@ QUIET = {
         "few are refused": [requests("200", 96), requests("429", 4)],
         "a burst": [requests("200", 10), requests("429", A_BURST)],
         "probes of a stopping pod": [requests("200", 1), requests("503", 9, operation="health")],
+    },
+    "ModeletWorkerRestarted": {
+        "never": [restarts("crashed", NEVER)],
+        "long ago": [restarts("crashed", "0+0x9 3+0x20")],
+        "the container began anew": [restarts("crashed", "3+0x24 0+0x5")],
     },
     "ModeletPodsNotScraped": {
         "one answers": [model_pod("a", NEVER), model_pod("b", ALWAYS)],
