@@ -11,6 +11,7 @@ from modelet.spec import InferenceService
 from modelet.spec.expose import Expose
 from modelet.spec.revision import revision_of
 from modelet_operator.kube.kinds import Key, Manifest
+from modelet_operator.manifests.access import refuse_python_beside_credentials
 from modelet_operator.manifests.children import (
     build_canary_service,
     build_config_map,
@@ -31,6 +32,7 @@ from modelet_operator.scaling.decision import first_scale
 
 def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> list[Manifest]:
     """Raises InvalidSpec."""
+    refuse_python_beside_credentials(defaults.spec.under(service.spec))
     key, name = Key(namespace, service.metadata.name), revision_of(service)
     wanted = DesiredRevision(name, build_pod_template(service, name, defaults))
     replicas, now = service.spec.replicas, time.time()

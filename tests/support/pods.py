@@ -4,6 +4,7 @@ Run as a module, this is the pod, with its files in a folder instead of where a 
 """
 
 import json
+import os
 import socket
 import sys
 import tempfile
@@ -95,13 +96,16 @@ def pod(folder, host, constants, graph, *, model=None, authority=None, **setting
 
 
 @contextmanager
-def pod_from(folder, host, constants, settings, config="{}", *, authority=None):
-    """`settings` and the revision's `config` are JSON. The claims are in `folder`/source/pvc."""
+def pod_from(folder, host, constants, settings, config="{}", *, authority=None, withheld=()):
+    """`settings` and the revision's `config` are JSON. The claims are in `folder`/source/pvc.
+
+    The `withheld` variables are for the init container alone.
+    """
     (folder / "STAGING_FOLDER").mkdir()
     (folder / "NAMESPACE_FILE").write_text(NAMESPACE)
     (folder / "REVISION_CONFIG_FILE").write_text(config)
     (folder / "SETTINGS_FILE").write_text(settings)
-    command = [sys.executable, "-m", __name__, folder, host, json.dumps(constants)]
+    command = [sys.executable, "-m", __name__, folder, host, json.dumps(constants), *withheld]
     with (
         running(
             folder / "log", command, cwd=Path(__file__).parents[2], verify=trusting(authority)
@@ -122,7 +126,7 @@ def infer_request(*values, steps=None, **fields):
     return request.SerializeToString()
 
 
-def _be_the_pod(folder, host, constants):
+def _be_the_pod(folder, host, constants, *withheld):
     from modelet.cli import main, pod
     from modelet.transport import listeners
 
@@ -130,6 +134,8 @@ def _be_the_pod(folder, host, constants):
     vars(pod_api).update(json.loads(constants), **files, SOURCE_FOLDER=Path(folder) / "source")
     listeners.every_address = lambda: host
     pod.fetch()
+    for name in withheld:
+        del os.environ[name]
     sys.argv = list(pod_api.SERVE_COMMAND)
     main()
 

@@ -3,10 +3,18 @@
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from modelet.errors import InvalidSpec, listed
 from modelet.spec import pod_api
 from modelet.spec.resource import Spec
-from modelet.spec.uri import BucketUri, OciUri
+from modelet.spec.uri import OciUri
 from modelet_operator.kube.kinds import Manifest
+
+# By a URI's scheme: the annotation that lists the containers which a cloud's webhook gives no
+# identity, and its separator. Google has none, as its metadata server answers the whole pod.
+_SKIPPED_CONTAINERS = {
+    "s3://": ("eks.amazonaws.com/skip-containers", ","),
+    "az://": ("azure.workload.identity/skip-containers", ";"),
+}
 
 
 @dataclass
@@ -29,11 +37,22 @@ class Access:
         }
 
 
-def store_access(spec: Spec) -> Access:
+def fetch_access(spec: Spec) -> Access:
+    return _store_access(spec, _secrets_with_files(spec))
+
+
+def server_access(spec: Spec) -> Access:
+    """A part of `fetch_access`, and nothing unless it polls, as the server runs users' code."""
+    if not any(model.polls_bucket for model in spec.all_models):
+        return Access()
+    return _store_access(spec, [name] if (name := spec.storage.secret_name) else [])
+
+
+def _store_access(spec: Spec, secrets: list[str]) -> Access:
     access, storage = Access(), spec.storage
     if storage.secret_name:
         access.add("envFrom", {"secretRef": {"name": storage.secret_name}})
-    for index, name in enumerate(_secrets_with_files(spec)):
+    for index, name in enumerate(secrets):
         # The kubelet waits in silence for a volume's Secret, but says so when envFrom lacks one.
         source = {"secret": {"secretName": name, "optional": True}}
         access.mount(f"secret-{index}", pod_api.SECRETS_FOLDER / f"{index:03}", source)
@@ -59,12 +78,33 @@ def caller_access(spec: Spec) -> Access:
     return access
 
 
-def serves_from_store(spec: Spec) -> bool:
-    """Whether the serving container may fetch too: a newer version, or one older than a broken one.
+def refuse_python_beside_credentials(spec: Spec) -> None:
+    """One container's processes can read each other's variables and files, so nothing in it could
+    keep one model's credentials from another's Python. `spec` has the defaults in it."""
+    polling = [model.name or "" for model in spec.all_models if model.polls_bucket]
+    if not polling or not (spec.storage.secret_name or spec.pod.service_account_name):
+        return
+    for index, model in enumerate(spec.all_models):
+        if model.runs_python and not model.polls_bucket:
+            raise InvalidSpec(
+                f"spec.models[{index}].adapter: the Python of {model.name!r} could read the "
+                f"store's credentials, which the server needs to poll for {listed(polling)}. Move "
+                f"{model.name!r} to a service of its own, or remove versions.pollSeconds."
+            )
 
-    Otherwise it gets no credentials, as it is the one that takes requests and runs users' code.
+
+def identity_annotations(spec: Spec, server: str) -> dict[str, str]:
+    """Keeps the workload identity that reads a bucket from a server that does not poll it.
+
+    The user's own list is added to, unless it is empty: that asks for the identity.
     """
-    return any(isinstance(each.source, BucketUri) and not each.digest for each in spec.all_models)
+    annotations = {}
+    for scheme, (name, separator) in _SKIPPED_CONTAINERS.items():
+        polled = [model.polls_bucket for model in spec.all_models if model.uri.startswith(scheme)]
+        own = spec.pod.annotations.get(name)
+        if polled and not any(polled) and own != "":
+            annotations[name] = f"{own}{separator}{server}" if own else server
+    return annotations
 
 
 def identity_labels(spec: Spec) -> dict[str, str]:

@@ -13,9 +13,10 @@ from modelet.spec.uri import SHOWN_FORMS, ClaimUri, ConfigMapUri, LocalPath
 from modelet_operator.kube.kinds import Manifest
 from modelet_operator.manifests.access import (
     caller_access,
+    fetch_access,
+    identity_annotations,
     identity_labels,
-    serves_from_store,
-    store_access,
+    server_access,
 )
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.gpu_placement import gpu_affinity, gpu_tolerations
@@ -43,11 +44,11 @@ def build_pod_template(
     spec = defaults.spec.under(service.spec)
     name, pod = service.metadata.name, spec.pod
     volumes, mounts = _storage(spec, revision_name(name, revision))
-    access, callers = store_access(spec), caller_access(spec)
+    access, callers = fetch_access(spec), caller_access(spec)
     server = callers.grant(_server(spec, mounts, defaults))
     pod_spec = {
         "initContainers": [access.grant(_container(FETCH_CONTAINER, spec, mounts, defaults))],
-        "containers": [access.grant(server) if serves_from_store(spec) else server],
+        "containers": [server_access(spec).grant(server)],
         "volumes": [*volumes, *access.volumes, *callers.volumes],
         "terminationGracePeriodSeconds": pod_api.grace_period_seconds(spec.all_models),
         "automountServiceAccountToken": False,
@@ -73,6 +74,7 @@ def build_pod_template(
             "annotations": {
                 "kubectl.kubernetes.io/default-container": SERVER_CONTAINER,
                 **pod.annotations,
+                **identity_annotations(spec, SERVER_CONTAINER),
                 SETTINGS_ANNOTATION: encode_settings(service, revision, canary_of=canary_of),
             },
         },
@@ -86,9 +88,7 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
     if spec.gpu and name == SERVER_CONTAINER:
         resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
     # The message goes to the status, and the log has the text of what a Python adapter raised.
-    has_private_log = name == SERVER_CONTAINER and any(
-        model.adapter and model.adapter.runs_python for model in spec.all_models
-    )
+    has_private_log = name == SERVER_CONTAINER and any(each.runs_python for each in spec.all_models)
     return _without_blanks(
         {
             "name": name,

@@ -7,6 +7,7 @@ from modelet.spec import InferenceService
 from modelet.spec.revision import canary_revision_of, revision_of
 from modelet_operator.kube.api import Api
 from modelet_operator.kube.kinds import CONFIG_MAP, DEPLOYMENT, Key, Manifest
+from modelet_operator.manifests.access import refuse_python_beside_credentials
 from modelet_operator.manifests.children import build_deployment
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.names import revision_name
@@ -55,11 +56,14 @@ class SpecValidator:
     async def _validate(
         self, service: InferenceService, revision: str, canary_of: str | None = None
     ) -> ValidatedSpec:
+        is_frozen = self._is_frozen(revision)
         try:
+            if not is_frozen:  # One that an earlier operator admitted goes on as it is.
+                refuse_python_beside_credentials(self.defaults.spec.under(service.spec))
             template = build_pod_template(service, revision, self.defaults, canary_of=canary_of)
         except InvalidSpec as error:
             return ValidatedSpec(fault=Problem(error.reason, str(error)))
-        if not self._is_frozen(revision):
+        if not is_frozen:
             trial = build_deployment(self.key, revision, template, replicas=0)
             try:
                 await self.children.apply(DEPLOYMENT, trial, dry_run=True)

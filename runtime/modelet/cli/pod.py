@@ -33,6 +33,7 @@ app = typer.Typer(help="What the containers of a model pod run.")
 def fetch() -> None:
     """The init container: get the models, verify them, and report what they are."""
     from modelet.gate.pin import apply_pin, pin_of, require_pinned
+    from modelet.gate.staging import may_fall_back, oldest_needed, stage_chosen, stage_fallbacks
     from modelet.loading.sources import discover
 
     with _reporting_failure():
@@ -48,11 +49,19 @@ def fetch() -> None:
             first.spec.digest if first.versioned else verify(first.root, first.spec).digest
             for first, *_ in found
         ]
+        stage_chosen(sources)
         pin = pin_of(sources, locators)
         if given:
             require_pinned(given, pin, sources)
+        contract, passed = (None, set()) if given else _trial_load(sources, settings)
+        if may_fall_back(sources):
+            oldest = given.oldest if given else None
+            if oldest is None:
+                passed = _trial_load(sources, settings)[1] if given else passed
+                oldest = oldest_needed(sources, passed, has_gpu=bool(settings.gpu))
+            stage_fallbacks(sources, oldest)
+            pin = pin.model_copy(update={"oldest": oldest})
         _own_pin_file().write_text(pin.model_dump_json(by_alias=True))
-    contract = None if given else _contract(sources, settings)
     _report(pod_api.Fetched(digests=digests, pin=pin, contract=contract))
 
 
@@ -60,6 +69,7 @@ def fetch() -> None:
 def serve() -> None:
     """The main container: load what was fetched, and serve it."""
     from modelet.gate.pin import apply_pin, pin_of, require_pinned
+    from modelet.gate.staging import keep_to_staged
     from modelet.loading.sources import discover
     from modelet.loading.versions.manager import ModelManager
     from modelet.server.run import run
@@ -75,6 +85,7 @@ def serve() -> None:
             for index, model in enumerate(settings.models)
         )
         sources = apply_pin(pin, [each for members in found for each in members])
+        keep_to_staged(sources)
 
         def admit(catalog: "Catalog") -> None:
             require_pinned(pin, pin_of(sources, [], catalog), sources)
@@ -103,15 +114,24 @@ def serve() -> None:
             raise
 
 
-def _contract(sources: list["ModelSource"], settings: pod_api.PodSettings) -> str | None:
+def _trial_load(
+    sources: list["ModelSource"], settings: pod_api.PodSettings
+) -> tuple[str | None, set[tuple[str, int]]]:
+    """The contract, and each model's versions that would serve."""
     from modelet.gate.contract.record import record_contract
 
+    passed: set[tuple[str, int]] = set()
     try:
-        return record_contract(sources, settings.tensorflow_serving)
+        contract = record_contract(
+            sources,
+            settings.tensorflow_serving,
+            on_passed=lambda model: passed.add((model.name, model.version)),
+        )
     except StartupError as error:
         # The server fails in the same way, unless the model loads only on a GPU.
         logger.warning("The revision's contract cannot be recorded. %s", error)
-        return None
+        return None, passed
+    return contract, passed
 
 
 def _require_contract(

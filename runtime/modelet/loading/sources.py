@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from modelet.errors import InvalidSpec, listed
 from modelet.loading.triton.config_file import read_config
@@ -21,6 +22,9 @@ from modelet.storage.layout import (
 )
 from modelet.storage.versions import FolderVersions, OnlyVersion, VersionStore
 
+if TYPE_CHECKING:
+    from modelet.storage.stores.buckets.versions import BucketVersions
+
 logger = logging.getLogger(__name__)
 
 _FOR_ONE_MODEL = ("name", "orderedInputNodes", "orderedOutputNodes", "signatures", "checks")
@@ -34,7 +38,7 @@ class ModelSource(SourceInfo):
     """Whether a label may name a version that is not there yet."""
     newest: int | None = None
     """Higher versions are passed over, as the revision's first pod did not have them."""
-    bucket: VersionStore | None = field(default=None, compare=False)
+    bucket: "BucketVersions | None" = field(default=None, compare=False)
     """Where the versions really are, if `root` has only those that were wanted at first."""
 
     @cached_property

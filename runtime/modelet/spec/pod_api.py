@@ -134,6 +134,9 @@ class Pin(_Tolerant):
     """The highest numbered version that each model had."""
     adapter_digest: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
     """Of the adapters' files that `digest` leaves out. Without it, those are not held."""
+    oldest: dict[str, int] | None = Field(default=None, exclude_if=lambda oldest: oldest is None)
+    """How far back to fetch, for each model in a bucket that needs more versions than its policy
+    chooses. Without it, a pod finds that out by loading them."""
 
     def admits(self, found: "Pin") -> bool:
         return found.digest == self.digest and self.adapter_digest in (None, found.adapter_digest)
@@ -192,14 +195,15 @@ class Fetched(Report):
     """Packed. Only a pod that was given no pin works it out."""
 
     def encode(self) -> bytes:
-        """Without room for all, the digests end early, then the locators go, then the numbers."""
+        """Without room for all, the digests end early. Then go the locators, `oldest`, `newest`."""
         report = self
         while len(encoded := Report.encode(report)) > MAX_REPORT_BYTES and report.digests:
             report = report.model_copy(update={"digests": report.digests[:-1]})
         if len(encoded) <= MAX_REPORT_BYTES or not self.pin:
             return encoded
-        newest = self.pin.newest if self.pin.locators else {}
-        less = self.pin.model_copy(update={"locators": [], "newest": newest})
+        oldest = self.pin.oldest if self.pin.locators else None
+        newest = self.pin.newest if self.pin.locators or self.pin.oldest is not None else {}
+        less = self.pin.model_copy(update={"locators": [], "oldest": oldest, "newest": newest})
         return self.model_copy(update={"pin": less}).encode()
 
 

@@ -6,21 +6,33 @@ from dataclasses import replace
 from modelet.gate import before_serving
 from modelet.gate.contract.derive import contract_of
 from modelet.loading.sources import ModelSource
-from modelet.loading.versions.manager import ModelManager
+from modelet.loading.versions.manager import BeforeServing, ModelManager
+from modelet.protocols.tensorflow import warmup
+from modelet.serving.model import ServedModel
 from modelet.spec.adapter import Adapter
 from modelet.spec.pod_api import MAX_CONTRACT_BYTES
 from modelet.spec.tensorflow import TensorflowServing
 
 
 def record_contract(
-    sources: Sequence[ModelSource], settings: TensorflowServing | None = None
+    sources: Sequence[ModelSource],
+    settings: TensorflowServing | None = None,
+    *,
+    on_passed: BeforeServing = lambda model: None,
 ) -> str:
-    """Packed. Raises StartupError."""
+    """Packed. Raises StartupError. `on_passed` is given each version that would serve."""
+    deciding = {each.name for each in sources if _requests_decide(each)}
+
+    def replay(model: ServedModel) -> None:
+        if model.name in deciding:
+            warmup.replay(model)
+
+    checks = before_serving(settings or TensorflowServing(), replay_warmup=False)
     # The warm-up can fail a version, in whose place an older one would serve.
     manager = ModelManager(
         gpu=None,
         warm_up=any(len(each.list_versions()) > 1 for each in sources),
-        before_serving=before_serving(settings or TensorflowServing(), replay_warmup=False),
+        before_serving=[replay, *checks, on_passed],
     )
     manager.apply([_without_python(_with_deciding_checks(each)) for each in sources])
     specs = {each.name: each.spec for each in sources}
@@ -31,10 +43,14 @@ def record_contract(
     return contract_of(models).pack(limit=MAX_CONTRACT_BYTES)
 
 
+def _requests_decide(source: ModelSource) -> bool:
+    """Checks and warm-up requests matter here only where an older version would serve in place of
+    one that fails. They cannot be judged without the model's Python."""
+    return len(source.list_versions()) > 1 and not source.spec.runs_python
+
+
 def _with_deciding_checks(source: ModelSource) -> ModelSource:
-    """Checks matter here only where an older version would serve in place of one that fails."""
-    adapter = source.spec.adapter
-    if len(source.list_versions()) > 1 and not (adapter and adapter.runs_python):
+    if _requests_decide(source):
         return source
     return replace(source, spec=source.spec.model_copy(update={"checks": [], "checks_file": None}))
 

@@ -8,7 +8,7 @@ from modelet.spec import InferenceService
 from modelet.spec.revision import revision_of
 from tests.support.operator.api import path_of
 from tests.support.operator.helm import flags_in, render
-from tests.support.resources import a_service
+from tests.support.resources import a_service, several
 from tests.support.waiting import eventually
 
 DEFAULTS = {
@@ -41,6 +41,30 @@ def test_defaults_reach_pods_under_the_services_own_settings_and_outside_the_rev
     assert env[:2] == [("LEVEL", "debug"), ("PROXY", "$(POD_NAME)")]
     assert server["resources"]["limits"] == {"memory": "1Gi"}
     assert fetch["envFrom"] == [{"secretRef": {"name": "store"}}]
+
+
+def test_python_beside_a_polling_models_credentials_is_refused_only_in_a_new_revision(
+    namespace, new_operator
+):
+    polling = {"name": "a", "uri": "s3://models/a", "versions": {"pollSeconds": 60}}
+    python = {
+        "name": "b",
+        "uri": "s3://models/b",
+        "adapter": {"python": {"entrypoint": "adapter:B"}},
+    }
+    operator, _ = new_operator()
+    operator.start()
+    old = namespace.serve(several(polling, python))
+    operator.stop()
+    operator.start("--defaults=" + json.dumps({"storage": {"secretName": "store"}}))
+
+    namespace.scale(2)
+    namespace.wait_for_sizes({old: 2})
+    namespace.wait_for("Ready", "True", meanwhile=lambda: namespace.run_pods(old))
+
+    namespace.patch({"spec": {"pod": {"labels": {"a": "change"}}}})
+    assert "Move 'b' to a service" in namespace.wait_for("Stalled", "True", "InvalidSpec")
+    assert namespace.sizes() == {old: 2}
 
 
 def test_a_slip_in_the_defaults_that_only_the_api_server_can_see_stops_the_operator(new_operator):

@@ -193,7 +193,8 @@ def test_derived_names_are_stable_and_leave_room_for_a_pods_suffix():
 class TestStores:
     def test_the_secret_and_the_bundle_go_where_the_runtime_looks(self):
         storage = {"secretName": "login", "caBundle": {"configMapName": "ca", "key": "roots.pem"}}
-        pod = template(uri="gs://models/iris", storage=storage)["spec"]
+        polled = {"versions": {"pollSeconds": 60}}
+        pod = template(uri="gs://models/iris", model=polled, storage=storage)["spec"]
 
         for container in containers(pod):
             assert container["envFrom"] == [{"secretRef": {"name": "login"}}]
@@ -202,16 +203,6 @@ class TestStores:
             assert volume_at(pod, container, pod_api.CA_FOLDER)["configMap"] == {"name": "ca"}
             bundle = {"name": "MODELET_CA_BUNDLE", "value": f"{pod_api.CA_FOLDER}/roots.pem"}
             assert container["env"] == [bundle]
-
-    @pytest.mark.parametrize(
-        ("uri", "model"), [("hf://a/b", {}), ("s3://m/iris", {"digest": f"sha256:{'0' * 64}"})]
-    )
-    def test_a_server_that_never_fetches_gets_no_credentials(self, uri, model):
-        pod = template(uri=uri, model=model, storage={"secretName": "login"})["spec"]
-        fetch, server = map(json.dumps, containers(pod))
-
-        assert "login" in fetch and "modelet-secret" in fetch
-        assert "login" not in server and "modelet-secret" not in server
 
     @pytest.mark.parametrize(
         ("uri", "mounted"), [("oci://host.io/iris", ["login", "pull"]), ("hf://a/b", ["login"])]

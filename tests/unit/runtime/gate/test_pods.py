@@ -133,6 +133,13 @@ def test_a_report_with_no_room_for_the_locators_keeps_the_version_numbers():
     assert (report.pin.locators, report.pin.newest) == ([], {"m": 7})
 
 
+def test_a_report_with_no_room_for_the_fallbacks_leaves_them_unknown_and_not_empty():
+    numbers = {f"model-{number}": 7 for number in range(100)}
+    pin = pod_api.Pin(digest="0" * 64, newest=numbers, oldest=numbers)
+    report = pod_api.Fetched.decode(pod_api.Fetched(digests=[None], pin=pin).encode().decode())
+    assert (report.pin.oldest, report.pin.newest) == (None, numbers)
+
+
 def test_weights_beside_a_lone_file_are_pinned_with_it(start, volume):
     graph = onnx.load(write_model(volume, constant(1)))
     weights = onnx.numpy_helper.from_array(np.ones(1, np.float32), "weights")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from modelet.errors import ModelNotFound, StartupError
+from modelet.errors import FetchFailed, ModelNotFound, StartupError
 from modelet.formats import is_model
 from modelet.formats.listing import visible_files
 from modelet.spec.model import Model
@@ -71,6 +71,8 @@ class BucketVersions:
         self._fetched = _by_version(fetched or {}, str(source))
         self._versions: dict[int, tuple[str, Listing]] = {}
         self._shared = self._fetched_shared = _shared(fetched or {})
+        self.is_out_of_reach = False
+        """Set where there are no credentials, so that only what `root` has can be opened."""
 
     @classmethod
     def of_fetched(cls, source: BucketUri, fetched: Path, root: Path) -> Self | None:
@@ -92,7 +94,7 @@ class BucketVersions:
 
     def list_versions(self, *, polling: bool) -> set[int]:
         """Without polling, a container that restarts finds the versions that its pod began with."""
-        if self._fetched and not polling:
+        if self.is_out_of_reach or (self._fetched and not polling):
             self._versions, self._shared = self._fetched, self._fetched_shared
             return set(self._versions)
         try:
@@ -112,28 +114,51 @@ class BucketVersions:
 
     def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
         name, objects = self._versions[version]
-        key = posixpath.join(self._folder, name)
-        uri = self._bucket.uri(key)
+        uri = self._uri(name)
         is_unchanged = self._fetched.get(version) == (name, objects)
         base = self._root if self._shared == self._fetched_shared else None
         if base and is_unchanged and any(visible_files(base / name)):
             return open_version(base / name, spec, uri)
-        wanted = {f"{name}/{path}": each for path, each in objects.items()}
-        if self._root and not base:  # Or a new graph would get old labels.
-            wanted |= self._shared
+        if self.is_out_of_reach:
+            raise FetchFailed(
+                f"{uri} was not fetched when the pod started, and the server has no credentials. "
+                "Remove the broken versions above it, and refresh the service."
+            )
+        # Or a new graph would get old labels.
+        shared = self._shared if self._root and not base else {}
         with self._cache.writing(uri):
             work = self._cache.workspace()
             try:
-                files = {work.path / path: self._bucket.file(each) for path, each in wanted.items()}
-                download(files, uri=uri, check_cancelled=check_cancelled)
-                if self._bucket.list(key) != objects:
-                    raise Changed(uri)
+                self._download(version, shared, work.path, check_cancelled)
                 # The workspace goes when the version does, so following a bucket fills no disk.
                 opened = open_version(work.path / name, spec, uri)
                 return replace(opened, base=base or work.path, workspace=work)
             except BaseException:
                 work.close()
                 raise
+
+    def stage(self, version: int) -> None:
+        """Add its files to `root`. Only for a pod's own cache, as a shared one never changes."""
+        assert self._root
+        name, _ = self._versions[version]
+        if any(visible_files(self._root / name)):
+            return
+        with self._cache.writing(self._uri(name)), self._cache.workspace() as work:
+            self._download(version, {}, work.path, lambda: None)
+            (work.path / name).rename(self._root / name)
+
+    def _download(
+        self, version: int, shared: Listing, folder: Path, check_cancelled: Callable[[], None]
+    ) -> None:
+        name, objects = self._versions[version]
+        wanted = {f"{name}/{path}": each for path, each in objects.items()} | shared
+        files = {folder / path: self._bucket.file(each) for path, each in wanted.items()}
+        download(files, uri=self._uri(name), check_cancelled=check_cancelled)
+        if self._bucket.list(posixpath.join(self._folder, name)) != objects:
+            raise Changed(self._uri(name))
+
+    def _uri(self, name: str) -> str:
+        return self._bucket.uri(posixpath.join(self._folder, name))
 
     def _list(self) -> tuple[dict[int, tuple[str, Listing]], Listing]:
         uri, listing = self._bucket.uri(self._folder), self._bucket.list(self._folder)
