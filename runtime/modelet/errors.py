@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 _LONGEST_NAME = 120
+_MAX_LOSSES = 5
 
 
 class ModeletError(Exception):
@@ -132,6 +133,49 @@ class RunTimeout(RequestError):
 
 class InferenceFailed(RequestError):
     """The model failed, and not because of what the caller sent."""
+
+
+class WorkerUnavailable(RequestError):
+    """No worker process can be had for the model."""
+
+
+class WorkerCrashed(RequestError):
+    """The request ended the worker process that ran it."""
+
+    def __init__(
+        self, message: str, *, restart_seconds: float = 0, would_repeat: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.restart_seconds, self.would_repeat = restart_seconds, would_repeat
+
+
+class WorkerLost(RequestError):
+    """A call's worker process ended, as the message says, so the call may go again."""
+
+    restart_seconds = 0.0
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        ran_for: float | None = None,
+        is_culprit: bool = False,
+        is_fault: bool = False,
+    ) -> None:
+        """`ran_for` is None if it had not started. A fault owes nothing to memory or to time."""
+        super().__init__(message)
+        self.ran_for, self.is_culprit, self.is_fault = ran_for, is_culprit, is_fault
+
+    def as_final(self, losses: int) -> WorkerCrashed | None:
+        """The answer to a request that must not go again, which this has befallen so often."""
+        if not self.is_culprit and losses < _MAX_LOSSES:
+            return None
+        when = "nothing but this" if self.is_culprit else f"this, in the last of {losses} tries"
+        return WorkerCrashed(
+            f"The worker process {self} while it ran {when}. The server's log has the details.",
+            restart_seconds=self.restart_seconds,
+            would_repeat=self.is_culprit and self.is_fault,
+        )
 
 
 @contextmanager

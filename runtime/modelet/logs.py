@@ -13,6 +13,9 @@ from modelet.timeline import current_timeline
 _LEVELS = ("debug", "info", "warning", "error")
 _MAX_ID_LENGTH = 128
 
+# The one that this process writes, which its worker processes then use too.
+log_format = "plain"
+
 
 class WarnOnce:
     """A warning about something that is tried again and again. It is logged when it changes."""
@@ -31,9 +34,10 @@ class WarnOnce:
 
 def start_log(package: str, *, default: Literal["json", "text"]) -> None:
     """Other libraries are heard only from warnings up, as theirs may hold credentials."""
-    form = choice("MODELET_LOG_FORMAT", ("json", "text"), default)
+    global log_format
+    log_format = choice("MODELET_LOG_FORMAT", ("json", "text"), default)
     handler = logging.StreamHandler()
-    handler.setFormatter(_Json() if form == "json" else _Text())
+    handler.setFormatter(_Json() if log_format == "json" else _Text())
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger(package).setLevel(choice("MODELET_LOG_LEVEL", _LEVELS, "info").upper())

@@ -1,8 +1,7 @@
 """What the server needs of a backend. All that a backend takes and gives is plain data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
 
 from modelet.errors import InferenceFailed, InvalidRequest
@@ -24,6 +23,29 @@ class FailedOnInputs(InferenceFailed):
     """The inputs may have brought it on, as by asking for too much memory or for a file."""
 
 
+class DeviceLost(InferenceFailed):
+    """A CUDA error has spoilt the context, so every later run in this process would fail too."""
+
+
+class Interrupt:
+    """Another thread sets it, to stop a run."""
+
+    def __init__(self) -> None:
+        self._is_set = False
+        self._action: Callable[[], None] | None = None
+
+    def set(self) -> None:
+        self._is_set = True
+        if action := self._action:
+            action()
+
+    def when_set(self, action: Callable[[], None]) -> None:
+        """In place of any earlier action. It must not block."""
+        self._action = action
+        if self._is_set:
+            action()
+
+
 @dataclass(frozen=True)
 class Hardware:
     """What a model may use."""
@@ -33,6 +55,7 @@ class Hardware:
     threads_per_worker: int
     devices: int = 1
     """Each holds a copy of the weights. Workers are dealt out to them in turn."""
+    allow_tf32: bool = False
 
 
 class Cut(NamedTuple):
@@ -151,7 +174,7 @@ class Backend(Protocol):
 
 
 class LoadedModel(Protocol):
-    """A model on its device."""
+    """A model on its device, in a worker process. It is freed with its last reference."""
 
     @property
     def cuts(self) -> Mapping[Cut, CutInfo]: ...
@@ -160,23 +183,17 @@ class LoadedModel(Protocol):
     def can_reset(self) -> bool:
         """Whether `reset` undoes all that runs do, and the cuts may run in any order."""
 
-    def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
-        """Blocks. Raises InvalidRequest or InferenceFailed. A worker makes one run at a time.
+    def run(
+        self, cut: Cut, tensors: Sequence[Tensor], worker: int, interrupt: Interrupt | None = None
+    ) -> list[Tensor]:
+        """Blocks, on several threads at once. Raises InvalidRequest or InferenceFailed.
 
-        The cut is one of `cuts`, or joins nodes of the stored signatures among them.
+        The cut is one of `cuts`, or joins nodes of the stored signatures among them. A run that
+        ignores `interrupt` is stopped with its process, if it goes on past its deadline.
         """
 
-    def interrupt(self, worker: int, *, on: bool) -> None:
-        """While on, this worker's runs fail soon, where the backend can stop one. Never blocks."""
-
-    def abort(self) -> None:
-        """Make the runs in progress, and all later ones, fail soon."""
-
     def reset(self) -> None:
-        """If `can_reset`, make it as it was when loaded, also after an abort. Blocks."""
-
-    def close(self) -> None:
-        """Abort, and free the weights and threads, whoever still holds this object."""
+        """If `can_reset`, make it as it was when loaded. Blocks."""
 
 
 class Runner(Protocol):
@@ -197,16 +214,5 @@ class Runner(Protocol):
     @property
     def value_sized(self) -> Mapping[int, str]: ...
 
-    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]: ...
-
-    def interrupt(self, worker: int, *, on: bool) -> None: ...
-
-
-class CutRunner:
-    """The `Runner` of a cut as the backend has it."""
-
-    def __init__(self, model: LoadedModel, cut: Cut, info: CutInfo | None = None) -> None:
-        info = info or model.cuts[cut]
-        self.inputs, self.outputs, self.has_state = info.inputs, info.outputs, info.has_state
-        self.row_dependence, self.value_sized = info.row_dependence, info.value_sized
-        self.run, self.interrupt = partial(model.run, cut), model.interrupt
+    def run(self, tensors: Sequence[Tensor], worker: int) -> Awaitable[list[Tensor]]:
+        """Cancelling it interrupts the run, and takes effect once that has ended."""

@@ -53,3 +53,12 @@ class TensorSpec:
 
 def format_shape(shape: Sequence[int | None]) -> str:
     return f"[{', '.join('any' if size is None else str(size) for size in shape)}]"
+
+
+def size_of(tensors: Sequence[Tensor]) -> int:
+    size = 0
+    for tensor in tensors:
+        size += tensor.nbytes
+        if tensor.dtype.hasobject:
+            size += sum(map(len, tensor.flat))
+    return size

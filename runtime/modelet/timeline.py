@@ -1,7 +1,10 @@
 """The request that a task is answering: its id, and when it passed each stage."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from time import perf_counter
 
 from modelet.budget import Account
 
@@ -14,9 +17,33 @@ class Timeline:
     request_id: str | None
     """The caller's. Without one, it gets one when the log first speaks of it."""
     account: Account = field(default_factory=Account)
+    caller: Callable[[], str] = str
+    """Gives the address that it came from, which only a crash makes worth working out."""
     queued: float = 0
     running: float = 0
     ran: float = 0
 
 
 current_timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)
+
+
+@dataclass(slots=True)
+class WorkerWait:
+    """The time that a batch spends waiting for its worker process, and so not running."""
+
+    seconds: float = 0
+    is_waiting: bool = False
+
+
+current_wait: ContextVar[WorkerWait | None] = ContextVar("wait", default=None)
+
+
+@contextmanager
+def waiting_for_worker() -> Iterator[None]:
+    wait, since = current_wait.get() or WorkerWait(), perf_counter()
+    wait.is_waiting = True
+    try:
+        yield
+    finally:
+        wait.is_waiting = False
+        wait.seconds += perf_counter() - since

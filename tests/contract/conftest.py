@@ -5,6 +5,7 @@ import pytest
 from modelet.formats import FORMATS
 from modelet.spec.formats import SUPPORT, FormatSupport
 from tests.support.formats import MADE_UP, SAMPLES
+from tests.support.paths import ROOT
 from tests.support.stores.fixtures import cache, nowhere, setenv, start_site  # noqa: F401
 from tests.support.stores.hub import hub  # noqa: F401
 
@@ -13,6 +14,7 @@ from tests.support.stores.hub import hub  # noqa: F401
 def name(request, monkeypatch):
     """Each format of the table, and each made-up one, registered as a real one would be."""
     if request.param in MADE_UP:
+        monkeypatch.setenv("PYTHONPATH", str(ROOT))  # For the worker process that imports it.
         monkeypatch.setitem(FORMATS, request.param, MADE_UP[request.param])
         monkeypatch.setitem(SUPPORT, request.param, FormatSupport(image=None, can_use_gpu=True))
     return request.param

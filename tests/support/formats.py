@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from modelet.backends import open_backend
+from modelet.backends.onnx import open_model
 from modelet.formats.base import ModelFormat
 from tests.support.models import DENSE, write_model
 from tests.support.stores.fetching import with_side_file, write_files
@@ -39,12 +39,12 @@ def _write_box(folder):
     return write_files(folder, {"BOXFILE": b"contents/graph.data"})
 
 
-def open_link(path, inference):
-    return open_backend("ONNX", path.parent / path.read_text(), inference)
+def open_link(path):
+    return open_model(path.parent / path.read_text())
 
 
-def open_box(path, inference):
-    return open_link(path / "BOXFILE", inference)
+def open_box(path):
+    return open_link(path / "BOXFILE")
 
 
 # Each only names an ONNX graph: a Link is one file with a side file, and a Box is a folder.

@@ -1,10 +1,12 @@
 """Builds SavedModels. Each builder writes one export to `folder`, and returns that folder."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 from modelet.backends.savedmodel.backend import SavedModelBackend
-from modelet.model import CutRunner, Hardware
+from modelet.model import Hardware
 
 # The backend comes first, as its settings must precede TensorFlow's import.
 # isort: split
@@ -186,4 +188,7 @@ def runners(folder, *, threads=1):
     backend = SavedModelBackend(Path(folder))
     cuts = {name: each.cut for name, each in backend.describe().signatures.items()}
     loaded = backend.load(list(cuts.values()), Hardware("cpu", 1, threads))
-    return {name: CutRunner(loaded, cut) for name, cut in cuts.items()}
+    return {
+        name: SimpleNamespace(**vars(loaded.cuts[cut]), run=partial(loaded.run, cut))
+        for name, cut in cuts.items()
+    }

@@ -638,9 +638,7 @@ spec:
                       mode:
                         description: 'Batched (default): a free worker takes the oldest request, and merges
                           into it the others that wait. Sequential: each request runs alone, on the next
-                          free worker''s thread. InPlace: each runs alone on the worker that loadBalance
-                          picks, and one that is proven very quick without leaving the thread that read
-                          it.'
+                          free worker. InPlace: each runs alone, on the worker that loadBalance picks.'
                         type: string
                         enum:
                         - Batched
@@ -1288,9 +1286,8 @@ spec:
                         mode:
                           description: 'Batched (default): a free worker takes the oldest request, and
                             merges into it the others that wait. Sequential: each request runs alone,
-                            on the next free worker''s thread. InPlace: each runs alone on the worker
-                            that loadBalance picks, and one that is proven very quick without leaving
-                            the thread that read it.'
+                            on the next free worker. InPlace: each runs alone, on the worker that loadBalance
+                            picks.'
                           type: string
                           enum:
                           - Batched
@@ -2136,9 +2133,8 @@ spec:
                           mode:
                             description: 'Batched (default): a free worker takes the oldest request, and
                               merges into it the others that wait. Sequential: each request runs alone,
-                              on the next free worker''s thread. InPlace: each runs alone on the worker
-                              that loadBalance picks, and one that is proven very quick without leaving
-                              the thread that read it.'
+                              on the next free worker. InPlace: each runs alone, on the worker that loadBalance
+                              picks.'
                             type: string
                             enum:
                             - Batched

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 from modelet.adapters.base import ModelView, Reader, Writer, fields_of
 from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.embedding import EmbeddingWriter
-from modelet.adapters.python import PythonReader, PythonWriter, load_class
 from modelet.adapters.python_api import Context
-from modelet.adapters.user_code import UserCode
 from modelet.errors import InvalidRequest, InvalidSignature, listed, prefixed
 from modelet.spec.adapter import Adapter, AdapterInput, AdapterOutput
 from modelet.tensors import Tensor
@@ -23,8 +21,9 @@ if TYPE_CHECKING:
 class BoundAdapter:
     spec: Adapter
     """With what follows from the model and its folder filled in."""
-    reader: Reader
-    writer: Writer
+    reader: Reader | None
+    writer: Writer | None
+    """Each is None if it is the user's Python, which runs in a worker process."""
     pad_values: Sequence[int] | None = None
     """For each input, where the reader makes rows of tokens and a mask."""
     meaning: dict[str, str | bool] = field(default_factory=dict)
@@ -32,31 +31,29 @@ class BoundAdapter:
 
 
 def bind_adapter(spec: Adapter, view: ModelView) -> BoundAdapter:
-    code = UserCode(view.folder) if spec.runs_python else None
-    if spec.python and code:
-        with prefixed("spec.model.adapter.python: ", InvalidSignature):
-            return BoundAdapter(spec, *load_class(spec.python, code, view))
+    if spec.python:
+        return BoundAdapter(spec, None, None)
     filled = spec.as_written()
     other_keys = bool(spec.output and spec.output.python)
-    reader: Reader = TensorReader(view, other_keys=other_keys)
-    writer: Writer = TensorWriter()
+    reader: Reader | None = TensorReader(view, other_keys=other_keys)
+    writer: Writer | None = TensorWriter()
     text = None
     meaning: dict[str, str | bool] = {}
     if spec.input:
         (kind,) = filled["input"]
         with prefixed(f"spec.model.adapter.input.{kind}: ", InvalidSignature):
-            reader, filled["input"][kind], text = _reader(spec.input, view, code, other_keys)
+            reader, filled["input"][kind], text = _reader(spec.input, view, other_keys)
     if spec.output:
         (kind,) = filled["output"]
         with prefixed(f"spec.model.adapter.output.{kind}: ", InvalidSignature):
-            writer, filled["output"][kind], meaning = _writer(spec.output, view, code, text)
+            writer, filled["output"][kind], meaning = _writer(spec.output, view, text)
     pad_values = text.pad_values if text and text.takes_padding else None
     return BoundAdapter(Adapter.parse(filled), reader, writer, pad_values, meaning)
 
 
 def _reader(
-    side: AdapterInput, view: ModelView, code: UserCode | None, other_keys: bool
-) -> tuple[Reader, dict[str, Any], "TextReader | None"]:
+    side: AdapterInput, view: ModelView, other_keys: bool
+) -> tuple[Reader | None, dict[str, Any], "TextReader | None"]:
     # The tokenizer's library and Pillow each take time and memory to import.
     if side.text:
         from modelet.adapters.text import TextReader
@@ -68,14 +65,13 @@ def _reader(
 
         image = ImageReader(side.image, view, other_keys=other_keys)
         return image, image.settings.as_written(), None
-    assert side.python and code
-    name = side.python.entrypoint
-    return PythonReader(code.find(name), name, code, view), side.python.as_written(), None
+    assert side.python
+    return None, side.python.as_written(), None
 
 
 def _writer(
-    side: AdapterOutput, view: ModelView, code: UserCode | None, text: "TextReader | None"
-) -> tuple[Writer, dict[str, Any], dict[str, str | bool]]:
+    side: AdapterOutput, view: ModelView, text: "TextReader | None"
+) -> tuple[Writer | None, dict[str, Any], dict[str, str | bool]]:
     if side.classification:
         classes = ClassificationWriter(side.classification, view)
         return classes, classes.settings.as_written(), classes.meaning
@@ -83,9 +79,8 @@ def _writer(
         prompt, tokens = (text.prompt, text.prompt_tokens) if text else ("", 0)
         vector = EmbeddingWriter(side.embedding, view, prompt_tokens=tokens)
         return vector, vector.settings.as_written(), vector.meaning | {"prompt": repr(prompt)}
-    assert side.python and code
-    name = side.python.entrypoint
-    return PythonWriter(code.find(name), name, code), side.python.as_written(), {}
+    assert side.python
+    return None, side.python.as_written(), {}
 
 
 class TensorReader:

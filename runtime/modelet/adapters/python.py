@@ -1,32 +1,126 @@
-"""Calls a user's Python adapter, and holds what it returns to the model's inputs."""
+"""Calls a user's Python adapter in a worker process, and checks the tensors that it returns."""
 
 import inspect
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelet.adapters.base import ModelView
+from modelet.adapters.folder import ModelFolder
 from modelet.adapters.python_api import Adapter, Context
 from modelet.adapters.user_code import UserCode
-from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, listed
+from modelet.errors import (
+    InferenceFailed,
+    InvalidRequest,
+    InvalidSignature,
+    RequestError,
+    listed,
+    prefixed,
+)
+from modelet.spec.adapter import Adapter as AdapterSpec
 from modelet.spec.adapter import PythonCode
+from modelet.storage import ModelFiles
 from modelet.tensors import STRING, Tensor, TensorSpec
+from modelet.timeline import Timeline, current_timeline
 from modelet.values import MAX_RANK, STRICT, to_tensor
 
-_has_caller = ContextVar("has_caller", default=True)
+has_caller = ContextVar("has_caller", default=True)
+_CONTEXT_LOST = "The adapter's worker process ended between the two directions. Try again."
 
 
 @contextmanager
 def without_caller() -> Iterator[None]:
     """For checks and warm-up. Their refusals go to the status, which needs no token."""
-    token = _has_caller.set(False)
+    token = has_caller.set(False)
     try:
         yield
     finally:
-        _has_caller.reset(token)
+        has_caller.reset(token)
+
+
+class Caller(NamedTuple):
+    request_id: str | None
+    is_real: bool
+    """False for checks and warm-up."""
+
+
+class ContextLost(InferenceFailed):
+    """The process that read an object has ended, and reading it again gave other tensors."""
+
+
+class HostedAdapter:
+    """The sides of an adapter that are Python."""
+
+    def __init__(self, files: ModelFiles, spec: AdapterSpec, nodes: Sequence[TensorSpec]) -> None:
+        folder = ModelFolder(files)
+        code = UserCode(folder)
+        self._folder = folder.path
+        self._contexts: dict[int, Context] = {}
+        # A request can be given up before its own thread has begun on it.
+        self._forgotten_early: deque[int] = deque(maxlen=256)
+        if spec.python:
+            with prefixed("spec.model.adapter.python: ", InvalidSignature):
+                self._reader, self._writer = _load_class(spec.python, code, folder.path, nodes)
+        if spec.input and spec.input.python:
+            name = spec.input.python.entrypoint
+            with prefixed("spec.model.adapter.input.python: ", InvalidSignature):
+                self._reader = _Reader(code.find(name), name, code, nodes)
+        if spec.output and spec.output.python:
+            name = spec.output.python.entrypoint
+            with prefixed("spec.model.adapter.output.python: ", InvalidSignature):
+                self._writer = _Side(code.find(name), name, code)
+
+    def answer(
+        self, caller: Caller, unwanted: Sequence[int], method: str, arguments: Sequence[object]
+    ) -> tuple[str | None, object]:
+        """The request's id, which the log may have just made up, and a result or an error."""
+        self._forgotten_early += [n for n in unwanted if not self._contexts.pop(n, None)]
+        current_timeline.set(request := Timeline(0, caller.request_id))
+        has_caller.set(caller.is_real)
+        try:
+            outcome = getattr(self, method)(*arguments)
+        except RequestError as error:
+            outcome = type(error)(str(error))  # Without the frames, which hold the request.
+        finally:
+            current_timeline.set(None)
+        return request.request_id, outcome
+
+    def read(self, number: int, context: Context) -> Sequence[Tensor]:
+        """The context is kept for `write`, unless `number` is 0."""
+        context.folder = self._folder
+        if number and number not in self._forgotten_early:
+            self._contexts[number] = context
+        try:
+            return self._reader.read(context)
+        except RequestError:
+            self._contexts.pop(number, None)
+            raise
+
+    def write(self, outputs: Sequence[Tensor], given: Context | int) -> Any:
+        context = given if isinstance(given, Context) else self._contexts.pop(given, None)
+        if context is None:
+            raise ContextLost(_CONTEXT_LOST)
+        context.folder = self._folder
+        # Copies, so that the adapter may change them.
+        result = self._writer.call([each.copy() for each in outputs], context)
+        if isinstance(result, BaseException):  # It would pass for an error of ours.
+            raise InferenceFailed(f"The adapter returned a {type(result).__name__}. Raise it.")
+        return result
+
+    def read_and_write(
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context
+    ) -> Any:
+        """Makes a lost context again. The outputs still hold if the inputs come out the same."""
+        for before, again in zip(inputs, self.read(0, context), strict=True):
+            if not np.array_equal(
+                before.ravel(), again.ravel(), equal_nan=before.dtype.kind == "f"
+            ):
+                raise ContextLost(_CONTEXT_LOST)
+        return self.write(outputs, context)
 
 
 class _Side:
@@ -39,22 +133,24 @@ class _Side:
         self._title = title
         self._code = code
 
-    def _call(self, given: Any, context: Context) -> Any:
+    def call(self, given: Any, context: Context) -> Any:
         try:
             return self._function(given, context)
         except BaseException as error:  # Even sys.exit() must fail this request alone.
-            if isinstance(error, InvalidRequest) and _has_caller.get():
+            if isinstance(error, InvalidRequest) and has_caller.get():
                 raise InvalidRequest(str(error)) from None  # A subclass has no status code.
             raise InferenceFailed(self._code.report(f"The adapter {self._title}", error)) from None
 
 
-class PythonReader(_Side):
-    def __init__(self, function: object, title: str, code: UserCode, view: ModelView) -> None:
+class _Reader(_Side):
+    def __init__(
+        self, function: object, title: str, code: UserCode, nodes: Sequence[TensorSpec]
+    ) -> None:
         super().__init__(function, title, code)
-        self._nodes = view.inputs
+        self._nodes = nodes
 
     def read(self, context: Context) -> Sequence[Tensor]:
-        returned = self._call(context.request, context)
+        returned = self.call(context.request, context)
         is_list = isinstance(returned, list | tuple)
         if not is_list or len(returned) != len(self._nodes):
             got = f"a list of {len(returned)}" if is_list else type(returned).__name__
@@ -79,15 +175,9 @@ class PythonReader(_Side):
         return to_tensor(_plain(value), node, STRICT, what=what)
 
 
-class PythonWriter(_Side):
-    def write(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context) -> Any:
-        # Copies, as a row of a merged batch is a view that also reaches other callers' rows.
-        return self._call([each.copy() for each in outputs], context)
-
-
-def load_class(
-    settings: PythonCode, code: UserCode, view: ModelView
-) -> tuple[PythonReader, PythonWriter]:
+def _load_class(
+    settings: PythonCode, code: UserCode, folder: Path, nodes: Sequence[TensorSpec]
+) -> tuple[_Reader, _Side]:
     name, kind = settings.entrypoint, code.find(settings.entrypoint)
     # Not `isinstance`, which would ask a lazy object for its class and so run its code.
     if not (issubclass(type(kind), type) and issubclass(kind, Adapter)):
@@ -98,11 +188,11 @@ def load_class(
     if inspect.isabstract(kind):
         raise InvalidSignature(f"{name} must define {listed(sorted(kind.__abstractmethods__))}.")
     with code.loading(f"{name}(folder)"):
-        adapter = kind(view.folder.path)
+        adapter = kind(folder)
         read, write = adapter.to_tensors, adapter.from_tensors
     return (
-        PythonReader(read, f"{name}.to_tensors", code, view),
-        PythonWriter(write, f"{name}.from_tensors", code),
+        _Reader(read, f"{name}.to_tensors", code, nodes),
+        _Side(write, f"{name}.from_tensors", code),
     )
 
 

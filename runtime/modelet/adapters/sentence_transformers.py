@@ -6,7 +6,7 @@ from typing import Any
 
 from modelet.adapters.folder import ModelFolder
 from modelet.errors import InvalidSignature, listed
-from modelet.spec.names import leaves_folder
+from modelet.paths import leaves_folder
 from modelet.storage.adapter_files import TRANSFORMER_STEP_FILES
 
 MODULES_FILE = "modules.json"

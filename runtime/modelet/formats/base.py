@@ -16,7 +16,7 @@ class ModelFormat:
 
     name: Format
     backend: str
-    """MODULE:FUNCTION, imported only where a model runs. It takes the path and `Inference`."""
+    """MODULE:FUNCTION, imported only where a model runs. It takes the path."""
     runs_code: bool
     """Whether loading a model runs code that came with it, as a pickle does."""
     has_signatures: bool = False

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from modelet.errors import ModelLoadFailed, listed
 from modelet.formats.base import ModelFormat
-from modelet.spec.names import leaves_folder
+from modelet.paths import leaves_folder
 
 # A tensor's `external_data` entry with the key "location", in protobuf's encoding, up to the
 # length of its value. Parsing the model instead would take twice its size in memory.

@@ -1,5 +1,6 @@
 """Gives a loaded version the adapter that its spec names, or that its folder suggests."""
 
+import asyncio
 import logging
 from dataclasses import replace
 from typing import Any
@@ -13,14 +14,17 @@ from modelet.adapters.python_api import Context
 from modelet.adapters.sentence_transformers import MODULES_FILE
 from modelet.adapters.token_inputs import role_by_name
 from modelet.adapters.transformers_config import LOGITS, class_labels, is_classifier
-from modelet.errors import InvalidRequest, InvalidSignature, Unsupported
+from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, WorkerCrashed
 from modelet.model import Classifier
 from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
+from modelet.serving.python_adapter import PythonAdapter
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.scheduling.padding import with_padding
 from modelet.serving.signature import Signature
 from modelet.spec.adapter import Adapter
+from modelet.storage import withheld_variables
+from modelet.workers.pool import WORKERS
 
 logger = logging.getLogger(__name__)
 
@@ -67,21 +71,41 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         signature,
         _batcher(model, signature, bound),
         spec.inference,
+        python=_start_python(model, wanted, view) if wanted.runs_python else None,
         folder=view.folder.path,
         wanted=wanted,
     )
     return replace(model, adapter=adapter)
 
 
+def _start_python(model: ServedModel, spec: Adapter, view: ModelView) -> PythonAdapter:
+    """In a process apart from the model's, so that its hangs never make a model load again."""
+    code = (file for place in view.folder.places for file in place.glob("*.py"))
+    model.snapshot.cover([model.files.root, *code])
+    withheld = frozenset(withheld_variables(model.source.spec))
+    remote = WORKERS.open("python", f"The adapter of {model.name!r}", withheld=withheld)
+    try:
+        remote.create(
+            "modelet.adapters.python:HostedAdapter", model.snapshot.files, spec, view.inputs
+        )
+    except BaseException as error:
+        remote.close()
+        if isinstance(error, WorkerCrashed):
+            raise InvalidSignature(f"spec.model.adapter cannot be loaded. {error}") from error
+        raise
+    remote.time_limit = model.source.spec.inference.timeout_seconds
+    return PythonAdapter(remote, spec)
+
+
 def _batcher(model: ServedModel, signature: Signature, bound: BoundAdapter) -> Batcher:
     plain = signature.batcher
-    if bound.pad_values is None or model.why_not_merged(signature):
+    if bound.pad_values is None or not bound.reader or model.why_not_merged(signature):
         return plain
     try:
         text = bound.reader.read(Context(request=_PROBED_TEXT))
     except InvalidRequest:
         return plain
-    if padding := with_padding(plain, bound.pad_values, text):
+    if padding := asyncio.run(with_padding(plain, bound.pad_values, text)):
         return padding
     logger.info(
         "Padding changes the outputs of %r, so only texts of one length are merged.", model.name

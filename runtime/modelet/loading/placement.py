@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modelet.errors import GpuUnavailable
-from modelet.model import Backend, Cut, Hardware, LoadedModel, ModelInfo
+from modelet.model import Cut, Hardware, ModelInfo
 from modelet.spec.inference import Inference
 from modelet.spec.pod_api import GpuSettings
+from modelet.workers.model import WorkerModel
 
 logger = logging.getLogger(__name__)
 
@@ -24,18 +25,19 @@ class Allocation:
 
 
 def place(
-    backend: Backend,
+    model: WorkerModel,
     info: ModelInfo,
     cuts: Sequence[Cut],
     allocation: Allocation,
     settings: Inference,
-) -> tuple[Hardware, LoadedModel]:
+) -> Hardware:
     if gpu := allocation.gpu:
         workers = settings.workers or gpu.count
         threads = settings.threads_per_worker or max(1, allocation.cpus // workers)
-        hardware = Hardware("cuda", workers, threads, devices=gpu.count)
+        hardware = Hardware("cuda", workers, threads, gpu.count, settings.allow_tf32)
         try:
-            return hardware, backend.load(cuts, hardware)
+            model.load(cuts, hardware)
+            return hardware
         except GpuUnavailable as error:
             if not gpu.allow_cpu_fallback:
                 raise GpuUnavailable(
@@ -52,12 +54,12 @@ def place(
             "quota is %d. They will take turns: lower workers or threadsPerWorker, or add CPU.",
             *(threads, allocation.cpus),
         )
-    loaded = backend.load(cuts, hardware)
-    if hardware.workers > 1 and any(each.has_state for each in loaded.cuts.values()):
+    model.load(cuts, hardware)
+    if hardware.workers > 1 and any(each.has_state for each in model.cuts.values()):
         if settings.workers:
             logger.warning("The model has state, so it gets one worker, not %d.", settings.workers)
         hardware = Hardware("cpu", workers=1, threads_per_worker=threads)
-    return hardware, loaded
+    return hardware
 
 
 def divide_cpus(cpus: int, settings: Inference, *, uses_threads: bool) -> Hardware:

@@ -1,25 +1,26 @@
 """Runs a model on made-up inputs: to warm it up, to see that it answers, and to see its rows.
 
 The backend's walk of the graph is the proof that rows stay apart, and this is a second opinion.
-A model may refuse what is made up, which at most turns merging off. Only a failure that other
-inputs would not avoid fails the load.
+A model may refuse what is made up, or crash on it, which at most turns merging off. Only a failure
+that other inputs would not avoid fails the load.
 """
 
+import asyncio
 import math
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from time import perf_counter
 
 import numpy as np
 
-from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, listed
-from modelet.model import AnyValuesRefused, FailedOnInputs, Hardware, LoadedModel, Runner
+from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, WorkerLost, listed
+from modelet.model import AnyValuesRefused, FailedOnInputs, Hardware, Runner
 from modelet.serving.row_axes import agree, seen_axes, with_other_rows
 from modelet.serving.scheduling.batcher import Batcher, RowsLost
 from modelet.serving.scheduling.row_by_row import RowByRow
 from modelet.spec.inference import Inference
 from modelet.tensors import STRING, Tensor, TensorSpec
+from modelet.workers.model import WorkerModel
 
 # For variable dimensions other than the rows: a short text, then pictures.
 _FREE_SIZES = (8, 64, 224)
@@ -31,25 +32,22 @@ _TOLERANCE = 1e-2
 _DEADLINE_SECONDS = 30
 
 
-class WarmupTimeout(Exception):
-    """The model was aborted, and must be loaded again. A loop may never end on made-up inputs."""
-
-
-def warm_up_model(
-    loaded: LoadedModel,
+async def warm_up_model(
+    model: WorkerModel,
     batchers: Sequence[Batcher],
     settings: Inference,
     hardware: Hardware,
     *,
     may_run: bool,
 ) -> None:
-    """Decides for each batcher whether it merges. Raises ModelLoadFailed or WarmupTimeout."""
+    """Decides for each batcher whether it merges. Raises ModelLoadFailed."""
+    model.remote.time_limit = _DEADLINE_SECONDS
     with_state = [each for each in batchers if each.runner.has_state]
-    if may_run and with_state and loaded.can_reset:  # First, as the reset undoes any warming up.
-        with suppress(WarmupTimeout):
-            for batcher in with_state:
-                warm_up(batcher, 1, loaded.abort)
-        loaded.reset()
+    if may_run and with_state and model.can_reset:  # First, as the reset undoes any warming up.
+        for batcher in with_state:
+            if not await warm_up(batcher, 1):
+                break
+        await asyncio.to_thread(model.reset)
     forced = settings.merging == "Always"
     for batcher in batchers:
         if settings.merging == "Never":
@@ -57,8 +55,8 @@ def warm_up_model(
         elif forced and _has_rows_to_merge(batcher.runner):
             batcher.merge_warning, batcher.why_not_merged = batcher.why_not_merged, None
         if may_run and not batcher.runner.has_state:
-            warm_up(batcher, hardware.devices, loaded.abort, merging_forced=forced)
-        elif not may_run and not forced:
+            may_run = await warm_up(batcher, hardware.devices, merging_forced=forced)
+        if not may_run and not forced:
             batcher.why_not_merged = "The model did not finish on made-up inputs"
 
 
@@ -72,40 +70,27 @@ def _has_rows_to_merge(runner: Runner) -> bool:
     )
 
 
-def warm_up(
-    batcher: Batcher, devices: int, abort: Callable[[], None], *, merging_forced: bool = False
-) -> None:
+async def warm_up(batcher: Batcher, devices: int, *, merging_forced: bool = False) -> bool:
     """Sets `why_not_merged` if rows do not come out the same alone and together.
 
-    With `merging_forced`, only rows that cannot be told apart turn it off.
+    With `merging_forced`, only rows that cannot be told apart turn it off. False if the model did
+    not finish, as a loop may never end on made-up inputs.
     Raises ModelLoadFailed. A model that has state must be reset afterwards.
     """
-    aborted = threading.Event()
-
-    def give_up() -> None:
-        aborted.set()
-        abort()
-
-    deadline = threading.Timer(_DEADLINE_SECONDS * devices, give_up)
-    deadline.start()
     try:
-        warning = _probe(batcher, devices)
-    except ModelLoadFailed:
-        if not aborted.is_set():
-            raise
-    finally:
-        deadline.cancel()
-        deadline.join()
-    if aborted.is_set():
-        raise WarmupTimeout
+        async with asyncio.timeout(_DEADLINE_SECONDS * devices):
+            warning = await _probe(batcher, devices)
+    except TimeoutError:
+        return False
     if warning and not batcher.why_not_merged:
         if merging_forced:
             batcher.merge_warning = batcher.merge_warning or warning
         else:
             batcher.why_not_merged = warning
+    return True
 
 
-def _probe(batcher: Batcher, devices: int) -> str | None:
+async def _probe(batcher: Batcher, devices: int) -> str | None:
     """Any doubt about the values of merged rows."""
     failure = "the inputs would be too large"
     for size in _FREE_SIZES:
@@ -113,12 +98,14 @@ def _probe(batcher: Batcher, devices: int) -> str | None:
         if not requests:
             break
         try:
-            warnings = [_compare(batcher, requests, worker) for worker in range(devices)]
+            warnings = [await _compare(batcher, requests, worker) for worker in range(devices)]
+        except WorkerLost as loss:
+            failure = f"the worker process {loss}"
         except RequestError as error:
             failure = str(error).rstrip(".")
         else:
             return next(filter(None, warnings), None)
-    if fault := _own_fault(batcher.runner):
+    if fault := await _own_fault(batcher.runner):
         raise ModelLoadFailed(
             f"The model cannot compute {listed(spec.name for spec in batcher.runner.outputs)}, "
             f"and the values that it is given are not the cause. {fault} Check that the export "
@@ -128,7 +115,7 @@ def _probe(batcher: Batcher, devices: int) -> str | None:
     return f"Merging could not be tried on made-up inputs: {failure}"
 
 
-def _own_fault(runner: Runner) -> str | None:
+async def _own_fault(runner: Runner) -> str | None:
     """None if the model answers at any size, or if the inputs may be why it does not."""
     random, fault = np.random.default_rng(0), None
     for shapes in dict.fromkeys(
@@ -138,7 +125,7 @@ def _own_fault(runner: Runner) -> str | None:
             break
         pairs = zip(runner.inputs, shapes, strict=True)
         try:
-            runner.run([_made_up(spec, shape, 1, random) for spec, shape in pairs], 0)
+            await runner.run([_made_up(spec, shape, 1, random) for spec, shape in pairs], 0)
         except RequestError as error:
             is_own = isinstance(error, AnyValuesRefused | InferenceFailed)
             if is_own and not isinstance(error, FailedOnInputs):
@@ -148,13 +135,15 @@ def _own_fault(runner: Runner) -> str | None:
     return fault
 
 
-def _find_rows(batcher: Batcher, two_rows: list[Tensor], of_one: list[Tensor], worker: int) -> None:
+async def _find_rows(
+    batcher: Batcher, two_rows: list[Tensor], of_one: list[Tensor], worker: int
+) -> None:
     runner = batcher.runner
-    of_two = runner.run(two_rows, worker)
+    of_two = await runner.run(two_rows, worker)
     axes = seen_axes(of_one, 1, of_two, 2)
     if None in axes or runner.value_sized:  # The third row repeats one, which Unique would drop.
         three_rows, count = with_other_rows(runner, two_rows, 2)
-        axes = seen_axes(of_two, 2, runner.run(three_rows, worker), count)
+        axes = seen_axes(of_two, 2, await runner.run(three_rows, worker), count)
     # An output that showed no rows may have them at the sizes that the model was made for.
     is_sized = all(spec.shape is not None and None not in spec.shape[1:] for spec in runner.inputs)
     if is_sized or all(
@@ -163,19 +152,19 @@ def _find_rows(batcher: Batcher, two_rows: list[Tensor], of_one: list[Tensor], w
         batcher.learn(axes)
 
 
-def _compare(batcher: Batcher, requests: list[list[Tensor]], worker: int) -> str | None:
+async def _compare(batcher: Batcher, requests: list[list[Tensor]], worker: int) -> str | None:
     runner = batcher.runner
-    first = runner.run(requests[0], worker)
+    first = await runner.run(requests[0], worker)
     is_known = batcher.rows_come_first or batcher.row_axes
     if not is_known and any(spec.has_rows for spec in runner.inputs):
         with suppress(RequestError):
-            _find_rows(batcher, requests[1], first, worker)
+            await _find_rows(batcher, requests[1], first, worker)
     if batcher.why_not_merged:
         return None
-    alone = [first, runner.run(requests[1], worker)]
+    alone = [first, await runner.run(requests[1], worker)]
     started = perf_counter()
     try:
-        together = batcher.run_merged(requests, _ROWS, worker)
+        together = await batcher.run_merged(requests, _ROWS, worker)
     except RowsLost as error:
         batcher.why_not_merged = str(error)
         return None

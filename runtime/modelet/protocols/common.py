@@ -47,12 +47,17 @@ async def _root(page: Answer | None, catalog: Catalog, call: HttpCall) -> bytes:
 
 
 async def _alive(catalog: Catalog, call: HttpCall) -> bytes:
-    return _ALIVE
+    if catalog.is_alive:
+        return _ALIVE
+    call.reply_status = 503
+    return dump({"status": "no worker process"})
 
 
 async def _ready(catalog: Catalog, call: HttpCall) -> bytes:
-    call.reply_status = 503 if catalog.draining else 200
-    return dump({"status": "draining" if catalog.draining else "ready"})
+    if catalog.is_ready:
+        return dump({"status": "ready"})
+    call.reply_status = 503
+    return dump({"status": "draining" if catalog.draining else "no worker process"})
 
 
 async def _no_page(catalog: Catalog, call: HttpCall) -> bytes:

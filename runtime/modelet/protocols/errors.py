@@ -16,6 +16,7 @@ from modelet.errors import (
     Unauthenticated,
     UnknownSignature,
     Unsupported,
+    WorkerUnavailable,
     quoted,
 )
 from modelet.transport.grpc.call import StatusCode
@@ -33,6 +34,7 @@ HTTP_CODES: StatusCodes = {
     TooLarge: 413,
     HeadersTooLarge: 431,
     QueueFull: 429,
+    WorkerUnavailable: 503,
     QueueTimeout: 504,
     RunTimeout: 504,
 }
@@ -45,6 +47,7 @@ GRPC_CODES: StatusCodes = {
     NotFound: StatusCode.NOT_FOUND,
     TooLarge: StatusCode.RESOURCE_EXHAUSTED,
     QueueFull: StatusCode.UNAVAILABLE,
+    WorkerUnavailable: StatusCode.UNAVAILABLE,
     QueueTimeout: StatusCode.DEADLINE_EXCEEDED,
     RunTimeout: StatusCode.DEADLINE_EXCEEDED,
 }

@@ -74,6 +74,7 @@ class Dispatcher:
 
         request_id = headers.get(b"x-request-id")
         timeline = Timeline(perf_counter(), request_id.decode("latin-1") if request_id else None)
+        timeline.caller = partial(_caller_of, call)
         current_timeline.set(timeline)
         held_bytes, meter, is_admitted = 0, None, False
         try:
@@ -121,6 +122,7 @@ class Dispatcher:
             timeline.account.close()
             if held_bytes:
                 BODIES.release(held_bytes)
+            timeline.caller = str  # The timeline outlives the call.
             if meter:
                 meter.leave()
             for leases in call.leases:
@@ -204,6 +206,12 @@ def _compressed(call: HttpCall, body: bytes) -> bytes:
         return body
     call.add_header(b"content-encoding", encoding)
     return deflate(body, encoding)
+
+
+def _caller_of(call: Call) -> str:
+    """Behind a proxy, that includes the address that the proxy saw, which it puts last."""
+    forwarded_for = _text_of(call.headers, "x-forwarded-for").rpartition(",")[2].strip()
+    return f"{call.peer_address().removeprefix('::ffff:')} {forwarded_for[:64]}".strip()
 
 
 def _text_of(headers: Mapping[bytes, bytes], name: str) -> str:

@@ -24,7 +24,9 @@ from modelet.server.telemetry.observers import RequestObserver, open_observers
 from modelet.server.telemetry.tensorflow_metrics import TensorflowMetrics
 from modelet.server.tokens import Tokens
 from modelet.serving.catalog import Catalog
+from modelet.serving.model import ServedModel
 from modelet.spec.inference import Inference
+from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 from modelet.transport.certificate import Certificate
 from modelet.transport.grpc.server import GrpcServer
 from modelet.transport.http.server import HttpServer, http_config
@@ -52,7 +54,9 @@ def run(
     manager.before_serving += before_serving(
         settings.tensorflow, replay_warmup=settings.replay_warmup
     )
+    manager.before_serving.append(_keep_copy)
     manager.before_serving.append(metrics.watch)  # Last, so that warming up is not counted.
+    allow_all_descriptors()
     # Their settings may be wrong, so before the load.
     with open_observers(settings.revision) as observers:
         _load(manager, sources, wait=settings.wait_for_models)
@@ -60,16 +64,19 @@ def run(
             admit(manager.catalog)
         trim_heap()
         keep_buffers_for_reuse()
-        # A user's code may leave tensors in cycles, which only a collection frees.
-        if not any(source.spec.adapter and source.spec.adapter.runs_python for source in sources):
-            collect_garbage_rarely()
-        allow_all_descriptors()
+        collect_garbage_rarely()
         listeners.listen()
         timeouts = (source.spec.inference.timeout_seconds for source in sources)
         grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1
         with manager.polling():
             uvloop.run(_serve(manager.catalog, metrics, observers, listeners, settings, grace))
     logger.info("Stopped.")
+
+
+def _keep_copy(model: ServedModel) -> None:
+    """Nobody else writes to what was downloaded."""
+    if isinstance(model.source.spec.source, LocalPath | ClaimUri | ConfigMapUri):
+        model.snapshot.keep_copy()
 
 
 def _load(manager: ModelManager, sources: Sequence[ModelSource], *, wait: bool) -> None:
@@ -118,6 +125,7 @@ async def _serve(
         dispatcher.table.grpc_methods,
         dispatcher.dispatch,
         accepts=partial(identity.accepts, settings.identity),
+        is_ready=lambda: catalog.is_ready,
         connection_seconds=settings.connection_seconds,
     )
 
@@ -144,3 +152,5 @@ async def _serve(
             if http.force_exit:
                 await rpc.stop(0)
             await stopping_rpc
+    for model in catalog.versions():
+        model.close()  # Or the loop would wait for the runs that nobody waits for.

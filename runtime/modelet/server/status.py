@@ -7,6 +7,7 @@ from modelet.serving.catalog import Catalog, Entry, VersionStatus
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
 from modelet.tensors import TensorSpec
+from modelet.workers.pool import WORKERS
 
 
 def status_document(catalog: Catalog, revision: str | None) -> dict[str, Any]:
@@ -15,6 +16,22 @@ def status_document(catalog: Catalog, revision: str | None) -> dict[str, Any]:
         "modeletVersion": version("modelet"),
         "revision": revision,
         "models": [_model(entry) for entry in catalog.entries.values()],
+        "workerProcesses": _worker_processes(),
+    }
+
+
+def _worker_processes() -> dict[str, Any]:
+    outage, last = WORKERS.outage(), WORKERS.restarts.last
+    return {
+        "running": len(WORKERS.processes()),
+        "restarts": WORKERS.restarts.counts,
+        "lastRestart": last
+        and {
+            "time": last[0].isoformat(timespec="seconds"),
+            "reason": last[1].reason,
+            "message": f"The worker process {last[1].description}.",
+        },
+        "unavailable": outage and outage.message,
     }
 
 
@@ -35,6 +52,7 @@ def _version(status: VersionStatus, model: ServedModel | None) -> dict[str, Any]
         "mode": model.scheduler.settings.mode,
         "workers": model.hardware.workers,
         "threadsPerWorker": model.hardware.threads_per_worker,
+        "stateLosses": model.loaded.state_losses,
         "queueSize": model.scheduler.waiting,
         "orderedNodes": model.ordered and _nodes(model, model.ordered),
         "adapter": model.adapter and model.adapter.spec.as_written(),

@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from modelet.adapters.binding import BoundAdapter
+from modelet.adapters.python import ContextLost
 from modelet.adapters.python_api import Context
 from modelet.cgroups import usable_cpus
 from modelet.errors import QueueFull, RequestError, RunTimeout
+from modelet.serving.python_adapter import PythonAdapter
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.signature import Signature
 from modelet.spec.adapter import Adapter
@@ -25,7 +27,7 @@ from modelet.spec.inference import Inference
 _Result = TypeVar("_Result")
 Run = Callable[[Tensors], Awaitable[Tensors]]
 
-# A Python adapter may wait for other services, and one that hangs must not stop the others.
+# So that one large picture does not keep the other requests waiting.
 _MIN_THREADS = 4
 
 
@@ -47,6 +49,7 @@ class ServedAdapter:
         batcher: Batcher,
         settings: Inference,
         *,
+        python: PythonAdapter | None,
         folder: Path,
         wanted: Adapter,
     ) -> None:
@@ -56,6 +59,7 @@ class ServedAdapter:
         self.signature = signature
         self.batcher = batcher
         self.bound = bound
+        self.python = python
         self._settings = settings
         self._folder = folder
         self._threads = ThreadPoolExecutor(max(_MIN_THREADS, usable_cpus()), "adapter")
@@ -108,25 +112,69 @@ class ServedAdapter:
         contexts: dict[int, Context] = {}
         inputs: dict[int, Tensors] = {}
         outputs: dict[int, Tensors] = {}
+        answers: dict[int, Any] = {}
+        reader, writer, python = self.bound.reader, self.bound.writer, self.python
 
-        def read(index: int) -> None:
+        def context_of(index: int) -> Context:
             request = objects.each[index]
             contexts[index] = Context(request=request, query=objects.query, folder=self._folder)
-            tensors = zip(
-                self.signature.inputs, self.bound.reader.read(contexts[index]), strict=True
-            )
-            inputs[index] = [entry.fit(tensor) for entry, tensor in tensors]
+            return contexts[index]
+
+        def fit(index: int, tensors: Tensors) -> None:
+            pairs = zip(self.signature.inputs, tensors, strict=True)
+            inputs[index] = [entry.fit(tensor) for entry, tensor in pairs]
+
+        async def read_in_python(index: int) -> None:
+            assert python
+            fit(index, await python.read(context_of(index)))
 
         async def predict(index: int) -> None:
             with _pointing_at(objects, index):
                 outputs[index] = await run(inputs[index])
 
-        def write(index: int) -> _Result:
-            return finish(self.bound.writer.write(inputs[index], outputs[index], contexts[index]))
+        async def write_in_python(index: int) -> None:
+            assert python
+            while index not in answers:
+                try:
+                    answers[index] = await python.write(
+                        inputs[index], outputs[index], contexts[index]
+                    )
+                except ContextLost:
+                    if self.batcher.runner.has_state:
+                        raise
+                    await read_in_python(index)
+                    outputs[index] = await run(inputs[index])
 
-        await self._in_thread(read, objects, indices)
-        await _all([predict(index) for index in indices])
+        def write(index: int) -> _Result:
+            if writer:
+                return finish(writer.write(inputs[index], outputs[index], contexts[index]))
+            return finish(answers.pop(index))
+
+        try:
+            if reader:
+                await self._in_thread(
+                    lambda at: fit(at, reader.read(context_of(at))), objects, indices
+                )
+            else:
+                await self._in_worker(read_in_python, objects, indices)
+            await _all([predict(index) for index in indices])
+            if not writer:
+                await self._in_worker(write_in_python, objects, indices)
+        finally:
+            if python:
+                python.forget(contexts.values())
         return await self._in_thread(write, objects, indices)
+
+    async def _in_worker(
+        self, step: Callable[[int], Awaitable[None]], objects: Objects, indices: range
+    ) -> None:
+        self._waiting += 1
+        try:
+            for index in indices:
+                with _pointing_at(objects, index):
+                    await step(index)
+        finally:
+            self._waiting -= 1
 
     async def _in_thread(
         self, step: Callable[[int], _Result], objects: Objects, indices: range

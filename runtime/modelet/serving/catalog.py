@@ -6,12 +6,16 @@ never change: the manager replaces them whole.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Literal
 
 from modelet.errors import InvalidRequest, NotFound, listed, quoted
 from modelet.serving.model import ServedModel
+from modelet.workers.pool import WORKERS
 
 State = Literal["LOADING", "AVAILABLE", "UNLOADING", "END"]
+
+_FATAL_OUTAGE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,16 @@ class Catalog:
         self.entries: Mapping[str, Entry] = {}
         self.draining = False
         """Set once the server is stopping. It still answers, but is no longer ready."""
+
+    @property
+    def is_ready(self) -> bool:
+        return not self.draining and not WORKERS.outage()
+
+    @property
+    def is_alive(self) -> bool:
+        """False once only a new container is likely to help."""
+        outage = WORKERS.outage()
+        return not outage or monotonic() - outage.since < _FATAL_OUTAGE_SECONDS
 
     @property
     def first(self) -> ServedModel:

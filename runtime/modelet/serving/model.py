@@ -16,11 +16,9 @@ from modelet.model import (
     AnyValuesRefused,
     Cut,
     CutInfo,
-    CutRunner,
     Example,
     Hardware,
     InputsRefused,
-    LoadedModel,
     Runner,
     StoredSignature,
 )
@@ -36,8 +34,10 @@ from modelet.serving.source import SourceInfo
 from modelet.serving.splitting import RowCheck
 from modelet.serving.triton.shapes import Reshaped, served_config
 from modelet.storage import ModelFiles
+from modelet.storage.snapshot import Snapshot
 from modelet.tensors import Tensor, format_shape
 from modelet.values import Dialect
+from modelet.workers.model import CutRunner, WorkerModel
 
 _Result = TypeVar("_Result")
 
@@ -72,8 +72,9 @@ class ServedModel:
     source: SourceInfo
     version: int
     files: ModelFiles
+    snapshot: Snapshot
     hardware: Hardware
-    loaded: LoadedModel
+    loaded: WorkerModel
     signatures: Mapping[str, Signature]
     unusable_signatures: Mapping[str, str]
     """Why each stored signature that is not in `signatures` cannot be called."""
@@ -238,8 +239,10 @@ class ServedModel:
         )
 
     def close(self) -> None:
-        """Free the model. That ends any run, which would keep the process from exiting."""
         self.loaded.close()
+        if self.adapter and self.adapter.python:
+            self.adapter.python.remote.close()
+        self.snapshot.close()
 
     def _runner_of(
         self, inputs: Sequence[str], outputs: Sequence[str], stored: Sequence[StoredSignature]

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, NoReturn
 import yaml
 
 from modelet.errors import InvalidSpec, listed, prefixed, repeated
+from modelet.paths import NOT_UTF8
 from modelet.spec.base import finite_float
-from modelet.spec.names import NOT_UTF8
 from modelet.spec.resource import API_VERSION, KIND, InferenceService
 
 _YAML = "tag:yaml.org,2002:"

@@ -30,9 +30,8 @@ class Inference(Schema):
     mode: Literal["Batched", "Sequential", "InPlace"] = Field(
         "Batched",
         description="Batched (default): a free worker takes the oldest request, and merges into it "
-        "the others that wait. Sequential: each request runs alone, on the next free worker's "
-        "thread. InPlace: each runs alone on the worker that loadBalance picks, and one that is "
-        "proven very quick without leaving the thread that read it.",
+        "the others that wait. Sequential: each request runs alone, on the next free worker. "
+        "InPlace: each runs alone, on the worker that loadBalance picks.",
     )
     load_balance: Literal["FIFO", "RoundRobin"] | None = Field(
         None,

@@ -5,17 +5,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from modelet.paths import LEAVES_FOLDER, NOT_UTF8, leaves_folder
 from modelet.spec.base import cel
 
 _INSIDE_FOLDER = "must be a path inside the model's folder, with no leading '/' and no '..'"
-_LEAVES_FOLDER = "^/|(^|/)[.][.](/|$)"
-# How Python holds the bytes of a path that are not UTF-8.
-NOT_UTF8 = re.compile("[\ud800-\udfff]")
 NOT_IN_MODEL_NAME = re.compile(f"[/:]|{NOT_UTF8.pattern}")
-
-
-def leaves_folder(path: str) -> bool:
-    return bool(re.search(_LEAVES_FOLDER, path))
 
 
 def _inside_folder(path: str) -> str:
@@ -26,4 +20,4 @@ def _inside_folder(path: str) -> str:
 
 Name = Annotated[str, Field(min_length=1, max_length=512)]
 RelativePath = Annotated[Name, AfterValidator(_inside_folder)]
-INSIDE_FOLDER_RULE = cel((f"!self.matches('{_LEAVES_FOLDER}')", _INSIDE_FOLDER))
+INSIDE_FOLDER_RULE = cel((f"!self.matches('{LEAVES_FOLDER}')", _INSIDE_FOLDER))

@@ -19,7 +19,7 @@ from typing import IO
 
 from modelet.errors import FetchFailed, listed, quoted
 from modelet.limits import LIMITS
-from modelet.spec.names import leaves_folder
+from modelet.paths import leaves_folder
 from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import CHUNK_BYTES
 

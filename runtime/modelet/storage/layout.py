@@ -7,7 +7,7 @@ from pathlib import Path
 from modelet.errors import FetchFailed, ModelNotFound, listed
 from modelet.formats import markers, model_suffix
 from modelet.formats.listing import is_visible, visible_files
-from modelet.spec.names import leaves_folder
+from modelet.paths import leaves_folder
 
 Fingerprint = frozenset[tuple[Path, int, int, float]]
 

@@ -1,5 +1,6 @@
 """Numbered versions in a bucket."""
 
+import asyncio
 import gc
 import secrets
 import threading
@@ -69,7 +70,7 @@ def folder(seaweed, start_site, setenv):
 
 def answer(manager, name="m", **selector):
     runner = manager.catalog.find(name, **selector).positional.batcher.runner
-    return runner.run([np.zeros(1, np.float32)], 0)[0].item()
+    return asyncio.run(runner.run([np.zeros(1, np.float32)], 0))[0].item()
 
 
 def test_only_the_versions_that_are_served_are_downloaded(folder):

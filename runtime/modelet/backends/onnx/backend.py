@@ -18,9 +18,9 @@ from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.nan_guard import guard_for
 from modelet.backends.onnx.runner import OnnxRunner, is_servable
 from modelet.backends.onnx.sessions import start_sessions
-from modelet.errors import InferenceFailed, ModelLoadFailed, listed
-from modelet.model import Cut, Hardware, ModelInfo
-from modelet.spec.names import NOT_UTF8, leaves_folder
+from modelet.errors import ModelLoadFailed, listed
+from modelet.model import Cut, Hardware, Interrupt, ModelInfo
+from modelet.paths import NOT_UTF8, leaves_folder
 from modelet.tensors import Tensor
 
 # Beyond these, inputs with a default are taken for weights that the exporter listed.
@@ -33,9 +33,8 @@ _STEPWISE = {"Loop", "Scan"}
 
 
 class OnnxBackend:
-    def __init__(self, path: Path, *, allow_tf32: bool) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._allow_tf32 = allow_tf32
         self._graph = Graph(_read_model(path))
         self._unzipped = unzip_maps(self._graph)
         self._side_files = side_files(self._graph.model, path)
@@ -76,10 +75,7 @@ class OnnxBackend:
             as_stored = self._is_the_file(union)
             model = self._graph.model if as_stored else self._graph.extract(union)
             sessions = start_sessions(
-                path if as_stored else model.SerializeToString(),
-                path=path,
-                hardware=hardware,
-                allow_tf32=self._allow_tf32,
+                path if as_stored else model.SerializeToString(), path=path, hardware=hardware
             )
             graph = self._graph if as_stored else Graph(model)
             for cut in group:
@@ -102,33 +98,14 @@ class OnnxModel:
     def __init__(self, runners: dict[Cut, OnnxRunner]) -> None:
         self.cuts = {cut: runner.info for cut, runner in runners.items()}
         self._runners = runners
-        self._aborted = False
 
-    def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
-        if runner := self._runners.get(cut):
-            return runner.run(tensors, worker)
-        raise InferenceFailed("The model has been unloaded.")
-
-    def interrupt(self, worker: int, *, on: bool) -> None:
-        """onnxruntime looks at this between operators."""
-        for runner in self._runners.values():
-            runner.options[worker].terminate = on or self._aborted
-
-    def abort(self) -> None:
-        self._set_aborted(True)
+    def run(
+        self, cut: Cut, tensors: Sequence[Tensor], worker: int, interrupt: Interrupt | None = None
+    ) -> list[Tensor]:
+        return self._runners[cut].run(tensors, worker, interrupt)
 
     def reset(self) -> None:
-        self._set_aborted(False)
-
-    def close(self) -> None:
-        self.abort()
-        self._runners = {}
-
-    def _set_aborted(self, aborted: bool) -> None:
-        self._aborted = aborted
-        for runner in self._runners.values():
-            for options in runner.options:
-                options.terminate = aborted
+        """A run leaves nothing behind."""
 
 
 def _uses_threads(model: onnx.ModelProto) -> bool:

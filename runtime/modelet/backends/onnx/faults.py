@@ -40,6 +40,14 @@ _CPP_NOISE = re.compile(
     r"([\w:<>*&, ]*?\w::[^(]*\(.*?\)( const)?( \[with .*?\])? )?"
 )
 _DEVICE_FAULT = re.compile(r"(CUDA|CUDNN|CUBLAS) (failure|error)")
+# CUDA's sticky errors, by number: an uncorrectable ECC error, an illegal address, a timeout, an
+# assertion, the faults of a kernel, and "unknown". cuDNN and cuBLAS pass those on by these names.
+_STICKY = re.compile(
+    r"CUDA failure (214|220|226|700|702|709|710|71[4-9]|999)\b"
+    r"|cudaError(ECCUncorrectable|NvlinkUncorrectable|Illegal|LaunchTimeout|LaunchFailure|Assert"
+    r"|HardwareStackError|MisalignedAddress|InvalidAddressSpace|InvalidPc|Unknown)"
+    r"|CU(DNN|BLAS)_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR|MAPPING_ERROR)"
+)
 _NO_MEMORY = re.compile(r"bad_alloc|Failed to allocate")
 
 
@@ -126,6 +134,10 @@ def plain_words(error: Exception) -> str:
 def is_device_fault(error: Exception) -> bool:
     """Whether the GPU or the memory failed, rather than an operator refusing its input."""
     return is_out_of_memory(error) or bool(_DEVICE_FAULT.search(str(error)))
+
+
+def spoils_context(error: Exception) -> bool:
+    return bool(_STICKY.search(str(error)))
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -30,9 +30,7 @@ class NanGuard:
         self._watched = needed.intersection((*cut.inputs, *cut.optional))
         encoded = (node.output[0] for node in part.graph.node if encodes_as_nan(node))
         self._encoded = sorted(self._watched & graph.needed(Cut(cut.inputs, tuple(encoded))))
-        (self._session,) = start_sessions(
-            part.SerializeToString(), path=path, hardware=_ONE_THREAD, allow_tf32=False
-        )
+        (self._session,) = start_sessions(part.SerializeToString(), path=path, hardware=_ONE_THREAD)
 
     def why_refused(
         self, feeds: Mapping[str, Tensor], options: onnxruntime.RunOptions

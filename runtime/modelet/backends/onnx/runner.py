@@ -1,8 +1,9 @@
 """Runs one cut of an ONNX graph."""
 
 import ctypes
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ml_dtypes
@@ -11,12 +12,18 @@ import onnx
 import onnxruntime
 
 from modelet.backends.onnx.classifiers import class_labels
-from modelet.backends.onnx.faults import Faults, is_device_fault, is_out_of_memory, plain_words
+from modelet.backends.onnx.faults import (
+    Faults,
+    is_device_fault,
+    is_out_of_memory,
+    plain_words,
+    spoils_context,
+)
 from modelet.backends.onnx.graph import Graph, value_sized
 from modelet.backends.onnx.nan_guard import NanGuard
 from modelet.backends.onnx.rows import row_dependence
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
-from modelet.model import AnyValuesRefused, Cut, CutInfo, FailedOnInputs
+from modelet.model import AnyValuesRefused, Cut, CutInfo, DeviceLost, FailedOnInputs, Interrupt
 from modelet.tensors import STRING, Shape, Tensor, TensorSpec, format_shape
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -27,13 +34,6 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     "tensor(bfloat16)": _BFLOAT16,
     **{f"tensor({name})": np.dtype(name) for name in ("bool", "float16")},
     **{f"tensor({u}int{n})": np.dtype(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)},
-}
-# On an empty input these end the process or hang.
-# Found by giving each of ONNX's operator cases, and common fused operators, a dimension of 0.
-# MultiHeadAttention is left out: it fails only on a width of 0, and needs to take an empty cache.
-_FRAGILE = {
-    *("GRU", "LSTM", "DynamicQuantizeLSTM", "CausalConvWithState"),
-    *("ConvTranspose", "InstanceNormalization", "STFT"),
 }
 _REGRESSORS = ("LinearRegressor", "SVMRegressor", "TreeEnsemble", "TreeEnsembleRegressor")
 
@@ -51,13 +51,11 @@ class OnnxRunner:
         self._guard = guard
         self._cut = cut
         self._sessions = sessions
-        self.options = [onnxruntime.RunOptions() for _ in sessions]
         session = sessions[0]
         inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
         declared = _specs(cut.outputs, session.get_outputs(), model.graph.output)
         outputs = [_corrected(spec, graph) for spec in declared]
         self._fed = (*cut.inputs, *cut.optional)
-        self._needs_values = _inputs_needing_values(graph, self._fed)
         self._faults = Faults(model, self._fed)
         self._may_feed_bfloat16 = bool(cut.optional) or any(
             spec.dtype == _BFLOAT16 for spec in inputs
@@ -86,20 +84,21 @@ class OnnxRunner:
             defaults=[_default(graph.defaulted[n], graph.weights[n]) for n in cut.optional],
         )
 
-    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+    def run(
+        self, tensors: Sequence[Tensor], worker: int, interrupt: Interrupt | None
+    ) -> list[Tensor]:
         feeds = dict(zip(self._fed, tensors, strict=False))
         if self._takes_text:
             feeds = {n: _as_text(n, t) if t.dtype == STRING else t for n, t in feeds.items()}
-        for name, operator in self._needs_values.items():
-            if name in feeds and not feeds[name].size:
-                raise InvalidRequest(
-                    f"Input {name!r} is empty, with shape {format_shape(feeds[name].shape)}, but "
-                    f"the model's {operator} needs at least one value."
-                )
+        options = onnxruntime.RunOptions()
+        if interrupt:  # onnxruntime looks at this between operators.
+            interrupt.when_set(partial(setattr, options, "terminate", True))
         try:
-            why_refused = self._guard and self._guard.why_refused(feeds, self.options[worker])
-            results = [] if why_refused else self._run(worker, feeds)
+            why_refused = self._guard and self._guard.why_refused(feeds, options)
+            results = [] if why_refused else self._run(self._sessions[worker], feeds, options)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
+            if spoils_context(error):
+                raise DeviceLost(f"The model failed: {plain_words(error)}.") from error
             if is_device_fault(error):
                 failure = FailedOnInputs if is_out_of_memory(error) else InferenceFailed
                 raise failure(f"The model failed: {plain_words(error)}.") from error
@@ -114,9 +113,13 @@ class OnnxRunner:
             return results
         return [_as_bytes(result) if result.dtype == STRING else result for result in results]
 
-    def _run(self, worker: int, feeds: dict[str, Tensor]) -> list[Tensor]:
+    def _run(
+        self,
+        session: onnxruntime.InferenceSession,
+        feeds: dict[str, Tensor],
+        options: onnxruntime.RunOptions,
+    ) -> list[Tensor]:
         """numpy has no bfloat16 of its own, so onnxruntime carries it only in OrtValues."""
-        session, options = self._sessions[worker], self.options[worker]
         if self._reads_bfloat16:
             values = {name: _to_value(tensor) for name, tensor in feeds.items()}
             outputs = session.run_with_ort_values(self._cut.outputs, values, options)
@@ -198,24 +201,6 @@ def _specs(
         known = bool(shape) or name in ranked
         specs.append(TensorSpec(name, _DTYPES[argument.type], shape if known else None))
     return specs
-
-
-def _inputs_needing_values(graph: Graph, fed: Collection[str]) -> dict[str, str]:
-    """Each of `fed` that leads to a fragile operator, with that operator's name."""
-    reached: dict[str, list[str]] = {}
-    for node in graph.model.graph.node:
-        if fragile := next(filter(_is_fragile, graph.within(node)), None):
-            reached.setdefault(fragile.op_type, []).extend(node.output)
-    return {
-        name: operator
-        for operator, outputs in reached.items()
-        for name in graph.needed(Cut((), tuple(outputs))).intersection(fed)
-    }
-
-
-def _is_fragile(node: onnx.NodeProto) -> bool:
-    has_axis = any(attribute.name == "axis" for attribute in node.attribute)
-    return node.op_type in _FRAGILE or (node.op_type == "Unique" and has_axis)
 
 
 def _corrected(spec: TensorSpec, graph: Graph) -> TensorSpec:

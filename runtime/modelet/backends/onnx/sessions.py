@@ -30,7 +30,7 @@ self_test (float[1, 1, 1, 1] x) => (float[1, 1, 1, 1] y) {
 
 
 def start_sessions(
-    model: Path | bytes, *, path: Path, hardware: Hardware, allow_tf32: bool
+    model: Path | bytes, *, path: Path, hardware: Hardware
 ) -> list[onnxruntime.InferenceSession]:
     """One for each worker. Those on one device are the same, and so share its weights.
 
@@ -41,7 +41,7 @@ def start_sessions(
     require_gpus(hardware.devices)
     sessions = []
     for device in range(hardware.devices):
-        cuda = cuda_provider(device, allow_tf32=allow_tf32)
+        cuda = cuda_provider(device, allow_tf32=hardware.allow_tf32)
         sessions.append(_start(model, path, hardware, [cuda, _CPU]))
         require_on_gpu(sessions[-1], device)
     return [sessions[worker % hardware.devices] for worker in range(hardware.workers)]

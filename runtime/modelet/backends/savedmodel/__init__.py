@@ -6,7 +6,6 @@ from pathlib import Path
 
 from modelet.errors import ModelLoadFailed
 from modelet.model import Backend
-from modelet.spec.inference import Inference
 
 # TensorFlow reads these from the environment alone, so they are set before it is imported.
 # Its failures all reach us as exceptions, and it would log each bad request again.
@@ -17,7 +16,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
 
 
-def open_model(path: Path, inference: Inference) -> Backend:
+def open_model(path: Path) -> Backend:
     if find_spec("tensorflow") is None:
         raise ModelLoadFailed(
             "The model is a SavedModel, and TensorFlow is not installed. In a cluster, set "

@@ -18,8 +18,8 @@ from modelet.backends.savedmodel.session import Calls, start_session
 from modelet.backends.savedmodel.signatures import read_signatures
 from modelet.backends.savedmodel.state import effects_of, identity, unvarying
 from modelet.backends.savedmodel.value_sizes import value_sized
-from modelet.errors import InferenceFailed, ModelLoadFailed, listed
-from modelet.model import Cut, CutInfo, Hardware, ModelInfo
+from modelet.errors import ModelLoadFailed, listed
+from modelet.model import Cut, CutInfo, Hardware, Interrupt, ModelInfo
 from modelet.tensors import Tensor, TensorSpec
 
 _IS_FILLED: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
@@ -106,36 +106,25 @@ class SavedModel:
         """`specs` has the nodes of the stored signatures, which go by the graph's full names."""
         self.cuts = {cut: runner.info for cut, runner in runners.items()}
         self.can_reset = can_reset
-        self._calls: Calls | None = calls
+        self._calls = calls
         self._runners = runners
         self._specs = specs
 
-    def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+    def run(
+        self, cut: Cut, tensors: Sequence[Tensor], worker: int, interrupt: Interrupt | None = None
+    ) -> list[Tensor]:
+        """TensorFlow could stop a run only by closing the session, so nothing interrupts it."""
         if runner := self._runners.get(cut):
             return runner.run(tensors)
-        if not (calls := self._calls):
-            raise InferenceFailed("The model has been unloaded.")
-        return SavedModelRunner(calls, cut, CutInfo.of_unloaded(cut, self._specs)).run(tensors)
-
-    def interrupt(self, worker: int, *, on: bool) -> None:
-        """TensorFlow can stop a run only by closing the session."""
-
-    def abort(self) -> None:
-        """Blocks until the operations under way are done."""
-        if calls := self._calls:
-            calls.session.close()
+        info = CutInfo.of_unloaded(cut, self._specs)
+        return SavedModelRunner(self._calls, cut, info).run(tensors)
 
     def reset(self) -> None:
-        assert self._calls
         for runner in self._runners.values():
             runner.release()
         self._calls.restart()
         for runner in self._runners.values():
             runner.prepare()
-
-    def close(self) -> None:
-        self.abort()
-        self._calls, self._runners = None, {}
 
 
 def require_filled(session: Session, traces: Collection[Trace], written: Collection[str]) -> bool:

@@ -56,7 +56,7 @@ def _read(
         return None, reasons
     defaults = {a: tf.make_ndarray(v) for a, v in stored.defaults.items() if a in inputs}
     features = _parsed_features(graph, Cut(fed, tuple(outputs.values())))
-    left_out = frozenset(stored.outputs) - outputs.keys()
+    left_out = frozenset(stored.outputs).difference(outputs)
     method = stored.method_name
     return StoredSignature(name, method, inputs, outputs, defaults, features, left_out), reasons
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from modelet.loading.signatures.declared import Check, UnboundSignature, bind, plan_declared
 from modelet.loading.signatures.stored import bind_stored, require_usable
 from modelet.loading.triton.autocomplete import configure, select_aliases, select_nodes
-from modelet.model import Cut, CutInfo, CutRunner, LoadedModel, ModelInfo, Runner, StoredSignature
+from modelet.model import Cut, CutInfo, ModelInfo, Runner, StoredSignature
 from modelet.serving.scheduling.batcher import Batcher, Layout, Outcome, Tensors
 from modelet.serving.scheduling.row_by_row import RowByRow, takes_one_row
 from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature
@@ -14,6 +14,7 @@ from modelet.serving.source import SourceInfo
 from modelet.serving.triton.shapes import View, served_config, views
 from modelet.storage import ModelFiles
 from modelet.tensors import Tensor
+from modelet.workers.model import CutRunner, WorkerModel
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def plan_signatures(
 
 
 def bind_signatures(
-    plan: SignaturePlan, loaded: LoadedModel, source: SourceInfo, info: ModelInfo, files: ModelFiles
+    plan: SignaturePlan, loaded: WorkerModel, source: SourceInfo, info: ModelInfo, files: ModelFiles
 ) -> tuple[Signature | None, list[Signature]]:
     """The ordered nodes, and all that have a name. Those of one cut share a batcher."""
     shared = {cut: Batcher(_runner(loaded, cut)) for cut in loaded.cuts}
@@ -77,7 +78,7 @@ def bind_signatures(
     return ordered, named
 
 
-def _runner(loaded: LoadedModel, cut: Cut) -> Runner:
+def _runner(loaded: WorkerModel, cut: Cut) -> Runner:
     runner = CutRunner(loaded, cut)
     return RowByRow(runner) if takes_one_row(runner) else runner
 
@@ -120,11 +121,13 @@ class _OptionalBatcher(Batcher):
         rows, key = super().layout(tensors[: self._required])
         return rows, key if len(self._fed(tensors)) == self._required else None
 
-    def run(self, requests: Sequence[Tensors], rows: Sequence[int], worker: int) -> list[Outcome]:
-        return super().run(list(map(self._fed, requests)), rows, worker)
+    async def run(
+        self, requests: Sequence[Tensors], rows: Sequence[int], worker: int
+    ) -> list[Outcome]:
+        return await super().run(list(map(self._fed, requests)), rows, worker)
 
-    def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
-        return super().run_split(self._fed(tensors), rows, size, worker)
+    async def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
+        return await super().run_split(self._fed(tensors), rows, size, worker)
 
     def _fed(self, tensors: Tensors) -> list[Tensor]:
         required, optional = list(tensors[: self._required]), tensors[self._required :]

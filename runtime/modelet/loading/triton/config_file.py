@@ -8,11 +8,11 @@ from typing import Any
 from google.protobuf import text_format
 
 from modelet.errors import InvalidSignature, InvalidSpec, listed
+from modelet.paths import leaves_folder
 from modelet.protos import message
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import CONFIG_FILE, TensorConfig, TritonConfig
 from modelet.spec.formats import Format
-from modelet.spec.names import leaves_folder
 from modelet.storage.text_files import read_text, split_labels
 from modelet.tensors import Shape
 

@@ -1,6 +1,5 @@
 """All the models of a server. Loading blocks, so none of this runs on the event loop."""
 
-import gc
 import logging
 import threading
 import time
@@ -21,6 +20,7 @@ from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.model import ServedModel
 from modelet.spec.pod_api import GpuSettings
 from modelet.storage import ModelFiles
+from modelet.workers.pool import WORKERS
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,6 @@ class ModelManager:
         self._polled_at: dict[str, float] = {}
         self._lock = threading.Lock()
         self._stopping = threading.Event()
-        self._starting: ServedModel | None = None
 
     def apply(self, sources: Sequence[ModelSource]) -> None:
         """Serve these models and no others.
@@ -117,7 +116,6 @@ class ModelManager:
 
     def _close_retired(self) -> None:
         if sum(tracker.close_retired() for tracker in self._trackers.values()):
-            gc.collect()  # An adapter's classes and TensorFlow's graphs refer to themselves.
             trim_heap()
 
     def repeat(self, action: Callable[[], None], *, every: float) -> None:
@@ -140,21 +138,21 @@ class ModelManager:
                     logger.exception("Looking for new versions failed")
 
         thread = threading.Thread(target=follow, name="versions")
-        thread.start()
         try:
-            yield
+            with WORKERS.serving():  # Whose end also ends any load.
+                thread.start()
+                try:
+                    yield
+                finally:
+                    stop.set()
+                    for model in self.catalog.versions():
+                        model.close()
         finally:
-            stop.set()
-            for model in (self._starting, *self.catalog.versions()):
-                if model:
-                    model.close()
             thread.join()
 
     def _load(self, source: ModelSource, version: int, files: ModelFiles) -> ServedModel:
         self._check_cancelled()
-        model = self._starting = load_version(
-            source, version, files, self._allocation, warm_up=self._warm_up
-        )
+        model = load_version(source, version, files, self._allocation, warm_up=self._warm_up)
         try:
             for step in self.before_serving:
                 self._check_cancelled()
@@ -163,8 +161,6 @@ class ModelManager:
         except BaseException:
             model.close()
             raise
-        finally:
-            self._starting = None
         return model
 
     def _check_cancelled(self) -> None:

@@ -117,11 +117,11 @@ def _parameters(holder: Any) -> Parameters:
 
 
 async def _server_live(catalog: Catalog, call: GrpcCall) -> None:
-    call.reply.live = True
+    call.reply.live = catalog.is_alive
 
 
 async def _server_ready(catalog: Catalog, call: GrpcCall) -> None:
-    call.reply.ready = not catalog.draining
+    call.reply.ready = catalog.is_ready
 
 
 async def _server_metadata(catalog: Catalog, call: GrpcCall) -> None:

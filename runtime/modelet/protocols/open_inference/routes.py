@@ -69,13 +69,15 @@ async def _server_metadata(catalog: Catalog, call: HttpCall) -> bytes:
 
 
 async def _server_live(catalog: Catalog, call: HttpCall) -> bytes:
-    return dump({"live": True})
+    if not (is_alive := catalog.is_alive):
+        call.reply_status = _NOT_READY
+    return dump({"live": is_alive})
 
 
 async def _server_ready(catalog: Catalog, call: HttpCall) -> bytes:
-    if catalog.draining:
+    if not (is_ready := catalog.is_ready):
         call.reply_status = _NOT_READY
-    return dump({"ready": not catalog.draining})
+    return dump({"ready": is_ready})
 
 
 async def _index(catalog: Catalog, call: HttpCall) -> bytes:

@@ -1,8 +1,9 @@
 """How busy a pod is, for the autoscaler."""
 
-from time import perf_counter_ns, process_time
+from time import perf_counter_ns
 
 from modelet.spec.pod_api import Load
+from modelet.workers.pool import WORKERS
 
 _SECOND = 1e9
 
@@ -12,7 +13,7 @@ class LoadMeter:
 
     def __init__(self) -> None:
         self._began = self._last_end = perf_counter_ns()
-        self._cpu_before = process_time()
+        self._cpu_before = WORKERS.cpu_seconds()
         self._inside = 0
         self._ends_less_starts = 0
 
@@ -31,6 +32,6 @@ class LoadMeter:
             route=identity,
             seconds=(now - self._began) / _SECOND,
             request_seconds=(self._ends_less_starts + self._inside * now) / _SECOND,
-            cpu_seconds=process_time() - self._cpu_before,
+            cpu_seconds=WORKERS.cpu_seconds() - self._cpu_before,
             idle_seconds=0.0 if self._inside else (now - self._last_end) / _SECOND,
         )

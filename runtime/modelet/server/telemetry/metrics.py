@@ -1,8 +1,9 @@
 """Prometheus metrics. Label values come from what is loaded, never from what a caller sent."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 
 from prometheus_client import Metric, ProcessCollector, generate_latest
@@ -15,6 +16,7 @@ from modelet.protocols.routes import VersionId
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.timeline import Timeline
+from modelet.workers.pool import WORKERS
 
 _MODEL = ("model", "version", "revision")
 _REQUEST = (*_MODEL, "protocol", "operation")
@@ -22,7 +24,6 @@ _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 # Long enough for a scrape to get the last counts of a version that was unloaded.
 KEPT_SECONDS = 180
 _COUNTS = tuple(2**power for power in range(11))
-_RESTART_REASONS = ("crashed", "timeout", "out_of_memory", "killed")
 
 
 @dataclass(slots=True)
@@ -38,7 +39,6 @@ class Metrics:
     """Belongs to the event loop, but for `watch`."""
 
     def __init__(self, catalog: Catalog, revision: str | None) -> None:
-        self._process = ProcessCollector(registry=None)
         self._catalog = catalog
         self._revision = revision or ""
         self._duration = _histogram(
@@ -67,7 +67,7 @@ class Metrics:
         self._next_sweep = 0.0
         self.forwards: Counter[str] = Counter()
         """Requests that fell to a canary, by outcome."""
-        self.restarts: Counter[str] = Counter()
+
         """Worker processes that were replaced, by reason."""
 
     def answered(
@@ -112,7 +112,7 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         self._forget_unloaded()
-        yield from self._process.collect()
+        yield from _process_families()
         requests = CounterMetricFamily(
             "modelet_requests_total",
             "Requests answered, by HTTP or gRPC status code.",
@@ -165,8 +165,8 @@ class Metrics:
             "Worker processes that were replaced.",
             labels=("revision", "reason"),
         )
-        for reason in _RESTART_REASONS:  # From 0, or Prometheus would not see the first.
-            family.add_metric((self._revision, reason), self.restarts[reason])
+        for reason, count in WORKERS.restarts.counts.items():  # From 0, so that the first shows.
+            family.add_metric((self._revision, reason), count)
         return family
 
     def _forwards_family(self) -> Metric:
@@ -178,6 +178,21 @@ class Metrics:
         for outcome, count in self.forwards.items():
             family.add_metric((self._revision, outcome), count)
         return family
+
+
+def _process_families() -> Iterator[Metric]:
+    """The usual `process_*`, with the worker processes' memory and CPU time added."""
+    added = defaultdict[str, float](float)
+    for process in WORKERS.processes():
+        for family in ProcessCollector(pid=partial(int, process.pid), registry=None).collect():
+            added[family.name] += family.samples[0].value
+    for family in ProcessCollector(registry=None).collect():
+        (sample,) = family.samples
+        if family.name == "process_cpu_seconds":
+            family.samples = [sample._replace(value=WORKERS.cpu_seconds())]
+        elif family.name.endswith("_memory_bytes"):
+            family.samples = [sample._replace(value=sample.value + added[family.name])]
+        yield family
 
 
 def _histogram(

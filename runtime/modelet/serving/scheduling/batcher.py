@@ -7,9 +7,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from modelet.errors import InferenceFailed, RequestError
+from modelet.errors import RequestError, WorkerLost
 from modelet.model import Runner
 from modelet.serving.bounded_cache import BoundedCache
+from modelet.serving.crashes import CrashingInputs
 from modelet.serving.row_axes import RowAxes, seen_axes, with_other_rows
 from modelet.serving.scheduling.row_by_row import RowByRow
 from modelet.tensors import STRING, Tensor, TensorSpec
@@ -25,30 +26,6 @@ Layout = tuple[int, Hashable | None]
 # Inputs without rows are compared by value, which is not worth it for large ones.
 _MAX_SHARED_ELEMENTS = 1024
 _shape_of = attrgetter("shape")
-
-# The event loop answers nothing else meanwhile. This is about the time it takes to read a batch.
-QUICK_SECONDS = 0.0005
-
-
-class InlineEstimator:
-    """Learns which batches are so quick that handing them to a thread would cost more than they do.
-
-    For a model whose time follows from its merge key and its rows, whatever the values.
-    """
-
-    def __init__(self) -> None:
-        self._quick_rows: BoundedCache[Hashable, int] = BoundedCache()
-
-    def is_quick(self, key: Hashable, rows: int) -> bool:
-        return rows <= self._quick_rows.get(key, 0)
-
-    def note(self, key: Hashable, rows: int, seconds: float) -> None:
-        known = self._quick_rows.get(key, 0)
-        if seconds < QUICK_SECONDS:
-            # Independent rows take at most proportionally longer.
-            self._quick_rows.keep(key, max(known, int(rows * QUICK_SECONDS / (seconds + 1e-6))))
-        elif rows <= known:
-            self._quick_rows.keep(key, rows // 2)
 
 
 class RowsLost(Exception):
@@ -67,8 +44,6 @@ class Batcher:
         self.why_not_merged = "The model has state" if runner.has_state else runner.row_dependence
         self.merge_warning: str | None = None
         """What `why_not_merged` would be, were merging not forced."""
-        self.inline_estimator: InlineEstimator | None = None
-        """Set where a quick batch may run on the event loop."""
         self.seconds_per_value = 0.0
         """What a run took for each input value, on made-up inputs."""
         self.rows_come_first = runner.row_dependence in (None, RowByRow.row_dependence)
@@ -78,7 +53,7 @@ class Batcher:
         self._has_rows = [spec.has_rows for spec in runner.inputs]
         self._shapes_decide = all(self._has_rows)
         self._layouts: BoundedCache[Hashable, Layout] = BoundedCache()
-        self._interrupted: set[int] = set()
+        self.crashing_inputs = CrashingInputs()
 
     @property
     def overruled(self) -> str | None:
@@ -97,18 +72,28 @@ class Batcher:
         shapes = tuple(map(_shape_of, tensors))
         return self._layouts.get(shapes) or self._layouts.keep(shapes, self._layout(tensors))
 
-    def run(self, requests: Sequence[Tensors], rows: Sequence[int], worker: int) -> list[Outcome]:
-        """An outcome for each request, all of which have one key. Blocks."""
+    async def run(
+        self, requests: Sequence[Tensors], rows: Sequence[int], worker: int
+    ) -> list[Outcome]:
+        """An outcome for each request, all of which have one key."""
         if len(requests) > 1 and not self.why_not_merged:
             try:
-                return [*self.run_merged(requests, rows, worker)]
+                return [*await self.run_merged(requests, rows, worker)]
             except RowsLost as error:
                 self._stop_merging(error)
+            except WorkerLost as loss:
+                loss.is_culprit = False  # It is one of them, and each will go again alone.
+                return [loss] * len(requests)
             except RequestError:
                 pass  # Running them one by one shows whose fault it was.
-        return [self._run_alone(tensors, worker) for tensors in requests]
+        outcomes: list[Outcome] = []
+        for tensors in requests:
+            outcomes.append(outcome := await self._run_alone(tensors, worker))
+            if isinstance(outcome, WorkerLost):  # The queue decides who goes first after a crash.
+                return outcomes + [WorkerLost(str(outcome))] * (len(requests) - len(outcomes))
+        return outcomes
 
-    def run_merged(
+    async def run_merged(
         self, requests: Sequence[Tensors], rows: Sequence[int], worker: int
     ) -> list[Tensors]:
         merged = [
@@ -116,23 +101,18 @@ class Batcher:
             for column, has_rows in zip(zip(*requests, strict=True), self._has_rows, strict=True)
         ]
         parts = [slice(*bounds) for bounds in pairwise(accumulate(rows, initial=0))]
-        outputs = self._run_rows(merged, parts[-1].stop, worker)
+        outputs = await self._run_rows(merged, parts[-1].stop, worker)
         return list(zip(*(map(output.__getitem__, parts) for output in outputs), strict=True))
 
-    def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
-        """One request that has a key, in runs of `size` rows. Blocks."""
+    async def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
+        """One request that has a key, in runs of `size` rows."""
         try:
-            return self._run_pieces(tensors, rows, size, worker)
+            return await self._run_pieces(tensors, rows, size, worker)
         except RowsLost as error:
             self._stop_merging(error)
-            return self._run_alone(tensors, worker)
+            return await self._run_alone(tensors, worker)
         except RequestError as error:
             return error
-
-    def interrupt(self, worker: int, *, on: bool) -> None:
-        """While on, this worker's runs fail as soon as they can."""
-        (self._interrupted.add if on else self._interrupted.discard)(worker)
-        self.runner.interrupt(worker, on=on)
 
     def _rows(self, tensors: Tensors) -> int:
         for tensor, has_rows in zip(tensors, self._has_rows, strict=True):
@@ -158,22 +138,21 @@ class Batcher:
                 return rows, None
         return rows, tuple(key)
 
-    def _run_pieces(self, tensors: Tensors, rows: int, size: int, worker: int) -> Tensors:
+    async def _run_pieces(self, tensors: Tensors, rows: int, size: int, worker: int) -> Tensors:
         whole: list[Tensor] = []
         for start in range(0, rows, size):
-            if worker in self._interrupted:
-                raise InferenceFailed("The run was interrupted.")
             part = slice(start, min(start + size, rows))
             piece = [
                 tensor[part] if has_rows else tensor
                 for tensor, has_rows in zip(tensors, self._has_rows, strict=True)
             ]
             try:
-                outputs = self._run_rows(piece, part.stop - start, worker)
+                outputs = await self._run_rows(piece, part.stop - start, worker)
+            except WorkerLost:
+                raise
             except RequestError as error:
-                raise type(error)(
-                    f"{error} This was the run of rows {start} to {part.stop - 1}."
-                ) from error
+                error.args = (f"{error} This was the run of rows {start} to {part.stop - 1}.",)
+                raise
             whole = whole or [np.empty((rows, *each.shape[1:]), each.dtype) for each in outputs]
             for spec, target, output in zip(self.runner.outputs, whole, outputs, strict=True):
                 if output.shape[1:] != target.shape[1:]:
@@ -181,23 +160,23 @@ class Batcher:
                 target[part] = output
         return whole
 
-    def _run_rows(self, tensors: Tensors, rows: int, worker: int) -> Tensors:
-        outputs = self.runner.run(tensors, worker)
+    async def _run_rows(self, tensors: Tensors, rows: int, worker: int) -> Tensors:
+        outputs = await self.runner.run(tensors, worker)
         for spec, output in zip(self.runner.outputs, outputs, strict=True):
             if output.shape[:1] != (rows,):
                 raise _rows_lost(spec)
         if not self.rows_come_first:  # Merging is forced, and the sizes may agree by chance.
             others, count = with_other_rows(self.runner, tensors, rows)
-            axes = seen_axes(outputs, rows, self.runner.run(others, worker), count)
+            axes = seen_axes(outputs, rows, await self.runner.run(others, worker), count)
             for spec, axis in zip(self.runner.outputs, axes, strict=True):
                 if axis != 0:
                     raise _rows_lost(spec)
             self.learn(axes)
         return outputs
 
-    def _run_alone(self, tensors: Tensors, worker: int) -> Outcome:
+    async def _run_alone(self, tensors: Tensors, worker: int) -> Outcome:
         try:
-            return self.runner.run(tensors, worker)
+            return await self.runner.run(tensors, worker)
         except RequestError as error:
             return error
 

@@ -2,14 +2,18 @@
 
 import asyncio
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 
+from modelet.errors import WorkerCrashed, WorkerLost
+from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
+from modelet.timeline import WorkerWait, current_wait
 
 # Joining requests copies them. From this size on, that costs a quick model more than it saves.
 _BULKY_BYTES = 2**17
+_QUICK_SECONDS = 0.001
 
 
 @dataclass(eq=False, slots=True)
@@ -23,16 +27,16 @@ class Job:
     queued_at: float
     answer: asyncio.Future[Tensors]
     size: int
+    caller: Callable[[], str]
     started: float = 0
+    losses: int = 0
+    """How often its worker process ended while it ran."""
 
     @property
     def can_merge(self) -> bool:
-        if self.key is None:
+        if self.key is None or self.losses:
             return False
-        estimator = self.batcher.inline_estimator
-        return not (
-            self.size >= _BULKY_BYTES and estimator and estimator.is_quick(self.key, self.rows)
-        )
+        return self.size < _BULKY_BYTES or self.guessed_row_seconds * self.rows > _QUICK_SECONDS
 
     @property
     def guessed_row_seconds(self) -> float:
@@ -42,14 +46,18 @@ class Job:
         if not self.answer.done():
             self.answer.set_exception(error)
 
-
-def size_of(tensors: Tensors) -> int:
-    size = 0
-    for tensor in tensors:
-        size += tensor.nbytes
-        if tensor.dtype.hasobject:
-            size += sum(map(len, tensor.flat))
-    return size
+    def goes_again(self, error: Exception) -> bool:
+        """If not, it fails."""
+        if isinstance(error, WorkerLost):
+            self.losses += error.ran_for is not None
+            if not (crash := error.as_final(self.losses)):
+                return not self.answer.done()
+            error = crash
+        if isinstance(error, WorkerCrashed):
+            OFFENDERS.note_crash(self.caller(), error)
+            self.batcher.crashing_inputs.note(self.tensors, error)
+        self.fail(error)
+        return False
 
 
 class Batch:
@@ -61,42 +69,38 @@ class Batch:
         self._rows_of_each = [job.rows for job in jobs]
         self.rows = sum(self._rows_of_each)
         self.runs = 1 if self.key is None else math.ceil(self.rows / max_rows)
-        self.outcomes: Sequence[Tensors | Exception] = ()
-        self.started = self.seconds = 0.0
-        self.interrupted = False
-        self.succeeded = True
-
-    @property
-    def is_quick(self) -> bool:
-        estimator = self.batcher.inline_estimator
-        return bool(
-            estimator and self.runs == 1 and self.key and estimator.is_quick(self.key, self.rows)
-        )
-
-    def run(self) -> None:
-        """Blocks."""
         self.started = perf_counter()
+        self.seconds = 0.0
+        self.wait = WorkerWait()
+        self.task: asyncio.Task[None] | None = None
+        self.is_interruptible = False
+        self.is_overdue = False
+        """Whether it has run for so long that its worker has been given other requests."""
+        self.succeeded = False
+
+    async def run(self) -> list[Job]:
+        """Answers the jobs, but for those that must go again, which it gives back."""
+        current_wait.set(self.wait)
         requests, batcher = [job.tensors for job in self.jobs], self.batcher
+        outcomes: Sequence[Tensors | Exception]
         try:
             if self.runs > 1:
-                self.outcomes = [
-                    batcher.run_split(requests[0], self.rows, self._max_rows, self.worker)
-                ]
+                size = self._max_rows
+                outcomes = [await batcher.run_split(requests[0], self.rows, size, self.worker)]
             else:
-                self.outcomes = batcher.run(requests, self._rows_of_each, self.worker)
-        except Exception as crash:
-            self.outcomes = [crash] * len(requests)
-        self.seconds = perf_counter() - self.started
-
-    def answer(self) -> None:
-        for job, outcome in zip(self.jobs, self.outcomes, strict=True):
+                outcomes = await batcher.run(requests, self._rows_of_each, self.worker)
+        except Exception as error:
+            outcomes = [error] * len(requests)
+        finally:
+            self.seconds = perf_counter() - self.started - self.wait.seconds
+        self.succeeded, again = True, []
+        for job, outcome in zip(self.jobs, outcomes, strict=True):
             job.started = self.started
             if isinstance(outcome, Exception):
                 self.succeeded = False
-                job.fail(outcome)
+                if job.goes_again(outcome):
+                    again.append(job)
             elif not job.answer.done():
                 job.answer.set_result(outcome)
-        self.jobs, self.outcomes = [], ()  # An error's traceback holds this batch.
-        # A run that failed may have ended long before a whole one would.
-        if self.succeeded and self.key and self.batcher.inline_estimator:
-            self.batcher.inline_estimator.note(self.key, self.rows, self.seconds)
+        del outcomes, outcome, job  # An error's traceback holds this frame.
+        return again

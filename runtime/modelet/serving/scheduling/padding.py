@@ -35,28 +35,27 @@ class PaddingBatcher(Batcher):
             (max(length, _SHORT) - 1).bit_length(),
         )
 
-    def run_merged(
+    async def run_merged(
         self, requests: Sequence[Tensors], rows: Sequence[int], worker: int
     ) -> list[Tensors]:
         lengths = [tensors[0].shape[1] for tensors in requests]
         padded = [_pad(tensors, self._pad_values, max(lengths)) for tensors in requests]
+        results = await super().run_merged(padded, rows, worker)
         return [
             [
                 _crop(each, axes, length)
                 for each, axes in zip(outputs, self._token_axes, strict=True)
             ]
-            for outputs, length in zip(
-                super().run_merged(padded, rows, worker), lengths, strict=True
-            )
+            for outputs, length in zip(results, lengths, strict=True)
         ]
 
 
-def with_padding(plain: Batcher, pad_values: Sequence[int], text: Tensors) -> Batcher | None:
+async def with_padding(plain: Batcher, pad_values: Sequence[int], text: Tensors) -> Batcher | None:
     """None unless padding leaves the outputs for `text` as they are."""
     length = text[0].shape[1]
     try:
-        alone = plain.runner.run(text, 0)
-        padded = plain.runner.run(_pad(text, pad_values, length + _PROBED_PADDING), 0)
+        alone = await plain.runner.run(text, 0)
+        padded = await plain.runner.run(_pad(text, pad_values, length + _PROBED_PADDING), 0)
     except RequestError:
         return None
     token_axes = []

@@ -29,7 +29,7 @@ class RowByRow:
         self.inputs = [_with_rows(spec) for spec in runner.inputs]
         self.outputs = [_with_rows(spec) for spec in runner.outputs]
 
-    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+    async def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         counts = {
             spec.name: len(tensor)
             for spec, tensor in zip(self.inputs, tensors, strict=False)  # Optional ones follow.
@@ -41,8 +41,8 @@ class RowByRow:
                 f"All inputs need the same number of rows, at least one, but got {counts}."
             )
         if rows == 1:
-            return self._runner.run(tensors, worker)
-        results = [self._runner.run(self._row(tensors, row), worker) for row in range(rows)]
+            return await self._runner.run(tensors, worker)
+        results = [await self._runner.run(self._row(tensors, row), worker) for row in range(rows)]
         if any(output.shape[:1] != (1,) for outputs in results for output in outputs):
             raise InvalidRequest(
                 "The model gives a row an output whose first dimension is not the 1 that it "
@@ -61,9 +61,6 @@ class RowByRow:
             tensor[row : row + 1] if spec and spec.shape else tensor
             for spec, tensor in zip_longest(self.inputs, tensors)
         ]
-
-    def interrupt(self, worker: int, *, on: bool) -> None:
-        self._runner.interrupt(worker, on=on)
 
 
 def _with_rows(spec: TensorSpec) -> TensorSpec:

@@ -4,32 +4,32 @@ There is no batching timer: a free worker takes the oldest request, and whatever
 that can join it. So an idle server adds no delay, and a busy one fills its batches. Where the
 model and the event loop share a core, the loop first reads the requests that have come already.
 
-All state belongs to the event loop. Worker threads only run the model.
+All state belongs to the event loop, where each batch is a task that waits for the worker process.
 """
 
 import asyncio
 import math
-from collections.abc import Hashable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from contextvars import Context
 from itertools import cycle, repeat, takewhile
+from operator import attrgetter
 from time import perf_counter
 from typing import Protocol
 
-from modelet.cgroups import usable_cpus
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
-from modelet.serving.bounded_cache import BoundedCache
+from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
-from modelet.serving.scheduling.jobs import Batch, Job, size_of
+from modelet.serving.scheduling.deadlines import DeadlineEstimator
+from modelet.serving.scheduling.jobs import Batch, Job
 from modelet.spec.inference import Inference
+from modelet.tensors import size_of
 from modelet.timeline import Timeline, current_timeline
 
 # A reply and its caller's next request take about this many turns of the loop, on gRPC too.
 _QUIET_TURNS = 6
-
-# A batch is planned to take this share of the time that is left, as runs vary.
-_PLANNED_SHARE = 2 / 3
-_TICK = 1e-9  # No row takes no time.
+# uvloop's timers count whole milliseconds, and may fire that much early.
+_TIMER_SECONDS = 0.001
 
 
 class BatchObserver(Protocol):
@@ -38,12 +38,6 @@ class BatchObserver(Protocol):
 
         `waits` has the seconds that each of its requests spent queued.
         """
-
-
-@cache
-def _threads(at_least: int) -> ThreadPoolExecutor:
-    """Shared and bounded, as a thousand busy threads would leave the event loop no CPU."""
-    return ThreadPoolExecutor(max(at_least, 2 * usable_cpus()), "worker")
 
 
 class Scheduler:
@@ -55,25 +49,26 @@ class Scheduler:
         *,
         workers: int,
         runs_on_one_core: bool = False,
+        has_state: bool = False,
     ) -> None:
         self.settings = settings
         self.observer: BatchObserver | None = None
         self._merges = settings.why_not_merged is None
-        self._runs_on_one_core = runs_on_one_core
-        self._gathers = False
+        self._gathers = self._merges and runs_on_one_core
         """A fuller batch is worth a pause only if no other core, and no GPU, idles meanwhile."""
+        self._has_state = has_state
         self._max_waiting = settings.max_queue_size
-        self._threads = _threads(max(16, workers))
         self._turns: Iterator[int | None] = (
             cycle(range(workers)) if settings.load_balance == "RoundRobin" else repeat(None)
         )
         # A dict keeps order, and lets a job that is given up leave from the middle.
         self._queue: dict[Job, None] = {}
         self._idle = list(range(workers))
-        self._running: dict[int, Batch] = {}
+        self._running: set[Batch] = set()
         self._dispatch_is_due = False
         self._deadlines = DeadlineEstimator(settings.timeout_seconds)
         self._deadline: asyncio.TimerHandle | None = None
+        self._release: asyncio.TimerHandle | None = None
         self._loop: asyncio.AbstractEventLoop
 
     @property
@@ -102,9 +97,14 @@ class Scheduler:
         self.require_room()
         rows, key = batcher.layout(tensors)
         request, size = current_timeline.get() or Timeline(0, None), size_of(tensors)
+        if batcher.crashing_inputs.recent:
+            batcher.crashing_inputs.refuse_repeat(tensors)
+        if OFFENDERS.recent:
+            self._require_share(request.caller())
         request.account.take(size)
         answer: asyncio.Future[Tensors] = self._loop.create_future()
-        job = Job(batcher, tensors, rows, key, next(self._turns), perf_counter(), answer, size)
+        worker, now = next(self._turns), perf_counter()
+        job = Job(batcher, tensors, rows, key, worker, now, answer, size, request.caller)
         self._queue[job] = None
         try:
             if not self._merges:
@@ -123,6 +123,14 @@ class Scheduler:
         finally:
             request.account.give_back(size)
             del job, answer  # They hold any error, whose traceback holds this frame.
+
+    def _require_share(self, caller: str) -> None:
+        OFFENDERS.note_request(caller)
+        if len(self._queue) >= self._max_waiting / 2 and OFFENDERS.must_share(caller):
+            raise QueueFull(
+                "Requests from this address keep crashing the model, so the rest of the queue is "
+                "for other callers. Try again in a minute."
+            )
 
     def _dispatch_soon(self) -> None:
         if self._idle and self._queue and not self._dispatch_is_due:
@@ -144,65 +152,68 @@ class Scheduler:
         for worker in self._idle.copy():
             if not self._queue:
                 break
-            first = self._next_for(worker)
+            waiting = self._not_held_back() if OFFENDERS.recent else self._queue
+            first = self._next_for(worker, waiting)
             if first is None:
                 continue
-            merges = self._merges and first.can_merge
-            jobs = self._fill_batch(first) if merges else [first]
-            batch = Batch(jobs, worker, self.settings.max_batch_size)
-            is_quick = batch.is_quick
-            self._gathers = merges and (is_quick or self._runs_on_one_core)
-            if is_quick:
-                self._take(batch)
-                batch.run()
-                self._report(batch)
-                self._dispatch_soon()  # Not at once, so that the loop gets its turn.
-                continue
+            jobs = self._fill_batch(first, waiting) if self._merges and first.can_merge else [first]
             # The other idle workers get their share, or a batch would leave their cores unused.
-            if len(jobs) > (share := math.ceil(len(self._queue) / len(self._idle))):
-                batch = Batch(jobs[:share], worker, self.settings.max_batch_size)
-            self._take(batch)
+            del jobs[math.ceil(len(waiting) / len(self._idle)) :]
+            for job in jobs:
+                del self._queue[job]
+            batch = Batch(jobs, worker, self.settings.max_batch_size)
             self._idle.remove(worker)
-            self._running[worker] = batch
-            self._threads.submit(self._run_in_thread, batch, self._loop)
+            self._running.add(batch)
+            # In a context of its own, as it is no one request's.
+            batch.task = self._loop.create_task(self._run(batch), context=Context())
         self._watch_deadlines()
 
-    def _next_for(self, worker: int) -> Job | None:
+    def _not_held_back(self) -> list[Job]:
+        waits = {job: OFFENDERS.seconds_to_wait(job.caller()) for job in self._queue}
+        if self._release:
+            self._release.cancel()
+        if soonest := min(filter(None, waits.values()), default=0):
+            self._release = self._loop.call_later(soonest + _TIMER_SECONDS, self._dispatch)
+        return [job for job, seconds in waits.items() if not seconds]
+
+    def _next_for(self, worker: int, waiting: Iterable[Job]) -> Job | None:
         """The oldest request that still has time to finish, or else the one that has the most."""
         cutoff, newest = perf_counter() - self._deadlines.risky_wait, None
-        for job in self._queue:
+        for job in waiting:
             if job.worker in (None, worker):
                 if job.queued_at >= cutoff:
                     return job
                 newest = job
         return newest
 
-    def _fill_batch(self, first: Job) -> list[Job]:
+    def _fill_batch(self, first: Job, waiting: Iterable[Job]) -> list[Job]:
         jobs, key, since = [first], first.key, first.queued_at
         in_time = self._deadlines.rows_in_time(first, now=perf_counter())
         room = min(self.settings.max_batch_size, in_time) - first.rows
-        for job in self._queue:
+        for job in waiting:
             if room <= 0:
                 break
-            if job.key == key and job.rows <= room and job.queued_at >= since and job is not first:
+            fits = job.key == key and job.rows <= room and job.queued_at >= since
+            if fits and job is not first and not job.losses:
                 jobs.append(job)
                 room -= job.rows
         return jobs
 
-    def _take(self, batch: Batch) -> None:
-        for job in batch.jobs:
-            del self._queue[job]
-
-    def _run_in_thread(self, batch: Batch, loop: asyncio.AbstractEventLoop) -> None:
-        batch.run()
-        loop.call_soon_threadsafe(self._finish, batch)
-
-    def _finish(self, batch: Batch) -> None:
-        if batch.interrupted:
-            batch.batcher.interrupt(batch.worker, on=False)
-        del self._running[batch.worker]
-        self._idle.append(batch.worker)
-        self._report(batch)
+    async def _run(self, batch: Batch) -> None:
+        again: list[Job] = []
+        with suppress(asyncio.CancelledError):
+            if any(not job.answer.done() for job in batch.jobs):
+                batch.is_interruptible = True
+                again = await batch.run()
+        self._running.remove(batch)
+        if not batch.is_overdue:
+            self._idle.append(batch.worker)
+        if again:
+            jobs = sorted([*again, *self._queue], key=attrgetter("queued_at"))
+            self._queue = dict.fromkeys(jobs)
+        elif batch.seconds:
+            self._report(batch)
+        batch.jobs = []  # An error's traceback holds this batch.
         self._refuse_queued_before(perf_counter() - self._deadlines.max_wait)
         if self._gathers:
             self._dispatch_soon()
@@ -212,10 +223,9 @@ class Scheduler:
 
     def _report(self, batch: Batch) -> None:
         if self.observer:
-            started = batch.started
+            started = batch.started + batch.wait.seconds
             waits = [started - job.queued_at for job in batch.jobs]
             self.observer(rows=batch.rows, runs=batch.runs, waits=waits, seconds=batch.seconds)
-        batch.answer()
         self._deadlines.note(batch)
 
     def _watch_deadlines(self) -> None:
@@ -232,14 +242,33 @@ class Scheduler:
         cutoff = now - self.settings.timeout_seconds
         self._refuse_queued_before(cutoff)
         oldest = next((job.queued_at for job in self._queue), now)
-        for batch in self._running.values():
+        due = oldest + self.settings.timeout_seconds
+        for batch in self._running:
             for job in batch.jobs:
                 if job.queued_at > cutoff:
-                    oldest = min(oldest, job.queued_at)
-                else:  # A batch may still wait for a thread that other models hold.
-                    job.fail(self._too_late(has_started=batch.started > 0))
-        self._deadline = self._loop.call_later(oldest - cutoff, self._expire_overdue)
+                    due = min(due, job.queued_at + self.settings.timeout_seconds)
+                else:
+                    job.fail(self._too_late(has_started=not batch.wait.is_waiting))
+        due = min(due, now + self._free_overdue_workers(now))
+        self._deadline = self._loop.call_later(due - now, self._expire_overdue)
         self._interrupt_unwanted()
+
+    def _free_overdue_workers(self, now: float) -> float:
+        """A run that hangs must not keep the requests behind it from their deadlines.
+
+        Gives the seconds until another may be overdue.
+        """
+        soonest = after = math.inf if self._has_state else self._deadlines.overdue_after
+        for batch in self._running:
+            if batch.is_overdue:
+                continue
+            if (left := batch.started + batch.wait.seconds + after - now) > 0:
+                soonest = min(soonest, left)
+            elif not batch.wait.is_waiting:
+                batch.is_overdue = True
+                self._idle.append(batch.worker)
+                self._dispatch_soon()
+        return soonest
 
     def _refuse_queued_before(self, cutoff: float) -> None:
         for job in list(takewhile(lambda job: job.queued_at <= cutoff, self._queue)):
@@ -255,45 +284,8 @@ class Scheduler:
         )
 
     def _interrupt_unwanted(self) -> None:
-        for batch in self._running.values():
-            if not batch.interrupted and all(job.answer.done() for job in batch.jobs):
-                batch.interrupted = True
-                batch.batcher.interrupt(batch.worker, on=True)
-
-
-class DeadlineEstimator:
-    """Judges by recent runs what can still be answered within the timeout.
-
-    Without this, lasting overload would start every run too late, or make every batch too long, and
-    none would count.
-    """
-
-    def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
-        self._longest_run = 0.0
-        self._row_seconds: BoundedCache[Hashable, float] = BoundedCache()
-
-    @property
-    def risky_wait(self) -> float:
-        """A request that has waited for longer may not finish in time."""
-        # Time for three runs lets the next batch be twice as large, if that proves to cost little.
-        timeout, run = self._timeout, self._longest_run
-        return max(timeout - 3 * run, (timeout - run) / 2)
-
-    @property
-    def max_wait(self) -> float:
-        """One that has waited for longer is not worth starting, even on an idle worker."""
-        return max(self._timeout - self._longest_run, 0.9 * self._timeout)
-
-    def rows_in_time(self, first: Job, *, now: float) -> int:
-        """How many rows the batch that `first` leads may have."""
-        row_seconds = self._row_seconds.get(first.key) or first.guessed_row_seconds + _TICK
-        return int((first.queued_at + self._timeout - now) * _PLANNED_SHARE / row_seconds)
-
-    def note(self, batch: Batch) -> None:
-        self._longest_run = max(batch.seconds, self._longest_run * 0.9)
-        if (key := batch.key) is not None:
-            row_seconds = batch.seconds / batch.rows + _TICK
-            # A run that failed may have ended long before a whole one would.
-            if batch.succeeded or row_seconds > self._row_seconds.get(key, row_seconds):
-                self._row_seconds.keep(key, row_seconds)
+        for batch in self._running:
+            if batch.is_interruptible and all(job.answer.done() for job in batch.jobs):
+                batch.is_interruptible = False
+                assert batch.task
+                batch.task.cancel()

@@ -53,12 +53,9 @@ class Reshaped:
             None if keeps_rows else f"{config.title} fixes or reshapes the first dimension"
         )
 
-    def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+    async def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
         fed = [*map(View.to_model, self._inputs, tensors), *tensors[len(self._inputs) :]]
-        return list(map(View.to_caller, self._outputs, self._runner.run(fed, worker)))
-
-    def interrupt(self, worker: int, *, on: bool) -> None:
-        self._runner.interrupt(worker, on=on)
+        return list(map(View.to_caller, self._outputs, await self._runner.run(fed, worker)))
 
 
 def served_config(signature: Signature) -> TritonConfig | None:

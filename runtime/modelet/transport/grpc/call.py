@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
+from urllib.parse import unquote
 
 from modelet.errors import InvalidRequest
 from modelet.limits import LIMITS
@@ -41,6 +42,9 @@ class Stream(Protocol):
         """The next message. Anything but bytes means that there is none."""
 
     def time_remaining(self) -> float | None: ...
+
+    def peer(self) -> str:
+        """As in `ipv6:%5B::1%5D:50000`."""
 
 
 class GrpcCall:
@@ -91,6 +95,9 @@ class GrpcCall:
                 f"The call has no request message, or one over {LIMITS.body_text}."
             )
         self.body = body
+
+    def peer_address(self) -> str:
+        return unquote(self.stream.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
 
     def add_header(self, name: bytes, value: bytes) -> None:
         # gRPC takes in values that it would fail a reply for.

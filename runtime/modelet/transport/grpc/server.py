@@ -40,9 +40,10 @@ Admit = Callable[[Context], Awaitable[None]]
 
 
 class Health(health.aio.HealthServicer):
-    def __init__(self, admit: Admit) -> None:
+    def __init__(self, admit: Admit, is_ready: Callable[[], bool]) -> None:
         super().__init__()
         self._admit = admit
+        self._is_ready = is_ready
 
     async def report_serving(self, services: Sequence[str]) -> None:
         for name in services:
@@ -52,7 +53,8 @@ class Health(health.aio.HealthServicer):
 
     async def Check(self, request: Any, context: Any) -> Any:
         await self._admit(context)
-        return await super().Check(request, context)
+        reply = await super().Check(request, context)
+        return reply if self._is_ready() else health_pb2.HealthCheckResponse(status="NOT_SERVING")
 
     async def Watch(self, request: Any, context: Any) -> Any:
         await self._admit(context)
@@ -96,6 +98,7 @@ class GrpcServer:
         respond: Callable[[GrpcCall], Awaitable[bytes]],
         *,
         accepts: Callable[[GrpcCall], bool] = lambda call: True,
+        is_ready: Callable[[], bool] = lambda: True,
         connection_seconds: float | None = None,
         max_message_bytes: int | None = None,
         max_unread_calls: int | None = None,
@@ -135,7 +138,7 @@ class GrpcServer:
         }
         self._server = grpc.aio.server(handlers=[_ByPath(handlers)], options=list(options.items()))
         self._services = list(dict.fromkeys(path.split("/")[1] for path in methods))
-        self._health = Health(self._admit)
+        self._health = Health(self._admit, is_ready)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         add_reflection: Any = reflection_pb2_grpc.add_ServerReflectionServicer_to_server
         add_reflection(Reflection(self._admit, self._services), self._server)

@@ -26,6 +26,8 @@ class HttpCall:
     """Such a caller must be told that the connection stays open."""
     read_error: RequestError | None = None
     """Why the request could not be read."""
+    peer: str = ""
+    """The address at the other end of the connection."""
     reply_status: int = 200
     reply_type: bytes = JSON
     reply_headers: bytes = b""
@@ -39,6 +41,9 @@ class HttpCall:
     def media_type(self) -> bytes:
         """The content type in lower case, without its parameters."""
         return self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
+
+    def peer_address(self) -> str:
+        return self.peer
 
     def add_header(self, name: bytes, value: bytes) -> None:
         self.reply_headers += b"%b: %b\r\n" % (name, value)

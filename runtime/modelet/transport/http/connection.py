@@ -76,6 +76,7 @@ class Connection(asyncio.BufferedProtocol):
         self._loop = asyncio.get_running_loop()
         self._server.connections.add(cast(Any, self))
         port = transport.get_extra_info("sockname")[1]
+        self._peer = (transport.get_extra_info("peername") or ("",))[0]
         self._is_tls = transport.get_extra_info("sslcontext") is not None
         if self._is_tls:
             self._transport.set_write_buffer_limits(high=1, low=0)
@@ -154,6 +155,7 @@ class Connection(asyncio.BufferedProtocol):
                 self._arrival = self._loop.create_future()
                 await self._arrival
             call = requests.whole.popleft()
+            call.peer = self._peer
             if self._is_paused and not requests.whole:
                 self._is_paused = False
                 self._transport.resume_reading()  # Or a caller's hanging up would go unseen.

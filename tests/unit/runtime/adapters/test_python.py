@@ -1,15 +1,13 @@
 import asyncio
-import gc
-import sys
 import textwrap
-import threading
 
-import httpx
 import pytest
 
+from modelet.serving.adapter_runner import Objects
 from tests.support.adapters import as_b64, encoded, plain, write_text_model
 from tests.support.in_process import serve_in_process
 from tests.support.models import DENSE, identity, write_model
+from tests.support.waiting import eventually
 
 HEADER = "import numpy as np\nfrom modelet.adapters import Adapter, InvalidRequest\n"
 READ = {"python": {"entrypoint": "adapter:read"}}
@@ -137,32 +135,6 @@ def test_an_array_that_the_adapter_reuses_does_not_mix_callers(serve, code):
     assert results == [{"outputs": [[[21]]]}, {"outputs": [[[43]]]}]
 
 
-def test_an_adapter_that_hangs_times_out_and_holds_up_nothing(serve, code, monkeypatch):
-    entered, release = threading.Event(), threading.Event()
-    monkeypatch.setitem(sys.modules, "gate", type("Gate", (), {"events": (entered, release)}))
-    code("""
-        from gate import events
-        def read(request, context):
-            if request == "hang":
-                events[0].set()
-                events[1].wait()
-            return [[[1, 2]]]
-    """)
-    client = serve(READ, inference={"timeoutSeconds": 2})
-
-    async def run():
-        http = httpx.AsyncClient(transport=client._transport, base_url=client.base_url)
-        hung = asyncio.create_task(http.post("/v1/serving", json="hang"))
-        await asyncio.to_thread(entered.wait)
-        return await http.post("/v1/serving", json="go"), await hung
-
-    try:
-        other, hung = asyncio.run(run())
-    finally:
-        release.set()
-    assert (other.status_code, hung.status_code) == (200, 504)
-
-
 def test_a_detector_maps_its_boxes_back_by_what_the_image_adapter_recorded(serve, code):
     code(
         """
@@ -207,26 +179,32 @@ def test_classes_cannot_be_a_generator_whose_exception_would_reach_the_caller(se
         def write(outputs, context):
             return {"classes": classes()}
     """)
-    refusal = serve(None, WRITE).refusal("classify", examples=[{"inputs": [[[1, 2]]]}])
-    assert "must return" in refusal
-    assert "s3cr3t" not in refusal
+    reply = serve(None, WRITE).call("classify", examples=[{"inputs": [[[1, 2]]]}])
+    assert (reply.status_code, "holds a generator" in reply.text) == (500, True)
+    assert "s3cr3t" not in reply.text
 
 
 def test_each_version_has_its_own_modules_until_it_is_unloaded(code, tmp_path):
+    source = """
+        import sys
+        from . import helper
+        def write(outputs, context):
+            files = [getattr(each, "__file__", None) or "" for each in list(sys.modules.values())]
+            return [helper.N, sum(each.startswith(context.request["top"]) for each in files)]
+    """
     for version in (1, 2):
-        folder = tmp_path / str(version)
-        code("from . import helper\ndef write(outputs, context): return helper.N", folder=folder)
-        (folder / "helper.py").write_text(f"N = {version}")
-    before = set(sys.modules)
+        code(source, folder=tmp_path / str(version))
+        (tmp_path / f"{version}/helper.py").write_text(f"N = {version}")
     client = serve_in_process(tmp_path, versions={"all": True}, adapter={"output": WRITE})
     loaded = client.manager.catalog.entries["m"].loaded
-    answers = [loaded[each].adapter.bound.writer.write([], [], None) for each in (1, 2)]
-    assert answers == [1, 2]
-    ours = {name for name in sys.modules.keys() - before if name.startswith("modelet_adapter")}
-    assert len(ours) == 6
-    del client, loaded
-    gc.collect()
-    assert not ours & sys.modules.keys()
+    request = Objects([{"inputs": [[[1, 2]]], "top": str(tmp_path)}], {}, None)
+
+    def answer(version):
+        return asyncio.run(loaded[version].adapt(request, lambda result: result))[0]
+
+    assert [answer(1), answer(2)] == [[1, 4], [2, 4]]
+    loaded[1].close()
+    eventually(lambda: answer(2) == [2, 2])
 
 
 @pytest.mark.parametrize(

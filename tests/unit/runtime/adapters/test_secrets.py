@@ -8,6 +8,7 @@ from modelet.loading.versions.manager import ModelManager
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support.in_process import sources_at
 from tests.support.models import DENSE, write_model
+from tests.support.workers import own_workers
 
 HEADER = "from modelet.adapters import Adapter, InvalidRequest; from modelet import errors\n"
 CLASS = """class A(Adapter):
@@ -22,9 +23,17 @@ class A(Adapter): to_tensors = from_tensors = Lazy()
 CHECK = {"name": "c", "request": {"a": 1}, "expect": {"response": {"b": 1}}}
 
 
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    file = tmp_path_factory.mktemp("workers") / "log"
+    with own_workers(file):
+        yield file
+
+
 @pytest.fixture
-def assert_only_logged(tmp_path, caplog):
+def assert_only_logged(tmp_path, log):
     def assert_only_logged(source, words):
+        log.write_text("")
         write_model(tmp_path, DENSE)
         (tmp_path / "adapter.py").write_text(HEADER + source)
         adapter = {"python": {"entrypoint": "adapter:A"}}
@@ -33,7 +42,7 @@ def assert_only_logged(tmp_path, caplog):
             manager.apply(sources_at(tmp_path, adapter=adapter, checks=[CHECK]))
         assert words in str(caught.value)
         assert "hunter2" not in str(caught.value)
-        assert "hunter2" in caplog.text
+        assert "hunter2" in log.read_text()
 
     return assert_only_logged
 

@@ -1,5 +1,4 @@
-import os
-import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -7,43 +6,35 @@ import onnxruntime
 import pytest
 
 from modelet.backends.onnx.sessions import PROVIDER, SELF_TEST
-from modelet.cgroups import usable_cpus
 from modelet.errors import GpuUnavailable
 from modelet.loading.versions import manager
 from modelet.spec.pod_api import GpuSettings
+from modelet.workers.host import HostedModel
+from modelet.workers.remote import Remote
 from tests.support.models import DENSE, HALF_PLUS_TWO
-
-V1 = "4:memory:/other\n2:cpu,cpuacct:/kubepods/pod\n0::/"
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="cgroups are Linux's")
-@pytest.mark.parametrize(
-    ("cgroup", "files", "cores", "expected"),
-    [
-        ("0::/", {"cpu.max": "200000 100000"}, 64, 2),
-        ("0::/", {"cpu.max": "50000 100000"}, 64, 1),
-        ("0::/", {"cpu.max": "250000 100000"}, 64, 2),
-        ("0::/", {"cpu.max": "max 100000"}, 64, 64),
-        ("0::/", {"cpu.max": "800000 100000"}, 1, 1),
-        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 64, 3),
-        (V1, {"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 64, 4),
-        (V1, {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8, 8),
-        ("", {}, 8, 8),
-    ],
-)
-def test_cpus_are_the_smaller_of_quota_and_affinity(
-    tmp_path, monkeypatch, cgroup, files, cores, expected
-):
-    tree = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in {"proc/self/cgroup": cgroup, **tree}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
-    assert usable_cpus(tmp_path) == expected
 
 
 @pytest.fixture
-def sessions(monkeypatch):
+def in_this_process(monkeypatch):
+    """Repeats here what each worker process is told to load, where onnxruntime can be watched."""
+    opened, create, call = {}, Remote.create, Remote.call_blocking
+
+    def creating(remote, factory, locate, *arguments):
+        opened[remote] = HostedModel(locate(), *arguments)
+        create(remote, factory, locate, *arguments)
+
+    def calling(remote, method, *arguments, **keywords):
+        if method == "load":
+            opened[remote].load(*arguments)
+            arguments = (arguments[0], replace(arguments[1], device="cpu"))
+        return call(remote, method, *arguments, **keywords)
+
+    monkeypatch.setattr(Remote, "create", creating)
+    monkeypatch.setattr(Remote, "call_blocking", calling)
+
+
+@pytest.fixture
+def sessions(monkeypatch, in_this_process):
     """The options and providers of each session that is started."""
     started, real = [], onnxruntime.InferenceSession
 
@@ -87,7 +78,7 @@ def test_the_cpu_is_taken_on_request_and_said_so(load, caplog):
 
 
 @pytest.fixture
-def claims_cuda(monkeypatch):
+def claims_cuda(monkeypatch, in_this_process):
     """The CPU build, when asked for CUDA, does what the GPU build does without its libraries."""
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [PROVIDER])
 

@@ -1,3 +1,4 @@
+import asyncio
 import hashlib
 import pickle
 import random
@@ -78,7 +79,7 @@ def test_bfloat16_goes_in_and_comes_out(load, given, gives):
     to = onnx.TensorProto.DataType.Value(gives.upper())
     model = load(f"({given}[N] x) => ({gives}[N] y) {{ y = Cast<to = {to}>(x) }}")
     every_other = np.array([1.5, 0, -(2.0**100), 0], dtypes[given])[::2]
-    (y,) = model.positional.batcher.runner.run([every_other], 0)
+    (y,) = asyncio.run(model.positional.batcher.runner.run([every_other], 0))
     assert (y.dtype, y.tolist()) == (dtypes[gives], [1.5, -(2.0**100)])
 
 
@@ -152,13 +153,13 @@ class TestSideFiles:
     @pytest.mark.parametrize(("node", "expected"), [("y", -5), ("sum", 5)])
     def test_weights_are_found_beside_the_model(self, path, node, expected):
         runner = load_path(path, orderedOutputNodes=[node]).positional.batcher.runner
-        assert runner.run([np.zeros((1, 300), "f")], 0)[0][0, 0] == expected
+        assert asyncio.run(runner.run([np.zeros((1, 300), "f")], 0))[0][0, 0] == expected
 
     def test_overwriting_one_leaves_a_running_model_as_it_was(self, path):
         runner = load_path(path).positional.batcher.runner
         with path.with_name("m.data").open("r+b") as weights:
             weights.write(np.full(300, 9, "f").tobytes())
-        assert runner.run([np.zeros((1, 300), "f")], 0)[0][0, 0] == -5
+        assert asyncio.run(runner.run([np.zeros((1, 300), "f")], 0))[0][0, 0] == -5
 
     def test_one_that_a_constant_node_uses_is_found_too(self, tmp_path):
         model = parse("(float[N, 300] x) => (float[N, 300] y) { y = Add(x, w) }")

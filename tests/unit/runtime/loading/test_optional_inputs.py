@@ -1,5 +1,7 @@
 """From IR version 4, a graph input that also has an initializer is an input with a default."""
 
+import asyncio
+
 import numpy as np
 import pytest
 
@@ -70,7 +72,10 @@ def test_only_requests_that_keep_the_defaults_are_merged(load):
     x, batcher = np.ones((1, 1), "f"), signature.batcher
     plain, own = signature.complete({"x": x}), signature.complete({"x": x, "w0": x[0]})
     assert batcher.layout(plain)[1] is not None and batcher.layout(own)[1] is None
-    assert [y.tolist() for (y,) in batcher.run([plain, plain], [1, 1], 0)] == [[[2]], [[2]]]
+    assert [y.tolist() for (y,) in asyncio.run(batcher.run([plain, plain], [1, 1], 0))] == [
+        [[2]],
+        [[2]],
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Numbered versions: which load, and what serves while they change."""
 
+import asyncio
 import shutil
 from types import SimpleNamespace
 
@@ -53,7 +54,7 @@ def states(manager, name="m"):
 
 def answer(manager, name="m", **selector):
     runner = manager.catalog.find(name, **selector).positional.batcher.runner
-    return runner.run([np.zeros(1, np.float32)], 0)[0].item()
+    return asyncio.run(runner.run([np.zeros(1, np.float32)], 0))[0].item()
 
 
 @pytest.mark.parametrize(
@@ -110,14 +111,16 @@ def test_unloading_waits_for_a_request_that_holds_the_version(base):
     publish(base, 2)
     manager.poll()
     assert states(manager)[1] == "UNLOADING"
-    assert held.positional.batcher.runner.run([np.zeros(1, np.float32)], 0)[0].item() == 1
+    assert (
+        asyncio.run(held.positional.batcher.runner.run([np.zeros(1, np.float32)], 0))[0].item() == 1
+    )
     with pytest.raises(NotFound):
         manager.catalog.find("m", 1)
     held.leases.release()
     manager.poll()
     assert states(manager)[1] == "END"
     with pytest.raises(RequestError):
-        held.positional.batcher.runner.run([np.zeros(1, np.float32)], 0)
+        asyncio.run(held.positional.batcher.runner.run([np.zeros(1, np.float32)], 0))
 
 
 def test_a_version_that_is_replaced_as_it_is_looked_up_gives_way_to_its_successor(base):
@@ -345,7 +348,7 @@ def test_nothing_more_is_loaded_once_the_server_stops(tmp_path):
         runner = model.positional.batcher.runner
         with pytest.raises(RequestError, match=r"terminate|unloaded"):
             while True:
-                runner.run([np.zeros(1, np.float32)], 0)
+                asyncio.run(runner.run([np.zeros(1, np.float32)], 0))
 
     manager.before_serving.append(slow_warm_up)
     for name in "ab":

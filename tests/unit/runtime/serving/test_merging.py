@@ -8,10 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from modelet.backends.onnx.runner import OnnxRunner
 from modelet.errors import InvalidRequest, RequestError
 from modelet.loading.warmup import warm_up
-from modelet.serving.scheduling import batcher
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.tensors import TensorSpec
 from tests.support.models import DENSE, HALF_PLUS_TWO, SLOW, TEMPERED, identity
@@ -115,11 +113,11 @@ def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(loa
     assert batches == [1, 10]
 
 
-def test_large_requests_to_a_quick_model_are_not_copied_together(load, monkeypatch):
-    monkeypatch.setattr(batcher, "QUICK_SECONDS", 1000)
+def test_large_requests_to_a_quick_model_are_not_copied_together(load):
     model, request = load(identity("float", "[N, W]")), ("", [np.ones((1, 2**15), np.float32)])
-    model.signature("").batcher.seconds_per_value = 0  # However long the probe happened to take.
+    model.signature("").batcher.seconds_per_value = 1e-6
     assert at_once(model, request, request)[1] == [2]
+    model.signature("").batcher.seconds_per_value = 0
     assert at_once(model, request, request)[1] == [1, 1]
 
 
@@ -172,13 +170,15 @@ def test_a_large_request_is_split_only_where_rows_are_independent(
 ):
     request = ("", floats([[row * 500] for row in range(10)]))
     whole = at_once(load(graph), request)[0]
-    model, sizes, run = load(graph, {"maxBatchSize": 4, **inference}), [], OnnxRunner.run
+    model, sizes = load(graph, {"maxBatchSize": 4, **inference}), []
+    runner = model.signature("").batcher.runner
+    run = runner.run
 
-    def noting_the_rows(runner, tensors, worker):
+    def noting_the_rows(tensors, worker):
         sizes.append(len(tensors[0]))
-        return run(runner, tensors, worker)
+        return run(tensors, worker)
 
-    monkeypatch.setattr(OnnxRunner, "run", noting_the_rows)
+    monkeypatch.setattr(runner, "run", noting_the_rows)
     assert at_once(model, request)[0] == whole
     assert sizes == expected
 
@@ -274,7 +274,7 @@ class Misjudged:
     has_state = False
     value_sized = ()
 
-    def run(self, tensors, worker):
+    async def run(self, tensors, worker):
         return [self.compute(tensors[0])]
 
 
@@ -283,13 +283,13 @@ class Misjudged:
 )
 def test_the_probe_is_a_second_line_of_defence(compute, reason):
     batcher = Batcher(Misjudged(compute))
-    warm_up(batcher, devices=1, abort=lambda: None)
+    asyncio.run(warm_up(batcher, devices=1))
     assert reason in batcher.why_not_merged
 
 
 def test_a_batch_that_loses_its_rows_is_run_again_apart():
     batcher = Batcher(Misjudged(lambda x: x.sum(axis=0, keepdims=True)))
-    outcomes = batcher.run([floats([[1, 2]]), floats([[3, 4]])], [1, 1], worker=0)
+    outcomes = asyncio.run(batcher.run([floats([[1, 2]]), floats([[3, 4]])], [1, 1], worker=0))
     assert [output.tolist() for (output,) in outcomes] == [[[1, 2]], [[3, 4]]]
     assert batcher.layout(floats([[1, 2]])) == (1, None)
 

@@ -6,7 +6,7 @@ from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType
 from sklearn.ensemble import RandomForestClassifier
 
-from modelet.backends.onnx.runner import OnnxRunner
+from modelet.workers.remote import Remote
 
 ROWS = [[501.0, 502.0], [503.0, 504.0]]
 COLUMNS = [[501, 503], [502, 504]]
@@ -122,8 +122,8 @@ def test_rows_that_run_one_by_one_are_not_joined_along_another_dimension(serve):
 def test_rows_that_come_first_are_split_at_one_further_run_at_most(
     serve, monkeypatch, model, rows, runs
 ):
-    client, seen, run = serve(model), [], OnnxRunner.run
-    monkeypatch.setattr(OnnxRunner, "run", lambda *given: seen.append(1) or run(*given))
+    client, seen, run = serve(model), [], Remote.call
+    monkeypatch.setattr(Remote, "call", lambda *given, **how: seen.append(1) or run(*given, **how))
     assert [client.answer("predict", instances=rows) for _ in range(3)] == [rows] * 3
     assert len(seen) == runs
 

@@ -1,12 +1,10 @@
 import asyncio
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from modelet.errors import InferenceFailed, QueueFull, QueueTimeout, RunTimeout
+from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.loading import warmup
 from modelet.loading.warmup import warm_up
 from modelet.serving.scheduling import jobs, scheduler
@@ -14,7 +12,7 @@ from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.spec.inference import Inference
 from modelet.tensors import TensorSpec
-from tests.support.waiting import eventually
+from modelet.timeline import waiting_for_worker
 
 
 class HeldModel:
@@ -26,27 +24,32 @@ class HeldModel:
     value_sized = ()
     unheld = ()
 
-    def __init__(self, *, workers=1, **settings):
-        self.release = threading.Event()
+    def __init__(self, *, workers=1, has_state=True, **settings):
+        """With state, no run ever goes beside one that is overdue."""
+        self.release = asyncio.Event()
         self.seen = []
         self.interrupts = []
-        self.scheduler = Scheduler(Inference.parse(settings), workers=workers)
+        self.scheduler = Scheduler(Inference.parse(settings), workers=workers, has_state=has_state)
         self._batcher = Batcher(self)
 
-    def run(self, tensors, worker):
+    async def run(self, tensors, worker):
         value = tensors[0].item()
         self.seen.append((worker, value))
-        assert value in self.unheld or self.release.wait(30)
+        try:
+            if value not in self.unheld:
+                await self.release.wait()
+        except asyncio.CancelledError:
+            self.interrupts.append(value)
+            await self.release.wait()  # As a run does that cannot be stopped.
+            raise
         return [np.array([12 // value])]
-
-    def interrupt(self, worker, *, on):
-        self.interrupts.append((worker, on))
 
     async def submit(self, *values):
         calls = [self.scheduler.run(self._batcher, [np.array([value])]) for value in values]
         tasks = [asyncio.create_task(call) for call in calls]
         await asyncio.sleep(0)  # Each task runs as far as the queue,
-        await asyncio.sleep(0)  # and the free workers take what they can.
+        await asyncio.sleep(0)  # the free workers take what they can,
+        await asyncio.sleep(0)  # and begin on it.
         return tasks
 
 
@@ -115,7 +118,6 @@ async def test_a_deadline_is_set_for_the_moment_that_the_oldest_request_is_due(c
 async def test_a_request_that_may_not_finish_in_time_goes_behind_one_that_can(clock):
     model = HeldModel(timeoutSeconds=100)
     running, doubtful = await model.submit(1, 2)
-    await asyncio.to_thread(eventually, lambda: model.seen)
     clock.now = 60
     (in_time,) = await model.submit(3)
     clock.now = 70
@@ -124,16 +126,31 @@ async def test_a_request_that_may_not_finish_in_time_goes_behind_one_that_can(cl
     assert model.seen == [(0, 1), (0, 3), (0, 2)]
 
 
-async def test_a_request_that_found_no_thread_is_not_blamed_on_its_model(monkeypatch):
-    with ThreadPoolExecutor(1) as only:
-        monkeypatch.setattr(scheduler, "_threads", lambda _: only)
-        busy, idle = HeldModel(), HeldModel(timeoutSeconds=0.1)
-        holding, (waiting,) = await busy.submit(1), await idle.submit(1)
-        with pytest.raises(QueueTimeout):
-            await waiting
-        busy.release.set()
-        idle.release.set()
-        await results(holding)
+async def test_a_request_that_waited_for_a_process_is_not_blamed_on_its_model():
+    model = HeldModel(timeoutSeconds=0.1)
+
+    async def wait_for_a_process(tensors, worker):
+        with waiting_for_worker():
+            await asyncio.Event().wait()
+
+    model.run = wait_for_a_process
+    with pytest.raises(QueueTimeout):
+        await results(await model.submit(1))
+
+
+async def test_requests_get_past_a_run_that_hangs_before_their_own_time_is_up():
+    model = HeldModel(timeoutSeconds=1.5, has_state=False)
+    model.unheld = {2, 3}
+    hung, *behind = await model.submit(1, 2, 3)
+    assert await results(behind) == [6, 4]
+    assert not hung.done()
+    model.release.set()
+    assert await results([hung]) == [12]
+    model.release.clear()
+    held = await model.submit(1, 4)
+    assert model.scheduler.waiting == 1, "it has one worker again"
+    model.release.set()
+    await results(held)
 
 
 class TimedModel:
@@ -149,10 +166,13 @@ class TimedModel:
         self.scheduler = Scheduler(Inference.parse(settings), workers=workers)
         self.batcher = Batcher(self)
         self.runs = []
-        warm_up(self.batcher, devices=1, abort=lambda: None)
-        self.runs.clear()
 
-    def run(self, tensors, worker):
+    async def warmed_up(self):
+        await warm_up(self.batcher, devices=1)
+        self.runs.clear()
+        return self
+
+    async def run(self, tensors, worker):
         self.runs.append(len(tensors[0]))
         self._clock.now += self._fixed + self._per_row * len(tensors[0])
         return tensors
@@ -163,13 +183,13 @@ class TimedModel:
 
 
 async def test_a_batch_is_no_larger_than_can_finish_in_time_even_the_first(clock):
-    model = TimedModel(clock, per_row=1, timeoutSeconds=25)
+    model = await TimedModel(clock, per_row=1, timeoutSeconds=25).warmed_up()
     await model.serve(22)
     assert model.runs[0] == 16
 
 
 async def test_batches_grow_where_further_rows_cost_nothing(clock):
-    model = TimedModel(clock, fixed=5, timeoutSeconds=30)
+    model = await TimedModel(clock, fixed=5, timeoutSeconds=30).warmed_up()
     await model.serve(1)
     for _ in range(3):
         await model.serve(64)
@@ -177,18 +197,21 @@ async def test_batches_grow_where_further_rows_cost_nothing(clock):
 
 
 async def test_idle_workers_share_what_one_batch_could_hold(clock):
-    model = TimedModel(clock, workers=3)
+    model = await TimedModel(clock, workers=3).warmed_up()
     await model.serve(12)
     assert model.runs == [4, 4, 4]
 
 
-async def test_an_interrupted_request_runs_no_more_of_its_pieces(clock):
-    model = TimedModel(clock)
-    run = model.run
-    model.interrupt = lambda worker, on: None
-    model.run = lambda *arguments: model.batcher.interrupt(0, on=True) or run(*arguments)
-    outcome = model.batcher.run_split([np.arange(10)], rows=10, size=2, worker=0)
-    assert (type(outcome), model.runs) == (InferenceFailed, [2])
+async def test_an_interrupted_request_runs_no_more_of_its_pieces():
+    model = HeldModel(maxBatchSize=1)
+    model._batcher.why_not_merged = None
+    request = asyncio.create_task(model.scheduler.run(model._batcher, [np.array([1, 2, 3])]))
+    await model.submit()
+    request.cancel()
+    await asyncio.wait([request])
+    model.release.set()
+    assert await results(await model.submit(4)) == [3]
+    assert model.seen == [(0, 1), (0, 4)]
 
 
 async def test_a_cancelled_request_gives_up_its_place():
@@ -228,13 +251,14 @@ async def test_a_run_that_nobody_waits_for_is_interrupted_and_the_next_is_not():
     abandoned, following = await model.submit(1, 2)
     abandoned.cancel()
     await asyncio.wait([abandoned])
-    assert model.interrupts == [(0, True)]
+    await model.submit()
+    assert (model.interrupts, model.scheduler.waiting) == ([1], 1)
     model.release.set()
     assert await results([following]) == [6]
-    assert model.interrupts == [(0, True), (0, False)]
+    assert model.interrupts == [1]
 
 
-async def test_a_crash_does_not_cost_the_worker():
+async def test_an_unexpected_error_does_not_cost_the_worker():
     model = HeldModel()
     model.release.set()
     crashed, following = await model.submit(0, 2)

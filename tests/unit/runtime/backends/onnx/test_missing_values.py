@@ -1,5 +1,6 @@
 """A NaN gets the trained model's answer, or is refused."""
 
+import asyncio
 import math
 
 import numpy as np
@@ -160,7 +161,7 @@ def test_of_merged_requests_only_the_one_with_nan_fails(load):
     batcher = load(of(stump())).positional.batcher
     assert batcher.why_not_merged is None
     requests = [[np.array([[0, value]], np.float32)] for value in (0, NAN, 1)]
-    low, refusal, high = batcher.run(requests, [1, 1, 1], 0)
+    low, refusal, high = asyncio.run(batcher.run(requests, [1, 1, 1], 0))
     assert (low[0].tolist(), high[0].tolist()) == ([[10]], [[20]])
     assert "has NaN" in str(refusal)
 

@@ -8,13 +8,16 @@ import onnx
 import onnxruntime
 import pytest
 
-from modelet.backends.onnx import sessions
+from modelet.backends.onnx import open_model, sessions
 from modelet.errors import GpuUnavailable, ModelLoadFailed
-from modelet.spec.pod_api import GpuSettings
+from modelet.model import Hardware
 from tests.support.in_process import serve_in_process
 from tests.support.models import HALF_PLUS_TWO, parse, write_model
 
-ONE_GPU = GpuSettings(count=1, allowCpuFallback=False)
+
+def load_on_a_gpu(folder):
+    backend = open_model(write_model(folder, HALF_PLUS_TWO))
+    backend.load([backend.describe().whole], Hardware("cuda", 1, 1))
 
 
 @pytest.fixture(
@@ -49,19 +52,19 @@ def gpu_wheel_without_cuda(tmp_path, monkeypatch):
 
 
 def test_a_gpu_wheel_that_cannot_be_imported_names_the_cuda_needed_and_found(
-    load, gpu_wheel_without_cuda, driver
+    tmp_path, gpu_wheel_without_cuda, driver
 ):
     with pytest.raises(GpuUnavailable, match=rf"libcudart\.so\.13.*CUDA 13\.0.*{driver}"):
-        load(HALF_PLUS_TWO, gpu=ONE_GPU)
+        load_on_a_gpu(tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
-def test_a_gpu_that_does_not_start_names_the_cuda_needed_and_found(load, monkeypatch, driver):
+def test_a_gpu_that_does_not_start_names_the_cuda_needed_and_found(tmp_path, monkeypatch, driver):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [sessions.PROVIDER])
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
     monkeypatch.setattr(onnxruntime, "cuda_version", "13.0")
     with pytest.raises(GpuUnavailable, match=rf"CUDA 13\.0.*{driver}"):
-        load(HALF_PLUS_TWO, gpu=ONE_GPU)
+        load_on_a_gpu(tmp_path)
 
 
 def stamped(*, ir_version=9, opset=20, ml_opset=3):

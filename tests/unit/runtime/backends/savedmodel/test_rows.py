@@ -1,7 +1,10 @@
 """The proof that rows stay apart, against what TensorFlow computes alone and merged."""
 
+import asyncio
 import itertools
 import random
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -84,8 +87,9 @@ def agrees(runner, row_shape, counts=(1, 2)):
     """Whether merging changes no answer. None if the requests would be run one by one."""
     generator = np.random.default_rng(1)
     requests = [[generator.normal(size=(n, *row_shape)).astype(np.float32)] for n in counts]
+    awaited = SimpleNamespace(**{**vars(runner), "run": partial(asyncio.to_thread, runner.run)})
     try:
-        together = Batcher(runner).run_merged(requests, counts, 0)
+        together = asyncio.run(Batcher(awaited).run_merged(requests, counts, 0))
     except (InvalidRequest, RowsLost):
         return None
     alone = [runner.run(request, 0) for request in requests]

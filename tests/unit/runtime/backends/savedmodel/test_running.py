@@ -4,7 +4,6 @@ import gc
 import subprocess
 import sys
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
 from modelet.model import Cut, Hardware
 from modelet.tensors import STRING
 from tests.support import savedmodels
-from tests.support.in_process import manage, serve_in_process
+from tests.support.in_process import serve_in_process
 from tests.support.paths import ROOT
 from tests.support.savedmodels import runners, tf, v1
 from tests.support.waiting import eventually
@@ -66,13 +65,6 @@ def test_the_operations_decide_which_shapes_are_taken(either, shape):
 
     assert runner.inputs[0].shape == (None, 1)
     np.testing.assert_array_equal(y, np.full(shape, 4, np.float32), strict=True)
-
-
-@pytest.mark.parametrize(("workers", "may"), [(1, True), (2, False)])
-def test_the_event_loop_takes_no_run_that_could_wait_for_another_workers(new, workers, may):
-    model = manage(new, inference={"workers": workers}).catalog.first
-
-    assert bool(model.signature("").batcher.inline_estimator) == may
 
 
 def test_predict_classify_and_regress_answer_over_http(either):
@@ -255,34 +247,11 @@ def test_a_branch_that_cannot_run_on_the_cpu_is_the_models_failure(tmp_path):
         runner["serving_default"].run([floats(1)], 0)
 
 
-def test_abort_ends_a_run_in_progress_and_all_later_ones(tmp_path):
-    turns = tf.Variable(0.0)
-
-    def spin():
-        return {"y": tf.while_loop(lambda n: n >= 0, lambda n: [turns.assign_add(1.0)], [0.0])[0]}
-
-    signatures = {"spin": (spin, {}), "turns": (lambda: {"y": turns.read_value()}, {})}
-    backend = SavedModelBackend(savedmodels.export(tmp_path, signatures, turns=turns))
-    spins, reads = (each.cut for each in backend.describe().signatures.values())
-    loaded = backend.load([spins, reads], Hardware("cpu", 1, 2))
-
-    with ThreadPoolExecutor() as pool:
-        spinning = pool.submit(loaded.run, spins, [], 0)
-        try:
-            eventually(lambda: loaded.run(reads, [], 0)[0] > 0)
-        finally:
-            loaded.abort()
-        assert isinstance(spinning.exception(timeout=60), InferenceFailed)
-    with pytest.raises(InferenceFailed):
-        loaded.run(spins, [], 0)
-
-
 def threads():
     return {task.name for task in Path("/proc/self/task").iterdir()}
 
 
-@pytest.mark.parametrize("how", ["dropped", "closed"])
-def test_a_model_that_is_dropped_or_closed_frees_all_it_had(new, how):
+def test_a_model_that_is_dropped_frees_all_it_had(new):
     runners(new)  # The first session also starts threads that TensorFlow keeps.
     backend = SavedModelBackend(new)
     before, info = threads(), backend.describe()
@@ -293,12 +262,7 @@ def test_a_model_that_is_dropped_or_closed_frees_all_it_had(new, how):
     session = loaded._calls.session
     objects = [weakref.ref(each) for each in (backend, session, session.graph)]
 
-    del backend, session
-    if how == "closed":
-        loaded.close()
-        assert objects[1]() is None, "the session and its weights go with no collection"
-    else:
-        del loaded
+    del backend, session, loaded
     gc.collect()
 
     assert len(own_threads) == 6, "three between operations and three within them"

@@ -10,13 +10,15 @@ import pytest
 from tensorflow_serving.apis.inference_pb2 import MultiInferenceResponse
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
+from modelet.backends.savedmodel.backend import SavedModelBackend
 from modelet.backends.savedmodel.session import MAX_RECENT_CALLS
 from modelet.errors import InvalidRequest, InvalidSignature, StartupError, Unsupported
+from modelet.model import Cut, Hardware
 from modelet.protocols.tensorflow import inference
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support import savedmodels
 from tests.support.documents import try_openapi
-from tests.support.in_process import manage, serve_in_process, sources_at
+from tests.support.in_process import manage, serve_in_process
 from tests.support.savedmodels import tf, v1
 from tests.support.tfserving import multi_request, predict_request
 
@@ -159,17 +161,18 @@ def test_few_subsets_are_kept_and_they_go_with_the_version(tmp_path):
     factors = dict(zip("abcde", range(2, 7), strict=True))
     spec = tf.TensorSpec([None])
     savedmodels.function_of(tmp_path, lambda x: {n: x * f for n, f in factors.items()}, x=spec)
-    manager = manage(tmp_path)
-    model = manager.catalog.first
-    calls = weakref.ref(model.loaded._calls)
-    session = weakref.ref(calls().session)
+    backend = SavedModelBackend(tmp_path)
+    (stored,) = backend.describe().signatures.values()
+    loaded = backend.load([stored.cut], Hardware("cpu", 1, 1))
+    session = weakref.ref(loaded._calls.session)
 
     for names in 2 * list(combinations(factors, 2)):
-        assert predict(model, [1], *names) == {name: [factors[name]] for name in names}
-    assert calls().recent.cache_info().currsize == MAX_RECENT_CALLS < 10
+        cut = Cut(stored.cut.inputs, tuple(stored.outputs[name] for name in names))
+        outputs = loaded.run(cut, [np.ones(1, np.float32)], 0)
+        assert [each.tolist() for each in outputs] == [[factors[name]] for name in names]
+    assert loaded._calls.recent.cache_info().currsize == MAX_RECENT_CALLS < 10
 
-    del model
-    manager.apply(sources_at(faulty(tmp_path / "next", serving_default="good")))
+    del loaded
     gc.collect()
     assert session() is None
 

@@ -1,0 +1,5 @@
+"""What a worker process runs."""
+
+from modelet.workers.host import main
+
+main()

@@ -1,0 +1,168 @@
+"""Calls and replies as bytes.
+
+A call is a pickle. A reply is JSON beside raw buffers, and can name only the types listed here, as
+a worker runs files and code that the server does not trust.
+"""
+
+import json
+import pickle
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from modelet.errors import InferenceFailed, ModeletError
+from modelet.model import Classifier, Cut, CutInfo, ModelInfo, StoredSignature
+from modelet.tensors import STRING, Tensor, TensorSpec
+from modelet.workers.channel import Buffer
+
+_RECORDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Classifier, CutInfo, ModelInfo, StoredSignature, TensorSpec)
+}
+# Strings are made this many at a time, so that other threads get the interpreter in between.
+_STRINGS_A_STEP = 2**15
+
+# A caller's JSON may be 512 levels deep, and pickling takes two frames for each.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 2000))
+
+
+class UnexpectedError(Exception):
+    """A worker raised something that is not one of Modelet's errors. It starts with the type."""
+
+
+class _Frames(list[bytes]):
+    def write(self, frame: bytes) -> None:
+        """In Python, which lets other threads run between the frames of a large pickle."""
+        self.append(frame)
+
+
+def encode_call(call: object) -> list[Buffer]:
+    frames, buffers = _Frames(), list[pickle.PickleBuffer]()
+    pickler = pickle.Pickler(frames, protocol=5, buffer_callback=buffers.append)
+    pickler.fast = True  # A call has no cycles, and noting each object would double its memory.
+    pickler.dump(call)
+    return [b"".join(frames), *(each.raw() for each in buffers)]
+
+
+def decode_call(parts: Sequence[memoryview]) -> Any:
+    return pickle.loads(parts[0], buffers=parts[1:])
+
+
+def encode_reply(value: object) -> list[Buffer]:
+    parts: list[Buffer] = [b""]
+    try:
+        parts[0] = json.dumps(_tagged(value, parts)).encode()
+    except RecursionError as error:
+        raise _not_data(str(error)) from None
+    return parts
+
+
+def decode_reply(parts: Sequence[memoryview]) -> Any:
+    """An exception is returned, not raised."""
+
+    def untagged(entry: dict[str, Any]) -> object:
+        ((tag, arguments),) = entry.items()
+        return _DECODERS[tag](parts, *arguments)
+
+    try:
+        return json.loads(bytes(parts[0]), object_hook=untagged)
+    finally:
+        parts = ()  # json keeps the hook in a cycle, and the buffers must not wait for that.
+
+
+def _tagged(value: Any, parts: list[Buffer]) -> object:
+    """Lists and scalars stay as they are. All else becomes `{TAG: ARGUMENTS}`."""
+    match value:
+        case np.ndarray():
+            return _tagged_array(value, parts)
+        case list():
+            return [_tagged(each, parts) for each in value]
+        case None | str() | int() | float():
+            return value
+        case np.generic() if not isinstance(value, bytes):
+            return {"scalar": [_tagged_array(np.asarray(value), parts)]}
+        case bytes() | bytearray() | memoryview():
+            return {"bytes": [_added(bytes(value), parts)]}
+        case dict():
+            return {"dict": [[_tagged(k, parts), _tagged(v, parts)] for k, v in value.items()]}
+        case tuple() | frozenset():
+            tag = "cut" if type(value) is Cut else "tuple" if isinstance(value, tuple) else "set"
+            return {tag: [_tagged(each, parts) for each in value]}
+        case np.dtype():
+            return {"dtype": [_dtype_name(value)]}
+        case BaseException():
+            return {"error": [type(value).__name__, str(value), isinstance(value, ModeletError)]}
+        case _ if type(value) in _RECORDS.values():
+            content = {each.name: getattr(value, each.name) for each in fields(value)}
+            return {"record": [type(value).__name__, _tagged(content, parts)]}
+    raise _not_data(f"it holds a {type(value).__name__}")
+
+
+def _tagged_array(array: Tensor, parts: list[Buffer]) -> object:
+    if array.dtype.kind in "biufc" or array.dtype.name == "bfloat16":
+        content = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+        return {"array": [_dtype_name(array.dtype), array.shape, _added(content, parts)]}
+    if array.dtype == STRING and all(type(each) is bytes for each in array.flat):
+        ends = np.cumsum([0, *map(len, array.flat)], dtype=np.int64)
+        return {"strings": [array.shape, _tagged(ends, parts), _added(b"".join(array.flat), parts)]}
+    if array.dtype.kind in "OSUT":
+        return _tagged(array.tolist(), parts)
+    raise _not_data(f"it holds an array of {array.dtype.name}")
+
+
+def _not_data(cause: str) -> InferenceFailed:
+    """Only a user's code can return such a thing."""
+    return InferenceFailed(f"The adapter's answer cannot be sent as JSON: {cause}.")
+
+
+def _added(part: Buffer, parts: list[Buffer]) -> int:
+    parts.append(part)
+    return len(parts) - 1
+
+
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    return "bfloat16" if dtype.kind == "V" else dtype.str
+
+
+def _dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes
+
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
+    return np.dtype(name)
+
+
+def _strings(parts: Sequence[memoryview], shape: list[int], ends: Tensor, part: int) -> Tensor:
+    strings, content = np.empty(len(ends) - 1, STRING), parts[part]
+    for start in range(0, len(strings), _STRINGS_A_STEP):
+        bounds = pairwise(ends[start : start + _STRINGS_A_STEP + 1].tolist())
+        strings[start : start + _STRINGS_A_STEP] = [bytes(content[a:b]) for a, b in bounds]
+    return strings.reshape(shape)
+
+
+def _error(name: str, message: str, is_ours: bool) -> Exception:
+    kinds: list[type[Exception]] = [ModeletError] if is_ours else []
+    for kind in kinds:
+        if kind.__name__ == name:
+            return kind(message)
+        kinds += kind.__subclasses__()
+    return UnexpectedError(f"{name}: {message}")
+
+
+_DECODERS: Mapping[str, Callable[..., object]] = {
+    "array": lambda parts, kind, shape, at: np.frombuffer(parts[at], _dtype(kind)).reshape(shape),
+    "strings": _strings,
+    "scalar": lambda _, array: array[()],
+    "bytes": lambda parts, at: bytes(parts[at]),
+    "dict": lambda _, *pairs: dict(pairs),
+    "tuple": lambda _, *each: each,
+    "set": lambda _, *each: frozenset(each),
+    "cut": lambda _, *each: Cut(*each),
+    "dtype": lambda _, name: _dtype(name),
+    "error": lambda _, *arguments: _error(*arguments),
+    "record": lambda _, name, content: _RECORDS[name](**content),
+}

@@ -1,0 +1,140 @@
+"""A worker process: `python -m modelet.workers SOCKET LOG_FORMAT`.
+
+It holds objects that the server has it build, and calls their methods. Each channel has a thread.
+"""
+
+import faulthandler
+import gc
+import logging
+import os
+import resource
+import socket
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from modelet.errors import ModeletError
+from modelet.heap import keep_buffers_for_reuse, trim_heap
+from modelet.logs import start_log, start_plain_log
+from modelet.model import (
+    Backend,
+    Cut,
+    CutInfo,
+    DeviceLost,
+    Hardware,
+    Interrupt,
+    LoadedModel,
+    ModelInfo,
+)
+from modelet.tensors import Tensor
+from modelet.workers.channel import COMMAND, Buffer, Channel, Command
+from modelet.workers.codec import decode_call, encode_reply
+from modelet.workers.exits import DEVICE_LOST_STATUS
+
+logger = logging.getLogger("modelet.workers")
+
+_objects: dict[int, Any] = {}
+_thread = threading.local()
+
+
+class HostedModel:
+    """A backend, and then the model that it loads."""
+
+    def __init__(self, path: Path, backend: str) -> None:
+        self._backend: Backend = resolve_name(backend)(path)
+        self._loaded: LoadedModel | None = None
+
+    def describe(self) -> ModelInfo:
+        return self._backend.describe()
+
+    def check(self, cut: Cut) -> frozenset[str]:
+        return self._backend.check(cut)
+
+    def load(self, cuts: Sequence[Cut], hardware: Hardware) -> tuple[dict[Cut, CutInfo], bool]:
+        self._loaded = loaded = self._backend.load(cuts, hardware)
+        del self._backend  # It may hold a second copy of the weights.
+        trim_heap()
+        keep_buffers_for_reuse()
+        return dict(loaded.cuts), loaded.can_reset
+
+    def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        assert self._loaded
+        return self._loaded.run(cut, tensors, worker, _thread.interrupt)
+
+    def reset(self) -> None:
+        assert self._loaded
+        self._loaded.reset()
+
+
+class _Objects:
+    """Object 0, through which the server makes and ends the others."""
+
+    def create(self, number: int, factory: str, *arguments: object) -> None:
+        make: Callable[..., object] = resolve_name(factory)
+        _objects[number] = make(*arguments)
+
+    def delete(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            _objects.pop(number, None)
+        gc.collect()  # An adapter's classes and TensorFlow's graphs refer to themselves.
+        trim_heap()
+
+
+def main() -> None:
+    control, log_format = socket.socket(fileno=int(sys.argv[1])), sys.argv[2]
+    control.set_inheritable(False)
+    if log_format == "plain":
+        start_plain_log()
+    else:
+        start_log("modelet", default="json" if log_format == "json" else "text")
+    faulthandler.enable(all_threads=False)  # So that the log says where a crash was.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Writing one would delay the replacement.
+    with suppress(OSError):  # If memory runs out, the kernel should not pick the server.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    _objects[0] = _Objects()
+    with suppress(OSError):
+        _follow_commands(control)
+    os._exit(0)  # The server has gone, and a thread may never end.
+
+
+def _follow_commands(control: socket.socket) -> None:
+    interrupts: dict[int, Interrupt] = {}
+
+    def serve(channel: Channel) -> None:
+        _thread.interrupt = interrupts[channel.number]
+        with suppress(EOFError, OSError):
+            while True:
+                if channel.read_header() is not None:
+                    channel.send(_reply(channel))
+        del interrupts[channel.number]
+        channel.close()
+
+    while (received := socket.recv_fds(control, COMMAND.size, 2))[0]:
+        (command, number), ends = COMMAND.unpack(received[0]), received[1]
+        if command == Command.OPEN:
+            for end in ends:
+                os.set_inheritable(end, False)
+            interrupts[number] = Interrupt()
+            channel = Channel(socket.socket(fileno=ends[0]), ends[1], number)
+            threading.Thread(target=serve, args=(channel,), name="channel").start()
+        elif command == Command.PING:
+            control.send(b"\0")
+        elif interrupt := interrupts.get(number):
+            interrupt.set()
+
+
+def _reply(channel: Channel) -> list[Buffer]:
+    try:
+        number, method, arguments = decode_call(channel.receive())
+        return encode_reply(getattr(_objects[number], method)(*arguments))
+    except DeviceLost as error:
+        logger.error("%s Only a new process can use the GPU again.", error)
+        os._exit(DEVICE_LOST_STATUS)
+    except BaseException as error:
+        if not isinstance(error, ModeletError):
+            logger.debug("A call failed", exc_info=error)
+        return encode_reply(error)

@@ -1,0 +1,95 @@
+"""A model in a worker process, as loading and serving use it."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from modelet.errors import InferenceFailed, WorkerCrashed, WorkerLost
+from modelet.model import Cut, CutInfo, Hardware, ModelInfo
+from modelet.tensors import Tensor
+from modelet.workers.pool import WORKERS
+from modelet.workers.process import BULKY_BYTES, WorkerProcess
+
+logger = logging.getLogger(__name__)
+
+# What a string costs to copy, as bytes of numbers.
+_STRING_WEIGHT = 256
+
+
+class WorkerModel:
+    """Before `load` it is a `Backend`. Its methods block, but for `run`."""
+
+    def __init__(self, backend: str, title: str) -> None:
+        self.remote = WORKERS.open(backend, title)
+        self.cuts: Mapping[Cut, CutInfo] = {}
+        self.can_reset = False
+        self._backend = backend
+        self._has_state = False
+        self._state_is_in: WorkerProcess | None = None
+        self._state_losses = 0
+
+    @property
+    def state_losses(self) -> int:
+        return self._state_losses + bool(self._state_is_in and not self._state_is_in.is_alive)
+
+    def open(self, locate: Callable[[], Path]) -> ModelInfo:
+        self.remote.create("modelet.workers.host:HostedModel", locate, self._backend)
+        info: ModelInfo = self.remote.call_blocking("describe")
+        return info
+
+    def check(self, cut: Cut) -> frozenset[str]:
+        defaulted: frozenset[str] = self.remote.call_blocking("check", cut)
+        return defaulted
+
+    def load(self, cuts: Sequence[Cut], hardware: Hardware) -> None:
+        self.cuts, self.can_reset = self.remote.call_blocking("load", cuts, hardware, builds=True)
+        self._has_state = any(each.has_state for each in self.cuts.values())
+        self.remote.supervisor.allow_calls(2 * hardware.workers)
+
+    def reset(self) -> None:
+        self.remote.call_blocking("reset")
+        self._state_is_in, self._state_losses = None, 0
+
+    def close(self) -> None:
+        self.remote.close()
+
+    async def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+        """Raises WorkerLost only where the run may go again."""
+        uses_state = self._has_state and (cut not in self.cuts or self.cuts[cut].has_state)
+        if uses_state:
+            process = await self.remote.ready()
+            if self._state_is_in not in (None, process):
+                raise InferenceFailed(f"{self._lose_state()} This request did not run.")
+            self._state_is_in = process
+        weight = sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
+        try:
+            outputs: list[Tensor] = await self.remote.call(
+                "run", cut, tensors, worker, is_bulky=weight > BULKY_BYTES, lingers=True
+            )
+        except WorkerLost as loss:
+            if not uses_state or loss.ran_for is None:
+                raise
+            message = f"The worker process {loss} while it ran this request. {self._lose_state()}"
+            raise WorkerCrashed(message, restart_seconds=loss.restart_seconds) from None
+        return outputs
+
+    def _lose_state(self) -> str:
+        """Said once, to the next caller, whose answer would otherwise be wrong without a word."""
+        self._state_is_in, self._state_losses = None, self._state_losses + 1
+        message = (
+            f"{self.remote.title} lost its state when its worker process ended, and starts again "
+            "from the state in its files."
+        )
+        logger.warning("%s", message)
+        return message
+
+
+class CutRunner:
+    """The `Runner` of a cut as the backend has it."""
+
+    def __init__(self, model: WorkerModel, cut: Cut, info: CutInfo | None = None) -> None:
+        info = info or model.cuts[cut]
+        self.inputs, self.outputs, self.has_state = info.inputs, info.outputs, info.has_state
+        self.row_dependence, self.value_sized = info.row_dependence, info.value_sized
+        self.run = partial(model.run, cut)

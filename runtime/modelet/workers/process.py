@@ -1,0 +1,265 @@
+"""One worker process, as the server sees it, from its start to its exit."""
+
+import asyncio
+import fcntl
+import itertools
+import os
+import signal
+import socket
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from subprocess import DEVNULL, Popen, TimeoutExpired
+from time import monotonic
+from typing import Any
+
+from modelet import logs
+from modelet.errors import WorkerLost, WorkerUnavailable
+from modelet.timeline import waiting_for_worker
+from modelet.workers import exits
+from modelet.workers.admission import Admission, Call
+from modelet.workers.channel import COMMAND, Channel, Command
+from modelet.workers.codec import decode_reply, encode_call
+from modelet.workers.exits import Exit
+
+_TICK_SECONDS = 0.1
+# How long a run gets to stop once it is interrupted, and a process to exit once it has hung up.
+_GRACE_SECONDS = 1
+# Holding the GIL for this share of the time limit leaves the others time to outlast it twice.
+_STALL_SHARE = 1 / 3
+# A message of this size is copied on a thread, as it would hold up the event loop.
+BULKY_BYTES = 2**22
+
+
+def event() -> "Future[Any]":
+    """A future that any thread's event loop can wait for, and that none of them can cancel."""
+    future = Future[Any]()
+    future.set_running_or_notify_cancel()
+    return future
+
+
+class WorkerProcess:
+    def __init__(
+        self,
+        admission: Admission,
+        *,
+        withheld: Collection[str],
+        on_exit: Callable[["WorkerProcess", Exit], None],
+    ) -> None:
+        """`withheld` names environment variables. Raises OSError."""
+        self.admission = admission
+        self.is_alive = True
+        self.ended: Future[Exit] = event()
+        self._on_exit = on_exit
+        self._killed_for: Exit | None = None
+        self._idle: list[Channel] = []
+        self._numbers = itertools.count(1)
+        with ExitStack() as theirs, ExitStack() as ours:
+            self._control, control = socket.socketpair()
+            lifeline, held = os.pipe()
+            ours.enter_context(self._control).settimeout(_TICK_SECONDS)
+            ours.callback(os.close, held)
+            theirs.enter_context(control)
+            theirs.callback(os.close, lifeline)
+            # Spawned, as neither a library's threads nor CUDA survive a fork. It has its own
+            # process group, so that Ctrl-C leaves it to the server, and its children end with it.
+            module = ["-m", "modelet.workers", str(control.fileno()), logs.log_format]
+            self._child = Popen(
+                [sys.executable, "-P", "-u", *module],
+                stdin=DEVNULL,
+                pass_fds=(control.fileno(), lifeline),
+                env={name: value for name, value in os.environ.items() if name not in withheld},
+                start_new_session=True,
+            )
+            self.pid = self._child.pid
+            _kill_when_closed(lifeline, self.pid)
+            self._ours = ours.pop_all()
+        threading.Thread(target=self._watch, name="worker-watch", daemon=True).start()
+
+    async def call(
+        self, call: Call, message: object, *, is_bulky: bool = False, lingers: bool = False
+    ) -> Any:
+        """Raises what the worker raised, or WorkerLost.
+
+        Cancelling this interrupts the run, and kills the process if it goes on past its time limit.
+        If `lingers`, the cancellation takes effect only once the run has ended.
+        """
+        channel, is_abandoned, is_answered = None, False, False
+        try:
+            if turn := self.admission.enter(call):
+                with waiting_for_worker():
+                    await asyncio.wrap_future(turn)
+            if not call.started:
+                raise EOFError
+            channel = self._take_channel()
+            if is_bulky:  # Shielded, so that there is always a reply to wait for.
+                await asyncio.shield(asyncio.to_thread(_send_if_open, channel, message))
+            else:
+                channel.send(encode_call(message))
+            size = await _read_header(channel)
+            is_answered = True
+            if size < BULKY_BYTES:
+                reply = _receive(channel)
+            else:
+                reply = await asyncio.to_thread(_receive, channel)
+            self._idle.append(channel)
+            channel = None
+        except (EOFError, OSError) as error:
+            if self.is_alive and not isinstance(error, EOFError | ConnectionError):
+                raise WorkerUnavailable(f"Cannot reach the worker process: {error}.") from error
+            raise await self._loss(call) from None
+        except asyncio.CancelledError:
+            if channel:
+                is_abandoned, stopped = True, event()
+                arguments = (call, channel, is_answered, stopped)
+                threading.Thread(target=self._abandon, args=arguments, daemon=True).start()
+                if lingers:
+                    await asyncio.wrap_future(stopped)
+            raise
+        finally:
+            if not is_abandoned:
+                if channel:
+                    channel.close()
+                self.admission.leave(call)
+            if not self.is_alive:
+                self._close_idle()
+        if isinstance(reply, Exception):
+            try:
+                raise reply
+            finally:
+                del reply  # Its traceback holds this frame.
+        return reply
+
+    def kill(self, why: Exit) -> None:
+        self._killed_for = self._killed_for or why
+        self.is_alive = False
+        if self._child.returncode is None:
+            with suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+
+    def _take_channel(self) -> Channel:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Channel.open(self._control, next(self._numbers))
+
+    async def _loss(self, call: Call) -> WorkerLost:
+        ran_for = monotonic() - call.started if call.started else None
+        ended = asyncio.wrap_future(self.ended)
+        with waiting_for_worker():
+            try:
+                await asyncio.wait([ended], timeout=2 * _GRACE_SECONDS)
+                if self.is_alive:
+                    self.kill(exits.GARBLED)
+                why = await ended
+            finally:
+                ended.cancel()
+        is_culprit = why.has_culprit and self.admission.alone is call
+        is_fault = why.reason == "crashed"
+        return WorkerLost(
+            why.description, ran_for=ran_for, is_culprit=is_culprit, is_fault=is_fault
+        )
+
+    def _abandon(self, call: Call, channel: Channel, is_answered: bool, done: Future[None]) -> None:
+        """A caller that hangs up early costs no process. The channel is not used again."""
+        if not is_answered:
+            with suppress(OSError):
+                self._control.send(COMMAND.pack(Command.INTERRUPT, channel.number))
+            left = min(call.started + call.time_limit - monotonic(), 10**6)
+            if not channel.wait(max(0, left) + _GRACE_SECONDS):
+                self.kill(exits.TIMED_OUT)
+        channel.close()
+        self.admission.leave(call)
+        done.set_result(None)
+
+    def _watch(self) -> None:
+        # The count of a moment ago, as the kernel's is for the whole machine.
+        oom_kills, counted_at = deque([exits.oom_kills()], maxlen=3), monotonic()
+        pinged_at = 0.0
+        with suppress(OSError):
+            while self._child.poll() is None:
+                try:
+                    if not self._control.recv(1):
+                        break
+                    pinged_at = 0
+                    self.admission.pass_slow_call()
+                    continue
+                except TimeoutError:
+                    now = monotonic()
+                if now - counted_at > 1:
+                    oom_kills.append(exits.oom_kills())
+                    counted_at = now
+                if self.admission.demand < 2:
+                    pinged_at = pinged_at and now
+                elif not pinged_at:
+                    self._control.send(COMMAND.pack(Command.PING, 0))
+                    pinged_at = now
+                elif now - pinged_at > self._stall_seconds():
+                    self.kill(exits.STALLED)
+        self._end(oom_kills[0])
+
+    def _stall_seconds(self) -> float:
+        limits = (each.time_limit * _STALL_SHARE for each in self.admission.running)
+        return max([_GRACE_SECONDS, *limits])
+
+    def _end(self, oom_kills_before: int) -> None:
+        self.is_alive = False
+        self.admission.close()
+        try:
+            status = self._child.wait(_GRACE_SECONDS)
+        except TimeoutExpired:  # Freeing a large model takes a while, too.
+            with suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+            status = self._child.wait()
+        why = self._killed_for or exits.exit_of(status, oom_kills_before=oom_kills_before)
+        self._ours.close()
+        self._close_idle()
+        self._on_exit(self, why)
+        self.ended.set_result(why)
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+
+def _kill_when_closed(pipe: int, group: int) -> None:
+    """Has the kernel kill the group once the server's end closes, as it does on SIGKILL too.
+
+    A worker that holds the GIL could not notice that itself.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # A sandbox may lack this, and the worker may have exited.
+            fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
+            fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _send_if_open(channel: Channel, message: object) -> None:
+    with suppress(BrokenPipeError, ConnectionResetError):  # Waiting for the reply shows that.
+        channel.send(encode_call(message))
+
+
+async def _read_header(channel: Channel) -> int:
+    loop, descriptor = asyncio.get_running_loop(), channel.socket.fileno()
+    while True:
+        readable: asyncio.Future[None] = loop.create_future()
+        loop.add_reader(descriptor, _set_once, readable)
+        try:
+            await readable
+        finally:
+            loop.remove_reader(descriptor)
+        if (size := channel.read_header()) is not None:
+            return size
+
+
+def _set_once(readable: "asyncio.Future[None]") -> None:
+    if not readable.done():
+        readable.set_result(None)
+
+
+def _receive(channel: Channel) -> Any:
+    return decode_reply(channel.receive())

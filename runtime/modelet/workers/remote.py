@@ -1,0 +1,192 @@
+"""An object that lives in a worker process, and outlives it."""
+
+import asyncio
+import itertools
+import logging
+import math
+import threading
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, TypeVar
+
+from modelet.errors import InferenceFailed, WorkerLost, WorkerUnavailable
+from modelet.timeline import waiting_for_worker
+from modelet.workers.admission import Call
+from modelet.workers.process import WorkerProcess, event
+from modelet.workers.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
+
+_MIN_RESTORE_SECONDS = 60
+_MAX_RETRY_SECONDS = 10
+_numbers = itertools.count(1)
+_announcing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Outage:
+    message: str
+    since: float
+    retry_at: float = 0
+
+
+async def retrying(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
+    """Goes again after WorkerLost. Raises WorkerCrashed."""
+    losses = 0
+    while True:
+        try:
+            return await attempt()
+        except WorkerLost as loss:
+            losses += loss.ran_for is not None
+            if crash := loss.as_final(losses):
+                raise crash from None
+
+
+class Remote:
+    """Any thread may call it. It holds its memory until it is closed."""
+
+    def __init__(self, supervisor: Supervisor, title: str) -> None:
+        self.title = title
+        self.supervisor = supervisor
+        self.time_limit = math.inf
+        """How long a call may run, once nobody waits for it, before its process is killed."""
+        self.outage: Outage | None = None
+        self.is_awaited = False
+        self._number = next(_numbers)
+        self._locate: Callable[[], object]
+        self._steps: list[tuple[str, tuple[object, ...]]] = []
+        """The factory, and then the methods, that made it what it is."""
+        self._built: tuple[WorkerProcess, int] | None = None
+        self._build_seconds = 0.0
+        self._restoring_since = 0.0
+        self._changed = event()
+        self._is_closed = False
+        supervisor.remotes[self._number] = self
+
+    @property
+    def needs_restoring(self) -> bool:
+        return bool(self._built and not self._process)
+
+    @property
+    def restart_seconds(self) -> float:
+        """About how long a crash keeps it from answering."""
+        return max(self._build_seconds, self.supervisor.start_seconds)
+
+    @property
+    def why_unavailable(self) -> Outage | None:
+        """A restart does not count for as long as requests can wait it out."""
+        if not self.outage and 0 < self._restoring_since < monotonic() - self.time_limit:
+            return Outage(f"{self.title} is still loading in a new worker process.", math.inf)
+        return self.outage
+
+    def create(self, factory: str, locate: Callable[[], object], *arguments: object) -> None:
+        """Blocks. The factory's first argument is what `locate` gives: its files, unchanged."""
+        self._locate, started = locate, monotonic()
+
+        async def attempt() -> WorkerProcess:
+            process = self.supervisor.running_process()
+            message = (0, "create", (self._number, factory, locate(), *arguments))
+            await process.call(Call(math.inf, is_load=True), message)
+            return process
+
+        self._add_step(asyncio.run(retrying(attempt)), factory, arguments, started)
+        self.supervisor.start_seconds = self.supervisor.start_seconds or self._build_seconds
+
+    def call_blocking(self, method: str, *arguments: object, builds: bool = False) -> Any:
+        """At load time. A call that `builds` is made again in each new process."""
+
+        async def attempt() -> tuple[WorkerProcess, Any]:
+            process, message = await self.ready(), (self._number, method, arguments)
+            return process, await process.call(Call(math.inf, is_load=True), message)
+
+        started = monotonic()
+        process, result = asyncio.run(retrying(attempt))
+        if builds:
+            self._add_step(process, method, arguments, started)
+        return result
+
+    async def call(
+        self, method: str, *arguments: object, is_bulky: bool = False, lingers: bool = False
+    ) -> Any:
+        """One attempt. Raises WorkerLost, once the next is worth making. See `WorkerProcess`."""
+        process = self._process or await self.ready()
+        call, message = Call(self.time_limit, is_load=False), (self._number, method, arguments)
+        try:
+            return await process.call(call, message, is_bulky=is_bulky, lingers=lingers)
+        except WorkerLost as loss:
+            loss.restart_seconds = self.restart_seconds
+            if not loss.is_culprit:
+                await self.ready()
+                # Most crashes come early in a run, so the likeliest culprit goes first.
+                if (loss.ran_for or 0) > 0.25:
+                    with waiting_for_worker():
+                        await asyncio.sleep(0.25)
+            raise
+
+    async def ready(self) -> WorkerProcess:
+        """The process that has this object. Raises WorkerUnavailable."""
+        while True:
+            changed = self._changed
+            if self._is_closed:
+                raise InferenceFailed(f"{self.title} has been unloaded.")
+            if process := self._process:
+                return process
+            if outage := self.outage:
+                raise WorkerUnavailable(outage.message)
+            self.is_awaited = True
+            self.supervisor.wake.set()
+            with waiting_for_worker():
+                await asyncio.wrap_future(changed)
+
+    def restore(self) -> None:
+        """Blocks the supervisor's thread."""
+        self._restoring_since = monotonic()
+        try:
+            asyncio.run(retrying(self._rebuild))
+            self.outage = None
+        except Exception as error:
+            since = self.outage.since if self.outage else monotonic()
+            cause = str(error) or "It did not load in time."
+            message = f"{self.title} cannot be loaded in a new worker process. {cause}"
+            delay = min(_MAX_RETRY_SECONDS, 1 + monotonic() - since)
+            if not self._is_closed and message != (self.outage and self.outage.message):
+                logger.error("%s", message)
+            self.outage = Outage(message, since, monotonic() + delay)
+        self._restoring_since, self.is_awaited = 0, False
+        self._announce()
+
+    def close(self) -> None:
+        self._is_closed, self._built = True, None
+        self.supervisor.remove(self._number)
+        self._announce()
+
+    @property
+    def _process(self) -> WorkerProcess | None:
+        built = self._built
+        return built[0] if built and built[0].is_alive and built[1] == len(self._steps) else None
+
+    def _add_step(
+        self, process: WorkerProcess, name: str, arguments: tuple[object, ...], started: float
+    ) -> None:
+        self._build_seconds += monotonic() - started
+        self._built = (process, len(self._steps) + 1)
+        self._steps.append((name, arguments))
+        self.supervisor.wake.set()  # The process may have ended meanwhile.
+
+    async def _rebuild(self) -> None:
+        process, files = self.supervisor.running_process(), self._locate()
+        (factory, arguments), *methods = steps = list(self._steps)
+        messages = [(0, "create", (self._number, factory, files, *arguments))]
+        limit = max(_MIN_RESTORE_SECONDS, 5 * self.restart_seconds)
+        for message in [*messages, *((self._number, *step) for step in methods)]:
+            await asyncio.wait_for(process.call(Call(limit, is_load=True), message), limit)
+        if self._locate() == files and not self._is_closed:  # Or they changed while it read them.
+            self._built = (process, len(steps))
+
+    def _announce(self) -> None:
+        with _announcing:
+            changed, self._changed = self._changed, event()
+        changed.set_result(None)
