@@ -37,7 +37,7 @@ test-packaging: .venv/.dev ## Test the wheel, and the scripts that install and r
 	$(PYTEST) -m 'not hub' tests/integration/packaging $(PYTEST_FLAGS)
 
 test-hub: .venv/.dev ## Test with a model from Hugging Face
-	$(PYTEST) -m hub tests/integration $(PYTEST_FLAGS)
+	$(PYTEST) -m hub $$(grep -rl --include='*.py' mark.hub tests/integration) $(PYTEST_FLAGS)
 
 lint: .venv/.dev ## Check style, types and import boundaries
 	$(BIN)/ruff check

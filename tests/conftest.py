@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,10 @@ from tests.support.stores.site import closed_port
 
 # onnxruntime starts a telemetry client on import. Processes that tests start inherit this.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# By default, kubectl, Kubernetes' servers and the tests themselves spend a good part of their CPU
+# time on looking for garbage.
+os.environ.setdefault("GOGC", "400")
+gc.set_threshold(10_000)
 
 # The tests of each folder share a fixture that is slow to start, so one worker runs them all.
 _TOGETHER = (

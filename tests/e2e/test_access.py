@@ -4,6 +4,7 @@ import secrets
 
 import trustme
 
+from tests.e2e.harness.caller import EXEC_INTERVAL
 from tests.e2e.harness.iris import EXAMPLE, RETRAINED, a_model, calls
 from tests.e2e.harness.namespace import POD_START_SECONDS
 from tests.support.mounted_secrets import tls_secret
@@ -35,7 +36,8 @@ def wait_for_the_canarys_answers(namespace, caller):
         return reply
 
     for call in calls():
-        RETRAINED.assert_gave(eventually(lambda call=call: answered(call), POD_START_SECONDS))
+        reply = eventually(lambda call=call: answered(call), POD_START_SECONDS, EXEC_INTERVAL)
+        RETRAINED.assert_gave(reply)
 
 
 def test_a_missing_secret_is_named_and_a_woken_service_asks_for_a_token(namespace):
@@ -87,7 +89,7 @@ def test_tokens_and_the_certificate_rotate_with_no_restart(namespace):
         namespace.kubectl("annotate", "--overwrite", "pods", *before, f"n={secrets.token_hex(4)}")
         return statuses(caller.using(token="second", authority=renewed)) == [200, 200]
 
-    eventually(has_arrived, POD_START_SECONDS)
+    eventually(has_arrived, POD_START_SECONDS, EXEC_INTERVAL)
     wait_for_the_canarys_answers(namespace, caller.using(token="second", authority=renewed))
     assert statuses(caller.using(token="first", authority=renewed)) == REFUSED
     assert statuses(caller.using(token="second", authority=authority)) == [None, None]

@@ -12,8 +12,7 @@ pytestmark = pytest.mark.alone
 def sizes(namespace):
     """Of the old revision and the new one."""
     deployments = sorted(
-        namespace.get("deployments")["items"],
-        key=lambda each: each["metadata"]["creationTimestamp"],
+        namespace.deployments(), key=lambda each: each["metadata"]["creationTimestamp"]
     )
     return [each["spec"]["replicas"] for each in deployments]
 

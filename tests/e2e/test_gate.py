@@ -29,7 +29,7 @@ def test_good_rollouts_one_after_another_fail_no_request(namespace):
         namespace.wait_until_only("iris", list(revisions)[-1])
 
     assert len(revisions) == ROLLOUTS + 1
-    eventually(lambda: len(namespace.get("deployments")["items"]) == 2)
+    eventually(lambda: len(namespace.deployments()) == 2)
 
 
 @pytest.mark.long

@@ -1,5 +1,6 @@
 import json
 
+from tests.e2e.harness.caller import EXEC_INTERVAL
 from tests.e2e.harness.iris import EXAMPLE, REQUEST, RETRAINED, predict_url
 from tests.e2e.harness.namespace import POD_START_SECONDS, RESTRICTED_CONTAINER
 from tests.support.stores.fetching import write_files
@@ -73,4 +74,8 @@ def test_a_bucket_is_served_and_followed_with_a_secret_and_a_wrong_one_is_explai
     EXAMPLE.assert_gave(namespace.caller.first_reply(url, REQUEST))
 
     publish(2)
-    eventually(lambda: RETRAINED.assert_gave(namespace.caller.send(url, REQUEST)) is None, 60)
+    eventually(
+        lambda: RETRAINED.assert_gave(namespace.caller.send(url, REQUEST)) is None,
+        60,
+        EXEC_INTERVAL,
+    )

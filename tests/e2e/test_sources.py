@@ -1,4 +1,4 @@
-from tests.e2e.harness.caller import assert_all_answered
+from tests.e2e.harness.caller import EXEC_INTERVAL, assert_all_answered
 from tests.e2e.harness.iris import EXAMPLE, REQUEST, RETRAINED, predict_url
 from tests.support.waiting import eventually
 
@@ -63,6 +63,10 @@ def test_a_broken_polled_version_shows_in_describe_while_the_old_one_answers(
 
     publish(2, RETRAINED.onnx)
 
-    eventually(lambda: RETRAINED.assert_gave(namespace.caller.send(url, REQUEST)) is None, 60)
+    eventually(
+        lambda: RETRAINED.assert_gave(namespace.caller.send(url, REQUEST)) is None,
+        60,
+        EXEC_INTERVAL,
+    )
     namespace.wait_for_reason("iris", "VersionsCurrent", "True", "NoVersionFailed")
     assert [each["metadata"]["uid"] for each in namespace.pods("iris")] == [pod["metadata"]["uid"]]

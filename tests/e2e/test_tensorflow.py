@@ -26,6 +26,7 @@ def saved_model(folder):
     return {"uri": f"pvc://models/{folder}", "format": "SavedModel"}
 
 
+@pytest.mark.long
 def test_a_saved_model_answers_grpc_through_its_service_and_a_rollout_fails_no_call(namespace):
     call = grpc_predict("half:8081", "half")
     old = namespace.serve("half", model=saved_model("two"))

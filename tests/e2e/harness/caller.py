@@ -11,6 +11,8 @@ from tests.support.cluster import Cluster
 from tests.support.waiting import eventually
 
 _PROGRAM = Path(__file__).with_name("caller_in_pod.py").read_text()
+# For polling with `send`, which starts kubectl and a program in the pod each time.
+EXEC_INTERVAL = 1
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Caller:
             assert reply.status is not None, reply.text
             return reply
 
-        return eventually(answered)
+        return eventually(answered, interval=EXEC_INTERVAL)
 
     def series(self, url: str, body, count: int) -> dict[Reply, int]:
         """So many requests from one kept-alive caller, and how often each reply came."""

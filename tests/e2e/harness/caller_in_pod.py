@@ -5,8 +5,10 @@ channel is a stock one with no retry policy: it repeats only a call that no serv
 """
 
 import base64
+import importlib
 import json
 import os
+import socket
 import ssl
 import sys
 import threading
@@ -17,12 +19,11 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import grpc
-
-CONNECTIONS = ("new", "new", "kept alive", "kept alive")
+CONNECTIONS = ("new", "kept alive", "new", "kept alive")
 LONGEST_LOAD_SECONDS = 1800
-# Leaves a small node enough CPU to start pods.
-PAUSE_SECONDS = 0.01
+# Each connection sends one request in this time, and they take turns, so a gap of half of it meets
+# a new connection. Unpaced, they would take all the CPU of a small node, which has pods to start.
+ROUND_SECONDS = 0.05
 TIMEOUT_SECONDS = 10
 # For a service that may have to start a pod first.
 PATIENT_SECONDS = 180
@@ -64,6 +65,8 @@ class Grpc:
         self._channel = None
 
     def exchange(self, body):
+        import grpc  # It takes longer to import than a request over HTTP takes in all.
+
         # Channels to one address would otherwise share a connection.
         options = [("grpc.use_local_subchannel_pool", 1)]
         if AUTHORITY and not self._channel:
@@ -102,30 +105,42 @@ def series(url, body, count):
     return list(Counter(connection.exchange(body) for _ in range(int(count))).items())
 
 
+def resolved(url):
+    """A Service keeps its address, and looking it up costs more than the connection to it does."""
+    if AUTHORITY:
+        return url  # The certificate has the name.
+    host = socket.getaddrinfo(url.hostname, None)[0][4][0]
+    return url._replace(netloc=f"{f'[{host}]' if ':' in host else host}:{url.port or 80}")
+
+
 def load(url, body, *files):
     """It is steered through files, as a stream would not outlive the API server.
 
     Given a signal, it sends nothing until that file exists.
     """
     *signal, folder = map(Path, files)
+    url = resolved(url)
+    if url.scheme == "grpc":
+        importlib.import_module("grpc")  # Not after the signal, whose moment would have passed.
     (folder / "armed").touch()
     while signal and not signal[0].exists():
         time.sleep(0.01)
     timeout = PATIENT_SECONDS if signal else TIMEOUT_SECONDS
     started, stop = threading.Barrier(len(CONNECTIONS) + 1, timeout=timeout + 50), threading.Event()
 
-    def repeat(kind):
+    def repeat(index, kind):
+        turn = index / len(CONNECTIONS) * ROUND_SECONDS
         connection, seen = connect(url, timeout), Counter()
         seen[kind, connection.exchange(body)] += 1
         started.wait()
-        while not stop.wait(PAUSE_SECONDS):
+        while not stop.wait((turn - time.monotonic()) % ROUND_SECONDS):
             if kind == "new":
                 connection.close()
             seen[kind, connection.exchange(body)] += 1
         return seen
 
     with ThreadPoolExecutor(len(CONNECTIONS)) as threads:
-        tallies = threads.map(repeat, CONNECTIONS)
+        tallies = threads.map(repeat, range(len(CONNECTIONS)), CONNECTIONS)
         started.wait()
         (folder / "started").touch()
         deadline = time.monotonic() + LONGEST_LOAD_SECONDS

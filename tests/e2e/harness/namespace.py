@@ -142,6 +142,9 @@ class Namespace:
             "items"
         ]
 
+    def deployments(self) -> list[dict]:
+        return self._object("apis/apps/v1", "deployments")["items"]
+
     def events(self, name: str) -> list[tuple[str, str]]:
         """Each one's reason and message, in order."""
         about = f"involvedObject.kind=InferenceService,involvedObject.name={name}"

@@ -32,8 +32,8 @@ class Node(Cluster):
         self.push_settings = {
             "REGISTRY": settings.REGISTRY,
             "CONTAINERS_REGISTRIES_CONF": clients,
-            # Over loopback, a smaller layer saves less time than packing it takes.
-            "PUSH_FLAGS": "--compression-format=gzip --compression-level=1",
+            # Over loopback, the time goes to packing and unpacking, and this is quickest at both.
+            "PUSH_FLAGS": "--compression-format=zstd --compression-level=1",
         }
 
     @classmethod
