@@ -18,12 +18,12 @@ from benchmarks.plan import LIMIT, Case, Launch, Measure
 from benchmarks.process import Server, running
 from benchmarks.samples import Sample
 from benchmarks.wire import GRPC_PORT, HOST, Format, HttpCall, http_call
-from benchmarks.workloads import W4, Workload
+from benchmarks.workloads import MINILM, Workload
 
 _BODY = SCRATCH / "body"
 _WARM_UP_SECONDS = 0.3
 _FEWEST_TURNS = 4  # A slow sample lasts until each caller could have had this many answers.
-# Only W4's limit is a target. The others are far out of reach, and need no precision.
+# Only MiniLM's limit is a target. The others are far out of reach, and need no precision.
 _ROUGH_LIMIT_SECONDS = 0.3
 _LOG_LINES = 15
 
@@ -66,7 +66,7 @@ class Bench:
             ) from error
 
     def _limit(self, case: Case, batch: int) -> _Reading:
-        seconds = case.seconds if case.workload is W4 else _ROUGH_LIMIT_SECONDS
+        seconds = case.seconds if case.workload is MINILM else _ROUGH_LIMIT_SECONDS
         steal = StealMeter(self.cores)
         with pinned(self.cores.server):
             rate = in_process.rows_per_second(

@@ -9,9 +9,9 @@ from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks.paths import CACHE
-from benchmarks.workloads import LARGE, W1, W2, W3, W4, Workload
+from benchmarks.workloads import HEAVY, IMAGE, LARGE, MINILM, SMALL, Workload
 
-_HIDDEN_WIDTHS = {W1: [64], W2: [2048, 2048], LARGE: [7112, 7112]}  # 9 KiB, 18 MiB, 200 MiB.
+_HIDDEN_WIDTHS = {SMALL: [64], HEAVY: [2048, 2048], LARGE: [7112, 7112]}  # 9 KiB, 18 MiB, 200 MiB.
 _MINILM = "Xenova/all-MiniLM-L6-v2"
 _MINILM_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 
@@ -20,7 +20,7 @@ def ensure_built(workload: Workload) -> None:
     if workload.path.exists():
         return
     print(f"Building {workload.path.name}", flush=True)
-    model = {W3: _average_pool, W4: _minilm}.get(workload, _perceptron)(workload)
+    model = {IMAGE: _average_pool, MINILM: _minilm}.get(workload, _perceptron)(workload)
     workload.path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = workload.path.with_suffix(".part")
     unfinished.write_bytes(model.SerializeToString())

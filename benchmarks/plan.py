@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from benchmarks.wire import Format
-from benchmarks.workloads import LARGE, W1, W2, W3, W4, Workload
+from benchmarks.workloads import HEAVY, IMAGE, LARGE, MINILM, SMALL, Workload
 
 MODELET, LIMIT = "modelet", "in-process"
 PEERS = ("mosec", "triton", "mlserver", "kserve")
@@ -41,28 +41,28 @@ class Case:
     @property
     def is_slow(self) -> bool:
         """Whether a sample has so few replies that each must be timed."""
-        return self.workload in (W3, W4)
+        return self.workload in (IMAGE, MINILM)
 
 
 # A launch takes its cases in this order, so overload directly follows the peak that it multiplies.
 CASES = (
-    Case("start", W1, (MODELET, *PEERS), Measure.START),
-    Case("latency", W1, (MODELET, *PEERS), Measure.LATENCY, seconds=1, connections=1),
-    Case("w1", W1, SERVERS),
-    Case("w1-predict", W1, _ONLY_MODELET, form=Format.PREDICT),
+    Case("start", SMALL, (MODELET, *PEERS), Measure.START),
+    Case("latency", SMALL, (MODELET, *PEERS), Measure.LATENCY, seconds=1, connections=1),
+    Case("small", SMALL, SERVERS),
+    Case("small-predict", SMALL, _ONLY_MODELET, form=Format.PREDICT),
     # Longer, as the sample includes opening the connections.
-    Case("w1-640", W1, _ONLY_MODELET, seconds=3, connections=640),
-    Case("grpc", W1, (MODELET, "triton", "mlserver", "kserve"), form=Format.GRPC),
-    Case("w2", W2, SERVERS),
-    Case("w2-predict", W2, _ONLY_MODELET, form=Format.PREDICT),
-    Case("w3-json", W3, (MODELET, *PEERS)),
+    Case("small-640", SMALL, _ONLY_MODELET, seconds=3, connections=640),
+    Case("grpc", SMALL, (MODELET, "triton", "mlserver", "kserve"), form=Format.GRPC),
+    Case("heavy", HEAVY, SERVERS),
+    Case("heavy-predict", HEAVY, _ONLY_MODELET, form=Format.PREDICT),
+    Case("image-json", IMAGE, (MODELET, *PEERS)),
     # MLServer has no binary tensors over HTTP.
-    Case("w3-binary", W3, (MODELET, "mosec", "triton", "kserve", LIMIT), form=Format.BINARY),
-    Case("w3-json-x10", W3, _ONLY_MODELET, rows=10),
-    Case("w3-binary-x10", W3, _ONLY_MODELET, form=Format.BINARY, rows=10),
-    Case("w4", W4, SERVERS, seconds=3),
-    Case("w4-two-cores", W4, _ONLY_MODELET, seconds=3, cores=2),
-    Case("overload", W4, _ONLY_MODELET, Measure.OVERLOAD, seconds=20),
+    Case("image-binary", IMAGE, (MODELET, "mosec", "triton", "kserve", LIMIT), form=Format.BINARY),
+    Case("image-json-x10", IMAGE, _ONLY_MODELET, rows=10),
+    Case("image-binary-x10", IMAGE, _ONLY_MODELET, form=Format.BINARY, rows=10),
+    Case("minilm", MINILM, SERVERS, seconds=3),
+    Case("minilm-two-cores", MINILM, _ONLY_MODELET, seconds=3, cores=2),
+    Case("overload", MINILM, _ONLY_MODELET, Measure.OVERLOAD, seconds=20),
     Case("one-worker", LARGE, _ONLY_MODELET, Measure.MEMORY, seconds=2, workers=1),
     Case("four-workers", LARGE, _ONLY_MODELET, Measure.MEMORY, seconds=2, workers=4),
 )
@@ -117,8 +117,8 @@ def _settings(server: str, case: Case) -> Iterator[Setting]:
 def _waits_ms(server: str, workload: Workload) -> tuple[int, ...]:
     """How long a peer waits for a batch to fill."""
     short, long = 0 if server == "triton" else 2, 10
-    if workload is W4:  # A batch runs for so long that a full one is always worth the wait.
+    if workload is MINILM:  # A batch runs for so long that a full one is always worth the wait.
         return (long,)
-    if workload is W3 or server == "mlserver":  # The time goes to decoding, not to the model.
+    if workload is IMAGE or server == "mlserver":  # The time goes to decoding, not to the model.
         return (short,)
     return (short, long)

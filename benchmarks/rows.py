@@ -35,7 +35,7 @@ _OFFERED = Row(
     "overload",
     "Overload: arrivals, as a multiple of MiniLM's peak",
     "overload-offered",
-    ("w4", "overload"),
+    ("minilm", "overload"),
     "10, within 5%",
     Absolute(9.5, every_round=True),
 )
@@ -51,10 +51,10 @@ def _overload(
 
 
 ROWS = (
-    _rate("w1", "Small model, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
-    _rate("w1-predict", "Small model on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w1")),
-    _rate("w2", "Heavy model, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
-    _rate("w2-predict", "Heavy model on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "w2")),
+    _rate("small", "Small model, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
+    _rate("small-predict", "Small model on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "small")),
+    _rate("heavy", "Heavy model, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
+    _rate("heavy-predict", "Heavy model on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "heavy")),
     _cost(
         "latency",
         "Small model, one connection, median ms",
@@ -63,14 +63,14 @@ ROWS = (
         "≤ 1x the best peer",
         Relative(PEERS, 1),
     ),
-    _rate("w3-json", "An image as JSON", "≥ 2x the best peer", Relative(PEERS, 2)),
+    _rate("image-json", "An image as JSON", "≥ 2x the best peer", Relative(PEERS, 2)),
     _rate(
-        "w3-binary",
+        "image-binary",
         "An image as binary",
         "≥ 2x the best peer",
         Relative(("mosec", "triton", "kserve"), 2),
     ),
-    _rate("w4", "MiniLM, 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
+    _rate("minilm", "MiniLM, 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
     _rate(
         "grpc",
         "Small model on gRPC",
@@ -88,7 +88,7 @@ ROWS = (
     _cost("launch", "Memory at first answer, MiB", "start-mib", ("start",), "≤ 110", Absolute(110)),
     _OFFERED,
     replace(
-        _overload("answers/s", "goodput", "≥ 0.9x MiniLM's peak", Relative(_ITSELF, 0.9, "w4")),
+        _overload("answers/s", "goodput", "≥ 0.9x MiniLM's peak", Relative(_ITSELF, 0.9, "minilm")),
         lower_is_better=False,
     ),
     _overload("a refusal, median ms", "refusal-median-ms"),
@@ -102,9 +102,9 @@ ROWS = (
     ),
     _overload("slowest probe, ms", "slowest-probe-ms"),
     _overload("failed probes", "failed-probes", "None", Absolute(0, every_round=True)),
-    _tenfold("size", "Ten images as JSON", "w3-json-x10", base="w3-json", work=10),
-    _tenfold("size", "Ten images as binary", "w3-binary-x10", base="w3-binary", work=10),
-    _tenfold("connections", "Small model, 640 connections", "w1-640", base="w1", work=1),
+    _tenfold("size", "Ten images as JSON", "image-json-x10", base="image-json", work=10),
+    _tenfold("size", "Ten images as binary", "image-binary-x10", base="image-binary", work=10),
+    _tenfold("connections", "Small model, 640 connections", "small-640", base="small", work=1),
     _cost("workers", "200 MiB model, one worker, MiB", "one-worker", ("one-worker",)),
     _cost(
         "workers",
@@ -116,10 +116,10 @@ ROWS = (
     ),
     replace(
         _rate(
-            "w4-two-cores",
+            "minilm-two-cores",
             "MiniLM on two cores",
             "None; against one",
-            Relative(_ITSELF, None, "w4"),
+            Relative(_ITSELF, None, "minilm"),
         ),
         name="cores",
     ),

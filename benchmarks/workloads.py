@@ -32,9 +32,9 @@ class Workload:
         return random.random(shape, dtype=np.float32)
 
 
-W1 = Workload("w1", (32,), output_width=3, connections=64)
-W2 = Workload("w2", (256,), output_width=10, connections=64)
-W3 = Workload("w3", (3, 224, 224), output_width=3, connections=4)
-W4 = Workload("w4", (32,), output_width=384, connections=16, datatype="INT64")
+SMALL = Workload("small", (32,), output_width=3, connections=64)
+HEAVY = Workload("heavy", (256,), output_width=10, connections=64)
+IMAGE = Workload("image", (3, 224, 224), output_width=3, connections=4)
+MINILM = Workload("minilm", (32,), output_width=384, connections=16, datatype="INT64")
 # Enough connections for four workers to have a full batch each.
 LARGE = Workload("large", (256,), output_width=10, connections=256)

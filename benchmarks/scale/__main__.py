@@ -4,11 +4,12 @@ import sys
 from benchmarks.errors import VoidRun
 from benchmarks.machine import describe
 from benchmarks.scale.measure import time_kubectl, time_operator, try_operator
-from benchmarks.scale.report import Results, format_report, judge
+from benchmarks.scale.report import Results, format_report, shortfalls
 from benchmarks.scale.site import site
 
 
-def main() -> bool:
+def main() -> list[str]:
+    """Gives a sentence for each figure that is outside its bounds."""
     parser = argparse.ArgumentParser(prog="make scale", description=__doc__)
     parser.add_argument("--services", type=int, default=1000, help="default: 1000, at least 100")
     count = max(100, parser.parse_args().services)
@@ -26,12 +27,12 @@ def main() -> bool:
 
     results = Results(count, kubectl_tenth, operator_tenth, kubectl, operator, conduct)
     print(f"\n{describe()}\n\n{format_report(results)}")
-    return all(verdict.is_met is not False for verdict in judge(results))
+    return shortfalls(results)
 
 
 if __name__ == "__main__":
     try:
-        sys.exit(0 if main() else "\nA target was missed.")
+        sys.exit("".join(f"\n{each}" for each in main()) or 0)
     except VoidRun as error:
         sys.exit(f"\nTHE RUN IS VOID.\n{error}")
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""The figures of one run beside their targets, as a Markdown table."""
+"""The figures of one run as a Markdown table, and which of them are outside their bounds."""
 
 from statistics import median
 from typing import NamedTuple
@@ -54,11 +54,10 @@ def judge(results: Results) -> list[Verdict]:
 
 
 def format_report(results: Results) -> str:
-    marks = {True: "met", False: "MISSED", None: ""}
     rows = [
-        ("What", "Figure", "Target", ""),
-        ("---",) * 4,
-        *((each.what, each.figure, each.target, marks[each.is_met]) for each in judge(results)),
+        ("What", "Figure"),
+        ("---", "---"),
+        *((each.what, each.figure) for each in judge(results)),
     ]
     noise = (
         f"Other processes took {results.kubectl.noise:.0%} of the machine while kubectl was timed, "
@@ -67,6 +66,14 @@ def format_report(results: Results) -> str:
         f"{results.conduct.noise:.0%} during the restarts and edits."
     )
     return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", noise])
+
+
+def shortfalls(results: Results) -> list[str]:
+    return [
+        f"{each.what}: {each.figure}, where it should be {each.target}."
+        for each in judge(results)
+        if each.is_met is False
+    ]
 
 
 def _none(what: str, writes: int) -> Verdict:

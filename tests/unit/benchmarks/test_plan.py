@@ -13,20 +13,20 @@ def planned(*arguments):
 
 
 def test_overload_follows_the_peak_on_the_same_server_and_starts_no_peer():
-    assert planned("--only=overload") == [("modelet", ["w4", "overload"])]
+    assert planned("--only=overload") == [("modelet", ["minilm", "overload"])]
 
 
 def test_a_peer_is_started_once_for_each_setting():
-    assert planned("--only=w1,latency,grpc", "--servers=triton") == [
-        ("triton", ["latency", "w1", "grpc"]),
-        ("triton", ["w1", "grpc"]),
-        ("triton", ["w1", "grpc"]),
+    assert planned("--only=small,latency,grpc", "--servers=triton") == [
+        ("triton", ["latency", "small", "grpc"]),
+        ("triton", ["small", "grpc"]),
+        ("triton", ["small", "grpc"]),
     ]
 
 
 @pytest.mark.parametrize(
     "option",
-    ["--only=w1", "--servers=modelet", "--rounds=1", "--duration-scale=0.5", "--modelet=other"],
+    ["--only=small", "--servers=modelet", "--rounds=1", "--duration-scale=0.5", "--modelet=other"],
 )
 def test_a_partial_run_is_not_published(option):
     assert parse([]).is_full

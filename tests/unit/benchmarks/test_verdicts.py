@@ -17,18 +17,18 @@ def rounds(metric, server, *values, setting=""):
 
 def test_a_peer_is_shown_at_the_setting_with_the_best_median():
     samples = [
-        *rounds("w1", "mosec", 10, 900, 20, setting="unbatched"),
-        *rounds("w1", "mosec", 50, 30, 40, setting="batched"),
+        *rounds("small", "mosec", 10, 900, 20, setting="unbatched"),
+        *rounds("small", "mosec", 50, 30, 40, setting="batched"),
     ]
 
-    assert figure(samples, ROW["w1"], "mosec") == Figure(40, 30, 50, "batched")
+    assert figure(samples, ROW["small"], "mosec") == Figure(40, 30, 50, "batched")
 
 
 @pytest.mark.parametrize(("ours", "met"), [(99, False), (100, True)])
 def test_predict_is_held_to_mosecs_rate_on_its_own_route(ours, met):
-    samples = rounds("w1-predict", "modelet", ours) + rounds("w1", "mosec", 100)
+    samples = rounds("small-predict", "modelet", ours) + rounds("small", "mosec", 100)
 
-    assert judge(samples, ROW["w1-predict"]) == Verdict(met, ours / 100)
+    assert judge(samples, ROW["small-predict"]) == Verdict(met, ours / 100)
 
 
 @pytest.mark.parametrize(("ours", "met"), [(2, True), (3, False)])
@@ -42,22 +42,22 @@ def test_latency_is_held_to_the_quickest_peers(ours, met):
 
 @pytest.mark.parametrize(("ours", "met"), [(500, None), (150, False)])
 def test_with_a_peer_left_out_a_target_can_be_missed_but_not_met(ours, met):
-    samples = rounds("w3-json", "modelet", ours) + rounds("w3-json", "mosec", 100)
+    samples = rounds("image-json", "modelet", ours) + rounds("image-json", "mosec", 100)
 
-    assert judge(samples, ROW["w3-json"]).met is met
+    assert judge(samples, ROW["image-json"]).met is met
 
 
 @pytest.mark.parametrize(("rate", "met"), [(10.1, True), (9.9, False)])
 def test_a_tenfold_tensor_may_cost_half_as_much_again_per_element(rate, met):
-    samples = rounds("w3-json", "modelet", 150) + rounds("w3-json-x10", "modelet", rate)
+    samples = rounds("image-json", "modelet", 150) + rounds("image-json-x10", "modelet", rate)
 
-    assert judge(samples, ROW["w3-json-x10"]).met is met
+    assert judge(samples, ROW["image-json-x10"]).met is met
 
 
 @pytest.mark.parametrize(("offered", "met"), [(10, True), (6, False)])
 def test_goodput_counts_only_if_every_round_was_really_overloaded(offered, met):
     samples = [
-        *rounds("w4", "modelet", 200, 200, 200),
+        *rounds("minilm", "modelet", 200, 200, 200),
         *rounds("overload-goodput", "modelet", 190, 190, 190),
         *rounds("overload-offered", "modelet", 10, offered, 10),
     ]
@@ -76,8 +76,8 @@ def test_a_failed_probe_does_not_hide_behind_the_median():
 
 def test_saved_samples_give_the_table_again(tmp_path):
     samples = [
-        *rounds("w1", "modelet", 30_040, 31_000, 29_000),
-        *rounds("w1", "mosec", 40_000, 40_000, 40_000, setting="batched"),
+        *rounds("small", "modelet", 30_040, 31_000, 29_000),
+        *rounds("small", "mosec", 40_000, 40_000, 40_000, setting="batched"),
     ]
     Run("2030-01-01", "A machine", {"mosec": "1"}, False, samples).save(tmp_path / "run.json")
 
@@ -92,7 +92,7 @@ def test_saved_samples_give_the_table_again(tmp_path):
 
 
 def test_the_published_table_has_plain_names_and_no_targets():
-    samples = [*rounds("w1", "modelet", 30_000), *rounds("w1", "mosec", 40_000)]
+    samples = [*rounds("small", "modelet", 30_000), *rounds("small", "mosec", 40_000)]
     run = Run("2030-01-01", "A machine", {"mosec": "1"}, True, samples)
 
     head, _, row, *_ = table.render(run, for_page=True).splitlines()
