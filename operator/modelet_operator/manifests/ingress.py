@@ -64,14 +64,14 @@ def build_ingresses(
     )
 
 
-def build_grpc_slice(key: Key, route_slice: Manifest) -> Manifest:
-    """Leads gRPC's Service to the activator whenever `route_slice` leads the callers' there."""
+def build_grpc_slice(key: Key, activator_slice: Manifest) -> Manifest:
+    """Leads gRPC's Service to the activator whenever `activator_slice` leads the callers' there."""
     name = grpc_name(key.name)
     return ENDPOINT_SLICE.manifest(
         child_metadata(key, name, {SERVICE_LABEL: name, MANAGER_LABEL: COPY_MANAGER}),
-        addressType=route_slice["addressType"],
-        ports=[each for each in route_slice["ports"] if each["name"] == GRPC_PORT_NAME],
-        **({"endpoints": route_slice["endpoints"]} if route_slice.get("endpoints") else {}),
+        addressType=activator_slice["addressType"],
+        ports=[each for each in activator_slice["ports"] if each["name"] == GRPC_PORT_NAME],
+        **({"endpoints": activator_slice["endpoints"]} if activator_slice.get("endpoints") else {}),
     )
 
 

@@ -1,7 +1,7 @@
 """Writes a plan's children. Each function returns what the API server would not take."""
 
 from modelet.spec import InferenceService
-from modelet.spec.activator_api import ROUTE_PORTS
+from modelet.spec.activator_api import ACTIVATOR_PORTS
 from modelet_operator.kube.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
@@ -11,6 +11,11 @@ from modelet_operator.kube.kinds import (
     SERVICE,
     Key,
     Manifest,
+)
+from modelet_operator.manifests.activator_slice import (
+    activation_in,
+    addresses_in,
+    build_activator_slice,
 )
 from modelet_operator.manifests.children import (
     build_canary_service,
@@ -22,7 +27,6 @@ from modelet_operator.manifests.children import (
 )
 from modelet_operator.manifests.names import canary_service_name, grpc_name, own_name, revision_name
 from modelet_operator.manifests.network_policy import PolicySettings, build_network_policy
-from modelet_operator.manifests.route_slice import addresses_in, build_route_slice, route_in
 from modelet_operator.pods.report import Readings
 from modelet_operator.problem import Problem
 from modelet_operator.reconcile.children import Children, Rejected
@@ -31,14 +35,14 @@ from modelet_operator.reconcile.validate import ValidatedSpec
 from modelet_operator.rollout.canary import CanaryPlan
 from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.revisions import Revision
-from modelet_operator.scaling.decision import plan_route
+from modelet_operator.scaling.decision import plan_activation
 from modelet_operator.scaling.ports import Ports
 from modelet_operator.scaling.state import Size
 
 _NO_PORT = Problem(
     "NoActivatorPort",
-    f"The activator's {len(ROUTE_PORTS)} pairs of ports are all in use, or were until an hour ago, "
-    "so this service cannot scale to zero. Raise minReplicas.",
+    f"The activator's {len(ACTIVATOR_PORTS)} pairs of ports are all in use, or were until an hour "
+    "ago, so this service cannot scale to zero. Raise minReplicas.",
 )
 
 
@@ -112,7 +116,7 @@ async def write_network_policy(
     return await children.keep(NETWORK_POLICY, own_name(key.name), policy)
 
 
-async def write_route(
+async def write_activator_slice(
     key: Key,
     children: Children,
     size: Size,
@@ -132,11 +136,12 @@ async def write_route(
         return [_NO_PORT]
     existing, activators = children.of(ENDPOINT_SLICE).get(name, {}), size.result.activators
     addresses = activators.addresses if activators else addresses_in(existing)
-    route = plan_route(size.policy, serving, readings, route_in(existing) if existing else None)
+    earlier = activation_in(existing) if existing else None
+    activation = plan_activation(size.policy, serving, readings, earlier)
     return await children.keep(
         ENDPOINT_SLICE,
         name,
-        build_route_slice(
-            key, service, route, port=port, addresses=addresses if size.is_routed else ()
+        build_activator_slice(
+            key, service, activation, port=port, addresses=addresses if size.is_routed else ()
         ),
     )

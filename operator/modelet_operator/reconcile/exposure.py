@@ -77,8 +77,8 @@ async def _by_ingress(
         existing = children.of(INGRESS).get(own_name(key.name), {}).get("spec", {})
         class_name = unnamed_class(classes, present=existing.get("ingressClassName"))
     wanted = list(build_ingresses(key, expose, ingress, service, class_name=class_name))
-    if expose.has_grpc and (route_slice := children.of(ENDPOINT_SLICE).get(own_name(key.name))):
-        wanted.append(build_grpc_slice(key, route_slice))
+    if expose.has_grpc and (activator_slice := children.of(ENDPOINT_SLICE).get(own_name(key.name))):
+        wanted.append(build_grpc_slice(key, activator_slice))
     fault = await _keep_only(key, children, wanted)
     ingresses = children.of(INGRESS)
     for_http = ingresses.pop(own_name(key.name), None)

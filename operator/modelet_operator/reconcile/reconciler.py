@@ -19,9 +19,9 @@ from modelet_operator.manifests.names import own_name
 from modelet_operator.pods.status_poller import StatusPoller
 from modelet_operator.reconcile.apply import (
     callers_service,
+    write_activator_slice,
     write_network_policy,
     write_plan,
-    write_route,
 )
 from modelet_operator.reconcile.children import Children, Snapshot, Stale
 from modelet_operator.reconcile.exposure import write_exposure
@@ -93,7 +93,7 @@ class Reconciler:
             resource["spec"],
             stable,
             record=children.of(CONFIG_MAP).get(own_name(key.name), {}),
-            route_slice=children.of(ENDPOINT_SLICE).get(own_name(key.name), {}),
+            activator_slice=children.of(ENDPOINT_SLICE).get(own_name(key.name), {}),
             now=now,
         )
         plan, canary = await _plan(validator, spec, observed, size, now=now)
@@ -108,7 +108,7 @@ class Reconciler:
             problems += await write_plan(key, children, spec, size, plan, canary)
         readings = self.status_poller.follow(key, *size.pods_to_poll(plan))
         if not observed.unreadable:
-            problems += await write_route(
+            problems += await write_activator_slice(
                 key, children, size, plan.serving, readings or {}, ports=self.ports, now=now
             )
         service = callers_service(key, children)

@@ -83,11 +83,11 @@ class Activators:
         self._needed.set()
         if not self._has_all_been_asked:
             return None
-        route = pod_identity(*key)
+        identity = pod_identity(*key)
         answers = [
             (pod, entry)
             for pod in self._pods.values()
-            if pod.demand and (entry := pod.demand.routes.get(route)) and entry.port == port
+            if pod.demand and (entry := pod.demand.services.get(identity)) and entry.port == port
         ]
         ready = [pod for pod, _ in answers if pod.is_ready]
         # The kubelet finds these ready, and the trouble may be only between them and us.

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from modelet.spec.activator_api import Route
+from modelet.spec.activator_api import Activation
 from modelet.spec.autoscaling import Autoscaling
 from modelet_operator.pods.report import AVAILABLE, Readings
 from modelet_operator.pods.samples import Sample
@@ -125,9 +125,9 @@ def _with_count(scale: Scale, count: Count, *, now: float) -> Scale:
     )
 
 
-def plan_route(
-    policy: Autoscaling | None, serving: Revision, readings: Readings, earlier: Route | None
-) -> Route:
+def plan_activation(
+    policy: Autoscaling | None, serving: Revision, readings: Readings, earlier: Activation | None
+) -> Activation:
     """What the activator is told of a service: its models, and how long to hold a request."""
     models = earlier.models if earlier and earlier.revision == serving.id else {}
     reports = (readings.get(pod.name) for pod in serving.ready_pods)
@@ -141,4 +141,4 @@ def plan_route(
     else:
         seconds = (policy or Autoscaling.parse({"maxReplicas": 1})).activation_timeout_seconds
     available = {name: versions for name, versions in models.items() if versions}
-    return Route(timeout_seconds=seconds, revision=serving.id, models=available)
+    return Activation(timeout_seconds=seconds, revision=serving.id, models=available)

@@ -1,18 +1,18 @@
 """Gives each service that may sleep a pair of the activator's ports, for as long as it exists.
 
 The port is all that tells the activator whom a request is for, and a node may go on using an old
-route for a while. So a port is given out again only when no unused one is left, and an hour after
+address for a while. So a port is given out again only when no unused one is left, and an hour after
 it was found free. The ledger is in our own namespace, where no service's owner can edit it.
 """
 
 import asyncio
 from collections.abc import Collection, Mapping
 
-from modelet.spec.activator_api import ROUTE_PORTS
+from modelet.spec.activator_api import ACTIVATOR_PORTS
 from modelet_operator.kube.api import Api
 from modelet_operator.kube.cache import Cache
 from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, Key, Manifest
-from modelet_operator.manifests.route_slice import port_in
+from modelet_operator.manifests.activator_slice import port_in
 
 QUARANTINE_SECONDS = 3600
 
@@ -29,7 +29,7 @@ def with_port_for(uid: str, ledger: Ledger, *, living: Collection[str], now: flo
     }
     if uid in ledger.values():
         return ledger
-    unused = (str(port) for port in ROUTE_PORTS if str(port) not in ledger)
+    unused = (str(port) for port in ACTIVATOR_PORTS if str(port) not in ledger)
     freed = sorted(
         (int(holder.removeprefix(_FREE)), port)
         for port, holder in ledger.items()

@@ -12,7 +12,7 @@ from modelet.spec.normalize import as_stored
 from modelet_operator.kube.api import Api
 from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.kube.workqueue import WorkQueue
-from modelet_operator.manifests.route_slice import addresses_in, port_in
+from modelet_operator.manifests.activator_slice import addresses_in, port_in
 from modelet_operator.pods.load_poller import INTERVAL_SECONDS, LoadPoller
 from modelet_operator.pods.state import ReadyPod
 from modelet_operator.rollout.revisions import Revision
@@ -75,7 +75,7 @@ class Scaler:
         revisions: Sequence[Revision],
         *,
         record: Manifest,
-        route_slice: Manifest,
+        activator_slice: Manifest,
         now: float,
     ) -> Size:
         """It parses `spec` itself, so that a fault elsewhere in it keeps no service from waking."""
@@ -93,7 +93,7 @@ class Scaler:
         if policy and not scale:
             present = sum(revision.replicas for revision in served)
             scale = first_scale(policy, max(present, spec["replicas"]), now=now)
-        routed_to = addresses_in(route_slice)
+        routed_to = addresses_in(activator_slice)
         target = ScaleTarget(
             pods=tuple(pod for revision in revisions for pod in revision.ready_pods),
             cluster=Cluster(
@@ -105,7 +105,7 @@ class Scaler:
             ),
             policy=policy,
             scale=scale if policy else None,
-            port=port_in(route_slice),
+            port=port_in(activator_slice),
             routed_to=routed_to,
         )
         result = self._follow(key, target, now=now)

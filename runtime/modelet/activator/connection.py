@@ -1,4 +1,4 @@
-"""The HTTP connections of a route."""
+"""The HTTP connections of a service."""
 
 import asyncio
 from email.utils import formatdate
@@ -27,9 +27,9 @@ class DatedConnection(Connection):
         return super()._reply(call, body)
 
 
-class RouteConnection(DatedConnection):
-    def __init__(self, service: Service, state: ServerState, idle: dict["RouteConnection", None]):
-        """`idle` has the route's connections that wait for a request, longest first."""
+class ServiceConnection(DatedConnection):
+    def __init__(self, service: Service, state: ServerState, idle: dict["ServiceConnection", None]):
+        """`idle` has the service's connections that wait for a request, longest first."""
         super().__init__(
             lambda _: self._respond, server_state=state, connection_seconds=CONNECTION_SECONDS
         )
@@ -86,5 +86,5 @@ def most_connections(service: Service) -> int:
     return max(4 * service.hold.limits.held_requests, 256)
 
 
-def connections_of(state: ServerState) -> list[RouteConnection]:
-    return cast(list[RouteConnection], list(state.connections))
+def connections_of(state: ServerState) -> list[ServiceConnection]:
+    return cast(list[ServiceConnection], list(state.connections))

@@ -62,7 +62,7 @@ class GrpcHandler:
                 return await service.deliver(ticket, send)
             if (body := await service.ask_once(ticket, send)) is not None:
                 return body
-            if (body := await answer_probe(service.target.route.models, call)) is not None:
+            if (body := await answer_probe(service.target.activation.models, call)) is not None:
                 return own_reply(call, body)
             call.request = None  # The ticket counts only the body.
         with service.enter(is_use=True, seconds=_patience(call)) as ticket:

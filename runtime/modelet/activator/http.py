@@ -33,7 +33,7 @@ async def respond(service: Service, ticket: Ticket, call: HttpCall) -> bytes:
                 raise no_such_route(call.method, call.path)
             if (body := await service.ask_once(ticket, send)) is not None:
                 return body
-            if (body := await answer_probe(service.target.route.models, call)) is not None:
+            if (body := await answer_probe(service.target.activation.models, call)) is not None:
                 return own_reply(call, body)
         with service.enter(is_use=True) as ticket:
             ticket.resize(size)

@@ -1,11 +1,11 @@
-"""Prometheus metrics. They are read from the routes, so a route's series go when it does."""
+"""Prometheus metrics. They are read from the open ports, so a service's series go with its own."""
 
 from collections.abc import Iterator
 
 from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
 
-from modelet.activator.routes import Routes
+from modelet.activator.open_ports import OpenPorts
 from modelet.activator.service import WAIT_BUCKETS
 from modelet.histograms import Histogram
 
@@ -14,8 +14,8 @@ _SERVICE = ("namespace", "service")
 
 
 class Metrics:
-    def __init__(self, routes: Routes) -> None:
-        self._routes = routes
+    def __init__(self, ports: OpenPorts) -> None:
+        self._ports = ports
         self._process = ProcessCollector(registry=None)
 
     def scrape(self) -> bytes:
@@ -40,8 +40,8 @@ class Metrics:
             _SERVICE,
             WAIT_BUCKETS,
         )
-        for owner, ports in self._routes.open.items():
-            service = ports.service
+        for owner, pair in self._ports.open.items():
+            service = pair.service
             held.add_metric(owner, service.hold.count)
             size.add_metric(owner, service.hold.size)
             forwarded.add_metric(owner, service.forwarded)
@@ -54,5 +54,5 @@ class Metrics:
         yield GaugeMetricFamily(
             f"{_PREFIX}_used_bytes",
             "What all services' requests take of the total limit.",
-            self._routes.budget.used,
+            self._ports.budget.used,
         )

@@ -1,4 +1,4 @@
-"""A route's pair of ports.
+"""A service's pair of ports.
 
 A connection belongs to the service that its port had when it was made. So it never reaches
 another, whoever gets the port later.
@@ -15,7 +15,7 @@ from uvicorn.server import ServerState
 from modelet.activator.budget import SharedReadSlots
 from modelet.activator.connection import (
     CONNECTION_SECONDS,
-    RouteConnection,
+    ServiceConnection,
     connections_of,
     most_connections,
 )
@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 BACKLOG = 2048
 _RETRY_SECONDS = 0.5
-# For callers to read the last replies of a route that has closed.
+# For callers to read the last replies from ports that have closed.
 _FLUSH_SECONDS = 5
 _POLL_SECONDS = 0.02
 # gRPC reads a whole message, and copies it twice, before our limits can apply.
@@ -103,7 +103,7 @@ class Ports:
                 return await self._listen()
             except (StartupError, OSError) as error:
                 failures += 1
-                if failures == 2:  # At first, the port's last route may still be letting go.
+                if failures == 2:  # At first, the port's last service may still be letting go.
                     cause = error.__cause__ or error
                     logger.error(
                         "%s cannot be woken until ports %d and %d are free: %s",
@@ -126,7 +126,7 @@ class Ports:
             http.close()
             listeners.grpc.close()
             raise
-        connection = partial(RouteConnection, self.service, self._state, {})
+        connection = partial(ServiceConnection, self.service, self._state, {})
         loop = asyncio.get_running_loop()
         self._http = await loop.create_server(connection, sock=http, backlog=BACKLOG)
         return rpc

@@ -18,8 +18,8 @@ from modelet.activator.budget import HoldLimits
 from modelet.activator.connection import DatedConnection
 from modelet.activator.http import failure
 from modelet.activator.metrics import Metrics
+from modelet.activator.open_ports import CloseDelay, OpenPorts
 from modelet.activator.ports import wait_until
-from modelet.activator.routes import CloseDelay, Routes
 from modelet.activator.slices import Table, table_of
 from modelet.activator.watch import SliceWatch, api_client
 from modelet.errors import NotFound
@@ -33,7 +33,7 @@ from modelet.transport.listeners import address_of, allow_all_descriptors, bind,
 
 logger = logging.getLogger(__name__)
 
-# How long a stopping activator or a deleted route goes on, while its callers move elsewhere.
+# How long a stopping activator or a deleted service goes on, while its callers move elsewhere.
 DRAIN_SECONDS = 6
 _TRIM_SECONDS = 10
 _READY = "ready"
@@ -51,8 +51,8 @@ def run(
 
     async def serve() -> None:
         async with client, asyncio.TaskGroup() as tasks:
-            routes = Routes(host, limits, tasks)
-            await _Activator(routes, client, namespaces).serve(listener, tasks=tasks)
+            ports = OpenPorts(host, limits, tasks)
+            await _Activator(ports, client, namespaces).serve(listener, tasks=tasks)
 
     uvloop.run(serve())
     logger.info("Stopped.")
@@ -68,11 +68,11 @@ async def _trim_now_and_then() -> None:
 class _Admin:
     """The admin port: our own probes and metrics, and the demand for the operator."""
 
-    def __init__(self, routes: Routes, state: Callable[[], str]) -> None:
+    def __init__(self, ports: OpenPorts, state: Callable[[], str]) -> None:
         """`state` gives _READY, or a word for why not."""
-        self._routes = routes
+        self._ports = ports
         self._state = state
-        self._metrics = Metrics(routes)
+        self._metrics = Metrics(ports)
 
     async def respond(self, call: HttpCall) -> bytes:
         if call.read_error:
@@ -89,7 +89,7 @@ class _Admin:
             return self._metrics.scrape()
         if path == DEMAND_PATH:
             after = parse_qs(call.query.decode("latin-1")).get("after")
-            demand = await self._routes.demand(after[0] if after else None)
+            demand = await self._ports.demand(after[0] if after else None)
             return demand.model_dump_json(by_alias=True).encode()
         known = f"GET /healthz, /readyz, /metrics and {DEMAND_PATH}"
         return failure(call, NotFound(f"The activator's admin port has only {known}."))
@@ -97,9 +97,9 @@ class _Admin:
 
 class _Activator:
     def __init__(
-        self, routes: Routes, client: httpx.AsyncClient, namespaces: Sequence[str]
+        self, ports: OpenPorts, client: httpx.AsyncClient, namespaces: Sequence[str]
     ) -> None:
-        self._routes = routes
+        self._ports = ports
         self._changed = asyncio.Event()
         self._stopping = asyncio.Event()
         self._is_hurried = False
@@ -111,7 +111,7 @@ class _Activator:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stop, number)
-        admin = _Admin(self._routes, self._state)
+        admin = _Admin(self._ports, self._state)
         connection = partial(DatedConnection, lambda _: admin.respond, server_state=ServerState())
         logger.info("Demand and metrics are at http://%s", address_of(listener))
         server = await loop.create_server(connection, sock=listener)
@@ -122,7 +122,7 @@ class _Activator:
         await self._drain()
         for task in background:
             task.cancel()
-        self._routes.apply(Table({}, {}))
+        self._ports.apply(Table({}, {}))
         server.close()
 
     async def _follow(self) -> None:
@@ -134,19 +134,17 @@ class _Activator:
             self._changed.clear()
             slices = [each for watch in watches for each in watch.slices.values()]
             slices += close_delay.lingering(slices, now=asyncio.get_running_loop().time())
-            self._routes.apply(table_of(slices))
+            self._ports.apply(table_of(slices))
             # A namespace that was deleted took our role with it, and must not stop the others.
             is_settled = all(watch.has_listed or watch.is_forbidden for watch in watches)
             self._is_ready = is_settled and any(watch.has_listed for watch in watches)
 
     async def _drain(self) -> None:
-        routes, loop = self._routes, asyncio.get_running_loop()
-        routes.retire()
+        ports, loop = self._ports, asyncio.get_running_loop()
+        ports.retire()
         end = loop.time() + DRAIN_SECONDS
         await wait_until(
-            lambda: (
-                self._is_hurried or not routes.open or (loop.time() >= end and not routes.is_busy)
-            )
+            lambda: self._is_hurried or not ports.open or (loop.time() >= end and not ports.is_busy)
         )
 
     def _stop(self, number: int) -> None:

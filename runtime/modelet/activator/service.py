@@ -107,7 +107,7 @@ class Service:
 
     def enter(self, *, is_use: bool, seconds: float = math.inf) -> Ticket:
         """`seconds` is how long the caller will wait, if it has said."""
-        seconds = min(seconds, self.target.route.timeout_seconds)
+        seconds = min(seconds, self.target.activation.timeout_seconds)
         return self.hold.enter(is_use=is_use, seconds=seconds)
 
     async def deliver(self, ticket: Ticket, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:

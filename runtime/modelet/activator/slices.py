@@ -1,4 +1,4 @@
-"""The little that the activator keeps of each EndpointSlice, and the routes that they ask for."""
+"""The little that the activator keeps of each EndpointSlice, and the ports that they ask for."""
 
 import logging
 from collections import defaultdict
@@ -8,12 +8,12 @@ from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from modelet.spec.activator_api import (
+    ACTIVATION_ANNOTATION,
+    ACTIVATOR_PORTS,
     MANAGER,
     MANAGER_LABEL,
-    ROUTE_ANNOTATION,
-    ROUTE_PORTS,
     SERVICE_LABEL,
-    Route,
+    Activation,
 )
 from modelet.spec.group import NAME_LABEL
 from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
@@ -46,18 +46,18 @@ class PodSlice:
 
 
 @dataclass(frozen=True, slots=True)
-class RouteSlice:
+class ActivatorSlice:
     owner: Owner
     service: str
     created: str
     ports: tuple[int, ...]
     """In ascending order."""
     has_endpoints: bool
-    route: Route | None
+    activation: Activation | None
     """None if it cannot be served. Requests may still come to its ports, so it keeps its claim."""
 
 
-Slice = PodSlice | RouteSlice
+Slice = PodSlice | ActivatorSlice
 
 
 def read_slice(document: dict[str, Any]) -> Slice | None:
@@ -72,8 +72,8 @@ def read_slice(document: dict[str, Any]) -> Slice | None:
     endpoints = document.get("endpoints") or ()
     if labels.get(MANAGER_LABEL) == MANAGER:
         created, claimed = metadata.get("creationTimestamp") or "", tuple(sorted(ports.values()))
-        route = _route(metadata, ports)
-        return RouteSlice(owner, service, created, claimed, bool(endpoints), route)
+        activation = _activation(metadata, ports)
+        return ActivatorSlice(owner, service, created, claimed, bool(endpoints), activation)
     if HTTP_PORT_NAME not in ports or GRPC_PORT_NAME not in ports:
         return None
     hosts = filter(None, map(_ready_host, endpoints))
@@ -81,16 +81,16 @@ def read_slice(document: dict[str, Any]) -> Slice | None:
     return PodSlice(owner, service, pods) if pods else None
 
 
-def _route(metadata: dict[str, Any], ports: dict[str | None, int]) -> Route | None:
+def _activation(metadata: dict[str, Any], ports: dict[str | None, int]) -> Activation | None:
     first = ports.get(HTTP_PORT_NAME, 0)
-    if first not in ROUTE_PORTS or ports != {HTTP_PORT_NAME: first, GRPC_PORT_NAME: first + 1}:
+    if first not in ACTIVATOR_PORTS or ports != {HTTP_PORT_NAME: first, GRPC_PORT_NAME: first + 1}:
         fault = f"its ports are {ports}, which is not a pair of the activator's"
     else:
-        annotation = (metadata.get("annotations") or {}).get(ROUTE_ANNOTATION, "")
+        annotation = (metadata.get("annotations") or {}).get(ACTIVATION_ANNOTATION, "")
         try:
-            return Route.model_validate_json(annotation)
+            return Activation.model_validate_json(annotation)
         except ValueError:
-            fault = f"its annotation {ROUTE_ANNOTATION} is {annotation!r:.200}, which is no route"
+            fault = f"its annotation {ACTIVATION_ANNOTATION} is unreadable: {annotation!r:.200}"
     logger.error(
         "EndpointSlice %s/%s is not served, as %s. Delete it, and the operator makes it anew.",
         *(metadata["namespace"], metadata["name"], fault),
@@ -113,7 +113,7 @@ def _ready_host(endpoint: dict[str, Any]) -> str | None:
 class Target:
     port: int
     """For HTTP. The next is for gRPC."""
-    route: Route
+    activation: Activation
     is_wanted: bool
     """Whether the Service still sends new connections to the activator."""
     pods: tuple[Pod, ...]
@@ -129,22 +129,22 @@ class Table:
 def table_of(slices: Iterable[Slice]) -> Table:
     pods: dict[tuple[Owner, str], set[Pod]] = defaultdict(set)
     claims: dict[int, set[Owner]] = defaultdict(set)
-    routes: dict[Owner, list[RouteSlice]] = defaultdict(list)
+    by_owner: dict[Owner, list[ActivatorSlice]] = defaultdict(list)
     for each in slices:
         if isinstance(each, PodSlice):
             pods[each.owner, each.service].update(each.pods)
         else:
-            routes[each.owner].append(each)
+            by_owner[each.owner].append(each)
             for port in each.ports:
                 claims[port].add(each.owner)
 
     disputes = {port: sorted(owners) for port, owners in claims.items() if len(owners) > 1}
     targets = {}
-    for owner, own in routes.items():
+    for owner, own in by_owner.items():
         # A service has two for a moment if one is being replaced.
         newest = max(own, key=lambda each: (each.created, each.ports, each.service))
-        if newest.route and disputes.keys().isdisjoint(newest.ports):
+        if newest.activation and disputes.keys().isdisjoint(newest.ports):
             is_wanted = any(each.has_endpoints for each in own)
             ready = tuple(sorted(pods.get((owner, newest.service), ())))
-            targets[owner] = Target(newest.ports[0], newest.route, is_wanted, ready)
+            targets[owner] = Target(newest.ports[0], newest.activation, is_wanted, ready)
     return Table(targets, disputes)

@@ -163,7 +163,7 @@ class SliceWatch:
     def _warn(self, cause: str) -> None:
         if cause != self._warning:
             logger.warning(
-                "Cannot watch the EndpointSlices of %s, so routes and pods stay as last seen. %s",
+                "Cannot watch the EndpointSlices of %s, so ports and pods stay as last seen. %s",
                 *(self._where, cause),
             )
         self._warning = cause

@@ -1,7 +1,7 @@
 """What passes between the operator and the activator, which holds requests for services at zero.
 
 The operator gives each service that may sleep an EndpointSlice of its own. Its ports are the
-service's pair on the activator, and an annotation holds the rest of the route. It has endpoints
+service's pair on the activator, and an annotation holds its `Activation`. It has endpoints
 only while requests should go to the activator. The activator watches these slices, and the ones
 that list the services' pods. It is told nothing, so nothing needs a login.
 
@@ -15,14 +15,14 @@ from pydantic import ConfigDict, Field
 from modelet.spec.base import Schema
 from modelet.spec.group import GROUP
 
-ROUTE_ANNOTATION = f"{GROUP}/route"
+ACTIVATION_ANNOTATION = f"{GROUP}/route"
 SERVICE_LABEL = "kubernetes.io/service-name"
 MANAGER_LABEL = "endpointslice.kubernetes.io/managed-by"
 MANAGER = f"operator.{GROUP}"
 
 # A service's HTTP port on the activator. The next is its gRPC port. All are below the ports that
 # Linux picks for outgoing connections.
-ROUTE_PORTS = range(10_000, 30_000, 2)
+ACTIVATOR_PORTS = range(10_000, 30_000, 2)
 
 # On the admin port. With `?after=CURSOR`, the reply waits for news, but no longer than this.
 DEMAND_PATH = "/demand"
@@ -33,7 +33,9 @@ class _Exchanged(Schema):
     model_config = ConfigDict(extra="ignore", validate_by_name=True)
 
 
-class Route(_Exchanged):
+class Activation(_Exchanged):
+    """What the activator is told of a service."""
+
     format: Literal[1] = 1
     timeout_seconds: int
     revision: str | None = None
@@ -41,7 +43,7 @@ class Route(_Exchanged):
     """The versions that that revision last had available, to answer probes with. Maybe not all."""
 
 
-class RouteDemand(_Exchanged):
+class ServiceDemand(_Exchanged):
     port: int
     """The HTTP port of the pair that the activator is listening on for this service."""
     held: int
@@ -53,6 +55,6 @@ class RouteDemand(_Exchanged):
 class Demand(_Exchanged):
     format: Literal[1] = 1
     cursor: str
-    """Changes when a route is opened or closed, and when one begins to hold requests."""
-    routes: dict[str, RouteDemand]
+    """Changes when a service's ports open or close, and when it begins to hold requests."""
+    services: dict[str, ServiceDemand] = Field(alias="routes")
     """By NAMESPACE/NAME."""

@@ -50,14 +50,14 @@ def background():
 
 @pytest.fixture
 def start(tmp_path, feed, background):
-    """Start an activator that finds these slices, and wait for its `routes` to open."""
+    """Start an activator that finds these slices, and wait for the ports of so many `services`."""
     with ExitStack() as running:
 
-        def start(*slices, flags=(), routes=1):
+        def start(*slices, flags=(), services=1):
             feed.put(*slices)
             started = activating(tmp_path / "activator.log", feed.port, feed.account, *flags)
             activator = running.enter_context(started)
-            eventually(lambda: len(activator.demand().routes) == routes, interval=0.02)
+            eventually(lambda: len(activator.demand().services) == services, interval=0.02)
             return activator
 
         yield start

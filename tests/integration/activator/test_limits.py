@@ -15,7 +15,7 @@ from tests.support.activator.calls import (
     predicted,
     read_reply,
 )
-from tests.support.activator.slices import PORT, route_slice
+from tests.support.activator.slices import PORT, activator_slice
 from tests.support.pods import INFER
 from tests.support.waiting import eventually
 
@@ -47,7 +47,7 @@ def grpc_refusal(call):
 
 
 def test_a_full_hold_refuses_until_a_caller_hangs_up(start, feed, pods):
-    activator = start(route_slice(), flags=["--max-held-requests=2"])
+    activator = start(activator_slice(), flags=["--max-held-requests=2"])
     client, channel, connection = activator.http(), activator.channel(), activator.connect()
     connection.sendall(head("content-length: 2") + b"{}")
     leaving = infer(channel)
@@ -81,7 +81,7 @@ def test_a_full_hold_refuses_until_a_caller_hangs_up(start, feed, pods):
 def test_a_request_too_large_to_hold_wakes_the_service_and_passes_once_it_is_awake(
     start, feed, pods
 ):
-    activator = start(route_slice(), flags=["--max-held-mib=1", "--max-total-mib=4"])
+    activator = start(activator_slice(), flags=["--max-held-mib=1", "--max-total-mib=4"])
     client, channel, before = activator.http(), activator.channel(), activator.demand()
 
     connection = activator.connect()
@@ -89,7 +89,7 @@ def test_a_request_too_large_to_hold_wakes_the_service_and_passes_once_it_is_awa
     assert connection.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 503"
     assert "more than 1 MiB" in read_reply(connection)[1]["error"]
     assert activator.demand().cursor != before.cursor
-    assert activator.route().idle_seconds is not None
+    assert activator.demand_of().idle_seconds is not None
 
     chunked = client.post(PREDICT, content=(b" " * 2**16 for _ in range(32)))
     assert "more than 1 MiB" in http_refusal(chunked)
@@ -105,8 +105,8 @@ def test_a_request_too_large_to_hold_wakes_the_service_and_passes_once_it_is_awa
 
 @pytest.mark.parametrize("missing", [0, 1], ids=["held", "stalled"])
 def test_the_service_that_takes_most_memory_makes_way_for_another(start, pods, missing):
-    awake = (route_slice("other", PORT + 2), pods.slice(pods.other, name="other"))
-    activator = start(route_slice(), *awake, flags=["--max-total-mib=4"], routes=2)
+    awake = (activator_slice("other", PORT + 2), pods.slice(pods.other, name="other"))
+    activator = start(activator_slice(), *awake, flags=["--max-total-mib=4"], services=2)
     older, newer, size = activator.connect(), activator.connect(), 19 * MIB // 10
     for count, connection in enumerate((older, newer), 1):
         connection.sendall(head(f"content-length: {size + missing}") + bytes(size))
@@ -117,12 +117,14 @@ def test_the_service_that_takes_most_memory_makes_way_for_another(start, pods, m
 
     status, body = read_reply(newer)
     assert (status, "no room" in body["error"]) == (503, True)
-    assert activator.route().held == 1
+    assert activator.demand_of().held == 1
 
 
 def test_nothing_waits_longer_than_the_route_or_the_caller_allows(start, pods, background, never):
-    dead = (route_slice("dead", PORT + 4, seconds=1), pods.slice("127.0.7.200", name="dead"))
-    activator = start(route_slice(seconds=1), route_slice("slow", PORT + 2), *dead, routes=3)
+    dead = (activator_slice("dead", PORT + 4, seconds=1), pods.slice("127.0.7.200", name="dead"))
+    activator = start(
+        activator_slice(seconds=1), activator_slice("slow", PORT + 2), *dead, services=3
+    )
 
     over_http = [background(predict, activator.http(port)) for port in (PORT, PORT + 4)]
     over_grpc = [infer(activator.channel(port)) for port in (PORT, PORT + 4)]
@@ -144,33 +146,33 @@ def test_nothing_waits_longer_than_the_route_or_the_caller_allows(start, pods, b
 
 
 def test_bytes_that_are_no_request_are_refused_and_wake_nothing(start):
-    activator = start(route_slice())
+    activator = start(activator_slice())
     endless, garbled = activator.connect(), activator.connect()
 
     endless.sendall(b"GET /healthz HTTP/1.1\r\nx: " + b"x" * MIB)
     garbled.sendall(b"\x16\x03\x01 hello")
 
     assert (read_reply(endless)[0], read_reply(garbled)[0]) == (431, 400)
-    assert activator.route().idle_seconds is None
+    assert activator.demand_of().idle_seconds is None
     assert activator.metric("used_bytes") == 0
 
 
 def test_stalled_grpc_uploads_hold_up_no_probe_and_no_other_service(start, pods, never):
-    awake = (route_slice("other", PORT + 2), pods.slice(pods.other, name="other"))
-    activator = start(route_slice(), *awake, routes=2)
+    awake = (activator_slice("other", PORT + 2), pods.slice(pods.other, name="other"))
+    activator = start(activator_slice(), *awake, services=2)
     channel = activator.channel()
     stalled = [channel.stream_unary(INFER).future(never()) for _ in range(2 * READS_FOR_A_SERVICE)]
     activator.wait_until_holding(len(stalled))
 
     assert inferred(infer(activator.channel(PORT + 2), timeout=30)) == 100
     assert channel.unary_unary("/inference.GRPCInferenceService/ServerLive")(b"", timeout=30)
-    assert activator.route().held == len(stalled)
+    assert activator.demand_of().held == len(stalled)
 
 
 def test_a_reply_that_is_not_read_counts_and_makes_way_too(start, pods):
-    other = route_slice("other", PORT + 2), pods.slice(pods.other, name="other")
+    other = activator_slice("other", PORT + 2), pods.slice(pods.other, name="other")
     flags = ["--max-total-mib=8"]
-    activator = start(route_slice(), pods.slice(pods.one), *other, flags=flags, routes=2)
+    activator = start(activator_slice(), pods.slice(pods.one), *other, flags=flags, services=2)
     # Written out in the reply, these are larger than the limit and the kernel's buffers together.
     deaf, body = activator.connect(), b'{"instances": [%b0]}' % (b"1e12," * MIB)
 
@@ -183,7 +185,7 @@ def test_a_reply_that_is_not_read_counts_and_makes_way_too(start, pods):
 
 
 def test_idle_connections_make_way_for_new_ones_and_a_held_one_does_not(start):
-    activator = start(route_slice(), flags=["--max-held-requests=1"])
+    activator = start(activator_slice(), flags=["--max-held-requests=1"])
     held = activator.connect()
     held.sendall(head("content-length: 2") + b"{}")
     activator.wait_until_holding(1)
@@ -192,4 +194,4 @@ def test_idle_connections_make_way_for_new_ones_and_a_held_one_does_not(start):
 
     assert oldest.recv(1) == b""
     assert activator.http().get("/healthz").status_code == 200
-    assert activator.route().held == 1
+    assert activator.demand_of().held == 1

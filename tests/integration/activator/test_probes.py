@@ -5,7 +5,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from modelet.protos import message
-from tests.support.activator.slices import route_slice
+from tests.support.activator.slices import activator_slice
 from tests.support.waiting import eventually
 
 PATHS = (
@@ -66,7 +66,7 @@ def answers(client, channel):
 
 
 def test_probes_get_a_pods_answers_and_are_never_use(start, feed, pods):
-    activator = start(route_slice(models={"m": [1]}))
+    activator = start(activator_slice(models={"m": [1]}))
     client, channel, before = activator.http(), activator.channel(), activator.demand()
     expected = answers(pods.one.http, pods.one.channel)
 
@@ -81,7 +81,7 @@ def test_probes_get_a_pods_answers_and_are_never_use(start, feed, pods):
 def test_a_probe_of_a_model_or_version_that_is_not_known_waits_for_a_pod(
     start, feed, pods, background
 ):
-    activator = start(route_slice(models={"m": [7]}))
+    activator = start(activator_slice(models={"m": [7]}))
     paths = ("/v1/models/m/versions/1", "/v2/models/m/versions/1/ready", "/v1/models/absent")
     calls = ((f"{OPEN}/ModelReady", ready(name="m", version="1")), (STATUS, status(name="absent")))
 

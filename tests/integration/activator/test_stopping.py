@@ -2,13 +2,13 @@ import time
 
 from modelet.activator.run import DRAIN_SECONDS
 from tests.support.activator.calls import infer, inferred, predict, predicted
-from tests.support.activator.slices import PORT, route_slice
+from tests.support.activator.slices import PORT, activator_slice
 from tests.support.waiting import eventually
 
 
 def test_a_stopping_activator_stays_until_what_it_holds_is_answered(start, feed, pods, background):
-    awake = (route_slice("other", PORT + 2), pods.slice(pods.other, name="other"))
-    activator = start(route_slice(), *awake, routes=2)
+    awake = (activator_slice("other", PORT + 2), pods.slice(pods.other, name="other"))
+    activator = start(activator_slice(), *awake, services=2)
     assert activator.admin.get("/readyz").status_code == 200
 
     activator.process.terminate()
@@ -20,14 +20,14 @@ def test_a_stopping_activator_stays_until_what_it_holds_is_answered(start, feed,
     while time.monotonic() < drained:
         assert predicted(predict(client)) == inferred(infer(channel)) == 100
 
-    assert activator.route().held == 2
+    assert activator.demand_of().held == 2
     feed.put(pods.slice(pods.one))
     assert (predicted(over_http.result()), inferred(over_grpc)) == (1, 1)
     assert activator.process.wait(30) == 0
 
 
 def test_with_no_route_there_is_no_drain(start):
-    activator = start(routes=0)
+    activator = start(services=0)
     eventually(lambda: activator.admin.get("/readyz").status_code == 200)
 
     activator.process.terminate()

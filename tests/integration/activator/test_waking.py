@@ -2,9 +2,9 @@ from pathlib import Path
 
 import grpc
 
-from modelet.spec.activator_api import RouteDemand
+from modelet.spec.activator_api import ServiceDemand
 from tests.support.activator.calls import PREDICT, infer, inferred, predict, predicted
-from tests.support.activator.slices import PORT, pod_slice, route_slice
+from tests.support.activator.slices import PORT, activator_slice, pod_slice
 from tests.support.models import SLOW
 from tests.support.pods import INFER, STABLE, free_ports, infer_request, pod
 from tests.support.server import metric
@@ -16,13 +16,13 @@ NOBODY = "127.0.7.200"
 def test_requests_are_held_until_a_pod_is_ready_and_get_its_own_reply(
     start, feed, pods, background
 ):
-    activator = start(route_slice())
-    assert activator.route() == RouteDemand(port=PORT, held=0, idle_seconds=None)
+    activator = start(activator_slice())
+    assert activator.demand_of() == ServiceDemand(port=PORT, held=0, idle_seconds=None)
 
     over_http = background(predict, activator.http(), 10, headers={"x-request-id": "a"})
     over_grpc = infer(activator.channel(), 20, metadata=[("x-request-id", "b")])
     activator.wait_until_holding(2)
-    assert activator.route().idle_seconds == 0
+    assert activator.demand_of().idle_seconds == 0
     assert activator.metric("held_requests", namespace="shop", service="m") == 2
     feed.put(pods.slice(pods.one))
 
@@ -30,15 +30,15 @@ def test_requests_are_held_until_a_pod_is_ready_and_get_its_own_reply(
     for headers, sent in (over_http.result().headers, "a"), (over_grpc.initial_metadata(), "b"):
         assert {"x-request-id": sent, "modelet-revision": STABLE}.items() <= dict(headers).items()
         assert "modelet-route" not in dict(headers)
-    assert activator.route().held == 0
-    assert activator.route().idle_seconds > 0
+    assert activator.demand_of().held == 0
+    assert activator.demand_of().idle_seconds > 0
     assert activator.metric("forwarded_total") == activator.metric("wait_seconds_count") == 2
     assert activator.metric("held_bytes") == activator.metric("used_bytes") == 0
     assert "/onnx" not in Path(f"/proc/{activator.process.pid}/maps").read_text()
 
 
 def test_what_was_held_does_not_overflow_a_short_queue(start, feed, background, tmp_path):
-    activator, ports = start(route_slice()), free_ports()
+    activator, ports = start(activator_slice()), free_ports()
     client, channel, steps = activator.http(), activator.channel(), 20_000
     body = {"inputs": {"x": [7], "steps": steps}}
     over_http = [background(client.post, PREDICT, json=body) for _ in range(10)]
@@ -56,7 +56,7 @@ def test_what_was_held_does_not_overflow_a_short_queue(start, feed, background, 
 
 
 def test_the_long_poll_gives_news_of_the_first_request(start, background):
-    activator = start(route_slice())
+    activator = start(activator_slice())
     quiet = activator.demand()
     assert activator.demand(after=quiet.cursor) == quiet
 
@@ -64,12 +64,12 @@ def test_the_long_poll_gives_news_of_the_first_request(start, background):
     call = infer(activator.channel())
 
     assert poll.result().cursor != quiet.cursor
-    assert poll.result().routes["shop/m"].held == 1
+    assert poll.result().services["shop/m"].held == 1
     call.cancel()
 
 
 def test_requests_are_spread_over_the_pods_and_a_pods_error_is_passed_on(start, pods):
-    activator = start(route_slice(), pods.slice(pods.one, pods.two))
+    activator = start(activator_slice(), pods.slice(pods.one, pods.two))
     client, channel = activator.http(), activator.channel()
 
     assert sorted(predicted(predict(client)) for _ in range(4)) == [1, 1, 2, 2]
@@ -84,7 +84,7 @@ def test_requests_are_spread_over_the_pods_and_a_pods_error_is_passed_on(start, 
 def test_an_address_that_is_dead_or_another_services_costs_no_request(
     start, feed, pods, background
 ):
-    activator = start(route_slice(), pods.slice(NOBODY, pods.other))
+    activator = start(activator_slice(), pods.slice(NOBODY, pods.other))
 
     over_http, over_grpc = background(predict, activator.http()), infer(activator.channel())
     activator.wait_until_holding(2)
@@ -97,7 +97,7 @@ def test_an_address_that_is_dead_or_another_services_costs_no_request(
 
 
 def test_connections_are_shed_and_no_request_is_lost_by_it(start, feed, pods, background):
-    activator = start(route_slice())
+    activator = start(activator_slice())
     channel, states = activator.channel(), []
     over_http, over_grpc = background(predict, activator.http()), infer(channel)
     activator.wait_until_holding(2)
@@ -113,6 +113,6 @@ def test_connections_are_shed_and_no_request_is_lost_by_it(start, feed, pods, ba
     assert "connection" not in predict(kept).headers
     eventually(lambda: predict(kept).headers.get("connection") == "close")
 
-    feed.put(route_slice(wanted=False))
+    feed.put(activator_slice(wanted=False))
     eventually(lambda: predict(activator.http()).headers.get("connection") == "close")
     assert predicted(predict(kept)) == 1

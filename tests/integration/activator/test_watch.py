@@ -12,7 +12,7 @@ from modelet.errors import StartupError
 from modelet.spec.group import NAME_LABEL
 from tests.support.activator.calls import predict, predicted
 from tests.support.activator.process import activating
-from tests.support.activator.slices import PORT, pod_slice, route_slice
+from tests.support.activator.slices import PORT, activator_slice, pod_slice
 from tests.support.waiting import eventually
 
 
@@ -21,8 +21,8 @@ def listings(feed):
 
 
 def test_it_serves_on_through_an_outage_and_then_catches_up(start, feed, pods):
-    doomed = route_slice("doomed", PORT + 2)
-    activator = start(route_slice(), pods.slice(pods.one), doomed, routes=2)
+    doomed = activator_slice("doomed", PORT + 2)
+    activator = start(activator_slice(), pods.slice(pods.one), doomed, services=2)
 
     feed.hang_up(failure=503)
     eventually(lambda: "answered 503" in activator.log.read_text())
@@ -33,12 +33,12 @@ def test_it_serves_on_through_an_outage_and_then_catches_up(start, feed, pods):
     feed.put(pods.slice(pods.two))
     feed.rotate_token("second")
     feed.hang_up()
-    eventually(lambda: not activator.route("doomed"))
+    eventually(lambda: not activator.demand_of("doomed"))
     assert predicted(predict(activator.http())) == 2
 
 
 def test_it_goes_on_from_a_bookmark_and_lists_again_only_when_that_is_too_old(start, feed):
-    activator = start(route_slice())
+    activator = start(activator_slice())
     feed.bookmark()
 
     def resumes_from_the_bookmark():
@@ -51,15 +51,15 @@ def test_it_goes_on_from_a_bookmark_and_lists_again_only_when_that_is_too_old(st
 
     with feed.changed:
         feed.hang_up()
-        feed.delete(route_slice())
+        feed.delete(activator_slice())
         feed.compact()
-    eventually(lambda: not activator.route())
+    eventually(lambda: not activator.demand_of())
     assert listings(feed) == 2
 
 
 def test_it_is_not_ready_before_it_has_listed(start, feed):
     feed.hang_up(failure=403)
-    activator = start(route_slice(), routes=0)
+    activator = start(activator_slice(), services=0)
     eventually(lambda: "answered 403" in activator.log.read_text())
     assert activator.admin.get("/readyz").status_code == 503
     assert activator.admin.get("/healthz").status_code == 200
@@ -91,7 +91,7 @@ def test_a_silent_watch_is_replaced(feed, monkeypatch):
     def scenario(watching):
         eventually(lambda: "watch" in feed.queries[-1])
         feed.is_silent = False
-        feed.put(route_slice())
+        feed.put(activator_slice())
         eventually(lambda: watching.slices)
 
     follow(monkeypatch, feed.port, feed.account, None, scenario)
@@ -125,19 +125,21 @@ def test_it_follows_a_real_api_server_with_only_the_rights_to_list_and_watch(
     def change(verb, *items):
         kubectl(verb, "-f-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
 
-    routes = [route_slice(f"m{n}", PORT + 2 * n, **here) for n in range(6)]
-    unlabelled = route_slice("unlabelled", PORT + 100, **here)
+    slices = [activator_slice(f"m{n}", PORT + 2 * n, **here) for n in range(6)]
+    unlabelled = activator_slice("unlabelled", PORT + 100, **here)
     del unlabelled["metadata"]["labels"][NAME_LABEL]
-    change("apply", *routes[:5], unlabelled, pod_slice([], (8080, 8081), **here))
+    change("apply", *slices[:5], unlabelled, pod_slice([], (8080, 8081), **here))
 
     flags = ("--namespace=activated", "--namespace=forbidden")
     with activating(tmp_path / "log", port, tmp_path, *flags) as activator:
         eventually(lambda: activator.admin.get("/readyz").status_code == 200)
-        eventually(lambda: set(activator.demand().routes) == {f"activated/m{n}" for n in range(5)})
-        change("delete", routes[0])
-        change("apply", routes[5])
+        eventually(
+            lambda: set(activator.demand().services) == {f"activated/m{n}" for n in range(5)}
+        )
+        change("delete", slices[0])
+        change("apply", slices[5])
         later = {f"activated/m{n}" for n in range(1, 6)}
-        eventually(lambda: set(activator.demand().routes) == later)
+        eventually(lambda: set(activator.demand().services) == later)
 
     def listed_in_pages(watching):
         eventually(lambda: watching.has_listed)

@@ -30,11 +30,11 @@ class Activator:
     def demand(self, **after):
         return Demand.model_validate_json(self.admin.get(DEMAND_PATH, params=after).content)
 
-    def route(self, name="m"):
-        return self.demand().routes.get(f"{NAMESPACE}/{name}")
+    def demand_of(self, name="m"):
+        return self.demand().services.get(f"{NAMESPACE}/{name}")
 
     def wait_until_holding(self, count, name="m"):
-        eventually(lambda: self.route(name).held == count, interval=0.02)
+        eventually(lambda: self.demand_of(name).held == count, interval=0.02)
 
     def metric(self, name, **labels):
         return metric(self.admin, f"modelet_activator_{name}", **labels)

@@ -4,16 +4,18 @@ from modelet.spec import activator_api
 from modelet.spec.group import NAME_LABEL
 from tests.support.pods import NAMESPACE
 
-PORT = activator_api.ROUTE_PORTS[0]
+PORT = activator_api.ACTIVATOR_PORTS[0]
 
 
-def route_slice(name="m", port=PORT, *, seconds=60, models=None, wanted=True, namespace=NAMESPACE):
-    route = activator_api.Route(timeout_seconds=seconds, models=models or {})
+def activator_slice(
+    name="m", port=PORT, *, seconds=60, models=None, wanted=True, namespace=NAMESPACE
+):
+    activation = activator_api.Activation(timeout_seconds=seconds, models=models or {})
     endpoints = [{"addresses": ["192.0.2.1"]}] if wanted else []
     document = _slice(namespace, f"{name}-route", name, name, (port, port + 1), endpoints)
     document["metadata"]["labels"][activator_api.MANAGER_LABEL] = activator_api.MANAGER
-    annotation = route.model_dump_json(by_alias=True)
-    document["metadata"]["annotations"] = {activator_api.ROUTE_ANNOTATION: annotation}
+    annotation = activation.model_dump_json(by_alias=True)
+    document["metadata"]["annotations"] = {activator_api.ACTIVATION_ANNOTATION: annotation}
     return document
 
 

@@ -15,7 +15,7 @@ from modelet_operator.manifests.pod import build_pod_template
 from tests.support.activator.calls import infer, inferred, predict, predicted
 from tests.support.activator.feed import feeding
 from tests.support.activator.process import activating
-from tests.support.activator.slices import PORT, pod_slice, route_slice
+from tests.support.activator.slices import PORT, activator_slice, pod_slice
 from tests.support.chart import MONITORED, MONITORING_KINDS, of_kind
 from tests.support.control_plane import ControlPlane
 from tests.support.models import constant
@@ -69,11 +69,13 @@ def site(tmp_path_factory):
         stable.share(50, canary.host)
 
         feed = start(feeding(folder("feed") / "account"))
-        feed.put(route_slice(), pod_slice([stable.host], (ports["HTTP_PORT"], ports["GRPC_PORT"])))
-        feed.put(route_slice("asleep", PORT + 2))
+        feed.put(
+            activator_slice(), pod_slice([stable.host], (ports["HTTP_PORT"], ports["GRPC_PORT"]))
+        )
+        feed.put(activator_slice("asleep", PORT + 2))
         flags = ["--max-held-mib=1"]
         activator = start(activating(folder("activator") / "log", feed.port, feed.account, *flags))
-        eventually(lambda: len(activator.demand().routes) == 2 and operator.leads(), timeout=60)
+        eventually(lambda: len(activator.demand().services) == 2 and operator.leads(), timeout=60)
 
         deployments = of_kind("Deployment", release)
         templates = {name: each["spec"]["template"] for name, each in deployments.items()}

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 import yaml
 
-from modelet.spec.activator_api import ROUTE_PORTS
+from modelet.spec.activator_api import ACTIVATOR_PORTS
 from modelet.spec.pod_api import ADMIN_PORT, GRPC_PORT, HTTP_PORT
 from modelet_operator.manifests.names import is_canary
 from tests.support.network_policies import End, allows, deny_all
@@ -39,7 +39,7 @@ NARROW = ENABLED | {
 }
 
 MODELS, SERVING = ("stable", "canary"), (HTTP_PORT, GRPC_PORT)
-HELD, HEALTH_PORT = (ROUTE_PORTS[0], ROUTE_PORTS[-1] + 1), 8080
+HELD, HEALTH_PORT = (ACTIVATOR_PORTS[0], ACTIVATOR_PORTS[-1] + 1), 8080
 OURS = ("operator", "activator", *MODELS)
 NEEDED = {
     *product(OURS, ["dns"], [53]),

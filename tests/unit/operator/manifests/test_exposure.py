@@ -6,12 +6,12 @@ from grpc_reflection.v1alpha import reflection
 
 from modelet.activator.probe_responder import ROUTE_TABLE
 from modelet.spec import InferenceService
-from modelet.spec.activator_api import MANAGER, MANAGER_LABEL, SERVICE_LABEL, Route
+from modelet.spec.activator_api import MANAGER, MANAGER_LABEL, SERVICE_LABEL, Activation
 from modelet_operator.kube.kinds import Key
+from modelet_operator.manifests.activator_slice import build_activator_slice
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.ingress import build_grpc_slice
 from modelet_operator.manifests.names import grpc_name
-from modelet_operator.manifests.route_slice import build_route_slice
 from modelet_operator.render import render
 from tests.support.expose_resources import ACCEPTED, EDGE, GRPC_HOST, HOST, exposed
 
@@ -143,10 +143,12 @@ def test_both_routes_name_the_gateway_and_carry_the_annotations(gateway, parent)
 
 
 def test_grpcs_service_follows_the_others_to_the_activator_without_claiming_its_port():
-    key, route = Key("ml", "iris"), Route(timeout_seconds=1, revision="0", models={})
+    key, route = Key("ml", "iris"), Activation(timeout_seconds=1, revision="0", models={})
     service = {"metadata": {"name": "iris"}, "spec": {"ipFamilies": ["IPv4"]}}
     asleep, awake = (
-        build_grpc_slice(key, build_route_slice(key, service, route, port=10_000, addresses=each))
+        build_grpc_slice(
+            key, build_activator_slice(key, service, route, port=10_000, addresses=each)
+        )
         for each in (["192.0.2.1"], [])
     )
 

@@ -1,4 +1,4 @@
-from modelet.spec.activator_api import ROUTE_PORTS
+from modelet.spec.activator_api import ACTIVATOR_PORTS
 from modelet_operator.scaling.ports import QUARANTINE_SECONDS, with_port_for
 
 
@@ -18,7 +18,7 @@ def test_a_service_keeps_its_pair_and_a_freed_one_is_not_given_out_while_others_
 
 
 def test_when_all_were_used_the_longest_free_one_comes_back_after_its_quarantine():
-    ledger = {str(port): f"uid-{port}" for port in ROUTE_PORTS}
+    ledger = {str(port): f"uid-{port}" for port in ACTIVATOR_PORTS}
     living = {*ledger.values(), "new"} - {"uid-20000"}
     ledger = with_port_for("new", ledger, living=living, now=0)
     living.remove("uid-10000")

@@ -9,13 +9,13 @@ from modelet.activator.refusals import Rejected
 from modelet.activator.service import REQUESTS_FOR_A_POD
 from modelet.activator.slices import Owner, Pod, Target
 from modelet.forwarding import Busy, HungUp, NotAnswered
-from modelet.spec.activator_api import Route
+from modelet.spec.activator_api import Activation
 
 FIRST, SECOND = Pod("10.0.0.1", 1, 2), Pod("10.0.0.2", 1, 2)
 
 
 def target(*pods, seconds=30):
-    return Target(10_000, Route(timeout_seconds=seconds), True, pods)
+    return Target(10_000, Activation(timeout_seconds=seconds), True, pods)
 
 
 def a_service(target, *, held_requests=10):

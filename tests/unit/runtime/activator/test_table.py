@@ -1,8 +1,8 @@
 import pytest
 
 from modelet.activator.slices import Owner, Pod, read_slice, table_of
-from modelet.spec.activator_api import ROUTE_ANNOTATION
-from tests.support.activator.slices import PORT, pod_slice, route_slice
+from modelet.spec.activator_api import ACTIVATION_ANNOTATION
+from tests.support.activator.slices import PORT, activator_slice, pod_slice
 
 M = Owner("shop", "m")
 PORTS = (8080, 8081)
@@ -14,7 +14,7 @@ def table(*documents):
 
 def test_a_route_has_only_the_ready_pods_of_its_own_service():
     found = table(
-        route_slice(),
+        activator_slice(),
         pod_slice(["10.0.0.1"], PORTS),
         pod_slice(["10.0.0.1", "fd00::1"], PORTS, ready=None),
         pod_slice(["10.0.0.2"], (80, 81)),
@@ -34,22 +34,22 @@ def test_a_route_has_only_the_ready_pods_of_its_own_service():
 
 @pytest.mark.parametrize("port", [9090, PORT + 1, 30_000])
 def test_ports_that_are_not_a_pair_of_the_activators_are_not_opened(port, caplog):
-    assert not table(route_slice(port=port)).targets
+    assert not table(activator_slice(port=port)).targets
     assert "shop/m-route is not served" in caplog.text
 
 
 def test_a_route_that_cannot_be_read_still_keeps_others_off_its_port():
-    newer = route_slice("newer")
-    newer["metadata"]["annotations"][ROUTE_ANNOTATION] = '{"format": 2, "timeoutSeconds": 1}'
+    newer = activator_slice("newer")
+    newer["metadata"]["annotations"][ACTIVATION_ANNOTATION] = '{"format": 2, "timeoutSeconds": 1}'
 
-    found = table(route_slice(), newer, route_slice("apart", PORT + 2))
+    found = table(activator_slice(), newer, activator_slice("apart", PORT + 2))
 
     assert list(found.targets) == [Owner("shop", "apart")]
     assert found.disputes[PORT] == [M, Owner("shop", "newer")]
 
 
 def test_of_a_services_two_routes_the_newer_is_served():
-    older, newer = route_slice(port=PORT + 2), route_slice()
+    older, newer = activator_slice(port=PORT + 2), activator_slice()
     older["metadata"]["creationTimestamp"] = "2030-01-01T00:00:00Z"
     newer["metadata"]["creationTimestamp"] = "2030-01-01T00:00:01Z"
 

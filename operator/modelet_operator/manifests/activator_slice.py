@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 
 from modelet.spec.activator_api import (
+    ACTIVATION_ANNOTATION,
+    ACTIVATOR_PORTS,
     MANAGER,
     MANAGER_LABEL,
-    ROUTE_ANNOTATION,
-    ROUTE_PORTS,
     SERVICE_LABEL,
-    Route,
+    Activation,
 )
 from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
 from modelet_operator.kube.kinds import ENDPOINT_SLICE, Key, Manifest
@@ -18,13 +18,13 @@ from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadat
 from modelet_operator.manifests.names import own_name
 
 
-def build_route_slice(
-    key: Key, service: Manifest, route: Route, *, port: int, addresses: Iterable[str]
+def build_activator_slice(
+    key: Key, service: Manifest, activation: Activation, *, port: int, addresses: Iterable[str]
 ) -> Manifest:
     """`service` is the Service as the API server has it, with its IP family."""
     family = service["spec"]["ipFamilies"][0]
     labels = {SERVICE_LABEL: service["metadata"]["name"], MANAGER_LABEL: MANAGER}
-    annotations = {ROUTE_ANNOTATION: route.model_dump_json(by_alias=True)}
+    annotations = {ACTIVATION_ANNOTATION: activation.model_dump_json(by_alias=True)}
     endpoints = [
         {"addresses": [address], "conditions": {"ready": True}}
         for address in sorted(addresses)
@@ -42,19 +42,19 @@ def build_route_slice(
     )
 
 
-def port_in(route_slice: Manifest) -> int | None:
-    ports = (each.get("port") for each in route_slice.get("ports") or ())
-    return next((port for port in ports if port in ROUTE_PORTS), None)
+def port_in(activator_slice: Manifest) -> int | None:
+    ports = (each.get("port") for each in activator_slice.get("ports") or ())
+    return next((port for port in ports if port in ACTIVATOR_PORTS), None)
 
 
-def addresses_in(route_slice: Manifest) -> frozenset[str]:
-    endpoints = route_slice.get("endpoints") or ()
+def addresses_in(activator_slice: Manifest) -> frozenset[str]:
+    endpoints = activator_slice.get("endpoints") or ()
     return frozenset(address for each in endpoints for address in each["addresses"])
 
 
-def route_in(route_slice: Manifest) -> Route | None:
+def activation_in(activator_slice: Manifest) -> Activation | None:
     try:
-        annotations = route_slice["metadata"].get("annotations", {})
-        return Route.model_validate_json(annotations.get(ROUTE_ANNOTATION, ""))
+        annotations = activator_slice["metadata"].get("annotations", {})
+        return Activation.model_validate_json(annotations.get(ACTIVATION_ANNOTATION, ""))
     except ValidationError:
         return None

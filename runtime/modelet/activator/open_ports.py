@@ -1,4 +1,4 @@
-"""Opens and closes routes as the table changes, and reports their demand."""
+"""Opens and closes services' ports as the table changes, and reports their demand."""
 
 import asyncio
 import logging
@@ -11,14 +11,14 @@ from modelet.activator.budget import Budget, HoldLimits, SharedReadSlots
 from modelet.activator.held_requests import Hold
 from modelet.activator.ports import Ports
 from modelet.activator.service import Service
-from modelet.activator.slices import Owner, RouteSlice, Slice, Table, Target
+from modelet.activator.slices import ActivatorSlice, Owner, Slice, Table, Target
 from modelet.errors import listed
-from modelet.spec.activator_api import DEMAND_WAIT_SECONDS, Demand, RouteDemand
+from modelet.spec.activator_api import DEMAND_WAIT_SECONDS, Demand, ServiceDemand
 
 logger = logging.getLogger(__name__)
 
 
-class Routes:
+class OpenPorts:
     def __init__(self, host: str, limits: HoldLimits, tasks: asyncio.TaskGroup) -> None:
         self.open: dict[Owner, Ports] = {}
         self.budget = Budget(limits.total_bytes)
@@ -64,8 +64,8 @@ class Routes:
         if after == self._cursor:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._news.wait(), DEMAND_WAIT_SECONDS)
-        routes = {
-            str(owner): RouteDemand(
+        services = {
+            str(owner): ServiceDemand(
                 port=ports.port,
                 held=ports.service.hold.count,
                 idle_seconds=ports.service.hold.idle_seconds,
@@ -73,7 +73,7 @@ class Routes:
             for owner, ports in self.open.items()
             if ports.is_listening
         }
-        return Demand(cursor=self._cursor, routes=routes)
+        return Demand(cursor=self._cursor, services=services)
 
     @property
     def _cursor(self) -> str:
@@ -99,32 +99,32 @@ class Routes:
 
 
 class CloseDelay:
-    """Keeps a route open for a moment after its slice has gone.
+    """Keeps a service's ports open for a moment after its slice has gone.
 
-    Nodes go on sending to it until they learn of that, and its connections have to move to the
+    Nodes go on sending there until they learn of that, and the connections have to move to the
     pods.
     """
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._present: list[RouteSlice] = []
-        self._departed: dict[Owner, tuple[RouteSlice, float]] = {}
+        self._present: list[ActivatorSlice] = []
+        self._departed: dict[Owner, tuple[ActivatorSlice, float]] = {}
 
     @property
     def next_end(self) -> float | None:
         return min((end for _, end in self._departed.values()), default=None)
 
-    def lingering(self, slices: Sequence[Slice], *, now: float) -> list[RouteSlice]:
-        """The routes that have lately left `slices`. Any claim to their ports comes first."""
-        before, self._present = self._present, [e for e in slices if isinstance(e, RouteSlice)]
+    def lingering(self, slices: Sequence[Slice], *, now: float) -> list[ActivatorSlice]:
+        """Those that have lately left `slices`. Any claim to their ports comes first."""
+        before, self._present = self._present, [e for e in slices if isinstance(e, ActivatorSlice)]
         owners = {each.owner for each in self._present}
         claimed = {port for each in self._present for port in each.ports}
         for each in before:
             if each.owner not in owners:
                 self._departed[each.owner] = replace(each, has_endpoints=False), now + self._seconds
         self._departed = {
-            owner: (route, end)
-            for owner, (route, end) in self._departed.items()
-            if end > now and owner not in owners and claimed.isdisjoint(route.ports)
+            owner: (gone, end)
+            for owner, (gone, end) in self._departed.items()
+            if end > now and owner not in owners and claimed.isdisjoint(gone.ports)
         }
-        return [route for route, _ in self._departed.values()]
+        return [gone for gone, _ in self._departed.values()]
