@@ -20,6 +20,7 @@ class ModelFolder:
         self._own_places = [beside, *self.places]
         if files.is_from_hub:
             self._own_places += [place / UNDIGESTED_FOLDER for place in self._own_places]
+        self._settings: dict[str, dict[str, Any]] = {}
 
     def adapter_files(self) -> list[str]:
         return sorted({name for place in self._own_places for name in adapter_files_in(place)})
@@ -45,11 +46,13 @@ class ModelFolder:
             raise InvalidSignature(f"{name!r} is not valid JSON: {error}.") from error
 
     def settings(self, name: str) -> dict[str, Any]:
-        """A JSON object, which is empty if there is no such file."""
-        document = self.document(name) if self.find(name) else {}
-        if not isinstance(document, dict):
-            raise InvalidSignature(f"{name!r} must hold a JSON object.")
-        return document
+        """A JSON object, which is empty if there is no such file. Callers share it, unchanged."""
+        if name not in self._settings:
+            document = self.document(name) if self.find(name) else {}
+            if not isinstance(document, dict):
+                raise InvalidSignature(f"{name!r} must hold a JSON object.")
+            self._settings[name] = document
+        return self._settings[name]
 
     def labels(self, name: str) -> tuple[str, ...]:
         return split_labels(self.text(name), name)
