@@ -1,10 +1,13 @@
 import json
 
+import httpx
 import pytest
 import yaml
 
 from modelet.spec import InferenceService, read_services
 from modelet.spec.revision import revision_of
+from tests.support import expose_resources, scaling_resources
+from tests.support.operator.api import path_of
 from tests.support.paths import IRIS
 from tests.support.resources import (
     ACCEPTED,
@@ -40,23 +43,33 @@ spec:
 """
 
 
-@pytest.mark.parametrize(("document", "words"), REFUSED_ON_APPLY.values(), ids=REFUSED_ON_APPLY)
-def test_the_api_server_refuses_what_pydantic_refuses(cluster, document, words):
-    result = cluster.kubectl(
-        "create", "--dry-run=server", "--filename=-", stdin=json.dumps(document), check=False
-    )
-
-    assert result.returncode != 0
-    assert words in result.stderr
+def cases(*tables):
+    return [pytest.param(case, id=name) for table in tables for name, case in table.items()]
 
 
-@pytest.mark.parametrize("document", ACCEPTED.values(), ids=ACCEPTED)
-def test_the_api_server_accepts_what_pydantic_accepts(cluster, document):
-    stored = cluster.kubectl(
-        "create", "--dry-run=server", "-f-", "-ojson", stdin=json.dumps(document)
-    )
+def dry_run(api, document):
+    """As `kubectl create --dry-run=server` asks, which takes many times as long."""
+    path = path_of("inferenceservices", document["metadata"].get("namespace", "default"))
+    return api.create(f"{path}?dryRun=All&fieldValidation=Strict", document)
 
-    assert json.loads(stored.stdout)["spec"] == document["spec"] | {"replicas": 1}
+
+@pytest.mark.parametrize(
+    "case", cases(REFUSED_ON_APPLY, expose_resources.REFUSED, scaling_resources.REFUSED)
+)
+def test_the_api_server_refuses_what_pydantic_refuses(api, case):
+    document, words = case
+
+    with pytest.raises(httpx.HTTPStatusError) as refusal:
+        dry_run(api, document)
+
+    assert words in refusal.value.response.json()["message"]
+
+
+@pytest.mark.parametrize(
+    "document", cases(ACCEPTED, expose_resources.ACCEPTED, scaling_resources.ACCEPTED)
+)
+def test_the_api_server_accepts_what_pydantic_accepts(api, document):
+    assert dry_run(api, document)["spec"] == {"replicas": 1} | document["spec"]
 
 
 @pytest.mark.parametrize("side", ["--server-side=false", "--server-side"])

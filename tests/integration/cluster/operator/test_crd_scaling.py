@@ -1,12 +1,11 @@
-"""The CRD's rules for `autoscaling` and `canary`, on a real API server."""
+"""The CRD's rule for changing `replicas` under `autoscaling`, on a real API server."""
 
 import json
 
 import pytest
 
-from tests.support.operator.dry_run import try_out
 from tests.support.resources import a_service
-from tests.support.scaling_resources import ACCEPTED, REFUSED, autoscaled
+from tests.support.scaling_resources import autoscaled
 
 AUTOSCALING = autoscaled()["spec"]["autoscaling"]
 
@@ -18,20 +17,6 @@ def applied(namespace, **spec):
 
 def scale(namespace, replicas):
     return namespace.kubectl("scale", "msvc/iris", f"--replicas={replicas}", check=False)
-
-
-@pytest.mark.parametrize(("document", "words"), REFUSED.values(), ids=REFUSED)
-def test_the_api_server_refuses_what_pydantic_refuses(cluster, document, words):
-    result = try_out(cluster, document)
-
-    assert result.returncode != 0
-    assert words in result.stderr
-
-
-def test_the_api_server_accepts_what_pydantic_accepts(cluster):
-    result = try_out(cluster, *ACCEPTED.values())
-
-    assert (result.stderr, len(result.stdout.split())) == ("", len(ACCEPTED))
 
 
 def test_the_count_cannot_be_set_until_autoscaling_is_removed(namespace):
