@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from pydantic import ValidationError
-
 from modelet.spec.activator_api import (
     ACTIVATION_ANNOTATION,
     ACTIVATOR_PORTS,
@@ -53,8 +51,5 @@ def addresses_in(activator_slice: Manifest) -> frozenset[str]:
 
 
 def activation_in(activator_slice: Manifest) -> Activation | None:
-    try:
-        annotations = activator_slice["metadata"].get("annotations", {})
-        return Activation.model_validate_json(annotations.get(ACTIVATION_ANNOTATION, ""))
-    except ValidationError:
-        return None
+    annotations = activator_slice["metadata"].get("annotations", {})
+    return Activation.decode(annotations.get(ACTIVATION_ANNOTATION, ""))

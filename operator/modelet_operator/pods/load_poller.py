@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 
 import aiohttp
-from pydantic import ValidationError
 
 from modelet.spec.pod_api import LOAD_PATH, Load, pod_identity
 from modelet_operator.kube.kinds import Key
@@ -49,9 +48,6 @@ class LoadPoller:
 
     async def _read(self, address: str | None) -> Load | None:
         body = address and await admin_port.read(self._session, address, LOAD_PATH)
-        try:
-            load = Load.model_validate_json(body) if isinstance(body, bytes) else None
-        except ValidationError:
-            return None
+        load = Load.decode(body) if isinstance(body, bytes) else None
         # An address passes to another pod before we hear of it.
         return load if load and load.route == self._route else None

@@ -8,9 +8,9 @@ causes no write.
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field
 
-from modelet.spec.base import Schema
+from modelet.spec.base import Tolerant
 from modelet.spec.status import MAX_SIGNATURES, VersionStatus
 from modelet.spec.versions import Version
 from modelet_operator.pods.admin_port import Unreachable
@@ -34,21 +34,17 @@ def _cut(limit: int) -> AfterValidator:
 _Word = Annotated[str, _cut(128)]
 
 
-class _Tolerant(Schema):
-    model_config = ConfigDict(extra="ignore")
-
-
-class _Merging(_Tolerant):
+class _Merging(Tolerant):
     reason: Annotated[str, _cut(256)] | None = None
     overruled: Annotated[str, _cut(256)] | None = None
 
 
-class _Signature(_Tolerant):
+class _Signature(Tolerant):
     name: _Word
     merging: _Merging
 
 
-class _Version(_Tolerant):
+class _Version(Tolerant):
     version: Version
     state: _Word
     reason: _Word | None = None
@@ -59,21 +55,19 @@ class _Version(_Tolerant):
     signatures: list[_Signature] = Field(default_factory=list)
 
 
-class _Model(_Tolerant):
+class _Model(Tolerant):
     name: Annotated[str, _cut(512)]
     versions: list[_Version]
 
 
-class _Document(_Tolerant):
+class _Document(Tolerant):
     format: Literal[1]
     revision: str | None
     models: list[_Model]
 
 
 def read_report(body: bytes, revision: str) -> Report | Unreachable:
-    try:
-        document = _Document.model_validate_json(body)
-    except ValidationError:
+    if not (document := _Document.decode(body)):
         return Unreachable("its /status is in no form that this operator knows.")
     if document.revision != revision:
         # An address passes to another pod, perhaps of another namespace, before we hear of it.

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import aiohttp
-from pydantic import ValidationError
 
 from modelet.spec.activator_api import DEMAND_PATH, Demand
 from modelet.spec.pod_api import pod_identity
@@ -129,10 +128,7 @@ class Activators:
             return None
         cursor = pod.demand.cursor if pod.demand else ""
         body = await admin_port.read(self._session, pod.addresses[0], DEMAND_PATH, after=cursor)
-        try:
-            demand = Demand.model_validate_json(body) if isinstance(body, bytes) else None
-        except ValidationError:
-            demand = None
+        demand = Demand.decode(body) if isinstance(body, bytes) else None
         # One lost reply must not make every sleeping service unavailable.
         if demand or pod.has_missed:
             pod.demand = demand

@@ -87,10 +87,9 @@ def _activation(metadata: dict[str, Any], ports: dict[str | None, int]) -> Activ
         fault = f"its ports are {ports}, which is not a pair of the activator's"
     else:
         annotation = (metadata.get("annotations") or {}).get(ACTIVATION_ANNOTATION, "")
-        try:
-            return Activation.model_validate_json(annotation)
-        except ValueError:
-            fault = f"its annotation {ACTIVATION_ANNOTATION} is unreadable: {annotation!r:.200}"
+        if activation := Activation.decode(annotation):
+            return activation
+        fault = f"its annotation {ACTIVATION_ANNOTATION} is unreadable: {annotation!r:.200}"
     logger.error(
         "EndpointSlice %s/%s is not served, as %s. Delete it, and the operator makes it anew.",
         *(metadata["namespace"], metadata["name"], fault),

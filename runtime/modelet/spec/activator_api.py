@@ -4,15 +4,13 @@ The operator gives each service that may sleep an EndpointSlice of its own. Its 
 service's pair on the activator, and an annotation holds its `Activation`. It has endpoints
 only while requests should go to the activator. The activator watches these slices, and the ones
 that list the services' pods. It is told nothing, so nothing needs a login.
-
-Either side may be the newer, so unknown fields are passed over.
 """
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from modelet.spec.base import Schema
+from modelet.spec.base import Tolerant
 from modelet.spec.group import GROUP
 
 ACTIVATION_ANNOTATION = f"{GROUP}/route"
@@ -29,11 +27,7 @@ DEMAND_PATH = "/demand"
 DEMAND_WAIT_SECONDS = 2
 
 
-class _Exchanged(Schema):
-    model_config = ConfigDict(extra="ignore", validate_by_name=True)
-
-
-class Activation(_Exchanged):
+class Activation(Tolerant):
     """What the activator is told of a service."""
 
     format: Literal[1] = 1
@@ -43,7 +37,7 @@ class Activation(_Exchanged):
     """The versions that that revision last had available, to answer probes with. Maybe not all."""
 
 
-class ServiceDemand(_Exchanged):
+class ServiceDemand(Tolerant):
     port: int
     """The HTTP port of the pair that the activator is listening on for this service."""
     held: int
@@ -52,7 +46,7 @@ class ServiceDemand(_Exchanged):
     """Since the last request that wakes: 0 while one is unanswered, and None if none ever came."""
 
 
-class Demand(_Exchanged):
+class Demand(Tolerant):
     format: Literal[1] = 1
     cursor: str
     """Changes when a service's ports open or close, and when it begins to hold requests."""

@@ -41,6 +41,20 @@ class Schema(BaseModel):
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
 
 
+class Tolerant(Schema):
+    """For what another process wrote. That may be the newer, so unknown fields are passed over."""
+
+    model_config = ConfigDict(extra="ignore", validate_by_name=True)
+
+    @classmethod
+    def decode(cls, text: str | bytes) -> Self | None:
+        """None unless it is the JSON of one."""
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError:
+            return None
+
+
 def cel(*rules: tuple[str, str]) -> JsonDict:
     """Schema extras that make the API server enforce each (rule, message)."""
     return {

@@ -7,13 +7,13 @@ all of this is a stored format: add to it, and never change what a released valu
 import math
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from modelet.logs import printable_lines
 from modelet.spec.access import Auth, Tls
-from modelet.spec.base import Schema
+from modelet.spec.base import Schema, Tolerant
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
@@ -100,30 +100,16 @@ class PodSettings(Schema):
     limits: Limits = Field(default_factory=Limits)
 
 
-class Report(Schema):
-    """A container's termination message. Unknown fields come from a newer image, and are fine."""
-
-    model_config = ConfigDict(extra="ignore")
+class Report(Tolerant):
+    """A container's termination message. That of one which crashed is its log's tail instead."""
 
     format: Literal[1] = 1
 
     def encode(self) -> bytes:
         return self.model_dump_json(by_alias=True, exclude_none=True).encode()
 
-    @classmethod
-    def decode(cls, message: str) -> Self | None:
-        """None for anything else, such as the log tail of a container that crashed."""
-        try:
-            return cls.model_validate_json(message)
-        except ValidationError:
-            return None
 
-
-class _Tolerant(Schema):
-    model_config = ConfigDict(extra="ignore", validate_by_name=True)
-
-
-class Pin(_Tolerant):
+class Pin(Tolerant):
     """What a revision's first pod got, and all its later pods must get."""
 
     digest: str
@@ -142,18 +128,18 @@ class Pin(_Tolerant):
         return found.digest == self.digest and self.adapter_digest in (None, found.adapter_digest)
 
 
-class RequiredContract(_Tolerant):
+class RequiredContract(Tolerant):
     revision: str
     contract: str
 
 
-class CanaryShare(_Tolerant):
+class CanaryShare(Tolerant):
     percent: int
     host: str
     """A DNS name that gives the addresses of the canary's ready pods."""
 
 
-class RevisionConfig(_Tolerant):
+class RevisionConfig(Tolerant):
     """What the operator has learnt since it froze a revision. A pod reads it as it starts."""
 
     format: Literal[1] = 1
@@ -165,7 +151,7 @@ class RevisionConfig(_Tolerant):
     """Unlike the rest, a running pod follows this as it changes."""
 
 
-class Load(_Tolerant):
+class Load(Tolerant):
     """How busy a pod is. Totals and durations, so that no two clocks need to agree.
 
     Probes and scrapes count for nothing here.

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from modelet.spec.base import Schema
+from modelet.spec.base import Tolerant
 from modelet.spec.group import REFRESH_ANNOTATION
 
 # A server may hold a thousand models, and a status must fit in an object and on a screen.
@@ -14,12 +14,7 @@ MAX_SIGNATURES = 16
 MAX_POD_NAMES = 5
 
 
-class _Observed(Schema):
-    # Unknown fields come from a newer operator, and ask nothing of us.
-    model_config = ConfigDict(extra="ignore")
-
-
-class Condition(_Observed):
+class Condition(Tolerant):
     """One aspect of the service's state."""
 
     type: str = Field(
@@ -40,7 +35,7 @@ class Condition(_Observed):
     )
 
 
-class SignatureStatus(_Observed):
+class SignatureStatus(Tolerant):
     """A way to call a loaded version."""
 
     name: str = Field(description="What a request gives as signature_name.")
@@ -54,7 +49,7 @@ class SignatureStatus(_Observed):
     )
 
 
-class VersionStatus(_Observed):
+class VersionStatus(Tolerant):
     """One version of a model. A model without numbered folders is version 1."""
 
     version: int = Field(json_schema_extra={"format": "int64"}, description="Its number.")
@@ -71,7 +66,7 @@ class VersionStatus(_Observed):
     )
 
 
-class ModelStatus(_Observed):
+class ModelStatus(Tolerant):
     """A model that ready pods serve."""
 
     name: str = Field(description="The model's name in URLs.")
@@ -94,7 +89,7 @@ class ModelStatus(_Observed):
     omitted_versions: int | None = Field(None, description="How many older ones are left out.")
 
 
-class AutoscalingStatus(_Observed):
+class AutoscalingStatus(Tolerant):
     """The autoscaler's last decision."""
 
     replicas: int = Field(description="How many replicas it asks for.")
@@ -105,7 +100,7 @@ class AutoscalingStatus(_Observed):
     )
 
 
-class CanaryStatus(_Observed):
+class CanaryStatus(Tolerant):
     """The canary's pods. They do not count as replicas."""
 
     serving_revision: str | None = Field(
@@ -115,7 +110,7 @@ class CanaryStatus(_Observed):
     ready_replicas: int = Field(0, description="How many of its pods are ready.")
 
 
-class Status(_Observed):
+class Status(Tolerant):
     """What the operator observed."""
 
     observed_generation: int = Field(

@@ -7,22 +7,16 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from modelet.errors import InvalidSpec
-from modelet.spec.base import Schema
+from modelet.spec.base import Tolerant
 
 # More labels than this are recorded as a fingerprint.
 _LISTED_LABELS = 16
 
 
-class _Part(Schema):
-    """Unknown fields come from a newer image, which knows more to compare."""
-
-    model_config = ConfigDict(extra="ignore", validate_by_name=True)
-
-
-class Node(_Part):
+class Node(Tolerant):
     name: str
     type: str
     shape: list[int | None] | None = None
@@ -32,7 +26,7 @@ class Node(_Part):
     """Where they are other than the one named like the input."""
 
 
-class Labels(_Part):
+class Labels(Tolerant):
     count: int
     names: list[str] | None = None
     fingerprint: str | None = None
@@ -44,7 +38,7 @@ class Labels(_Part):
         return cls(count=len(names), fingerprint=_fingerprint(list(names)))
 
 
-class SignatureContract(_Part):
+class SignatureContract(Tolerant):
     inputs: list[Node]
     outputs: list[Node]
     classifies: bool = False
@@ -54,7 +48,7 @@ class SignatureContract(_Part):
     """What a SavedModel's own signature parses from examples."""
 
 
-class AdapterContract(_Part):
+class AdapterContract(Tolerant):
     input: str
     output: str
     meaning: dict[str, str | bool] = Field(default_factory=dict)
@@ -65,7 +59,7 @@ class AdapterContract(_Part):
     """In tokens, where a longer one is refused."""
 
 
-class ModelContract(_Part):
+class ModelContract(Tolerant):
     name: str
     signatures: dict[str, SignatureContract]
     positions: SignatureContract | None = None
@@ -73,7 +67,7 @@ class ModelContract(_Part):
     version_labels: list[str] = Field(default_factory=list)
 
 
-class Contract(_Part):
+class Contract(Tolerant):
     format: Literal[1]
     models: list[ModelContract] = Field(default_factory=list)
     fingerprint: str | None = None
