@@ -1,10 +1,17 @@
 """What all parts of the resource share: camelCase names, no coercion, no unknown fields."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    JsonValue,
+    ValidationError,
+    WithJsonSchema,
+)
 from pydantic.alias_generators import to_camel
 from pydantic.config import JsonDict
 from pydantic_core import ErrorDetails
@@ -60,6 +67,17 @@ def cel(*rules: tuple[str, str]) -> JsonDict:
     return {
         "x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]
     }
+
+
+def requiring(holds: Callable[[Any], object], message: str) -> AfterValidator:
+    """Refuses a field's value with `message`, unless `holds` is true of it."""
+
+    def check(value: Any) -> Any:
+        if not holds(value):
+            raise ValueError(message)
+        return value
+
+    return AfterValidator(check)
 
 
 def refuse_repeats(names: Iterable[str], *, among: str) -> None:

@@ -3,9 +3,9 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from modelet.spec.base import Schema, cel
+from modelet.spec.base import Schema, cel, requiring
 
 _KINDS = ["cpu", "memory", "ephemeral-storage"]
 _KNOWN_KINDS = (
@@ -30,16 +30,10 @@ Quantity = Annotated[
 ]
 
 
-def _known_kinds(amounts: dict[str, Quantity]) -> dict[str, Quantity]:
-    if not amounts.keys() <= set(_KINDS):
-        raise ValueError(_KNOWN_KINDS)
-    return amounts
-
-
 Amounts = Annotated[
     dict[str, Quantity],
     Field(max_length=16, json_schema_extra=cel((f"self.all(k, k in {_KINDS})", _KNOWN_KINDS))),
-    AfterValidator(_known_kinds),
+    requiring(set(_KINDS).issuperset, _KNOWN_KINDS),
 ]
 
 

@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from modelet.spec.base import Schema, cel
+from modelet.spec.base import Schema, cel, requiring
 from modelet.spec.pod import UserMetadata
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -24,12 +24,6 @@ _ANNOTATIONS_NEED_GRPC = "ingress.grpcAnnotations has no effect without grpc: tr
 _ONE_CLASS = f"set ingress.className or the annotation {_CLASS_ANNOTATION}, and not both"
 
 
-def _check_host(host: str) -> str:
-    if not re.fullmatch(_DNS_NAME, host) or re.fullmatch(_ADDRESS, host):
-        raise ValueError(_HOST_FORM)
-    return host
-
-
 _Host = Annotated[
     str,
     Field(
@@ -38,7 +32,9 @@ _Host = Annotated[
             (f"self.matches('{_DNS_NAME}') && !self.matches('{_ADDRESS}')", _HOST_FORM)
         ),
     ),
-    AfterValidator(_check_host),
+    requiring(
+        lambda host: re.fullmatch(_DNS_NAME, host) and not re.fullmatch(_ADDRESS, host), _HOST_FORM
+    ),
 ]
 _Name = Annotated[str, Field(max_length=253, pattern=_DNS_NAME)]
 

@@ -13,7 +13,8 @@ import yaml
 from modelet.errors import InvalidSpec, listed, prefixed, repeated
 from modelet.paths import NOT_UTF8
 from modelet.spec.base import finite_float
-from modelet.spec.resource import API_VERSION, KIND, InferenceService
+from modelet.spec.group import API_VERSION, KIND
+from modelet.spec.resource import InferenceService
 
 _YAML = "tag:yaml.org,2002:"
 

@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from modelet.spec.base import Schema, cel, refuse_repeats
+from modelet.spec.base import Schema, cel, refuse_repeats, requiring
 
 _MIB_PER_UNIT = {"Mi": 1, "Gi": 1024, "M": 10**6 / 2**20, "G": 10**9 / 2**20}
 _MEMORY = "([1-9][0-9]*(?:[.][0-9]+)?)(Mi|Gi|M|G)"
@@ -15,6 +15,9 @@ _MIG_FIXES_MEMORY = "minMemory has no effect on a MIG resource, whose name fixes
 
 # It ends up as a label's value.
 Product = Annotated[str, Field(max_length=63, pattern="^[A-Za-z0-9]([-._A-Za-z0-9]*[A-Za-z0-9])?$")]
+_Memory = Annotated[
+    str, Field(max_length=16), requiring(re.compile(_MEMORY).fullmatch, _MEMORY_FORM)
+]
 
 
 class Gpu(Schema):
@@ -44,9 +47,8 @@ class Gpu(Schema):
         description="Run only on one of these, named as people say them: T4, L4, A10G, L40S, "
         "A100, H100 and others. Any other name must equal a node's GPU label. Default: any.",
     )
-    min_memory: str | None = Field(
+    min_memory: _Memory | None = Field(
         None,
-        max_length=16,
         json_schema_extra=cel((f"self.matches('^{_MEMORY}$')", _MEMORY_FORM)),
         description="The least memory of each device, as advertised: 16Gi admits a T4, which "
         "reports 15Gi. Default: any.",
@@ -68,13 +70,6 @@ class Gpu(Schema):
     def min_memory_mib(self) -> float | None:
         amount = re.fullmatch(_MEMORY, self.min_memory or "")
         return float(amount[1]) * _MIB_PER_UNIT[amount[2]] if amount else None
-
-    @field_validator("min_memory")
-    @classmethod
-    def _check_memory(cls, amount: str | None) -> str | None:
-        if amount is not None and not re.fullmatch(_MEMORY, amount):
-            raise ValueError(_MEMORY_FORM)
-        return amount
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -3,11 +3,11 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from modelet.errors import listed
 from modelet.spec.adapter import Adapter
-from modelet.spec.base import KEYED_BY_NAME, AnyJson, Schema, cel, refuse_repeats
+from modelet.spec.base import KEYED_BY_NAME, AnyJson, Schema, cel, refuse_repeats, requiring
 from modelet.spec.checks import Check
 from modelet.spec.formats import Format
 from modelet.spec.inference import Inference
@@ -33,21 +33,9 @@ _POLLING_NEEDS_A_FOLDER = (
 _LABELS_NEED_CLASSIFY = "class labels have no effect unless method is Classify"
 
 
-def _url_safe(name: str) -> str:
-    if "/" in name or ":" in name:
-        raise ValueError(_URL_SAFE)
-    return name
-
-
-def _sha256(digest: str) -> str:
-    if not re.fullmatch(_DIGEST, digest):
-        raise ValueError(_SHA256)
-    return digest
-
-
 Method = Literal["Predict", "Classify", "Regress"]
-ModelName = Annotated[Name, AfterValidator(_url_safe)]
-Digest = Annotated[str, Field(max_length=128), AfterValidator(_sha256)]
+ModelName = Annotated[Name, requiring(lambda name: not re.search("[/:]", name), _URL_SAFE)]
+Digest = Annotated[str, Field(max_length=128), requiring(re.compile(_DIGEST).fullmatch, _SHA256)]
 _URL_SAFE_RULE = cel(("!self.matches('[/:]')", _URL_SAFE))
 
 

@@ -3,21 +3,14 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from modelet.paths import LEAVES_FOLDER, NOT_UTF8, leaves_folder
-from modelet.spec.base import cel
+from modelet.spec.base import cel, requiring
 
 _INSIDE_FOLDER = "must be a path inside the model's folder, with no leading '/' and no '..'"
 NOT_IN_MODEL_NAME = re.compile(f"[/:]|{NOT_UTF8.pattern}")
 
-
-def _inside_folder(path: str) -> str:
-    if leaves_folder(path):
-        raise ValueError(_INSIDE_FOLDER)
-    return path
-
-
 Name = Annotated[str, Field(min_length=1, max_length=512)]
-RelativePath = Annotated[Name, AfterValidator(_inside_folder)]
+RelativePath = Annotated[Name, requiring(lambda path: not leaves_folder(path), _INSIDE_FOLDER)]
 INSIDE_FOLDER_RULE = cel((f"!self.matches('{LEAVES_FOLDER}')", _INSIDE_FOLDER))

@@ -2,19 +2,13 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field, field_validator
 
-from modelet.spec.base import KubernetesObject, Schema, cel
+from modelet.spec.base import KubernetesObject, Schema, cel, requiring
 from modelet.spec.group import GROUP
 
 _RESERVED = f"keys that start with {GROUP}/ are set by Modelet"
 _REQUIRED_NODES = "requiredDuringSchedulingIgnoredDuringExecution"
-
-
-def _not_reserved(entries: dict[str, str]) -> dict[str, str]:
-    if any(key.startswith(f"{GROUP}/") for key in entries):
-        raise ValueError(_RESERVED)
-    return entries
 
 
 UserMetadata = Annotated[
@@ -23,7 +17,7 @@ UserMetadata = Annotated[
         max_length=256,
         json_schema_extra=cel((f"self.all(k, !k.startsWith('{GROUP}/'))", _RESERVED)),
     ),
-    AfterValidator(_not_reserved),
+    requiring(lambda keys: not any(key.startswith(f"{GROUP}/") for key in keys), _RESERVED),
 ]
 ObjectName = Annotated[str, Field(min_length=1, max_length=253)]
 

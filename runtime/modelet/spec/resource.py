@@ -13,7 +13,7 @@ from modelet.spec.compute import Resources
 from modelet.spec.expose import Expose
 from modelet.spec.formats import SUPPORT, Image, format_to_declare
 from modelet.spec.gpu import Gpu
-from modelet.spec.group import API_VERSION, GROUP, KIND
+from modelet.spec.group import API_VERSION, KIND
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model, NamedModel
 from modelet.spec.normalize import as_stored
@@ -23,8 +23,6 @@ from modelet.spec.service import MAX_NAME_LENGTH, SERVICE_NAME, SERVICE_NAME_FOR
 from modelet.spec.status import Status
 from modelet.spec.storage import DOWNLOADED_URI, STORE_WITH_LOGIN_URI, Storage
 from modelet.spec.tensorflow import TensorflowServing
-
-__all__ = ["API_VERSION", "GROUP", "KIND", "InferenceService", "Metadata", "Spec"]
 
 _MODEL_OR_MODELS = "set exactly one of model and models"
 _CANARY_NEEDS_ONE_MODEL = "a canary stands in for spec.model, so it cannot be used with models"

@@ -1,11 +1,11 @@
 """`spec.service`: the address that callers use."""
 
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from modelet.spec.base import Schema, cel
+from modelet.spec.base import Schema, cel, requiring
 from modelet.spec.pod import UserMetadata
 
 SERVICE_NAME = "^[a-z]([-a-z0-9]*[a-z0-9])?$"
@@ -17,6 +17,12 @@ _GRPC_PORT = 8081
 _DISTINCT_PORTS = (
     f"httpPort and grpcPort must differ. They default to {_HTTP_PORT} and {_GRPC_PORT}"
 )
+_NAME_FORM = f"must {SERVICE_NAME_FORM}"
+_Name = Annotated[
+    str,
+    Field(max_length=MAX_NAME_LENGTH),
+    requiring(re.compile(SERVICE_NAME).fullmatch, _NAME_FORM),
+]
 
 
 class Service(Schema):
@@ -32,10 +38,9 @@ class Service(Schema):
         )
     )
 
-    name: str | None = Field(
+    name: _Name | None = Field(
         None,
-        max_length=MAX_NAME_LENGTH,
-        json_schema_extra=cel((f"self.matches('{SERVICE_NAME}')", f"must {SERVICE_NAME_FORM}")),
+        json_schema_extra=cel((f"self.matches('{SERVICE_NAME}')", _NAME_FORM)),
         description="The Service's name. Changing it removes the old Service. Default: "
         "metadata.name.",
     )
@@ -52,13 +57,6 @@ class Service(Schema):
     grpc_port: int = Field(
         _GRPC_PORT, ge=1, le=65535, description=f"The Service's gRPC port. Default: {_GRPC_PORT}."
     )
-
-    @field_validator("name")
-    @classmethod
-    def _check_name(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(SERVICE_NAME, name):
-            raise ValueError(f"must {SERVICE_NAME_FORM}")
-        return name
 
     @model_validator(mode="after")
     def _check(self) -> Self:
