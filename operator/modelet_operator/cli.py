@@ -5,10 +5,9 @@ import secrets
 import signal
 import socket
 import sys
-from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -31,12 +30,6 @@ app = typer.Typer(
 )
 
 
-class PullPolicy(StrEnum):
-    ALWAYS = "Always"
-    IF_NOT_PRESENT = "IfNotPresent"
-    NEVER = "Never"
-
-
 CpuImage = Annotated[str, typer.Option(metavar="REF", help="The runtime image.")]
 CudaImage = Annotated[str, typer.Option(metavar="REF", help="The runtime image with spec.gpu.")]
 TensorflowImage = Annotated[
@@ -46,7 +39,10 @@ ImagePullSecrets = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A pull secret in each service's namespace. Repeatable."),
 ]
-ImagePullPolicy = Annotated[PullPolicy | None, typer.Option(help="For the runtime's containers.")]
+ImagePullPolicy = Annotated[
+    Literal["Always", "IfNotPresent", "Never"] | None,
+    typer.Option(help="For the runtime's containers."),
+]
 GpuRuntimeClass = Annotated[
     str | None, typer.Option(metavar="NAME", help="The runtime class of pods with GPUs.")
 ]
@@ -127,7 +123,7 @@ def run(
         cuda_image=cuda_image,
         tensorflow_image=tensorflow_image,
         image_pull_secrets=tuple(image_pull_secret or ()),
-        image_pull_policy=image_pull_policy and image_pull_policy.value,
+        image_pull_policy=image_pull_policy,
         gpu_runtime_class=gpu_runtime_class,
         spec=SpecDefaults.from_json(spec_defaults),
         network_policy=PolicySettings.from_json(network_policy) if network_policy else None,
@@ -168,7 +164,7 @@ def render(
         cuda_image=cuda_image,
         tensorflow_image=tensorflow_image,
         image_pull_secrets=tuple(image_pull_secret or ()),
-        image_pull_policy=image_pull_policy and image_pull_policy.value,
+        image_pull_policy=image_pull_policy,
         gpu_runtime_class=gpu_runtime_class,
         spec=SpecDefaults.from_json(spec_defaults),
         network_policy=PolicySettings.from_json(network_policy) if network_policy else None,

@@ -192,9 +192,9 @@ class _Operator:
         async with health.served(self._options.health_host, self._options.health_port):
             workers = _start(
                 *(self._queue.work(lane) for lane, count in _WORKERS.items() for _ in range(count)),
-                *(self._status_poller.work() for _ in range(_STATUS_WORKERS)),
-                *(self._scaler.work() for _ in range(_LOAD_WORKERS)),
-                *(self._scaler.activators.work() for _ in range(_ACTIVATOR_WORKERS)),
+                *(self._status_poller.queue.work() for _ in range(_STATUS_WORKERS)),
+                *(self._scaler.queue.work() for _ in range(_LOAD_WORKERS)),
+                *(self._scaler.activators.queue.work() for _ in range(_ACTIVATOR_WORKERS)),
                 self._scaler.activators.follow(),
             )
             # kopf comes last, as on its way out it waits for any task younger than itself.

@@ -42,7 +42,8 @@ class GpuInventory:
         async with self._lock:
             expiry, supply = self._descriptions.get(gpu.resource_name, (0.0, ""))
             if time.monotonic() >= expiry:
-                supply = describe_nodes(await self._api.list(NODE), gpu.resource_name)
+                nodes, _ = await self._api.listing(NODE)
+                supply = describe_nodes(nodes, gpu.resource_name)
                 self._descriptions[gpu.resource_name] = time.monotonic() + _FRESH_SECONDS, supply
         return f"{demand} The cluster has {supply}."
 

@@ -68,9 +68,6 @@ class Api:
                 return found, int(page["metadata"]["resourceVersion"])
             query["continue"] = page["metadata"]["continue"]
 
-    async def list(self, kind: Kind) -> list[Manifest]:
-        return (await self.listing(kind))[0]
-
     async def watch(
         self, kind: Kind, namespace: str | None, selector: str | None, *, since: int, seconds: int
     ) -> AsyncIterator[Manifest]:
@@ -99,12 +96,6 @@ class Api:
             "resourceVersionMatch": "NotOlderThan",
         }
         page = await self._call("GET", kind, kind.path(key.namespace), query=query)
-        return tuple(page["items"])
-
-    async def labelled(self, kind: Kind, namespace: str, selector: str) -> Sequence[Manifest]:
-        page = await self._call(
-            "GET", kind, kind.path(namespace), query={"labelSelector": selector}
-        )
         return tuple(page["items"])
 
     async def check_access(self, kind: Kind, namespace: str | None) -> None:

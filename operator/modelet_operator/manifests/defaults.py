@@ -1,7 +1,6 @@
 """What the administrator chose for every service."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -13,7 +12,7 @@ from modelet.spec.compute import Resources
 from modelet.spec.normalize import as_stored
 from modelet.spec.pod import Pod
 from modelet.spec.resource import Spec
-from modelet.spec.storage import DOWNLOADED_URI, STORE_WITH_LOGIN_URI, Storage
+from modelet.spec.storage import Storage, storage_in_use
 from modelet_operator.kube.kinds import Manifest
 from modelet_operator.manifests.network_policy import PolicySettings
 
@@ -23,8 +22,6 @@ _IDENTITY = {
     "tolerations": ("key", "effect"),
     "topologySpreadConstraints": ("topologyKey",),
 }
-# A service that has no such model must not wait for a Secret or ConfigMap that it would not use.
-_STORAGE_USED_BY = {"secretName": STORE_WITH_LOGIN_URI, "caBundle": DOWNLOADED_URI}
 
 
 class SpecDefaults(Schema):
@@ -51,11 +48,8 @@ class SpecDefaults(Schema):
             own = spec.resources.as_written()
             merged["resources"] = Resources.parse(_merge_resources(own, resources))
         if storage := self.storage.as_written():
-            used = {
-                name: value
-                for name, value in storage.items()
-                if any(re.match(_STORAGE_USED_BY[name], model.uri) for model in spec.all_models)
-            }
+            # A service must not wait for a Secret or ConfigMap that it would not use.
+            used = storage_in_use(storage, [model.uri for model in spec.all_models])
             merged["storage"] = Storage.parse(used | spec.storage.as_written())
         return spec.model_copy(update=merged)
 

@@ -40,12 +40,8 @@ class StatusPoller:
         self._on_change = on_change
         self._interval = interval
         self._polled: dict[Key, _Polled] = {}
-        self._queue = WorkQueue(self._read_pods)
+        self.queue = WorkQueue(self._read_pods)
         self._slots = asyncio.Semaphore(_CONCURRENT_READS)
-
-    async def work(self) -> None:
-        """One worker. Runs until it is cancelled."""
-        await self._queue.work()
 
     def follow(self, key: Key, revision: str, pods: Sequence[ReadyPod]) -> Readings | None:
         """Read that revision's ready pods from now on.
@@ -59,7 +55,7 @@ class StatusPoller:
         polled = self._polled.setdefault(key, _Polled())
         if targets != polled.targets:
             polled.targets = targets
-            self._queue.add(key)
+            self.queue.add(key)
         known = polled.readings
         return {target.pod: known[target] for target in targets if target in known} or None
 

@@ -55,22 +55,19 @@ class Activators:
         self._is_listed = selector is None
         self._has_all_been_asked = selector is None
         self._needed = asyncio.Event()
-        self._queue = WorkQueue(self._ask)
+        self.queue = WorkQueue(self._ask)
 
     @property
     def are_installed(self) -> bool:
         return self._selector is not None
-
-    async def work(self) -> None:
-        """One worker, which one pod keeps busy. Runs until it is cancelled."""
-        await self._queue.work()
 
     async def follow(self) -> None:
         """Runs until it is cancelled. It asks nothing until some service may sleep."""
         while self._selector:
             await self._needed.wait()
             try:
-                self._take(await self._api.labelled(POD, self._namespace, self._selector))
+                pods, _ = await self._api.listing(POD, self._namespace, self._selector)
+                self._take(pods)
             except API_FAILURES as error:
                 logger.warning("Cannot list the activator's pods: %r", error)
             await asyncio.sleep(_LISTING_SECONDS)
@@ -115,7 +112,7 @@ class Activators:
             uid, now = found["metadata"]["uid"], (addresses, is_ready(found))
             if not (pod := before.pop(uid, None)):
                 pod = _Pod(*now)
-                self._queue.add(uid)
+                self.queue.add(uid)
             has_changed |= (pod.addresses, pod.is_ready) != now
             pod.addresses, pod.is_ready = now
             self._pods[uid] = pod

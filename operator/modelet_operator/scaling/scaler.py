@@ -55,7 +55,7 @@ class Scaler:
         self._session = session
         self._on_change = on_change
         self._polled: dict[Key, _Polled] = {}
-        self._queue = WorkQueue(self._measure)
+        self.queue = WorkQueue(self._measure)
         self.activators = Activators(
             api,
             session,
@@ -63,10 +63,6 @@ class Scaler:
             selector=activator_selector,
             on_change=self._reconsider_all,
         )
-
-    async def work(self) -> None:
-        """One worker. Runs until it is cancelled."""
-        await self._queue.work()
 
     def size_of(
         self,
@@ -115,7 +111,7 @@ class Scaler:
         """Decides on what is known already, and measures the service from now on."""
         if key not in self._polled:
             self._polled[key] = _Polled(target, LoadPoller(self._session, key))
-            self._queue.add(key)
+            self.queue.add(key)
         polled = self._polled[key]
         polled.target = target
         result = self._result(key, polled, now=now)

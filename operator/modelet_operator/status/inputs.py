@@ -12,7 +12,7 @@ from modelet_operator.rollout.canary import CanaryPlan
 from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.state import Size
-from modelet_operator.status.conditions.exposure import Exposure
+from modelet_operator.status.conditions.exposure import Exposure, url_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,5 @@ class StatusInputs:
         host = f"{self.service['metadata']['name']}.{self.key.namespace}.svc"
         port = port_named(self.service, HTTP_PORT_NAME)
         serving = self.plan.serving
-        scheme, usual = (
-            ("https", 443) if serving and has_tls(serving.record.template) else ("http", 80)
-        )
-        return f"{scheme}://{host}" if port == usual else f"{scheme}://{host}:{port}"
+        scheme = "https" if serving and has_tls(serving.record.template) else "http"
+        return url_of(scheme, host, port)

@@ -6,7 +6,7 @@ import logging
 import os
 import ssl
 import time
-from collections.abc import AsyncIterator, Callable, Generator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any
 
@@ -28,17 +28,6 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _Key = tuple[str, str]
 
 
-class _Token(httpx.Auth):
-    """Read for each request, as the kubelet replaces it."""
-
-    def __init__(self, file: Path) -> None:
-        self._file = file
-
-    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
-        request.headers["Authorization"] = f"Bearer {self._file.read_text().strip()}"
-        yield request
-
-
 def api_client(account: Path) -> httpx.AsyncClient:
     """Logs in as the pod's service account, whose folder holds `token` and `ca.crt`."""
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
@@ -57,9 +46,15 @@ def api_client(account: Path) -> httpx.AsyncClient:
         ) from error
     # As in Python before 3.13. The authorities of older clusters lack a key identifier.
     trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+
+    def authorize(request: httpx.Request) -> httpx.Request:
+        # Read for each request, as the kubelet replaces it.
+        request.headers["Authorization"] = f"Bearer {(account / 'token').read_text().strip()}"
+        return request
+
     return httpx.AsyncClient(
         base_url=httpx.URL(scheme="https", host=host, port=int(port)),
-        auth=_Token(account / "token"),
+        auth=authorize,
         verify=trust,
         trust_env=False,  # A proxy that is injected into every pod is for the world outside.
         limits=httpx.Limits(max_connections=None),  # Each namespace's watch takes one.

@@ -1,15 +1,8 @@
 """The arguments and flags that several commands share."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
-
-
-class Device(StrEnum):
-    CPU = "cpu"
-    CUDA = "cuda"
-
 
 TargetArgument = Annotated[
     str,
@@ -26,5 +19,6 @@ ModelUriOption = Annotated[
     Option(metavar="URI", help="Load this in place of the InferenceService's spec.model.uri."),
 ]
 DeviceOption = Annotated[
-    Device | None, Option(help="Where to run.", show_default="cuda if spec.gpu is set")
+    Literal["cpu", "cuda"] | None,
+    Option(help="Where to run.", show_default="cuda if spec.gpu is set"),
 ]

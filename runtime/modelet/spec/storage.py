@@ -1,5 +1,9 @@
 """`spec.storage`: how pods log in to the stores that hold the models, and whom they trust."""
 
+import re
+from collections.abc import Sequence
+from typing import Any
+
 from pydantic import Field
 
 from modelet.spec.base import Schema
@@ -8,6 +12,12 @@ OBJECT_NAME = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
 # For CEL as well as for Python.
 DOWNLOADED_URI = "^(s3|gs|az|hf|oci|https?)://"
 STORE_WITH_LOGIN_URI = "^(s3|gs|az|hf|oci)://"
+
+
+def storage_in_use(storage: dict[str, Any], uris: Sequence[str]) -> dict[str, Any]:
+    """Those of its fields, as written, that a model at one of `uris` has a use for."""
+    uses = {"secretName": STORE_WITH_LOGIN_URI, "caBundle": DOWNLOADED_URI}
+    return {key: storage[key] for key in storage if any(re.match(uses[key], uri) for uri in uris)}
 
 
 class CaBundle(Schema):

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 logger = logging.getLogger(__name__)
 
@@ -14,12 +14,9 @@ _LOG_SECONDS = 10
 Advance = Callable[[int], None]
 
 
-@contextmanager
-def progress(title: str, total: int | None) -> Iterator[Advance]:
+def progress(title: str, total: int | None) -> AbstractContextManager[Advance]:
     """Gives a function that counts bytes, which any thread may call."""
-    show = _bar if sys.stderr.isatty() else _lines
-    with show(title, total) as advance:
-        yield advance
+    return (_bar if sys.stderr.isatty() else _lines)(title, total)
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def through_ingress(
     """The first that is `written` is HTTP's. `classes` is None where we may not read them."""
     scheme = "https" if ingress.has_tls else "http"
     port = expose.port or _USUAL_PORTS[scheme]
-    url = _url(scheme, expose.host, port) if written else None
+    url = url_of(scheme, expose.host, port) if written else None
     if problem := fault or next(_ingress_problems(expose, written, classes), None):
         return unexposed(problem, url)
     if not expose.has_grpc:
@@ -73,7 +73,7 @@ def through_gateway(
     """The first attachment is the HTTPRoute's. `gateways` is None where we may not read them."""
     url = None
     if attachments and (listener := attachments[0].listener):
-        url = _url(listener["protocol"].lower(), expose.host, expose.port or listener["port"])
+        url = url_of(listener["protocol"].lower(), expose.host, expose.port or listener["port"])
     if problem := fault or next(_gateway_problems(parent, attachments, gateways), None):
         return unexposed(problem, url)
     if not (listener := attachments[-1].listener):
@@ -93,7 +93,7 @@ def _exposed(url: str | None, grpc_url: str | None, note: str = "") -> Exposure:
     return Exposure(ConditionValue(True, "Accepted", message), url, grpc_url)
 
 
-def _url(scheme: str, host: str, port: int) -> str:
+def url_of(scheme: str, host: str, port: int) -> str:
     return f"{scheme}://{host}" if port == _USUAL_PORTS[scheme] else f"{scheme}://{host}:{port}"
 
 

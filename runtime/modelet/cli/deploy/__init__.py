@@ -1,8 +1,7 @@
 """`modelet deploy`."""
 
 import re
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
@@ -16,11 +15,6 @@ EXAMPLES = (
 )
 
 _SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
-class AccessMode(StrEnum):
-    ONE_NODE = "ReadWriteOnce"
-    MANY_NODES = "ReadWriteMany"
 
 
 def _seconds(duration: str) -> int:
@@ -51,7 +45,7 @@ def deploy(
         str | None, Option(help="Of the claim for a large model.", show_default="the cluster's")
     ] = None,
     access_mode: Annotated[
-        AccessMode | None,
+        Literal["ReadWriteOnce", "ReadWriteMany"] | None,
         Option(
             help="Of that claim. ReadWriteOnce keeps all replicas on one node.",
             show_default="ReadWriteOnce",
@@ -93,7 +87,7 @@ def deploy(
         to=to,
         secret=secret,
         storage_class=storage_class,
-        access_mode=access_mode.value if access_mode else None,
+        access_mode=access_mode,
         keep_adapter=keep_adapter,
         timeout=timeout,
         load=load,

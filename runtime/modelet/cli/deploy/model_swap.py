@@ -1,7 +1,6 @@
 """A bare model goes into a service that exists, which keeps all that is not about the old files."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -12,7 +11,7 @@ from modelet.cli.deploy.adapter_swap import model_settings, replacement, require
 from modelet.cli.deploy.claim import let_pods_apart
 from modelet.cli.deploy.kubectl import Manifest, say
 from modelet.cli.deploy.options import DeployOptions
-from modelet.cli.deploy.uploads import holders_of, models_of
+from modelet.cli.deploy.uploads import holders_of
 from modelet.cli.description import Description, describe
 from modelet.cli.models import find_sources
 from modelet.cli.target import Target, target_of
@@ -22,7 +21,6 @@ from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.model import Model
 from modelet.spec.normalize import as_stored
-from modelet.spec.storage import DOWNLOADED_URI, STORE_WITH_LOGIN_URI
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 
 
@@ -78,13 +76,6 @@ def swap_model(
     if canary := spec.get("canary"):
         say(f"Note: The canary stays, and answers {canary['percent']}% of the requests.")
     return resource, new.catalog
-
-
-def storage_still_needed(storage: Manifest, spec: Manifest) -> Manifest:
-    """The cluster refuses a login or an authority that no model has a use for."""
-    uses = {"secretName": STORE_WITH_LOGIN_URI, "caBundle": DOWNLOADED_URI}
-    uris = [model["uri"] for model in models_of(spec)]
-    return {key: storage[key] for key in storage if any(re.match(uses[key], uri) for uri in uris)}
 
 
 def _model_to_replace(spec: Manifest, name: str) -> Manifest:

@@ -7,12 +7,12 @@ from tempfile import mkdtemp
 
 from modelet.cli.deploy.changes import settings_of
 from modelet.cli.deploy.claim import ClaimUpload
-from modelet.cli.deploy.config_map import fit_in_config_map
+from modelet.cli.deploy.config_map import ConfigMapUpload, fit_in_config_map
 from modelet.cli.deploy.kubectl import Manifest, say
-from modelet.cli.deploy.model_swap import storage_still_needed, swap_model
+from modelet.cli.deploy.model_swap import swap_model
 from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.package import gather, whole_folder
-from modelet.cli.deploy.uploads import StoreUpload, Upload, require_bucket
+from modelet.cli.deploy.uploads import StoreUpload, models_of, require_bucket
 from modelet.cli.description import describe
 from modelet.cli.models import load
 from modelet.cli.names import require_resource_name, resource_name
@@ -33,9 +33,12 @@ from modelet.spec.formats import format_to_declare
 from modelet.spec.group import KIND
 from modelet.spec.model import Model
 from modelet.spec.normalize import as_stored
+from modelet.spec.storage import storage_in_use
 from modelet.spec.uri import FileUri, LocalPath
 from modelet.storage.digest import digest_of
 from modelet.storage.files import check_digest
+
+Upload = ClaimUpload | ConfigMapUpload | StoreUpload
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,9 @@ def _into(live: Manifest, wanted: Target, options: DeployOptions, scratch: Path)
             "settings. To change them too, deploy a file."
         ) from error
     spec = service.resource["spec"]
-    if storage := storage_still_needed(storage, spec) | spec.get("storage", {}):
+    # The cluster refuses a login or an authority that no model has a use for.
+    uris = [model["uri"] for model in models_of(spec)]
+    if storage := storage_in_use(storage, uris) | spec.get("storage", {}):
         spec["storage"] = storage
     return service
 

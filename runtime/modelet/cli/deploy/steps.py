@@ -109,7 +109,7 @@ def _apply(kubectl: Kubectl, service: Service) -> None:
         upload.send(kubectl, service.resource)
     stored = _write(kubectl, service)
     say(f"Applied {SHORT_NAME}/{service.name} in the namespace {kubectl.namespace}")
-    adopt(kubectl, service.uploads, stored)
+    adopt(kubectl, (upload.holder for upload in service.uploads), stored)
     if not (stall := stall_of(stored)):
         return
     canary = Status.parse(stored["status"]).condition("CanaryServing")

@@ -1,14 +1,14 @@
 """What the ways of uploading a model share: names that follow the content, and cleaning up.
 
 An upload is never changed once it is whole. Other bytes get another name, so a revision that
-serves keeps its files, and the same bytes are not sent twice.
+serves keeps its files, and the same bytes are not sent twice. Each kind has a `uri`, a `digest`, a
+`holder` (the cluster's object, as KIND/NAME), and a `send` that returns once it is whole.
 """
 
 import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
 
 from modelet.cli.deploy.kubectl import SERVICES, Kubectl, Manifest, say
 from modelet.cli.deploy.package import Package
@@ -19,21 +19,6 @@ from modelet.spec.uri import BucketUri, ClaimUri, ConfigMapUri, parse_uri
 
 # Not the label above, by which the operator finds its own objects.
 UPLOAD_LABEL = f"{GROUP}/uploaded-for"
-
-
-class Upload(Protocol):
-    @property
-    def uri(self) -> str: ...
-
-    @property
-    def digest(self) -> str: ...
-
-    @property
-    def holder(self) -> str | None:
-        """The object of the cluster that has it, as KIND/NAME."""
-
-    def send(self, kubectl: Kubectl, resource: Manifest) -> None:
-        """Returns once it is whole. `resource` is the service that will read it."""
 
 
 def upload_name(service: str, *content: object) -> str:
@@ -61,12 +46,12 @@ def holders_of(spec: Manifest) -> list[str]:
     return [f"{kinds[type(each)]}/{each.name}" for each in held]
 
 
-def adopt(kubectl: Kubectl, uploads: Iterable[Upload], stored: Manifest) -> None:
+def adopt(kubectl: Kubectl, holders: Iterable[str | None], stored: Manifest) -> None:
     """Deleting the service then deletes them."""
     metadata = stored["metadata"]
     owner = {"apiVersion": API_VERSION, "kind": KIND, "name": metadata["name"]}
     patch = {"metadata": {"ownerReferences": [owner | {"uid": metadata["uid"]}]}}
-    for holder in filter(None, (upload.holder for upload in uploads)):
+    for holder in filter(None, holders):
         kubectl.run("patch", holder, "--type=merge", f"--patch={json.dumps(patch)}")
 
 

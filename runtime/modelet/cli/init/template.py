@@ -10,7 +10,7 @@ from modelet.logs import printable
 from modelet.serving.model import ServedModel
 from modelet.spec.files import dump_yaml
 from modelet.spec.formats import SUPPORT
-from modelet.spec.uri import ConfigMapUri, LocalPath, parse_uri
+from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath, parse_uri
 from modelet.tensors import TensorSpec
 
 _WIDTH = 100
@@ -35,7 +35,7 @@ def _usage(uri: str) -> str:
     source = parse_uri(uri)
     if isinstance(source, LocalPath):
         return "Run it with `modelet serve FILE`. `modelet deploy FILE` uploads it to a cluster."
-    if isinstance(source, ConfigMapUri) or uri.startswith("pvc://"):
+    if isinstance(source, ClaimUri | ConfigMapUri):
         return "Run it with `kubectl apply -f FILE`, or `modelet serve FILE --model-uri PATH`."
     return "Run it with `modelet serve FILE`, or on a cluster with `kubectl apply -f FILE`."
 

@@ -1,6 +1,7 @@
 """http:// and https://."""
 
 import posixpath
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -18,7 +19,7 @@ from modelet.storage.stores.single_file import fetch_file
 
 def fetch(source: HttpUri, spec: Model, cache: Cache) -> Path:
     name = source.filename if source.filename not in ("", "..") else f"model{DEFAULT.suffixes[0]}"
-    with HttpClient(_refusal) as client:
+    with closing(HttpClient(_refusal)) as client:
 
         def look_up(other: str) -> RemoteFile:
             found = source if other == name else _beside(source, other)

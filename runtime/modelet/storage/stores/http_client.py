@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Self
 
 import httpx
 
@@ -37,12 +36,6 @@ class HttpClient:
             timeout=httpx.Timeout(STALL_SECONDS, connect=CONNECT_SECONDS),
             follow_redirects=True,
         )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._client.close()

@@ -31,7 +31,7 @@ async def polling():
     changes = asyncio.Queue()
     async with asyncio.timeout(60), open_session() as session:
         poller = StatusPoller(session, on_change=changes.put_nowait, interval=0.01)
-        workers = [asyncio.create_task(poller.work()) for _ in range(2)]
+        workers = [asyncio.create_task(poller.queue.work()) for _ in range(2)]
         yield poller, changes
         for worker in workers:
             worker.cancel()

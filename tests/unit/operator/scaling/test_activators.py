@@ -14,8 +14,8 @@ KEY, PORT = Key("ml", "iris"), 10_000
 
 
 class Listing(list):
-    async def labelled(self, *_):
-        return self
+    async def listing(self, *_):
+        return self, 0
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ async def following(pods):
     news = asyncio.Event()
     async with asyncio.timeout(60), open_session() as session:
         known = Activators(Listing(pods), session, namespace="n", selector="s", on_change=news.set)
-        jobs = [known.follow(), *(known.work() for _ in pods)]
+        jobs = [known.follow(), *(known.queue.work() for _ in pods)]
         tasks = list(map(asyncio.create_task, jobs))
         yield known, news
         for task in tasks:

@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 
-from modelet.errors import InvalidSpec, ModelNotFound
+from modelet.errors import ModelNotFound
 from modelet.formats import is_model
 from modelet.formats.listing import visible_files
 from modelet.spec.uri import BucketUri, parse_uri
@@ -23,7 +23,8 @@ _PARTS_AT_ONCE = 4
 def upload(local: Path, uri: str) -> None:
     """A file becomes the object `uri`, or goes into it if that ends in a slash. A folder's files
     go under `uri/`, where other objects are left as they are."""
-    target = _bucket(uri)
+    target = parse_uri(uri)
+    assert isinstance(target, BucketUri), uri  # `modelet deploy` has refused any other.
     with reading(str(local)):
         files = _keys(local, target)
         total = sum(file.stat().st_size for file in files)
@@ -60,16 +61,6 @@ def upload(local: Path, uri: str) -> None:
                 list(pool.map(put, [file for file in files if is_model(file.name)]))
             finally:
                 stop.set()
-
-
-def _bucket(uri: str) -> BucketUri:
-    try:
-        target = parse_uri(uri)
-    except ValueError as error:
-        raise InvalidSpec(f"Cannot upload there: {error}.") from error
-    if not isinstance(target, BucketUri):
-        raise InvalidSpec("A model can be uploaded only to an s3://, gs:// or az:// URI.")
-    return target
 
 
 def _keys(local: Path, target: BucketUri) -> dict[Path, str]:

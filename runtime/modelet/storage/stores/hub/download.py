@@ -9,6 +9,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Generator, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -63,7 +64,7 @@ class _Commit:
 def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
     uri, token = str(source), get_token()
     refusal = partial(_refusal, has_token=bool(token))
-    with HttpClient(refusal, auth=_Token(token) if token else None) as client:
+    with closing(HttpClient(refusal, auth=_Token(token) if token else None)) as client:
         commit = _list(client, source, locator.get("commit"))
         remote = commit.files
         model = choose_model(remote, spec, source)

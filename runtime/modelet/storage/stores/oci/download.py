@@ -3,6 +3,7 @@
 import logging
 import posixpath
 import tarfile
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +31,8 @@ _OPAQUE = ".wh..wh..opq"
 
 def fetch(source: OciUri, spec: Model, cache: Cache, locator: Locator) -> Path:
     uri = str(source)
-    with Registry(replace(source, reference=locator.get("digest", source.reference))) as registry:
+    pinned = replace(source, reference=locator.get("digest", source.reference))
+    with closing(Registry(pinned)) as registry:
         digest, manifest = registry.resolve()
         locator["digest"] = digest
         logger.info("%s is at the digest %s.", uri, digest)

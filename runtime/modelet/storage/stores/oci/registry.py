@@ -3,7 +3,6 @@
 import hashlib
 import os
 import platform
-from typing import Self
 
 import httpx
 from pydantic import BaseModel, Field, ValidationError
@@ -56,10 +55,7 @@ class Registry:
         is_plain = host in plain or host.partition(":")[0] == "localhost"
         self._url = f"{'http' if is_plain else 'https'}://{host}/v2/{source.repository}"
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._client.close()
 
     def resolve(self) -> tuple[str, Manifest]:
