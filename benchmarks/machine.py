@@ -68,13 +68,14 @@ def process_tree(root: int) -> list[int]:
     return tree
 
 
-def resident_mib(root: int) -> float:
-    """Of a process and its descendants."""
-    pages = 0
+def proportional_mib(root: int) -> float:
+    """Of a process and its descendants. A page that several map is divided among them."""
+    kib = 0
     for pid in process_tree(root):
-        with suppress(OSError):
-            pages += int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+        with suppress(FileNotFoundError, ProcessLookupError):  # It has ended.
+            rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+            kib += sum(map(int, re.findall(r"^Pss: +(\d+)", rollup, re.MULTILINE)))
+    return kib / 1024
 
 
 def describe() -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import commands, in_process, load
 from benchmarks.errors import VoidRun
 from benchmarks.grpc_wire import GrpcCall
-from benchmarks.machine import Cores, StealMeter, pinned, resident_mib
+from benchmarks.machine import Cores, StealMeter, pinned, proportional_mib
 from benchmarks.overload import overload
 from benchmarks.paths import SCRATCH
 from benchmarks.plan import LIMIT, Case, Launch, Measure
@@ -80,7 +80,7 @@ class Bench:
         first_call, steal = _call(launch.workload, Format.JSON, 1), StealMeter(self.cores)
         with running(command, cores=cores, log=log) as server:
             seconds = server.await_answer(first_call)
-            start = {"start-seconds": seconds, "start-mib": resident_mib(server.process.pid)}
+            start = {"start-seconds": seconds, "start-mib": proportional_mib(server.process.pid)}
             peak = 0.0
             for case in launch.cases:
                 is_bare = launch.server == "mosec" and case.form is Format.BINARY
@@ -114,7 +114,7 @@ class Bench:
         steal = meter.read()
         call.check()
         if case.measure is Measure.MEMORY:
-            return resident_mib(server.process.pid), steal
+            return proportional_mib(server.process.pid), steal
         if not isinstance(result, load.WrkReport):
             return result, steal
         rate = result.rate(case.callers)

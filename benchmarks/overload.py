@@ -13,7 +13,7 @@ import uvloop
 
 from benchmarks.errors import VoidRun
 from benchmarks.load import reply_rate
-from benchmarks.machine import resident_mib
+from benchmarks.machine import proportional_mib
 from benchmarks.wire import HOST, HttpCall
 
 _TIMES_PEAK = 10
@@ -97,12 +97,12 @@ async def _overload(call: HttpCall, peak: float, seconds: float, pid: int) -> di
     arrivals = asyncio.create_task(_arrive(pool, _encode(call), peak * _TIMES_PEAK))
     try:
         await asyncio.sleep(seconds * _RAMP_SHARE)
-        early_mib = await asyncio.to_thread(resident_mib, pid)
+        early_mib = await asyncio.to_thread(proportional_mib, pid)
         steady = pool.tally = _Tally()
         began = time.perf_counter()
         probes = await _probe_for(seconds * (1 - _RAMP_SHARE), call.port)
         elapsed, pool.tally = time.perf_counter() - began, _Tally()
-        late_mib = await asyncio.to_thread(resident_mib, pid)
+        late_mib = await asyncio.to_thread(proportional_mib, pid)
         if pool.faults:
             raise VoidRun(f"Under overload: {dict(pool.faults)}.")
     finally:

@@ -70,6 +70,8 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-    for member in members:  # A child may be the one that holds the ports.
+    for member in members:  # A child may hold the ports, or have a process group of its own.
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(member, signal.SIGKILL)
         select.select([member], [], [], _STOP_SECONDS)
         os.close(member)

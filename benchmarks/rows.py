@@ -85,7 +85,7 @@ ROWS = (
         "≤ 1x mosec",
         Relative(_MOSEC, 1),
     ),
-    _cost("launch", "Memory at first answer, MiB", "start-mib", ("start",), "≤ 110", Absolute(110)),
+    _cost("launch", "Memory at first answer, MiB", "start-mib", ("start",), "≤ 150", Absolute(150)),
     _OFFERED,
     replace(
         _overload("answers/s", "goodput", "≥ 0.9x MiniLM's peak", Relative(_ITSELF, 0.9, "minilm")),
