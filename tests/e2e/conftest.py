@@ -3,6 +3,7 @@
 Several workers run tests on the one cluster, which belongs to pytest's first process.
 """
 
+import os
 import pickle
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.e2e.harness.installation import CRD, Installation
 from tests.e2e.harness.namespace import Namespace
 from tests.e2e.harness.site import site
 from tests.e2e.harness.turns import Turns
+from tests.support.waiting import eventually
 
 _SHARED = pytest.StashKey[tuple]()
 _TO_DESCRIBE = pytest.StashKey[list]()
@@ -86,6 +88,8 @@ def _turn(request, installation, _turns):
         return
     if any(map(_installs, request.session.items)):
         _turns.wait_until_open()
+    if file := os.environ.get("E2E_WAIT_FOR"):  # `.ci/run` makes it once there is CPU to spare.
+        eventually(Path(file).exists, timeout=3600)
     _turns.take(alone=_is_alone(request.node))
     with _turns.one_at_a_time():
         installation.ensure(tensorflow=_needs_tensorflow(request.session))
