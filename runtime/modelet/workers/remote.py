@@ -181,8 +181,12 @@ class Remote:
         (factory, arguments), *methods = steps = list(self._steps)
         messages = [(0, "create", (self._number, factory, files, *arguments))]
         limit = max(_MIN_RESTORE_SECONDS, 5 * self.restart_seconds)
-        for message in [*messages, *((self._number, *step) for step in methods)]:
-            await asyncio.wait_for(process.call(Call(limit, is_load=True), message), limit)
+        try:
+            for message in [*messages, *((self._number, *step) for step in methods)]:
+                await asyncio.wait_for(process.call(Call(limit, is_load=True), message), limit)
+        except Exception:
+            if self._locate() == files:  # Or the next try, from where they are now, may succeed.
+                raise
         if self._locate() == files and not self._is_closed:  # Or they changed while it read them.
             self._built = (process, len(steps))
 
