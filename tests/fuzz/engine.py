@@ -10,7 +10,7 @@ from random import Random
 import atheris
 
 # Their branches depend on timing or on no request, and would only mislead the search.
-_OTHERS = ("backends", "storage", "spec", "serving.versions", "serving.scheduler")
+_OTHERS = ("backends", "storage", "spec", "loading", "serving.scheduling", "workers")
 
 with (
     redirect_stderr(StringIO()),  # It names each module.

@@ -18,6 +18,7 @@ from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.transport.grpc.call import GrpcCall
 from modelet.transport.http.call import HttpCall
+from modelet.workers.pool import WORKERS
 from tests.fuzz.models import write_models
 
 _SETTINGS = TensorflowServing.parse({})
@@ -52,7 +53,7 @@ class Served:
         return self.answer(HttpCall("POST", path, b"", dict(headers), body))
 
     def answer(self, call):
-        reply = self._loop.run_until_complete(self._dispatcher.dispatch(call))
+        reply = self._run(self._dispatcher.dispatch(call))
         status, said = call.reply_status, (call.method, call.path, call.reply_status, reply[:500])
         # TensorFlow Serving answers 501 for a type that JSON cannot carry.
         assert status < 500 or status == 501, said
@@ -67,9 +68,18 @@ class Served:
         """The reply, or the error that refused the request. One that is INTERNAL is raised."""
         call = GrpcCall(GRPC_PATHS[name], body=body)
         try:
-            self._loop.run_until_complete(_TABLE.answer(self.catalog, call))
+            self._run(_TABLE.answer(self.catalog, call))
         except RequestError as error:
             if type(error) not in _TABLE.find(call.method, call.path).status_codes:
                 raise
             return error
         return call.reply
+
+    def _run(self, answering):
+        """A crash that does not repeat would pass unseen, as the server tries the request again."""
+        before = WORKERS.restarts.last
+        try:
+            return self._loop.run_until_complete(answering)
+        finally:
+            last = WORKERS.restarts.last
+            assert last is before, f"A worker process {last[1].description}."
