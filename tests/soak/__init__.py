@@ -1,1 +1,1 @@
-"""A real server under a long mix of good, bad and abandoned requests, while its versions change."""
+"""A real server under good, bad and abandoned requests, while versions change and workers die."""

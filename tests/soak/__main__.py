@@ -14,6 +14,7 @@ from tests.soak.run import LOG, soaking
 from tests.soak.tally import Tally
 
 _SWAP_PAUSE = 2
+_TROUBLE_REST = 10
 _SAMPLE_SECONDS = 1
 
 
@@ -23,7 +24,8 @@ def main():
     print(f"The server's log is {folder / LOG}. It is kept if the run fails.", flush=True)
 
     started = time.monotonic()
-    with soaking(folder, tally, rate=options.rate, swap_pause=_SWAP_PAUSE) as server:
+    pace = {"swap_pause": _SWAP_PAUSE, "trouble_rest": None if options.calm else _TROUBLE_REST}
+    with soaking(folder, tally, rate=options.rate, **pace) as server:
         samples = list(_watch(server, tally, options.minutes * 60))
     seconds, cpu = time.monotonic() - started, os.times()
 
@@ -45,6 +47,11 @@ def _options():
     parser.add_argument("--minutes", type=_positive, default=30, help="default: %(default)s")
     parser.add_argument(
         "--rate", type=_positive, default=160, help="most requests a second; default: %(default)s"
+    )
+    parser.add_argument(
+        "--calm",
+        action="store_true",
+        help="no crashes, hangs or kills, so that a worker lives long enough to show a leak",
     )
     return parser.parse_args()
 

@@ -1,13 +1,17 @@
-"""Whether the server's memory, threads and descriptors stay flat.
+"""Whether the memory, threads and descriptors of the server and its workers stay flat.
 
 The first fifth of a run is warm-up. The median of the second fifth is compared with that of the
-last, as a swap or a large request raises any one sample.
+last, as a swap, a restart or a large request moves any one sample.
 """
 
 import re
+from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+
+from benchmarks.machine import process_tree
 
 ALLOWED_GROWTH = {"Anonymous MiB": 10, "Threads": 2, "Descriptors": 4}
 FEWEST_SAMPLES = 25
@@ -29,8 +33,18 @@ class Trend:
         return self.late - self.early <= self.allowed
 
 
-def sample(pid):
+def sample(server_pid):
+    total = Counter()
+    for pid in process_tree(server_pid):
+        with suppress(FileNotFoundError, ProcessLookupError):  # It has ended.
+            total.update(_sample_of(pid))
+    return total
+
+
+def _sample_of(pid):
     status = Path(f"/proc/{pid}/status").read_text()
+    if "RssAnon" not in status:  # It is ending.
+        return {}
     return {
         # Not all that is resident: the kernel may drop pages of files, which would hide a leak.
         "Anonymous MiB": int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1024,

@@ -16,8 +16,8 @@ from tests.soak.model import LABELS, NAME
 PREDICT = f"/v1/models/{NAME}:predict"
 CLASSIFY = f"/v1/models/{NAME}:classify"
 INFER = f"/v2/models/{NAME}/infer"
-SERVING = "/v1/serving"
-TFDEPLOY = "/serving_default/predict/"
+SERVING = f"/v1/serving/{NAME}"
+TFDEPLOY = f"/models/{NAME}/serving_default/predict/"
 GRPC_PREDICT = "/tensorflow.serving.PredictionService/Predict"
 GRPC_CLASSIFY = "/tensorflow.serving.PredictionService/Classify"
 GRPC_INFER = "/inference.GRPCInferenceService/ModelInfer"
@@ -132,7 +132,10 @@ def open_inference_binary(caller, x, compress):
 
 
 def open_inference_grpc(caller, x, compress):
-    content, version = caller.grpc(GRPC_INFER, infer_request(x), compress=compress)
+    return infer_reply(*caller.grpc(GRPC_INFER, infer_request(x), compress=compress))
+
+
+def infer_reply(content, version):
     reply = message("inference.ModelInferResponse").FromString(content)
     (y,), (raw,) = reply.outputs, reply.raw_output_contents
     return np.frombuffer(raw, np.float32).reshape(y.shape), _agreed(reply.model_version, version)

@@ -13,8 +13,10 @@ LABELS = [f"c{column}" for column in range(WIDTH)]
 # A version weighs 4 MiB, so those that are never freed soon show in the server's memory.
 TABLE_SIZE = 2**20
 
-_GRAPH = f"""(float[N, {WIDTH}] x) => (float[N, {WIDTH}] y) {{
-    places = Cast <to = 7> (x)
+_GRAPH = f"""(float[N, {WIDTH}] x) => (float[N, {WIDTH}] y) <int64 minus_one = {{-1}}> {{
+    whole = Cast <to = 7> (x)
+    negated = Div(whole, minus_one)
+    places = Neg(negated)
     offsets = Gather(table, places)
     y = OPERATOR(offsets, x)
 }}"""
@@ -32,18 +34,12 @@ _CHECK = {
     "request": {"examples": [{"x": list(range(WIDTH))}]},
     "expect": {"topLabels": LABELS[-1:]},
 }
-SERVICE = {
-    "apiVersion": "serving.modelet.dev/v1",
-    "kind": "InferenceService",
-    "metadata": {"name": NAME},
-    "spec": {
-        "model": {
-            "uri": NAME,
-            "versions": {"pollSeconds": 0.25},
-            "signatures": [_SIGNATURE],
-            "checks": [_CHECK],
-        }
-    },
+SPEC = {
+    "name": NAME,
+    "uri": NAME,
+    "versions": {"pollSeconds": 0.25},
+    "signatures": [_SIGNATURE],
+    "checks": [_CHECK],
 }
 
 _serials = itertools.count()
@@ -69,3 +65,10 @@ def unique_rows(count):
     x[:, :2] = divmod(serial, TABLE_SIZE)
     x[:, 2] = range(count)
     return x.astype(np.float32)
+
+
+def crashing_rows():
+    """Dividing the lowest integer by -1 ends the process. The rest is new each time."""
+    x = unique_rows(2)
+    x[-1, -1] = -(2**63)
+    return x

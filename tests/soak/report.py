@@ -40,4 +40,4 @@ def _by_group(counts):
 
 
 def _line(name, *cells):
-    return f"{name:<22}" + "".join(f"{cell:>9}" for cell in cells)
+    return f"{name:<26}" + "".join(f"{cell:>9}" for cell in cells)

@@ -5,10 +5,13 @@ import threading
 import time
 from functools import partial
 
-from tests.soak import abandoned, inference, lookups, malformed
+from tests.soak import abandoned, echo, inference, lookups, malformed, oversized
 from tests.soak.model import unique_rows
 
 CALLERS = 8
+# These are apart from the others, who would all be waiting whenever the adapter hangs.
+ADAPTER_CALLERS = 2
+_ADAPTER_PAUSE = 0.1
 
 # Without it no answer could have held a neighbour's rows.
 _MERGED = "scrape showing merges"
@@ -28,6 +31,7 @@ class Traffic:
         self._left = []
         self._lock = threading.Lock()
         tally.expect(*(name for name, _ in self._cards), _MERGED)
+        tally.expect(*(f"adapter: {way.__name__}" for way in echo.EVERY_WAY))
 
     def call(self, caller, stop, *, rate):
         """One caller's part of `rate`, until `stop`.
@@ -40,6 +44,12 @@ class Traffic:
             name, send = self._draw()
             with self._tally.trying(name):
                 send(caller)
+
+    def call_adapter(self, caller, stop):
+        while not stop.wait(_ADAPTER_PAUSE * random.uniform(0, 2)):
+            way = random.choice(echo.EVERY_WAY)
+            with self._tally.trying(f"adapter: {way.__name__}"):
+                echo.ask(caller, way)
 
     def _draw(self):
         with self._lock:
@@ -63,6 +73,8 @@ class Traffic:
                 name = f"{group}: {way.__name__}"
                 yield from [(name, partial(_with_rows, way, _SMALL))] * small
                 yield f"{name}, large", partial(_with_rows, way, _LARGE)
+        for way in oversized.EVERY_WAY:
+            yield f"oversized: {way.__name__}", way
         for way in lookups.METADATA:
             yield from [(f"metadata: {way.__name__}", partial(self._describe, way))] * 10
         yield "scrape", self._scrape

@@ -6,11 +6,12 @@ from tests.soak.tally import Tally
 from tests.support.waiting import eventually
 
 
-def test_every_answer_is_right_amid_bad_requests_lost_callers_and_swaps(tmp_path):
+def test_every_answer_is_right_amid_bad_requests_crashes_hangs_kills_and_swaps(tmp_path):
     tally = Tally()
-    with soaking(tmp_path, tally, rate=400, swap_pause=0):
+    # At this pace, one round of each kind of request, swap and trouble takes about as long.
+    with soaking(tmp_path, tally, rate=100, swap_pause=2, trouble_rest=120, is_brief=True):
         eventually(lambda: tally.faults or not tally.untried(), timeout=120)
-    assert tally.faults == []
+    assert not tally.faults, "\n".join(tally.faults)
 
 
 def test_each_protocols_check_notices_a_version_that_gives_anothers_answers(tmp_path, monkeypatch):
