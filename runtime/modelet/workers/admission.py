@@ -22,6 +22,8 @@ class Call:
     time_limit: float
     is_load: bool
     started: float = 0
+    usual_seconds: float = math.inf
+    """How long a load takes, where that is known."""
 
 
 class Admission:

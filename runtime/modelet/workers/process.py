@@ -30,6 +30,8 @@ _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 1
 # Holding the GIL for this share of the time limit leaves the others time to outlast it twice.
 _STALL_SHARE = 1 / 3
+# What even a quick load may hold it for, as it may be slower this time.
+_LOAD_STALL_SECONDS = 5
 # A message of this size is copied on a thread, as it would hold up the event loop.
 BULKY_BYTES = 2**22
 
@@ -202,8 +204,15 @@ class WorkerProcess:
         self._end(oom_kills[0])
 
     def _stall_seconds(self) -> float:
-        limits = (each.time_limit * _STALL_SHARE for each in self.admission.running)
-        return max([_GRACE_SECONDS, *limits])
+        running = self.admission.running
+        has_requests = not all(each.is_load for each in running)
+        seconds = float(_GRACE_SECONDS)
+        for call in running:
+            allowed = call.time_limit * _STALL_SHARE
+            if has_requests:  # A quick load's long limit must not shield one that holds the GIL.
+                allowed = min(allowed, max(_LOAD_STALL_SECONDS, 2 * call.usual_seconds))
+            seconds = max(seconds, allowed)
+        return seconds
 
     def _end(self, oom_kills_before: int) -> None:
         self.is_alive = False

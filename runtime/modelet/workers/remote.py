@@ -183,7 +183,8 @@ class Remote:
         limit = max(_MIN_RESTORE_SECONDS, 5 * self.restart_seconds)
         try:
             for message in [*messages, *((self._number, *step) for step in methods)]:
-                await asyncio.wait_for(process.call(Call(limit, is_load=True), message), limit)
+                call = Call(limit, is_load=True, usual_seconds=self.restart_seconds)
+                await asyncio.wait_for(process.call(call, message), limit)
         except Exception:
             if self._locate() == files:  # Or the next try, from where they are now, may succeed.
                 raise

@@ -112,7 +112,7 @@ class Supervisor:
     def _delete_closed(self) -> None:
         numbers = [self._closed.pop() for _ in range(len(self._closed))]
         if process := self.process:
-            call = Call(_DELETE_SECONDS, is_load=True)
+            call = Call(_DELETE_SECONDS, is_load=True, usual_seconds=0)
             with suppress(WorkerLost, TimeoutError):
                 deleted = process.call(call, (0, "delete", (numbers,)))
                 asyncio.run(asyncio.wait_for(deleted, call.time_limit))
