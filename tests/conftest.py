@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 
 import pytest
 
@@ -59,6 +60,20 @@ def _model_hub(request):
         if not any(item.get_closest_marker("hub") for item in request.session.items):
             os.environ["HF_ENDPOINT"] = f"http://{nowhere}"
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _models_end_with_their_file():
+    """A model stays in its worker process until it is closed, which tests seldom do."""
+
+    def loaded():
+        pool = sys.modules.get("modelet.workers.pool")
+        return set(pool.WORKERS.remotes() if pool else ())
+
+    earlier = loaded()
+    yield
+    for remote in loaded() - earlier:
+        remote.close()
 
 
 @pytest.fixture(scope="module")

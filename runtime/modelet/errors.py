@@ -143,9 +143,16 @@ class WorkerCrashed(RequestError):
     """The request ended the worker process that ran it."""
 
     def __init__(
-        self, message: str, *, restart_seconds: float = 0, would_repeat: bool = False
+        self,
+        message: str,
+        *,
+        cause: str = "",
+        restart_seconds: float = 0,
+        would_repeat: bool = False,
     ) -> None:
+        """`cause` follows the words 'the worker process'."""
         super().__init__(message)
+        self.cause = cause
         self.restart_seconds, self.would_repeat = restart_seconds, would_repeat
 
 
@@ -170,9 +177,14 @@ class WorkerLost(RequestError):
         """The answer to a request that must not go again, which this has befallen so often."""
         if not self.is_culprit and losses < _MAX_LOSSES:
             return None
-        when = "nothing but this" if self.is_culprit else f"this, in the last of {losses} tries"
+        summary = (
+            f"This request ended its worker process, which {self}. Check its inputs."
+            if self.is_culprit
+            else f"This request lost its worker process {losses} times, and the last one {self}."
+        )
         return WorkerCrashed(
-            f"The worker process {self} while it ran {when}. The server's log has the details.",
+            f"{summary} The server's log has the details.",
+            cause=str(self),
             restart_seconds=self.restart_seconds,
             would_repeat=self.is_culprit and self.is_fault,
         )

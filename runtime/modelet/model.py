@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
-from modelet.errors import InferenceFailed, InvalidRequest
+from modelet.errors import InferenceFailed, InvalidRequest, ModeletError
 from modelet.tensors import Tensor, TensorSpec
 
 # Features by name. Each is a bool, int, float, str or bytes, or a flat list of them.
@@ -23,6 +23,14 @@ class FailedOnInputs(InferenceFailed):
     """The inputs may have brought it on, as by asking for too much memory or for a file."""
 
 
+class RowsLost(ModeletError):
+    """An output of a run does not have one row for each row that went in."""
+
+    @classmethod
+    def of(cls, output: str) -> "RowsLost":
+        return cls(f"The output {output!r} does not have a row for each input row")
+
+
 class DeviceLost(InferenceFailed):
     """A CUDA error has spoilt the context, so every later run in this process would fail too."""
 
@@ -31,18 +39,18 @@ class Interrupt:
     """Another thread sets it, to stop a run."""
 
     def __init__(self) -> None:
-        self._is_set = False
+        self.is_set = False
         self._action: Callable[[], None] | None = None
 
     def set(self) -> None:
-        self._is_set = True
+        self.is_set = True
         if action := self._action:
             action()
 
     def when_set(self, action: Callable[[], None]) -> None:
         """In place of any earlier action. It must not block."""
         self._action = action
-        if self._is_set:
+        if self.is_set:
             action()
 
 
@@ -65,6 +73,15 @@ class Cut(NamedTuple):
     outputs: tuple[str, ...]
     optional: tuple[str, ...] = ()
     """Nodes with a stored default. A run may add a tensor for each, after those for `inputs`."""
+
+
+class Split(NamedTuple):
+    """A run that the worker process makes in pieces, as a call for each would take far longer."""
+
+    rows: int
+    size: int
+    has_rows: Sequence[bool]
+    """For each input. The others, and any optional ones that follow, go whole to every piece."""
 
 
 @dataclass(frozen=True)
@@ -214,5 +231,10 @@ class Runner(Protocol):
     @property
     def value_sized(self) -> Mapping[int, str]: ...
 
-    def run(self, tensors: Sequence[Tensor], worker: int) -> Awaitable[list[Tensor]]:
-        """Cancelling it interrupts the run, and takes effect once that has ended."""
+    def run(
+        self, tensors: Sequence[Tensor], worker: int, split: Split | None = None
+    ) -> Awaitable[list[Tensor]]:
+        """Cancelling it interrupts the run, and takes effect once that has ended.
+
+        With `split`, it raises RowsLost if the pieces' outputs cannot be joined.
+        """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from modelet.backends.onnx import open_model
 from modelet.formats.base import ModelFormat
-from tests.support.models import DENSE, write_model
+from tests.support.models import DENSE, SLOW, write_model
 from tests.support.stores.fetching import with_side_file, write_files
 
 
@@ -16,6 +16,8 @@ class Sample:
     """Puts only the model's own files in a folder, and gives the model's file or folder."""
     instances: list
     predictions: list
+    write_endless: Callable[[Path], Path] | None = None
+    """A model that runs for as many `steps` as it is given, for each real backend."""
 
 
 def _write_onnx(folder):
@@ -27,6 +29,22 @@ def _write_saved_model(folder):
     from tests.support.savedmodels import half_plus_two  # TensorFlow is slow to import.
 
     return half_plus_two(folder)
+
+
+def _write_endless_onnx(folder):
+    return write_model(folder, SLOW)
+
+
+def _write_endless_saved_model(folder):
+    import tensorflow as tf
+
+    from tests.support.savedmodels import function_of
+
+    def count(x, steps):
+        (done,) = tf.while_loop(lambda n: n < steps, lambda n: [n + 1], [tf.constant(0, tf.int64)])
+        return {"y": x + tf.cast(done - steps, tf.float32)}
+
+    return function_of(folder, count, x=tf.TensorSpec([None]), steps=tf.TensorSpec([], tf.int64))
 
 
 def _write_link(folder):
@@ -68,8 +86,8 @@ MADE_UP = {
 }
 
 SAMPLES = {
-    "ONNX": Sample(_write_onnx, [[1, 2]], [[21]]),
-    "SavedModel": Sample(_write_saved_model, [[2]], [[3]]),
+    "ONNX": Sample(_write_onnx, [[1, 2]], [[21]], _write_endless_onnx),
+    "SavedModel": Sample(_write_saved_model, [[2]], [[3]], _write_endless_saved_model),
     "Link": Sample(_write_link, [[1, 2]], [[21]]),
     "Box": Sample(_write_box, [[1, 2]], [[21]]),
 }

@@ -56,3 +56,8 @@ def padded(graph, size):
     unread = onnx.helper.make_tensor("unread", onnx.TensorProto.UINT8, [size], bytes(size), True)
     model.graph.initializer.append(unread)
     return model
+
+
+# The processor traps on the lowest integer divided by -1, which ends onnxruntime's process.
+DIVIDE = "(int32[N] a, int32[N] b) => (int32[N] y) { y = Div(a, b) }"
+LOWEST = -(2**31)

@@ -1,8 +1,11 @@
 """The worker processes of the runtime that runs in the test's own process."""
 
+import os
+import signal
 import subprocess
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -23,3 +26,29 @@ def own_workers(log):
         finally:
             for supervisor in list(WORKERS._kinds):
                 supervisor.stop()
+
+
+def kill_workers():
+    """As someone else would. It returns once the server has noticed."""
+    processes = WORKERS.processes()
+    for each in processes:
+        os.kill(each.pid, signal.SIGKILL)
+    for each in processes:
+        each.ended.result(30)
+
+
+def descendants(pid):
+    running = (int(each.name) for each in Path("/proc").glob("[0-9]*"))
+    children = [each for each in running if _stat(each)[1:2] == [str(pid)]]
+    return children + [each for child in children for each in descendants(child)]
+
+
+def is_running(pid):
+    return _stat(pid)[:1] not in ([], ["Z"])
+
+
+def _stat(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []

@@ -91,7 +91,10 @@ def _start_python(model: ServedModel, spec: Adapter, view: ModelView) -> PythonA
     except BaseException as error:
         remote.close()
         if isinstance(error, WorkerCrashed):
-            raise InvalidSignature(f"spec.model.adapter cannot be loaded. {error}") from error
+            raise InvalidSignature(
+                f"spec.model.adapter cannot be loaded, as its worker process {error.cause}. The "
+                "log has the details."
+            ) from error
         raise
     remote.time_limit = model.source.spec.inference.timeout_seconds
     return PythonAdapter(remote, spec)

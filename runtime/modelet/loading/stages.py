@@ -11,7 +11,7 @@ from modelet.errors import (
     WorkerCrashed,
     listed,
 )
-from modelet.formats import FORMATS
+from modelet.formats import FORMATS, side_files
 from modelet.formats.unsupported import refuse_pointers, refuse_unsupported
 from modelet.loading.adapter import with_adapter
 from modelet.loading.placement import Allocation, place
@@ -47,8 +47,8 @@ def load_version(
         return model
     except WorkerCrashed as crash:
         raise ModelLoadFailed(
-            f"Cannot load {files.model.name}. {crash} If it ran out of memory, raise "
-            "spec.resources.limits.memory. Otherwise, export or copy it again."
+            f"Cannot load {files.model.name}, as its worker process {crash.cause}. If memory was "
+            "short, raise spec.resources.limits.memory. Otherwise, export or copy it again."
         ) from crash
     except RequestError as error:
         raise ModelLoadFailed(f"Cannot load {files.model.name}. {error}") from error
@@ -136,9 +136,10 @@ def _describe(
     refuse_unsupported(files.model)
     snapshot.cover([files.model])
     info = model.open(lambda: snapshot.files().model)
-    side_files = [files.model.parent / name for name in info.side_files]
-    snapshot.cover(side_files)
-    refuse_pointers(side_files)
+    beside = files.model.parent
+    refuse_pointers(beside / name for name in info.side_files)
+    if files.model.is_file():
+        snapshot.cover(beside / name for name in side_files(files.model, uri=files.model.name))
     if spec.digest and info.side_files and files.root.is_file():
         raise InvalidSpec(
             f"spec.model.digest covers {files.model.name}, but not its weights in "

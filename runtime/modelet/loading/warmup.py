@@ -14,9 +14,9 @@ from time import perf_counter
 import numpy as np
 
 from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, WorkerLost, listed
-from modelet.model import AnyValuesRefused, FailedOnInputs, Hardware, Runner
+from modelet.model import AnyValuesRefused, FailedOnInputs, Hardware, RowsLost, Runner
 from modelet.serving.row_axes import agree, seen_axes, with_other_rows
-from modelet.serving.scheduling.batcher import Batcher, RowsLost
+from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.scheduling.row_by_row import RowByRow
 from modelet.spec.inference import Inference
 from modelet.tensors import STRING, Tensor, TensorSpec

@@ -5,6 +5,7 @@ that have crashed a model are refused unrun, and an address that keeps finding n
 """
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from time import monotonic
@@ -15,8 +16,6 @@ from modelet.tensors import Tensor, size_of
 _REMEMBERED_SECONDS = 60
 # A caller's turn costs at most two restarts, so this leaves the others over half of the time.
 _RESTARTS_TO_WAIT = 5
-# Nobody is kept waiting for the sake of callers that have been away this long.
-_AWAY_SECONDS = 10
 _MAX_HASHED_BYTES = 2**24
 
 
@@ -32,7 +31,7 @@ class Offenders:
     def __init__(self) -> None:
         self.recent: dict[str, _Offence] = {}
         """While it is empty, nothing else here needs to be called."""
-        self._others_seen_at = -float(_AWAY_SECONDS)
+        self._others_seen_at = -math.inf
 
     def note_crash(self, caller: str, crash: WorkerCrashed) -> None:
         """One crash may be an accident, and many callers may share an address."""
@@ -49,15 +48,15 @@ class Offenders:
             self._others_seen_at = now
 
     def seconds_to_wait(self, caller: str) -> float:
-        if not (offence := self.recent.get(caller)):
+        if not self.must_share(caller):
             return 0
-        return max(0, min(offence.waits_until, self._others_seen_at + _AWAY_SECONDS) - monotonic())
+        return max(0, self.recent[caller].waits_until - monotonic())
 
     def must_share(self, caller: str) -> bool:
-        """Whether the caller keeps crashing workers while others want answers."""
+        """Whether the caller keeps crashing workers, and others have wanted answers lately."""
         offence = self.recent.get(caller)
         is_repeat = offence is not None and offence.waits_until > offence.at
-        return is_repeat and monotonic() < self._others_seen_at + _AWAY_SECONDS
+        return is_repeat and monotonic() < self._others_seen_at + _REMEMBERED_SECONDS
 
 
 def _forgotten_at(offence: _Offence) -> float:

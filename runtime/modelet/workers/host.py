@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -29,11 +30,13 @@ from modelet.model import (
     Interrupt,
     LoadedModel,
     ModelInfo,
+    Split,
 )
 from modelet.tensors import Tensor
 from modelet.workers.channel import COMMAND, Buffer, Channel, Command
 from modelet.workers.codec import decode_call, encode_reply
 from modelet.workers.exits import DEVICE_LOST_STATUS
+from modelet.workers.pieces import run_in_pieces
 
 logger = logging.getLogger("modelet.workers")
 
@@ -61,9 +64,14 @@ class HostedModel:
         keep_buffers_for_reuse()
         return dict(loaded.cuts), loaded.can_reset
 
-    def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+    def run(
+        self, cut: Cut, tensors: Sequence[Tensor], worker: int, split: Split | None
+    ) -> list[Tensor]:
         assert self._loaded
-        return self._loaded.run(cut, tensors, worker, _thread.interrupt)
+        run = partial(self._loaded.run, cut, worker=worker, interrupt=_thread.interrupt)
+        if split:
+            return run_in_pieces(run, tensors, split, cut.outputs, _thread.interrupt)
+        return run(tensors)
 
     def reset(self) -> None:
         assert self._loaded

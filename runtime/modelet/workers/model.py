@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from modelet.errors import InferenceFailed, WorkerCrashed, WorkerLost
-from modelet.model import Cut, CutInfo, Hardware, ModelInfo
+from modelet.model import Cut, CutInfo, Hardware, ModelInfo, Split
 from modelet.tensors import Tensor
 from modelet.workers.pool import WORKERS
 from modelet.workers.process import BULKY_BYTES, WorkerProcess
@@ -54,7 +54,9 @@ class WorkerModel:
     def close(self) -> None:
         self.remote.close()
 
-    async def run(self, cut: Cut, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+    async def run(
+        self, cut: Cut, tensors: Sequence[Tensor], worker: int, split: Split | None = None
+    ) -> list[Tensor]:
         """Raises WorkerLost only where the run may go again."""
         uses_state = self._has_state and (cut not in self.cuts or self.cuts[cut].has_state)
         if uses_state:
@@ -65,7 +67,7 @@ class WorkerModel:
         weight = sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
         try:
             outputs: list[Tensor] = await self.remote.call(
-                "run", cut, tensors, worker, is_bulky=weight > BULKY_BYTES, lingers=True
+                "run", cut, tensors, worker, split, is_bulky=weight > BULKY_BYTES, lingers=True
             )
         except WorkerLost as loss:
             if not uses_state or loss.ran_for is None:

@@ -41,13 +41,13 @@ class WorkerPool:
 
     def outage(self) -> Outage | None:
         """The oldest, if some model or adapter has no process to run in."""
-        found = filter(None, (remote.why_unavailable for remote in self._remotes()))
+        found = filter(None, (remote.why_unavailable for remote in self.remotes()))
         return min(found, key=lambda each: each.since, default=None)
 
     @contextmanager
     def serving(self) -> Iterator[None]:
         """Meanwhile a process ends with its last object. What is opened then ends with this."""
-        earlier, stop = set(self._remotes()), threading.Event()
+        earlier, stop = set(self.remotes()), threading.Event()
         self._is_serving = True
         for supervisor in list(self._kinds):
             self._retire(supervisor)
@@ -60,11 +60,11 @@ class WorkerPool:
             yield
         finally:
             stop.set()
-            for remote in set(self._remotes()) - earlier:
+            for remote in set(self.remotes()) - earlier:
                 remote.close()
             self._is_serving = False
 
-    def _remotes(self) -> list[Remote]:
+    def remotes(self) -> list[Remote]:
         return [remote for each in list(self._kinds) for remote in list(each.remotes.values())]
 
     def _retire(self, supervisor: Supervisor) -> None:

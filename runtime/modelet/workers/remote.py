@@ -146,7 +146,7 @@ class Remote:
         self._restoring_since = monotonic()
         try:
             asyncio.run(retrying(self._rebuild))
-            self.outage = None
+            self._build_seconds, self.outage = monotonic() - self._restoring_since, None
         except Exception as error:
             since = self.outage.since if self.outage else monotonic()
             cause = str(error) or "It did not load in time."

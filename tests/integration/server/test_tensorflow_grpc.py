@@ -23,10 +23,10 @@ def test_the_resource_can_pack_tensors_and_check_method_names(start, service_fil
 
 
 def test_overload_gets_the_originals_codes(start, service_file):
-    inference = {"maxQueueSize": 1, "timeoutSeconds": 3, "workers": 1}
+    inference = {"maxQueueSize": 5, "timeoutSeconds": 3, "workers": 1}
     endless = predict_request("m", {"x": [1], "steps": tf.make_tensor_proto(np.int64(2**62))})
     with connected(start(service_file(SLOW, model={"inference": inference}))) as stubs:
-        calls = [stubs.Predict.future(endless) for _ in range(3)]
+        calls = [stubs.Predict.future(endless) for _ in range(8)]
         codes = {call.code().name for call in calls}
 
     assert codes == {"DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "UNAVAILABLE"}

@@ -43,17 +43,18 @@ def test_concurrent_callers_are_merged_and_each_gets_its_own_answer(start, servi
 
 
 def test_overload_is_refused_promptly_and_probes_still_answer(start, service_file):
-    inference = {"maxQueueSize": 1, "timeoutSeconds": 4, "workers": 1}
+    inference = {"maxQueueSize": 5, "timeoutSeconds": 9, "workers": 1}
     server = start(service_file(SLOW, model={"inference": inference}))
-    with ThreadPoolExecutor() as callers:
-        accepted = [callers.submit(slow_call, server, ENDLESS) for _ in range(2)]
-        eventually(lambda: waiting(server) == 1)
+    with ThreadPoolExecutor(16) as callers:
+        # Another starts beside the hung runs every third of the timeout, so some never start.
+        accepted = [callers.submit(slow_call, server, ENDLESS) for _ in range(6)]
+        eventually(lambda: waiting(server) == 5, interval=0.01)
 
         refused = server.client.post(PREDICT, json={"inputs": {"x": [1], "steps": 1}})
         assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
         assert server.client.post("/v1/serving", json={"inputs": [[1], 1]}).status_code == 429
         assert server.client.get("/healthz").status_code == 200
-        assert sorted(call.result().status_code for call in accepted) == [429, 504]
+        assert {call.result().status_code for call in accepted} == {429, 504}
 
     server.process.send_signal(signal.SIGINT)
     assert server.process.wait(30) == 0, "a run that nobody waits for must not hold up the exit"

@@ -1,9 +1,7 @@
-import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
-from pathlib import Path
 
 import grpc
 import httpx
@@ -13,6 +11,7 @@ import pytest
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from tests.support.models import constant, parse, write_model
+from tests.support.server import metric
 from tests.support.waiting import eventually
 
 
@@ -89,8 +88,7 @@ def test_an_unloaded_versions_memory_goes_back_to_the_system(start, tmp_path):
     server = start(base, "--poll-seconds", "0.1")
 
     def resident():
-        status = Path(f"/proc/{server.process.pid}/status").read_text()
-        return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) * 1024
+        return metric(server.client, "process_resident_memory_bytes")
 
     before = resident()
     publish(base, 2, large)

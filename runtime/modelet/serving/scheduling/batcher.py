@@ -8,12 +8,12 @@ from operator import attrgetter
 import numpy as np
 
 from modelet.errors import RequestError, WorkerLost
-from modelet.model import Runner
+from modelet.model import RowsLost, Runner, Split
 from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.crashes import CrashingInputs
-from modelet.serving.row_axes import RowAxes, seen_axes, with_other_rows
+from modelet.serving.row_axes import RowAxes, seen_axes, with_other_rows, with_rows
 from modelet.serving.scheduling.row_by_row import RowByRow
-from modelet.tensors import STRING, Tensor, TensorSpec
+from modelet.tensors import STRING, Tensor
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +26,6 @@ Layout = tuple[int, Hashable | None]
 # Inputs without rows are compared by value, which is not worth it for large ones.
 _MAX_SHARED_ELEMENTS = 1024
 _shape_of = attrgetter("shape")
-
-
-class RowsLost(Exception):
-    """An output of a run does not have one row for each row that went in."""
-
-
-def _rows_lost(spec: TensorSpec) -> RowsLost:
-    return RowsLost(f"The output {spec.name!r} does not have a row for each input row")
 
 
 class Batcher:
@@ -107,7 +99,10 @@ class Batcher:
     async def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
         """One request that has a key, in runs of `size` rows."""
         try:
-            return await self._run_pieces(tensors, rows, size, worker)
+            if not self.rows_come_first:  # The joined pieces would not show where their rows were.
+                first = with_rows(self.runner, tensors, rows, np.arange(size))
+                await self._run_rows(first, size, worker)
+            return await self.runner.run(tensors, worker, Split(rows, size, self._has_rows))
         except RowsLost as error:
             self._stop_merging(error)
             return await self._run_alone(tensors, worker)
@@ -138,39 +133,17 @@ class Batcher:
                 return rows, None
         return rows, tuple(key)
 
-    async def _run_pieces(self, tensors: Tensors, rows: int, size: int, worker: int) -> Tensors:
-        whole: list[Tensor] = []
-        for start in range(0, rows, size):
-            part = slice(start, min(start + size, rows))
-            piece = [
-                tensor[part] if has_rows else tensor
-                for tensor, has_rows in zip(tensors, self._has_rows, strict=True)
-            ]
-            try:
-                outputs = await self._run_rows(piece, part.stop - start, worker)
-            except WorkerLost:
-                raise
-            except RequestError as error:
-                error.args = (f"{error} This was the run of rows {start} to {part.stop - 1}.",)
-                raise
-            whole = whole or [np.empty((rows, *each.shape[1:]), each.dtype) for each in outputs]
-            for spec, target, output in zip(self.runner.outputs, whole, outputs, strict=True):
-                if output.shape[1:] != target.shape[1:]:
-                    raise RowsLost(f"The shape of the output {spec.name!r} changes with the rows")
-                target[part] = output
-        return whole
-
     async def _run_rows(self, tensors: Tensors, rows: int, worker: int) -> Tensors:
         outputs = await self.runner.run(tensors, worker)
         for spec, output in zip(self.runner.outputs, outputs, strict=True):
             if output.shape[:1] != (rows,):
-                raise _rows_lost(spec)
+                raise RowsLost.of(spec.name)
         if not self.rows_come_first:  # Merging is forced, and the sizes may agree by chance.
             others, count = with_other_rows(self.runner, tensors, rows)
             axes = seen_axes(outputs, rows, await self.runner.run(others, worker), count)
             for spec, axis in zip(self.runner.outputs, axes, strict=True):
                 if axis != 0:
-                    raise _rows_lost(spec)
+                    raise RowsLost.of(spec.name)
             self.learn(axes)
         return outputs
 

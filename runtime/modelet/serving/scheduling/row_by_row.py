@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
-
-import numpy as np
 
 from modelet.errors import InvalidRequest
-from modelet.model import Runner
+from modelet.model import RowsLost, Runner, Split
 from modelet.tensors import Tensor, TensorSpec
 
 
@@ -29,7 +26,10 @@ class RowByRow:
         self.inputs = [_with_rows(spec) for spec in runner.inputs]
         self.outputs = [_with_rows(spec) for spec in runner.outputs]
 
-    async def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+    async def run(
+        self, tensors: Sequence[Tensor], worker: int, split: Split | None = None
+    ) -> list[Tensor]:
+        """`split` makes no difference, as the rows run one at a time anyway."""
         counts = {
             spec.name: len(tensor)
             for spec, tensor in zip(self.inputs, tensors, strict=False)  # Optional ones follow.
@@ -42,25 +42,13 @@ class RowByRow:
             )
         if rows == 1:
             return await self._runner.run(tensors, worker)
-        results = [await self._runner.run(self._row(tensors, row), worker) for row in range(rows)]
-        if any(output.shape[:1] != (1,) for outputs in results for output in outputs):
-            raise InvalidRequest(
-                "The model gives a row an output whose first dimension is not the 1 that it "
-                "declares, so the rows' outputs cannot be joined. Send one row a request."
-            )
+        by_row = Split(rows, 1, [bool(spec.shape) for spec in self.inputs])
         try:
-            return [np.concatenate(column) for column in zip(*results, strict=True)]
-        except ValueError as error:
+            return await self._runner.run(tensors, worker, by_row)
+        except RowsLost as error:
             raise InvalidRequest(
-                "The model gives these rows outputs of different shapes. Send one row a request."
+                f"{error}, so the rows' outputs cannot be joined. Send one row a request."
             ) from error
-
-    def _row(self, tensors: Sequence[Tensor], row: int) -> list[Tensor]:
-        """Scalars and optional inputs hold for every row."""
-        return [
-            tensor[row : row + 1] if spec and spec.shape else tensor
-            for spec, tensor in zip_longest(self.inputs, tensors)
-        ]
 
 
 def _with_rows(spec: TensorSpec) -> TensorSpec:

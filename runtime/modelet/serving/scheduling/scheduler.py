@@ -169,7 +169,13 @@ class Scheduler:
         self._watch_deadlines()
 
     def _not_held_back(self) -> list[Job]:
-        waits = {job: OFFENDERS.seconds_to_wait(job.caller()) for job in self._queue}
+        """A caller that keeps crashing the worker goes last, and only once its wait is over."""
+        callers = {job: job.caller() for job in self._queue}
+        for caller in set(callers.values()):
+            OFFENDERS.note_request(caller)
+        if others := [job for job, caller in callers.items() if not OFFENDERS.must_share(caller)]:
+            return others
+        waits = {job: OFFENDERS.seconds_to_wait(caller) for job, caller in callers.items()}
         if self._release:
             self._release.cancel()
         if soonest := min(filter(None, waits.values()), default=0):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from modelet.errors import InvalidRequest
-from modelet.model import Runner
+from modelet.model import RowsLost, Runner, Split
 from modelet.serving.signature import Signature
 from modelet.serving.triton.config import TensorConfig, TritonConfig
 from modelet.serving.triton.datatypes import DATATYPES, config_type
@@ -18,6 +18,10 @@ class View:
     """As callers see it."""
     inner: TensorSpec | None = None
     """As the model sees it, if it is reshaped."""
+
+    @property
+    def moves_rows(self) -> bool:
+        return self.inner is not None and self.inner.has_rows != self.outer.has_rows
 
     def to_model(self, tensor: Tensor) -> Tensor:
         return _reshape(tensor, self.outer, self.inner) if self.inner else tensor
@@ -53,9 +57,13 @@ class Reshaped:
             None if keeps_rows else f"{config.title} fixes or reshapes the first dimension"
         )
 
-    async def run(self, tensors: Sequence[Tensor], worker: int) -> list[Tensor]:
+    async def run(
+        self, tensors: Sequence[Tensor], worker: int, split: Split | None = None
+    ) -> list[Tensor]:
+        if split and any(view.moves_rows for view in (*self._inputs, *self._outputs)):
+            raise RowsLost(f"{self.config.title} reshapes the first dimension")
         fed = [*map(View.to_model, self._inputs, tensors), *tensors[len(self._inputs) :]]
-        return list(map(View.to_caller, self._outputs, await self._runner.run(fed, worker)))
+        return list(map(View.to_caller, self._outputs, await self._runner.run(fed, worker, split)))
 
 
 def served_config(signature: Signature) -> TritonConfig | None:

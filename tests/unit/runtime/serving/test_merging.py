@@ -158,10 +158,10 @@ def test_forcing_cannot_merge_rows_that_cannot_be_handed_back(load, graph):
 @pytest.mark.parametrize(
     ("graph", "inference", "expected"),
     [
-        (HALF_PLUS_TWO, {}, [4, 4, 2]),
-        (HALF_PLUS_TWO, {"mode": "Sequential"}, [4, 4, 2]),
-        (HALF_PLUS_TWO, {"merging": "Never"}, [10]),
-        (RARELY_COUPLED.replace("N, 2", "N, 1"), {}, [10]),
+        (HALF_PLUS_TWO, {}, 4),
+        (HALF_PLUS_TWO, {"mode": "Sequential"}, 4),
+        (HALF_PLUS_TWO, {"merging": "Never"}, None),
+        (RARELY_COUPLED.replace("N, 2", "N, 1"), {}, None),
     ],
     ids=["independent", "sequential", "never", "coupled"],
 )
@@ -174,13 +174,13 @@ def test_a_large_request_is_split_only_where_rows_are_independent(
     runner = model.signature("").batcher.runner
     run = runner.run
 
-    def noting_the_rows(tensors, worker):
-        sizes.append(len(tensors[0]))
-        return run(tensors, worker)
+    def noting_the_rows(tensors, worker, split=None):
+        sizes.append((len(tensors[0]), split and split.size))
+        return run(tensors, worker, split)
 
     monkeypatch.setattr(runner, "run", noting_the_rows)
     assert at_once(model, request)[0] == whole
-    assert sizes == expected
+    assert sizes == [(10, expected)]
 
 
 @pytest.mark.parametrize("inference", [{}, {"merging": "Always"}, {"maxBatchSize": 2}])
@@ -274,7 +274,7 @@ class Misjudged:
     has_state = False
     value_sized = ()
 
-    async def run(self, tensors, worker):
+    async def run(self, tensors, worker, split=None):
         return [self.compute(tensors[0])]
 
 

@@ -32,7 +32,7 @@ class HeldModel:
         self.scheduler = Scheduler(Inference.parse(settings), workers=workers, has_state=has_state)
         self._batcher = Batcher(self)
 
-    async def run(self, tensors, worker):
+    async def run(self, tensors, worker, split=None):
         value = tensors[0].item()
         self.seen.append((worker, value))
         try:
@@ -129,7 +129,7 @@ async def test_a_request_that_may_not_finish_in_time_goes_behind_one_that_can(cl
 async def test_a_request_that_waited_for_a_process_is_not_blamed_on_its_model():
     model = HeldModel(timeoutSeconds=0.1)
 
-    async def wait_for_a_process(tensors, worker):
+    async def wait_for_a_process(tensors, worker, split=None):
         with waiting_for_worker():
             await asyncio.Event().wait()
 
@@ -172,7 +172,7 @@ class TimedModel:
         self.runs.clear()
         return self
 
-    async def run(self, tensors, worker):
+    async def run(self, tensors, worker, split=None):
         self.runs.append(len(tensors[0]))
         self._clock.now += self._fixed + self._per_row * len(tensors[0])
         return tensors
@@ -200,18 +200,6 @@ async def test_idle_workers_share_what_one_batch_could_hold(clock):
     model = await TimedModel(clock, workers=3).warmed_up()
     await model.serve(12)
     assert model.runs == [4, 4, 4]
-
-
-async def test_an_interrupted_request_runs_no_more_of_its_pieces():
-    model = HeldModel(maxBatchSize=1)
-    model._batcher.why_not_merged = None
-    request = asyncio.create_task(model.scheduler.run(model._batcher, [np.array([1, 2, 3])]))
-    await model.submit()
-    request.cancel()
-    await asyncio.wait([request])
-    model.release.set()
-    assert await results(await model.submit(4)) == [3]
-    assert model.seen == [(0, 1), (0, 4)]
 
 
 async def test_a_cancelled_request_gives_up_its_place():

@@ -3,14 +3,14 @@
 import asyncio
 import itertools
 import random
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from modelet.errors import InvalidRequest
-from modelet.serving.scheduling.batcher import Batcher, RowsLost
+from modelet.model import RowsLost
+from modelet.serving.scheduling.batcher import Batcher
 from tests.support import savedmodels
 from tests.support.savedmodels import runners, tf, v1
 
@@ -87,7 +87,11 @@ def agrees(runner, row_shape, counts=(1, 2)):
     """Whether merging changes no answer. None if the requests would be run one by one."""
     generator = np.random.default_rng(1)
     requests = [[generator.normal(size=(n, *row_shape)).astype(np.float32)] for n in counts]
-    awaited = SimpleNamespace(**{**vars(runner), "run": partial(asyncio.to_thread, runner.run)})
+
+    async def run(tensors, worker, split):
+        return runner.run(tensors, worker)
+
+    awaited = SimpleNamespace(**{**vars(runner), "run": run})
     try:
         together = asyncio.run(Batcher(awaited).run_merged(requests, counts, 0))
     except (InvalidRequest, RowsLost):

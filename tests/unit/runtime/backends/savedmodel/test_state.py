@@ -1,5 +1,8 @@
 """Which signatures count as having state."""
 
+import os
+import signal
+
 import pytest
 
 from tests.support import savedmodels
@@ -104,3 +107,17 @@ def test_loading_never_runs_a_signature_with_state(tmp_path):
     client = serve_in_process(savedmodels.counter(tmp_path))
 
     assert client.answer("predict", signature_name="incr_counter_by", inputs=2) == 2
+
+
+def test_a_model_says_once_that_it_lost_its_state_and_then_starts_again(tmp_path):
+    client = serve_in_process(savedmodels.counter(tmp_path))
+    process = client.manager.catalog.first.loaded.remote.supervisor.process
+    assert client.answer("predict", signature_name="incr_counter_by", inputs=2) == 2
+
+    os.kill(process.pid, signal.SIGKILL)
+    process.ended.result(30)
+
+    assert client.get("/status").json()["models"][0]["versions"][0]["stateLosses"] == 1
+    told = client.call("predict", signature_name="incr_counter_by", inputs=3)
+    assert (told.status_code, "lost its state" in told.text) == (500, True)
+    assert client.answer("predict", signature_name="incr_counter_by", inputs=4) == 4

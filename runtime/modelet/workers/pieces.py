@@ -1,0 +1,40 @@
+"""Runs a request in pieces of a few rows, and joins their outputs."""
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from modelet.errors import InferenceFailed, RequestError
+from modelet.model import Interrupt, RowsLost, Split
+from modelet.tensors import Tensor
+
+
+def run_in_pieces(
+    run: Callable[[Sequence[Tensor]], list[Tensor]],
+    tensors: Sequence[Tensor],
+    split: Split,
+    names: Sequence[str],
+    interrupt: Interrupt,
+) -> list[Tensor]:
+    """`names` are those of the outputs."""
+    whole: list[Tensor] = []
+    given = list(zip_longest(tensors, split.has_rows))
+    for start in range(0, split.rows, split.size):
+        if interrupt.is_set:
+            raise InferenceFailed("The run was interrupted.")
+        stop = min(start + split.size, split.rows)
+        try:
+            outputs = run([each[start:stop] if has_rows else each for each, has_rows in given])
+        except RequestError as error:
+            rows = f"row {start}" if stop == start + 1 else f"rows {start} to {stop - 1}"
+            error.args = (f"{error} This was the run of {rows}.",)
+            raise
+        whole = whole or [np.empty((split.rows, *each.shape[1:]), each.dtype) for each in outputs]
+        for name, target, output in zip(names, whole, outputs, strict=True):
+            if output.shape[:1] != (stop - start,):
+                raise RowsLost.of(name)
+            if output.shape[1:] != target.shape[1:]:
+                raise RowsLost(f"The shape of the output {name!r} changes with the rows")
+            target[start:stop] = output
+    return whole

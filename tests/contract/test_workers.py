@@ -1,0 +1,49 @@
+"""What every backend must do in its worker process."""
+
+import os
+import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from modelet.formats import FORMATS
+from tests.support.formats import SAMPLES
+from tests.support.in_process import serve_in_process
+from tests.support.waiting import eventually
+from tests.support.workers import is_running
+
+
+def process_of(model):
+    return model.loaded.remote.supervisor.process
+
+
+def test_it_answers_as_before_after_a_crash_though_its_files_have_gone(write, sample, tmp_path):
+    client = serve_in_process(write(tmp_path / "iris"))
+    model = client.manager.catalog.first
+    model.snapshot.keep_copy()
+    shutil.rmtree(tmp_path / "iris")
+    crashed = process_of(model).pid
+    assert crashed != os.getpid()
+
+    os.kill(crashed, signal.SIGSEGV)
+    eventually(lambda: not is_running(crashed))
+
+    assert client.answer("predict", instances=sample.instances) == sample.predictions
+    model.close()
+
+
+@pytest.mark.parametrize("backend", FORMATS)
+def test_a_run_past_its_deadline_ends_and_the_model_serves_on(backend, tmp_path):
+    path = SAMPLES[backend].write_endless(tmp_path)
+    client = serve_in_process(path, inference={"timeoutSeconds": 0.5})
+    model = client.manager.catalog.first
+    process = process_of(model)
+
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(client.call, "predict", inputs={"x": [1], "steps": 2**62})
+        assert reply.result(60).status_code == 504
+
+    eventually(lambda: not (process.is_alive and process.admission.running))
+    eventually(lambda: client.answer("predict", inputs={"x": [1], "steps": 2}) == [1], 120)
+    model.close()
