@@ -1,4 +1,4 @@
-"""Checks on paths. They are apart from the spec, which a worker process is too small to import."""
+"""Rules for paths. They are apart from the spec, which would make a worker process larger."""
 
 import re
 
@@ -9,3 +9,8 @@ NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 def leaves_folder(path: str) -> bool:
     return bool(re.search(LEAVES_FOLDER, path))
+
+
+def scratch_prefix(pid: int) -> str:
+    """For a worker process's temporary folders, which the server removes if it crashes."""
+    return f"modelet-worker-{pid}-"

@@ -4,6 +4,7 @@ import os
 import time
 
 from modelet.backends.onnx import open_model as open_onnx
+from modelet.backends.onnx.backend import private_copy
 from modelet.errors import ModelLoadFailed
 from modelet.model import DeviceLost
 
@@ -17,7 +18,9 @@ def open_model(path):
 
     def fragile_load(cuts, hardware):
         if has("crash-on-load"):
-            os.abort()
+            with private_copy(path, [".crash-on-load"]) as copy:
+                (path.parent.parent / ".copy").write_text(str(copy))
+                os.abort()
         if has("no-device"):
             raise ModelLoadFailed("The device has gone.")
         loaded = load(cuts, hardware)

@@ -12,12 +12,16 @@ from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from pathlib import Path
+from shutil import rmtree
 from subprocess import DEVNULL, Popen, TimeoutExpired
+from tempfile import gettempdir
 from time import monotonic
 from typing import Any
 
 from modelet import logs
 from modelet.errors import WorkerLost, WorkerUnavailable
+from modelet.paths import scratch_prefix
 from modelet.timeline import waiting_for_worker
 from modelet.workers import exits
 from modelet.workers.admission import Admission, Call
@@ -225,6 +229,9 @@ class WorkerProcess:
             status = self._child.wait()
         why = self._killed_for or exits.exit_of(status, oom_kills_before=oom_kills_before)
         self._ours.close()
+        with suppress(OSError):
+            for folder in Path(gettempdir()).glob(f"{scratch_prefix(self.pid)}*"):
+                rmtree(folder)
         self._close_idle()
         self._on_exit(self, why)
         self.ended.set_result(why)

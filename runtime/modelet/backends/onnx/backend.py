@@ -1,6 +1,7 @@
 """The ONNX implementation of `Backend`."""
 
 import math
+import os
 import re
 import shutil
 from collections import defaultdict
@@ -20,7 +21,7 @@ from modelet.backends.onnx.runner import OnnxRunner, is_servable
 from modelet.backends.onnx.sessions import start_sessions
 from modelet.errors import ModelLoadFailed, listed
 from modelet.model import Cut, Hardware, Interrupt, ModelInfo
-from modelet.paths import NOT_UTF8, leaves_folder
+from modelet.paths import NOT_UTF8, leaves_folder, scratch_prefix
 from modelet.tensors import Tensor
 
 # Beyond these, inputs with a default are taken for weights that the exporter listed.
@@ -164,7 +165,7 @@ def private_copy(path: Path, names: Sequence[str]) -> Iterator[Path]:
     if not names:
         yield path
         return
-    with TemporaryDirectory(prefix="modelet-weights-") as folder:
+    with TemporaryDirectory(prefix=scratch_prefix(os.getpid())) as folder:
         try:
             for name in (path.name, *names):
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,7 @@ def test_a_version_that_crashes_as_it_loads_is_refused_beside_the_one_that_serve
         assert f"crashed with signal {signal.SIGABRT:d}" in refused["message"]
         assert client.answer("predict", instances=[0]) == [1]
         eventually(lambda: workers.processes() == [first])
+        assert not Path((tmp_path / ".copy").read_text()).parent.exists()
 
         write_model(tmp_path / "next", constant(3))
         (tmp_path / "next").rename(tmp_path / "3")
