@@ -1,50 +1,208 @@
-"""The memory that requests may take together, which is `spec.limits.maxQueueMiB`."""
+"""The memory that requests may take together, which is `spec.limits.maxQueueMiB`.
 
+Code that is about to allocate for a request calls `take` first. All of it is given back when the
+request's account is closed, so only memory that is freed much sooner needs a `give_back`.
+
+Large requests take memory in steps, and could each hold what another lacks. So one of them at a
+time may wait, and the other large ones are refused meanwhile, which makes the room that it needs.
+"""
+
+import math
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
 
 from modelet.errors import QueueFull, TooLarge
+from modelet.heap import trim_heap
+
+_Result = TypeVar("_Result")
+
+_MIB = 2**20
+DEFAULT_BYTES = 1024 * _MIB
+"""Where the container has no memory limit."""
+# An account holds this much more than it has taken, so that a small request locks only once.
+_SPARE_BYTES = 2**12
+# The others give way at their next step. A slow caller or a long run is not worth waiting for.
+_WAIT_SECONDS = 2
 
 
 class Budget:
     def __init__(self) -> None:
-        self.limit = 2**30
         self.bytes = 0
+        self.peak = 0
+        """Since freed memory last went back to the system."""
         self.lock = threading.Lock()
+        self.has_shrunk = threading.Condition(self.lock)
+        self.waiter: Account | None = None
+        self.resize(DEFAULT_BYTES)
+
+    def resize(self, limit: int) -> None:
+        self.limit = limit
+        self.large_limit = limit - limit // 16
+        """The rest is kept for requests of up to `small_bytes`."""
+        self.small_bytes = limit // 128
 
 
 BUDGET = Budget()
 
 
+class LongStep(BaseException):
+    """What runs on the event loop has turned out to be too much work for it."""
+
+
 class Account:
-    """What one request holds of the budget. Any thread may use it."""
+    """What one request, or one connection, holds of the budget."""
 
-    __slots__ = ("_is_closed", "bytes")
+    __slots__ = ("_beside", "_held", "_is_closed", "_threads", "bytes", "ceiling", "is_long")
 
-    def __init__(self) -> None:
-        self.bytes = 0
-        self._is_closed = False
+    def __init__(self, beside: int = 0) -> None:
+        """`beside` is what the same request holds in another account."""
+        self.bytes = self._held = self._threads = 0
+        self._beside = beside
+        self._is_closed = self.is_long = False
+        self.ceiling = math.inf
+        """Taking more than this raises LongStep."""
+
+    @property
+    def whole_bytes(self) -> int:
+        return self._beside + self.bytes
 
     def take(self, size: int) -> None:
-        """Call it before the memory is taken. It raises TooLarge or QueueFull."""
+        """Raises TooLarge if the request can never fit, and QueueFull if it does not now."""
+        if (wanted := self.bytes + size) > self._held or self._is_closed:
+            self._grow(wanted)
+        self.bytes += size
+
+    def add(self, size: int) -> None:
+        """For memory that exists already, and so cannot be refused."""
         with BUDGET.lock:
-            if self._is_closed:
-                return
-            limit = f"{BUDGET.limit // 2**20} MiB (spec.limits.maxQueueMiB)"
-            if self.bytes + size > BUDGET.limit:
-                raise TooLarge(f"The request needs over {limit}. Send less, or raise that.")
-            if BUDGET.bytes + size > BUDGET.limit:
-                raise QueueFull(f"Requests would take over {limit}. Try again shortly.")
-            self.bytes += size
-            BUDGET.bytes += size
+            if not self._is_closed:
+                self.bytes += size
+                self._hold(max(self._held, self.bytes))
 
     def give_back(self, size: int) -> None:
-        """For memory that is freed before the request ends."""
-        with BUDGET.lock:
-            size = min(size, self.bytes)
-            self.bytes -= size
-            BUDGET.bytes -= size
+        self.bytes = left = max(0, self.bytes - size)
+        if not (left and self._held - left <= 2 * _SPARE_BYTES):
+            self._shrink(left)
 
     def close(self) -> None:
-        """The request has ended, and all that it took is given back."""
+        """The request has ended. A thread that still works for it stops at its next `take`."""
         self._is_closed = True
-        self.give_back(self.bytes)
+        if not self._threads:
+            self.bytes = 0
+            self._shrink(0)
+
+    def work(self, step: Callable[[], _Result]) -> _Result:
+        """For a thread that may block, in a copy of the request's context."""
+        _may_wait.set(True)
+        with BUDGET.lock:
+            self._threads += 1
+        try:
+            return step()
+        finally:
+            with BUDGET.lock:
+                self._threads -= 1
+            if self._is_closed:
+                self.close()
+
+    def _grow(self, wanted: int) -> None:
+        if wanted > self.ceiling:
+            raise LongStep
+        whole, held = self._beside + wanted, wanted + _SPARE_BYTES
+        if whole + 2 * _SPARE_BYTES > BUDGET.large_limit:
+            raise too_large(whole)
+        with BUDGET.lock:
+            if self._is_closed:
+                raise no_room()
+            if whole <= BUDGET.small_bytes:
+                fits = BUDGET.bytes + held - self._held <= BUDGET.limit
+            else:
+                fits = not BUDGET.waiter and (self._fits(held) or self._wait_for(held))
+            if not fits:
+                raise no_room()
+            self._hold(max(held, self._held))
+
+    def _fits(self, held: int) -> bool:
+        return BUDGET.bytes + held - self._held <= BUDGET.large_limit
+
+    def _wait_for(self, held: int) -> bool:
+        if not _may_wait.get():
+            return False
+        BUDGET.waiter = self
+        try:
+            return BUDGET.has_shrunk.wait_for(lambda: self._fits(held), _WAIT_SECONDS)
+        finally:
+            BUDGET.waiter = None
+
+    def _hold(self, held: int) -> None:
+        BUDGET.bytes += held - self._held
+        self._held = held
+
+    def _shrink(self, held: int) -> None:
+        with BUDGET.lock:
+            if BUDGET.bytes > BUDGET.peak:
+                BUDGET.peak = BUDGET.bytes
+            self._hold(held)
+            if BUDGET.waiter:
+                BUDGET.has_shrunk.notify()
+            if BUDGET.peak - BUDGET.bytes < max(BUDGET.limit // 4, 16 * _MIB):
+                return
+            BUDGET.peak = BUDGET.bytes
+        # Each thread keeps what it has freed, and the next request may run on another.
+        threading.Thread(target=trim_heap, name="trim").start()
+
+
+class _Unmetered(Account):
+    """For the server's own requests, such as those that warm a model up."""
+
+    def take(self, size: int) -> None:
+        if size > max(BUDGET.limit, DEFAULT_BYTES):
+            raise too_large(size)
+
+    def close(self) -> None:
+        pass
+
+    def add(self, size: int) -> None:
+        pass
+
+    def give_back(self, size: int) -> None:
+        pass
+
+
+UNMETERED = _Unmetered()
+current_account: ContextVar[Account] = ContextVar("account", default=UNMETERED)
+_may_wait = ContextVar("may_wait", default=False)
+
+
+def take(size: int) -> None:
+    """For the request that is being answered, before that much memory is allocated."""
+    current_account.get().take(size)
+
+
+@contextmanager
+def scratch(size: int = 0) -> Iterator[None]:
+    """Gives back `size`, and all else that the request takes meanwhile."""
+    account = current_account.get()
+    before = account.bytes
+    account.take(size)
+    try:
+        yield
+    finally:
+        account.give_back(max(0, account.bytes - before))
+
+
+def too_large(size: int) -> TooLarge:
+    return TooLarge(
+        f"The request needs at least {math.ceil(size / _MIB)} MiB of memory, and all requests "
+        f"together may take {BUDGET.limit // _MIB} MiB (spec.limits.maxQueueMiB). Send less at a "
+        "time, or raise that. Unless it is set, it follows spec.resources.limits.memory."
+    )
+
+
+def no_room() -> QueueFull:
+    return QueueFull(
+        f"Other requests hold too much of the {BUDGET.limit // _MIB} MiB that all may take "
+        "(spec.limits.maxQueueMiB). Try again shortly. If this lasts, add replicas or memory."
+    )

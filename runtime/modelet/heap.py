@@ -5,11 +5,14 @@ Other C libraries are left as they are.
 
 import ctypes
 import gc
+import mmap
 import platform
+from functools import cache
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-# The most that glibc would raise them to by itself.
-_KEPT_BYTES, _LARGEST_KEPT_BLOCK = 64 * 2**20, 32 * 2**20
+# The most that glibc would come to keep by itself, for each thread.
+_KEPT_BYTES = 64 * 2**20
 # A waiting request is about a dozen objects, so this is above a queue of some 800.
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
@@ -19,11 +22,12 @@ def collect_garbage_rarely() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
-def keep_buffers_for_reuse() -> None:
+def keep_buffers_for_reuse(most_bytes: int = _KEPT_BYTES) -> None:
     """Otherwise half of a large request's time goes to the kernel, for pages it had just freed."""
+    kept = min(most_bytes, _KEPT_BYTES)
     if libc := _glibc():
-        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
-        libc.mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+        libc.mallopt(_M_MMAP_THRESHOLD, kept // 2)
+        libc.mallopt(_M_TRIM_THRESHOLD, kept)
 
 
 def trim_heap() -> None:
@@ -31,5 +35,15 @@ def trim_heap() -> None:
         libc.malloc_trim(0)
 
 
+def resident_bytes(pid: int | str = "self") -> int:
+    """What no file backs, so the kernel cannot take it back. It is 0 where there is no /proc."""
+    try:
+        _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_bytes().split()
+    except (OSError, ValueError):
+        return 0
+    return (int(resident) - int(shared)) * mmap.PAGESIZE
+
+
+@cache
 def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

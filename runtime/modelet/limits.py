@@ -1,10 +1,12 @@
 """The limits in force. A process serves one resource, so it has one set of them."""
 
-from modelet.budget import BUDGET
-from modelet.errors import QueueFull
+from modelet.budget import BUDGET, DEFAULT_BYTES
 from modelet.spec.limits import Limits as LimitsSpec
 
 _MIB = 2**20
+_LEAST_QUEUE_BYTES = 16 * _MIB
+# grpcio copies a message twice on the event loop, which takes about 2 ms for each MiB.
+_MESSAGE_BYTES = 64 * _MIB
 
 
 class Limits:
@@ -13,14 +15,33 @@ class Limits:
 
     def follow(self, spec: LimitsSpec) -> None:
         self.body_bytes = spec.max_body_mib * _MIB
+        self._is_body_set = "max_body_mib" in spec.model_fields_set
         self.header_bytes = spec.max_header_kib * 1024
         self.json_depth = spec.max_json_depth
         self.image_pixels = spec.max_image_pixels
-        self.queue_bytes = BUDGET.limit = spec.max_queue_mib * _MIB
+        self._queue_bytes = (spec.max_queue_mib or 0) * _MIB
         self.connections = spec.max_connections
         self.transfer_seconds: float = spec.max_transfer_seconds
         self.archive_bytes = spec.max_archive_mib * _MIB
         self.archive_entries = spec.max_archive_entries
+        self.share_memory(None)
+
+    def share_memory(self, free_bytes: int | None) -> None:
+        """`free_bytes` is what the loaded models leave of the container's limit, if it has one.
+
+        Requests get half. The rest is for a model's runs, and for what the allocator keeps.
+        """
+        if free_bytes is None:
+            default = DEFAULT_BYTES
+        else:
+            default = max(free_bytes // 2 // _MIB * _MIB, _LEAST_QUEUE_BYTES)
+        BUDGET.resize(self._queue_bytes or default)
+
+    @property
+    def message_bytes(self) -> int:
+        """Of gRPC, which holds a message three times over before the budget learns its size."""
+        most = self.body_bytes if self._is_body_set else _MESSAGE_BYTES
+        return min(most, BUDGET.limit // 8)
 
     @property
     def body_text(self) -> str:
@@ -28,28 +49,3 @@ class Limits:
 
 
 LIMITS = Limits()
-
-
-class ByteBudget:
-    """The bytes that unanswered requests hold, as a count of requests does not bound memory.
-
-    Belongs to one event loop.
-    """
-
-    def __init__(self) -> None:
-        self.bytes = 0
-
-    def take(self, size: int, *, held: int = 0) -> None:
-        """For a request that has taken `held` already. One that is alone always fits."""
-        if self.bytes + size > LIMITS.queue_bytes and self.bytes > held:
-            raise QueueFull(
-                f"With this request, over {LIMITS.queue_bytes // 2**20} MiB would be waiting "
-                "(spec.limits.maxQueueMiB). Try again shortly. If this lasts, add replicas."
-            )
-        self.bytes += size
-
-    def release(self, size: int) -> None:
-        self.bytes -= size
-
-
-BODIES = ByteBudget()

@@ -15,6 +15,8 @@ Shape = tuple[int | None, ...]
 ALIGNMENT = 16
 
 STRING = np.dtype(object)
+# About what a string takes beside its characters, however few bytes it came in.
+STRING_BYTES = 64
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def format_shape(shape: Sequence[int | None]) -> str:
 def size_of(tensors: Sequence[Tensor]) -> int:
     size = 0
     for tensor in tensors:
-        size += tensor.nbytes
         if tensor.dtype.hasobject:
-            size += sum(map(len, tensor.flat))
+            size += STRING_BYTES * tensor.size + sum(map(len, tensor.flat))
+        else:
+            size += tensor.nbytes
     return size

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import perf_counter
-
-from modelet.budget import Account
 
 
 @dataclass(slots=True)
@@ -16,7 +14,6 @@ class Timeline:
     arrived: float
     request_id: str | None
     """The caller's. Without one, it gets one when the log first speaks of it."""
-    account: Account = field(default_factory=Account)
     caller: Callable[[], str] = str
     """Gives the address that it came from, which only a crash makes worth working out."""
     queued: float = 0

@@ -4,7 +4,8 @@ import base64
 import json
 import math
 import struct
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain
@@ -12,8 +13,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from modelet.errors import InvalidRequest, Unsupported
-from modelet.tensors import STRING, Tensor, TensorSpec
+from modelet.budget import scratch, take
+from modelet.errors import InvalidRequest, TooLarge, Unsupported
+from modelet.limits import LIMITS
+from modelet.offload import PIECE_BYTES, PIECE_VALUES, joined, leave_loop
+from modelet.tensors import STRING, STRING_BYTES, Tensor, TensorSpec
 
 
 class MinusZero(int):
@@ -26,6 +30,8 @@ class MinusZero(int):
 MINUS_ZERO = MinusZero()
 INTEGERS: set[type] = {int, MinusZero}
 MAX_RANK = 32
+# Python frees a request's objects in one go, and more would hold up the event loop.
+MAX_OBJECTS = 2**21
 # As floats grow, ever larger fractions are lost in parsing, and at last whole numbers are too.
 # This still admits a time in milliseconds.
 _WHOLE_FLOATS = 2**43
@@ -62,15 +68,178 @@ class Packed:
     """int64 if all are written as whole numbers in its range and none is `-0`, else float64."""
     unpack: Callable[[], list[Any]]
 
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.unpack())
+
+
+class LongList:
+    """A list that is made a piece at a time, whenever it is read."""
+
+    def __init__(self, length: int, parts: Callable[[], Iterable[list[Any] | Packed]]) -> None:
+        self._length = length
+        self.parts = parts
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Any]:
+        for _, piece in pieces(self):
+            yield from piece
+
+
+AnyList = list[Any] | Packed | LongList
+LISTS = (list, Packed, LongList)
+
+
+def pieces(items: AnyList) -> Iterable[tuple[int, list[Any]]]:
+    """Each with the index of its first item."""
+    return ((0, items),) if type(items) is list else _pieces(items)
+
+
+def _pieces(items: AnyList) -> Iterator[tuple[int, list[Any]]]:
+    start = 0
+    for part in items.parts() if isinstance(items, LongList) else [items]:
+        if start > PIECE_VALUES:
+            leave_loop()
+        yield start, list(part)
+        start += len(part)
+
+
+def mapped(convert: Callable[[int, Any], object], items: AnyList) -> list[Any] | LongList:
+    """`convert` takes an index and its item. For a long list, it is called when that is read."""
+    if type(items) is list:
+        return [convert(*each) for each in enumerate(items)]
+    return LongList(
+        len(items),
+        lambda: ([convert(*each) for each in enumerate(part, at)] for at, part in pieces(items)),
+    )
+
+
+def as_list(items: AnyList, most_objects: float = MAX_OBJECTS) -> list[Any]:
+    """All of its pieces at once."""
+    if type(items) is list:
+        return items
+    whole: list[Any] = []
+    objects = 0
+    for _, piece in pieces(items):
+        if (objects := objects + charge_objects(piece)) > most_objects:
+            raise TooLarge(f"A list that is no tensor has over {most_objects} values. Send fewer.")
+        whole += piece
+    return whole
+
+
+def unpacked(value: Any) -> Any:
+    """With nothing but Python's own types in it. That changes `value`, and not what it says."""
+    pending: list[Any] = [outer := [value]]
+    while pending:
+        holder = pending.pop()
+        for key, each in holder.items() if type(holder) is dict else enumerate(holder):
+            if type(each) in (dict, *LISTS):
+                holder[key] = each if type(each) is dict else as_list(each, math.inf)
+                pending.append(holder[key])
+    return outer[0]
+
+
+def charge_objects(piece: object, copies: int = 1) -> int:
+    """For parsed JSON, or the like, that is kept. Gives the number of its objects."""
+    found: list[Any] = [piece]
+    size = 0
+    for each in found:
+        size += sys.getsizeof(each) + 24  # With its place in a list, and what is lost to rounding.
+        if type(each) in (list, tuple):
+            found += each
+        elif type(each) is dict:
+            found += chain(each, each.values())
+        elif type(each) is Packed:
+            size += 2 * each.numbers.nbytes  # It keeps its text too.
+    take(copies * size)
+    return len(found)
+
+
+def take_values(count: int, dtype: np.dtype[Any], what: str) -> None:
+    """Before a tensor is made. The characters of its strings are not counted."""
+    if dtype.hasobject and count * STRING_BYTES > LIMITS.body_bytes:
+        raise TooLarge(
+            f"{what}: its {count} strings take over {LIMITS.body_text}. Send fewer rows at a time."
+        )
+    take(count * (STRING_BYTES if dtype.hasobject else dtype.itemsize))
+
+
+def strings(values: Iterable[bytes], count: int, what: str) -> Tensor:
+    take_values(count, STRING, what)
+    tensor = np.empty(count, STRING)
+    for index, value in enumerate(values):
+        take(len(value))
+        tensor[index] = value
+    return tensor
+
+
+class Stack:
+    """A tensor of up to `rows` rows, which are added a piece at a time."""
+
+    def __init__(
+        self, rows: int, spec: TensorSpec, what: str, origin: tuple[int, ...] = ()
+    ) -> None:
+        """`origin` is its position in a larger one."""
+        self._rows, self._spec, self._what, self._origin = rows, spec, what, origin
+        self._count = 0
+
+    @property
+    def tensor(self) -> Tensor:
+        return self._whole if self._count == self._rows else self._whole[: self._count]
+
+    def read(self, rows: AnyList, dialect: Dialect, null_as: object) -> None:
+        spec, what = self._spec, self._what
+        if type(rows) is list and LongList in map(type, rows):
+            for row in rows:
+                origin = (*self._origin, self._count, 0)
+                with scratch():
+                    tensor = to_tensor(row, spec, dialect, what=what, null_as=null_as, at=origin)
+                self.add(tensor[None])
+        else:
+            origin = (*self._origin, self._count)
+            self.add(to_tensor(rows, spec, dialect, what=what, null_as=null_as, at=origin))
+
+    def add(self, part: Tensor) -> None:
+        if not self._count:
+            if part.ndim + len(self._origin) > MAX_RANK:
+                raise _too_many_dimensions(self._spec, self._what)
+            take_values(self._rows * math.prod(part.shape[1:]), part.dtype, self._what)
+            is_whole = len(part) == self._rows
+            self._whole = part if is_whole else np.empty((self._rows, *part.shape[1:]), part.dtype)
+        elif part.shape[1:] != self._whole.shape[1:]:
+            first, odd = ("".join(f"[{n}]" for n in (*self._origin, i)) for i in (0, self._count))
+            raise InvalidRequest(
+                f"{self._what} must be {self._spec}, but its lists are ragged: {first} has shape "
+                f"{list(self._whole.shape[1:])} and {odd} has shape {list(part.shape[1:])}."
+            )
+        if part.dtype.hasobject:
+            take(sum(map(len, part.flat)))
+        if part is not self._whole:
+            self._whole[self._count : self._count + len(part)] = part
+        self._count += len(part)
+
 
 class _Unfit(Exception):
     """One value does not suit the type. The text, if any, adds to the message."""
 
 
 def to_tensor(
-    nested: object, spec: TensorSpec, dialect: Dialect, *, what: str, null_as: object = None
+    nested: Any,
+    spec: TensorSpec,
+    dialect: Dialect,
+    *,
+    what: str,
+    null_as: object = None,
+    at: tuple[int, ...] = (),
 ) -> Tensor:
-    """The shape is the nesting's. `what` names the value in errors, as in "input 'x'"."""
+    """The shape is the nesting's. `what` names the value in errors, as in "input 'x'".
+
+    If it is a piece of that value, `at` is the position of its first row.
+    """
     if not is_plain(spec.dtype):
         raise Unsupported(
             f"{what} is {spec.type_name}, which JSON cannot carry. Send it in binary."
@@ -79,12 +248,18 @@ def to_tensor(
         if (tensor := _narrow(nested.numbers, spec.dtype)) is not None:
             return tensor
         nested = nested.unpack()
-    shape, values, types = _flatten(nested, spec, what)
+    if type(nested) is LongList:
+        leave_loop()
+        stack = Stack(len(nested), spec, what, at[:-1])
+        for part in nested.parts():
+            stack.read(part, dialect, null_as)
+        return stack.tensor
+    shape, values, types = _flatten(nested, spec, what, at)
     if Packed in types:  # A caller has made a list of rows that came under keys.
         if (tensor := _stack(values, spec.dtype)) is not None:
             return tensor
         lists = [each.unpack() if type(each) is Packed else each for each in values]
-        return to_tensor(lists, spec, dialect, what=what, null_as=null_as)
+        return to_tensor(lists, spec, dialect, what=what, null_as=null_as, at=at)
     if types <= _PLAIN_TYPES[spec.dtype.kind]:
         try:
             return _pack(values, shape, spec, dialect)
@@ -98,12 +273,12 @@ def to_tensor(
             if converted[-1] is None:
                 raise _Unfit("To give null a meaning, set nullAs on the signature's input.")
         except _Unfit as error:
-            _refuse(what, spec, value, _position(index, shape), str(error))
+            _refuse(what, spec, value, _position(index, shape, at), str(error))
     try:
         return _pack(converted, shape, spec, dialect)
     except _Unfit as error:
         index = _first_out_of_range(converted, spec, dialect)
-        _refuse(what, spec, values[index], _position(index, shape), str(error))
+        _refuse(what, spec, values[index], _position(index, shape, at), str(error))
 
 
 @cache
@@ -115,10 +290,8 @@ def is_plain(dtype: np.dtype[Any]) -> bool:
 def describe(value: object) -> str:
     """A value as its sender wrote it, short enough for a message."""
     match value:
-        case list():
+        case list() | Packed() | LongList():
             return f"a list of {len(value)}" if value else "an empty list"
-        case Packed():
-            return f"a list of {len(value.numbers)}"
         case dict():
             return f"an object with the keys {json.dumps(list(value)[:5])[:80]}"
         case str():
@@ -133,7 +306,9 @@ def is_b64(value: object) -> bool:
     return type(value) is dict and len(value) == 1 and "b64" in value
 
 
-def _flatten(nested: object, spec: TensorSpec, what: str) -> tuple[list[int], list[Any], set[type]]:
+def _flatten(
+    nested: object, spec: TensorSpec, what: str, at: tuple[int, ...]
+) -> tuple[list[int], list[Any], set[type]]:
     """Goes level by level, so that the loops over elements all run in C."""
     shape: list[int] = []
     level: list[Any] = [nested]
@@ -142,9 +317,9 @@ def _flatten(nested: object, spec: TensorSpec, what: str) -> tuple[list[int], li
         shape.append(len(level))
     while list in (types := set(map(type, level))) and Packed not in types:
         if len(types) > 1 or len(set(map(len, level))) > 1:
-            _refuse_ragged(level, shape, spec, what)
+            _refuse_ragged(level, shape, spec, what, at)
         if len(shape) == MAX_RANK:
-            raise InvalidRequest(f"{what} must be {spec}, but has over {MAX_RANK} dimensions.")
+            raise _too_many_dimensions(spec, what)
         shape.append(len(level[0]))
         level = list(chain.from_iterable(level))
     return shape, level, types
@@ -197,16 +372,36 @@ def _convert(value: Any, spec: TensorSpec, dialect: Dialect) -> object:
 def _string(value: Any) -> bytes:
     try:
         if type(value) is str:
-            return value.encode()
+            if len(value) <= PIECE_BYTES:
+                return value.encode()
+            with scratch(len(value) * (1 if value.isascii() else 4)):
+                return joined([piece.encode() for piece in _cut(value)])
         if is_b64(value) and type(value["b64"]) is str:
-            unpadded = "".join(value["b64"].split()).rstrip("=")
-            padded = unpadded + "=" * (-len(unpadded) % 4)
-            return base64.b64decode(padded, validate=True)
+            with scratch(len(value["b64"])):
+                return joined(list(_from_base64(value["b64"])))
     except UnicodeError as error:
         raise _Unfit("It holds half of a surrogate pair, so it is not UTF-8.") from error
     except ValueError as error:
         raise _Unfit("It is not valid base64.") from error
     raise _Unfit
+
+
+def _cut(text: str) -> Iterator[str]:
+    return (text[start : start + PIECE_BYTES] for start in range(0, len(text), PIECE_BYTES))
+
+
+def _from_base64(text: str) -> Iterator[bytes]:
+    """It may have spaces anywhere, and any amount of padding at its end."""
+    rest, is_padded = "", False
+    for piece in _cut(text):
+        digits, padding, after = "".join(piece.split()).partition("=")
+        if after.strip("=") or (digits and is_padded):
+            raise ValueError
+        digits, is_padded = rest + digits, is_padded or bool(padding)
+        whole = len(digits) - len(digits) % 4
+        yield base64.b64decode(digits[:whole], validate=True)
+        rest = digits[whole:]
+    yield base64.b64decode(rest + "=" * (-len(rest) % 4), validate=True)
 
 
 def _pack(values: list[Any], shape: list[int], spec: TensorSpec, dialect: Dialect) -> Tensor:
@@ -242,8 +437,15 @@ def _first_out_of_range(values: list[Any], spec: TensorSpec, dialect: Dialect) -
     return low
 
 
-def _position(index: int, shape: list[int]) -> str:
-    return "".join(f"[{step}]" for step in np.unravel_index(index, shape)) if shape else ""
+def _position(index: int, shape: list[int], at: tuple[int, ...]) -> str:
+    steps = [int(step) for step in np.unravel_index(index, shape)] if shape else []
+    if at and steps:
+        steps[0] += at[-1]
+    return "".join(f"[{step}]" for step in (*at[:-1], *steps))
+
+
+def _too_many_dimensions(spec: TensorSpec, what: str) -> InvalidRequest:
+    return InvalidRequest(f"{what} must be {spec}, but has over {MAX_RANK} dimensions.")
 
 
 def _refuse(what: str, spec: TensorSpec, value: object, position: str, hint: str) -> NoReturn:
@@ -252,10 +454,12 @@ def _refuse(what: str, spec: TensorSpec, value: object, position: str, hint: str
     raise InvalidRequest(message.rstrip())
 
 
-def _refuse_ragged(level: list[Any], shape: list[int], spec: TensorSpec, what: str) -> NoReturn:
+def _refuse_ragged(
+    level: list[Any], shape: list[int], spec: TensorSpec, what: str, at: tuple[int, ...]
+) -> NoReturn:
     lengths = [len(item) if type(item) is list else None for item in level]
     odd = next(index for index, length in enumerate(lengths) if length != lengths[0])
     raise InvalidRequest(
-        f"{what} must be {spec}, but its lists are ragged: {_position(0, shape)} is "
-        f"{describe(level[0])} and {_position(odd, shape)} is {describe(level[odd])}."
+        f"{what} must be {spec}, but its lists are ragged: {_position(0, shape, at)} is "
+        f"{describe(level[0])} and {_position(odd, shape, at)} is {describe(level[odd])}."
     )

@@ -24,7 +24,7 @@ with (
 _HANG_SECONDS = 20
 _LONGEST_INPUT = 2**14
 # The deepest JSON that a user can allow, and so little room that a large allocation is a fault.
-_LIMITS = {"maxJsonDepth": 512, "maxBodyMiB": 1}
+_LIMITS = {"maxJsonDepth": 512, "maxBodyMiB": 1, "maxQueueMiB": 16}
 _MOST_MIB = 512
 
 

@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+from modelet.budget import Account, current_account
 from modelet.errors import RequestError
 from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
@@ -37,9 +38,9 @@ def request_type(method):
 
 
 class Served:
-    def __init__(self, folder):
+    def __init__(self, folder, models=None):
         self._manager = ModelManager(gpu=None)
-        specs = map(Model.parse, write_models(folder))
+        specs = map(Model.parse, models or write_models(folder))
         self._manager.apply([each for s in specs for each in discover("", s, Path(s.uri))])
         self.catalog = self._manager.catalog
         self.metrics = Metrics(self.catalog, None)
@@ -48,32 +49,42 @@ class Served:
         self.table = self._dispatcher.table
         self._loop = asyncio.new_event_loop()
 
-    def post(self, path, body, headers=()):
+    def post(self, path, body, headers=(), *, checks=True):
         """The status and the body of the reply."""
-        return self.answer(HttpCall("POST", path, b"", dict(headers), body))
+        return self.answer(HttpCall("POST", path, b"", dict(headers), body), checks=checks)
 
-    def answer(self, call):
+    def answer(self, call, *, checks=True):
+        """Without `checks` the reply is not parsed, which takes memory."""
         reply = self._run(self._dispatcher.dispatch(call))
         status, said = call.reply_status, (call.method, call.path, call.reply_status, reply[:500])
         # TensorFlow Serving answers 501 for a type that JSON cannot carry.
         assert status < 500 or status == 501, said
         assert _HEADER_LINES.fullmatch(call.reply_headers), call.reply_headers
         is_compressed = b"content-encoding" in call.reply_headers
-        if reply and call.reply_type.startswith(b"application/json") and not is_compressed:
+        if (
+            checks
+            and reply
+            and call.reply_type.startswith(b"application/json")
+            and not is_compressed
+        ):
             document = json.loads(reply)
             assert status == 200 or len(document["error"]) < _LONGEST_ERROR, said
         return status, reply
 
     def rpc(self, name, body):
         """The reply, or the error that refused the request. One that is INTERNAL is raised."""
-        call = GrpcCall(GRPC_PATHS[name], body=body)
+        call, account = GrpcCall(GRPC_PATHS[name], body=body), Account()
+        token = current_account.set(account)
         try:
-            self._run(_TABLE.answer(self.catalog, call))
+            reply = self._run(_TABLE.answer(self.catalog, call))
         except RequestError as error:
             if type(error) not in _TABLE.find(call.method, call.path).status_codes:
                 raise
             return error
-        return call.reply
+        finally:
+            account.close()
+            current_account.reset(token)
+        return type(call.reply).FromString(reply)
 
     def _run(self, answering):
         """A crash that does not repeat would pass unseen, as the server tries the request again."""

@@ -2409,7 +2409,7 @@ spec:
                 properties:
                   maxBodyMiB:
                     description: 'An HTTP body, before and after decompression, and a gRPC message. Default:
-                      256.'
+                      256, and 64 for gRPC.'
                     type: integer
                     maximum: 2047
                     minimum: 1
@@ -2429,8 +2429,9 @@ spec:
                     maximum: 178000000
                     minimum: 1
                   maxQueueMiB:
-                    description: 'The bodies of all unanswered requests together, and apart from that
-                      their tensors. A request that is alone always fits. Default: 1024.'
+                    description: 'The memory that all requests may take together, from their bodies to
+                      their unread replies. Default: half of what the loaded models leave of resources.limits.memory,
+                      or 1024 if there is no such limit.'
                     type: integer
                     maximum: 1048576
                     minimum: 1

@@ -60,7 +60,7 @@ class ServiceConnection(DatedConnection):
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._service.hold.budget.record(self._unread, self._transport.get_write_buffer_size())
+        self._service.hold.budget.record(self._unread, self._unsent.bytes)
 
     def resume_writing(self) -> None:
         super().resume_writing()

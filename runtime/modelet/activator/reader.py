@@ -47,7 +47,6 @@ class MeteredReader(RequestReader):
 
     def stop(self) -> None:
         super().stop()
-        self._headers = {}
         for ticket in filter(None, (self._detach(), *self._tickets.values())):
             ticket.leave()
         self._tickets.clear()

@@ -22,10 +22,10 @@ from modelet.activator.open_ports import CloseDelay, OpenPorts
 from modelet.activator.ports import wait_until
 from modelet.activator.slices import Table, table_of
 from modelet.activator.watch import SliceWatch, api_client
+from modelet.budget import BUDGET
 from modelet.errors import NotFound
 from modelet.heap import trim_heap
 from modelet.histograms import CONTENT_TYPE
-from modelet.limits import LIMITS
 from modelet.protocols.json.codec import dump
 from modelet.spec.activator_api import DEMAND_PATH
 from modelet.transport.http.call import HttpCall
@@ -47,7 +47,7 @@ def run(
     client = api_client(account)
     listener = bind(host, admin_port, "admin")
     allow_all_descriptors()
-    LIMITS.queue_bytes = 2 * limits.total_bytes  # Our own budget comes first.
+    BUDGET.resize(2**60)  # The activator has a budget of its own, for each service.
 
     async def serve() -> None:
         async with client, asyncio.TaskGroup() as tasks:

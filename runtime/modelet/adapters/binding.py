@@ -11,7 +11,7 @@ from modelet.adapters.python_api import Context
 from modelet.errors import InvalidRequest, InvalidSignature, listed, prefixed
 from modelet.spec.adapter import Adapter, AdapterInput, AdapterOutput
 from modelet.tensors import Tensor
-from modelet.values import STRICT, describe, to_tensor
+from modelet.values import LISTS, STRICT, describe, to_tensor
 
 if TYPE_CHECKING:
     from modelet.adapters.text import TextReader
@@ -93,7 +93,7 @@ class TensorReader:
     def read(self, context: Context) -> Sequence[Tensor]:
         form = '{"inputs": [TENSOR, ...]}'
         given = fields_of(context.request, ["inputs"], form=form, others=self._other_keys)["inputs"]
-        if type(given) is not list or len(given) != len(self._nodes):
+        if not isinstance(given, LISTS) or len(given) != len(self._nodes):
             raise InvalidRequest(
                 f"'inputs' must be a list with a tensor for each of "
                 f"{listed(node.name for node in self._nodes)}, but is {describe(given)}."

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.PngImagePlugin import MAX_TEXT_CHUNK, MAX_TEXT_MEMORY
 
 from modelet.adapters.base import ModelView, fields_of
 from modelet.adapters.image_steps import resolve_steps
 from modelet.adapters.python_api import Context, ImageGeometry
+from modelet.budget import scratch, take
 from modelet.errors import InvalidRequest, InvalidSignature, TooLarge
 from modelet.limits import LIMITS
 from modelet.spec.adapter import ImageInput
@@ -19,6 +21,7 @@ _FORM = '{"image": {"b64": "..."}}'
 _BYTES = TensorSpec("image", STRING, ())
 
 _MAX_SCALED_PIXELS = 2**26
+_WEIGHT_BYTES, _WIDEST_CHARACTER = 64, 4
 
 _FORMATS = ("JPEG", "PNG", "WEBP")
 # By EXIF's orientation. Pillow's exif_transpose also rewrites the other tags, and fails on one
@@ -53,8 +56,9 @@ class ImageReader:
         self._levels = levels.astype(steps.node.dtype)
 
     def read(self, context: Context) -> Sequence[Tensor]:
-        picture = decode(self._content(context.request), grey=self._steps.channels == 1)
-        fitted, context.image = self._fit(picture)
+        with scratch():
+            content = self._content(context.request)
+            fitted, context.image = self._fit(decode(content, grey=self._steps.channels == 1))
         bands = fitted.split()[:: -1 if self.settings.channel_order == "BGR" else 1]
         planes = [
             levels.take(np.asarray(band)) for levels, band in zip(self._levels, bands, strict=True)
@@ -68,11 +72,13 @@ class ImageReader:
         if not is_b64(given):
             raise InvalidRequest(f'\'image\' must be {{"b64": "..."}}, but is {describe(given)}.')
         content: bytes = to_tensor(given, _BYTES, STRICT, what="'image'").item()
+        take(len(content))
         return content
 
     def _fit(self, picture: Image.Image) -> tuple[Image.Image, ImageGeometry]:
         size = width, height = self._steps.width, self._steps.height
         scaled_width, scaled_height = self._scaled_size(*picture.size)
+        _take_to_resize(picture, size, (scaled_width, scaled_height))
         scale_x, scale_y = scaled_width / picture.width, scaled_height / picture.height
         if self.settings.resize == "Letterbox":
             left, top = (width - scaled_width) // 2, (height - scaled_height) // 2
@@ -126,6 +132,10 @@ class ImageReader:
 
 def decode(content: bytes, *, grey: bool) -> Image.Image:
     """Upright, on white where it was transparent, and in the mode L or RGB."""
+    if content.startswith(b"\x89PNG"):  # Opening it inflates its texts.
+        texts = content.count(b"zTXt") + content.count(b"iTXt")
+        take(_WIDEST_CHARACTER * min(texts * MAX_TEXT_CHUNK, MAX_TEXT_MEMORY))
+    mode = "L" if grey else "RGB"
     try:
         with Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
             if picture.width * picture.height > LIMITS.image_pixels:  # Kilobytes can ask for these.
@@ -133,10 +143,16 @@ def decode(content: bytes, *, grey: bool) -> Image.Image:
             # The further frames of a JPEG are previews or depth maps.
             if picture.format != "MPO" and getattr(picture, "is_animated", False):
                 raise InvalidRequest("The picture is an animation. Send one frame of it.")
+            take(_copies(picture, mode) * _size(*picture.size))
             picture.load()
             turn = _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-            plain = _opaque(picture).convert("L" if grey else "RGB")
-            return plain if turn is None else plain.transpose(turn)
+            plain = _opaque(picture)
+            if plain.mode != mode:
+                plain = plain.convert(mode)
+            if turn is None:
+                return plain
+            take(_size(picture.height, picture.width))
+            return plain.transpose(turn)
     except UnidentifiedImageError as error:
         raise InvalidRequest(
             f"These {len(content)} bytes are not a JPEG, PNG or WebP picture. Send the file "
@@ -149,6 +165,25 @@ def decode(content: bytes, *, grey: bool) -> Image.Image:
         ) from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InvalidRequest(f"The picture is damaged or cut short: {error}.") from error
+
+
+def _size(width: int, height: int) -> int:
+    """Pillow keeps a pixel in up to four bytes, and a pointer to each row."""
+    return (4 * width + 8) * height
+
+
+def _copies(picture: Image.Image, mode: str) -> int:
+    """How many times its pixels exist at once, on their way from the file to that mode."""
+    decoding = 4 if picture.format == "WEBP" else 3 if picture.info.get("progressive") else 1
+    is_clear = picture.has_transparency_data or picture.mode == "I;16"
+    return decoding + (3 if is_clear else picture.mode != mode)
+
+
+def _take_to_resize(picture: Image.Image, size: tuple[int, int], scaled: tuple[int, int]) -> None:
+    """Pillow scales the width first, and has a table of weights for each direction."""
+    width, height = scaled if scaled[0] * scaled[1] <= _MAX_SCALED_PIXELS else size
+    weights = _WEIGHT_BYTES * (sum(picture.size) + width + height)
+    take(_size(width, picture.height) + _size(width, height) + weights)
 
 
 def _opaque(picture: Image.Image) -> Image.Image:

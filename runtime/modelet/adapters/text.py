@@ -10,6 +10,7 @@ from modelet.adapters.python_api import Context, Tokens
 from modelet.adapters.sentence_transformers import read_sentence_model
 from modelet.adapters.token_inputs import Role, roles_of
 from modelet.adapters.tokenizer import Tokenizer
+from modelet.budget import scratch, take
 from modelet.errors import InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import TextInput
 from modelet.tensors import Tensor, TensorSpec
@@ -18,6 +19,9 @@ from modelet.values import describe
 _FORM = '{"text": "..."}'
 # Transformers writes 1e30 for a tokenizer with no limit.
 _MAX_LIMIT = 2**20
+# A tokenizer may work through the whole text, and take this many times its size, before it cuts it.
+_TOKENIZER_GROWTH = 64
+_TOKEN_BYTES = 128  # Its id and its piece, as the context keeps them.
 
 
 class TextReader:
@@ -61,6 +65,12 @@ class TextReader:
         keys = ("text", "textPair")
         fields = fields_of(context.request, keys, form=_FORM, others=self._other_keys)
         texts = [_text(key, fields[key]) for key in keys if key in fields]
+        with scratch(_TOKENIZER_GROWTH * sum(len(text.encode()) for text in texts)):
+            tensors = self._tokenize(texts, context)
+        take(_TOKEN_BYTES * tensors[0].size)
+        return tensors
+
+    def _tokenize(self, texts: list[str], context: Context) -> Sequence[Tensor]:
         texts[0] = self.prompt + texts[0]
         given = texts if len(texts) == 2 else texts[0]
         encoding = self._tokenizer.encode(given, self._limit + 1)

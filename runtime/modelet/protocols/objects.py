@@ -9,13 +9,15 @@ from urllib.parse import parse_qsl
 import numpy as np
 import orjson
 
+from modelet.budget import take
 from modelet.errors import InferenceFailed, InvalidRequest, listed, repeated
+from modelet.offload import PIECE_BYTES, PIECE_VALUES, as_bytes, joined, leave_loop, offload
 from modelet.protocols.json.codec import b64, dump, jsonable, parse_value
 from modelet.serving.adapter_runner import Objects
 from modelet.serving.model import ServedModel
 from modelet.tensors import Tensor
 from modelet.transport.http.call import BINARY, HttpCall
-from modelet.values import STRICT, describe
+from modelet.values import LISTS, STRICT, as_list, describe, unpacked
 
 # curl and browsers send these when they are told no type.
 _JSON_TYPES = (b"", b"application/json", b"application/x-www-form-urlencoded", b"text/plain")
@@ -27,13 +29,15 @@ Scored = list[tuple[str, Any]]
 
 async def answer_objects(model: ServedModel, call: HttpCall) -> bytes:
     """One object, or `{"items": [...]}`."""
-    request, query = _read_body(model, call), read_query(call)
+    request, query = await offload(_read_body, model, call), read_query(call)
+    call.body = b""
     if type(request) is dict and request.keys() == {"items"}:
         items = request["items"]
-        if type(items) is not list:
+        if not isinstance(items, LISTS):
             raise InvalidRequest(f"'items' must be a list of objects, but is {describe(items)}.")
-        results = await model.adapt(Objects(items, query, "items"), _as_item)
-        return b'{"results":[%b]}' % b",".join(results)
+        objects = Objects(await offload(as_list, items), query, "items")
+        results = await model.adapt(objects, _as_item)
+        return await offload(_as_results, results)
     ((body, is_binary),) = await model.adapt(Objects([request], query, None), _as_body)
     if is_binary:
         call.reply_type = BINARY
@@ -57,17 +61,29 @@ def read_query(call: HttpCall) -> dict[str, str]:
 
 
 def _read_body(model: ServedModel, call: HttpCall) -> object:
-    body = call.take_body()
-    media_type = call.media_type
+    body, media_type = call.body, call.media_type
     is_json = media_type in _JSON_TYPES or media_type.endswith(b"+json")
+    if not is_json or _PICTURE.match(body):
+        content = as_bytes(body)
+        take(len(content))
+        return content
     try:
-        return parse_value(body) if is_json and not _PICTURE.match(body) else body
+        request = parse_value(body)
+        has_python = model.adapter and model.adapter.python
+        return unpacked(request) if has_python and len(body) > PIECE_BYTES else request
     except InvalidRequest as error:
         side = model.adapter.spec.input if model.adapter else None
         remedy = "To send bytes, give them a content type such as application/octet-stream."
         if side and side.text:
             remedy = 'This model takes {"text": "..."}.'
         raise InvalidRequest(f"{error} {remedy}") from error
+
+
+def _as_results(results: list[bytes]) -> bytes:
+    if len(results) > PIECE_VALUES:
+        leave_loop()
+    pieces = [piece for result in results for piece in (b",", result)]
+    return joined([b'{"results":[', *pieces[1:], b"]}"])
 
 
 def _as_body(result: object) -> tuple[bytes, bool]:
@@ -78,7 +94,8 @@ def _as_body(result: object) -> tuple[bytes, bool]:
 
 def _as_item(result: object) -> bytes:
     """A copy, as what orjson returns keeps 4 KiB however short it is."""
-    return bytes(memoryview(_as_json(result)))
+    text = _as_json(result)
+    return bytes(memoryview(text)) if len(text) <= PIECE_BYTES else text
 
 
 def _as_json(result: object) -> bytes:

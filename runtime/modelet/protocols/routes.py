@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeVarTuple
 from google.protobuf.message import DecodeError
 
 from modelet.errors import InvalidRequest, RequestError
+from modelet.offload import joined, offload
+from modelet.protocols import protobuf
 from modelet.protocols.errors import GRPC_CODES, HTTP_CODES, StatusCodes
 from modelet.protocols.openapi.operation import Operation
 from modelet.protos import message, pool
@@ -49,6 +51,8 @@ class Route:
     """A call that does is never given to a canary."""
     status_codes: StatusCodes | None = None
     """In place of the protocol's."""
+    parse: Callable[[Any], Awaitable[None]] | None = None
+    """What `names_version` needs to have been done."""
 
 
 @dataclass(frozen=True)
@@ -101,30 +105,32 @@ def grpc_route(
     path: str,
     operation: str,
     kind: Kind,
-    fill: Callable[[Catalog, GrpcCall], Awaitable[None]],
+    fill: Callable[[Catalog, GrpcCall], Awaitable[list[bytes] | None]],
     names_version: Callable[[Any], bool] = lambda request: False,
     status_codes: StatusCodes = GRPC_CODES,
 ) -> Route:
-    """For a method in `modelet.protos`. `fill` reads `call.request`, and fills `call.reply`."""
+    """For a method in `modelet.protos`. `fill` reads `call.request`, and fills `call.reply`.
+
+    It may give the reply's long fields as they go on the wire.
+    """
     types = pool().FindMethodByName(path[1:].replace("/", "."))
     request_type = message(types.input_type.full_name)
     reply_type = message(types.output_type.full_name)
 
-    def request_of(call: GrpcCall) -> Any:
-        if call.request is None:
-            try:
-                call.request = request_type.FromString(call.body)
-            except DecodeError:
-                name = types.input_type.full_name
-                raise InvalidRequest(f"The request is not a valid {name}.") from None
-        return call.request
+    async def parse(call: GrpcCall) -> None:
+        try:
+            call.request = await offload(protobuf.parse, request_type, call.body)
+        except (DecodeError, UnicodeError):
+            name = types.input_type.full_name
+            raise InvalidRequest(f"The request is not a valid {name}.") from None
 
     async def answer(catalog: Catalog, call: GrpcCall) -> bytes:
-        request_of(call)
+        if call.request is None:
+            await parse(call)
         call.reply = reply_type()
-        await fill(catalog, call)
+        fields = await fill(catalog, call)
         body: bytes = call.reply.SerializeToString()
-        return body
+        return await offload(joined, [body, *fields]) if fields else body
 
     return Route(
         GRPC,
@@ -132,6 +138,7 @@ def grpc_route(
         operation,
         kind,
         answer,
-        lambda call: names_version(request_of(call)),
+        lambda call: names_version(call.request),
         status_codes,
+        parse,
     )

@@ -5,17 +5,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from modelet.errors import InvalidRequest
-from modelet.limits import LIMITS
 from modelet.tensors import TensorSpec
 from modelet.values import INTEGERS, MAX_RANK, describe
 
 # No bytes limit the other sizes of an empty tensor, yet defaults and outputs grow with them.
 _MAX_EMPTY_EXTENT = 2**20
-# About what a string takes beside its characters, however few bytes it came in.
-STRING_BYTES = 64
 
 
 def count_elements(shape: Sequence[Any], *, where: str) -> int:
@@ -33,15 +28,6 @@ def count_elements(shape: Sequence[Any], *, where: str) -> int:
             f"may multiply to at most {_MAX_EMPTY_EXTENT}."
         )
     return int(math.prod(shape))
-
-
-def require_room(count: int, dtype: np.dtype[Any], *, where: str) -> None:
-    """A tensor may take no more than a body may, though it came in far fewer bytes."""
-    if count * (STRING_BYTES if dtype.hasobject else dtype.itemsize) > LIMITS.body_bytes:
-        raise InvalidRequest(
-            f"{where} has {count} values, which take over {LIMITS.body_text}. "
-            "Send fewer rows at a time."
-        )
 
 
 def takes_a_row(spec: TensorSpec) -> bool:

@@ -10,7 +10,7 @@ from modelet.protocols.json.codec import dump
 from modelet.protocols.routes import ANY_METHOD, Call, Kind, Route, WireProtocol
 from modelet.serving.catalog import Catalog
 from modelet.transport.grpc.call import GRPC, GrpcCall, StatusCode
-from modelet.transport.http.call import JSON, HttpCall
+from modelet.transport.http.call import JSON, SHORT_URL, HttpCall
 
 _NO_PROTOCOL = WireProtocol("", ())
 
@@ -57,7 +57,11 @@ class RouteTable:
             for protocol, route in routes
             if route.method != GRPC
         ]
-        self.find = lru_cache(maxsize=256)(self._find)
+        self._find_known = lru_cache(maxsize=256)(self._find)
+
+    def find(self, method: str, path: str) -> Match:
+        """`path` is decoded, and has no query. For gRPC, it must be one of `grpc_methods`."""
+        return (self._find_known if len(path) <= SHORT_URL else self._find)(method, path)
 
     async def answer(self, catalog: Catalog, call: Call) -> bytes:
         """With none of a server's other steps. Raises a RequestError."""
@@ -66,7 +70,6 @@ class RouteTable:
         return await match.route.answer(catalog, call)
 
     def _find(self, method: str, path: str) -> Match:
-        """`path` is decoded, and has no query. For gRPC, it must be one of `grpc_methods`."""
         if method == GRPC:
             return self.grpc_methods[path]
         for protocol, route, pattern in self._http:

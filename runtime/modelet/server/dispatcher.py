@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from time import perf_counter
 
+from modelet.budget import UNMETERED, Account, current_account
 from modelet.errors import RequestError
-from modelet.limits import BODIES, LIMITS
+from modelet.limits import LIMITS
+from modelet.offload import offload
 from modelet.protocols.common import allow_any_origin
 from modelet.protocols.routes import Call
 from modelet.protocols.table import Match
@@ -25,13 +27,15 @@ from modelet.serving.catalog import Catalog
 from modelet.spec import pod_api
 from modelet.timeline import Timeline, current_timeline
 from modelet.transport import limits
-from modelet.transport.grpc.call import GrpcCall, Metadata
+from modelet.transport.compression import accepted_encoding, deflate, inflate
+from modelet.transport.grpc.call import SHORT_BYTES, GrpcCall, Metadata
 from modelet.transport.http.call import HttpCall
-from modelet.transport.http.compression import accepted_encoding, deflate, inflate
 
 logger = logging.getLogger(__name__)
 
 _UNEXPECTED = "The server failed unexpectedly. Its log has the details."
+# A request's head, its frames and its place in the queue, with a short body and its tensors.
+_REQUEST_BYTES = 2**14
 
 
 class Dispatcher:
@@ -75,8 +79,10 @@ class Dispatcher:
         request_id = headers.get(b"x-request-id")
         timeline = Timeline(perf_counter(), request_id.decode("latin-1") if request_id else None)
         timeline.caller = partial(_caller_of, call)
+        account = Account(beside=len(call.body))  # An HTTP body is on its connection's account.
         current_timeline.set(timeline)
-        held_bytes, meter, is_admitted = 0, None, False
+        current_account.set(account)
+        meter, is_admitted = None, False
         try:
             if call.read_error:
                 raise call.read_error
@@ -85,15 +91,16 @@ class Dispatcher:
             if self.auth and (error := self.auth.check(call)):
                 raise error
 
-            # Byte budget. An HTTP body has taken its share while it was read.
+            # Memory budget
             if type(call) is GrpcCall:
                 await call.read_body()
                 timeline.arrived = perf_counter()
-                if route.kind != "probe":  # Probes are answered under any load.
-                    BODIES.take(len(call.body))
-                    held_bytes = len(call.body)
             elif len(call.body) > LIMITS.body_bytes:
                 raise limits.body_too_large()
+            if route.kind == "probe" and len(call.body) <= SHORT_BYTES:
+                current_account.set(UNMETERED)  # Probes are answered under any load.
+            else:
+                account.take(_REQUEST_BYTES)
             is_admitted = True
 
             # Load
@@ -108,10 +115,11 @@ class Dispatcher:
 
             # Answer
             if b"content-encoding" in headers and protocol.name and type(call) is HttpCall:
-                held_bytes = _inflate(call, strict=protocol.compresses)
+                encoding = headers[b"content-encoding"]
+                call.body = await offload(inflate, call.take_body(), encoding, protocol.compresses)
             body = await route.answer(self._catalog, call)
             if protocol.compresses and b"accept-encoding" in headers and type(call) is HttpCall:
-                body = _compressed(call, body)
+                body = await _compressed(call, body)
 
         # Error
         except Exception as failure:
@@ -119,9 +127,7 @@ class Dispatcher:
 
         # All that a request holds is given back here, even if it is cancelled.
         finally:
-            timeline.account.close()
-            if held_bytes:
-                BODIES.release(held_bytes)
+            account.close()  # The transport has its own for the reply.
             timeline.caller = str  # The timeline outlives the call.
             if meter:
                 meter.leave()
@@ -192,20 +198,13 @@ def _error_reply(match: Match, call: Call, error: Exception) -> bytes:
     return match.error_reply(call, error)
 
 
-def _inflate(call: HttpCall, *, strict: bool) -> int:
-    """Gives the bytes that it has taken of the budget."""
-    sent = len(call.body)
-    call.body = inflate(call.take_body(), call.headers[b"content-encoding"], strict=strict)
-    BODIES.take(len(call.body), held=sent)
-    return len(call.body)
-
-
-def _compressed(call: HttpCall, body: bytes) -> bytes:
+async def _compressed(call: HttpCall, body: bytes) -> bytes:
     encoding = accepted_encoding(call.headers[b"accept-encoding"])
     if encoding is None:
         return body
+    body = await offload(deflate, body, encoding)
     call.add_header(b"content-encoding", encoding)
-    return deflate(body, encoding)
+    return body
 
 
 def _caller_of(call: Call) -> str:

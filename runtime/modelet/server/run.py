@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -10,6 +11,7 @@ from functools import partial
 
 import uvloop
 
+from modelet.budget import BUDGET
 from modelet.errors import ModelNotFound
 from modelet.gate import before_serving
 from modelet.heap import collect_garbage_rarely, keep_buffers_for_reuse, trim_heap
@@ -18,6 +20,7 @@ from modelet.loading.versions.manager import ModelManager
 from modelet.logs import WarnOnce
 from modelet.server import identity
 from modelet.server.dispatcher import Dispatcher
+from modelet.server.memory import MemoryShare
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.server.telemetry.observers import RequestObserver, open_observers
@@ -35,6 +38,8 @@ from modelet.transport.listeners import Listeners, address_of, allow_all_descrip
 logger = logging.getLogger(__name__)
 
 _SECRETS_SECONDS = 1
+# After each call to the kernel, the event loop waits this long for a thread that has the GIL.
+_SWITCH_SECONDS = 0.001
 
 
 def run(
@@ -63,8 +68,10 @@ def run(
         if admit:
             admit(manager.catalog)
         trim_heap()
-        keep_buffers_for_reuse()
+        manager.repeat(MemoryShare().follow, every=1)
+        keep_buffers_for_reuse(BUDGET.limit // 16)
         collect_garbage_rarely()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         listeners.listen()
         timeouts = (source.spec.inference.timeout_seconds for source in sources)
         grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1

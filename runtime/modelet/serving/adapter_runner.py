@@ -7,7 +7,6 @@ import io
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,19 +15,25 @@ from typing import Any, TypeVar
 from modelet.adapters.binding import BoundAdapter
 from modelet.adapters.python import ContextLost
 from modelet.adapters.python_api import Context
+from modelet.budget import scratch, take
 from modelet.cgroups import usable_cpus
 from modelet.errors import QueueFull, RequestError, RunTimeout
+from modelet.offload import in_thread, offload, reserve
 from modelet.serving.python_adapter import PythonAdapter
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.signature import Signature
 from modelet.spec.adapter import Adapter
 from modelet.spec.inference import Inference
+from modelet.tensors import size_of
+from modelet.values import charge_objects
 
 _Result = TypeVar("_Result")
 Run = Callable[[Tensors], Awaitable[Tensors]]
 
 # So that one large picture does not keep the other requests waiting.
 _MIN_THREADS = 4
+# What Python gets is also in a pickle, on its way, and in the worker.
+_WORKER_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -96,9 +101,11 @@ class ServedAdapter:
         try:
             async with asyncio.timeout(settings.timeout_seconds):
                 for start in indices[::step]:
-                    results += await self._answer(
-                        objects, indices[start : start + step], run, finish
-                    )
+                    with scratch():
+                        part = indices[start : start + step]
+                        answers = await self._answer(objects, part, run, finish)
+                    await offload(charge_objects, answers)
+                    results += answers
         except TimeoutError as error:
             raise RunTimeout(
                 f"The adapter and the model did not finish within {settings.timeout_seconds:g} s "
@@ -117,16 +124,19 @@ class ServedAdapter:
 
         def context_of(index: int) -> Context:
             request = objects.each[index]
+            if python:
+                charge_objects(request, _WORKER_COPIES)
             contexts[index] = Context(request=request, query=objects.query, folder=self._folder)
             return contexts[index]
 
         def fit(index: int, tensors: Tensors) -> None:
+            take(size_of(tensors))
             pairs = zip(self.signature.inputs, tensors, strict=True)
             inputs[index] = [entry.fit(tensor) for entry, tensor in pairs]
 
         async def read_in_python(index: int) -> None:
             assert python
-            fit(index, await python.read(context_of(index)))
+            fit(index, await python.read(await offload(context_of, index)))
 
         async def predict(index: int) -> None:
             with _pointing_at(objects, index):
@@ -134,6 +144,7 @@ class ServedAdapter:
 
         async def write_in_python(index: int) -> None:
             assert python
+            await reserve(_WORKER_COPIES * size_of(outputs[index]))
             while index not in answers:
                 try:
                     answers[index] = await python.write(
@@ -187,10 +198,8 @@ class ServedAdapter:
             return results
 
         self._waiting += 1
-        try:  # The context gives the adapter's log the id of the request.
-            return await asyncio.get_running_loop().run_in_executor(
-                self._threads, copy_context().run, each
-            )
+        try:
+            return await in_thread(self._threads, each)
         finally:
             self._waiting -= 1
 

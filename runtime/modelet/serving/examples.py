@@ -1,42 +1,86 @@
 """Examples, which are sets of named features, become a signature's input tensors."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest, listed, quoted
 from modelet.model import Example, ParsedExample
+from modelet.offload import PIECE_VALUES, leave_loop
 from modelet.protos import message
-from modelet.serving.signature import Input, Signature
-from modelet.tensors import STRING, Tensor
-from modelet.values import Dialect, to_tensor
+from modelet.serving.signature import Input, Positions, Signature
+from modelet.tensors import Tensor
+from modelet.values import LISTS, AnyList, Dialect, LongList, Stack, mapped, pieces, strings
+
+_ENCODED_VALUE_BYTES = 96
 
 
-def read_examples(
-    signature: Signature, examples: Sequence[Example], dialect: Dialect
-) -> list[Tensor]:
+def read_examples(signature: Signature, examples: AnyList, dialect: Dialect) -> list[Tensor]:
+    rows = len(examples)
+    if rows * sum(len(entry.features) for entry in signature.inputs) > PIECE_VALUES:
+        leave_loop()
     if signature.stored:
         return [encode_examples(examples)]
-    if signature.fixed_inputs:
-        for index, example in enumerate(examples):
-            signature.refuse_fixed_inputs(example, where=f"examples[{index}]")
-    tensors = []
-    for entry in signature.inputs:
-        positions = [
-            index
-            for index, example in enumerate(examples)
-            if _gives(signature, entry, example, index)
-        ]
-        if positions:
-            given = [examples[index] for index in positions]
-            columns = [_column(entry, feature, given, dialect) for feature in entry.features]
-            rows = _shape_rows(entry, np.concatenate(columns, axis=1))
-            tensors.append(entry.fill_gaps(rows, positions, len(examples)))
-        else:
-            tensors.append(entry.default_for(len(examples)))
-    return tensors
+    columns = [_Columns(entry, rows) for entry in signature.inputs]
+    for start, piece in pieces(examples):
+        if signature.fixed_inputs:
+            for index, example in enumerate(piece, start):
+                signature.refuse_fixed_inputs(example, where=f"examples[{index}]")
+        for each in columns:
+            each.add(signature, piece, start, dialect)
+    return [each.tensor() for each in columns]
+
+
+class _Columns:
+    """The features of one input, each as [examples, values]."""
+
+    def __init__(self, entry: Input, rows: int) -> None:
+        self._entry, self._rows = entry, rows
+        self._positions = Positions()
+        self._stacks = [Stack(rows, entry.spec, _title(entry, each)) for each in entry.features]
+
+    def add(self, signature: Signature, piece: list[Example], start: int, dialect: Dialect) -> None:
+        entry = self._entry
+        given = [i for i, each in enumerate(piece, start) if _gives(signature, entry, each, i)]
+        if given:
+            self._positions.add(given)
+            for feature, stack in zip(entry.features, self._stacks, strict=True):
+                values = [piece[index - start][feature] for index in given]
+                rows = [value if isinstance(value, LISTS) else [value] for value in values]
+                if entry.spec.dtype.kind in "iu":
+                    rows = [mapped(_as_number, row) for row in rows]
+                stack.read(rows, dialect, entry.null_as)
+
+    def tensor(self) -> Tensor:
+        entry = self._entry
+        if not self._positions.all:
+            return entry.default_for(self._rows)
+        columns = [stack.tensor for stack in self._stacks]
+        for feature, column in zip(entry.features, columns, strict=True):
+            if column.ndim != 2:
+                raise InvalidRequest(
+                    f"{_title(entry, feature)} must be one value or a flat list, but got nested "
+                    "lists."
+                )
+            if not column.size:
+                raise InvalidRequest(
+                    f"{_title(entry, feature)} must hold a value, but got an empty list."
+                )
+        if len(columns) > 1:
+            take(sum(column.nbytes for column in columns))
+            columns = [np.concatenate(columns, axis=1)]
+        return entry.fill_gaps(_shape_rows(entry, columns[0]), self._positions.all, self._rows)
+
+
+def _title(entry: Input, feature: str) -> str:
+    return f"Feature {feature!r} of input {entry.name!r}"
+
+
+def _as_number(index: int, value: object) -> object:
+    """tf.Example has no booleans, and stores 1 and 0."""
+    return int(value) if type(value) is bool else value
 
 
 def _gives(signature: Signature, entry: Input, example: Example, index: int) -> bool:
@@ -57,21 +101,6 @@ def _gives(signature: Signature, entry: Input, example: Example, index: int) -> 
             f"{listed(missing)}. Correct the name, or remove it to take the default."
         )
     return False
-
-
-def _column(entry: Input, feature: str, examples: Sequence[Example], dialect: Dialect) -> Tensor:
-    """One feature of all examples, as [examples, values]."""
-    values = [example[feature] for example in examples]
-    rows = [value if type(value) is list else [value] for value in values]
-    if entry.spec.dtype.kind in "iu":  # tf.Example has no booleans, and stores 1 and 0.
-        rows = [[int(value) if type(value) is bool else value for value in row] for row in rows]
-    what = f"Feature {feature!r} of input {entry.name!r}"
-    column = to_tensor(rows, entry.spec, dialect, what=what, null_as=entry.null_as)
-    if column.ndim != 2:
-        raise InvalidRequest(f"{what} must be one value or a flat list, but got nested lists.")
-    if not column.size:
-        raise InvalidRequest(f"{what} must hold a value, but got an empty list.")
-    return column
 
 
 def _shape_rows(entry: Input, table: Tensor) -> Tensor:
@@ -95,9 +124,10 @@ def _shape_rows(entry: Input, table: Tensor) -> Tensor:
         ) from error
 
 
-def encode_examples(examples: Sequence[Example]) -> Tensor:
+def encode_examples(examples: AnyList) -> Tensor:
     """A `tf.Example` for each. The protocol has checked that a feature's values are of one type."""
-    return np.array([_encode(each, index) for index, each in enumerate(examples)], STRING)
+    encoded = (_encode(each, index) for index, each in enumerate(examples))
+    return strings(encoded, len(examples), "The list of examples")
 
 
 def _encode(example: Example, index: int) -> bytes:
@@ -107,7 +137,10 @@ def _encode(example: Example, index: int) -> bytes:
     for name, value in example.items():
         try:
             name.encode()
-            _fill(encoded.features.feature[name], value if type(value) is list else [value])
+            for _, values in pieces(value if isinstance(value, LISTS) else [value]):
+                if type(value) is LongList:  # In a list that doubles, and then on the wire.
+                    take(_ENCODED_VALUE_BYTES * len(values))
+                _fill(encoded.features.feature[name], values)
         except UnicodeError as error:
             raise InvalidRequest(
                 f"Feature {quoted(name)} of examples[{index}] holds half of a surrogate pair."

@@ -16,12 +16,12 @@ from modelet.model import (
     AnyValuesRefused,
     Cut,
     CutInfo,
-    Example,
     Hardware,
     InputsRefused,
     Runner,
     StoredSignature,
 )
+from modelet.offload import offload
 from modelet.serving.adapter_runner import Objects, ServedAdapter
 from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.examples import read_examples
@@ -36,7 +36,7 @@ from modelet.serving.triton.shapes import Reshaped, served_config
 from modelet.storage import ModelFiles
 from modelet.storage.snapshot import Snapshot
 from modelet.tensors import Tensor, format_shape
-from modelet.values import Dialect
+from modelet.values import AnyList, Dialect
 from modelet.workers.model import CutRunner, WorkerModel
 
 _Result = TypeVar("_Result")
@@ -207,23 +207,19 @@ class ServedModel:
             raise _cannot("Regress", signature.regression, signature, able)
         return signature.regression
 
-    async def classify(
-        self, signature: Signature, examples: Sequence[Example], dialect: Dialect
-    ) -> Classes:
+    async def classify(self, signature: Signature, examples: AnyList, dialect: Dialect) -> Classes:
         reader = self.classification(signature)
-        tensors = read_examples(signature, examples, dialect)
+        tensors = await offload(read_examples, signature, examples, dialect)
         outputs = await self.predict(signature, tensors)
-        classes = reader.read(outputs, len(examples))
+        classes = await offload(reader.read, outputs, len(examples))
         await self.require_rows(signature, tensors, outputs, remedy=USE_PREDICT, only=reader.reads)
         return classes
 
-    async def regress(
-        self, signature: Signature, examples: Sequence[Example], dialect: Dialect
-    ) -> Tensor:
+    async def regress(self, signature: Signature, examples: AnyList, dialect: Dialect) -> Tensor:
         reader = self.regression(signature)
-        tensors = read_examples(signature, examples, dialect)
+        tensors = await offload(read_examples, signature, examples, dialect)
         outputs = await self.predict(signature, tensors)
-        values = reader.read(outputs, len(examples))
+        values = await offload(reader.read, outputs, len(examples))
         await self.require_rows(signature, tensors, outputs, remedy=USE_PREDICT, only=reader.reads)
         return values
 

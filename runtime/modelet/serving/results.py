@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest
+from modelet.offload import values_in
 from modelet.tensors import Tensor, format_shape
 
 USE_PREDICT = "For whole tensors, send 'inputs' to :predict, or call gRPC's Predict."
@@ -15,8 +17,21 @@ USE_PREDICT = "For whole tensors, send 'inputs' to :predict, or call gRPC's Pred
 class Classes:
     """Both are [examples, classes], in the model's order."""
 
-    labels: Sequence[Sequence[str]]
+    labels: Tensor | tuple[str, ...]
+    """A tuple is for every example."""
     scores: Tensor
+
+    @property
+    def values(self) -> int:
+        """A measure of the work to encode them."""
+        if isinstance(self.labels, tuple):
+            return 2 * self.scores.size
+        return values_in(self.labels) + self.scores.size
+
+    def names(self, examples: slice) -> Sequence[Sequence[str]]:
+        if isinstance(self.labels, tuple):
+            return [self.labels] * len(self.scores[examples])
+        return [list(map(_label, row)) for row in self.labels[examples].tolist()]
 
 
 @dataclass(frozen=True)
@@ -42,16 +57,17 @@ class Classification:
                     raise _misshapen(outputs[index], examples, alias, None)
         if self.classes is not None:
             classes = _table(outputs[self.classes], examples, "classes")
-            names = [list(map(_label, row)) for row in classes.tolist()]
             if self.scores is None:
-                return Classes(names, np.zeros(classes.shape, np.float32))
-            return Classes(names, _table(outputs[self.scores], examples, "scores", len(names[0])))
+                return Classes(classes, np.broadcast_to(np.float32(0), classes.shape))
+            scores = _table(outputs[self.scores], examples, "scores", classes.shape[1])
+            return Classes(classes, scores)
         if self.scores is None:
+            take(sum(outputs[index].nbytes for index in self.columns))
             given = np.column_stack([outputs[index] for index in self.columns])
         else:
             given = outputs[self.scores]
         scores = _table(given, examples, "scores", len(self.labels) if self.labels else None)
-        return Classes([self.labels or ("",) * scores.shape[1]] * examples, scores)
+        return Classes(self.labels or ("",) * scores.shape[1], scores)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,20 @@
 """A signature as it is served: the names callers use, bound to a part of the model."""
 
+from array import array
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from modelet.budget import take
 from modelet.errors import InvalidRequest, listed
 from modelet.model import StoredSignature
 from modelet.serving.results import Classification, Regression
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.spec.model import Method
 from modelet.tensors import Shape, Tensor, TensorSpec, format_shape
-from modelet.values import Dialect, to_tensor
+from modelet.values import Dialect, take_values, to_tensor
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -61,7 +65,10 @@ class Input:
 
     def default_for(self, rows: int) -> Tensor:
         assert self.default is not None
-        return self.default.repeat(rows, axis=0) if self.has_default_row else self.default
+        if not self.has_default_row:
+            return self.default
+        take_values(rows * self.default.size, self.default.dtype, self.title)
+        return self.default.repeat(rows, axis=0)
 
     def fill_gaps(self, given: Tensor, positions: Sequence[int], rows: int) -> Tensor:
         """Put the rows that were given at `positions`, and the default in all the others."""
@@ -73,8 +80,25 @@ class Input:
                 f"{self.title} is given in {len(positions)} of {rows} rows, and its default does "
                 "not fit beside those. Give it in every row, or in none."
             )
-        filled[positions] = given
+        filled[np.asarray(positions)] = given
         return filled
+
+
+class Positions:
+    """The rows that give an input, which are noted a piece at a time."""
+
+    def __init__(self) -> None:
+        self.all: range | array[int] = range(0)
+
+    def add(self, positions: list[int]) -> None:
+        if type(self.all) is range and positions[-1] == len(self.all) + len(positions) - 1:
+            self.all = range(positions[-1] + 1)  # There is no gap yet, as in most requests.
+            return
+        if isinstance(self.all, range):
+            take(4 * len(self.all))
+            self.all = array("i", np.arange(len(self.all), dtype=np.intc).tobytes())
+        take(4 * len(positions))
+        self.all.extend(positions)
 
 
 @dataclass(frozen=True)

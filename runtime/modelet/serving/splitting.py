@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from modelet.errors import InferenceFailed, InvalidRequest
+from modelet.offload import reserve
 from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.row_axes import (
     RowAxes,
@@ -21,6 +22,7 @@ from modelet.serving.row_axes import (
 )
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.scheduler import Scheduler
+from modelet.tensors import size_of
 
 
 class RowCheck:
@@ -91,6 +93,7 @@ class RowCheck:
         key = (self._key, rows)
         if axes := self._cache.get(key):
             return tuple(axes)
+        await reserve(size_of(self._tensors))
         order = np.roll(np.arange(rows), 1)
         moved = await self._run(with_rows(self._runner, self._tensors, rows, order))
         found = [

@@ -14,7 +14,7 @@ class Limits(Schema):
         ge=1,
         le=2047,
         description="An HTTP body, before and after decompression, and a gRPC message. Default: "
-        "256.",
+        "256, and 64 for gRPC.",
     )
     max_header_kib: int = Field(
         64,
@@ -32,13 +32,14 @@ class Limits(Schema):
         le=178_000_000,  # Pillow opens no more.
         description="A picture for the image adapter. Default: 67108864.",
     )
-    max_queue_mib: int = Field(
-        1024,
+    max_queue_mib: int | None = Field(
+        None,
         alias="maxQueueMiB",
         ge=1,
         le=2**20,
-        description="The bodies of all unanswered requests together, and apart from that their "
-        "tensors. A request that is alone always fits. Default: 1024.",
+        description="The memory that all requests may take together, from their bodies to their "
+        "unread replies. Default: half of what the loaded models leave of "
+        "resources.limits.memory, or 1024 if there is no such limit.",
     )
     max_connections: int = Field(
         10_000, ge=1, le=10**6, description="Open at once, on each port. Default: 10000."

@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from modelet.budget import take
 from modelet.errors import InferenceFailed, ModeletError
 from modelet.model import Classifier, Cut, CutInfo, ModelInfo, StoredSignature
-from modelet.tensors import STRING, Tensor, TensorSpec
+from modelet.offload import as_bytes
+from modelet.tensors import STRING, STRING_BYTES, Tensor, TensorSpec
 from modelet.workers.channel import Buffer
 
 _RECORDS: dict[str, Any] = {
@@ -24,6 +26,7 @@ _RECORDS: dict[str, Any] = {
 }
 # Strings are made this many at a time, so that other threads get the interpreter in between.
 _STRINGS_A_STEP = 2**15
+_SHORT_BYTES, _PARSED_GROWTH = 2**10, 24
 
 # A caller's JSON may be 512 levels deep, and pickling takes two frames for each.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 2000))
@@ -67,6 +70,8 @@ def decode_reply(parts: Sequence[memoryview]) -> Any:
         ((tag, arguments),) = entry.items()
         return _DECODERS[tag](parts, *arguments)
 
+    if len(parts[0]) > _SHORT_BYTES:  # An adapter's answer, which becomes Python objects.
+        take(_PARSED_GROWTH * len(parts[0]))
     try:
         return json.loads(bytes(parts[0]), object_hook=untagged)
     finally:
@@ -137,11 +142,17 @@ def _dtype(name: str) -> np.dtype[Any]:
 
 
 def _strings(parts: Sequence[memoryview], shape: list[int], ends: Tensor, part: int) -> Tensor:
+    take(STRING_BYTES * len(ends) + len(parts[part]))
     strings, content = np.empty(len(ends) - 1, STRING), parts[part]
     for start in range(0, len(strings), _STRINGS_A_STEP):
         bounds = pairwise(ends[start : start + _STRINGS_A_STEP + 1].tolist())
         strings[start : start + _STRINGS_A_STEP] = [bytes(content[a:b]) for a, b in bounds]
     return strings.reshape(shape)
+
+
+def _bytes(part: memoryview) -> bytes:
+    take(len(part))
+    return as_bytes(part)
 
 
 def _error(name: str, message: str, is_ours: bool) -> Exception:
@@ -157,7 +168,7 @@ _DECODERS: Mapping[str, Callable[..., object]] = {
     "array": lambda parts, kind, shape, at: np.frombuffer(parts[at], _dtype(kind)).reshape(shape),
     "strings": _strings,
     "scalar": lambda _, array: array[()],
-    "bytes": lambda parts, at: bytes(parts[at]),
+    "bytes": lambda parts, at: _bytes(parts[at]),
     "dict": lambda _, *pairs: dict(pairs),
     "tuple": lambda _, *each: each,
     "set": lambda _, *each: frozenset(each),

@@ -21,6 +21,7 @@ from typing import Any
 
 from modelet import logs
 from modelet.errors import WorkerLost, WorkerUnavailable
+from modelet.offload import reserve
 from modelet.paths import scratch_prefix
 from modelet.timeline import waiting_for_worker
 from modelet.workers import exits
@@ -38,6 +39,8 @@ _STALL_SHARE = 1 / 3
 _LOAD_STALL_SECONDS = 5
 # A message of this size is copied on a thread, as it would hold up the event loop.
 BULKY_BYTES = 2**22
+# A request has paid for a reply of this size when it came.
+_UNCHARGED_BYTES = 2**12
 
 
 def event() -> "Future[Any]":
@@ -107,6 +110,8 @@ class WorkerProcess:
                 channel.send(encode_call(message))
             size = await _read_header(channel)
             is_answered = True
+            if size > _UNCHARGED_BYTES:  # If it is refused, the reply goes with its channel.
+                await reserve(size)
             if size < BULKY_BYTES:
                 reply = _receive(channel)
             else:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from modelet.heap import resident_bytes
 from modelet.workers import exits
 from modelet.workers.process import WorkerProcess
 
@@ -31,12 +32,6 @@ class CpuClock:
         return self._last
 
 
-def private_bytes(pid: int) -> int:
-    """Resident memory that no file backs, and so that the kernel cannot take back."""
-    pages = _fields(pid, "statm")
-    return (int(pages[1]) - int(pages[2])) * os.sysconf("SC_PAGE_SIZE") if pages else 0
-
-
 def guard_memory(
     processes: Callable[[], Iterable[WorkerProcess]], limit: int, stop: threading.Event
 ) -> None:
@@ -50,12 +45,12 @@ def guard_memory(
         alive = list(processes())
         if not any(each.admission.demand for each in alive):
             continue
-        used = {each: private_bytes(each.pid) for each in alive}
+        used = {each: resident_bytes(each.pid) for each in alive}
         growth = {each: size - before.get(each, size) for each, size in used.items()}
         fastest, before = max(growth, key=growth.__getitem__), used
         # It must not get there before the next few looks, which may come late.
         ahead = min(3 * growth[fastest], limit // 8) + _SPARE_BYTES
-        if growth[fastest] > 0 and private_bytes(os.getpid()) + sum(used.values()) + ahead > limit:
+        if growth[fastest] > 0 and resident_bytes() + sum(used.values()) + ahead > limit:
             fastest.kill(exits.OUT_OF_MEMORY)
 
 

@@ -9,10 +9,11 @@ from modelet.protocols.json import packed as json_packed
 from modelet.protocols.json.codec import parse_object
 from modelet.protocols.tensorflow import SAVED_MODEL_DIALECT
 from modelet.tensors import TensorSpec
-from modelet.values import to_tensor
+from modelet.values import LongList, Stack, to_tensor
 from tests.fuzz.reshaping import reshape_json
 from tests.fuzz.seeds import JSON_WORDS, as_json
 from tests.fuzz.target import Target
+from tests.support.pieces import in_pieces_of
 
 _DOCUMENTS = (
     {"instances": [1, 2, 3, -4, 5, 6, 7]},
@@ -27,10 +28,18 @@ def _check(served, dtype, body):
     spec = TensorSpec("x", np.dtype(dtype), None)
     plain = _read(body, spec, packing=False)
     # Lists of a few numbers then take the paths that long ones do, and mutations hit their edges.
-    with patch.multiple(json_packed, _MIN_BYTES=4, _SMALL_BYTES=4, _WINDOW_BYTES=8):
+    with patch.multiple(json_packed, _MIN_BYTES=4, _SMALL_BYTES=4):
         packed = _read(body, spec, packing=True)
     assert packed == plain, (dtype, packed, plain)
+    with in_pieces_of(16):
+        long = _read(body, spec, packing=True)
+    assert _without_causes(long) == _without_causes(plain), (dtype, long, plain)
     return type(plain) is list
+
+
+def _without_causes(read):
+    """Of two faults, a reader that goes piece by piece may name the other."""
+    return None if type(read) is str else [None if type(each) is str else each for each in read]
 
 
 def _read(body, spec, *, packing):
@@ -40,7 +49,9 @@ def _read(body, spec, *, packing):
     except InvalidRequest as error:
         return str(error)
     read = []
-    for value in pending:
+    for each in pending:
+        is_of_objects = type(each) is LongList and {type(item) for item in each} == {dict}
+        value = list(each) if is_of_objects else each
         if type(value) is dict:
             read += value
             pending += value.values()
@@ -54,7 +65,11 @@ def _read(body, spec, *, packing):
 
 def _as_tensor(value, spec):
     try:
-        tensor = to_tensor(value, spec, SAVED_MODEL_DIALECT, what="It")
+        if type(value) is list and value:
+            (stack := Stack(len(value), spec, "It")).read(value, SAVED_MODEL_DIALECT, None)
+            tensor = stack.tensor
+        else:
+            tensor = to_tensor(value, spec, SAVED_MODEL_DIALECT, what="It")
     except InvalidRequest as error:
         return str(error)
     return tensor.dtype, tensor.shape, tensor.tobytes()

@@ -18,8 +18,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It caps another
 
 # Less than any of the shapes would take, and than the largest body.
 SPARE_BYTES = 128 * 2**20
-# Just under the limit on a body as float32, beyond it, beyond any memory, and wrapping to 0 and 4.
-UNDER_THE_LIMIT = [2**13, 2**13 - 1]
+# Within the memory budget as float32, beyond it, beyond any memory, and wrapping to 0 and 4.
+UNDER_THE_LIMIT = [2**13, 3 * 2**11]
 BEYOND_THE_LIMIT = [[2**15, 2**15], [2**40, 1], [2**32, 2**32], [2**62 + 1, 4], [2**62, 0]]
 TENSORFLOW_TYPES = {"float32": "DT_FLOAT", "str": "DT_STRING"}
 
@@ -58,7 +58,7 @@ def call(server, method, **fields):
                 request_type(method)(**fields).SerializeToString(), timeout=60
             )
         except grpc.RpcError as error:
-            assert error.code() is grpc.StatusCode.INVALID_ARGUMENT, error.details()
+            assert error.code().name in ("INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"), error.details()
             return error.details()
     return None
 

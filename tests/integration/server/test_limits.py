@@ -1,6 +1,7 @@
 """Past a limit the refusal is quick, names it, and takes little memory."""
 
 import gzip
+import io
 import json
 import resource
 import socket
@@ -10,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
+import numpy as np
 import pytest
 
 from modelet.protos import message
@@ -23,14 +25,16 @@ from tests.support.activator.calls import (
     predicted,
     read_reply,
 )
-from tests.support.models import SLOW, constant
+from tests.support.models import SLOW, constant, identity
 from tests.support.mounted_secrets import channel_to
 from tests.support.pods import INFER, free_ports, infer_request, pod
+from tests.support.raw_grpc import RawGrpc
 from tests.support.server import metric
 from tests.support.waiting import eventually
 
 MIB = 2**20
 FOR_EVER = 10**12
+TENSORFLOW_PREDICT = "/tensorflow.serving.PredictionService/Predict"
 
 
 @pytest.fixture
@@ -80,7 +84,7 @@ def test_a_body_is_held_to_its_limit_however_it_comes(serve):
         assert call.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
     assert predicted(predict(server.client, size=8 * MIB)) == 1
     assert inferred(infer(server.channel, size=7 * MIB)) == 1
-    assert metric(server.admin, "modelet_queue_bytes") == 0
+    eventually(lambda: held(server) == 0)
 
 
 def test_a_compressed_grpc_message_is_not_inflated_past_the_limit(serve):
@@ -155,11 +159,15 @@ def test_a_connection_too_many_is_refused_and_the_admin_port_stays_open(serve):
     eventually(lambda: predict(server.client).status_code == 200)
 
 
-def test_bodies_that_are_arriving_count_as_waiting(serve):
-    server = serve(maxQueueMiB=4)
+def held(server):
+    return metric(server.admin, "modelet_queue_bytes")
+
+
+def test_a_body_counts_from_its_head_on_and_leaves_room_for_small_requests(serve):
+    server = serve(maxQueueMiB=32)
     stalled = server.connect()
-    stalled.sendall(head(f"content-length: {3 * MIB + 1}") + bytes(3 * MIB))
-    eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 3 * MIB)
+    stalled.sendall(head(f"content-length: {29 * MIB}"))
+    eventually(lambda: held(server) > 29 * MIB)
 
     packed = gzip.compress(b'{"instances": [0]}'.ljust(2 * MIB))
     for reply in (
@@ -168,34 +176,82 @@ def test_bodies_that_are_arriving_count_as_waiting(serve):
     ):
         assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
         assert "maxQueueMiB" in reply.text
+    assert server.client.post("/v1/serving", content=bytes(2 * MIB)).status_code == 429
     assert "maxQueueMiB" in infer(server.channel, size=2 * MIB).details()
-    assert predicted(predict(server.client)) == 1
-    stalled.close()
-    stalled = server.connect()
-    stalled.sendall(head(f"content-length: {5 * MIB + 1}") + bytes(5 * MIB))
-    eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 5 * MIB)
+    assert (predicted(predict(server.client)), inferred(infer(server.channel))) == (1, 1)
     assert server.channel.unary_unary("/inference.GRPCInferenceService/ServerReady")(b"")
 
     stalled.close()
-    eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 0)
-    assert predicted(predict(server.client, size=8 * MIB)) == 1
+    eventually(lambda: held(server) == 0)
+    assert predicted(predict(server.client, size=16 * MIB)) == 1
+
+
+def test_a_request_that_can_never_fit_is_told_so_though_it_is_alone(serve):
+    server = serve(maxQueueMiB=8)
+    declared, chunked, packed = (server.connect() for _ in range(3))
+
+    declared.sendall(head(f"content-length: {8 * MIB}"))
+    assert refusal(declared) == (413, "maxQueueMiB")
+    chunked.sendall(head("transfer-encoding: chunked") + b"1000\r\n%b\r\n" % bytes(4096) * 2048)
+    assert refusal(chunked) == (413, "maxQueueMiB")
+    bomb = gzip.compress(bytes(8 * MIB))
+    packed.sendall(head(f"content-length: {len(bomb)}", "content-encoding: gzip") + bomb)
+    assert refusal(packed) == (413, "maxQueueMiB")
+    for compression in (None, grpc.Compression.Gzip, grpc.Compression.Deflate):
+        call = infer(server.channel, size=8 * MIB, compression=compression)
+        assert call.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert inferred(infer(server.channel, size=MIB // 2, compression=compression)) == 1
+
+
+def test_a_reply_counts_until_it_is_read(serve):
+    server, request = serve(identity("float", "[N, M]")), filled(4 * MIB)
+    np.save(saved := io.BytesIO(), np.ones((1, 4 * MIB), np.float32))
+    deaf = server.connect()
+    deaf.sendall(b"POST /v1/serving HTTP/1.1\r\ncontent-length: %d\r\n\r\n" % saved.tell())
+    deaf.sendall(saved.getvalue())
+    assert deaf.recv(12).endswith(b"200")
+    eventually(lambda: 16 * MIB < held(server) < 20 * MIB)
+    deaf.close()
+    eventually(lambda: held(server) == 0)
+
+    with RawGrpc(server.grpc_address) as caller:
+        caller.call(TENSORFLOW_PREDICT, request.SerializeToString())
+        eventually(lambda: 32 * MIB < held(server) < 33 * MIB)
+    eventually(lambda: held(server) == 0)
+
+
+def test_grpc_messages_that_are_arriving_are_refused_once_they_take_too_much(serve):
+    server = serve(maxQueueMiB=64)
+
+    with RawGrpc(server.grpc_address) as caller:
+        sent = [caller.call(INFER, bytes(8 * MIB - 1), length=8 * MIB) for _ in range(12)]
+        assert caller.refused
+        assert sent[0] not in caller.refused
+        assert inferred(infer(server.channel)) == 1
+
+
+def filled(count):
+    shape = {"dim": [{"size": 1}, {"size": count}]}
+    given = {"x": {"dtype": "DT_FLOAT", "tensor_shape": shape, "float_val": [1]}}
+    return message("tensorflow.serving.PredictRequest")(model_spec={"name": "m"}, inputs=given)
 
 
 def test_tensors_count_too_though_few_bytes_asked_for_them(serve):
-    server, request = serve(SLOW, maxQueueMiB=16), message("tensorflow.serving.PredictRequest")()
+    server, request = serve(SLOW, maxQueueMiB=64), message("tensorflow.serving.PredictRequest")()
     request.model_spec.name = "m"
     x, steps = request.inputs["x"], request.inputs["steps"]
     x.dtype, steps.dtype = "DT_FLOAT", "DT_INT64"
     x.tensor_shape.dim.add(size=3 * MIB)
     x.float_val.append(1)
     steps.int64_val.append(FOR_EVER)
-    send = server.channel.unary_unary("/tensorflow.serving.PredictionService/Predict").future
+    send = server.channel.unary_unary(TENSORFLOW_PREDICT).future
 
     running = send(request.SerializeToString(), timeout=60)
-    eventually(lambda: metric(server.admin, "modelet_queue_bytes") > 12 * MIB)
-    refused = [send(request.SerializeToString(), timeout=60) for _ in range(100)]
+    eventually(lambda: metric(server.admin, "modelet_queue_bytes") > 48 * MIB)
+    refused = [send(request.SerializeToString(), timeout=60) for _ in range(3)]
 
-    assert all("maxQueueMiB" in each.details() for each in refused)
+    for each in refused:
+        assert "maxQueueMiB" in each.details()
     running.cancel()
     eventually(lambda: metric(server.admin, "modelet_queue_bytes") == 0)
     assert inferred(server.channel.unary_unary(INFER).future(infer_request(7, steps=1))) == 7
@@ -207,7 +263,7 @@ def test_the_items_of_one_request_do_not_crowd_each_other_out(start, service_fil
     sides = {"input": "adapter:read", "output": "adapter:write"}
     adapter = {side: {"python": {"entrypoint": name}} for side, name in sides.items()}
     file = service_file(
-        constant(1), model={"uri": ".", "adapter": adapter}, limits={"maxQueueMiB": 32}
+        constant(1), model={"uri": ".", "adapter": adapter}, limits={"maxQueueMiB": 64}
     )
 
     reply = start(file).client.post("/v1/serving", json={"items": [{}] * 8})

@@ -4,7 +4,7 @@ from typing import Any
 
 from modelet.errors import InvalidRequest
 from modelet.serving.signature import Signature
-from modelet.values import describe
+from modelet.values import LISTS, as_list, describe
 
 SERVING_PATH = "/v1/serving"
 
@@ -14,9 +14,9 @@ def positions(signature: Signature) -> str:
 
 
 def one_for_each_input(signature: Signature, given: object, item: str, *, where: str) -> list[Any]:
-    if type(given) is not list or len(given) != len(signature.inputs):
+    if not isinstance(given, LISTS) or len(given) != len(signature.inputs):
         raise InvalidRequest(
             f"{where} must be a list of {len(signature.inputs)}, with {item} for each of "
             f"{positions(signature)}, but is {describe(given)}."
         )
-    return given
+    return as_list(given)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from modelet.errors import InvalidRequest, listed
+from modelet.offload import offload
 from modelet.protocols.deeplearning4j import SERVING_PATH, npy, one_for_each_input, openapi, samples
 from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.objects import answer_objects
@@ -46,21 +47,19 @@ async def _predict(catalog: Catalog, call: HttpCall) -> bytes:
     if model.adapter:
         return await answer_objects(model, call)
     signature = model.positional
-    tensors, write, by_row = _read(signature, call)
+    tensors, write, by_row = await offload(_read, signature, call)
+    call.body = b""  # It does not wait in the queue, and neither does what was parsed of it.
     outputs = await model.predict(signature, tensors)
     if by_row:
         await model.require_rows(signature, tensors, outputs, remedy=samples.USE_INPUTS)
-    return write(outputs)
+    return await offload(write, outputs)
 
 
 def _read(signature: Signature, call: HttpCall) -> tuple[Tensors, Callable[[Tensors], bytes], bool]:
-    """The inputs, what writes the reply, and whether that splits the outputs by row.
-
-    The body goes here, and does not wait in the queue.
-    """
-    body = call.take_body()
+    """The inputs, what writes the reply, and whether that splits the outputs by row."""
+    body = call.body
     # No JSON starts like a `.npy` file, so one needs no content type.
-    if call.media_type == BINARY or body.startswith(npy.MAGIC):
+    if call.media_type == BINARY or body[: len(npy.MAGIC)] == npy.MAGIC:
         call.reply_type = BINARY
         return npy.read(signature, body), partial(npy.write, signature), False
     document = parse_object(body)

@@ -4,13 +4,26 @@ import base64
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import orjson
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest, quoted
 from modelet.limits import LIMITS
+from modelet.offload import (
+    PIECE_BYTES,
+    PIECE_VALUES,
+    collected,
+    joined,
+    leave_loop,
+    slices,
+    values_in,
+)
+from modelet.protocols.json.long import LongReader, too_deep
 from modelet.protocols.json.packed import (
     cut_out_lists,
     has_minus_zero,
@@ -27,30 +40,79 @@ _NOT_TEXT = "it is not UTF-8 text. Save it as UTF-8"
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
-_SMALL_BYTES, _WINDOW_BYTES = 2**14, 2**20
+_SMALL_BYTES = 2**14
+# How many times its text a parsed body can take, and a string on its way into JSON.
+_PARSED_GROWTH, _STRING_GROWTH = 32, 10
+
+
+class LongText:
+    """JSON that was written a piece at a time, and that `dump` puts in its place."""
+
+    def __init__(self, pieces: list[bytes]) -> None:
+        self.pieces = pieces
 
 
 def parse_object(
-    body: bytes, *, ignore_trailing: bool = False, packing: bool = False
+    body: bytes | memoryview, *, ignore_trailing: bool = False, packing: bool = False
 ) -> dict[str, Any]:
-    """With `packing`, a key's value may be `Packed` in place of a list."""
-    document = None
-    if packing and is_worth_packing(body):
-        document = _parse_packed(body, ignore_trailing)
-    if document is None:
-        document = _parse(body, ignore_trailing)
+    """A long list is a `LongList`. With `packing`, a key's value may also be `Packed`."""
+    document = _parse_any(body, ignore_trailing, packing)
     if type(document) is not dict:
         raise InvalidRequest(f"The body must be a JSON object, but is {describe(document)}.")
     return document
 
 
-def parse_value(body: bytes) -> object:
-    return _parse(body, ignore_trailing=False)
+def parse_value(body: bytes | memoryview) -> object:
+    """A long list is a `LongList`."""
+    keep_parsed(body)
+    return _parse_any(body, ignore_trailing=False, packing=False)
+
+
+def keep_parsed(body: bytes | memoryview) -> None:
+    """Charges a request that holds on to its parsed body, or to a piece of it, while it waits."""
+    take(min(len(body), PIECE_BYTES) * _PARSED_GROWTH)
 
 
 def dump(document: object) -> bytes:
     """Tensors in `document` must have come through `jsonable` or `jsonable_rows`."""
-    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+    try:
+        return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+    except orjson.JSONEncodeError:
+        return joined(dump_pieces(document))
+
+
+def dump_pieces(document: object) -> list[bytes]:
+    long: list[LongText] = []
+
+    def set_aside(text: object) -> orjson.Fragment:
+        if type(text) is not LongText:
+            raise TypeError
+        long.append(text)
+        return orjson.Fragment(b"\0")  # Which JSON has nowhere else.
+
+    first, *others = orjson.dumps(document, set_aside, orjson.OPT_SERIALIZE_NUMPY).split(b"\0")
+    pieces = collected([first])
+    for text, after in zip(long, others, strict=True):
+        pieces += [*text.pieces, *collected([after])]
+    return pieces
+
+
+def long_list(rows: int, values: int, write: Callable[[slice], object]) -> object:
+    """A list of `rows` that hold `values` together. `write` gives those in a slice, as a list."""
+    if values <= PIECE_VALUES or not rows:
+        return write(slice(0, rows))
+    return concatenated(dump_pieces(write(part)) for part in slices(rows, values))
+
+
+def concatenated(lists: Iterable[list[bytes]]) -> LongText:
+    """One list with the items of all. Each comes from `dump_pieces`, and none is empty."""
+    whole: list[bytes] = []
+    for pieces in lists:
+        kept = [piece for piece in pieces if piece]
+        kept[0] = kept[0][1:]
+        kept[-1] = kept[-1][:-1]
+        whole += [b"," if whole else b"[", *kept]
+    return LongText([*whole, b"]"] if whole else [b"[]"])
 
 
 def jsonable(tensor: Tensor, dialect: Dialect) -> object:
@@ -60,7 +122,9 @@ def jsonable(tensor: Tensor, dialect: Dialect) -> object:
         raise InvalidRequest(f"An output is {dtype}, which JSON cannot carry. Ask for binary.")
     if dtype.hasobject:
         return map_strings(tensor, text_or_b64)
-    if not tensor.size:
+    if not 0 < tensor.size <= PIECE_VALUES:
+        if values_in(tensor) > PIECE_VALUES and len(tensor):
+            return _in_pieces(tensor, partial(jsonable, dialect=dialect))
         return tensor.tolist()
     if not tensor.ndim:
         text = dump(_for_orjson(tensor)[()])
@@ -79,14 +143,25 @@ def jsonable(tensor: Tensor, dialect: Dialect) -> object:
 
 
 def jsonable_rows(tensor: Tensor, dialect: Dialect) -> Iterable[object]:
-    if tensor.dtype != STRING and is_plain(tensor.dtype) and tensor.size and _all_finite(tensor):
+    is_short = 0 < tensor.size <= PIECE_VALUES
+    if is_short and tensor.dtype != STRING and is_plain(tensor.dtype) and _all_finite(tensor):
         return _for_orjson(tensor)
     return [jsonable(tensor[row, ...], dialect) for row in range(len(tensor))]
 
 
 def map_strings(strings: Tensor, convert: Callable[[bytes], object]) -> Any:
     """Nested lists of the converted elements."""
+    if (values := values_in(strings)) > PIECE_VALUES:
+        if strings.ndim and len(strings):
+            return _in_pieces(strings, partial(map_strings, convert=convert))
+        take(values * _STRING_GROWTH * (PIECE_BYTES // PIECE_VALUES))
     return np.array(list(map(convert, strings.flat)), object).reshape(strings.shape).tolist()
+
+
+def map_rows(strings: Tensor, convert: Callable[[bytes], object]) -> Iterable[object]:
+    if values_in(strings) <= PIECE_VALUES:
+        return list(map_strings(strings, convert))
+    return [map_strings(strings[row, ...], convert) for row in range(len(strings))]
 
 
 def b64(value: bytes) -> object:
@@ -109,20 +184,34 @@ def _all_finite(tensor: Tensor) -> bool:
     return tensor.dtype.kind != "f" or bool(np.isfinite(tensor).all())
 
 
-def _parse_packed(body: bytes, ignore_trailing: bool) -> object:
-    """None leaves it to a parse of the whole body, whose errors have the right positions."""
-    rest, packs = cut_out_lists(body)
-    if not packs:
-        return None
-    try:
-        document = _parse(rest, ignore_trailing)
-    except InvalidRequest:
-        return None
-    return document if put_back_lists(document, packs) else None
+def _in_pieces(tensor: Tensor, write: Callable[[Tensor], object]) -> object:
+    if len(tensor) == 1:
+        return [write(tensor[0, ...])]
+    return long_list(len(tensor), values_in(tensor), lambda rows: write(tensor[rows]))
 
 
-def _parse(body: bytes, ignore_trailing: bool) -> object:
-    require_shallow(body)
+def _parse_any(body: bytes | memoryview, ignore_trailing: bool, packing: bool) -> object:
+    if len(body) <= PIECE_BYTES:
+        return _parse_short(bytes(body), 0, ignore_trailing, packing)
+    leave_loop()
+    reader = LongReader(memoryview(body), partial(_parse_short, packing=packing))
+    return reader.read(ignore_trailing=ignore_trailing)
+
+
+def _parse_short(
+    body: bytes, depth: int, ignore_trailing: bool = False, packing: bool = False
+) -> object:
+    if packing and is_worth_packing(body):
+        rest, packs = cut_out_lists(body)
+        # A parse of the whole body has the right positions in its errors.
+        with suppress(InvalidRequest):
+            if packs and put_back_lists(document := _parse(rest, depth, ignore_trailing), packs):
+                return document
+    return _parse(body, depth, ignore_trailing)
+
+
+def _parse(body: bytes, depth: int, ignore_trailing: bool) -> object:
+    require_shallow(body, depth)
     if has_minus_zero(body):
         return _parse_slowly(body, ignore_trailing, read_integer)
     try:
@@ -181,9 +270,9 @@ def _parse_slowly(body: bytes, ignore_trailing: bool, parse_int: Callable[[str],
         raise InvalidRequest(f"Cannot parse the body as JSON: {cause}.") from error
 
 
-def require_shallow(body: bytes) -> None:
+def require_shallow(body: bytes, depth: int = 0) -> None:
     """Refuses JSON that is nested too deeply, before anything recurses into it."""
-    limit = LIMITS.json_depth
+    limit = LIMITS.json_depth - depth
     # Removing is the quickest way to count, and a small body seldom has that many.
     if (
         len(body) < _SMALL_BYTES
@@ -198,19 +287,10 @@ def require_shallow(body: bytes) -> None:
     # Most are rows and keys. Leaving out the innermost lists takes at most one level.
     is_plainly_shallow = marks.replace(b'""', b"").replace(b"[]", b"").count(b"[") < limit
     if not is_plainly_shallow and _depth(marks) > limit:
-        raise InvalidRequest(
-            f"Cannot parse the body as JSON: it is nested too deeply, over {limit} levels "
-            "(spec.limits.maxJsonDepth)."
-        )
+        raise too_deep()
 
 
 def _depth(marks: bytes) -> int:
-    deepest = depth = quotes = 0
-    for start in range(0, len(marks), _WINDOW_BYTES):
-        window = np.frombuffer(marks[start : start + _WINDOW_BYTES], np.uint8)
-        quotes_so_far = quotes + np.cumsum(window == ord('"'))
-        steps = (window == ord("[")).astype(np.int8) - (window == ord("]"))
-        depths = depth + np.cumsum(np.where(quotes_so_far % 2, 0, steps))
-        deepest = max(deepest, int(depths.max()))
-        depth, quotes = int(depths[-1]), int(quotes_so_far[-1])
-    return deepest
+    codes = np.frombuffer(marks, np.uint8)
+    steps = (codes == ord("[")).astype(np.int8) - (codes == ord("]"))
+    return int(np.cumsum(np.where(np.cumsum(codes == ord('"')) % 2, 0, steps)).max())

@@ -1,4 +1,4 @@
-"""Reads the long lists of numbers in a JSON body, without making a Python object of each.
+"""Reads the lists of numbers in a piece of JSON, without making a Python object of each.
 
 A list is cut out only if it is valid JSON and rectangular. All else stays in the body, for the
 ordinary parser to read or refuse.
@@ -19,8 +19,6 @@ from modelet.values import MAX_RANK, MINUS_ZERO, Packed
 # Below these, setting simdjson up takes longer than orjson needs.
 _MIN_BYTES, _MIN_NUMBERS = 2048, 512
 _SMALL_BYTES, _SAMPLE_BYTES = 2**14, 512
-# simdjson takes many times its input in memory. At this size, that stays in the cache.
-_WINDOW_BYTES = 2**16
 _FREE_STRINGS = 32
 _VALUE_IS_NUMBERS = re.compile(rb"\s*:\s*(\[[\s\[]*)[-\d]")
 
@@ -43,7 +41,7 @@ def cut_out_lists(body: bytes) -> tuple[bytes, dict[str, Packed]]:
     """The body with a string in place of each list, and the lists by those strings."""
     kept, packs, position = [], {}, 0
     for start, end in _candidates(body):
-        if packed := _pack(body, start, end):
+        if packed := pack(body[start:end]):
             # No string in a body without a backslash can hold a NUL.
             kept += [body[position:start], b'"\\u0000%d"' % start]
             packs[f"\0{start}"] = packed
@@ -53,7 +51,7 @@ def cut_out_lists(body: bytes) -> tuple[bytes, dict[str, Packed]]:
 
 def put_back_lists(document: object, packs: dict[str, Packed]) -> bool:
     """Whether each has found its place. Lists of anything but objects are not searched."""
-    pending = [document]
+    pending = document.copy() if type(document) is list else [document]
     for holder in pending:
         if type(holder) is dict:
             for key, value in holder.items():
@@ -85,48 +83,25 @@ def _candidates(body: bytes) -> Iterator[tuple[int, int]]:
                 yield value.start(1), end
 
 
-def _pack(body: bytes, start: int, end: int) -> Packed | None:
+def pack(text: bytes) -> Packed | None:
+    """`text` is a list with no string and no object in it."""
     try:
-        numbers = _read(body, start, end)
-        if _lost_a_sign(numbers, body, start, end):
-            floats = spell_as_floats(body[start:end])
-            numbers = _read(floats, 0, len(floats))
-            return Packed(numbers, lambda: json.loads(body[start:end], parse_int=read_integer))
+        numbers = _read(text)
+        # Most lists have no minus or no zero, which is quicker to see.
+        if _MINUS in text and np.count_nonzero(numbers) < numbers.size and has_minus_zero(text):
+            numbers = _read(spell_as_floats(text))
+            return Packed(numbers, lambda: json.loads(text, parse_int=read_integer))
     except (TypeError, ValueError, RuntimeError, IndexError):  # simdjson raises them all.
         return None
-    return Packed(numbers, lambda: orjson.loads(body[start:end]))
+    return Packed(numbers, lambda: orjson.loads(text))
 
 
-def _lost_a_sign(numbers: Tensor, body: bytes, start: int, end: int) -> bool:
-    """Most lists have no minus or no zero, which is quicker to see."""
-    if body.find(b"-", start, end) < 0 or np.count_nonzero(numbers) == numbers.size:
-        return False
-    return has_minus_zero(body[start:end])
-
-
-def _read(body: bytes, start: int, end: int) -> Tensor:
-    is_flat = body.find(b"[", start + 1, end) < 0
-    return _read_flat(body, start, end) if is_flat else _read_nested(body[start:end])
-
-
-def _read_flat(body: bytes, start: int, end: int) -> Tensor:
+def _read(text: bytes) -> Tensor:
     import simdjson  # A megabyte, which a server of small requests never needs.
 
-    parser, parts = simdjson.Parser(), []
-    while start < end - 1:
-        comma = body.find(b",", start + _WINDOW_BYTES, end)
-        stop = end - 1 if comma < 0 else comma
-        window: Any = parser.parse(b"[%b]" % body[start + 1 : stop])
-        parts.append(_numbers(window, first=window[0]))
-        del window  # The parser will not be used again while this lives.
-        start = stop
-    return np.concatenate(parts) if len(parts) > 1 else parts[0]
-
-
-def _read_nested(text: bytes) -> Tensor:
-    import simdjson
-
     array: Any = simdjson.Parser().parse(text)
+    if text.find(b"[", 1) < 0:
+        return _numbers(array, first=array[0])
     shape, first = [], array
     while type(first) is simdjson.Array:
         shape.append(len(first))

@@ -12,7 +12,7 @@ from modelet.errors import InvalidRequest
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
-from modelet.values import INTEGERS, MINUS_ZERO, Packed, describe
+from modelet.values import INTEGERS, MINUS_ZERO, LongList, Packed, as_list, describe
 
 T = TypeVar("T")
 
@@ -44,7 +44,8 @@ def open_envelope(model: ServedModel, document: dict[str, Any]) -> tuple[Envelop
     """The envelope, and each input's `data`, which is taken out of `document`."""
     document.pop("id", None)
     values = []
-    for given in _objects(document, "inputs"):
+    document["inputs"] = inputs = _objects(document, "inputs")
+    for given in inputs:
         data = given.get("data")
         given["data"] = data is not None
         values.append(data)
@@ -63,8 +64,8 @@ def open_envelope(model: ServedModel, document: dict[str, Any]) -> tuple[Envelop
 def field(holder: Parameters, key: str, kind: type[T], where: str, default: T | None = None) -> T:
     """null counts as absent. With no default, the field is required."""
     value = holder.get(key)
-    if type(value) is Packed:
-        value = value.unpack()
+    if type(value) is Packed or type(value) is LongList:
+        value = as_list(value)
     elif value is MINUS_ZERO:
         value = 0
     if type(value) is kind:

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from google.protobuf.json_format import ParseDict
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest, NotFound, listed
+from modelet.offload import offload
 from modelet.protocols.open_inference import documents
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
 from modelet.protocols.open_inference.lookup import find_model, find_ready
 from modelet.protocols.open_inference.raw import from_flat, from_raw, to_raw
+from modelet.protocols.protobuf import numbers, record
 from modelet.protocols.routes import (
     Route,
     grpc_route,
@@ -18,9 +21,11 @@ from modelet.protocols.routes import (
 )
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Input
 from modelet.tensors import STRING, Tensor
 from modelet.transport.grpc.call import GrpcCall
+from modelet.values import MAX_RANK, strings
 
 _SERVICE = "/inference.GRPCInferenceService"
 # The field of InferTensorContents for each datatype that has one, and the type of its values.
@@ -36,48 +41,61 @@ _FIELDS: dict[str, tuple[str, Any]] = {
 }
 
 
-async def _infer(catalog: Catalog, call: GrpcCall) -> None:
+async def _infer(catalog: Catalog, call: GrpcCall) -> list[bytes]:
     request, reply = call.request, call.reply
     model = lease(call, find_model, catalog, request.model_name, request.model_version)
     model.scheduler.require_room()
-    reply.model_name, reply.model_version, reply.id = model.name, str(model.version), request.id
-    inference, tensors = _read(model, request)
-    results = await inference.run(model, inference.arrange(tensors))
-    for name, datatype, tensor in inference.present(model, results):
+    inference, tensors = await offload(_read, model, request, reply, len(call.body))
+    results = await inference.run(model, tensors)
+    return await offload(_write, model, inference, results, reply)
+
+
+def _write(model: ServedModel, inference: Inference, results: Tensors, reply: Any) -> list[bytes]:
+    outputs, fields = inference.present(model, results), []
+    for _, _, tensor in outputs:
+        fields += record(reply, "raw_output_contents", to_raw(tensor))
+    for name, datatype, tensor in outputs:
         reply.outputs.add(name=name, datatype=datatype, shape=tensor.shape)
-        reply.raw_output_contents.append(bytes(to_raw(tensor)))
+    return fields
 
 
 def _names_version(request: Any) -> bool:
     return bool(request.model_version)
 
 
-def _read(model: ServedModel, request: Any) -> tuple[Inference, list[Tensor]]:
-    raw = request.raw_input_contents[:]
-    if not raw:
+def _read(model: ServedModel, request: Any, reply: Any, size: int) -> tuple[Inference, Tensors]:
+    take(size + 4 * len(request.id))  # Its fields are copied as they are read.
+    reply.model_name, reply.model_version, reply.id = model.name, str(model.version), request.id
+    if not (raw := request.raw_input_contents[:]):
         inference, inputs = _check(model, request)
-        return inference, [
-            from_flat(_typed_values(given, entry), entry, shape)
-            for given, (entry, shape) in zip(request.inputs, inputs, strict=True)
-        ]
-    # What is left is the same in each of a client's requests, so it is checked once.
-    request.ClearField("raw_input_contents")
-    request.ClearField("id")
-    spelling = (len(raw), request.SerializeToString())
-    if (checked := model.cache.get(spelling)) is None:
+        return inference, inference.arrange(
+            [
+                from_flat(_typed_values(given, entry), entry, shape)
+                for given, (entry, shape) in zip(request.inputs, inputs, strict=True)
+            ]
+        )
+    # The rest is the same in each of a client's requests, so it is checked once.
+    spelling = None
+    if size - sum(map(len, raw)) <= MAX_REMEMBERED_BYTES:
+        rest = type(request)(
+            inputs=request.inputs, outputs=request.outputs, parameters=request.parameters
+        )
+        spelling = (len(raw), rest.SerializeToString())
+    if spelling is None or (checked := model.cache.get(spelling)) is None:
         _check_raw_count(request.inputs, len(raw))
         checked = _check(model, request)
-        if len(spelling[1]) <= MAX_REMEMBERED_BYTES:
+        if spelling:
             model.cache.keep(spelling, checked)
     inference, inputs = checked
-    return inference, [from_raw(each, *given) for each, given in zip(raw, inputs, strict=True)]
+    tensors = [from_raw(each, *given) for each, given in zip(raw, inputs, strict=True)]
+    return inference, inference.arrange(tensors)
 
 
 def _check(model: ServedModel, request: Any) -> tuple[Inference, list[tuple[Input, list[int]]]]:
     inference = Inference(model, _parameters(request))
     inputs = []
     for given in request.inputs:
-        shape = list(given.shape)
+        shape = given.shape[: MAX_RANK + 1]
         entry = inference.expect(given.name, given.datatype, shape, _parameters(given))
         inputs.append((entry, shape))
     for output in request.outputs:
@@ -101,7 +119,8 @@ def _typed_values(given: Any, entry: Input) -> Tensor:
         raise InvalidRequest(
             f"{entry.title} is {given.datatype}, which goes in {field}, but has {listed(others)}."
         )
-    values = np.array(getattr(given.contents, field), carrier)
+    sent = getattr(given.contents, field)
+    values = strings(sent, len(sent), entry.title) if carrier is STRING else numbers(sent, carrier)
     if values.dtype == entry.spec.dtype:
         return values
     narrowed = values.astype(entry.spec.dtype)

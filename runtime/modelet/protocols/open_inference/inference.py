@@ -7,23 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from modelet.budget import take
 from modelet.errors import InferenceFailed, InvalidRequest, Unsupported, listed, quoted
+from modelet.offload import PIECE_VALUES, leave_loop, slices
 from modelet.protocols.open_inference.lookup import find_signature
-from modelet.protocols.shapes import count_elements, require_room
+from modelet.protocols.shapes import count_elements
 from modelet.serving.model import ServedModel
 from modelet.serving.row_axes import not_by_row
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Input, Signature
 from modelet.serving.triton.datatypes import DATATYPES, datatype
 from modelet.serving.triton.shapes import served_config, why_labels_misfit
-from modelet.tensors import STRING, Tensor
-from modelet.values import INTEGERS, describe
+from modelet.tensors import Tensor
+from modelet.values import INTEGERS, describe, strings
 
 Parameters = Mapping[str, object]
 
 _SEQUENCE_PARAMETERS = ("sequence_id", "sequence_start", "sequence_end")
 # A request's description is remembered only if it is short.
 MAX_REMEMBERED_BYTES = 4096
+# For each score: its negative, its rank, and room to sort.
+_RANKING_BYTES = 32
 
 
 class Inference:
@@ -61,9 +65,7 @@ class Inference:
             )
         if parameters:
             _refuse_shared_memory(entry.title, parameters)
-        count = count_elements(shape, where=entry.title)
-        if entry.spec.dtype.hasobject:  # Numbers are held to the bytes that came for them.
-            require_room(count, entry.spec.dtype, where=entry.title)
+        count_elements(shape, where=entry.title)
         return entry
 
     def admit(self, entry: Input) -> None:
@@ -200,12 +202,19 @@ def top_classes(
         raise InferenceFailed(f"{file!r} has {fault}, or remove label_filename.")
 
     table = scores.reshape((len(scores), math.prod(scores.shape[1:])) if by_row else (1, -1))
+    if table.size > PIECE_VALUES:
+        leave_loop()
+    take(_RANKING_BYTES * table.size)
     # Both reverse the order, and `~` cannot overflow.
     descending = ~table if table.dtype.kind in "iu" else -table.astype(np.float64)
     best = np.argsort(descending, axis=1, kind="stable")[:, :count]
     values = np.take_along_axis(table, best, axis=1)
-    pairs = zip(values.ravel().tolist(), best.ravel().tolist(), strict=True)
-    classes = np.array([_spell(value, index, labels) for value, index in pairs], STRING)
+    spelled = (
+        _spell(value, index, labels)
+        for part in slices(best.size, best.size)
+        for value, index in zip(values.flat[part].tolist(), best.flat[part].tolist(), strict=True)
+    )
+    classes = strings(spelled, best.size, f"The classification of output {name!r}")
     return classes.reshape(best.shape) if by_row else classes
 
 

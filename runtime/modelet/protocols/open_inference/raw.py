@@ -2,16 +2,19 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from operator import mul
 
 import numpy as np
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest
+from modelet.offload import PIECE_BYTES, as_bytes, collected, cut, leave_loop, slices, values_in
 from modelet.serving.signature import Input
 from modelet.serving.triton.datatypes import datatype
 from modelet.tensors import ALIGNMENT, STRING, Tensor, format_shape
+from modelet.values import strings
 
 _LENGTH = struct.Struct("<I")
 
@@ -20,7 +23,11 @@ def from_raw(content: bytes | memoryview, entry: Input, shape: Sequence[int]) ->
     """Numbers stay where they are in `content`, if they are aligned."""
     dtype, count = entry.spec.dtype, math.prod(shape)
     if dtype == STRING:
-        return from_flat(np.array(_split_strings(bytes(content), entry), STRING), entry, shape)
+        if len(content) > PIECE_BYTES:
+            leave_loop()
+        found = sum(1 for _ in _split_strings(content, entry))
+        values = (as_bytes(content[start:end]) for start, end in _split_strings(content, entry))
+        return from_flat(strings(values, found, entry.title), entry, shape)
     if len(content) != count * dtype.itemsize:
         raise InvalidRequest(
             f"{entry.title} is {datatype(dtype)} of shape {format_shape(shape)}, which takes "
@@ -28,6 +35,7 @@ def from_raw(content: bytes | memoryview, entry: Input, shape: Sequence[int]) ->
         )
     tensor = np.frombuffer(content, dtype)
     if type(content) is memoryview and tensor.ctypes.data % ALIGNMENT:
+        take(tensor.nbytes)
         tensor = tensor.copy()
     if dtype.kind == "b" and tensor.view(np.uint8).max(initial=0) > 1:
         raise InvalidRequest(f"{entry.title} is BOOL, so each of its bytes must be 0 or 1.")
@@ -59,7 +67,7 @@ def from_whole_body(body: memoryview, entry: Input) -> Tensor:
     spec = entry.spec
     declared = list((None,) if spec.shape is None else spec.shape)
     if spec.dtype == STRING:
-        return np.array([bytes(body)], STRING).reshape([1] * len(declared))
+        return strings([as_bytes(body)], 1, entry.title).reshape([1] * len(declared))
     if declared.count(None) > 1 and spec.has_rows:
         declared[0] = 1
     if declared.count(None) > 1:
@@ -71,23 +79,28 @@ def from_whole_body(body: memoryview, entry: Input) -> Tensor:
     return from_raw(body, entry, [free if size is None else size for size in declared])
 
 
-def to_raw(tensor: Tensor) -> bytes | memoryview:
-    """Numbers are not copied, if they are contiguous."""
+def to_raw(tensor: Tensor) -> list[bytes]:
+    flat = tensor.ravel()
     if tensor.dtype == STRING:
-        return b"".join(part for each in tensor.flat for part in (_LENGTH.pack(len(each)), each))
-    return tensor.ravel().view(np.uint8).data
+        return collected(
+            b"".join(half for each in flat[part] for half in (_LENGTH.pack(len(each)), each))
+            for part in slices(len(flat), values_in(flat))
+        )
+    if flat.nbytes <= PIECE_BYTES:
+        return [flat.tobytes()]
+    return collected(cut(flat.view(np.uint8).data))
 
 
-def _split_strings(content: bytes, entry: Input) -> list[bytes]:
-    strings: list[bytes] = []
-    position = 0
+def _split_strings(content: bytes | memoryview, entry: Input) -> Iterator[tuple[int, int]]:
+    """Where each begins and ends."""
+    position = count = 0
     while position < len(content):
         start = position + _LENGTH.size
         position = start + int.from_bytes(content[position:start], "little")
         if position > len(content):
             raise InvalidRequest(
-                f"{entry.title} ends in the middle of its string {len(strings)}. In BYTES data, "
+                f"{entry.title} ends in the middle of its string {count}. In BYTES data, "
                 "each string follows its length, as 4 bytes in little-endian order."
             )
-        strings.append(content[start:position])
-    return strings
+        yield start, position
+        count += 1

@@ -2,55 +2,63 @@
 
 from typing import Any
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.json.codec import dump, jsonable, parse_object
+from modelet.offload import joined, offload
+from modelet.protocols.json.codec import dump, jsonable, map_strings, parse_object
 from modelet.protocols.open_inference.envelope import Envelope, field, open_envelope
 from modelet.protocols.open_inference.inference import Inference
 from modelet.protocols.open_inference.raw import from_flat, from_raw, from_whole_body, to_raw
 from modelet.serving.model import ServedModel
+from modelet.serving.scheduling.batcher import Tensors
 from modelet.tensors import Tensor
 from modelet.transport.http.call import BINARY, HttpCall
 from modelet.values import STRICT, describe, to_tensor
 
 _JSON_LENGTH = b"inference-header-content-length"
+# A character of an id is written as up to six bytes, and those are copied.
+_ECHO_GROWTH = 18
 
 
 async def infer(model: ServedModel, call: HttpCall) -> bytes:
     model.scheduler.require_room()
     reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
-    envelope, tensors = _read(model, call, reply)
-    inference = envelope.inference
-    results = await inference.run(model, inference.arrange(tensors))
+    envelope, tensors = await offload(_read, model, call, reply)
+    call.body = b""  # It does not wait in the queue, and neither does what was parsed of it.
+    results = await envelope.inference.run(model, tensors)
+    return await offload(_write, model, call, reply, envelope, results)
 
-    described, contents = [], []
-    for name, datatype, tensor in inference.present(model, results):
+
+def _write(
+    model: ServedModel, call: HttpCall, reply: dict[str, Any], envelope: Envelope, results: Tensors
+) -> bytes:
+    described, contents, has_binary = [], [], False
+    for name, datatype, tensor in envelope.inference.present(model, results):
         output: dict[str, object] = {"name": name, "datatype": datatype, "shape": tensor.shape}
         if envelope.binary.get(name, envelope.all_binary):
-            contents.append(to_raw(tensor))
-            output["parameters"] = {"binary_data_size": len(contents[-1])}
+            contents += (raw := to_raw(tensor))
+            output["parameters"], has_binary = {"binary_data_size": sum(map(len, raw))}, True
         else:
             output["data"] = _json_data(name, datatype, tensor)
         described.append(output)
     reply["outputs"] = described
     header = dump(reply)
-    if not contents:
+    if not has_binary:
         return header
+    body = joined([header, *contents])
     call.reply_type = BINARY
     call.add_header(_JSON_LENGTH, b"%d" % len(header))
-    return b"".join([header, *contents])
+    return body
 
 
-def _read(
-    model: ServedModel, call: HttpCall, reply: dict[str, Any]
-) -> tuple[Envelope, list[Tensor]]:
-    """Apart from `infer`, so that the parsed body is let go before the wait in the queue."""
-    body, call.body = call.body, b""
+def _read(model: ServedModel, call: HttpCall, reply: dict[str, Any]) -> tuple[Envelope, Tensors]:
+    body = call.body
     position = len(body)
     if _JSON_LENGTH in call.headers:
         body, position = memoryview(body), _json_length(call.headers[_JSON_LENGTH], len(body))
         if position == 0:
             return _read_whole_body(model, body)
-    document = parse_object(bytes(body[:position]), packing=True)
+    document = parse_object(body[:position], packing=True)
     if document.get("id") is not None:
         reply["id"] = _echoable(field(document, "id", str, "the request"))
     envelope, values = open_envelope(model, document)
@@ -74,7 +82,7 @@ def _read(
             f"The body ends in {len(body) - position} bytes that no input's binary_data_size "
             "accounts for."
         )
-    return envelope, tensors
+    return envelope, envelope.inference.arrange(tensors)
 
 
 def _json_length(header: bytes, body_bytes: int) -> int:
@@ -87,6 +95,7 @@ def _json_length(header: bytes, body_bytes: int) -> int:
 
 
 def _echoable(request_id: str) -> str:
+    take(_ECHO_GROWTH * len(request_id))
     try:
         request_id.encode()
     except UnicodeError as error:
@@ -94,7 +103,7 @@ def _echoable(request_id: str) -> str:
     return request_id
 
 
-def _read_whole_body(model: ServedModel, body: memoryview) -> tuple[Envelope, list[Tensor]]:
+def _read_whole_body(model: ServedModel, body: memoryview) -> tuple[Envelope, Tensors]:
     inference = Inference(model, {})
     entry = inference.signature.bare_input
     if entry is None:
@@ -103,7 +112,8 @@ def _read_whole_body(model: ServedModel, body: memoryview) -> tuple[Envelope, li
             f"has the inputs {listed(each.name for each in inference.signature.inputs)}."
         )
     inference.admit(entry)
-    return Envelope(inference, [], {}, all_binary=True), [from_whole_body(body, entry)]
+    tensors = inference.arrange([from_whole_body(body, entry)])
+    return Envelope(inference, [], {}, all_binary=True), tensors
 
 
 def _json_data(name: str, datatype: str, tensor: Tensor) -> object:
@@ -112,7 +122,7 @@ def _json_data(name: str, datatype: str, tensor: Tensor) -> object:
     if datatype != "BYTES":
         return jsonable(tensor.ravel(), STRICT)
     try:
-        return [each.decode() for each in tensor.flat]
+        return map_strings(tensor.ravel(), bytes.decode)
     except UnicodeError as error:
         raise _needs_binary(name, "holds bytes that are not UTF-8") from error
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable
 
 from modelet.errors import InvalidRequest, NotFound, RequestError, quoted
+from modelet.offload import offload
 from modelet.protocols.json.codec import dump, parse_object
 from modelet.protocols.open_inference import documents, openapi
 from modelet.protocols.open_inference.grpc import inference_service
@@ -81,7 +82,7 @@ async def _server_ready(catalog: Catalog, call: HttpCall) -> bytes:
 
 
 async def _index(catalog: Catalog, call: HttpCall) -> bytes:
-    only_ready = parse_object(call.take_body() or b"{}").get("ready", False)
+    only_ready = (await offload(parse_object, call.take_body() or b"{}")).get("ready", False)
     if type(only_ready) is not bool:
         raise InvalidRequest(f"'ready' must be a boolean, but is {describe(only_ready)}.")
     return dump(list(documents.repository_index(catalog, only_ready=only_ready)))

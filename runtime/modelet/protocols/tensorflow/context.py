@@ -8,28 +8,42 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from modelet.protocols.tensorflow import check_context
+from modelet.offload import PIECE_BYTES, PIECE_VALUES, slices
 from modelet.serving.signature import Signature
+from modelet.values import AnyList, LongList, charge_objects, pieces
 
 Features = dict[str, Any]
 
-# What a feature, and each value in a list, takes on its way into a tensor.
-_FEATURE_BYTES, _VALUE_BYTES = 48, 16
 # As many as a message lists.
 _UNREAD_KEPT = 20
 
 
-def with_context(
-    signature: Signature, context: Features, examples: list[Features]
-) -> list[Features]:
+def with_context(signature: Signature, context: Features, examples: AnyList) -> AnyList:
     """An example's own features take precedence."""
     if not context:
         return examples
     if len(context) > _UNREAD_KEPT and not signature.stored:
         context = _mostly_read(signature, context)
-    values = sum(len(value) for value in context.values() if type(value) is list)
-    check_context(len(context) * _FEATURE_BYTES + values * _VALUE_BYTES, len(examples))
-    return [context | example for example in examples]
+    size = charge_objects(context) + sum(map(_length, context.values()))
+    if type(examples) is list and size * len(examples) <= PIECE_VALUES:
+        return [context | example for example in examples]
+    return LongList(
+        len(examples),
+        lambda: (
+            [context | example for example in piece[part]]
+            for _, piece in pieces(examples)
+            for part in slices(len(piece), len(piece) * size)
+        ),
+    )
+
+
+def _length(feature: object) -> int:
+    """In values, of those that `charge_objects` counts as one."""
+    if type(feature) is list:
+        return sum(map(_length, feature))
+    if isinstance(feature, str | bytes):
+        return len(feature) * PIECE_VALUES // PIECE_BYTES
+    return len(feature) if type(feature) is LongList else 0
 
 
 def _mostly_read(signature: Signature, context: Features) -> Features:
@@ -51,4 +65,6 @@ class ObjectsWithContext(Sequence[object]):
         return len(self._examples)
 
     def __getitem__(self, index: Any) -> Any:
-        return marshal.loads(self._context) | self._examples[index]
+        context = marshal.loads(self._context)
+        charge_objects(context)
+        return context | self._examples[index]

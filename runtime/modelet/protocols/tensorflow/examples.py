@@ -4,14 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelet.errors import InvalidRequest, listed, quoted
-from modelet.model import Example
-from modelet.protocols.json.codec import jsonable, jsonable_rows
-from modelet.protocols.tensorflow import DIALECT, check_context
+from modelet.protocols.json.codec import jsonable, jsonable_rows, long_list
+from modelet.protocols.tensorflow import DIALECT
 from modelet.protocols.tensorflow.context import Features, ObjectsWithContext, with_context
 from modelet.serving.results import Classes
 from modelet.serving.signature import Signature
 from modelet.tensors import STRING, Tensor, TensorSpec
-from modelet.values import MinusZero, describe, is_b64, to_tensor
+from modelet.values import (
+    LISTS,
+    AnyList,
+    LongList,
+    MinusZero,
+    describe,
+    is_b64,
+    mapped,
+    to_tensor,
+    unpacked,
+)
 
 # The kind of a `tf.Example`'s feature, which a value's spelling in JSON picks.
 _KINDS = {
@@ -25,40 +34,37 @@ _KINDS = {
 _BYTES = TensorSpec("", STRING, None)
 
 
-def read(document: dict[str, Any], signature: Signature) -> Sequence[Example]:
+def read(document: dict[str, Any], signature: Signature) -> AnyList:
     """Each example with the context's features."""
     context, examples = read_apart(document, typed_by_spelling=signature.stored is not None)
     return with_context(signature, context, examples)
 
 
-def read_apart(
-    document: dict[str, Any], *, typed_by_spelling: bool
-) -> tuple[Features, list[Features]]:
+def read_apart(document: dict[str, Any], *, typed_by_spelling: bool) -> tuple[Features, AnyList]:
     """The context and the examples.
 
     Where inputs give the features their types, and not the spelling, `[1, 2.5]` and null may do.
     """
     context = _read_features(document.get("context", {}), "'context'", typed_by_spelling)
-    return context, [
-        _read_features(example, f"examples[{index}]", typed_by_spelling)
-        for index, example in enumerate(_examples(document, context))
-    ]
+    return context, mapped(
+        lambda index, example: _read_features(example, f"examples[{index}]", typed_by_spelling),
+        _examples(document),
+    )
 
 
 def read_objects(document: dict[str, Any]) -> Sequence[object]:
     """As `read`, for an adapter, which takes each value as it was written."""
-    context = _features(document.get("context", {}), "'context'")
-    examples = enumerate(_examples(document, context))
+    context = unpacked(_features(document.get("context", {}), "'context'"))
+    examples = enumerate(unpacked(_examples(document)))
     return ObjectsWithContext(context, [_features(each, f"examples[{i}]") for i, each in examples])
 
 
-def _examples(document: dict[str, Any], context: dict[str, Any]) -> list[Any]:
+def _examples(document: dict[str, Any]) -> AnyList:
     if "examples" not in document:
         raise InvalidRequest(f"The body must have 'examples', but has {listed(document)}.")
     examples = document["examples"]
-    if type(examples) is not list or not examples:
+    if not isinstance(examples, LISTS) or not examples:
         raise InvalidRequest(f"'examples' must be a list of objects, but is {describe(examples)}.")
-    check_context(len(repr(context)), len(examples))  # About its size in JSON.
     return examples
 
 
@@ -78,9 +84,9 @@ def _read_features(features: object, where: str, typed_by_spelling: bool) -> dic
 
 
 def _read_feature(feature: object, what: str, typed_by_spelling: bool) -> object:
-    values = feature if type(feature) is list else [feature]
+    values: AnyList = feature if isinstance(feature, LISTS) else [feature]
     types = set(map(type, values))
-    if list in types:
+    if list in types or LongList in types:
         raise InvalidRequest(f"{what} must be one value or a flat list, but got nested lists.")
     if dict in types:
         for value in values:
@@ -92,7 +98,7 @@ def _read_feature(feature: object, what: str, typed_by_spelling: bool) -> object
     return feature
 
 
-def _check_kind(values: list[Any], types: set[type], what: str) -> None:
+def _check_kind(values: AnyList, types: set[type], what: str) -> None:
     if not types <= _KINDS.keys():
         raise _not_a_feature(what, None)
     if len(kinds := sorted({_KINDS[each] for each in types})) > 1:
@@ -113,12 +119,15 @@ def _not_a_feature(what: str, value: object) -> InvalidRequest:
 
 
 def classified(classes: Classes) -> object:
-    return {
-        "results": [
+    def write(examples: slice) -> object:
+        return [
             list(zip(labels, jsonable_rows(scores, DIALECT), strict=True))
-            for labels, scores in zip(classes.labels, classes.scores, strict=True)
+            for labels, scores in zip(
+                classes.names(examples), classes.scores[examples], strict=True
+            )
         ]
-    }
+
+    return {"results": long_list(len(classes.scores), classes.values, write)}
 
 
 def regressed(values: Tensor) -> object:

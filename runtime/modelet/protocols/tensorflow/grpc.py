@@ -41,15 +41,15 @@ def prediction_service(settings: TensorflowServing) -> list[Route]:
     def method(
         name: str,
         operation: str,
-        run: Callable[[ServedModel, Any, Any, TensorflowServing], Awaitable[None]],
+        run: Callable[[ServedModel, Any, Any, TensorflowServing], Awaitable[list[bytes]]],
         codes: StatusCodes = _CODES,
         model_specs: Callable[[Any], Sequence[Any]] = lambda request: (request.model_spec,),
     ) -> Route:
-        async def answer(catalog: Catalog, call: GrpcCall) -> None:
+        async def answer(catalog: Catalog, call: GrpcCall) -> list[bytes]:
             if not (specs := model_specs(call.request)):
                 raise InvalidRequest("The request has no tasks, and so no model_spec.")
             model = lease(call, _find, catalog, specs[0])
-            await run(model, call.request, call.reply, settings)
+            return await run(model, call.request, call.reply, settings)
 
         def names_version(request: Any) -> bool:
             return any(spec.WhichOneof("version_choice") for spec in model_specs(request))

@@ -1,15 +1,21 @@
 """gRPC's inference calls on a model that has been found. Warm-up makes the same ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
-from modelet.model import Example, ParsedExample
-from modelet.protocols.tensorflow import adapted, check_context, input_dialect, tensors
+from modelet.model import ParsedExample
+from modelet.offload import PIECE_VALUES, collected, leave_loop, offload, slices, values_in
+from modelet.protocols.objects import Scored
+from modelet.protocols.protobuf import record
+from modelet.protocols.tensorflow import adapted, input_dialect, tensors
 from modelet.protocols.tensorflow.context import Features, with_context
 from modelet.protocols.tensorflow.lookup import find_signature
+from modelet.protos import message
 from modelet.serving.examples import read_examples
 from modelet.serving.model import ServedModel
 from modelet.serving.results import USE_PREDICT, Classes
@@ -18,6 +24,7 @@ from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.tensors import Tensor
+from modelet.values import AnyList, LongList
 
 _TASK_METHODS: dict[str, Method] = {
     method_name("Classify"): "Classify",
@@ -29,66 +36,75 @@ _HARMLESS_OPTIONS = {"client_id", "return_single_response"}
 
 async def predict(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
-) -> None:
+) -> list[bytes]:
+    """Each of these calls fills `reply`, and gives its long fields as they go on the wire."""
     name = request.model_spec.signature_name
     signature = find_signature(model, name, "Predict", settings, request.output_filter)
     _refuse_options(request)
-    inputs = _read_inputs(signature, request.inputs)
+    inputs = await offload(_read_inputs, signature, request.inputs)
     wanted = _wanted_outputs(signature, request.output_filter)
     outputs = await model.predict_only(signature, inputs, wanted)
-    as_content = settings.tensor_encoding == "Content"
+    write_model_spec(model, signature.name, reply.model_spec)
+    as_content, fields = settings.tensor_encoding == "Content", []
     for name, tensor in zip(wanted, outputs, strict=True):
         what = f"Output {name!r}"
-        tensors.write(tensor, reply.outputs[name], as_content=as_content, what=what)
-    write_model_spec(model, signature.name, reply.model_spec)
+        if tensor.size <= PIECE_VALUES and values_in(tensor) <= PIECE_VALUES:
+            tensors.write(tensor, reply.outputs[name], as_content=as_content, what=what)
+            continue
+        value = await offload(partial(tensors.encode, tensor, as_content=as_content, what=what))
+        entry = type(reply).OutputsEntry(key=name)
+        named = [entry.SerializeToString(), *record(entry, "value", value)]
+        fields += record(reply, "outputs", named)
+    return fields
 
 
 async def classify(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
-) -> None:
+) -> list[bytes]:
     if adapted.goes_to_adapter(model, request.model_spec.signature_name):
-        for scored in await adapted.classify_features(model, *_read_features(request.input)):
-            add = reply.result.classifications.add().classes.add
-            scores = _as_float32([score for _, score in scored])
-            for (label, _), score in zip(scored, scores, strict=True):
-                add(label=label, score=score)
+        given = await offload(_read_features, request.input)
+        results = await adapted.classify_features(model, *given)
         write_model_spec(model, DEFAULT_SIGNATURE, reply.model_spec)
-        return
+        return record(reply, "result", await offload(_encode_scored, results))
     signature = find_signature(model, request.model_spec.signature_name, "Classify", settings)
-    examples = _read_examples(signature, request.input)
-    _write_classes(await model.classify(signature, examples, input_dialect(model)), reply.result)
+    examples = await offload(_read_examples, signature, request.input)
+    classes = await model.classify(signature, examples, input_dialect(model))
     write_model_spec(model, signature.name, reply.model_spec)
+    return record(reply, "result", await offload(_encode_classes, classes))
 
 
 async def regress(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
-) -> None:
+) -> list[bytes]:
     signature = find_signature(model, request.model_spec.signature_name, "Regress", settings)
-    examples = _read_examples(signature, request.input)
-    _write_values(await model.regress(signature, examples, input_dialect(model)), reply.result)
+    examples = await offload(_read_examples, signature, request.input)
+    values = await model.regress(signature, examples, input_dialect(model))
     write_model_spec(model, signature.name, reply.model_spec)
+    return record(reply, "result", await offload(_encode_values, values))
 
 
 async def multi_inference(
     model: ServedModel, request: Any, reply: Any, settings: TensorflowServing
-) -> None:
-    tasks = _read_tasks(model, request.tasks, settings)
+) -> list[bytes]:
+    tasks = await offload(_read_tasks, model, request.tasks, settings)
     readers = [
         model.classification(signature) if method == "Classify" else model.regression(signature)
         for method, signature in tasks
     ]
     signatures = [signature for _, signature in tasks]
-    runs = await _run_tasks(model, signatures, request.input)
+    runs, fields = await _run_tasks(model, signatures, request.input), []
     for signature, reader in zip(signatures, readers, strict=True):
-        result = reply.results.add()
         inputs, outputs = runs[signature.name]
-        answer = reader.read(outputs, len(_listed_examples(request.input)))
+        answer: Any = await offload(reader.read, outputs, len(_listed_examples(request.input)))
         await model.require_rows(signature, inputs, outputs, remedy=USE_PREDICT, only=reader.reads)
-        if isinstance(answer, Classes):
-            _write_classes(answer, result.classification_result)
-        else:
-            _write_values(answer, result.regression_result)
+        result = message("tensorflow.serving.InferenceResult")()
         write_model_spec(model, signature.name, result.model_spec)
+        if isinstance(answer, Classes):
+            own = record(result, "classification_result", await offload(_encode_classes, answer))
+        else:
+            own = record(result, "regression_result", await offload(_encode_values, answer))
+        fields += record(reply, "results", [result.SerializeToString(), *own])
+    return fields
 
 
 def write_model_spec(model: ServedModel, signature_name: str, spec: Any) -> None:
@@ -106,10 +122,10 @@ def _refuse_options(request: Any) -> None:
 
 def _read_inputs(signature: Signature, protos: Any) -> list[Tensor]:
     signature.refuse_unknown(protos, where="The request")
-    given, filler = signature.stored_defaults(), tensors.Filler()
+    given = signature.stored_defaults()
     for entry in signature.inputs:
         if entry.name in protos:
-            tensor = tensors.read(protos[entry.name], entry.spec, what=entry.title, filler=filler)
+            tensor = tensors.read(protos[entry.name], entry.spec, what=entry.title)
             given[entry.name] = entry.fit(tensor)
     return signature.complete(given)
 
@@ -150,28 +166,57 @@ async def _run_tasks(
     model: ServedModel, signatures: Sequence[Signature], given: Any
 ) -> dict[str, tuple[Tensors, Tensors]]:
     """Each one's inputs and outputs. The stored ones share a run, and so the nodes they share."""
+
+    def read(signature: Signature) -> Tensors:
+        return read_examples(signature, _read_examples(signature, given), input_dialect(model))
+
     runs: dict[str, tuple[Tensors, Tensors]] = {}
     if len(stored := [each for each in signatures if each.stored]) > 1:
-        inputs = read_examples(stored[0], _read_examples(stored[0], given), input_dialect(model))
+        inputs = await offload(read, stored[0])
         together = await model.predict_together(stored, inputs)
         runs = {each.name: (inputs, result) for each, result in zip(stored, together, strict=True)}
     for each in signatures:
         if each.name not in runs:
-            inputs = read_examples(each, _read_examples(each, given), input_dialect(model))
+            inputs = await offload(read, each)
             runs[each.name] = inputs, await model.predict(each, inputs)
     return runs
 
 
-def _write_classes(classes: Classes, result: Any) -> None:
-    for labels, scores in zip(classes.labels, _as_float32(classes.scores), strict=True):
+def _encode_classes(classes: Classes) -> list[bytes]:
+    return collected(
+        _classifications(classes.names(part), _as_float32(classes.scores[part]))
+        for part in slices(len(classes.scores), classes.values)
+    )
+
+
+def _encode_scored(results: Sequence[Scored]) -> list[bytes]:
+    return collected(
+        _classifications(
+            ([label for label, _ in scored] for scored in results[part]),
+            (_as_float32([score for _, score in scored]) for scored in results[part]),
+        )
+        for part in slices(len(results), 2 * sum(map(len, results)))
+    )
+
+
+def _classifications(names: Iterable[Sequence[str]], table: Iterable[list[float]]) -> bytes:
+    result = message("tensorflow.serving.ClassificationResult")()
+    for labels, scores in zip(names, table, strict=True):
         add = result.classifications.add().classes.add
         for label, score in zip(labels, scores, strict=True):
             add(label=label, score=score)
+    return bytes(result.SerializeToString())
 
 
-def _write_values(values: Tensor, result: Any) -> None:
+def _encode_values(values: Tensor) -> list[bytes]:
+    return collected(_regressions(values[part]) for part in slices(len(values), len(values)))
+
+
+def _regressions(values: Tensor) -> bytes:
+    result = message("tensorflow.serving.RegressionResult")()
     for value in _as_float32(values):
         result.regressions.add(value=value)
+    return bytes(result.SerializeToString())
 
 
 def _as_float32(values: Tensor | Sequence[Any]) -> Any:
@@ -190,18 +235,35 @@ def _listed_examples(given: Any) -> Any:
     return given.example_list.examples or given.example_list_with_context.examples
 
 
-def _read_examples(signature: Signature, given: Any) -> Sequence[Example]:
+def _read_examples(signature: Signature, given: Any) -> AnyList:
     if not signature.stored:
         return with_context(signature, *_read_features(given))
     examples, context = _examples_and_context(given)
     # Protobuf merges messages that follow each other, and the later one's features win.
     prefix = context.SerializeToString()
-    return [_as_bytes(prefix + example.SerializeToString()) for example in examples]
+    take(len(prefix))
+    return LongList(
+        len(examples),
+        lambda: ([_as_bytes(prefix + example.SerializeToString())] for example in examples),
+    )
 
 
-def _read_features(given: Any) -> tuple[Features, list[Features]]:
+def _read_features(given: Any) -> tuple[Features, AnyList]:
     examples, context = _examples_and_context(given)
-    return _features(context), list(map(_features, examples))
+    return _features(context), LongList(len(examples), partial(_in_pieces, examples))
+
+
+def _in_pieces(examples: Any) -> Iterator[list[Features]]:
+    piece, values = [], 0
+    for example in examples:
+        piece.append(features := _features(example))
+        values += 1 + sum(len(each) + 1 for each in features.values())
+        if values > PIECE_VALUES:
+            leave_loop()
+            yield piece
+            piece, values = [], 0
+    if piece:
+        yield piece
 
 
 def _examples_and_context(given: Any) -> tuple[Any, Any]:
@@ -210,9 +272,7 @@ def _examples_and_context(given: Any) -> tuple[Any, Any]:
         raise InvalidRequest(
             "The input is empty. Put examples in example_list or example_list_with_context."
         )
-    context = given.example_list_with_context.context
-    check_context(context.ByteSize(), len(examples))
-    return examples, context
+    return examples, given.example_list_with_context.context
 
 
 def _as_bytes(serialised: bytes) -> ParsedExample:
@@ -222,8 +282,14 @@ def _as_bytes(serialised: bytes) -> ParsedExample:
     return example
 
 
-def _features(example: Any) -> dict[str, list[Any]]:
+def _features(example: Any) -> Features:
     return {
-        name: list(getattr(feature, kind).value) if (kind := feature.WhichOneof("kind")) else []
+        name: _values(getattr(feature, kind).value) if (kind := feature.WhichOneof("kind")) else []
         for name, feature in example.features.feature.items()
     }
+
+
+def _values(field: Any) -> AnyList:
+    if (count := len(field)) <= PIECE_VALUES:
+        return list(field)
+    return LongList(count, lambda: (field[part] for part in slices(count, count)))

@@ -3,12 +3,20 @@
 from typing import Any
 
 from modelet.errors import InvalidRequest, Unsupported, listed
-from modelet.protocols.json.codec import b64, jsonable, jsonable_rows, map_strings
+from modelet.offload import PIECE_VALUES, leave_loop, values_in
+from modelet.protocols.json.codec import (
+    b64,
+    jsonable,
+    jsonable_rows,
+    long_list,
+    map_rows,
+    map_strings,
+)
 from modelet.protocols.tensorflow import DIALECT
 from modelet.serving.scheduling.batcher import Tensors
-from modelet.serving.signature import Signature
+from modelet.serving.signature import Positions, Signature
 from modelet.tensors import STRING, Tensor, format_shape
-from modelet.values import Dialect, Packed, describe, is_b64
+from modelet.values import LISTS, Dialect, Packed, Stack, describe, is_b64, pieces
 
 
 def read(signature: Signature, document: dict[str, Any], dialect: Dialect) -> Tensors:
@@ -61,12 +69,32 @@ def _read_bare(signature: Signature, nested: object, dialect: Dialect) -> list[T
 def _read_rows(signature: Signature, instances: Any, dialect: Dialect) -> list[Tensor]:
     if type(instances) is Packed:
         return _read_bare(signature, instances, dialect)
-    if type(instances) is not list or not instances:
+    if not isinstance(instances, LISTS) or not instances:
         raise InvalidRequest(f"'instances' must be a list of rows, but is {describe(instances)}.")
-    if not _is_named(instances[0]):
+    if not _is_named(next(iter(instances))):
         return _read_bare(signature, instances, dialect)
 
-    for index, instance in enumerate(instances):
+    rows = len(instances)
+    if rows * len(signature.inputs) > PIECE_VALUES:
+        leave_loop()
+    columns = [(each, Stack(rows, each.spec, each.title), Positions()) for each in signature.inputs]
+    for start, piece in pieces(instances):
+        _check_rows(signature, piece, start)
+        for entry, stack, positions in columns:
+            name = entry.name
+            if given := [index for index, row in enumerate(piece, start) if name in row]:
+                positions.add(given)
+                stack.read([piece[index - start][name] for index in given], dialect, entry.null_as)
+    return [
+        entry.fill_gaps(entry.fit(stack.tensor), positions.all, rows)
+        if positions.all
+        else entry.default_for(rows)
+        for entry, stack, positions in columns
+    ]
+
+
+def _check_rows(signature: Signature, instances: list[Any], start: int) -> None:
+    for index, instance in enumerate(instances, start):
         if not _is_named(instance):
             raise InvalidRequest(
                 f"instances[{index}] must be an object keyed by input, like instances[0], "
@@ -75,15 +103,6 @@ def _read_rows(signature: Signature, instances: Any, dialect: Dialect) -> list[T
         if instance.keys() != signature.input_names:
             signature.refuse_unknown(instance, where=f"instances[{index}]")
             signature.require(instance, where=f"instances[{index}]")
-    tensors = []
-    for entry in signature.inputs:
-        positions = [index for index, instance in enumerate(instances) if entry.name in instance]
-        if positions:
-            given = entry.read([instances[index][entry.name] for index in positions], dialect)
-            tensors.append(entry.fill_gaps(given, positions, len(instances)))
-        else:
-            tensors.append(entry.default_for(len(instances)))
-    return tensors
 
 
 def _read_columns(signature: Signature, inputs: Any, dialect: Dialect) -> list[Tensor]:
@@ -102,11 +121,18 @@ def _write_rows(outputs: dict[str, Tensor]) -> object:
             f"To answer in rows, all outputs need the same first dimension, but they are {shapes}. "
             "Send 'inputs' in place of 'instances'."
         )
-    columns = (
-        map_strings(tensor, b64) if _is_binary(name, tensor) else jsonable_rows(tensor, DIALECT)
-        for name, tensor in outputs.items()
-    )
-    return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def write(rows: slice) -> object:
+        columns = (
+            map_rows(each[rows], b64)
+            if _is_binary(name, each)
+            else jsonable_rows(each[rows], DIALECT)
+            for name, each in outputs.items()
+        )
+        return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    (rows,) = row_counts.pop() if row_counts else (0,)
+    return long_list(rows, sum(map(values_in, outputs.values())), write)
 
 
 def _write_column(name: str, tensor: Tensor) -> object:

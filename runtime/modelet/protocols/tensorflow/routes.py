@@ -1,7 +1,9 @@
 """The REST routes under `/v1/models`, and the protocol as a whole."""
 
+from collections import deque
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVarTuple
 
 from google.protobuf.json_format import MessageToDict
 
@@ -13,8 +15,9 @@ from modelet.errors import (
     Unsupported,
     quoted,
 )
+from modelet.offload import offload
 from modelet.protocols.errors import HTTP_CODES
-from modelet.protocols.json.codec import dump, parse_object
+from modelet.protocols.json.codec import dump, keep_parsed, parse_object
 from modelet.protocols.objects import read_query
 from modelet.protocols.routes import ProtocolSettings, Route, WireProtocol, default_version, lease
 from modelet.protocols.tensorflow import (
@@ -36,6 +39,8 @@ from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.transport.http.call import HttpCall
 from modelet.values import describe
+
+_Arguments = TypeVarTuple("_Arguments")
 
 _MODEL = (
     r"(?i:/v1/models)/(?P<name>[^/:]+)"
@@ -74,48 +79,61 @@ def tensorflow(settings: ProtocolSettings) -> WireProtocol:
 
 
 async def _predict(settings: TensorflowServing, catalog: Catalog, call: HttpCall) -> bytes:
-    model, signature, tensors, by_row = _read_predict(settings, catalog, call)
+    model, body = await _find_for_body(catalog, call, _parse_predict), call.take_body()
+    signature, tensors, by_row = await offload(_read_predict, settings, model, body)
+    del body  # It does not wait in the queue, and neither does what was parsed of it.
     results = await model.predict(signature, tensors)
     if by_row and not signature.batcher.rows_come_first:
         await model.require_rows(signature, tensors, results, remedy=_USE_COLUMNS)
-    return dump(predict.write(signature, results, by_row))
+    return await offload(_dump, predict.write, signature, results, by_row)
+
+
+def _parse_predict(body: bytes | memoryview) -> tuple[dict[str, Any], str]:
+    document = parse_object(body, ignore_trailing=True, packing=True)
+    return document, _signature_name(document)
 
 
 def _read_predict(
-    settings: TensorflowServing, catalog: Catalog, call: HttpCall
-) -> tuple[ServedModel, Signature, Tensors, bool]:
-    """The parsed body goes when this returns, and so does not wait in the queue."""
-    if model := _default(catalog, call):
-        model.scheduler.require_room()
-    document = parse_object(call.take_body(), ignore_trailing=True, packing=True)
-    signature_name = _signature_name(document)
-    model = model or _find(catalog, call)
+    settings: TensorflowServing, model: ServedModel, body: bytes | memoryview
+) -> tuple[Signature, Tensors, bool]:
+    document, signature_name = _parse_predict(body)
     signature = find_signature(model, signature_name, "Predict", settings)
     tensors = predict.read(signature, document, input_dialect(model))
-    return model, signature, tensors, "instances" in document
+    return signature, tensors, "instances" in document
 
 
 async def _answer_examples(
     settings: TensorflowServing, method: Method, catalog: Catalog, call: HttpCall
 ) -> bytes:
-    if model := _default(catalog, call):
-        model.scheduler.require_room()
-    document = parse_object(call.take_body(), ignore_trailing=True)
-    signature_name = _signature_name(document)
+    model = await _find_for_body(catalog, call, lambda body: _check(_parse_examples(body)[0]))
+    document, signature_name = await offload(_parse_examples, call.take_body())
+    if method == "Classify" and adapted.goes_to_adapter(model, signature_name):
+        return await adapted.classify_json(model, document, read_query(call))
     try:
-        model = model or _find(catalog, call)
-        is_adapted = method == "Classify" and adapted.goes_to_adapter(model, signature_name)
-        signature = None if is_adapted else find_signature(model, signature_name, method, settings)
+        signature = find_signature(model, signature_name, method, settings)
     except RequestError:
-        examples.read_apart(document, typed_by_spelling=True)  # A bad body is reported first.
+        await offload(_check, document)  # A bad body is reported first.
         raise
-    if signature is None:
-        return dump(await adapted.classify_json(model, document, read_query(call)))
-    given = examples.read(document, signature)
+    given = await offload(examples.read, document, signature)
     if method == "Classify":
         classes = await model.classify(signature, given, input_dialect(model))
-        return dump(examples.classified(classes))
-    return dump(examples.regressed(await model.regress(signature, given, input_dialect(model))))
+        return await offload(_dump, examples.classified, classes)
+    values = await model.regress(signature, given, input_dialect(model))
+    return await offload(_dump, examples.regressed, values)
+
+
+def _parse_examples(body: bytes | memoryview) -> tuple[dict[str, Any], str]:
+    keep_parsed(body)
+    document = parse_object(body, ignore_trailing=True)
+    return document, _signature_name(document)
+
+
+def _check(document: dict[str, Any]) -> None:
+    deque(examples.read_apart(document, typed_by_spelling=True)[1], maxlen=0)
+
+
+def _dump(write: Callable[[*_Arguments], object], *arguments: *_Arguments) -> bytes:
+    return dump(write(*arguments))
 
 
 async def _status(catalog: Catalog, call: HttpCall) -> bytes:
@@ -126,27 +144,30 @@ async def _status(catalog: Catalog, call: HttpCall) -> bytes:
 
 
 async def _metadata(catalog: Catalog, call: HttpCall) -> bytes:
-    model = _default(catalog, call) or _find(catalog, call)
+    model = _find(catalog, call)
     signatures = {name: _print(each) for name, each in descriptions.signature_defs(model).items()}
     spec = {"name": model.name, "signature_name": "", "version": str(model.version)}
     return dump({"model_spec": spec, "metadata": {"signature_def": {"signature_def": signatures}}})
 
 
-def _default(catalog: Catalog, call: HttpCall) -> ServedModel | None:
-    """The default version, leased, if the path names no other."""
-    params = call.params
-    names_another = "label" in params or ("version" in params and _version(call) is not None)
-    # A request that fails before its version is found still counts against a known model.
-    model = call.model = catalog.get(params["name"])
-    if names_another or not model or not model.leases.acquire():
-        return None
-    call.leases += (model.leases,)
+async def _find_for_body(
+    catalog: Catalog, call: HttpCall, check: Callable[[bytes | memoryview], object]
+) -> ServedModel:
+    """As in TensorFlow Serving, a bad body is reported ahead of a model that is not there."""
+    try:
+        model = _find(catalog, call)
+    except RequestError:
+        await offload(check, call.take_body())
+        raise
+    model.scheduler.require_room()
     return model
 
 
 def _find(catalog: Catalog, call: HttpCall) -> ServedModel:
-    params = call.params
-    return lease(call, find_model, catalog, params["name"], _version(call), params.get("label"))
+    name = call.params["name"]
+    # A request whose version is not found still counts against a known model.
+    call.model = catalog.get(name)
+    return lease(call, find_model, catalog, name, _version(call), call.params.get("label"))
 
 
 def _version(call: HttpCall) -> int | None:

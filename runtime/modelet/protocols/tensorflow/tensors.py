@@ -1,17 +1,19 @@
 """Tensors from and to `TensorProto`."""
 
-import math
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from google.protobuf.wrappers_pb2 import BytesValue
 
+from modelet.budget import scratch, take
 from modelet.errors import InvalidRequest, Unsupported
-from modelet.protocols.shapes import STRING_BYTES, count_elements, require_room
-from modelet.protocols.tensorflow import check_expansion
-from modelet.protos import pool
+from modelet.offload import PIECE_BYTES, PIECE_VALUES, collected, cut, slices, values_in
+from modelet.protocols.protobuf import numbers, record
+from modelet.protocols.shapes import count_elements
+from modelet.protos import message, pool
 from modelet.tensors import STRING, Shape, Tensor, TensorSpec, format_shape
+from modelet.values import MAX_RANK, strings, take_values
 
 # By numpy's name: the DataType, and the typed field that holds its values.
 _TYPES = {
@@ -35,23 +37,6 @@ _TYPES = {
 _DATA_TYPES = pool().FindEnumTypeByName("tensorflow.DataType")
 
 
-class Filler:
-    """For one request, so that all of its inputs together stay within the limit."""
-
-    _bytes = 0
-
-    def fill(self, values: Tensor, count: int, what: str) -> Tensor:
-        """TensorFlow's rule: too few values repeat the last one, and none means zeros."""
-        is_text = values.dtype == STRING
-        last = values[-1:] if len(values) else np.array([b"" if is_text else 0], values.dtype)
-        each = STRING_BYTES + len(last[0]) if is_text else values.itemsize
-        self._bytes += (count - len(values)) * each
-        check_expansion(self._bytes, f"{what}, and the request repeats values to fill its shapes")
-        filled = last.repeat(count)
-        filled[: len(values)] = values
-        return filled
-
-
 def data_type(dtype: np.dtype[Any]) -> int:
     """DT_INVALID for a type that this API does not carry."""
     name, _ = _TYPES.get(dtype.name, ("DT_INVALID", ""))
@@ -64,7 +49,7 @@ def write_shape(shape: Shape | None, proto: Any) -> None:
         proto.dim.add(size=-1 if size is None else size)
 
 
-def read(proto: Any, spec: TensorSpec, *, what: str, filler: Filler | None = None) -> Tensor:
+def read(proto: Any, spec: TensorSpec, *, what: str) -> Tensor:
     """`what` names the tensor in errors, as in "Input 'x'"."""
     wanted, field = _names(spec.dtype, what)
     if proto.dtype != data_type(spec.dtype):
@@ -72,16 +57,17 @@ def read(proto: Any, spec: TensorSpec, *, what: str, filler: Filler | None = Non
         raise InvalidRequest(
             f"{what} must be {wanted} ({spec}), but got {given.name if given else proto.dtype}."
         )
-    shape = _read_shape(proto.tensor_shape, spec, what)
+    shape = [dimension.size for dimension in proto.tensor_shape.dim[: MAX_RANK + 1]]
+    count = count_elements(shape, where=what)
     what = f"{what} is {wanted} of shape {format_shape(shape)}"
-    count = math.prod(shape)
     if content := proto.tensor_content:
+        take(len(content))
         return _unpack(content, spec.dtype, count, what).reshape(shape)
     values = _typed_values(proto, field, spec.dtype, what)
     if len(values) > count:
         raise InvalidRequest(f"{what}, which holds {count} values, but {field} has {len(values)}.")
     if len(values) < count:
-        values = (filler or Filler()).fill(values, count, what)
+        values = _filled(values, count, what)
     return values.reshape(shape)
 
 
@@ -105,16 +91,41 @@ def write(tensor: Tensor, proto: Any, *, as_content: bool, what: str) -> None:
         getattr(proto, field).extend(tensor.ravel().tolist())
 
 
+def encode(tensor: Tensor, *, as_content: bool, what: str) -> list[bytes]:
+    """As `write`, in pieces that make a `TensorProto` on the wire."""
+    proto = message("tensorflow.TensorProto")(dtype=data_type(tensor.dtype))
+    write_shape(tensor.shape, proto.tensor_shape)
+    _names(tensor.dtype, what)
+    pieces, flat = [proto.SerializeToString()], tensor.reshape(-1)
+    if as_content and tensor.dtype != STRING:
+        return pieces + record(proto, "tensor_content", collected(cut(flat.view(np.uint8).data)))
+    for part in slices(len(flat), values_in(flat)):
+        with scratch(4 * values_in(flat[part]) * PIECE_BYTES // PIECE_VALUES):
+            write(flat[part], piece := type(proto)(), as_content=False, what=what)
+            piece.ClearField("dtype")
+            piece.ClearField("tensor_shape")
+            encoded = piece.SerializeToString()
+        pieces += collected([encoded])
+    return pieces
+
+
 def _names(dtype: np.dtype[Any], what: str) -> tuple[str, str]:
     if dtype.name not in _TYPES:
         raise Unsupported(f"{what} is {dtype}, which TensorFlow Serving's API does not carry here.")
     return _TYPES[dtype.name]
 
 
-def _read_shape(proto: Any, spec: TensorSpec, what: str) -> list[int]:
-    shape = [dimension.size for dimension in proto.dim]
-    require_room(count_elements(shape, where=what), spec.dtype, where=what)
-    return shape
+def _filled(values: Tensor, count: int, what: str) -> Tensor:
+    """TensorFlow's rule: too few values repeat the last one, and none means zeros."""
+    is_text = values.dtype == STRING
+    last = values[-1:] if len(values) else np.array([b"" if is_text else 0], values.dtype)
+    take_values(count, values.dtype, what)
+    # These cost a caller nothing, so none is made unless its copies for the model fit too.
+    with scratch(3 * count * (len(last[0]) if is_text else values.itemsize)):
+        filled = np.empty(count, values.dtype)
+        filled[: len(values)] = values
+        filled[len(values) :] = last
+    return filled
 
 
 def _unpack(content: bytes, dtype: np.dtype[Any], count: int, what: str) -> Tensor:
@@ -132,6 +143,7 @@ def _unpack(content: bytes, dtype: np.dtype[Any], count: int, what: str) -> Tens
 
 def _unpack_strings(content: bytes, count: int, what: str) -> Tensor:
     """All the lengths come first, as varints, and then all the bytes."""
+    take_values(min(count, len(content)), STRING, what)
     lengths: list[int] = []
     start = length = shift = 0
     while len(lengths) < count and start < len(content) and shift < 35:
@@ -147,7 +159,7 @@ def _unpack_strings(content: bytes, count: int, what: str) -> Tensor:
             "Send the strings in string_val."
         )
     bounds = accumulate(lengths, initial=start)
-    return np.array([content[begin:end] for begin, end in pairwise(bounds)], STRING)
+    return strings((content[begin:end] for begin, end in pairwise(bounds)), count, what)
 
 
 def _typed_values(proto: Any, field: str, dtype: np.dtype[Any], what: str) -> Tensor:
@@ -156,26 +168,25 @@ def _typed_values(proto: Any, field: str, dtype: np.dtype[Any], what: str) -> Te
             raise InvalidRequest(f"{what}, so its values go in {field}, but are in {other.name}.")
     values = getattr(proto, field)
     if dtype == STRING:
-        return np.array(list(values), STRING)
+        return strings(values, len(values), what)
     if dtype.kind == "c":
         if len(values) % 2:
             raise InvalidRequest(f"{what}, so {field} must hold pairs, but has {len(values)}.")
-        return np.array(values, np.finfo(dtype).dtype).view(dtype)
+        return numbers(values, np.finfo(dtype).dtype).view(dtype)
     if field == "half_val":
         # Clients with no unsigned types send the same bits as a negative number.
         return _within(values, -(2**15), 2**16 - 1, field, what).astype(np.uint16).view(dtype)
     if field == "int_val":
         limits = np.iinfo(dtype)
         return _within(values, limits.min, limits.max, field, what).astype(dtype, copy=False)
-    return np.array(values, dtype)
+    return numbers(values, dtype)
 
 
 def _within(values: Any, low: int, high: int, field: str, what: str) -> Tensor:
-    numbers = np.array(values, np.int32)
-    outside = np.flatnonzero((numbers < low) | (numbers > high))
-    if outside.size:
+    given = numbers(values, np.int32)
+    if (outside := (given < low) | (given > high)).any():
+        first = outside.argmax()
         raise InvalidRequest(
-            f"{what}, with values from {low} to {high}, "
-            f"but {field}[{outside[0]}] is {numbers[outside[0]]}."
+            f"{what}, with values from {low} to {high}, but {field}[{first}] is {given[first]}."
         )
-    return numbers
+    return given

@@ -1,6 +1,5 @@
 """Answers each instance as if it ran alone, while holding one place in the queue at most."""
 
-import asyncio
 import math
 import time
 from collections.abc import Hashable, Iterator, Sequence
@@ -10,57 +9,86 @@ from typing import Any
 
 import numpy as np
 
+from modelet.budget import scratch, take
 from modelet.errors import InvalidRequest, RunTimeout, TooLarge, listed
-from modelet.protocols.json.codec import jsonable
+from modelet.offload import leave_loop, offload, values_in
+from modelet.protocols.json.codec import concatenated, dump_pieces, jsonable, long_list
 from modelet.protocols.shapes import takes_a_row
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.signature import Input, Signature
 from modelet.tensors import Tensor, format_shape
-from modelet.values import STRICT, describe, is_b64, to_tensor
+from modelet.values import LISTS, STRICT, AnyList, describe, is_b64, pieces, to_tensor
 
-# Each becomes arrays of its own, which take a hundred times the bytes that it may come in.
 MAX_INSTANCES = 100_000
-_READ_AT_ONCE = 256
+# Each becomes arrays of its own, which take a hundred times the bytes that it may come in.
+_READ_AT_ONCE = 1024
+_ARRAY_BYTES = 384
 
 Run = Sequence[Tensor]
 
 
-async def answer(model: ServedModel, signature: Signature, given: object) -> list[object]:
-    # All are read first, so that a bad instance stops the request before it changes any state.
-    runs = await _read(signature, given)
-    settings = model.scheduler.settings
-    deadline = time.monotonic() + settings.timeout_seconds
-    predictions: list[object] = []
-    for group in _groups(signature.batcher, runs, settings.max_batch_size):
-        if together := await _run_together(model, signature, group):
-            predictions += _write_predictions(signature, together)
-        else:
-            for run in group:
-                with _blaming(len(predictions)):
-                    outputs = await model.predict(signature, run)
-                predictions += _write_predictions(signature, [outputs])
-        if len(predictions) < len(runs) and time.monotonic() > deadline:
-            raise RunTimeout(
-                f"Only {len(predictions)} of {len(runs)} instances ran within "
-                f"{settings.timeout_seconds:g} s (spec.model.inference.timeoutSeconds). "
-                "Send fewer, or raise that."
-            )
-    return predictions
-
-
-async def _read(signature: Signature, given: object) -> list[Run]:
-    if type(given) is not list:
+async def answer(model: ServedModel, signature: Signature, given: object) -> object:
+    if not isinstance(given, LISTS):
         raise InvalidRequest(f"'instances' must be a list, but is {describe(given)}.")
     if len(given) > MAX_INSTANCES:
         raise TooLarge(f"There are {len(given)} instances. Send at most {MAX_INSTANCES} at a time.")
+    # All are read first, so that a bad instance stops the request before it changes any state.
+    if type(given) is not list or len(given) > _READ_AT_ONCE:
+        await offload(_check, signature, given)
+    settings = model.scheduler.settings
+    deadline = time.monotonic() + settings.timeout_seconds
+    written: list[list[bytes]] = []
+    batches, done = _batches(given), 0
+    while done < len(given):
+        with scratch():
+            _, instances = next(batches) if type(given) is list else await offload(next, batches)
+            runs, results = await offload(_read, signature, instances, done), []
+            for group in _groups(signature.batcher, runs, settings.max_batch_size):
+                if done and time.monotonic() > deadline:
+                    raise RunTimeout(
+                        f"Only {done} of {len(given)} instances ran within "
+                        f"{settings.timeout_seconds:g} s (spec.model.inference.timeoutSeconds). "
+                        "Send fewer, or raise that."
+                    )
+                results += await _run(model, signature, group, done)
+                done += len(group)
+            written.append(await offload(_write_predictions, signature, results))
+            del instances, runs, group, results
+        take(sum(map(len, written[-1])))
+    return concatenated(written)
+
+
+def _batches(given: AnyList) -> Iterator[tuple[int, list[Any]]]:
+    for start, piece in pieces(given):
+        for first in range(0, len(piece), _READ_AT_ONCE):
+            yield start + first, piece[first : first + _READ_AT_ONCE]
+
+
+def _check(signature: Signature, given: AnyList) -> None:
+    leave_loop()
+    for start, instances in _batches(given):
+        with scratch():
+            _read(signature, instances, start)
+
+
+def _read(signature: Signature, instances: list[Any], start: int) -> list[Run]:
     runs: list[Run] = []
-    for index, instance in enumerate(given):
+    for index, instance in enumerate(instances, start):
         with _blaming(index):
             runs.append(_read_instance(signature, instance))
-        if len(runs) % _READ_AT_ONCE == 0:
-            await asyncio.sleep(0)  # Lets other callers in.
+        take(sum(_ARRAY_BYTES + each.nbytes for each in runs[-1]))
     return runs
+
+
+async def _run(model: ServedModel, signature: Signature, group: list[Run], start: int) -> list[Run]:
+    if together := await _run_together(model, signature, group):
+        return together
+    results: list[Run] = []
+    for index, run in enumerate(group, start):
+        with _blaming(index):
+            results.append(await model.predict(signature, run))
+    return results
 
 
 def _groups(batcher: Batcher, runs: Sequence[Run], limit: int) -> Iterator[list[Run]]:
@@ -81,10 +109,7 @@ async def _run_together(
     """None if they have to run one by one."""
     if len(group) == 1:
         return None
-    merged = [
-        np.concatenate(column) if entry.has_default_row else column[0]
-        for entry, column in zip(signature.inputs, zip(*group, strict=True), strict=True)
-    ]
+    merged = await offload(_merged, signature, group)
     try:
         outputs = await model.predict(signature, merged)
         await model.require_rows(signature, merged, outputs, remedy="")
@@ -93,6 +118,14 @@ async def _run_together(
     if any(output.shape[:1] != (len(group),) for output in outputs):
         return None
     return [[output[row : row + 1] for output in outputs] for row in range(len(group))]
+
+
+def _merged(signature: Signature, group: Sequence[Run]) -> Run:
+    take(sum(each.nbytes for run in group for each in run))
+    return [
+        np.concatenate(column) if entry.has_default_row else column[0]
+        for entry, column in zip(signature.inputs, zip(*group, strict=True), strict=True)
+    ]
 
 
 @contextmanager
@@ -116,15 +149,20 @@ def _read_instance(signature: Signature, instance: Any) -> list[Tensor]:
     return signature.complete({each.name: _tensor(each, instance[each.name]) for each in given})
 
 
-def _write_predictions(signature: Signature, runs: Sequence[Sequence[Tensor]]) -> list[object]:
+def _write_predictions(signature: Signature, runs: Sequence[Run]) -> list[bytes]:
     by_row = any(takes_a_row(entry.spec) for entry in signature.inputs)
-    return [
-        {
-            name: jsonable(each[0, ...] if by_row and each.shape[:1] == (1,) else each, STRICT)
-            for name, each in zip(signature.outputs, outputs, strict=True)
-        }
-        for outputs in runs
-    ]
+
+    def write(part: slice) -> object:
+        return [
+            {
+                name: jsonable(each[0, ...] if by_row and each.shape[:1] == (1,) else each, STRICT)
+                for name, each in zip(signature.outputs, outputs, strict=True)
+            }
+            for outputs in runs[part]
+        ]
+
+    values = sum(values_in(each) for outputs in runs for each in outputs)
+    return dump_pieces(long_list(len(runs), values, write))
 
 
 def _tensor(entry: Input, value: object) -> Tensor:

@@ -1,7 +1,8 @@
 """`/SIGNATURE/predict/`, for the first model or under `/models/NAME`."""
 
 from modelet.errors import InvalidRequest, listed
-from modelet.protocols.json.codec import dump, parse_object
+from modelet.offload import offload
+from modelet.protocols.json.codec import dump, keep_parsed, parse_object
 from modelet.protocols.routes import ANY_METHOD, ProtocolSettings, Route, WireProtocol, lease
 from modelet.protocols.tfdeploy import openapi, predict
 from modelet.serving.catalog import Catalog
@@ -27,7 +28,8 @@ async def _answer(catalog: Catalog, call: HttpCall) -> bytes:
     model = lease(call, catalog.find_or_first, params.get("model"))
     model.scheduler.require_room()
 
-    document = parse_object(call.take_body()) if call.body else {}
+    keep_parsed(call.body)
+    document = await offload(parse_object, call.take_body()) if call.body else {}
     name = document.pop("signature_name", None)
     if not isinstance(name, str | None):
         raise InvalidRequest(f"'signature_name' must be a string, but is {describe(name)}.")
@@ -35,4 +37,4 @@ async def _answer(catalog: Catalog, call: HttpCall) -> bytes:
     if document and "instances" not in document:
         raise InvalidRequest(f"The body must have 'instances', but has {listed(document)}.")
     predictions = await predict.answer(model, signature, document.get("instances", []))
-    return dump({"predictions": predictions})
+    return await offload(dump, {"predictions": predictions})

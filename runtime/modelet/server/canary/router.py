@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from modelet.budget import take
 from modelet.errors import InvalidSpec, QueueFull
 from modelet.forwarding import Busy, NotAnswered
 from modelet.forwarding.grpc import GrpcForwarder
@@ -99,6 +100,8 @@ class CanaryRouter:
     async def try_forward(self, match: Match, call: Call) -> bytes | None:
         """The canary's reply. With None, the call is as it was."""
         route = match.route
+        if route.parse:
+            await route.parse(call)
         if route.kind != "inference" or route.names_version(call) or not self._split.pick():
             return None
         if not (pod := self._pods.next_in_turn()):
@@ -121,7 +124,8 @@ class CanaryRouter:
             return await self._http.forward(
                 host, pod_api.HTTP_PORT, identity, call, busy_status=busy
             )
-        sent = call.path, call.body, call.metadata, call.stream.time_remaining()
+        take(2 * len(call.body))  # gRPC sends a copy.
+        sent = call.path, bytes(call.body), call.metadata, call.stream.time_remaining()
         reply = await self._grpc.forward(host, pod_api.GRPC_PORT, identity, *sent, busy_code=busy)
         return reply.leave_in(call)
 

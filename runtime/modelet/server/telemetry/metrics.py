@@ -11,11 +11,11 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 
 from modelet.budget import BUDGET
 from modelet.histograms import Histogram, Labels, Series
-from modelet.limits import BODIES
 from modelet.protocols.routes import VersionId
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.timeline import Timeline
+from modelet.transport.grpc.arrivals import ARRIVALS
 from modelet.workers.pool import WORKERS
 
 _MODEL = ("model", "version", "revision")
@@ -128,10 +128,10 @@ class Metrics:
             waiting.add_metric(names, model.scheduler.waiting)
         held = GaugeMetricFamily(
             "modelet_queue_bytes",
-            "The bodies or the tensors of unanswered requests, whichever take more.",
+            "The memory that requests hold, from their bodies to their unread replies.",
             labels=("revision",),
         )
-        held.add_metric((self._revision,), max(BODIES.bytes, BUDGET.bytes))
+        held.add_metric((self._revision,), BUDGET.bytes + ARRIVALS.bytes)
         yield from (requests, waiting, held, self._restarts_family())
         if self.forwards:
             yield self._forwards_family()

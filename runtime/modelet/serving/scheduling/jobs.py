@@ -6,9 +6,11 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 
+from modelet.budget import UNMETERED, Account, current_account
 from modelet.errors import WorkerCrashed, WorkerLost
 from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
+from modelet.tensors import size_of
 from modelet.timeline import WorkerWait, current_wait
 
 # Joining requests copies them. From this size on, that costs a quick model more than it saves.
@@ -28,6 +30,7 @@ class Job:
     answer: asyncio.Future[Tensors]
     size: int
     caller: Callable[[], str]
+    account: Account
     started: float = 0
     losses: int = 0
     """How often its worker process ended while it ran."""
@@ -81,6 +84,8 @@ class Batch:
     async def run(self) -> list[Job]:
         """Answers the jobs, but for those that must go again, which it gives back."""
         current_wait.set(self.wait)
+        # For the outputs, until it is known whose they are.
+        current_account.set(account := _account_of(self.jobs))
         requests, batcher = [job.tensors for job in self.jobs], self.batcher
         outcomes: Sequence[Tensors | Exception]
         try:
@@ -93,6 +98,8 @@ class Batch:
             outcomes = [error] * len(requests)
         finally:
             self.seconds = perf_counter() - self.started - self.wait.seconds
+            taken = account.bytes
+            account.close()
         self.succeeded, again = True, []
         for job, outcome in zip(self.jobs, outcomes, strict=True):
             job.started = self.started
@@ -101,6 +108,13 @@ class Batch:
                 if job.goes_again(outcome):
                     again.append(job)
             elif not job.answer.done():
+                if taken:
+                    job.account.add(taken if len(self.jobs) == 1 else size_of(outcome))
                 job.answer.set_result(outcome)
         del outcomes, outcome, job  # An error's traceback holds this frame.
         return again
+
+
+def _account_of(jobs: list[Job]) -> Account:
+    first = jobs[0].account
+    return first if first is UNMETERED else Account(first.whole_bytes if len(jobs) == 1 else 0)

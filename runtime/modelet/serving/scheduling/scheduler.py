@@ -17,7 +17,9 @@ from operator import attrgetter
 from time import perf_counter
 from typing import Protocol
 
+from modelet.budget import current_account
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
+from modelet.offload import reserve
 from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.deadlines import DeadlineEstimator
@@ -28,6 +30,11 @@ from modelet.timeline import Timeline, current_timeline
 
 # A reply and its caller's next request take about this many turns of the loop, on gRPC too.
 _QUIET_TURNS = 6
+
+# A run's inputs are also in the merged batch or the pickle, on their way, and in the worker.
+_COPIES = 3
+# The tensors of a short body are made without a charge, and are no larger than this.
+_UNCHARGED_BYTES = 2**19
 # uvloop's timers count whole milliseconds, and may fire that much early.
 _TIMER_SECONDS = 0.001
 
@@ -92,19 +99,20 @@ class Scheduler:
 
     async def run(self, batcher: Batcher, tensors: Tensors) -> Tensors:
         """Cancelling this drops the work, and stops a run that nobody else waits for."""
+        rows, key = batcher.layout(tensors)
+        request, size = current_timeline.get() or Timeline(0, None), size_of(tensors)
+        account, copies = current_account.get(), _COPIES * size + min(size, _UNCHARGED_BYTES)
+        await reserve(copies)
         if not self._queue:
             self._loop = asyncio.get_running_loop()  # Which is too slow to ask for each time.
         self.require_room()
-        rows, key = batcher.layout(tensors)
-        request, size = current_timeline.get() or Timeline(0, None), size_of(tensors)
         if batcher.crashing_inputs.recent:
             batcher.crashing_inputs.refuse_repeat(tensors)
         if OFFENDERS.recent:
             self._require_share(request.caller())
-        request.account.take(size)
         answer: asyncio.Future[Tensors] = self._loop.create_future()
         worker, now = next(self._turns), perf_counter()
-        job = Job(batcher, tensors, rows, key, worker, now, answer, size, request.caller)
+        job = Job(batcher, tensors, rows, key, worker, now, answer, size, request.caller, account)
         self._queue[job] = None
         try:
             if not self._merges:
@@ -121,7 +129,7 @@ class Scheduler:
             self._interrupt_unwanted()
             raise
         finally:
-            request.account.give_back(size)
+            account.give_back(copies)
             del job, answer  # They hold any error, whose traceback holds this frame.
 
     def _require_share(self, caller: str) -> None:

@@ -1,17 +1,21 @@
 """A unary gRPC call and its reply, in terms that need no gRPC library."""
 
-import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
 from urllib.parse import unquote
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest
 from modelet.limits import LIMITS
-from modelet.transport import limits
+from modelet.offload import offload
+from modelet.transport.compression import encoding_of_message, inflate
+from modelet.transport.grpc.arrivals import ARRIVALS
 
 GRPC = "GRPC"
+SHORT_BYTES = 512
+"""A probe is no longer than this, and is read however full the budget is."""
 Metadata = tuple[tuple[str, str | bytes], ...]
 
 
@@ -65,34 +69,21 @@ class GrpcCall:
     request: Any = None
     reply: Any = None
 
-    _is_too_slow = False
-
     def __init__(self, path: str, metadata: Iterable[Any] = (), body: bytes = b"") -> None:
         """`path` is as in `/package.Service/Method`."""
         self.path = path
         self.metadata = metadata
-        self.body = body
+        self.body: bytes | memoryview = body
         self.headers: dict[bytes, bytes] = {}
         for key, value in metadata:
             if type(value) is str:
                 self.headers[key.encode()] = value.encode()
 
     async def read_body(self) -> None:
-        # As `asyncio.timeout` would, which costs a small model's call several times as much.
-        task = asyncio.current_task()
-        assert task
-        timer = task.get_loop().call_later(LIMITS.transfer_seconds, self._give_up, task)
-        try:
-            body = await self.stream.read()
-        except asyncio.CancelledError:
-            if self._is_too_slow and not task.uncancel():
-                raise limits.too_slow() from None
-            raise
-        finally:
-            timer.cancel()
-        if not isinstance(body, bytes):
+        if (body := await read_message(self.stream)) is None:
             raise InvalidRequest(
-                f"The call has no request message, or one over {LIMITS.body_text}."
+                "The call has no request message, or one over "
+                f"{LIMITS.message_bytes / 2**20:g} MiB (spec.limits.maxBodyMiB and maxQueueMiB)."
             )
         self.body = body
 
@@ -109,9 +100,17 @@ class GrpcCall:
         self.reply_headers += metadata
         self.reply_trailers += metadata
 
-    def _give_up(self, task: asyncio.Task[Any]) -> None:
-        self._is_too_slow = True
-        task.cancel()
+
+async def read_message(stream: Stream) -> bytes | memoryview | None:
+    """The next one, inflated."""
+    body = await ARRIVALS.receive(stream.read())
+    if not isinstance(body, bytes):
+        return None
+    if len(body) > SHORT_BYTES:
+        take(len(body))
+    if encoding := encoding_of_message(body):
+        return await offload(inflate, body, encoding)
+    return body
 
 
 @dataclass(frozen=True, slots=True)

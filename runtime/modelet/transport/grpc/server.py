@@ -6,18 +6,24 @@ Beside its own methods it has health, reflection, and a refusal of all others.
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection
+from contextlib import aclosing
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2, reflection_pb2_grpc
+from google.protobuf.message import DecodeError
+from grpc_health.v1 import health, health_pb2
+from grpc_reflection.v1alpha import reflection, reflection_pb2
 
-from modelet.errors import StartupError
+from modelet.budget import BUDGET, Account, no_room
+from modelet.errors import QueueFull, RequestError, StartupError, TooLarge, TooSlow
 from modelet.limits import LIMITS
 from modelet.protos import pool
 from modelet.transport.certificate import GrpcCredentials
+from modelet.transport.compression import encoding_of_message, inflate
+from modelet.transport.grpc.arrivals import ARRIVALS
 from modelet.transport.grpc.call import GrpcCall, StatusCode
 
 _OK = StatusCode.OK
@@ -32,61 +38,19 @@ _OPTIONS = {
     # Otherwise a second server on the same port would quietly take half of the calls.
     "grpc.so_reuseport": 0,
     "grpc.enable_channelz": 0,  # Nothing serves it, and it costs each call.
+    # Probing would widen the windows, which bound what a call sends before it is read, and after.
+    "grpc.http2.bdp_probe": 0,
+}
+_CALL_BYTES = 2**15
+_OWN_REQUEST_BYTES = 4096
+_OWN_CODES: dict[type[Exception], grpc.StatusCode] = {
+    TooLarge: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    TooSlow: grpc.StatusCode.DEADLINE_EXCEEDED,
+    QueueFull: grpc.StatusCode.UNAVAILABLE,
 }
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Admit = Callable[[Context], Awaitable[None]]
-"""It aborts a call that is not to be answered."""
-
-
-class Health(health.aio.HealthServicer):
-    def __init__(self, admit: Admit, is_ready: Callable[[], bool]) -> None:
-        super().__init__()
-        self._admit = admit
-        self._is_ready = is_ready
-
-    async def report_serving(self, services: Sequence[str]) -> None:
-        for name in services:
-            # A probe may name a service with or without its package.
-            for spelling in (name, name.rpartition(".")[2]):
-                await self.set(spelling, health_pb2.HealthCheckResponse.SERVING)
-
-    async def Check(self, request: Any, context: Any) -> Any:
-        await self._admit(context)
-        reply = await super().Check(request, context)
-        return reply if self._is_ready() else health_pb2.HealthCheckResponse(status="NOT_SERVING")
-
-    async def Watch(self, request: Any, context: Any) -> Any:
-        await self._admit(context)
-        await super().Watch(request, context)
-
-
-class Reflection(reflection.aio.ReflectionServicer):
-    def __init__(self, admit: Admit, services: Sequence[str]) -> None:
-        for module in (health_pb2, reflection_pb2):
-            pool().AddSerializedFile(module.DESCRIPTOR.serialized_pb)
-        super().__init__([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], pool())
-        self._admit = admit
-
-    async def ServerReflectionInfo(self, requests: Any, context: Any) -> Any:
-        await self._admit(context)
-        replies: Any = super().ServerReflectionInfo(requests, context)
-        async for reply in replies:
-            yield reply
-
-
-class UnknownMethods(grpc.GenericRpcHandler):
-    """gRPC's own refusal would lack the trailers that `admit` adds."""
-
-    def __init__(self, admit: Admit) -> None:
-        self._admit = admit
-
-    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        return grpc.stream_stream_rpc_method_handler(self._refuse)
-
-    async def _refuse(self, requests: Any, context: Context) -> None:
-        await self._admit(context)
-        await context.abort(grpc.StatusCode.UNIMPLEMENTED, "Method not found!")
+_serialise = methodcaller("SerializeToString")
 
 
 class GrpcServer:
@@ -115,7 +79,7 @@ class GrpcServer:
         self._connection_seconds = connection_seconds
         self._last_call = -math.inf
         options = _OPTIONS | {
-            "grpc.max_receive_message_length": max_message_bytes or LIMITS.body_bytes,
+            "grpc.max_receive_message_length": max_message_bytes or LIMITS.message_bytes,
             "grpc.max_metadata_size": LIMITS.header_bytes,
             "grpc.absolute_max_metadata_size": LIMITS.header_bytes,
             "grpc.max_allowed_incoming_connections": max_unread_calls or LIMITS.connections,
@@ -125,24 +89,33 @@ class GrpcServer:
             options["grpc.max_connection_age_ms"] = int(connection_seconds * 1000)
         if max_unread_calls:
             options |= {
-                # Probing would widen the windows, which bound what a call sends before it is read.
-                "grpc.http2.bdp_probe": 0,
                 # By default, a burst of over 1,000 calls has some cancelled before we see them.
                 "grpc.server.max_pending_requests": max_unread_calls,
                 "grpc.server.max_pending_requests_hard_limit": max_unread_calls,
             }
+        else:  # `read_message` does that, within the budget and off the event loop.
+            options["grpc.per_message_decompression"] = 0
         # A unary call is a stream of one on the wire. As such, it comes to us before it is read.
         handlers: dict[str, Any] = {
             path: grpc.stream_unary_rpc_method_handler(partial(self._answer, path))
             for path in methods
         }
-        self._server = grpc.aio.server(handlers=[_ByPath(handlers)], options=list(options.items()))
+        handlers |= {
+            f"/{health.SERVICE_NAME}/Check": grpc.stream_unary_rpc_method_handler(
+                self._check, response_serializer=_serialise
+            ),
+            f"/{health.SERVICE_NAME}/Watch": _streaming(self._watch),
+            f"/{reflection.SERVICE_NAME}/ServerReflectionInfo": _streaming(self._reflect),
+        }
+        by_path = _ByPath(handlers, otherwise=_streaming(self._refuse))
+        self._server = grpc.aio.server(handlers=[by_path], options=list(options.items()))
         self._services = list(dict.fromkeys(path.split("/")[1] for path in methods))
-        self._health = Health(self._admit, is_ready)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        add_reflection: Any = reflection_pb2_grpc.add_ServerReflectionServicer_to_server
-        add_reflection(Reflection(self._admit, self._services), self._server)
-        self._server.add_generic_rpc_handlers([UnknownMethods(self._admit)])
+        self._health = health.aio.HealthServicer()
+        for module in (health_pb2, reflection_pb2):
+            pool().AddSerializedFile(module.DESCRIPTOR.serialized_pb)
+        names = [*self._services, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        self._reflection = reflection.aio.ReflectionServicer(names, pool())
+        self._is_ready = is_ready
 
     async def start(self, address: str, credentials: GrpcCredentials | None = None) -> None:
         try:
@@ -153,7 +126,10 @@ class GrpcServer:
         except RuntimeError as error:
             remedy = "Check the key and certificate." if credentials else "Choose another port."
             raise StartupError(f"gRPC cannot listen on {address}. {remedy}") from error
-        await self._health.report_serving(self._services)
+        for name in self._services:
+            # A probe may name a service with or without its package.
+            for spelling in (name, name.rpartition(".")[2]):
+                await self._health.set(spelling, health_pb2.HealthCheckResponse.SERVING)
         await self._server.start()
 
     async def drain(self, *, delay: float, grace: float) -> None:
@@ -178,6 +154,7 @@ class GrpcServer:
 
     async def _answer(self, path: str, _: object, context: Context) -> bytes:
         self._last_call = time.perf_counter()
+        account = await _open_account(context)
         call = GrpcCall(path, context.invocation_metadata() or ())
         call.stream = context
         body = await self._respond(call)
@@ -188,11 +165,37 @@ class GrpcServer:
         if code is not _OK:
             # No headers go ahead of an error, or a client's retry policy would not apply.
             await context.abort(grpc.StatusCode[code], _shortened(details), trailers)
+        account.add(2 * len(body))  # gRPC sends a copy.
         context.set_trailing_metadata(trailers)
         await context.send_initial_metadata(headers)
         return body
 
+    async def _check(self, _: object, context: Any) -> Any:
+        reply = await self._health.Check(await self._health_request(context), context)
+        return reply if self._is_ready() else health_pb2.HealthCheckResponse(status="NOT_SERVING")
+
+    async def _watch(self, _: object, context: Any) -> None:
+        await self._health.Watch(await self._health_request(context), context)
+
+    async def _health_request(self, context: Context) -> Any:
+        await self._admit(context)
+        async with aclosing(_requests(context, health_pb2.HealthCheckRequest)) as requests:
+            return await anext(requests, health_pb2.HealthCheckRequest())
+
+    async def _reflect(self, _: object, context: Any) -> AsyncIterator[Any]:
+        await self._admit(context)
+        requests: Any = _requests(context, reflection_pb2.ServerReflectionRequest)
+        replies: Any = self._reflection.ServerReflectionInfo(requests, context)
+        async for reply in replies:
+            yield reply
+
+    async def _refuse(self, _: object, context: Context) -> None:
+        """gRPC's own refusal would lack the trailers that `_admit` adds."""
+        await self._admit(context)
+        await context.abort(grpc.StatusCode.UNIMPLEMENTED, "Method not found!")
+
     async def _admit(self, context: Context) -> None:
+        await _open_account(context)
         call = GrpcCall("", context.invocation_metadata() or ())
         if not self._accepts(call):
             await context.abort(grpc.StatusCode[call.reply_status], call.reply_details)
@@ -200,11 +203,40 @@ class GrpcServer:
 
 
 class _ByPath(grpc.GenericRpcHandler):
-    def __init__(self, handlers: dict[str, Any]) -> None:
+    def __init__(self, handlers: dict[str, Any], otherwise: Any) -> None:
         self._handlers = handlers
+        self._otherwise = otherwise
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        return self._handlers.get(handler_call_details.method)
+        return self._handlers.get(handler_call_details.method, self._otherwise)
+
+
+def _streaming(method: Any) -> Any:
+    return grpc.stream_stream_rpc_method_handler(method, response_serializer=_serialise)
+
+
+async def _open_account(context: Any) -> Account:
+    """For what gRPC holds of a call, until it has sent the reply or the caller has gone."""
+    if BUDGET.bytes > 2 * BUDGET.limit - BUDGET.large_limit:  # Up to here, probes are answered.
+        await context.abort(grpc.StatusCode.UNAVAILABLE, str(no_room()))
+    account = Account()
+    account.add(_CALL_BYTES)
+    context.add_done_callback(lambda _: account.close())
+    return account
+
+
+async def _requests(context: Context, request_type: Any) -> AsyncGenerator[Any]:
+    """Of health and reflection, which are short."""
+    try:
+        while isinstance(body := await ARRIVALS.receive(context.read()), bytes):
+            if len(body) <= _OWN_REQUEST_BYTES and (encoding := encoding_of_message(body)):
+                body = bytes(inflate(body, encoding))
+            if len(body) > _OWN_REQUEST_BYTES:
+                raise TooLarge(f"The request is over {_OWN_REQUEST_BYTES} bytes.")
+            yield request_type.FromString(body)
+    except (RequestError, DecodeError) as error:
+        code = _OWN_CODES.get(type(error), grpc.StatusCode.INVALID_ARGUMENT)
+        await context.abort(code, str(error))
 
 
 def _shortened(details: str) -> str:

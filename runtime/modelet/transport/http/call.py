@@ -8,6 +8,8 @@ from modelet.errors import RequestError
 
 JSON = b"application/json"
 BINARY = b"application/octet-stream"
+SHORT_URL = 1024
+"""Only one of up to this length is remembered, as the budget does not count caches."""
 
 
 @dataclass(slots=True)
@@ -48,7 +50,7 @@ class HttpCall:
     def add_header(self, name: bytes, value: bytes) -> None:
         self.reply_headers += b"%b: %b\r\n" % (name, value)
 
-    def take_body(self) -> bytes:
+    def take_body(self) -> bytes | memoryview:
         """The call no longer holds it, so a long queue holds only tensors."""
         body, self.body = self.body, b""
-        return bytes(body)
+        return body

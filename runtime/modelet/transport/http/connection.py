@@ -14,6 +14,7 @@ from typing import Any, cast
 
 from uvicorn.server import ServerState
 
+from modelet.budget import Account
 from modelet.limits import LIMITS
 from modelet.transport import limits
 from modelet.transport.http.call import HttpCall
@@ -26,6 +27,7 @@ Respond = Callable[[HttpCall], Awaitable[bytes]]
 _STATUSES = {each.value: b"%d %b" % (each.value, each.phrase.encode()) for each in HTTPStatus}
 _HEAD = b"HTTP/1.1 %b\r\ndate: %b\r\ncontent-type: %b\r\ncontent-length: %d\r\n%b\r\n"
 _MAX_JOINED_BYTES = 2**16  # A larger body is not worth copying to join it to its head.
+_PIECE_BYTES = 2**21
 _BRIEF_SECONDS = 2
 
 
@@ -61,7 +63,9 @@ class Connection(asyncio.BufferedProtocol):
         self._is_stopping = False
         self._is_paused = False
         self._was_used = False
-        self._unsent_bytes = 0
+        self._unsent = Account()
+        """For the reply that the caller has not read yet."""
+        self._paused_bytes = self._unsent_bytes = self._last_bytes = 0
         self._linger: asyncio.TimerHandle | None = None
         self._ageing: asyncio.TimerHandle | None = None
         self._sending: asyncio.TimerHandle | None = None
@@ -78,8 +82,8 @@ class Connection(asyncio.BufferedProtocol):
         port = transport.get_extra_info("sockname")[1]
         self._peer = (transport.get_extra_info("peername") or ("",))[0]
         self._is_tls = transport.get_extra_info("sslcontext") is not None
-        if self._is_tls:
-            self._transport.set_write_buffer_limits(high=1, low=0)
+        # So that `pause_writing` learns of every reply that the kernel has not taken whole.
+        self._transport.set_write_buffer_limits(high=1, low=0)
         if port == self._admin_port:
             self._requests.head_check = None
         elif len(self._admitted) < LIMITS.connections:
@@ -104,6 +108,7 @@ class Connection(asyncio.BufferedProtocol):
             if timer:
                 timer.cancel()
         self._requests.close()
+        self._unsent.close()
 
     def get_buffer(self, sizehint: int) -> memoryview:
         return self._requests.room
@@ -126,10 +131,13 @@ class Connection(asyncio.BufferedProtocol):
             self._wait_for_the_rest()
 
     def pause_writing(self) -> None:
+        self._paused_bytes = self._last_bytes  # All of a write is kept until all of it is sent.
+        self._unsent.add(self._paused_bytes)
         self._drained = self._loop.create_future()
         self._reading = self._loop.call_later(LIMITS.transfer_seconds, self._transport.abort)
 
     def resume_writing(self) -> None:
+        self._unsent.give_back(self._paused_bytes)
         if self._reading:
             self._reading.cancel()
         if self._drained and not self._drained.done():
@@ -159,17 +167,49 @@ class Connection(asyncio.BufferedProtocol):
             if self._is_paused and not requests.whole:
                 self._is_paused = False
                 self._transport.resume_reading()  # Or a caller's hanging up would go unseen.
-            if not self._reply(call, await respond(call)):
-                return
-            del call
-            if requests.held_bytes:
-                requests.release()
+            body = await respond(call)
+            call.body = b""
             if requests.whole:
                 self._has_sent_ahead = True
+            else:
+                requests.release()
+            stays_open = self._reply(call, body)
+            if len(body) > _PIECE_BYTES and call.method != "HEAD":
+                await self._write_rest(body)
+            del call, body
+            if not stays_open:
+                return self._close()
             if self._drained:
                 await self._drained
             elif requests.whole:
                 await asyncio.sleep(0)  # Other connections get their turn.
+
+    async def _write_rest(self, body: bytes) -> None:
+        """A piece at a time, as TLS encrypts and keeps all that it is given."""
+        self._unsent.add(len(body))
+        deadline = self._loop.call_later(LIMITS.transfer_seconds, self._transport.abort)
+        try:
+            for start in range(_PIECE_BYTES, len(body), _PIECE_BYTES):
+                await (self._drained or asyncio.sleep(0))
+                if self._transport.is_closing():
+                    break
+                self._write(b"", memoryview(body)[start : start + _PIECE_BYTES])
+            if self._drained:
+                await self._drained
+        finally:
+            deadline.cancel()
+            self._unsent.give_back(len(body))
+
+    def _write(self, head: bytes, body: bytes | memoryview) -> None:
+        transport, self._last_bytes = self._transport, len(body)
+        if len(body) <= _MAX_JOINED_BYTES:
+            transport.write(head + body)
+        elif self._is_tls:
+            # TLS hands on a whole write at once, and only the next shows that the caller is behind.
+            transport.writelines((head, memoryview(body)[:-1]))
+            transport.write(body[-1:])
+        else:
+            transport.writelines((head, body))
 
     def _wait_for_the_rest(self) -> None:
         """Only when all earlier requests are answered, or this would overtake their replies."""
@@ -186,9 +226,8 @@ class Connection(asyncio.BufferedProtocol):
         self.buffer_updated(0)
 
     def _reply(self, call: HttpCall, body: bytes) -> bool:
-        """Whether the connection stays open."""
-        transport = self._transport
-        if transport.is_closing():
+        """Writes up to one piece of the body. Gives whether the connection stays open."""
+        if self._transport.is_closing():
             return False
         stays_open = call.keep_alive and not self._is_retiring
         if self._is_old and not self._may_have_sent_ahead():
@@ -198,18 +237,7 @@ class Connection(asyncio.BufferedProtocol):
         ((_, date),) = self._server.default_headers
         status = _STATUSES[call.reply_status]
         head = _HEAD % (status, date, call.reply_type, len(body), call.reply_headers)
-        if call.method == "HEAD":
-            transport.write(head)
-        elif len(body) <= _MAX_JOINED_BYTES:
-            transport.write(head + body)
-        elif self._is_tls:
-            # TLS hands on a whole write at once, and only the next shows that the caller is behind.
-            transport.writelines((head, memoryview(body)[:-1]))
-            transport.write(body[-1:])
-        else:
-            transport.writelines((head, body))
-        if not stays_open:
-            self._close()
+        self._write(head, b"" if call.method == "HEAD" else body[:_PIECE_BYTES])
         return stays_open
 
     def _grow_old(self) -> None:
@@ -222,9 +250,12 @@ class Connection(asyncio.BufferedProtocol):
     def _close(self) -> None:
         """Closing on unread bytes would reset the connection, and could take the reply with it."""
         requests = self._requests
+        if self._transport.is_closing():
+            return
         more_may_come = requests.has_stopped or requests.unfinished or requests.whole
         requests.stop()
         requests.whole.clear()
+        requests.release()
         if self._is_stopping:
             self._hang_up()
         elif not more_may_come:

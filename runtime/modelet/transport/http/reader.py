@@ -9,17 +9,21 @@ from urllib.parse import unquote
 import httptools
 import numpy as np
 
-from modelet.errors import InvalidRequest, QueueFull, RequestError
-from modelet.limits import BODIES, LIMITS
+from modelet.budget import Account
+from modelet.errors import InvalidRequest, RequestError
+from modelet.limits import LIMITS
 from modelet.tensors import ALIGNMENT
 from modelet.transport import limits
-from modelet.transport.http.call import HttpCall
+from modelet.transport.http.call import SHORT_URL, HttpCall
 
 # One serves all connections, as the parser copies what it keeps before the next is read.
 _SHARED_ROOM = memoryview(bytearray(2**16))
-# A body of such a length gets room of its own. A longer one grows as it comes, as any length can
-# be claimed.
-_DIRECT_BYTES = range(2**17, 2**25)
+# A body of such a length gets room of its own.
+_DIRECT_BYTES = range(2**17, 2**31)
+# What a header takes beside its text. The rest of a request takes as much as four.
+_HEADER_BYTES = 160
+# A probe fits in this, and so is read however full the budget is.
+_FREE_BYTES = 2**13
 
 HeadCheck = Callable[[HttpCall], RequestError | None]
 
@@ -37,13 +41,14 @@ class RequestReader:
         self._url = b""
         self._headers: dict[bytes, bytes] = {}
         self._chunks: list[bytes] = []
-        self._joined = 0
-        """How many of the chunks are from earlier reads."""
+        self._earlier = bytearray()
+        """The chunks of earlier reads."""
         self._body_bytes = 0
         self._bare_bytes = 0
         """Read since the last piece of a body: a head, or trailers."""
-        self.held_bytes = 0
-        """What it has taken of the byte budget. A body that comes in one read takes none."""
+        self._cost = self._cost_of_head = 0
+        """Of the requests that have no reply yet, and of those up to the last one's body."""
+        self._account = Account()
         self._start_parser()
 
     @property
@@ -53,26 +58,32 @@ class RequestReader:
     def filled(self, count: int) -> None:
         """This many bytes have been put in `room`."""
         if self.room is _SHARED_ROOM:
+            if self.has_stopped:
+                return
             self._bare_bytes += count
+            self._cost += count
             self._parse(_SHARED_ROOM[:count])
             if self._bare_bytes > LIMITS.header_bytes and not self.has_stopped:
                 self.refuse(limits.headers_too_large())
             elif self.unfinished:
                 self._prepare_for_body(self.unfinished)
+            elif self._cost > _FREE_BYTES or self._headers:
+                self._charge()
         elif count < len(self.room):
             self.room = self.room[count:]
             self._body_bytes += count
-            self._hold_body()
         else:
-            self._body_bytes += count
-            if self._hold_body():
-                self._complete()
-                self._start_parser()  # The other still waits for the body.
+            self._complete()
+            self._start_parser()  # The other still waits for the body.
 
     def release(self) -> None:
-        """For when a request has its reply."""
-        BODIES.release(self.held_bytes)
-        self.held_bytes = 0
+        """For when all the whole requests have their replies."""
+        self._cost = self._bare_bytes
+        if call := self.unfinished:
+            self._cost += _head_bytes(call) + len(call.headers) * _HEADER_BYTES
+            self._cost += len(call.body) or self._body_bytes
+        if self._account.bytes:
+            self._account.give_back(max(0, self._account.bytes - self._needed()))
 
     def refuse(self, error: RequestError) -> None:
         """It ends the request that is arriving, and the connection with it."""
@@ -84,12 +95,15 @@ class RequestReader:
     def stop(self) -> None:
         """Drop what is unfinished, and all that comes later."""
         self.has_stopped, self.unfinished, self._chunks, self.room = True, None, [], _SHARED_ROOM
-        self.release()
+        self._earlier, self._headers = bytearray(), {}
+        if not any(call.body for call in self.whole):
+            self.release()
 
     def close(self) -> None:
         """For when the connection has gone. The parser and this would keep each other."""
         self.stop()
         self.whole.clear()
+        self._account.close()
         del self._parser
 
     # httptools calls these.
@@ -103,7 +117,8 @@ class RequestReader:
         self._headers[name] = b"%b, %b" % (earlier, value) if earlier else value
 
     def on_headers_complete(self) -> None:
-        parser, (path, query) = self._parser, _split_url(self._url)
+        parser, url = self._parser, self._url
+        path, query = _split_known_url(url) if len(url) <= SHORT_URL else _split_url(url)
         self.unfinished = call = HttpCall(parser.get_method().decode(), path, query, self._headers)
         call.url, call.keep_alive = self._url, parser.should_keep_alive()
         call.is_http_10 = parser.get_http_version() < "1.1"
@@ -113,6 +128,7 @@ class RequestReader:
             )
         if self._bare_bytes > LIMITS.header_bytes and _head_bytes(call) > LIMITS.header_bytes:
             call.read_error = limits.headers_too_large()
+        self._cost = self._cost_of_head = self._cost + (len(self._headers) + 4) * _HEADER_BYTES
         self._headers, self._bare_bytes = {}, 0
 
     def on_body(self, chunk: bytes) -> None:
@@ -123,13 +139,17 @@ class RequestReader:
     def on_message_complete(self) -> None:
         if self._parser.should_upgrade():
             return  # The parser skipped its body.
-        cast(HttpCall, self.unfinished).body = b"".join(self._chunks)
+        body: bytes | memoryview = b"".join(self._chunks)
+        if self._earlier:
+            self._earlier += body
+            body, self._earlier = memoryview(self._earlier), bytearray()
+        cast(HttpCall, self.unfinished).body = body
         self._complete()
 
     def _complete(self) -> None:
         self.whole.append(cast(HttpCall, self.unfinished))
         self.unfinished, self._url, self._chunks, self._body_bytes = None, b"", [], 0
-        self.room, self._joined, self._bare_bytes = _SHARED_ROOM, 0, 0
+        self.room, self._bare_bytes = _SHARED_ROOM, 0
         self._headers.clear()  # Of any trailers.
 
     def _parse(self, data: bytes | memoryview) -> None:
@@ -151,23 +171,32 @@ class RequestReader:
         elif max(declared, self._body_bytes) > LIMITS.body_bytes:
             self.refuse(limits.body_too_large())
         elif declared in _DIRECT_BYTES:
-            call.body = body = _ending_aligned(declared)
-            body[: self._body_bytes] = b"".join(self._chunks)
-            self.room, self._chunks = body[self._body_bytes :], []
-        elif self._hold_body():
+            # All at once, or large bodies that arrive together could each get only a part.
+            self._cost += declared - self._body_bytes
+            if self._charge():
+                call.body = body = _ending_aligned(declared)
+                body[: self._body_bytes] = b"".join(self._chunks)
+                self.room, self._chunks = body[self._body_bytes :], []
+        elif self._charge():
             # Tiny chunks would take many times their size.
-            self._chunks[self._joined :] = [b"".join(self._chunks[self._joined :])]
-            self._joined = len(self._chunks)
+            self._earlier += b"".join(self._chunks)
+            self._chunks = []
+            if b"transfer-encoding" in call.headers:  # Their lengths are not kept.
+                self._cost = min(self._cost, self._cost_of_head + len(self._earlier))
 
-    def _hold_body(self) -> bool:
-        """Whether there is room for what has come."""
-        if (more := self._body_bytes - self.held_bytes) > 0:
-            try:
-                BODIES.take(more, held=self.held_bytes)
-            except QueueFull as refusal:
-                self.refuse(refusal.with_traceback(None))
-                return False
-            self.held_bytes += more
+    def _needed(self) -> int:
+        cost = self._cost + len(self._headers) * _HEADER_BYTES
+        return cost if cost > _FREE_BYTES else 0
+
+    def _charge(self) -> bool:
+        """Whether there is room. If not, the first request that has no reply yet is refused."""
+        try:
+            self._account.take(max(0, self._needed() - self._account.bytes))
+        except RequestError as refusal:
+            self.unfinished = self.whole[0] if self.whole else self.unfinished
+            self.whole.clear()
+            self.refuse(refusal.with_traceback(None))
+            return False
         return True
 
     def _start_parser(self) -> None:
@@ -204,7 +233,9 @@ def _malformed(cause: str) -> InvalidRequest:
     )
 
 
-@lru_cache(maxsize=256)
 def _split_url(url: bytes) -> tuple[str, bytes]:
     parts = httptools.parse_url(url)
     return unquote((parts.path or b"/").decode("ascii")), parts.query or b""
+
+
+_split_known_url = lru_cache(maxsize=256)(_split_url)

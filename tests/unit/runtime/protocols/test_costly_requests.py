@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from modelet.errors import InvalidRequest
+from modelet.errors import TooLarge
 from modelet.limits import LIMITS
 from tests.fuzz.served import Served, request_type
 from tests.fuzz.targets.protobuf import example
@@ -77,7 +77,7 @@ def test_a_contexts_values_count_for_what_they_take_once_read(served, peak):
     body = {"context": {"x": [""] * 5000}, "examples": [{}] * 5000}
     status, reply = post(served, "/v1/models/labels:classify", **body)
 
-    assert (status, "context is repeated" in reply["error"]) == (400, True)
+    assert (status, "25000000 strings" in reply["error"]) == (413, True)
     assert peak() < 16 * MIB
 
 
@@ -97,15 +97,15 @@ def test_the_answers_to_many_items_take_about_their_length(served, peak):
     assert peak() < 4 * MIB
 
 
-def test_all_inputs_of_a_request_share_the_room_for_repeated_values(served, monkeypatch):
-    monkeypatch.setattr(LIMITS, "body_bytes", 1000)
-
+def test_repeated_values_are_refused_before_they_are_made(served, peak):
     def predict(rows):
         inputs = {"x": floats(rows, 2), "t": floats(rows, 1, float_val=[1])}
         return rpc(served, "Predict", model_spec={"name": "table"}, inputs=inputs)
 
     assert predict(80).outputs["total"].float_val == [0] * 80
-    assert "repeats values" in str(predict(100))
+    for rows in (2**25, 2**60):
+        assert (type(predict(rows)), "maxQueueMiB" in str(predict(rows))) == (TooLarge, True)
+    assert peak() < 16 * MIB
 
 
 def saved(array):
@@ -114,21 +114,21 @@ def saved(array):
     return stream.getvalue()
 
 
-def test_a_tensor_may_take_no_more_than_a_body_may(served, monkeypatch):
+def test_the_strings_of_a_tensor_may_take_no_more_than_a_body_may(served, monkeypatch):
     monkeypatch.setattr(LIMITS, "body_bytes", MIB)
     count = MIB // 4
     strings = floats(1, count // 4, tensor_content=bytes(count // 4)) | {"dtype": "DT_STRING"}
     raw = {"name": "x", "datatype": "BYTES", "shape": [1, count // 4]}
 
     for refusal in (
-        served.post("/v1/serving/float64", saved(np.zeros(count, np.uint8))),
+        served.post("/v1/models/str:predict", json.dumps({"inputs": [[""] * count]}).encode()),
         served.post("/v1/serving/str", saved(np.zeros((1, count // 4), "S1"))),
         rpc(served, "Predict", model_spec={"name": "str"}, inputs={"x": strings}),
         rpc(
             served, "ModelInfer", model_name="str", inputs=[raw], raw_input_contents=[bytes(count)]
         ),
     ):
-        assert type(refusal) is InvalidRequest or refusal[0] == 400
+        assert type(refusal) is TooLarge or refusal[0] == 413
         assert "over 1 MiB" in str(refusal)
 
 

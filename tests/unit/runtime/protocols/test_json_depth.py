@@ -25,6 +25,5 @@ def test_it_counts_levels_and_not_what_strings_hold(document, limit):
     is_too_deep = depth_of(document) > limit
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(LIMITS, "json_depth", limit)
-        patch.setattr(codec, "_WINDOW_BYTES", 7)
         with pytest.raises(InvalidRequest) if is_too_deep else nullcontext():
             codec.require_shallow(json.dumps(document).encode())

@@ -1,4 +1,4 @@
-"""The fast reader of long lists gives what the ordinary one does, refusals and all."""
+"""The readers of long lists give what the ordinary one does, refusals and all."""
 
 import json
 import random
@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from modelet.errors import InvalidRequest
-from modelet.protocols.json import packed as json_packed
 from modelet.protocols.json.codec import parse_object
 from modelet.protocols.tensorflow import SAVED_MODEL_DIALECT as DIALECT
 from modelet.tensors import TensorSpec
 from modelet.values import STRICT, Packed, to_tensor
 from tests.support.models import identity
+from tests.support.pieces import in_pieces_of
 
 TYPES = ["float16", "float32", "float64", "int8", "uint8", "int64", "uint64", "bool", "object"]
 SHAPES = [(900,), (1, 900), (300, 3), (10, 10, 9), (900, 1)]
@@ -42,11 +42,6 @@ FRAMES = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def many_windows(monkeypatch):
-    monkeypatch.setattr(json_packed, "_WINDOW_BYTES", 100)
-
-
 def lists(shape, number, odd=None, at=0):
     cells = np.array([number(index) for index in range(np.prod(shape))], object)
     if odd is not None:
@@ -54,7 +49,7 @@ def lists(shape, number, odd=None, at=0):
     return json.dumps(cells.reshape(shape).tolist()).replace('"ODD"', odd or "")
 
 
-def outcome(body, dtype, dialect, *, packing):
+def outcome(body, dtype, dialect, *, packing=True):
     spec = TensorSpec("x", np.dtype(dtype), None)
     try:
         document = parse_object(body.encode(), ignore_trailing=dialect is DIALECT, packing=packing)
@@ -68,6 +63,10 @@ def assert_alike(body, dtype):
     for dialect in (STRICT, DIALECT):
         fast, plain = (outcome(body, dtype, dialect, packing=each) for each in (True, False))
         assert fast == plain
+    with in_pieces_of(1500):
+        long = outcome(body, dtype, DIALECT)
+    # A piece is looked at before the next, so of two faults it may name the other.
+    assert long == plain or type(long) is type(plain) is str
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)

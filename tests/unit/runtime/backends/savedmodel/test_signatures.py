@@ -200,7 +200,8 @@ def test_the_tasks_of_a_multi_inference_share_one_run(tmp_path):
     def run(*tasks):
         request = multi_request([(f"m:{name}", verb) for name, verb in tasks], [{"word": b"a"}])
         reply = MultiInferenceResponse()
-        asyncio.run(inference.multi_inference(model, request, reply, TensorflowServing()))
+        fields = asyncio.run(inference.multi_inference(model, request, reply, TensorflowServing()))
+        reply.MergeFromString(b"".join(fields))
         return [
             each.regression_result.regressions[0].value
             if each.HasField("regression_result")

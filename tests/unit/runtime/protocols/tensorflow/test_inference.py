@@ -33,7 +33,7 @@ def ask(call, kind, model, x, **fields):
     given = {"example_list": {"examples": [example]}}
     request = message(f"tensorflow.serving.{kind}Request")(input=given, **fields)
     reply = message(f"tensorflow.serving.{kind}Response")()
-    asyncio.run(call(model, request, reply, TensorflowServing()))
+    reply.MergeFromString(b"".join(asyncio.run(call(model, request, reply, TensorflowServing()))))
     return reply
 
 

@@ -156,13 +156,6 @@ def test_checks_come_in_the_originals_order(serve, route, body, status):
     assert serve(HALF_PLUS_TWO).post(f"/v1/models/{route}", json=body).status_code == status
 
 
-def test_a_context_cannot_be_repeated_without_limit(serve):
-    context = {"x": 1.0, "pad": "a" * 2**20}
-    assert "256 MiB" in serve(HALF_PLUS_TWO).refusal(
-        "regress", examples=[{}] * 300, context=context
-    )
-
-
 def test_method_names_count_only_when_the_check_is_on(serve):
     declared = [{"name": "line", "method": "Regress"}]
     examples = [{"x": 2}]

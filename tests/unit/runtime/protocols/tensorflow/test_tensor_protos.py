@@ -78,7 +78,6 @@ def test_missing_values_are_filled_in_as_tensorflow_does(dtype, proto):
         ("f", tensor_proto("DT_FLOAT", [1], double_val=[1]), ["float_val", "double_val"]),
         ("f", tensor_proto("DT_FLOAT", [2], tensor_content=b"12345"), ["8 bytes", "has 5"]),
         ("f", tensor_proto("DT_FLOAT", [-1, 1], float_val=[1]), ["negative", "[-1, 1]"]),
-        ("f", tensor_proto("DT_FLOAT", [2**40], float_val=[1]), ["256 MiB"]),
         ("f", tensor_proto("DT_FLOAT", [2**62, 0]), ["empty", "at most 1048576"]),
         ("f", tensor_proto("DT_FLOAT", [1] * 100), ["32 dimensions"]),
         ("f", tensor_proto("DT_INVALID", [1]), ["DT_FLOAT", "DT_INVALID"]),
@@ -91,7 +90,6 @@ def test_missing_values_are_filled_in_as_tensorflow_does(dtype, proto):
         ("?", tensor_proto("DT_BOOL", [1], tensor_content=b"\2"), ["0 or 1"]),
         ("O", tensor_proto("DT_STRING", [2], tensor_content=b"\1\5abc"), ["string_val"]),
         ("O", tensor_proto("DT_STRING", [1], tensor_content=b"\xff" * 99), ["string_val"]),
-        ("O", tensor_proto("DT_STRING", [2**20], string_val=[b"x" * 1024]), ["256 MiB"]),
     ],
 )
 def test_a_tensor_that_would_lose_or_invent_data_is_refused(dtype, proto, words):

@@ -2,16 +2,19 @@
 
 import zlib
 
+from modelet.budget import take
 from modelet.errors import InvalidRequest, TooLarge, quoted
 from modelet.limits import LIMITS
+from modelet.offload import PIECE_BYTES, collected, cut, joined, leave_loop
 
 # zlib's window sizes for each wrapping.
 _ENCODINGS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
 _OTHER_COMPRESSIONS = (b"br", b"zstd", b"compress", b"lz4", b"snappy")
 _NOT_COMPRESSED = (b"identity", b"utf-8")
+_MESSAGE_STARTS = {b"\x1f": b"gzip", b"\x78": b"deflate"}
 
 
-def inflate(body: bytes, encoding: bytes, *, strict: bool) -> bytes:
+def inflate(body: bytes | memoryview, encoding: bytes, strict: bool = True) -> bytes | memoryview:
     """Stops at the limit, however much more the body would expand to.
 
     Unless `strict`, an unknown encoding is taken for a mistake, which TensorFlow Serving forgives.
@@ -25,16 +28,31 @@ def inflate(body: bytes, encoding: bytes, *, strict: bool) -> bytes:
             return body
         name = quoted(encoding.decode("latin-1"))
         raise InvalidRequest(f"Content-Encoding {name} is not supported. Use gzip or deflate.")
-    stream = zlib.decompressobj(_ENCODINGS[encoding])
+    if len(body) > PIECE_BYTES:
+        leave_loop()
+    stream, inflated = zlib.decompressobj(_ENCODINGS[encoding]), bytearray()
     try:
-        inflated = stream.decompress(body, LIMITS.body_bytes + 1)
+        for piece in cut(body):
+            while more := stream.decompress(piece, PIECE_BYTES):
+                if len(inflated) + len(more) > LIMITS.body_bytes:
+                    raise TooLarge(
+                        f"The body inflates to over {LIMITS.body_text}. Send fewer rows at a time."
+                    )
+                take(len(more))
+                inflated += more
+                piece = stream.unconsumed_tail
+            if stream.unused_data:
+                break
     except zlib.error as error:
         raise InvalidRequest(f"The body is not valid {encoding.decode()}: {error}.") from error
-    if len(inflated) > LIMITS.body_bytes:
-        raise TooLarge(f"The body inflates to over {LIMITS.body_text}. Send fewer rows at a time.")
     if not stream.eof or stream.unused_data:
         raise InvalidRequest(f"The body is not one whole {encoding.decode()} stream.")
-    return inflated
+    return bytes(inflated) if len(inflated) <= PIECE_BYTES else memoryview(inflated)
+
+
+def encoding_of_message(message: bytes) -> bytes | None:
+    """A gRPC message's, by its first bytes. None of our requests has a field that begins so."""
+    return _MESSAGE_STARTS.get(message[:1])
 
 
 def accepted_encoding(accept_encoding: bytes) -> bytes | None:
@@ -52,4 +70,7 @@ def accepted_encoding(accept_encoding: bytes) -> bytes | None:
 
 
 def deflate(body: bytes, encoding: bytes) -> bytes:
-    return zlib.compress(body, level=1, wbits=_ENCODINGS[encoding])
+    if len(body) > PIECE_BYTES:
+        leave_loop()
+    stream = zlib.compressobj(level=1, wbits=_ENCODINGS[encoding])
+    return joined([*collected(map(stream.compress, cut(body))), stream.flush()])

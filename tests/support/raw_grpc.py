@@ -1,0 +1,66 @@
+"""A gRPC caller that can stop in the middle of a message, and that never makes room for a reply."""
+
+import socket
+import struct
+from collections import defaultdict
+
+_DATA, _HEADERS, _RESET, _SETTINGS, _WINDOW_UPDATE = 0, 1, 3, 4, 8
+_END_STREAM = _ACK = 1
+_END_HEADERS = 4
+_FRAME_BYTES, _FIRST_WINDOW = 2**14, 2**16 - 1
+
+
+class RawGrpc:
+    def __init__(self, address):
+        host, _, port = address.rpartition(":")
+        self._socket = socket.create_connection((host, int(port)), timeout=30)
+        self._replies = self._socket.makefile("rb")
+        self._windows = defaultdict(lambda: _FIRST_WINDOW)
+        self._stream = -1
+        self.refused = set()
+        """The calls that the server was seen to end while they were sending."""
+        self._socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        self._send(_SETTINGS, 0, 0, b"")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._replies.close()
+        self._socket.close()
+
+    def call(self, path, body, *, length=None):
+        """With a `length` beyond the body's, the message stays unfinished. Gives its stream."""
+        self._stream = stream = self._stream + 2
+        headers = {":method": "POST", ":scheme": "http", ":path": path, ":authority": "test"}
+        headers |= {"content-type": "application/grpc", "te": "trailers"}
+        block = "".join(f"\0{chr(len(k))}{k}{chr(len(v))}{v}" for k, v in headers.items())
+        self._send(_HEADERS, _END_HEADERS, stream, block.encode())
+        rest = memoryview(struct.pack(">BI", 0, length or len(body)) + body)
+        while rest and stream not in self.refused:
+            count = min(len(rest), _FRAME_BYTES, self._windows[0], self._windows[stream])
+            if not count:
+                self._read_frame()
+                continue
+            ends = _END_STREAM if count == len(rest) and not length else 0
+            self._send(_DATA, ends, stream, bytes(rest[:count]))
+            self._windows[0] -= count
+            self._windows[stream] -= count
+            rest = rest[count:]
+        return stream
+
+    def _send(self, kind, flags, stream, content):
+        head = len(content).to_bytes(3) + struct.pack(">BBI", kind, flags, stream)
+        self._socket.sendall(head + content)
+
+    def _read_frame(self):
+        if len(head := self._replies.read(9)) < 9:
+            raise ConnectionResetError
+        kind, flags, stream = struct.unpack(">BBI", head[3:])
+        content = self._replies.read(int.from_bytes(head[:3]))
+        if kind == _WINDOW_UPDATE:
+            self._windows[stream] += int.from_bytes(content)
+        elif kind == _SETTINGS and not flags & _ACK:
+            self._send(_SETTINGS, _ACK, 0, b"")
+        elif kind == _RESET or (kind == _HEADERS and flags & _END_STREAM):
+            self.refused.add(stream)
