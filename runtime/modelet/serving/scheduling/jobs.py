@@ -34,6 +34,8 @@ class Job:
     started: float = 0
     losses: int = 0
     """How often its worker process ended while it ran."""
+    lost_seconds: float = 0
+    """How long those runs had lasted."""
 
     @property
     def can_merge(self) -> bool:
@@ -106,6 +108,7 @@ class Batch:
             if isinstance(outcome, Exception):
                 self.succeeded = False
                 if job.goes_again(outcome):
+                    job.lost_seconds += self.seconds
                     again.append(job)
             elif not job.answer.done():
                 if taken:

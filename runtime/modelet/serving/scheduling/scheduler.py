@@ -225,6 +225,9 @@ class Scheduler:
         if again:
             jobs = sorted([*again, *self._queue], key=attrgetter("queued_at"))
             self._queue = dict.fromkeys(jobs)
+            if self._deadline:  # They will be overdue sooner than a new request would.
+                self._deadline.cancel()
+                self._deadline = None
         elif batch.seconds:
             self._report(batch)
         batch.jobs = []  # An error's traceback holds this batch.
@@ -276,9 +279,13 @@ class Scheduler:
         for batch in self._running:
             if batch.is_overdue:
                 continue
-            if (left := batch.started + batch.wait.seconds + after - now) > 0:
-                soonest = min(soonest, left)
-            elif not batch.wait.is_waiting:
+            # Only the first can have run before, as such a request is never merged.
+            ran = now - batch.started - batch.wait.seconds + batch.jobs[0].lost_seconds
+            if ran < after:
+                soonest = min(soonest, after - ran)
+            elif batch.wait.is_waiting:
+                soonest = min(soonest, after / 10)
+            else:
                 batch.is_overdue = True
                 self._idle.append(batch.worker)
                 self._dispatch_soon()

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from modelet.errors import QueueFull, QueueTimeout, RunTimeout
+from modelet.errors import QueueFull, QueueTimeout, RunTimeout, WorkerLost
 from modelet.loading import warmup
 from modelet.loading.warmup import warm_up
 from modelet.serving.scheduling import jobs, scheduler
@@ -151,6 +151,22 @@ async def test_requests_get_past_a_run_that_hangs_before_their_own_time_is_up():
     assert model.scheduler.waiting == 1, "it has one worker again"
     model.release.set()
     await results(held)
+
+
+async def test_a_hang_does_not_start_afresh_each_time_that_it_loses_its_process():
+    class LosingModel(HeldModel):
+        async def run(self, tensors, worker, split=None):
+            if tensors[0].item() == 1:
+                await asyncio.sleep(0.4)  # Less than the third that makes it overdue.
+                raise WorkerLost("was killed", ran_for=0.4)
+            return await super().run(tensors, worker)
+
+    model = LosingModel(timeoutSeconds=1.5, has_state=False)
+    model.release.set()
+    hung, behind = await model.submit(1, 2)
+    assert await results([behind]) == [6]
+    with pytest.raises(RunTimeout):
+        await hung
 
 
 class TimedModel:
