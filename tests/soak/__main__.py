@@ -64,9 +64,12 @@ def _positive(text):
 
 def _watch(server, tally, seconds):
     """Samples, until the time is up or the server has ended."""
-    started, minutes = time.monotonic(), 0
+    started, minutes, shown = time.monotonic(), 0, 0
     while (elapsed := time.monotonic() - started) < seconds and server.poll() is None:
         yield (sample := flatness.sample(server.pid))
+        for fault in tally.faults[shown:]:
+            shown += 1
+            print(fault, flush=True)
         if elapsed // 60 > minutes:
             minutes += 1
             figures = ", ".join(f"{name} {value:.0f}" for name, value in sample.items())
