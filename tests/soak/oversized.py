@@ -2,9 +2,11 @@
 
 import gzip
 
+from modelet.protos import message
 from tests.soak import inference
 from tests.soak.caller import refusal
 from tests.soak.judge import require
+from tests.soak.model import NAME, WIDTH
 
 LIMITS = {"maxBodyMiB": 4, "maxQueueMiB": 128}
 
@@ -32,4 +34,13 @@ def grpc_gzip_bomb(caller):
     refusal(413, caller.grpc, inference.GRPC_INFER, bytes(_TOO_LONG), compress=True)
 
 
-EVERY_WAY = (long_body, gzip_bomb, grpc_long_message, grpc_gzip_bomb)
+def grpc_repeated_value(caller):
+    """TensorFlow repeats a tensor's last value until its shape is full, here to 1 GiB."""
+    shape = {"dim": [{"size": 2**28 // WIDTH}, {"size": WIDTH}]}
+    x = {"dtype": "DT_FLOAT", "tensor_shape": shape, "float_val": [1]}
+    build = message("tensorflow.serving.PredictRequest")
+    request = build(model_spec={"name": NAME}, inputs={"x": x})
+    refusal(413, caller.grpc, inference.GRPC_PREDICT, request.SerializeToString())
+
+
+EVERY_WAY = (long_body, gzip_bomb, grpc_long_message, grpc_gzip_bomb, grpc_repeated_value)
