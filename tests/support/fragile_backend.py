@@ -26,7 +26,7 @@ def open_model(path):
         loaded = load(cuts, hardware)
         run, spoilt = loaded.run, []
 
-        def fragile_run(cut, tensors, *more):
+        def fragile_run(cut, tensors, **more):
             if has("hang"):
                 time.sleep(3600)
             if spoilt or (tensors[0] == 700).any():
@@ -37,7 +37,7 @@ def open_model(path):
                 while True:
                     hoard.append(b"x" * 2**20)
                     time.sleep(0.001 if len(hoard) < 1000 else 3600)
-            return run(cut, tensors, *more)
+            return run(cut, tensors, **more)
 
         loaded.run = fragile_run
         return loaded
