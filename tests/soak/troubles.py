@@ -21,11 +21,12 @@ _RAN_TOO_LONG = "did not finish within"
 class Troubles:
     """Each lane brings one trouble at a time, and the lanes run side by side."""
 
-    def __init__(self, server_pid, folder, judge, tally):
+    def __init__(self, server_pid, folder, traffic, judge, tally):
         self._server_pid, self._judge, self._tally = server_pid, judge, tally
+        self._traffic = traffic
         self._pid_file = folder / "waiting.pid"
-        # Finding who holds the GIL takes two thirds of the others' time limit. A kill meanwhile
-        # starts that search again, and the server does not promise that they outlast both.
+        # Finding who holds the GIL takes two thirds of the others' time limit. They cannot also
+        # outlast a kill that starts the search again, or a second hang, so none is added.
         self._search = threading.Lock()
 
     def lanes(self, *, is_brief):
@@ -85,7 +86,9 @@ class Troubles:
 
     def python_holds_gil(self, caller):
         with self._search:
+            self._traffic.await_adapter_calls()
             _require_crash("held Python's GIL", echo.misbehave, caller, "hold the GIL")
+            self._traffic.await_adapter_calls()
 
     def worker_is_killed(self, _):
         time.sleep(random.uniform(0, 2))
