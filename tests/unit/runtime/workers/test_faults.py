@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from modelet.heap import resident_bytes
 from modelet.loading import warmup
 from modelet.serving import catalog
 from modelet.workers import exits, usage
@@ -138,7 +139,7 @@ def test_a_request_whose_process_is_killed_from_outside_goes_again(
 @contextmanager
 def guarded(workers, *, room):
     pids = [os.getpid(), *(each.pid for each in workers.processes())]
-    stop, used = threading.Event(), sum(map(usage.private_bytes, pids))
+    stop, used = threading.Event(), sum(map(resident_bytes, pids))
     guard = threading.Thread(target=usage.guard_memory, args=(workers.processes, used + room, stop))
     guard.start()
     try:
