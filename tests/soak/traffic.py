@@ -86,7 +86,7 @@ class Traffic:
             yield f"oversized: {way.__name__}", way
         for way in lookups.METADATA:
             yield from [(f"metadata: {way.__name__}", partial(self._describe, way))] * 10
-        yield "scrape", self._scrape
+        yield from [("scrape", self._scrape)] * 3
 
     def _infer(self, way, rows, compress, caller):
         x, newest = unique_rows(random.choice(rows)), self._judge.newest

@@ -9,7 +9,7 @@ from tests.support.waiting import eventually
 def test_every_answer_is_right_amid_bad_requests_crashes_hangs_kills_and_swaps(tmp_path):
     tally = Tally()
     # At this pace, one round of each kind of request, swap and trouble takes about as long.
-    with soaking(tmp_path, tally, rate=80, swap_pause=3, trouble_rest=120, is_brief=True):
+    with soaking(tmp_path, tally, rate=100, swap_pause=3, trouble_rest=120, is_brief=True):
         eventually(lambda: tally.faults or not tally.untried(), timeout=120)
     assert not tally.faults, "\n".join(tally.faults)
 
