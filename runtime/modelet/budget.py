@@ -43,6 +43,7 @@ class Budget:
         self.large_limit = limit - limit // 16
         """The rest is kept for requests of up to `small_bytes`."""
         self.small_bytes = limit // 128
+        self.trim_bytes = max(limit // 4, 16 * _MIB)
 
 
 BUDGET = Budget()
@@ -90,7 +91,7 @@ class Account:
     def close(self) -> None:
         """The request has ended. A thread that still works for it stops at its next `take`."""
         self._is_closed = True
-        if not self._threads:
+        if self._held and not self._threads:
             self.bytes = 0
             self._shrink(0)
 
@@ -122,7 +123,7 @@ class Account:
                 fits = not BUDGET.waiter and (self._fits(held) or self._wait_for(held))
             if not fits:
                 raise no_room()
-            self._hold(max(held, self._held))
+            self._hold(held)
 
     def _fits(self, held: int) -> bool:
         return BUDGET.bytes + held - self._held <= BUDGET.large_limit
@@ -147,7 +148,7 @@ class Account:
             self._hold(held)
             if BUDGET.waiter:
                 BUDGET.has_shrunk.notify()
-            if BUDGET.peak - BUDGET.bytes < max(BUDGET.limit // 4, 16 * _MIB):
+            if BUDGET.peak - BUDGET.bytes < BUDGET.trim_bytes:
                 return
             BUDGET.peak = BUDGET.bytes
         # Each thread keeps what it has freed, and the next request may run on another.

@@ -65,7 +65,7 @@ class Packed:
     """Rectangular nested lists of numbers, which a parser has read all at once."""
 
     numbers: Tensor
-    """int64 if all are written as whole numbers in its range and none is `-0`, else float64."""
+    """Integers if all are written as whole numbers within int64 and none is `-0`, else float64."""
     unpack: Callable[[], list[Any]]
 
     def __len__(self) -> int:
@@ -333,7 +333,7 @@ def _narrow(numbers: Tensor, dtype: np.dtype[Any]) -> Tensor | None:
             return _cast_or_raise(numbers.astype(np.float64, copy=False), dtype)
         except FloatingPointError:
             return None
-    if dtype.kind not in "iu" or numbers.dtype != np.int64:
+    if dtype.kind not in "iu" or numbers.dtype.kind != "i":
         return None
     tensor = numbers.astype(dtype, copy=False)
     return tensor if tensor is numbers or np.array_equal(tensor, numbers) else None

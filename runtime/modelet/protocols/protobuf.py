@@ -25,6 +25,7 @@ _MAX_DEPTH = 100  # The parser's own.
 _FIELD_BYTES, _MAP_BYTES, _VARINT_BYTES = 64, 192, 24
 # A message this short is not worth measuring. Two bytes can make an entry in a map.
 _SHORT_BYTES, _MOST_GROWTH = 512, 192
+_PREPAID_BYTES = 128  # A call has paid for parsing this much when it came.
 # Of inputs, outputs, tasks and the like, which the event loop looks through.
 _MAX_ENTRIES = 2**16
 
@@ -32,7 +33,8 @@ _MAX_ENTRIES = 2**16
 def parse(message_type: Any, body: bytes | memoryview) -> Any:
     """Charges the request for the parsed message. Raises DecodeError."""
     if len(body) <= _SHORT_BYTES:
-        take(len(body) * _MOST_GROWTH)
+        if len(body) > _PREPAID_BYTES:
+            take(len(body) * _MOST_GROWTH)
         return message_type.FromString(body)
     message = message_type()
     _merge(message, memoryview(body), 0)

@@ -79,7 +79,7 @@ class Dispatcher:
         request_id = headers.get(b"x-request-id")
         timeline = Timeline(perf_counter(), request_id.decode("latin-1") if request_id else None)
         timeline.caller = partial(_caller_of, call)
-        account = Account(beside=len(call.body))  # An HTTP body is on its connection's account.
+        account = Account(len(call.body))  # An HTTP body is on its connection's account.
         current_timeline.set(timeline)
         current_account.set(account)
         meter, is_admitted = None, False

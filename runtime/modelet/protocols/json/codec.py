@@ -155,7 +155,10 @@ def map_strings(strings: Tensor, convert: Callable[[bytes], object]) -> Any:
         if strings.ndim and len(strings):
             return _in_pieces(strings, partial(map_strings, convert=convert))
         take(values * _STRING_GROWTH * (PIECE_BYTES // PIECE_VALUES))
-    return np.array(list(map(convert, strings.flat)), object).reshape(strings.shape).tolist()
+    converted = list(map(convert, strings.flat))
+    if strings.ndim == 1:
+        return converted
+    return np.array(converted, object).reshape(strings.shape).tolist()
 
 
 def map_rows(strings: Tensor, convert: Callable[[bytes], object]) -> Iterable[object]:

@@ -17,6 +17,7 @@ from modelet.errors import InvalidRequest, TooLarge, quoted
 from modelet.limits import LIMITS
 from modelet.offload import PIECE_BYTES
 from modelet.protocols.json.packed import pack
+from modelet.tensors import Tensor
 from modelet.values import MAX_OBJECTS, LongList, Packed, charge_objects
 
 Parse = Callable[[bytes, int], Any]
@@ -71,11 +72,12 @@ class LongReader:
             if piece := self._piece():
                 read = partial(self._items, *piece, depth)
                 items = read()
-                start, end = piece
-                if type(items) is Packed and items.numbers.nbytes <= _KEPT_GROWTH * (end - start):
-                    take(items.numbers.nbytes)
-                    unpack = partial(self._lists, start, end, depth)  # Which keeps no copy.
-                    read = partial(_kept, Packed(items.numbers, unpack))
+                if type(items) is Packed:
+                    numbers, (start, end) = _narrowed(items.numbers), piece
+                    if numbers.nbytes <= _KEPT_GROWTH * (end - start):
+                        take(numbers.nbytes)
+                        unpack = partial(self._lists, start, end, depth)  # Which keeps no copy.
+                        read = partial(_kept, Packed(numbers, unpack))
             else:
                 read = partial(_kept, items := [self._value(depth + 1)])
             take(1024)
@@ -189,6 +191,14 @@ def too_deep() -> InvalidRequest:
         f"Cannot parse the body as JSON: it is nested too deeply, over {LIMITS.json_depth} levels "
         "(spec.limits.maxJsonDepth)."
     )
+
+
+def _narrowed(numbers: Tensor) -> Tensor:
+    """Most whole numbers, such as pixels and tokens, are short."""
+    if numbers.dtype.kind != "i":
+        return numbers
+    short = numbers.astype(np.int16)
+    return short if np.array_equal(short, numbers) else numbers
 
 
 def _kept(items: list[Any] | Packed) -> list[Any] | Packed:

@@ -1,6 +1,7 @@
 """`inference.GRPCInferenceService`."""
 
 from collections.abc import Sequence
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from google.protobuf.json_format import ParseDict
 
 from modelet.budget import take
 from modelet.errors import InvalidRequest, NotFound, listed
-from modelet.offload import offload
+from modelet.offload import PIECE_BYTES, offload
 from modelet.protocols.open_inference import documents
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
 from modelet.protocols.open_inference.lookup import find_model, find_ready
@@ -28,6 +29,7 @@ from modelet.transport.grpc.call import GrpcCall
 from modelet.values import MAX_RANK, strings
 
 _SERVICE = "/inference.GRPCInferenceService"
+_serialise = methodcaller("SerializeToString")
 # The field of InferTensorContents for each datatype that has one, and the type of its values.
 _FIELDS: dict[str, tuple[str, Any]] = {
     "BOOL": ("bool_contents", np.bool_),
@@ -52,10 +54,13 @@ async def _infer(catalog: Catalog, call: GrpcCall) -> list[bytes]:
 
 def _write(model: ServedModel, inference: Inference, results: Tensors, reply: Any) -> list[bytes]:
     outputs, fields = inference.present(model, results), []
-    for _, _, tensor in outputs:
-        fields += record(reply, "raw_output_contents", to_raw(tensor))
-    for name, datatype, tensor in outputs:
+    contents = [to_raw(tensor) for _, _, tensor in outputs]
+    for (name, datatype, tensor), pieces in zip(outputs, contents, strict=True):
         reply.outputs.add(name=name, datatype=datatype, shape=tensor.shape)
+        if len(pieces) == 1 and not fields and len(pieces[0]) <= PIECE_BYTES:
+            reply.raw_output_contents.append(pieces[0])
+        else:
+            fields += record(reply, "raw_output_contents", pieces)
     return fields
 
 
@@ -77,10 +82,9 @@ def _read(model: ServedModel, request: Any, reply: Any, size: int) -> tuple[Infe
     # The rest is the same in each of a client's requests, so it is checked once.
     spelling = None
     if size - sum(map(len, raw)) <= MAX_REMEMBERED_BYTES:
-        rest = type(request)(
-            inputs=request.inputs, outputs=request.outputs, parameters=request.parameters
-        )
-        spelling = (len(raw), rest.SerializeToString())
+        named = [*request.inputs, *request.outputs]
+        options = repr(_parameters(request)) if request.parameters else ""
+        spelling = (len(raw), len(request.inputs), options, *map(_serialise, named))
     if spelling is None or (checked := model.cache.get(spelling)) is None:
         _check_raw_count(request.inputs, len(raw))
         checked = _check(model, request)

@@ -80,14 +80,14 @@ def from_whole_body(body: memoryview, entry: Input) -> Tensor:
 
 
 def to_raw(tensor: Tensor) -> list[bytes]:
+    if tensor.nbytes <= PIECE_BYTES and not tensor.dtype.hasobject:
+        return [tensor.tobytes()]
     flat = tensor.ravel()
     if tensor.dtype == STRING:
         return collected(
             b"".join(half for each in flat[part] for half in (_LENGTH.pack(len(each)), each))
             for part in slices(len(flat), values_in(flat))
         )
-    if flat.nbytes <= PIECE_BYTES:
-        return [flat.tobytes()]
     return collected(cut(flat.view(np.uint8).data))
 
 

@@ -85,6 +85,7 @@ async def _predict(settings: TensorflowServing, catalog: Catalog, call: HttpCall
     results = await model.predict(signature, tensors)
     if by_row and not signature.batcher.rows_come_first:
         await model.require_rows(signature, tensors, results, remedy=_USE_COLUMNS)
+    del tensors
     return await offload(_dump, predict.write, signature, results, by_row)
 
 

@@ -16,6 +16,8 @@ from modelet.timeline import WorkerWait, current_wait
 # Joining requests copies them. From this size on, that costs a quick model more than it saves.
 _BULKY_BYTES = 2**17
 _QUICK_SECONDS = 0.001
+# A request has paid for outputs of this size when it came.
+_PREPAID_BYTES = 2**10
 
 
 @dataclass(eq=False, slots=True)
@@ -111,7 +113,7 @@ class Batch:
                     job.lost_seconds += self.seconds
                     again.append(job)
             elif not job.answer.done():
-                if taken:
+                if taken > _PREPAID_BYTES * len(self.jobs):
                     job.account.add(taken if len(self.jobs) == 1 else size_of(outcome))
                 job.answer.set_result(outcome)
         del outcomes, outcome, job  # An error's traceback holds this frame.

@@ -35,6 +35,8 @@ _QUIET_TURNS = 6
 _COPIES = 3
 # The tensors of a short body are made without a charge, and are no larger than this.
 _UNCHARGED_BYTES = 2**19
+# A request has paid for tensors of this size when it came.
+_PREPAID_BYTES = 2**10
 # uvloop's timers count whole milliseconds, and may fire that much early.
 _TIMER_SECONDS = 0.001
 
@@ -101,8 +103,9 @@ class Scheduler:
         """Cancelling this drops the work, and stops a run that nobody else waits for."""
         rows, key = batcher.layout(tensors)
         request, size = current_timeline.get() or Timeline(0, None), size_of(tensors)
-        account, copies = current_account.get(), _COPIES * size + min(size, _UNCHARGED_BYTES)
-        await reserve(copies)
+        account, copies = current_account.get(), 0
+        if size > _PREPAID_BYTES:
+            await reserve(copies := _COPIES * size + min(size, _UNCHARGED_BYTES))
         if not self._queue:
             self._loop = asyncio.get_running_loop()  # Which is too slow to ask for each time.
         self.require_room()
@@ -129,7 +132,8 @@ class Scheduler:
             self._interrupt_unwanted()
             raise
         finally:
-            account.give_back(copies)
+            if copies:
+                account.give_back(copies)
             del job, answer  # They hold any error, whose traceback holds this frame.
 
     def _require_share(self, caller: str) -> None:

@@ -27,7 +27,7 @@ Respond = Callable[[HttpCall], Awaitable[bytes]]
 _STATUSES = {each.value: b"%d %b" % (each.value, each.phrase.encode()) for each in HTTPStatus}
 _HEAD = b"HTTP/1.1 %b\r\ndate: %b\r\ncontent-type: %b\r\ncontent-length: %d\r\n%b\r\n"
 _MAX_JOINED_BYTES = 2**16  # A larger body is not worth copying to join it to its head.
-_PIECE_BYTES = 2**21
+_SHORT_BYTES, _PIECE_BYTES = 2**12, 2**21
 _BRIEF_SECONDS = 2
 
 
@@ -82,8 +82,9 @@ class Connection(asyncio.BufferedProtocol):
         port = transport.get_extra_info("sockname")[1]
         self._peer = (transport.get_extra_info("peername") or ("",))[0]
         self._is_tls = transport.get_extra_info("sslcontext") is not None
-        # So that `pause_writing` learns of every reply that the kernel has not taken whole.
-        self._transport.set_write_buffer_limits(high=1, low=0)
+        # So that `pause_writing` learns of what the kernel has not taken. Short replies are still
+        # sent together at the end of the loop's turn, which takes less CPU.
+        self._transport.set_write_buffer_limits(high=1 if self._is_tls else _SHORT_BYTES, low=0)
         if port == self._admin_port:
             self._requests.head_check = None
         elif len(self._admitted) < LIMITS.connections:

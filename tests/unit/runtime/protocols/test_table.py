@@ -1,5 +1,7 @@
 """What the route table says of a call, and that a protocol needs no more than its place in it."""
 
+import asyncio
+
 import grpc
 import pytest
 
@@ -67,7 +69,9 @@ def test_a_path_may_name_a_version(path, expected):
 def test_a_grpc_message_may_name_a_version(spec):
     body = message("tensorflow.serving.PredictRequest")(model_spec=spec).SerializeToString()
     call = GrpcCall("/tensorflow.serving.PredictionService/Predict", body=body)
-    assert TABLE.find(call.method, call.path).route.names_version(call) is bool(spec)
+    route = TABLE.find(call.method, call.path).route
+    asyncio.run(route.parse(call))
+    assert route.names_version(call) is bool(spec)
 
 
 def test_our_status_codes_are_grpcs():
