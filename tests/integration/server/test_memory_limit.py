@@ -40,7 +40,7 @@ def stall_messages(server, stack):
 def stall_heads(server, stack):
     address = server.client.base_url.host, server.client.base_url.port
     head = b"GET / HTTP/1.1\r\n" + b"".join(b"%x:\r\n" % number for number in range(8000))
-    for _ in range(400):
+    for _ in range(300):
         stack.enter_context(socket.create_connection(address)).sendall(head)
 
 

@@ -6,6 +6,7 @@ kept as Python objects, which can take thirty times their text.
 
 import json
 import re
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -34,7 +35,9 @@ _CHARACTERS = re.compile(
 )
 # Numbers that take more than this many times their text are read again when they are needed.
 _KEPT_GROWTH = 3
-_MAX_DEPTH = 256  # Each level takes two of Python's thousand frames.
+
+# A body may be 512 levels deep, and each takes two frames.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 2000))
 
 
 class LongReader:
@@ -61,11 +64,9 @@ class LongReader:
             return self._parsed(b" " + word[0], start - 1, depth)
         if depth >= LIMITS.json_depth:
             raise too_deep()
-        if depth >= _MAX_DEPTH:
-            raise self._invalid(f"a long list or object lies over {_MAX_DEPTH} levels deep")
         return self._list(depth) if first == b"[" else self._object(depth)
 
-    def _list(self, depth: int) -> LongList:
+    def _list(self, depth: int) -> list[Any] | LongList:
         parts: list[Callable[[], list[Any] | Packed]] = []
         length = 0
         while self._has_more(b"]", is_first=not parts):
@@ -83,7 +84,7 @@ class LongReader:
             take(1024)
             parts.append(read)
             length += len(items)
-        return LongList(length, lambda: (read() for read in parts))
+        return LongList(length, lambda: (read() for read in parts)) if parts else []
 
     def _object(self, depth: int) -> dict[str, Any]:
         whole: dict[str, Any] = {}

@@ -53,7 +53,7 @@ async def _infer(catalog: Catalog, call: GrpcCall) -> list[bytes]:
 
 
 def _write(model: ServedModel, inference: Inference, results: Tensors, reply: Any) -> list[bytes]:
-    outputs, fields = inference.present(model, results), []
+    outputs, fields = inference.present(model, results), list[bytes]()
     contents = [to_raw(tensor) for _, _, tensor in outputs]
     for (name, datatype, tensor), pieces in zip(outputs, contents, strict=True):
         reply.outputs.add(name=name, datatype=datatype, shape=tensor.shape)

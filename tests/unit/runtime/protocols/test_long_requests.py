@@ -84,6 +84,7 @@ def test_json_means_the_same_wherever_it_is_cut(document, size, indent, escapes)
         ("[1],[2],[3],[4],[5,6],[7,8]", r"ragged: \[0\] has shape \[1\] and \[4\] has shape \[2\]"),
         ("[1],[2],[3],[4],[5],[6 6]", "Expecting ',' delimiter at byte 29"),
         ("[1],[2],[3],[4],[5],", "Expecting value at byte 26"),
+        ("[1],[%s]" % (" " * 20), "ragged"),
         ("[" * 128 + "]" * 128, "maxJsonDepth"),
     ],
 )
