@@ -32,6 +32,7 @@ class Caller:
     def __init__(self, url, grpc_address, alias=None):
         """With an `alias`, the server takes it for another client behind the same proxy."""
         self._headers = {"x-forwarded-for": alias} if alias else {}
+        self.metadata = list(self._headers.items())
         self._http = http.client.HTTPConnection(urlsplit(url).netloc, timeout=TIMEOUT)
         self._grpc_address = grpc_address
         self.channel = self.new_channel()
@@ -71,8 +72,9 @@ class Caller:
         """Gives the reply's bytes, and the version that it names."""
         compression = grpc.Compression.Gzip if compress else None
         send = self.channel.unary_unary(method).with_call
-        metadata = list(self._headers.items())
-        content, call = send(request, timeout=TIMEOUT, metadata=metadata, compression=compression)
+        content, call = send(
+            request, timeout=TIMEOUT, metadata=self.metadata, compression=compression
+        )
         return content, dict(call.trailing_metadata()).get(VERSION)
 
 

@@ -6,7 +6,9 @@ import random
 import signal
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from itertools import islice
 
 from benchmarks.machine import process_tree
 from tests.soak import echo, inference, model
@@ -57,10 +59,20 @@ class Troubles:
             stop.wait(rest * random.uniform(0.5, 1.5))
 
     def model_crashes_over_http(self, caller):
-        self._crash_in_company(caller, inference.open_inference_binary)
+        request = inference.binary_request(model.crashing_rows())
+        with self._company(caller) as send_some:
+            send_some()
+            _require_crash("signal 8", caller.http, inference.INFER, *request)
 
     def model_crashes_over_grpc(self, caller):
-        self._crash_in_company(caller, inference.tensorflow_grpc)
+        """It has good requests on both sides, so that it joins their batch."""
+        request = inference.infer_request(model.crashing_rows())
+        send = caller.channel.unary_unary(inference.GRPC_INFER).future
+        with self._company(caller) as send_some:
+            send_some()
+            call = send(request, timeout=TIMEOUT, metadata=caller.metadata)
+            send_some()
+            _require_crash("signal 8", call.result)
 
     def model_loops(self, caller):
         # During a restart, its second may be up before it has begun.
@@ -95,14 +107,15 @@ class Troubles:
         with self._search:
             _until(self._kill_a_worker)
 
-    def _crash_in_company(self, caller, way):
-        """Good requests are sent just before it, so that it joins their batch."""
+    @contextmanager
+    def _company(self, caller):
+        """Gives a function that sends some good requests, whose answers are judged at the end."""
         send, newest = caller.channel.unary_unary(inference.GRPC_INFER), self._judge.newest
-        company = [model.unique_rows(2) for _ in range(_COMPANY)]
-        requests, crashing = list(map(inference.infer_request, company)), model.crashing_rows()
-        calls = [send.future(request, timeout=TIMEOUT) for request in requests]
-        _require_crash("signal 8", way, caller, crashing, False)
-        for x, call in zip(company, calls, strict=True):
+        rows, calls = [model.unique_rows(2) for _ in range(2 * _COMPANY)], []
+        requests = map(partial(send.future, timeout=TIMEOUT), [*map(inference.infer_request, rows)])
+        caller.grpc("/grpc.health.v1.Health/Check", b"")  # So that it is connected.
+        yield lambda: calls.extend(islice(requests, _COMPANY))
+        for x, call in zip(rows, calls, strict=False):
             version = dict(call.trailing_metadata()).get(VERSION)
             self._judge.answer(x, *inference.infer_reply(call.result(), version), at_least=newest)
 
