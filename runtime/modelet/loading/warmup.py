@@ -49,6 +49,7 @@ async def warm_up_model(
                 break
         await asyncio.to_thread(model.reset)
     forced = settings.merging == "Always"
+    unproven = "did not finish on made-up inputs" if may_run else "is loaded only to describe it"
     for batcher in batchers:
         if settings.merging == "Never":
             batcher.why_not_merged = settings.why_not_merged
@@ -57,7 +58,7 @@ async def warm_up_model(
         if may_run and not batcher.runner.has_state:
             may_run = await warm_up(batcher, hardware.devices, merging_forced=forced)
         if not may_run and not forced:
-            batcher.why_not_merged = "The model did not finish on made-up inputs"
+            batcher.why_not_merged = f"The model {unproven}"
 
 
 def _has_rows_to_merge(runner: Runner) -> bool:
