@@ -112,7 +112,8 @@ class Account:
         if wanted > self.ceiling:
             raise LongStep
         whole, held = self._beside + wanted, wanted + _SPARE_BYTES
-        if whole + 2 * _SPARE_BYTES > BUDGET.large_limit:
+        # With a margin, or a probe beside it would have it told to try again for ever.
+        if whole + BUDGET.small_bytes > BUDGET.large_limit:
             raise too_large(whole)
         with BUDGET.lock:
             if self._is_closed:

@@ -48,6 +48,14 @@ def test_a_request_is_too_large_by_all_that_it_takes_though_it_is_alone(account)
     assert BUDGET.bytes == 0
 
 
+def test_a_small_request_beside_it_does_not_make_it_worth_trying_again(account):
+    account(MIB // 2)
+    request = account(119 * MIB)
+
+    with pytest.raises(TooLarge):
+        request.take(MIB // 2)
+
+
 def test_large_requests_leave_room_for_small_ones(account):
     account(119 * MIB)
 
