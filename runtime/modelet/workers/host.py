@@ -111,13 +111,18 @@ def main() -> None:
 
 def _follow_commands(control: socket.socket) -> None:
     interrupts: dict[int, Interrupt] = {}
+    pid = os.getpid()
 
     def serve(channel: Channel) -> None:
         _thread.interrupt = interrupts[channel.number]
         with suppress(EOFError, OSError):
             while True:
                 if channel.read_header() is not None:
-                    channel.send(_reply(channel))
+                    reply = _reply(channel)
+                    if os.getpid() != pid:  # An adapter's fork, whose reply would go to a caller.
+                        os._exit(0)
+                    channel.send(reply)
+                    del reply
         del interrupts[channel.number]
         channel.close()
 
