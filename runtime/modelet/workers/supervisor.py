@@ -9,7 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from modelet.cgroups import usable_cpus
-from modelet.errors import WorkerLost, WorkerUnavailable
+from modelet.errors import RequestError, WorkerUnavailable
 from modelet.workers import exits
 from modelet.workers.admission import Admission, Call
 from modelet.workers.exits import Exit, Restarts
@@ -113,6 +113,6 @@ class Supervisor:
         numbers = [self._closed.pop() for _ in range(len(self._closed))]
         if process := self.process:
             call = Call(_DELETE_SECONDS, is_load=True, usual_seconds=0)
-            with suppress(WorkerLost, TimeoutError):
+            with suppress(RequestError, OSError):  # A lack of descriptors must not end the thread.
                 deleted = process.call(call, (0, "delete", (numbers,)))
                 asyncio.run(asyncio.wait_for(deleted, call.time_limit))
