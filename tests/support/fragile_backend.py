@@ -29,6 +29,11 @@ def open_model(path):
         def fragile_run(cut, tensors, **more):
             if has("hang"):
                 time.sleep(3600)
+            if has("crash-once-deleted"):
+                (path.parent / ".running").touch()
+                while has("crash-once-deleted"):
+                    time.sleep(0.01)
+                os._exit(3)
             if spoilt or (tensors[0] == 700).any():
                 spoilt.append(True)
                 raise DeviceLost("The model failed: CUDA failure 700.")

@@ -82,7 +82,7 @@ class Dispatcher:
         account = Account(len(call.body))  # An HTTP body is on its connection's account.
         current_timeline.set(timeline)
         current_account.set(account)
-        meter, is_admitted = None, False
+        meter, is_admitted, is_answered = None, False, False
         try:
             if call.read_error:
                 raise call.read_error
@@ -120,6 +120,7 @@ class Dispatcher:
             body = await route.answer(self._catalog, call)
             if protocol.compresses and b"accept-encoding" in headers and type(call) is HttpCall:
                 body = await _compressed(call, body)
+            is_answered = True
 
         # Error
         except Exception as failure:
@@ -128,7 +129,9 @@ class Dispatcher:
         # All that a request holds is given back here, even if it is cancelled.
         finally:
             account.close()  # The transport has its own for the reply.
-            timeline.caller = str  # The timeline outlives the call.
+            # Its run may yet crash a worker, and gRPC segfaults if asked about a call that is over.
+            may_still_run = call.leases and not is_answered
+            timeline.caller = partial(str, _caller_of(call)) if may_still_run else str
             if meter:
                 meter.leave()
             for leases in call.leases:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from time import monotonic
 
-from modelet.errors import WorkerCrashed
+from modelet.errors import WorkerCrashed, WorkerLost
 from modelet.tensors import Tensor, size_of
 
 _REMEMBERED_SECONDS = 60
@@ -33,7 +33,7 @@ class Offenders:
         """While it is empty, nothing else here needs to be called."""
         self._others_seen_at = -math.inf
 
-    def note_crash(self, caller: str, crash: WorkerCrashed) -> None:
+    def note_crash(self, caller: str, crash: WorkerCrashed | WorkerLost) -> None:
         """One crash may be an accident, and many callers may share an address."""
         if caller:
             now, is_repeat = monotonic(), caller in self.recent

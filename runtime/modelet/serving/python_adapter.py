@@ -13,6 +13,7 @@ from modelet.serving.crashes import OFFENDERS
 from modelet.spec.adapter import Adapter
 from modelet.tensors import Tensor
 from modelet.timeline import Timeline, current_timeline
+from modelet.workers.process import on_late_crash
 from modelet.workers.remote import Remote, retrying
 
 _Result = TypeVar("_Result")
@@ -72,11 +73,14 @@ class PythonAdapter:
                     await asyncio.sleep(seconds)
             return await attempt()
 
+        token = on_late_crash.set(lambda loss: OFFENDERS.note_crash(request.caller(), loss))
         try:
             return await retrying(when_due)
         except WorkerCrashed as crash:
             OFFENDERS.note_crash(request.caller(), crash)
             raise
+        finally:
+            on_late_crash.reset(token)
 
     async def _call(self, method: str, *arguments: object) -> Any:
         request = current_timeline.get() or Timeline(0, None)

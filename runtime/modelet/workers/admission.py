@@ -24,6 +24,8 @@ class Call:
     started: float = 0
     usual_seconds: float = math.inf
     """How long a load takes, where that is known."""
+    restart_seconds: float = 0
+    """What it costs the other callers if this one crashes the process."""
 
 
 class Admission:

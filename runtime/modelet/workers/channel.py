@@ -104,6 +104,13 @@ class Channel:
         poller.register(self.socket, select.POLLIN)
         return bool(poller.poll(seconds * 1000))
 
+    def has_ended(self) -> bool:
+        """After `wait`: whether the other side has gone without an answer."""
+        try:
+            return not self.socket.recv(1, socket.MSG_PEEK)
+        except OSError:
+            return True
+
     def close(self) -> None:
         with self._in_use:
             if self._file >= 0:

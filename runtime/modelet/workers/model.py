@@ -59,6 +59,7 @@ class WorkerModel:
     ) -> list[Tensor]:
         """Raises WorkerLost only where the run may go again."""
         uses_state = self._has_state and (cut not in self.cuts or self.cuts[cut].has_state)
+        process = None
         if uses_state:
             process = await self.remote.ready()
             if self._state_is_in not in (None, process):
@@ -67,7 +68,10 @@ class WorkerModel:
         weight = sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
         try:
             outputs: list[Tensor] = await self.remote.call(
-                "run", cut, tensors, worker, split, is_bulky=weight > BULKY_BYTES, lingers=True
+                *("run", cut, tensors, worker, split),
+                only_in=process,  # Its replacement would answer from other state, without a word.
+                is_bulky=weight > BULKY_BYTES,
+                lingers=True,
             )
         except WorkerLost as loss:
             if not uses_state or loss.ran_for is None:

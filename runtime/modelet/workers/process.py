@@ -10,8 +10,9 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Collection
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from shutil import rmtree
 from subprocess import DEVNULL, Popen, TimeoutExpired
@@ -41,6 +42,9 @@ _LOAD_STALL_SECONDS = 5
 BULKY_BYTES = 2**22
 # A request has paid for a reply of this size when it came.
 _UNCHARGED_BYTES = 2**12
+
+# Told, on the caller's event loop, if a call that was cancelled goes on to crash its process.
+on_late_crash = ContextVar[Callable[[WorkerLost], object] | None]("on_late_crash", default=None)
 
 
 def event() -> "Future[Any]":
@@ -125,7 +129,7 @@ class WorkerProcess:
         except asyncio.CancelledError:
             if channel:
                 is_abandoned, stopped = True, event()
-                arguments = (call, channel, is_answered, stopped)
+                arguments = (call, channel, is_answered, stopped, _late_crash_reporter())
                 threading.Thread(target=self._abandon, args=arguments, daemon=True).start()
                 if lingers:
                     await asyncio.wrap_future(stopped)
@@ -147,6 +151,7 @@ class WorkerProcess:
     def kill(self, why: Exit) -> None:
         self._killed_for = self._killed_for or why
         self.is_alive = False
+        self.admission.close()
         if self._child.returncode is None:
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
@@ -158,6 +163,7 @@ class WorkerProcess:
             return Channel.open(self._control, next(self._numbers))
 
     async def _loss(self, call: Call) -> WorkerLost:
+        self.admission.close()  # Or the next call would enter, and take the blame.
         ran_for = monotonic() - call.started if call.started else None
         ended = asyncio.wrap_future(self.ended)
         with waiting_for_worker():
@@ -168,13 +174,25 @@ class WorkerProcess:
                 why = await ended
             finally:
                 ended.cancel()
+        return self._as_loss(call, why, ran_for)
+
+    def _as_loss(self, call: Call, why: Exit, ran_for: float | None) -> WorkerLost:
         is_culprit = why.has_culprit and self.admission.alone is call
         is_fault = why.reason == "crashed"
-        return WorkerLost(
+        loss = WorkerLost(
             why.description, ran_for=ran_for, is_culprit=is_culprit, is_fault=is_fault
         )
+        loss.restart_seconds = call.restart_seconds
+        return loss
 
-    def _abandon(self, call: Call, channel: Channel, is_answered: bool, done: Future[None]) -> None:
+    def _abandon(
+        self,
+        call: Call,
+        channel: Channel,
+        is_answered: bool,
+        done: Future[None],
+        report: Callable[[WorkerLost], None],
+    ) -> None:
         """A caller that hangs up early costs no process. The channel is not used again."""
         if not is_answered:
             with suppress(OSError):
@@ -182,6 +200,13 @@ class WorkerProcess:
             left = min(call.started + call.time_limit - monotonic(), 10**6)
             if not channel.wait(max(0, left) + _GRACE_SECONDS):
                 self.kill(exits.TIMED_OUT)
+            elif channel.has_ended():
+                self.admission.close()
+                if not wait([self.ended], 2 * _GRACE_SECONDS).done and self.is_alive:
+                    self.kill(exits.GARBLED)
+                loss = self._as_loss(call, self.ended.result(), monotonic() - call.started)
+                if loss.is_culprit:
+                    report(loss)
         channel.close()
         self.admission.leave(call)
         done.set_result(None)
@@ -257,6 +282,18 @@ def _kill_when_closed(pipe: int, group: int) -> None:
             fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
             fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _late_crash_reporter() -> Callable[[WorkerLost], None]:
+    """Lets another thread tell `on_late_crash`."""
+    loop, listener = asyncio.get_running_loop(), on_late_crash.get()
+
+    def report(loss: WorkerLost) -> None:
+        if listener:
+            with suppress(RuntimeError):  # The loop may have closed.
+                loop.call_soon_threadsafe(listener, loss)
+
+    return report
 
 
 def _send_if_open(channel: Channel, message: object) -> None:

@@ -109,15 +109,20 @@ class Remote:
         return result
 
     async def call(
-        self, method: str, *arguments: object, is_bulky: bool = False, lingers: bool = False
+        self,
+        method: str,
+        *arguments: object,
+        only_in: WorkerProcess | None = None,
+        is_bulky: bool = False,
+        lingers: bool = False,
     ) -> Any:
         """One attempt. Raises WorkerLost, once the next is worth making. See `WorkerProcess`."""
-        process = self._process or await self.ready()
-        call, message = Call(self.time_limit, is_load=False), (self._number, method, arguments)
+        process = only_in or self._process or await self.ready()
+        call = Call(self.time_limit, is_load=False, restart_seconds=self.restart_seconds)
+        message = (self._number, method, arguments)
         try:
             return await process.call(call, message, is_bulky=is_bulky, lingers=lingers)
         except WorkerLost as loss:
-            loss.restart_seconds = self.restart_seconds
             if not loss.is_culprit:
                 await self.ready()
                 # Most crashes come early in a run, so the likeliest culprit goes first.
@@ -174,7 +179,8 @@ class Remote:
         self._build_seconds += monotonic() - started
         self._built = (process, len(self._steps) + 1)
         self._steps.append((name, arguments))
-        self.supervisor.wake.set()  # The process may have ended meanwhile.
+        if not process.is_alive:  # The supervisor may have looked before this step was noted.
+            self.supervisor.wake.set()
 
     async def _rebuild(self) -> None:
         process, files = self.supervisor.running_process(), self._locate()

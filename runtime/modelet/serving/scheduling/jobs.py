@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -11,7 +11,8 @@ from modelet.errors import WorkerCrashed, WorkerLost
 from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.tensors import size_of
-from modelet.timeline import WorkerWait, current_wait
+from modelet.timeline import Timeline, WorkerWait, current_wait
+from modelet.workers.process import on_late_crash
 
 # Joining requests copies them. From this size on, that costs a quick model more than it saves.
 _BULKY_BYTES = 2**17
@@ -31,7 +32,7 @@ class Job:
     queued_at: float
     answer: asyncio.Future[Tensors]
     size: int
-    caller: Callable[[], str]
+    request: Timeline
     account: Account
     started: float = 0
     losses: int = 0
@@ -61,7 +62,7 @@ class Job:
                 return not self.answer.done()
             error = crash
         if isinstance(error, WorkerCrashed):
-            OFFENDERS.note_crash(self.caller(), error)
+            OFFENDERS.note_crash(self.request.caller(), error)
             self.batcher.crashing_inputs.note(self.tensors, error)
         self.fail(error)
         return False
@@ -88,6 +89,7 @@ class Batch:
     async def run(self) -> list[Job]:
         """Answers the jobs, but for those that must go again, which it gives back."""
         current_wait.set(self.wait)
+        on_late_crash.set(self.jobs[0].goes_again if len(self.jobs) == 1 else None)
         # For the outputs, until it is known whose they are.
         current_account.set(account := _account_of(self.jobs))
         requests, batcher = [job.tensors for job in self.jobs], self.batcher
@@ -104,6 +106,7 @@ class Batch:
             self.seconds = perf_counter() - self.started - self.wait.seconds
             taken = account.bytes
             account.close()
+            on_late_crash.set(None)  # Or the task would hold the request.
         self.succeeded, again = True, []
         for job, outcome in zip(self.jobs, outcomes, strict=True):
             job.started = self.started

@@ -115,7 +115,7 @@ class Scheduler:
             self._require_share(request.caller())
         answer: asyncio.Future[Tensors] = self._loop.create_future()
         worker, now = next(self._turns), perf_counter()
-        job = Job(batcher, tensors, rows, key, worker, now, answer, size, request.caller, account)
+        job = Job(batcher, tensors, rows, key, worker, now, answer, size, request, account)
         self._queue[job] = None
         try:
             if not self._merges:
@@ -182,7 +182,7 @@ class Scheduler:
 
     def _not_held_back(self) -> list[Job]:
         """A caller that keeps crashing the worker goes last, and only once its wait is over."""
-        callers = {job: job.caller() for job in self._queue}
+        callers = {job: job.request.caller() for job in self._queue}
         for caller in set(callers.values()):
             OFFENDERS.note_request(caller)
         if others := [job for job, caller in callers.items() if not OFFENDERS.must_share(caller)]:

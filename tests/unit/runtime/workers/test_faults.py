@@ -1,5 +1,6 @@
 """What becomes of loads, probes and requests when a worker process fails."""
 
+import asyncio
 import os
 import signal
 import threading
@@ -7,11 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 
 from modelet.heap import resident_bytes
 from modelet.loading import warmup
 from modelet.serving import catalog
+from modelet.serving.crashes import OFFENDERS
+from modelet.transport.http.call import HttpCall
 from modelet.workers import exits, usage
 from modelet.workers.remote import Remote
 from tests.support.in_process import serve_in_process
@@ -114,6 +118,30 @@ def test_a_run_that_can_be_interrupted_costs_no_process(workers, serve):
     assert client.call("predict", inputs={"x": [1], "steps": 2**62}).status_code == 504
     eventually(lambda: client.answer("predict", inputs={"x": [1], "steps": 1}) == [1])
     assert workers.processes() == [process]
+
+
+def test_a_run_that_outlasts_its_call_is_blamed_without_asking_that_call_for_its_address(
+    fragile, serve, tmp_path, monkeypatch
+):
+    """Asking gRPC about a call that is over would crash the server itself."""
+    client = serve(HALF_PLUS_TWO)
+    remote = client.manager.catalog.first.loaded.remote
+    remote.supervisor.process.kill(exits.GARBLED)  # After a crash, calls go one at a time.
+    monkeypatch.setattr(HttpCall, "peer_address", lambda _: "bad")
+    (tmp_path / ".crash-once-deleted").touch()
+
+    async def hang_up():
+        http = httpx.AsyncClient(transport=client._transport, base_url=client.base_url)
+        await remote.ready()
+        call = asyncio.ensure_future(http.post("/v1/models/m:predict", json={"instances": [[2]]}))
+        await asyncio.to_thread(eventually, (tmp_path / ".running").exists, 30, 0.01)
+        call.cancel()
+        await asyncio.wait([call])
+        monkeypatch.delattr(HttpCall, "peer_address")
+        (tmp_path / ".crash-once-deleted").unlink()
+        await asyncio.to_thread(eventually, lambda: "bad" in OFFENDERS.recent, 30, 0.01)
+
+    asyncio.run(hang_up())
 
 
 def running_calls(workers):

@@ -10,13 +10,15 @@ from modelet.errors import InvalidSignature
 from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
 from modelet.serving.adapter_runner import Objects
+from modelet.serving.crashes import OFFENDERS
 from modelet.spec.model import Model
+from modelet.workers import exits
 from tests.support.in_process import serve_in_process
 from tests.support.models import HALF_PLUS_TWO, write_model
 from tests.support.waiting import eventually
 
 ADAPTER = """
-import ctypes, os, random, threading
+import ctypes, os, random, sys, threading, time
 from modelet.adapters import Adapter
 
 class Moody(Adapter):
@@ -24,6 +26,14 @@ class Moody(Adapter):
         (self.folder / f".began-{request.get('name')}").touch()
         if "exit" in request:
             os._exit(3)
+        if "late" in request:
+            while not (self.folder / ".hung-up").exists():
+                time.sleep(0.01)
+            os._exit(3)
+        if "fork" in request:
+            if not (child := os.fork()):
+                sys.exit()
+            os.waitpid(child, 0)
         if "hang" in request:
             threading.Event().wait()
         if "hold" in request:
@@ -70,6 +80,33 @@ def test_python_that_exits_fails_alone_and_costs_the_model_nothing(serve, worker
     (reply,) = with_others(client, tmp_path, "exit")
     assert (reply.status_code, "exited with status 3" in reply.text) == (500, True)
     assert of_model.is_alive
+
+
+def test_a_crash_is_put_down_to_its_caller_even_if_that_has_hung_up(serve, tmp_path):
+    client = serve()
+    remote = client.manager.catalog.first.adapter.python.remote
+    remote.supervisor.process.kill(exits.GARBLED)  # After a crash, calls go one at a time.
+    admission = asyncio.run(remote.ready()).admission
+    admission._alone_seconds = 60
+
+    async def run():
+        http = httpx.AsyncClient(transport=client._transport, base_url=client.base_url)
+        body, proxy = {"late": 1, "name": 0}, {"X-Forwarded-For": "bad"}
+        bad = asyncio.ensure_future(http.post("/v1/serving", json=body, headers=proxy))
+        await asyncio.to_thread(eventually, (tmp_path / ".began-0").exists, 30, 0.01)
+        good = asyncio.ensure_future(http.post("/v1/serving", json={"x": 2}))
+        await asyncio.to_thread(eventually, lambda: admission.demand == 2, 30, 0.01)
+        bad.cancel()
+        await asyncio.wait([bad])
+        (tmp_path / ".hung-up").touch()
+        return await good
+
+    assert asyncio.run(run()).json()["y"] == 3
+    assert [each.split()[-1] for each in OFFENDERS.recent] == ["bad"]
+
+
+def test_a_child_that_python_forks_answers_nobody(serve):
+    assert serve().post("/v1/serving", json={"fork": 1, "x": 2}).json()["y"] == 3
 
 
 def test_calls_that_hang_hold_up_nobody_and_their_process_is_then_replaced(
