@@ -88,7 +88,7 @@ def agrees(runner, row_shape, counts=(1, 2)):
     generator = np.random.default_rng(1)
     requests = [[generator.normal(size=(n, *row_shape)).astype(np.float32)] for n in counts]
 
-    async def run(tensors, worker, split):
+    async def run(tensors, worker, split=None):
         return runner.run(tensors, worker)
 
     awaited = SimpleNamespace(**{**vars(runner), "run": run})
