@@ -153,13 +153,13 @@ class ModelInfo:
 class CutInfo:
     """What is known of a cut once it is loaded."""
 
-    inputs: Sequence[TensorSpec]
-    outputs: Sequence[TensorSpec]
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
     row_dependence: str | None
     """None only if each output row is proven to depend on no other row."""
     has_state: bool = False
     """Whether a run can change later answers, so that a made-up one must be undone."""
-    value_sized: Mapping[int, str] = field(default_factory=dict)
+    value_sized: dict[int, str] = field(default_factory=dict)
     """The outputs whose first dimension may follow the values, each with the operator why."""
     defaults: Sequence[tuple[TensorSpec, Tensor]] = ()
     """The stored value of each optional node."""
@@ -193,12 +193,9 @@ class Backend(Protocol):
 class LoadedModel(Protocol):
     """A model on its device, in a worker process. It is freed with its last reference."""
 
-    @property
-    def cuts(self) -> Mapping[Cut, CutInfo]: ...
-
-    @property
-    def can_reset(self) -> bool:
-        """Whether `reset` undoes all that runs do, and the cuts may run in any order."""
+    cuts: dict[Cut, CutInfo]
+    can_reset: bool
+    """Whether `reset` undoes all that runs do, and the cuts may run in any order."""
 
     def run(
         self, cut: Cut, tensors: Sequence[Tensor], worker: int, interrupt: Interrupt | None = None
@@ -214,22 +211,15 @@ class LoadedModel(Protocol):
 
 
 class Runner(Protocol):
-    """Computes one cut, perhaps with other shapes. The properties are as in `CutInfo`."""
+    """Computes one cut, perhaps with other shapes. The attributes are as in `CutInfo`."""
 
-    @property
-    def inputs(self) -> Sequence[TensorSpec]: ...
-
-    @property
-    def outputs(self) -> Sequence[TensorSpec]: ...
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
+    has_state: bool
+    value_sized: dict[int, str]
 
     @property
     def row_dependence(self) -> str | None: ...
-
-    @property
-    def has_state(self) -> bool: ...
-
-    @property
-    def value_sized(self) -> Mapping[int, str]: ...
 
     def run(
         self, tensors: Sequence[Tensor], worker: int, split: Split | None = None

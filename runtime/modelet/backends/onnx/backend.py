@@ -74,11 +74,9 @@ class OnnxBackend:
             optional = dict.fromkeys(name for cut in group for name in cut.optional)
             union = Cut(group[0].inputs, tuple(outputs), tuple(optional))
             as_stored = self._is_the_file(union)
-            model = self._graph.model if as_stored else self._graph.extract(union)
-            sessions = start_sessions(
-                path if as_stored else model.SerializeToString(), path=path, hardware=hardware
-            )
-            graph = self._graph if as_stored else Graph(model)
+            graph = self._graph if as_stored else Graph(self._graph.extract(union))
+            source = path if as_stored else graph.model.SerializeToString()
+            sessions = start_sessions(source, path=path, hardware=hardware)
             for cut in group:
                 guard = guard_for(graph, union._replace(outputs=cut.outputs), path)
                 runners[cut] = OnnxRunner(cut, graph, sessions, guard)

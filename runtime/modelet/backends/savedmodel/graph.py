@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
@@ -13,14 +12,11 @@ from modelet.backends.savedmodel.operations import require_runnable
 from modelet.backends.savedmodel.program import Program
 from modelet.errors import InvalidSignature, ModelLoadFailed, listed, quoted, suggestion
 from modelet.model import Cut
-from modelet.tensors import STRING, TensorSpec
+from modelet.tensors import TensorSpec
 
-_DTYPES: dict[str, np.dtype[Any]] = {
-    "string": STRING,
-    "bfloat16": np.dtype(ml_dtypes.bfloat16),
-    **{name: np.dtype(name) for name in ("bool", "float16", "float32", "float64")},
-    **{name: np.dtype(name) for name in ("complex64", "complex128")},
-    **{f"{u}int{n}": np.dtype(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)},
+_SERVED_TYPES = {
+    *("string", "bool", "bfloat16", "float16", "float32", "float64", "complex64", "complex128"),
+    *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)),
 }
 
 
@@ -56,7 +52,7 @@ class Graph:
         """From the tensor itself, as what a signature declares may be untrue."""
         tensor = self._tensors[tensor_name]
         shape = None if tensor.shape.rank is None else tuple(tensor.shape.as_list())
-        return TensorSpec(name, _DTYPES[tensor.dtype.base_dtype.name], shape, enforced=False)
+        return TensorSpec(name, np.dtype(tensor.dtype.as_numpy_dtype), shape, enforced=False)
 
     def _aliases(self, infos: Mapping[str, Any]) -> dict[str, str]:
         names = {alias: full_name(info.name) for alias, info in sorted(infos.items())}
@@ -72,7 +68,7 @@ class Graph:
                 f"{listed(dict.fromkeys([*aliases.values(), *self._tensors]))}."
             )
         dtype = self._tensors[found].dtype.base_dtype.name
-        if dtype not in _DTYPES:
+        if dtype not in _SERVED_TYPES:
             raise InvalidSignature(
                 f"the node {quoted(name)} is of type {dtype}, but only floats, complex numbers, "
                 "integers, booleans and strings can be served. Export the model with a cast."

@@ -14,8 +14,9 @@ _NOISE = re.compile(
     r"|\(defined at .*?\)",
     re.MULTILINE,
 )
+# An operation refused its input.
 # Kernels say "unimplemented" of a rank they do not take, and "data loss" of undecodable bytes.
-_REFUSALS = (
+REFUSALS = (
     tf.errors.InvalidArgumentError,
     tf.errors.OutOfRangeError,
     tf.errors.DataLossError,
@@ -27,11 +28,6 @@ _NOT_FOR_THE_CPU = re.compile(
     r"|is not among the platforms required"
 )
 _NODE = re.compile(r"\{\{node ([^}]+)\}\}")
-
-
-def is_refusal(error: Exception) -> bool:
-    """Whether an operation refused its input."""
-    return isinstance(error, _REFUSALS)
 
 
 def is_own_fault(error: Exception, unvarying: Collection[str]) -> bool:

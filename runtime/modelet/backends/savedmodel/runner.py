@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import tensorflow as tf
 
-from modelet.backends.savedmodel.messages import failed_node, is_own_fault, is_refusal, plain_words
+from modelet.backends.savedmodel.messages import REFUSALS, failed_node, is_own_fault, plain_words
 from modelet.backends.savedmodel.session import Call, Calls, prepare
 from modelet.errors import InferenceFailed, ModelLoadFailed, RequestError, listed
 from modelet.model import AnyValuesRefused, Cut, CutInfo, FailedOnInputs, InputsRefused
@@ -63,7 +63,7 @@ class SavedModelRunner:
         failure = f"The model failed: {plain_words(error)}."
         if is_own_fault(error, self._unvarying):
             return InferenceFailed(failure)
-        if is_refusal(error):
+        if isinstance(error, REFUSALS):
             pairs = zip(self.info.inputs, tensors, strict=True)
             if failed_node(error) in self._steady and all(
                 spec.declares(each.shape) and len(each) == 1 for spec, each in pairs

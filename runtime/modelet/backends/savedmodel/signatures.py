@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -15,8 +14,6 @@ from modelet.model import Cut, StoredSignature
 from modelet.tensors import STRING, TensorSpec
 
 _MAX_REASONS = 3
-# By TensorFlow's numbers for the three types that a feature can have.
-_DTYPES: dict[int, np.dtype[Any]] = {1: np.dtype(np.float32), 7: STRING, 9: np.dtype(np.int64)}
 
 
 def read_signatures(
@@ -103,4 +100,5 @@ def _features(node: Node, trace: Trace) -> Iterator[TensorSpec]:
     counts = [*[1] * len(sparse), *sizes]
     if len(keys) == len(counts):
         for key, kind, count in zip(keys, [*sparse, *dense], counts, strict=True):
-            yield TensorSpec(key.decode(errors="replace"), _DTYPES[kind], (count,))
+            dtype = np.dtype(tf.as_dtype(kind).as_numpy_dtype)
+            yield TensorSpec(key.decode(errors="replace"), dtype, (count,))

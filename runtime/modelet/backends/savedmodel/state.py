@@ -8,6 +8,7 @@ from tensorflow.core.framework.node_def_pb2 import NodeDef
 
 from modelet.backends.savedmodel.operations import definition
 from modelet.backends.savedmodel.program import FED, Node, Port, Trace
+from modelet.backends.traversal import upstream
 
 _HOLDERS = {
     *("VarHandleOp", "Variable", "VariableV2", "HashTable", "HashTableV2"),
@@ -50,9 +51,9 @@ def effects_of(trace: Trace) -> Effects:
     written: list[Port] = []
     changers: set[str] = set()
     for node in trace.nodes.values():
-        held = {identity(each) for each in (node, *node.inner) if each.op in _HOLDERS}
+        held = _held(node)
         uses |= held
-        if ops := {each.op for each in (node, *node.inner) if _may_change_something(each.op)}:
+        if ops := _changers(node):
             changers |= ops
             writes |= held
             written += (
@@ -69,29 +70,31 @@ def effects_of(trace: Trace) -> Effects:
 def unvarying(trace: Trace, written: Collection[str]) -> frozenset[str]:
     """The nodes that do the same in every run, by the names that TensorFlow's errors give."""
     readers = defaultdict(list)
-    pending = []
+    changing = []
     for node in trace.nodes.values():
         if node.op in ("Switch", "RefSwitch"):  # The trace does not show what is in such a branch.
             return frozenset()
         for port in node.inputs:
-            readers[trace.source(port).node].append(node)
-        if node.op == FED or any(
-            _may_change_something(each.op) or (each.op in _HOLDERS and identity(each) in written)
-            for each in (node, *node.inner)
-        ):
-            pending.append(node)
-    varying: dict[str, Node] = {}
-    while pending:
-        if (node := pending.pop()).name not in varying:
-            varying[node.name] = node
-            pending += readers[node.name]
+            readers[trace.source(port).node].append(node.name)
+        if node.op == FED or _changers(node) or not _held(node).isdisjoint(written):
+            changing.append(node.name)
 
-    def names(nodes: Iterable[Node]) -> frozenset[str]:
+    def in_errors(names: Iterable[str]) -> frozenset[str]:
+        nodes = (trace.nodes[name] for name in names)
         return frozenset(
             each.name.rpartition(">")[2] for node in nodes for each in (node, *node.inner)
         )
 
-    return names(trace.nodes.values()) - names(varying.values())
+    # The edges are reversed, so this walks on to all that read them.
+    return in_errors(trace.nodes) - in_errors(upstream(changing, lambda name: readers[name]))
+
+
+def _held(node: Node) -> set[str]:
+    return {identity(each) for each in (node, *node.inner) if each.op in _HOLDERS}
+
+
+def _changers(node: Node) -> set[str]:
+    return {each.op for each in (node, *node.inner) if _may_change_something(each.op)}
 
 
 def _may_change_something(op: str) -> bool:
@@ -105,16 +108,12 @@ def _may_change_something(op: str) -> bool:
 
 def _behind(ports: Iterable[Port], trace: Trace) -> set[str]:
     """Whatever these may be handles of. Any operation but a reader may pass a handle on."""
-    found: set[str] = set()
-    seen = set()
-    pending = list(ports)
-    while pending:
-        node = trace.maker(pending.pop())
-        if node.name not in seen and node.op not in _READERS:
-            seen.add(node.name)
-            found |= {identity(each) for each in (node, *node.inner) if each.op in _HOLDERS}
-            pending += node.inputs
-    return found
+
+    def makers(inputs: Iterable[Port]) -> list[str]:
+        return [node.name for node in map(trace.maker, inputs) if node.op not in _READERS]
+
+    names = upstream(makers(ports), lambda name: makers(trace.nodes[name].inputs))
+    return {held for name in names for held in _held(trace.nodes[name])}
 
 
 def identity(holder: Node | NodeDef) -> str:

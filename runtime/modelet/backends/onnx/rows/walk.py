@@ -4,21 +4,14 @@ If and Scan keep rows apart when their bodies do and the rows do not steer them.
 """
 
 from collections import ChainMap
-from collections.abc import (
-    Callable,
-    Collection,
-    Iterable,
-    Iterator,
-    Mapping,
-    MutableMapping,
-    Sequence,
-)
+from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 
 import onnx
 
+from modelet.backends.onnx.graph import reads
 from modelet.backends.onnx.rows.node import Node
 from modelet.backends.onnx.rows.sizes import ROWS, row_degree, unknown_size
 from modelet.backends.onnx.rows.step import MALFORMED, outputs_of
@@ -35,9 +28,6 @@ from modelet.errors import quoted
 
 # onnxruntime prefers its own kernel to a function of the same name.
 _BUILT_IN_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.")
-
-# Carries the proof through a subgraph, from its inputs to its outputs.
-RunGraph = Callable[[onnx.GraphProto, Sequence[Tensor]], list[Tensor]]
 
 
 class _Unproven(Exception):
@@ -140,9 +130,9 @@ class _Scope:
         if function and proto.domain and not proto.domain.startswith(_BUILT_IN_DOMAINS):
             return self._call(function, node)
         if node.operator == "If":
-            return branch(node, self._run_subgraph)
+            return _branch(node, self)
         if node.operator == "Scan":
-            return scan(node, self._run_subgraph)
+            return _scan(node, self)
         return outputs_of(node)
 
     def _call(self, function: onnx.FunctionProto, node: Node) -> list[Tensor]:
@@ -156,7 +146,7 @@ class _Scope:
         )
         return scope.run(function, list(function.output))
 
-    def _run_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Tensor]) -> list[Tensor]:
+    def run_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Tensor]) -> list[Tensor]:
         names = [value.name for value in graph.input]
         own = _weights(graph) | dict(zip(names, arguments, strict=True))
         scope = replace(self, tensors=ChainMap(own, self.tensors))
@@ -179,20 +169,9 @@ def _needed(nodes: Sequence[onnx.NodeProto], wanted: Iterable[str]) -> Iterator[
     pending = [makers[name] for name in wanted if name in makers]
     while pending:
         if (at := pending.pop()) not in depends_on:
-            depends_on[at] = [makers[name] for name in _reads(nodes[at]) if name in makers]
+            depends_on[at] = [makers[name] for name in reads(nodes[at]) if name in makers]
             pending += depends_on[at]
     return (nodes[at] for at in TopologicalSorter(depends_on).static_order())
-
-
-def _reads(node: onnx.NodeProto) -> list[str]:
-    """Its inputs, and the outer tensors that its subgraphs use."""
-    names = list(node.input)
-    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-        own = {value.name for value in graph.input} | {each.name for each in graph.initializer}
-        own.update(name for inner in graph.node for name in inner.output)
-        used = [name for inner in graph.node for name in _reads(inner)]
-        names += [name for name in (*used, *(end.name for end in graph.output)) if name not in own]
-    return names
 
 
 def _weights(graph: onnx.GraphProto) -> dict[str, Tensor]:
@@ -222,14 +201,14 @@ def _maker(model: onnx.ModelProto, name: str) -> str:
     return next((_described(node) for node in model.graph.node if name in node.output), "The model")
 
 
-def branch(node: Node, run: RunGraph) -> list[Tensor]:
+def _branch(node: Node, scope: _Scope) -> list[Tensor]:
     condition = node.inputs[0]
     if not condition.is_shared:
         raise NotProven("chooses one branch for all rows together")
     then, otherwise = node.attribute("then_branch"), node.attribute("else_branch")
     if condition.elements is not None and list(condition.elements.flat) in ([True], [False]):
-        return run(then if condition.elements.item() else otherwise, [])
-    return list(map(_either, run(then, []), run(otherwise, [])))
+        return scope.run_subgraph(then if condition.elements.item() else otherwise, [])
+    return list(map(_either, scope.run_subgraph(then, []), scope.run_subgraph(otherwise, [])))
 
 
 def _either(one: Tensor, other: Tensor) -> Tensor:
@@ -240,7 +219,7 @@ def _either(one: Tensor, other: Tensor) -> Tensor:
     return Tensor(tuple(left if left == right else unknown_size() for left, right in pairs))
 
 
-def scan(node: Node, run: RunGraph) -> list[Tensor]:
+def _scan(node: Node, scope: _Scope) -> list[Tensor]:
     """By induction: one pass through the body leaves the state as it was described before."""
     axes = [*node.attribute("scan_input_axes", []), *node.attribute("scan_output_axes", [])]
     if node.opset < 9 or any(axes):
@@ -252,7 +231,7 @@ def scan(node: Node, run: RunGraph) -> list[Tensor]:
         raise NotProven("steps from one row to the next")
 
     arguments = [Tensor(shape) for shape in (*states, *(shape[1:] for shape in scanned))]
-    results = list(map(_shape, run(node.attribute("body"), arguments)))
+    results = list(map(_shape, scope.run_subgraph(node.attribute("body"), arguments)))
     if results[:state_count] != states:
         raise NotProven("has a state that changes shape from step to step")
     stacked = [(scanned[0][0], *shape) for shape in results[state_count:]]

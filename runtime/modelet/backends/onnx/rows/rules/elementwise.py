@@ -14,6 +14,7 @@ rules = RuleTable()
     Tanh ThresholdedRelu ai.onnx.ml.Binarizer ai.onnx.ml.CategoryMapper ai.onnx.ml.LabelEncoder
     com.microsoft.Gelu com.microsoft.QuickGelu
 """)
+@rules.of("Dropout")  # Training mode is refused earlier, with the other random operators.
 @rules.of("CastLike", rows=ANY, sizes=(1,))
 def unary(node: Node) -> Shape:
     return node.shape()

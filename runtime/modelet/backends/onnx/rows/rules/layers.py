@@ -22,12 +22,6 @@ def batch_normalization(node: Node) -> Shape:
     return node.shape()
 
 
-@rules.of("Dropout")
-def dropout(node: Node) -> Shape:
-    """Training mode is refused earlier, with the other random operators."""
-    return node.shape()
-
-
 @rules.of("Conv ConvInteger")
 def convolution(node: Node) -> Shape:
     return _windows(node, channels=node.shape(1)[0], kernel=node.shape(1)[2:])
