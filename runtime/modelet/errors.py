@@ -191,11 +191,11 @@ class WorkerLost(RequestError):
 
 
 @contextmanager
-def prefixed(prefix: str, kind: type[ModeletError]) -> Iterator[None]:
-    """Puts where it arose before the message of an error of that kind."""
+def prefixed(prefix: str, kind: type[ModeletError], *others: type[Exception]) -> Iterator[None]:
+    """Puts where it arose before the message of an error of that kind. `others` become one too."""
     try:
         yield
-    except kind as error:
+    except (kind, *others) as error:
         raise kind(f"{prefix}{error}") from error
 
 

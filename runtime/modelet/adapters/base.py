@@ -54,6 +54,12 @@ def fields_of(
     return request
 
 
+def cannot_follow(what: str) -> InvalidSignature:
+    return InvalidSignature(
+        f"{what}, which this adapter cannot follow. Write a Python adapter for it."
+    )
+
+
 def choose_output(view: ModelView, node: str | None, likely: Collection[str]) -> int:
     """The position of `node`, or else of the only output, or else of the only likely one."""
     names = list(view.outputs)

@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from modelet.adapters.base import ModelView, choose_output, only_row
+from modelet.adapters.base import ModelView, cannot_follow, choose_output, only_row
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.python_api import Context
 from modelet.adapters.sentence_transformers import (
@@ -64,29 +63,17 @@ _FLAGS = {
 _OTHER_KEYS = ("embedding_dimension", "word_embedding_dimension", "pooling_mode", "include_prompt")
 
 
-@dataclass(frozen=True)
-class StatedPooling:
-    modes: tuple[str, ...] = ()
-    includes_prompt: bool = True
-
-
-def read_pooling(folder: ModelFolder, model: SentenceModel) -> StatedPooling:
+def _read_pooling(folder: ModelFolder, model: SentenceModel) -> tuple[tuple[str, ...], bool]:
+    """The modes that the model states, and whether they take in the prompt's tokens."""
     file = next((step.file() for step in model.steps if step.kind == "Pooling"), None)
     if file is None or not (config := folder.settings(file)):
-        return StatedPooling()
+        return (), True
     stated = config.get("pooling_mode") or [mode for key, mode in _FLAGS.items() if config.get(key)]
     modes = tuple(map(str, stated if isinstance(stated, list) else [stated])) or ("mean",)
     unknown = [key for key in config if config[key] and key not in (*_FLAGS, *_OTHER_KEYS)]
     if unknown := unknown + [mode for mode in modes if mode not in _MODES]:
-        raise InvalidSignature(
-            f"{file} has {listed(unknown)}, which this adapter cannot follow. Write a Python "
-            "adapter for it."
-        )
-    return StatedPooling(modes, includes_prompt=bool(config.get("include_prompt", True)))
-
-
-def pool(tokens: Tensor, modes: Sequence[str], *, skip: int) -> Tensor:
-    return np.concatenate([_MODES[mode](tokens[skip:], skip) for mode in modes], dtype=np.float64)
+        raise cannot_follow(f"{file} has {listed(unknown)}")
+    return modes, bool(config.get("include_prompt", True))
 
 
 class EmbeddingWriter:
@@ -94,19 +81,19 @@ class EmbeddingWriter:
         self._position = choose_output(view, settings.node, _likely(view, settings.pooling))
         name, node = list(view.outputs.items())[self._position]
         model = read_sentence_model(view.folder, classifies=False)
-        stated = read_pooling(view.folder, model)
+        stated_modes, includes_prompt = _read_pooling(view.folder, model)
         if model.kind != "SentenceTransformer":
             raise InvalidSignature(
                 f"model_type in {MODEL_FILE} is {model.kind!r}, which gives no single vector. "
                 "Write a Python adapter for it."
             )
-        self._skip = 0 if stated.includes_prompt else prompt_tokens
+        self._skip = 0 if includes_prompt else prompt_tokens
         if settings.pooling == "None" or (not settings.pooling and _is_one_vector(node)):
             self._modes: tuple[str, ...] = ()
             _check_pooled_output(settings, view, model, name, skips_prompt=bool(self._skip))
         else:
             _refuse_steps_beyond_pooling(model, view)
-            self._modes = _choose_modes(settings.pooling, stated.modes)
+            self._modes = _choose_modes(settings.pooling, stated_modes)
         field = next((key for key, modes in MODES_BY_FIELD.items() if modes == self._modes), None)
         pooling = field or " and ".join(self._modes)
         _check_type(name, node, pooling)
@@ -139,7 +126,8 @@ class EmbeddingWriter:
             )
             if len(tokens) <= self._skip:
                 raise InvalidRequest("The text has no tokens. Send one that is not blank.")
-            vector = pool(tokens, self._modes, skip=self._skip)
+            pooled = [_MODES[mode](tokens[self._skip :], self._skip) for mode in self._modes]
+            vector = np.concatenate(pooled, dtype=np.float64)
         else:
             is_pooled_map = output.shape[2:] == (1, 1)
             row = only_row(output, ranks=(4,) if is_pooled_map else (2,), reader="embedding")

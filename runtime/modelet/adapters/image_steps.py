@@ -7,7 +7,7 @@ import numpy as np
 
 from modelet.adapters.base import ModelView
 from modelet.adapters.preprocessor import read_preprocessor
-from modelet.errors import InvalidSignature, InvalidSpec, listed
+from modelet.errors import InvalidSignature, InvalidSpec, listed, prefixed
 from modelet.spec.adapter import ImageInput
 from modelet.tensors import TensorSpec
 
@@ -57,10 +57,8 @@ def resolve_steps(declared: ImageInput, view: ModelView) -> ImageSteps:
             f"set {listed(missing)} as the model was trained. Neither its shape nor {stored.file} "
             f"settles that{causes and f', as its {causes}'}, and a guess would give wrong answers."
         )
-    try:
+    with prefixed(f"{stored.file} does not fit. ", InvalidSignature, InvalidSpec):
         settings = ImageInput.parse(fields)
-    except InvalidSpec as error:
-        raise InvalidSignature(f"{stored.file} does not fit. {error}") from error
     assert settings.size
     steps = ImageSteps(
         settings, node, settings.size.height, settings.size.width, channels, before_crop

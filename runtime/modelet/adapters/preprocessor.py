@@ -8,9 +8,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from modelet.adapters.base import cannot_follow
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.sentence_transformers import object_at, read_sentence_model
-from modelet.errors import InvalidSignature, listed
+from modelet.errors import listed
 
 _FILE = "preprocessor_config.json"
 _PROCESSOR_FILE = "processor_config.json"
@@ -102,10 +103,7 @@ def _refuse_unknown_steps(folder: ModelFolder, file: str, stated: dict[str, Any]
     if not unknown and options.get("image"):
         file, unknown = model.transformer_file, ["processing_kwargs.image"]
     if unknown:
-        raise InvalidSignature(
-            f"{file} sets {listed(unknown)}, which this adapter cannot follow. Write a Python "
-            "adapter for it."
-        )
+        raise cannot_follow(f"{file} sets {listed(unknown)}")
 
 
 def _values(config: dict[str, Any], family: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import tokenizers
 from tokenizers import AddedToken, Encoding, Truncation, normalizers, piece_normalizers
 
+from modelet.adapters.base import cannot_follow
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.sentence_transformers import MODULES_FILE, SentenceModel, object_at
 from modelet.errors import InvalidSignature, listed
@@ -208,10 +209,7 @@ def _refuse_other_tokens(model: SentenceModel) -> None:
     if "message" in object_at(model.transformer, "modality_config", model.transformer_file):
         unknown.append("modality_config.message")  # Texts then go through a chat template.
     if unknown:
-        raise InvalidSignature(
-            f"{model.transformer_file} sets {listed(unknown)}, which this adapter cannot follow. "
-            "Write a Python adapter for it."
-        )
+        raise cannot_follow(f"{model.transformer_file} sets {listed(unknown)}")
 
 
 def _refuse_python_class(config: dict[str, Any], family: str) -> None:

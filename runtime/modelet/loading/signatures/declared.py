@@ -1,11 +1,10 @@
 """Binds the signatures that a user declared to a model's real nodes, or says why they don't fit."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, listed
+from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, listed, prefixed
 from modelet.loading.signatures.classify import bind_classification, bind_regression
 from modelet.model import Classifier, Cut, ModelInfo
 from modelet.serving.scheduling.batcher import Batcher
@@ -51,7 +50,7 @@ def plan_declared(
     inputs = [spec.SignatureInput.model_construct(name=node) for node in ordered.inputs]
 
     def plan(title: str, declared: spec.Signature) -> UnboundSignature:
-        with _blaming(title):
+        with prefixed(f"{title}: ", InvalidSignature, InvalidRequest, Unsupported):
             outputs = _outputs(declared, ordered, info.classifier)
             made = UnboundSignature(
                 title, declared, declared.inputs or inputs, outputs, info.defaulted
@@ -73,7 +72,7 @@ def bind(
     runner = batcher.runner
     outputs = dict(zip(unbound.outputs, runner.outputs, strict=True))
     taken = (name for entry in unbound.inputs for name in (entry.name, *(entry.features or ())))
-    with _blaming(unbound.title):
+    with prefixed(f"{unbound.title}: ", InvalidSignature, InvalidRequest, Unsupported):
         return Signature(
             name=unbound.declared.name,
             method_name=method_name(unbound.declared.method),
@@ -93,14 +92,6 @@ def _optional_nodes(
         offered = info.optional.difference(cut.inputs)
         return tuple(name for name in config.optional_inputs if name in offered)
     return tuple(filter(check(cut).__contains__, info.settings)) if info.settings else ()
-
-
-@contextmanager
-def _blaming(title: str) -> Iterator[None]:
-    try:
-        yield
-    except (InvalidSignature, InvalidRequest, Unsupported) as error:
-        raise InvalidSignature(f"{title}: {error}") from error
 
 
 def _outputs(

@@ -100,10 +100,8 @@ def select_aliases(config: TritonConfig, info: ModelInfo) -> StoredSignature:
 
     If all of those can be computed, the signature is whole.
     """
-    stored, why = (
-        info.signatures.get(config.signature),
-        info.unusable_signatures.get(config.signature),
-    )
+    stored = info.signatures.get(config.signature)
+    why = info.unusable_signatures.get(config.signature)
     if why and (stored is None or stored.left_out & config.outputs.keys()):
         raise config.refusal(f"the signature {config.signature!r} cannot be called: {why}")
     if stored is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from modelet.errors import InvalidSignature, InvalidSpec, listed
+from modelet.errors import InvalidSignature, InvalidSpec, listed, prefixed
 from modelet.paths import leaves_folder
 from modelet.protos import message
 from modelet.serving.signature import DEFAULT_SIGNATURE
@@ -38,12 +38,10 @@ def read_config(folder: Path) -> TritonConfig | None:
     if not (folder / CONFIG_FILE).is_file():
         return None
     title = f"{folder.name}/{CONFIG_FILE}"
-    try:
+    with prefixed(f"{title}: ", InvalidSpec, InvalidSignature, text_format.ParseError):
         text = read_text(folder / CONFIG_FILE, CONFIG_FILE)
         parsed = text_format.Parse(text, message("inference.ModelConfig")())
         return _interpret(parsed, folder, title)
-    except (text_format.ParseError, InvalidSpec, InvalidSignature) as error:
-        raise InvalidSpec(f"{title}: {error}") from error
 
 
 def _interpret(parsed: Any, folder: Path, title: str) -> TritonConfig:
