@@ -1,10 +1,11 @@
 """Prometheus metrics. Label values come from what is loaded, never from what a caller sent."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
+from typing import Any
 
 from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
@@ -79,17 +80,14 @@ class Metrics:
         request: Timeline,
         ended: float,
     ) -> None:
-        key: Labels
-        if model:
-            key = (model.name, model.version, protocol, operation, status)
-        else:
-            key = ("", "", protocol, operation, status)
+        name, version = (model.name, model.version) if model else ("", "")
+        key = (name, version, protocol, operation, status)
         tally = self._tallies.get(key) or self._begin(key)
         tally.count += 1
         tally.duration.observe(ended - request.arrived)
         if request.ran:
             if not tally.stages:
-                labels = (*key[:2], self._revision)
+                labels = (name, version, self._revision)
                 tally.stages = self._stages[*labels, "decode"], self._stages[*labels, "encode"]
             decode, encode = tally.stages
             decode.observe(request.queued - request.arrived)
@@ -98,14 +96,15 @@ class Metrics:
     def watch(self, model: ServedModel) -> None:
         """Series appear with a version's first batch, so idle models cost a scrape nothing."""
         labels = (model.name, model.version, self._revision)
+        model.scheduler.observer = partial(self._ran, labels)
 
-        def observe(*, rows: int, runs: int, waits: Sequence[float], seconds: float) -> None:
-            self._run[labels].observe(seconds / runs, runs)
-            self._rows[labels].observe(rows / runs, runs)
-            self._callers[labels].observe(len(waits), runs)
-            self._wait[labels].observe_each(waits)
-
-        model.scheduler.observer = observe
+    def _ran(
+        self, labels: Labels, *, rows: int, runs: int, waits: Sequence[float], seconds: float
+    ) -> None:
+        self._run[labels].observe(seconds / runs, runs)
+        self._rows[labels].observe(rows / runs, runs)
+        self._callers[labels].observe(len(waits), runs)
+        self._wait[labels].observe_each(waits)
 
     def scrape(self) -> bytes:
         return generate_latest(self)
@@ -132,9 +131,20 @@ class Metrics:
             labels=("revision",),
         )
         held.add_metric((self._revision,), BUDGET.bytes + ARRIVALS.bytes)
-        yield from (requests, waiting, held, self._restarts_family())
+        yield from (requests, waiting, held)
+        yield self._counter(
+            "modelet_worker_restarts_total",
+            "Worker processes that were replaced.",
+            "reason",
+            WORKERS.restarts.counts,  # From 0, so that the first shows.
+        )
         if self.forwards:
-            yield self._forwards_family()
+            yield self._counter(
+                "modelet_canary_forwards_total",
+                "Requests that fell to the canary. This pod took all but those that were answered.",
+                "outcome",
+                self.forwards,
+            )
         for histogram in self._histograms:
             yield histogram.family()
 
@@ -159,24 +169,10 @@ class Metrics:
                 for labels in [each for each in series if each[:2] in old]:
                     del series[labels]
 
-    def _restarts_family(self) -> Metric:
-        family = CounterMetricFamily(
-            "modelet_worker_restarts_total",
-            "Worker processes that were replaced.",
-            labels=("revision", "reason"),
-        )
-        for reason, count in WORKERS.restarts.counts.items():  # From 0, so that the first shows.
-            family.add_metric((self._revision, reason), count)
-        return family
-
-    def _forwards_family(self) -> Metric:
-        family = CounterMetricFamily(
-            "modelet_canary_forwards_total",
-            "Requests that fell to the canary. This pod took all but those that were answered.",
-            labels=("revision", "outcome"),
-        )
-        for outcome, count in self.forwards.items():
-            family.add_metric((self._revision, outcome), count)
+    def _counter(self, name: str, meaning: str, label: str, counts: Mapping[Any, int]) -> Metric:
+        family = CounterMetricFamily(name, meaning, labels=("revision", label))
+        for value, count in counts.items():
+            family.add_metric((self._revision, value), count)
         return family
 
 

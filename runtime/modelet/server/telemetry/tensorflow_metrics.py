@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
-from modelet.histograms import Histogram
+from modelet.histograms import Histogram, Labels
 from modelet.protocols.routes import VersionId
 from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.catalog import Catalog
@@ -62,16 +62,11 @@ class TensorflowMetrics(Metrics):
             series = self._latency[model.name, _APIS[operation], entrypoint]
             series.observe((ended - request.arrived) * 1e6)
 
-    def watch(self, model: ServedModel) -> None:
-        super().watch(model)
-        ours, labels = model.scheduler.observer, (model.name,)
-
-        def observe(*, rows: int, runs: int, waits: Sequence[float], seconds: float) -> None:
-            assert ours
-            ours(rows=rows, runs=runs, waits=waits, seconds=seconds)
-            self._runtime[labels].observe(seconds / runs * 1e6, runs)
-
-        model.scheduler.observer = observe
+    def _ran(
+        self, labels: Labels, *, rows: int, runs: int, waits: Sequence[float], seconds: float
+    ) -> None:
+        super()._ran(labels, rows=rows, runs=runs, waits=waits, seconds=seconds)
+        self._runtime[labels[:1]].observe(seconds / runs * 1e6, runs)
 
     def collect(self) -> Iterator[Metric]:
         yield from super().collect()
