@@ -81,7 +81,8 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
 def _start_python(model: ServedModel, spec: Adapter, view: ModelView) -> PythonAdapter:
     """In a process apart from the model's, so that its hangs never make a model load again."""
     code = (file for place in view.folder.places for file in place.glob("*.py"))
-    model.snapshot.cover([model.files.root, *code])
+    model.snapshot.cover(code)
+    model.snapshot.cover([model.files.root], may_change=True)  # The adapter may write to its own.
     withheld = frozenset(withheld_variables(model.source.spec))
     remote = WORKERS.open("python", f"The adapter of {model.name!r}", withheld=withheld)
     try:

@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
@@ -26,17 +26,21 @@ class Snapshot:
     def __init__(self, files: ModelFiles) -> None:
         self._files = _moved(files, Path("/"))
         self._stamps: dict[Path, object] = {}
+        self._may_change: set[Path] = set()
         self._copy: BinaryIO | None = None
         self._sizes: dict[Path, int] = {}
         self._restored: ModelFiles | None = None
         self._held = ExitStack()
         self._lock = RLock()
 
-    def cover(self, paths: Iterable[Path]) -> None:
-        """Files or folders, before they are read."""
+    def cover(self, paths: Iterable[Path], *, may_change: bool = False) -> None:
+        """Files or folders, before they are read. Those that `may_change` never fail a load."""
         for path in map(Path.absolute, paths):
             for file in visible_files(path) if path.is_dir() else [path]:
-                self._stamps.setdefault(file, _stamp(file))
+                if file not in self._stamps:
+                    self._stamps[file] = _stamp(file)
+                    if may_change:
+                        self._may_change.add(file)
 
     def keep_copy(self) -> None:
         """For files that others can change. The copy has no name, so it cannot be left behind."""
@@ -78,7 +82,7 @@ class Snapshot:
         return [file for file, stamp in self._stamps.items() if _stamp(file) != stamp]
 
     def _require_unchanged(self) -> None:
-        if changed := self._changed():
+        if changed := [each for each in self._changed() if each not in self._may_change]:
             raise ModelLoadFailed(
                 f"Its files changed while it loaded: {listed(each.name for each in changed)}. "
                 "Copy a version under a name that is not a number, and then rename it."
@@ -93,9 +97,20 @@ class Snapshot:
                 with _under(top, file).open("wb") as target:
                     for start in range(0, size, _CHUNK):
                         target.write(copy.read(min(_CHUNK, size - start)))
+            self._link_neighbours(top)
             self._held.push(stack.pop_all())
         copy.close()
         return _moved(self._files, top)
+
+    def _link_neighbours(self, top: Path) -> None:
+        """An adapter may read what lies beside its version, which could be too much to copy."""
+        root = self._files.root
+        beside_file = root.parent if root in self._sizes else None
+        for folder in filter(None, (beside_file, self._files.base)):
+            with suppress(OSError):
+                for entry in folder.iterdir():
+                    with suppress(FileExistsError):
+                        _under(top, entry).symlink_to(entry)
 
 
 def _stamp(file: Path) -> object:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 
 import httpx
 import pytest
@@ -130,6 +131,29 @@ def test_python_that_holds_the_gil_is_killed_in_time_for_the_others(serve, tmp_p
 def test_a_context_that_is_lost_between_the_two_directions_is_made_again(serve, request_):
     answer = serve().post("/v1/serving", json={**request_, "interrupted": 1}).json()
     assert answer["y"] == answer["x"] / 2 + 2
+
+
+def test_python_may_change_a_file_in_its_folder(serve, tmp_path):
+    (tmp_path / "cache.txt").touch()
+    at_import = "open(os.path.dirname(__file__) + '/cache.txt', 'a').write('more')"
+    (tmp_path / "adapter.py").write_text(ADAPTER + at_import)
+    client = serve()
+    client.manager.catalog.first.adapter.python.remote.supervisor.process.kill(exits.TIMED_OUT)
+    assert client.post("/v1/serving", json={"x": 2}).json()["y"] == 3
+
+
+def test_python_still_finds_what_versions_share_when_its_own_comes_from_the_copy(workers, tmp_path):
+    write_model(tmp_path / "1", HALF_PLUS_TWO)
+    (tmp_path / "labels.txt").touch()
+    at_import = "open(os.path.dirname(__file__) + '/labels.txt').close()"
+    (tmp_path / "adapter.py").write_text(ADAPTER + at_import)
+    client = serve_in_process(tmp_path, adapter=MOODY)
+    model = client.manager.catalog.first
+    model.snapshot.keep_copy()
+    shutil.rmtree(tmp_path / "1")
+    model.adapter.python.remote.supervisor.process.kill(exits.TIMED_OUT)
+    assert client.post("/v1/serving", json={"x": 2}).json()["y"] == 3
+    model.close()
 
 
 def test_a_crash_at_import_refuses_the_version(serve, tmp_path):
