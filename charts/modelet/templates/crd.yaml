@@ -2441,8 +2441,8 @@ spec:
                     maximum: 1000000
                     minimum: 1
                   maxTransferSeconds:
-                    description: 'How long a caller may take to send a request, or to read an HTTP reply.
-                      Default: 120.'
+                    description: 'How long a caller may take to send a request, or to read a reply. Default:
+                      120.'
                     type: integer
                     maximum: 86400
                     minimum: 1

@@ -48,7 +48,7 @@ class Limits(Schema):
         120,
         ge=1,
         le=86_400,
-        description="How long a caller may take to send a request, or to read an HTTP reply. "
+        description="How long a caller may take to send a request, or to read a reply. "
         "Default: 120.",
     )
     max_archive_mib: int = Field(

@@ -220,6 +220,19 @@ def test_a_reply_counts_until_it_is_read(serve):
     eventually(lambda: held(server) == 0)
 
 
+def test_a_grpc_caller_that_reads_no_reply_is_dropped_and_no_other(serve):
+    server, states = serve(identity("float", "[N, M]"), maxTransferSeconds=1), []
+    server.channel.subscribe(states.append)
+
+    with RawGrpc(server.grpc_address) as caller:
+        caller.call(TENSORFLOW_PREDICT, filled(MIB).SerializeToString())
+        eventually(lambda: held(server) > 8 * MIB)
+        eventually(lambda: held(server) == 0)
+
+    assert states == [grpc.ChannelConnectivity.READY]
+    server.channel.unsubscribe(states.append)
+
+
 def test_grpc_messages_that_are_arriving_are_refused_once_they_take_too_much(serve):
     server = serve(maxQueueMiB=64)
 

@@ -25,6 +25,7 @@ from modelet.transport.certificate import GrpcCredentials
 from modelet.transport.compression import encoding_of_message, inflate
 from modelet.transport.grpc.arrivals import ARRIVALS
 from modelet.transport.grpc.call import GrpcCall, StatusCode
+from modelet.transport.grpc.unread import UnreadReplies
 
 _OK = StatusCode.OK
 # Errors travel in trailers, which clients refuse beyond 8 KiB once percent-encoded.
@@ -120,12 +121,13 @@ class GrpcServer:
     async def start(self, address: str, credentials: GrpcCredentials | None = None) -> None:
         try:
             if credentials:
-                self._server.add_secure_port(address, credentials)
+                port = self._server.add_secure_port(address, credentials)
             else:
-                self._server.add_insecure_port(address)
+                port = self._server.add_insecure_port(address)
         except RuntimeError as error:
             remedy = "Check the key and certificate." if credentials else "Choose another port."
             raise StartupError(f"gRPC cannot listen on {address}. {remedy}") from error
+        self._unread = UnreadReplies(port)
         for name in self._services:
             # A probe may name a service with or without its package.
             for spelling in (name, name.rpartition(".")[2]):
@@ -166,6 +168,7 @@ class GrpcServer:
             # No headers go ahead of an error, or a client's retry policy would not apply.
             await context.abort(grpc.StatusCode[code], _shortened(details), trailers)
         account.add(2 * len(body))  # gRPC sends a copy.
+        self._unread.watch(context)
         context.set_trailing_metadata(trailers)
         await context.send_initial_metadata(headers)
         return body
