@@ -4,7 +4,8 @@ Code that is about to allocate for a request calls `take` first. All of it is gi
 request's account is closed, so only memory that is freed much sooner needs a `give_back`.
 
 Large requests take memory in steps, and could each hold what another lacks. So one of them at a
-time may wait, and the other large ones are refused meanwhile, which makes the room that it needs.
+time may wait. Meanwhile no other becomes large, and those that are large either finish in the room
+that is left or are refused. Both make the room that it needs.
 """
 
 import math
@@ -24,7 +25,7 @@ DEFAULT_BYTES = 1024 * _MIB
 """Where the container has no memory limit."""
 # An account holds this much more than it has taken, so that a small request locks only once.
 _SPARE_BYTES = 2**12
-# The others give way at their next step. A slow caller or a long run is not worth waiting for.
+# The others soon finish or give way. A slow caller or a long run is not worth waiting for.
 _WAIT_SECONDS = 2
 
 
@@ -120,8 +121,10 @@ class Account:
                 raise no_room()
             if whole <= BUDGET.small_bytes:
                 fits = BUDGET.bytes + held - self._held <= BUDGET.limit
+            elif BUDGET.waiter:
+                fits = self.whole_bytes > BUDGET.small_bytes and self._fits(held)
             else:
-                fits = not BUDGET.waiter and (self._fits(held) or self._wait_for(held))
+                fits = self._fits(held) or self._wait_for(held)
             if not fits:
                 raise no_room()
             self._hold(held)
@@ -146,7 +149,7 @@ class Account:
         with BUDGET.lock:
             if BUDGET.bytes > BUDGET.peak:
                 BUDGET.peak = BUDGET.bytes
-            self._hold(held)
+            self._hold(min(held, self._held))  # Another thread may have closed it just now.
             if BUDGET.waiter:
                 BUDGET.has_shrunk.notify()
             if BUDGET.peak - BUDGET.bytes < BUDGET.trim_bytes:

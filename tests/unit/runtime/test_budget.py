@@ -78,6 +78,7 @@ def test_one_large_request_waits_and_the_others_give_way(account, monkeypatch):
         with pytest.raises(QueueFull):
             run_for(other, reserve(size))
     account(MIB).close()
+    second.take(10 * MIB)  # One that is under way may finish in the room that is left.
     second.close()
     waiting.join()
 
