@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -20,7 +21,7 @@ from modelet.values import STRICT, describe, is_b64, to_tensor
 _FORM = '{"image": {"b64": "..."}}'
 _BYTES = TensorSpec("image", STRING, ())
 
-_MAX_SCALED_PIXELS = 2**26
+_MAX_SCALED_PIXELS, _TILE_PIXELS = 2**26, 2**16
 _WEIGHT_BYTES, _WIDEST_CHARACTER = 64, 4
 
 _FORMATS = ("JPEG", "PNG", "WEBP")
@@ -144,11 +145,11 @@ def decode(content: bytes, *, grey: bool) -> Image.Image:
             if picture.format != "MPO" and getattr(picture, "is_animated", False):
                 raise InvalidRequest("The picture is an animation. Send one frame of it.")
             take(_copies(picture, mode) * _size(*picture.size))
+            if picture.format == "WEBP":  # Its decoder has its own copy of the file, and more.
+                take(3 * len(content))
             picture.load()
             turn = _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-            plain = _opaque(picture)
-            if plain.mode != mode:
-                plain = plain.convert(mode)
+            plain = _converted(picture, mode)
             if turn is None:
                 return plain
             take(_size(picture.height, picture.width))
@@ -175,8 +176,7 @@ def _size(width: int, height: int) -> int:
 def _copies(picture: Image.Image, mode: str) -> int:
     """How many times its pixels exist at once, on their way from the file to that mode."""
     decoding = 4 if picture.format == "WEBP" else 3 if picture.info.get("progressive") else 1
-    is_clear = picture.has_transparency_data or picture.mode == "I;16"
-    return decoding + (3 if is_clear else picture.mode != mode)
+    return decoding + (not _is_plain(picture, mode))
 
 
 def _take_to_resize(picture: Image.Image, size: tuple[int, int], scaled: tuple[int, int]) -> None:
@@ -184,6 +184,23 @@ def _take_to_resize(picture: Image.Image, size: tuple[int, int], scaled: tuple[i
     width, height = scaled if scaled[0] * scaled[1] <= _MAX_SCALED_PIXELS else size
     weights = _WEIGHT_BYTES * (sum(picture.size) + width + height)
     take(_size(width, picture.height) + _size(width, height) + weights)
+
+
+def _is_plain(picture: Image.Image, mode: str) -> bool:
+    return picture.mode == mode and not picture.has_transparency_data
+
+
+def _converted(picture: Image.Image, mode: str) -> Image.Image:
+    """A tile at a time, as the steps make several copies and some of them hold the GIL."""
+    if _is_plain(picture, mode):
+        return picture
+    plain = Image.new(mode, picture.size, None)
+    width = min(picture.width, _TILE_PIXELS)
+    height = _TILE_PIXELS // width
+    for top, left in product(range(0, plain.height, height), range(0, plain.width, width)):
+        box = left, top, min(left + width, plain.width), min(top + height, plain.height)
+        plain.paste(_opaque(picture.crop(box)).convert(mode), box)
+    return plain
 
 
 def _opaque(picture: Image.Image) -> Image.Image:

@@ -1,5 +1,6 @@
 """A text, or a pair of texts, becomes tokens."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,14 +15,17 @@ from modelet.budget import scratch, take
 from modelet.errors import InvalidRequest, InvalidSignature, listed
 from modelet.spec.adapter import TextInput
 from modelet.tensors import Tensor, TensorSpec
-from modelet.values import describe
+from modelet.values import LISTS, describe
 
 _FORM = '{"text": "..."}'
+_SEVERAL = ' For several, send {"items": [{"text": "..."}, ...]}.'
 # Transformers writes 1e30 for a tokenizer with no limit.
 _MAX_LIMIT = 2**20
-# A tokenizer may work through the whole text, and take this many times its size, before it cuts it.
-_TOKENIZER_GROWTH = 64
+# A tokenizer may work through the whole text before it cuts it. XLM-RoBERTa's then takes up to 67
+# times the text's size, RoBERTa's 48 and BERT's 18.
+_TOKENIZER_GROWTH = 72
 _TOKEN_BYTES = 128  # Its id and its piece, as the context keeps them.
+_PIECE = 2**10  # In characters. Normalising a run of accents takes the square of its length.
 
 
 class TextReader:
@@ -65,7 +69,7 @@ class TextReader:
         keys = ("text", "textPair")
         fields = fields_of(context.request, keys, form=_FORM, others=self._other_keys)
         texts = [_text(key, fields[key]) for key in keys if key in fields]
-        with scratch(_TOKENIZER_GROWTH * sum(len(text.encode()) for text in texts)):
+        with scratch(_TOKENIZER_GROWTH * sum(map(_size, texts))):
             tensors = self._tokenize(texts, context)
         take(_TOKEN_BYTES * tensors[0].size)
         return tensors
@@ -108,9 +112,20 @@ class TextReader:
         return len(ids) - sum(map(self._tokenizer.is_special, ids[-1:]))
 
 
+def _size(text: str) -> int:
+    """In bytes, as it is or as a tokenizer normalises it. One ligature can become 18 letters."""
+    if text.isascii():
+        return len(text)
+    pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
+    return sum(
+        max(len(each.encode()), len(unicodedata.normalize("NFKC", each).encode()))
+        for each in pieces
+    )
+
+
 def _text(key: str, value: object) -> str:
     if type(value) is not str:
-        several = ' For several, send {"items": [{"text": "..."}, ...]}.' * (type(value) is list)
+        several = _SEVERAL if isinstance(value, LISTS) else ""
         raise InvalidRequest(f"{key!r} must be a string, but is {describe(value)}.{several}")
     try:
         value.encode()

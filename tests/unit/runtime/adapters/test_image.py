@@ -80,6 +80,20 @@ def test_grey_is_repeated_and_transparency_lies_on_white(pixels, content, expect
     assert pixels(content)[0][0] == expected
 
 
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "I;16", "1"])
+@pytest.mark.parametrize("tile", [5, 30])
+def test_a_picture_is_the_same_however_it_is_cut_into_tiles(monkeypatch, mode, tile):
+    noise = Image.frombytes(mode, (13, 7), np.random.default_rng(0).bytes(4 * 13 * 7))
+    if mode == "P":
+        noise.putpalette(range(256), "RGBA")
+    content = encoded(noise)
+    whole = image.decode(content, grey=False).tobytes()
+
+    monkeypatch.setattr(image, "_TILE_PIXELS", tile)
+
+    assert image.decode(content, grey=False).tobytes() == whole
+
+
 def test_a_grey_model_gets_one_channel(pixels):
     assert pixels(encoded(plain("lime")), "[N, 1, 4, 4]") == [[[150] * 4] * 4]
 
