@@ -17,7 +17,7 @@ import numpy as np
 from modelet.budget import take
 from modelet.errors import InferenceFailed, ModeletError
 from modelet.model import Classifier, Cut, CutInfo, ModelInfo, StoredSignature
-from modelet.offload import as_bytes
+from modelet.offload import as_bytes, cut
 from modelet.tensors import STRING, STRING_BYTES, Tensor, TensorSpec
 from modelet.workers.channel import Buffer
 
@@ -26,7 +26,11 @@ _RECORDS: dict[str, Any] = {
 }
 # Strings are made this many at a time, so that other threads get the interpreter in between.
 _STRINGS_A_STEP = 2**15
-_SHORT_BYTES, _PARSED_GROWTH = 2**10, 24
+# A list that is not short goes in pieces. The parser lets other threads run after each of them.
+_SHORT_ITEMS, _ITEMS_A_PIECE = 16, 256
+_SHORT_BYTES, _MOST_GROWTH = 2**10, 24
+# What an answer takes for each byte of its text, with the copies, and for each value or list.
+_TEXT_GROWTH, _VALUE_BYTES = 8, 80
 
 # A caller's JSON may be 512 levels deep, and pickling takes two frames for each.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 2000))
@@ -71,18 +75,26 @@ def decode_reply(parts: Sequence[memoryview]) -> Any:
         return _DECODERS[tag](parts, *arguments)
 
     if len(parts[0]) > _SHORT_BYTES:  # An adapter's answer, which becomes Python objects.
-        take(_PARSED_GROWTH * len(parts[0]))
+        take(_parsed_size(parts[0]))
     try:
         return json.loads(bytes(parts[0]), object_hook=untagged)
     finally:
         parts = ()  # json keeps the hook in a cycle, and the buffers must not wait for that.
 
 
+def _parsed_size(text: memoryview) -> int:
+    values = sum(piece.count(b",") + piece.count(b"[") for piece in cut(text))
+    return min(_TEXT_GROWTH * len(text) + _VALUE_BYTES * values, _MOST_GROWTH * len(text))
+
+
 def _tagged(value: Any, parts: list[Buffer]) -> object:
-    """Lists and scalars stay as they are. All else becomes `{TAG: ARGUMENTS}`."""
+    """Short lists and scalars stay as they are. All else becomes `{TAG: ARGUMENTS}`."""
     match value:
         case np.ndarray():
             return _tagged_array(value, parts)
+        case list() if len(value) > _SHORT_ITEMS:
+            starts = range(0, len(value), _ITEMS_A_PIECE)
+            return {"list": [_tagged(tuple(value[n : n + _ITEMS_A_PIECE]), parts) for n in starts]}
         case list():
             return [_tagged(each, parts) for each in value]
         case None | str() | int() | float():
@@ -170,6 +182,7 @@ _DECODERS: Mapping[str, Callable[..., object]] = {
     "scalar": lambda _, array: array[()],
     "bytes": lambda parts, at: _bytes(parts[at]),
     "dict": lambda _, *pairs: dict(pairs),
+    "list": lambda _, *pieces: [each for piece in pieces for each in piece],
     "tuple": lambda _, *each: each,
     "set": lambda _, *each: frozenset(each),
     "cut": lambda _, *each: Cut(*each),

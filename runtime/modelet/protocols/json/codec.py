@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -40,6 +41,9 @@ _NOT_TEXT = "it is not UTF-8 text. Save it as UTF-8"
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+# Digits and minus become 0, a point stays, and all else becomes a space.
+_AS_ZEROS = re.sub(rb"[^0.]", b" ", re.sub(rb"[-\d]", b"0", bytes(range(256))))
+_BEYOND_64_BITS = b" " + b"0" * 20
 _SMALL_BYTES = 2**14
 # How many times its text a parsed body can take, and a string on its way into JSON.
 _PARSED_GROWTH, _STRING_GROWTH = 32, 10
@@ -215,7 +219,8 @@ def _parse_short(
 
 def _parse(body: bytes, depth: int, ignore_trailing: bool) -> object:
     require_shallow(body, depth)
-    if has_minus_zero(body):
+    # orjson would read -0 as 0, and round a very long whole number to a float.
+    if has_minus_zero(body) or _BEYOND_64_BITS in b" " + body.translate(_AS_ZEROS):
         return _parse_slowly(body, ignore_trailing, read_integer)
     try:
         document = orjson.loads(body)

@@ -3,7 +3,7 @@
 Repeating them costs the product of two lengths, so they are repeated only as far as they are read.
 """
 
-import marshal
+import pickle
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -58,13 +58,13 @@ class ObjectsWithContext(Sequence[object]):
 
     def __init__(self, context: Features, examples: Sequence[Mapping[str, Any]]) -> None:
         # Unlike `deepcopy`, this takes any depth that JSON may have.
-        self._context = marshal.dumps(context)
+        self._context = pickle.dumps(context)
         self._examples = examples
 
     def __len__(self) -> int:
         return len(self._examples)
 
     def __getitem__(self, index: Any) -> Any:
-        context = marshal.loads(self._context)
+        context = pickle.loads(self._context)
         charge_objects(context)
         return context | self._examples[index]

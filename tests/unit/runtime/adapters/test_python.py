@@ -3,6 +3,7 @@ import textwrap
 
 import pytest
 
+from modelet.budget import BUDGET
 from modelet.serving.adapter_runner import Objects
 from tests.support.adapters import as_b64, encoded, plain, write_text_model
 from tests.support.in_process import serve_in_process
@@ -158,6 +159,26 @@ def test_an_output_function_sees_the_tokens(serve, code, tmp_path):
     write_text_model(tmp_path, limit=4)
     answer = serve({"text": {"truncate": True}}, WRITE).ask({"text": "It is a"})
     assert answer == [["[CLS]", "it", "is", "[SEP]"], True]
+
+
+def test_a_long_answer_comes_whole_and_is_charged_about_what_it_takes(serve, code, monkeypatch):
+    code("def write(outputs, context): return [[[n] * 20 for n in range(600)], 'a' * 2**20]")
+    client = serve(None, WRITE)
+    monkeypatch.setattr(BUDGET, "large_limit", BUDGET.bytes + BUDGET.small_bytes + 12 * 2**20)
+
+    assert client.ask({"inputs": [[[1, 2]]]}) == [[[n] * 20 for n in range(600)], "a" * 2**20]
+
+
+def test_a_context_may_hold_minus_zero(serve, code):
+    code("""
+        def write(outputs, context):
+            return {"classes": [{"label": str(float(context.request["x"])), "score": 1}]}
+    """)
+    body = b'{"context": {"x": -0}, "examples": [{"inputs": [[[1, 2]]]}]}'
+
+    reply = serve(None, WRITE).post("/v1/models/m:classify", content=body)
+
+    assert reply.json() == {"results": [[["-0.0", 1]]]}
 
 
 def test_classify_needs_an_answer_of_classes(serve, code):

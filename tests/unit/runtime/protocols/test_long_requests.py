@@ -76,6 +76,15 @@ def test_json_means_the_same_wherever_it_is_cut(document, size, indent, escapes)
         assert unpacked(parse_value(text.encode())) == json.loads(text)
 
 
+@pytest.mark.parametrize("number", [2**64 + 1, -(2**63) - 1, 10**30 + 1])
+@pytest.mark.parametrize("size", [40, 400])
+def test_a_whole_number_of_any_length_is_not_rounded(number, size):
+    document = {"id": number, "more": [1, number, 2], "rest": "a" * 50}
+
+    with in_pieces_of(size):
+        assert unpacked(parse_value(json.dumps(document).encode())) == document
+
+
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
