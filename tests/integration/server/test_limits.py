@@ -231,6 +231,8 @@ def test_a_grpc_caller_that_reads_no_reply_is_dropped_and_no_other(serve):
 
     assert states == [grpc.ChannelConnectivity.READY]
     server.channel.unsubscribe(states.append)
+    log = server.log.read_text()
+    assert ("maxTransferSeconds" in log, "Traceback" in log) == (True, False)
 
 
 def test_grpc_messages_that_are_arriving_are_refused_once_they_take_too_much(serve):

@@ -5,11 +5,13 @@ So the connection's socket is looked for among this process's own.
 """
 
 import asyncio
+import logging
 import os
 import socket
 import stat
 from collections.abc import Collection
 from contextlib import suppress
+from contextvars import Context
 from itertools import takewhile
 from pathlib import Path
 from time import perf_counter
@@ -17,6 +19,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from modelet.limits import LIMITS
+
+logger = logging.getLogger(__name__)
+# grpcio logs an error with a traceback for each caller that has gone while its reply was sent.
+logging.getLogger("grpc._cython.cygrpc").addFilter(
+    lambda record: not record.getMessage().startswith("ExecuteBatchError raised in core")
+)
 
 _LOOK_SECONDS = 1
 
@@ -35,7 +43,7 @@ class UnreadReplies:
         self._started[context] = perf_counter()
         context.add_done_callback(lambda _: self._started.pop(context))
         if not self._is_watching:
-            self._look()
+            Context().run(self._look)  # It is no one request's, and outlives this one.
 
     def _look(self) -> None:
         self._is_watching = bool(self._started)
@@ -44,6 +52,12 @@ class UnreadReplies:
         due = perf_counter() - LIMITS.transfer_seconds
         late = takewhile(lambda context: self._started[context] < due, self._started)
         if peers := {_address(context.peer()) for context in late}:
+            logger.warning(
+                "Dropping %d gRPC connections that left a reply unread for %g s "
+                "(spec.limits.maxTransferSeconds).",
+                len(peers),
+                LIMITS.transfer_seconds,
+            )
             _hang_up(self._port, peers)
 
 
