@@ -80,7 +80,7 @@ class Split(NamedTuple):
 
     rows: int
     size: int
-    has_rows: Sequence[bool]
+    has_rows: tuple[bool, ...]
     """For each input. The others, and any optional ones that follow, go whole to every piece."""
 
 

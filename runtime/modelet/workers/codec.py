@@ -9,6 +9,7 @@ import pickle
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -21,6 +22,13 @@ from modelet.offload import as_bytes, cut
 from modelet.tensors import STRING, STRING_BYTES, Tensor, TensorSpec
 from modelet.workers.channel import Buffer
 
+# An object's number, a method of it, and the arguments.
+Message = tuple[int, str, tuple[Any, ...]]
+_Layout = tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
+
+# A message that starts so is only tensors. Neither a pickle nor JSON does.
+_LAYOUT = b"#"
+_MAX_LAID_OUT, _CACHED_LAYOUTS = 64, 256
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Classifier, CutInfo, ModelInfo, StoredSignature, TensorSpec)
 }
@@ -46,7 +54,10 @@ class _Frames(list[bytes]):
         self.append(frame)
 
 
-def encode_call(call: object) -> list[Buffer]:
+def encode_call(call: Message) -> list[Buffer]:
+    number, method, arguments = call
+    if method == "run" and (layout := _layout_of(tensors := arguments[-1])):
+        return [_run_head(number, arguments[:-1], layout), *map(_content, tensors)]
     frames, buffers = _Frames(), list[pickle.PickleBuffer]()
     pickler = pickle.Pickler(frames, protocol=5, buffer_callback=buffers.append)
     pickler.fast = True  # A call has no cycles, and noting each object would double its memory.
@@ -54,11 +65,17 @@ def encode_call(call: object) -> list[Buffer]:
     return [b"".join(frames), *(each.raw() for each in buffers)]
 
 
-def decode_call(parts: Sequence[memoryview]) -> Any:
-    return pickle.loads(parts[0], buffers=parts[1:])
+def decode_call(parts: Sequence[memoryview]) -> Message:
+    if parts[0][:1] == _LAYOUT:
+        number, arguments, layout = _read_run_head(bytes(parts[0]))
+        return number, "run", (*arguments, _tensors(layout, parts))
+    call: Message = pickle.loads(parts[0], buffers=parts[1:])
+    return call
 
 
-def encode_reply(value: object) -> list[Buffer]:
+def encode_reply(value: Any) -> list[Buffer]:
+    if layout := _layout_of(value):
+        return [_reply_head(layout), *map(_content, value)]
     parts: list[Buffer] = [b""]
     try:
         parts[0] = json.dumps(_tagged(value, parts)).encode()
@@ -69,6 +86,8 @@ def encode_reply(value: object) -> list[Buffer]:
 
 def decode_reply(parts: Sequence[memoryview]) -> Any:
     """An exception is returned, not raised."""
+    if parts[0][:1] == _LAYOUT:
+        return _tensors(_read_reply_head(bytes(parts[0])), parts)
 
     def untagged(entry: dict[str, Any]) -> object:
         ((tag, arguments),) = entry.items()
@@ -85,6 +104,44 @@ def decode_reply(parts: Sequence[memoryview]) -> Any:
 def _parsed_size(text: memoryview) -> int:
     values = sum(piece.count(b",") + piece.count(b"[") for piece in cut(text))
     return min(_TEXT_GROWTH * len(text) + _VALUE_BYTES * values, _MOST_GROWTH * len(text))
+
+
+def _layout_of(value: object) -> _Layout | None:
+    """Of a short list of numeric tensors. Most runs repeat a few layouts, so those are cached."""
+    if type(value) is not list or len(value) > _MAX_LAID_OUT:
+        return None
+    if all(type(each) is np.ndarray and each.dtype.kind in "biuf" for each in value):
+        return tuple([(each.dtype, each.shape) for each in value])
+    return None
+
+
+def _content(array: Tensor) -> memoryview:
+    return array.ravel().view(np.uint8).data
+
+
+def _tensors(layout: _Layout, parts: Sequence[memoryview]) -> list[Tensor]:
+    pairs = zip(layout, parts[1:], strict=True)
+    return [np.frombuffer(part, dtype).reshape(shape) for (dtype, shape), part in pairs]
+
+
+@lru_cache(_CACHED_LAYOUTS)
+def _run_head(number: int, arguments: tuple[object, ...], layout: _Layout) -> bytes:
+    return _LAYOUT + pickle.dumps((number, arguments, layout))
+
+
+@lru_cache(_CACHED_LAYOUTS)
+def _read_run_head(head: bytes) -> Any:
+    return pickle.loads(head[1:])
+
+
+@lru_cache(_CACHED_LAYOUTS)
+def _reply_head(layout: _Layout) -> bytes:
+    return _LAYOUT + json.dumps([(dtype.str, shape) for dtype, shape in layout]).encode()
+
+
+@lru_cache(_CACHED_LAYOUTS)
+def _read_reply_head(head: bytes) -> _Layout:
+    return tuple((np.dtype(name), tuple(shape)) for name, shape in json.loads(head[1:]))
 
 
 def _tagged(value: Any, parts: list[Buffer]) -> object:
@@ -120,8 +177,7 @@ def _tagged(value: Any, parts: list[Buffer]) -> object:
 
 def _tagged_array(array: Tensor, parts: list[Buffer]) -> object:
     if array.dtype.kind in "biufc" or array.dtype.name == "bfloat16":
-        content = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-        return {"array": [_dtype_name(array.dtype), array.shape, _added(content, parts)]}
+        return {"array": [_dtype_name(array.dtype), array.shape, _added(_content(array), parts)]}
     if array.dtype == STRING and all(type(each) is bytes for each in array.flat):
         ends = np.cumsum([0, *map(len, array.flat)], dtype=np.int64)
         return {"strings": [array.shape, _tagged(ends, parts), _added(b"".join(array.flat), parts)]}

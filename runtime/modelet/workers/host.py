@@ -65,7 +65,7 @@ class HostedModel:
         return dict(loaded.cuts), loaded.can_reset
 
     def run(
-        self, cut: Cut, tensors: Sequence[Tensor], worker: int, split: Split | None
+        self, cut: Cut, worker: int, split: Split | None, tensors: Sequence[Tensor]
     ) -> list[Tensor]:
         assert self._loaded
         run = partial(self._loaded.run, cut, worker=worker, interrupt=_thread.interrupt)

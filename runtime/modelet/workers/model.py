@@ -68,7 +68,7 @@ class WorkerModel:
         weight = sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
         try:
             outputs: list[Tensor] = await self.remote.call(
-                *("run", cut, tensors, worker, split),
+                *("run", cut, worker, split, [*tensors]),
                 only_in=process,  # Its replacement would answer from other state, without a word.
                 is_bulky=weight > BULKY_BYTES,
                 lingers=True,

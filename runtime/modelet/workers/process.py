@@ -28,7 +28,7 @@ from modelet.timeline import waiting_for_worker
 from modelet.workers import exits
 from modelet.workers.admission import Admission, Call
 from modelet.workers.channel import COMMAND, Channel, Command
-from modelet.workers.codec import decode_reply, encode_call
+from modelet.workers.codec import Message, decode_reply, encode_call
 from modelet.workers.exits import Exit
 
 _TICK_SECONDS = 0.1
@@ -93,7 +93,7 @@ class WorkerProcess:
         threading.Thread(target=self._watch, name="worker-watch", daemon=True).start()
 
     async def call(
-        self, call: Call, message: object, *, is_bulky: bool = False, lingers: bool = False
+        self, call: Call, message: Message, *, is_bulky: bool = False, lingers: bool = False
     ) -> Any:
         """Raises what the worker raised, or WorkerLost.
 
@@ -296,7 +296,7 @@ def _late_crash_reporter() -> Callable[[WorkerLost], None]:
     return report
 
 
-def _send_if_open(channel: Channel, message: object) -> None:
+def _send_if_open(channel: Channel, message: Message) -> None:
     with suppress(BrokenPipeError, ConnectionResetError):  # Waiting for the reply shows that.
         channel.send(encode_call(message))
 

@@ -42,7 +42,7 @@ class Batcher:
         """Whether each output's first dimension is known to be the rows."""
         self.row_axes: RowAxes | None = None
         """Where the rows are, once runs have shown it for requests of any shape."""
-        self._has_rows = [spec.has_rows for spec in runner.inputs]
+        self._has_rows = tuple(spec.has_rows for spec in runner.inputs)
         self._shapes_decide = all(self._has_rows)
         self._layouts: BoundedCache[Hashable, Layout] = BoundedCache()
         self.crashing_inputs = CrashingInputs()

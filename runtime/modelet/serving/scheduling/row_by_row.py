@@ -42,7 +42,7 @@ class RowByRow:
             )
         if rows == 1:
             return await self._runner.run(tensors, worker)
-        by_row = Split(rows, 1, [bool(spec.shape) for spec in self.inputs])
+        by_row = Split(rows, 1, tuple(bool(spec.shape) for spec in self.inputs))
         try:
             return await self._runner.run(tensors, worker, by_row)
         except RowsLost as error:

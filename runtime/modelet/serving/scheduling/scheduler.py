@@ -15,7 +15,7 @@ from contextvars import Context
 from itertools import cycle, repeat, takewhile
 from operator import attrgetter
 from time import perf_counter
-from typing import Protocol
+from typing import Protocol, cast
 
 from modelet.budget import current_account
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
@@ -78,7 +78,7 @@ class Scheduler:
         self._deadlines = DeadlineEstimator(settings.timeout_seconds)
         self._deadline: asyncio.TimerHandle | None = None
         self._release: asyncio.TimerHandle | None = None
-        self._loop: asyncio.AbstractEventLoop
+        self._loop = cast(asyncio.AbstractEventLoop, None)
 
     @property
     def waiting(self) -> int:
@@ -106,8 +106,9 @@ class Scheduler:
         account, copies = current_account.get(), 0
         if size > _PREPAID_BYTES:
             await reserve(copies := _COPIES * size + min(size, _UNCHARGED_BYTES))
-        if not self._queue:
-            self._loop = asyncio.get_running_loop()  # Which is too slow to ask for each time.
+        # Asking for the loop each time would be too slow.
+        if not self._queue and (loop := asyncio.get_running_loop()) is not self._loop:
+            self._loop, self._deadline = loop, None
         self.require_room()
         if batcher.crashing_inputs.recent:
             batcher.crashing_inputs.refuse_repeat(tensors)
@@ -250,15 +251,14 @@ class Scheduler:
         self._deadlines.note(batch)
 
     def _watch_deadlines(self) -> None:
-        if self._running or self._queue:
-            if not self._deadline:
-                self._expire_overdue()
-        elif self._deadline:
-            self._deadline.cancel()
-            self._deadline = None
+        if not self._deadline:
+            self._expire_overdue()
 
     def _expire_overdue(self) -> None:
-        """One timer, set for the oldest request, serves all."""
+        """One timer, set for the oldest request, serves all. It is left to run out when idle."""
+        self._deadline = None
+        if not (self._running or self._queue):
+            return
         now = perf_counter()
         cutoff = now - self.settings.timeout_seconds
         self._refuse_queued_before(cutoff)

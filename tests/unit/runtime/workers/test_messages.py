@@ -62,11 +62,13 @@ TENSORS = {
 }
 
 
+@pytest.mark.parametrize("method", ["run", "other"])
 @pytest.mark.parametrize("name", TENSORS)
-def test_a_tensor_goes_there_and_back_bit_for_bit(ends, reply, name):
+def test_a_tensor_goes_there_and_back_bit_for_bit(ends, reply, name, method):
     sent = [np.ones(3, np.int8), TENSORS[name]]
-    there = decode_call(carry(*ends, encode_call(sent)))
-    for _, tensor in (there, reply(there)):
+    *call, (first, there) = decode_call(carry(*ends, encode_call((7, method, ("first", sent)))))
+    assert (call, first) == ([7, method], "first")
+    for _, tensor in (there, reply(there), reply(tuple(sent))):
         assert (tensor.dtype, tensor.shape) == (sent[1].dtype, sent[1].shape)
         if tensor.dtype.hasobject:
             assert tensor.tolist() == sent[1].tolist()
