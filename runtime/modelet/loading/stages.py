@@ -1,6 +1,5 @@
 """From verified files to a version that is ready for requests."""
 
-import asyncio
 from contextlib import ExitStack
 
 from modelet.errors import (
@@ -27,6 +26,7 @@ from modelet.storage import ModelFiles
 from modelet.storage.snapshot import Snapshot
 from modelet.workers.codec import UnexpectedError
 from modelet.workers.model import WorkerModel
+from modelet.workers.remote import block_on
 
 
 def load_version(
@@ -82,8 +82,7 @@ def _run_stages(
     ordered, named = bind_signatures(plan, loaded, source, info, files)
     batchers = list(dict.fromkeys(each.batcher for each in (ordered, *named) if each))
     # Warm up, which also decides whose requests are merged.
-    asyncio.run(warm_up_model(loaded, batchers, settings, hardware, may_run=may_run))
-    asyncio.run(loaded.remote.ready())  # Made-up inputs may have cost it its process.
+    block_on(warm_up_model(loaded, batchers, settings, hardware, may_run=may_run))
     loaded.remote.time_limit = settings.timeout_seconds
 
     partial = {each.name: each for each in named if each.stored and each.stored.left_out}

@@ -59,6 +59,7 @@ async def warm_up_model(
             may_run = await warm_up(batcher, hardware.devices, merging_forced=forced)
         if not may_run and not forced:
             batcher.why_not_merged = f"The model {unproven}"
+    await model.remote.ready()  # Made-up inputs may have cost it its process.
 
 
 def _has_rows_to_merge(runner: Runner) -> bool:

@@ -38,6 +38,7 @@ from modelet.storage.snapshot import Snapshot
 from modelet.tensors import Tensor, format_shape
 from modelet.values import AnyList, Dialect
 from modelet.workers.model import CutRunner, WorkerModel
+from modelet.workers.remote import Remote
 
 _Result = TypeVar("_Result")
 
@@ -100,6 +101,12 @@ class ServedModel:
     def is_in_use(self) -> bool:
         """A run can outlast the request that gave it up."""
         return bool(self.leases.count) or self.scheduler.is_running
+
+    @property
+    def remotes(self) -> list[Remote]:
+        """What it has in worker processes."""
+        python = self.adapter.python if self.adapter else None
+        return [self.loaded.remote, *([python.remote] if python else [])]
 
     @property
     def positional(self) -> Signature:
@@ -235,9 +242,8 @@ class ServedModel:
         )
 
     def close(self) -> None:
-        self.loaded.close()
-        if self.adapter and self.adapter.python:
-            self.adapter.python.remote.close()
+        for remote in self.remotes:
+            remote.close()
         self.snapshot.close()
 
     def _runner_of(

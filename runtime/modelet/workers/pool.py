@@ -41,7 +41,7 @@ class WorkerPool:
 
     def outage(self) -> Outage | None:
         """The oldest, if some model or adapter has no process to run in."""
-        found = filter(None, (remote.why_unavailable for remote in self.remotes()))
+        found = filter(None, (each.why_unavailable for each in self.remotes() if each.is_serving))
         return min(found, key=lambda each: each.since, default=None)
 
     @contextmanager

@@ -5,7 +5,8 @@ import itertools
 import logging
 import math
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import closing
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, TypeVar
@@ -33,6 +34,17 @@ class Outage:
     retry_at: float = 0
 
 
+def block_on(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
+    """As `asyncio.run`, whose setting up was half of the time to load a small model."""
+    with closing(asyncio.new_event_loop()) as loop:
+        task = loop.create_task(coroutine)
+        try:
+            return loop.run_until_complete(task)
+        finally:
+            if task.cancel():  # After Ctrl-C.
+                loop.run_until_complete(asyncio.wait([task]))
+
+
 async def retrying(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
     """Goes again after WorkerLost. Raises WorkerCrashed."""
     losses = 0
@@ -54,6 +66,8 @@ class Remote:
         self.time_limit = math.inf
         """How long a call may run, once nobody waits for it, before its process is killed."""
         self.outage: Outage | None = None
+        self.is_serving = False
+        """Until then, its having no process is a matter for its load, and not for the probes."""
         self.is_awaited = False
         self._number = next(_numbers)
         self._locate: Callable[[], object]
@@ -92,7 +106,7 @@ class Remote:
             await process.call(Call(math.inf, is_load=True), message)
             return process
 
-        self._add_step(asyncio.run(retrying(attempt)), factory, arguments, started)
+        self._add_step(block_on(retrying(attempt)), factory, arguments, started)
         self.supervisor.start_seconds = self.supervisor.start_seconds or self._build_seconds
 
     def call_blocking(self, method: str, *arguments: object, builds: bool = False) -> Any:
@@ -103,7 +117,7 @@ class Remote:
             return process, await process.call(Call(math.inf, is_load=True), message)
 
         started = monotonic()
-        process, result = asyncio.run(retrying(attempt))
+        process, result = block_on(retrying(attempt))
         if builds:
             self._add_step(process, method, arguments, started)
         return result
@@ -150,7 +164,7 @@ class Remote:
         """Blocks the supervisor's thread."""
         self._restoring_since = monotonic()
         try:
-            asyncio.run(retrying(self._rebuild))
+            block_on(retrying(self._rebuild))
             self._build_seconds, self.outage = monotonic() - self._restoring_since, None
         except Exception as error:
             since = self.outage.since if self.outage else monotonic()

@@ -161,6 +161,8 @@ class ModelManager:
         except BaseException:
             model.close()
             raise
+        for remote in model.remotes:
+            remote.is_serving = True
         return model
 
     def _check_cancelled(self) -> None:

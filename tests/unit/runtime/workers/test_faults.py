@@ -13,12 +13,13 @@ import pytest
 
 from modelet.heap import resident_bytes
 from modelet.loading import warmup
+from modelet.loading.versions.manager import ModelManager
 from modelet.serving import catalog
 from modelet.serving.crashes import OFFENDERS
 from modelet.transport.http.call import HttpCall
 from modelet.workers import exits, usage
 from modelet.workers.remote import Remote
-from tests.support.in_process import serve_in_process
+from tests.support.in_process import serve_in_process, sources_at
 from tests.support.models import HALF_PLUS_TWO, SLOW, constant, write_model
 from tests.support.server import metric
 from tests.support.waiting import eventually
@@ -110,6 +111,20 @@ def test_with_no_worker_readiness_and_then_liveness_fail_until_one_can_be_had(
     (tmp_path / ".no-device").unlink()
     eventually(lambda: probes() == [True] * 4)
     assert client.answer("predict", instances=[[2]]) == [[3]]
+
+
+def test_a_version_that_has_no_process_before_it_serves_leaves_the_server_ready(
+    fragile, workers, tmp_path
+):
+    def lose_process(model):
+        (tmp_path / ".no-device").touch()
+        kill_workers()
+        eventually(lambda: model.loaded.remote.outage)
+        seen.append(manager.catalog.is_ready)
+
+    manager, seen = ModelManager(gpu=None, before_serving=[lose_process]), []
+    manager.apply(sources_at(write_model(tmp_path, HALF_PLUS_TWO)))
+    assert [*seen, manager.catalog.is_ready] == [True, False]
 
 
 def test_a_run_that_can_be_interrupted_costs_no_process(workers, serve):
