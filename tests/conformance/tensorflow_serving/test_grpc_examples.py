@@ -110,7 +110,7 @@ def test_a_context_with_no_examples_is_refused(stubs):
 
 def test_a_context_cannot_be_repeated_without_limit(stubs):
     request = regress_request("tf1:regress_x_to_y", [{}] * 300, {"x": 1.0, "pad": bytes(2**20)})
-    assert_refused(stubs.Regress, request, "INVALID_ARGUMENT", "context", "256 MiB")
+    assert_refused(stubs.Regress, request, "RESOURCE_EXHAUSTED", "needs at least", "maxQueueMiB")
 
 
 def test_several_tasks_share_an_input_and_answer_in_order(stubs):

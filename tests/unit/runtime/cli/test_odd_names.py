@@ -67,7 +67,7 @@ def test_a_colon_in_a_bare_models_name_becomes_a_dash(tmp_path):
         ("all/fraud:v2/1/m.onnx", "all", "'fraud:v2' cannot be part of URLs"),
         (f"all/{LATIN_1}/1/m.onnx", "all", "'caf.udce9' cannot be part of URLs"),
         (f"{LATIN_1}/m.onnx", LATIN_1, "'caf.udce9' is not UTF-8"),
-        (f"m/{LATIN_1}.onnx", "m", "'m/caf.udce9.onnx' is not UTF-8"),
+        (f"m/{LATIN_1}.onnx", "m", "/m/caf.udce9.onnx' is not UTF-8"),
     ],
     ids=["colon", "Latin-1 model", "Latin-1 target", "Latin-1 file"],
 )

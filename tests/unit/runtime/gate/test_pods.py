@@ -38,7 +38,7 @@ def start(tmp_path, monkeypatch):
         served[:] = [each.version for each in catalog.versions()]
 
     monkeypatch.setattr(run, "_serve", note)
-    monkeypatch.setattr(run, "keep_buffers_for_reuse", lambda: None)
+    monkeypatch.setattr(run, "keep_buffers_for_reuse", lambda size: None)
 
     def start(model=None, *, meanwhile=lambda: None, **config):
         monkeypatch.setattr(pod_api, "STAGING_FOLDER", tmp_path / f"staging-{next(numbers)}")
