@@ -208,6 +208,8 @@ def _kept(items: list[Any] | Packed) -> list[Any] | Packed:
 
 def _whole_items(text: bytes) -> int:
     """Where the bracket around the items that `text` begins with closes, or else its last comma."""
+    if not any(mark in text for mark in b'[]{}"'):  # Most of a flat list of numbers.
+        return max(0, text.rfind(b","))
     if b"\\" in text:
         text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     codes = np.frombuffer(text, np.uint8)
