@@ -214,16 +214,13 @@ def _parse_short(
         with suppress(InvalidRequest):
             if packs and put_back_lists(document := _parse(rest, depth, ignore_trailing), packs):
                 return document
-    # orjson would round a very long whole number to a float. A tensor does that too, or refuses it.
-    if not packing and _BEYOND_64_BITS in b" " + body.translate(_AS_ZEROS):
-        require_shallow(body, depth)
-        return _parse_slowly(body, ignore_trailing, read_integer)
     return _parse(body, depth, ignore_trailing)
 
 
 def _parse(body: bytes, depth: int, ignore_trailing: bool) -> object:
     require_shallow(body, depth)
-    if has_minus_zero(body):  # orjson would read it as 0.
+    # orjson would read -0 as 0, and round a very long whole number to a float.
+    if has_minus_zero(body) or _BEYOND_64_BITS in b" " + body.translate(_AS_ZEROS):
         return _parse_slowly(body, ignore_trailing, read_integer)
     try:
         document = orjson.loads(body)
