@@ -28,6 +28,9 @@ from modelet.tensors import STRING, Tensor, TensorSpec
 from modelet.timeline import Timeline, current_timeline
 from modelet.values import MAX_RANK, STRICT, to_tensor
 
+Finish = Callable[[Any], Any]
+"""Makes an answer ready to send. It is a module's function, as the worker imports it by name."""
+
 has_caller = ContextVar("has_caller", default=True)
 _CONTEXT_LOST = "The adapter's worker process ended between the two directions. Try again."
 
@@ -100,19 +103,16 @@ class HostedAdapter:
             self._contexts.pop(number, None)
             raise
 
-    def write(self, outputs: Sequence[Tensor], given: Context | int) -> Any:
+    def write(self, outputs: Sequence[Tensor], given: Context | int, finish: Finish) -> Any:
         context = given if isinstance(given, Context) else self._contexts.pop(given, None)
         if context is None:
             raise ContextLost(_CONTEXT_LOST)
         context.folder = self._folder
         # Copies, so that the adapter may change them.
-        result = self._writer.call([each.copy() for each in outputs], context)
-        if isinstance(result, BaseException):  # It would pass for an error of ours.
-            raise InferenceFailed(f"The adapter returned a {type(result).__name__}. Raise it.")
-        return result
+        return finish(self._writer.call([each.copy() for each in outputs], context))
 
     def read_and_write(
-        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context, finish: Finish
     ) -> Any:
         """Makes a lost context again. The outputs still hold if the inputs come out the same."""
         for before, again in zip(inputs, self.read(0, context), strict=True):
@@ -120,7 +120,7 @@ class HostedAdapter:
                 before.ravel(), again.ravel(), equal_nan=before.dtype.kind == "f"
             ):
                 raise ContextLost(_CONTEXT_LOST)
-        return self.write(outputs, context)
+        return self.write(outputs, context, finish)
 
 
 class _Side:

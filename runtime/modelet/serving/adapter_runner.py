@@ -87,7 +87,7 @@ class ServedAdapter:
     async def answer(
         self, objects: Objects, run: Run, finish: Callable[[Any], _Result]
     ) -> list[_Result]:
-        """`finish` makes each object's answer ready to send, on the adapter's thread."""
+        """`finish` makes each object's answer ready to send, where the output side runs."""
         settings = self._settings
         if self._waiting >= settings.max_queue_size:
             raise QueueFull(
@@ -119,7 +119,7 @@ class ServedAdapter:
         contexts: dict[int, Context] = {}
         inputs: dict[int, Tensors] = {}
         outputs: dict[int, Tensors] = {}
-        answers: dict[int, Any] = {}
+        answers: dict[int, _Result] = {}
         reader, writer, python = self.bound.reader, self.bound.writer, self.python
 
         def context_of(index: int) -> Context:
@@ -148,7 +148,7 @@ class ServedAdapter:
             while index not in answers:
                 try:
                     answers[index] = await python.write(
-                        inputs[index], outputs[index], contexts[index]
+                        inputs[index], outputs[index], contexts[index], finish
                     )
                 except ContextLost:
                     if self.batcher.runner.has_state:
@@ -157,9 +157,8 @@ class ServedAdapter:
                     outputs[index] = await run(inputs[index])
 
         def write(index: int) -> _Result:
-            if writer:
-                return finish(writer.write(inputs[index], outputs[index], contexts[index]))
-            return finish(answers.pop(index))
+            assert writer
+            return finish(writer.write(inputs[index], outputs[index], contexts[index]))
 
         try:
             if reader:
@@ -171,6 +170,7 @@ class ServedAdapter:
             await _all([predict(index) for index in indices])
             if not writer:
                 await self._in_worker(write_in_python, objects, indices)
+                return list(answers.values())
         finally:
             if python:
                 python.forget(contexts.values())

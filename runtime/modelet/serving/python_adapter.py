@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from modelet.adapters.python import Caller, has_caller
+from modelet.adapters.python import Caller, Finish, has_caller
 from modelet.adapters.python_api import Context
 from modelet.errors import WorkerCrashed
 from modelet.serving.crashes import OFFENDERS
@@ -42,17 +42,19 @@ class PythonAdapter:
         return await self._in_turn(attempt)
 
     async def write(
-        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context
+        self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context, finish: Finish
     ) -> Any:
         """Raises ContextLost."""
 
         async def attempt() -> Any:
             if not self.reads:
-                return await self._call("write", outputs, _as_sent(context))
+                return await self._call("write", outputs, _as_sent(context), finish)
             number, process = context.state[_KEPT]
             if process is not await self.remote.ready():
-                return await self._call("read_and_write", inputs, outputs, _as_sent(context))
-            return await self._call("write", outputs, number)
+                return await self._call(
+                    "read_and_write", inputs, outputs, _as_sent(context), finish
+                )
+            return await self._call("write", outputs, number, finish)
 
         result = await self._in_turn(attempt)
         context.state.clear()

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from modelet.budget import take
-from modelet.errors import InferenceFailed, ModeletError
+from modelet.errors import ModeletError
 from modelet.model import Classifier, Cut, CutInfo, ModelInfo, StoredSignature
 from modelet.offload import as_bytes, cut
 from modelet.tensors import STRING, STRING_BYTES, Tensor, TensorSpec
@@ -77,10 +77,7 @@ def encode_reply(value: Any) -> list[Buffer]:
     if layout := _layout_of(value):
         return [_reply_head(layout), *map(_content, value)]
     parts: list[Buffer] = [b""]
-    try:
-        parts[0] = json.dumps(_tagged(value, parts)).encode()
-    except RecursionError as error:
-        raise _not_data(str(error)) from None
+    parts[0] = json.dumps(_tagged(value, parts)).encode()
     return parts
 
 
@@ -93,7 +90,7 @@ def decode_reply(parts: Sequence[memoryview]) -> Any:
         ((tag, arguments),) = entry.items()
         return _DECODERS[tag](parts, *arguments)
 
-    if len(parts[0]) > _SHORT_BYTES:  # An adapter's answer, which becomes Python objects.
+    if len(parts[0]) > _SHORT_BYTES:  # An adapter's classes, which become Python objects.
         take(_parsed_size(parts[0]))
     try:
         return json.loads(bytes(parts[0]), object_hook=untagged)
@@ -172,23 +169,14 @@ def _tagged(value: Any, parts: list[Buffer]) -> object:
         case _ if type(value) in _RECORDS.values():
             content = {each.name: getattr(value, each.name) for each in fields(value)}
             return {"record": [type(value).__name__, _tagged(content, parts)]}
-    raise _not_data(f"it holds a {type(value).__name__}")
+    raise TypeError(f"A worker process cannot return a {type(value).__name__}.")
 
 
 def _tagged_array(array: Tensor, parts: list[Buffer]) -> object:
-    if array.dtype.kind in "biufc" or array.dtype.name == "bfloat16":
+    if array.dtype != STRING:
         return {"array": [_dtype_name(array.dtype), array.shape, _added(_content(array), parts)]}
-    if array.dtype == STRING and all(type(each) is bytes for each in array.flat):
-        ends = np.cumsum([0, *map(len, array.flat)], dtype=np.int64)
-        return {"strings": [array.shape, _tagged(ends, parts), _added(b"".join(array.flat), parts)]}
-    if array.dtype.kind in "OSUT":
-        return _tagged(array.tolist(), parts)
-    raise _not_data(f"it holds an array of {array.dtype.name}")
-
-
-def _not_data(cause: str) -> InferenceFailed:
-    """Only a user's code can return such a thing."""
-    return InferenceFailed(f"The adapter's answer cannot be sent as JSON: {cause}.")
+    ends = np.cumsum([0, *map(len, array.flat)], dtype=np.int64)
+    return {"strings": [array.shape, _tagged(ends, parts), _added(b"".join(array.flat), parts)]}
 
 
 def _added(part: Buffer, parts: list[Buffer]) -> int:

@@ -8,8 +8,9 @@ import numpy as np
 
 from modelet.model import Example
 from modelet.offload import offload
+from modelet.protocols.answers import Scored
 from modelet.protocols.json.codec import dump, jsonable, long_list, text_or_b64
-from modelet.protocols.objects import Scored, classify_objects
+from modelet.protocols.objects import classify_objects
 from modelet.protocols.tensorflow import DIALECT, examples
 from modelet.protocols.tensorflow.context import ObjectsWithContext
 from modelet.serving.model import ServedModel

@@ -10,7 +10,7 @@ from modelet.budget import take
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
 from modelet.model import ParsedExample
 from modelet.offload import PIECE_VALUES, collected, leave_loop, offload, slices, values_in
-from modelet.protocols.objects import Scored
+from modelet.protocols.answers import Scored
 from modelet.protocols.protobuf import record
 from modelet.protocols.tensorflow import adapted, input_dialect, tensors
 from modelet.protocols.tensorflow.context import Features, with_context

@@ -200,9 +200,9 @@ def test_classes_cannot_be_a_generator_whose_exception_would_reach_the_caller(se
         def write(outputs, context):
             return {"classes": classes()}
     """)
-    reply = serve(None, WRITE).call("classify", examples=[{"inputs": [[[1, 2]]]}])
-    assert (reply.status_code, "holds a generator" in reply.text) == (500, True)
-    assert "s3cr3t" not in reply.text
+    refusal = serve(None, WRITE).refusal("classify", examples=[{"inputs": [[[1, 2]]]}])
+    assert "must return" in refusal
+    assert "s3cr3t" not in refusal
 
 
 def test_each_version_has_its_own_modules_until_it_is_unloaded(code, tmp_path):
@@ -221,7 +221,7 @@ def test_each_version_has_its_own_modules_until_it_is_unloaded(code, tmp_path):
     request = Objects([{"inputs": [[[1, 2]]], "top": str(tmp_path)}], {}, None)
 
     def answer(version):
-        return asyncio.run(loaded[version].adapt(request, lambda result: result))[0]
+        return asyncio.run(loaded[version].adapt(request, list))[0]
 
     assert [answer(1), answer(2)] == [[1, 4], [2, 4]]
     loaded[1].close()

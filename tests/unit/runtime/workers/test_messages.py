@@ -8,7 +8,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from modelet.errors import InferenceFailed
 from modelet.model import InputsRefused
 from modelet.tensors import ALIGNMENT
 from modelet.workers.channel import COMMAND, Channel
@@ -88,15 +87,15 @@ def test_a_large_message_leaves_little_in_shared_memory(ends, reply):
     assert os.fstat(ends[0]._file).st_size <= 2**22
 
 
-def test_an_adapters_answer_keeps_its_types_even_where_it_looks_like_a_tag(reply):
+def test_a_reply_keeps_its_types_even_where_it_looks_like_a_tag(reply):
     answer = {"error": ["x", "y", True], 1: (b"\0", None, 2**70, "\ud800"), "s": np.float32(0.1)}
     received = reply(answer)
     assert received == answer
     assert type(received["s"]) is np.float32
 
 
-def test_an_answer_that_is_not_data_is_refused_by_its_type():
-    with pytest.raises(InferenceFailed, match="holds a socket"):
+def test_a_reply_that_is_not_data_is_refused_by_its_type():
+    with pytest.raises(TypeError, match="cannot return a socket"):
         encode_reply({"a": [socket.socket.__new__(socket.socket)]})
 
 
