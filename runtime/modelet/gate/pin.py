@@ -9,7 +9,6 @@ from modelet.adapters.folder import ModelFolder
 from modelet.errors import ModelNotFound, PinLost
 from modelet.formats import side_files
 from modelet.loading.sources import ModelSource
-from modelet.loading.versions import policy
 from modelet.serving.catalog import Catalog
 from modelet.serving.triton.config import CONFIG_FILE
 from modelet.spec.pod_api import Pin
@@ -37,7 +36,7 @@ def pin_of(
         present = source.list_versions()
         if source.versioned and present:
             newest[source.name] = max(present)
-        for version in sorted(policy.wanted(source.policy, present=present, broken=set())):
+        for version in sorted(source.policy.choose(present)):
             model = loaded.entry(source.name).loaded.get(version) if loaded else None
             files = model.files if model else _open(source, version)
             digests.append(f"{source.name} {version} {files.digest if files else 'no model'}")

@@ -64,6 +64,8 @@ def run(
     allow_all_descriptors()
     # Their settings may be wrong, so before the load.
     with open_observers(settings.revision) as observers:
+        if isinstance(metrics, TensorflowMetrics):
+            observers.append(metrics.observe)
         _load(manager, sources, wait=settings.wait_for_models)
         if admit:
             admit(manager.catalog)

@@ -59,6 +59,14 @@ class Versions(Schema):
         chosen = self.specific or (newest_first if self.all else newest_first[: self.latest or 1])
         return {*chosen, *self.labels.values()}.intersection(usable)
 
+    def required(self, *, labels_may_wait: bool) -> set[int]:
+        """Versions that were asked for by number, which no other can stand in for."""
+        return {*(self.specific or ()), *(() if labels_may_wait else self.labels.values())}
+
+    def default(self, loaded: Collection[int]) -> int:
+        """The one for callers that name none. A label, such as a canary's, never decides it."""
+        return max(self.specific or loaded)
+
     @field_validator("labels")
     @classmethod
     def _check_labels(cls, labels: dict[str, int]) -> dict[str, int]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 
 from modelet.errors import ModelNotFound, StartupError, VersionNotFound
 from modelet.loading.sources import ModelSource
-from modelet.loading.versions import policy
 from modelet.loading.versions.loader import Loaded, VersionLoader
 from modelet.logs import WarnOnce
 from modelet.serving.catalog import Entry, VersionStatus
@@ -32,7 +31,7 @@ class Tracker:
     def adopt(self, source: ModelSource) -> None:
         """Serve by `source` from now on. If that fails, raise: none of it has taken a request."""
         present = source.list_versions()
-        needed = policy.required(source.policy, labels_may_wait=source.labels_may_wait)
+        needed = source.policy.required(labels_may_wait=source.labels_may_wait)
         if absent := needed - present:
             raise VersionNotFound(
                 f"Model {source.name!r} has no version {_numbers(absent)}, which was asked for by "
@@ -51,7 +50,7 @@ class Tracker:
             where = f"Model {source.name!r}, version {max(unmet)}: " if source.versioned else ""
             raise failure.kind(where + failure.message)
         self.source = source
-        self._swap_in(ready, policy.default(source.policy, ready))
+        self._swap_in(ready, source.policy.default(ready))
 
     def refresh(self) -> None:
         """Follow the folder. Whatever has happened to it, something that served goes on serving."""
@@ -64,9 +63,9 @@ class Tracker:
         self._forget_failures(self._loader.failures.keys() - present)
         if ready := self._load_wanted(self.source, present, polled=True):
             # Callers name these, so they stay even if their folders have gone.
-            named = policy.required(self.source.policy, labels_may_wait=False)
+            named = self.source.policy.required(labels_may_wait=False)
             kept = {v: each for v, each in self._loaded.items() if v in named} | ready
-            default = policy.default(self.source.policy, ready)
+            default = self.source.policy.default(ready)
             if (kept, default) != (self._loaded, self._default):
                 self._swap_in(kept, default)
 
@@ -94,10 +93,10 @@ class Tracker:
     def _load_wanted(
         self, source: ModelSource, present: set[int], *, polled: bool
     ) -> dict[int, Loaded]:
-        """Newest first, until all that are wanted, given the failures, are loaded."""
+        """Newest first. A broken version gives its place among the latest to an older one."""
         broken = self._broken(source, present)
         ready: dict[int, Loaded] = {}
-        while missing := policy.wanted(source.policy, present=present, broken=broken) - set(ready):
+        while missing := source.policy.choose(present - broken) - set(ready):
             version = max(missing)
             if loaded := self._load_version(source, version, polled=polled):
                 ready[version] = loaded

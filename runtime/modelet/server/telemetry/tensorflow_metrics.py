@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from modelet.histograms import Histogram, Labels
-from modelet.protocols.routes import VersionId
 from modelet.server.telemetry.metrics import Metrics
+from modelet.server.telemetry.observers import RequestRecord
 from modelet.serving.catalog import Catalog
-from modelet.serving.model import ServedModel
-from modelet.timeline import Timeline
 
 _MICROSECONDS = tuple(10 * 1.8**power for power in range(33))
 _APIS = {"predict": "Predict", "classify": "Classify", "regress": "Regress"}
@@ -43,16 +41,8 @@ class TensorflowMetrics(Metrics):
             _MICROSECONDS,
         )
 
-    def answered(
-        self,
-        protocol: str,
-        operation: str,
-        model: ServedModel | VersionId | None,
-        status: int | str,
-        request: Timeline,
-        ended: float,
-    ) -> None:
-        super().answered(protocol, operation, model, status, request, ended)
+    def observe(self, record: RequestRecord) -> None:
+        model, operation, status = record.model, record.operation, record.status
         if model is None or operation not in _APIS:
             return
         code = _STATUSES.get(status, "INTERNAL") if isinstance(status, int) else status
@@ -60,7 +50,7 @@ class TensorflowMetrics(Metrics):
         if code == "OK":
             entrypoint = "REST" if isinstance(status, int) else "GRPC"
             series = self._latency[model.name, _APIS[operation], entrypoint]
-            series.observe((ended - request.arrived) * 1e6)
+            series.observe((record.ended - record.timeline.arrived) * 1e6)
 
     def _ran(
         self, labels: Labels, *, rows: int, runs: int, waits: Sequence[float], seconds: float

@@ -1,6 +1,6 @@
 """One rule for each operator that can keep rows apart, in a file for each family."""
 
-from modelet.backends.onnx.rows.rules import (
+from modelet.backends.onnx.rows.rules import (  # noqa: F401 - Each adds its rules to the table.
     along_axes,
     classical,
     elementwise,
@@ -9,7 +9,6 @@ from modelet.backends.onnx.rows.rules import (
     layout,
     products,
 )
+from modelet.backends.onnx.rows.rules.table import RULES
 
-_FAMILIES = (along_axes, classical, elementwise, indexing, layers, layout, products)
-
-RULES = {operator: rule for family in _FAMILIES for operator, rule in family.rules.items()}
+__all__ = ["RULES"]

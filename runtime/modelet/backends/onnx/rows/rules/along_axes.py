@@ -1,14 +1,12 @@
 """Operators that combine values along some axes, which must not hold the rows."""
 
 from modelet.backends.onnx.rows.node import Node
-from modelet.backends.onnx.rows.rules.table import RuleTable
+from modelet.backends.onnx.rows.rules.table import rule
 from modelet.backends.onnx.rows.sizes import as_size
 from modelet.backends.onnx.rows.tensors import Shape, broadcast, resized, without
 
-rules = RuleTable()
 
-
-@rules.of("""
+@rule("""
     ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
     ReduceSum ReduceSumSquare
 """)
@@ -19,7 +17,7 @@ def reduce(node: Node) -> Shape:
     return _reduced(node, axes)
 
 
-@rules.of("ArgMax ArgMin")
+@rule("ArgMax ArgMin")
 def arg_extreme(node: Node) -> Shape:
     return _reduced(node, [node.attribute("axis", 0)])
 
@@ -31,7 +29,7 @@ def _reduced(node: Node, axes: list[int]) -> Shape:
     return without(node.shape(), axes)
 
 
-@rules.of("Softmax LogSoftmax Hardmax")
+@rule("Softmax LogSoftmax Hardmax")
 def softmax(node: Node) -> Shape:
     if node.opset < 13:
         node.works_from(node.attribute("axis", 1))
@@ -40,19 +38,19 @@ def softmax(node: Node) -> Shape:
     return node.shape()
 
 
-@rules.of("LpNormalization")
+@rule("LpNormalization")
 def lp_normalization(node: Node) -> Shape:
     node.works_along([node.attribute("axis", -1)])
     return node.shape()
 
 
-@rules.of("MeanVarianceNormalization")
+@rule("MeanVarianceNormalization")
 def mean_variance_normalization(node: Node) -> Shape:
     node.works_along(node.attribute("axes", [0, 2, 3]))
     return node.shape()
 
 
-@rules.of("LayerNormalization RMSNormalization SimplifiedLayerNormalization")
+@rule("LayerNormalization RMSNormalization SimplifiedLayerNormalization")
 def layer_normalization(node: Node) -> list[Shape]:
     axes = node.works_from(node.attribute("axis", -1))
     broadcast(*node.shapes())
@@ -60,20 +58,20 @@ def layer_normalization(node: Node) -> list[Shape]:
     return [node.shape(), statistics, statistics]
 
 
-@rules.of("CumSum")
+@rule("CumSum")
 def cumulative_sum(node: Node) -> Shape:
     node.works_along(node.integers("axis", 1))
     return node.shape()
 
 
-@rules.of("TopK")
+@rule("TopK")
 def top_k(node: Node) -> Shape:
     [axis] = node.works_along([node.attribute("axis", -1)])
     [k] = node.argument("k", 1)
     return resized(node.shape(), {axis: as_size(k)})
 
 
-@rules.of("Trilu")
+@rule("Trilu")
 def triangle(node: Node) -> Shape:
     node.works_from(-2)
     return node.shape()

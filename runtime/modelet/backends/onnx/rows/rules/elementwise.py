@@ -1,43 +1,41 @@
 """Operators that compute each element from the elements in the same place."""
 
 from modelet.backends.onnx.rows.node import Node
-from modelet.backends.onnx.rows.rules.table import ANY, RuleTable
+from modelet.backends.onnx.rows.rules.table import ANY, rule
 from modelet.backends.onnx.rows.tensors import NotProven, Shape, broadcast
 
-rules = RuleTable()
 
-
-@rules.of("""
+@rule("""
     Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Cast Ceil Celu Clip Cos Cosh Elu Erf Exp Floor
     Gelu HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal
     RegexFullMatch Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan
     Tanh ThresholdedRelu ai.onnx.ml.Binarizer ai.onnx.ml.CategoryMapper ai.onnx.ml.LabelEncoder
     com.microsoft.Gelu com.microsoft.QuickGelu
 """)
-@rules.of("Dropout")  # Training mode is refused earlier, with the other random operators.
-@rules.of("CastLike", rows=ANY, sizes=(1,))
+@rule("Dropout")  # Training mode is refused earlier, with the other random operators.
+@rule("CastLike", rows=ANY, sizes=(1,))
 def unary(node: Node) -> Shape:
     return node.shape()
 
 
-@rules.of(
+@rule(
     """
     Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
     LessOrEqual Max Mean Min Mod Mul Or Pow PRelu StringConcat Sub Sum Where Xor
     """,
     rows=ANY,
 )
-@rules.of("com.microsoft.BiasGelu com.microsoft.FastGelu")
+@rule("com.microsoft.BiasGelu com.microsoft.FastGelu")
 def broadcasting(node: Node) -> Shape:
     return broadcast(*node.shapes())
 
 
-@rules.of("com.microsoft.QLinearAdd com.microsoft.QLinearMul", rows=(0, 3))
+@rule("com.microsoft.QLinearAdd com.microsoft.QLinearMul", rows=(0, 3))
 def quantized_broadcasting(node: Node) -> Shape:
     return broadcast(node.shape(0), node.shape(3))
 
 
-@rules.of("""
+@rule("""
     QuantizeLinear DequantizeLinear com.microsoft.QuantizeLinear com.microsoft.DequantizeLinear
 """)
 def static_quantization(node: Node) -> Shape:
@@ -48,7 +46,7 @@ def static_quantization(node: Node) -> Shape:
     return node.shape()
 
 
-@rules.of("""
+@rule("""
     DynamicQuantizeLinear com.microsoft.DynamicQuantizeMatMul com.microsoft.DynamicQuantizeLSTM
 """)
 def dynamic_quantization(node: Node) -> Shape:

@@ -1,23 +1,21 @@
 """Operators that pick or place values by position."""
 
 from modelet.backends.onnx.rows.node import Node
-from modelet.backends.onnx.rows.rules.table import ANY, RuleTable
+from modelet.backends.onnx.rows.rules.table import ANY, rule
 from modelet.backends.onnx.rows.sizes import Size, as_size, unknown_size
 from modelet.backends.onnx.rows.tensors import Element, Shape, resized, row_axis, same_rows
-
-rules = RuleTable()
 
 # Exporters write an open end as the largest 32-bit or 64-bit integer.
 _OPEN_END = 2**31 - 1
 
 
-@rules.of("Gather", rows=ANY)
+@rule("Gather", rows=ANY)
 def gather(node: Node) -> Shape:
     [axis] = node.works_along([node.attribute("axis", 0)])
     return (*node.shape()[:axis], *node.shape(1), *node.shape()[axis + 1 :])
 
 
-@rules.of("GatherElements", rows=ANY)
+@rule("GatherElements", rows=ANY)
 def gather_elements(node: Node) -> Shape:
     [axis] = node.works_along([node.attribute("axis", 0)])
     if node.inputs[0].holds_rows or row_axis(node.shape(1)) != axis:
@@ -25,14 +23,14 @@ def gather_elements(node: Node) -> Shape:
     return node.shape(1)
 
 
-@rules.of("ScatterElements", rows=ANY)
+@rule("ScatterElements", rows=ANY)
 def scatter_elements(node: Node) -> Shape:
     node.works_along([node.attribute("axis", 0)])
     same_rows(*node.shapes())
     return node.shape()
 
 
-@rules.of("OneHot")
+@rule("OneHot")
 def one_hot(node: Node) -> Shape:
     shape = node.shape()
     axis = range(len(shape) + 1)[node.attribute("axis", -1)]
@@ -62,7 +60,7 @@ def positions(length: Size, part: slice) -> range | None:
     return range(length)[part]
 
 
-@rules.of("Slice")
+@rule("Slice")
 def slice_of(node: Node) -> Shape:
     def length(size: Size, part: slice) -> Size:
         if (part.start, part.stop, part.step) == (0, size, 1):
@@ -76,7 +74,7 @@ def slice_of(node: Node) -> Shape:
     )
 
 
-@rules.of("Pad")
+@rule("Pad")
 def pad(node: Node) -> Shape:
     def length(size: Size, before: Element, after: Element) -> Size:
         if isinstance(size, int) and isinstance(before, int) and isinstance(after, int):

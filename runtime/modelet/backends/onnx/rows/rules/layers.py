@@ -1,20 +1,18 @@
 """Neural network layers, each of which has one axis that it treats as the batch."""
 
 from modelet.backends.onnx.rows.node import Node
-from modelet.backends.onnx.rows.rules.table import RuleTable
+from modelet.backends.onnx.rows.rules.table import rule
 from modelet.backends.onnx.rows.sizes import Size, as_size, row_degree, unknown_size
 from modelet.backends.onnx.rows.tensors import NotProven, Shape, broadcast, row_axis, same_rows
 
-rules = RuleTable()
 
-
-@rules.of("InstanceNormalization GroupNormalization LRN")
+@rule("InstanceNormalization GroupNormalization LRN")
 def normalization(node: Node) -> Shape:
     node.works_from(1)
     return node.shape()
 
 
-@rules.of("BatchNormalization")
+@rule("BatchNormalization")
 def batch_normalization(node: Node) -> Shape:
     if node.attribute("training_mode") or node.output_count > 1:
         raise NotProven("is in training mode, and takes its statistics from all rows together")
@@ -22,17 +20,17 @@ def batch_normalization(node: Node) -> Shape:
     return node.shape()
 
 
-@rules.of("Conv ConvInteger")
+@rule("Conv ConvInteger")
 def convolution(node: Node) -> Shape:
     return _windows(node, channels=node.shape(1)[0], kernel=node.shape(1)[2:])
 
 
-@rules.of("QLinearConv")
+@rule("QLinearConv")
 def quantized_convolution(node: Node) -> Shape:
     return _windows(node, channels=node.shape(3)[0], kernel=node.shape(3)[2:])
 
 
-@rules.of("MaxPool AveragePool LpPool")
+@rule("MaxPool AveragePool LpPool")
 def pool(node: Node) -> Shape:
     if node.output_count > 1:
         raise NotProven("gives indices that count from the start of the batch")
@@ -59,17 +57,17 @@ def _windows(node: Node, *, channels: Size, kernel: Shape) -> Shape:
     return (batch, channels, *map(count, range(rank)))
 
 
-@rules.of("GlobalAveragePool GlobalMaxPool GlobalLpPool")
+@rule("GlobalAveragePool GlobalMaxPool GlobalLpPool")
 def global_pool(node: Node) -> Shape:
     return (*node.shape()[:2], *(1 for _ in node.works_from(2)))
 
 
-@rules.of("ConvTranspose DepthToSpace SpaceToDepth")
+@rule("ConvTranspose DepthToSpace SpaceToDepth")
 def within_each_image(node: Node) -> Shape:
     return (node.shape()[0], *(unknown_size() for _ in node.works_from(1)))
 
 
-@rules.of("Resize Upsample", sizes=(3,))
+@rule("Resize Upsample", sizes=(3,))
 def resize(node: Node) -> Shape:
     shape = node.shape()
     scales = node.argument("scales", 1 if node.opset < 11 else 2)
@@ -96,7 +94,7 @@ def resize(node: Node) -> Shape:
     )
 
 
-@rules.of("Attention", rows=(0, 1, 2, 3))
+@rule("Attention", rows=(0, 1, 2, 3))
 def attention(node: Node) -> Shape:
     if node.output_count > 1 or max(node.inputs) > 3:
         raise NotProven("has a cache or further outputs, which Modelet does not follow")
@@ -109,7 +107,7 @@ def attention(node: Node) -> Shape:
     return (*query[:-1], value[-1] if len(query) == 4 else unknown_size())
 
 
-@rules.of("RNN GRU LSTM", rows=(0, 4, 5, 6))
+@rule("RNN GRU LSTM", rows=(0, 4, 5, 6))
 def recurrent(node: Node) -> list[Shape]:
     if node.attribute("layout"):
         raise NotProven("has a layout that Modelet does not follow")

@@ -1,7 +1,7 @@
 """Operators that rearrange, join or repeat a tensor."""
 
 from modelet.backends.onnx.rows.node import Node
-from modelet.backends.onnx.rows.rules.table import ANY, RuleTable
+from modelet.backends.onnx.rows.rules.table import ANY, rule
 from modelet.backends.onnx.rows.sizes import (
     ROWS,
     Size,
@@ -21,20 +21,18 @@ from modelet.backends.onnx.rows.tensors import (
     without,
 )
 
-rules = RuleTable()
 
-
-@rules.of("Shape", sizes=(0,))
+@rule("Shape", sizes=(0,))
 def shape_of(node: Node) -> Shape:
     return (len(node.shape()[node.attribute("start") : node.attribute("end")]),)
 
 
-@rules.of("Size", sizes=(0,))
+@rule("Size", sizes=(0,))
 def size_of(node: Node) -> Shape:
     return ()
 
 
-@rules.of("Reshape", sizes=(1,))
+@rule("Reshape", sizes=(1,))
 def reshape_to(node: Node) -> Shape:
     source, wanted = node.shape(), node.argument("shape", 1)
     target = list(map(as_size, wanted))
@@ -51,13 +49,13 @@ def reshape_to(node: Node) -> Shape:
     return reshape(source, tuple(target))
 
 
-@rules.of("Flatten")
+@rule("Flatten")
 def flatten(node: Node) -> Shape:
     shape, axis = node.shape(), node.attribute("axis", 1)
     return reshape(shape, (product(shape[:axis]), product(shape[axis:])))
 
 
-@rules.of("Squeeze")
+@rule("Squeeze")
 def squeeze(node: Node) -> Shape:
     shape, axes = node.shape(), node.integers("axes", 1)
     if axes:
@@ -67,7 +65,7 @@ def squeeze(node: Node) -> Shape:
     return tuple(size for size in shape if size != 1)
 
 
-@rules.of("Unsqueeze")
+@rule("Unsqueeze")
 def unsqueeze(node: Node) -> Shape:
     shape, axes = list(node.shape()), node.integers("axes", 1)
     positions = range(len(shape) + len(axes))
@@ -76,13 +74,13 @@ def unsqueeze(node: Node) -> Shape:
     return tuple(shape)
 
 
-@rules.of("Transpose")
+@rule("Transpose")
 def transpose(node: Node) -> Shape:
     shape = node.shape()
     return tuple(shape[axis] for axis in node.attribute("perm") or range(len(shape))[::-1])
 
 
-@rules.of("Concat", rows=ANY)
+@rule("Concat", rows=ANY)
 def concat(node: Node) -> Shape:
     [axis] = node.works_along([node.attribute("axis")])
     same_rows(*node.shapes())
@@ -91,7 +89,7 @@ def concat(node: Node) -> Shape:
     return resized(node.shape(), {axis: sum(numbers) if numbers == lengths else unknown_size()})
 
 
-@rules.of("Split")
+@rule("Split")
 def split(node: Node) -> list[Shape]:
     [axis] = node.works_along([node.attribute("axis", 0)])
     even = quotient(node.shape()[axis], node.output_count)
@@ -99,17 +97,17 @@ def split(node: Node) -> list[Shape]:
     return [resized(node.shape(), {axis: as_size(length)}) for length in lengths]
 
 
-@rules.of("Expand", sizes=(1,))
+@rule("Expand", sizes=(1,))
 def expand(node: Node) -> Shape:
     return broadcast(node.shape(), tuple(map(as_size, node.argument("shape", 1))))
 
 
-@rules.of("ConstantOfShape", rows=(), sizes=(0,))
+@rule("ConstantOfShape", rows=(), sizes=(0,))
 def constant_of_shape(node: Node) -> Shape:
     return tuple(map(as_size, node.argument("shape", 0)))
 
 
-@rules.of("Tile", sizes=(1,))
+@rule("Tile", sizes=(1,))
 def tile(node: Node) -> Shape:
     def tiled(size: Size, repeats: Size) -> Size:
         if size != 1 and repeats != 1 and (row_degree(size) or row_degree(repeats)):
@@ -120,7 +118,7 @@ def tile(node: Node) -> Shape:
     return tuple(tiled(*pair) for pair in zip(node.shape(), repeats, strict=True))
 
 
-@rules.of("Range", rows=(), sizes=ANY)
+@rule("Range", rows=(), sizes=ANY)
 def counting(node: Node) -> Shape:
     start, limit, step = (node.elements(position).item() for position in range(3))
     # Exactly this way of numbering the rows is followed further, by `row_numbers`.

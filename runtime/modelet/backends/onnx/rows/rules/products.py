@@ -3,26 +3,24 @@
 from collections import defaultdict
 
 from modelet.backends.onnx.rows.node import Node, not_contracted
-from modelet.backends.onnx.rows.rules.table import ANY, RuleTable
+from modelet.backends.onnx.rows.rules.table import ANY, rule
 from modelet.backends.onnx.rows.sizes import Size
 from modelet.backends.onnx.rows.tensors import NotProven, Shape, broadcast, broadcast_axis
 
-rules = RuleTable()
 
-
-@rules.of("MatMul", rows=ANY)
+@rule("MatMul", rows=ANY)
 def matmul(node: Node) -> Shape:
     return _matrix_product(node.shape(0), node.shape(1))
 
 
-@rules.of("MatMulInteger", rows=(0, 1))
+@rule("MatMulInteger", rows=(0, 1))
 def integer_matmul(node: Node) -> Shape:
     _one_zero_point(node, operand=0, zero_point=2)
     _one_zero_point(node, operand=1, zero_point=3)
     return _matrix_product(node.shape(0), node.shape(1))
 
 
-@rules.of("QLinearMatMul", rows=(0, 3))
+@rule("QLinearMatMul", rows=(0, 3))
 def quantized_matmul(node: Node) -> Shape:
     _one_zero_point(node, operand=0, zero_point=2)
     _one_zero_point(node, operand=3, zero_point=5)
@@ -41,14 +39,14 @@ def _matrix_product(left: Shape, right: Shape) -> Shape:
     return (*broadcast(left[:-2], right[:-2]), *left[-2:-1], *columns)
 
 
-@rules.of("Gemm", rows=ANY)
+@rule("Gemm", rows=ANY)
 def gemm(node: Node) -> Shape:
     left = node.shape(0)[:: -1 if node.attribute("transA") else 1]
     right = node.shape(1)[:: -1 if node.attribute("transB") else 1]
     return broadcast(_matrix_product(left, right), *node.shapes()[2:])
 
 
-@rules.of("Einsum", rows=ANY)
+@rule("Einsum", rows=ANY)
 def einsum(node: Node) -> Shape:
     operands, arrow, result = node.attribute("equation").decode().replace(" ", "").partition("->")
     if not arrow or "." in operands:

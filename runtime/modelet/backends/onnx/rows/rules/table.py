@@ -19,12 +19,14 @@ class Rule:
     sizes: Container[int]  # The inputs that may count rows, as they only set the result's shape.
 
 
-class RuleTable(dict[str, Rule]):
-    def of(
-        self, operators: str, *, rows: Container[int] = (0,), sizes: Container[int] = ()
-    ) -> Callable[[ShapeRule], ShapeRule]:
-        def register(shapes: ShapeRule) -> ShapeRule:
-            self.update(dict.fromkeys(operators.split(), Rule(shapes, rows, sizes)))
-            return shapes
+RULES: dict[str, Rule] = {}
 
-        return register
+
+def rule(
+    operators: str, *, rows: Container[int] = (0,), sizes: Container[int] = ()
+) -> Callable[[ShapeRule], ShapeRule]:
+    def register(shapes: ShapeRule) -> ShapeRule:
+        RULES.update(dict.fromkeys(operators.split(), Rule(shapes, rows, sizes)))
+        return shapes
+
+    return register
