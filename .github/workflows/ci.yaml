@@ -58,7 +58,7 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 22
-      - run: .ci/run ${{ matrix.part }}
+      - run: PYTHON=python3 .ci/run ${{ matrix.part }}
       - name: Keep each test's outcome and duration
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4

@@ -22,4 +22,4 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - run: .ci/run soak
+      - run: PYTHON=python3 .ci/run soak
