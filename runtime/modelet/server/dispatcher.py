@@ -65,7 +65,8 @@ class Dispatcher:
         self._admin_table = admin_table(admin)
         self.table = public_table(settings, () if has_admin_port else admin)
         self._find = self.table.find
-        self.auth = settings.tokens and TokenAuth(settings.tokens, self.table, allows_cors=cors)
+        tokens = settings.tokens
+        self.auth = TokenAuth(tokens, self.table, allows_cors=cors) if tokens else None
 
     async def dispatch(self, call: Call) -> bytes:
         """The reply's body. Its status and headers are left in the call."""

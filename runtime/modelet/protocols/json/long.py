@@ -29,8 +29,9 @@ _QUOTE, _OPENING, _CLOSING = b'"{}'
 _SPACE = re.compile(rb"[ \t\r\n]{0,65536}")
 _WORD = re.compile(rb"[^ \t\r\n,\]}]{0,65536}")
 # It stops short of an escape that is cut off, and of half a surrogate pair whose other half may be.
+# It needs no possessive repeat, which Python got wrong before 3.11.5, as it cannot fail to match.
 _CHARACTERS = re.compile(
-    rb'(?:[^"\\]++|\\[^u]|\\u(?![dD][89abAB]).{4}|\\u.{4}(?=.{6})(?:\\u[dD][c-fC-F]..)?)*+',
+    rb'(?:[^"\\]+|\\[^u]|\\u(?![dD][89abAB]).{4}|\\u.{4}(?=.{6})(?:\\u[dD][c-fC-F]..)?)*',
     re.DOTALL,
 )
 # Numbers that take more than this many times their text are read again when they are needed.

@@ -76,6 +76,14 @@ def test_json_means_the_same_wherever_it_is_cut(document, size, indent, escapes)
         assert unpacked(parse_value(text.encode())) == json.loads(text)
 
 
+def test_a_surrogate_pair_stays_one_character_wherever_it_is_cut():
+    for size in range(16, 41):
+        for before in range(13):
+            text = "a" * before + "\ud83d\N{GRINNING FACE}" * 4
+            with in_pieces_of(size):
+                assert parse_value(json.dumps(text).encode()) == text
+
+
 @pytest.mark.parametrize("number", [2**64 + 1, -(2**63) - 1, 10**30 + 1])
 @pytest.mark.parametrize("size", [40, 400])
 def test_a_whole_number_of_any_length_is_not_rounded(number, size):
