@@ -23,6 +23,14 @@ _Result = TypeVar("_Result")
 _MIB = 2**20
 DEFAULT_BYTES = 1024 * _MIB
 """Where the container has no memory limit."""
+REQUEST_BYTES = 2**14
+"""For its head, its frames and a short body. It also pays for the next three, to save time."""
+PREPAID_TENSOR_BYTES = 2**10
+"""Of inputs, and again of outputs."""
+PREPAID_REPLY_BYTES = 2**12
+"""From a worker process."""
+PREPAID_MESSAGE_BYTES = 128
+"""Of protobuf to parse."""
 # An account holds this much more than it has taken, so that a small request locks only once.
 _SPARE_BYTES = 2**12
 # The others soon finish or give way. A slow caller or a long run is not worth waiting for.

@@ -18,7 +18,7 @@ from tests.support.server import serving
 
 LOG = "server.log"
 
-# The adapter's timeoutSeconds: the default, and one whose last third still covers two restarts.
+# The adapter's timeoutSeconds: the default, and one whose second half still covers a few restarts.
 _TIME_LIMIT, _BRIEF_TIME_LIMIT = 30, 21
 
 
@@ -36,7 +36,7 @@ def soaking(folder, tally, *, rate, swap_pause, trouble_rest=None, is_brief=Fals
 
     with serving(folder / LOG, service, "--drain-seconds", "0", env=env) as server:
         connect = partial(Caller, server.url, server.grpc_address)
-        troubles = Troubles(server.process.pid, folder, traffic, judge, tally)
+        troubles = Troubles(server.process.pid, folder, judge, tally)
         lanes = troubles.lanes(is_brief=is_brief) if trouble_rest else []
 
         def as_caller(work, **options):

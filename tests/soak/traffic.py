@@ -29,7 +29,6 @@ class Traffic:
         self._tally = tally
         self._cards = list(self._deck())
         self._left = []
-        self._adapter_calls = set()
         self._lock = threading.Lock()
         tally.expect(*(name for name, _ in self._cards), _MERGED)
         tally.expect(*(f"adapter: {way.__name__}" for way in echo.EVERY_WAY))
@@ -48,17 +47,9 @@ class Traffic:
 
     def call_adapter(self, caller, stop):
         while not stop.wait(_ADAPTER_PAUSE * random.uniform(0, 2)):
-            way, ended = random.choice(echo.EVERY_WAY), threading.Event()
-            self._adapter_calls.add(ended)
+            way = random.choice(echo.EVERY_WAY)
             with self._tally.trying(f"adapter: {way.__name__}"):
                 echo.ask(caller, way)
-            self._adapter_calls.remove(ended)
-            ended.set()
-
-    def await_adapter_calls(self):
-        """Those that are under way now."""
-        for ended in self._adapter_calls.copy():
-            ended.wait()
 
     def _draw(self):
         with self._lock:

@@ -4,7 +4,6 @@ import os
 import platform
 import random
 import signal
-import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -23,13 +22,9 @@ _RAN_TOO_LONG = "did not finish within"
 class Troubles:
     """Each lane brings one trouble at a time, and the lanes run side by side."""
 
-    def __init__(self, server_pid, folder, traffic, judge, tally):
+    def __init__(self, server_pid, folder, judge, tally):
         self._server_pid, self._judge, self._tally = server_pid, judge, tally
-        self._traffic = traffic
         self._pid_file = folder / "waiting.pid"
-        # Finding who holds the GIL takes two thirds of the others' time limit. They cannot also
-        # outlast a kill that starts the search again, or a second hang, so none is added.
-        self._search = threading.Lock()
 
     def lanes(self, *, is_brief):
         python = [
@@ -97,15 +92,11 @@ class Troubles:
         eventually(lambda: pid not in self._workers())
 
     def python_holds_gil(self, caller):
-        with self._search:
-            self._traffic.await_adapter_calls()
-            _require_crash("held Python's GIL", echo.misbehave, caller, "hold the GIL")
-            self._traffic.await_adapter_calls()
+        _require_crash("held Python's GIL", echo.misbehave, caller, "hold the GIL")
 
     def worker_is_killed(self, _):
         time.sleep(random.uniform(0, 2))
-        with self._search:
-            _until(self._kill_a_worker)
+        _until(self._kill_a_worker)
 
     @contextmanager
     def _company(self, caller):

@@ -52,6 +52,10 @@ class Admission:
     def demand(self) -> int:
         return len(self._running) + len(self._waiting)
 
+    @property
+    def is_isolating(self) -> bool:
+        return bool(self.alone) or monotonic() < self._isolates_until
+
     def enter(self, call: Call) -> Future[None] | None:
         """What to wait for, if anything. A call that has not `started` then is too late."""
         with self._lock:

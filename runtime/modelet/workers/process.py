@@ -21,6 +21,7 @@ from time import monotonic
 from typing import Any
 
 from modelet import logs
+from modelet.budget import PREPAID_REPLY_BYTES
 from modelet.errors import WorkerLost, WorkerUnavailable
 from modelet.offload import reserve
 from modelet.paths import scratch_prefix
@@ -30,18 +31,13 @@ from modelet.workers.admission import Admission, Call
 from modelet.workers.channel import COMMAND, Channel, Command
 from modelet.workers.codec import Message, decode_reply, encode_call
 from modelet.workers.exits import Exit
+from modelet.workers.stalls import Stalls
 
 _TICK_SECONDS = 0.1
 # How long a run gets to stop once it is interrupted, and a process to exit once it has hung up.
 _GRACE_SECONDS = 1
-# Holding the GIL for this share of the time limit leaves the others time to outlast it twice.
-_STALL_SHARE = 1 / 3
-# What even a quick load may hold it for, as it may be slower this time.
-_LOAD_STALL_SECONDS = 5
 # A message of this size is copied on a thread, as it would hold up the event loop.
 BULKY_BYTES = 2**22
-# A request has paid for a reply of this size when it came.
-_UNCHARGED_BYTES = 2**12
 
 # Told, on the caller's event loop, if a call that was cancelled goes on to crash its process.
 on_late_crash = ContextVar[Callable[[WorkerLost], object] | None]("on_late_crash", default=None)
@@ -58,6 +54,7 @@ class WorkerProcess:
     def __init__(
         self,
         admission: Admission,
+        stalls: Stalls,
         *,
         withheld: Collection[str],
         on_exit: Callable[["WorkerProcess", Exit], None],
@@ -66,6 +63,7 @@ class WorkerProcess:
         self.admission = admission
         self.is_alive = True
         self.ended: Future[Exit] = event()
+        self._stalls = stalls
         self._on_exit = on_exit
         self._killed_for: Exit | None = None
         self._idle: list[Channel] = []
@@ -114,7 +112,7 @@ class WorkerProcess:
                 channel.send(encode_call(message))
             size = await _read_header(channel)
             is_answered = True
-            if size > _UNCHARGED_BYTES:  # If it is refused, the reply goes with its channel.
+            if size > PREPAID_REPLY_BYTES:  # If it is refused, the reply goes with its channel.
                 await reserve(size)
             if size < BULKY_BYTES:
                 reply = _receive(channel)
@@ -214,13 +212,14 @@ class WorkerProcess:
     def _watch(self) -> None:
         # The count of a moment ago, as the kernel's is for the whole machine.
         oom_kills, counted_at = deque([exits.oom_kills()], maxlen=3), monotonic()
-        pinged_at = 0.0
+        pinged_at = stalled_for = 0.0
         with suppress(OSError):
             while self._child.poll() is None:
                 try:
                     if not self._control.recv(1):
                         break
-                    pinged_at = 0
+                    self._stalls.note_answer(monotonic() - pinged_at, self.admission.running)
+                    pinged_at = stalled_for = 0
                     self.admission.pass_slow_call()
                     continue
                 except TimeoutError:
@@ -233,22 +232,11 @@ class WorkerProcess:
                 elif not pinged_at:
                     self._control.send(COMMAND.pack(Command.PING, 0))
                     pinged_at = now
-                elif now - pinged_at > self._stall_seconds():
+                elif (stalled_for := now - pinged_at) > self._stalls.allowed(self.admission):
                     self.kill(exits.STALLED)
-        self._end(oom_kills[0])
+        self._end(oom_kills[0], stalled_for)
 
-    def _stall_seconds(self) -> float:
-        running = self.admission.running
-        has_requests = not all(each.is_load for each in running)
-        seconds = float(_GRACE_SECONDS)
-        for call in running:
-            allowed = call.time_limit * _STALL_SHARE
-            if has_requests:  # A quick load's long limit must not shield one that holds the GIL.
-                allowed = min(allowed, max(_LOAD_STALL_SECONDS, 2 * call.usual_seconds))
-            seconds = max(seconds, allowed)
-        return seconds
-
-    def _end(self, oom_kills_before: int) -> None:
+    def _end(self, oom_kills_before: int, stalled_for: float) -> None:
         self.is_alive = False
         self.admission.close()
         try:
@@ -263,6 +251,8 @@ class WorkerProcess:
             for folder in Path(gettempdir()).glob(f"{scratch_prefix(self.pid)}*"):
                 rmtree(folder)
         self._close_idle()
+        found_call = why is exits.STALLED and self.admission.alone is not None
+        self._stalls.note_exit(stalled_for, self.admission, found_call=found_call)
         self._on_exit(self, why)
         self.ended.set_result(why)
 

@@ -14,6 +14,7 @@ from modelet.workers import exits
 from modelet.workers.admission import Admission, Call
 from modelet.workers.exits import Exit, Restarts
 from modelet.workers.process import WorkerProcess
+from modelet.workers.stalls import Stalls
 
 if TYPE_CHECKING:
     from modelet.workers.remote import Remote
@@ -43,6 +44,7 @@ class Supervisor:
         self._restarts = restarts
         self._on_empty = on_empty
         self._crashes = 0
+        self._stalls = Stalls()
         self._closed: list[int] = []
         self._is_stopped = False
         self._lock = threading.Lock()
@@ -65,7 +67,7 @@ class Supervisor:
                 admission = Admission(max_calls=self._max_calls, crashes=self._crashes)
                 try:
                     self.process = WorkerProcess(
-                        admission, withheld=self._withheld, on_exit=self._note_exit
+                        admission, self._stalls, withheld=self._withheld, on_exit=self._note_exit
                     )
                 except OSError as error:
                     raise WorkerUnavailable(f"Cannot start a process: {error.strerror}.") from error
@@ -90,8 +92,8 @@ class Supervisor:
             return
         if why.has_culprit:
             self._crashes = 1 if process.admission.alone else self._crashes + 1
-        else:
-            self._crashes = 0
+        else:  # A call that held the GIL is still to be found.
+            self._crashes = int(self._stalls.carried > 0)
         self._restarts.note(why)
         logger.warning("The worker process %d %s. It is replaced.", process.pid, why.description)
         self.wake.set()

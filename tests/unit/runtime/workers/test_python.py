@@ -127,6 +127,17 @@ def test_python_that_holds_the_gil_is_killed_in_time_for_the_others(serve, tmp_p
     assert (reply.status_code, "GIL" in reply.text) == (500, True)
 
 
+def test_a_kill_while_the_gil_is_held_does_not_start_the_search_again(serve, workers, tmp_path):
+    client = serve()
+    remote = client.manager.catalog.first.adapter.python.remote
+    remote.time_limit, process = 6, remote.supervisor.process
+    # As from outside, at the moment when the server would have killed it.
+    process.kill = lambda _: os.kill(process.pid, 9)
+    (reply,) = with_others(client, tmp_path, "hold")
+    assert (reply.status_code, "GIL" in reply.text) == (500, True)
+    assert (workers.restarts.counts["killed"], workers.restarts.counts["timeout"]) == (1, 1)
+
+
 @pytest.mark.parametrize("request_", [{"x": 2}, {"random": 1}], ids=["same inputs", "others"])
 def test_a_context_that_is_lost_between_the_two_directions_is_made_again(serve, request_):
     answer = serve().post("/v1/serving", json={**request_, "interrupted": 1}).json()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from modelet.errors import WorkerLost
-from modelet.workers import exits, process
+from modelet.workers import exits, stalls
 from modelet.workers.remote import Remote, retrying
 from tests.support.workers import own_workers
 
@@ -35,7 +35,7 @@ def test_files_that_are_deleted_while_a_new_process_loads_them_fail_no_call(tmp_
 
 def test_a_quick_load_does_not_shield_a_request_that_holds_the_gil(tmp_path, monkeypatch):
     """The load may take a minute, a third of which would outlast the other requests."""
-    monkeypatch.setattr(process, "_LOAD_STALL_SECONDS", 0)
+    monkeypatch.setattr(stalls, "_LOAD_SECONDS", 0)
     monkeypatch.setattr(Remote, "restart_seconds", 0)
 
     async def hold_while_restoring(library, other):
