@@ -43,6 +43,10 @@ def descendants(pid):
     return children + [each for child in children for each in descendants(child)]
 
 
+def cpu_seconds(pid):
+    return sum(map(int, _stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
 def is_running(pid):
     return _stat(pid)[:1] not in ([], ["Z"])
 

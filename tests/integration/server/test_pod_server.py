@@ -15,6 +15,7 @@ from tests.support.models import SLOW, constant, write_model
 from tests.support.pods import CANARY_ROUTE, INFER, ROUTE, free_ports, infer_request, pod
 from tests.support.server import metric
 from tests.support.waiting import eventually
+from tests.support.workers import cpu_seconds, descendants
 
 ENDLESS = 2**62
 PREDICT = "/v1/models/m:predict"
@@ -144,6 +145,16 @@ def test_load_counts_requests_that_are_still_there_and_keeps_those_that_were_can
     assert during.idle_seconds == 0 < after.idle_seconds < after.seconds - during.seconds
     assert before.request_seconds < during.request_seconds < after.request_seconds
     assert before.cpu_seconds < after.cpu_seconds
+
+
+def test_the_cpu_time_that_scales_a_service_includes_its_workers(one):
+    (worker,) = descendants(server := one.server.process.pid)
+    before, of_server, of_worker = one.load(), cpu_seconds(server), cpu_seconds(worker)
+    call = one.channel.unary_unary(INFER).future(infer_request(7, steps=ENDLESS))
+    eventually(lambda: cpu_seconds(worker) > of_worker + 0.5)
+    call.cancel()
+
+    assert one.load().cpu_seconds - before.cpu_seconds > 0.45 > cpu_seconds(server) - of_server
 
 
 def outlive_a_connection(one):

@@ -16,7 +16,7 @@ from tests.support.models import DIVIDE, LOWEST, SLOW, constant, write_model
 from tests.support.pods import INFER
 from tests.support.server import metric, serving
 from tests.support.waiting import eventually
-from tests.support.workers import descendants, is_running
+from tests.support.workers import cpu_seconds, descendants, is_running
 
 pytestmark = pytest.mark.anyio
 traps = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 traps on that division")
@@ -111,13 +111,10 @@ def test_the_process_metrics_count_the_workers(server):
         inputs = {"x": [1], "steps": steps}
         assert server.client.post("/v1/models/slow:predict", json={"inputs": inputs}).is_success
 
-    def ticks(pid):
-        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / 100
-
     run(1)
     (worker,) = descendants(server.process.pid)
-    counted, used = metric(server.client, "process_cpu_seconds_total"), ticks(worker)
-    eventually(lambda: run(20_000) or ticks(worker) > used + 0.3)
+    counted, used = metric(server.client, "process_cpu_seconds_total"), cpu_seconds(worker)
+    eventually(lambda: run(20_000) or cpu_seconds(worker) > used + 0.3)
     assert metric(server.client, "process_cpu_seconds_total") > counted + 0.25
     pages = [
         Path(f"/proc/{pid}/statm").read_text().split()[1] for pid in (server.process.pid, worker)
