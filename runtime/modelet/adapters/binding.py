@@ -9,9 +9,10 @@ from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.embedding import EmbeddingWriter
 from modelet.adapters.python_api import Context
 from modelet.errors import InvalidRequest, InvalidSignature, listed, prefixed
+from modelet.lists import LISTS
 from modelet.spec.adapter import Adapter, AdapterInput, AdapterOutput
 from modelet.tensors import Tensor
-from modelet.values import LISTS, STRICT, describe, to_tensor
+from modelet.values import STRICT, describe, to_tensor
 
 if TYPE_CHECKING:
     from modelet.adapters.text import TextReader

@@ -13,9 +13,10 @@ from modelet.adapters.token_inputs import Role, roles_of
 from modelet.adapters.tokenizer import Tokenizer
 from modelet.budget import scratch, take
 from modelet.errors import InvalidRequest, InvalidSignature, listed
+from modelet.lists import LISTS
 from modelet.spec.adapter import TextInput
 from modelet.tensors import Tensor, TensorSpec
-from modelet.values import LISTS, describe
+from modelet.values import describe
 
 _FORM = '{"text": "..."}'
 _SEVERAL = ' For several, send {"items": [{"text": "..."}, ...]}.'

@@ -55,7 +55,7 @@ def place(
             *(threads, allocation.cpus),
         )
     model.load(cuts, hardware)
-    if hardware.workers > 1 and any(each.has_state for each in model.cuts.values()):
+    if hardware.workers > 1 and model.has_state:
         if settings.workers:
             logger.warning("The model has state, so it gets one worker, not %d.", settings.workers)
         hardware = Hardware("cpu", workers=1, threads_per_worker=threads)

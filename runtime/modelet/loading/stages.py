@@ -103,7 +103,7 @@ def _run_stages(
             settings,
             workers=hardware.workers,
             runs_on_one_core=hardware.device == "cpu" and hardware.threads_per_worker == 1,
-            has_state=any(each.has_state for each in loaded.cuts.values()),
+            has_state=loaded.has_state,
         ),
     )
     # Last, as an adapter pads texts only for a model whose requests are merged.

@@ -6,13 +6,14 @@ from urllib.parse import parse_qsl
 
 from modelet.budget import take
 from modelet.errors import InvalidRequest, listed, repeated
+from modelet.lists import LISTS, as_list, unpacked
 from modelet.offload import PIECE_BYTES, PIECE_VALUES, as_bytes, joined, leave_loop, offload
 from modelet.protocols.answers import Scored, as_body, as_item, as_scored
 from modelet.protocols.json.codec import parse_value
 from modelet.serving.adapter_runner import Objects
 from modelet.serving.model import ServedModel
 from modelet.transport.http.call import BINARY, HttpCall
-from modelet.values import LISTS, as_list, describe, unpacked
+from modelet.values import describe
 
 # curl and browsers send these when they are told no type.
 _JSON_TYPES = (b"", b"application/json", b"application/x-www-form-urlencoded", b"text/plain")

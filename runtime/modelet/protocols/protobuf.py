@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from modelet.budget import take
+from modelet.budget import PREPAID_MESSAGE_BYTES, take
 from modelet.errors import TooLarge
 from modelet.offload import PIECE_BYTES, PIECE_VALUES
 from modelet.tensors import Tensor
@@ -25,7 +25,6 @@ _MAX_DEPTH = 100  # The parser's own.
 _FIELD_BYTES, _MAP_BYTES, _VARINT_BYTES = 64, 192, 24
 # A message this short is not worth measuring. Two bytes can make an entry in a map.
 _SHORT_BYTES, _MOST_GROWTH = 512, 192
-_PREPAID_BYTES = 128  # A call has paid for parsing this much when it came.
 # Of inputs, outputs, tasks and the like, which the event loop looks through.
 _MAX_ENTRIES = 2**16
 
@@ -33,7 +32,7 @@ _MAX_ENTRIES = 2**16
 def parse(message_type: Any, body: bytes | memoryview) -> Any:
     """Charges the request for the parsed message. Raises DecodeError."""
     if len(body) <= _SHORT_BYTES:
-        if len(body) > _PREPAID_BYTES:
+        if len(body) > PREPAID_MESSAGE_BYTES:
             take(len(body) * _MOST_GROWTH)
         return message_type.FromString(body)
     message = message_type()

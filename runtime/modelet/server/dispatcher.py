@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from time import perf_counter
 
-from modelet.budget import UNMETERED, Account, current_account
+from modelet.budget import REQUEST_BYTES, UNMETERED, Account, current_account
 from modelet.errors import RequestError
 from modelet.limits import LIMITS
 from modelet.offload import offload
@@ -34,8 +34,6 @@ from modelet.transport.http.call import HttpCall
 logger = logging.getLogger(__name__)
 
 _UNEXPECTED = "The server failed unexpectedly. Its log has the details."
-# A request's head, its frames and its place in the queue, with a short body and its tensors.
-_REQUEST_BYTES = 2**14
 
 
 class Dispatcher:
@@ -101,7 +99,7 @@ class Dispatcher:
             if route.kind == "probe" and len(call.body) <= SHORT_BYTES:
                 current_account.set(UNMETERED)  # Probes are answered under any load.
             else:
-                account.take(_REQUEST_BYTES)
+                account.take(REQUEST_BYTES)
             is_admitted = True
 
             # Load

@@ -18,6 +18,7 @@ from modelet.adapters.python_api import Context
 from modelet.budget import scratch, take
 from modelet.cgroups import usable_cpus
 from modelet.errors import QueueFull, RequestError, RunTimeout
+from modelet.lists import charge_objects
 from modelet.offload import in_thread, offload, reserve
 from modelet.serving.python_adapter import PythonAdapter
 from modelet.serving.scheduling.batcher import Batcher, Tensors
@@ -25,7 +26,6 @@ from modelet.serving.signature import Signature
 from modelet.spec.adapter import Adapter
 from modelet.spec.inference import Inference
 from modelet.tensors import size_of
-from modelet.values import charge_objects
 
 _Result = TypeVar("_Result")
 Run = Callable[[Tensors], Awaitable[Tensors]]

@@ -7,12 +7,13 @@ import numpy as np
 
 from modelet.budget import take
 from modelet.errors import InvalidRequest, listed, quoted
+from modelet.lists import LISTS, AnyList, LongList, mapped, pieces
 from modelet.model import Example, ParsedExample
 from modelet.offload import PIECE_VALUES, leave_loop
 from modelet.protos import message
 from modelet.serving.signature import Input, Positions, Signature
 from modelet.tensors import Tensor
-from modelet.values import LISTS, AnyList, Dialect, LongList, Stack, mapped, pieces, strings
+from modelet.values import Dialect, Stack, strings
 
 _ENCODED_VALUE_BYTES = 96
 

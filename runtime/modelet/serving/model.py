@@ -12,6 +12,7 @@ from modelet.errors import (
     listed,
     quoted,
 )
+from modelet.lists import AnyList
 from modelet.model import (
     AnyValuesRefused,
     Cut,
@@ -36,7 +37,7 @@ from modelet.serving.triton.shapes import Reshaped, served_config
 from modelet.storage import ModelFiles
 from modelet.storage.snapshot import Snapshot
 from modelet.tensors import Tensor, format_shape
-from modelet.values import AnyList, Dialect
+from modelet.values import Dialect
 from modelet.workers.model import CutRunner, WorkerModel
 from modelet.workers.remote import Remote
 

@@ -6,7 +6,6 @@ a worker runs files and code that the server does not trust.
 
 import json
 import pickle
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache
@@ -39,9 +38,6 @@ _SHORT_ITEMS, _ITEMS_A_PIECE = 16, 256
 _SHORT_BYTES, _MOST_GROWTH = 2**10, 24
 # What an answer takes for each byte of its text, with the copies, and for each value or list.
 _TEXT_GROWTH, _VALUE_BYTES = 8, 80
-
-# A caller's JSON may be 512 levels deep, and pickling takes two frames for each.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 2000))
 
 
 class UnexpectedError(Exception):

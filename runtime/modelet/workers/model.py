@@ -23,9 +23,8 @@ class WorkerModel:
     def __init__(self, backend: str, title: str) -> None:
         self.remote = WORKERS.open(backend, title)
         self.cuts: Mapping[Cut, CutInfo] = {}
-        self.can_reset = False
+        self.can_reset = self.has_state = False
         self._backend = backend
-        self._has_state = False
         self._state_is_in: WorkerProcess | None = None
         self._state_losses = 0
 
@@ -44,7 +43,7 @@ class WorkerModel:
 
     def load(self, cuts: Sequence[Cut], hardware: Hardware) -> None:
         self.cuts, self.can_reset = self.remote.call_blocking("load", cuts, hardware, builds=True)
-        self._has_state = any(each.has_state for each in self.cuts.values())
+        self.has_state = any(each.has_state for each in self.cuts.values())
         self.remote.supervisor.allow_calls(2 * hardware.workers)
 
     def reset(self) -> None:
@@ -58,7 +57,7 @@ class WorkerModel:
         self, cut: Cut, tensors: Sequence[Tensor], worker: int, split: Split | None = None
     ) -> list[Tensor]:
         """Raises WorkerLost only where the run may go again."""
-        uses_state = self._has_state and (cut not in self.cuts or self.cuts[cut].has_state)
+        uses_state = self.has_state and (cut not in self.cuts or self.cuts[cut].has_state)
         process = None
         if uses_state:
             process = await self.remote.ready()

@@ -5,11 +5,12 @@ from unittest.mock import patch
 import numpy as np
 
 from modelet.errors import InvalidRequest
+from modelet.lists import LongList
 from modelet.protocols.json import packed as json_packed
 from modelet.protocols.json.codec import parse_object
 from modelet.protocols.tensorflow import SAVED_MODEL_DIALECT
 from modelet.tensors import TensorSpec
-from modelet.values import LongList, Stack, to_tensor
+from modelet.values import Stack, to_tensor
 from tests.fuzz.reshaping import reshape_json
 from tests.fuzz.seeds import JSON_WORDS, as_json
 from tests.fuzz.target import Target

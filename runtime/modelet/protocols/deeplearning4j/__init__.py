@@ -3,8 +3,9 @@
 from typing import Any
 
 from modelet.errors import InvalidRequest
+from modelet.lists import LISTS, as_list
 from modelet.serving.signature import Signature
-from modelet.values import LISTS, as_list, describe
+from modelet.values import describe
 
 SERVING_PATH = "/v1/serving"
 

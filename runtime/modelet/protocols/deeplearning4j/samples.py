@@ -5,13 +5,14 @@ from itertools import islice
 from typing import Any
 
 from modelet.errors import InvalidRequest
+from modelet.lists import LISTS, pieces
 from modelet.offload import values_in
 from modelet.protocols.deeplearning4j import one_for_each_input
 from modelet.protocols.json.codec import jsonable_rows, long_list
 from modelet.protocols.shapes import count_elements
 from modelet.serving.signature import Input, Signature
 from modelet.tensors import Tensor, format_shape
-from modelet.values import LISTS, MAX_RANK, STRICT, Stack, describe, pieces
+from modelet.values import MAX_RANK, STRICT, Stack, describe
 
 USE_INPUTS = "Send 'inputs' in place of 'samples'."
 

@@ -6,7 +6,6 @@ kept as Python objects, which can take thirty times their text.
 
 import json
 import re
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,10 +15,10 @@ import numpy as np
 from modelet.budget import take
 from modelet.errors import InvalidRequest, TooLarge, quoted
 from modelet.limits import LIMITS
+from modelet.lists import MAX_OBJECTS, LongList, Packed, charge_objects
 from modelet.offload import PIECE_BYTES
 from modelet.protocols.json.packed import pack
 from modelet.tensors import Tensor
-from modelet.values import MAX_OBJECTS, LongList, Packed, charge_objects
 
 Parse = Callable[[bytes, int], Any]
 """Takes a piece, and how deep in the body it lies."""
@@ -36,9 +35,6 @@ _CHARACTERS = re.compile(
 )
 # Numbers that take more than this many times their text are read again when they are needed.
 _KEPT_GROWTH = 3
-
-# A body may be 512 levels deep, and each takes two frames.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 2000))
 
 
 class LongReader:

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import orjson
 
+from modelet.lists import Packed
 from modelet.tensors import Tensor
-from modelet.values import MAX_RANK, MINUS_ZERO, Packed
+from modelet.values import MAX_RANK, MINUS_ZERO
 
 # Below these, setting simdjson up takes longer than orjson needs.
 _MIN_BYTES, _MIN_NUMBERS = 2048, 512

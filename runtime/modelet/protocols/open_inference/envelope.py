@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 import orjson
 
 from modelet.errors import InvalidRequest
+from modelet.lists import LongList, Packed, as_list
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
-from modelet.values import INTEGERS, MINUS_ZERO, LongList, Packed, as_list, describe
+from modelet.values import INTEGERS, MINUS_ZERO, describe
 
 T = TypeVar("T")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from modelet.lists import AnyList, as_list, charge_objects
 from modelet.model import Example
 from modelet.offload import offload
 from modelet.protocols.answers import Scored
@@ -15,7 +16,6 @@ from modelet.protocols.tensorflow import DIALECT, examples
 from modelet.protocols.tensorflow.context import ObjectsWithContext
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import DEFAULT_SIGNATURE
-from modelet.values import AnyList, as_list, charge_objects
 
 # A score is written by itself, which takes as long as this many in a tensor.
 _SCORE_WORK = 4

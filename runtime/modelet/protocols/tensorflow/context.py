@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from modelet.lists import AnyList, LongList, charge_objects, pieces
 from modelet.offload import PIECE_BYTES, PIECE_VALUES, slices
 from modelet.serving.signature import Signature
-from modelet.values import AnyList, LongList, charge_objects, pieces
 
 Features = dict[str, Any]
 

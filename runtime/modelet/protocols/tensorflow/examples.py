@@ -4,23 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelet.errors import InvalidRequest, listed, quoted
+from modelet.lists import LISTS, AnyList, LongList, mapped, unpacked
 from modelet.protocols.json.codec import jsonable, jsonable_rows, long_list
 from modelet.protocols.tensorflow import DIALECT
 from modelet.protocols.tensorflow.context import Features, ObjectsWithContext, with_context
 from modelet.serving.results import Classes
 from modelet.serving.signature import Signature
 from modelet.tensors import STRING, Tensor, TensorSpec
-from modelet.values import (
-    LISTS,
-    AnyList,
-    LongList,
-    MinusZero,
-    describe,
-    is_b64,
-    mapped,
-    to_tensor,
-    unpacked,
-)
+from modelet.values import MinusZero, describe, is_b64, to_tensor
 
 # The kind of a `tf.Example`'s feature, which a value's spelling in JSON picks.
 _KINDS = {

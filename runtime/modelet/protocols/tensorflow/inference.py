@@ -8,6 +8,7 @@ import numpy as np
 
 from modelet.budget import take
 from modelet.errors import InvalidRequest, Unsupported, listed, quoted, repeated
+from modelet.lists import AnyList, LongList
 from modelet.model import ParsedExample
 from modelet.offload import PIECE_VALUES, collected, leave_loop, offload, slices, values_in
 from modelet.protocols.answers import Scored
@@ -24,7 +25,6 @@ from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.tensors import Tensor
-from modelet.values import AnyList, LongList
 
 _TASK_METHODS: dict[str, Method] = {
     method_name("Classify"): "Classify",

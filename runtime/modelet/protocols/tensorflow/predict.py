@@ -3,6 +3,7 @@
 from typing import Any
 
 from modelet.errors import InvalidRequest, Unsupported, listed
+from modelet.lists import LISTS, Packed, pieces
 from modelet.offload import PIECE_VALUES, leave_loop, values_in
 from modelet.protocols.json.codec import (
     b64,
@@ -16,7 +17,7 @@ from modelet.protocols.tensorflow import DIALECT
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Positions, Signature
 from modelet.tensors import STRING, Tensor, format_shape
-from modelet.values import LISTS, Dialect, Packed, Stack, describe, is_b64, pieces
+from modelet.values import Dialect, Stack, describe, is_b64
 
 
 def read(signature: Signature, document: dict[str, Any], dialect: Dialect) -> Tensors:

@@ -11,6 +11,7 @@ import numpy as np
 
 from modelet.budget import scratch, take
 from modelet.errors import InvalidRequest, RunTimeout, TooLarge, listed
+from modelet.lists import LISTS, AnyList, pieces
 from modelet.offload import leave_loop, offload, values_in
 from modelet.protocols.json.codec import concatenated, dump_pieces, jsonable, long_list
 from modelet.protocols.shapes import takes_a_row
@@ -18,7 +19,7 @@ from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.signature import Input, Signature
 from modelet.tensors import Tensor, format_shape
-from modelet.values import LISTS, STRICT, AnyList, describe, is_b64, pieces, to_tensor
+from modelet.values import STRICT, describe, is_b64, to_tensor
 
 MAX_INSTANCES = 100_000
 # Each becomes arrays of its own, which take a hundred times the bytes that it may come in.

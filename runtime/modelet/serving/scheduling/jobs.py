@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 
-from modelet.budget import UNMETERED, Account, current_account
+from modelet.budget import PREPAID_TENSOR_BYTES, UNMETERED, Account, current_account
 from modelet.errors import WorkerCrashed, WorkerLost
 from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
@@ -17,8 +17,6 @@ from modelet.workers.process import on_late_crash
 # Joining requests copies them. From this size on, that costs a quick model more than it saves.
 _BULKY_BYTES = 2**17
 _QUICK_SECONDS = 0.001
-# A request has paid for outputs of this size when it came.
-_PREPAID_BYTES = 2**10
 
 
 @dataclass(eq=False, slots=True)
@@ -116,7 +114,7 @@ class Batch:
                     job.lost_seconds += self.seconds
                     again.append(job)
             elif not job.answer.done():
-                if taken > _PREPAID_BYTES * len(self.jobs):
+                if taken > PREPAID_TENSOR_BYTES * len(self.jobs):
                     job.account.add(taken if len(self.jobs) == 1 else size_of(outcome))
                 job.answer.set_result(outcome)
         del outcomes, outcome, job  # An error's traceback holds this frame.

@@ -17,7 +17,7 @@ from operator import attrgetter
 from time import perf_counter
 from typing import Protocol, cast
 
-from modelet.budget import current_account
+from modelet.budget import PREPAID_TENSOR_BYTES, current_account
 from modelet.errors import QueueFull, QueueTimeout, RunTimeout
 from modelet.offload import reserve
 from modelet.serving.crashes import OFFENDERS
@@ -35,8 +35,6 @@ _QUIET_TURNS = 6
 _COPIES = 3
 # The tensors of a short body are made without a charge, and are no larger than this.
 _UNCHARGED_BYTES = 2**19
-# A request has paid for tensors of this size when it came.
-_PREPAID_BYTES = 2**10
 # uvloop's timers count whole milliseconds, and may fire that much early.
 _TIMER_SECONDS = 0.001
 
@@ -104,7 +102,7 @@ class Scheduler:
         rows, key = batcher.layout(tensors)
         request, size = current_timeline.get() or Timeline(0, None), size_of(tensors)
         account, copies = current_account.get(), 0
-        if size > _PREPAID_BYTES:
+        if size > PREPAID_TENSOR_BYTES:
             await reserve(copies := _COPIES * size + min(size, _UNCHARGED_BYTES))
         # Asking for the loop each time would be too slow.
         if not self._queue and (loop := asyncio.get_running_loop()) is not self._loop:

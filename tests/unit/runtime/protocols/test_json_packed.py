@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from modelet.errors import InvalidRequest
+from modelet.lists import Packed
 from modelet.protocols.json.codec import parse_object
 from modelet.protocols.tensorflow import SAVED_MODEL_DIALECT as DIALECT
 from modelet.tensors import TensorSpec
-from modelet.values import STRICT, Packed, to_tensor
+from modelet.values import STRICT, to_tensor
 from tests.support.models import identity
 from tests.support.pieces import in_pieces_of
 

@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 
 from modelet.budget import BUDGET, Account
 from modelet.errors import InvalidRequest
+from modelet.lists import unpacked
 from modelet.protocols import protobuf
 from modelet.protocols.json.codec import parse_object, parse_value
 from modelet.spec import read_services
 from modelet.tensors import TensorSpec
-from modelet.values import STRICT, to_tensor, unpacked
+from modelet.values import STRICT, to_tensor
 from tests.fuzz.served import Served, request_type
 from tests.fuzz.targets import binary_tensors, json_bodies, npy
 from tests.fuzz.targets import protobuf as protobuf_targets
