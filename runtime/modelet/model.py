@@ -122,6 +122,18 @@ class StoredSignature:
         return Cut(tuple(self.inputs.values()), tuple(self.outputs.values()))
 
 
+@dataclass(frozen=True)
+class Column:
+    """One column of a table model's rows, and its place in an input of shape [rows, columns]."""
+
+    name: str | None
+    """None for all columns of a model that was fitted without names."""
+    node: str
+    index: int
+    takes_missing: bool
+    """Whether a value may be missing. It is then NaN among numbers, and `MISSING_TEXT` in text."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ModelInfo:
     """What a model's files say, before it is placed on a device."""
@@ -133,6 +145,8 @@ class ModelInfo:
     classifier: Classifier | None = None
     side_files: Sequence[str] = ()
     """Files beside the model's own that hold its weights."""
+    columns: Sequence[Column] = ()
+    """Of a table model, in the order of a row that is given by position."""
 
     signatures: Mapping[str, StoredSignature] = field(default_factory=dict)
     """The stored ones of which at least one output can be computed."""

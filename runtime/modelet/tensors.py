@@ -17,6 +17,8 @@ ALIGNMENT = 16
 STRING = np.dtype(object)
 # About what a string takes beside its characters, however few bytes it came in.
 STRING_BYTES = 64
+# A table's missing value, in a column of text. No text in UTF-8 has this byte.
+MISSING_TEXT = b"\xff"
 
 
 @dataclass(frozen=True)

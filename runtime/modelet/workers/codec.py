@@ -16,7 +16,7 @@ import numpy as np
 
 from modelet.budget import take
 from modelet.errors import ModeletError
-from modelet.model import Classifier, Cut, CutInfo, ModelInfo, StoredSignature
+from modelet.model import Classifier, Column, Cut, CutInfo, ModelInfo, StoredSignature
 from modelet.offload import as_bytes, cut
 from modelet.tensors import STRING, STRING_BYTES, Tensor, TensorSpec
 from modelet.workers.channel import Buffer
@@ -29,7 +29,8 @@ _Layout = tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
 _LAYOUT = b"#"
 _MAX_LAID_OUT, _CACHED_LAYOUTS = 64, 256
 _RECORDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Classifier, CutInfo, ModelInfo, StoredSignature, TensorSpec)
+    kind.__name__: kind
+    for kind in (Classifier, Column, CutInfo, ModelInfo, StoredSignature, TensorSpec)
 }
 # Strings are made this many at a time, so that other threads get the interpreter in between.
 _STRINGS_A_STEP = 2**15
