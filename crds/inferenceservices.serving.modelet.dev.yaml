@@ -112,13 +112,26 @@ spec:
                     - message: must be a path inside the model's folder, with no leading '/' and no '..'
                       rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                   format:
-                    description: 'ONNX or SavedModel. In a cluster, SavedModel picks the TensorFlow image,
-                      which runs both formats, on the CPU only. Default: what the URI holds, if the image
-                      can run it.'
+                    description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
+                      XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on the
+                      CPU only. Default: what the URI holds, if the image can run it.'
                     type: string
                     enum:
                     - ONNX
                     - SavedModel
+                    - ScikitLearn
+                    - XGBoost
+                    - LightGBM
+                    - CatBoost
+                    - MLflow
+                  allowPickle:
+                    description: Load a joblib or pickle file. That runs the code in it, so set this only
+                      if you trust everyone who can write to uri.
+                    type: boolean
+                  missingValue:
+                    description: 'The number that an XGBoost model was trained to take for a missing value:
+                      its `missing`, which its file does not record. Default: only null and NaN.'
+                    type: number
                   versions:
                     description: 'Which to serve, where uri names a folder of numbered versions. Default:
                       the newest that loads.'
@@ -754,13 +767,26 @@ spec:
                           '..'
                         rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                     format:
-                      description: 'ONNX or SavedModel. In a cluster, SavedModel picks the TensorFlow
-                        image, which runs both formats, on the CPU only. Default: what the URI holds,
-                        if the image can run it.'
+                      description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
+                        XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on
+                        the CPU only. Default: what the URI holds, if the image can run it.'
                       type: string
                       enum:
                       - ONNX
                       - SavedModel
+                      - ScikitLearn
+                      - XGBoost
+                      - LightGBM
+                      - CatBoost
+                      - MLflow
+                    allowPickle:
+                      description: Load a joblib or pickle file. That runs the code in it, so set this
+                        only if you trust everyone who can write to uri.
+                      type: boolean
+                    missingValue:
+                      description: 'The number that an XGBoost model was trained to take for a missing
+                        value: its `missing`, which its file does not record. Default: only null and NaN.'
+                      type: number
                     versions:
                       description: 'Which to serve, where uri names a folder of numbered versions. Default:
                         the newest that loads.'
@@ -1595,13 +1621,27 @@ spec:
                             '..'
                           rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                       format:
-                        description: 'ONNX or SavedModel. In a cluster, SavedModel picks the TensorFlow
-                          image, which runs both formats, on the CPU only. Default: what the URI holds,
-                          if the image can run it.'
+                        description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
+                          XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on
+                          the CPU only. Default: what the URI holds, if the image can run it.'
                         type: string
                         enum:
                         - ONNX
                         - SavedModel
+                        - ScikitLearn
+                        - XGBoost
+                        - LightGBM
+                        - CatBoost
+                        - MLflow
+                      allowPickle:
+                        description: Load a joblib or pickle file. That runs the code in it, so set this
+                          only if you trust everyone who can write to uri.
+                        type: boolean
+                      missingValue:
+                        description: 'The number that an XGBoost model was trained to take for a missing
+                          value: its `missing`, which its file does not record. Default: only null and
+                          NaN.'
+                        type: number
                       versions:
                         description: 'Which to serve, where uri names a folder of numbered versions. Default:
                           the newest that loads.'
@@ -2597,11 +2637,14 @@ spec:
                 has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.models) && self.models.exists(m,
                 has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.canary)
                 && [self.canary.model].exists(m, has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)))
-            - message: a SavedModel runs only on the CPU. Remove gpu, or export the model to ONNX
+            - message: a SavedModel or a table model runs only on the CPU. Remove gpu, or export the model
+                to ONNX
               rule: '!has(self.gpu) || (!(has(self.model) && [self.model].exists(m, has(m.format) && m.format
-                == ''SavedModel'')) && !(has(self.models) && self.models.exists(m, has(m.format) && m.format
-                == ''SavedModel'')) && !(has(self.canary) && [self.canary.model].exists(m, has(m.format)
-                && m.format == ''SavedModel'')))'
+                in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow'']))
+                && !(has(self.models) && self.models.exists(m, has(m.format) && m.format in [''SavedModel'',
+                ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])) && !(has(self.canary)
+                && [self.canary.model].exists(m, has(m.format) && m.format in [''SavedModel'', ''ScikitLearn'',
+                ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])))'
             - message: a model's inference.workers counts the workers on all GPUs, so it must be at least
                 gpu.count
               rule: '!has(self.gpu) || !has(self.gpu.count) || (!(has(self.model) && [self.model].exists(m,

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-Format = Literal["ONNX", "SavedModel"]
-Image = Literal["TensorFlow"]
+Format = Literal["ONNX", "SavedModel", "ScikitLearn", "XGBoost", "LightGBM", "CatBoost", "MLflow"]
+Image = Literal["TensorFlow", "Tabular"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,11 @@ class FormatSupport:
 SUPPORT: dict[Format, FormatSupport] = {
     "ONNX": FormatSupport(image=None, can_use_gpu=True),
     "SavedModel": FormatSupport(image="TensorFlow", can_use_gpu=False),
+    "ScikitLearn": FormatSupport(image="Tabular", can_use_gpu=False),
+    "XGBoost": FormatSupport(image="Tabular", can_use_gpu=False),
+    "LightGBM": FormatSupport(image="Tabular", can_use_gpu=False),
+    "CatBoost": FormatSupport(image="Tabular", can_use_gpu=False),
+    "MLflow": FormatSupport(image="Tabular", can_use_gpu=False),
 }
 
 

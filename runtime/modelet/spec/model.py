@@ -190,9 +190,20 @@ class Model(Schema):
     )
     format: Format | None = Field(
         None,
-        description="ONNX or SavedModel. In a cluster, SavedModel picks the TensorFlow image, "
-        "which runs both formats, on the CPU only. Default: what the URI holds, if the image can "
-        "run it.",
+        description="In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn, "
+        "XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on the CPU "
+        "only. Default: what the URI holds, if the image can run it.",
+    )
+    allow_pickle: bool = Field(
+        False,
+        description="Load a joblib or pickle file. That runs the code in it, so set this only if "
+        "you trust everyone who can write to uri.",
+    )
+    missing_value: float | None = Field(
+        None,
+        allow_inf_nan=False,
+        description="The number that an XGBoost model was trained to take for a missing value: "
+        "its `missing`, which its file does not record. Default: only null and NaN.",
     )
     versions: Versions | None = Field(
         None,

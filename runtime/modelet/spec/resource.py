@@ -36,7 +36,7 @@ _WORKER_FOR_EACH_GPU = (
 )
 _CPU_FORMATS = [name for name, support in SUPPORT.items() if not support.can_use_gpu]
 _FORMAT_NEEDS_CPU = (
-    f"a {' or '.join(_CPU_FORMATS)} runs only on the CPU. Remove gpu, or export the model to ONNX"
+    "a SavedModel or a table model runs only on the CPU. Remove gpu, or export the model to ONNX"
 )
 _SECRET_NEEDS_A_STORE = (
     "storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci:// model"
@@ -70,7 +70,7 @@ _USES_TF32 = "has(m.inference) && has(m.inference.allowTF32) && m.inference.allo
 _IDLES_A_GPU = (
     "has(m.inference) && has(m.inference.workers) && m.inference.workers < self.gpu.count"
 )
-_IS_CPU_ONLY = " || ".join(f"has(m.format) && m.format == '{name}'" for name in _CPU_FORMATS)
+_IS_CPU_ONLY = f"has(m.format) && m.format in {_CPU_FORMATS}"
 
 
 def _storage_needs(field: str, uri: str) -> str:
