@@ -91,6 +91,16 @@ class InvalidRequest(RequestError):
     pass
 
 
+class BadRow(InvalidRequest):
+    """A row of a table, counted from 0. `column` is a name, a position, or None for all of it."""
+
+    def __init__(self, row: int, column: str | int | None, problem: str) -> None:
+        """`problem` is the rest of a sentence about that cell or row."""
+        name = quoted(column) if isinstance(column, str) else column
+        super().__init__(f"{'' if name is None else f'Column {name} of '}rows[{row}] {problem}")
+        self.row, self.column, self.problem = row, column, problem
+
+
 class NotFound(RequestError):
     pass
 

@@ -132,6 +132,12 @@ class Column:
     index: int
     takes_missing: bool
     """Whether a value may be missing. It is then NaN among numbers, and `MISSING_TEXT` in text."""
+    is_unused: bool = False
+    """The model drops it, so it takes any value, and may be left out by name."""
+    spaces_as_underscores: bool = False
+    """The model's file has an underscore for each space that its name had."""
+    takes_integers: bool = False
+    """It is text, in which a whole number counts as its digits."""
 
 
 @dataclass(frozen=True, kw_only=True)

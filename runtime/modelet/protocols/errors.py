@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from modelet.errors import (
+    BadRow,
     HeadersTooLarge,
     InvalidRequest,
     NotFound,
@@ -26,6 +27,7 @@ StatusCodes = Mapping[type[RequestError], Any]
 
 HTTP_CODES: StatusCodes = {
     InvalidRequest: 400,
+    BadRow: 400,
     UnknownSignature: 400,
     Unsupported: 400,
     Unauthenticated: 401,
@@ -40,6 +42,7 @@ HTTP_CODES: StatusCodes = {
 }
 GRPC_CODES: StatusCodes = {
     InvalidRequest: StatusCode.INVALID_ARGUMENT,
+    BadRow: StatusCode.INVALID_ARGUMENT,
     UnknownSignature: StatusCode.INVALID_ARGUMENT,
     Unsupported: StatusCode.UNIMPLEMENTED,
     Unauthenticated: StatusCode.UNAUTHENTICATED,

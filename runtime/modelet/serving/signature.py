@@ -12,6 +12,7 @@ from modelet.errors import InvalidRequest, listed
 from modelet.model import StoredSignature
 from modelet.serving.results import Classification, Regression
 from modelet.serving.scheduling.batcher import Batcher
+from modelet.serving.table import Table
 from modelet.spec.model import Method
 from modelet.tensors import Shape, Tensor, TensorSpec, format_shape
 from modelet.values import Dialect, take_values, to_tensor
@@ -115,6 +116,8 @@ class Signature:
     stored: StoredSignature | None = None
     fixed_inputs: frozenset[str] = frozenset()
     """The model's inputs that have a stored value, and that a caller cannot set by that name."""
+    table: Table | None = None
+    """Where the inputs hold the columns of a table."""
 
     @cached_property
     def input_names(self) -> frozenset[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from modelet.loading.signatures.columns import with_table
 from modelet.loading.signatures.declared import Check, UnboundSignature, bind, plan_declared
 from modelet.loading.signatures.stored import bind_stored, require_usable
 from modelet.loading.triton.autocomplete import configure, select_aliases, select_nodes
@@ -75,7 +76,8 @@ def bind_signatures(
     for each in plan.stored:
         named.append(bind_stored(each, batcher_for(each.name, each.cut, each.inputs, each.outputs)))
     named += [bind(each, shared[each.cut], info.classifier, files) for each in plan.declared]
-    return ordered, named
+    ordered = ordered and with_table(ordered, info.columns)
+    return ordered, [with_table(each, info.columns) for each in named]
 
 
 def _runner(loaded: WorkerModel, cut: Cut) -> Runner:
