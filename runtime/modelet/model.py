@@ -141,6 +141,27 @@ class Column:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TableFile:
+    """How to open a table model, as the server has read from its files."""
+
+    reader: str
+    """'pickle', or else its format. Only the first runs code from the file."""
+    path: str = ""
+    """Of the file in an MLflow folder."""
+    trained_with: Mapping[str, str] = field(default_factory=dict)
+    """By module, the releases whose objects it stores."""
+    packages: list[str] = field(default_factory=list)
+    """The same, as entries of `spec.runtime.packages`."""
+    missing_value: float | None = None
+
+    model_class: str | None = None
+    """This and the rest are from an MLmodel file."""
+    method: str | None = None
+    columns: Sequence[tuple[str | None, str]] = ()
+    tensor_type: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelInfo:
     """What a model's files say, before it is placed on a device."""
 
@@ -153,6 +174,12 @@ class ModelInfo:
     """Files beside the model's own that hold its weights."""
     columns: Sequence[Column] = ()
     """Of a table model, in the order of a row that is given by position."""
+    methods: tuple[str, ...] = ()
+    """The outputs of a table model, each of which is a signature too."""
+    examples: Mapping[str, Tensor] = field(default_factory=dict)
+    """Three rows for each input that may refuse random values, as a category does."""
+    holds_gil: bool = False
+    """Whether runs in one process take turns, so that each worker needs a process of its own."""
 
     signatures: Mapping[str, StoredSignature] = field(default_factory=dict)
     """The stored ones of which at least one output can be computed."""

@@ -11,6 +11,7 @@ from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import make_plan
 from modelet.errors import ModelLoadFailed, ModelNotFound
 from modelet.formats import FORMATS
+from modelet.formats.contents import runs_code
 from modelet.gate.pin import pin_of
 from modelet.spec.formats import SUPPORT, Format
 from tests.support.cli import modelet
@@ -52,8 +53,8 @@ def test_reading_the_table_imports_no_backend():
     assert {"modelet.backends", "numpy", "onnx", "tensorflow"}.isdisjoint(imported)
 
 
-def test_it_runs_no_code_since_the_container_with_the_stores_login_loads_it(name):
-    assert not FORMATS[name].runs_code
+def test_it_runs_no_code_since_the_container_with_the_stores_login_loads_it(model):
+    assert not runs_code(model)
 
 
 def test_it_is_served_by_its_own_path(model, assert_serves):

@@ -33,7 +33,7 @@ def test_it_answers_as_before_after_a_crash_though_its_files_have_gone(write, sa
     model.close()
 
 
-@pytest.mark.parametrize("backend", FORMATS)
+@pytest.mark.parametrize("backend", [name for name in FORMATS if not FORMATS[name].is_table])
 def test_a_run_past_its_deadline_ends_and_the_model_serves_on(backend, tmp_path):
     path = SAMPLES[backend].write_endless(tmp_path)
     client = serve_in_process(path, inference={"timeoutSeconds": 0.5})

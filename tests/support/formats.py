@@ -8,6 +8,7 @@ from modelet.backends.onnx import open_model
 from modelet.formats.base import ModelFormat
 from tests.support.models import DENSE, SLOW, write_model
 from tests.support.stores.fetching import with_side_file, write_files
+from tests.support.tables import save, save_mlflow
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Sample:
     instances: list
     predictions: list
     write_endless: Callable[[Path], Path] | None = None
-    """A model that runs for as many `steps` as it is given, for each real backend."""
+    """A model that runs for as many `steps` as it is given, where its files can hold a loop."""
 
 
 def _write_onnx(folder):
@@ -45,6 +46,37 @@ def _write_endless_saved_model(folder):
         return {"y": x + tf.cast(done - steps, tf.float32)}
 
     return function_of(folder, count, x=tf.TensorSpec([None]), steps=tf.TensorSpec([], tf.int64))
+
+
+# Each of these predicts 21 for any row.
+_ROWS, _TARGET = [[1, 2], [3, 4]], [21, 21]
+
+
+def _constant():
+    from sklearn.tree import DecisionTreeRegressor
+
+    return DecisionTreeRegressor().fit(_ROWS, _TARGET)
+
+
+def _xgboost():
+    from xgboost import XGBRegressor
+
+    return XGBRegressor(n_estimators=1, n_jobs=1).fit(_ROWS, _TARGET)
+
+
+def _write_lightgbm(folder):
+    from lightgbm import LGBMRegressor
+
+    model = LGBMRegressor(n_estimators=1, n_jobs=1, verbose=-1).fit(_ROWS, _TARGET)
+    return save(model, folder / "model.txt")
+
+
+def _write_catboost(folder):
+    from catboost import CatBoostRegressor
+
+    settings = {"allow_const_label": True, "allow_writing_files": False, "thread_count": 1}
+    model = CatBoostRegressor(1, verbose=False, **settings).fit(_ROWS, _TARGET)
+    return save(model, folder / "model.cbm")
 
 
 def _write_link(folder):
@@ -88,6 +120,13 @@ MADE_UP = {
 SAMPLES = {
     "ONNX": Sample(_write_onnx, [[1, 2]], [[21]], _write_endless_onnx),
     "SavedModel": Sample(_write_saved_model, [[2]], [[3]], _write_endless_saved_model),
+    "ScikitLearn": Sample(lambda at: save(_constant(), at / "model.skops"), [[1, 2]], [21]),
+    "XGBoost": Sample(lambda at: save(_xgboost(), at / "model.json"), [[1, 2]], [21]),
+    "LightGBM": Sample(_write_lightgbm, [[1, 2]], [21]),
+    "CatBoost": Sample(_write_catboost, [[1, 2]], [21]),
+    "MLflow": Sample(
+        lambda at: save_mlflow(_xgboost(), at, "xgboost", "model.ubj"), [[1, 2]], [21]
+    ),
     "Link": Sample(_write_link, [[1, 2]], [[21]]),
     "Box": Sample(_write_box, [[1, 2]], [[21]]),
 }

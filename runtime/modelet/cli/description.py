@@ -47,9 +47,10 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
         # Not resolve(): a link may be moved on to the next model.
         fields["uri"] = os.path.abspath(model.uri)  # noqa: PTH100
     if not may_load or isinstance(model.source, ClaimUri | ConfigMapUri):
-        names = " or ".join(name for name, support in SUPPORT.items() if support.image)
+        names = ", ".join(name for name, support in SUPPORT.items() if support.image)
         note = (
-            f"The model was not read. Set format if it is a {names}, and adapter if it needs one."
+            f"The model was not read. Set format if it is one of {names}, and adapter if it "
+            "needs one."
         )
         return Description(resource, fields, notes=[note])
 

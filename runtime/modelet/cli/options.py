@@ -14,6 +14,14 @@ FileOption = Annotated[
     str | None,
     Option(metavar="PATH", help="Which model of the folder or repository, if it has several."),
 ]
+AllowPickleOption = Annotated[
+    bool,
+    Option("--allow-pickle", help="Load a joblib or pickle file, which runs the code in it."),
+]
+MissingValueOption = Annotated[
+    float | None,
+    Option(metavar="NUMBER", help="The `missing` that an XGBoost model was trained with."),
+]
 ModelUriOption = Annotated[
     str | None,
     Option(metavar="URI", help="Load this in place of the InferenceService's spec.model.uri."),

@@ -6,7 +6,14 @@ from typing import Annotated
 
 from typer import Option
 
-from modelet.cli.options import DeviceOption, FileOption, ModelUriOption, TargetArgument
+from modelet.cli.options import (
+    AllowPickleOption,
+    DeviceOption,
+    FileOption,
+    MissingValueOption,
+    ModelUriOption,
+    TargetArgument,
+)
 from modelet.errors import InvalidSpec
 from modelet.spec.pod_api import DRAIN_SECONDS, GRPC_PORT, HTTP_PORT
 
@@ -24,6 +31,8 @@ def serve(
         Option(help="The model's name in URLs.", show_default="the resource's, or the file's"),
     ] = None,
     file: FileOption = None,
+    allow_pickle: AllowPickleOption = False,
+    missing_value: MissingValueOption = None,
     model_uri: ModelUriOption = None,
     device: DeviceOption = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
@@ -63,7 +72,14 @@ def serve(
     from modelet.transport.listeners import open_listeners
 
     wanted = read_target(
-        target, name=name, file=file, model_uri=model_uri, device=device, poll_seconds=poll_seconds
+        target,
+        name=name,
+        file=file,
+        allow_pickle=allow_pickle,
+        missing_value=missing_value,
+        model_uri=model_uri,
+        device=device,
+        poll_seconds=poll_seconds,
     )
     wanted.say_what_is_not_run()
     if bool(tls_cert) != bool(tls_key):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from modelet.errors import InvalidSpec, ModelNotFound, listed
-from modelet.formats import markers, model_suffix
+from modelet.formats import format_of, markers, model_suffix
 from modelet.formats.unsupported import explain_unsupported
 from modelet.limits import LIMITS
 from modelet.spec import InferenceService, read_services
@@ -48,6 +48,8 @@ def read_target(
     *,
     name: str | None = None,
     file: str | None = None,
+    allow_pickle: bool = False,
+    missing_value: float | None = None,
     model_uri: str | None = None,
     device: str | None = None,
     poll_seconds: float | None = None,
@@ -65,11 +67,15 @@ def read_target(
         _refuse_hub_name(target)
         model = Model.parse({"uri": target})
         read = Target(NOT_IN_MODEL_NAME.sub("-", _name_from_uri(model)), [model], is_bare=True)
-    if len(read.models) > 1 and (name, file, model_uri) != (None, None, None):
+    if len(read.models) > 1 and (name, file, model_uri, missing_value) != (None,) * 4:
         raise InvalidSpec(
-            f"{target} lists several models, so --file, --name and --model-uri cannot apply."
+            f"{target} lists several models, so --file, --name and --model-uri cannot apply, "
+            "nor can --missing-value."
         )
 
+    flagged: dict[str, object] = {"allowPickle": True} if allow_pickle else {}
+    flagged |= {} if missing_value is None else {"missingValue": missing_value}
+    read = replace(read, models=[Model.parse(each.as_written() | flagged) for each in read.models])
     gpu = read.gpu
     if device == "cpu":
         gpu = None
@@ -90,10 +96,11 @@ def _refuse_hub_name(target: str) -> None:
 
 
 def is_resource_file(target: str) -> bool:
-    """XGBoost saves its models as JSON too, and what those are is for loading to say."""
+    """XGBoost saves its models as JSON too."""
+    path = Path(target)
     is_named_so = "://" not in target and target.lower().endswith(_RESOURCE_SUFFIXES)
     with reading(target):
-        return is_named_so and not explain_unsupported(Path(target))
+        return is_named_so and not (format_of(path).is_table or explain_unsupported(path))
 
 
 def target_of(service: InferenceService, folder: Path) -> Target:

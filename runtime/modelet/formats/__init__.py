@@ -8,22 +8,46 @@ import posixpath
 import re
 from pathlib import Path
 
-from modelet.formats import onnx, savedmodel
+from modelet.formats import mlflow, onnx, savedmodel, tables
 from modelet.formats.base import ModelFormat
+from modelet.formats.listing import is_visible
 from modelet.spec.formats import Format
 
 FORMATS: dict[Format, ModelFormat] = {
     "ONNX": onnx.FORMAT,
     "SavedModel": savedmodel.FORMAT,
+    "ScikitLearn": tables.SCIKIT_LEARN,
+    "XGBoost": tables.XGBOOST,
+    "LightGBM": tables.LIGHTGBM,
+    "CatBoost": tables.CATBOOST,
+    "MLflow": mlflow.FORMAT,
 }
 # A file that is given as the model is taken for this, if its name says nothing else.
 DEFAULT = onnx.FORMAT
 
 
 def is_model(name: str) -> bool:
-    """Whether a file of this name is a model, or the marker of one."""
-    endings = (end.lower() for each in FORMATS.values() for end in (*each.suffixes, *each.markers))
+    """Whether a file of this name is a model, or the marker of one. Table models do not count."""
+    others = (each for each in FORMATS.values() if not each.is_table)
+    endings = (end.lower() for each in others for end in (*each.suffixes, *each.markers))
     return name.lower().endswith(tuple(endings))
+
+
+def may_be_table_model(path: str) -> bool:
+    """By its name alone, for a file that is not here. Any text or JSON file would be too many."""
+    name = posixpath.basename(path)
+    found = format_of_name(name)
+    is_common = name.lower().endswith((".json", ".txt")) and not name.lower().startswith("model.")
+    return found.is_table and not is_common
+
+
+def table_models(folder: Path) -> list[Path]:
+    """Those at the top of a folder, or the folder itself."""
+    if (folder / mlflow.MARKER).is_file():
+        return [folder]
+    named = (each for each in sorted(folder.iterdir()) if format_of_name(each.name).is_table)
+    files = (each for each in named if is_visible(each.name) and each.is_file())
+    return [each for each in files if format_of(each).is_table]
 
 
 def model_suffix(name: str) -> str | None:
@@ -46,7 +70,8 @@ def hub_paths() -> list[str]:
 
 
 def is_weights(path: str) -> bool:
-    return any(re.search(each.weights, path, re.IGNORECASE) for each in FORMATS.values())
+    patterns = filter(None, (each.weights for each in FORMATS.values()))
+    return any(re.search(pattern, path, re.IGNORECASE) for pattern in patterns)
 
 
 def format_of_name(path: str) -> ModelFormat:
@@ -58,18 +83,29 @@ def format_of_name(path: str) -> ModelFormat:
     return DEFAULT
 
 
-def format_of(model: Path) -> ModelFormat:
-    """`model` is a model's file or folder."""
-    marker = next((name for name in markers() if (model / name).is_file()), None)
-    return format_of_name(marker or model.name)
+def format_of(model: Path, name: str | None = None) -> ModelFormat:
+    """`model` is a model's file or folder. `name` is the file's own, where `model` is a copy."""
+    if marker := next((each for each in markers() if (model / each).is_file()), None):
+        return format_of_name(marker)
+    if model.is_file():
+        for each in FORMATS.values():
+            if each.recognises and each.recognises(model):
+                return each
+    named = format_of_name(name or model.name)
+    return DEFAULT if named.recognises else named
 
 
 def side_files(model: Path, *, uri: str, name: str | None = None) -> list[str]:
     """Relative to the file's folder. `name` is the file's own, where `model` is a copy of it."""
-    return format_of_name(name or model.name).side_files(model, uri)
+    return format_of(model, name).side_files(model, uri)
 
 
 def describe_absence() -> str:
-    """What a folder with no model holds: 'no .onnx file and no saved_model.pb'."""
-    signs = (f"{f.suffixes[0]} file" if f.suffixes else f.markers[0] for f in FORMATS.values())
-    return " and ".join(f"no {sign}" for sign in signs)
+    """What a folder with no model holds: 'no .onnx file and no saved_model.pb, and no ...'."""
+    found = [each for each in FORMATS.values() if each.suffixes or each.markers]
+    signs = (
+        f"{f.suffixes[0]} file" if f.suffixes else f.markers[0] for f in found if not f.is_table
+    )
+    endings = dict.fromkeys(end for f in found if f.is_table for end in (*f.suffixes, *f.markers))
+    others = " and ".join(f"no {sign}" for sign in signs)
+    return f"{others}, and no table model ({', '.join(endings)})"

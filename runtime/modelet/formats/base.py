@@ -18,13 +18,19 @@ class ModelFormat:
     backend: str
     """MODULE:FUNCTION, imported only where a model runs. It takes the path."""
     runs_code: bool
-    """Whether loading a model runs code that came with it, as a pickle does."""
+    """Whether loading any such model runs code that came with it. A pickle is known by its file."""
+    is_table: bool = False
+    """Such files also lie beside other models, so they count only where there is no other."""
     has_signatures: bool = False
     """Whether a model stores signatures of its own."""
 
     suffixes: tuple[str, ...] = ()
     """In lower case."""
+    recognises: Callable[[Path], bool] | None = None
+    """Whether a file is such a model by its contents, for a format whose suffixes prove nothing."""
     markers: tuple[str, ...] = ()
+    inner_file: Callable[[Path], Path] = lambda model: model
+    """For a folder that only wraps a model of another format, that model's file."""
     usual_name: str | None = None
     """What Triton calls a version's model, which may be a folder that holds it."""
     hub_paths: tuple[str, ...] = ()
@@ -35,5 +41,5 @@ class ModelFormat:
     parts: tuple[str, ...] = ()
     """How the paths start of the files beside a marker that the model cannot do without."""
     optional_parts: tuple[str, ...] = ()
-    weights: str
+    weights: str | None = None
     """A pattern that finds the large files of any such model among a repository's paths."""

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from modelet.errors import ModelLoadFailed, listed
-from modelet.formats import DEFAULT, format_of
+from modelet.formats import DEFAULT, format_of, format_of_name
 from modelet.formats.listing import visible_files
 
 _HEAD_BYTES = 4096
@@ -17,12 +17,8 @@ _LARGEST_FILES = 32
 _ONNX_START = b"\x08"  # The tag of ir_version, which every exporter writes first.
 _POINTER_START = b"version https://git-lfs"
 
-_NEVER_OPENED = "which Modelet never opens, as that would run the code in it"
 _TORCH_EXPORT = 'export it with `torch.onnx.export(model, example_inputs, "model.onnx")`'
 _OPTIMUM = "For a Hugging Face model, run `optimum-cli export onnx --model NAME FOLDER`."
-_SKLEARN_EXPORT = "`skl2onnx.to_onnx(model, X[:1])`"
-_XGBOOST_EXPORT = "`onnxmltools.convert_xgboost`"
-_LIGHTGBM_EXPORT = "`onnxmltools.convert_lightgbm`"
 
 _POINTER = "a Git LFS pointer, not the file it stands for. Run `git lfs pull` to get that."
 _WEB_PAGE = "a web page. Use the link that downloads the file itself."
@@ -44,10 +40,9 @@ _KERAS = (
     'a Keras or HDF5 file. Load it in Keras, and call `model.export("model.onnx", format="onnx")`, '
     'or `model.export("FOLDER")` for a SavedModel.'
 )
-_XGBOOST = f"an XGBoost model. Load it in XGBoost, and export it to ONNX with {_XGBOOST_EXPORT}."
-_PICKLE = (
-    f"a pickle or joblib file, {_NEVER_OPENED}. Load it where you trust it, and export the model "
-    f"to ONNX: scikit-learn's with {_SKLEARN_EXPORT}, XGBoost's and LightGBM's with onnxmltools."
+_OLD_XGBOOST = (
+    "in XGBoost's old binary format, which XGBoost no longer reads. Load it in XGBoost 3.0 or "
+    'earlier, and call `save_model("model.ubj")`.'
 )
 
 # Each is matched at the start of the file, and the first that fits wins.
@@ -55,33 +50,17 @@ _BY_CONTENT = {
     re.escape(_POINTER_START): _POINTER,
     rb'....\0\0\0\0\{\s*"': _SAFETENSORS,
     rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46": _PYTORCH,
-    rb"\x80[\x02-\x05]": _PICKLE,
+    rb"\x80[\x02-\x05].*torch": _PYTORCH,
     rb"\x89HDF\r\n": _KERAS,
     rb"GGUF": f"a GGUF file, for llama.cpp. Export the model that it was made from. {_OPTIMUM}",
     rb"....TFL3": "a TensorFlow Lite model. Convert it with `python -m tf2onnx.convert --tflite "
     "FILE --output model.onnx`.",
     rb"....ORTM": "in onnxruntime's mobile format. Serve the ONNX file that it was made from.",
-    rb'binf|\{\s*"learner"|\{L\0{7}\x07learner': _XGBOOST,
-    rb"tree\r?\nversion=": "a LightGBM model. Load it in LightGBM, and export it to ONNX with "
-    f"{_LIGHTGBM_EXPORT}.",
-    rb"CBM1": 'a CatBoost model. Save it with `model.save_model("model.onnx", format="onnx")`.',
+    rb"binf": _OLD_XGBOOST,
     rb"[^\x08].*com\.intel\.analytics\.(bigdl|zoo)\.": _BIGDL,
     rb"(\xef\xbb\xbf)?\s*<(.*<)?PMML": "a PMML document. Export the model to ONNX from the "
     "library that trained it.",
     rb"(\xef\xbb\xbf)?\s*<[!?A-Za-z]": _WEB_PAGE,
-}
-# A pickle names the modules of its classes in plain text.
-_PICKLED = {
-    b"torch": f"PyTorch model, {_NEVER_OPENED}. Load it where you trust it, and {_TORCH_EXPORT}.",
-    **{
-        module: f"{library} model, {_NEVER_OPENED}. Load it where you trust it, and export it to "
-        f"ONNX with {export}."
-        for module, library, export in [
-            (b"xgboost.", "XGBoost", _XGBOOST_EXPORT),
-            (b"lightgbm.", "LightGBM", _LIGHTGBM_EXPORT),
-            (b"sklearn.", "scikit-learn", _SKLEARN_EXPORT),
-        ]
-    },
 }
 # These are zip archives, which may have been unpacked on the way here.
 _BY_MEMBER = {
@@ -91,11 +70,10 @@ _BY_MEMBER = {
     "constants.pkl": _PYTORCH,
     "archive_format": _PYTORCH,
 }
-# For what has no mark of its own, such as a compressed joblib file.
+# For what has no mark of its own.
 _BY_SUFFIX = {
-    **dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE),
     **dict.fromkeys((".pt", ".pth", ".mar"), _PYTORCH),
-    ".bst": _XGBOOST,
+    ".bst": _OLD_XGBOOST,
     ".bigdl": _BIGDL,
 }
 # Digests of models from Hugging Face depend on this, so it never changes.
@@ -124,7 +102,7 @@ def explain_repository(repository: str, paths: Collection[str]) -> str:
 def explain_unsupported(path: Path) -> str | None:
     """Whole sentences on a file, or on the largest file that is recognised in a folder.
 
-    None for a file that may be ONNX, and for anything that is not recognised or not there.
+    None for a file that may be a model, and for anything that is not recognised or not there.
     """
     if not path.is_dir():
         kind = _kind_of(path) if path.is_file() else None
@@ -149,6 +127,11 @@ def refuse_unsupported(model: Path) -> None:
         refuse_pointers([model])
     elif explanation := explain_unsupported(model):
         raise ModelLoadFailed(explanation)
+    elif (named := format_of_name(model.name)).is_table and _head(model)[:1] != _ONNX_START:
+        raise ModelLoadFailed(
+            f"{model.name} has a suffix of {named.name}, but is no such model. Copy it "
+            "again, or save it with `save_model`, `skops.io.dump` or `joblib.dump`."
+        )
 
 
 def refuse_pointers(parts: Iterable[Path]) -> None:
@@ -159,13 +142,13 @@ def refuse_pointers(parts: Iterable[Path]) -> None:
 
 
 def _kind_of(file: Path) -> str | None:
+    if format_of(file).is_table:
+        return None
     head = _head(file)
     matches = (kind for start, kind in _BY_CONTENT.items() if re.match(start, head, re.DOTALL))
     kind = _kind_of_archive(file) if head.startswith(b"PK\x03\x04") else next(matches, None)
     if kind is None and not head.startswith(_ONNX_START):
         kind = _BY_SUFFIX.get(file.suffix.lower())
-    if kind == _PICKLE:
-        return next((f"a pickled {text}" for name, text in _PICKLED.items() if name in head), kind)
     return kind
 
 

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from modelet.cgroups import memory_limit
 from modelet.errors import GpuUnavailable
+from modelet.heap import resident_bytes
 from modelet.model import Cut, Hardware, ModelInfo
 from modelet.spec.inference import Inference
 from modelet.spec.pod_api import GpuSettings
@@ -59,7 +61,25 @@ def place(
         if settings.workers:
             logger.warning("The model has state, so it gets one worker, not %d.", settings.workers)
         hardware = Hardware("cpu", workers=1, threads_per_worker=threads)
+    if info.holds_gil and hardware.workers > 1:
+        if not settings.workers:
+            hardware = replace(hardware, workers=_copies_that_fit(model, hardware.workers))
+        model.load_copies(hardware.workers, hardware)
     return hardware
+
+
+def _copies_that_fit(model: WorkerModel, wanted: int) -> int:
+    """Half of the memory is left for requests, and for the next version to load beside this."""
+    limit, process = memory_limit(), model.remote.supervisor.process
+    size = resident_bytes(process.pid) if process else 0
+    count = max(1, min(wanted, limit // 2 // size)) if limit and size else wanted
+    if count < wanted:
+        logger.warning(
+            "%s gets %d worker processes for its %d cores, as each takes %d MiB. To use all the "
+            "cores, raise spec.resources.limits.memory.",
+            *(model.remote.title, count, wanted, size // 2**20),
+        )
+    return count
 
 
 def divide_cpus(cpus: int, settings: Inference, *, uses_threads: bool) -> Hardware:

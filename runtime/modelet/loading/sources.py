@@ -18,6 +18,7 @@ from modelet.storage.layout import (
     holds_a_model,
     model_folders,
     refuse_mixed_layouts,
+    tables_count,
     version_folders,
 )
 from modelet.storage.versions import FolderVersions, OnlyVersion, VersionStore
@@ -106,13 +107,16 @@ def _configured(source: ModelSource, root: Path) -> ModelSource:
 
 def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
     name, uri = spec.name or default_name, shown_uri(spec)
+    tables = root.is_dir() and not spec.file and tables_count(root)
     flat = (
-        not root.is_dir() or holds_a_model(root) or bool(spec.file and (root / spec.file).exists())
+        not root.is_dir()
+        or holds_a_model(root, tables=tables)
+        or bool(spec.file and (root / spec.file).exists())
     )
-    members = [] if flat else model_folders(root)
+    members = [] if flat else model_folders(root, tables=tables)
     versioned = not flat and not members and bool(version_folders(root))
     if root.is_dir() and not spec.file:
-        refuse_mixed_layouts(root, has_members=bool(members))
+        refuse_mixed_layouts(root, has_members=bool(members), tables=tables)
     if spec.digest and (versioned or members):
         verify_digest(root, spec)
     if members:
@@ -122,7 +126,7 @@ def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
                 f"named after their folders, so {listed(single)} cannot apply. Point the URI at "
                 "one model, or list them in spec.models."
             )
-        # The format has picked the image, and the TensorFlow one runs both.
+        # The format has picked the image, and each image runs ONNX too.
         shared = spec.model_copy(update={"format": None})
         return [ModelSource(each.name, shared, each, versioned=True) for each in members]
     if not versioned and spec.versions and root.exists():

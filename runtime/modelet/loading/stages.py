@@ -16,13 +16,16 @@ from modelet.loading.adapter import with_adapter
 from modelet.loading.placement import Allocation, place
 from modelet.loading.signatures.plan import bind_signatures, plan_signatures
 from modelet.loading.signatures.stored import explain_unusable
+from modelet.loading.tables import fits_declared, table_file
 from modelet.loading.warmup import warm_up_model
-from modelet.model import ModelInfo
+from modelet.model import ModelInfo, TableFile
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.source import SourceInfo
 from modelet.spec.formats import SUPPORT
 from modelet.storage import ModelFiles
+from modelet.storage.credentials import STORE_VARIABLES
+from modelet.storage.files import reading
 from modelet.storage.snapshot import Snapshot
 from modelet.workers.codec import UnexpectedError
 from modelet.workers.model import WorkerModel
@@ -38,11 +41,20 @@ def load_version(
     warm_up: bool = True,
 ) -> ServedModel:
     snapshot = Snapshot(files)
-    loaded = WorkerModel(FORMATS[files.format].backend, f"Model {source.name!r}")
+    _require_wanted(source, files, allocation)
+    with reading(files.model.name):
+        refuse_unsupported(files.model)
+        snapshot.cover([files.model])
+        table = table_file(files.model, source.spec)
+    is_pickle = bool(table and table.reader == "pickle")
+    withheld = STORE_VARIABLES if is_pickle else frozenset()
+    backend, title = FORMATS[files.format].backend, f"Model {source.name!r}"
+    loaded = WorkerModel(backend, title, withheld, runs_code=is_pickle)
     try:
         with ExitStack() as on_failure:
             on_failure.callback(loaded.close)
-            model = _run_stages(source, version, files, allocation, snapshot, loaded, warm_up)
+            info = _describe(source, files, snapshot, loaded, table)
+            model = _run_stages(source, version, files, allocation, snapshot, loaded, info, warm_up)
             on_failure.pop_all()
         return model
     except WorkerCrashed as crash:
@@ -69,11 +81,10 @@ def _run_stages(
     allocation: Allocation,
     snapshot: Snapshot,
     loaded: WorkerModel,
+    info: ModelInfo,
     may_run: bool,
 ) -> ServedModel:
     settings, has_stored = source.spec.inference, FORMATS[files.format].has_signatures
-    # Describe.
-    info = _describe(source, files, allocation, snapshot, loaded)
     # Plan the signatures.
     plan = plan_signatures(source, info, loaded.check, has_stored=has_stored)
     # Load.
@@ -82,8 +93,10 @@ def _run_stages(
     ordered, named = bind_signatures(plan, loaded, source, info, files)
     batchers = list(dict.fromkeys(each.batcher for each in (ordered, *named) if each))
     # Warm up, which also decides whose requests are merged.
-    block_on(warm_up_model(loaded, batchers, settings, hardware, may_run=may_run))
-    loaded.remote.time_limit = settings.timeout_seconds
+    block_on(
+        warm_up_model(loaded, batchers, settings, hardware, may_run=may_run, examples=info.examples)
+    )
+    loaded.limit_time(settings.timeout_seconds)
 
     partial = {each.name: each for each in named if each.stored and each.stored.left_out}
     whole = {each.name: each for each in named if each.name not in partial}
@@ -110,15 +123,9 @@ def _run_stages(
     return with_adapter(model, info.classifier)
 
 
-def _describe(
-    source: SourceInfo,
-    files: ModelFiles,
-    allocation: Allocation,
-    snapshot: Snapshot,
-    model: WorkerModel,
-) -> ModelInfo:
+def _require_wanted(source: SourceInfo, files: ModelFiles, allocation: Allocation) -> None:
     spec = source.spec
-    if spec.format not in (None, files.format):
+    if not fits_declared(files, spec.format):
         raise InvalidSpec(
             f"Model {source.name!r} is in the format {files.format}, but spec.model.format is "
             f"{spec.format}. Set it to {files.format}."
@@ -132,9 +139,17 @@ def _describe(
             f"Model {source.name!r} is a {files.format}, which runs only on the CPU. Remove "
             "spec.gpu, or export the model to ONNX."
         )
-    refuse_unsupported(files.model)
-    snapshot.cover([files.model])
-    info = model.open(lambda: snapshot.files().model)
+
+
+def _describe(
+    source: SourceInfo,
+    files: ModelFiles,
+    snapshot: Snapshot,
+    model: WorkerModel,
+    table: TableFile | None,
+) -> ModelInfo:
+    spec = source.spec
+    info = model.open(lambda: snapshot.files().model, *([table] if table else []))
     beside = files.model.parent
     refuse_pointers(beside / name for name in info.side_files)
     if files.model.is_file():

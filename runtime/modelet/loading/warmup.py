@@ -7,7 +7,7 @@ that other inputs would not avoid fails the load.
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from time import perf_counter
 
@@ -39,15 +39,17 @@ async def warm_up_model(
     hardware: Hardware,
     *,
     may_run: bool,
+    examples: Mapping[str, Tensor],
 ) -> None:
     """Decides for each batcher whether it merges. Raises ModelLoadFailed."""
-    model.remote.time_limit = _DEADLINE_SECONDS
+    model.limit_time(_DEADLINE_SECONDS)
     with_state = [each for each in batchers if each.runner.has_state]
     if may_run and with_state and model.can_reset:  # First, as the reset undoes any warming up.
         for batcher in with_state:
             if not await warm_up(batcher, 1):
                 break
         await asyncio.to_thread(model.reset)
+    copies = max(hardware.devices, len(model.remotes))
     forced = settings.merging == "Always"
     unproven = "did not finish on made-up inputs" if may_run else "is loaded only to describe it"
     for batcher in batchers:
@@ -56,10 +58,11 @@ async def warm_up_model(
         elif forced and _has_rows_to_merge(batcher.runner):
             batcher.merge_warning, batcher.why_not_merged = batcher.why_not_merged, None
         if may_run and not batcher.runner.has_state:
-            may_run = await warm_up(batcher, hardware.devices, merging_forced=forced)
+            may_run = await warm_up(batcher, copies, merging_forced=forced, examples=examples)
         if not may_run and not forced:
             batcher.why_not_merged = f"The model {unproven}"
-    await model.remote.ready()  # Made-up inputs may have cost it its process.
+    for remote in model.remotes:
+        await remote.ready()  # Made-up inputs may have cost it its process.
 
 
 def _has_rows_to_merge(runner: Runner) -> bool:
@@ -72,7 +75,13 @@ def _has_rows_to_merge(runner: Runner) -> bool:
     )
 
 
-async def warm_up(batcher: Batcher, devices: int, *, merging_forced: bool = False) -> bool:
+async def warm_up(
+    batcher: Batcher,
+    devices: int,
+    *,
+    merging_forced: bool = False,
+    examples: Mapping[str, Tensor] | None = None,
+) -> bool:
     """Sets `why_not_merged` if rows do not come out the same alone and together.
 
     With `merging_forced`, only rows that cannot be told apart turn it off. False if the model did
@@ -81,7 +90,7 @@ async def warm_up(batcher: Batcher, devices: int, *, merging_forced: bool = Fals
     """
     try:
         async with asyncio.timeout(_DEADLINE_SECONDS * devices):
-            warning = await _probe(batcher, devices)
+            warning = await _probe(batcher, devices, examples or {})
     except TimeoutError:
         return False
     if warning and not batcher.why_not_merged:
@@ -92,11 +101,11 @@ async def warm_up(batcher: Batcher, devices: int, *, merging_forced: bool = Fals
     return True
 
 
-async def _probe(batcher: Batcher, devices: int) -> str | None:
+async def _probe(batcher: Batcher, devices: int, examples: Mapping[str, Tensor]) -> str | None:
     """Any doubt about the values of merged rows."""
     failure = "the inputs would be too large"
     for size in _FREE_SIZES:
-        requests = _made_up_requests(batcher, size)
+        requests = _made_up_requests(batcher, size, examples)
         if not requests:
             break
         try:
@@ -182,9 +191,14 @@ async def _compare(batcher: Batcher, requests: list[list[Tensor]], worker: int) 
     return warning
 
 
-def _made_up_requests(batcher: Batcher, size: int) -> list[list[Tensor]]:
+def _made_up_requests(
+    batcher: Batcher, size: int, examples: Mapping[str, Tensor]
+) -> list[list[Tensor]]:
     """One row of small values, and two of larger ones. Inputs without rows are shared."""
     specs = batcher.runner.inputs
+    given = [examples[spec.name] for spec in specs if spec.name in examples]
+    if given and all(map(TensorSpec.declares, specs, (each.shape for each in given))):
+        return [[each[:1] for each in given], [each[1:] for each in given]]
     if any(math.prod(_shape(spec, _ROWS[1], size)) > _MAX_ELEMENTS for spec in specs):
         return []
     random = np.random.default_rng(0)

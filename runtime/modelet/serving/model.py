@@ -107,7 +107,7 @@ class ServedModel:
     def remotes(self) -> list[Remote]:
         """What it has in worker processes."""
         python = self.adapter.python if self.adapter else None
-        return [self.loaded.remote, *([python.remote] if python else [])]
+        return [*self.loaded.remotes, *([python.remote] if python else [])]
 
     @property
     def positional(self) -> Signature:
@@ -217,6 +217,9 @@ class ServedModel:
 
     async def classify(self, signature: Signature, examples: AnyList, dialect: Dialect) -> Classes:
         reader = self.classification(signature)
+        if reader.signature:
+            scores = self.signatures[reader.signature]
+            signature = replace(signature, outputs=scores.outputs, batcher=scores.batcher)
         tensors = await offload(read_examples, signature, examples, dialect)
         outputs = await self.predict(signature, tensors)
         classes = await offload(reader.read, outputs, len(examples))

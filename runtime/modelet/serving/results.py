@@ -45,6 +45,8 @@ class Classification:
     """Whether an output with one value for each example counts as a table of one column."""
     columns: tuple[int, ...] = ()
     """In place of `scores`, where each class has an output of its own."""
+    signature: str | None = None
+    """The signature that has these outputs, if it is another."""
 
     @property
     def reads(self) -> tuple[int | None, ...]:

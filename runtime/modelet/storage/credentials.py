@@ -52,6 +52,10 @@ _VARIABLES = {
 }
 
 
+# What a pickle's process lacks. Unlike an adapter, a pickle has no use for any of them.
+STORE_VARIABLES = frozenset(name for names in _VARIABLES.values() for name in names)
+
+
 def withheld_variables(model: Model) -> frozenset[str]:
     """The credentials of the store that its URI names, unless it polls that store.
 

@@ -1,13 +1,22 @@
 """Finds the model among local files, and checks that they are the expected bytes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelNotFound, listed
-from modelet.formats import describe_absence, format_of, hub_paths, is_model, markers, usual_names
+from modelet.formats import (
+    describe_absence,
+    format_of,
+    hub_paths,
+    is_model,
+    markers,
+    may_be_table_model,
+    table_models,
+    usual_names,
+)
 from modelet.formats.listing import visible_files
 from modelet.formats.unsupported import explain_unsupported
 from modelet.spec.formats import Format
@@ -44,7 +53,8 @@ def verify(root: Path, spec: Model) -> ModelFiles:
         file, is_from_hub = spec.file, isinstance(spec.source, HubUri)
         if is_from_hub and not file:
             # Fetching has chosen, and has left the others out.
-            file = next(str(each) for each in visible_files(root) if is_model(each.name))
+            fetched = [each.relative_to(root).as_posix() for each in visible_files(root)]
+            file = next(filter(is_model, fetched), None) or likeliest_tables(fetched)[0]
         model = _choose(root, file, uri)
         digest = verify_digest(root, spec)
         return ModelFiles(root, model, format_of(model).name, digest, is_from_hub=is_from_hub)
@@ -99,7 +109,7 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
     if file and (root / file).exists():
         chosen = root / file
         return _choose(chosen.parent if chosen.name in markers() else chosen, None, uri)
-    if not file and any((root / name).is_file() for name in markers()):
+    if not file and any((root / name).is_file() for name in filter(is_model, markers())):
         return root
 
     names = sorted(path.relative_to(root).as_posix() for path in visible_files(root))
@@ -114,6 +124,12 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
         return _choose(root / on_top[0], None, uri)
     if not on_top and (usual := [path for path in hub_paths() if path in models]):
         return _choose(root, usual[0], uri)
+    if not on_top:
+        tables = table_models(root)
+        if len(chosen_ones := _named_model(tables) or tables) == 1:
+            return chosen_ones[0]
+        nested = [name for name in names if "/" in name and may_be_table_model(name)]
+        models += [each.name for each in tables] or ([] if models else nested)
     if models:
         raise ModelNotFound(
             f"{uri} must hold exactly one model at its top. Point the URI at one of "
@@ -121,6 +137,18 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
         )
     absence = f"{uri} holds {describe_absence()}. Its files are: {listed(names)}."
     raise ModelNotFound(f"{absence} {explain_unsupported(root) or ''}".rstrip())
+
+
+def likeliest_tables(paths: Collection[str]) -> list[str]:
+    """Of files that are not here yet, those that their names make out to be the table model."""
+    named = sorted(filter(may_be_table_model, paths))
+    folders = [path for path in named if Path(path).name in markers()]
+    return folders or [each.as_posix() for each in _named_model(list(map(Path, named)))] or named
+
+
+def _named_model(files: list[Path]) -> list[Path]:
+    """KServe and MLServer call it model.joblib or the like, and an encoder may lie beside it."""
+    return [each for each in files if each.stem == "model"]
 
 
 def _neighbours(missing: Path) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from modelet.errors import FetchFailed, ModelNotFound, listed
-from modelet.formats import markers, model_suffix
+from modelet.formats import is_model, markers, table_models
 from modelet.formats.listing import is_visible, visible_files
 from modelet.paths import leaves_folder
 
@@ -26,11 +26,27 @@ def refuse_escapes(names: Iterable[str], uri: str) -> None:
         )
 
 
-def holds_a_model(folder: Path) -> bool:
-    return any(
-        entry.name in markers() or (model_suffix(entry.name) and entry.is_file())
+def tables_count(root: Path) -> bool:
+    """Not where there is another model, as a pickle beside its versions is then only a file."""
+    patterns = ("*", "*/*", "*/*/*", "*/*/*/*")  # As deep as MODEL/VERSION/FOLDER/MARKER.
+    paths = (each.relative_to(root) for pattern in patterns for each in root.glob(pattern))
+    return not any(
+        (is_model(each.name) or each.name == "config.pbtxt") and is_visible(each.as_posix())
+        for each in paths
+    )
+
+
+def holds_a_model(folder: Path, *, tables: bool) -> bool:
+    """`tables` is whether table models count."""
+    has_other = any(
+        is_model(entry.name) and (entry.name in markers() or entry.is_file())
         for entry in folder.iterdir()
     )
+    return has_other or (tables and bool(table_models(folder)))
+
+
+def _has_versions(folder: Path, *, tables: bool) -> bool:
+    return any(holds_a_model(each, tables=tables) for each in version_folders(folder).values())
 
 
 def version_folders(folder: Path) -> dict[int, Path]:
@@ -53,14 +69,12 @@ def numbered(folders: Iterable[str], where: str) -> dict[int, str]:
     return versions
 
 
-def model_folders(folder: Path) -> list[Path]:
+def model_folders(folder: Path, *, tables: bool) -> list[Path]:
     """The subfolders that hold numbered versions or a Triton configuration, by name.
 
     There are none if the folder is itself a model's, whatever else lies beside its versions.
     """
-    if (folder / "config.pbtxt").is_file() or any(
-        map(holds_a_model, version_folders(folder).values())
-    ):
+    if (folder / "config.pbtxt").is_file() or _has_versions(folder, tables=tables):
         return []
     return sorted(
         entry
@@ -84,17 +98,19 @@ def last_change(files: Fingerprint) -> float:
     return max((changed for *_, changed in files), default=0)
 
 
-def refuse_mixed_layouts(folder: Path, *, has_members: bool) -> None:
+def refuse_mixed_layouts(folder: Path, *, has_members: bool, tables: bool) -> None:
     """Where a model would otherwise be passed over without a word."""
     if has_members:
         entries = (each for each in folder.glob("[!.]*/") if each.name != "lost+found")
-        strays = sorted(each.name for each in entries if each.is_dir() and holds_a_model(each))
+        strays = sorted(
+            each.name for each in entries if each.is_dir() and holds_a_model(each, tables=tables)
+        )
         if strays:
             raise ModelNotFound(
                 f"In the folder of models {folder}, {listed(strays)} has no numbered version. "
                 "Move its files into a folder named 1."
             )
-    elif holds_a_model(folder) and any(map(holds_a_model, version_folders(folder).values())):
+    elif holds_a_model(folder, tables=tables) and _has_versions(folder, tables=tables):
         raise ModelNotFound(
             f"{folder} holds both a model and numbered versions. Move the model into a numbered "
             "folder, or point the URI at its file."

@@ -47,8 +47,8 @@ _thread = threading.local()
 class HostedModel:
     """A backend, and then the model that it loads."""
 
-    def __init__(self, path: Path, backend: str) -> None:
-        self._backend: Backend = resolve_name(backend)(path)
+    def __init__(self, path: Path, backend: str, *arguments: object) -> None:
+        self._backend: Backend = resolve_name(backend)(path, *arguments)
         self._loaded: LoadedModel | None = None
 
     def describe(self) -> ModelInfo:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -10,18 +11,28 @@ from modelet.model import Cut, CutInfo, Hardware, ModelInfo, Split
 from modelet.tensors import Tensor
 from modelet.workers.pool import WORKERS
 from modelet.workers.process import BULKY_BYTES, WorkerProcess
+from modelet.workers.remote import Remote
 
 logger = logging.getLogger(__name__)
 
 # What a string costs to copy, as bytes of numbers.
 _STRING_WEIGHT = 256
+_HOST = "modelet.workers.host:HostedModel"
 
 
 class WorkerModel:
     """Before `load` it is a `Backend`. Its methods block, but for `run`."""
 
-    def __init__(self, backend: str, title: str) -> None:
-        self.remote = WORKERS.open(backend, title)
+    def __init__(
+        self, backend: str, title: str, withheld: frozenset[str], *, runs_code: bool = False
+    ) -> None:
+        # A model that runs code of its own could read or spoil any other in its process.
+        self._open: Callable[[int], Remote] = lambda copy: WORKERS.open(
+            f"{backend} {runs_code} {copy}", title, withheld=withheld
+        )
+        self.remote = self._open(0)
+        self.remotes = [self.remote]
+        """One for each process that holds a copy. Workers are dealt out to them in turn."""
         self.cuts: Mapping[Cut, CutInfo] = {}
         self.can_reset = self.has_state = False
         self._backend = backend
@@ -32,8 +43,12 @@ class WorkerModel:
     def state_losses(self) -> int:
         return self._state_losses + bool(self._state_is_in and not self._state_is_in.is_alive)
 
-    def open(self, locate: Callable[[], Path]) -> ModelInfo:
-        self.remote.create("modelet.workers.host:HostedModel", locate, self._backend)
+    def open(self, locate: Callable[[], Path], *arguments: object) -> ModelInfo:
+        """`arguments` go to the backend, after the path."""
+        self._create: Callable[[Remote], None] = lambda remote: remote.create(
+            _HOST, locate, self._backend, *arguments
+        )
+        self._create(self.remote)
         info: ModelInfo = self.remote.call_blocking("describe")
         return info
 
@@ -46,12 +61,28 @@ class WorkerModel:
         self.has_state = any(each.has_state for each in self.cuts.values())
         self.remote.supervisor.allow_calls(2 * hardware.workers)
 
+    def load_copies(self, count: int, hardware: Hardware) -> None:
+        """After `load`, until that many processes hold it."""
+
+        def build(remote: Remote) -> None:
+            self._create(remote)
+            remote.call_blocking("load", list(self.cuts), hardware, builds=True)
+
+        self.remotes += map(self._open, range(1, count))
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(build, self.remotes[1:]))
+
+    def limit_time(self, seconds: float) -> None:
+        for remote in self.remotes:
+            remote.time_limit = seconds
+
     def reset(self) -> None:
         self.remote.call_blocking("reset")
         self._state_is_in, self._state_losses = None, 0
 
     def close(self) -> None:
-        self.remote.close()
+        for remote in self.remotes:
+            remote.close()
 
     async def run(
         self, cut: Cut, tensors: Sequence[Tensor], worker: int, split: Split | None = None
@@ -66,7 +97,7 @@ class WorkerModel:
             self._state_is_in = process
         weight = sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
         try:
-            outputs: list[Tensor] = await self.remote.call(
+            outputs: list[Tensor] = await self.remotes[worker % len(self.remotes)].call(
                 *("run", cut, worker, split, [*tensors]),
                 only_in=process,  # Its replacement would answer from other state, without a word.
                 is_bulky=weight > BULKY_BYTES,

@@ -88,7 +88,7 @@ def _require_servable(catalog: Catalog, service: InferenceService) -> None:
         needed = SUPPORT[found].image
         if needed not in (None, service.spec.required_image) and not service.spec.runtime.image:
             raise ModelLoadFailed(
-                f"The model is a {found}, and a pod's image would have no {needed}. Set "
+                f"The model is a {found}, and a pod's image would not be the {needed} one. Set "
                 f"spec.model.format to {found}."
             )
 

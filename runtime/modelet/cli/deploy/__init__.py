@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
-from modelet.cli.options import FileOption, TargetArgument
+from modelet.cli.options import AllowPickleOption, FileOption, MissingValueOption, TargetArgument
 
 EXAMPLES = (
     "modelet deploy model.onnx --name iris --namespace ml",
@@ -30,6 +30,8 @@ def deploy(
         str | None, Option(help="The resource's name.", show_default="the file's, or the model's")
     ] = None,
     file: FileOption = None,
+    allow_pickle: AllowPickleOption = False,
+    missing_value: MissingValueOption = None,
     namespace: Annotated[
         str | None, Option("--namespace", "-n", help="As for kubectl.", show_default=False)
     ] = None,
@@ -82,6 +84,8 @@ def deploy(
     options = DeployOptions(
         name=name,
         file=file,
+        allow_pickle=allow_pickle,
+        missing_value=missing_value,
         namespace=namespace,
         context=context,
         to=to,

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class DeployOptions:
     name: str | None = None
     file: str | None = None
+    allow_pickle: bool = False
+    missing_value: float | None = None
     namespace: str | None = None
     context: str | None = None
     to: str | None = None

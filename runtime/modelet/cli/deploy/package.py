@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import IO
 
 from modelet.errors import ModelNotFound
-from modelet.formats import DEFAULT, format_of_name, is_model, markers, model_suffix, side_files
+from modelet.formats import (
+    DEFAULT,
+    format_of,
+    format_of_name,
+    is_model,
+    markers,
+    model_suffix,
+    side_files,
+    table_models,
+)
 from modelet.formats.listing import visible_files
 from modelet.spec.formats import Format
 from modelet.spec.model import Model
@@ -52,9 +61,14 @@ class Package:
 
     @property
     def likely_formats(self) -> list[Format]:
-        """By its files' names alone."""
-        names = [self.file] if self.file and model_suffix(self.file) else self.members
-        return [format_of_name(name).name for name in names if is_model(name)]
+        """By its files' names and first bytes alone."""
+        if not self.root.is_dir():
+            return [format_of(self.root).name]
+        if self.file and model_suffix(self.file):
+            return [format_of(self.root / self.file).name]
+        others = [format_of_name(name).name for name in self.members if is_model(name)]
+        folders = dict.fromkeys(file.parent for file in self.members.values())
+        return others or [format_of(each).name for at in folders for each in table_models(at)]
 
     def write_tar(self, stream: IO[bytes], advance: Callable[[int], None] = lambda _: None) -> None:
         """With no time or owner, so that the same files make the same bytes."""

@@ -87,7 +87,12 @@ def make_plan(
 
 
 def _from_model(target: str, options: DeployOptions, scratch: Path, live: Manifest) -> Service:
-    wanted = read_target(target, file=options.file)
+    wanted = read_target(
+        target,
+        file=options.file,
+        allow_pickle=options.allow_pickle,
+        missing_value=options.missing_value,
+    )
     # In a resource, file:// is a path in the pod.
     if isinstance(wanted.models[0].source, FileUri):
         options = replace(options, load=False)
@@ -132,6 +137,11 @@ def _from_file(file: Path, options: DeployOptions, scratch: Path) -> Plan:
     parsed = services_among(objects, file)
     if options.file:
         raise InvalidSpec(f"--file is for a bare model. Set spec.model.file in {file}.")
+    if options.allow_pickle or options.missing_value is not None:
+        raise InvalidSpec(
+            "--allow-pickle and --missing-value are for a bare model. Set spec.model.allowPickle "
+            f"or missingValue in {file}."
+        )
     if options.keep_adapter is not None:
         raise InvalidSpec(f"--keep-adapter and --replace-adapter are for a bare model, not {file}.")
     if options.name and len(parsed) > 1:

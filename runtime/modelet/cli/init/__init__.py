@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from modelet.cli.options import FileOption
+from modelet.cli.options import AllowPickleOption, FileOption, MissingValueOption
 
 EXAMPLES = (
     "modelet init model.onnx --output service.yaml",
@@ -23,6 +23,8 @@ def init(
         str | None, Option(help="The resource's name.", show_default="the model's")
     ] = None,
     file: FileOption = None,
+    allow_pickle: AllowPickleOption = False,
+    missing_value: MissingValueOption = None,
     uri: Annotated[
         str | None,
         Option("--uri", metavar="URI", help="Where a cluster finds a copy of TARGET."),
@@ -44,7 +46,10 @@ def init(
 
     if is_resource_file(target):
         raise InvalidSpec(f"`modelet init` writes a file such as {target}. Give it the model.")
-    description = describe(read_target(target, file=file), name=name)
+    description = describe(
+        read_target(target, file=file, allow_pickle=allow_pickle, missing_value=missing_value),
+        name=name,
+    )
     if uri:
         description.model["uri"] = uri
     elif output and "://" not in target:

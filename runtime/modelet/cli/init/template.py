@@ -75,6 +75,7 @@ def _has_plain_positions(model: ServedModel) -> bool:
     adapter an order that nobody has checked."""
     source = model.source
     is_plain = not (FORMATS[model.files.format].has_signatures or source.versioned or source.triton)
+    is_plain = is_plain and not FORMATS[model.files.format].is_table
     return is_plain and not model.adapter and bool(model.positional.inputs)
 
 

@@ -5,7 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
-from modelet.cli.options import DeviceOption, FileOption, ModelUriOption, TargetArgument
+from modelet.cli.options import (
+    AllowPickleOption,
+    DeviceOption,
+    FileOption,
+    MissingValueOption,
+    ModelUriOption,
+    TargetArgument,
+)
 
 EXAMPLES = (
     "modelet inspect model.onnx",
@@ -18,6 +25,8 @@ def inspect(
     target: TargetArgument,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
     file: FileOption = None,
+    allow_pickle: AllowPickleOption = False,
+    missing_value: MissingValueOption = None,
     model_uri: ModelUriOption = None,
     device: DeviceOption = None,
 ) -> None:
@@ -31,7 +40,14 @@ def inspect(
     from modelet.cli.models import load
     from modelet.cli.target import read_target
 
-    wanted = read_target(target, file=file, model_uri=model_uri, device=device)
+    wanted = read_target(
+        target,
+        file=file,
+        allow_pickle=allow_pickle,
+        missing_value=missing_value,
+        model_uri=model_uri,
+        device=device,
+    )
     wanted.say_what_is_not_run()
     report = report_on(load(wanted))
     if as_json:

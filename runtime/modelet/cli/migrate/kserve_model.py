@@ -9,15 +9,30 @@ from modelet.cli.migrate.fields import Field
 from modelet.errors import InvalidSpec
 from modelet.spec.model import Model
 
-_FORMATS = {"onnx": "ONNX", "tensorflow": "SavedModel"}
+_FORMATS = {
+    "onnx": "ONNX",
+    "tensorflow": "SavedModel",
+    "sklearn": "ScikitLearn",
+    "xgboost": "XGBoost",
+    "lightgbm": "LightGBM",
+    "catboost": "CatBoost",
+    "mlflow": "MLflow",
+}
 _EXPORTERS = {
-    "sklearn": "skl2onnx",
-    "xgboost": "onnxmltools",
-    "lightgbm": "onnxmltools",
     "pytorch": "torch.onnx.export",
     "huggingface": "optimum-cli export onnx",
     "paddle": "paddle2onnx",
     "pmml": "the library that trained it",
+}
+# Only the model's files could settle these, and trust is never given unasked.
+_PICKLE_TASK = (
+    "If the model is a joblib or pickle file and you trust it, set {at}.allowPickle: true. "
+    "`modelet init URI --allow-pickle` shows the spec.runtime.packages that it needs."
+)
+_TABLE_TASKS = {
+    "sklearn": _PICKLE_TASK,
+    "mlflow": _PICKLE_TASK,
+    "catboost": "Add catboost to spec.runtime.packages.",
 }
 # One with a signature is a plain download.
 _AZURE_BLOB = re.compile(r"https://(?P<account>\w+)\.blob\.core\.windows\.net/(?P<path>[^?]+)")
@@ -109,6 +124,8 @@ def _carry_format(draft: Draft, framework: Field, model: Field, at: str) -> None
     framework.accept()
     if name in _FORMATS:
         draft.carry(framework, f"{at}.format", _FORMATS[name])
+        if task := _TABLE_TASKS.get(name):
+            draft.tasks.append(task.format(at=at))
     elif name == "triton":
         draft.tasks.append(
             f"If the repository holds a SavedModel, set {at}.format to SavedModel. Only those "

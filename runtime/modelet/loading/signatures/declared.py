@@ -63,7 +63,14 @@ def plan_declared(
         positional = plan("The ordered nodes", spec.Signature(name=DEFAULT_SIGNATURE))
         if all(each.name != DEFAULT_SIGNATURE for each in model.signatures):
             positional = replace(positional, optional=_optional_nodes(ordered, info, check, config))
-    return positional, [plan(f"Signature {each.name!r}", each) for each in model.signatures]
+    taken = {each.name for each in model.signatures}
+    methods = [
+        spec.Signature(name=name, outputs=[spec.Alias(name=name)])
+        for name in info.methods
+        if name not in taken
+    ]
+    signatures = (*model.signatures, *methods)
+    return positional, [plan(f"Signature {each.name!r}", each) for each in signatures]
 
 
 def bind(

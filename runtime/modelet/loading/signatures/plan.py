@@ -76,8 +76,21 @@ def bind_signatures(
     for each in plan.stored:
         named.append(bind_stored(each, batcher_for(each.name, each.cut, each.inputs, each.outputs)))
     named += [bind(each, shared[each.cut], info.classifier, files) for each in plan.declared]
+    if info.methods:
+        named = [_with_scores(each, named) for each in named]
     ordered = ordered and with_table(ordered, info.columns)
     return ordered, [with_table(each, info.columns) for each in named]
+
+
+def _with_scores(signature: Signature, named: Sequence[Signature]) -> Signature:
+    """A table classifier's `predict` gives no scores, so classify reads `predict_proba`."""
+    if signature.name == DEFAULT_SIGNATURE and isinstance(signature.classification, str):
+        for each in named:
+            takes_the_same = each.batcher.runner.inputs == signature.batcher.runner.inputs
+            reader = each.classification
+            if each.name == "predict_proba" and takes_the_same and not isinstance(reader, str):
+                return replace(signature, classification=replace(reader, signature=each.name))
+    return signature
 
 
 def _runner(loaded: WorkerModel, cut: Cut) -> Runner:

@@ -220,7 +220,11 @@ def top_classes(
 
 def _own_labels(signature: Signature, name: str) -> tuple[str, ...]:
     known = signature.classification
-    if isinstance(known, str) or known.scores != list(signature.outputs).index(name):
+    if (
+        isinstance(known, str)
+        or known.signature
+        or known.scores != list(signature.outputs).index(name)
+    ):
         return ()
     return known.labels or ()
 

@@ -171,13 +171,22 @@ def test_a_slice_of_a_gpu_keeps_its_resource_name():
 
 @pytest.mark.parametrize(
     ("framework", "found", "task"),
-    [("onnx", "ONNX", ""), ("tensorflow", "SavedModel", ""), ("sklearn", None, "skl2onnx")],
+    [
+        ("onnx", "ONNX", ""),
+        ("tensorflow", "SavedModel", ""),
+        ("sklearn", "ScikitLearn", "allowPickle"),
+        ("xgboost", "XGBoost", ""),
+        ("lightgbm", "LightGBM", ""),
+        ("mlflow", "MLflow", "allowPickle"),
+        ("pytorch", None, "torch.onnx.export"),
+    ],
 )
 def test_the_older_form_names_the_framework_by_its_field(framework, found, task):
     spec, omitted, tasks = imported(kserve(model=False, **{framework: {"storageUri": "pvc://m"}}))
 
     assert (spec["model"].get("format"), omitted) == (found, {})
     assert task in tasks
+    assert "allowPickle" not in spec["model"]
 
 
 def test_an_azure_url_becomes_a_container_and_its_account():

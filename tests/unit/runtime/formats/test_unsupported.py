@@ -2,16 +2,13 @@
 
 import io
 import json
-import os
 import pickle
 import struct
 import zipfile
 
-import joblib
 import numpy as np
 import onnx
 import pytest
-from sklearn.dummy import DummyClassifier
 
 from modelet.errors import ModelLoadFailed, ModelNotFound
 from modelet.formats.unsupported import explain_unsupported
@@ -29,23 +26,16 @@ def zipped(*names):
     return content.getvalue()
 
 
-def dumped(value, **options):
-    content = io.BytesIO()
-    joblib.dump(value, content, **options)
-    return content.getvalue()
-
-
 def safetensors(header_bytes):
     header = json.dumps({"w": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}})
     return struct.pack("<Q", header_bytes) + header.ljust(header_bytes).encode() + bytes(4)
 
 
 FILES = [
-    ("model.pkl", pickle.dumps({"weights": 1}), ["pickle", "never opens", "skl2onnx"]),
-    ("model.onnx", pickle.dumps(DummyClassifier()), ["pickled scikit-learn", "skl2onnx"]),
-    ("model.joblib", dumped(DummyClassifier()), ["pickled scikit-learn", "skl2onnx"]),
-    ("small.joblib", dumped(DummyClassifier(), compress=3), ["joblib", "skl2onnx"]),
-    ("old.pkl", pickle.dumps({}, protocol=0), ["pickle"]),
+    ("whole.pkl", b"\x80\x02ctorch.nn\nLinear\n", ["PyTorch"]),
+    ("model.bst", b"\0\0\0?\x04\0", ["old binary format", "save_model"]),
+    ("model.joblib", b"", ["suffix of ScikitLearn"]),
+    ("dump.json", b'[{"nodeid": 0}]', ["suffix of XGBoost"]),
     ("model.pt", zipped("model/data.pkl", "model/data/0"), ["PyTorch", "torch.onnx.export"]),
     ("pytorch_model.bin", pickle.dumps(0x1950A86A20F9469CFC6C, 2), ["PyTorch", "optimum-cli"]),
     ("model.safetensors", safetensors(128), ["safetensors", "optimum-cli"]),
@@ -57,9 +47,6 @@ FILES = [
     ("model.keras", zipped("config.json", "model.weights.h5"), ["Keras"]),
     ("model.gguf", b"GGUF\x03\0\0\0", ["GGUF"]),
     ("model.tflite", b"\x1c\0\0\0TFL3", ["TensorFlow Lite", "tf2onnx"]),
-    ("model.ubj", b"{L\0\0\0\0\0\0\0\x07learner{", ["XGBoost", "convert_xgboost"]),
-    ("booster", b'{"learner":{"attributes":{}}}', ["XGBoost"]),
-    ("model.txt", b"tree\nversion=v4\n", ["LightGBM", "convert_lightgbm"]),
     ("model.pmml", b'<?xml version="1.0"?>\n<PMML version="4.4">', ["PMML"]),
     ("pointer.onnx", POINTER, ["Git LFS pointer", "git lfs pull"]),
     ("page.onnx", b"\n<!DOCTYPE html>", ["web page"]),
@@ -72,16 +59,6 @@ def test_a_file_of_another_kind_is_named_with_the_way_to_onnx(tmp_path, name, co
     with pytest.raises(ModelLoadFailed) as raised:
         manage(tmp_path / name)
     assert all(word in str(raised.value) for word in [name, *words]), raised.value
-
-
-def test_a_pickle_is_never_run(tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    (tmp_path / "model.pkl").write_bytes(pickle.dumps(MakesAFolder()))
-    assert "pickle" in explain_unsupported(tmp_path / "model.pkl")
-    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("version", ["", "1"])

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 
 from modelet.errors import ModelNotFound
-from modelet.formats import is_model
+from modelet.formats import is_model, markers, may_be_table_model
 from modelet.formats.listing import visible_files
 from modelet.spec.uri import BucketUri, parse_uri
 from modelet.storage.files import reading
@@ -57,10 +57,14 @@ def upload(local: Path, uri: str) -> None:
         with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
             try:
                 # Models go last, so that whoever sees one also finds its weights and labels.
-                list(pool.map(put, [file for file in files if not is_model(file.name)]))
-                list(pool.map(put, [file for file in files if is_model(file.name)]))
+                for rank in sorted(set(map(_rank, files))):
+                    list(pool.map(put, [file for file in files if _rank(file) == rank]))
             finally:
                 stop.set()
+
+
+def _rank(file: Path) -> tuple[bool, ...]:
+    return is_model(file.name), file.name in markers(), may_be_table_model(file.name)
 
 
 def _keys(local: Path, target: BucketUri) -> dict[Path, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from modelet.errors import FetchFailed, ModelNotFound, StartupError
-from modelet.formats import is_model
+from modelet.formats import is_model, may_be_table_model
 from modelet.formats.listing import visible_files
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri
@@ -32,12 +32,13 @@ def unwanted_versions(names: Collection[str], spec: Model) -> list[str]:
     """The numbered folders that the policy passes over, as VERSION or as MODEL/VERSION."""
     on_top = {name for name in names if "/" not in name}
     has_file = spec.file and any(f"{name}/".startswith(f"{spec.file}/") for name in names)
-    if spec.digest or has_file or any(map(is_model, on_top)):
+    has_others = any(is_model(name) or name.endswith("config.pbtxt") for name in names)
+    counts = is_model if has_others else may_be_table_model
+    if spec.digest or has_file or any(map(counts, on_top)):
         return []
     paths = [name.split("/") for name in names]
     is_one_model = "config.pbtxt" in on_top or any(
-        len(path) == 2 and version_number(path[0]) is not None and is_model(path[1])
-        for path in paths
+        len(path) == 2 and version_number(path[0]) is not None and counts(path[1]) for path in paths
     )
     models: dict[str, dict[str, int]] = defaultdict(dict)
     for path in paths:

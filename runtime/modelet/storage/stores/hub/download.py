@@ -32,6 +32,7 @@ from modelet.storage.adapter_files import (
     is_of_sentence_transformers,
 )
 from modelet.storage.cache import Cache
+from modelet.storage.files import likeliest_tables
 from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import Locator, RemoteFile
 from modelet.storage.stores.http_client import HttpClient, status_of
@@ -41,6 +42,7 @@ logger = logging.getLogger(__name__)
 _WHERE_TOKENS_GO = "HF_TOKEN, which in a cluster is a key of the Secret in spec.storage.secretName"
 
 _REPOSITORY = re.compile(r"\w[-.\w]*/\w[-.\w]*", re.ASCII)
+_PICKLES = (".pkl", ".pickle", ".joblib")
 _RETRAINED = ("finetune", "adapter", "merge")
 
 
@@ -179,6 +181,11 @@ def _refusal(response: httpx.Response, uri: str, *, has_token: bool) -> StartupE
 def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
     """The model's file, or its marker."""
     models = sorted(name for name in names if is_model(name) and is_visible(name))
+    if not models:
+        # Beside a network's weights, a pickle is its optimiser or its settings.
+        is_network = any(map(is_other_weights, names))
+        visible = (name for name in names if is_visible(name))
+        models = likeliest_tables([n for n in visible if not (is_network and n.endswith(_PICKLES))])
     if spec.file:
         file = posixpath.normpath(spec.file)
         candidates = [file, *(f"{file}/{each}" for each in markers())]

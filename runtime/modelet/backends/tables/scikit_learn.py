@@ -1,0 +1,109 @@
+"""Estimators with scikit-learn's interface, the boosters' own among them."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import ThreadpoolController
+
+from modelet.backends.tables.estimator_columns import features_of, first_step, is_vectorizer
+from modelet.backends.tables.estimator_rows import parts_of, row_dependence
+from modelet.backends.tables.predictor import Feature, Predictor, Rows, unseen_category
+from modelet.errors import InvalidRequest
+from modelet.tensors import Tensor
+
+_METHODS = ("predict", "predict_proba", "decision_function", "transform")
+
+
+def predictor_of(estimator: Any) -> Predictor:
+    features = features_of(estimator)
+    pools, threads = ThreadpoolController(), [1]
+
+    def use_threads(count: int) -> None:
+        threads[0] = count
+        pools.limit(limits=count, user_api="blas")
+        for part in parts_of(estimator):
+            _set_threads(part, count)
+
+    def call(name: str, table: Any) -> Any:
+        if threads[0] > 1:  # OpenMP's limit is that of the calling thread.
+            pools.limit(limits=threads[0], user_api="openmp")
+        return getattr(estimator, name)(table)
+
+    use_threads(1)
+    prepare = _frame if features and features[0].name else _matrix
+    if is_vectorizer(first_step(estimator)):
+        prepare = _documents
+    elif not features:
+        prepare = _frame  # By the names of an MLflow signature.
+    classes = getattr(estimator, "classes_", None)
+    has_one_target = isinstance(classes, np.ndarray) and classes.ndim == 1
+    return Predictor(
+        features=features,
+        prepare=prepare,
+        methods={name: partial(call, name) for name in _METHODS if hasattr(estimator, name)},
+        classes=np.asarray(classes).tolist() if has_one_target else None,
+        row_dependence=row_dependence(estimator),
+        holds_gil=True,
+        use_threads=use_threads,
+    )
+
+
+def _set_threads(part: Any, count: int) -> None:
+    """`n_jobs` from training would start a pool of threads or of processes for every batch."""
+    library = type(part).__module__.partition(".")[0]
+    if "n_jobs" in vars(part):
+        part.n_jobs = count if library in ("xgboost", "lightgbm") else None
+    if library == "xgboost" and hasattr(part, "_Booster"):
+        part.get_booster().set_param("nthread", count)
+    if library == "sklearn" and vars(part).get("verbose"):
+        part.verbose = 0
+
+
+def _documents(rows: Rows) -> Any:
+    return rows.columns()[0].tolist()
+
+
+def _matrix(rows: Rows) -> Any:
+    features = rows.features
+    if any(each.categories is not None for each in features):
+        return _frame(rows)
+    if all(each.dtype == "float32" for each in features):
+        return rows.matrix().astype(np.float32)
+    if "text" not in rows.tensors and not any(each.dtype is object for each in features):
+        return rows.matrix().astype(np.float64, copy=False)
+    matrix = rows.matrix().astype(object)
+    for at, feature in enumerate(features):
+        matrix[:, at] = _with_blanks(matrix[:, at], feature)
+    return matrix
+
+
+def _frame(rows: Rows) -> Any:
+    features = rows.features
+    names = [each.name or at for at, each in enumerate(features)]
+    if list(rows.tensors) == ["input"] and all(f.dtype is f.categories is None for f in features):
+        return pd.DataFrame(rows.matrix(), columns=names, copy=False)
+    columns = map(_series, rows.columns(), features)
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+
+
+def _series(values: Tensor, feature: Feature) -> Any:
+    if feature.categories is not None:
+        unseen = set(values[~pd.isna(values)].tolist()).difference(feature.categories)
+        if unseen and feature.refuses_unseen:
+            raise unseen_category(feature, min(unseen))
+        if feature.node != "text" and all(isinstance(each, int) for each in feature.categories):
+            if not all(float(each).is_integer() for each in unseen):
+                raise InvalidRequest(f"The categories of {feature.name!r} are whole numbers.")
+            unseen = set(map(int, unseen))
+        return pd.Categorical(values, categories=[*feature.categories, *unseen])
+    if feature.dtype is object or (feature.node == "text" and not feature.dtype):
+        return pd.Series(_with_blanks(values.astype(object), feature), dtype=object, copy=False)
+    return pd.Series(values).astype(feature.dtype) if feature.dtype else values
+
+
+def _with_blanks(values: Tensor, feature: Feature) -> Tensor:
+    if feature.blank is not np.nan:
+        values[pd.isna(values)] = feature.blank
+    return values

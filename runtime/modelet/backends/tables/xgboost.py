@@ -1,0 +1,106 @@
+"""XGBoost's boosters."""
+
+import codecs
+import json
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xgboost
+from scipy.special import softmax
+
+from modelet.backends.tables.predictor import (
+    Coder,
+    Feature,
+    Predictor,
+    categorical,
+    with_both_classes,
+)
+from modelet.errors import ModelLoadFailed
+from modelet.model import TableFile
+from modelet.tensors import Tensor
+
+
+def read(path: Path, file: TableFile) -> Predictor:
+    booster = xgboost.Booster()
+    # From memory, as XGBoost would go by the suffix of a path.
+    booster.load_model(bytearray(path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()))
+    missing = np.nan if file.missing_value is None else file.missing_value
+    predictor = replace(predictor_of(booster, missing), takes_missing_value=True)
+    if not (file.model_class or "").endswith("Classifier"):
+        return predictor
+    # MLflow calls the class that was logged, which gives labels where a booster gives scores.
+    scores = predictor.methods.get("predict_proba", predictor.methods["predict"])
+
+    def labels(matrix: Tensor) -> Tensor:
+        found: Tensor = scores(matrix)
+        if predictor.classes:
+            return np.asarray(found.argmax(axis=1))
+        return (found > 0.5).astype(np.int64 if found.ndim == 1 else np.float64)
+
+    return replace(predictor, methods={**predictor.methods, "predict": labels})
+
+
+def predictor_of(booster: Any, missing: float = np.nan) -> Predictor:
+    learner = json.loads(booster.save_config())["learner"]
+    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+    is_linear = learner["gradient_booster"]["name"] == "gblinear"
+    # A booster keeps the trees that came after its best round, and its estimator leaves them out.
+    best = None if is_linear else booster.attr("best_iteration")
+    rounds = (0, 0 if best is None else int(best) + 1)
+    features = features_of(booster)
+    booster.set_param("nthread", 1)
+
+    def predict(matrix: Tensor, *, margin: bool = False) -> Any:
+        if is_linear:  # Which cannot predict in place.
+            table = xgboost.DMatrix(matrix, missing=missing, nthread=1)
+            return booster.predict(table, output_margin=margin, validate_features=False)
+        kind = "margin" if margin else "value"
+        return booster.inplace_predict(
+            matrix,
+            iteration_range=rounds,
+            predict_type=kind,
+            missing=missing,
+            validate_features=False,
+        )
+
+    methods: dict[str, Any] = {"predict": predict}
+    if objective == "multi:softmax":
+        methods["predict_proba"] = lambda matrix: softmax(predict(matrix, margin=True), axis=1)
+    elif objective in ("multi:softprob", "binary:logistic") and sizes.get("num_target", "1") == "1":
+        methods["predict_proba"] = lambda matrix: with_both_classes(predict(matrix))
+    return Predictor(
+        features=features,
+        prepare=Coder(features),
+        methods=methods,
+        classes=range(max(2, int(sizes["num_class"]))) if "predict_proba" in methods else None,
+        use_threads=lambda count: booster.set_param("nthread", count),
+    )
+
+
+def features_of(booster: Any) -> list[Feature]:
+    names = booster.feature_names or [None] * booster.num_features()
+    features = [Feature(name, takes_missing=True) for name in names]
+    if "c" in (booster.feature_types or ()):
+        model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+        # Before 3.1 it stored no names, and such a column takes the codes.
+        stored = model.get("gbtree", model)["model"].get("cats", {}).get("enc", ())
+        for at, entry in enumerate(stored):
+            if entry["values"]:
+                feature = categorical(names[at], _categories(entry, names[at] or at))
+                features[at] = replace(feature, refuses_unseen=True)
+    return features
+
+
+def _categories(entry: dict[str, Any], column: object) -> list[Any]:
+    if "offsets" not in entry:
+        return list(entry["values"])
+    text = bytes(value % 256 for value in entry["values"])
+    if not text.isascii():  # It counts characters where it means bytes, and so cuts names short.
+        raise ModelLoadFailed(
+            f"The column {column!r} has categories that are not ASCII, whose names XGBoost does "
+            "not store whole. Rename them, or train a pipeline that has an OrdinalEncoder."
+        )
+    return [text[start:stop].decode() for start, stop in pairwise(entry["offsets"])]
