@@ -65,7 +65,7 @@ fuzz: .venv/.dev ## Fuzz the server (FUZZ_FLAGS=--help)
 examples: .venv/.dev .cache/examples/venv/.installed ## Export the PyTorch examples, and compare with PyTorch
 	$(BIN)/pytest tests/examples $(PYTEST_FLAGS)
 
-bench: .venv/.runtime .cache/bench/venv/.installed ## Measure Modelet and four other servers (BENCH_FLAGS=--help)
+bench: .venv/.dev .cache/bench/venv/.installed ## Measure Modelet and four other servers (BENCH_FLAGS=--help)
 	.cache/bench/venv/bin/python -m benchmarks $(BENCH_FLAGS)
 
 bench-node: .venv/.dev ## Measure waking from zero and the canary's hop on a throwaway node (as root)
@@ -89,6 +89,7 @@ generate: .venv/.dev ## Rewrite the CRD, its copies and the chart's reference, a
 	$(BIN)/python -m modelet_operator.crd
 	$(BIN)/python scripts/chart_reference.py
 
+# xgboost-cpu stands in for the xgboost that MLServer asks for, which brings CUDA.
 lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade for newer versions)
 	$(PIN) pyproject.toml --all-extras --group dev $(LOCK_FLAGS) --output-file requirements/dev.txt
 	for group in build operator runtime-cpu runtime-cuda runtime-tensorflow; do \
@@ -99,7 +100,9 @@ lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade 
 	echo tensorflow-serving-api | \
 	  $(PIN) - --no-deps $(LOCK_FLAGS) --output-file requirements/tensorflow-client.txt
 	for group in bench peer-kserve peer-mlserver peer-mosec peer-triton; do \
-	  grep '^onnxruntime==' requirements/dev.txt | $(PIN) --group $$group --constraint - $(LOCK_FLAGS) \
+	  grep -E '^(onnxruntime|pandas|scikit-learn|xgboost-cpu)==' requirements/dev.txt | \
+	    $(PIN) --group $$group --constraint - $(LOCK_FLAGS) \
+	    --no-emit-package xgboost --no-emit-package nvidia-nccl-cu12 \
 	    --output-file requirements/$$group.txt || exit; \
 	done
 

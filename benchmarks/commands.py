@@ -12,8 +12,13 @@ from benchmarks.errors import SetupError
 from benchmarks.paths import PEERS, ROOT
 from benchmarks.plan import Launch
 from benchmarks.wire import GRPC_PORT, HOST, HTTP_PORT
+from benchmarks.workloads import PIPELINE, XGBOOST
 
 _METRICS_PORT = 8002
+_MLSERVER_RUNTIMES = {
+    XGBOOST: "mlserver_xgboost.XGBoostModel",
+    PIPELINE: "mlserver_sklearn.SKLearnModel",
+}
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -50,7 +55,8 @@ def _modelet(launch: Launch, folder: Path, modelet: Path) -> Command:
         target = folder / "service.yaml"
         target.write_text(json.dumps(service))
     ports = ["--port", str(HTTP_PORT), "--grpc-port", str(GRPC_PORT)]
-    return Command([modelet, "serve", target, "--name", "m", *ports, "--drain-seconds", "0"])
+    flags = ["--drain-seconds", "0", *["--allow-pickle"] * (launch.workload is PIPELINE)]
+    return Command([modelet, "serve", target, "--name", "m", *ports, *flags])
 
 
 def _mosec(launch: Launch, folder: Path) -> Command:
@@ -131,7 +137,10 @@ def _mlserver(launch: Launch, folder: Path) -> Command:
     }
     model = {
         "name": "m",
-        "implementation": "benchmarks.peers.mlserver_adapter.Model",
+        "implementation": _MLSERVER_RUNTIMES.get(
+            launch.workload, "benchmarks.peers.mlserver_adapter.Model"
+        ),
+        "parameters": {"uri": str(launch.workload.path)},
         "max_batch_size": launch.setting.batch,
         "max_batch_time": launch.setting.wait_ms / 1000,
     }

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from benchmarks import commands, in_process, load
+from benchmarks import commands, in_process, load, tables
 from benchmarks.errors import VoidRun
 from benchmarks.grpc_wire import GrpcCall
 from benchmarks.machine import Cores, StealMeter, pinned, proportional_mib
@@ -18,7 +18,7 @@ from benchmarks.plan import LIMIT, Case, Launch, Measure
 from benchmarks.process import Server, running
 from benchmarks.samples import Sample
 from benchmarks.wire import GRPC_PORT, HOST, Format, HttpCall, http_call
-from benchmarks.workloads import MINILM, Workload
+from benchmarks.workloads import MINILM, TABLES, Workload
 
 _BODY = SCRATCH / "body"
 _WARM_UP_SECONDS = 0.3
@@ -143,6 +143,8 @@ def _apply_load(
 
 @cache
 def _call(workload: Workload, form: Format, rows: int) -> HttpCall | GrpcCall:
+    if workload in TABLES:
+        return tables.call(workload)
     x = workload.input(rows)
     expected = in_process.answer(workload, x)
     if form is Format.GRPC:

@@ -8,8 +8,9 @@ import onnx
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
 
+from benchmarks import tables
 from benchmarks.paths import CACHE
-from benchmarks.workloads import HEAVY, IMAGE, LARGE, MINILM, SMALL, Workload
+from benchmarks.workloads import HEAVY, IMAGE, LARGE, MINILM, SMALL, TABLES, Workload
 
 _HIDDEN_WIDTHS = {SMALL: [64], HEAVY: [2048, 2048], LARGE: [7112, 7112]}  # 9 KiB, 18 MiB, 200 MiB.
 _MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -20,10 +21,13 @@ def ensure_built(workload: Workload) -> None:
     if workload.path.exists():
         return
     print(f"Building {workload.path.name}", flush=True)
-    model = {IMAGE: _average_pool, MINILM: _minilm}.get(workload, _perceptron)(workload)
     workload.path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = workload.path.with_suffix(".part")
-    unfinished.write_bytes(model.SerializeToString())
+    if workload in TABLES:
+        tables.save(workload, unfinished)
+    else:
+        model = {IMAGE: _average_pool, MINILM: _minilm}.get(workload, _perceptron)(workload)
+        unfinished.write_bytes(model.SerializeToString())
     unfinished.rename(workload.path)
 
 

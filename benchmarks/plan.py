@@ -5,7 +5,17 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from benchmarks.wire import Format
-from benchmarks.workloads import HEAVY, IMAGE, LARGE, MINILM, SMALL, Workload
+from benchmarks.workloads import (
+    HEAVY,
+    IMAGE,
+    LARGE,
+    MINILM,
+    PIPELINE,
+    SMALL,
+    TABLES,
+    XGBOOST,
+    Workload,
+)
 
 MODELET, LIMIT = "modelet", "in-process"
 PEERS = ("mosec", "triton", "mlserver", "kserve")
@@ -63,6 +73,8 @@ CASES = (
     Case("minilm", MINILM, SERVERS, seconds=3),
     Case("minilm-two-cores", MINILM, _ONLY_MODELET, seconds=3, cores=2),
     Case("overload", MINILM, _ONLY_MODELET, Measure.OVERLOAD, seconds=20),
+    Case("xgboost", XGBOOST, (MODELET, "mlserver")),
+    Case("pipeline", PIPELINE, (MODELET, "mlserver"), seconds=2),
     Case("one-worker", LARGE, _ONLY_MODELET, Measure.MEMORY, seconds=2, workers=1),
     Case("four-workers", LARGE, _ONLY_MODELET, Measure.MEMORY, seconds=2, workers=4),
 )
@@ -109,7 +121,7 @@ def _settings(server: str, case: Case) -> Iterator[Setting]:
         yield Setting("unbatched")
         # One caller has nobody to share a batch with. KServe batches only in a sidecar.
         if case.measure is not Measure.LATENCY and server != "kserve":
-            size = min(most, 32) if server == "mlserver" else most
+            size = min(most, 32) if server == "mlserver" and case.workload not in TABLES else most
             for wait_ms in _waits_ms(server, case.workload):
                 yield Setting(f"batch {size}, {wait_ms} ms", size, wait_ms)
 
@@ -119,6 +131,8 @@ def _waits_ms(server: str, workload: Workload) -> tuple[int, ...]:
     short, long = 0 if server == "triton" else 2, 10
     if workload is MINILM:  # A batch runs for so long that a full one is always worth the wait.
         return (long,)
+    if workload in TABLES:
+        return (short, long)
     if workload is IMAGE or server == "mlserver":  # The time goes to decoding, not to the model.
         return (short,)
     return (short, long)

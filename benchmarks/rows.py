@@ -71,6 +71,8 @@ ROWS = (
         Relative(("mosec", "triton", "kserve"), 2),
     ),
     _rate("minilm", "MiniLM, 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
+    _rate("xgboost", "XGBoost, 64 connections", "≥ 3x MLServer", Relative(("mlserver",), 3)),
+    _rate("pipeline", "A scikit-learn pipeline", "≥ 3x MLServer", Relative(("mlserver",), 3)),
     _rate(
         "grpc",
         "Small model on gRPC",

@@ -16,8 +16,8 @@ from benchmarks.workloads import Tensor
 HOST, HTTP_PORT, GRPC_PORT = "127.0.0.1", 8000, 8001
 TIMEOUT_SECONDS = 30
 
-_INFER = "/v2/models/m/infer"
-_JSON = {"Content-Type": "application/json"}
+INFER = "/v2/models/m/infer"
+JSON_HEADERS = {"Content-Type": "application/json"}
 _BYTES = {"Content-Type": "application/octet-stream"}
 
 
@@ -63,15 +63,17 @@ class HttpCall:
 def http_call(form: Format, x: Tensor, *, datatype: str, expected: Tensor) -> HttpCall:
     """Every format asks for its answer in JSON."""
     if form is Format.PREDICT:
-        return HttpCall("/v1/models/m:predict", _JSON, _json(instances=x.tolist()), expected)
+        return HttpCall("/v1/models/m:predict", JSON_HEADERS, _json(instances=x.tolist()), expected)
     if form is Format.BARE:
-        return HttpCall(_INFER, _BYTES, x.tobytes(), expected)
+        return HttpCall(INFER, _BYTES, x.tobytes(), expected)
     tensor = {"name": "x", "datatype": datatype, "shape": x.shape}
     if form is Format.BINARY:
         head = _json(inputs=[{**tensor, "parameters": {"binary_data_size": x.nbytes}}])
         headers = {**_BYTES, "Inference-Header-Content-Length": str(len(head))}
-        return HttpCall(_INFER, headers, head + x.tobytes(), expected)
-    return HttpCall(_INFER, _JSON, _json(inputs=[{**tensor, "data": x.ravel().tolist()}]), expected)
+        return HttpCall(INFER, headers, head + x.tobytes(), expected)
+    return HttpCall(
+        INFER, JSON_HEADERS, _json(inputs=[{**tensor, "data": x.ravel().tolist()}]), expected
+    )
 
 
 def compare(y: Tensor, expected: Tensor) -> None:

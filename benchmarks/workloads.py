@@ -1,4 +1,4 @@
-"""The models, and the input that each is sent. All take `x` and give `y`."""
+"""The models, and the input that each is sent. Those in ONNX take `x` and give `y`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +19,11 @@ class Workload:
     output_width: int
     connections: int
     datatype: str = "FP32"
+    suffix: str = ".onnx"
 
     @property
     def path(self) -> Path:
-        return MODELS / f"{self.name}.onnx"
+        return MODELS / f"{self.name}{self.suffix}"
 
     def input(self, rows: int = 1) -> Tensor:
         random = np.random.default_rng(0)
@@ -38,3 +39,7 @@ IMAGE = Workload("image", (3, 224, 224), output_width=3, connections=4)
 MINILM = Workload("minilm", (32,), output_width=384, connections=16, datatype="INT64")
 # Enough connections for four workers to have a full batch each.
 LARGE = Workload("large", (256,), output_width=10, connections=256)
+XGBOOST = Workload("xgboost", (30,), output_width=1, connections=64, suffix=".json")
+# It also has two columns of text.
+PIPELINE = Workload("pipeline", (6,), output_width=1, connections=64, suffix=".joblib")
+TABLES = (XGBOOST, PIPELINE)
