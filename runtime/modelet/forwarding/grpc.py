@@ -62,7 +62,7 @@ class GrpcForwarder:
             if not await link.channel.connect():
                 raise NotAnswered(f"Cannot connect to {authority(host, port)}.")
             reply = await link.channel.call(method, body, (*_end_to_end(metadata), echo), timeout)
-            is_connected = link.channel.is_connected
+            is_connected = echo in reply.trailing or await link.channel.stays_connected()
         finally:
             link.calls -= 1
             if self._links.get(address) is not link:

@@ -1,5 +1,7 @@
 """A connection to another gRPC server, for unary calls whose messages stay bytes."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -18,6 +20,7 @@ _OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,
     "grpc.enable_channelz": 0,
 }
+_NOTICE_SECONDS = 0.2
 _READY, _FAILED = grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.TRANSIENT_FAILURE
 
 
@@ -34,10 +37,6 @@ class Channel:
         self._channel = connect(address, list(options.items()))
 
     @property
-    def is_connected(self) -> bool:
-        return self._channel.get_state() is _READY
-
-    @property
     def has_failed(self) -> bool:
         return self._channel.get_state() is _FAILED
 
@@ -46,6 +45,12 @@ class Channel:
         while (state := self._channel.get_state(try_to_connect=True)) not in (_READY, _FAILED):
             await self._channel.wait_for_state_change(state)
         return state is _READY
+
+    async def stays_connected(self) -> bool:
+        """A call may learn that its connection has broken before the channel does."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._channel.wait_for_state_change(_READY), _NOTICE_SECONDS)
+        return self._channel.get_state() is _READY
 
     async def call(
         self, path: str, body: bytes, metadata: Metadata, seconds: float | None
