@@ -31,6 +31,7 @@ from tests.support.pods import INFER, free_ports, infer_request, pod
 from tests.support.raw_grpc import RawGrpc
 from tests.support.server import metric
 from tests.support.waiting import eventually
+from tests.support.workers import cpu_seconds, descendants
 
 MIB = 2**20
 FOR_EVER = 10**12
@@ -261,8 +262,10 @@ def test_tensors_count_too_though_few_bytes_asked_for_them(serve):
     steps.int64_val.append(FOR_EVER)
     send = server.channel.unary_unary(TENSORFLOW_PREDICT).future
 
-    running = send(request.SerializeToString(), timeout=60)
-    eventually(lambda: metric(server.admin, "modelet_queue_bytes") > 48 * MIB)
+    (worker,) = descendants(server.process.pid)
+    idle, running = cpu_seconds(worker), send(request.SerializeToString(), timeout=60)
+    eventually(lambda: cpu_seconds(worker) > idle + 0.1)  # Until then, another could overtake it.
+    assert metric(server.admin, "modelet_queue_bytes") > 48 * MIB
     refused = [send(request.SerializeToString(), timeout=60) for _ in range(3)]
 
     for each in refused:
