@@ -8,6 +8,7 @@ import gc
 import logging
 import os
 import resource
+import signal
 import socket
 import sys
 import threading
@@ -99,6 +100,7 @@ def main() -> None:
         start_plain_log()
     else:
         start_log("modelet", default="json" if log_format == "json" else "text")
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # To a terminal, it is a background job.
     faulthandler.enable(all_threads=False)  # So that the log says where a crash was.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Writing one would delay the replacement.
     with suppress(OSError):  # If memory runs out, the kernel should not pick the server.

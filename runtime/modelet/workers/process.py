@@ -83,7 +83,7 @@ class WorkerProcess:
                 stdin=DEVNULL,
                 pass_fds=(control.fileno(), lifeline),
                 env={name: value for name, value in os.environ.items() if name not in withheld},
-                start_new_session=True,
+                process_group=0,
             )
             self.pid = self._child.pid
             _kill_when_closed(lifeline, self.pid)
