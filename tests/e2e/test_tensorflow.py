@@ -5,6 +5,8 @@ from tests.e2e.harness.half_plus import HalfPlus, X, grpc_predict
 from tests.e2e.harness.iris import EXAMPLE, FLOWERS
 from tests.e2e.harness.namespace import POD_START_SECONDS, RESTRICTED_CONTAINER
 
+pytestmark = pytest.mark.xdist_group("tensorflow")
+
 TWO, THREE = HalfPlus(2.0), HalfPlus(3.0)
 
 

@@ -4,11 +4,6 @@ import base64
 from dataclasses import dataclass
 
 from tests.e2e.harness.caller import Reply
-from tests.support import savedmodels
-
-# isort: split
-import tensorflow as tf
-from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 
 X = [[1.0], [2.0], [5.0]]
 
@@ -22,15 +17,28 @@ class HalfPlus:
         return [[x / 2 + self.offset] for (x,) in X]
 
     def export(self, folder):
+        from tests.support import savedmodels
+
         savedmodels.half_plus_two(folder, offset=self.offset)
 
     def assert_gave(self, reply: Reply):
-        response = PredictResponse.FromString(base64.b64decode(reply.json()))
+        tf, messages = _client()
+        response = messages.PredictResponse.FromString(base64.b64decode(reply.json()))
         assert tf.make_ndarray(response.outputs["y"]).tolist() == self.expected
 
 
 def grpc_predict(address: str, model: str) -> tuple[str, str]:
     """The URL and the body for a `Caller`."""
-    request = PredictRequest(model_spec={"name": model}, inputs={"x": tf.make_tensor_proto(X)})
+    tf, messages = _client()
+    inputs = {"x": tf.make_tensor_proto(X)}
+    request = messages.PredictRequest(model_spec={"name": model}, inputs=inputs)
     url = f"grpc://{address}/tensorflow.serving.PredictionService/Predict"
     return url, base64.b64encode(request.SerializeToString()).decode()
+
+
+def _client():
+    """Imported late, so that only the worker which runs these tests pays for TensorFlow."""
+    import tensorflow as tf
+    from tensorflow_serving.apis import predict_pb2
+
+    return tf, predict_pb2

@@ -13,6 +13,8 @@ for folder in /run /var/log /var/lib/cni /var/lib/kubelet; do
   mkdir -p "$folder"
   mount -t tmpfs tmpfs "$folder"
 done
+# crun refuses a machine that has both versions of cgroups, and the node uses only the first there.
+if mountpoint --quiet /sys/fs/cgroup/unified; then umount /sys/fs/cgroup/unified; fi
 mount --make-rshared /
 
 # The kubelet sets these for the whole machine unless they already read as it likes.

@@ -56,6 +56,10 @@ def cgroup():
         if group.parent.name == "cpuset":
             for setting in ("cpuset.cpus", "cpuset.mems"):
                 (group / setting).write_text((group.parent / setting).read_text())
+        # All pods together would otherwise get no more CPU than any one program of the node.
+        for setting, weight in {"cpu.shares": "2048", "cpu.weight": "200"}.items():
+            if (group / setting).exists():
+                (group / setting).write_text(weight)
     try:
         yield name
     finally:

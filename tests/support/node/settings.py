@@ -22,6 +22,12 @@ sandbox_image = "{PAUSE_IMAGE}"
 restrict_oom_score_adj = true
 disable_apparmor = true
 cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "{folder}/cni" }}
+stats_collect_period = 3600
+
+# runc took a seventh of the CPU, on compiling the same seccomp filter for each process.
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = {{ BinaryName = "crun" }}
 """
 
 
