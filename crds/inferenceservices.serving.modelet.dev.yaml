@@ -1406,7 +1406,8 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                   caBundle:
-                    description: Authorities to trust beside the system's, for every store and https://.
+                    description: Authorities to trust beside the system's, for every store, https:// and
+                      the package index.
                     type: object
                     properties:
                       configMapName:
@@ -2504,6 +2505,19 @@ spec:
                     type: string
                     maxLength: 1024
                     minLength: 1
+                  packages:
+                    description: Wheels for the worker processes, beside or in place of the image's, such
+                      as scikit-learn==1.7.2. Each pod installs them from the index that UV_DEFAULT_INDEX
+                      in pod.env names, or else from the public one. The revision pins what its first
+                      pod got.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 256
+                      pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*(\[[A-Za-z0-9][-A-Za-z0-9._]*(, *[A-Za-z0-9][-A-Za-z0-9._]*)*\])?
+                        *((===?|~=|!=|<=?|>=?) *[A-Za-z0-9][-A-Za-z0-9.*+!_]*( *, *(===?|~=|!=|<=?|>=?)
+                        *[A-Za-z0-9][-A-Za-z0-9.*+!_]*)*)?$
+                    maxItems: 256
               resources:
                 description: 'The CPU, memory and disk of each replica. Default: no requests or limits.'
                 type: object
@@ -2657,10 +2671,11 @@ spec:
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci)://'')))
                 || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://''))'
-            - message: storage.caBundle has no effect unless a model is downloaded
+            - message: storage.caBundle has no effect unless a model or a package is downloaded
               rule: '!has(self.storage) || !has(self.storage.caBundle) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci|https?)://'')))
-                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))'
+                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
+                || (has(self.runtime) && has(self.runtime.packages) && size(self.runtime.packages) > 0)'
             - message: 'the activator has no certificate, so tls cannot be used with autoscaling.minReplicas:
                 0. Keep a replica, or end TLS at expose instead'
               rule: '!has(self.tls) || !has(self.autoscaling) || !has(self.autoscaling.minReplicas) ||

@@ -45,6 +45,10 @@ class StoreUnreachable(FetchFailed):
     reason = "StoreUnreachable"
 
 
+class PackagesNotInstalled(StartupError):
+    reason = "PackagesNotInstalled"
+
+
 class DigestMismatch(StartupError):
     reason = "DigestMismatch"
 

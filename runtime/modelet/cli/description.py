@@ -1,6 +1,7 @@
 """The resource for a bare model: it serves just as `modelet serve` does with no file."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,14 +29,17 @@ class Description:
     """What could not be worked out."""
     digest: str | None = None
     """None where it cannot be pinned."""
+    packages: Sequence[str] = ()
+    """`spec.runtime.packages`."""
 
     @property
     def resource(self) -> dict[str, Any]:
+        runtime = {"runtime": {"packages": [*self.packages]}} if self.packages else {}
         return {
             "apiVersion": API_VERSION,
             "kind": KIND,
             "metadata": {"name": self.name},
-            "spec": {"model": self.model},
+            "spec": {"model": self.model, **runtime},
         }
 
 
@@ -52,7 +56,7 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
             f"The model was not read. Set format if it is one of {names}, and adapter if it "
             "needs one."
         )
-        return Description(resource, fields, notes=[note])
+        return Description(resource, fields, notes=[note], packages=target.packages)
 
     root = fetch(model)
     catalog = load(replace(target, name=name or target.name), [root])
@@ -66,7 +70,9 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
             f"Models of one folder cannot each have an adapter, so {listed(adapted)} will take "
             "only tensors. List them in spec.models to give them one."
         )
-        return Description(resource, fields, catalog, [note] if adapted else [])
+        return Description(
+            resource, fields, catalog, [note] if adapted else [], packages=target.packages
+        )
     if first.adapter and first.source.versioned:
         # Each version has labels and settings of its own, which this one's must not overrule.
         fields["adapter"] = first.adapter.wanted.as_written()
@@ -79,4 +85,4 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
     # A folder of versions is left free to grow, and a file's digest does not cover side files.
     is_open = first.source.versioned or (root.is_file() and side_files(root, uri=root.name))
     digest = None if is_open else first.files.digest
-    return Description(resource, fields, catalog, adapter_notes(first), digest)
+    return Description(resource, fields, catalog, adapter_notes(first), digest, target.packages)

@@ -8,16 +8,20 @@ from modelet.cli.target import Target
 from modelet.gate import before_serving
 from modelet.loading.sources import ModelSource, discover
 from modelet.loading.versions.manager import ModelManager
+from modelet.packages import install
 from modelet.serving.catalog import Catalog
 from modelet.storage import fetch
+from modelet.storage.cache import Cache
 
 
 def find_sources(target: Target, roots: Sequence[Path] = ()) -> list[ModelSource]:
     """`roots` has each model's files, if they were fetched already."""
+    roots = roots or [*map(fetch, target.models)]
+    packages = install(target.packages, Cache.of_user()) if target.packages else None
     return [
         # A file says all that is wanted, so only a bare model gets an adapter unasked.
-        replace(source, suggests_adapter=target.is_bare)
-        for model, root in zip(target.models, roots or map(fetch, target.models), strict=True)
+        replace(source, suggests_adapter=target.is_bare, packages=packages)
+        for model, root in zip(target.models, roots, strict=True)
         for source in discover(target.name, model, root)
     ]
 

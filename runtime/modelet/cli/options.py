@@ -30,3 +30,11 @@ DeviceOption = Annotated[
     Literal["cpu", "cuda"] | None,
     Option(help="Where to run.", show_default="cuda if spec.gpu is set"),
 ]
+PackageOption = Annotated[
+    list[str] | None,
+    Option(
+        "--package",
+        metavar="NAME[==VERSION]",
+        help="A wheel for the model's process, as in spec.runtime.packages. Repeatable.",
+    ),
+]

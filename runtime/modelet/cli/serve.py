@@ -12,6 +12,7 @@ from modelet.cli.options import (
     FileOption,
     MissingValueOption,
     ModelUriOption,
+    PackageOption,
     TargetArgument,
 )
 from modelet.errors import InvalidSpec
@@ -35,6 +36,7 @@ def serve(
     missing_value: MissingValueOption = None,
     model_uri: ModelUriOption = None,
     device: DeviceOption = None,
+    package: PackageOption = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int, Option(min=0, max=65535, help="The HTTP port; 0 picks a free one.")
@@ -80,6 +82,7 @@ def serve(
         model_uri=model_uri,
         device=device,
         poll_seconds=poll_seconds,
+        packages=package,
     )
     wanted.say_what_is_not_run()
     if bool(tls_cert) != bool(tls_key):

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from modelet.limits import LIMITS
 from modelet.spec import InferenceService, read_services
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
+from modelet.spec.packages import with_packages
+from modelet.spec.pod import Runtime
 from modelet.spec.pod_api import GpuSettings
 from modelet.spec.resource import Spec
 from modelet.spec.tensorflow import TensorflowServing
@@ -33,6 +36,7 @@ class Target:
     """Whether it is a model or a URI, with no InferenceService to say how to serve it."""
     spec: Spec | None = None
     """The whole of it, for what else a cluster would do."""
+    packages: Sequence[str] = ()
 
     def say_what_is_not_run(self) -> None:
         if self.spec and self.spec.canary:
@@ -53,6 +57,7 @@ def read_target(
     model_uri: str | None = None,
     device: str | None = None,
     poll_seconds: float | None = None,
+    packages: Sequence[str] | None = None,
     service: InferenceService | None = None,
 ) -> Target:
     """`service` is what the file `target` holds, if that has been read already."""
@@ -82,7 +87,8 @@ def read_target(
     elif device == "cuda":
         gpu = GpuSettings(count=gpu.count if gpu else 1, allowCpuFallback=False)
     models = [_overridden(model, name, file, model_uri, poll_seconds) for model in read.models]
-    return replace(read, models=models, gpu=gpu)
+    runtime = Runtime.parse({"packages": with_packages(read.packages, packages or ())})
+    return replace(read, models=models, gpu=gpu, packages=runtime.packages)
 
 
 def _refuse_hub_name(target: str) -> None:
@@ -116,7 +122,9 @@ def target_of(service: InferenceService, folder: Path) -> Target:
         gpu = GpuSettings(count=asked.count, allowCpuFallback=asked.allow_cpu_fallback)
     name, spec = service.metadata.name, service.spec
     LIMITS.follow(spec.limits)
-    return Target(name, models, gpu, spec.tensorflow_serving, spec=spec)
+    return Target(
+        name, models, gpu, spec.tensorflow_serving, spec=spec, packages=spec.runtime.packages
+    )
 
 
 def only_service(file: Path) -> InferenceService:

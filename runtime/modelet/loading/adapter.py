@@ -23,7 +23,6 @@ from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.scheduling.padding import with_padding
 from modelet.serving.signature import Signature
 from modelet.spec.adapter import Adapter
-from modelet.storage import withheld_variables
 from modelet.workers.pool import WORKERS
 
 logger = logging.getLogger(__name__)
@@ -83,8 +82,8 @@ def _start_python(model: ServedModel, spec: Adapter, view: ModelView) -> PythonA
     code = (file for place in view.folder.places for file in place.glob("*.py"))
     model.snapshot.cover(code)
     model.snapshot.cover([model.files.root], may_change=True)  # The adapter may write to its own.
-    withheld = frozenset(withheld_variables(model.source.spec))
-    remote = WORKERS.open("python", f"The adapter of {model.name!r}", withheld=withheld)
+    environment = model.source.environment(runs_code=True)
+    remote = WORKERS.open("python", f"The adapter of {model.name!r}", environment)
     try:
         remote.create(
             "modelet.adapters.python:HostedAdapter", model.snapshot.files, spec, view.inputs

@@ -1,6 +1,7 @@
 """From verified files to a version that is ready for requests."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 from modelet.errors import (
     InvalidSpec,
@@ -47,9 +48,11 @@ def load_version(
         snapshot.cover([files.model])
         table = table_file(files.model, source.spec)
     is_pickle = bool(table and table.reader == "pickle")
-    withheld = STORE_VARIABLES if is_pickle else frozenset()
+    environment = source.environment(runs_code=is_pickle)
+    if is_pickle:
+        environment = replace(environment, withheld=environment.withheld | STORE_VARIABLES)
     backend, title = FORMATS[files.format].backend, f"Model {source.name!r}"
-    loaded = WorkerModel(backend, title, withheld, runs_code=is_pickle)
+    loaded = WorkerModel(backend, title, environment, runs_code=is_pickle)
     try:
         with ExitStack() as on_failure:
             on_failure.callback(loaded.close)
@@ -61,6 +64,7 @@ def load_version(
         raise ModelLoadFailed(
             f"Cannot load {files.model.name}, as its worker process {crash.cause}. If memory was "
             "short, raise spec.resources.limits.memory. Otherwise, export or copy it again."
+            + _packages_note(source)
         ) from crash
     except RequestError as error:
         raise ModelLoadFailed(f"Cannot load {files.model.name}. {error}") from error
@@ -70,8 +74,17 @@ def load_version(
         kind = "" if isinstance(error, UnexpectedError) else f"{type(error).__name__}: "
         raise ModelLoadFailed(
             f"Cannot load {files.model.name}: {kind}{error}. "
-            "It may be damaged: export or copy it again."
+            f"It may be damaged: export or copy it again.{_packages_note(source)}"
         ) from error
+
+
+def _packages_note(source: SourceInfo) -> str:
+    if not source.packages or not source.packages.versions:
+        return ""
+    return (
+        " Or one of spec.runtime.packages does not work beside the image's libraries. They brought "
+        f"{listed(source.packages.versions)}."
+    )
 
 
 def _run_stages(

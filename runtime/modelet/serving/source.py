@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from modelet.packages import Packages
+from modelet.packages.index import index_variables
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import TritonConfig
 from modelet.spec.model import Model
 from modelet.spec.versions import Versions
+from modelet.storage import withheld_variables
+from modelet.workers.environment import Environment
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,14 @@ class SourceInfo:
     """The `config.pbtxt` in `root`, whose settings `spec` already has."""
     suggests_adapter: bool = False
     """Whether to work out an adapter from the model's folder, if `spec` has none."""
+    packages: Packages | None = None
+
+    def environment(self, *, runs_code: bool) -> Environment:
+        """For a worker process. A package is the user's code, as much as an adapter is."""
+        if not runs_code and not self.packages:
+            return Environment()
+        withheld = withheld_variables(self.spec) | index_variables()
+        return Environment(withheld, self.packages.folder if self.packages else None)
 
     @property
     def policy(self) -> Versions:

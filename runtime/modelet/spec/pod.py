@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from modelet.spec.base import KubernetesObject, Schema, cel, requiring
 from modelet.spec.group import GROUP
+from modelet.spec.packages import Requirement
 
 _RESERVED = f"keys that start with {GROUP}/ are set by Modelet"
 _REQUIRED_NODES = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -31,6 +32,13 @@ class Runtime(Schema):
         max_length=1024,
         description="An image built on Modelet's runtime image. Default: the operator's CPU "
         "image, its CUDA image with spec.gpu, or its TensorFlow image for a SavedModel.",
+    )
+    packages: list[Requirement] = Field(
+        default_factory=list,
+        max_length=256,
+        description="Wheels for the worker processes, beside or in place of the image's, such as "
+        "scikit-learn==1.7.2. Each pod installs them from the index that UV_DEFAULT_INDEX in "
+        "pod.env names, or else from the public one. The revision pins what its first pod got.",
     )
 
 

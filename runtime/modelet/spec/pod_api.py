@@ -16,6 +16,7 @@ from modelet.spec.access import Auth, Tls
 from modelet.spec.base import Schema, Tolerant
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model
+from modelet.spec.packages import Requirement
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import ClaimUri, ConfigMapUri
 
@@ -98,6 +99,7 @@ class PodSettings(Schema):
     auth: Auth | None = None
     tls: Tls | None = None
     limits: Limits = Field(default_factory=Limits)
+    packages: list[Requirement] = Field(default_factory=list)
 
 
 class Report(Tolerant):

@@ -41,7 +41,8 @@ _FORMAT_NEEDS_CPU = (
 _SECRET_NEEDS_A_STORE = (
     "storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci:// model"
 )
-_CA_NEEDS_A_DOWNLOAD = "storage.caBundle has no effect unless a model is downloaded"
+_CA_NEEDS_A_DOWNLOAD = "storage.caBundle has no effect unless a model or a package is downloaded"
+_HAS_PACKAGES = "has(self.runtime) && has(self.runtime.packages) && size(self.runtime.packages) > 0"
 _TLS_NEEDS_A_POD = (
     "the activator has no certificate, so tls cannot be used with autoscaling.minReplicas: 0. "
     "Keep a replica, or end TLS at expose instead"
@@ -104,7 +105,10 @@ class Spec(Schema):
                 _WORKER_FOR_EACH_GPU,
             ),
             (_storage_needs("secretName", STORE_WITH_LOGIN_URI), _SECRET_NEEDS_A_STORE),
-            (_storage_needs("caBundle", DOWNLOADED_URI), _CA_NEEDS_A_DOWNLOAD),
+            (
+                f"{_storage_needs('caBundle', DOWNLOADED_URI)} || ({_HAS_PACKAGES})",
+                _CA_NEEDS_A_DOWNLOAD,
+            ),
             (
                 "!has(self.tls) || !has(self.autoscaling) || !has(self.autoscaling.minReplicas)"
                 " || self.autoscaling.minReplicas > 0",
@@ -202,7 +206,9 @@ class Spec(Schema):
             raise ValueError(_WORKER_FOR_EACH_GPU)
         if self.storage.secret_name and not _any_in(models, STORE_WITH_LOGIN_URI):
             raise ValueError(_SECRET_NEEDS_A_STORE)
-        if self.storage.ca_bundle and not _any_in(models, DOWNLOADED_URI):
+        if self.storage.ca_bundle and not (
+            self.runtime.packages or _any_in(models, DOWNLOADED_URI)
+        ):
             raise ValueError(_CA_NEEDS_A_DOWNLOAD)
         if self.tls and self.autoscaling and self.autoscaling.reaches_zero:
             raise ValueError(_TLS_NEEDS_A_POD)

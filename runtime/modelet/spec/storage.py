@@ -14,9 +14,11 @@ DOWNLOADED_URI = "^(s3|gs|az|hf|oci|https?)://"
 STORE_WITH_LOGIN_URI = "^(s3|gs|az|hf|oci)://"
 
 
-def storage_in_use(storage: dict[str, Any], uris: Sequence[str]) -> dict[str, Any]:
-    """Those of its fields, as written, that a model at one of `uris` has a use for."""
-    uses = {"secretName": STORE_WITH_LOGIN_URI, "caBundle": DOWNLOADED_URI}
+def storage_in_use(
+    storage: dict[str, Any], uris: Sequence[str], *, has_packages: bool
+) -> dict[str, Any]:
+    """Those of its fields, as written, that a model at one of `uris` or a package has a use for."""
+    uses = {"secretName": STORE_WITH_LOGIN_URI, "caBundle": "" if has_packages else DOWNLOADED_URI}
     return {key: storage[key] for key in storage if any(re.match(uses[key], uri) for uri in uris)}
 
 
@@ -46,5 +48,7 @@ class Storage(Schema):
         "directly. Default: the workload identity of pod.serviceAccountName.",
     )
     ca_bundle: CaBundle | None = Field(
-        None, description="Authorities to trust beside the system's, for every store and https://."
+        None,
+        description="Authorities to trust beside the system's, for every store, https:// and the "
+        "package index.",
     )

@@ -1,7 +1,7 @@
 """Where downloads are kept. This is a stored format: a change to it needs a new `_FORMAT`.
 
     v1/files/KEY            one remote file, named after its identity
-    v1/models/KEY/model/    a model's folder, named after what it was made of
+    v1/models/KEY/model/    a model's folder, or one of packages, named after what it was made of
     v1/models/KEY/NOTE      what else is known about it
     v1/work/                workspaces
 
@@ -115,7 +115,7 @@ def _seal(file: Path) -> None:
     """On the disk before it has its name, so that not even a power cut leaves half of it."""
     with file.open("rb") as stream:
         os.fsync(stream.fileno())
-    file.chmod(0o444)
+    file.chmod(0o444 | file.stat().st_mode & 0o111)  # A package may have programs.
 
 
 def _publish(draft: Path, entry: Path) -> None:

@@ -9,6 +9,7 @@ import logging
 import os
 import resource
 import signal
+import site
 import socket
 import sys
 import threading
@@ -36,6 +37,7 @@ from modelet.model import (
 from modelet.tensors import Tensor
 from modelet.workers.channel import COMMAND, Buffer, Channel, Command
 from modelet.workers.codec import decode_call, encode_reply
+from modelet.workers.environment import PACKAGES_VARIABLE
 from modelet.workers.exits import DEVICE_LOST_STATUS
 from modelet.workers.pieces import run_in_pieces
 
@@ -105,6 +107,8 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Writing one would delay the replacement.
     with suppress(OSError):  # If memory runs out, the kernel should not pick the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
+    if packages := os.environ.get(PACKAGES_VARIABLE):
+        site.addsitedir(packages)  # It is on the path already, but its .pth files are unread.
     _objects[0] = _Objects()
     with suppress(OSError):
         _follow_commands(control)

@@ -9,6 +9,7 @@ from pathlib import Path
 from modelet.errors import InferenceFailed, WorkerCrashed, WorkerLost
 from modelet.model import Cut, CutInfo, Hardware, ModelInfo, Split
 from modelet.tensors import Tensor
+from modelet.workers.environment import Environment
 from modelet.workers.pool import WORKERS
 from modelet.workers.process import BULKY_BYTES, WorkerProcess
 from modelet.workers.remote import Remote
@@ -24,11 +25,11 @@ class WorkerModel:
     """Before `load` it is a `Backend`. Its methods block, but for `run`."""
 
     def __init__(
-        self, backend: str, title: str, withheld: frozenset[str], *, runs_code: bool = False
+        self, backend: str, title: str, environment: Environment, *, runs_code: bool = False
     ) -> None:
         # A model that runs code of its own could read or spoil any other in its process.
         self._open: Callable[[int], Remote] = lambda copy: WORKERS.open(
-            f"{backend} {runs_code} {copy}", title, withheld=withheld
+            f"{backend} {runs_code} {copy}", title, environment
         )
         self.remote = self._open(0)
         self.remotes = [self.remote]

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from modelet.cgroups import memory_limit
+from modelet.workers.environment import Environment
 from modelet.workers.exits import Restarts
 from modelet.workers.process import WorkerProcess
 from modelet.workers.remote import Outage, Remote
@@ -24,15 +25,13 @@ class WorkerPool:
         self._is_serving = False
         self._lock = threading.Lock()
 
-    def open(self, kind: str, title: str, *, withheld: frozenset[str] = frozenset()) -> Remote:
-        """Objects of one `kind` share a process, whose environment lacks the `withheld` names."""
+    def open(self, kind: str, title: str, environment: Environment) -> Remote:
+        """Objects of one `kind` and `environment` share a process."""
         with self._lock:
-            alike = [each for each, its in self._kinds.items() if its == (kind, withheld)]
+            alike = [each for each, its in self._kinds.items() if its == (kind, environment)]
             if len(alike) < (_PROCESSES_OF_A_KIND if self._is_serving else 1):
-                alike = [
-                    Supervisor(withheld=withheld, restarts=self.restarts, on_empty=self._retire)
-                ]
-                self._kinds[alike[0]] = (kind, withheld)
+                alike = [Supervisor(environment, restarts=self.restarts, on_empty=self._retire)]
+                self._kinds[alike[0]] = (kind, environment)
             return Remote(min(alike, key=lambda each: len(each.remotes)), title)
 
     def processes(self) -> list[WorkerProcess]:

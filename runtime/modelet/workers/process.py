@@ -9,7 +9,7 @@ import socket
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
@@ -30,6 +30,7 @@ from modelet.workers import exits
 from modelet.workers.admission import Admission, Call
 from modelet.workers.channel import COMMAND, Channel, Command
 from modelet.workers.codec import Message, decode_reply, encode_call
+from modelet.workers.environment import Environment
 from modelet.workers.exits import Exit
 from modelet.workers.stalls import Stalls
 
@@ -55,11 +56,11 @@ class WorkerProcess:
         self,
         admission: Admission,
         stalls: Stalls,
+        environment: Environment,
         *,
-        withheld: Collection[str],
         on_exit: Callable[["WorkerProcess", Exit], None],
     ) -> None:
-        """`withheld` names environment variables. Raises OSError."""
+        """Raises OSError."""
         self.admission = admission
         self.is_alive = True
         self.ended: Future[Exit] = event()
@@ -82,7 +83,7 @@ class WorkerProcess:
                 [sys.executable, "-P", "-u", *module],
                 stdin=DEVNULL,
                 pass_fds=(control.fileno(), lifeline),
-                env={name: value for name, value in os.environ.items() if name not in withheld},
+                env=environment.variables(),
                 process_group=0,
             )
             self.pid = self._child.pid

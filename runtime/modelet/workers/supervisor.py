@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from modelet.cgroups import usable_cpus
 from modelet.errors import RequestError, WorkerUnavailable
 from modelet.workers import exits
 from modelet.workers.admission import Admission, Call
+from modelet.workers.environment import Environment
 from modelet.workers.exits import Exit, Restarts
 from modelet.workers.process import WorkerProcess
 from modelet.workers.stalls import Stalls
@@ -29,8 +30,8 @@ class Supervisor:
 
     def __init__(
         self,
+        environment: Environment,
         *,
-        withheld: Collection[str],
         restarts: Restarts,
         on_empty: Callable[["Supervisor"], None],
     ) -> None:
@@ -40,7 +41,7 @@ class Supervisor:
         """What the first object took to make, which is mostly imports."""
         # Bounded, as a thousand busy threads would leave the event loop no CPU.
         self._max_calls = max(16, 2 * usable_cpus())
-        self._withheld = withheld
+        self._environment = environment
         self._restarts = restarts
         self._on_empty = on_empty
         self._crashes = 0
@@ -67,7 +68,7 @@ class Supervisor:
                 admission = Admission(max_calls=self._max_calls, crashes=self._crashes)
                 try:
                     self.process = WorkerProcess(
-                        admission, self._stalls, withheld=self._withheld, on_exit=self._note_exit
+                        admission, self._stalls, self._environment, on_exit=self._note_exit
                     )
                 except OSError as error:
                     raise WorkerUnavailable(f"Cannot start a process: {error.strerror}.") from error

@@ -5,7 +5,13 @@ from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
-from modelet.cli.options import AllowPickleOption, FileOption, MissingValueOption, TargetArgument
+from modelet.cli.options import (
+    AllowPickleOption,
+    FileOption,
+    MissingValueOption,
+    PackageOption,
+    TargetArgument,
+)
 
 EXAMPLES = (
     "modelet deploy model.onnx --name iris --namespace ml",
@@ -32,6 +38,7 @@ def deploy(
     file: FileOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
+    package: PackageOption = None,
     namespace: Annotated[
         str | None, Option("--namespace", "-n", help="As for kubectl.", show_default=False)
     ] = None,
@@ -86,6 +93,7 @@ def deploy(
         file=file,
         allow_pickle=allow_pickle,
         missing_value=missing_value,
+        packages=tuple(package or ()),
         namespace=namespace,
         context=context,
         to=to,

@@ -9,6 +9,7 @@ class DeployOptions:
     file: str | None = None
     allow_pickle: bool = False
     missing_value: float | None = None
+    packages: tuple[str, ...] = ()
     namespace: str | None = None
     context: str | None = None
     to: str | None = None

@@ -33,6 +33,7 @@ from modelet.spec.formats import format_to_declare
 from modelet.spec.group import KIND
 from modelet.spec.model import Model
 from modelet.spec.normalize import as_stored
+from modelet.spec.packages import with_packages
 from modelet.spec.storage import storage_in_use
 from modelet.spec.uri import FileUri, LocalPath
 from modelet.storage.digest import digest_of
@@ -92,6 +93,7 @@ def _from_model(target: str, options: DeployOptions, scratch: Path, live: Manife
         file=options.file,
         allow_pickle=options.allow_pickle,
         missing_value=options.missing_value,
+        packages=options.packages,
     )
     # In a resource, file:// is a path in the pod.
     if isinstance(wanted.models[0].source, FileUri):
@@ -114,6 +116,7 @@ def _new(wanted: Target, options: DeployOptions, scratch: Path) -> Service:
 
 def _into(live: Manifest, wanted: Target, options: DeployOptions, scratch: Path) -> Service:
     settings = settings_of(live)
+    _add_packages(settings, options)
     # Whether it is still needed depends on where an upload goes.
     storage = settings["spec"].pop("storage", {})
     try:
@@ -127,9 +130,18 @@ def _into(live: Manifest, wanted: Target, options: DeployOptions, scratch: Path)
     spec = service.resource["spec"]
     # The cluster refuses a login or an authority that no model has a use for.
     uris = [model["uri"] for model in models_of(spec)]
-    if storage := storage_in_use(storage, uris) | spec.get("storage", {}):
+    has_packages = bool(spec.get("runtime", {}).get("packages"))
+    if storage := storage_in_use(storage, uris, has_packages=has_packages) | spec.get(
+        "storage", {}
+    ):
         spec["storage"] = storage
     return service
+
+
+def _add_packages(resource: Manifest, options: DeployOptions) -> None:
+    if options.packages:
+        runtime = resource["spec"].setdefault("runtime", {})
+        runtime["packages"] = with_packages(runtime.get("packages", ()), options.packages)
 
 
 def _from_file(file: Path, options: DeployOptions, scratch: Path) -> Plan:
@@ -151,6 +163,7 @@ def _from_file(file: Path, options: DeployOptions, scratch: Path) -> Plan:
     for resource in resources:
         if options.name:
             resource["metadata"]["name"] = require_resource_name(options.name)
+        _add_packages(resource, options)
         service = InferenceService.parse(resource)
         catalog = _load_local(service, file.parent, options)
         if service.spec.canary:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from modelet.cli.options import AllowPickleOption, FileOption, MissingValueOption
+from modelet.cli.options import AllowPickleOption, FileOption, MissingValueOption, PackageOption
 
 EXAMPLES = (
     "modelet init model.onnx --output service.yaml",
@@ -25,6 +25,7 @@ def init(
     file: FileOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
+    package: PackageOption = None,
     uri: Annotated[
         str | None,
         Option("--uri", metavar="URI", help="Where a cluster finds a copy of TARGET."),
@@ -46,10 +47,10 @@ def init(
 
     if is_resource_file(target):
         raise InvalidSpec(f"`modelet init` writes a file such as {target}. Give it the model.")
-    description = describe(
-        read_target(target, file=file, allow_pickle=allow_pickle, missing_value=missing_value),
-        name=name,
+    wanted = read_target(
+        target, file=file, allow_pickle=allow_pickle, missing_value=missing_value, packages=package
     )
+    description = describe(wanted, name=name)
     if uri:
         description.model["uri"] = uri
     elif output and "://" not in target:

@@ -26,6 +26,7 @@ def render(description: Description, *, with_digest: bool) -> str:
         "spec:",
         "  model:",
         *_indented(_model(description, with_digest=with_digest and not is_local), 4),
+        *_indented(_runtime(description), 2),
         *_indented(_placement(description), 2),
     ]
     return "".join(f"{line}\n" for line in lines)
@@ -77,6 +78,12 @@ def _has_plain_positions(model: ServedModel) -> bool:
     is_plain = not (FORMATS[model.files.format].has_signatures or source.versioned or source.triton)
     is_plain = is_plain and not FORMATS[model.files.format].is_table
     return is_plain and not model.adapter and bool(model.positional.inputs)
+
+
+def _runtime(description: Description) -> Iterator[str]:
+    if runtime := description.resource["spec"].get("runtime"):
+        yield from _prose("Wheels that each pod installs for the model's process.")
+        yield from _yaml({"runtime": runtime})
 
 
 def _placement(description: Description) -> Iterator[str]:

@@ -11,6 +11,7 @@ from modelet.cli.options import (
     FileOption,
     MissingValueOption,
     ModelUriOption,
+    PackageOption,
     TargetArgument,
 )
 
@@ -29,6 +30,7 @@ def inspect(
     missing_value: MissingValueOption = None,
     model_uri: ModelUriOption = None,
     device: DeviceOption = None,
+    package: PackageOption = None,
 ) -> None:
     """Show what a model takes and gives.
 
@@ -47,6 +49,7 @@ def inspect(
         missing_value=missing_value,
         model_uri=model_uri,
         device=device,
+        packages=package,
     )
     wanted.say_what_is_not_run()
     report = report_on(load(wanted))
