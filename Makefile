@@ -92,7 +92,7 @@ generate: .venv/.dev ## Rewrite the CRD, its copies and the chart's reference, a
 # xgboost-cpu stands in for the xgboost that MLServer asks for, which brings CUDA.
 lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade for newer versions)
 	$(PIN) pyproject.toml --all-extras --group dev $(LOCK_FLAGS) --output-file requirements/dev.txt
-	for group in build operator runtime-cpu runtime-cuda runtime-tensorflow; do \
+	for group in build operator runtime-cpu runtime-cuda runtime-tabular runtime-tensorflow; do \
 	  $(PIN) --group $$group --constraint requirements/dev.txt $(LOCK_FLAGS) \
 	    --output-file requirements/$$group.txt || exit; \
 	done

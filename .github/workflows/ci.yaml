@@ -72,7 +72,7 @@ jobs:
     needs: [version, test]
     strategy:
       matrix:
-        image: [operator, runtime, runtime-cuda, runtime-tensorflow]
+        image: [operator, runtime, runtime-cuda, runtime-tabular, runtime-tensorflow]
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45

@@ -127,7 +127,7 @@ metrics:
 # revision.
 runtime:
   images:
-    # For ONNX models on the CPU. Each image has the fields of `operator.image`.
+    # For ONNX and Python models on the CPU. Each image has the fields of `operator.image`.
     cpu:
       repository: modelet/runtime
       tag: ""
@@ -140,6 +140,12 @@ runtime:
     # For services with a model whose `format` is `SavedModel`.
     tensorflow:
       repository: modelet/runtime-tensorflow
+      tag: ""
+      digest: ""
+    # For services with a table model: `format` is `ScikitLearn`, `XGBoost`, `LightGBM`,
+    # `CatBoost` or `MLflow`.
+    tabular:
+      repository: modelet/runtime-tabular
       tag: ""
       digest: ""
   # The RuntimeClass of pods that ask for a GPU. Set it, usually to `nvidia`, where NVIDIA's

@@ -35,6 +35,9 @@ CudaImage = Annotated[str, typer.Option(metavar="REF", help="The runtime image w
 TensorflowImage = Annotated[
     str, typer.Option(metavar="REF", help="The runtime image for a SavedModel.")
 ]
+TabularImage = Annotated[
+    str, typer.Option(metavar="REF", help="The runtime image for a table model.")
+]
 ImagePullSecrets = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A pull secret in each service's namespace. Repeatable."),
@@ -67,6 +70,8 @@ def run(
     cpu_image: CpuImage,
     cuda_image: CudaImage,
     tensorflow_image: TensorflowImage,
+    # The last release's manifests do not give this one.
+    tabular_image: TabularImage = f"localhost/modelet/runtime-tabular:{_VERSION}",
     image_pull_secret: ImagePullSecrets = None,
     image_pull_policy: ImagePullPolicy = None,
     gpu_runtime_class: GpuRuntimeClass = None,
@@ -122,6 +127,7 @@ def run(
         cpu_image=cpu_image,
         cuda_image=cuda_image,
         tensorflow_image=tensorflow_image,
+        tabular_image=tabular_image,
         image_pull_secrets=tuple(image_pull_secret or ()),
         image_pull_policy=image_pull_policy,
         gpu_runtime_class=gpu_runtime_class,
@@ -152,6 +158,7 @@ def render(
     cpu_image: CpuImage = f"localhost/modelet/runtime:{_VERSION}",
     cuda_image: CudaImage = f"localhost/modelet/runtime-cuda:{_VERSION}",
     tensorflow_image: TensorflowImage = f"localhost/modelet/runtime-tensorflow:{_VERSION}",
+    tabular_image: TabularImage = f"localhost/modelet/runtime-tabular:{_VERSION}",
     image_pull_secret: ImagePullSecrets = None,
     image_pull_policy: ImagePullPolicy = None,
     gpu_runtime_class: GpuRuntimeClass = None,
@@ -163,6 +170,7 @@ def render(
         cpu_image=cpu_image,
         cuda_image=cuda_image,
         tensorflow_image=tensorflow_image,
+        tabular_image=tabular_image,
         image_pull_secrets=tuple(image_pull_secret or ()),
         image_pull_policy=image_pull_policy,
         gpu_runtime_class=gpu_runtime_class,

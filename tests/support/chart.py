@@ -33,11 +33,11 @@ def of_kind(kind, documents):
 
 
 def images(values, **options):
-    """The operator's, and the three that it gives model pods."""
+    """The operator's, and the four that it gives model pods."""
     operator = of_kind("Deployment", objects(values, **options))["modelet-operator"]
     (container,) = operator["spec"]["template"]["spec"]["containers"]
     flags = dict(argument.split("=", 1) for argument in container["args"])
     return [
         container["image"],
-        *(flags[f"--{kind}-image"] for kind in ("cpu", "cuda", "tensorflow")),
+        *(flags[f"--{kind}-image"] for kind in ("cpu", "cuda", "tensorflow", "tabular")),
     ]

@@ -157,6 +157,14 @@ REFUSED_ON_APPLY = {
         several("a", storage={"caBundle": {"configMapName": "ca"}}),
         "caBundle has no effect",
     ),
+    "a package at a URL": (
+        a_service(runtime={"packages": ["a @ https://host.invalid/a.whl"]}),
+        "spec.runtime.packages[0]",
+    ),
+    "models for two images": (
+        several({"name": "a", "format": "SavedModel"}, {"name": "b", "format": "XGBoost"}),
+        "Give each kind a service of its own",
+    ),
     "slash in a CA's key": (
         a_service(storage={"caBundle": {"configMapName": "ca", "key": "../x"}}),
         "spec.storage.caBundle.key",

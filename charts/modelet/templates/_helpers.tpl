@@ -59,3 +59,9 @@ would mean Docker Hub, where these names are not ours.
 {{- define "modelet.pullSecretName" -}}
 {{- if kindIs "string" . }}{{ . }}{{ else }}{{ .name }}{{ end -}}
 {{- end -}}
+
+{{/* `helm upgrade --reuse-values` from a release before this image brings no value for it. */}}
+{{- define "modelet.tabularImage" -}}
+{{- $image := .Values.runtime.images.tabular | default (dict "repository" "modelet/runtime-tabular") -}}
+{{- include "modelet.image" (list . $image) -}}
+{{- end -}}

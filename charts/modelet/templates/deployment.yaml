@@ -34,6 +34,7 @@ spec:
             - --cpu-image={{ include "modelet.image" (list . .Values.runtime.images.cpu) }}
             - --cuda-image={{ include "modelet.image" (list . .Values.runtime.images.cuda) }}
             - --tensorflow-image={{ include "modelet.image" (list . .Values.runtime.images.tensorflow) }}
+            - --tabular-image={{ include "modelet.tabularImage" . }}
             - --image-pull-policy={{ .Values.imagePullPolicy }}
             {{- range .Values.global.imagePullSecrets }}
             - --image-pull-secret={{ include "modelet.pullSecretName" . }}

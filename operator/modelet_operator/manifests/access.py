@@ -85,16 +85,17 @@ def refuse_python_beside_credentials(spec: Spec) -> None:
     if not polling or not (spec.storage.secret_name or spec.pod.service_account_name):
         return
     for index, model in enumerate(spec.all_models):
-        if model.runs_python and not model.polls_bucket:
+        if model.runs_code and not model.polls_bucket:
+            field = "adapter" if model.runs_python else "allowPickle"
             raise InvalidSpec(
-                f"spec.models[{index}].adapter: the Python of {model.name!r} could read the "
+                f"spec.models[{index}].{field}: the Python of {model.name!r} could read the "
                 f"store's credentials, which the server needs to poll for {listed(polling)}. Move "
                 f"{model.name!r} to a service of its own, or remove versions.pollSeconds."
             )
 
 
-def identity_annotations(spec: Spec, server: str) -> dict[str, str]:
-    """Keeps the workload identity that reads a bucket from a server that does not poll it.
+def identity_annotations(spec: Spec, containers: list[str]) -> dict[str, str]:
+    """Keeps the workload identity that reads a bucket from `containers`, unless they poll it.
 
     The user's own list is added to, unless it is empty: that asks for the identity.
     """
@@ -103,7 +104,7 @@ def identity_annotations(spec: Spec, server: str) -> dict[str, str]:
         polled = [model.polls_bucket for model in spec.all_models if model.uri.startswith(scheme)]
         own = spec.pod.annotations.get(name)
         if polled and not any(polled) and own != "":
-            annotations[name] = f"{own}{separator}{server}" if own else server
+            annotations[name] = separator.join([own, *containers] if own else containers)
     return annotations
 
 

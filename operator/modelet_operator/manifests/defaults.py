@@ -62,6 +62,7 @@ class PodDefaults:
     cpu_image: str
     cuda_image: str
     tensorflow_image: str
+    tabular_image: str
     image_pull_policy: str | None = None
     image_pull_secrets: tuple[str, ...] = ()
     gpu_runtime_class: str | None = None

@@ -14,7 +14,7 @@ from modelet.spec.storage import DOWNLOADED_URI
 from modelet_operator.kube.kinds import NETWORK_POLICY, Key, Manifest
 from modelet_operator.manifests.children import child_metadata
 from modelet_operator.manifests.names import canary_labels, is_canary, own_name
-from modelet_operator.manifests.settings import model_uris_in
+from modelet_operator.manifests.settings import has_packages, model_uris_in
 
 # To any address, as a cluster's resolver may be a pod, the node, or neither.
 _DNS = {"ports": [{"protocol": protocol, "port": 53} for protocol in ("UDP", "TCP")]}
@@ -55,8 +55,9 @@ def build_network_policy(
     }
     uris = [model.uri for model in spec.all_models]
     uris += (uri for template in templates for uri in model_uris_in(template))
+    installs = spec.runtime.packages or any(map(has_packages, templates))
     # Naming Egress cuts a pod off from all that is not listed, so the others are left as they were.
-    if has_canary or any(re.match(DOWNLOADED_URI, uri) for uri in uris):
+    if has_canary or installs or any(re.match(DOWNLOADED_URI, uri) for uri in uris):
         to_canary = serving | {"to": [{"podSelector": {"matchLabels": canary_labels(key.name)}}]}
         policy["policyTypes"].append("Egress")
         policy["egress"] = [_DNS, *([to_canary] if has_canary else ()), *settings.egress]

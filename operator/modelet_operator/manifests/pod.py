@@ -3,6 +3,7 @@
 In each list the user's entries come first, so that the API server's errors count as the user does.
 """
 
+from modelet.spec.packages import is_index_variable
 from pathlib import PurePosixPath
 
 from modelet.errors import InvalidSpec
@@ -29,7 +30,13 @@ from modelet_operator.manifests.names import (
 from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 
 FETCH_CONTAINER = "fetch"
+DESCRIBE_CONTAINER = "describe"
 SERVER_CONTAINER = "server"
+_COMMANDS = {
+    FETCH_CONTAINER: pod_api.FETCH_COMMAND,
+    DESCRIBE_CONTAINER: pod_api.DESCRIBE_COMMAND,
+    SERVER_CONTAINER: pod_api.SERVE_COMMAND,
+}
 
 REVISION_CONFIG_VOLUME = "modelet-revision"
 
@@ -46,8 +53,13 @@ def build_pod_template(
     volumes, mounts = _storage(spec, revision_name(name, revision))
     access, callers = fetch_access(spec), caller_access(spec)
     server = callers.grant(_server(spec, mounts, defaults))
+    is_apart = pod_api.is_described_apart(spec.all_models, spec.runtime.packages)
+    apart = [DESCRIBE_CONTAINER] if is_apart else []
     pod_spec = {
-        "initContainers": [access.grant(_container(FETCH_CONTAINER, spec, mounts, defaults))],
+        "initContainers": [
+            access.grant(_container(FETCH_CONTAINER, spec, mounts, defaults)),
+            *(server_access(spec).grant(_container(e, spec, mounts, defaults)) for e in apart),
+        ],
         "containers": [server_access(spec).grant(server)],
         "volumes": [*volumes, *access.volumes, *callers.volumes],
         "terminationGracePeriodSeconds": pod_api.grace_period_seconds(spec.all_models),
@@ -74,7 +86,7 @@ def build_pod_template(
             "annotations": {
                 "kubectl.kubernetes.io/default-container": SERVER_CONTAINER,
                 **pod.annotations,
-                **identity_annotations(spec, SERVER_CONTAINER),
+                **identity_annotations(spec, [*apart, SERVER_CONTAINER]),
                 SETTINGS_ANNOTATION: encode_settings(service, revision, canary_of=canary_of),
             },
         },
@@ -83,19 +95,21 @@ def build_pod_template(
 
 
 def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
-    command = pod_api.FETCH_COMMAND if name == FETCH_CONTAINER else pod_api.SERVE_COMMAND
     resources = spec.resources.as_written()
     if spec.gpu and name == SERVER_CONTAINER:
         resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
-    # The message goes to the status, and the log has the text of what a Python adapter raised.
-    has_private_log = name == SERVER_CONTAINER and any(each.runs_python for each in spec.all_models)
+    env, has_private_log = spec.pod.env, False
+    if name != FETCH_CONTAINER:
+        env = [each for each in env if not is_index_variable(str(each.get("name")))]
+        # The message goes to the status, and the log has the text of what the user's code raised.
+        has_private_log = any(each.runs_code or spec.runtime.packages for each in spec.all_models)
     return _without_blanks(
         {
             "name": name,
             "image": spec.runtime.image or _default_image(spec, defaults),
             "imagePullPolicy": defaults.image_pull_policy,
-            "command": list(command),
-            "env": spec.pod.env,
+            "command": list(_COMMANDS[name]),
+            "env": env,
             "resources": resources,
             "volumeMounts": mounts,
             "terminationMessagePath": str(pod_api.TERMINATION_LOG),
@@ -112,6 +126,8 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
 def _default_image(spec: Spec, defaults: PodDefaults) -> str:
     if spec.required_image == "TensorFlow":
         return defaults.tensorflow_image
+    if spec.required_image == "Tabular":
+        return defaults.tabular_image
     return defaults.cuda_image if spec.gpu else defaults.cpu_image
 
 

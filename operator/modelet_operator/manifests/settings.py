@@ -17,6 +17,10 @@ def model_uris_in(template: Manifest) -> list[str]:
     return [model["uri"] for model in _settings_in(template)["models"]]
 
 
+def has_packages(template: Manifest) -> bool:
+    return "packages" in _settings_in(template)
+
+
 def has_tls(template: Manifest) -> bool:
     return "tls" in _settings_in(template)
 

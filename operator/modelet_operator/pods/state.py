@@ -1,5 +1,7 @@
 """What a pod's Kubernetes object says of it. Pure."""
 
+from modelet.spec.pod_api import Described
+from modelet_operator.manifests.pod import DESCRIBE_CONTAINER
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -33,11 +35,11 @@ def is_ready(pod: Manifest) -> bool:
 
 
 def as_ready_pod(pod: Manifest) -> ReadyPod:
-    ended = _fetch_state(pod).get("terminated", {})
-    report = Fetched.decode(ended.get("message", "")) or Fetched(digests=[])
+    report = Fetched.decode(_last_words(pod, FETCH_CONTAINER)) or Fetched(digests=[])
+    contract = (Described.decode(_last_words(pod, DESCRIBE_CONTAINER)) or report).contract
     name, address = pod["metadata"]["name"], pod["status"].get("podIP")
     digests = tuple(report.digests)
-    return ReadyPod(name, address, digests, report.pin, report.contract, _cpu_request(pod) or 1)
+    return ReadyPod(name, address, digests, report.pin, contract, _cpu_request(pod) or 1)
 
 
 def _cpu_request(pod: Manifest) -> float:
@@ -51,7 +53,7 @@ def _cpu_request(pod: Manifest) -> float:
 def activity_of(pods: Iterable[Manifest]) -> str | None:
     """What the furthest of the pods that are on a node, and not ready yet, is doing."""
     starting = (pod for pod in pods if is_live(pod) and not is_ready(pod))
-    states = [_fetch_state(pod) for pod in starting if "nodeName" in pod["spec"]]
+    states = [_init_state(pod, FETCH_CONTAINER) for pod in starting if "nodeName" in pod["spec"]]
     if any(state.get("terminated", {}).get("exitCode") == 0 for state in states):
         return "loading and checking the model"
     if any("running" in state for state in states):
@@ -59,9 +61,13 @@ def activity_of(pods: Iterable[Manifest]) -> str | None:
     return "getting its image and volumes" if states else None
 
 
-def _fetch_state(pod: Manifest) -> Manifest:
+def _last_words(pod: Manifest, container: str) -> str:
+    return str(_init_state(pod, container).get("terminated", {}).get("message", ""))
+
+
+def _init_state(pod: Manifest, container: str) -> Manifest:
     containers = pod["status"].get("initContainerStatuses", [])
-    return next((e.get("state", {}) for e in containers if e["name"] == FETCH_CONTAINER), {})
+    return next((e.get("state", {}) for e in containers if e["name"] == container), {})
 
 
 def needed_config_maps(pod: Manifest) -> list[str]:

@@ -1,5 +1,7 @@
 """The resource for a bare model: it serves just as `modelet serve` does with no file."""
 
+from modelet.errors import InvalidSpec
+from modelet.spec.formats import TWO_IMAGES, images_for
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -61,6 +63,9 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
     root = fetch(model)
     catalog = load(replace(target, name=name or target.name), [root])
     loaded = list(catalog.versions())
+    has_own_image = target.spec and target.spec.runtime.image
+    if len(images_for(each.files.format for each in loaded)) > 1 and not has_own_image:
+        raise InvalidSpec(f"A cluster cannot serve these models together, as {TWO_IMAGES}.")
     if declared := format_to_declare(each.files.format for each in loaded):
         fields["format"] = declared
     first = catalog.first

@@ -1,5 +1,7 @@
 """What the containers of a model pod run. `modelet.spec.pod_api` is the contract."""
 
+import os
+from dataclasses import replace
 import json
 import logging
 from collections.abc import Iterator
@@ -16,6 +18,7 @@ from modelet.spec.base import Schema
 from modelet.storage import fetch_into, fetched_root, verify
 
 if TYPE_CHECKING:
+    from modelet.packages import Packages
     from modelet.loading.sources import ModelSource
     from modelet.server.identity import PodIdentity
     from modelet.server.tokens import Tokens
@@ -31,7 +34,10 @@ app = typer.Typer(help="What the containers of a model pod run.")
 
 @app.command()
 def fetch() -> None:
-    """The init container: get the models, verify them, and report what they are."""
+    """The init container: get the models, verify them, and report what they are.
+
+    It has the credentials of the stores and of the package index, so it runs no code of theirs.
+    """
     from modelet.gate.pin import apply_pin, pin_of, require_pinned
     from modelet.gate.staging import may_fall_back, oldest_needed, stage_chosen, stage_fallbacks
     from modelet.loading.sources import discover
@@ -50,15 +56,16 @@ def fetch() -> None:
             for first, *_ in found
         ]
         stage_chosen(sources)
-        pin = pin_of(sources, locators)
+        pin = pin_of(sources, locators, packages=_install_packages(settings, given))
         if given:
             require_pinned(given, pin, sources)
-        contract, passed = (None, set()) if given else _trial_load(sources, settings)
+        is_apart = pod_api.is_described_apart(settings.models, settings.packages)
+        contract, passed = (None, set()) if given or is_apart else _trial_load(sources, settings)
         if may_fall_back(sources):
             oldest = given.oldest if given else None
             if oldest is None:
-                passed = _trial_load(sources, settings)[1] if given else passed
-                oldest = oldest_needed(sources, passed, has_gpu=bool(settings.gpu))
+                passed = _trial_load(sources, settings)[1] if given and not is_apart else passed
+                oldest = oldest_needed(sources, passed, is_unsure=is_apart or bool(settings.gpu))
             stage_fallbacks(sources, oldest)
             pin = pin.model_copy(update={"oldest": oldest})
         _own_pin_file().write_text(pin.model_dump_json(by_alias=True))
@@ -66,11 +73,18 @@ def fetch() -> None:
 
 
 @app.command()
+def describe() -> None:
+    """The second init container: record the contract of models that run code as they load."""
+    with _reporting_failure():
+        settings, config = _settings(), _revision_config()
+        contract = None if config.pin else _trial_load(_staged(settings, config)[1], settings)[0]
+    _report(pod_api.Described(contract=contract))
+
+
+@app.command()
 def serve() -> None:
     """The main container: load what was fetched, and serve it."""
-    from modelet.gate.pin import apply_pin, pin_of, require_pinned
-    from modelet.gate.staging import keep_to_staged
-    from modelet.loading.sources import discover
+    from modelet.gate.pin import pin_of, require_pinned
     from modelet.loading.versions.manager import ModelManager
     from modelet.server.run import run
     from modelet.server.settings import ServerSettings
@@ -78,17 +92,11 @@ def serve() -> None:
 
     with _reporting_failure():
         settings, config = _settings(), _revision_config()
-        # A volume may have changed since the fetch, or by the time this container restarts.
-        pin = config.pin or pod_api.Pin.model_validate_json(_own_pin_file().read_bytes())
-        found = (
-            discover(settings.name, model, fetched_root(_staging(index)))
-            for index, model in enumerate(settings.models)
-        )
-        sources = apply_pin(pin, [each for members in found for each in members])
-        keep_to_staged(sources)
+        pin, sources = _staged(settings, config)
+        packages = sources[0].packages
 
         def admit(catalog: "Catalog") -> None:
-            require_pinned(pin, pin_of(sources, [], catalog), sources)
+            require_pinned(pin, pin_of(sources, [], catalog, packages=packages), sources)
             if config.keep:
                 _require_contract(config.keep, catalog, settings.revision)
 
@@ -110,8 +118,45 @@ def serve() -> None:
         try:
             run(ModelManager(gpu=settings.gpu), sources, listeners, server, admit=admit)
         except (ModelLoadFailed, InvalidSignature, CheckFailed):
-            require_pinned(pin, pin_of(sources, []), sources)  # Which would be the real cause.
+            # Which would be the real cause.
+            require_pinned(pin, pin_of(sources, [], packages=packages), sources)
             raise
+
+
+def _install_packages(settings: pod_api.PodSettings, pin: pod_api.Pin | None) -> "Packages | None":
+    from modelet.packages import install
+    from modelet.storage.cache import Cache
+
+    if not settings.packages:
+        return None
+    cache = Cache(Path(pod_api.STAGING_FOLDER) / "packages")
+    packages = install(settings.packages, cache, pin.packages if pin else None)
+    _packages_note().write_bytes(bytes(packages.folder))
+    return packages
+
+
+def _staged(
+    settings: pod_api.PodSettings, config: pod_api.RevisionConfig
+) -> tuple[pod_api.Pin, list["ModelSource"]]:
+    """What `fetch` left for the containers that follow it."""
+    from modelet.gate.pin import apply_pin
+    from modelet.gate.staging import keep_to_staged
+    from modelet.loading.sources import discover
+    from modelet.packages import Packages
+
+    # A volume may have changed since the fetch, or by the time this container restarts.
+    pin = config.pin or pod_api.Pin.model_validate_json(_own_pin_file().read_bytes())
+    packages = None
+    if settings.packages:
+        packages = Packages.in_folder(Path(os.fsdecode(_packages_note().read_bytes())))
+    found = [
+        replace(each, packages=packages)
+        for index, model in enumerate(settings.models)
+        for each in discover(settings.name, model, fetched_root(_staging(index)))
+    ]
+    sources = apply_pin(pin, found)
+    keep_to_staged(sources)
+    return pin, sources
 
 
 def _trial_load(
@@ -202,6 +247,10 @@ def _staging(index: int) -> Path:
 
 def _own_pin_file() -> Path:
     return Path(pod_api.STAGING_FOLDER) / "pin.json"
+
+
+def _packages_note() -> Path:
+    return Path(pod_api.STAGING_FOLDER) / "packages-folder"
 
 
 @contextmanager

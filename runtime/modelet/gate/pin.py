@@ -1,5 +1,6 @@
 """Holds all of a revision's pods to the bytes that its first one got."""
 
+from modelet.packages import Packages
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +24,11 @@ def apply_pin(pin: Pin | None, sources: Sequence[ModelSource]) -> list[ModelSour
 
 
 def pin_of(
-    sources: Sequence[ModelSource], locators: list[dict[str, str]], loaded: Catalog | None = None
+    sources: Sequence[ModelSource],
+    locators: list[dict[str, str]],
+    loaded: Catalog | None = None,
+    *,
+    packages: Packages | None = None,
 ) -> Pin:
     """A model that is polled is meant to change, so it is left out.
 
@@ -50,10 +55,17 @@ def pin_of(
         locators=locators if any(locators) else [],
         newest=newest,
         adapter_digest=_sha256(of_adapters) if of_adapters else None,
+        packages_digest=packages.digest if packages else None,
+        packages=packages.pack() if packages else None,
     )
 
 
 def require_pinned(pin: Pin, found: Pin, sources: Sequence[ModelSource]) -> None:
+    if pin.packages_digest not in (None, found.packages_digest):
+        raise PinLost(
+            "The index no longer gives the versions of spec.runtime.packages that this revision's "
+            "first pod got, so the present ones are tried as a new revision."
+        )
     if not pin.admits(found):
         uris = ", ".join(dict.fromkeys(shown_uri(each.spec) for each in sources))
         raise PinLost(

@@ -28,16 +28,19 @@ def may_fall_back(sources: Sequence[ModelSource]) -> bool:
 
 
 def oldest_needed(
-    sources: Sequence[ModelSource], passed: Collection[tuple[str, int]], *, has_gpu: bool
+    sources: Sequence[ModelSource], passed: Collection[tuple[str, int]], *, is_unsure: bool
 ) -> dict[str, int]:
-    """How far each model may have to fall back, given the versions that `passed` a trial load."""
+    """How far each model may have to fall back, given the versions that `passed` a trial load.
+
+    The trial has no GPU and runs no code of the user's. Where that matters, there is a spare.
+    """
     oldest = {}
     for source, _ in _in_buckets(sources):
         fallbacks = _fallbacks(source)
         depth = max(
             (n for n, each in enumerate(fallbacks, 1) if (source.name, each) in passed), default=0
         )
-        if has_gpu or source.spec.runs_python:  # The trial had neither, so the server gets a spare.
+        if is_unsure or source.spec.runs_code:
             depth += 1
         if needed := fallbacks[:depth]:
             oldest[source.name] = needed[-1]

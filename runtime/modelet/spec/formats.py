@@ -7,6 +7,11 @@ from typing import Literal
 Format = Literal["ONNX", "SavedModel", "ScikitLearn", "XGBoost", "LightGBM", "CatBoost", "MLflow"]
 Image = Literal["TensorFlow", "Tabular"]
 
+TWO_IMAGES = (
+    "no image runs both a SavedModel and a table model. Give each kind a service of its own, or "
+    "name an image that has both libraries in runtime.image"
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class FormatSupport:
@@ -24,6 +29,10 @@ SUPPORT: dict[Format, FormatSupport] = {
     "CatBoost": FormatSupport(image="Tabular", can_use_gpu=False),
     "MLflow": FormatSupport(image="Tabular", can_use_gpu=False),
 }
+
+
+def images_for(formats: Iterable[Format | None]) -> set[Image]:
+    return {image for each in formats if each and (image := SUPPORT[each].image)}
 
 
 def format_to_declare(found: Iterable[Format | None]) -> Format | None:

@@ -269,6 +269,11 @@ class Model(Schema):
         return bool(self.adapter and self.adapter.runs_python)
 
     @property
+    def runs_code(self) -> bool:
+        """Whether code may come with it. The operator must tell without seeing its files."""
+        return self.allow_pickle or self.runs_python
+
+    @property
     def named_files(self) -> list[str]:
         """The files of the model's folder that these settings name, apart from the model."""
         labels = [each.class_labels_file for each in self.signatures if each.class_labels_file]

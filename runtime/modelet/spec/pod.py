@@ -31,7 +31,8 @@ class Runtime(Schema):
         min_length=1,
         max_length=1024,
         description="An image built on Modelet's runtime image. Default: the operator's CPU "
-        "image, its CUDA image with spec.gpu, or its TensorFlow image for a SavedModel.",
+        "image, its CUDA image with spec.gpu, its TensorFlow image for a SavedModel, or its "
+        "tabular image for a table model.",
     )
     packages: list[Requirement] = Field(
         default_factory=list,

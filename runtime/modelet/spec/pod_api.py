@@ -5,7 +5,7 @@ all of this is a stored format: add to it, and never change what a released valu
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -21,6 +21,7 @@ from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import ClaimUri, ConfigMapUri
 
 FETCH_COMMAND = ("modelet", "pod", "fetch")
+DESCRIBE_COMMAND = ("modelet", "pod", "describe")
 SERVE_COMMAND = ("modelet", "pod", "serve")
 
 HTTP_PORT = 8080
@@ -71,6 +72,14 @@ def pod_identity(namespace: str, name: str, *, canary_of: str | None = None) -> 
 def mount_point(source: ClaimUri | ConfigMapUri) -> PurePosixPath:
     """Where the root of a claim or ConfigMap is mounted."""
     return SOURCE_FOLDER / ("pvc" if isinstance(source, ClaimUri) else "configmap") / source.name
+
+
+def is_described_apart(models: Iterable[Model], packages: Sequence[str]) -> bool:
+    """Whether loading the models to record their contract would run the user's code.
+
+    The container that fetches has credentials, so a second init container then does that.
+    """
+    return any(packages or model.allow_pickle for model in models)
 
 
 def grace_period_seconds(models: Iterable[Model]) -> int:
@@ -125,9 +134,17 @@ class Pin(Tolerant):
     oldest: dict[str, int] | None = Field(default=None, exclude_if=lambda oldest: oldest is None)
     """How far back to fetch, for each model in a bucket that needs more versions than its policy
     chooses. Without it, a pod finds that out by loading them."""
+    packages_digest: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
+    """Of the names and versions that the settings' packages came to."""
+    packages: str | None = Field(default=None, exclude_if=lambda packed: packed is None)
+    """Those names and versions, packed. Without them, a pod resolves the packages anew."""
 
     def admits(self, found: "Pin") -> bool:
-        return found.digest == self.digest and self.adapter_digest in (None, found.adapter_digest)
+        return (
+            found.digest == self.digest
+            and self.adapter_digest in (None, found.adapter_digest)
+            and self.packages_digest in (None, found.packages_digest)
+        )
 
 
 class RequiredContract(Tolerant):
@@ -183,7 +200,16 @@ class Fetched(Report):
     """Packed. Only a pod that was given no pin works it out."""
 
     def encode(self) -> bytes:
-        """Without room for all, the digests end early. Then go the locators, `oldest`, `newest`."""
+        """Without room for all, the digests end early. Then go the locators, `oldest`, `newest`.
+
+        The packages go only where that is not enough, and then they go first.
+        """
+        if len(encoded := self._shortened()) > MAX_REPORT_BYTES and self.pin:
+            less = self.pin.model_copy(update={"packages": None})
+            return self.model_copy(update={"pin": less})._shortened()
+        return encoded
+
+    def _shortened(self) -> bytes:
         report = self
         while len(encoded := Report.encode(report)) > MAX_REPORT_BYTES and report.digests:
             report = report.model_copy(update={"digests": report.digests[:-1]})
@@ -192,7 +218,14 @@ class Fetched(Report):
         oldest = self.pin.oldest if self.pin.locators else None
         newest = self.pin.newest if self.pin.locators or self.pin.oldest is not None else {}
         less = self.pin.model_copy(update={"locators": [], "oldest": oldest, "newest": newest})
-        return self.model_copy(update={"pin": less}).encode()
+        return encoded if less == self.pin else self.model_copy(update={"pin": less})._shortened()
+
+
+class Described(Report):
+    """From the second init container, where `is_described_apart`."""
+
+    contract: str | None = None
+    """As in `Fetched`."""
 
 
 class Failure(Report):

@@ -1,7 +1,7 @@
 """The InferenceService resource."""
 
 import re
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -11,7 +11,7 @@ from modelet.spec.base import KEYED_BY_NAME, Schema, cel, refuse_repeats
 from modelet.spec.canary import Canary
 from modelet.spec.compute import Resources
 from modelet.spec.expose import Expose
-from modelet.spec.formats import SUPPORT, Image, format_to_declare
+from modelet.spec.formats import SUPPORT, TWO_IMAGES, Image, format_to_declare, images_for
 from modelet.spec.gpu import Gpu
 from modelet.spec.group import API_VERSION, KIND
 from modelet.spec.limits import Limits
@@ -72,6 +72,10 @@ _IDLES_A_GPU = (
     "has(m.inference) && has(m.inference.workers) && m.inference.workers < self.gpu.count"
 )
 _IS_CPU_ONLY = f"has(m.format) && m.format in {_CPU_FORMATS}"
+_NEEDS_IMAGE = [
+    f"self.models.exists(m, has(m.format) && m.format in {formats})"
+    for formats in ([n for n in SUPPORT if SUPPORT[n].image == each] for each in get_args(Image))
+]
 
 
 def _storage_needs(field: str, uri: str) -> str:
@@ -103,6 +107,11 @@ class Spec(Schema):
             (
                 f"!has(self.gpu) || !has(self.gpu.count) || ({_no_model(_IDLES_A_GPU)})",
                 _WORKER_FOR_EACH_GPU,
+            ),
+            (
+                "!has(self.models) || (has(self.runtime) && has(self.runtime.image)) || "
+                f"{' + '.join(f'({each} ? 1 : 0)' for each in _NEEDS_IMAGE)} < 2",
+                TWO_IMAGES,
             ),
             (_storage_needs("secretName", STORE_WITH_LOGIN_URI), _SECRET_NEEDS_A_STORE),
             (
@@ -199,6 +208,8 @@ class Spec(Schema):
         models = [*self.all_models, *([self.canary.model] if self.canary else ())]
         if self.gpu and any(model.format in _CPU_FORMATS for model in models):
             raise ValueError(_FORMAT_NEEDS_CPU)
+        if len(images_for(each.format for each in self.all_models)) > 1 and not self.runtime.image:
+            raise ValueError(TWO_IMAGES)
         if not self.gpu and any(model.inference.allow_tf32 for model in models):
             raise ValueError(_TF32_NEEDS_GPU)
         workers = filter(None, (model.inference.workers for model in models))

@@ -75,13 +75,17 @@ def test_helm_finds_nothing_to_warn_of():
 
 
 def test_a_bare_install_pulls_nothing_from_a_public_registry():
-    names = ("operator", "runtime", "runtime-cuda", "runtime-tensorflow")
+    names = ("operator", "runtime", "runtime-cuda", "runtime-tensorflow", "runtime-tabular")
 
     assert images({}) == [f"localhost/modelet/{name}:{VERSION}" for name in names]
 
 
+def test_values_that_are_reused_from_a_release_without_the_tabular_image_still_name_one():
+    assert images({"runtime": {"images": {"tabular": None}}}) == images({})
+
+
 def test_a_mirror_is_one_setting():
-    names = ("operator", "runtime", "runtime-cuda", "runtime-tensorflow")
+    names = ("operator", "runtime", "runtime-cuda", "runtime-tensorflow", "runtime-tabular")
 
     found = images({"global": {"imageRegistry": "mirror.example.com/ml"}})
 

@@ -11,9 +11,11 @@ from tests.support.paths import ROOT
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 GROUPS = PYPROJECT["dependency-groups"]
 DECLARED = [Requirement(line) for line in PYPROJECT["project"]["dependencies"]]
-EXTRA = [Requirement(line) for line in PYPROJECT["project"]["optional-dependencies"]["tensorflow"]]
-TRACING = [Requirement(line) for line in PYPROJECT["project"]["optional-dependencies"]["tracing"]]
-IMAGES = ["operator", "runtime-cpu", "runtime-cuda", "runtime-tensorflow"]
+EXTRAS = {
+    name: [Requirement(line) for line in lines]
+    for name, lines in PYPROJECT["project"]["optional-dependencies"].items()
+}
+IMAGES = ["operator", "runtime-cpu", "runtime-cuda", "runtime-tabular", "runtime-tensorflow"]
 BENCHMARK = ["bench", *(name for name in GROUPS if name.startswith("peer-"))]
 
 
@@ -39,11 +41,12 @@ def versions(name, package):
 
 
 def test_the_images_between_them_take_every_dependency_of_the_package_and_of_tracing():
-    assert names(group("operator")) | names(group("runtime-cpu")) == names(DECLARED + TRACING)
+    assert names(group("operator")) | names(group("runtime-cpu")) == names(DECLARED + EXTRAS["tracing"])
 
 
-def test_the_tensorflow_image_is_the_cpu_image_with_the_extra():
-    assert names(group("runtime-tensorflow")) == names(group("runtime-cpu")) | names(EXTRA)
+@pytest.mark.parametrize("extra", ["tabular", "tensorflow"])
+def test_a_formats_image_is_the_cpu_image_with_its_extra(extra):
+    assert names(group(f"runtime-{extra}")) == names(group("runtime-cpu")) | names(EXTRAS[extra])
 
 
 @pytest.mark.parametrize("name", [*IMAGES, *BENCHMARK, "build", "clients", "dev"])
@@ -53,7 +56,7 @@ def test_everything_in_a_group_is_pinned_by_version_alone(name):
         assert [specifier.operator for specifier in pin.specifier] == ["=="], pin
 
 
-@pytest.mark.parametrize("requirement", DECLARED + EXTRA, ids=str)
+@pytest.mark.parametrize("requirement", DECLARED + EXTRAS["tabular"] + EXTRAS["tensorflow"], ids=str)
 def test_the_pinned_version_is_one_that_the_package_accepts(requirement):
     pinned = versions("dev", requirement.name)
 

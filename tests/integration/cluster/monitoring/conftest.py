@@ -116,7 +116,7 @@ def _definition(kind):
 
 
 def _template(revision, **options):
-    defaults = PodDefaults(cpu_image=CPU_IMAGE, cuda_image=CPU_IMAGE, tensorflow_image=CPU_IMAGE)
+    defaults = PodDefaults(cpu_image=CPU_IMAGE, cuda_image=CPU_IMAGE, tensorflow_image=CPU_IMAGE, tabular_image="tabular:1")
     return build_pod_template(InferenceService.parse(a_service("m")), revision, defaults, **options)
 
 

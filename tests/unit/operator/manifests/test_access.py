@@ -1,5 +1,6 @@
 """Users' code runs beside a store's credentials only if its model polls that store."""
 
+from modelet_operator.manifests.access import refuse_python_beside_credentials
 import json
 
 import pytest
@@ -10,7 +11,7 @@ from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.render import render
 from tests.support.resources import a_service, several
 
-IMAGES = {"cpu_image": "cpu:1", "cuda_image": "cuda:1", "tensorflow_image": "tf:1"}
+IMAGES = {"cpu_image": "cpu:1", "cuda_image": "cuda:1", "tensorflow_image": "tf:1", "tabular_image": "tabular:1"}
 DEFAULTS = PodDefaults(**IMAGES)
 LOGIN = {"storage": {"secretName": "login"}}
 POLLED = {"versions": {"pollSeconds": 60}}
@@ -123,3 +124,37 @@ def test_python_is_refused_beside_another_model_that_polls_with_credentials(logi
 )
 def test_other_mixes_are_admitted(models, login):
     assert render(service(*models, **login), "ml", DEFAULTS)
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        service(S3 | {"allowPickle": True}, **LOGIN),
+        service(S3, runtime={"packages": ["catboost"]}, **LOGIN),
+    ],
+    ids=["a pickle", "packages"],
+)
+def test_a_model_that_runs_code_is_described_in_a_container_with_no_credentials(made):
+    _, describe = build_pod_template(made, "r", DEFAULTS)["spec"]["initContainers"]
+
+    assert describe["command"] == ["modelet", "pod", "describe"]
+    assert describe["terminationMessagePolicy"] == "File"
+    assert secrets(made) == [{"login"}, set(), set()]
+    assert skipped(made) == {EKS: "describe,server"}
+
+
+def test_only_the_container_that_installs_is_told_of_the_package_index():
+    names = ["UV_DEFAULT_INDEX", "UV_INDEX_CORP_PASSWORD", "PIP_INDEX_URL", "OTHER"]
+    env = [{"name": name, "value": "x"} for name in names]
+    bundle = {"caBundle": {"configMapName": "ca"}}
+    made = service({}, runtime={"packages": ["a"]}, pod={"env": env}, storage=bundle)
+
+    pod = build_pod_template(made, "r", DEFAULTS)["spec"]
+
+    given = [[e["name"] for e in each["env"]] for each in pod["initContainers"] + pod["containers"]]
+    assert given == [[*names, "MODELET_CA_BUNDLE"], ["OTHER"], ["OTHER"]]
+
+
+def test_a_pickle_is_refused_beside_the_credentials_that_another_model_polls_with():
+    with pytest.raises(InvalidSpec, match=r"models\[1\].allowPickle"):
+        refuse_python_beside_credentials(service(S3 | POLLED, {"allowPickle": True}, **LOGIN).spec)

@@ -19,7 +19,7 @@ MOUNTED, DOWNLOADED = "pvc://models/iris", "s3://models/iris"
 
 
 def policy_of(document, *retained):
-    defaults = PodDefaults(cpu_image="a", cuda_image="b", tensorflow_image="c")
+    defaults = PodDefaults(cpu_image="a", cuda_image="b", tensorflow_image="c", tabular_image="tabular:1")
     templates = (build_pod_template(InferenceService.parse(e), "0", defaults) for e in retained)
     spec = InferenceService.parse(document).spec
     return build_network_policy(Key("ml", "iris"), SETTINGS, spec, templates)
@@ -32,8 +32,13 @@ def policy_of(document, *retained):
         [several({"name": "a", "uri": MOUNTED}, {"name": "b", "uri": DOWNLOADED})],
         [a_service(uri=MOUNTED, canary=a_canary(uri=DOWNLOADED))],
         [a_service(uri=MOUNTED), a_service(uri=DOWNLOADED)],
+        [a_service(uri=MOUNTED, runtime={"packages": ["spacy"]})],
+        [a_service(uri=MOUNTED), a_service(uri=MOUNTED, runtime={"packages": ["spacy"]})],
     ],
-    ids=["bucket", "web", "hub", "one of several", "the canary's", "an earlier revision's"],
+    ids=[
+        *("bucket", "web", "hub", "one of several", "the canary's", "an earlier revision's"),
+        *("packages", "an earlier revision's packages"),
+    ],
 )
 def test_pods_may_download_while_any_model_needs_that(documents):
     assert allows([deny_all("ml"), policy_of(*documents)], POD, STORE, 443)

@@ -12,7 +12,7 @@ from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from tests.support.resources import MODEL_URI, a_service, requiring, several
 
 DEFAULTS = PodDefaults(
-    cpu_image="cpu:1", cuda_image="cuda:1", tensorflow_image="tf:1", gpu_runtime_class="nvidia"
+    cpu_image="cpu:1", cuda_image="cuda:1", tensorflow_image="tf:1", tabular_image="tabular:1", gpu_runtime_class="nvidia"
 )
 
 
@@ -240,3 +240,9 @@ def test_only_the_server_gets_the_tokens_and_the_key_and_both_get_the_limits():
     assert (fetch, server) == (set(), folders)
     settings = json.loads(built["metadata"]["annotations"][SETTINGS_ANNOTATION])
     assert pod_api.PodSettings.parse(settings).limits.max_body_mib == 1
+
+
+def test_a_table_format_picks_the_tabular_image():
+    pod = template(model={"format": "LightGBM"})["spec"]
+
+    assert {each["image"] for each in pod["initContainers"] + pod["containers"]} == {"tabular:1"}

@@ -1,5 +1,16 @@
 """One revision's pods, one after another, with what the operator would pass between them."""
 
+from modelet.gate.pin import pin_of
+from tests.support.paths import ROOT
+from tests.support.stores.site import Reply
+from modelet.spec.model import Model
+import os
+import sys
+from modelet.errors import ModelLoadFailed, PackagesNotInstalled
+from modelet.packages import Packages
+from modelet.workers.pool import WORKERS
+from tests.support.stores.fixtures import start_site  # noqa: F401
+from tests.support.wheels import index  # noqa: F401
 import itertools
 import json
 import shutil
@@ -40,18 +51,22 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setattr(run, "_serve", note)
     monkeypatch.setattr(run, "keep_buffers_for_reuse", lambda size: None)
 
-    def start(model=None, *, meanwhile=lambda: None, **config):
+    def start(model=None, *, packages=(), meanwhile=lambda: None, **config):
         monkeypatch.setattr(pod_api, "STAGING_FOLDER", tmp_path / f"staging-{next(numbers)}")
         pod_api.STAGING_FOLDER.mkdir()
         models = [{"uri": "pvc://models", **(model or {})}]
         settings = {"format": 1, "name": "m", "revision": "7f3a9c1b", "models": models}
-        pod_api.SETTINGS_FILE.write_text(json.dumps(settings))
+        pod_api.SETTINGS_FILE.write_text(json.dumps(settings | {"packages": packages}))
         pod_api.REVISION_CONFIG_FILE.write_text(
             pod_api.RevisionConfig(**config).model_dump_json(by_alias=True)
         )
         pod.fetch()
         report = pod_api.Fetched.decode(pod_api.TERMINATION_LOG.read_text())
         meanwhile()
+        if pod_api.is_described_apart([Model.parse(*models)], packages):
+            pod.describe()
+            described = pod_api.Described.decode(pod_api.TERMINATION_LOG.read_text())
+            report = report.model_copy(update={"contract": described.contract})
         pod.serve()
         return report, served.copy()
 
@@ -189,3 +204,64 @@ def test_the_contract_is_that_of_the_version_that_serves_when_a_newer_one_fails_
     write_model(volume / "2", identity("double"))
     report, served = start(model)
     assert (served, report.contract) == ([1], contract)
+
+
+def test_a_later_pod_installs_the_versions_that_the_first_got(start, volume, index):  # noqa: F811
+    write_model(volume, constant(1))
+    index.add("greeter", "1.0", requires=["words"])
+    old = index.add("words", "1.0")
+    pin = start(packages=["greeter"])[0].pin
+    index.add("words", "2.0")
+
+    assert start(packages=["greeter"], pin=pin)[0].pin == pin
+    assert not any("words-2.0" in path for path in index.site.paths())
+
+    del index.files[old]
+    with pytest.raises(PinLost, match="no longer gives the versions"):
+        start(packages=["greeter"], pin=pin)
+    index.site.respond = lambda request: Reply(503)
+    with pytest.raises(PackagesNotInstalled):  # An outage does not cost the revision its pin.
+        start(packages=["greeter"], pin=pin)
+    failure = pod_api.Failure.decode(pod_api.TERMINATION_LOG.read_text())
+    assert (failure.reason, "'greeter'" in failure.message) == ("PackagesNotInstalled", True)
+
+
+def test_packages_run_only_in_workers_of_the_containers_after_the_fetch(
+    start, volume, index, tmp_path  # noqa: F811
+):
+    ran = tmp_path / "ran"
+    seen = "os.getpid(), 'UV_DEFAULT_INDEX' in os.environ"
+    note = f"import os; print({seen}, file=open({str(ran)!r}, 'a'))"
+    index.add("eager", "1.0", files={"eager.pth": note, "sitecustomize.py": note})
+    write_model(volume, constant(1))
+
+    def has_not_run():
+        assert not ran.exists()
+
+    report, _ = start(packages=["eager"], meanwhile=has_not_run)
+
+    pids, had_index = zip(*map(str.split, ran.read_text().splitlines()), strict=True)
+    assert (str(os.getpid()) in pids, set(had_index)) == (False, {"False"})
+    assert report.contract == start()[0].contract
+
+
+def test_a_package_that_breaks_the_worker_itself_is_named(start, volume, index):  # noqa: F811
+    index.add("numpy", "99.0", files={"numpy.py": "raise ImportError"})
+    write_model(volume, constant(1))
+
+    with pytest.raises(ModelLoadFailed, match=r"spec.runtime.packages .* 'numpy==99.0'"):
+        start(packages=["numpy==99.0"])
+
+
+@pytest.mark.parametrize(("count", "fits"), [(100, True), (1000, False)])
+def test_a_report_keeps_the_packages_while_they_fit_and_always_their_digest(count, fits):
+    lines = (ROOT / "requirements/dev.txt").read_text().splitlines()
+    versions = [line.split()[0] + "0" * copy for copy in range(10) for line in lines][:count]
+    packages = Packages(ROOT, tuple(versions))
+    pin = pin_of([], [{"commit": "c"}], packages=packages)
+
+    encoded = pod_api.Fetched(digests=["d" * 71], pin=pin, contract="c" * 200).encode()
+
+    kept = pod_api.Fetched.decode(encoded).pin
+    assert kept == (pin if fits else pin.model_copy(update={"packages": None}))
+    assert len(encoded) <= pod_api.MAX_REPORT_BYTES
