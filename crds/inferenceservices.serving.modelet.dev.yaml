@@ -2501,7 +2501,8 @@ spec:
                 properties:
                   image:
                     description: 'An image built on Modelet''s runtime image. Default: the operator''s
-                      CPU image, its CUDA image with spec.gpu, or its TensorFlow image for a SavedModel.'
+                      CPU image, its CUDA image with spec.gpu, its TensorFlow image for a SavedModel,
+                      or its tabular image for a table model.'
                     type: string
                     maxLength: 1024
                     minLength: 1
@@ -2666,6 +2667,12 @@ spec:
                 && !(has(self.models) && self.models.exists(m, has(m.inference) && has(m.inference.workers)
                 && m.inference.workers < self.gpu.count)) && !(has(self.canary) && [self.canary.model].exists(m,
                 has(m.inference) && has(m.inference.workers) && m.inference.workers < self.gpu.count)))'
+            - message: no image runs both a SavedModel and a table model. Give each kind a service of
+                its own, or name an image that has both libraries in runtime.image
+              rule: '!has(self.models) || (has(self.runtime) && has(self.runtime.image)) || (self.models.exists(m,
+                has(m.format) && m.format in [''SavedModel'']) ? 1 : 0) + (self.models.exists(m, has(m.format)
+                && m.format in [''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])
+                ? 1 : 0) < 2'
             - message: storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci://
                 model
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))

@@ -21,7 +21,10 @@ NAMESPACE = "models"
 
 _PODS_PER_NODE = 200
 _DEFAULTS = PodDefaults(
-    cpu_image=CPU_IMAGE, cuda_image=CUDA_IMAGE, tensorflow_image=TENSORFLOW_IMAGE, tabular_image="tabular:1"
+    cpu_image=CPU_IMAGE,
+    cuda_image=CUDA_IMAGE,
+    tensorflow_image=TENSORFLOW_IMAGE,
+    tabular_image="tabular:1",
 )
 
 

@@ -27,7 +27,7 @@ def build_images() -> dict[str, str]:
     # The stages that they share come first, or each would make its own.
     build("operator", f"BUILD_FLAGS={os.environ.get('BUILD_FLAGS', '')} --target=package")
     with ThreadPoolExecutor() as threads:
-        list(threads.map(build, ("runtime-tensorflow", "runtime", "operator")))
+        list(threads.map(build, ("runtime-tensorflow", "runtime runtime-tabular", "operator")))
     return settings
 
 

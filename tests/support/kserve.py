@@ -38,7 +38,9 @@ def draft_of(*documents, stable_uri=None):
     outcome = translate(dump_yaml(documents).encode(), Path("in.yaml"), None, stable_uri)
     assert not outcome.failures
     (draft,) = outcome.drafts
-    defaults = PodDefaults(cpu_image="a", cuda_image="b", tensorflow_image="c", tabular_image="tabular:1")
+    defaults = PodDefaults(
+        cpu_image="a", cuda_image="b", tensorflow_image="c", tabular_image="tabular:1"
+    )
     build_pod_template(InferenceService.parse(draft.resource), "0", defaults)
     return draft
 

@@ -3,11 +3,11 @@
 In each list the user's entries come first, so that the API server's errors count as the user does.
 """
 
-from modelet.spec.packages import is_index_variable
 from pathlib import PurePosixPath
 
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService, pod_api
+from modelet.spec.packages import is_index_variable
 from modelet.spec.pod_settings import encode_settings
 from modelet.spec.resource import Spec
 from modelet.spec.uri import SHOWN_FORMS, ClaimUri, ConfigMapUri, LocalPath

@@ -1,14 +1,17 @@
 """What a pod's Kubernetes object says of it. Pure."""
 
-from modelet.spec.pod_api import Described
-from modelet_operator.manifests.pod import DESCRIBE_CONTAINER
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from modelet.spec.pod_api import Fetched, Pin
+from modelet.spec.pod_api import Described, Fetched, Pin
 from modelet_operator.kube.kinds import Manifest, condition_of
-from modelet_operator.manifests.pod import FETCH_CONTAINER, REVISION_CONFIG_VOLUME, SERVER_CONTAINER
+from modelet_operator.manifests.pod import (
+    DESCRIBE_CONTAINER,
+    FETCH_CONTAINER,
+    REVISION_CONFIG_VOLUME,
+    SERVER_CONTAINER,
+)
 
 _CORES = re.compile(r"\d+(m|e-?\d+)?$")
 

@@ -1,7 +1,5 @@
 """The resource for a bare model: it serves just as `modelet serve` does with no file."""
 
-from modelet.errors import InvalidSpec
-from modelet.spec.formats import TWO_IMAGES, images_for
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +9,10 @@ from modelet.cli.inspect.report import adapter_notes
 from modelet.cli.models import load
 from modelet.cli.names import require_resource_name, resource_name
 from modelet.cli.target import Target
-from modelet.errors import listed
+from modelet.errors import InvalidSpec, listed
 from modelet.formats import side_files
 from modelet.serving.catalog import Catalog
-from modelet.spec.formats import SUPPORT, format_to_declare
+from modelet.spec.formats import SUPPORT, TWO_IMAGES, format_to_declare, images_for
 from modelet.spec.group import API_VERSION, KIND
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 from modelet.storage import fetch

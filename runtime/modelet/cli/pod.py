@@ -1,11 +1,11 @@
 """What the containers of a model pod run. `modelet.spec.pod_api` is the contract."""
 
-import os
-from dataclasses import replace
 import json
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, TypeVar
 
@@ -18,8 +18,8 @@ from modelet.spec.base import Schema
 from modelet.storage import fetch_into, fetched_root, verify
 
 if TYPE_CHECKING:
-    from modelet.packages import Packages
     from modelet.loading.sources import ModelSource
+    from modelet.packages import Packages
     from modelet.server.identity import PodIdentity
     from modelet.server.tokens import Tokens
     from modelet.serving.catalog import Catalog

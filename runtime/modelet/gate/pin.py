@@ -1,6 +1,5 @@
 """Holds all of a revision's pods to the bytes that its first one got."""
 
-from modelet.packages import Packages
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from modelet.adapters.folder import ModelFolder
 from modelet.errors import ModelNotFound, PinLost
 from modelet.formats import side_files
 from modelet.loading.sources import ModelSource
+from modelet.packages import Packages
 from modelet.serving.catalog import Catalog
 from modelet.serving.triton.config import CONFIG_FILE
 from modelet.spec.pod_api import Pin

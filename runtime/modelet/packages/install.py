@@ -8,8 +8,9 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
-from importlib.metadata import Distribution, distributions, requires, version
+from importlib.metadata import distributions, requires, version
 from pathlib import Path
+from typing import NamedTuple
 
 from modelet.errors import PackagesNotInstalled, listed
 from modelet.packages import index
@@ -29,6 +30,14 @@ _WORKERS_IMPORT = {
 _LONGEST_CAUSE = 1200
 
 
+class _Present(NamedTuple):
+    """A package of the image, or of the laptop's environment."""
+
+    name: str
+    version: str
+    metadata: str
+
+
 class _Unresolved(PackagesNotInstalled):
     """The index answered, and has no wheels that fit."""
 
@@ -45,19 +54,18 @@ def install(wanted: Sequence[str], cache: Cache, pinned: str | None = None) -> P
 
 
 def _cached(wanted: list[str], cache: Cache, *, is_exact: bool) -> Packages:
-    # The first of a name is the one that is imported.
-    present = {name_in(e.name): e for e in reversed([*distributions()]) if e.metadata["Name"]}
+    present = _present()
 
     def fill(folder: Path) -> None:
         logger.info("Installing %s.", listed(wanted))
-        stand_ins = [] if is_exact else [_stand_in(folder, *each) for each in present.items()]
+        stand_ins = [] if is_exact else [_stand_in(folder, each) for each in present]
         if wanted:
             with cache.workspace() as work:
                 _run_uv(wanted, folder, work.path, is_exact=is_exact)
         for each in stand_ins:
             shutil.rmtree(each, ignore_errors=True)  # uv has removed those that it replaced.
 
-    image = sorted(f"{name}=={each.version}" for name, each in present.items())
+    image = sorted((each.name, each.version) for each in present)
     python = [sys.implementation.cache_tag, sysconfig.get_platform()]
     key = ["packages", wanted, is_exact, image, python, index.index_identity()]
     packages = Packages.in_folder(cache.folder(key, fill))
@@ -65,12 +73,24 @@ def _cached(wanted: list[str], cache: Cache, *, is_exact: bool) -> Packages:
     return packages
 
 
-def _stand_in(folder: Path, name: str, present: Distribution) -> Path:
+def _present() -> list[_Present]:
+    """The first of a name is the one that is imported."""
+    found: dict[str, _Present] = {}
+    for each in distributions():
+        text = each.read_text("METADATA") or each.read_text("PKG-INFO") or ""
+        headers = text.partition("\n\n")[0]
+        fields = dict(re.findall(r"^(Name|Version): *(\S+)", headers, re.MULTILINE))
+        if len(fields) == 2:
+            name = name_in(fields["Name"])
+            found.setdefault(name, _Present(name, fields["Version"], text))
+    return [*found.values()]
+
+
+def _stand_in(folder: Path, present: _Present) -> Path:
     """Its metadata alone, so that uv takes it for installed, and keeps it if it fits."""
-    place = folder / f"{name.replace('-', '_')}-{present.version}.dist-info"
+    place = folder / f"{present.name.replace('-', '_')}-{present.version}.dist-info"
     place.mkdir()
-    metadata = present.read_text("METADATA") or present.read_text("PKG-INFO") or ""
-    (place / "METADATA").write_text(metadata, "utf-8")
+    (place / "METADATA").write_text(present.metadata, "utf-8")
     (place / "RECORD").write_text(f"{place.name}/METADATA,,\n{place.name}/RECORD,,\n")
     return place
 
@@ -93,7 +113,7 @@ def _run_uv(wanted: list[str], folder: Path, scratch: Path, *, is_exact: bool) -
     # From the root, or uv would follow the settings of any project that it finds itself in.
     variables = index.uv_variables(scratch) | {"UV_NO_WRAP": "1"}
     done = subprocess.run(
-        command, cwd="/", env=variables, capture_output=True, text=True, errors="replace"
+        command, cwd="/", env=variables, input="", capture_output=True, errors="replace"
     )
     if done.returncode:
         raise _explain(done.stderr or f"uv ended with status {done.returncode}", wanted, needs)

@@ -61,7 +61,9 @@ def test_a_local_cluster_is_given_the_images_that_the_chart_will_run(
 
     assert result.returncode == 0, result.stderr
     operator = re.search(r'image: "(\S+/operator:\S+)"', result.stdout)[1]
-    cpu, tensorflow, tabular = re.findall(r"--(?:cpu|tensorflow|tabular)-image=(\S+)", result.stdout)
+    cpu, tensorflow, tabular = re.findall(
+        r"--(?:cpu|tensorflow|tabular)-image=(\S+)", result.stdout
+    )
     loaded = (tmp_path / "loaded").read_text().splitlines()
     assert loaded == [command.format(image) for image in (operator, cpu, tabular, tensorflow)]
 

@@ -41,7 +41,9 @@ def versions(name, package):
 
 
 def test_the_images_between_them_take_every_dependency_of_the_package_and_of_tracing():
-    assert names(group("operator")) | names(group("runtime-cpu")) == names(DECLARED + EXTRAS["tracing"])
+    assert names(group("operator")) | names(group("runtime-cpu")) == names(
+        DECLARED + EXTRAS["tracing"]
+    )
 
 
 @pytest.mark.parametrize("extra", ["tabular", "tensorflow"])
@@ -56,7 +58,9 @@ def test_everything_in_a_group_is_pinned_by_version_alone(name):
         assert [specifier.operator for specifier in pin.specifier] == ["=="], pin
 
 
-@pytest.mark.parametrize("requirement", DECLARED + EXTRAS["tabular"] + EXTRAS["tensorflow"], ids=str)
+@pytest.mark.parametrize(
+    "requirement", DECLARED + EXTRAS["tabular"] + EXTRAS["tensorflow"], ids=str
+)
 def test_the_pinned_version_is_one_that_the_package_accepts(requirement):
     pinned = versions("dev", requirement.name)
 

@@ -116,7 +116,12 @@ def _definition(kind):
 
 
 def _template(revision, **options):
-    defaults = PodDefaults(cpu_image=CPU_IMAGE, cuda_image=CPU_IMAGE, tensorflow_image=CPU_IMAGE, tabular_image="tabular:1")
+    defaults = PodDefaults(
+        cpu_image=CPU_IMAGE,
+        cuda_image=CPU_IMAGE,
+        tensorflow_image=CPU_IMAGE,
+        tabular_image="tabular:1",
+    )
     return build_pod_template(InferenceService.parse(a_service("m")), revision, defaults, **options)
 
 

@@ -1,17 +1,22 @@
 """Users' code runs beside a store's credentials only if its model polls that store."""
 
-from modelet_operator.manifests.access import refuse_python_beside_credentials
 import json
 
 import pytest
 
 from modelet.spec import InferenceService, InvalidSpec
+from modelet_operator.manifests.access import refuse_python_beside_credentials
 from modelet_operator.manifests.defaults import PodDefaults, SpecDefaults
 from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.render import render
 from tests.support.resources import a_service, several
 
-IMAGES = {"cpu_image": "cpu:1", "cuda_image": "cuda:1", "tensorflow_image": "tf:1", "tabular_image": "tabular:1"}
+IMAGES = {
+    "cpu_image": "cpu:1",
+    "cuda_image": "cuda:1",
+    "tensorflow_image": "tf:1",
+    "tabular_image": "tabular:1",
+}
 DEFAULTS = PodDefaults(**IMAGES)
 LOGIN = {"storage": {"secretName": "login"}}
 POLLED = {"versions": {"pollSeconds": 60}}

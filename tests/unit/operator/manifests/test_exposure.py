@@ -15,7 +15,9 @@ from modelet_operator.manifests.names import grpc_name
 from modelet_operator.render import render
 from tests.support.expose_resources import ACCEPTED, EDGE, GRPC_HOST, HOST, exposed
 
-DEFAULTS = PodDefaults(cpu_image="a", cuda_image="b", tensorflow_image="c", tabular_image="tabular:1")
+DEFAULTS = PodDefaults(
+    cpu_image="a", cuda_image="b", tensorflow_image="c", tabular_image="tabular:1"
+)
 OURS = sorted({path.split("/")[1] for path in ROUTE_TABLE.grpc_methods})
 SERVED = (*OURS, health.SERVICE_NAME, reflection.SERVICE_NAME)
 HTTP, GRPC = 8080, 8081

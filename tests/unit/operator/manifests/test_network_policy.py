@@ -19,7 +19,9 @@ MOUNTED, DOWNLOADED = "pvc://models/iris", "s3://models/iris"
 
 
 def policy_of(document, *retained):
-    defaults = PodDefaults(cpu_image="a", cuda_image="b", tensorflow_image="c", tabular_image="tabular:1")
+    defaults = PodDefaults(
+        cpu_image="a", cuda_image="b", tensorflow_image="c", tabular_image="tabular:1"
+    )
     templates = (build_pod_template(InferenceService.parse(e), "0", defaults) for e in retained)
     spec = InferenceService.parse(document).spec
     return build_network_policy(Key("ml", "iris"), SETTINGS, spec, templates)

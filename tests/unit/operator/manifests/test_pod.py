@@ -12,7 +12,11 @@ from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from tests.support.resources import MODEL_URI, a_service, requiring, several
 
 DEFAULTS = PodDefaults(
-    cpu_image="cpu:1", cuda_image="cuda:1", tensorflow_image="tf:1", tabular_image="tabular:1", gpu_runtime_class="nvidia"
+    cpu_image="cpu:1",
+    cuda_image="cuda:1",
+    tensorflow_image="tf:1",
+    tabular_image="tabular:1",
+    gpu_runtime_class="nvidia",
 )
 
 

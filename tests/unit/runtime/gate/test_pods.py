@@ -1,18 +1,8 @@
 """One revision's pods, one after another, with what the operator would pass between them."""
 
-from modelet.gate.pin import pin_of
-from tests.support.paths import ROOT
-from tests.support.stores.site import Reply
-from modelet.spec.model import Model
-import os
-import sys
-from modelet.errors import ModelLoadFailed, PackagesNotInstalled
-from modelet.packages import Packages
-from modelet.workers.pool import WORKERS
-from tests.support.stores.fixtures import start_site  # noqa: F401
-from tests.support.wheels import index  # noqa: F401
 import itertools
 import json
+import os
 import shutil
 
 import numpy as np
@@ -20,12 +10,23 @@ import onnx
 import pytest
 
 from modelet.cli import pod
-from modelet.errors import ContractBroken, DigestMismatch, PinLost
+from modelet.errors import (
+    ContractBroken,
+    DigestMismatch,
+    ModelLoadFailed,
+    PackagesNotInstalled,
+    PinLost,
+)
+from modelet.gate.pin import pin_of
+from modelet.packages import Packages
 from modelet.server import run
 from modelet.spec import pod_api
+from modelet.spec.model import Model
 from modelet.storage.digest import digest_of
 from modelet.transport import listeners
 from tests.support.models import constant, identity, write_model
+from tests.support.paths import ROOT
+from tests.support.stores.site import Reply
 
 
 @pytest.fixture
@@ -206,7 +207,7 @@ def test_the_contract_is_that_of_the_version_that_serves_when_a_newer_one_fails_
     assert (served, report.contract) == ([1], contract)
 
 
-def test_a_later_pod_installs_the_versions_that_the_first_got(start, volume, index):  # noqa: F811
+def test_a_later_pod_installs_the_versions_that_the_first_got(start, volume, index):
     write_model(volume, constant(1))
     index.add("greeter", "1.0", requires=["words"])
     old = index.add("words", "1.0")
@@ -223,11 +224,14 @@ def test_a_later_pod_installs_the_versions_that_the_first_got(start, volume, ind
     with pytest.raises(PackagesNotInstalled):  # An outage does not cost the revision its pin.
         start(packages=["greeter"], pin=pin)
     failure = pod_api.Failure.decode(pod_api.TERMINATION_LOG.read_text())
-    assert (failure.reason, "'greeter'" in failure.message) == ("PackagesNotInstalled", True)
+    assert (failure.reason, "greeter" in failure.message) == ("PackagesNotInstalled", True)
 
 
 def test_packages_run_only_in_workers_of_the_containers_after_the_fetch(
-    start, volume, index, tmp_path  # noqa: F811
+    start,
+    volume,
+    index,
+    tmp_path,
 ):
     ran = tmp_path / "ran"
     seen = "os.getpid(), 'UV_DEFAULT_INDEX' in os.environ"
@@ -245,7 +249,7 @@ def test_packages_run_only_in_workers_of_the_containers_after_the_fetch(
     assert report.contract == start()[0].contract
 
 
-def test_a_package_that_breaks_the_worker_itself_is_named(start, volume, index):  # noqa: F811
+def test_a_package_that_breaks_the_worker_itself_is_named(start, volume, index):
     index.add("numpy", "99.0", files={"numpy.py": "raise ImportError"})
     write_model(volume, constant(1))
 

@@ -118,7 +118,6 @@ def test_an_indexs_login_is_in_no_message_or_log(index, nowhere, setenv, caplog,
 
     message = refusal("greeter")
 
-    open("/tmp/s-packages/msgs","a").write(message+"\n")
     assert "'greeter'" in message
     assert "hunter2" not in "".join([message, caplog.text, *capfd.readouterr()])
 
