@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from modelet.serving.catalog import Catalog, Entry, VersionStatus
+from modelet.serving.cells import TableColumn
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
 from modelet.tensors import TensorSpec
@@ -66,10 +67,21 @@ def _version(status: VersionStatus, model: ServedModel | None) -> dict[str, Any]
 def _nodes(model: ServedModel, signature: Signature) -> dict[str, Any]:
     reason = model.why_not_merged(signature)
     overruled = signature.batcher.overruled
+    table = signature.by_column
     return {
-        "inputs": [_tensor(entry.name, entry.spec) for entry in signature.inputs],
+        **({"columns": list(map(_column, table.columns))} if table else {}),
+        "inputs": [_tensor(entry.name, entry.spec) for entry in signature.shown.inputs],
         "outputs": [_tensor(name, spec) for name, spec in signature.outputs.items()],
         "merging": {"enabled": reason is None, "reason": reason, "overruled": overruled},
+    }
+
+
+def _column(column: TableColumn) -> dict[str, Any]:
+    return {
+        "name": column.name,
+        "type": column.type_name,
+        "takesMissing": column.takes_missing,
+        "optional": column.is_optional,
     }
 
 

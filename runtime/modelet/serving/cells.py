@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelet.errors import BadRow, InvalidRequest
-from modelet.offload import PIECE_BYTES
+from modelet.offload import PIECE_BYTES, slices
 from modelet.tensors import MISSING_TEXT, STRING, Tensor, TensorSpec
 from modelet.values import INTEGERS, NON_FINITE_WORDS, STRICT, describe, is_b64, to_tensor
 
@@ -86,6 +86,22 @@ class CellReader:
         elif array.dtype == self.dtype != STRING:
             return np.ascontiguousarray(array)
         return self.read(array.ravel().tolist(), start, as_text)
+
+    def require_exact(self, integers: Tensor, places: Sequence[int]) -> None:
+        """For a table that has these columns at `places`."""
+        if self.dtype.kind != "f":
+            return
+        limit = 2 << np.finfo(self.dtype).nmant
+        for part in slices(len(integers), integers.size):
+            if -limit <= int(integers[part].min()) and int(integers[part].max()) <= limit:
+                continue
+            for index, value in enumerate(integers[part][:, places].ravel().tolist()):
+                is_used = not self._columns[index % len(places)].is_unused
+                if is_used and float(self.dtype.type(value)) != value:
+                    problem = (
+                        f"is {value}, which {self.dtype.name} would round. Send it as a float."
+                    )
+                    raise self._bad(part.start, index, problem)
 
     def _all_at_once(self, cells: list[Any], types: set[type], as_text: bool) -> Tensor | None:
         """None, or an error of Python's own, if some cell needs a closer look."""

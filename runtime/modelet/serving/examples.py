@@ -19,6 +19,8 @@ _ENCODED_VALUE_BYTES = 96
 
 
 def read_examples(signature: Signature, examples: AnyList, dialect: Dialect) -> list[Tensor]:
+    if signature.table and signature.table.hides_inputs:
+        return signature.table.read_records(examples)
     rows = len(examples)
     if rows * sum(len(entry.features) for entry in signature.inputs) > PIECE_VALUES:
         leave_loop()

@@ -275,6 +275,7 @@ class ServedModel:
                 f" {entry.title} has shape {format_shape(tensor.shape)}, and is declared as "
                 f"{entry.spec}."
                 for entry, tensor in zip(signature.inputs, given, strict=True)
+                if not (signature.table and signature.table.hides_inputs)
             )
             raise InvalidRequest(
                 f"The model cannot run on this request.{inputs} The cause: {error}."

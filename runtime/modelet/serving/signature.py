@@ -2,20 +2,21 @@
 
 from array import array
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from modelet.budget import take
 from modelet.errors import InvalidRequest, listed
+from modelet.lists import LongList
 from modelet.model import StoredSignature
 from modelet.serving.results import Classification, Regression
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.table import Table
 from modelet.spec.model import Method
 from modelet.tensors import Shape, Tensor, TensorSpec, format_shape
-from modelet.values import Dialect, take_values, to_tensor
+from modelet.values import Dialect, is_b64, take_values, to_tensor
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -118,6 +119,50 @@ class Signature:
     """The model's inputs that have a stored value, and that a caller cannot set by that name."""
     table: Table | None = None
     """Where the inputs hold the columns of a table."""
+
+    @cached_property
+    def by_column(self) -> Table | None:
+        """The table, unless it is just one of a graph's inputs, which is called like any other."""
+        table = self.table
+        is_offered = table and (table.hides_inputs or (table.is_named and len(table.columns) > 1))
+        return table if is_offered else None
+
+    @cached_property
+    def shown(self) -> "Signature":
+        """For describing it. A table model has an input for each column, where they have names."""
+        table = self.table
+        if not table or not table.hides_inputs or table.whole_name:
+            return self
+        inputs = (
+            Input(name, TensorSpec(name, column.dtype, (None,)), (name,))
+            for name, column in zip(table.names, table.columns, strict=True)
+        )
+        return replace(self, inputs=tuple(inputs))
+
+    @cached_property
+    def as_matrix(self) -> "Signature":
+        """For a table model, in the forms that have no names. `Table.read_matrix` follows."""
+        assert self.table
+        spec = TensorSpec("input", np.dtype(np.float64), (None, len(self.table.columns)))
+        return replace(self, inputs=(Input(spec.name, spec, ()),), table=None)
+
+    def table_for(self, given: object) -> Table | None:
+        """The table, if it is to read this JSON. What a graph's own inputs take goes to them."""
+        table, own = self.by_column, self.input_names
+        if not table or table.hides_inputs:
+            return table
+        if type(given) is dict:
+            if own >= given.keys() or own <= given.keys():
+                return None
+            return table if table.is_split(given) or self._names_a_feature(given) else None
+        first = next(iter(given), None) if isinstance(given, list | LongList) else None
+        if type(first) is dict and not is_b64(first):
+            return table if self._names_a_feature(first) else None
+        return None if self.bare_input else table
+
+    def _names_a_feature(self, names: Collection[str]) -> bool:
+        assert self.table
+        return any(name in names and name not in self.input_names for name in self.table.names)
 
     @cached_property
     def input_names(self) -> frozenset[str]:

@@ -151,6 +151,25 @@ class Table:
         parts = slices(len(matrix), matrix.size)
         return self._stacked(len(matrix), (self._divided(matrix[p], p.start) for p in parts))
 
+    def read_tensors(self, given: Mapping[str, Tensor], *, by_name: bool = False) -> list[Tensor]:
+        """One for each column or, unless `by_name`, one of any name for all of them.
+
+        They have the types that a caller chose, and a whole number must stay what it is.
+        """
+        if len(given) == 1 and not by_name:
+            ((name, tensor),) = given.items()
+            if self.own_name(name) not in self._known or tensor.shape[1:] not in ((), (1,)):
+                tensors = self.read_matrix(tensor)
+                if tensor.dtype.kind in "iu":
+                    for reader in self._readers:
+                        reader.require_exact(tensor.reshape(len(tensor), -1), reader.positions)
+                return tensors
+        tensors, given = self.read_columns(given), self._respelled(given)
+        for name, reader in zip(self.names, self._singles, strict=True):
+            if name in given and given[name].dtype.kind in "iu":
+                reader.require_exact(given[name].reshape(-1, 1), [0])
+        return tensors
+
     def locate(self, header: Sequence[str]) -> list[int | None]:
         """Where each column is in `header`. None if it takes its default."""
         if not self.is_named and set(header) != set(self.names):

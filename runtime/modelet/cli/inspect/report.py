@@ -26,12 +26,14 @@ def _add_details(version: Report, model: ServedModel) -> None:
     del version["queueSize"]
     version["adapterNotes"] = adapter_notes(model)
     version["faults"] = dict(model.unusable_signatures)
+    table = model.ordered and model.ordered.table
+    version["isTable"] = bool(table and table.hides_inputs)
     for described in version["signatures"]:
         signature = model.signatures[described["name"]]
         described["answers"] = _verbs(signature)
         classes = signature.classification
         described["classLabels"] = None if isinstance(classes, str) else classes.labels
-        for tensor, entry in zip(described["inputs"], signature.inputs, strict=True):
+        for tensor, entry in zip(described["inputs"], signature.shown.inputs, strict=True):
             tensor["optional"] = entry.default is not None
             tensor["features"] = entry.features
 

@@ -43,9 +43,14 @@ def _version(model: Report, version: Report) -> Iterator[str]:
         *_adapter(version["adapter"]),
         *(("Note", note) for note in version["adapterNotes"]),
     )
-    if ordered := version["orderedNodes"]:
+    ordered = version["orderedNodes"]
+    if version["isTable"]:
+        yield from _section("Columns", _columns(ordered["columns"]))
+    elif ordered:
         yield from _section("Ordered nodes", _tensors(ordered, numbered=True))
     for signature in version["signatures"]:
+        if version["isTable"] and signature.get("columns") == ordered["columns"]:
+            signature = {**signature, "inputs": []}
         yield from _section(
             f"Signature {signature['name']}", _tensors(signature, numbered=False), _uses(signature)
         )
@@ -101,6 +106,18 @@ def _tensors(nodes: Report, *, numbered: bool) -> Iterator[str]:
         for position, tensor in enumerate(nodes[f"{side.lower()}s"])
     ]
     return _grid(*rows)
+
+
+def _columns(columns: Sequence[Report]) -> Iterator[str]:
+    if columns[0]["name"] is None and all(each == columns[0] for each in columns):
+        return _grid((f"{len(columns)} by position", columns[0]["type"], _allowance(columns[0])))
+    return _grid(
+        *((str(at), c["name"] or "", c["type"], _allowance(c)) for at, c in enumerate(columns))
+    )
+
+
+def _allowance(column: Report) -> str:
+    return "not used" if column["optional"] else "may be missing" * column["takesMissing"]
 
 
 def _remarks(tensor: Report) -> Iterator[str]:

@@ -11,6 +11,7 @@ from modelet.gate.contract.schema import (
     Node,
     SignatureContract,
 )
+from modelet.serving.cells import TableColumn
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input, Signature
 from modelet.spec.adapter import AdapterInput, AdapterOutput
@@ -33,8 +34,11 @@ def _model(model: ServedModel) -> ModelContract:
 
 
 def _nodes(signature: Signature) -> SignatureContract:
+    table = signature.by_column
+    inputs = () if table and table.hides_inputs else signature.inputs
     return SignatureContract(
-        inputs=[_input(each, signature) for each in signature.inputs],
+        inputs=[_input(each, signature) for each in inputs],
+        columns=list(map(_column, table.columns)) if table else [],
         outputs=[_node(name, spec) for name, spec in signature.outputs.items()],
     )
 
@@ -55,6 +59,15 @@ def _signature(signature: Signature) -> SignatureContract:
 def _node(name: str, spec: TensorSpec) -> Node:
     shape = spec.misdeclared or spec.shape  # Recorded contracts have what the file declares.
     return Node(name=name, type=spec.type_name, shape=None if shape is None else [*shape])
+
+
+def _column(column: TableColumn) -> Node:
+    return Node(
+        name=column.name or "",
+        type=column.type_name,
+        optional=column.is_optional,
+        takes_null=column.takes_missing,
+    )
 
 
 def _input(entry: Input, signature: Signature) -> Node:

@@ -32,7 +32,7 @@ def require_compatible(old: Contract, new: Contract, *, serving: str, revision: 
 
 def breaks(old: Contract, new: Contract) -> Iterator[str]:
     if old.fingerprint:
-        if old.fingerprint not in (each.summary().fingerprint for each in (new, _as_at_first(new))):
+        if old.fingerprint not in (each.summary().fingerprint for each in _spellings(new)):
             yield (
                 "Its names, types or shapes differ. The old ones were too many to record, so even "
                 "an addition counts: `modelet inspect` shows both."
@@ -49,6 +49,16 @@ def breaks(old: Contract, new: Contract) -> Iterator[str]:
     first = old.models[0].name
     if first in models and new.models[0].name != first:
         yield f"Routes that name no model would reach {new.models[0].name!r}, and not {first!r}."
+
+
+def _spellings(contract: Contract) -> Iterator[Contract]:
+    """Earlier releases recorded no columns beside a graph's inputs."""
+    copy = contract.model_copy(deep=True)
+    for model in copy.models:
+        for signature in (*model.signatures.values(), model.positions):
+            if signature and signature.inputs:
+                signature.columns.clear()
+    yield from (contract, copy, _as_at_first(copy))
 
 
 def _as_at_first(contract: Contract) -> Contract:
@@ -77,12 +87,9 @@ def _model(old: ModelContract, new: ModelContract) -> Iterator[str]:
 
 
 def _signature(old: SignatureContract, new: SignatureContract) -> Iterator[str]:
-    inputs, outputs = ({each.name: each for each in side} for side in (new.inputs, new.outputs))
-    for node in old.inputs:
-        now = inputs.pop(node.name, None)
-        yield from _input(node, now) if now else [f"the input {node.name!r} is gone"]
-    if required := [name for name, node in inputs.items() if not node.optional]:
-        yield f"the input {listed(required)} is new, and has no default"
+    # A graph's columns follow from its inputs, so they add only their order.
+    yield from list(_inputs(old, new)) or _columns(old, new)
+    outputs = {each.name: each for each in new.outputs}
     for node in old.outputs:
         now = outputs.get(node.name)
         yield from _output(node, now) if now else [f"the output {node.name!r} is gone"]
@@ -99,6 +106,51 @@ def _signature(old: SignatureContract, new: SignatureContract) -> Iterator[str]:
         yield f"the feature {listed(changed)} is new, gone or of another type or size"
 
 
+def _inputs(old: SignatureContract, new: SignatureContract) -> Iterator[str]:
+    inputs = {each.name: each for each in new.inputs}
+    for node in old.inputs:
+        now = inputs.pop(node.name, None)
+        yield from _input(node, now) if now else [f"the input {node.name!r} is gone"]
+    if required := [name for name, node in inputs.items() if not node.optional]:
+        yield f"the input {listed(required)} is new, and has no default"
+
+
+def _columns(old: SignatureContract, new: SignatureContract) -> Iterator[str]:
+    """Rows come by name and by position, so a column keeps both."""
+    before, now = old.columns, new.columns
+    if not before or (old.inputs and not now):
+        return
+    if old.inputs:  # A row may end before the columns that have defaults.
+        now = now[: len(before)]
+    names, new_names = ([each.name for each in side] for side in (before, now))
+    if names[0] and names != new_names:
+        if gone := sorted(set(names).difference(each.name for each in new.columns)):
+            yield f"the column {listed(gone)} is gone"
+        if added := sorted(set(new_names).difference(names, [""])):
+            yield f"the column {listed(added)} is new"
+        if not gone and not added:
+            moved = next(at for at, each in enumerate(before) if each.name != now[at].name)
+            yield (
+                f"the columns are in another order: position {moved} was {before[moved].name!r}, "
+                f"and would be {now[moved].name!r}"
+            )
+    elif len(before) != len(now):
+        yield f"a row had {len(before)} columns, and would have {len(now)}"
+    else:
+        for position, pair in enumerate(zip(before, now, strict=True)):
+            yield from _column(position, *pair)
+
+
+def _column(position: int, old: Node, new: Node) -> Iterator[str]:
+    title = f"the column {repr(old.name) if old.name else position}"
+    if old.optional and not new.optional:
+        yield f"{title} could be left out, and would be required"
+    elif old.type != new.type and not new.optional:
+        yield f"{title} was {old.type}, and would be {new.type}"
+    elif old.takes_null and not (new.takes_null or new.optional):
+        yield f"{title} could be missing, and would need a value"
+
+
 def _positions(old: ModelContract, new: ModelContract) -> Iterator[str]:
     """A node may be renamed, as callers do not know its name, but not moved."""
     before, now, adapter = old.positions, new.positions, old.adapter
@@ -113,6 +165,8 @@ def _positions(old: ModelContract, new: ModelContract) -> Iterator[str]:
         else:
             for pair in zip(before.inputs, now.inputs, strict=True):
                 yield from _input(*pair)
+            if not before.inputs:
+                yield from _columns(before, now)
     if adapter is None or adapter.output == "tensors":
         if len(before.outputs) > len(now.outputs) or _is_moved(before.outputs, now.outputs):
             yield f"the outputs were {_names(before.outputs)}, and would be {_names(now.outputs)}"

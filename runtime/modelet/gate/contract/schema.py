@@ -46,6 +46,8 @@ class SignatureContract(Tolerant):
     labels: Labels | None = None
     features: list[Node] = Field(default_factory=list)
     """What a SavedModel's own signature parses from examples."""
+    columns: list[Node] = Field(default_factory=list)
+    """In order, with empty names if they have none. A table model has these, and no `inputs`."""
 
 
 class AdapterContract(Tolerant):

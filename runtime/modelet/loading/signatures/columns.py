@@ -27,14 +27,11 @@ def _of_model(signature: Signature, own: Sequence[Column]) -> Table:
     by_node = {entry.spec.name: entry for entry in signature.inputs}
     columns = []
     for each in own:
-        entry = by_node[each.node]
-        takes_missing = each.takes_missing or entry.null_as is not None
         columns.append(
             TableColumn(
                 each.name,
-                entry.spec.dtype,
-                takes_missing,
-                entry.null_as,
+                by_node[each.node].spec.dtype,
+                each.takes_missing,
                 is_unused=each.is_unused,
                 spaces_as_underscores=each.spaces_as_underscores,
                 takes_integers=each.takes_integers,
@@ -50,10 +47,11 @@ def _of_model(signature: Signature, own: Sequence[Column]) -> Table:
         )
         inputs.append(Block(tuple(at for _, at in found), _is_flat(entry)))
     first, *others = signature.inputs
-    if any(entry.default is not None and not entry.default_is_stored for entry in signature.inputs):
+    declared = (entry for entry in signature.inputs if not entry.default_is_stored)
+    if any(entry.default is not None or entry.null_as is not None for entry in declared):
         raise InvalidSignature(
-            f"Signature {signature.name!r}: a table model's columns cannot have defaults. Remove "
-            "'default' from its inputs."
+            f"Signature {signature.name!r}: a table model says itself which columns may be "
+            "missing. Remove 'default' and 'nullAs' from its inputs."
         )
     if any(entry.features != (entry.name,) for entry in signature.inputs):
         if others or own[0].name is not None or len(first.features) != len(own):

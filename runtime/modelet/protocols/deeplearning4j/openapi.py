@@ -17,6 +17,7 @@ from modelet.protocols.openapi.schemas import INTEGER, Schema, array, either, re
 from modelet.protocols.shapes import takes_a_row
 from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
+from modelet.serving.signature import Signature
 from modelet.tensors import TensorSpec
 
 _FORMS = (
@@ -33,6 +34,9 @@ def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
         return
     signature = model.ordered
     if signature is None or not fits_json(signature):
+        return
+    if signature.shown is not signature:
+        yield _by_column(model, signature.shown, path)
         return
     inputs, outputs = [entry.spec for entry in signature.inputs], signature.outputs.values()
     tensors = list(example_inputs.tensors(model, signature, signature.inputs).values())
@@ -54,6 +58,20 @@ def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
         examples,
         binary_requests=(BINARY,),
         binary_replies=(BINARY,),
+    )
+
+
+def _by_column(model: ServedModel, signature: Signature, path: str) -> Operation:
+    row = record({entry.name: schemas.row(entry.spec) for entry in signature.inputs})
+    tensors = example_inputs.tensors(model, signature, signature.inputs)
+    return Operation(
+        "serving",
+        path,
+        "For Deeplearning4j and Analytics Zoo clients",
+        f"`inputs` holds an object for each row, or one list of rows.\n\n{nodes(signature)}",
+        record({"outputs": sequence(*map(schemas.tensor, signature.outputs.values()))}),
+        record({"inputs": array(row)}),
+        {"By column": {"inputs": [{name: each.row for name, each in tensors.items()}]}},
     )
 
 

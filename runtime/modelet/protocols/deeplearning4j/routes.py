@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from modelet.errors import InvalidRequest, listed
+from modelet.lists import LISTS
 from modelet.offload import offload
 from modelet.protocols.deeplearning4j import SERVING_PATH, npy, one_for_each_input, openapi, samples
 from modelet.protocols.json.codec import dump, jsonable, parse_object
@@ -15,7 +17,7 @@ from modelet.serving.catalog import Catalog
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Signature
 from modelet.transport.http.call import BINARY, HttpCall
-from modelet.values import STRICT
+from modelet.values import STRICT, describe, is_b64
 
 _LISTING = b"/v1/ \n/v1/serving/"
 
@@ -57,14 +59,21 @@ async def _predict(catalog: Catalog, call: HttpCall) -> bytes:
 
 def _read(signature: Signature, call: HttpCall) -> tuple[Tensors, Callable[[Tensors], bytes], bool]:
     """The inputs, what writes the reply, and whether that splits the outputs by row."""
-    body = call.body
+    body, table = call.body, signature.by_column
+    # For a table model, the forms that have only tensors hold all columns in one.
+    nameless = signature.as_matrix if table and table.hides_inputs else signature
+
+    def arranged(tensors: Tensors) -> Tensors:
+        return table.read_matrix(tensors[0]) if table and table.hides_inputs else tensors
+
     # No JSON starts like a `.npy` file, so one needs no content type.
     if call.media_type == BINARY or body[: len(npy.MAGIC)] == npy.MAGIC:
         call.reply_type = BINARY
-        return npy.read(signature, body), partial(npy.write, signature), False
+        return arranged(npy.read(nameless, body)), partial(npy.write, signature), False
     document = parse_object(body)
     if document.keys() == {"samples"}:
-        tensors, count = samples.read(signature, document["samples"]), len(document["samples"])
+        tensors = arranged(samples.read(nameless, document["samples"]))
+        count = len(document["samples"])
         return (
             tensors,
             lambda given: dump({"samples": samples.write(signature, given, count)}),
@@ -76,10 +85,25 @@ def _read(signature: Signature, call: HttpCall) -> tuple[Tensors, Callable[[Tens
             f"The body must have the one key 'inputs' or 'samples', but has {listed(document)}."
             + " For that, the model needs a spec.model.adapter." * is_object
         )
-    given = one_for_each_input(signature, document["inputs"], "a tensor", where="'inputs'")
-    tensors = [each.read(given[index], STRICT) for index, each in enumerate(signature.inputs)]
     return (
-        tensors,
+        _read_inputs(signature, document["inputs"]),
         lambda given: dump({"outputs": [jsonable(each, STRICT) for each in given]}),
         False,
     )
+
+
+def _read_inputs(signature: Signature, inputs: Any) -> Tensors:
+    if table := signature.by_column:
+        first = next(iter(inputs), None) if isinstance(inputs, LISTS) else inputs
+        if type(first) is dict and not is_b64(first):
+            return table.read(inputs)
+        is_one_tensor = isinstance(inputs, LISTS) and len(inputs) == 1
+        if is_one_tensor and (table.hides_inputs or len(signature.inputs) > 1):
+            return table.read(first)
+        if table.hides_inputs:  # Several lists could be rows as well as columns.
+            raise InvalidRequest(
+                "'inputs' must hold one list of rows, as in [[[1, 2], [3, 4]]], or objects by "
+                f"column, but is {describe(inputs)}."
+            )
+    given = one_for_each_input(signature, inputs, "a tensor", where="'inputs'")
+    return [each.read(given[index], STRICT) for index, each in enumerate(signature.inputs)]

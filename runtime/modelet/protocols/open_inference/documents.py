@@ -1,13 +1,15 @@
 """What the server says of itself and its models. Keys are those of both JSON and the messages."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 from modelet.errors import Unsupported, quoted
-from modelet.protocols.open_inference.lookup import find_signature
+from modelet.protocols.open_inference.lookup import find_signature, method_signatures
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.serving.signature import Signature
 from modelet.serving.triton.config import TensorConfig
 from modelet.serving.triton.datatypes import config_type, datatype
 from modelet.serving.triton.shapes import served_config
@@ -26,8 +28,24 @@ def server_metadata() -> Document:
     return {"name": "modelet", "version": version("modelet"), "extensions": _EXTENSIONS}
 
 
+def shown_signature(model: ServedModel, signature: Signature) -> Signature:
+    """A table model has an input of shape [rows, 1] for each column, and each method's output."""
+    if not (signature.table and signature.table.hides_inputs):
+        return signature
+
+    def as_table(spec: TensorSpec) -> TensorSpec:
+        return replace(spec, shape=(None, 1)) if spec.shape == (None,) else spec
+
+    methods = {name: e.outputs[name] for name, e in method_signatures(model, signature).items()}
+    return replace(
+        signature.shown,
+        inputs=tuple(replace(each, spec=as_table(each.spec)) for each in signature.shown.inputs),
+        outputs={name: as_table(spec) for name, spec in {**signature.outputs, **methods}.items()},
+    )
+
+
 def model_metadata(catalog: Catalog, model: ServedModel, *, one_version: bool) -> Document:
-    signature = find_signature(model)
+    signature = shown_signature(model, find_signature(model))
     versions = [model.version] if one_version else sorted(catalog.entry(model.name).loaded)
     return {
         "name": model.name,
@@ -40,7 +58,7 @@ def model_metadata(catalog: Catalog, model: ServedModel, *, one_version: bool) -
 
 def model_config(model: ServedModel) -> Document:
     """Triton's configuration for what is really served, so with none of the keys that we ignore."""
-    signature, spec = find_signature(model), model.source.spec
+    signature, spec = shown_signature(model, find_signature(model)), model.source.spec
     config = served_config(signature)
     if config and (config.max_batch_size or config.inputs or config.outputs):
         batches = config.max_batch_size > 0

@@ -11,6 +11,7 @@ import orjson
 from modelet.errors import InvalidRequest
 from modelet.lists import LongList, Packed, as_list
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
+from modelet.protocols.open_inference.tables import start_inference
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input
 from modelet.values import INTEGERS, MINUS_ZERO, describe
@@ -79,7 +80,8 @@ def field(holder: Parameters, key: str, kind: type[T], where: str, default: T | 
 
 def _check(model: ServedModel, document: dict[str, Any]) -> Envelope:
     parameters = field(document, "parameters", dict, "the request", {})
-    inference = Inference(model, parameters)
+    announced = ((given.get("name"), given.get("datatype")) for given in document["inputs"])
+    inference = start_inference(model, parameters, announced)
     inputs = [_check_input(inference, given) for given in document["inputs"]]
     all_binary = field(parameters, "binary_data_output", bool, "the parameters", False)
     binary = {}

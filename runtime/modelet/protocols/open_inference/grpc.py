@@ -14,6 +14,7 @@ from modelet.protocols.open_inference import documents
 from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES, Inference, Parameters
 from modelet.protocols.open_inference.lookup import find_model, find_ready
 from modelet.protocols.open_inference.raw import from_flat, from_raw, to_raw
+from modelet.protocols.open_inference.tables import start_inference
 from modelet.protocols.protobuf import numbers, record
 from modelet.protocols.routes import (
     Route,
@@ -56,7 +57,9 @@ def _write(model: ServedModel, inference: Inference, results: Tensors, reply: An
     outputs, fields = inference.present(model, results), list[bytes]()
     contents = [to_raw(tensor) for _, _, tensor in outputs]
     for (name, datatype, tensor), pieces in zip(outputs, contents, strict=True):
-        reply.outputs.add(name=name, datatype=datatype, shape=tensor.shape)
+        output = reply.outputs.add(name=name, datatype=datatype, shape=tensor.shape)
+        if content_type := inference.content_type(datatype):
+            output.parameters["content_type"].string_param = content_type
         if len(pieces) == 1 and not fields and len(pieces[0]) <= PIECE_BYTES:
             reply.raw_output_contents.append(pieces[0])
         else:
@@ -96,7 +99,8 @@ def _read(model: ServedModel, request: Any, reply: Any, size: int) -> tuple[Infe
 
 
 def _check(model: ServedModel, request: Any) -> tuple[Inference, list[tuple[Input, list[int]]]]:
-    inference = Inference(model, _parameters(request))
+    announced = ((given.name, given.datatype) for given in request.inputs)
+    inference = start_inference(model, _parameters(request), announced)
     inputs = []
     for given in request.inputs:
         shape = given.shape[: MAX_RANK + 1]

@@ -10,7 +10,7 @@ import numpy as np
 from modelet.budget import take
 from modelet.errors import InferenceFailed, InvalidRequest, Unsupported, listed, quoted
 from modelet.offload import PIECE_VALUES, leave_loop, slices
-from modelet.protocols.open_inference.lookup import find_signature
+from modelet.protocols.open_inference.raw import from_flat
 from modelet.protocols.shapes import count_elements
 from modelet.serving.model import ServedModel
 from modelet.serving.row_axes import not_by_row
@@ -19,7 +19,7 @@ from modelet.serving.signature import Input, Signature
 from modelet.serving.triton.datatypes import DATATYPES, datatype
 from modelet.serving.triton.shapes import served_config, why_labels_misfit
 from modelet.tensors import Tensor
-from modelet.values import INTEGERS, describe, strings
+from modelet.values import INTEGERS, STRICT, describe, strings, to_tensor
 
 Parameters = Mapping[str, object]
 
@@ -37,20 +37,28 @@ class Inference:
     tensors arranged, runs them, and has the results presented.
     """
 
-    def __init__(self, model: ServedModel, parameters: Parameters) -> None:
-        self.signature = signature = find_signature(model, _signature_name(parameters))
+    def __init__(self, model: ServedModel, signature: Signature) -> None:
+        self.signature = signature
         config = served_config(signature)
         limit = model.source.spec.inference.max_batch_size
         self._max_rows = limit if config and config.max_batch_size else None
         self._given: list[Input] = []
         self._is_in_order = not signature.inputs
         self._positions = {name: position for position, name in enumerate(signature.outputs)}
+        self._sources = dict.fromkeys(signature.outputs, signature)
         self._wanted: dict[str, int] = {}
 
     def expect(
         self, name: str, given_type: str, shape: Sequence[int], parameters: Parameters
     ) -> Input:
         """Check what a request says of an input, before its data is read."""
+        entry = self._find_input(name, given_type, parameters)
+        if parameters:
+            _refuse_shared_memory(entry.title, parameters)
+        count_elements(shape, where=entry.title)
+        return entry
+
+    def _find_input(self, name: str, given_type: str, parameters: Parameters) -> Input:
         for entry in self.signature.inputs:
             if entry.name == name:
                 break
@@ -63,10 +71,11 @@ class Inference:
                 f"{entry.title} must have the datatype {wanted}, but has {describe(given_type)}. "
                 "Convert it before you send it."
             )
-        if parameters:
-            _refuse_shared_memory(entry.title, parameters)
-        count_elements(shape, where=entry.title)
         return entry
+
+    def whole_input(self) -> Input | None:
+        """The one that a body with no JSON fills."""
+        return self.signature.bare_input
 
     def admit(self, entry: Input) -> None:
         """`expect` does this too."""
@@ -78,13 +87,12 @@ class Inference:
 
     def ask_for(self, name: str, parameters: Parameters) -> None:
         """If no output is asked for, all are given."""
-        spec = self.signature.outputs.get(name)
-        if spec is None:
+        if name not in self._sources:
             raise InvalidRequest(
                 f"The request asks for the output {quoted(name)}, but those of signature "
-                f"{self.signature.name!r} are {listed(self.signature.outputs)}."
+                f"{self.signature.name!r} are {listed(self._sources)}."
             )
-        title = f"Output {name!r}"
+        spec, title = self._sources[name].outputs[name], f"Output {name!r}"
         if name in self._wanted:
             raise InvalidRequest(f"{title} is asked for twice.")
         _refuse_shared_memory(title, parameters)
@@ -96,6 +104,10 @@ class Inference:
         if classes and spec.dtype.kind in "Ob":
             raise InvalidRequest(f"{title} is {spec.type_name}, but classification needs numbers.")
         self._wanted[name] = classes
+
+    def read_json(self, entry: Input, data: object, shape: Sequence[int]) -> Tensor:
+        flat = to_tensor(data, entry.spec, STRICT, what=entry.title, null_as=entry.null_as)
+        return from_flat(flat, entry, shape)
 
     def arrange(self, tensors: Tensors) -> Tensors:
         """From the order in which the inputs were announced to the signature's."""
@@ -111,23 +123,28 @@ class Inference:
         """`tensors` are arranged."""
         if self.signature.batcher.rows_come_first or not any(self._wanted.values()):
             return model.predict(self.signature, tensors)
-        return self._run_to_rank(model, tensors)
+        return self._run_one(model, self.signature, tensors)
 
-    async def _run_to_rank(self, model: ServedModel, tensors: Tensors) -> Tensors:
-        results = await model.predict(self.signature, tensors)
+    async def _run_one(self, model: ServedModel, signature: Signature, tensors: Tensors) -> Tensors:
+        results = await model.predict(signature, tensors)
         ranked = [name for name, classes in self._wanted.items() if classes]
-        await require_rankable(model, self.signature, ranked, (tensors, results))
+        if ranked and not signature.batcher.rows_come_first:
+            await require_rankable(model, signature, ranked, (tensors, results))
         return results
 
     def present(self, model: ServedModel, results: Tensors) -> list[tuple[str, str, Tensor]]:
         """The name, datatype and value of each output, in the order that they were asked for."""
-        outputs = []
-        for name in self._wanted or self._positions:
-            tensor = results[self._positions[name]]
-            if classes := self._wanted.get(name):
-                tensor = top_classes(model, self.signature, name, tensor, classes)
-            outputs.append((name, DATATYPES[tensor.dtype], tensor))
-        return outputs
+        names = self._wanted or self._positions
+        return [self._presented(model, name, results[self._positions[name]]) for name in names]
+
+    def _presented(self, model: ServedModel, name: str, tensor: Tensor) -> tuple[str, str, Tensor]:
+        if classes := self._wanted.get(name):
+            tensor = top_classes(model, self._sources[name], name, tensor, classes)
+        return name, DATATYPES[tensor.dtype], tensor
+
+    def content_type(self, datatype: str) -> str | None:
+        """What tells MLServer's clients how to decode an output."""
+        return None
 
 
 def _check_batch_size(given: Mapping[str, Tensor], limit: int) -> None:
@@ -139,7 +156,7 @@ def _check_batch_size(given: Mapping[str, Tensor], limit: int) -> None:
         )
 
 
-def _signature_name(parameters: Parameters) -> str:
+def signature_name(parameters: Parameters) -> str:
     for key in _SEQUENCE_PARAMETERS:
         if parameters.get(key):
             raise Unsupported(

@@ -37,6 +37,20 @@ def find_signature(model: ServedModel, name: str = "") -> Signature:
     return signature
 
 
+def method_signatures(model: ServedModel, signature: Signature) -> dict[str, Signature]:
+    """A table model's other methods, which can be asked for as outputs of `signature`."""
+    if not (signature.table and signature.table.hides_inputs):
+        return {}
+    nodes = [entry.spec for entry in signature.inputs]
+    return {
+        name: each
+        for name, each in model.signatures.items()
+        if name not in signature.outputs
+        and each.outputs.keys() == {name}
+        and [entry.spec for entry in each.inputs] == nodes
+    }
+
+
 def _number(version: str) -> int:
     if not (version.isascii() and version.isdigit()) or len(version) > _MAX_VERSION_DIGITS:
         raise InvalidRequest(f"The version must be a whole number, but is {quoted(version)}.")

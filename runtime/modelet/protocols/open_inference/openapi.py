@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from modelet.protocols.open_inference.documents import shown_signature
 from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import Operation, fits_json, in_url, nodes
 from modelet.protocols.openapi.schemas import INTEGER, TEXT, Schema, array, either, record
@@ -16,6 +17,7 @@ def operations(model: ServedModel) -> Iterator[Operation]:
     signature = model.signatures.get(model.source.main_signature)
     if signature is None or not fits_json(signature):
         return
+    signature = shown_signature(model, signature)
     given = example_inputs.required(signature)
     tensors = example_inputs.tensors(model, signature, given)
     inputs = [

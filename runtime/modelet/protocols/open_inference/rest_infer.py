@@ -7,13 +7,13 @@ from modelet.errors import InvalidRequest, listed
 from modelet.offload import joined, offload
 from modelet.protocols.json.codec import dump, jsonable, map_strings, parse_object
 from modelet.protocols.open_inference.envelope import Envelope, field, open_envelope
-from modelet.protocols.open_inference.inference import Inference
-from modelet.protocols.open_inference.raw import from_flat, from_raw, from_whole_body, to_raw
+from modelet.protocols.open_inference.raw import from_raw, from_whole_body, to_raw
+from modelet.protocols.open_inference.tables import start_inference
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.tensors import Tensor
 from modelet.transport.http.call import BINARY, HttpCall
-from modelet.values import STRICT, describe, to_tensor
+from modelet.values import STRICT, describe
 
 _JSON_LENGTH = b"inference-header-content-length"
 # A character of an id is written as up to six bytes, and those are copied.
@@ -34,10 +34,13 @@ def _write(
 ) -> bytes:
     described, contents, has_binary = [], [], False
     for name, datatype, tensor in envelope.inference.present(model, results):
-        output: dict[str, object] = {"name": name, "datatype": datatype, "shape": tensor.shape}
+        output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": tensor.shape}
+        if content_type := envelope.inference.content_type(datatype):
+            output["parameters"] = {"content_type": content_type}
         if envelope.binary.get(name, envelope.all_binary):
             contents += (raw := to_raw(tensor))
-            output["parameters"], has_binary = {"binary_data_size": sum(map(len, raw))}, True
+            output.setdefault("parameters", {})["binary_data_size"] = sum(map(len, raw))
+            has_binary = True
         else:
             output["data"] = _json_data(name, datatype, tensor)
         described.append(output)
@@ -66,8 +69,7 @@ def _read(model: ServedModel, call: HttpCall, reply: dict[str, Any]) -> tuple[En
     tensors = []
     for (entry, shape, size), data in zip(envelope.inputs, values, strict=True):
         if size is None:
-            flat = to_tensor(data, entry.spec, STRICT, what=entry.title, null_as=entry.null_as)
-            tensors.append(from_flat(flat, entry, shape))
+            tensors.append(envelope.inference.read_json(entry, data, shape))
         elif 0 <= size <= len(body) - position:
             tensors.append(from_raw(body[position : position + size], entry, shape))
             position += size
@@ -104,8 +106,8 @@ def _echoable(request_id: str) -> str:
 
 
 def _read_whole_body(model: ServedModel, body: memoryview) -> tuple[Envelope, Tensors]:
-    inference = Inference(model, {})
-    entry = inference.signature.bare_input
+    inference = start_inference(model, {}, ())
+    entry = inference.whole_input()
     if entry is None:
         raise InvalidRequest(
             "With Inference-Header-Content-Length 0 the body is the model's only input, but it "

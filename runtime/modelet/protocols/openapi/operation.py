@@ -96,6 +96,15 @@ def nodes(signature: Signature) -> str:
         f"- Input {code(each.name)}: {each.spec}{'' if each.default is None else ', optional'}"
         for each in signature.inputs
     ]
+    if (table := signature.by_column) and table.is_named:
+        columns = [
+            f"- Column {code(name)}: {each.type_name}{', may be null' * each.takes_missing}"
+            for name, each in zip(table.names, table.columns, strict=True)
+        ]
+        if table.hides_inputs:
+            inputs = columns
+        elif not signature.input_names.issuperset(table.names):
+            inputs += columns
     outputs = [f"- Output {code(name)}: {spec}" for name, spec in signature.outputs.items()]
     return "\n".join(inputs + outputs)
 

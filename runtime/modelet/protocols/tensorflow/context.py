@@ -49,6 +49,9 @@ def _length(feature: object) -> int:
 def _mostly_read(signature: Signature, context: Features) -> Features:
     """A few of the others stay, as one may be the misspelling that explains an absent feature."""
     names = signature.fixed_inputs.union(*(entry.features for entry in signature.inputs))
+    if table := signature.by_column:
+        columns = set(table.names)
+        names = names.union(name for name in context if table.own_name(name) in columns)
     names = names.union(islice((name for name in context if name not in names), _UNREAD_KEPT))
     return {name: value for name, value in context.items() if name in names}
 

@@ -48,7 +48,7 @@ def signature_defs(model: ServedModel) -> dict[str, Any]:
     parse = message("tensorflow.SignatureDef").FromString
     stored = {name: parse(definition) for name, definition in model.definitions.items()}
     return stored | {
-        name: _build(each) for name, each in model.signatures.items() if not each.stored
+        name: _build(each.shown) for name, each in model.signatures.items() if not each.stored
     }
 
 

@@ -32,6 +32,7 @@ _TASK_METHODS: dict[str, Method] = {
 }
 # The options that cannot change what a whole request is answered with.
 _HARMLESS_OPTIONS = {"client_id", "return_single_response"}
+_QUICK_TENSORS = 256
 
 
 async def predict(
@@ -121,6 +122,11 @@ def _refuse_options(request: Any) -> None:
 
 
 def _read_inputs(signature: Signature, protos: Any) -> list[Tensor]:
+    if signature.table and signature.table.hides_inputs:
+        if len(protos) > _QUICK_TENSORS:
+            leave_loop()
+        given = {name: tensors.read_any(protos[name], name) for name in protos}
+        return signature.table.read_tensors(given)
     signature.refuse_unknown(protos, where="The request")
     given = signature.stored_defaults()
     for entry in signature.inputs:

@@ -66,7 +66,7 @@ def operations(model: ServedModel, settings: TensorflowServing) -> Iterator[Oper
 def inference(model: ServedModel, settings: TensorflowServing) -> Iterator[Operation]:
     def marked(*methods: Method) -> list[Signature]:
         names = [method_name(method) for method in methods]
-        usable = (each for each in model.signatures.values() if each.inputs and fits_json(each))
+        usable = (e.shown for e in model.signatures.values() if e.inputs and fits_json(e))
         return [s for s in usable if not settings.check_method_name or s.method_name in names]
 
     def by_examples(method: Method, able: Callable[[Signature], bool]) -> list[_Form]:
@@ -142,6 +142,20 @@ def _tensor_forms(model: ServedModel, signature: Signature) -> Iterator[_Form]:
             "instances",
             array(record(rows, optional=optional)),
             [{name: tensor.row for name, tensor in tensors.items()}],
+            record({"predictions": array(_outputs(signature.outputs, schemas.row))}),
+        )
+    table = signature.by_column
+    if table and table.is_named and signature.input_names.isdisjoint(table.names):
+        pairs = list(zip(table.names, table.columns, strict=True))
+        cells = {name: schemas.element(column.dtype) for name, column in pairs}
+        needed = [TensorSpec(name, c.dtype, (1,)) for name, c in pairs if not c.is_optional]
+        yield _Form(
+            f"{signature.name}, by column",
+            signature,
+            nodes(signature),
+            "instances",
+            array(record(cells, optional=[name for name, column in pairs if column.is_optional])),
+            [example_inputs.example(needed)],
             record({"predictions": array(_outputs(signature.outputs, schemas.row))}),
         )
     yield _Form(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from modelet.errors import InvalidRequest, Unsupported, listed
-from modelet.lists import LISTS, Packed, pieces
+from modelet.lists import LISTS, LongList, Packed, pieces
 from modelet.offload import PIECE_VALUES, leave_loop, values_in
 from modelet.protocols.json.codec import (
     b64,
@@ -16,6 +16,7 @@ from modelet.protocols.json.codec import (
 from modelet.protocols.tensorflow import DIALECT
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Positions, Signature
+from modelet.serving.table import Table
 from modelet.tensors import STRING, Tensor, format_shape
 from modelet.values import Dialect, Stack, describe, is_b64
 
@@ -31,12 +32,37 @@ def read(signature: Signature, document: dict[str, Any], dialect: Dialect) -> Te
             "The body must have exactly one of 'instances' (rows) and 'inputs' (columns), "
             f"but has {listed(document)}."
         )
+    if signature.by_column and (table := _table_for(signature, document)):
+        return table.read(document["instances" if by_row else "inputs"])
     if not by_row:
         return _read_columns(signature, document["inputs"], dialect)
     try:
         return _read_rows(signature, document["instances"], dialect)
     except Unsupported as error:  # TensorFlow Serving says 501 only in the columnar form.
         raise InvalidRequest(str(error)) from error
+
+
+def is_by_row(signature: Signature, document: dict[str, Any]) -> bool:
+    """Whether the reply has `predictions`, as KServe's has for a list in `inputs` too."""
+    if "instances" in document:
+        return True
+    given, table = document["inputs"], signature.by_column
+    if not table or type(given) is dict:
+        return False
+    return table.hides_inputs or _holds_records(given)
+
+
+def _table_for(signature: Signature, document: dict[str, Any]) -> Table | None:
+    """A graph's inputs take no object in `instances`, and no list of objects in `inputs`."""
+    if "instances" in document:
+        given = document["instances"]
+        return signature.by_column if type(given) is dict else signature.table_for(given)
+    given = document["inputs"]
+    return signature.by_column if _holds_records(given) else signature.table_for(given)
+
+
+def _holds_records(given: object) -> bool:
+    return isinstance(given, list | LongList) and _is_named(next(iter(given), None))
 
 
 def write(signature: Signature, results: Tensors, by_row: bool) -> object:

@@ -100,7 +100,7 @@ def _read_predict(
     document, signature_name = _parse_predict(body)
     signature = find_signature(model, signature_name, "Predict", settings)
     tensors = predict.read(signature, document, input_dialect(model))
-    return signature, tensors, "instances" in document
+    return signature, tensors, predict.is_by_row(signature, document)
 
 
 async def _answer_examples(

@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from modelet.budget import scratch, take
-from modelet.errors import InvalidRequest, Unsupported
+from modelet.errors import InvalidRequest, Unsupported, quoted
 from modelet.offload import PIECE_BYTES, PIECE_VALUES, collected, cut, slices, values_in
 from modelet.protocols.protobuf import numbers, record
 from modelet.protocols.shapes import count_elements
@@ -69,6 +69,16 @@ def read(proto: Any, spec: TensorSpec, *, what: str) -> Tensor:
     if len(values) < count:
         values = _filled(values, count, what)
     return values.reshape(shape)
+
+
+def read_any(proto: Any, name: str) -> Tensor:
+    """Of the type that it says, as a table's column converts it."""
+    what = f"Input {quoted(name)}"
+    for kind, (data_name, _) in _TYPES.items():
+        is_plain = not kind.startswith(("complex", "bfloat"))
+        if is_plain and _DATA_TYPES.values_by_name[data_name].number == proto.dtype:
+            return read(proto, TensorSpec(name, np.dtype(kind), None), what=what)
+    raise InvalidRequest(f"{what} must hold real numbers, booleans or strings.")
 
 
 def write(tensor: Tensor, proto: Any, *, as_content: bool, what: str) -> None:

@@ -64,7 +64,7 @@ def swagger_document(model: ServedModel, *, named: bool) -> dict[str, Any]:
 
 
 def _numbered(model: ServedModel) -> Iterator[tuple[int, Signature]]:
-    usable = filter(fits_json, model.signatures.values())
+    usable = (each.shown for each in model.signatures.values() if fits_json(each))
     return enumerate(sorted(usable, key=lambda each: each.name != DEFAULT_SIGNATURE), start=1)
 
 

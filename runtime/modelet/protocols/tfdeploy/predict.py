@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from modelet.budget import scratch, take
-from modelet.errors import InvalidRequest, RunTimeout, TooLarge, listed
+from modelet.errors import BadRow, InvalidRequest, RunTimeout, TooLarge, listed
 from modelet.lists import LISTS, AnyList, pieces
 from modelet.offload import leave_loop, offload, values_in
 from modelet.protocols.json.codec import concatenated, dump_pieces, jsonable, long_list
@@ -138,6 +138,13 @@ def _blaming(index: int) -> Iterator[None]:
 
 
 def _read_instance(signature: Signature, instance: Any) -> list[Tensor]:
+    if (table := signature.table) and table.hides_inputs:
+        read = table.read_records if type(instance) is dict else table.read_rows
+        try:
+            return read([instance])
+        except BadRow as error:
+            subject = "It" if error.column is None else f"Column {error.column!r}"
+            raise InvalidRequest(f"{subject} {error.problem}") from error
     if type(instance) is not dict or (is_b64(instance) and "b64" not in signature.input_names):
         if signature.bare_input is None:
             raise InvalidRequest(
