@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from modelet.backends.tables.predictor import Feature
+from modelet.errors import ModelLoadFailed
 
 _UNUSED = Feature(is_unused=True, takes_missing=True)
 _STEP_KEEPS_COLUMNS = ("SimpleImputer", "FunctionTransformer")
@@ -32,6 +33,11 @@ def features_of(step: Any, after: Sequence[Feature] = ()) -> list[Feature]:
             after = features_of(each, after)
         return list(after)
     if is_vectorizer(step):
+        if getattr(step, "input", "content") != "content":
+            raise ModelLoadFailed(
+                "The model's vectorizer reads files, and callers must not name the server's. Set "
+                "its `input` to 'content', and save it again."
+            )
         return [Feature(node="text", example="text", takes_missing=False)]
 
     names = getattr(step, "feature_names_in_", None)

@@ -12,28 +12,42 @@ from modelet.model import TableFile
 
 _NATIVE = {"XGBoost": "xgboost", "LightGBM": "lightgbm", "CatBoost": "catboost"}
 _OF_THE_EXTRA = ("joblib", "lightgbm", "pandas", "pyarrow", "scipy", "sklearn", "skops", "xgboost")
-# What skops does not trust by itself. None runs code from the file, though a damaged tree can
-# crash its worker process, as a damaged graph can.
+# What skops does not trust by itself. None runs code from the file, as skops also checks what a
+# partial calls. A damaged tree can crash its worker process, as a damaged graph can.
 _TRUSTED = [
     "collections.OrderedDict",
     "collections.defaultdict",
+    "functools.partial",
     "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",
     "lightgbm.sklearn.LGBMRanker",
     "lightgbm.sklearn.LGBMRegressor",
     "numpy.dtype",
+    "sklearn._loss.loss.HalfTweedieLossIdentity",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer._RemainderColsList",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.feature_selection._univariate_selection.chi2",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.feature_selection._univariate_selection.f_regression",
+    "sklearn.metrics._classification.accuracy_score",
+    "sklearn.metrics._classification.f1_score",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._ranking.roc_auc_score",
+    "sklearn.metrics._regression.mean_squared_error",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer._Scorer",
+    "sklearn.model_selection._split.KFold",
+    "sklearn.model_selection._split.StratifiedKFold",
     "sklearn.neighbors._ball_tree.BallTree",
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils.validation.check_array",
     "xgboost.core.Booster",
     "xgboost.sklearn.XGBClassifier",
     "xgboost.sklearn.XGBRFClassifier",

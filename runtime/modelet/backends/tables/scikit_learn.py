@@ -83,7 +83,8 @@ def _frame(rows: Rows) -> Any:
     features = rows.features
     names = [each.name or at for at, each in enumerate(features)]
     if list(rows.tensors) == ["input"] and all(f.dtype is f.categories is None for f in features):
-        return pd.DataFrame(rows.matrix(), columns=names, copy=False)
+        # Laid out as pandas would, since the last digit of a sum follows that.
+        return pd.DataFrame(np.asfortranarray(rows.matrix()), columns=names, copy=False)
     columns = map(_series, rows.columns(), features)
     return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
 

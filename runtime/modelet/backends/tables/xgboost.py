@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -22,13 +23,21 @@ from modelet.errors import ModelLoadFailed
 from modelet.model import TableFile
 from modelet.tensors import Tensor
 
+_Release = tuple[int, ...]
+_HERE = tuple(map(int, xgboost.__version__.split(".")[:2]))
+# Earlier ones counted characters where they meant bytes.
+_STORES_ANY_NAME = (3, 4)
+
 
 def read(path: Path, file: TableFile) -> Predictor:
     booster = xgboost.Booster()
     # From memory, as XGBoost would go by the suffix of a path.
-    booster.load_model(bytearray(path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()))
+    content = bytearray(path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip())
+    booster.load_model(content)
     missing = np.nan if file.missing_value is None else file.missing_value
-    predictor = replace(predictor_of(booster, missing), takes_missing_value=True)
+    predictor = replace(
+        predictor_of(booster, missing, _writer_of(content)), takes_missing_value=True
+    )
     if not (file.model_class or "").endswith("Classifier"):
         return predictor
     # MLflow calls the class that was logged, which gives labels where a booster gives scores.
@@ -43,14 +52,14 @@ def read(path: Path, file: TableFile) -> Predictor:
     return replace(predictor, methods={**predictor.methods, "predict": labels})
 
 
-def predictor_of(booster: Any, missing: float = np.nan) -> Predictor:
+def predictor_of(booster: Any, missing: float = np.nan, writer: _Release = _HERE) -> Predictor:
     learner = json.loads(booster.save_config())["learner"]
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     is_linear = learner["gradient_booster"]["name"] == "gblinear"
     # A booster keeps the trees that came after its best round, and its estimator leaves them out.
     best = None if is_linear else booster.attr("best_iteration")
     rounds = (0, 0 if best is None else int(best) + 1)
-    features = features_of(booster)
+    features = features_of(booster, writer)
     booster.set_param("nthread", 1)
 
     def predict(matrix: Tensor, *, margin: bool = False) -> Any:
@@ -80,7 +89,7 @@ def predictor_of(booster: Any, missing: float = np.nan) -> Predictor:
     )
 
 
-def features_of(booster: Any) -> list[Feature]:
+def features_of(booster: Any, writer: _Release = _HERE) -> list[Feature]:
     names = booster.feature_names or [None] * booster.num_features()
     features = [Feature(name, takes_missing=True) for name in names]
     if "c" in (booster.feature_types or ()):
@@ -89,18 +98,27 @@ def features_of(booster: Any) -> list[Feature]:
         stored = model.get("gbtree", model)["model"].get("cats", {}).get("enc", ())
         for at, entry in enumerate(stored):
             if entry["values"]:
-                feature = categorical(names[at], _categories(entry, names[at] or at))
+                feature = categorical(names[at], _categories(entry, names[at] or at, writer))
                 features[at] = replace(feature, refuses_unseen=True)
     return features
 
 
-def _categories(entry: dict[str, Any], column: object) -> list[Any]:
+def _writer_of(content: bytearray) -> _Release:
+    """The release that saved a file, which ends with that. A booster forgets it."""
+    end = bytes(content[-200:])
+    if found := re.search(rb'"version":\s*\[\s*(\d+),\s*(\d+)', end):
+        return tuple(map(int, found.groups()))
+    found = re.search(rb"version\[#L\0{7}\x03i(.)i(.)", end, re.DOTALL)
+    return tuple(b"".join(found.groups())) if found else ()
+
+
+def _categories(entry: dict[str, Any], column: object, writer: _Release) -> list[Any]:
     if "offsets" not in entry:
         return list(entry["values"])
     text = bytes(value % 256 for value in entry["values"])
-    if not text.isascii():  # It counts characters where it means bytes, and so cuts names short.
+    if not text.isascii() and writer < _STORES_ANY_NAME:
         raise ModelLoadFailed(
-            f"The column {column!r} has categories that are not ASCII, whose names XGBoost does "
-            "not store whole. Rename them, or train a pipeline that has an OrdinalEncoder."
+            f"The column {column!r} has categories that are not ASCII, whose names XGBoost cut "
+            "short before 3.4. Rename them, or train with a newer XGBoost."
         )
     return [text[start:stop].decode() for start, stop in pairwise(entry["offsets"])]

@@ -91,7 +91,7 @@ def test_an_onnx_file_stays_one_whatever_its_suffix(name, tmp_path):
 
 
 def test_the_hub_gives_an_onnx_model_the_same_files_as_ever():
-    adapter = {"input": {"python": "own:read"}}
+    adapter = {"input": {"python": {"entrypoint": "own:read"}}}
     spec = Model.parse({"uri": "hf://a/b", "adapter": adapter})
     names = ["net.onnx", "own.py", *STRAYS]
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_array_equal
+from packaging.version import Version
 from sklearn.pipeline import make_pipeline
 
 from modelet.errors import InvalidRequest, ModelLoadFailed
@@ -82,12 +83,17 @@ def test_xgboost_takes_its_missing_value_from_the_spec(tmp_path):
     assert (OpenTable(path)(rows) != model.predict(rows)).any()
 
 
-def test_xgboost_is_refused_where_it_stored_broken_names(tmp_path):
+@pytest.mark.parametrize("suffix", [".json", ".ubj"])
+def test_names_that_are_not_ascii_are_refused_where_xgboost_broke_them(suffix, tmp_path):
     rows = pd.DataFrame({"city": pd.Categorical(np.where(CODES, "Zürich", "Genève"))})
-    path = save(xgboost.XGBRegressor(**XGBOOST).fit(rows, CODES), tmp_path / "model.ubj")
+    model = xgboost.XGBRegressor(**XGBOOST).fit(rows, CODES)
+    path = save(model, tmp_path / f"model{suffix}")
 
-    with pytest.raises(ModelLoadFailed, match="'city' has categories that are not ASCII"):
-        OpenTable(path)
+    if Version(xgboost.__version__) >= Version("3.4"):
+        assert_array_equal(OpenTable(path)(rows), model.predict(rows))
+    else:
+        with pytest.raises(ModelLoadFailed, match="'city' has categories that are not ASCII"):
+            OpenTable(path)
 
 
 @pytest.mark.parametrize("suffix", [".joblib", ".skops"])

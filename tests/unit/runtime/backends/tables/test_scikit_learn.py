@@ -1,5 +1,7 @@
 """Estimators answer as they do in scikit-learn, on real data."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import sklearn
@@ -99,7 +101,9 @@ def test_each_method_answers_as_scikit_learn_does_and_rows_may_be_merged(name, t
         assert_array_equal(table(rows, method), getattr(model, method)(rows))
 
 
-@pytest.mark.parametrize("name", ["pipeline", "forest with missing values", "changed target"])
+@pytest.mark.parametrize(
+    "name", ["pipeline", "forest with missing values", "own categories", "search"]
+)
 def test_skops_needs_no_leave_to_run_code(name, tmp_path):
     model, rows = MODELS[name]()
 
@@ -110,7 +114,7 @@ def test_skops_needs_no_leave_to_run_code(name, tmp_path):
 
 def test_skops_is_trusted_with_no_other_function(tmp_path):
     with pytest.raises(ModelLoadFailed, match=r"'builtins\.print', which Modelet does not trust"):
-        opened(FunctionTransformer(print), tmp_path, "model.skops")
+        opened(FunctionTransformer(partial(print)), tmp_path, "model.skops")
 
 
 def test_columns_have_their_names_and_types_and_labels(tmp_path):
@@ -189,6 +193,11 @@ def test_a_pickle_that_is_no_whole_model_says_what_it_lacks(content, words, tmp_
 
     with pytest.raises(ModelLoadFailed, match=words):
         OpenTable(tmp_path / "model.pkl")
+
+
+def test_a_vectorizer_that_would_read_the_servers_files_is_refused(tmp_path):
+    with pytest.raises(ModelLoadFailed, match="reads files"):
+        opened(TfidfVectorizer(input="filename"), tmp_path)
 
 
 def test_missing_value_is_refused_where_it_would_have_no_effect(tmp_path):
