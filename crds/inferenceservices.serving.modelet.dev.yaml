@@ -114,7 +114,8 @@ spec:
                   format:
                     description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
                       XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on the
-                      CPU only. Default: what the URI holds, if the image can run it.'
+                      CPU only. Default: Python with entrypoint, or else what the URI holds, if the image
+                      can run it.'
                     type: string
                     enum:
                     - ONNX
@@ -124,6 +125,13 @@ spec:
                     - LightGBM
                     - CatBoost
                     - MLflow
+                    - Python
+                  entrypoint:
+                    description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
+                      as model:Detector for a class in model.py. uri names its folder.
+                    type: string
+                    maxLength: 512
+                    pattern: ^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*:[A-Za-z_][A-Za-z0-9_]*$
                   allowPickle:
                     description: Load a joblib or pickle file. That runs the code in it, so set this only
                       if you trust everyone who can write to uri.
@@ -724,6 +732,13 @@ spec:
                 - message: versions.pollSeconds has no effect on an archive or an oci:// URI, which is
                     fetched once. Use a folder in a bucket, pvc:// or file://
                   rule: '!(has(self.versions) && has(self.versions.pollSeconds) && self.uri.matches(''(?i)^https?://[^?#]*[.](zip|tar|tgz|tar[.](gz|bz2|xz))([?#]|$)|^.*[.](zip|tar|tgz|tar[.](gz|bz2|xz))$|^oci://''))'
+                - message: format Python needs entrypoint, and no other format takes it
+                  rule: '!has(self.format) || (self.format == ''Python'') == has(self.entrypoint)'
+                - message: entrypoint's class reads its own files and items, so remove file, allowPickle,
+                    missingValue, orderedInputNodes, orderedOutputNodes, signatures and adapter
+                  rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
+                    || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
+                    || has(self.adapter))'
               models:
                 description: Several models in one server, each with a name. The first answers routes
                   that name no model.
@@ -769,7 +784,8 @@ spec:
                     format:
                       description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
                         XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on
-                        the CPU only. Default: what the URI holds, if the image can run it.'
+                        the CPU only. Default: Python with entrypoint, or else what the URI holds, if
+                        the image can run it.'
                       type: string
                       enum:
                       - ONNX
@@ -779,6 +795,13 @@ spec:
                       - LightGBM
                       - CatBoost
                       - MLflow
+                      - Python
+                    entrypoint:
+                      description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
+                        as model:Detector for a class in model.py. uri names its folder.
+                      type: string
+                      maxLength: 512
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*:[A-Za-z_][A-Za-z0-9_]*$
                     allowPickle:
                       description: Load a joblib or pickle file. That runs the code in it, so set this
                         only if you trust everyone who can write to uri.
@@ -1389,6 +1412,13 @@ spec:
                   - message: versions.pollSeconds has no effect on an archive or an oci:// URI, which
                       is fetched once. Use a folder in a bucket, pvc:// or file://
                     rule: '!(has(self.versions) && has(self.versions.pollSeconds) && self.uri.matches(''(?i)^https?://[^?#]*[.](zip|tar|tgz|tar[.](gz|bz2|xz))([?#]|$)|^.*[.](zip|tar|tgz|tar[.](gz|bz2|xz))$|^oci://''))'
+                  - message: format Python needs entrypoint, and no other format takes it
+                    rule: '!has(self.format) || (self.format == ''Python'') == has(self.entrypoint)'
+                  - message: entrypoint's class reads its own files and items, so remove file, allowPickle,
+                      missingValue, orderedInputNodes, orderedOutputNodes, signatures and adapter
+                    rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
+                      || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
+                      || has(self.adapter))'
                 maxItems: 64
                 minItems: 1
                 x-kubernetes-list-map-keys:
@@ -1624,7 +1654,8 @@ spec:
                       format:
                         description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
                           XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on
-                          the CPU only. Default: what the URI holds, if the image can run it.'
+                          the CPU only. Default: Python with entrypoint, or else what the URI holds, if
+                          the image can run it.'
                         type: string
                         enum:
                         - ONNX
@@ -1634,6 +1665,13 @@ spec:
                         - LightGBM
                         - CatBoost
                         - MLflow
+                        - Python
+                      entrypoint:
+                        description: The subclass of modelet.Model that is the model, as MODULE:NAME,
+                          such as model:Detector for a class in model.py. uri names its folder.
+                        type: string
+                        maxLength: 512
+                        pattern: ^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*:[A-Za-z_][A-Za-z0-9_]*$
                       allowPickle:
                         description: Load a joblib or pickle file. That runs the code in it, so set this
                           only if you trust everyone who can write to uri.
@@ -2253,6 +2291,13 @@ spec:
                     - message: versions.pollSeconds has no effect on an archive or an oci:// URI, which
                         is fetched once. Use a folder in a bucket, pvc:// or file://
                       rule: '!(has(self.versions) && has(self.versions.pollSeconds) && self.uri.matches(''(?i)^https?://[^?#]*[.](zip|tar|tgz|tar[.](gz|bz2|xz))([?#]|$)|^.*[.](zip|tar|tgz|tar[.](gz|bz2|xz))$|^oci://''))'
+                    - message: format Python needs entrypoint, and no other format takes it
+                      rule: '!has(self.format) || (self.format == ''Python'') == has(self.entrypoint)'
+                    - message: entrypoint's class reads its own files and items, so remove file, allowPickle,
+                        missingValue, orderedInputNodes, orderedOutputNodes, signatures and adapter
+                      rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
+                        || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
+                        || has(self.adapter))'
                 required:
                 - percent
                 - model

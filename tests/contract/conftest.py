@@ -10,7 +10,8 @@ from tests.support.stores.fixtures import cache, nowhere, setenv, start_site  # 
 from tests.support.stores.hub import hub  # noqa: F401
 
 
-@pytest.fixture(params=[*FORMATS, *MADE_UP])
+# A Python model is not known by its files, so tests/unit/runtime/test_python_backend.py has it.
+@pytest.fixture(params=[name for name in [*FORMATS, *MADE_UP] if name != "Python"])
 def name(request, monkeypatch):
     """Each format of the table, and each made-up one, registered as a real one would be."""
     if request.param in MADE_UP:

@@ -53,8 +53,15 @@ def test_reading_the_table_imports_no_backend():
     assert {"modelet.backends", "numpy", "onnx", "tensorflow"}.isdisjoint(imported)
 
 
-def test_it_runs_no_code_since_the_container_with_the_stores_login_loads_it(model):
+def test_it_runs_code_only_if_its_resource_says_so(model):
+    """Or the container with the stores' credentials would load it. A sample sets no field."""
     assert not runs_code(model)
+
+
+def test_no_file_alone_picks_a_format_that_always_runs_code():
+    signs = [(f.suffixes, f.markers, f.recognises) for f in FORMATS.values() if f.runs_code]
+
+    assert signs == [((), (), None)] * len(signs)
 
 
 def test_it_is_served_by_its_own_path(model, assert_serves):

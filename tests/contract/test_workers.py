@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from modelet.formats import FORMATS
 from tests.support.formats import SAMPLES
 from tests.support.in_process import serve_in_process
 from tests.support.waiting import eventually
@@ -33,7 +32,7 @@ def test_it_answers_as_before_after_a_crash_though_its_files_have_gone(write, sa
     model.close()
 
 
-@pytest.mark.parametrize("backend", [name for name in FORMATS if not FORMATS[name].is_table])
+@pytest.mark.parametrize("backend", [name for name in SAMPLES if SAMPLES[name].write_endless])
 def test_a_run_past_its_deadline_ends_and_the_model_serves_on(backend, tmp_path):
     path = SAMPLES[backend].write_endless(tmp_path)
     client = serve_in_process(path, inference={"timeoutSeconds": 0.5})

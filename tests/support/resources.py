@@ -157,6 +157,12 @@ REFUSED_ON_APPLY = {
         several("a", storage={"caBundle": {"configMapName": "ca"}}),
         "caBundle has no effect",
     ),
+    "Python without a class": (a_service(model={"format": "Python"}), "Python needs entrypoint"),
+    "a class for ONNX": (
+        a_service(model={"format": "ONNX", "entrypoint": "a:B"}),
+        "no other format takes it",
+    ),
+    "a class and a file": (a_service(model={"entrypoint": "a:B", "file": "c"}), "so remove file"),
     "a package at a URL": (
         a_service(runtime={"packages": ["a @ https://host.invalid/a.whl"]}),
         "spec.runtime.packages[0]",

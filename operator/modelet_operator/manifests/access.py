@@ -87,6 +87,7 @@ def refuse_python_beside_credentials(spec: Spec) -> None:
     for index, model in enumerate(spec.all_models):
         if model.runs_code and not model.polls_bucket:
             field = "adapter" if model.runs_python else "allowPickle"
+            field = "entrypoint" if model.entrypoint else field
             raise InvalidSpec(
                 f"spec.models[{index}].{field}: the Python of {model.name!r} could read the "
                 f"store's credentials, which the server needs to poll for {listed(polling)}. Move "

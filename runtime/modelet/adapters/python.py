@@ -60,7 +60,7 @@ class HostedAdapter:
 
     def __init__(self, files: ModelFiles, spec: AdapterSpec, nodes: Sequence[TensorSpec]) -> None:
         folder = ModelFolder(files)
-        code = UserCode(folder)
+        code = UserCode(folder.places)
         self._folder = folder.path
         self._contexts: dict[int, Context] = {}
         # A request can be given up before its own thread has begun on it.
@@ -178,15 +178,13 @@ class _Reader(_Side):
 def _load_class(
     settings: PythonCode, code: UserCode, folder: Path, nodes: Sequence[TensorSpec]
 ) -> tuple[_Reader, _Side]:
-    name, kind = settings.entrypoint, code.find(settings.entrypoint)
-    # Not `isinstance`, which would ask a lazy object for its class and so run its code.
-    if not (issubclass(type(kind), type) and issubclass(kind, Adapter)):
-        raise InvalidSignature(
-            f"{name} must be a subclass of modelet.adapters.Adapter. A function goes in "
-            "spec.model.adapter.input.python or output.python."
-        )
-    if inspect.isabstract(kind):
-        raise InvalidSignature(f"{name} must define {listed(sorted(kind.__abstractmethods__))}.")
+    name = settings.entrypoint
+    kind = code.find_subclass(
+        name,
+        Adapter,
+        "modelet.adapters.Adapter. A function goes in spec.model.adapter.input.python or "
+        "output.python.",
+    )
     with code.loading(f"{name}(folder)"):
         adapter = kind(folder)
         read, write = adapter.to_tensors, adapter.from_tensors

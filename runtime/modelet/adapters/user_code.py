@@ -1,19 +1,19 @@
 """Imports the code in a model's folder, apart from that of every other model and version."""
 
 import importlib
+import inspect
 import itertools
 import logging
 import sys
 import traceback
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
-from modelet.adapters.folder import ModelFolder
 from modelet.errors import InvalidSignature, listed
 
 logger = logging.getLogger(__name__)
@@ -24,10 +24,10 @@ _numbers = itertools.count(1)
 class UserCode:
     """The folder is a package with a name of its own, for as long as this object lives."""
 
-    def __init__(self, folder: ModelFolder) -> None:
+    def __init__(self, places: Sequence[Path]) -> None:
         self._package = f"modelet_adapter_{next(_numbers)}"
         spec = ModuleSpec(self._package, None, is_package=True)
-        spec.submodule_search_locations = [str(place.absolute()) for place in folder.places]
+        spec.submodule_search_locations = [str(place.absolute()) for place in places]
         self._places = spec.submodule_search_locations
         # A __pycache__ would change the folder's digest, and look like a new version.
         sys.dont_write_bytecode = True
@@ -44,6 +44,17 @@ class UserCode:
             own = vars(module).items()
             names = [key for key, each in own if getattr(each, "__module__", "") == module.__name__]
         raise InvalidSignature(f"{module_name} has no {name!r}. It defines {listed(names)}.")
+
+    def find_subclass(self, entrypoint: str, base: type, described: str) -> Any:
+        """`described` follows the words 'a subclass of'."""
+        kind = self.find(entrypoint)
+        # Not `isinstance`, which would ask a lazy object for its class and so run its code.
+        if not (issubclass(type(kind), type) and issubclass(kind, base)):
+            raise InvalidSignature(f"{entrypoint} must be a subclass of {described}")
+        if inspect.isabstract(kind):
+            missing = listed(sorted(kind.__abstractmethods__))
+            raise InvalidSignature(f"{entrypoint} must define {missing}.")
+        return kind
 
     @contextmanager
     def loading(self, step: str) -> Iterator[None]:
@@ -100,8 +111,8 @@ class UserCode:
                 "version has its own."
             )
         return (
-            f"{step} needs {module!r}, which is not installed. In a cluster, add it to an "
-            "image of your own, and name that in spec.runtime.image."
+            f"{step} needs {module!r}, which is not installed. Add its package to "
+            "spec.runtime.packages, or to an image of your own that spec.runtime.image names."
         )
 
 

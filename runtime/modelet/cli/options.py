@@ -14,6 +14,10 @@ FileOption = Annotated[
     str | None,
     Option(metavar="PATH", help="Which model of the folder or repository, if it has several."),
 ]
+EntrypointOption = Annotated[
+    str | None,
+    Option(metavar="MODULE:NAME", help="The modelet.Model in the folder, as in model:Detector."),
+]
 AllowPickleOption = Annotated[
     bool,
     Option("--allow-pickle", help="Load a joblib or pickle file, which runs the code in it."),

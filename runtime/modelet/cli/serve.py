@@ -9,6 +9,7 @@ from typer import Option
 from modelet.cli.options import (
     AllowPickleOption,
     DeviceOption,
+    EntrypointOption,
     FileOption,
     MissingValueOption,
     ModelUriOption,
@@ -32,6 +33,7 @@ def serve(
         Option(help="The model's name in URLs.", show_default="the resource's, or the file's"),
     ] = None,
     file: FileOption = None,
+    entrypoint: EntrypointOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
     model_uri: ModelUriOption = None,
@@ -77,6 +79,7 @@ def serve(
         target,
         name=name,
         file=file,
+        entrypoint=entrypoint,
         allow_pickle=allow_pickle,
         missing_value=missing_value,
         model_uri=model_uri,

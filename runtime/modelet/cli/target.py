@@ -52,6 +52,7 @@ def read_target(
     *,
     name: str | None = None,
     file: str | None = None,
+    entrypoint: str | None = None,
     allow_pickle: bool = False,
     missing_value: float | None = None,
     model_uri: str | None = None,
@@ -72,13 +73,14 @@ def read_target(
         _refuse_hub_name(target)
         model = Model.parse({"uri": target})
         read = Target(NOT_IN_MODEL_NAME.sub("-", _name_from_uri(model)), [model], is_bare=True)
-    if len(read.models) > 1 and (name, file, model_uri, missing_value) != (None,) * 4:
+    if len(read.models) > 1 and (name, file, model_uri, entrypoint, missing_value) != (None,) * 5:
         raise InvalidSpec(
             f"{target} lists several models, so --file, --name and --model-uri cannot apply, "
-            "nor can --missing-value."
+            "nor can --entrypoint and --missing-value."
         )
 
     flagged: dict[str, object] = {"allowPickle": True} if allow_pickle else {}
+    flagged |= {} if entrypoint is None else {"entrypoint": entrypoint}
     flagged |= {} if missing_value is None else {"missingValue": missing_value}
     read = replace(read, models=[Model.parse(each.as_written() | flagged) for each in read.models])
     gpu = read.gpu

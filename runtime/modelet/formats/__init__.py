@@ -8,7 +8,7 @@ import posixpath
 import re
 from pathlib import Path
 
-from modelet.formats import mlflow, onnx, savedmodel, tables
+from modelet.formats import mlflow, onnx, python, savedmodel, tables
 from modelet.formats.base import ModelFormat
 from modelet.formats.listing import is_visible
 from modelet.spec.formats import Format
@@ -21,6 +21,7 @@ FORMATS: dict[Format, ModelFormat] = {
     "LightGBM": tables.LIGHTGBM,
     "CatBoost": tables.CATBOOST,
     "MLflow": mlflow.FORMAT,
+    "Python": python.FORMAT,
 }
 # A file that is given as the model is taken for this, if its name says nothing else.
 DEFAULT = onnx.FORMAT

@@ -39,6 +39,8 @@ def place(
         hardware = Hardware("cuda", workers, threads, gpu.count, settings.allow_tf32)
         try:
             model.load(cuts, hardware)
+            if info.holds_gil:
+                model.load_copies(workers, hardware)
             return hardware
         except GpuUnavailable as error:
             if not gpu.allow_cpu_fallback:

@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from modelet.errors import InvalidSpec, listed
+from modelet.errors import InvalidSpec, ModelNotFound, listed
 from modelet.loading.triton.config_file import read_config
 from modelet.serving.source import SourceInfo
 from modelet.serving.triton.config import CONFIG_FILE
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.uri import BucketUri
-from modelet.storage.files import reading, shown_uri, verify_digest
+from modelet.storage.files import holds_module, reading, shown_uri, verify_digest
 from modelet.storage.layout import (
     holds_a_model,
     model_folders,
@@ -92,7 +92,7 @@ def _with_bucket(source: ModelSource, root: Path) -> ModelSource:
 
 
 def _configured(source: ModelSource, root: Path) -> ModelSource:
-    config = read_config(source.root)
+    config = None if source.spec.entrypoint else read_config(source.root)
     if config is None:
         return source
     if source.root != root and config.name not in ("", source.name):
@@ -107,16 +107,7 @@ def _configured(source: ModelSource, root: Path) -> ModelSource:
 
 def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
     name, uri = spec.name or default_name, shown_uri(spec)
-    tables = root.is_dir() and not spec.file and tables_count(root)
-    flat = (
-        not root.is_dir()
-        or holds_a_model(root, tables=tables)
-        or bool(spec.file and (root / spec.file).exists())
-    )
-    members = [] if flat else model_folders(root, tables=tables)
-    versioned = not flat and not members and bool(version_folders(root))
-    if root.is_dir() and not spec.file:
-        refuse_mixed_layouts(root, has_members=bool(members), tables=tables)
+    members, versioned = _python_layout(root, spec) if spec.entrypoint else _layout(root, spec)
     if spec.digest and (versioned or members):
         verify_digest(root, spec)
     if members:
@@ -135,3 +126,30 @@ def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
             "a folder such as 1/, or remove versions."
         )
     return [ModelSource(name, spec, root, versioned)]
+
+
+def _layout(root: Path, spec: Model) -> tuple[list[Path], bool]:
+    """The folders of its models if it holds several, and whether it holds numbered versions."""
+    tables = root.is_dir() and not spec.file and tables_count(root)
+    flat = (
+        not root.is_dir()
+        or holds_a_model(root, tables=tables)
+        or bool(spec.file and (root / spec.file).exists())
+    )
+    members = [] if flat else model_folders(root, tables=tables)
+    versioned = not flat and not members and bool(version_folders(root))
+    if root.is_dir() and not spec.file:
+        refuse_mixed_layouts(root, has_members=bool(members), tables=tables)
+    return members, versioned
+
+
+def _python_layout(root: Path, spec: Model) -> tuple[list[Path], bool]:
+    """An entrypoint names one model, and only its module shows where that is."""
+    versions = version_folders(root) if root.is_dir() else {}
+    is_flat = holds_module(root, spec)
+    if is_flat and any(holds_module(each, spec) for each in versions.values()):
+        raise ModelNotFound(
+            f"{shown_uri(spec)} holds {spec.module_files[0]} both at its top and in numbered "
+            "versions. Move the top one into a numbered folder."
+        )
+    return [], bool(versions) and not is_flat

@@ -12,13 +12,14 @@ from modelet.errors import (
     listed,
 )
 from modelet.formats import FORMATS, side_files
+from modelet.formats.listing import visible_files
 from modelet.formats.unsupported import refuse_pointers, refuse_unsupported
 from modelet.loading.adapter import with_adapter
 from modelet.loading.placement import Allocation, place
 from modelet.loading.signatures.plan import bind_signatures, plan_signatures
 from modelet.loading.signatures.stored import explain_unusable
 from modelet.loading.tables import fits_declared, table_file
-from modelet.loading.warmup import warm_up_model
+from modelet.loading.warmup import merge_on_trust, warm_up_model
 from modelet.model import ModelInfo, TableFile
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.scheduler import Scheduler
@@ -44,11 +45,14 @@ def load_version(
     snapshot = Snapshot(files)
     _require_wanted(source, files, allocation)
     with reading(files.model.name):
-        refuse_unsupported(files.model)
+        if entrypoint := source.spec.entrypoint:
+            refuse_pointers(visible_files(files.model))
+        else:
+            refuse_unsupported(files.model)
         snapshot.cover([files.model])
-        table = table_file(files.model, source.spec)
+        table = None if entrypoint else table_file(files.model, source.spec)
     is_pickle = bool(table and table.reader == "pickle")
-    environment = source.environment(runs_code=is_pickle)
+    environment = source.environment(runs_code=is_pickle or bool(entrypoint))
     if is_pickle:
         environment = replace(environment, withheld=environment.withheld | STORE_VARIABLES)
     backend, title = FORMATS[files.format].backend, f"Model {source.name!r}"
@@ -56,7 +60,7 @@ def load_version(
     try:
         with ExitStack() as on_failure:
             on_failure.callback(loaded.close)
-            info = _describe(source, files, snapshot, loaded, table)
+            info = _describe(source, files, snapshot, loaded, entrypoint or table)
             model = _run_stages(source, version, files, allocation, snapshot, loaded, info, warm_up)
             on_failure.pop_all()
         return model
@@ -101,14 +105,20 @@ def _run_stages(
     # Plan the signatures.
     plan = plan_signatures(source, info, loaded.check, has_stored=has_stored)
     # Load.
+    if source.spec.entrypoint and not settings.workers:  # A second copy of it may not fit.
+        settings = settings.model_copy(update={"workers": 1})
     hardware = place(loaded, info, plan.cuts, allocation, settings)
     # Bind.
     ordered, named = bind_signatures(plan, loaded, source, info, files)
     batchers = list(dict.fromkeys(each.batcher for each in (ordered, *named) if each))
     # Warm up, which also decides whose requests are merged.
-    block_on(
-        warm_up_model(loaded, batchers, settings, hardware, may_run=may_run, examples=info.examples)
-    )
+    if source.spec.entrypoint:
+        merge_on_trust(batchers, settings)
+    else:
+        examples = info.examples
+        block_on(
+            warm_up_model(loaded, batchers, settings, hardware, may_run=may_run, examples=examples)
+        )
     loaded.limit_time(settings.timeout_seconds)
 
     partial = {each.name: each for each in named if each.stored and each.stored.left_out}
@@ -159,10 +169,11 @@ def _describe(
     files: ModelFiles,
     snapshot: Snapshot,
     model: WorkerModel,
-    table: TableFile | None,
+    how: TableFile | str | None,
 ) -> ModelInfo:
+    """`how` is what the backend needs beside the path: a table's file, or an entrypoint."""
     spec = source.spec
-    info = model.open(lambda: snapshot.files().model, *([table] if table else []))
+    info = model.open(lambda: snapshot.files().model, *([how] if how else []))
     beside = files.model.parent
     refuse_pointers(beside / name for name in info.side_files)
     if files.model.is_file():

@@ -30,6 +30,8 @@ _MAX_ELEMENTS_OF_ONE_ROW = 2**24
 # Kernels sum in another order for another batch size, and half precision shows that early.
 _TOLERANCE = 1e-2
 _DEADLINE_SECONDS = 30
+# A guess that is slow enough for large items, such as pictures, to be worth merging.
+_PYTHON_ITEM_SECONDS = 0.002
 
 
 async def warm_up_model(
@@ -63,6 +65,15 @@ async def warm_up_model(
             batcher.why_not_merged = f"The model {unproven}"
     for remote in model.remotes:
         await remote.ready()  # Made-up inputs may have cost it its process.
+
+
+def merge_on_trust(batchers: Sequence[Batcher], settings: Inference) -> None:
+    """For a Python model, whose items cannot be made up, and whose calls may have effects."""
+    for batcher in batchers:
+        batcher.learn((0,))
+        batcher.seconds_per_value = _PYTHON_ITEM_SECONDS
+        if settings.merging == "Always":
+            batcher.why_not_merged = None
 
 
 def _has_rows_to_merge(runner: Runner) -> bool:

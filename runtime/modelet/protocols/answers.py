@@ -1,7 +1,7 @@
-"""An adapter's answer, made ready to send.
+"""The answer of an adapter or a Python model, made ready to send.
 
-A Python adapter's worker process imports and runs these, so that the server never has to build the
-objects of a long answer.
+The worker process of the user's code imports and runs these, so that the server never has to build
+the objects of a long answer.
 """
 
 import math
@@ -17,6 +17,8 @@ from modelet.tensors import Tensor
 from modelet.values import STRICT
 
 Scored = list[tuple[str, Any]]
+# Starts a Python model's item or result that is bytes. No JSON does.
+BYTES_MARK = b"\0"
 
 
 def as_body(result: object) -> tuple[bytes, bool]:
@@ -35,7 +37,7 @@ def _as_json(result: object) -> bytes:
     try:
         return dump(_jsonable(result))
     except (orjson.JSONEncodeError, RecursionError, InvalidRequest) as error:
-        raise InferenceFailed(f"The adapter's answer cannot be sent as JSON: {error}.") from error
+        raise InferenceFailed(f"The answer cannot be sent as JSON: {error}.") from error
 
 
 def _jsonable(value: object) -> object:

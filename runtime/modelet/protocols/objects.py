@@ -1,4 +1,4 @@
-"""Callers' own objects, to and from a model's adapter."""
+"""Callers' own objects, to and from a model's adapter or a Python model."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,10 @@ from urllib.parse import parse_qsl
 
 from modelet.budget import take
 from modelet.errors import InvalidRequest, listed, repeated
-from modelet.lists import LISTS, as_list, unpacked
+from modelet.lists import LISTS, AnyList, as_list, unpacked
 from modelet.offload import PIECE_BYTES, PIECE_VALUES, as_bytes, joined, leave_loop, offload
 from modelet.protocols.answers import Scored, as_body, as_item, as_scored
+from modelet.protocols.items import predict_items, result_as_body, results_as_json
 from modelet.protocols.json.codec import parse_value
 from modelet.serving.adapter_runner import Objects
 from modelet.serving.model import ServedModel
@@ -24,18 +25,30 @@ _PICTURE = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP", re.DOTALL)
 async def answer_objects(model: ServedModel, call: HttpCall) -> bytes:
     """One object, or `{"items": [...]}`."""
     request, query = await offload(_read_body, model, call), read_query(call)
-    call.body = b""
+    size, call.body = len(call.body), b""
     if type(request) is dict and request.keys() == {"items"}:
         items = request["items"]
         if not isinstance(items, LISTS):
             raise InvalidRequest(f"'items' must be a list of objects, but is {describe(items)}.")
+        if model.takes_items:
+            return await answer_items(model, items, "results", body_bytes=size)
         objects = Objects(await offload(as_list, items), query, "items")
         results = await model.adapt(objects, as_item)
-        return await offload(_as_results, results)
-    ((body, is_binary),) = await model.adapt(Objects([request], query, None), as_body)
+        return await offload(_as_list, "results", results)
+    if model.takes_items:
+        (result,) = await predict_items(model, [request], body_bytes=size)
+        body, is_binary = await offload(result_as_body, result)
+    else:
+        ((body, is_binary),) = await model.adapt(Objects([request], query, None), as_body)
     if is_binary:
         call.reply_type = BINARY
     return body
+
+
+async def answer_items(model: ServedModel, items: AnyList, key: str, *, body_bytes: int) -> bytes:
+    """A Python model's results, as a list under `key`."""
+    results = await predict_items(model, items, body_bytes=body_bytes)
+    return await offload(lambda: _as_list(key, results_as_json(results)))
 
 
 async def classify_objects(
@@ -73,8 +86,8 @@ def _read_body(model: ServedModel, call: HttpCall) -> object:
         raise InvalidRequest(f"{error} {remedy}") from error
 
 
-def _as_results(results: list[bytes]) -> bytes:
+def _as_list(key: str, results: list[bytes]) -> bytes:
     if len(results) > PIECE_VALUES:
         leave_loop()
     pieces = [piece for result in results for piece in (b",", result)]
-    return joined([b'{"results":[', *pieces[1:], b"]}"])
+    return joined([b'{"%s":[' % key.encode(), *pieces[1:], b"]}"])

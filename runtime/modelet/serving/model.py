@@ -98,6 +98,11 @@ class ServedModel:
     def name(self) -> str:
         return self.source.name
 
+    @cached_property
+    def takes_items(self) -> bool:
+        """Whether it is a Python model, which takes callers' objects with no adapter."""
+        return bool(self.source.spec.entrypoint)
+
     @property
     def is_in_use(self) -> bool:
         """A run can outlast the request that gave it up."""

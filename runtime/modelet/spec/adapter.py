@@ -19,6 +19,7 @@ _Finite = Annotated[float, Field(allow_inf_nan=False)]
 _Positive = Annotated[_Finite, Field(gt=0)]
 
 _IDENTIFIER = "[A-Za-z_][A-Za-z0-9_]*"
+ENTRYPOINT = rf"^{_IDENTIFIER}(\.{_IDENTIFIER})*:{_IDENTIFIER}$"
 _ONE_INPUT = "set exactly one of text, image and python"
 _ONE_OUTPUT = "set exactly one of classification, embedding and python"
 _PYTHON_OR_SIDES = "set either python, or input and/or output"
@@ -37,7 +38,7 @@ class PythonCode(Schema):
 
     entrypoint: str = Field(
         max_length=512,
-        pattern=rf"^{_IDENTIFIER}(\.{_IDENTIFIER})*:{_IDENTIFIER}$",
+        pattern=ENTRYPOINT,
         description="MODULE:NAME, such as adapter:Sentiment for a class in adapter.py.",
     )
 

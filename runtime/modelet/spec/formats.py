@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-Format = Literal["ONNX", "SavedModel", "ScikitLearn", "XGBoost", "LightGBM", "CatBoost", "MLflow"]
+Format = Literal[
+    "ONNX", "SavedModel", "ScikitLearn", "XGBoost", "LightGBM", "CatBoost", "MLflow", "Python"
+]
 Image = Literal["TensorFlow", "Tabular"]
 
 TWO_IMAGES = (
@@ -28,6 +30,7 @@ SUPPORT: dict[Format, FormatSupport] = {
     "LightGBM": FormatSupport(image="Tabular", can_use_gpu=False),
     "CatBoost": FormatSupport(image="Tabular", can_use_gpu=False),
     "MLflow": FormatSupport(image="Tabular", can_use_gpu=False),
+    "Python": FormatSupport(image=None, can_use_gpu=True),
 }
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from modelet.errors import listed
-from modelet.spec.adapter import Adapter
+from modelet.spec.adapter import ENTRYPOINT, Adapter
 from modelet.spec.base import KEYED_BY_NAME, AnyJson, Schema, cel, refuse_repeats, requiring
 from modelet.spec.checks import Check
 from modelet.spec.formats import Format
@@ -31,6 +31,15 @@ _POLLING_NEEDS_A_FOLDER = (
     "Use a folder in a bucket, pvc:// or file://"
 )
 _LABELS_NEED_CLASSIFY = "class labels have no effect unless method is Classify"
+_PYTHON_NEEDS_ENTRYPOINT = "format Python needs entrypoint, and no other format takes it"
+_NOT_FOR_PYTHON = (
+    *("file", "allowPickle", "missingValue", "orderedInputNodes", "orderedOutputNodes"),
+    *("signatures", "adapter"),
+)
+_PYTHON_DOES_IT_ITSELF = (
+    f"entrypoint's class reads its own files and items, so remove {', '.join(_NOT_FOR_PYTHON[:-1])}"
+    f" and {_NOT_FOR_PYTHON[-1]}"
+)
 
 
 Method = Literal["Predict", "Classify", "Regress"]
@@ -165,6 +174,15 @@ class Model(Schema):
                 f" && self.uri.matches('{_FETCHED_ONCE}'))",
                 _POLLING_NEEDS_A_FOLDER,
             ),
+            (
+                "!has(self.format) || (self.format == 'Python') == has(self.entrypoint)",
+                _PYTHON_NEEDS_ENTRYPOINT,
+            ),
+            (
+                "!has(self.entrypoint) || "
+                f"!({' || '.join(f'has(self.{each})' for each in _NOT_FOR_PYTHON)})",
+                _PYTHON_DOES_IT_ITSELF,
+            ),
         )
     )
 
@@ -192,7 +210,15 @@ class Model(Schema):
         None,
         description="In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn, "
         "XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on the CPU "
-        "only. Default: what the URI holds, if the image can run it.",
+        "only. Default: Python with entrypoint, or else what the URI holds, if the image can run "
+        "it.",
+    )
+    entrypoint: str | None = Field(
+        None,
+        max_length=512,
+        pattern=ENTRYPOINT,
+        description="The subclass of modelet.Model that is the model, as MODULE:NAME, such as "
+        "model:Detector for a class in model.py. uri names its folder.",
     )
     allow_pickle: bool = Field(
         False,
@@ -271,7 +297,13 @@ class Model(Schema):
     @property
     def runs_code(self) -> bool:
         """Whether code may come with it. The operator must tell without seeing its files."""
-        return self.allow_pickle or self.runs_python
+        return self.allow_pickle or self.runs_python or bool(self.entrypoint)
+
+    @property
+    def module_files(self) -> list[str]:
+        """Where in the model's folder the module of `entrypoint` may be."""
+        module = (self.entrypoint or "").partition(":")[0].replace(".", "/")
+        return [f"{module}.py", f"{module}/__init__.py"] if module else []
 
     @property
     def named_files(self) -> list[str]:
@@ -292,6 +324,10 @@ class Model(Schema):
         refuse_repeats(self.ordered_output_nodes or [], among="orderedOutputNodes")
         refuse_repeats((signature.name for signature in self.signatures), among="signatures")
         refuse_repeats((check.name for check in self.checks), among="checks")
+        if self.format and (self.format == "Python") != bool(self.entrypoint):
+            raise ValueError(_PYTHON_NEEDS_ENTRYPOINT)
+        if self.entrypoint and not self.as_written().keys().isdisjoint(_NOT_FOR_PYTHON):
+            raise ValueError(_PYTHON_DOES_IT_ITSELF)
         if self.digest and self.versions and self.versions.poll_seconds:
             raise ValueError(_PINNED_OR_POLLED)
         is_archive = re.match(ARCHIVE_URI, self.uri)

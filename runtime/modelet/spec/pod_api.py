@@ -78,8 +78,9 @@ def is_described_apart(models: Iterable[Model], packages: Sequence[str]) -> bool
     """Whether loading the models to record their contract would run the user's code.
 
     The container that fetches has credentials, so a second init container then does that.
+    A Python model's contract is known without loading it.
     """
-    return any(packages or model.allow_pickle for model in models)
+    return any(packages or model.allow_pickle for model in models if not model.entrypoint)
 
 
 def grace_period_seconds(models: Iterable[Model]) -> int:

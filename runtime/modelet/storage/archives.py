@@ -47,7 +47,8 @@ def unpack(archive: Path, folder: Path, spec: Model) -> None:
     tree.add_archive(archive, is_zip=archive.suffix.lower() == ".zip")
     tree.finish()
     tree.remove("__MACOSX")
-    has_model = spec.file or any(is_model(file.name) for file in visible_files(folder))
+    is_named = spec.file or spec.entrypoint
+    has_model = is_named or any(is_model(file.name) for file in visible_files(folder))
     if not has_model and (explanation := explain_unsupported(archive)):
         raise ModelNotFound(f"{uri} holds no model that Modelet loads. {explanation}")
     unwrap(folder)

@@ -50,6 +50,9 @@ def verify(root: Path, spec: Model) -> ModelFiles:
     if root.name in markers():
         root = root.parent
     with reading(uri):
+        if spec.entrypoint:
+            _require_module(root, spec, uri)
+            return ModelFiles(root, root, "Python", verify_digest(root, spec))
         file, is_from_hub = spec.file, isinstance(spec.source, HubUri)
         if is_from_hub and not file:
             # Fetching has chosen, and has left the others out.
@@ -62,6 +65,9 @@ def verify(root: Path, spec: Model) -> ModelFiles:
 
 def open_version(folder: Path, spec: Model, name: str) -> ModelFiles:
     with reading(name):
+        if spec.entrypoint:
+            _require_module(folder, spec, name)
+            return ModelFiles(folder, folder, "Python", digest_of(folder), folder.parent)
         model, is_from_hub = _choose(folder, spec.file, name), isinstance(spec.source, HubUri)
         found, digest = format_of(model).name, digest_of(folder)
         return ModelFiles(folder, model, found, digest, folder.parent, is_from_hub=is_from_hub)
@@ -99,9 +105,32 @@ def reading(uri: str) -> Iterator[None]:
         ) from error
 
 
-def _choose(root: Path, file: str | None, uri: str) -> Path:
+def holds_module(folder: Path, spec: Model) -> bool:
+    return any((folder / name).is_file() for name in spec.module_files)
+
+
+def _require_module(folder: Path, spec: Model, uri: str) -> None:
+    _require_present(folder, uri)
+    if not folder.is_dir():
+        raise InvalidSpec(
+            f"{uri} is one file. With entrypoint, point the URI at the folder that holds "
+            f"{spec.module_files[0]}, or at an archive of it."
+        )
+    if not holds_module(folder, spec):
+        names = sorted(path.relative_to(folder).as_posix() for path in visible_files(folder))
+        raise ModelNotFound(
+            f"{uri} has no {spec.module_files[0]}, which the entrypoint {spec.entrypoint} needs. "
+            f"Its files are: {listed(names)}."
+        )
+
+
+def _require_present(root: Path, uri: str) -> None:
     if not root.exists():
         raise ModelNotFound(f"{uri} does not exist.{_neighbours(root)} Check the model's URI.")
+
+
+def _choose(root: Path, file: str | None, uri: str) -> Path:
+    _require_present(root, uri)
     if not root.is_dir():
         if file:
             raise InvalidSpec(f"{uri} is one file, so spec.model.file has no effect. Remove it.")
@@ -136,6 +165,8 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
             f"{listed(models)}, or name it in spec.model.file or with --file."
         )
     absence = f"{uri} holds {describe_absence()}. Its files are: {listed(names)}."
+    if any(name.endswith(".py") for name in names):
+        absence += " For a Python model, name its class in spec.model.entrypoint or --entrypoint."
     raise ModelNotFound(f"{absence} {explain_unsupported(root) or ''}".rstrip())
 
 

@@ -7,6 +7,7 @@ from typer import BadParameter, Option
 
 from modelet.cli.options import (
     AllowPickleOption,
+    EntrypointOption,
     FileOption,
     MissingValueOption,
     PackageOption,
@@ -36,6 +37,7 @@ def deploy(
         str | None, Option(help="The resource's name.", show_default="the file's, or the model's")
     ] = None,
     file: FileOption = None,
+    entrypoint: EntrypointOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
     package: PackageOption = None,
@@ -91,6 +93,7 @@ def deploy(
     options = DeployOptions(
         name=name,
         file=file,
+        entrypoint=entrypoint,
         allow_pickle=allow_pickle,
         missing_value=missing_value,
         packages=tuple(package or ()),

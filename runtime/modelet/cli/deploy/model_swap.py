@@ -68,6 +68,8 @@ def swap_model(
     path = model.file or model.uri
     if "format" in new.model:
         fields["format"] = new.model["format"]
+    elif "format" in fields and "entrypoint" in fields:
+        fields["format"] = "Python"
     elif "format" in fields and new.catalog:
         fields["format"] = new.catalog.first.files.format
     elif "format" in fields and (model_suffix(path) or Path(model.uri).is_dir()):

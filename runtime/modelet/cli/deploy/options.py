@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class DeployOptions:
     name: str | None = None
     file: str | None = None
+    entrypoint: str | None = None
     allow_pickle: bool = False
     missing_value: float | None = None
     packages: tuple[str, ...] = ()

@@ -91,6 +91,7 @@ def _from_model(target: str, options: DeployOptions, scratch: Path, live: Manife
     wanted = read_target(
         target,
         file=options.file,
+        entrypoint=options.entrypoint,
         allow_pickle=options.allow_pickle,
         missing_value=options.missing_value,
         packages=options.packages,
@@ -154,6 +155,8 @@ def _from_file(file: Path, options: DeployOptions, scratch: Path) -> Plan:
             "--allow-pickle and --missing-value are for a bare model. Set spec.model.allowPickle "
             f"or missingValue in {file}."
         )
+    if options.entrypoint:
+        raise InvalidSpec(f"--entrypoint is for a bare model. Set spec.model.entrypoint in {file}.")
     if options.keep_adapter is not None:
         raise InvalidSpec(f"--keep-adapter and --replace-adapter are for a bare model, not {file}.")
     if options.name and len(parsed) > 1:
@@ -269,6 +272,7 @@ def _plan_upload(
         fields["file"] = package.file
     loaded = catalog.versions() if catalog else ()
     formats = [each.files.format for each in loaded if each.source.spec.uri == model.uri]
-    if declared := format_to_declare(formats if catalog else package.likely_formats):
+    is_known = catalog or model.entrypoint
+    if declared := format_to_declare(formats if is_known else package.likely_formats):
         fields["format"] = declared
     return upload

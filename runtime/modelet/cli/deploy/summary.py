@@ -100,6 +100,8 @@ def request_to_try(
 ) -> str:
     """For the service's first model. With a `catalog`, one that has been answered here."""
     path = f"/v1/models/{quote(name, safe='')}"
+    if spec.entrypoint:  # Only its author knows what an item is.
+        return f"{curl} {shlex.quote(f'{address}/v1/serving')} {_AS_JSON} -d @item.json"
     if catalog is None:
         takes_objects = spec.adapter and spec.adapter.input and not spec.adapter.input.python
         if takes_objects:

@@ -6,7 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from modelet.cli.options import AllowPickleOption, FileOption, MissingValueOption, PackageOption
+from modelet.cli.options import (
+    AllowPickleOption,
+    EntrypointOption,
+    FileOption,
+    MissingValueOption,
+    PackageOption,
+)
 
 EXAMPLES = (
     "modelet init model.onnx --output service.yaml",
@@ -23,6 +29,7 @@ def init(
         str | None, Option(help="The resource's name.", show_default="the model's")
     ] = None,
     file: FileOption = None,
+    entrypoint: EntrypointOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
     package: PackageOption = None,
@@ -48,7 +55,12 @@ def init(
     if is_resource_file(target):
         raise InvalidSpec(f"`modelet init` writes a file such as {target}. Give it the model.")
     wanted = read_target(
-        target, file=file, allow_pickle=allow_pickle, missing_value=missing_value, packages=package
+        target,
+        file=file,
+        entrypoint=entrypoint,
+        allow_pickle=allow_pickle,
+        missing_value=missing_value,
+        packages=package,
     )
     description = describe(wanted, name=name)
     if uri:

@@ -77,7 +77,7 @@ def _has_plain_positions(model: ServedModel) -> bool:
     source = model.source
     is_plain = not (FORMATS[model.files.format].has_signatures or source.versioned or source.triton)
     is_plain = is_plain and not FORMATS[model.files.format].is_table
-    return is_plain and not model.adapter and bool(model.positional.inputs)
+    return is_plain and not (model.adapter or model.takes_items) and bool(model.positional.inputs)
 
 
 def _runtime(description: Description) -> Iterator[str]:

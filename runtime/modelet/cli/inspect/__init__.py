@@ -8,6 +8,7 @@ from typer import Option
 from modelet.cli.options import (
     AllowPickleOption,
     DeviceOption,
+    EntrypointOption,
     FileOption,
     MissingValueOption,
     ModelUriOption,
@@ -26,6 +27,7 @@ def inspect(
     target: TargetArgument,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
     file: FileOption = None,
+    entrypoint: EntrypointOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
     model_uri: ModelUriOption = None,
@@ -45,6 +47,7 @@ def inspect(
     wanted = read_target(
         target,
         file=file,
+        entrypoint=entrypoint,
         allow_pickle=allow_pickle,
         missing_value=missing_value,
         model_uri=model_uri,

@@ -14,6 +14,7 @@ from modelet.gate.contract.schema import (
 from modelet.serving.cells import TableColumn
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input, Signature
+from modelet.serving.source import SourceInfo
 from modelet.spec.adapter import AdapterInput, AdapterOutput
 from modelet.tensors import TensorSpec
 
@@ -23,7 +24,19 @@ def contract_of(models: Iterable[ServedModel]) -> Contract:
     return Contract(format=1, models=[_model(each) for each in models])
 
 
+def python_contract(source: SourceInfo) -> ModelContract:
+    """Nothing is known of a Python model's items, so it need not be loaded for this."""
+    return ModelContract(
+        name=source.name,
+        signatures={},
+        adapter=AdapterContract(input="python", output="python"),
+        version_labels=sorted(source.policy.labels),
+    )
+
+
 def _model(model: ServedModel) -> ModelContract:
+    if model.takes_items:
+        return python_contract(model.source)
     return ModelContract(
         name=model.name,
         signatures={name: _signature(each) for name, each in model.signatures.items()},

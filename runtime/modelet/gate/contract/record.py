@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modelet.gate import before_serving
-from modelet.gate.contract.derive import contract_of
+from modelet.gate.contract.derive import contract_of, python_contract
+from modelet.gate.contract.schema import Contract
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import BeforeServing, ModelManager
 from modelet.protocols.tensorflow import warmup
@@ -34,13 +35,16 @@ def record_contract(
         warm_up=any(len(each.list_versions()) > 1 for each in sources),
         before_serving=[replay, *checks, on_passed],
     )
-    manager.apply([_without_python(_with_deciding_checks(each)) for each in sources])
+    to_load = (each for each in sources if not each.spec.entrypoint)
+    manager.apply([_without_python(_with_deciding_checks(each)) for each in to_load])
     specs = {each.name: each.spec for each in sources}
     models = (
         replace(each, source=replace(each.source, spec=specs[each.name]))
         for each in manager.catalog.defaults()
     )
-    return contract_of(models).pack(limit=MAX_CONTRACT_BYTES)
+    loaded = {each.name: each for each in contract_of(models).models}
+    every = [python_contract(e) if e.spec.entrypoint else loaded[e.name] for e in sources]
+    return Contract(format=1, models=every).pack(limit=MAX_CONTRACT_BYTES)
 
 
 def _requests_decide(source: ModelSource) -> bool:

@@ -32,6 +32,20 @@ def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
     if model.adapter:
         yield _through_adapter(model, model.adapter, path)
         return
+    if model.takes_items:
+        yield Operation(
+            "serving",
+            path,
+            "Send your own object, and get the model's answer",
+            _SEVERAL,
+            {},
+            {},
+            {"One": {}, "Several": {"items": [{}, {}]}},
+            binary_requests=(BINARY,),
+            binary_replies=(BINARY,),
+            priority=2,
+        )
+        return
     signature = model.ordered
     if signature is None or not fits_json(signature):
         return

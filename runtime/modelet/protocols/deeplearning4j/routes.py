@@ -46,7 +46,7 @@ async def _predict(catalog: Catalog, call: HttpCall) -> bytes:
     name = call.path.removeprefix(SERVING_PATH).strip("/")
     model = lease(call, catalog.find_or_first, name)
     model.scheduler.require_room()
-    if model.adapter:
+    if model.adapter or model.takes_items:
         return await answer_objects(model, call)
     signature = model.positional
     tensors, write, by_row = await offload(_read, signature, call)

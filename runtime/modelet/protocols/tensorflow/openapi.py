@@ -59,6 +59,16 @@ def operations(model: ServedModel, settings: TensorflowServing) -> Iterator[Oper
     by_key = {each.key: each for each in inference(model, settings)}
     if model.adapter and model.adapter.may_classify:
         by_key["classify"] = _through_adapter(model, model.adapter)
+    if model.takes_items:
+        by_key["predict"] = Operation(
+            "predict",
+            f"/v1/models/{in_url(model)}:predict",
+            "Send your own objects as instances, and get the model's answer to each",
+            "TensorFlow Serving's API.",
+            record({"predictions": array({})}),
+            record({"instances": array({})}),
+            {"Items": {"instances": [{}]}},
+        )
     yield from by_key.values()
     yield from _information(model)
 

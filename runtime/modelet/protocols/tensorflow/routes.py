@@ -15,10 +15,11 @@ from modelet.errors import (
     Unsupported,
     quoted,
 )
+from modelet.lists import LISTS
 from modelet.offload import offload
 from modelet.protocols.errors import HTTP_CODES
 from modelet.protocols.json.codec import dump, keep_parsed, parse_object
-from modelet.protocols.objects import read_query
+from modelet.protocols.objects import answer_items, read_query
 from modelet.protocols.routes import ProtocolSettings, Route, WireProtocol, default_version, lease
 from modelet.protocols.tensorflow import (
     PROTOCOL,
@@ -80,6 +81,8 @@ def tensorflow(settings: ProtocolSettings) -> WireProtocol:
 
 async def _predict(settings: TensorflowServing, catalog: Catalog, call: HttpCall) -> bytes:
     model, body = await _find_for_body(catalog, call, _parse_predict), call.take_body()
+    if model.takes_items:
+        return await _predict_items(settings, model, body)
     signature, tensors, by_row = await offload(_read_predict, settings, model, body)
     del body  # It does not wait in the queue, and neither does what was parsed of it.
     results = await model.predict(signature, tensors)
@@ -87,6 +90,19 @@ async def _predict(settings: TensorflowServing, catalog: Catalog, call: HttpCall
         await model.require_rows(signature, tensors, results, remedy=_USE_COLUMNS)
     del tensors
     return await offload(_dump, predict.write, signature, results, by_row)
+
+
+async def _predict_items(
+    settings: TensorflowServing, model: ServedModel, body: bytes | memoryview
+) -> bytes:
+    document, signature_name = await offload(_parse_examples, body)
+    find_signature(model, signature_name, "Predict", settings)
+    items = document.get("instances")
+    if "inputs" in document or not isinstance(items, LISTS) or not items:
+        raise InvalidRequest(
+            "A Python model takes a list of items in 'instances', and no 'inputs'."
+        )
+    return await answer_items(model, items, "predictions", body_bytes=len(body))
 
 
 def _parse_predict(body: bytes | memoryview) -> tuple[dict[str, Any], str]:

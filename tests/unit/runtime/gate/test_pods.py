@@ -26,6 +26,7 @@ from modelet.storage.digest import digest_of
 from modelet.transport import listeners
 from tests.support.models import constant, identity, write_model
 from tests.support.paths import ROOT
+from tests.support.stores.fetching import write_files
 from tests.support.stores.site import Reply
 
 
@@ -247,6 +248,25 @@ def test_packages_run_only_in_workers_of_the_containers_after_the_fetch(
     pids, had_index = zip(*map(str.split, ran.read_text().splitlines()), strict=True)
     assert (str(os.getpid()) in pids, set(had_index)) == (False, {"False"})
     assert report.contract == start()[0].contract
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "model"),
+    [
+        ("model.pkl", "cbuiltins\nopen\n(V{}\nVw\ntR.", {"allowPickle": True}),
+        ("model.py", "open('{}', 'w')", {"entrypoint": "model:Absent"}),
+    ],
+    ids=["pickle", "Python"],
+)
+def test_a_models_code_runs_only_after_the_fetch(start, volume, tmp_path, name, content, model):
+    ran, after_the_fetch = tmp_path / "ran", []
+    start_of_pickle = b"\x80\x02" if name.endswith("pkl") else b""
+    write_files(volume, {name: start_of_pickle + content.format(ran).encode()})
+
+    with pytest.raises(ModelLoadFailed):
+        start(model, meanwhile=lambda: after_the_fetch.append(ran.exists()))
+
+    assert (after_the_fetch, ran.exists()) == ([False], True)
 
 
 def test_a_package_that_breaks_the_worker_itself_is_named(start, volume, index):

@@ -34,12 +34,16 @@ def unwanted_versions(names: Collection[str], spec: Model) -> list[str]:
     has_file = spec.file and any(f"{name}/".startswith(f"{spec.file}/") for name in names)
     has_others = any(is_model(name) or name.endswith("config.pbtxt") for name in names)
     counts = is_model if has_others else may_be_table_model
-    if spec.digest or has_file or any(map(counts, on_top)):
+    is_flat = any(map(counts, on_top))
+    if spec.entrypoint:
+        is_flat = any(each in names for each in spec.module_files)
+    if spec.digest or has_file or is_flat:
         return []
     paths = [name.split("/") for name in names]
     is_one_model = "config.pbtxt" in on_top or any(
         len(path) == 2 and version_number(path[0]) is not None and counts(path[1]) for path in paths
     )
+    is_one_model = is_one_model or bool(spec.entrypoint)
     models: dict[str, dict[str, int]] = defaultdict(dict)
     for path in paths:
         depth = 0 if is_one_model or version_number(path[0]) is not None else 1

@@ -69,6 +69,11 @@ def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
     with closing(HttpClient(refusal, auth=_Token(token) if token else None)) as client:
         commit = _list(client, source, locator.get("commit"))
         remote = commit.files
+        if spec.entrypoint:  # Its code may read any of them.
+            wanted = {name: remote[name] for name in remote if is_visible(name)}
+            refuse_escapes(wanted, uri)
+            locator["commit"] = commit.sha
+            return cache.linked(cache.files(wanted, uri=uri))
         model = choose_model(remote, spec, source)
         wanted = {place: remote[name] for place, name in needed_files(remote, model, spec).items()}
         refuse_escapes(wanted, uri)
