@@ -55,6 +55,13 @@ def over_http(size):
         return Request(infer, head % rest + tensor.tobytes(), length | headers)
 
     examples = b'{"signature_name":"species","context":%b,"examples":[%b]}'
+    species = b'"parameters":{"signature_name":"species"}'
+    table, header = (
+        b'{"signature_name":"species","instances":%b}',
+        json.dumps(FEATURES[::-1]).encode(),
+    )
+    by_name = (b'"%b":[%b]' % (name.encode(), repeated(b"1", size // 4)) for name in FEATURES)
+    other_type = flat.replace(b"FP32", b"INT64")
     keys = b",".join(b'"%d":[]' % index for index in range(size // 12))
     return {
         "rows": Request(predict, b'{"instances":[%b]}' % rows),
@@ -62,6 +69,12 @@ def over_http(size):
         "rows with keys": Request(
             predict, b'{"instances":[%b]}' % repeated(b'{"X":%b}' % _ROW, size)
         ),
+        "records": Request(predict, table % b"[%b]" % repeated(named, size)),
+        "a header and rows": Request(
+            predict, table % b'{"columns":%b,"data":[%b]}' % (header, rows)
+        ),
+        "named columns": Request(predict, table % b"{%b}" % b",".join(by_name)),
+        "a table of another type": Request(infer, b'{"inputs":[%b],%b}' % (other_type, species)),
         "examples": Request(classify, examples % (b"{}", repeated(named, size))),
         "a context": Request(classify, examples % (named, repeated(b"{}", size // 4))),
         "flat data": Request(infer, b'{"inputs":[%b]}' % flat, {"accept-encoding": "gzip"}),

@@ -71,20 +71,21 @@ class CellReader:
 
     def read(self, cells: list[Any], start: int, as_text: bool = False) -> Tensor:
         """`cells` are one piece, row after row, and `start` is the number of its first row."""
-        types, tensor = set(map(type, cells)), None
-        with suppress(ValueError, OverflowError, FloatingPointError):
-            tensor = self._all_at_once(cells, types, as_text)
+        try:
+            tensor = self._all_at_once(cells, set(map(type, cells)), as_text)
+        except (ValueError, OverflowError, FloatingPointError):
+            tensor = None
         if tensor is None:
             tensor = self._one_by_one(cells, start, as_text)
         return self._checked(tensor.reshape(-1, len(self._columns)), start)
 
     def read_array(self, array: Tensor, start: int, as_text: bool = False) -> Tensor:
         """`array` is one piece."""
+        if array.dtype == self.dtype != STRING:
+            return self._checked(np.ascontiguousarray(array), start)
         if self.dtype.kind == "f" and array.dtype.kind in "fiub":
             with suppress(FloatingPointError):
                 return self._checked(_cast(array, self.dtype), start)
-        elif array.dtype == self.dtype != STRING:
-            return np.ascontiguousarray(array)
         return self.read(array.ravel().tolist(), start, as_text)
 
     def require_exact(self, integers: Tensor, places: Sequence[int]) -> None:

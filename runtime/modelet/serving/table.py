@@ -13,7 +13,7 @@ from modelet.errors import BadRow, InvalidRequest, listed, quoted, repeated, sug
 from modelet.lists import LISTS, AnyList, LongList, Packed, as_list
 from modelet.offload import PIECE_VALUES, leave_loop, slices
 from modelet.serving.cells import CellReader, TableColumn
-from modelet.tensors import Tensor, TensorSpec, format_shape
+from modelet.tensors import Tensor, TensorSpec, format_shape, size_of
 from modelet.values import INTEGERS, Stack, describe, is_b64, take_values
 
 _TITLE = "The table"
@@ -308,8 +308,12 @@ class Table:
         return [each.read_array(matrix[:, each.positions], start) for each in self._readers]
 
     def _stacked(self, rows: int, parts: Iterable[list[Tensor]]) -> list[Tensor]:
-        stacks = [Stack(rows, TensorSpec("", each.dtype, None), _TITLE) for each in self._readers]
+        stacks: list[Stack] = []
         for part in parts:
+            if len(part[0]) == rows:  # As in most requests.
+                take(size_of(part))
+                return self._arranged(part)
+            stacks = stacks or [Stack(rows, TensorSpec("", e.dtype, None), _TITLE) for e in part]
             for stack, tensor in zip(stacks, part, strict=True):
                 stack.add(tensor)
         return self._arranged([stack.tensor for stack in stacks])

@@ -38,7 +38,9 @@ def read(path: Path, file: TableFile) -> Predictor:
     predictor = replace(
         predictor_of(booster, missing, _writer_of(content)), takes_missing_value=True
     )
-    if not (file.model_class or "").endswith("Classifier"):
+    is_logged = (file.model_class or "").endswith("Classifier")
+    saved_by = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+    if not is_logged and saved_by != "classifier":
         return predictor
     # MLflow calls the class that was logged, which gives labels where a booster gives scores.
     scores = predictor.methods.get("predict_proba", predictor.methods["predict"])
@@ -49,7 +51,8 @@ def read(path: Path, file: TableFile) -> Predictor:
             return np.asarray(found.argmax(axis=1))
         return (found > 0.5).astype(np.int64 if found.ndim == 1 else np.float64)
 
-    return replace(predictor, methods={**predictor.methods, "predict": labels})
+    name = "predict" if is_logged else "predict_class"
+    return replace(predictor, methods={**predictor.methods, name: labels})
 
 
 def predictor_of(booster: Any, missing: float = np.nan, writer: _Release = _HERE) -> Predictor:

@@ -1,5 +1,7 @@
 """Finds the model and the signature that a request names."""
 
+from dataclasses import replace
+
 from modelet.errors import InvalidRequest, quoted
 from modelet.protocols.routes import VersionId
 from modelet.serving.catalog import Catalog
@@ -34,6 +36,11 @@ def find_signature(model: ServedModel, name: str = "") -> Signature:
                 f"In signature {signature.name!r}, {alias!r} is {spec.type_name}, for which Open "
                 "Inference has no datatype. Use TensorFlow Serving's gRPC API."
             )
+    # For a file that XGBClassifier saved, MLServer's `predict` is not the booster's.
+    classes = None if name else method_signatures(model, signature).get("predict_class")
+    if classes and signature.outputs.keys() == {"predict"}:
+        outputs = {"predict": classes.outputs["predict_class"]}
+        return replace(signature, outputs=outputs, batcher=classes.batcher)
     return signature
 
 
