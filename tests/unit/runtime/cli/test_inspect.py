@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from modelet.errors import ModelLoadFailed, ModelNotFound
+from modelet.loading.signatures import plan
+from modelet.loading.signatures.columns import with_table
+from modelet.model import Column
 from modelet.storage.digest import digest_of
 from tests.support.adapters import write_sentiment_model
 from tests.support.cli import modelet
@@ -107,3 +110,22 @@ def test_every_command_says_what_a_foreign_file_is(command, name, content, words
 def test_a_repositorys_name_or_page_is_answered_with_its_uri(target):
     with pytest.raises(ModelNotFound, match=r"use hf://owner/model-v1\.5$"):
         modelet("inspect", target)
+
+
+def test_a_table_model_shows_its_columns_once_and_not_their_grouping(tmp_path, monkeypatch):
+    graph = "(double[N, 2] input, string[N, 1] text) => (double[N, 2] y) { y = Identity(input) }"
+    columns = [
+        Column("home town", "text", 0, takes_missing=True),
+        Column("fare", "input", 0, takes_missing=False),
+        Column("id", "input", 1, takes_missing=False, is_unused=True),
+    ]
+    monkeypatch.setattr(plan, "with_table", lambda signature, _: with_table(signature, columns))
+
+    table = rows("inspect", write_model(tmp_path, graph))
+
+    assert table[table.index(["Columns"]) + 1 :][:3] == [
+        ["0", "home town", "string", "may be missing"],
+        ["1", "fare", "float64"],
+        ["2", "id", "float64", "not used"],
+    ]
+    assert not [row for row in table if row[0].startswith("Input")]
