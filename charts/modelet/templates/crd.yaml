@@ -2904,7 +2904,7 @@ spec:
                             description: The digest of the bytes that were loaded.
                             type: string
                           format:
-                            description: ONNX or SavedModel.
+                            description: Its format, as in spec.model.format.
                             type: string
                           device:
                             description: cpu or cuda. With spec.gpu, cpu means that the pods fell back.

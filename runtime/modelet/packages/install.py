@@ -64,6 +64,7 @@ def _cached(wanted: list[str], cache: Cache, *, is_exact: bool) -> Packages:
                 _run_uv(wanted, folder, work.path, is_exact=is_exact)
         for each in stand_ins:
             shutil.rmtree(each, ignore_errors=True)  # uv has removed those that it replaced.
+        _remove_backports(folder)
 
     image = sorted((each.name, each.version) for each in present)
     python = [sys.implementation.cache_tag, sysconfig.get_platform()]
@@ -93,6 +94,16 @@ def _stand_in(folder: Path, present: _Present) -> Path:
     (place / "METADATA").write_text(present.metadata, "utf-8")
     (place / "RECORD").write_text(f"{place.name}/METADATA,,\n{place.name}/RECORD,,\n")
     return place
+
+
+def _remove_backports(folder: Path) -> None:
+    """Old packages bring such as `dataclasses`, which from here would hide Python's own."""
+    for entry in list(folder.iterdir()):
+        if entry.name.removesuffix(".py") in sys.stdlib_module_names:
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink()
 
 
 def _run_uv(wanted: list[str], folder: Path, scratch: Path, *, is_exact: bool) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from modelet.adapters.python import has_caller
 from modelet.budget import take
 from modelet.errors import InvalidRequest
-from modelet.lists import AnyList, as_list
+from modelet.lists import AnyList, as_list, pieces
 from modelet.offload import PIECE_BYTES, PIECE_VALUES, collected, joined, leave_loop, offload
 from modelet.protocols.answers import BYTES_MARK, as_item
 from modelet.serving.model import ServedModel
@@ -67,13 +67,15 @@ def _as_tensor(items: AnyList, is_long: bool) -> Tensor:
         leave_loop()
     take(STRING_BYTES * len(items))
     tensor = np.empty(len(items), STRING)
-    for index, item in enumerate(items):
-        if type(item) is bytes:
-            tensor[index] = joined([BYTES_MARK, item])
-        elif is_long:
-            tensor[index] = joined(collected(_in_pieces(item)))
+    for start, piece in pieces(items):
+        if type(piece[0]) is bytes:
+            tensor[start] = joined([BYTES_MARK, piece[0]])
+        elif is_long and len(piece) == 1:  # A long item is alone in its piece.
+            tensor[start] = joined(collected(_in_pieces(piece[0])))
         else:
-            tensor[index] = _ENCODER.encode(item).encode()
+            texts = [_ENCODER.encode(item).encode() for item in piece]
+            take(sum(map(len, texts)))
+            tensor[start : start + len(texts)] = texts
     return tensor
 
 

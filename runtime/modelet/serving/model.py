@@ -209,12 +209,14 @@ class ServedModel:
         return await adapter.answer(objects, run_one_row if may_miss_rows else run, finish)
 
     def classification(self, signature: Signature) -> Classification:
+        self._refuse_items("classify")
         if isinstance(signature.classification, str):
             able = [s.name for s in self.signatures.values() if type(s.classification) is not str]
             raise _cannot("Classify", signature.classification, signature, able)
         return signature.classification
 
     def regression(self, signature: Signature) -> Regression:
+        self._refuse_items("regress")
         if isinstance(signature.regression, str):
             able = [s.name for s in self.signatures.values() if type(s.regression) is not str]
             raise _cannot("Regress", signature.regression, signature, able)
@@ -262,6 +264,10 @@ class ServedModel:
         cut, infos = Cut(tuple(inputs), tuple(outputs)), (self.loaded.cuts[s.cut] for s in stored)
         specs = {spec.name: spec for info in infos for spec in (*info.inputs, *info.outputs)}
         return CutRunner(self.loaded, cut, CutInfo.of_unloaded(cut, specs))
+
+    def _refuse_items(self, verb: str) -> None:
+        if self.takes_items:
+            raise InvalidRequest(f"A Python model does not {verb}. Use :predict or /v1/serving.")
 
     def _refuse_unusable(self, name: str) -> None:
         if name in self.unusable_signatures:

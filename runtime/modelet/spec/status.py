@@ -57,7 +57,7 @@ class VersionStatus(Tolerant):
     reason: str | None = Field(None, description="Why it failed, in one word.")
     message: str | None = Field(None, description="Why it failed, for people.")
     digest: str | None = Field(None, description="The digest of the bytes that were loaded.")
-    format: str | None = Field(None, description="ONNX or SavedModel.")
+    format: str | None = Field(None, description="Its format, as in spec.model.format.")
     device: str | None = Field(
         None, description="cpu or cuda. With spec.gpu, cpu means that the pods fell back."
     )

@@ -129,8 +129,8 @@ def test_bytes_go_in_and_come_out_as_they_are(client):
 def test_values_arrive_exactly(client, copies):
     values = [1, 1.0, 0.1, -0.0, 10**30, math.nan, True, None, "\U0001f600", {"a": []}] * copies
     numbers = [1, 2.0] * 20 * copies
-    items = [{"repr": values}, {"repr": numbers}]
-    expected = [repr(values), repr(numbers)]
+    items = [{"repr": values}, {"repr": numbers}, *numbers[:5000], *["a"] * 5000]
+    expected = [repr(values), repr(numbers), *items[2:]]
 
     assert client.answer("predict", instances=items) == expected
     reply = client.post("/v1/serving", content=json.dumps({"items": items}))
@@ -168,6 +168,11 @@ def test_a_failure_is_explained_without_the_exceptions_text(client, item, status
 @pytest.mark.parametrize("body", [{"inputs": [1]}, {"instances": []}, {"instances": 1}])
 def test_predict_takes_only_a_list_of_instances(client, body):
     assert "'instances'" in client.refusal("predict", **body)
+
+
+@pytest.mark.parametrize("verb", ["classify", "regress"])
+def test_it_says_which_routes_to_use_in_place_of_those_for_examples(client, verb):
+    assert "Use :predict or /v1/serving" in client.refusal(verb, examples=[{"a": 1}])
 
 
 def test_callers_share_a_call_only_with_merging_always_and_a_bad_one_fails_alone(client, folder):

@@ -40,7 +40,7 @@ def _version(model: Report, version: Report) -> Iterator[str]:
         ("Format", version["format"]),
         ("Digest", version["digest"]),
         ("Runs on", f"{version['device']}; {threads}"),
-        *_adapter(version["adapter"]),
+        *(() if version["format"] == "Python" else _adapter(version["adapter"])),
         *(("Note", note) for note in version["adapterNotes"]),
     )
     ordered = version["orderedNodes"]

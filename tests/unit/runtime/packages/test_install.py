@@ -11,7 +11,9 @@ from modelet.errors import InvalidSpec, PackagesNotInstalled
 from modelet.packages import install
 from modelet.spec.pod import Runtime
 from modelet.storage.cache import Cache
+from tests.support.stores.fetching import write_files
 from tests.support.stores.site import Reply
+from tests.support.wheels import wheel
 
 
 def installed(*wanted):
@@ -36,6 +38,19 @@ def test_only_what_the_image_lacks_is_installed_and_then_the_index_is_not_needed
 
     assert first.versions == ("greeter==1.0", "polite-words==2.0", "rich==1.0")
     assert installed("greeter") == first
+    assert not index.site.requests
+
+
+def test_a_folder_of_wheels_needs_no_index_and_hides_none_of_pythons_modules(
+    index, setenv, tmp_path
+):
+    files = dict.fromkeys(("old.py", "dataclasses.py", "enum/__init__.py"), "")
+    write_files(tmp_path, dict([wheel("old", "1.0", requires=["numpy"], files=files)]))
+    setenv(PIP_NO_INDEX="1", PIP_FIND_LINKS=tmp_path)
+
+    folder = installed("old").folder
+
+    assert [each.name for each in folder.rglob("*.py")] == ["old.py"]
     assert not index.site.requests
 
 
