@@ -30,7 +30,9 @@ def reply_fits_the_document(context, response, case):
     if not is_json or case.method.lower() != operation.method.lower():
         return
     error = operation.schema.raw_schema["components"]["responses"]["Error"]
-    described = operation.definition.raw["responses"].get(str(response.status_code), error)
+    responses = operation.definition.raw["responses"]
+    own = responses["default"] if "content" in responses["default"] else error
+    described = responses.get(str(response.status_code), own)
     validator = _Validator(described["content"]["application/json"]["schema"])
     for fault in validator.iter_errors(json.loads(response.content)):
         raise AssertionError(f"At {fault.json_path}: {fault.message[:500]}")

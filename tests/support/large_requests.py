@@ -13,6 +13,7 @@ from tests.support.paths import IRIS
 IRIS_ARGUMENTS = (str(IRIS / "service.yaml"), "--model-uri", str(IRIS / "model.onnx"))
 FEATURES = ("sepal_length", "sepal_width", "petal_length", "petal_width")
 _TENSORFLOW = "/tensorflow.serving.PredictionService"
+_CSV = {"content-type": "text/csv", "accept": "text/csv"}
 _ROW = b"[5,3,1,0]"
 
 
@@ -87,6 +88,8 @@ def over_http(size):
         "samples": Request(
             "/v1/serving", b'{"samples":[%b]}' % repeated(b'[{"data":%b,"shape":[4]}]' % _ROW, size)
         ),
+        "csv": Request("/v1/serving", b"a,b,c,d\n" + b"5,3,1,0\n" * (size // 8), _CSV),
+        "a data frame": Request("/invocations", b'{"dataframe_split":{"data":[%b]}}' % rows),
         "npy": Request("/v1/serving", saved.getvalue()),
         "instances": Request(
             "/serving_default/predict/",

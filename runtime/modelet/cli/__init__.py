@@ -20,6 +20,7 @@ from modelet.cli import (
     migrate,
     pod,
     schema,
+    score,
     serve,
     tensorflow_server,
 )
@@ -48,6 +49,7 @@ app = typer.Typer(
     epilog=_examples(_EXAMPLES),
 )
 app.command(epilog=_examples(serve.EXAMPLES))(serve.serve)
+app.command(epilog=_examples(score.EXAMPLES))(score.score)
 app.command(epilog=_examples(check.EXAMPLES))(check.check)
 app.command(epilog=_examples(inspect.EXAMPLES))(inspect.inspect)
 app.command(epilog=_examples(init.EXAMPLES))(init.init)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from modelet.protocols.common import page_routes, probe_routes
 from modelet.protocols.deeplearning4j.routes import deeplearning4j
+from modelet.protocols.mlflow.routes import mlflow
 from modelet.protocols.open_inference.routes import open_inference
 from modelet.protocols.routes import Answer, ProtocolSettings, Route, WireProtocol
 from modelet.protocols.table import RouteTable
@@ -15,6 +16,7 @@ _PROTOCOLS = (
     tensorflow,
     open_inference,
     deeplearning4j,
+    mlflow,
     tfdeploy,  # Last, as any path may name a signature.
 )
 

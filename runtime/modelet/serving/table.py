@@ -61,7 +61,7 @@ class Table:
             for position, each in enumerate(columns)
         )
         """Columns that have no names go by their positions."""
-        self.hides_inputs, self.whole_name, self._reserved = hides_inputs, whole_name, reserved
+        self.hides_inputs, self.whole_name, self.reserved = hides_inputs, whole_name, reserved
         self._inputs = inputs or [Block((position,)) for position in range(len(columns))]
         self._is_only_blocks = all(type(e) is Block and not e.is_flat for e in self._inputs)
         blocks = (each for each in self._inputs if isinstance(each, Block))
@@ -258,7 +258,7 @@ class Table:
     def _record_parts(self, records: AnyList, as_text: bool) -> Iterator[list[Tensor]]:
         for start, part in _pieces(records, len(self.columns)):
             piece = part.unpack() if isinstance(part, Packed) else part
-            if not self._reserved and set(map(type, piece)) == {dict}:
+            if not self.reserved and set(map(type, piece)) == {dict}:
                 try:
                     yield self._converted(self._by_name, piece, start, as_text)
                     continue
@@ -340,7 +340,7 @@ class Table:
             raise InvalidRequest(f"The table {problem}")
 
     def _why_incomplete(self, names: Collection[str]) -> str | None:
-        if reserved := sorted(name for name in self._reserved if name in names):
+        if reserved := sorted(name for name in self.reserved if name in names):
             return f"has {listed(reserved)}, which is no column. Leave it out, or send tensors."
         absent = [at for at, name in enumerate(self.names) if name not in names]
         absent = (

@@ -6,6 +6,7 @@ from modelet.protocols.deeplearning4j import SERVING_PATH
 from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import (
     BINARY,
+    CSV,
     Operation,
     adapter_input,
     adapter_output,
@@ -70,8 +71,8 @@ def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
         either(*replies),
         either(*requests),
         examples,
-        binary_requests=(BINARY,),
-        binary_replies=(BINARY,),
+        binary_requests=(BINARY, CSV) if signature.table else (BINARY,),
+        binary_replies=(BINARY, CSV),
     )
 
 

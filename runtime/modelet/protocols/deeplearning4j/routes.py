@@ -7,6 +7,7 @@ from typing import Any
 from modelet.errors import InvalidRequest, listed
 from modelet.lists import LISTS
 from modelet.offload import offload
+from modelet.protocols.csv import bodies as csv
 from modelet.protocols.deeplearning4j import SERVING_PATH, npy, one_for_each_input, openapi, samples
 from modelet.protocols.json.codec import dump, jsonable, parse_object
 from modelet.protocols.objects import answer_objects
@@ -48,10 +49,13 @@ async def _predict(catalog: Catalog, call: HttpCall) -> bytes:
     model.scheduler.require_room()
     if model.adapter or model.takes_items:
         return await answer_objects(model, call)
-    signature = model.positional
+    named = csv.has_csv(call) and csv.signature_in_query(call)
+    signature = model.signature(named) if named else model.positional
     tensors, write, by_row = await offload(_read, signature, call)
     call.body = b""  # It does not wait in the queue, and neither does what was parsed of it.
     outputs = await model.predict(signature, tensors)
+    if csv.wants_csv(call):
+        return await csv.csv_reply(model, signature, tensors, outputs, call)
     if by_row:
         await model.require_rows(signature, tensors, outputs, remedy=samples.USE_INPUTS)
     return await offload(write, outputs)
@@ -70,6 +74,8 @@ def _read(signature: Signature, call: HttpCall) -> tuple[Tensors, Callable[[Tens
     if call.media_type == BINARY or body[: len(npy.MAGIC)] == npy.MAGIC:
         call.reply_type = BINARY
         return arranged(npy.read(nameless, body)), partial(npy.write, signature), False
+    if csv.has_csv(call):
+        return csv.read_csv(signature, call), _write_outputs, False
     document = parse_object(body)
     if document.keys() == {"samples"}:
         tensors = arranged(samples.read(nameless, document["samples"]))
@@ -85,11 +91,11 @@ def _read(signature: Signature, call: HttpCall) -> tuple[Tensors, Callable[[Tens
             f"The body must have the one key 'inputs' or 'samples', but has {listed(document)}."
             + " For that, the model needs a spec.model.adapter." * is_object
         )
-    return (
-        _read_inputs(signature, document["inputs"]),
-        lambda given: dump({"outputs": [jsonable(each, STRICT) for each in given]}),
-        False,
-    )
+    return _read_inputs(signature, document["inputs"]), _write_outputs, False
+
+
+def _write_outputs(outputs: Tensors) -> bytes:
+    return dump({"outputs": [jsonable(each, STRICT) for each in outputs]})
 
 
 def _read_inputs(signature: Signature, inputs: Any) -> Tensors:

@@ -88,7 +88,7 @@ def _path(operation: Operation, model: ServedModel, limit: int) -> dict[str, Any
         "operationId": f"{operation.key}_{model.name}",
         "summary": operation.summary,
         "description": operation.described(model, limit),
-        "responses": responses(replies),
+        "responses": responses(replies, operation.error),
     }
     if operation.request is None:
         return {"get": described}

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import orjson
 
 from modelet.protocols.json.codec import b64
@@ -58,6 +60,10 @@ def count_values(body: object) -> int:
             return sum(map(count_values, body))
         case _:
             return 0
+
+
+def value_of(dtype: np.dtype[Any]) -> object:
+    return _VALUES[dtype.kind]
 
 
 def required(signature: Signature) -> list[Input]:

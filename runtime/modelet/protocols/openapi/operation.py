@@ -16,6 +16,7 @@ from modelet.values import is_plain
 JSON = "application/json"
 SERVER_TAG = "Server"
 BINARY = "application/octet-stream"
+CSV = "text/csv"
 EXAMPLE_PATH = "/openapi/example"
 # More than this in a text box is of no use, and slows the page down.
 MAX_SHOWN_VALUES = 1024
@@ -43,6 +44,8 @@ class Operation:
     """Both are media types, beside JSON."""
     priority: int = 0
     """A higher one comes earlier on the page."""
+    error: Schema | None = None
+    """Where the protocol has an error body of its own."""
 
     def shown(self, limit: int) -> dict[str, object]:
         return {title: body for title, body in self.examples.items() if count_values(body) <= limit}
@@ -67,10 +70,11 @@ def server_path(summary: str, schema: Schema, media_type: str = JSON) -> Schema:
     return {"get": {"tags": [SERVER_TAG], "summary": summary, "responses": replies}}
 
 
-def responses(content: Mapping[str, object]) -> Schema:
+def responses(content: Mapping[str, object], error: Schema | None = None) -> Schema:
+    own = error and {"description": "A refusal or a failure", "content": {JSON: {"schema": error}}}
     return {
         "200": {"description": "The answer", "content": content},
-        "default": {"$ref": "#/components/responses/Error"},
+        "default": own or {"$ref": "#/components/responses/Error"},
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.operation import (
+    CSV,
     Operation,
     adapter_input,
     code,
@@ -115,6 +116,9 @@ def _information(model: ServedModel) -> Iterator[Operation]:
     path, anything = f"/v1/models/{in_url(model)}", {"type": "object"}
     status = record({"model_version_status": array(record({"version": TEXT, "state": TEXT}))})
     yield Operation("status", path, "The state of each version", "TensorFlow Serving.", status)
+    if (default := model.signatures.get(DEFAULT_SIGNATURE)) and default.table:
+        about = "Modelet's own. It takes `?signature_name=`."
+        yield Operation("columns", f"{path}/columns", "A table's columns", about, anything)
     yield Operation(
         "metadata",
         f"{path}/metadata",
@@ -135,6 +139,10 @@ def _operation(model: ServedModel, verb: str, summary: str, forms: Sequence[_For
         either(*(form.reply for form in forms)) if verb == "predict" else forms[0].reply,
         either(*(form.request for form in forms)),
         {form.title: form.body for form in forms},
+        binary_requests=(CSV,)
+        if verb == "predict" and any(e.signature.table for e in forms)
+        else (),
+        binary_replies=(CSV,) if verb == "predict" else (),
     )
 
 

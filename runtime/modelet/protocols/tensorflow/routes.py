@@ -17,6 +17,8 @@ from modelet.errors import (
 )
 from modelet.lists import LISTS
 from modelet.offload import offload
+from modelet.protocols.csv import bodies as csv
+from modelet.protocols.csv.columns import columns_document
 from modelet.protocols.errors import HTTP_CODES
 from modelet.protocols.json.codec import dump, keep_parsed, parse_object
 from modelet.protocols.objects import answer_items, read_query
@@ -67,6 +69,7 @@ def tensorflow(settings: ProtocolSettings) -> WireProtocol:
             Route("POST", f"{_MODEL}:regress", "regress", "inference", regress),
             Route("GET", _MODEL, "status", "probe", _status),
             Route("GET", f"{_MODEL}/metadata", "metadata", "metadata", _metadata),
+            Route("GET", f"{_MODEL}/columns", "columns", "metadata", _columns),
             # As in TensorFlow Serving, status also answers for `/METADATA`.
             Route("GET", f"{_MODEL}/(?i:metadata)", "status", "metadata", _status),
             *prediction_service(own),
@@ -80,12 +83,20 @@ def tensorflow(settings: ProtocolSettings) -> WireProtocol:
 
 
 async def _predict(settings: TensorflowServing, catalog: Catalog, call: HttpCall) -> bytes:
-    model, body = await _find_for_body(catalog, call, _parse_predict), call.take_body()
+    has_csv = csv.has_csv(call)
+    model = await _find_for_body(catalog, call, len if has_csv else _parse_predict)
     if model.takes_items:
-        return await _predict_items(settings, model, body)
-    signature, tensors, by_row = await offload(_read_predict, settings, model, body)
-    del body  # It does not wait in the queue, and neither does what was parsed of it.
+        return await _predict_items(settings, model, call.take_body())
+    if has_csv:
+        signature = find_signature(model, csv.signature_in_query(call), "Predict", settings)
+        tensors, by_row = await offload(csv.read_csv, signature, call), True
+        call.body = b""
+    else:
+        # It does not wait in the queue, and neither does what was parsed of it.
+        signature, tensors, by_row = await offload(_read_predict, settings, model, call.take_body())
     results = await model.predict(signature, tensors)
+    if csv.wants_csv(call):
+        return await csv.csv_reply(model, signature, tensors, results, call)
     if by_row and not signature.batcher.rows_come_first:
         await model.require_rows(signature, tensors, results, remedy=_USE_COLUMNS)
     del tensors
@@ -165,6 +176,11 @@ async def _metadata(catalog: Catalog, call: HttpCall) -> bytes:
     signatures = {name: _print(each) for name, each in descriptions.signature_defs(model).items()}
     spec = {"name": model.name, "signature_name": "", "version": str(model.version)}
     return dump({"model_spec": spec, "metadata": {"signature_def": {"signature_def": signatures}}})
+
+
+async def _columns(catalog: Catalog, call: HttpCall) -> bytes:
+    """Modelet's own, for `modelet score`."""
+    return dump(columns_document(_find(catalog, call), csv.signature_in_query(call)))
 
 
 async def _find_for_body(

@@ -15,6 +15,7 @@ from tests.support.paths import IRIS
 
 PREDICT, CLASSIFY, REGRESS = (f"/v1/models/m:{each}" for each in ("predict", "classify", "regress"))
 EVERY_PROTOCOL = {PREDICT, "/v2/models/m/infer", "/v1/serving", "/serving_default/predict/"}
+EVERY_PROTOCOL |= {"/invocations"}
 BROWSER = {"accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 MEASUREMENTS = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
 

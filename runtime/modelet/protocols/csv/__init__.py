@@ -1,0 +1,1 @@
+"""CSV, for the routes that take or give it, and for `modelet score`."""
