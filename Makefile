@@ -102,7 +102,7 @@ lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade 
 	for group in bench peer-kserve peer-mlserver peer-mosec peer-triton; do \
 	  grep -E '^(onnxruntime|pandas|scikit-learn|xgboost-cpu)==' requirements/dev.txt | \
 	    $(PIN) --group $$group --constraint - $(LOCK_FLAGS) \
-	    --no-emit-package xgboost --no-emit-package nvidia-nccl-cu12 \
+	    $(addprefix --no-emit-package=,xgboost nvidia-nccl-cu12 nvidia-nccl-cu13) \
 	    --output-file requirements/$$group.txt || exit; \
 	done
 
