@@ -20,6 +20,8 @@ _TITLE = "The table"
 _SPLIT_KEYS = {"columns", "data", "index"}
 # A column that is read by itself takes about as long as this many cells.
 _CELLS_A_COLUMN = 32
+# So up to this many rows, columns are quicker to read as rows.
+_FEW_ROWS = 8
 
 # The cells that one input takes from some rows, one row after another.
 _Picker = Callable[[Sequence[Any]], list[Any]]
@@ -127,6 +129,9 @@ class Table:
                 )
         if (rows + _CELLS_A_COLUMN) * len(self.columns) > PIECE_VALUES:
             leave_loop()
+        elif rows <= _FEW_ROWS and len(found) == len(self.names):
+            piece = list(zip(*map(_as_cells, found.values()), strict=True))
+            return self._stacked(rows, [self._converted(self._by_position, piece, 0, as_text)])
         tensors = []
         for reader in self._readers:
             take_values(rows * len(reader.positions), reader.dtype, _TITLE)
@@ -385,6 +390,10 @@ def _pieces(items: AnyList, width: int) -> Iterator[tuple[int, list[Any] | Packe
         else:
             yield from ((start + at.start, part[at]) for at in slices(len(part), len(part) * width))
         start += len(part)
+
+
+def _as_cells(column: AnyList | Tensor) -> list[Any]:
+    return column.ravel().tolist() if isinstance(column, np.ndarray) else as_list(column)
 
 
 def _fill(target: Tensor, cells: AnyList | Tensor, reader: CellReader, as_text: bool) -> None:
