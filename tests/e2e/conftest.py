@@ -64,8 +64,9 @@ def _installs(item) -> bool:
     return "first_install" in item.fixturenames
 
 
-def _needs_tensorflow(session) -> bool:
-    return any("tensorflow_image" in item.fixturenames for item in session.items)
+def _variants(session) -> list[str]:
+    fixtures = {name for item in session.items for name in item.fixturenames}
+    return [each for each in ("tabular", "tensorflow") if f"{each}_image" in fixtures]
 
 
 @pytest.fixture(scope="session")
@@ -92,14 +93,14 @@ def _turn(request, installation, _turns):
         eventually(Path(file).exists, timeout=3600)
     _turns.take(alone=_is_alone(request.node))
     with _turns.one_at_a_time():
-        installation.ensure(tensorflow=_needs_tensorflow(request.session))
+        installation.ensure(_variants(request.session))
 
 
 @pytest.fixture
 def first_install(request, installation, _turns):
     """Installs on a cluster that has never had Modelet. The test that asks for it runs first."""
     assert not installation.cluster.kubectl("get", CRD, "--ignore-not-found").stdout
-    installation.ensure(tensorflow=_needs_tensorflow(request.session))
+    installation.ensure(_variants(request.session))
     _turns.open()
 
 
@@ -115,6 +116,12 @@ def namespace(installation, request):
 def tensorflow_image(installation):
     """A run that has a test which asks for this installs it at its start."""
     return installation.image("tensorflow")
+
+
+@pytest.fixture
+def tabular_image(installation):
+    """As `tensorflow_image`."""
+    return installation.image("tabular")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -48,13 +48,13 @@ class Installation:
     def install(self, checkout=ROOT, *, images="operator runtime"):
         make("install", images, settings=self._settings, checkout=checkout, runner=self.cluster.run)
 
-    def ensure(self, *, tensorflow=False):
-        """The TensorFlow image is large, so it is installed only when asked for."""
+    def ensure(self, variants=()):
+        """The runtime's `variants` are large, so each is installed only when asked for."""
         if not self._kubectl("get", OPERATOR, "--ignore-not-found").stdout:
-            self.install(images="operator runtime" + (" runtime-tensorflow" if tensorflow else ""))
-        # Until it is installed, the chart names it by the bare version.
-        elif tensorflow and self.image("tensorflow").endswith(f":{version('modelet')}"):
-            self.install(images="runtime-tensorflow")
+            self.install(images=" ".join(["operator runtime", *map("runtime-{}".format, variants)]))
+        # Until one is installed, the chart names it by the bare version.
+        elif absent := [e for e in variants if self.image(e).endswith(f":{version('modelet')}")]:
+            self.install(images=" ".join(map("runtime-{}".format, absent)))
 
     def uninstall(self):
         """Returns once the operator's pod has gone."""

@@ -169,11 +169,13 @@ class Namespace:
         self.wait_for_reason(name, "Available", "True", "Serving")
         eventually(lambda: not self.is_routed_to_activator(name), POD_START_SECONDS, interval=0.5)
 
-    def start_pod(self, name: str, *, command=("sleep", "3600"), volume=None, port=None):
+    def start_pod(
+        self, name: str, *, command=("sleep", "3600"), volume=None, port=None, variant="cpu"
+    ):
         """A pod of the runtime image, which the cluster surely has. `volume` is at /data."""
         container = {
             "name": name,
-            "image": self._installation.image("cpu"),
+            "image": self._installation.image(variant),
             "command": command,
             "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
             "volumeMounts": [{"name": "data", "mountPath": "/data"}],
