@@ -190,7 +190,8 @@ class Table:
 
     def own_name(self, name: str) -> str:
         """A caller's name for a column, as the model has it."""
-        return name.replace(" ", "_") if self.columns[0].spaces_as_underscores else name
+        own = name.replace(" ", "_") if self.columns[0].spaces_as_underscores else name
+        return own if own in self._known else name
 
     def is_split(self, given: Mapping[str, Any]) -> bool:
         keys = given.keys()

@@ -47,10 +47,9 @@ def _model(model: ServedModel) -> ModelContract:
 
 
 def _nodes(signature: Signature) -> SignatureContract:
-    table = signature.by_column
-    inputs = () if table and table.hides_inputs else signature.inputs
+    table = signature.table if signature.table and signature.table.hides_inputs else None
     return SignatureContract(
-        inputs=[_input(each, signature) for each in inputs],
+        inputs=[] if table else [_input(each, signature) for each in signature.inputs],
         columns=list(map(_column, table.columns)) if table else [],
         outputs=[_node(name, spec) for name, spec in signature.outputs.items()],
     )

@@ -32,7 +32,7 @@ def require_compatible(old: Contract, new: Contract, *, serving: str, revision: 
 
 def breaks(old: Contract, new: Contract) -> Iterator[str]:
     if old.fingerprint:
-        if old.fingerprint not in (each.summary().fingerprint for each in _spellings(new)):
+        if old.fingerprint not in (each.summary().fingerprint for each in (new, _as_at_first(new))):
             yield (
                 "Its names, types or shapes differ. The old ones were too many to record, so even "
                 "an addition counts: `modelet inspect` shows both."
@@ -49,16 +49,6 @@ def breaks(old: Contract, new: Contract) -> Iterator[str]:
     first = old.models[0].name
     if first in models and new.models[0].name != first:
         yield f"Routes that name no model would reach {new.models[0].name!r}, and not {first!r}."
-
-
-def _spellings(contract: Contract) -> Iterator[Contract]:
-    """Earlier releases recorded no columns beside a graph's inputs."""
-    copy = contract.model_copy(deep=True)
-    for model in copy.models:
-        for signature in (*model.signatures.values(), model.positions):
-            if signature and signature.inputs:
-                signature.columns.clear()
-    yield from (contract, copy, _as_at_first(copy))
 
 
 def _as_at_first(contract: Contract) -> Contract:
@@ -87,8 +77,8 @@ def _model(old: ModelContract, new: ModelContract) -> Iterator[str]:
 
 
 def _signature(old: SignatureContract, new: SignatureContract) -> Iterator[str]:
-    # A graph's columns follow from its inputs, so they add only their order.
-    yield from list(_inputs(old, new)) or _columns(old, new)
+    yield from list(_inputs(old, new)) or _order_of_inputs(old.inputs, new.inputs)
+    yield from _columns(old.columns, new.columns)
     outputs = {each.name: each for each in new.outputs}
     for node in old.outputs:
         now = outputs.get(node.name)
@@ -115,16 +105,26 @@ def _inputs(old: SignatureContract, new: SignatureContract) -> Iterator[str]:
         yield f"the input {listed(required)} is new, and has no default"
 
 
-def _columns(old: SignatureContract, new: SignatureContract) -> Iterator[str]:
+def _order_of_inputs(old: Sequence[Node], new: Sequence[Node]) -> Iterator[str]:
+    """Where a graph's inputs are columns, rows may come by position."""
+    before, now = ([each for each in side if each.shape and each.shape[0] is None] for side in (old, new))
+    if len(before) > 1 and all(map(_holds_columns, before)) and _is_moved(before, now):
+        yield f"the inputs were {_names(before)}, and would be {_names(now)}"
+
+
+def _holds_columns(node: Node) -> bool:
+    count = 1 if node.features is None else len(node.features)
+    widths = (node.shape or [])[1:] or [1]
+    return widths == [count] or (widths == [None] and count > 1)
+
+
+def _columns(before: Sequence[Node], now: Sequence[Node]) -> Iterator[str]:
     """Rows come by name and by position, so a column keeps both."""
-    before, now = old.columns, new.columns
-    if not before or (old.inputs and not now):
+    if not before:
         return
-    if old.inputs:  # A row may end before the columns that have defaults.
-        now = now[: len(before)]
     names, new_names = ([each.name for each in side] for side in (before, now))
     if names[0] and names != new_names:
-        if gone := sorted(set(names).difference(each.name for each in new.columns)):
+        if gone := sorted(set(names).difference(new_names)):
             yield f"the column {listed(gone)} is gone"
         if added := sorted(set(new_names).difference(names, [""])):
             yield f"the column {listed(added)} is new"
@@ -165,8 +165,7 @@ def _positions(old: ModelContract, new: ModelContract) -> Iterator[str]:
         else:
             for pair in zip(before.inputs, now.inputs, strict=True):
                 yield from _input(*pair)
-            if not before.inputs:
-                yield from _columns(before, now)
+            yield from _columns(before.columns, now.columns)
     if adapter is None or adapter.output == "tensors":
         if len(before.outputs) > len(now.outputs) or _is_moved(before.outputs, now.outputs):
             yield f"the outputs were {_names(before.outputs)}, and would be {_names(now.outputs)}"

@@ -47,7 +47,7 @@ class SignatureContract(Tolerant):
     features: list[Node] = Field(default_factory=list)
     """What a SavedModel's own signature parses from examples."""
     columns: list[Node] = Field(default_factory=list)
-    """In order, with empty names if they have none. A table model has these, and no `inputs`."""
+    """A table model has these in place of `inputs`. Their names are empty if they have none."""
 
 
 class AdapterContract(Tolerant):

@@ -15,7 +15,7 @@ GRAPH = "(double[N, F] input, string[N, T] text) => (double[N, F] y) { y = Ident
 AGE, FARE = Column("age", "input", 0, True), Column("fare", "input", 1, False)
 TOWN = Column("town", "text", 0, True)
 UNNAMED = [replace(each, name=None) for each in (AGE, FARE, TOWN)]
-TWO_COLUMNS = "(float[N] a, float[N] b) => (float[N] y) { y = Sub(a, b) }"
+TWO_INPUTS = "(float[N] a, float[N] b) => (float[N] y) { y = Sub(a, b) }"
 
 
 @pytest.fixture(scope="module")
@@ -58,17 +58,13 @@ def test_columns_may_gain_names_but_not_change_in_number(contract):
     assert "a row had 3 columns, and would have 2" in found
 
 
-def test_a_graphs_columns_keep_their_order_once_that_is_recorded(load):
+@pytest.mark.parametrize(("shape", "is_table"), [("[N]", True), ("[N, 1]", True), ("[N, T]", False)])
+def test_a_graphs_inputs_keep_their_order_if_they_are_columns(load, shape, is_table):
     def contract(*names):
         signatures = [{"name": "s", "inputs": [{"name": name} for name in names]}]
-        return contract_of([load(TWO_COLUMNS, signatures=signatures)])
+        return contract_of([load(TWO_INPUTS.replace("[N]", shape), signatures=signatures)])
 
-    old, swapped = contract("a", "b"), contract("b", "a")
-    as_released = old.model_copy(deep=True)
-    for each in (*as_released.models[0].signatures.values(), as_released.models[0].positions):
-        each.columns.clear()
+    found = list(breaks(contract("a", "b"), contract("b", "a")))
 
-    (found,) = breaks(old, swapped)
-    assert "in signature 's', the columns are in another order" in found
-    assert not list(breaks(as_released, swapped))
-    assert not list(breaks(as_released.summary(), old))
+    moved = "Model 'm': in signature 's', the inputs were 'a', 'b', and would be 'b', 'a'."
+    assert found == [moved] * is_table
