@@ -107,7 +107,9 @@ def _inputs(old: SignatureContract, new: SignatureContract) -> Iterator[str]:
 
 def _order_of_inputs(old: Sequence[Node], new: Sequence[Node]) -> Iterator[str]:
     """Where a graph's inputs are columns, rows may come by position."""
-    before, now = ([each for each in side if each.shape and each.shape[0] is None] for side in (old, new))
+    before, now = (
+        [each for each in side if each.shape and each.shape[0] is None] for side in (old, new)
+    )
     if len(before) > 1 and all(map(_holds_columns, before)) and _is_moved(before, now):
         yield f"the inputs were {_names(before)}, and would be {_names(now)}"
 

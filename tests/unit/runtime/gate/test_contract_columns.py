@@ -58,7 +58,9 @@ def test_columns_may_gain_names_but_not_change_in_number(contract):
     assert "a row had 3 columns, and would have 2" in found
 
 
-@pytest.mark.parametrize(("shape", "is_table"), [("[N]", True), ("[N, 1]", True), ("[N, T]", False)])
+@pytest.mark.parametrize(
+    ("shape", "is_table"), [("[N]", True), ("[N, 1]", True), ("[N, T]", False)]
+)
 def test_a_graphs_inputs_keep_their_order_if_they_are_columns(load, shape, is_table):
     def contract(*names):
         signatures = [{"name": "s", "inputs": [{"name": name} for name in names]}]
