@@ -4,18 +4,20 @@ import subprocess
 import sys
 from typing import get_args
 
+import numpy as np
 import pytest
 import yaml
 
 from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import make_plan
-from modelet.errors import ModelLoadFailed, ModelNotFound
+from modelet.errors import ModelLoadFailed, ModelNotFound, StartupError
 from modelet.formats import FORMATS
 from modelet.formats.contents import runs_code
 from modelet.gate.pin import pin_of
 from modelet.spec.formats import SUPPORT, Format
 from tests.support.cli import modelet
 from tests.support.in_process import manage, serve_in_process, sources_at
+from tests.support.resources import a_service
 from tests.support.stores.fetching import contents, fetch, tar_of
 from tests.support.stores.site import file_reply
 
@@ -132,6 +134,27 @@ def test_the_pin_covers_each_of_its_files(model, folder):
         (folder / path).write_bytes(content)
 
     assert pinned.admits(pin_of(sources_at(model), []))
+
+
+def test_its_checks_and_contract_are_kept_as_a_stable_model_and_as_a_canary(
+    model, sample, name, tmp_path
+):
+    def check(predictions):
+        request, response = {"instances": sample.instances}, {"predictions": predictions}
+        checks = [{"name": "known", "request": request, "expect": {"response": response}}]
+        fields = {"uri": str(model), "checks": checks}
+        fields |= {"format": name} if SUPPORT[name].image else {}
+        service = a_service(model=fields, canary={"percent": 10, "model": fields})
+        (file := tmp_path / "service.yaml").write_text(yaml.safe_dump(service))
+        return modelet("check", file, "--against", file).stdout
+
+    assert check(sample.predictions).count("passes") == 2
+    with pytest.raises(StartupError, match="known"):
+        check(np.add(sample.predictions, 1).tolist())
+
+
+def test_inspect_names_its_format(model, name):
+    assert name in modelet("inspect", model).stdout
 
 
 def test_a_git_lfs_pointer_in_its_place_is_refused(model, name):

@@ -109,7 +109,8 @@ def save(model, path: Path) -> Path:
 
 def save_mlflow(model, folder: Path, flavour, file, *, columns=None, method="predict", **fields):
     """A folder as MLflow 3 writes it. `columns` has each one's type by its name."""
-    save(model, folder / file)
+    if model is not None:
+        save(model, folder / file)
     key = "pickled_model" if flavour == "sklearn" else "data"
     flavours = {"python_function": {"predict_fn": method}, flavour: {key: file, **fields}}
     document = {"flavors": flavours}

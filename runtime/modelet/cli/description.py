@@ -3,17 +3,20 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from modelet.cli.inspect.report import adapter_notes
 from modelet.cli.models import load
 from modelet.cli.names import require_resource_name, resource_name
+from modelet.cli.needed_packages import lacking_here, packages_for
 from modelet.cli.target import Target
 from modelet.errors import InvalidSpec, listed
 from modelet.formats import side_files
 from modelet.serving.catalog import Catalog
 from modelet.spec.formats import SUPPORT, TWO_IMAGES, format_to_declare, images_for
 from modelet.spec.group import API_VERSION, KIND
+from modelet.spec.packages import with_packages
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 from modelet.storage import fetch
 
@@ -56,10 +59,16 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
             f"The model was not read. Set format if it is one of {names}, and adapter if it "
             "needs one."
         )
-        return Description(resource, fields, notes=[note], packages=target.packages)
+        is_local = isinstance(model.source, LocalPath)
+        needed = packages_for(model, Path(model.uri)) if is_local else []
+        packages = with_packages(needed, target.packages)
+        return Description(resource, fields, notes=[note], packages=packages)
 
     root = fetch(model)
-    catalog = load(replace(target, name=name or target.name), [root])
+    needed = packages_for(model, root)
+    here = with_packages(lacking_here(needed), target.packages)
+    catalog = load(replace(target, name=name or target.name, packages=here), [root])
+    packages = with_packages(needed, target.packages)
     loaded = list(catalog.versions())
     has_own_image = target.spec and target.spec.runtime.image
     if len(images_for(each.files.format for each in loaded)) > 1 and not has_own_image:
@@ -73,9 +82,7 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
             f"Models of one folder cannot each have an adapter, so {listed(adapted)} will take "
             "only tensors. List them in spec.models to give them one."
         )
-        return Description(
-            resource, fields, catalog, [note] if adapted else [], packages=target.packages
-        )
+        return Description(resource, fields, catalog, [note] if adapted else [], packages=packages)
     if first.adapter and first.source.versioned:
         # Each version has labels and settings of its own, which this one's must not overrule.
         fields["adapter"] = first.adapter.wanted.as_written()
@@ -88,4 +95,4 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
     # A folder of versions is left free to grow, and a file's digest does not cover side files.
     is_open = first.source.versioned or (root.is_file() and side_files(root, uri=root.name))
     digest = None if is_open else first.files.digest
-    return Description(resource, fields, catalog, adapter_notes(first), digest, target.packages)
+    return Description(resource, fields, catalog, adapter_notes(first), digest, packages)

@@ -1,8 +1,9 @@
 """Decides in the server how a table model's file is opened, so that no worker has to guess."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from modelet.errors import InvalidSpec, ModelLoadFailed
+from modelet.errors import InvalidSpec, ModelLoadFailed, repeated
 from modelet.formats import FORMATS, format_of
 from modelet.formats.contents import holds_pickle, model_file, requirement, trained_with
 from modelet.formats.mlflow import MARKER, MLmodel, read_mlmodel
@@ -20,6 +21,17 @@ def fits_declared(files: ModelFiles, declared: Format | None) -> bool:
     if declared == "MLflow" and (files.model.parent / MARKER).is_file():
         return True
     return FORMATS[declared].is_table and FORMATS[files.format].is_table
+
+
+def logged_columns(files: ModelFiles) -> list[str]:
+    """The names in the signature of an ONNX model that MLflow logged."""
+    if files.format == "ONNX" and files.root.is_dir() and (files.model.parent / MARKER).is_file():
+        with suppress(ModelLoadFailed, OSError):  # The graph is whole without it.
+            described = read_mlmodel(files.model.parent)
+            names = [name for name, _ in described.columns if name is not None]
+            if described.file == files.model.name and not repeated(names):
+                return names
+    return []
 
 
 def table_file(model: Path, spec: Model) -> TableFile | None:

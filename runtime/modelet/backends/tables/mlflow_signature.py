@@ -26,8 +26,10 @@ def apply_signature(predictor: Predictor, file: TableFile) -> tuple[Predictor, l
     """Also the features' positions, in the order in which a row has them."""
     features, order = list(predictor.features), list(range(len(predictor.features)))
     if file.columns:
-        if not features:  # The model's first step does not say what it takes.
-            features = [Feature() for _ in file.columns]
+        if predictor.features_are_guessed:
+            known = {each.name: each for each in features if each.name}
+            features = [known.get(name or "", Feature()) for name, _ in file.columns]
+            features = [replace(each, name=None) for each in features]
         order = _positions([name for name, _ in file.columns], features)
         for at, (name, kind) in zip(order, file.columns, strict=True):
             features[at] = _typed(features[at], name, kind)

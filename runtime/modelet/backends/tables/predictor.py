@@ -69,6 +69,8 @@ class Rows:
 @dataclass(frozen=True, kw_only=True)
 class Predictor:
     features: Sequence[Feature]
+    features_are_guessed: bool = False
+    """Whether they are those of a later step, as the first does not record its own."""
     prepare: Callable[[Rows], Any]
     """Makes what the methods take."""
     methods: Mapping[str, Callable[[Any], Any]]

@@ -32,15 +32,20 @@ def predictor_of(estimator: Any) -> Predictor:
         return getattr(estimator, name)(table)
 
     use_threads(1)
-    prepare = _frame if features and features[0].name else _matrix
-    if is_vectorizer(first_step(estimator)):
-        prepare = _documents
-    elif not features:
-        prepare = _frame  # By the names of an MLflow signature.
+    first = first_step(estimator)
+    is_guess = not (hasattr(first, "n_features_in_") or is_vectorizer(first))
+    takes_names = is_guess or bool(features and features[0].name)
+
+    def prepare(rows: Rows) -> Any:
+        if is_vectorizer(first):
+            return rows.columns()[0].tolist()
+        return _frame(rows) if takes_names and rows.features[0].name else _matrix(rows)
+
     classes = getattr(estimator, "classes_", None)
     has_one_target = isinstance(classes, np.ndarray) and classes.ndim == 1
     return Predictor(
         features=features,
+        features_are_guessed=is_guess,
         prepare=prepare,
         methods={name: partial(call, name) for name in _METHODS if hasattr(estimator, name)},
         classes=np.asarray(classes).tolist() if has_one_target else None,
@@ -59,10 +64,6 @@ def _set_threads(part: Any, count: int) -> None:
         part.get_booster().set_param("nthread", count)
     if library == "sklearn" and vars(part).get("verbose"):
         part.verbose = 0
-
-
-def _documents(rows: Rows) -> Any:
-    return rows.columns()[0].tolist()
 
 
 def _matrix(rows: Rows) -> Any:

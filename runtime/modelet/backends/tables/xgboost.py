@@ -19,7 +19,7 @@ from modelet.backends.tables.predictor import (
     categorical,
     with_both_classes,
 )
-from modelet.errors import ModelLoadFailed
+from modelet.errors import ModelLoadFailed, listed
 from modelet.model import TableFile
 from modelet.tensors import Tensor
 
@@ -34,10 +34,10 @@ def read(path: Path, file: TableFile) -> Predictor:
     # From memory, as XGBoost would go by the suffix of a path.
     content = bytearray(path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip())
     booster.load_model(content)
+    if (writer := _writer_of(content)) > _HERE:
+        _require_understood(path, content, booster, writer)
     missing = np.nan if file.missing_value is None else file.missing_value
-    predictor = replace(
-        predictor_of(booster, missing, _writer_of(content)), takes_missing_value=True
-    )
+    predictor = replace(predictor_of(booster, missing, writer), takes_missing_value=True)
     is_logged = (file.model_class or "").endswith("Classifier")
     saved_by = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
     if not is_logged and saved_by != "classifier":
@@ -113,6 +113,20 @@ def _writer_of(content: bytearray) -> _Release:
         return tuple(map(int, found.groups()))
     found = re.search(rb"version\[#L\0{7}\x03i(.)i(.)", end, re.DOTALL)
     return tuple(b"".join(found.groups())) if found else ()
+
+
+def _require_understood(path: Path, content: bytearray, booster: Any, writer: _Release) -> None:
+    """XGBoost passes over what a later release added, as 3.2 does the dropout weights of 3.4."""
+    is_binary = content[1:2] in (b"L", b"i", b"U")
+    key = re.compile(rb"L\0{7}[\x03-\x40]([a-z_]{3,})[\[{SLi]" if is_binary else rb'"(\w+)":')
+    kept = booster.save_raw("ubj" if is_binary else "json")
+    if lost := set(key.findall(content)) - set(key.findall(kept)):
+        release = ".".join(map(str, writer))
+        raise ModelLoadFailed(
+            f"{path.name} was saved by XGBoost {release}, and {xgboost.__version__} would ignore "
+            f"its {listed(sorted(each.decode() for each in lost))}. Add to the resource's spec: "
+            f"`runtime: {{packages: [xgboost-cpu=={release}.*]}}`, or train it with this release."
+        )
 
 
 def _categories(entry: dict[str, Any], column: object, writer: _Release) -> list[Any]:

@@ -14,6 +14,7 @@ from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.uploads import holders_of
 from modelet.cli.description import Description, describe
 from modelet.cli.models import find_sources
+from modelet.cli.needed_packages import packages_for
 from modelet.cli.target import Target, target_of
 from modelet.errors import InvalidSpec, listed
 from modelet.formats import format_of_name, model_suffix
@@ -21,7 +22,9 @@ from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.model import Model
 from modelet.spec.normalize import as_stored
+from modelet.spec.packages import name_in, with_packages
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
+from modelet.storage import fetch
 
 
 def swap_model(
@@ -30,7 +33,6 @@ def swap_model(
     """The resource with the new model, which is loaded here as its pods will load it."""
     resource = deepcopy(settings)
     spec, (model,) = resource["spec"], bare.models
-    target = replace(target_of(InferenceService.parse(resource), Path()), gpu=None)
     keep_adapter = options.keep_adapter
     may_load = options.load and not isinstance(model.source, ClaimUri | ConfigMapUri)
     if keep_adapter is False and not may_load:
@@ -47,6 +49,11 @@ def swap_model(
         is_known = may_load or isinstance(model.source, LocalPath)
         is_file = model_suffix(model.uri)
         _fit_versions(fields, has_some=find_sources(bare)[0].versioned if is_known else not is_file)
+
+    if may_load or isinstance(model.source, LocalPath):
+        _repin(spec, Model.parse(as_stored(fields)), options)
+    target = replace(target_of(InferenceService.parse(settings), Path()), gpu=None)
+    target = replace(target, packages=spec.get("runtime", {}).get("packages", ()))
 
     def described(*, detecting: bool) -> Description:
         without = ("format", "adapter", "checks", "checksFile") if detecting else ("format",)
@@ -78,6 +85,17 @@ def swap_model(
     if canary := spec.get("canary"):
         say(f"Note: The canary stays, and answers {canary['percent']}% of the requests.")
     return resource, new.catalog
+
+
+def _repin(spec: Manifest, model: Model, options: DeployOptions) -> None:
+    """The new model's releases take the place of the old one's, but not of those in a flag."""
+    root = Path(model.uri) if isinstance(model.source, LocalPath) else fetch(model)
+    present = spec.get("runtime", {}).get("packages", ())
+    names = set(map(name_in, present))
+    needed = [each for each in packages_for(model, root) if "==" in each or each not in names]
+    if needed:
+        packages = with_packages(present, with_packages(needed, options.packages))
+        spec.setdefault("runtime", {})["packages"] = packages
 
 
 def _model_to_replace(spec: Manifest, name: str) -> Manifest:

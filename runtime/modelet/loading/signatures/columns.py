@@ -15,12 +15,12 @@ from modelet.values import is_plain
 _MAX_UNNAMED_COLUMNS = 4096
 
 
-def with_table(signature: Signature, columns: Sequence[Column]) -> Signature:
-    """`columns` are the model's own, if it has any."""
+def with_table(signature: Signature, columns: Sequence[Column], logged: Sequence[str]) -> Signature:
+    """`columns` are the model's own, if it has any. MLflow has `logged` for a graph's one input."""
     nodes = {entry.spec.name for entry in signature.inputs if not entry.default_is_stored}
     if columns and nodes == {each.node for each in columns}:
         return replace(signature, table=_of_model(signature, columns))
-    return replace(signature, table=None if signature.stored else _of_nodes(signature))
+    return replace(signature, table=None if signature.stored else _of_nodes(signature, logged))
 
 
 def _of_model(signature: Signature, own: Sequence[Column]) -> Table:
@@ -70,7 +70,7 @@ def _of_model(signature: Signature, own: Sequence[Column]) -> Table:
     )
 
 
-def _of_nodes(signature: Signature) -> Table | None:
+def _of_nodes(signature: Signature, logged: Sequence[str]) -> Table | None:
     """Each input is one column, or lists its columns as features. Or one input is all of them."""
     with_rows = [entry for entry in signature.inputs if not _is_constant(entry)]
     columns: list[TableColumn] = []
@@ -90,6 +90,8 @@ def _of_nodes(signature: Signature) -> Table | None:
     if not columns or repeated(each.name for each in columns if each.name is not None):
         return None
     whole_name = with_rows[0].name if columns[0].name is None else None
+    if whole_name and len(logged) == len(columns):
+        columns = [replace(each, name=name) for each, name in zip(columns, logged, strict=True)]
     return Table(columns, inputs, whole_name=whole_name, reserved=_reserved(signature))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from modelet.loading.signatures.columns import with_table
 from modelet.loading.signatures.declared import Check, UnboundSignature, bind, plan_declared
 from modelet.loading.signatures.stored import bind_stored, require_usable
+from modelet.loading.tables import logged_columns
 from modelet.loading.triton.autocomplete import configure, select_aliases, select_nodes
 from modelet.model import Cut, CutInfo, ModelInfo, Runner, StoredSignature
 from modelet.serving.scheduling.batcher import Batcher, Layout, Outcome, Tensors
@@ -78,8 +79,9 @@ def bind_signatures(
     named += [bind(each, shared[each.cut], info.classifier, files) for each in plan.declared]
     if info.methods:
         named = [_with_scores(each, named) for each in named]
-    ordered = ordered and with_table(ordered, info.columns)
-    return ordered, [with_table(each, info.columns) for each in named]
+    logged = logged_columns(files) if not source.spec.ordered_input_nodes else []
+    ordered = ordered and with_table(ordered, info.columns, logged)
+    return ordered, [with_table(each, info.columns, logged) for each in named]
 
 
 def _with_scores(signature: Signature, named: Sequence[Signature]) -> Signature:

@@ -11,7 +11,7 @@ from modelet.loading import placement
 from tests.support import tables
 from tests.support.in_process import manage, serve_in_process
 from tests.support.models import DENSE, write_model
-from tests.support.tables import penguins, records, save
+from tests.support.tables import penguins, records, save, save_mlflow
 from tests.support.waiting import eventually
 from tests.support.workers import is_running
 
@@ -95,6 +95,19 @@ def test_copies_take_at_most_half_of_the_memory(pickled, monkeypatch):
     monkeypatch.setattr(placement, "resident_bytes", lambda pid: 150 * 2**20)
 
     assert placement._copies_that_fit(pickled.manager.catalog.first.loaded, 8) == 3
+
+
+def test_an_onnx_model_from_mlflow_also_takes_its_signatures_columns(tmp_path):
+    write_model(tmp_path, DENSE, "model.onnx")
+    plain = serve_in_process(tmp_path)
+    (node,) = plain.manager.catalog.first.positional.input_names
+    save_mlflow(None, tmp_path, "onnx", "model.onnx", columns={"a b": "float", "c": "float"})
+
+    client = serve_in_process(tmp_path, format="MLflow")
+
+    assert client.manager.catalog.first.files.format == "ONNX"
+    for row in ({"c": 2, "a b": 1}, {node: [1, 2]}, [1, 2]):
+        assert client.answer("predict", instances=[row]) == [[21]]
 
 
 def test_settings_for_a_table_model_are_refused_for_another(tmp_path):

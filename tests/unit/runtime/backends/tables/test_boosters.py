@@ -23,6 +23,7 @@ MASS = X["body_mass_g"].fillna(0)
 XGBOOST = {"n_estimators": 3, "enable_categorical": True, "n_jobs": 1}
 LIGHTGBM = {"n_estimators": 3, "min_data_per_group": 5, "n_jobs": 1, "verbose": -1}
 CATBOOST = {"iterations": 3, "thread_count": 1, "verbose": False, "allow_writing_files": False}
+UBJ_KEY = b"L\0\0\0\0\0\0\0%c%b"
 # The categories of `year` are numbers, which are not their codes.
 YEARS = X.assign(year=pd.Categorical(2007 + CODES))
 
@@ -94,6 +95,34 @@ def test_names_that_are_not_ascii_are_refused_where_xgboost_broke_them(suffix, t
     else:
         with pytest.raises(ModelLoadFailed, match="'city' has categories that are not ASCII"):
             OpenTable(path)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start", "added", "release", "later"),
+    [
+        (".json", b'"cats":', b'"new_weights":[2],', b'"version":[3', b'"version":[9'),
+        (
+            ".ubj",
+            UBJ_KEY % (4, b"cats"),
+            UBJ_KEY % (11, b"new_weights") + b"i\2",
+            b"\3i\3i",
+            b"\3i\11i",
+        ),
+    ],
+    ids=["json", "ubj"],
+)
+def test_a_later_xgboosts_file_loads_unless_part_is_ignored(
+    suffix, start, added, release, later, tmp_path
+):
+    model = tables.xgboost_classifier()
+    path = save(model, tmp_path / f"model{suffix}")
+    content = later.join(path.read_bytes().rsplit(release, 1))
+
+    path.write_bytes(content)
+    assert_array_equal(OpenTable(path)(X), model.predict_proba(X))
+    path.write_bytes(content.replace(start, added + start, 1))
+    with pytest.raises(ModelLoadFailed, match=r"ignore its 'new_weights'.*xgboost-cpu==9\."):
+        OpenTable(path)
 
 
 @pytest.mark.parametrize("suffix", [".joblib", ".skops"])

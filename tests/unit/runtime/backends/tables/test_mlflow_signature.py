@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from modelet.errors import InvalidSpec, ModelLoadFailed
 from tests.support import tables
@@ -33,6 +36,23 @@ def test_it_names_and_types_the_columns_of_a_model_without_names(tmp_path):
     assert table.info.whole.inputs == ("input", "integers", "booleans")
     rounded = np.ascontiguousarray(rows.astype({NUMBERS[1]: "float32"}).to_numpy(float))
     assert_array_equal(table(rows), model.predict(rounded))
+
+
+def test_it_has_the_columns_of_a_first_step_that_records_none(tmp_path, monkeypatch):
+    class AddsLength(TransformerMixin, BaseEstimator):
+        def fit(self, rows, target):
+            return self
+
+        def transform(self, rows):
+            return rows[["sex"]].assign(length=rows["island"].str.len().astype(str))
+
+    rows = X[CATEGORIES]
+    model = make_pipeline(AddsLength(), OneHotEncoder(handle_unknown="ignore"), Ridge())
+    monkeypatch.setattr("joblib.load", lambda path: model.fit(rows, tables.species_codes()))
+    columns = dict.fromkeys(CATEGORIES, "string")
+    table = OpenTable(save_mlflow(Ridge(), tmp_path, "sklearn", "model.pkl", columns=columns))
+
+    assert_array_equal(table(rows), model.predict(rows))
 
 
 def test_xgboost_predicts_as_the_class_that_was_logged(tmp_path):
