@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.formats import SAMPLES
+from tests.support.formats import MADE_UP, SAMPLES
 from tests.support.in_process import serve_in_process
 from tests.support.waiting import eventually
 from tests.support.workers import is_running
@@ -17,6 +17,11 @@ def process_of(model):
     return model.loaded.remote.supervisor.process
 
 
+# The table formats have one backend, whose every start takes seconds.
+BACKENDS = [*{each.backend: name for name, each in FORMATS.items()}.values(), *MADE_UP]
+
+
+@pytest.mark.parametrize("name", BACKENDS, indirect=True)
 def test_it_answers_as_before_after_a_crash_though_its_files_have_gone(write, sample, tmp_path):
     client = serve_in_process(write(tmp_path / "iris"))
     model = client.manager.catalog.first

@@ -117,7 +117,7 @@ def _writer_of(content: bytearray) -> _Release:
 
 def _require_understood(path: Path, content: bytearray, booster: Any, writer: _Release) -> None:
     """XGBoost passes over what a later release added, as 3.2 does the dropout weights of 3.4."""
-    is_binary = content[1:2] in (b"L", b"i", b"U")
+    is_binary = content.startswith((b"{L", b"{i", b"{U"))
     key = re.compile(rb"L\0{7}[\x03-\x40]([a-z_]{3,})[\[{SLi]" if is_binary else rb'"(\w+)":')
     kept = booster.save_raw("ubj" if is_binary else "json")
     if lost := set(key.findall(content)) - set(key.findall(kept)):

@@ -13,7 +13,6 @@ from tests.support.in_process import manage, serve_in_process
 from tests.support.models import DENSE, write_model
 from tests.support.tables import penguins, records, save, save_mlflow
 from tests.support.waiting import eventually
-from tests.support.workers import is_running
 
 X = penguins()[0][:12]
 
@@ -83,7 +82,7 @@ def test_a_copy_that_crashes_is_replaced_while_the_other_serves(pickled):
     first, second = pids(model)
 
     os.kill(second, signal.SIGKILL)
-    eventually(lambda: not is_running(second))
+    eventually(lambda: pids(model)[1] != second)
 
     for reply in pickled.post_at_once(*[("/v1/models/m:predict", {"instances": rows})] * 4):
         assert reply.json()["predictions"] == tables.pipeline().predict(X).tolist()
