@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from modelet.formats import FORMATS
 from tests.support.formats import MADE_UP, SAMPLES
 from tests.support.in_process import serve_in_process
 from tests.support.waiting import eventually

@@ -49,7 +49,7 @@ class TableBackend:
     def __init__(self, predictor: Predictor, file: TableFile) -> None:
         if file.missing_value is not None and not predictor.takes_missing_value:
             raise InvalidSpec(
-                "spec.model.missingValue is only for XGBoost's own files, as any other model "
+                "spec.model.missingValue is only for XGBoost's boosters, as any other model "
                 "records what is missing. Remove it."
             )
         self._predictor, self._order = apply_signature(predictor, file)

@@ -44,7 +44,7 @@ def features_of(step: Any, after: Sequence[Feature] = ()) -> list[Feature]:
     own = [None] * getattr(step, "n_features_in_", 0) if names is None else list(names)
     if hasattr(step, "transformers_"):
         found = _of_column_transformer(step, len(own), after)
-    elif hasattr(step, "categories_"):
+    elif type(getattr(step, "categories_", None)) is list and _are_arrays(step.categories_):
         found = list(map(_of_categories, step.categories_))
     elif type(step).__name__ == "SimpleImputer":
         found = _of_imputer(step, after)
@@ -130,6 +130,10 @@ def _of_column_transformer(step: Any, count: int, after: Sequence[Feature]) -> l
     return features
 
 
+def _are_arrays(values: list[Any]) -> bool:
+    return all(isinstance(each, np.ndarray) for each in values)
+
+
 def _of_categories(categories: Any) -> Feature:
     values = categories.tolist()
     known = [each for each in values if each is not None and each == each]
@@ -140,7 +144,8 @@ def _of_categories(categories: Any) -> Feature:
         return Feature(node="text", example=example, blank=blank)
     if any(isinstance(each, int) and abs(each) > 2**53 for each in known):
         return Feature(node="integers", example=example)
-    return Feature(example=example, blank=blank, dtype=object if categories.dtype == "O" else None)
+    dtype = {"object": object, "float32": "float32"}.get(categories.dtype.name)
+    return Feature(example=example, blank=blank, dtype=dtype)
 
 
 def _of_imputer(step: Any, after: Sequence[Feature]) -> list[Feature]:

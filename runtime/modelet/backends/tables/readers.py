@@ -65,7 +65,7 @@ def read(path: Path, file: TableFile) -> Predictor:
         for module, release in file.trained_with.items():
             _require_release(path, module, release, file.packages)
         model = _unpickle(path) if file.reader == "pickle" else _read_skops(path)
-        return _predictor_of(model, path)
+        return _predictor_of(model, path, file)
     except ModuleNotFoundError as error:
         raise ModelLoadFailed(f"{path.name} needs {_remedy(error.name or '')}") from error
 
@@ -74,10 +74,13 @@ def _module(library: str) -> Any:
     return import_module(f"{__package__}.{library}")
 
 
-def _predictor_of(model: object, path: Path) -> Predictor:
+def _predictor_of(model: object, path: Path, file: TableFile) -> Predictor:
     library = type(model).__module__.partition(".")[0]
-    if library == "catboost" or (library in _NATIVE.values() and type(model).__name__ == "Booster"):
-        predictor: Predictor = _module(library).predictor_of(model)
+    is_booster = type(model).__name__ == "Booster"
+    if library == "xgboost" and is_booster:
+        predictor: Predictor = _module(library).predictor_of(model, file)
+    elif library == "catboost" or (library == "lightgbm" and is_booster):
+        predictor = _module(library).predictor_of(model)
     elif hasattr(model, "predict") or hasattr(model, "transform"):
         predictor = _module("scikit_learn").predictor_of(model)
     else:

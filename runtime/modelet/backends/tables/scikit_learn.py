@@ -1,5 +1,6 @@
 """Estimators with scikit-learn's interface, the boosters' own among them."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,6 @@ from threadpoolctl import ThreadpoolController
 from modelet.backends.tables.estimator_columns import features_of, first_step, is_vectorizer
 from modelet.backends.tables.estimator_rows import parts_of, row_dependence
 from modelet.backends.tables.predictor import Feature, Predictor, Rows, unseen_category
-from modelet.errors import InvalidRequest
 from modelet.tensors import Tensor
 
 _METHODS = ("predict", "predict_proba", "decision_function", "transform")
@@ -92,17 +92,21 @@ def _frame(rows: Rows) -> Any:
 
 def _series(values: Tensor, feature: Feature) -> Any:
     if feature.categories is not None:
-        unseen = set(values[~pd.isna(values)].tolist()).difference(feature.categories)
-        if unseen and feature.refuses_unseen:
-            raise unseen_category(feature, min(unseen))
-        if feature.node != "text" and all(isinstance(each, int) for each in feature.categories):
-            if not all(float(each).is_integer() for each in unseen):
-                raise InvalidRequest(f"The categories of {feature.name!r} are whole numbers.")
-            unseen = set(map(int, unseen))
-        return pd.Categorical(values, categories=[*feature.categories, *unseen])
+        return _categorical(values.tolist(), feature, feature.categories)
     if feature.dtype is object or (feature.node == "text" and not feature.dtype):
         return pd.Series(_with_blanks(values.astype(object), feature), dtype=object, copy=False)
     return pd.Series(values).astype(feature.dtype) if feature.dtype else values
+
+
+def _categorical(values: list[Any], feature: Feature, known: Sequence[Any]) -> Any:
+    """By codes, as pandas would not take the number 1.0 for the category True."""
+    codes = {category: code for code, category in enumerate(known)}
+    for value in values:
+        if value not in codes and value == value:  # NaN is a missing value.
+            if feature.refuses_unseen:
+                raise unseen_category(feature, value)
+            codes[value] = len(codes)
+    return pd.Categorical.from_codes([codes.get(value, -1) for value in values], list(codes))
 
 
 def _with_blanks(values: Tensor, feature: Feature) -> Tensor:

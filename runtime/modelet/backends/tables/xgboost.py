@@ -36,8 +36,7 @@ def read(path: Path, file: TableFile) -> Predictor:
     booster.load_model(content)
     if (writer := _writer_of(content)) > _HERE:
         _require_understood(path, content, booster, writer)
-    missing = np.nan if file.missing_value is None else file.missing_value
-    predictor = replace(predictor_of(booster, missing, writer), takes_missing_value=True)
+    predictor = predictor_of(booster, file, writer)
     is_logged = (file.model_class or "").endswith("Classifier")
     saved_by = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
     if not is_logged and saved_by != "classifier":
@@ -55,7 +54,8 @@ def read(path: Path, file: TableFile) -> Predictor:
     return replace(predictor, methods={**predictor.methods, name: labels})
 
 
-def predictor_of(booster: Any, missing: float = np.nan, writer: _Release = _HERE) -> Predictor:
+def predictor_of(booster: Any, file: TableFile, writer: _Release = _HERE) -> Predictor:
+    missing = np.nan if file.missing_value is None else file.missing_value
     learner = json.loads(booster.save_config())["learner"]
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     is_linear = learner["gradient_booster"]["name"] == "gblinear"
@@ -88,6 +88,7 @@ def predictor_of(booster: Any, missing: float = np.nan, writer: _Release = _HERE
         prepare=Coder(features),
         methods=methods,
         classes=range(max(2, int(sizes["num_class"]))) if "predict_proba" in methods else None,
+        takes_missing_value=True,
         use_threads=lambda count: booster.set_param("nthread", count),
     )
 

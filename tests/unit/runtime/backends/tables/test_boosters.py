@@ -81,6 +81,8 @@ def test_xgboost_takes_its_missing_value_from_the_spec(tmp_path):
     path = save(model, tmp_path / "model.json")
 
     assert_array_equal(OpenTable(path, missingValue=0)(rows), model.predict(rows))
+    pickled = save(model.get_booster(), tmp_path / "model.pkl")
+    assert_array_equal(OpenTable(pickled, missingValue=0)(rows), model.predict(rows))
     assert (OpenTable(path)(rows) != model.predict(rows)).any()
 
 
@@ -160,10 +162,11 @@ def test_lightgbm_with_categories_unseen_ones_and_missing_values(suffix, tmp_pat
     "rows",
     [
         YEARS,
+        X.assign(gentoo=pd.Categorical(CODES == 2))[["gentoo", "sex"]],
         X.assign(island=X["island"].cat.as_ordered()),
         (1.7e9 + np.arange(len(X)))[:, None],
     ],
-    ids=["numbers as categories", "ordered categories", "timestamps"],
+    ids=["numbers as categories", "true and false", "ordered categories", "timestamps"],
 )
 def test_a_binary_lightgbm_gives_both_classes(rows, suffix, tmp_path):
     model = lightgbm.LGBMClassifier(**LIGHTGBM).fit(rows, CODES == 2)

@@ -29,6 +29,7 @@ from tests.support.tables import CATEGORIES, NUMBERS, penguins, pipeline, prepro
 
 X, Y = penguins()
 WHOLE = X.dropna()[NUMBERS]
+ODD = WHOLE[:9].astype("float32").assign(year=2007, tall=WHOLE[NUMBERS[2]] > 190)
 
 
 class Centres(TransformerMixin, BaseEstimator):
@@ -74,6 +75,7 @@ MODELS = {
         ).fit(X, X["body_mass_g"].fillna(1)),
         X,
     ),
+    "categories that are no text": lambda: (OneHotEncoder(sparse_output=False).fit(ODD), ODD),
     "transformer": lambda: (preprocessing().fit(X), X),
     "text without names": lambda: (
         make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X[CATEGORIES].to_numpy(), Y),
@@ -96,7 +98,7 @@ def test_each_method_answers_as_scikit_learn_does_and_rows_may_be_merged(name, t
     table = opened(model, tmp_path)
 
     assert table.row_dependence is None
-    assert table.info.methods[0] == ("transform" if name == "transformer" else "predict")
+    assert table.info.methods[0] == ("predict" if hasattr(model, "predict") else "transform")
     for method in table.info.methods:
         assert_array_equal(table(rows, method), getattr(model, method)(rows))
 
