@@ -19,7 +19,7 @@ def process_of(model):
 
 
 # The table formats have one backend, whose every start takes seconds.
-BACKENDS = [*{each.backend: name for name, each in FORMATS.items()}.values(), *MADE_UP]
+BACKENDS = [*{FORMATS[n].backend: n for n in SAMPLES if n in FORMATS}.values(), *MADE_UP]
 
 
 @pytest.mark.parametrize("name", BACKENDS, indirect=True)

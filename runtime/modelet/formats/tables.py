@@ -39,7 +39,7 @@ XGBOOST = _format(
     "XGBoost",
     ".json .ubj .bst .xgb",
     # What `save_config` writes starts like a model, but goes on with generic_param.
-    _starts_with(rb'\s*\{\s*"learner"\s*:\s*\{\s*"(?!generic_param)|\{(L\0{7}|[iU])\x07learner'),
+    _starts_with(rb'\s*\{\s*"learner"\s*:\s*\{(?!\s*"generic_param)|\{(L\0{7}|[iU])\x07learner'),
 )
 LIGHTGBM = _format("LightGBM", ".txt .lgb .bst", _starts_with(rb"tree\r?\nversion="))
 CATBOOST = _format("CatBoost", ".cbm .cb", _starts_with(rb"CBM1"))

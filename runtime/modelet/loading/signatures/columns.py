@@ -15,7 +15,9 @@ from modelet.values import is_plain
 _MAX_UNNAMED_COLUMNS = 4096
 
 
-def with_table(signature: Signature, columns: Sequence[Column], logged: Sequence[str]) -> Signature:
+def with_table(
+    signature: Signature, columns: Sequence[Column], logged: Sequence[str] = ()
+) -> Signature:
     """`columns` are the model's own, if it has any. MLflow has `logged` for a graph's one input."""
     nodes = {entry.spec.name for entry in signature.inputs if not entry.default_is_stored}
     if columns and nodes == {each.node for each in columns}:

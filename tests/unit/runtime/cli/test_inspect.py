@@ -1,5 +1,4 @@
 import json
-import pickle
 import re
 from pathlib import Path
 
@@ -97,7 +96,7 @@ def test_a_model_that_is_too_new_gets_both_versions_and_the_setting(tmp_path):
 @pytest.mark.parametrize("command", ["serve --port=0", "inspect", "init", "deploy --dry-run"])
 @pytest.mark.parametrize(
     ("name", "content", "words"),
-    [("m.pkl", pickle.dumps([]), "pickle"), ("m.json", b'{"learner": {}}', "XGBoost")],
+    [("m.h5", b"\x89HDF\r\n", "Keras"), ("m.json", b"version https://git-lfs", "Git LFS")],
 )
 def test_every_command_says_what_a_foreign_file_is(command, name, content, words):
     Path(name).write_bytes(content)
@@ -119,7 +118,7 @@ def test_a_table_model_shows_its_columns_once_and_not_their_grouping(tmp_path, m
         Column("fare", "input", 0, takes_missing=False),
         Column("id", "input", 1, takes_missing=False, is_unused=True),
     ]
-    monkeypatch.setattr(plan, "with_table", lambda signature, _: with_table(signature, columns))
+    monkeypatch.setattr(plan, "with_table", lambda signature, *_: with_table(signature, columns))
 
     table = rows("inspect", write_model(tmp_path, graph))
 

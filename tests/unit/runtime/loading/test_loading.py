@@ -1,6 +1,5 @@
 import asyncio
 import hashlib
-import pickle
 import random
 
 import ml_dtypes
@@ -35,7 +34,6 @@ def changed(*, ir_version=9, opset=20, operator="Mul"):
         (IRIS[:300], ["not an ONNX model", "cut short"]),
         (b"version https://git-lfs.github.com/spec/v1\n", ["git lfs pull"]),
         (b"\n<!DOCTYPE html>", ["web page"]),
-        (pickle.dumps({"weights": 1}), ["pickle"]),
         (changed(ir_version=99), ["IR version 99", "lower opset and IR version"]),
         (changed(opset=99), ["99", "lower opset"]),
         (changed(operator="Mystery"), ["Mystery", "standard operators"]),

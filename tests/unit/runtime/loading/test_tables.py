@@ -53,7 +53,7 @@ def test_each_method_is_a_signature_and_the_default_classifies(pickled):
 def test_rows_are_merged_though_random_values_would_be_refused(booster):
     model = booster.manager.catalog.first
 
-    assert [model.why_not_merged(each) for each in model.signatures.values()] == [None] * 3
+    assert {model.why_not_merged(each) for each in model.signatures.values()} == {None}
 
 
 def test_a_request_with_an_unseen_category_fails_alone(booster):

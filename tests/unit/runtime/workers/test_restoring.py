@@ -8,6 +8,7 @@ import pytest
 
 from modelet.errors import WorkerLost
 from modelet.workers import exits, stalls
+from modelet.workers.environment import Environment
 from modelet.workers.remote import Remote, retrying
 from tests.support.workers import own_workers
 
@@ -25,7 +26,7 @@ def test_files_that_are_deleted_while_a_new_process_loads_them_fail_no_call(tmp_
         return original
 
     with own_workers(tmp_path / "log") as workers:
-        remote = workers.open("text", "The text")
+        remote = workers.open("text", "The text", Environment())
         remote.create("pathlib:Path.read_text", locate)
 
         remote.supervisor.process.kill(exits.TIMED_OUT)
@@ -47,7 +48,10 @@ def test_a_quick_load_does_not_shield_a_request_that_holds_the_gil(tmp_path, mon
         await restoring
 
     with own_workers(tmp_path / "log") as workers:
-        library, other = workers.open("python", "The library"), workers.open("python", "The other")
+        library, other = (
+            workers.open("python", "The library", Environment()),
+            workers.open("python", "The other", Environment()),
+        )
         library.create("ctypes:PyDLL", lambda: None)
         # Its second load, and only that, waits for a writer that never comes.
         os.mkfifo(pipe := tmp_path / "pipe")
