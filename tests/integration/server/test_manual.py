@@ -71,6 +71,17 @@ def test_the_readmes_first_request_gets_the_answer_that_it_shows(iris):
     assert_session_is_true(next(text for language, text in blocks if language == "console"), iris)
 
 
+def test_the_readmes_table_model_gives_the_answer_that_it_shows(tmp_path):
+    *_, (_, commands), (_, session) = code_blocks(
+        (ROOT / "README.md").read_text().partition("## On a cluster")[0]
+    )
+    _install, _, steps = commands.partition("\n")
+    command = ["sh", "-ec", f". {sys.prefix}/bin/activate\n{on_a_free_port(steps)}"]
+
+    with running(tmp_path / "log", command, cwd=ROOT) as server:
+        assert_session_is_true(session, server)
+
+
 @pytest.mark.parametrize(("language", "text"), CLIENT_EXAMPLES)
 def test_a_client_example_gets_its_answer(language, text, iris):
     code = aimed_at(iris, text)
