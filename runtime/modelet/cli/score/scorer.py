@@ -15,7 +15,7 @@ RESULT = "result"
 """The name of the answer of an adapter or a Python model."""
 
 # Objects, such as texts, take far longer than a table's rows.
-_MOST_ROWS, _MOST_OBJECTS = 1024, 32
+MOST_ROWS, _MOST_OBJECTS = 1024, 32
 _BAD_REQUEST, _TOO_MUCH = 400, (413, 504)
 # How the routes speak of the row in a request that has only one.
 _ONLY_ROW = re.compile(r"^(?:Line 2|(?:rows|instances|items)\[0\])")
@@ -28,7 +28,7 @@ class Scorer:
     def __init__(self, service: Service, signature: str) -> None:
         self._service, self._name, self._signature = Patient(service), service.name, signature
         self._query = urlencode({"signature_name": signature}) if signature else ""
-        self.most_rows = _MOST_ROWS
+        self.most_rows = MOST_ROWS
 
     async def start(self) -> None:
         request = Request("GET", f"/v1/models/{self._name}/columns", self._query)
