@@ -55,6 +55,7 @@ def answers(client, channel):
     return {
         **{path: over_http(client, path) for path in PATHS},
         **{path: client.get(path).status_code for path in MISSING},
+        **{path: client.get(path).text for path in ("/ping", "/health")},
         **{call: over_grpc(channel, *call) for call in CALLS},
         "health": [
             check(health_pb2.HealthCheckRequest(service=name)).status

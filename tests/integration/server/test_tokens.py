@@ -25,6 +25,8 @@ PROBES = {
     "/readyz",
     "/v2/health/live",
     "/v2/health/ready",
+    "/ping",
+    "/health",
     "/v2/models/m/ready",
     "/v2/models/m/versions/1/ready",
     "/v1/models/m",
@@ -40,6 +42,7 @@ OTHER_PATHS = (
         for end in (":predict", ":classify", ":regress", "/metadata")
     ),
     *("/v2", "/v2/models/m/config", "/v2/models/m/versions/1", "/v2/models/m/versions/1/infer"),
+    *("/invocations", "/models/m/invocations", "/v1/models/m/columns"),
     *("/v2/repository/index", "/v2/repository/models/m/load", "/healthz/predict", "/anything"),
 )
 
