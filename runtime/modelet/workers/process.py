@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import itertools
+import math
 import os
 import signal
 import socket
@@ -37,6 +38,8 @@ from modelet.workers.stalls import Stalls
 _TICK_SECONDS = 0.1
 # How long a run gets to stop once it is interrupted, and a process to exit once it has hung up.
 _GRACE_SECONDS = 1
+# A channel holds a thread and some megabytes, which a burst of calls should not leave behind.
+_IDLE_SECONDS = 5
 # A message of this size is copied on a thread, as it would hold up the event loop.
 BULKY_BYTES = 2**22
 
@@ -67,7 +70,8 @@ class WorkerProcess:
         self._stalls = stalls
         self._on_exit = on_exit
         self._killed_for: Exit | None = None
-        self._idle: list[Channel] = []
+        self._idle: deque[tuple[Channel, float]] = deque()
+        """Each with when it was last used, oldest first."""
         self._numbers = itertools.count(1)
         with ExitStack() as theirs, ExitStack() as ours:
             self._control, control = socket.socketpair()
@@ -119,7 +123,7 @@ class WorkerProcess:
                 reply = _receive(channel)
             else:
                 reply = await asyncio.to_thread(_receive, channel)
-            self._idle.append(channel)
+            self._idle.append((channel, monotonic()))
             channel = None
         except (EOFError, OSError) as error:
             if self.is_alive and not isinstance(error, EOFError | ConnectionError):
@@ -157,7 +161,7 @@ class WorkerProcess:
 
     def _take_channel(self) -> Channel:
         try:
-            return self._idle.pop()
+            return self._idle.pop()[0]
         except IndexError:
             return Channel.open(self._control, next(self._numbers))
 
@@ -228,6 +232,7 @@ class WorkerProcess:
                 if now - counted_at > 1:
                     oom_kills.append(exits.oom_kills())
                     counted_at = now
+                    self._close_idle(unused_since=now - _IDLE_SECONDS, keep=1)
                 if self.admission.demand < 2:
                     pinged_at = pinged_at and now
                 elif not pinged_at:
@@ -257,10 +262,10 @@ class WorkerProcess:
         self._on_exit(self, why)
         self.ended.set_result(why)
 
-    def _close_idle(self) -> None:
+    def _close_idle(self, *, unused_since: float = math.inf, keep: int = 0) -> None:
         with suppress(IndexError):
-            while True:
-                self._idle.pop().close()
+            while len(self._idle) > keep and self._idle[0][1] < unused_since:
+                self._idle.popleft()[0].close()
 
 
 def _kill_when_closed(pipe: int, group: int) -> None:
