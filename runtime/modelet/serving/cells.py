@@ -185,6 +185,8 @@ def _convert(cell: Any, column: TableColumn, as_text: bool) -> object:
         return value if column.is_node else _utf8(value, column)
     if kind == "O" and (type(value) is str or is_b64(value)):
         return _text(value, column)
+    if column.takes_integers and type(value) is bool:
+        return b"%d" % value
     if column.takes_integers and type(value) in (float, *INTEGERS):
         with suppress(InvalidRequest):
             return b"%d" % _as_scalar(value, _INT64)

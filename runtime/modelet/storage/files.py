@@ -155,14 +155,21 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
         return _choose(root, usual[0], uri)
     if not on_top:
         tables = table_models(root)
-        if len(chosen_ones := _named_model(tables) or tables) == 1:
-            return chosen_ones[0]
+        if len(named := _named_model(tables)) == 1:
+            return named[0]
+        if len(tables) == 1:
+            # It may be only the scaler of a model that has another suffix, or that cannot be run.
+            others = (root / name for name in names if "/" not in name and root / name != tables[0])
+            tables += [each for each in others if format_of(each).is_table]
+            if len(tables) == 1 and not explain_unsupported(root):
+                return tables[0]
         nested = [name for name in names if "/" in name and may_be_table_model(name)]
         models += [each.name for each in tables] or ([] if models else nested)
     if models:
         raise ModelNotFound(
             f"{uri} must hold exactly one model at its top. Point the URI at one of "
-            f"{listed(models)}, or name it in spec.model.file or with --file."
+            f"{listed(models)}, or name it in spec.model.file or with --file. "
+            f"{explain_unsupported(root) or ''}".rstrip()
         )
     absence = f"{uri} holds {describe_absence()}. Its files are: {listed(names)}."
     if any(name.endswith(".py") for name in names):

@@ -48,6 +48,8 @@ def features_of(step: Any, after: Sequence[Feature] = ()) -> list[Feature]:
         found = list(map(_of_categories, step.categories_))
     elif type(step).__name__ == "SimpleImputer":
         found = _of_imputer(step, after)
+    elif type(step).__name__ == "FunctionTransformer" and step.func is None:  # "passthrough"
+        found = list(after)
     elif inner := _inner_estimators(step):
         found = _merged([features_of(each) for each in inner], len(own))
     elif library != "sklearn" or type(step).__name__ in _STEP_KEEPS_COLUMNS:
@@ -113,7 +115,8 @@ def _passed_through(names: Sequence[str | None], after: Sequence[Feature]) -> li
     ]
     by_name: dict[str | None, Feature] = {each.name: each for each in used if each.name}
     if by_name and names and None not in names:
-        return [by_name.get(name, Feature()) for name in names]
+        as_in_lightgbm = (by_name.get(str(name).replace(" ", "_"), Feature()) for name in names)
+        return list(map(by_name.get, names, as_in_lightgbm))
     return used
 
 
@@ -123,7 +126,11 @@ def _of_column_transformer(step: Any, count: int, after: Sequence[Feature]) -> l
         columns = step._transformer_to_input_indices.get(name, ())
         if (isinstance(transformer, str) and transformer == "drop") or not len(columns):
             continue
-        found = features_of(transformer, after[step.output_indices_[name]])
+        given = [
+            replace(each, name=each.name and each.name.removeprefix(f"{name}__"))
+            for each in after[step.output_indices_[name]]
+        ]
+        found = features_of(transformer, given)
         found = found if len(found) == len(columns) else [Feature()] * len(columns)
         for at, feature in zip(columns, found, strict=True):
             features[at] = max(features[at], feature, key=_knowledge)
@@ -157,7 +164,8 @@ def _of_imputer(step: Any, after: Sequence[Feature]) -> list[Feature]:
     for fill in fills:
         is_kept = fill == fill or getattr(step, "keep_empty_features", False)
         feature = next(later, Feature()) if is_kept else Feature()
-        if isinstance(fill, str) and feature.node != "text":
+        # One constant of text also fills the columns whose categories are numbers.
+        if isinstance(fill, str) and feature.node != "text" and feature.example is None:
             feature = Feature(node="text", example=fill)
         elif step.statistics_.dtype == "O" and feature.node != "text":
             feature = replace(feature, dtype=object)

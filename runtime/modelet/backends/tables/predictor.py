@@ -26,7 +26,7 @@ class Feature:
     blank: object = np.nan
     """What stands for a missing value among objects."""
     dtype: Any = None
-    """Its type in a DataFrame, if that is not its node's."""
+    """Its type in a DataFrame, if that is not its node's. With `categories`, it is theirs."""
     categories: Sequence[Any] | None = None
     """Of a booster, which knows each by its position."""
     refuses_unseen: bool = False

@@ -1,6 +1,7 @@
 """Estimators with scikit-learn's interface, the boosters' own among them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,10 @@ _METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 def predictor_of(estimator: Any) -> Predictor:
     features = features_of(estimator)
+    if any(map(_needs_float32, parts_of(estimator))):
+        features = [
+            replace(each, dtype="float32") if _is_any_number(each) else each for each in features
+        ]
     pools, threads = ThreadpoolController(), [1]
 
     def use_threads(count: int) -> None:
@@ -53,6 +58,19 @@ def predictor_of(estimator: Any) -> Predictor:
         holds_gil=True,
         use_threads=use_threads,
     )
+
+
+def _needs_float32(part: Any) -> bool:
+    """These refuse float64 if they were fitted on float32."""
+    name = type(part).__name__
+    if not name.endswith(("KMeans", "NMF")):
+        return False
+    fitted = vars(part).get("cluster_centers_" if name.endswith("KMeans") else "components_")
+    return isinstance(fitted, np.ndarray) and fitted.dtype == np.float32
+
+
+def _is_any_number(feature: Feature) -> bool:
+    return feature.node == "input" and feature.example is feature.dtype is None
 
 
 def _set_threads(part: Any, count: int) -> None:
@@ -106,7 +124,8 @@ def _categorical(values: list[Any], feature: Feature, known: Sequence[Any]) -> A
             if feature.refuses_unseen:
                 raise unseen_category(feature, value)
             codes[value] = len(codes)
-    return pd.Categorical.from_codes([codes.get(value, -1) for value in values], list(codes))
+    categories = pd.Index(list(codes), feature.dtype if len(codes) == len(known) else None)
+    return pd.Categorical.from_codes([codes.get(value, -1) for value in values], categories)
 
 
 def _with_blanks(values: Tensor, feature: Feature) -> Tensor:

@@ -27,6 +27,8 @@ _Release = tuple[int, ...]
 _HERE = tuple(map(int, xgboost.__version__.split(".")[:2]))
 # Earlier ones counted characters where they meant bytes.
 _STORES_ANY_NAME = (3, 4)
+# By its code in a file. A DataFrame's categories must have the type that they had in training.
+_CATEGORY_TYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
 
 
 def read(path: Path, file: TableFile) -> Predictor:
@@ -103,7 +105,8 @@ def features_of(booster: Any, writer: _Release = _HERE) -> list[Feature]:
         for at, entry in enumerate(stored):
             if entry["values"]:
                 feature = categorical(names[at], _categories(entry, names[at] or at, writer))
-                features[at] = replace(feature, refuses_unseen=True)
+                dtype = _CATEGORY_TYPES.get(entry.get("type"))
+                features[at] = replace(feature, refuses_unseen=True, dtype=dtype)
     return features
 
 

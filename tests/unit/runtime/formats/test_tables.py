@@ -67,6 +67,21 @@ def test_of_several_only_the_one_named_model_is_taken_unasked(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("model.h5", b"\x89HDF\r\n", "model.h5 is a Keras"),
+        ("model.bst", b"binf", "old binary format"),
+        ("xgb.model", XGBOOST, "'xgb.model'"),
+    ],
+)
+def test_a_scaler_is_not_served_in_place_of_the_model_beside_it(name, content, words, tmp_path):
+    write_files(tmp_path, {"scaler.pkl": PICKLE, name: content})
+
+    with pytest.raises(ModelNotFound, match=words):
+        fetch(tmp_path)
+
+
+@pytest.mark.parametrize(
     ("model", "found"),
     [
         ("net.onnx", {"m": "net.onnx"}),

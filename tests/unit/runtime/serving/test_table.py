@@ -163,6 +163,7 @@ def test_a_table_of_the_wrong_shape_is_refused(given, message):
         ({"b64": "w6k="}, STRING, {}, "é".encode()),
         (b"\xfe", STRING, {"is_node": True}, b"\xfe"),
         (3, STRING, {"takes_integers": True}, b"3"),
+        (True, STRING, {"takes_integers": True}, b"1"),
         ("", STRING, {"as_text": True}, b""),
         ("9007199254740993", WHOLE, {"as_text": True}, 2**53 + 1),
         ("3.0", WHOLE, {"as_text": True}, 3),
@@ -181,7 +182,8 @@ def test_a_cell_that_has_one_meaning_is_taken(value, dtype, settings, expected):
     [
         ("1", NUMBER, {}, "must be a number"),
         (7, STRING, {}, "must be text"),
-        (True, STRING, {"takes_integers": True}, "must be text"),
+        (True, STRING, {}, "must be text"),
+        (1.5, STRING, {"takes_integers": True}, "must be text"),
         (1.5, WHOLE, {}, "must be a whole number"),
         (2, FLAG, {}, "must be true or false"),
         (2**63, WHOLE, {}, "int64 cannot hold"),

@@ -10,6 +10,7 @@ import pytest
 import xgboost
 from numpy.testing import assert_array_equal
 from packaging.version import Version
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 from modelet.errors import InvalidRequest, ModelLoadFailed
@@ -235,6 +236,33 @@ def test_catboost_predicts_as_the_class_that_trained_it(kind, loss, target, tmp_
     model = kind(loss_function=loss, **CATBOOST).fit(rows, target, cat_features=["year"])
 
     assert_array_equal(OpenTable(save(model, tmp_path / "model.cbm"))(rows), model.predict(rows))
+
+
+@pytest.mark.parametrize("kind", [bool, str])
+def test_catboost_reads_true_in_a_csv_as_it_was_in_training(kind, tmp_path):
+    rows = X[NUMBERS[:1]].assign(flag=(CODES == 1).astype(kind), note="a b")
+    model = catboost.CatBoostRegressor(**CATBOOST).fit(rows, CODES, cat_features=["flag", "note"])
+
+    assert_array_equal(OpenTable(save(model, tmp_path / "model.cbm"))(rows), model.predict(rows))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32", "int64"])
+def test_xgboost_gets_categories_of_the_type_that_it_was_trained_on(dtype, tmp_path):
+    rows = X.assign(size=pd.Categorical((CODES + 5).astype(dtype)))
+    model = xgboost.XGBRegressor(**XGBOOST).fit(rows, CODES)
+
+    assert_array_equal(OpenTable(save(model, tmp_path / "model.pkl"))(rows), model.predict(rows))
+
+
+@pytest.mark.parametrize(
+    "booster", [xgboost.XGBRegressor(**XGBOOST), lightgbm.LGBMRegressor(**LIGHTGBM)]
+)
+def test_categories_reach_a_booster_through_a_column_transformer(booster, tmp_path):
+    rows = X.rename(columns={"island": "home island"})
+    steps = make_column_transformer(("drop", NUMBERS[1:]), remainder="passthrough")
+    model = make_pipeline(steps.set_output(transform="pandas"), booster).fit(rows, CODES)
+
+    assert_array_equal(OpenTable(save(model, tmp_path / "model.pkl"))(rows), model.predict(rows))
 
 
 @pytest.mark.parametrize(

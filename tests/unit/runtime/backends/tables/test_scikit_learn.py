@@ -7,6 +7,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.cluster import KMeans
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
@@ -47,7 +48,7 @@ def forest():
 
 def searched():
     inner = make_pipeline(preprocessing(), LinearSVC())
-    return GridSearchCV(inner, {"linearsvc__C": [1]}, cv=2)
+    return GridSearchCV(inner, {"linearsvc__C": [1]}, cv=2, scoring="balanced_accuracy")
 
 
 def passed_on():
@@ -55,7 +56,20 @@ def passed_on():
     return make_pipeline(keep, OneHotEncoder(), LogisticRegression())
 
 
+def filled_with_text():
+    rows = X[CATEGORIES].assign(size=(Y == "Gentoo") + 1, flag=Y == "Adelie")
+    fill = SimpleImputer(strategy="constant", fill_value="missing")
+    return make_pipeline(fill, OneHotEncoder(handle_unknown="ignore"), LinearSVC()).fit(
+        rows, Y
+    ), rows
+
+
 MODELS = {
+    "categories that are numbers, among text": filled_with_text,
+    "clusters of float32": lambda: (
+        KMeans(2).fit(WHOLE.astype("float32")),
+        WHOLE.astype("float32"),
+    ),
     "pipeline": lambda: (pipeline(), X),
     "forest with missing values": lambda: (forest().fit(X, Y), X),
     "search": lambda: (searched().fit(X, Y), X),
