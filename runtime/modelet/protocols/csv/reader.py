@@ -100,14 +100,15 @@ class Sheet:
                 break
             if not self._has_quote and not "".join(cells).strip():
                 take(0)  # Which stops the work if its caller has gone.
-                if len(cells) > 1:
+                if len(cells) > 1 or width == 1:  # A lone empty cell is saved as an empty line.
                     self.empty_rows += 1
                     gap = gap or line
                 continue
             if gap and not self._allows_gaps:
                 raise InvalidRequest(
-                    f"Line {gap} has only separators, so it is unclear whether it gets an answer. "
-                    'Remove it, or write "" in one cell for a row whose values are all missing.'
+                    f"Line {gap} {'has only separators' if width > 1 else 'is empty'}, so it is "
+                    'unclear whether it gets an answer. Remove it, or write "" in one cell for a '
+                    "row whose values are all missing."
                 )
             if len(cells) != width:
                 cells = self._fitted(cells, line)

@@ -64,7 +64,7 @@ class CsvInput:
             kept = {name: self._column(piece, place) for name, place in self._kept.items()}
             yield Batch(rows, piece.lines, kept, self._file.tell())
         if sheet.empty_rows:
-            logger.warning("Rows with nothing but separators get no answer: %d.", sheet.empty_rows)
+            logger.warning("Rows without any value get no answer: %d.", sheet.empty_rows)
 
     def as_csv(self, rows: list[Any]) -> bytes:
         # With quotes, a row whose values are all missing is not an empty one.

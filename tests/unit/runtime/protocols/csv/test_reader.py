@@ -105,7 +105,8 @@ def test_lines_are_the_files_own():
 
 def test_a_row_of_missing_values_is_one_with_quotes():
     assert read('island,bill length,mass\n"",,\n,,\n') == [["", "", ""]]
-    assert read('mass\n1\n""\n\n2\n', FIELDS[2:]) == [["1"], [""], ["2"]]
+    assert read('mass\n1\n""\n2\n\n', FIELDS[2:]) == [["1"], [""], ["2"]]
+    assert "Line 3 is empty" in refusal("mass\n1\n\n2\n", FIELDS[2:])
 
 
 def test_text_keeps_its_spaces_as_a_model_may_have_learnt_them():
