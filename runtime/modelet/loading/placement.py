@@ -11,6 +11,7 @@ from modelet.model import Cut, Hardware, ModelInfo
 from modelet.spec.inference import Inference
 from modelet.spec.pod_api import GpuSettings
 from modelet.workers.model import WorkerModel
+from modelet.workers.pool import WORKERS
 
 logger = logging.getLogger(__name__)
 
@@ -75,6 +76,8 @@ def _copies_that_fit(model: WorkerModel, wanted: int) -> int:
     limit, process = memory_limit(), model.remote.supervisor.process
     size = resident_bytes(process.pid) if process else 0
     count = max(1, min(wanted, limit // 2 // size)) if limit and size else wanted
+    # Other models, and the version before this, may have taken more than the other half.
+    count = min(count, 1 + WORKERS.room_for_copies(model.remote))
     if count < wanted:
         logger.warning(
             "%s gets %d worker processes for its %d cores, as each takes %d MiB. To use all the "

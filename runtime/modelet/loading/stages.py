@@ -140,6 +140,7 @@ def _run_stages(
             workers=hardware.workers,
             runs_on_one_core=hardware.device == "cpu" and hardware.threads_per_worker == 1,
             has_state=loaded.has_state,
+            workers_are_processes=info.holds_gil,
         ),
     )
     # Last, as an adapter pads texts only for a model whose requests are merged.

@@ -1,8 +1,10 @@
 """A model in a worker process, as loading and serving use it."""
 
+import itertools
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from modelet.workers.environment import Environment
 from modelet.workers.pool import WORKERS
 from modelet.workers.process import BULKY_BYTES, WorkerProcess
 from modelet.workers.remote import Remote
+from modelet.workers.stand_ins import StandIns
 
 logger = logging.getLogger(__name__)
 
@@ -27,18 +30,23 @@ class WorkerModel:
     def __init__(
         self, backend: str, title: str, environment: Environment, *, runs_code: bool = False
     ) -> None:
+        copies = itertools.count()
         # A model that runs code of its own could read or spoil any other in its process.
-        self._open: Callable[[int], Remote] = lambda copy: WORKERS.open(
-            f"{backend} {runs_code} {copy}", title, environment
+        self._open: Callable[[], Remote] = lambda: WORKERS.open(
+            f"{backend} {runs_code} {next(copies)}", title, environment
         )
-        self.remote = self._open(0)
-        self.remotes = [self.remote]
+        self.remotes = [self._open()]
         """One for each process that holds a copy. Workers are dealt out to them in turn."""
         self.cuts: Mapping[Cut, CutInfo] = {}
         self.can_reset = self.has_state = False
         self._backend = backend
+        self._stand_ins: StandIns | None = None
         self._state_is_in: WorkerProcess | None = None
         self._state_losses = 0
+
+    @property
+    def remote(self) -> Remote:
+        return self.remotes[0]
 
     @property
     def state_losses(self) -> int:
@@ -51,6 +59,8 @@ class WorkerModel:
         )
         self._create(self.remote)
         info: ModelInfo = self.remote.call_blocking("describe")
+        if info.holds_gil:
+            self._stand_ins = StandIns(self.remotes, self._open)
         return info
 
     def check(self, cut: Cut) -> frozenset[str]:
@@ -69,7 +79,7 @@ class WorkerModel:
             self._create(remote)
             remote.call_blocking("load", list(self.cuts), hardware, builds=True)
 
-        self.remotes += map(self._open, range(1, count))
+        self.remotes += (self._open() for _ in range(1, count))
         with ThreadPoolExecutor(count) as pool:
             list(pool.map(build, self.remotes[1:]))
 
@@ -97,13 +107,16 @@ class WorkerModel:
                 raise InferenceFailed(f"{self._lose_state()} This request did not run.")
             self._state_is_in = process
         weight = sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
+        copy, others = worker % len(self.remotes), self._stand_ins
+        instance = others.instance(copy) if others else nullcontext(self.remotes[copy])
         try:
-            outputs: list[Tensor] = await self.remotes[worker % len(self.remotes)].call(
-                *("run", cut, worker, split, [*tensors]),
-                only_in=process,  # Its replacement would answer from other state, without a word.
-                is_bulky=weight > BULKY_BYTES,
-                lingers=True,
-            )
+            async with instance as remote:
+                outputs: list[Tensor] = await remote.call(
+                    *("run", cut, worker, split, [*tensors]),
+                    only_in=process,  # Its replacement would silently answer from other state.
+                    is_bulky=weight > BULKY_BYTES,
+                    lingers=True,
+                )
         except WorkerLost as loss:
             if not uses_state or loss.ran_for is None:
                 raise

@@ -1,10 +1,12 @@
 """All of a server's worker processes, and which of them each model or adapter goes to."""
 
+import sys
 import threading
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
 from modelet.cgroups import memory_limit
+from modelet.heap import resident_bytes
 from modelet.workers.environment import Environment
 from modelet.workers.exits import Restarts
 from modelet.workers.process import WorkerProcess
@@ -15,6 +17,8 @@ from modelet.workers.usage import CpuClock, guard_memory
 # A version that comes later loads beside the process that serves, so that its crash pauses nothing.
 # No more than that, as each process holds its own copy of the library, and of CUDA's context.
 _PROCESSES_OF_A_KIND = 2
+# Of the memory limit. The rest is for requests.
+_SHARE_FOR_COPIES = 7 / 8
 
 
 class WorkerPool:
@@ -37,6 +41,14 @@ class WorkerPool:
     def processes(self) -> list[WorkerProcess]:
         found = (each.process for each in list(self._kinds))
         return [process for process in found if process and not process.ended.done()]
+
+    def room_for_copies(self, remote: Remote) -> int:
+        """How many more processes as large as its own fit under the memory limit."""
+        limit, process = memory_limit(), remote.supervisor.process
+        if not (limit and process and (size := resident_bytes(process.pid))):
+            return sys.maxsize
+        used = resident_bytes() + sum(resident_bytes(each.pid) for each in self.processes())
+        return max(0, int(limit * _SHARE_FOR_COPIES - used) // size)
 
     def outage(self) -> Outage | None:
         """The oldest, if some model or adapter has no process to run in."""

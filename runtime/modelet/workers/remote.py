@@ -122,6 +122,13 @@ class Remote:
             self._add_step(process, method, arguments, started)
         return result
 
+    def build_like(self, other: "Remote") -> None:
+        """In place of `create`. The supervisor builds it, as it does after a crash."""
+        self._locate, self._steps = other._locate, list(other._steps)
+        self.time_limit, self._build_seconds = other.time_limit, other._build_seconds
+        self._built = other._built and (other._built[0], 0)
+        self.supervisor.wake.set()
+
     async def call(
         self,
         method: str,

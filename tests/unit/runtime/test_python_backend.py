@@ -1,5 +1,6 @@
 """The format Python, from its folder to its answers."""
 
+import asyncio
 import json
 import math
 import os
@@ -10,15 +11,25 @@ import yaml
 from modelet.adapters.python import without_caller
 from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import make_plan
-from modelet.errors import CheckFailed, InvalidSpec, ModelLoadFailed, ModelNotFound
+from modelet.errors import (
+    CheckFailed,
+    InvalidSpec,
+    ModelLoadFailed,
+    ModelNotFound,
+    WorkerCrashed,
+)
 from modelet.gate.checks import run_checks
 from modelet.gate.contract.derive import contract_of
 from modelet.gate.contract.record import record_contract
 from modelet.gate.contract.schema import Contract
 from modelet.gate.pin import pin_of
+from modelet.protocols.items import predict_items
+from modelet.serving.scheduling.deadlines import DeadlineEstimator
 from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.storage.stores.buckets.versions import unwanted_versions
+from modelet.workers import pool
+from modelet.workers.pool import WORKERS
 from tests.support.cli import modelet
 from tests.support.in_process import manage, serve_in_process, sources_at
 from tests.support.resources import a_service
@@ -26,11 +37,12 @@ from tests.support.server import metric
 from tests.support.stores.fetching import contents, fetch, tar_of, write_files
 from tests.support.stores.fixtures import cache, nowhere, setenv, start_site  # noqa: F401
 from tests.support.stores.hub import hub  # noqa: F401
+from tests.support.waiting import eventually
 from tests.support.wheels import index  # noqa: F401
 
 ECHO = {"entrypoint": "model:Echo"}
 CODE = b"""
-import os, sys, threading
+import os, sys, threading, time
 import numpy as np
 from modelet import InvalidRequest, Model
 
@@ -60,6 +72,10 @@ class Echo(Model):
             case "exit": sys.exit("hunter2")
             case "crash": os._exit(1)
             case "hang": threading.Event().wait()
+            case {"until": file}:
+                while not os.path.exists(file):
+                    time.sleep(0.01)
+                return os.getpid()
             case "version":
                 import greeter
                 return greeter.VERSION
@@ -106,6 +122,12 @@ def client(folder):
     assert made.answer("predict", instances=["calls"]) == [1]  # So nothing was made up for it.
     yield made
     made.manager.catalog.first.close()
+
+
+@pytest.fixture
+def hasty(monkeypatch):
+    """A call is overdue soon, and the others have all the time that a load may take."""
+    monkeypatch.setattr(DeadlineEstimator, "overdue_after", 0.2)
 
 
 def test_items_are_objects_on_serving_and_instances_on_predict(client):
@@ -198,6 +220,64 @@ def test_a_crash_or_a_hang_fails_only_its_own_request(folder):
 
     assert (crashed.status_code, good.json()) == (500, "hello")
     patient.manager.catalog.first.close()
+
+
+async def ask(model, item):
+    (result,) = await predict_items(model, [item], body_bytes=0)
+    return json.loads(result)
+
+
+@pytest.mark.parametrize("merging", ["Auto", "Always"])
+def test_requests_behind_a_long_call_or_in_it_get_a_new_instance(folder, tmp_path, merging, hasty):
+    model = manage(folder, **ECHO, inference={"merging": merging}).catalog.first
+    before = len(WORKERS.remotes())
+
+    async def calls():
+        first = await ask(model, "pid")
+        # In the order in which the shared call gets furthest.
+        items = [{"until": str(tmp_path / "go")}, "pid"][:: -1 if merging == "Always" else 1]
+        tasks = {str(item): asyncio.create_task(ask(model, item)) for item in items}
+        second = await tasks.pop("pid")
+        (tmp_path / "go").touch()
+        assert await tasks.popitem()[1] in (first, second)  # It was only slow.
+        await asyncio.to_thread(eventually, lambda: not model.scheduler.is_running)
+        return first, second
+
+    first, second = asyncio.run(calls())
+
+    assert first != second
+    assert len(WORKERS.remotes()) == before
+    assert all(each.is_serving for each in model.remotes)
+    model.close()
+
+
+def test_no_new_instance_is_loaded_past_the_memory_limit(
+    folder, tmp_path, monkeypatch, caplog, hasty
+):
+    model = manage(folder, **ECHO).catalog.first
+    monkeypatch.setattr(pool, "memory_limit", lambda: 2**20)
+
+    async def calls():
+        both = asyncio.gather(ask(model, {"until": str(tmp_path / "go")}), ask(model, "pid"))
+        await asyncio.to_thread(eventually, lambda: "no memory for another" in caplog.text)
+        (tmp_path / "go").touch()
+        return await both
+
+    first, second = asyncio.run(calls())
+
+    assert first == second
+    model.close()
+
+
+def test_a_crash_costs_two_restarts_however_many_processes_there_are(folder):
+    model = manage(folder, **ECHO, inference={"workers": 2}).catalog.first
+    before = WORKERS.restarts.counts["crashed"]
+
+    with pytest.raises(WorkerCrashed):
+        asyncio.run(ask(model, "crash"))
+
+    assert WORKERS.restarts.counts["crashed"] - before <= 2
+    model.close()
 
 
 def test_there_is_one_instance_unless_workers_asks_for_a_process_each(client, folder):
@@ -316,6 +396,17 @@ def test_deploy_uploads_the_folder_for_the_plain_image(tmp_path, load):
     assert service.uploads[0].package.members.keys() == files.keys()
     model = service.resource["spec"]["model"]
     assert (model["entrypoint"], model.get("format")) == ("model:Echo", None)
+
+
+def test_deploy_puts_it_in_the_place_of_another_format_and_back(folder, tmp_path):
+    def swapped(target, old, **options):
+        options = DeployOptions(name="iris", load=False, **options)
+        (service,) = make_plan(str(target), options, tmp_path, a_service(model=old)).services
+        model = service.resource["spec"]["model"]
+        return model.get("format"), model.get("entrypoint")
+
+    assert swapped(folder, {"format": "XGBoost"}, **ECHO) == ("Python", "model:Echo")
+    assert swapped(folder / "a.onnx", {"format": "Python", **ECHO}) == (None, None)
 
 
 def test_deploys_package_replaces_a_files_entry_of_that_name(tmp_path):

@@ -57,6 +57,7 @@ class Scheduler:
         workers: int,
         runs_on_one_core: bool = False,
         has_state: bool = False,
+        workers_are_processes: bool = False,
     ) -> None:
         self.settings = settings
         self.observer: BatchObserver | None = None
@@ -64,6 +65,7 @@ class Scheduler:
         self._gathers = self._merges and runs_on_one_core
         """A fuller batch is worth a pause only if no other core, and no GPU, idles meanwhile."""
         self._has_state = has_state
+        self._workers_are_processes = workers_are_processes
         self._max_waiting = settings.max_queue_size
         self._turns: Iterator[int | None] = (
             cycle(range(workers)) if settings.load_balance == "RoundRobin" else repeat(None)
@@ -226,8 +228,11 @@ class Scheduler:
         if not batch.is_overdue:
             self._idle.append(batch.worker)
         if again:
-            jobs = sorted([*again, *self._queue], key=attrgetter("queued_at"))
-            self._queue = dict.fromkeys(jobs)
+            # Only the process that crashed now runs calls alone, and so can find the culprit.
+            if self._workers_are_processes:
+                for job in again:
+                    job.worker = batch.worker
+            self._queue_again(again)
             if self._deadline:  # They will be overdue sooner than a new request would.
                 self._deadline.cancel()
                 self._deadline = None
@@ -240,6 +245,9 @@ class Scheduler:
             self._watch_deadlines()
         else:
             self._dispatch()
+
+    def _queue_again(self, jobs: list[Job]) -> None:
+        self._queue = dict.fromkeys(sorted([*jobs, *self._queue], key=attrgetter("queued_at")))
 
     def _report(self, batch: Batch) -> None:
         if self.observer:
@@ -290,8 +298,17 @@ class Scheduler:
             else:
                 batch.is_overdue = True
                 self._idle.append(batch.worker)
+                self._part_overdue(batch)
                 self._dispatch_soon()
         return soonest
+
+    def _part_overdue(self, batch: Batch) -> None:
+        """The user's code may hang on one of its requests, so each also runs alone."""
+        is_on_trust = self._workers_are_processes and self.settings.merging == "Always"
+        if is_on_trust and len(batch.jobs) > 1:
+            for job in batch.jobs:
+                job.key = None
+            self._queue_again([job for job in batch.jobs if not job.answer.done()])
 
     def _refuse_queued_before(self, cutoff: float) -> None:
         for job in list(takewhile(lambda job: job.queued_at <= cutoff, self._queue)):

@@ -8,6 +8,7 @@ import pytest
 
 from modelet.errors import InvalidSpec
 from modelet.loading import placement
+from modelet.workers import pool
 from tests.support import tables
 from tests.support.in_process import manage, serve_in_process
 from tests.support.models import DENSE, write_model
@@ -94,6 +95,8 @@ def test_copies_take_at_most_half_of_the_memory(pickled, monkeypatch):
     monkeypatch.setattr(placement, "resident_bytes", lambda pid: 150 * 2**20)
 
     assert placement._copies_that_fit(pickled.manager.catalog.first.loaded, 8) == 3
+    monkeypatch.setattr(pool, "memory_limit", lambda: 2**20)  # Others have taken all the rest.
+    assert placement._copies_that_fit(pickled.manager.catalog.first.loaded, 8) == 1
 
 
 def test_an_onnx_model_from_mlflow_also_takes_its_signatures_columns(tmp_path):
