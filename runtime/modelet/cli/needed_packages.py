@@ -42,6 +42,8 @@ def lacking_here(packages: Sequence[str]) -> list[str]:
 
 def _model_files(model: Model, root: Path) -> Iterator[Path]:
     """Of the versions that it serves, the newest last."""
+    if model.entrypoint:  # Its code opens the files, whatever they look like.
+        return
     if not root.is_dir():
         yield from [root] if root.is_file() else ()
         return

@@ -45,6 +45,10 @@ def swap_model(
     for key in ("file", "digest"):
         fields.pop(key, None)
     fields |= model.as_written()
+    if model_suffix(model.uri) and not model.entrypoint and fields.pop("entrypoint", None):
+        fields.pop("format", None)  # A model's file takes the place of a Python model.
+    elif "entrypoint" in fields and "format" in fields:
+        fields["format"] = "Python"
     if "versions" in fields:
         is_known = may_load or isinstance(model.source, LocalPath)
         is_file = model_suffix(model.uri)
@@ -72,14 +76,12 @@ def swap_model(
     fields["uri"] = new.model["uri"]
     if new.digest:
         fields["digest"] = new.digest
-    path = model.file or model.uri
+    path, is_stale = model.file or model.uri, "format" in fields and "entrypoint" not in fields
     if "format" in new.model:
         fields["format"] = new.model["format"]
-    elif "format" in fields and "entrypoint" in fields:
-        fields["format"] = "Python"
-    elif "format" in fields and new.catalog:
+    elif is_stale and new.catalog:
         fields["format"] = new.catalog.first.files.format
-    elif "format" in fields and (model_suffix(path) or Path(model.uri).is_dir()):
+    elif is_stale and (model_suffix(path) or Path(model.uri).is_dir()):
         fields["format"] = format_of_name(path).name  # A folder's upload corrects this.
     let_pods_apart(spec, but_for=holders_of(spec))
     if canary := spec.get("canary"):
