@@ -52,6 +52,8 @@ def features_of(step: Any, after: Sequence[Feature] = ()) -> list[Feature]:
         found = list(after)
     elif inner := _inner_estimators(step):
         found = _merged([features_of(each) for each in inner], len(own))
+        if [each.name for each in found] == own:  # Which may be LightGBM's, with underscores.
+            return found
     elif library != "sklearn" or type(step).__name__ in _STEP_KEEPS_COLUMNS:
         found = _passed_through(own, after)
     else:
@@ -159,7 +161,6 @@ def _of_imputer(step: Any, after: Sequence[Feature]) -> list[Feature]:
     fills = step.statistics_.tolist()
     # It drops a column that had no value, and may add indicators after the others.
     later = iter(after)
-    blank = None if step.missing_values is None else np.nan
     features = []
     for fill in fills:
         is_kept = fill == fill or getattr(step, "keep_empty_features", False)
@@ -169,6 +170,8 @@ def _of_imputer(step: Any, after: Sequence[Feature]) -> list[Feature]:
             feature = Feature(node="text", example=fill)
         elif step.statistics_.dtype == "O" and feature.node != "text":
             feature = replace(feature, dtype=object)
+        # It lets None through unless told otherwise, and an encoder then learns that.
+        blank = None if step.missing_values is None else feature.blank
         features.append(
             replace(feature, blank=blank, takes_missing=None, categories=None, is_unused=False)
         )

@@ -11,6 +11,7 @@ import xgboost
 from numpy.testing import assert_array_equal
 from packaging.version import Version
 from sklearn.compose import make_column_transformer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from modelet.errors import InvalidRequest, ModelLoadFailed
@@ -263,6 +264,14 @@ def test_categories_reach_a_booster_through_a_column_transformer(booster, tmp_pa
     model = make_pipeline(steps.set_output(transform="pandas"), booster).fit(rows, CODES)
 
     assert_array_equal(OpenTable(save(model, tmp_path / "model.pkl"))(rows), model.predict(rows))
+
+
+def test_a_search_over_lightgbm_takes_names_with_spaces(tmp_path):
+    model = GridSearchCV(lightgbm.LGBMRegressor(**LIGHTGBM), {}, cv=2).fit(X, CODES)
+    table = OpenTable(save(model, tmp_path / "model.pkl"))
+
+    assert all(each.spaces_as_underscores for each in table.info.columns)
+    assert_array_equal(table(X), model.predict(X))
 
 
 @pytest.mark.parametrize(

@@ -161,9 +161,11 @@ def test_an_unseen_category_gets_the_treatment_of_its_encoder(tmp_path):
         opened(forest().fit(X, Y), tmp_path)(rows)
 
 
-def test_none_stays_the_category_that_it_was_in_training(tmp_path):
+@pytest.mark.parametrize("first", [FunctionTransformer(), SimpleImputer(strategy="constant")])
+def test_none_stays_the_category_that_it_was_in_training(first, tmp_path):
     rows = X[["sex"]].astype(object).where(X[["sex"]].notna(), None)
-    model = OneHotEncoder(handle_unknown="ignore", sparse_output=False).fit(rows)
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    model = make_pipeline(first, encoder).fit(rows)
 
     assert_array_equal(opened(model, tmp_path)(rows, "transform"), model.transform(rows))
 
