@@ -303,9 +303,8 @@ class Scheduler:
         return soonest
 
     def _part_overdue(self, batch: Batch) -> None:
-        """The user's code may hang on one of its requests, so each also runs alone."""
-        is_on_trust = self._workers_are_processes and self.settings.merging == "Always"
-        if is_on_trust and len(batch.jobs) > 1:
+        """Python may hang on one of its requests, so each also runs alone."""
+        if self._workers_are_processes and len(batch.jobs) > 1:
             for job in batch.jobs:
                 job.key = None
             self._queue_again([job for job in batch.jobs if not job.answer.done()])
