@@ -177,9 +177,15 @@ class Table:
 
     def locate(self, header: Sequence[str]) -> list[int | None]:
         """Where each column is in `header`. None if it takes its default."""
-        if not self.is_named and set(header) != set(self.names):
+        if not self.is_named:
             if len(header) != len(self.columns):
                 raise InvalidRequest(f"The table has {len(header)} columns. {self._order}")
+            # They may be positions, or the labels of the frame that the model was trained on.
+            if set(header) == self._known and tuple(header) != self.names:
+                raise InvalidRequest(
+                    f"The columns are numbered {listed(header)}, which is out of order. "
+                    f"{self._order} Send them in the order of training, with other names or none."
+                )
             return list(range(len(header)))
         header = list(map(self.own_name, header))
         places = {name: place for place, name in enumerate(header)}

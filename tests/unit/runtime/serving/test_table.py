@@ -212,12 +212,14 @@ def test_columns_with_no_names_go_by_position_and_never_by_the_order_of_keys():
         {"input": [[1, 2]]},
         [{"1": 2, "0": 1}],
         {"columns": ["a", "b"], "data": [[1, 2]]},
-        {"columns": [1, 0], "data": [[2, 1]]},
+        {"columns": [0, 1], "data": [[1, 2]]},
     ]
 
     assert [read(table, form)[0].tolist() for form in forms] == [[[1, 2]]] * len(forms)
     with pytest.raises(InvalidRequest, match="takes 2 by position"):
         read(table, [{"a": 1, "b": 2}])
+    with pytest.raises(InvalidRequest, match="out of order"):
+        read(table, {"columns": [1, 0], "data": [[2, 1]]})
     with pytest.raises(InvalidRequest, match="has 3 columns"):
         table.locate(["id", "a", "b"])
 
