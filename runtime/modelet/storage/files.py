@@ -155,6 +155,8 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
         return _choose(root, usual[0], uri)
     if not on_top:
         tables = table_models(root)
+        if tables == [root]:  # Its MLmodel says which file is the model.
+            return root
         if len(named := _named_model(tables)) == 1:
             return named[0]
         if len(tables) == 1:
