@@ -144,6 +144,8 @@ def _are_arrays(values: list[Any]) -> bool:
 
 
 def _of_categories(categories: Any) -> Feature:
+    if categories.dtype.kind == "M":  # Dates come as text.
+        return Feature(node="text", example=str(categories[0]), dtype=categories.dtype)
     values = categories.tolist()
     known = [each for each in values if each is not None and each == each]
     # To an encoder, None and NaN are two categories.

@@ -221,3 +221,13 @@ def test_a_vectorizer_that_would_read_the_servers_files_is_refused(tmp_path):
 def test_missing_value_is_refused_where_it_would_have_no_effect(tmp_path):
     with pytest.raises(InvalidSpec, match="only for XGBoost"):
         opened(pipeline(), tmp_path, missingValue=0)
+
+
+def test_categories_that_are_dates_come_as_text(tmp_path):
+    days = WHOLE[:9].assign(day=["2007-11-11", "2007-11-16", None] * 3)[["day"]]
+    dates = days.astype("datetime64[s]")
+    model = make_pipeline(OneHotEncoder(), Ridge()).fit(dates, range(9))
+
+    table = OpenTable(save(model, tmp_path / "model.joblib"))
+
+    assert_array_equal(table(days), model.predict(dates))
