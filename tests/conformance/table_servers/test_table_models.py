@@ -92,6 +92,21 @@ def test_predict_takes_every_form(server, species, scores, body, key):
     assert np.array(answer[key]) == scores
 
 
+def test_infer_answers_one_row_by_column_as_it_answers_many(server, scores):
+    def ask(record, status=200, **datatypes):
+        inputs = [tensor(name, [cell], datatypes.get(name)) for name, cell in record.items()]
+        return post(
+            server, INFER, {"inputs": inputs, "outputs": [{"name": "predict_proba"}]}, status
+        )
+
+    backwards = (dict(reversed(each.items())) for each in RECORDS)
+    assert np.array([ask(each)["outputs"][0]["data"] for each in backwards]) == scores
+    whole, huge = (RECORDS[0] | {"body_mass_g": mass} for mass in (3750, 2**53 + 1))
+    assert ask(whole, body_mass_g="INT64") == ask(RECORDS[0])
+    assert "would round" in ask(huge, 400, body_mass_g="INT64")["error"]
+    assert "lacks the column 'island'" in ask(dict([*whole.items()][1:]), 400)["error"]
+
+
 def test_a_long_request_keeps_its_order(server, species):
     assert post(server, PREDICT, {"instances": RECORDS * 600}) == {"predictions": species * 600}
 

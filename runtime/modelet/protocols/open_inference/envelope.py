@@ -3,6 +3,7 @@
 A client sends the same envelope again and again, so each is checked once and then remembered.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -40,6 +41,7 @@ class Envelope:
     binary: dict[str, bool]
     """For each output that was asked for by name, whether it is wanted in binary."""
     all_binary: bool
+    shapes: Sequence[tuple[int, ...]] = ()
 
 
 def open_envelope(model: ServedModel, document: dict[str, Any]) -> tuple[Envelope, list[object]]:
@@ -90,7 +92,7 @@ def _check(model: ServedModel, document: dict[str, Any]) -> Envelope:
         options = field(output, "parameters", dict, "an output", {})
         inference.ask_for(name, options)
         binary[name] = field(options, "binary_data", bool, "an output's parameters", all_binary)
-    return Envelope(inference, inputs, binary, all_binary)
+    return Envelope(inference, inputs, binary, all_binary, [each.shape for each in inputs])
 
 
 def _check_input(inference: Inference, given: dict[str, Any]) -> Announced:

@@ -105,6 +105,12 @@ class Inference:
             raise InvalidRequest(f"{title} is {spec.type_name}, but classification needs numbers.")
         self._wanted[name] = classes
 
+    def read_cells(
+        self, shapes: Sequence[tuple[int, ...]], values: Sequence[Any]
+    ) -> Tensors | None:
+        """All inputs' JSON at once and arranged, or None if each must become a tensor first."""
+        return None
+
     def read_json(self, entry: Input, data: object, shape: Sequence[int]) -> Tensor:
         flat = to_tensor(data, entry.spec, STRICT, what=entry.title, null_as=entry.null_as)
         return from_flat(flat, entry, shape)

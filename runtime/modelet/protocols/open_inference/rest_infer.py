@@ -65,6 +65,8 @@ def _read(model: ServedModel, call: HttpCall, reply: dict[str, Any]) -> tuple[En
     if document.get("id") is not None:
         reply["id"] = _echoable(field(document, "id", str, "the request"))
     envelope, values = open_envelope(model, document)
+    if position == len(body) and (cells := envelope.inference.read_cells(envelope.shapes, values)):
+        return envelope, cells
 
     tensors = []
     for (entry, shape, size), data in zip(envelope.inputs, values, strict=True):

@@ -26,6 +26,8 @@ from modelet.values import describe
 _DTYPES = {name: dtype for dtype, name in DATATYPES.items()}
 # MLServer's names for how a tensor is decoded. With `pd_json`, each element is a JSON text.
 _CONTENT_TYPES = ("np", "str", "pd", "pd_json")
+_JSON_TYPES = {np.dtype(np.float64): (float, int), np.dtype(np.int64): (int,), STRING: (str,)}
+_ONE_CELL = ((1,), (1, 1))
 
 
 def start_inference(
@@ -87,6 +89,24 @@ class TableInference(Inference):
         null_as = null_as if self._table.hides_inputs else None
         self.admit(entry := Input(name, TensorSpec(name, dtype, None), (), null_as=null_as))
         return entry
+
+    def read_cells(
+        self, shapes: Sequence[tuple[int, ...]], values: Sequence[Any]
+    ) -> Tensors | None:
+        """One row by column, whose tensors would take most of its time."""
+        table = self._table
+        if len(values) < 2 or not (table.is_named and table.hides_inputs) or self._holds_json:
+            return None
+        record = {}
+        for entry, shape, data in zip(self._entries.values(), shapes, values, strict=True):
+            if shape not in _ONE_CELL or type(data) is not list or len(data) != 1:
+                return None
+            cell = record[entry.name] = data[0]
+            if type(cell) not in _JSON_TYPES.get(entry.spec.dtype, ()):
+                return None
+            if type(cell) is int and abs(cell) > 2**53:  # A float might round it.
+                return None
+        return table.read_records([record])
 
     def read_json(self, entry: Input, data: object, shape: Sequence[int]) -> Tensor:
         try:
