@@ -224,7 +224,7 @@ def test_missing_value_is_refused_where_it_would_have_no_effect(tmp_path):
 
 
 def test_categories_that_are_dates_come_as_text(tmp_path):
-    days = WHOLE[:9].assign(day=["2007-11-11", "2007-11-16", None] * 3)[["day"]]
+    days = WHOLE[:9].assign(day=["2007-11-11", "2007-11-16", "2008-01-02"] * 3)[["day"]]
     dates = days.astype("datetime64[s]")
     model = make_pipeline(OneHotEncoder(), Ridge()).fit(dates, range(9))
 
