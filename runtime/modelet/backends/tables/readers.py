@@ -83,6 +83,13 @@ def read(path: Path, file: TableFile) -> Predictor:
         return _predictor_of(model, path, file)
     except ModuleNotFoundError as error:
         raise ModelLoadFailed(f"{path.name} needs {_remedy(error.name or '')}") from error
+    except OSError as error:
+        if not re.search(r"libg?omp\.", str(error)):
+            raise
+        raise ModelLoadFailed(
+            f"{path.name} needs OpenMP, which its library's wheel does not bring. Install the "
+            "system's package: libgomp1 on Debian and Ubuntu, or libomp with Homebrew."
+        ) from error
 
 
 def _module(library: str) -> Any:

@@ -14,6 +14,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+from modelet.backends.tables import readers
 from modelet.errors import InvalidRequest, ModelLoadFailed
 from tests.support import tables
 from tests.support.table_backend import OpenTable
@@ -284,4 +285,15 @@ def test_a_missing_library_names_its_extra(library, name, extra, tmp_path, monke
     monkeypatch.delitem(sys.modules, f"modelet.backends.tables.{library}", raising=False)
 
     with pytest.raises(ModelLoadFailed, match=rf"modelet\[{extra}\].*In a cluster"):
+        OpenTable(path)
+
+
+def test_a_machine_without_openmp_is_told_what_to_install(tmp_path, monkeypatch):
+    def fail(name):
+        raise OSError("libgomp.so.1: cannot open shared object file: No such file or directory")
+
+    path = tables.save(tables.lightgbm_classifier(), tmp_path / "model.txt")
+    monkeypatch.setattr(readers, "import_module", fail)
+
+    with pytest.raises(ModelLoadFailed, match="libgomp1 on Debian"):
         OpenTable(path)
