@@ -13,8 +13,16 @@ from modelet.errors import BadRow, InvalidRequest, listed, quoted, repeated, sug
 from modelet.lists import LISTS, AnyList, LongList, Packed, as_list
 from modelet.offload import PIECE_VALUES, leave_loop, slices
 from modelet.serving.cells import CellReader, TableColumn
+from modelet.serving.columns import (
+    aligned_columns,
+    as_cells,
+    fill_column,
+    is_column,
+    is_object,
+    row_pieces,
+)
 from modelet.tensors import Tensor, TensorSpec, format_shape, size_of
-from modelet.values import INTEGERS, Stack, describe, is_b64, take_values
+from modelet.values import INTEGERS, Stack, describe, take_values
 
 _TITLE = "The table"
 _SPLIT_KEYS = {"columns", "data", "index"}
@@ -76,8 +84,8 @@ class Table:
         _require_rows(given)
         first = None if type(given) is Packed else next(iter(given))
         if type(first) is dict:
-            is_frame = self.whole_name not in first and all(map(_is_column, first.values()))
-        elif isinstance(first, list | LongList) and first and _is_object(next(iter(first))):
+            is_frame = self.whole_name not in first and all(map(is_column, first.values()))
+        elif isinstance(first, list | LongList) and first and is_object(next(iter(first))):
             is_frame = True
         else:
             return self.read_rows(given)
@@ -117,7 +125,7 @@ class Table:
             return self.read_matrix(whole) if type(whole) is np.ndarray else self.read_rows(whole)
         given = self._respelled(given)
         self._require(given)
-        found = _aligned({name: given[name] for name in self.names if name in given})
+        found = aligned_columns({name: given[name] for name in self.names if name in given})
         first, cells = next(iter(found.items()), ("", []))
         if not (rows := len(cells)):
             raise _no_rows(cells)
@@ -130,7 +138,7 @@ class Table:
         if (rows + _CELLS_A_COLUMN) * len(self.columns) > PIECE_VALUES:
             leave_loop()
         elif rows <= _FEW_ROWS and len(found) == len(self.names):
-            piece = list(zip(*map(_as_cells, found.values()), strict=True))
+            piece = list(zip(*map(as_cells, found.values()), strict=True))
             return self._stacked(rows, [self._converted(self._by_position, piece, 0, as_text)])
         tensors = []
         for reader in self._readers:
@@ -140,7 +148,9 @@ class Table:
                 if (name := self.names[position]) not in found:
                     tensor[:, index] = np.array(self.columns[position].default, reader.dtype)
                 else:
-                    _fill(tensor[:, index, None], found[name], self._singles[position], as_text)
+                    fill_column(
+                        tensor[:, index, None], found[name], self._singles[position], as_text
+                    )
         return self._arranged(tensors)
 
     def read_matrix(self, matrix: Tensor) -> list[Tensor]:
@@ -236,7 +246,7 @@ class Table:
     def _row_parts(
         self, rows: AnyList, places: list[int | None] | None, width: int, as_text: bool
     ) -> Iterator[list[Tensor]]:
-        for start, piece in _pieces(rows, width):
+        for start, piece in row_pieces(rows, width):
             if isinstance(piece, Packed):
                 numbers: Any = piece.numbers
                 if self._is_all_floats and numbers.shape[1:] == (width,) and _all_found(places):
@@ -268,7 +278,7 @@ class Table:
         return [*row, *rest]
 
     def _record_parts(self, records: AnyList, as_text: bool) -> Iterator[list[Tensor]]:
-        for start, part in _pieces(records, len(self.columns)):
+        for start, part in row_pieces(records, len(self.columns)):
             piece = part.unpack() if isinstance(part, Packed) else part
             if not self.reserved and set(map(type, piece)) == {dict}:
                 try:
@@ -381,80 +391,6 @@ def _picker(keys: Sequence[Any]) -> _Picker:
     if len(keys) == 1:
         return lambda rows: list(map(pick, rows))
     return lambda rows: list(chain.from_iterable(map(pick, rows)))
-
-
-def _pieces(items: AnyList, width: int) -> Iterator[tuple[int, list[Any] | Packed]]:
-    """Each with the number of its first row."""
-    if type(items) is list and len(items) * width <= PIECE_VALUES:
-        yield 0, items
-        return
-    if len(items) * width > PIECE_VALUES:
-        leave_loop()
-    start = 0
-    for part in items.parts() if isinstance(items, LongList) else [items]:
-        if isinstance(part, Packed):
-            yield start, part
-        else:
-            yield from ((start + at.start, part[at]) for at in slices(len(part), len(part) * width))
-        start += len(part)
-
-
-def _as_cells(column: AnyList | Tensor) -> list[Any]:
-    return column.ravel().tolist() if isinstance(column, np.ndarray) else as_list(column)
-
-
-def _fill(target: Tensor, cells: AnyList | Tensor, reader: CellReader, as_text: bool) -> None:
-    for start, part in _column_parts(cells, reader, as_text):
-        if part.dtype.hasobject:
-            take(sum(map(len, part.flat)))
-        target[start : start + len(part)] = part
-
-
-def _column_parts(
-    cells: AnyList | Tensor, reader: CellReader, as_text: bool
-) -> Iterator[tuple[int, Tensor]]:
-    if isinstance(cells, np.ndarray):
-        for at in slices(len(cells), len(cells)):
-            yield at.start, reader.read_array(cells[at].reshape(-1, 1), at.start, as_text)
-        return
-    for start, piece in _pieces(cells, 1):
-        if not isinstance(piece, Packed):
-            yield start, reader.read(piece, start, as_text)
-        elif reader.dtype.kind == "f" and piece.numbers.shape[1:] in ((), (1,)):
-            yield start, reader.read_array(piece.numbers.reshape(-1, 1), start)
-        else:
-            yield start, reader.read(piece.unpack(), start)
-
-
-def _aligned(columns: dict[str, Any]) -> dict[str, AnyList | Tensor]:
-    """pandas' `to_dict` gives each column as an object, whose keys are the rows' labels."""
-    aligned: dict[str, AnyList | Tensor] = {}
-    labels = None
-    for name, cells in columns.items():
-        if isinstance(cells, np.ndarray):
-            if not cells.ndim or cells.shape[1:] not in ((), (1,)):
-                raise InvalidRequest(
-                    f"Column {quoted(name)} must have shape [rows] or [rows, 1], but has "
-                    f"{format_shape(cells.shape)}."
-                )
-            aligned[name] = cells
-        elif _is_object(cells):
-            labels = cells.keys() if labels is None else labels
-            if cells.keys() != labels:
-                raise InvalidRequest(f"Column {quoted(name)} has other row labels than the rest.")
-            take(8 * len(cells))
-            aligned[name] = [cells[label] for label in labels]
-        else:
-            aligned[name] = cells if isinstance(cells, LISTS) else [cells]
-    return aligned
-
-
-def _is_object(value: object) -> bool:
-    return type(value) is dict and not is_b64(value)
-
-
-def _is_column(value: object) -> bool:
-    return isinstance(value, LISTS) or _is_object(value)
 
 
 def _require_rows(rows: object) -> None:

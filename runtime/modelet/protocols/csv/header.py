@@ -1,17 +1,16 @@
 """Finds a CSV's header and separator by the columns that the model takes, not by guessing."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from modelet.errors import InvalidRequest, listed
 from modelet.protocols.csv.fields import Field, folded
+from modelet.protocols.csv.numbers import NUMBER
 
 # Commas come last, as they may also be decimal marks.
 _SEPARATORS = "\t;|,"
-_NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?\s*")
 
 
 class Start(NamedTuple):
@@ -61,7 +60,7 @@ def refuse_numbers(header: Sequence[str]) -> None:
     """Where no name marks the header, a row of data could pass for it, and be lost."""
     names = [cell.strip() for cell in header if cell.strip()]
     is_numbered = len(names) > 2 and names == list(map(str, range(len(names))))  # As by pandas.
-    if not is_numbered and any(map(_NUMBER.fullmatch, names)):
+    if not is_numbered and any(map(NUMBER.fullmatch, names)):
         raise InvalidRequest(
             f"The first row has numbers, so it may be a header or data: {listed(names, limit=5)}. "
             "Say which, with --header or --no-header for `modelet score`, or in a request with "

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 _AMBIGUOUS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _FRACTION = re.compile(r"\s*[+-]?\d*([.,])\d+(?:[eE][+-]?\d+)?\s*")
 _DIGITS_AND_MARKS = re.compile(r"\s*[+-]?[.,]*\d[\d.,]*(?:[eE][+-]?\d+)?\s*")
+NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?\s*")
+"""What a spreadsheet takes for one, in some country."""
 
 
 class UnclearNumber(Exception):

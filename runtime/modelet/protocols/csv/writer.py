@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from modelet.errors import InvalidRequest, listed, repeated
+from modelet.protocols.csv.numbers import NUMBER
 
 Labels = Mapping[str, Sequence[str]]
 """For an output that has a score for each class, the classes."""
 
 # A spreadsheet runs what starts like this, even in quotes.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?\s*")
 # A spreadsheet may split at any of these separators, whichever the file has.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^0\d')
 
@@ -67,6 +67,6 @@ def _cell(value: object) -> str:
         if isinstance(value, float) and math.isfinite(value):
             return repr(value)
         return "" if value is None else json.dumps(value)
-    if _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+    if _FORMULA.match(value) and not NUMBER.fullmatch(value):
         value = f"'{value}"
     return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
