@@ -72,7 +72,7 @@ jobs:
     needs: [version, test]
     strategy:
       matrix:
-        image: [operator, runtime, runtime-cuda, runtime-tabular, runtime-tensorflow]
+        image: [operator, runtime, runtime-cuda, runtime-tensorflow, runtime-tabular]
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45
