@@ -1,6 +1,7 @@
 """The `modelet-operator` command."""
 
 import asyncio
+import gc
 import secrets
 import signal
 import socket
@@ -147,6 +148,7 @@ def run(
         health_port=health_port,
     )
     asyncio.run(run_operator(defaults, options))
+    gc.freeze()  # Or nine tenths of the time to exit would go to looking for garbage.
 
 
 @app.command()

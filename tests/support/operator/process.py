@@ -43,6 +43,8 @@ class Operator:
                 env={**os.environ, "KUBECONFIG": str(self._kubeconfig)},
                 stdout=log,
                 stderr=log,
+                # Linux shares the CPU out by session, and the tests beside it would starve it.
+                start_new_session=True,
             )
 
     def start(self, *more_flags, **options):
