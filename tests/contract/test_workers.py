@@ -22,19 +22,40 @@ def process_of(model):
 BACKENDS = [*{FORMATS[n].backend: n for n in SAMPLES if n in FORMATS}.values(), *MADE_UP]
 
 
+DOUBLE = """
+from modelet import Model
+
+class Double(Model):
+    def predict(self, items):
+        return [2 * item for item in items]
+"""
+
+
 @pytest.mark.parametrize("name", BACKENDS, indirect=True)
 def test_it_answers_as_before_after_a_crash_though_its_files_have_gone(write, sample, tmp_path):
     client = serve_in_process(write(tmp_path / "iris"))
+
+    assert_outlives_a_crash(client, tmp_path / "iris", sample.instances, sample.predictions)
+
+
+def test_so_does_a_python_model(tmp_path):
+    (folder := tmp_path / "double").mkdir()
+    (folder / "model.py").write_text(DOUBLE)
+
+    assert_outlives_a_crash(serve_in_process(folder, entrypoint="model:Double"), folder, [2], [4])
+
+
+def assert_outlives_a_crash(client, folder, instances, predictions):
     model = client.manager.catalog.first
     model.snapshot.keep_copy()
-    shutil.rmtree(tmp_path / "iris")
+    shutil.rmtree(folder)
     crashed = process_of(model).pid
     assert crashed != os.getpid()
 
     os.kill(crashed, signal.SIGSEGV)
     eventually(lambda: not is_running(crashed))
 
-    assert client.answer("predict", instances=sample.instances) == sample.predictions
+    assert client.answer("predict", instances=instances) == predictions
     model.close()
 
 
