@@ -89,11 +89,16 @@ def _turn(request, installation, _turns):
         return
     if any(map(_installs, request.session.items)):
         _turns.wait_until_open()
-    if file := os.environ.get("E2E_WAIT_FOR"):  # `.ci/run` makes it once there is CPU to spare.
-        eventually(Path(file).exists, timeout=3600)
     _turns.take(alone=_is_alone(request.node))
     with _turns.one_at_a_time():
         installation.ensure(_variants(request.session))
+        if _turns.is_first_to("pull"):
+            installation.pull(_variants(request.session))
+    # `.ci/run` makes the first file once the machine is free, and waits for the second.
+    if file := os.environ.get("E2E_WAIT_FOR"):
+        eventually(Path(file).exists, timeout=3600)
+    if _is_alone(request.node) and (file := os.environ.get("E2E_TOUCH_WHEN_ALONE")):
+        Path(file).touch()
 
 
 @pytest.fixture

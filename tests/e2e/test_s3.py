@@ -1,8 +1,9 @@
 import json
 
 from tests.e2e.harness.caller import EXEC_INTERVAL
+from tests.e2e.harness.installation import RESTRICTED_CONTAINER
 from tests.e2e.harness.iris import EXAMPLE, REQUEST, RETRAINED, predict_url
-from tests.e2e.harness.namespace import POD_START_SECONDS, RESTRICTED_CONTAINER
+from tests.e2e.harness.namespace import POD_START_SECONDS
 from tests.support.stores.fetching import write_files
 from tests.support.stores.seaweed import IDENTITIES, Seaweed, seaweed_flags
 from tests.support.tools import tool

@@ -2,8 +2,9 @@ import pytest
 
 from tests.e2e.harness.caller import assert_all_answered
 from tests.e2e.harness.half_plus import HalfPlus, X, grpc_predict
+from tests.e2e.harness.installation import RESTRICTED_CONTAINER
 from tests.e2e.harness.iris import EXAMPLE, FLOWERS
-from tests.e2e.harness.namespace import POD_START_SECONDS, RESTRICTED_CONTAINER
+from tests.e2e.harness.namespace import POD_START_SECONDS
 
 pytestmark = pytest.mark.xdist_group("tensorflow")
 

@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 
 import pytest
@@ -11,11 +12,18 @@ from tests.support.cluster import Cluster
 from tests.support.commands import run
 from tests.support.paths import ROOT
 from tests.support.tools import tool
+from tests.support.waiting import eventually
 
 CRD = "crd/inferenceservices.serving.modelet.dev"
 NAMESPACE = "modelet-e2e"
 OPERATOR = "deployment/modelet-operator"
 ACTIVATOR = "deployment/modelet-activator"
+RESTRICTED_CONTAINER = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "runAsNonRoot": True,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 def make(target, images, *, settings, checkout=ROOT, runner=run):
@@ -55,6 +63,23 @@ class Installation:
         # Until one is installed, the chart names it by the bare version.
         elif absent := [e for e in variants if self.image(e).endswith(f":{version('modelet')}")]:
             self.install(images=" ".join(map("runtime-{}".format, absent)))
+
+    def pull(self, variants):
+        """Unpacking a large image can take minutes, which no test's pod has time for."""
+        for variant in variants:
+            name = f"pull-{variant}"
+            container = {
+                "name": name,
+                "image": self.image(variant),
+                "command": ["true"],
+                "securityContext": RESTRICTED_CONTAINER,
+            }
+            spec = {"containers": [container], "restartPolicy": "Never"}
+            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+            self._kubectl("create", "--filename=-", stdin=json.dumps(pod))
+            wait = ("wait", "--for=jsonpath={.status.phase}=Succeeded", f"pod/{name}")
+            eventually(partial(self._kubectl, *wait), timeout=900)
+            self._kubectl("delete", f"pod/{name}")
 
     def uninstall(self):
         """Returns once the operator's pod has gone."""

@@ -11,19 +11,12 @@ from pathlib import Path
 
 from modelet.spec.activator_api import MANAGER, MANAGER_LABEL
 from tests.e2e.harness.caller import Caller
-from tests.e2e.harness.installation import Installation
+from tests.e2e.harness.installation import RESTRICTED_CONTAINER, Installation
 from tests.e2e.harness.reader import api_reader
 from tests.support.operator.namespace import REVISION, is_ready
 from tests.support.waiting import eventually
 
-# A node may have to pull the image first.
 POD_START_SECONDS = 180
-RESTRICTED_CONTAINER = {
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "runAsNonRoot": True,
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 
 
 class Namespace:

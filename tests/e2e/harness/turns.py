@@ -35,5 +35,11 @@ class Turns:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
+    def is_first_to(self, step: str) -> bool:
+        """True once in a run. Ask within `one_at_a_time`."""
+        is_first = not (self._folder / step).exists()
+        (self._folder / step).touch()
+        return is_first
+
     def close(self):
         self._cluster.close()
