@@ -20,6 +20,7 @@ from modelet.backends.onnx.faults import (
     spoils_context,
 )
 from modelet.backends.onnx.graph import Graph, value_sized
+from modelet.backends.onnx.input_limits import InputLimits
 from modelet.backends.onnx.nan_guard import NanGuard
 from modelet.backends.onnx.rows import row_dependence
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
@@ -49,6 +50,7 @@ class OnnxRunner:
         """`graph` is what the sessions run. It is not kept, as it may hold the weights."""
         model = graph.model
         self._guard = guard
+        self._limits = InputLimits(model.graph.input) or None
         self._cut = cut
         self._sessions = sessions
         session = sessions[0]
@@ -88,6 +90,8 @@ class OnnxRunner:
         self, tensors: Sequence[Tensor], worker: int, interrupt: Interrupt | None
     ) -> list[Tensor]:
         feeds = dict(zip(self._fed, tensors, strict=False))
+        if self._limits:
+            self._limits.check(feeds)
         if self._takes_text:
             feeds = {n: _as_text(n, t) if t.dtype == STRING else t for n, t in feeds.items()}
         options = onnxruntime.RunOptions()

@@ -1,0 +1,55 @@
+"""Limits that a graph declares for its inputs, in their metadata, and that a run is held to.
+
+The operators do not enforce them: Gather counts a negative id from the end of its table, and on
+CUDA gives zeros for one beyond the end.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import onnx
+
+from modelet.errors import InvalidRequest
+from modelet.tensors import Tensor, format_shape
+
+_BELOW = "modelet.values_below"
+_LONGEST = "modelet.longest_row"
+
+
+def declare_limits(value: onnx.ValueInfoProto, *, below: int | None, longest: int | None) -> None:
+    for key, limit in ((_BELOW, below), (_LONGEST, longest)):
+        if limit is not None:
+            value.metadata_props.add(key=key, value=str(limit))
+
+
+class InputLimits:
+    def __init__(self, inputs: Iterable[onnx.ValueInfoProto]) -> None:
+        self._limits: dict[str, dict[str, int]] = {_BELOW: {}, _LONGEST: {}}
+        for value in inputs:
+            for entry in value.metadata_props:
+                if entry.key in self._limits and entry.value.isdecimal():
+                    self._limits[entry.key][value.name] = int(entry.value)
+
+    def __bool__(self) -> bool:
+        return any(self._limits.values())
+
+    def check(self, feeds: Mapping[str, Tensor]) -> None:
+        """The inputs that have a longest row describe the same tokens, so they have one shape."""
+        shapes = {name: feeds[name].shape for name in self._limits[_LONGEST] if name in feeds}
+        if len(set(shapes.values())) > 1:
+            given = ", ".join(f"{name!r} {format_shape(shape)}" for name, shape in shapes.items())
+            raise InvalidRequest(f"These inputs must have the same shape: {given}.")
+        for name, shape in shapes.items():
+            longest = self._limits[_LONGEST][name]
+            if len(shape) > 1 and not 0 < shape[1] <= longest:
+                raise InvalidRequest(
+                    f"Input {name!r} has {shape[1]} tokens in a row, but the model takes from 1 "
+                    f"to {longest}."
+                )
+        for name, below in self._limits[_BELOW].items():
+            if name in feeds and feeds[name].size:
+                least, most = feeds[name].min(), feeds[name].max()
+                if least < 0 or most >= below:
+                    raise InvalidRequest(
+                        f"Input {name!r} has the value {least if least < 0 else most}, but the "
+                        f"model takes those from 0 to {below - 1}."
+                    )

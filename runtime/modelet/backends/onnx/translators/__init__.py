@@ -1,0 +1,1 @@
+"""Builds ONNX graphs from the files of other libraries, without those libraries."""

@@ -1,0 +1,55 @@
+"""The table of the architectures that are implemented."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from modelet.backends.onnx.translators.transformers.bert import build_bert
+from modelet.backends.onnx.translators.transformers.config import Config
+from modelet.backends.onnx.translators.transformers.network import Head, Network
+
+
+@dataclass(frozen=True)
+class Architecture:
+    build: Callable[[Network, Head], None]
+    prefix: str
+    """Of the bare model's weights, in a checkpoint that has a head."""
+    heads: Mapping[str, Head]
+    """By the name of Transformers' class. The first is for a config that names none."""
+
+
+def _text_heads(family: str, *pretraining: str) -> dict[str, Head]:
+    """AutoModel and Sentence Transformers load a pretraining checkpoint as the bare encoder."""
+    bare = ("Model", "ForMaskedLM", *pretraining)
+    return {
+        **{f"{family}{suffix}": "none" for suffix in bare},
+        f"{family}ForSequenceClassification": "sequence",
+        f"{family}ForTokenClassification": "tokens",
+    }
+
+
+# By model_type.
+ARCHITECTURES = {
+    "bert": Architecture(build_bert, "bert.", _text_heads("Bert", "ForPreTraining")),
+}
+
+# Transformers reads these for any architecture. Like it, we pass over keys that nothing reads.
+_UNIMPLEMENTED = (
+    "auto_map",
+    "quantization_config",
+    "is_decoder",
+    "is_causal",
+    "is_encoder_decoder",
+    "add_cross_attention",
+    "pruned_heads",
+    "per_layer_config",
+    "transformers_weights",
+)
+
+
+def choose_architecture(config: Config) -> tuple[Architecture, Head]:
+    architecture = ARCHITECTURES[config.choice("model_type", ARCHITECTURES)]
+    config.refuse_if_set(*_UNIMPLEMENTED)
+    match config.values.get("architectures") or [next(iter(architecture.heads))]:
+        case [str(name)] if name in architecture.heads:
+            return architecture, architecture.heads[name]
+    raise config.refusal("architectures", architecture.heads)
