@@ -104,7 +104,8 @@ spec:
                     - message: must not hold a '..' segment
                       rule: '!self.matches(''/[.][.](/|$)'')'
                   file:
-                    description: Which file to load, where uri names a folder that holds several.
+                    description: Which file to load, where uri names a folder that holds several. With
+                      model.safetensors, the graph is built from those weights even beside an ONNX file.
                     type: string
                     maxLength: 512
                     minLength: 1
@@ -113,9 +114,9 @@ spec:
                       rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                   format:
                     description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                      XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on the
-                      CPU only. Default: Python with entrypoint, or else what the URI holds, if the image
-                      can run it.'
+                      XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
+                      too, on the CPU only. Default: Python with entrypoint, or else what the URI holds,
+                      if the image can run it.'
                     type: string
                     enum:
                     - ONNX
@@ -125,6 +126,7 @@ spec:
                     - LightGBM
                     - CatBoost
                     - MLflow
+                    - Transformers
                     - Python
                   entrypoint:
                     description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
@@ -773,7 +775,8 @@ spec:
                       - message: must not hold a '..' segment
                         rule: '!self.matches(''/[.][.](/|$)'')'
                     file:
-                      description: Which file to load, where uri names a folder that holds several.
+                      description: Which file to load, where uri names a folder that holds several. With
+                        model.safetensors, the graph is built from those weights even beside an ONNX file.
                       type: string
                       maxLength: 512
                       minLength: 1
@@ -783,9 +786,9 @@ spec:
                         rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                     format:
                       description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                        XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on
-                        the CPU only. Default: Python with entrypoint, or else what the URI holds, if
-                        the image can run it.'
+                        XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
+                        too, on the CPU only. Default: Python with entrypoint, or else what the URI holds,
+                        if the image can run it.'
                       type: string
                       enum:
                       - ONNX
@@ -795,6 +798,7 @@ spec:
                       - LightGBM
                       - CatBoost
                       - MLflow
+                      - Transformers
                       - Python
                     entrypoint:
                       description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
@@ -1644,6 +1648,8 @@ spec:
                           rule: '!self.matches(''/[.][.](/|$)'')'
                       file:
                         description: Which file to load, where uri names a folder that holds several.
+                          With model.safetensors, the graph is built from those weights even beside an
+                          ONNX file.
                         type: string
                         maxLength: 512
                         minLength: 1
@@ -1653,9 +1659,9 @@ spec:
                           rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                       format:
                         description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                          XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on
-                          the CPU only. Default: Python with entrypoint, or else what the URI holds, if
-                          the image can run it.'
+                          XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
+                          too, on the CPU only. Default: Python with entrypoint, or else what the URI
+                          holds, if the image can run it.'
                         type: string
                         enum:
                         - ONNX
@@ -1665,6 +1671,7 @@ spec:
                         - LightGBM
                         - CatBoost
                         - MLflow
+                        - Transformers
                         - Python
                       entrypoint:
                         description: The subclass of modelet.Model that is the model, as MODULE:NAME,

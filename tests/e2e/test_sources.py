@@ -1,16 +1,24 @@
 from tests.e2e.harness.caller import EXEC_INTERVAL, assert_all_answered
 from tests.e2e.harness.iris import EXAMPLE, REQUEST, RETRAINED, predict_url
+from tests.support.formats import TOKENS, write_transformers
 from tests.support.waiting import eventually
 
 
-def test_a_model_on_a_claim_is_served(namespace, tmp_path):
+def test_models_on_a_claim_are_served_and_a_graph_is_built_once(namespace, tmp_path):
     (tmp_path / "iris.onnx").write_bytes(EXAMPLE.onnx)
+    write_transformers(tmp_path / "bert")
     namespace.copy_to_claim(tmp_path)
     namespace.kubectl("delete", "pod/writer")
 
-    namespace.serve("iris", model={"uri": "pvc://models/iris.onnx", "digest": EXAMPLE.digest})
+    iris = {"name": "iris", "uri": "pvc://models/iris.onnx", "digest": EXAMPLE.digest}
+    namespace.serve("iris", models=[iris, {"name": "bert", "uri": "pvc://models/bert"}])
 
     EXAMPLE.assert_gave(namespace.caller.first_reply(predict_url("iris"), REQUEST))
+    reply = namespace.caller.send("http://iris/v1/models/bert:predict", {"instances": [TOKENS]})
+    assert reply.json() == {"predictions": [[21]]}
+    (pod,) = namespace.pods("iris")
+    logs = namespace.kubectl("logs", pod["metadata"]["name"], "--all-containers").stdout
+    assert logs.count("Built the graph") == 1, logs
 
 
 def test_a_download_is_served_only_if_it_has_the_pinned_digest(namespace):

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from modelet.backends.onnx import open_model
 from modelet.formats.base import ModelFormat
+from tests.support.encoders import write_encoder
 from tests.support.models import DENSE, SLOW, write_model
 from tests.support.stores.fetching import with_side_file, write_files
 from tests.support.tables import save, save_mlflow
@@ -79,6 +82,21 @@ def _write_catboost(folder):
     return save(model, folder / "model.cbm")
 
 
+def write_transformers(folder, answer=21, **config):
+    """A BERT whose one logit is `answer` for any text."""
+
+    def constant(weights):
+        head = {"classifier.weight": 0 * weights["classifier.weight"]}
+        return weights | head | {"classifier.bias": np.full(1, answer, np.float32)}
+
+    folder.mkdir(parents=True, exist_ok=True)
+    settings = {"id2label": {0: "score"}, **config}
+    return write_encoder(folder, "bert", "ForSequenceClassification", edit=constant, **settings)
+
+
+TOKENS = {"input_ids": [2, 4, 3], "attention_mask": [1, 1, 1], "token_type_ids": [0, 0, 0]}
+
+
 def _write_link(folder):
     write_model(folder, DENSE, "graph.data")
     return write_files(folder, {"net.link": b"graph.data"}) / "net.link"
@@ -127,6 +145,7 @@ SAMPLES = {
     "MLflow": Sample(
         lambda at: save_mlflow(_xgboost(), at, "xgboost", "model.ubj"), [[1, 2]], [21]
     ),
+    "Transformers": Sample(write_transformers, [TOKENS], [[21]]),
     "Link": Sample(_write_link, [[1, 2]], [[21]]),
     "Box": Sample(_write_box, [[1, 2]], [[21]]),
 }

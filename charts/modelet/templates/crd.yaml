@@ -106,7 +106,8 @@ spec:
                     - message: must not hold a '..' segment
                       rule: '!self.matches(''/[.][.](/|$)'')'
                   file:
-                    description: Which file to load, where uri names a folder that holds several.
+                    description: Which file to load, where uri names a folder that holds several. With
+                      model.safetensors, the graph is built from those weights even beside an ONNX file.
                     type: string
                     maxLength: 512
                     minLength: 1
@@ -115,9 +116,9 @@ spec:
                       rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                   format:
                     description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                      XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on the
-                      CPU only. Default: Python with entrypoint, or else what the URI holds, if the image
-                      can run it.'
+                      XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
+                      too, on the CPU only. Default: Python with entrypoint, or else what the URI holds,
+                      if the image can run it.'
                     type: string
                     enum:
                     - ONNX
@@ -127,6 +128,7 @@ spec:
                     - LightGBM
                     - CatBoost
                     - MLflow
+                    - Transformers
                     - Python
                   entrypoint:
                     description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
@@ -775,7 +777,8 @@ spec:
                       - message: must not hold a '..' segment
                         rule: '!self.matches(''/[.][.](/|$)'')'
                     file:
-                      description: Which file to load, where uri names a folder that holds several.
+                      description: Which file to load, where uri names a folder that holds several. With
+                        model.safetensors, the graph is built from those weights even beside an ONNX file.
                       type: string
                       maxLength: 512
                       minLength: 1
@@ -785,9 +788,9 @@ spec:
                         rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                     format:
                       description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                        XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on
-                        the CPU only. Default: Python with entrypoint, or else what the URI holds, if
-                        the image can run it.'
+                        XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
+                        too, on the CPU only. Default: Python with entrypoint, or else what the URI holds,
+                        if the image can run it.'
                       type: string
                       enum:
                       - ONNX
@@ -797,6 +800,7 @@ spec:
                       - LightGBM
                       - CatBoost
                       - MLflow
+                      - Transformers
                       - Python
                     entrypoint:
                       description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
@@ -1646,6 +1650,8 @@ spec:
                           rule: '!self.matches(''/[.][.](/|$)'')'
                       file:
                         description: Which file to load, where uri names a folder that holds several.
+                          With model.safetensors, the graph is built from those weights even beside an
+                          ONNX file.
                         type: string
                         maxLength: 512
                         minLength: 1
@@ -1655,9 +1661,9 @@ spec:
                           rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                       format:
                         description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                          XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on
-                          the CPU only. Default: Python with entrypoint, or else what the URI holds, if
-                          the image can run it.'
+                          XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
+                          too, on the CPU only. Default: Python with entrypoint, or else what the URI
+                          holds, if the image can run it.'
                         type: string
                         enum:
                         - ONNX
@@ -1667,6 +1673,7 @@ spec:
                         - LightGBM
                         - CatBoost
                         - MLflow
+                        - Transformers
                         - Python
                       entrypoint:
                         description: The subclass of modelet.Model that is the model, as MODULE:NAME,

@@ -15,6 +15,7 @@ from modelet.cli import (
     activator,
     check,
     deploy,
+    export,
     init,
     inspect,
     migrate,
@@ -30,7 +31,7 @@ from modelet.logs import printable_lines, start_log, start_plain_log
 _IN_A_CLUSTER = ("pod", "activator")
 _SERVERS = ("serve", "tensorflow-model-server", *_IN_A_CLUSTER)
 _EXAMPLES = (
-    "modelet serve hf://Xenova/all-MiniLM-L6-v2",
+    "modelet serve hf://intfloat/e5-small-v2",
     "modelet init model.onnx --output service.yaml",
     "modelet deploy service.yaml",
 )
@@ -54,6 +55,7 @@ app.command(epilog=_examples(check.EXAMPLES))(check.check)
 app.command(epilog=_examples(inspect.EXAMPLES))(inspect.inspect)
 app.command(epilog=_examples(init.EXAMPLES))(init.init)
 app.command(epilog=_examples(deploy.EXAMPLES))(deploy.deploy)
+app.command(epilog=_examples(export.EXAMPLES))(export.export)
 app.command("import", epilog=_examples(migrate.EXAMPLES))(migrate.import_)
 app.command(epilog=_examples(schema.EXAMPLES))(schema.schema)
 app.command(

@@ -50,7 +50,8 @@ def fetch() -> None:
             discover(settings.name, model, fetch_into(model, _staging(index), locators[index]))
             for index, model in enumerate(settings.models)
         ]
-        sources = apply_pin(given, [each for members in found for each in members])
+        every = [replace(each, cache=_builds()) for members in found for each in members]
+        sources = apply_pin(given, every)
         digests = [
             first.spec.digest if first.versioned else verify(first.root, first.spec).digest
             for first, *_ in found
@@ -150,7 +151,7 @@ def _staged(
     if settings.packages:
         packages = Packages.in_folder(Path(os.fsdecode(_packages_note().read_bytes())))
     found = [
-        replace(each, packages=packages)
+        replace(each, packages=packages, cache=_builds())
         for index, model in enumerate(settings.models)
         for each in discover(settings.name, model, fetched_root(_staging(index)))
     ]
@@ -243,6 +244,11 @@ def _read(kind: type[_Document], file: PurePosixPath, what: str) -> _Document:
 
 def _staging(index: int) -> Path:
     return Path(pod_api.STAGING_FOLDER) / str(index)
+
+
+def _builds() -> Path:
+    """All of a pod's containers share it, and it outlives their restarts."""
+    return Path(pod_api.STAGING_FOLDER) / "built"
 
 
 def _own_pin_file() -> Path:

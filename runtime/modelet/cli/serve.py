@@ -21,7 +21,7 @@ from modelet.spec.pod_api import DRAIN_SECONDS, GRPC_PORT, HTTP_PORT
 
 EXAMPLES = (
     "modelet serve model.onnx",
-    "modelet serve hf://Xenova/all-MiniLM-L6-v2",
+    "modelet serve hf://intfloat/e5-small-v2",
     "modelet serve service.yaml --model-uri model.onnx --device cpu",
 )
 

@@ -104,11 +104,13 @@ def _refuse_hub_name(target: str) -> None:
 
 
 def is_resource_file(target: str) -> bool:
-    """XGBoost saves its models as JSON too."""
+    """XGBoost saves its models as JSON too, and Transformers the index of its shards."""
     path = Path(target)
     is_named_so = "://" not in target and target.lower().endswith(_RESOURCE_SUFFIXES)
     with reading(target):
-        return is_named_so and not (format_of(path).is_table or explain_unsupported(path))
+        return is_named_so and not (
+            path.name in markers() or format_of(path).is_table or explain_unsupported(path)
+        )
 
 
 def target_of(service: InferenceService, folder: Path) -> Target:

@@ -1,10 +1,23 @@
 """What each format says about itself."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from modelet.spec.formats import Format
+
+
+@dataclass(frozen=True, kw_only=True)
+class Translation:
+    """How the models of a format become ONNX graphs, which their backend is then given."""
+
+    function: str
+    """MODULE:FUNCTION, imported only in a worker. It takes the model's path and the graph's."""
+    settings: str | None = None
+    """A small file of the model's folder, without which that is no model."""
+    refuse_early: Callable[[Path], None] = lambda settings: None
+    """Raises ModelLoadFailed where that file alone shows that the translator would."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +34,9 @@ class ModelFormat:
     """Whether loading any such model runs code that came with it. A pickle is known by its file."""
     is_table: bool = False
     """Such files also lie beside other models, so they count only where there is no other."""
+    is_fallback: bool = False
+    """Its marker also lies beside exports, so it counts only if named, or with no other model."""
+    translation: Translation | None = None
     has_signatures: bool = False
     """Whether a model stores signatures of its own."""
 
@@ -37,9 +53,16 @@ class ModelFormat:
     """Where a Hugging Face repository has its plain model, among the quantised ones."""
 
     side_files: Callable[[Path, str], list[str]] = lambda model, uri: []
-    """The files that a model's file names, relative to its folder. `uri` is for messages."""
+    """The files that a model's file or marker names, from its folder. `uri` is for messages."""
     parts: tuple[str, ...] = ()
     """How the paths start of the files beside a marker that the model cannot do without."""
     optional_parts: tuple[str, ...] = ()
+    part_pattern: str | None = None
+    """For further optional parts, whose whole paths it matches."""
     weights: str | None = None
     """A pattern that finds the large files of any such model among a repository's paths."""
+
+    def is_part(self, path: str) -> bool:
+        """`path` is relative to the marker's folder."""
+        is_matched = bool(self.part_pattern and re.fullmatch(self.part_pattern, path))
+        return is_matched or path.startswith((*self.parts, *self.optional_parts))

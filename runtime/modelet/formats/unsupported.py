@@ -8,8 +8,10 @@ import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
+from modelet.advice import PICKLED_WEIGHTS
 from modelet.errors import ModelLoadFailed, listed
 from modelet.formats import DEFAULT, format_of, format_of_name
+from modelet.formats.base import ModelFormat
 from modelet.formats.listing import visible_files
 
 _HEAD_BYTES = 4096
@@ -18,14 +20,14 @@ _ONNX_START = b"\x08"  # The tag of ir_version, which every exporter writes firs
 _POINTER_START = b"version https://git-lfs"
 
 _TORCH_EXPORT = 'export it with `torch.onnx.export(model, example_inputs, "model.onnx")`'
-_OPTIMUM = "For a Hugging Face model, run `optimum-cli export onnx --model NAME FOLDER`."
 
 _POINTER = "a Git LFS pointer, not the file it stands for. Run `git lfs pull` to get that."
 _WEB_PAGE = "a web page. Use the link that downloads the file itself."
-_PYTORCH = f"a PyTorch file. Load the model in PyTorch, and {_TORCH_EXPORT}. {_OPTIMUM}"
+_PYTORCH = f"a PyTorch file. Load the model in PyTorch, and {_TORCH_EXPORT}. {PICKLED_WEIGHTS}"
 _SAFETENSORS = (
-    f"a safetensors file, which holds weights but no graph. {_OPTIMUM} Otherwise load them into "
-    f"the model, and {_TORCH_EXPORT}."
+    "a safetensors file, which holds weights but no graph. Modelet builds that from a folder as "
+    "`save_pretrained` writes it, with config.json beside model.safetensors or its shards' index. "
+    f"Otherwise load the weights into their model, and {_TORCH_EXPORT}."
 )
 _DEEPLEARNING4J = (
     "a Deeplearning4j model, and Deeplearning4j cannot export to ONNX. If it was imported from "
@@ -52,7 +54,7 @@ _BY_CONTENT = {
     rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46": _PYTORCH,
     rb"\x80[\x02-\x05].*torch": _PYTORCH,
     rb"\x89HDF\r\n": _KERAS,
-    rb"GGUF": f"a GGUF file, for llama.cpp. Export the model that it was made from. {_OPTIMUM}",
+    rb"GGUF": "a GGUF file, for llama.cpp. Serve the Hugging Face model that it was made from.",
     rb"....TFL3": "a TensorFlow Lite model. Convert it with `python -m tf2onnx.convert --tflite "
     "FILE --output model.onnx`.",
     rb"....ORTM": "in onnxruntime's mobile format. Serve the ONNX file that it was made from.",
@@ -87,16 +89,12 @@ def is_other_weights(path: str) -> bool:
     return bool(_OTHER_WEIGHTS.search(path))
 
 
-def explain_repository(repository: str, paths: Collection[str]) -> str:
+def explain_repository(paths: Collection[str]) -> str:
     """Completes a sentence about a Hugging Face repository that holds no model."""
+    absence = "has no ONNX file, and no model.safetensors with config.json."
     if weights := sorted(filter(is_other_weights, paths)):
-        return (
-            f"has no ONNX file, only weights for another library: {listed(weights, limit=3)}. "
-            "Look for an ONNX copy on Hugging Face, where onnx-community and Xenova publish many, "
-            "or export one: `pip install 'optimum[onnx]'`, then "
-            f"`optimum-cli export onnx --model {repository} FOLDER`."
-        )
-    return f"holds no ONNX file. Its files are: {listed(sorted(paths))}."
+        return f"{absence} Its weights are {listed(weights, limit=3)}. {PICKLED_WEIGHTS}"
+    return f"{absence} Its files are: {listed(sorted(paths))}."
 
 
 def explain_unsupported(path: Path) -> str | None:
@@ -119,7 +117,9 @@ def explain_unsupported(path: Path) -> str | None:
 def refuse_unsupported(model: Path) -> None:
     """`model` is a file or folder that a backend is about to open."""
     found = format_of(model)
-    if model.is_dir():
+    if model.is_dir() and found.translation:
+        _refuse_untranslatable(model, found)
+    elif model.is_dir():
         starts = (*found.markers, *found.parts)
         patterns = (f"{start}**/*" if start.endswith("/") else f"{start}*" for start in starts)
         refuse_pointers(file for pattern in patterns for file in model.glob(pattern))
@@ -132,6 +132,21 @@ def refuse_unsupported(model: Path) -> None:
             f"{model.name} has a suffix of {named.name}, but is no such model. Copy it "
             "again, or save it with `save_model`, `skops.io.dump` or `joblib.dump`."
         )
+
+
+def _refuse_untranslatable(folder: Path, found: ModelFormat) -> None:
+    assert found.translation
+    marker = next(folder / name for name in found.markers if (folder / name).is_file())
+    names = (file.relative_to(folder).as_posix() for file in visible_files(folder))
+    parts = (*filter(found.is_part, names), *found.side_files(marker, marker.name))
+    refuse_pointers([marker, *(folder / name for name in parts)])
+    if settings := found.translation.settings:
+        if not (folder / settings).is_file():
+            raise ModelLoadFailed(
+                f"{marker.name} has no {settings} beside it, without which no graph can be built. "
+                f"Add that, or load the weights into their model, and {_TORCH_EXPORT}."
+            )
+        found.translation.refuse_early(folder / settings)
 
 
 def refuse_pointers(parts: Iterable[Path]) -> None:

@@ -15,10 +15,10 @@ from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.uri import BucketUri
 from modelet.storage.files import holds_module, reading, shown_uri, verify_digest
 from modelet.storage.layout import (
+    also_counted,
     holds_a_model,
     model_folders,
     refuse_mixed_layouts,
-    tables_count,
     version_folders,
 )
 from modelet.storage.versions import FolderVersions, OnlyVersion, VersionStore
@@ -130,16 +130,16 @@ def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
 
 def _layout(root: Path, spec: Model) -> tuple[list[Path], bool]:
     """The folders of its models if it holds several, and whether it holds numbered versions."""
-    tables = root.is_dir() and not spec.file and tables_count(root)
+    also = also_counted(root) if root.is_dir() and not spec.file else None
     flat = (
         not root.is_dir()
-        or holds_a_model(root, tables=tables)
+        or holds_a_model(root, also=also)
         or bool(spec.file and (root / spec.file).exists())
     )
-    members = [] if flat else model_folders(root, tables=tables)
+    members = [] if flat else model_folders(root, also=also)
     versioned = not flat and not members and bool(version_folders(root))
     if root.is_dir() and not spec.file:
-        refuse_mixed_layouts(root, has_members=bool(members), tables=tables)
+        refuse_mixed_layouts(root, has_members=bool(members), also=also)
     return members, versioned
 
 

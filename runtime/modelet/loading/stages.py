@@ -1,6 +1,7 @@
 """From verified files to a version that is ready for requests."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from modelet.errors import (
@@ -19,6 +20,7 @@ from modelet.loading.placement import Allocation, place
 from modelet.loading.signatures.plan import bind_signatures, plan_signatures
 from modelet.loading.signatures.stored import explain_unusable
 from modelet.loading.tables import fits_declared, table_file
+from modelet.loading.translation import GRAPH, build, builder_of
 from modelet.loading.warmup import merge_on_trust, warm_up_model
 from modelet.model import ModelInfo, TableFile
 from modelet.serving.model import ServedModel
@@ -42,28 +44,38 @@ def load_version(
     *,
     warm_up: bool = True,
 ) -> ServedModel:
-    snapshot = Snapshot(files)
+    snapshot, found = Snapshot(files), FORMATS[files.format]
     _require_wanted(source, files, allocation)
     with reading(files.model.name):
         if entrypoint := source.spec.entrypoint:
             refuse_pointers(visible_files(files.model))
         else:
             refuse_unsupported(files.model)
-        snapshot.cover([files.model])
+        if not found.translation:  # Or a new worker process needs only the graph that was built.
+            snapshot.cover([files.model])
         table = None if entrypoint else table_file(files.model, source.spec)
     is_pickle = bool(table and table.reader == "pickle")
     environment = source.environment(runs_code=is_pickle or bool(entrypoint))
     if is_pickle:
         environment = replace(environment, withheld=environment.withheld | STORE_VARIABLES)
-    backend, title = FORMATS[files.format].backend, f"Model {source.name!r}"
-    loaded = WorkerModel(backend, title, environment, runs_code=is_pickle)
-    try:
-        with ExitStack() as on_failure:
-            on_failure.callback(loaded.close)
+    loaded = WorkerModel(found.backend, f"Model {source.name!r}", environment, runs_code=is_pickle)
+    with explaining_failure(source, files), ExitStack() as on_failure:
+        on_failure.callback(snapshot.close)
+        on_failure.callback(loaded.close)
+        if found.translation:
+            info = _describe_built(source, files, snapshot, loaded)
+        else:
             info = _describe(source, files, snapshot, loaded, entrypoint or table)
-            model = _run_stages(source, version, files, allocation, snapshot, loaded, info, warm_up)
-            on_failure.pop_all()
-        return model
+        model = _run_stages(source, version, files, allocation, snapshot, loaded, info, warm_up)
+        on_failure.pop_all()
+    return model
+
+
+@contextmanager
+def explaining_failure(source: SourceInfo, files: ModelFiles) -> Iterator[None]:
+    """Whatever goes wrong in a worker process that reads the model."""
+    try:
+        yield
     except WorkerCrashed as crash:
         raise ModelLoadFailed(
             f"Cannot load {files.model.name}, as its worker process {crash.cause}. If memory was "
@@ -163,6 +175,15 @@ def _require_wanted(source: SourceInfo, files: ModelFiles, allocation: Allocatio
             f"Model {source.name!r} is a {files.format}, which runs only on the CPU. Remove "
             "spec.gpu, or export the model to ONNX."
         )
+
+
+def _describe_built(
+    source: SourceInfo, files: ModelFiles, snapshot: Snapshot, model: WorkerModel
+) -> ModelInfo:
+    with builder_of(files, model) as builder:
+        built = build(source, files, builder)
+    snapshot.on_close(built.close)
+    return model.open(lambda: built.folder / GRAPH)
 
 
 def _describe(

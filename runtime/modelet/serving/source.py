@@ -25,6 +25,8 @@ class SourceInfo:
     suggests_adapter: bool = False
     """Whether to work out an adapter from the model's folder, if `spec` has none."""
     packages: Packages | None = None
+    cache: Path | None = None
+    """Where a graph that is built from it is kept, if not in the user's cache."""
 
     def environment(self, *, runs_code: bool) -> Environment:
         """For a worker process. A package is the user's code, as much as an adapter is."""

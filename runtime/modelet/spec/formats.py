@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 Format = Literal[
-    "ONNX", "SavedModel", "ScikitLearn", "XGBoost", "LightGBM", "CatBoost", "MLflow", "Python"
+    "ONNX",
+    "SavedModel",
+    "ScikitLearn",
+    "XGBoost",
+    "LightGBM",
+    "CatBoost",
+    "MLflow",
+    "Transformers",
+    "Python",
 ]
 Image = Literal["TensorFlow", "Tabular"]
 
@@ -30,6 +38,7 @@ SUPPORT: dict[Format, FormatSupport] = {
     "LightGBM": FormatSupport(image="Tabular", can_use_gpu=False),
     "CatBoost": FormatSupport(image="Tabular", can_use_gpu=False),
     "MLflow": FormatSupport(image="Tabular", can_use_gpu=False),
+    "Transformers": FormatSupport(image=None, can_use_gpu=True),
     "Python": FormatSupport(image=None, can_use_gpu=True),
 }
 

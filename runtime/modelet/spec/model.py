@@ -204,14 +204,15 @@ class Model(Schema):
     file: RelativePath | None = Field(
         None,
         json_schema_extra=INSIDE_FOLDER_RULE,
-        description="Which file to load, where uri names a folder that holds several.",
+        description="Which file to load, where uri names a folder that holds several. With "
+        "model.safetensors, the graph is built from those weights even beside an ONNX file.",
     )
     format: Format | None = Field(
         None,
         description="In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn, "
-        "XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX too, on the CPU "
-        "only. Default: Python with entrypoint, or else what the URI holds, if the image can run "
-        "it.",
+        "XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers "
+        "too, on the CPU only. Default: Python with entrypoint, or else what the URI holds, if the "
+        "image can run it.",
     )
     entrypoint: str | None = Field(
         None,

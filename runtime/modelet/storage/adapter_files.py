@@ -1,6 +1,7 @@
 """The files of Transformers and Sentence Transformers that adapters read."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 TRANSFORMER_STEP_FILES = tuple(
@@ -25,13 +26,22 @@ _SENTENCE_TRANSFORMERS = (
 )
 _STEP_FILE = re.compile(r"\d+_\w+/(sentence_[-a-z]+_)?config\.json")
 
-ADAPTER_FILES = tuple(dict.fromkeys((*_DIGESTED, *_SENTENCE_TRANSFORMERS, "processor_config.json")))
+_VOCABULARY = ("vocab.txt", "special_tokens_map.json", "added_tokens.json")
+
+ADAPTER_FILES = tuple(
+    dict.fromkeys((*_DIGESTED, *_SENTENCE_TRANSFORMERS, "processor_config.json", *_VOCABULARY))
+)
 # Beside where each belongs, a model from Hugging Face has in here those that its digest leaves out.
 UNDIGESTED_FOLDER = ".settings"
 
 
 def is_adapter_file(name: str) -> bool:
     return name in ADAPTER_FILES or bool(_STEP_FILE.fullmatch(name))
+
+
+def is_superseded(name: str, beside: Collection[str]) -> bool:
+    """A tokenizer is made from its vocabulary only where there is no tokenizer.json."""
+    return name in _VOCABULARY and "tokenizer.json" in beside
 
 
 def is_digested(name: str) -> bool:
@@ -43,5 +53,6 @@ def is_of_sentence_transformers(name: str) -> bool:
 
 
 def adapter_files_in(folder: Path) -> list[str]:
-    files = (*folder.glob("*.json"), *folder.glob("[0-9]*_*/*.json"))
-    return sorted(filter(is_adapter_file, (each.relative_to(folder).as_posix() for each in files)))
+    files = (*folder.glob("*.json"), *folder.glob("vocab.txt"), *folder.glob("[0-9]*_*/*.json"))
+    names = [each.relative_to(folder).as_posix() for each in files]
+    return sorted(name for name in filter(is_adapter_file, names) if not is_superseded(name, names))

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from modelet.errors import ModelNotFound
-from modelet.formats import is_model
+from modelet.formats import is_fallback, is_model
 from modelet.formats.listing import is_visible, visible_files
 from modelet.formats.unsupported import explain_unsupported
 from modelet.spec.model import Model
@@ -48,7 +48,8 @@ def unpack(archive: Path, folder: Path, spec: Model) -> None:
     tree.finish()
     tree.remove("__MACOSX")
     is_named = spec.file or spec.entrypoint
-    has_model = is_named or any(is_model(file.name) for file in visible_files(folder))
+    names = (file.name for file in visible_files(folder))
+    has_model = is_named or any(is_model(name) or is_fallback(name) for name in names)
     if not has_model and (explanation := explain_unsupported(archive)):
         raise ModelNotFound(f"{uri} holds no model that Modelet loads. {explanation}")
     unwrap(folder)

@@ -3,6 +3,7 @@
     v1/files/KEY            one remote file, named after its identity
     v1/models/KEY/model/    a model's folder, or one of packages, named after what it was made of
     v1/models/KEY/NOTE      what else is known about it
+    v1/builds/              what `builds.py` keeps
     v1/work/                workspaces
 
 An entry gets its name by a rename once it is whole, and never changes afterwards. So processes
@@ -63,7 +64,7 @@ class Cache:
     def files(self, wanted: Mapping[str, RemoteFile], *, uri: str) -> dict[str, Path]:
         """Where each is, once those that were missing have been downloaded."""
         kept = {
-            name: self._entry("files", file.identity)
+            name: self.entry("files", file.identity)
             for name, file in wanted.items()
             if file.identity
         }
@@ -74,7 +75,7 @@ class Cache:
             fresh = {name: work.path / str(index) for index, name in enumerate(missing)}
             download({path: wanted[name] for name, path in fresh.items()}, uri=uri)
             for name, path in fresh.items():
-                kept[name] = self._entry("files", wanted[name].identity or digest_of(path))
+                kept[name] = self.entry("files", wanted[name].identity or digest_of(path))
                 _seal(path)
                 _publish(path, kept[name])
         return kept
@@ -84,15 +85,13 @@ class Cache:
 
         `fill` gets an empty folder. Files that it leaves beside that are kept as notes.
         """
-        entry = self._entry("models", key)
+        entry = self.entry("models", key)
         if not entry.exists():
             with self.workspace() as work:
                 draft = work.path / "entry"
                 (draft / "model").mkdir(parents=True)
                 fill(draft / "model")
-                for path in draft.rglob("*"):
-                    if path.is_file():
-                        _seal(path)
+                seal(draft)
                 _publish(draft, entry)
         return entry / "model"
 
@@ -101,14 +100,24 @@ class Cache:
         key = sorted((name, path.name) for name, path in files.items())
         return self.folder(key, lambda folder: link_into(folder, files))
 
-    def _entry(self, kind: str, key: object) -> Path:
-        return self._root / kind / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+    def entry(self, kind: str, key: object) -> Path:
+        return self._root / kind / name_of(key)
+
+
+def name_of(key: object) -> str:
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
 
 
 def link_into(folder: Path, files: Mapping[str, Path]) -> None:
     for name, path in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).hardlink_to(path)
+
+
+def seal(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_file():
+            _seal(path)
 
 
 def _seal(file: Path) -> None:
@@ -136,12 +145,12 @@ class Workspace:
     def __init__(self, parent: Path) -> None:
         parent.mkdir(exist_ok=True)
         # Held so that nobody takes a folder that is not locked yet for an abandoned one.
-        guard = _lock(parent, fcntl.LOCK_EX)
+        guard = lock(parent, fcntl.LOCK_EX)
         try:
             _sweep(parent)
             self.path = Path(tempfile.mkdtemp(dir=parent))
             self._remove = weakref.finalize(
-                self, _remove, self.path, _lock(self.path, fcntl.LOCK_EX)
+                self, _remove, self.path, lock(self.path, fcntl.LOCK_EX)
             )
         finally:
             os.close(guard)
@@ -159,12 +168,12 @@ class Workspace:
 def _sweep(parent: Path) -> None:
     for folder in parent.iterdir():
         try:
-            _remove(folder, _lock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
+            _remove(folder, lock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
         except (BlockingIOError, FileNotFoundError):
             continue
 
 
-def _lock(folder: Path, how: int) -> int:
+def lock(folder: Path, how: int) -> int:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, how)
@@ -174,6 +183,6 @@ def _lock(folder: Path, how: int) -> int:
     return descriptor
 
 
-def _remove(folder: Path, lock: int) -> None:
+def _remove(folder: Path, descriptor: int) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    os.close(lock)
+    os.close(descriptor)

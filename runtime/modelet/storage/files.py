@@ -1,5 +1,6 @@
 """Finds the model among local files, and checks that they are the expected bytes."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -9,8 +10,10 @@ from pathlib import Path
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelNotFound, listed
 from modelet.formats import (
     describe_absence,
+    fallbacks,
     format_of,
     hub_paths,
+    is_fallback,
     is_model,
     markers,
     may_be_table_model,
@@ -18,7 +21,7 @@ from modelet.formats import (
     usual_names,
 )
 from modelet.formats.listing import visible_files
-from modelet.formats.unsupported import explain_unsupported
+from modelet.formats.unsupported import explain_unsupported, is_other_weights
 from modelet.spec.formats import Format
 from modelet.spec.model import Model
 from modelet.spec.uri import ARCHIVE_URI, HttpUri, HubUri
@@ -49,15 +52,22 @@ def verify(root: Path, spec: Model) -> ModelFiles:
     uri = shown_uri(spec)
     if root.name in markers():
         root = root.parent
+    # A URI that names a marker has brought its folder, which may hold an export too.
+    named = posixpath.basename(spec.uri)
+    is_named = is_fallback(named) and (root / named).is_file()
     with reading(uri):
         if spec.entrypoint:
             _require_module(root, spec, uri)
             return ModelFiles(root, root, "Python", verify_digest(root, spec))
-        file, is_from_hub = spec.file, isinstance(spec.source, HubUri)
+        file, is_from_hub = (
+            spec.file or (named if is_named else None),
+            isinstance(spec.source, HubUri),
+        )
         if is_from_hub and not file:
             # Fetching has chosen, and has left the others out.
             fetched = [each.relative_to(root).as_posix() for each in visible_files(root)]
-            file = next(filter(is_model, fetched), None) or likeliest_tables(fetched)[0]
+            built = fallbacks(fetched) if any(map(is_other_weights, fetched)) else []
+            file = [*filter(is_model, fetched), *built, *likeliest_tables(fetched)][0]
         model = _choose(root, file, uri)
         digest = verify_digest(root, spec)
         return ModelFiles(root, model, format_of(model).name, digest, is_from_hub=is_from_hub)
@@ -80,6 +90,13 @@ def verify_digest(root: Path, spec: Model) -> str:
     digest = note.read_text() if is_unpacked else digest_of(root)
     check_digest(digest, spec)
     return digest
+
+
+def has_changed(files: ModelFiles) -> bool:
+    """Since its digest was taken. Nothing writes to an archive that was unpacked."""
+    return (
+        not (files.root.parent / ARCHIVE_NOTE).is_file() and digest_of(files.root) != files.digest
+    )
 
 
 def check_digest(digest: str, spec: Model) -> None:
@@ -137,15 +154,18 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
         return root
     if file and (root / file).exists():
         chosen = root / file
+        if is_fallback(file):
+            return _fallback(chosen, uri)
         return _choose(chosen.parent if chosen.name in markers() else chosen, None, uri)
     if not file and any((root / name).is_file() for name in filter(is_model, markers())):
         return root
 
     names = sorted(path.relative_to(root).as_posix() for path in visible_files(root))
-    models = list(filter(is_model, names))
+    models, built = list(filter(is_model, names)), fallbacks(names)
     if file:
         raise ModelNotFound(
-            f"{uri} has no file {file!r}. Set spec.model.file to one of {listed(models or names)}."
+            f"{uri} has no file {file!r}. Set spec.model.file to one of "
+            f"{listed(models + built or names)}."
         )
     on_top = [name for name in models if "/" not in name]
     on_top += [name for name in usual_names() if (root / name).is_dir()]
@@ -165,18 +185,31 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
             tables += [each for each in others if format_of(each).is_table]
             if len(tables) == 1 and not explain_unsupported(root):
                 return tables[0]
+        if not tables and built and "/" not in built[0]:
+            return root
         nested = [name for name in names if "/" in name and may_be_table_model(name)]
         models += [each.name for each in tables] or ([] if models else nested)
-    if models:
+    if models or built:
+        explanation = None if built else explain_unsupported(root)
         raise ModelNotFound(
             f"{uri} must hold exactly one model at its top. Point the URI at one of "
-            f"{listed(models)}, or name it in spec.model.file or with --file. "
-            f"{explain_unsupported(root) or ''}".rstrip()
+            f"{listed(models + built)}, or name it in spec.model.file or with --file. "
+            f"{explanation or ''}".rstrip()
         )
     absence = f"{uri} holds {describe_absence()}. Its files are: {listed(names)}."
     if any(name.endswith(".py") for name in names):
         absence += " For a Python model, name its class in spec.model.entrypoint or --entrypoint."
     raise ModelNotFound(f"{absence} {explain_unsupported(root) or ''}".rstrip())
+
+
+def _fallback(marker: Path, uri: str) -> Path:
+    """Its folder. A folder is known by one marker, so it must have none of another format."""
+    if not (found := format_of(marker.parent)).is_fallback:
+        raise InvalidSpec(
+            f"In {uri}, {marker.name} lies in the folder of a {found.name} model. Give it a folder "
+            "of its own."
+        )
+    return marker.parent
 
 
 def likeliest_tables(paths: Collection[str]) -> list[str]:

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from modelet.errors import FetchFailed, ModelNotFound, listed
-from modelet.formats import is_model, markers, table_models
+from modelet.formats import is_fallback, is_model, markers, table_models
 from modelet.formats.listing import is_visible, visible_files
 from modelet.paths import leaves_folder
 
 Fingerprint = frozenset[tuple[Path, int, int, float]]
+# Which other kind of model counts, beside those that always do.
+Also = Literal["tables", "fallbacks"] | None
 
 
 def version_number(name: str) -> int | None:
@@ -26,27 +29,33 @@ def refuse_escapes(names: Iterable[str], uri: str) -> None:
         )
 
 
-def tables_count(root: Path) -> bool:
-    """Not where there is another model, as a pickle beside its versions is then only a file."""
+def also_counted(root: Path) -> Also:
+    """None where there is another model, as a pickle beside its versions is then only a file."""
     patterns = ("*", "*/*", "*/*/*", "*/*/*/*")  # As deep as MODEL/VERSION/FOLDER/MARKER.
-    paths = (each.relative_to(root) for pattern in patterns for each in root.glob(pattern))
-    return not any(
-        (is_model(each.name) or each.name == "config.pbtxt") and is_visible(each.as_posix())
-        for each in paths
-    )
+    found = (each for pattern in patterns for each in root.glob(pattern))
+    paths = [each for each in found if is_visible(each.relative_to(root).as_posix())]
+    if any(is_model(each.name) or each.name == "config.pbtxt" for each in paths):
+        return None
+    has_fallback = any(is_fallback(each.name) for each in paths)
+    if not has_fallback or any(map(table_models, {each.parent for each in paths})):
+        return "tables"
+    return "fallbacks"
 
 
-def holds_a_model(folder: Path, *, tables: bool) -> bool:
-    """`tables` is whether table models count."""
+def holds_a_model(folder: Path, *, also: Also) -> bool:
     has_other = any(
         is_model(entry.name) and (entry.name in markers() or entry.is_file())
         for entry in folder.iterdir()
     )
-    return has_other or (tables and bool(table_models(folder)))
+    if has_other or not also:
+        return has_other
+    if also == "tables":
+        return bool(table_models(folder))
+    return any(is_fallback(entry.name) for entry in folder.iterdir())
 
 
-def _has_versions(folder: Path, *, tables: bool) -> bool:
-    return any(holds_a_model(each, tables=tables) for each in version_folders(folder).values())
+def _has_versions(folder: Path, *, also: Also) -> bool:
+    return any(holds_a_model(each, also=also) for each in version_folders(folder).values())
 
 
 def version_folders(folder: Path) -> dict[int, Path]:
@@ -69,12 +78,12 @@ def numbered(folders: Iterable[str], where: str) -> dict[int, str]:
     return versions
 
 
-def model_folders(folder: Path, *, tables: bool) -> list[Path]:
+def model_folders(folder: Path, *, also: Also) -> list[Path]:
     """The subfolders that hold numbered versions or a Triton configuration, by name.
 
     There are none if the folder is itself a model's, whatever else lies beside its versions.
     """
-    if (folder / "config.pbtxt").is_file() or _has_versions(folder, tables=tables):
+    if (folder / "config.pbtxt").is_file() or _has_versions(folder, also=also):
         return []
     return sorted(
         entry
@@ -98,19 +107,19 @@ def last_change(files: Fingerprint) -> float:
     return max((changed for *_, changed in files), default=0)
 
 
-def refuse_mixed_layouts(folder: Path, *, has_members: bool, tables: bool) -> None:
+def refuse_mixed_layouts(folder: Path, *, has_members: bool, also: Also) -> None:
     """Where a model would otherwise be passed over without a word."""
     if has_members:
         entries = (each for each in folder.glob("[!.]*/") if each.name != "lost+found")
         strays = sorted(
-            each.name for each in entries if each.is_dir() and holds_a_model(each, tables=tables)
+            each.name for each in entries if each.is_dir() and holds_a_model(each, also=also)
         )
         if strays:
             raise ModelNotFound(
                 f"In the folder of models {folder}, {listed(strays)} has no numbered version. "
                 "Move its files into a folder named 1."
             )
-    elif holds_a_model(folder, tables=tables) and _has_versions(folder, tables=tables):
+    elif holds_a_model(folder, also=also) and _has_versions(folder, also=also):
         raise ModelNotFound(
             f"{folder} holds both a model and numbered versions. Move the model into a numbered "
             "folder, or point the URI at its file."

@@ -3,7 +3,7 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +41,10 @@ class Snapshot:
                     self._stamps[file] = _stamp(file)
                     if may_change:
                         self._may_change.add(file)
+
+    def on_close(self, release: Callable[[], object]) -> None:
+        """For what else a worker process needs in order to load it again."""
+        self._held.callback(release)
 
     def keep_copy(self) -> None:
         """For files that others can change. The copy has no name, so it cannot be left behind."""

@@ -37,9 +37,16 @@ def test_minilm_embeds_as_sentence_transformers_does(start):
 
 
 @pytest.mark.hub
-def test_a_hugging_face_name_is_enough_to_embed_a_sentence(start):
+@pytest.mark.parametrize(
+    "target",
+    [
+        "hf://Xenova/all-MiniLM-L6-v2",
+        "hf://sentence-transformers/all-MiniLM-L6-v2 --file model.safetensors",
+    ],
+)
+def test_a_hugging_face_name_is_enough_to_embed_a_sentence(start, target):
     short, *_, long = json.loads(MINILM_ANSWERS.read_bytes())
-    client = start("hf://Xenova/all-MiniLM-L6-v2").client
+    client = start(*target.split()).client
     embedding = client.post("/v1/serving", json={"text": short["text"]}).json()["embedding"]
     assert embedding[::16] == pytest.approx(short["every16th"], abs=1e-5)
     refused = client.post("/v1/serving", json={"text": long["text"] * long["times"]})

@@ -5,12 +5,14 @@ import logging
 import pytest
 
 from modelet.adapters.folder import ModelFolder
+from modelet.advice import OTHER_ARCHITECTURES
 from tests.support.stores.fetching import contents, fetch, fetch_as_pod, refusal, with_side_file
 from tests.support.stores.hub import Hub
 from tests.support.stores.site import Reply
 
 URI = "hf://owner/model"
 SMALL = ["config.json", "tokenizer.json", "modules.json", "1_Pooling/config.json"]
+SETTINGS = "config_sentence_transformers.json"
 UNNEEDED = ["README.md", "vocab.txt", "model.safetensors", "onnx/model_int8.onnx", "x/config.json"]
 
 
@@ -30,6 +32,64 @@ def test_only_the_plain_model_its_weights_and_the_adapters_files_are_fetched(hub
     assert sorted(contents(files.root)) == downloaded(hub) == needed
 
 
+OTHER_WEIGHTS = [
+    *("pytorch_model.bin", "tf_model.h5", "flax_model.msgpack", "openvino/openvino_model.xml"),
+    *("2_Dense/pytorch_model.bin", "checkpoint-5/model.safetensors", "checkpoint-5/config.json"),
+]
+SHARDS = {
+    "model.safetensors.index.json": b'{"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}}',
+    **dict.fromkeys(("1.safetensors", "2.safetensors"), b"weights"),
+}
+
+
+# The first starts as a pickle does, because its header has 640 bytes.
+@pytest.mark.parametrize("weights", [{"model.safetensors": b"\x80\x02" + bytes(6)}, SHARDS])
+def test_safetensors_come_with_what_decides_their_answers_and_the_digest_covers_that(hub, weights):
+    own = [*SMALL, "vocab.txt", SETTINGS, "2_Dense/config.json", "2_Dense/model.safetensors"]
+    hub.push(*own, *OTHER_WEIGHTS, "README.md", "optimizer.pkl", **weights)
+
+    files = fetch(URI)
+
+    assert (files.format, files.model) == ("Transformers", files.root)
+    assert sorted(contents(files.root)) == downloaded(hub) == sorted([*own, *weights])
+    assert fetch(URI, adapter={"python": {"entrypoint": "a:B"}}).format == "Transformers"
+
+
+def test_file_picks_the_safetensors_of_a_repository_that_has_an_onnx_file(hub):
+    hub.push("onnx/model.onnx", "model.safetensors", "config.json")
+
+    assert fetch(URI, file="model.safetensors").format == "Transformers"
+    assert downloaded(hub) == ["config.json", "model.safetensors"]
+    assert fetch(URI).format == "ONNX"
+
+
+@pytest.mark.parametrize("config", [b'{"model_type": "dinov2"}', b'{"architecture": "dinov2"}'])
+def test_another_architecture_is_refused_before_its_weights_are_downloaded(hub, config):
+    hub.push("model.safetensors", "tokenizer.json", **{"config.json": config})
+
+    said = refusal("ModelLoadFailed", URI)
+
+    assert "'dinov2'" in said and OTHER_ARCHITECTURES in said
+    assert downloaded(hub) == ["config.json"]
+
+
+def test_an_index_that_names_other_files_than_the_repositorys_is_refused(hub):
+    index = "model.safetensors.index.json"
+    hub.push("config.json", "1.safetensors", **{index: SHARDS[index]})
+    assert "'2.safetensors', which" in refusal("ModelNotFound", URI)
+
+    hub.push("config.json", **{index: b'{"weight_map": {"a": "../1.safetensors"}}'})
+    assert "outside its folder" in refusal("ModelLoadFailed", URI)
+
+
+def test_a_vocabulary_comes_where_there_is_no_tokenizer_and_leaves_the_digest_as_it_was(hub):
+    hub.push("model.onnx", "config.json")
+    digest = fetch(URI).digest
+    hub.push("model.onnx", "config.json", "vocab.txt")
+
+    assert ModelFolder(fetch(URI, digest=digest)).text("vocab.txt") == "vocab.txt"
+
+
 def test_the_spec_names_further_files(hub):
     hub.push("onnx/model.onnx", "labels.txt", "classes.txt", *UNNEEDED)
 
@@ -40,7 +100,12 @@ def test_the_spec_names_further_files(hub):
         adapter={"output": {"classification": {"labelsFile": "labels.txt"}}},
     )
 
-    assert sorted(contents(files.root)) == ["classes.txt", "labels.txt", "onnx/model_int8.onnx"]
+    assert sorted(contents(files.root)) == [
+        ".settings/vocab.txt",
+        "classes.txt",
+        "labels.txt",
+        "onnx/model_int8.onnx",
+    ]
 
 
 def test_a_python_adapter_gets_all_but_other_weights(hub):
@@ -83,7 +148,9 @@ def test_a_revision_is_honoured_and_a_new_commit_costs_only_what_changed(hub):
 @pytest.mark.parametrize(
     ("names", "fields", "words"),
     [
-        (["model.safetensors", "config.json"], {}, "optimum-cli export onnx --model owner/model"),
+        (["pytorch_model.bin", "config.json"], {}, "save_pretrained"),
+        (["model.safetensors"], {}, "no model.safetensors with config.json"),
+        (["a.onnx", "b.onnx", "model.safetensors", "config.json"], {}, "'b.onnx', 'model.safe"),
         (["encoder.onnx", "decoder.onnx"], {}, "one of 'decoder.onnx', 'encoder.onnx'"),
         (["model.onnx"], {"file": "x.onnx"}, "no file 'x.onnx'"),
         (["README.md"], {}, "no ONNX file"),
@@ -137,9 +204,6 @@ def test_a_later_pod_gets_the_first_ones_commit_after_the_branch_has_moved(hub, 
     assert fetch_as_pod(URI, tmp_path, dict(locator)) == {"model.onnx": b"old"}
     del hub.commits[locator["commit"]]
     assert fetch_as_pod(URI, tmp_path, locator) == {"model.onnx": b"new"}
-
-
-SETTINGS = "config_sentence_transformers.json"
 
 
 def test_further_settings_are_read_but_leave_the_digest_as_it_was(hub):

@@ -34,8 +34,8 @@ _STEPWISE = {"Loop", "Scan"}
 
 
 class OnnxBackend:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, *, may_change: bool = True) -> None:
+        self._path, self._may_change = path, may_change
         self._graph = Graph(_read_model(path))
         self._unzipped = unzip_maps(self._graph)
         self._side_files = side_files(self._graph.model, path)
@@ -60,7 +60,7 @@ class OnnxBackend:
         return frozenset(self._graph.check(cut).intersection(self._graph.defaulted))
 
     def load(self, cuts: Sequence[Cut], hardware: Hardware) -> "OnnxModel":
-        with private_copy(self._path, self._side_files) as path:
+        with private_copy(self._path, self._side_files if self._may_change else ()) as path:
             return OnnxModel(self._load(path, cuts, hardware))
 
     def _load(self, path: Path, cuts: Sequence[Cut], hardware: Hardware) -> dict[Cut, OnnxRunner]:

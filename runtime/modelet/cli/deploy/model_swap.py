@@ -11,13 +11,14 @@ from modelet.cli.deploy.adapter_swap import model_settings, replacement, require
 from modelet.cli.deploy.claim import let_pods_apart
 from modelet.cli.deploy.kubectl import Manifest, say
 from modelet.cli.deploy.options import DeployOptions
+from modelet.cli.deploy.package import Package
 from modelet.cli.deploy.uploads import holders_of
 from modelet.cli.description import Description, describe
 from modelet.cli.models import find_sources
 from modelet.cli.needed_packages import packages_for
 from modelet.cli.target import Target, target_of
 from modelet.errors import InvalidSpec, listed
-from modelet.formats import format_of_name, model_suffix
+from modelet.formats import format_of_name, is_fallback, model_suffix
 from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.model import Model
@@ -81,8 +82,11 @@ def swap_model(
         fields["format"] = new.model["format"]
     elif is_stale and new.catalog:
         fields["format"] = new.catalog.first.files.format
-    elif is_stale and (model_suffix(path) or Path(model.uri).is_dir()):
-        fields["format"] = format_of_name(path).name  # A folder's upload corrects this.
+    elif is_stale and Path(model.uri).is_dir():
+        likely = Package(Path(model.uri), model.file).likely_formats
+        fields["format"] = next(iter(likely), format_of_name(path).name)
+    elif is_stale and (model_suffix(path) or is_fallback(path)):
+        fields["format"] = format_of_name(path).name
     let_pods_apart(spec, but_for=holders_of(spec))
     if canary := spec.get("canary"):
         say(f"Note: The canary stays, and answers {canary['percent']}% of the requests.")

@@ -10,8 +10,10 @@ from typing import IO
 from modelet.errors import ModelNotFound
 from modelet.formats import (
     DEFAULT,
+    fallbacks,
     format_of,
     format_of_name,
+    is_fallback,
     is_model,
     markers,
     model_suffix,
@@ -64,11 +66,15 @@ class Package:
         """By its files' names and first bytes alone."""
         if not self.root.is_dir():
             return [format_of(self.root).name]
-        if self.file and model_suffix(self.file):
+        if self.file and (model_suffix(self.file) or is_fallback(self.file)):
             return [format_of(self.root / self.file).name]
         others = [format_of_name(name).name for name in self.members if is_model(name)]
         folders = dict.fromkeys(file.parent for file in self.members.values())
-        return others or [format_of(each).name for at in folders for each in table_models(at)]
+        return (
+            others
+            or [format_of(each).name for at in folders for each in table_models(at)]
+            or [format_of_name(each).name for each in fallbacks(self.members)]
+        )
 
     def write_tar(self, stream: IO[bytes], advance: Callable[[int], None] = lambda _: None) -> None:
         """With no time or owner, so that the same files make the same bytes."""
@@ -111,7 +117,8 @@ def gather(model: Model, scratch: Path) -> Package:
         return Package(path, model.file)
     folder = path.parent
     if whole_folder(model):
-        return Package(folder, None if path.name in markers() else path.name)
+        is_implied = path.name in markers() and not is_fallback(path.name)
+        return Package(folder, None if is_implied else path.name)
 
     names = {*side_files(path, uri=path.name), *model.named_files}
     if model.adapter:

@@ -20,7 +20,6 @@ _FORMATS = {
 }
 _EXPORTERS = {
     "pytorch": "torch.onnx.export",
-    "huggingface": "optimum-cli export onnx",
     "paddle": "paddle2onnx",
     "pmml": "the library that trained it",
 }
@@ -89,7 +88,7 @@ def _find_model(predictor: Field) -> tuple[Field, Field]:
     """The field that names its framework, and its own."""
     if model := predictor["model"]:
         return model["modelFormat"]["name"], model
-    for framework in (*_FORMATS, "triton", *_EXPORTERS):
+    for framework in (*_FORMATS, "triton", "huggingface", *_EXPORTERS):
         if model := predictor[framework]:
             return Field(framework), model
     raise InvalidSpec(
@@ -109,6 +108,9 @@ def _find_uri(predictor: Field, model: Field) -> tuple[str, list[str]]:
         uris[0]["uri"].accept()
         uris[0]["mountPath"].omit("Modelet chooses where the files go.")
         return uris[0]["uri"].text, []
+    if repository := _argument(model, "model_id"):
+        revision = _argument(model, "model_revision")
+        return f"hf://{repository}:{revision}" if revision else f"hf://{repository}", []
     path, parameters = model["storage"]["path"], model["storage"]["parameters"]
     if not path or parameters["type"].value not in (None, "s3"):
         raise InvalidSpec("it has neither a storageUri nor a storage.path in S3.")
@@ -119,6 +121,13 @@ def _find_uri(predictor: Field, model: Field) -> tuple[str, list[str]]:
     return f"s3://{bucket or 'BUCKET'}/{path.text.lstrip('/')}", tasks
 
 
+def _argument(model: Field, name: str) -> str | None:
+    """Of KServe's Hugging Face server, which may name its model in these."""
+    arguments = model["args"].value if isinstance(model["args"].value, list) else []
+    found = re.search(rf"(?:^| )--{name}[= ](\S+)", " ".join(map(str, arguments)))
+    return found[1] if found else None
+
+
 def _carry_format(draft: Draft, framework: Field, model: Field, at: str) -> None:
     name = framework.text.lower()
     framework.accept()
@@ -126,6 +135,13 @@ def _carry_format(draft: Draft, framework: Field, model: Field, at: str) -> None
         draft.carry(framework, f"{at}.format", _FORMATS[name])
         if task := _TABLE_TASKS.get(name):
             draft.tasks.append(task.format(at=at))
+    elif name == "huggingface":
+        # No format is set, as the repository's own ONNX file is taken where it has one.
+        draft.tasks.append(
+            f"Copy {at}.adapter from what `modelet init URI` prints. That also shows whether "
+            "Modelet builds the model: it serves encoders, and generates no text. Send texts to "
+            "/v1/serving or /v1/embeddings, as :predict takes tensors here."
+        )
     elif name == "triton":
         draft.tasks.append(
             f"If the repository holds a SavedModel, set {at}.format to SavedModel. Only those "

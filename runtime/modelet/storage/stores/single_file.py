@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from modelet.errors import AccessDenied, ModelNotFound
-from modelet.formats import side_files
+from modelet.formats import is_fallback, side_files
 from modelet.spec.model import Model
 from modelet.spec.uri import archive_stem
 from modelet.storage.adapter_files import ADAPTER_FILES
@@ -24,6 +24,11 @@ def fetch_file(
         from modelet.storage.archives import unpack_remote
 
         return unpack_remote(name, file, spec, cache)
+    if is_fallback(name):
+        raise ModelNotFound(
+            f"{file.uri} is one file of a model's folder, which a web server cannot list. Pack the "
+            "folder as an archive and name that, or use hf://OWNER/MODEL."
+        )
     model = cache.files({name: file}, uri=file.uri)
     others: dict[str, RemoteFile] = {}
     needed = (*side_files(model[name], uri=file.uri, name=name), *spec.named_files)

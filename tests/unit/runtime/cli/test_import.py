@@ -178,6 +178,7 @@ def test_a_slice_of_a_gpu_keeps_its_resource_name():
         ("xgboost", "XGBoost", ""),
         ("lightgbm", "LightGBM", ""),
         ("mlflow", "MLflow", "allowPickle"),
+        ("huggingface", None, "modelet init"),
         ("pytorch", None, "torch.onnx.export"),
     ],
 )
@@ -187,6 +188,20 @@ def test_the_older_form_names_the_framework_by_its_field(framework, found, task)
     assert (spec["model"].get("format"), omitted) == (found, {})
     assert task in tasks
     assert "allowPickle" not in spec["model"]
+
+
+@pytest.mark.parametrize(
+    ("args", "uri"),
+    [
+        (["--model_name=e5", "--model_id=intfloat/e5-small-v2"], "hf://intfloat/e5-small-v2"),
+        (["--model_id", "a/b", "--model_revision", "v2"], "hf://a/b:v2"),
+    ],
+)
+def test_the_hugging_face_servers_arguments_name_the_repository(args, uri):
+    spec, _, tasks = imported(kserve(model=False, huggingface={"args": args}))
+
+    assert spec["model"] == {"uri": uri}
+    assert "adapter" in tasks
 
 
 def test_an_azure_url_becomes_a_container_and_its_account():

@@ -1,6 +1,7 @@
 """A pod's containers say how they ended in their termination message."""
 
 import json
+import logging
 
 import pytest
 
@@ -9,6 +10,7 @@ from modelet.errors import StartupError
 from modelet.spec import pod_api
 from modelet.storage.digest import digest_of
 from modelet.transport import listeners
+from tests.support.formats import write_transformers
 from tests.support.models import HALF_PLUS_TWO, write_model
 
 
@@ -78,6 +80,22 @@ def test_what_an_adapter_raised_is_not_in_the_termination_message(container):
     message = pod_api.TERMINATION_LOG.read_text()
     assert "OSError in adapter.py, line 1" in message
     assert "hunter2" not in message
+
+
+@pytest.mark.parametrize("fields", [{}, {"allowPickle": True}])
+def test_a_graph_is_built_once_for_all_of_a_pods_containers(container, caplog, monkeypatch, fields):
+    caplog.set_level(logging.INFO, "modelet")
+    monkeypatch.setattr(
+        "modelet.server.run.run", lambda manager, sources, *_, **__: manager.apply(sources)
+    )
+    write_transformers(pod_api.SOURCE_FOLDER / "pvc/models/bert")
+    container({"uri": "pvc://models/bert", **fields})
+
+    for start in (pod.fetch, pod.describe, pod.serve, pod.serve):
+        start()
+
+    assert caplog.text.count("Built the graph") == 1
+    assert len(list(pod_api.STAGING_FOLDER.rglob("model.onnx"))) == 1
 
 
 def test_a_file_of_another_kind_is_named_in_the_termination_message(container):

@@ -5,7 +5,14 @@ import posixpath
 from pathlib import Path
 
 from modelet.errors import FetchFailed, ModelNotFound, StoreUnreachable, listed
-from modelet.formats import DEFAULT, describe_absence, is_model, markers, may_be_table_model
+from modelet.formats import (
+    DEFAULT,
+    describe_absence,
+    fallbacks,
+    is_model,
+    markers,
+    may_be_table_model,
+)
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri
 from modelet.storage.cache import Cache, link_into
@@ -96,7 +103,7 @@ def _refuse_folder_without_model(uri: str, listing: Listing, spec: Model) -> Non
     has_model = spec.file or any(
         is_model(name) or "config.pbtxt" in name or may_be_table_model(name) for name in listing
     )
-    if not (has_model or spec.entrypoint) and size > _WORTH_A_LOOK_BYTES:
+    if not (has_model or fallbacks(listing) or spec.entrypoint) and size > _WORTH_A_LOOK_BYTES:
         raise ModelNotFound(
             f"{uri} holds {describe_absence()}. Its files are: {listed(sorted(listing))}. "
             f"Point the URI at an archive among them, or export the model to {DEFAULT.name} and "

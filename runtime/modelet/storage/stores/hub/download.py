@@ -20,7 +20,15 @@ import httpx
 from huggingface_hub import get_token
 
 from modelet.errors import AccessDenied, FetchFailed, ModelNotFound, StartupError, listed
-from modelet.formats import format_of_name, hub_paths, is_model, is_weights, markers, side_files
+from modelet.formats import (
+    fallbacks,
+    format_of_name,
+    hub_paths,
+    is_model,
+    is_weights,
+    markers,
+    side_files,
+)
 from modelet.formats.listing import is_visible
 from modelet.formats.unsupported import explain_repository, is_other_weights
 from modelet.spec.model import Model
@@ -30,6 +38,7 @@ from modelet.storage.adapter_files import (
     is_adapter_file,
     is_digested,
     is_of_sentence_transformers,
+    is_superseded,
 )
 from modelet.storage.cache import Cache
 from modelet.storage.files import likeliest_tables
@@ -77,8 +86,12 @@ def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
         model = choose_model(remote, spec, source)
         wanted = {place: remote[name] for place, name in needed_files(remote, model, spec).items()}
         refuse_escapes(wanted, uri)
+        folder, translation = posixpath.dirname(model), format_of_name(model).translation
+        if translation and translation.settings:
+            settings = posixpath.join(folder, translation.settings)
+            if settings in remote:
+                translation.refuse_early(cache.files({"": remote[settings]}, uri=uri)[""])
         files = cache.files(wanted, uri=uri)
-        folder = posixpath.dirname(model)
         beside = side_files(files[model], uri=uri, name=model)
         weights = [posixpath.join(folder, name) for name in beside]
         if missing := [name for name in weights if name not in remote]:
@@ -191,19 +204,21 @@ def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
         is_network = any(map(is_other_weights, names))
         visible = (name for name in names if is_visible(name))
         models = likeliest_tables([n for n in visible if not (is_network and n.endswith(_PICKLES))])
+    built = fallbacks(names)
     if spec.file:
         file = posixpath.normpath(spec.file)
         candidates = [file, *(f"{file}/{each}" for each in markers())]
     else:
-        candidates = [*hub_paths(), *(models if len(models) == 1 else ())]
+        found = models or built
+        candidates = [*hub_paths(), *(found if len(found) == 1 else ())]
     if chosen := next((name for name in candidates if name in names), None):
         return chosen
-    if models:
+    if models := models + built:
         fault = f"has no file {spec.file!r}" if spec.file else "holds several models"
         raise ModelNotFound(
             f"{source} {fault}. Set --file or spec.model.file to one of {listed(models)}."
         )
-    raise ModelNotFound(f"{source} {explain_repository(source.repository, names)}")
+    raise ModelNotFound(f"{source} {explain_repository(names)}")
 
 
 def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, str]:
@@ -215,14 +230,13 @@ def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, s
     named = {model, *map(posixpath.normpath, spec.named_files)}
     runs_python = bool(spec.adapter and spec.adapter.runs_python)
     found = format_of_name(model)
-    parts = (*found.parts, *found.optional_parts)
 
     def is_needed(name: str) -> bool:
         local = name.removeprefix(beside)
         return (
             name in named
             or is_digested(local)
-            or (name.startswith(beside) and local.startswith(parts))
+            or (name.startswith(beside) and found.is_part(local))
             or (
                 runs_python
                 and is_visible(name)
@@ -231,8 +245,10 @@ def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, s
         )
 
     needed = {name: name for name in sorted(names) if is_needed(name)}
+    within_reach = {name.removeprefix(beside) for name in names}
     for name in sorted(set(names) - needed.keys()):
-        if is_adapter_file(local := name.removeprefix(beside)):
+        local = name.removeprefix(beside)
+        if is_adapter_file(local) and not is_superseded(local, within_reach):
             needed[f"{name.removesuffix(local)}{UNDIGESTED_FOLDER}/{local}"] = name
     return needed
 

@@ -6,9 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from modelet.advice import OTHER_ARCHITECTURES
 from modelet.errors import ModelLoadFailed
 
-EXPORT_ADVICE = "Export the model to ONNX, and serve that file."
+EXPORT_ADVICE = OTHER_ARCHITECTURES
 _LONGEST_VALUE = 120
 
 

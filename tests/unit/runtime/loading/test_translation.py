@@ -1,0 +1,82 @@
+"""A model whose graph is built at load."""
+
+import logging
+import shutil
+
+import numpy as np
+import pytest
+
+from modelet.advice import OTHER_ARCHITECTURES
+from modelet.backends.onnx.translators import builder
+from modelet.backends.onnx.translators.transformers.architectures import ARCHITECTURES
+from modelet.errors import ModelLoadFailed
+from modelet.formats.transformers import MODEL_TYPES
+from modelet.loading.placement import Allocation
+from modelet.loading.stages import load_version
+from modelet.storage import verify
+from tests.support.encoders import SIZE
+from tests.support.formats import TOKENS, write_transformers
+from tests.support.in_process import manage, serve_in_process, sources_at
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("MODELET_CACHE_DIR", str(folder := tmp_path_factory.mktemp("cache")))
+    return folder
+
+
+def answer(folder, **fields):
+    client = serve_in_process(folder, **fields)
+    (row,) = client.answer("predict", instances=[TOKENS])
+    client.manager.catalog.first.close()
+    return row
+
+
+def test_the_same_bytes_are_built_once_and_other_bytes_take_their_place(tmp_path, cache, caplog):
+    caplog.set_level(logging.INFO, "modelet")
+    model = write_transformers(tmp_path / "a")
+
+    assert answer(model) == answer(shutil.copytree(model, tmp_path / "b")) == [21]
+    assert caplog.text.count("Built the graph") == 1
+    assert answer(write_transformers(model, 22)) == [22]
+    assert len(list(cache.rglob("model.onnx"))) == 1
+
+
+def test_other_code_never_takes_the_graph(tmp_path, monkeypatch):
+    monkeypatch.setattr(builder, "__file__", str(tmp_path / "builder.py"))
+    identity = builder.Builder(tmp_path, "a:b").identity
+    before = identity()
+    (tmp_path / "family").mkdir()
+    (tmp_path / "family/layer.py").write_text("EPSILON = 1e-5")
+
+    assert identity() != before
+
+
+def test_files_that_change_after_their_digest_was_taken_are_not_kept_under_it(tmp_path, cache):
+    (source,) = sources_at(write_transformers(tmp_path))
+    files = verify(tmp_path, source.spec)
+    write_transformers(tmp_path, 22)
+
+    with pytest.raises(ModelLoadFailed, match="changed while it loaded"):
+        load_version(source, 1, files, Allocation(1, None))
+
+    assert answer(write_transformers(tmp_path)) == [21]
+
+
+def test_it_can_be_cut_at_an_inner_node(tmp_path):
+    row = answer(write_transformers(tmp_path), orderedOutputNodes=["encoder.layer.0.output"])
+
+    assert np.shape(row) == (3, SIZE)
+
+
+@pytest.mark.parametrize("config", [{"model_type": "albert"}, {"hidden_act": "mish"}])
+def test_what_is_not_implemented_is_refused_by_name_with_the_one_advice(tmp_path, config):
+    with pytest.raises(ModelLoadFailed) as raised:
+        manage(write_transformers(tmp_path, **config))
+
+    ((key, value),) = config.items()
+    assert all(each in str(raised.value) for each in (key, value, OTHER_ARCHITECTURES))
+
+
+def test_only_what_the_translator_lacks_is_refused_before_it_is_downloaded():
+    assert set(ARCHITECTURES) <= set(MODEL_TYPES)
