@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from pathlib import Path
 
 import httpx
 
@@ -74,10 +75,23 @@ def manage(path, *, gpu=None, **fields):
 
 def serve_in_process(path, *, revision=None, tensorflowServing=None, **fields):
     """A client of the HTTP routes. Its `manager` has the models."""
+    return _serve(sources_at(path, **fields), revision, tensorflowServing)
+
+
+def serve_models(*models):
+    """The same for entries of `spec.models`. One with a remote URI has its files at `root`."""
+    sources = []
+    for fields in map(dict, models):
+        root = Path(fields.pop("root", fields["uri"]))
+        sources += discover("m", Model.parse(fields), root)
+    return _serve(sources, None, None)
+
+
+def _serve(sources, revision, tensorflowServing):
     manager = ModelManager(gpu=None)
     metrics = Metrics(manager.catalog, revision)
     manager.before_serving.append(metrics.watch)
-    manager.apply(sources_at(path, **fields))
+    manager.apply(sources)
     settings = ServerSettings(0, revision, TensorflowServing.parse(tensorflowServing or {}))
     dispatcher = Dispatcher(manager.catalog, metrics, settings, has_admin_port=False)
     client = Client(transport=InProcess(dispatcher.dispatch), base_url="http://127.0.0.1:8080")

@@ -29,6 +29,8 @@ class BoundAdapter:
     """For each input, where the reader makes rows of tokens and a mask."""
     meaning: dict[str, str | bool] = field(default_factory=dict)
     """The settings that decide what an answer's numbers mean."""
+    text: "TextReader | None" = None
+    """The reader, if it takes texts."""
 
 
 def bind_adapter(spec: Adapter, view: ModelView) -> BoundAdapter:
@@ -49,7 +51,7 @@ def bind_adapter(spec: Adapter, view: ModelView) -> BoundAdapter:
         with prefixed(f"spec.model.adapter.output.{kind}: ", InvalidSignature):
             writer, filled["output"][kind], meaning = _writer(spec.output, view, text)
     pad_values = text.pad_values if text and text.takes_padding else None
-    return BoundAdapter(Adapter.parse(filled), reader, writer, pad_values, meaning)
+    return BoundAdapter(Adapter.parse(filled), reader, writer, pad_values, meaning, text)
 
 
 def _reader(

@@ -51,21 +51,33 @@ class ClassificationWriter:
                 "Softmax of one score is always 1. Set activation to Sigmoid or None."
             )
         self._top_k = settings.top_k
+        self._has_logits = name == LOGITS
         self.meaning: dict[str, str | bool] = {"activation": self._activation}
         self.settings = ClassificationOutput.parse(
             {**settings.as_written(), "activation": self._activation}
         )
 
     def write(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context) -> Any:
+        row = self.raw_scores(outputs)
+        scores = _activate(row, self._activation)
+        # By the logits, which still differ where the scores have rounded to 0 or 1.
+        best = np.argsort(-row, kind="stable")[: self._top_k]
+        return {"classes": [{"label": self.labels[each], "score": scores[each]} for each in best]}
+
+    def probabilities(self, outputs: Sequence[Tensor]) -> Tensor:
+        """Even where the model's library gives logits. In float64, so that few round to 1."""
+        activation = self._activation
+        if activation == "None" and self._has_logits:
+            activation = "Sigmoid" if len(self.labels) == 1 else "Softmax"
+        return _activate(self.raw_scores(outputs).astype(np.float64), activation)
+
+    def raw_scores(self, outputs: Sequence[Tensor]) -> Tensor:
         row = only_row(outputs[self._position], ranks=(1, 2), reader="classification").reshape(-1)
         if len(row) != len(self.labels):
             raise InferenceFailed(
                 f"The model gave {len(row)} scores, but its adapter has {len(self.labels)} labels."
             )
-        scores = _activate(row, self._activation)
-        # By the logits, which still differ where the scores have rounded to 0 or 1.
-        best = np.argsort(-row, kind="stable")[: self._top_k]
-        return {"classes": [{"label": self.labels[each], "score": scores[each]} for each in best]}
+        return row
 
 
 @np.errstate(all="ignore")  # What is not finite stays so, and the reply says it.

@@ -1,5 +1,6 @@
 """An object's outputs become one vector."""
 
+import copy
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -87,6 +88,7 @@ class EmbeddingWriter:
                 f"model_type in {MODEL_FILE} is {model.kind!r}, which gives no single vector. "
                 "Write a Python adapter for it."
             )
+        self._includes_prompt = includes_prompt
         self._skip = 0 if includes_prompt else prompt_tokens
         if settings.pooling == "None" or (not settings.pooling and _is_one_vector(node)):
             self._modes: tuple[str, ...] = ()
@@ -99,6 +101,8 @@ class EmbeddingWriter:
         _check_type(name, node, pooling)
 
         self._size = _truncated_size(model)
+        self._dimensions: int | None = None
+        self._comes_normalized = name == POOLED_OUTPUT and _normalizes(view, model)
         # The library cuts a vector after its Normalize step, and so leaves it shorter than 1.
         self._normalizes_first = settings.normalize is None and _normalizes(view, model)
         self._normalizes_last = bool(settings.normalize)
@@ -117,6 +121,27 @@ class EmbeddingWriter:
             {**settings.as_written(), "pooling": field, "normalize": normalize}
         )
 
+    def as_asked(
+        self, *, normalize: bool | None, dimensions: int | None, prompt_tokens: int
+    ) -> "EmbeddingWriter":
+        """For one request. A vector is cut to `dimensions` first, and normalised then."""
+        twin = copy.copy(self)
+        twin._dimensions = dimensions
+        twin._skip = 0 if self._includes_prompt else prompt_tokens
+        if twin._skip and not self._modes:
+            raise InvalidRequest(
+                "This model pools without its prompt, but its graph would pool with it. Name no "
+                "prompt, or set spec.model.adapter.output.embedding.pooling."
+            )
+        if normalize is False and self._comes_normalized:
+            raise InvalidRequest(
+                f"'normalize' cannot be false, as the model's graph normalises {POOLED_OUTPUT!r} "
+                "itself. Leave it out."
+            )
+        if normalize is not None:
+            twin._normalizes_first, twin._normalizes_last = False, normalize
+        return twin
+
     @np.errstate(all="ignore")  # What is not finite stays so, and the reply says it.
     def write(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], context: Context) -> Any:
         output = outputs[self._position]
@@ -133,6 +158,11 @@ class EmbeddingWriter:
             row = only_row(output, ranks=(4,) if is_pooled_map else (2,), reader="embedding")
             vector = row.reshape(-1).astype(np.float64)
         vector = (_unit(vector) if self._normalizes_first else vector)[: self._size]
+        if self._dimensions and self._dimensions > len(vector):
+            raise InvalidRequest(
+                f"'dimensions' asks for more than the {len(vector)} that this model gives."
+            )
+        vector = vector[: self._dimensions]
         if self._normalizes_last:
             vector = _unit(vector)
         return {"embedding": vector.astype(np.promote_types(output.dtype, np.float32))}

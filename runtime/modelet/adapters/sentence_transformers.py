@@ -40,6 +40,12 @@ class SentenceModel:
     def kind(self) -> str:
         return str(self.settings.get("model_type", "SentenceTransformer"))
 
+    @property
+    def prompts(self) -> dict[str, str]:
+        stated = self.settings.get("prompts")
+        named = stated.items() if isinstance(stated, dict) else ()
+        return {name: str(text or "") for name, text in named}
+
     def prompt(self, name: str | None) -> str:
         """The one of this name, or else the default one."""
         prompts = object_at(self.settings, "prompts", MODEL_FILE)

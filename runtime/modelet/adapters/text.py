@@ -1,5 +1,7 @@
 """A text, or a pair of texts, becomes tokens."""
 
+import copy
+import sys
 import unicodedata
 from collections.abc import Sequence
 
@@ -10,9 +12,9 @@ from modelet.adapters.base import ModelView, fields_of
 from modelet.adapters.python_api import Context, Tokens
 from modelet.adapters.sentence_transformers import read_sentence_model
 from modelet.adapters.token_inputs import Role, roles_of
-from modelet.adapters.tokenizer import Tokenizer
+from modelet.adapters.tokenizer import Side, Tokenizer
 from modelet.budget import scratch, take
-from modelet.errors import InvalidRequest, InvalidSignature, listed
+from modelet.errors import InvalidRequest, InvalidSignature, listed, prefixed, quoted
 from modelet.lists import LISTS
 from modelet.spec.adapter import TextInput
 from modelet.tensors import Tensor, TensorSpec
@@ -39,10 +41,13 @@ class TextReader:
         config = folder.settings(transformers_config.FILE)
         classifies = transformers_config.is_classifier(folder, view.outputs)
         model = read_sentence_model(folder, classifies=classifies)
+        self._prompts = model.prompts
         self._tokenizer = tokenizer = Tokenizer(settings, folder, model)
         positions = transformers_config.longest_text(config)
         self._limit = _limit(settings, tokenizer, self._length, positions)
         self._truncates = settings.truncate
+        self._cut_side: Side | None = None
+        self._how_to_truncate = "set spec.model.adapter.input.text.truncate"
         if self._length and tokenizer.pads_left:
             raise InvalidSignature(
                 "the model takes a fixed length, padded on the left, which this adapter does not "
@@ -66,6 +71,51 @@ class TextReader:
             {**settings.as_written(), "maxTokens": self._limit, "truncate": settings.truncate}
         )
 
+    def cutting(self, side: Side) -> "TextReader":
+        """For a request that wants a long text cut, whatever the settings say."""
+        twin = copy.copy(self)
+        twin._truncates, twin._cut_side = True, side
+        return twin
+
+    def refusing(self, how_to_truncate: str) -> "TextReader":
+        """For a request that wants a long text refused."""
+        twin = copy.copy(self)
+        twin._truncates, twin._how_to_truncate = False, how_to_truncate
+        return twin
+
+    def with_prompt(self, name: str) -> "TextReader":
+        """For a request that names one of the model's prompts."""
+        if name not in self._prompts:
+            raise InvalidRequest(
+                f"The model has no prompt {quoted(name)}. Its prompts are: {listed(self._prompts)}."
+                " Name one of those, or put your own before each text."
+            )
+        twin = copy.copy(self)
+        twin.prompt = self._prompts[name]
+        with prefixed(f"With {quoted(name)}, ", InvalidRequest, InvalidSignature):
+            twin.prompt_tokens = twin._count_prompt()
+        return twin
+
+    def guess_length(self, request: object) -> int:
+        """In characters, to sort by. What `read` will refuse counts as long, to fail early."""
+        if type(request) is dict:
+            text, pair = request.get("text"), request.get("textPair", "")
+            if type(text) is str and type(pair) is str:
+                return len(text) + len(pair)
+        return sys.maxsize
+
+    def bare_ids(self, text: str, most: int) -> Tensor:
+        """Of its first tokens, with no special ones."""
+        with scratch(_TOKENIZER_GROWTH * _size(text)):
+            ids = self._tokenizer.encode(text, min(most, 2**31), "right", bare=True).ids
+        take(4 * len(ids))
+        return np.array(ids, np.int32)
+
+    def encode_pair(self, first: str, second: str) -> tuple[list[int], list[int]]:
+        """The ids and the types of two short texts, with no prompt."""
+        encoding = self._tokenizer.encode((first, second), _MAX_LIMIT)
+        return encoding.ids, encoding.type_ids
+
     def read(self, context: Context) -> Sequence[Tensor]:
         keys = ("text", "textPair")
         fields = fields_of(context.request, keys, form=_FORM, others=self._other_keys)
@@ -83,18 +133,21 @@ class TextReader:
             if not self._truncates:
                 raise InvalidRequest(
                     f"The text has more than the {self._limit} tokens that this model takes. "
-                    "Shorten it, or set spec.model.adapter.input.text.truncate."
+                    f"Shorten it, or {self._how_to_truncate}."
                 )
-            encoding = self._tokenizer.encode(given, self._limit)
+            encoding = self._tokenizer.encode(given, self._limit, self._cut_side)
         ids = encoding.ids
         if not ids:
             raise InvalidRequest("The text has no tokens. Send one that is not blank.")
         pieces = self._tokenizer.pieces(encoding)
         context.tokens = Tokens(ids=ids, pieces=pieces, truncated=is_too_long)
+        return self.as_tensors(ids, encoding.type_ids)
+
+    def as_tensors(self, ids: Sequence[int], types: Sequence[int]) -> Sequence[Tensor]:
         values: dict[Role, Sequence[int]] = {
             "ids": ids,
             "mask": [1] * len(ids),
-            "types": encoding.type_ids if self._tokenizer.gives_types else [0] * len(ids),
+            "types": types if self._tokenizer.gives_types else [0] * len(ids),
             "positions": range(self._first_position, self._first_position + len(ids)),
         }
         missing = (self._length or len(ids)) - len(ids)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import tokenizers
 from tokenizers import AddedToken, Encoding, Truncation, normalizers, piece_normalizers
@@ -14,6 +14,8 @@ from modelet.errors import InvalidSignature, listed
 from modelet.spec.adapter import TextInput
 
 CONFIG_FILE = "tokenizer_config.json"
+
+Side = Literal["left", "right"]
 
 _OLD_FILES = ("vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
 # Tokenizers' classes, as `_family` spells them. These take tokenizer.json as it is, while others
@@ -81,7 +83,8 @@ class Tokenizer:
                 f"tokenizer: {error}."
             ) from error
         cut, padding = stored.truncation, stored.padding
-        self._cuts_left = config.get("truncation_side", cut and cut.direction) == "left"
+        cuts_left = config.get("truncation_side", cut and cut.direction) == "left"
+        self._cut_side: Side = "left" if cuts_left else "right"
         self._splits_special_tokens = config.get("split_special_tokens") is True
         self.pads_left = config.get("padding_side", padding and padding.direction) == "left"
         self.pad_id = padding.pad_id if padding else 0
@@ -101,12 +104,21 @@ class Tokenizer:
         self.saved_limit = cut.max_length if cut else None
         """Often just what the last script to save it had set."""
 
-    def encode(self, given: str | Sequence[str], limit: int) -> Encoding:
+    def encode(
+        self,
+        given: str | Sequence[str],
+        limit: int,
+        side: Side | None = None,
+        *,
+        bare: bool = False,
+    ) -> Encoding:
+        """`side` is where to cut, if not where the model does. `bare` adds no special tokens."""
         return self._compiled.encode(
             given,
+            add_special_tokens=not bare,
             encode_special_tokens=self._splits_special_tokens,
             padding=None,
-            truncation=Truncation(limit, direction="left" if self._cuts_left else "right"),
+            truncation=Truncation(limit, direction=side or self._cut_side),
         )
 
     def pieces(self, encoding: Encoding) -> list[str]:

@@ -29,7 +29,7 @@ async def predict_items(model: ServedModel, items: AnyList, *, body_bytes: int) 
     """For each item, its result's JSON, or `BYTES_MARK` and bytes."""
     if not items:
         return np.empty(0, STRING)
-    tensor = await offload(_as_tensor, items, body_bytes > PIECE_BYTES)
+    tensor = await offload(as_json_strings, items, body_bytes > PIECE_BYTES)
     try:
         (results,) = await model.predict(model.positional, [tensor])
     except InvalidRequest as error:
@@ -62,7 +62,8 @@ def results_as_json(results: Tensor) -> list[bytes]:
     return list(map(as_json, results))
 
 
-def _as_tensor(items: AnyList, is_long: bool) -> Tensor:
+def as_json_strings(items: AnyList, is_long: bool) -> Tensor:
+    """A step for `offload`. `is_long` is whether they came in a long body."""
     if is_long:
         leave_loop()
     take(STRING_BYTES * len(items))

@@ -7,10 +7,10 @@ from urllib.parse import parse_qsl
 from modelet.budget import take
 from modelet.errors import InvalidRequest, listed, repeated
 from modelet.lists import LISTS, AnyList, as_list, unpacked
-from modelet.offload import PIECE_BYTES, PIECE_VALUES, as_bytes, joined, leave_loop, offload
+from modelet.offload import PIECE_BYTES, as_bytes, offload
 from modelet.protocols.answers import Scored, as_body, as_item, as_scored
 from modelet.protocols.items import predict_items, result_as_body, results_as_json
-from modelet.protocols.json.codec import parse_value
+from modelet.protocols.json.codec import joined_list, parse_value
 from modelet.serving.adapter_runner import Objects
 from modelet.serving.model import ServedModel
 from modelet.transport.http.call import BINARY, HttpCall
@@ -34,7 +34,7 @@ async def answer_objects(model: ServedModel, call: HttpCall) -> bytes:
             return await answer_items(model, items, "results", body_bytes=size)
         objects = Objects(await offload(as_list, items), query, "items")
         results = await model.adapt(objects, as_item)
-        return await offload(_as_list, "results", results)
+        return await offload(_under_key, "results", results)
     if model.takes_items:
         (result,) = await predict_items(model, [request], body_bytes=size)
         body, is_binary = await offload(result_as_body, result)
@@ -48,7 +48,7 @@ async def answer_objects(model: ServedModel, call: HttpCall) -> bytes:
 async def answer_items(model: ServedModel, items: AnyList, key: str, *, body_bytes: int) -> bytes:
     """A Python model's results, as a list under `key`."""
     results = await predict_items(model, items, body_bytes=body_bytes)
-    return await offload(lambda: _as_list(key, results_as_json(results)))
+    return await offload(lambda: _under_key(key, results_as_json(results)))
 
 
 async def classify_objects(
@@ -86,8 +86,5 @@ def _read_body(model: ServedModel, call: HttpCall) -> object:
         raise InvalidRequest(f"{error} {remedy}") from error
 
 
-def _as_list(key: str, results: list[bytes]) -> bytes:
-    if len(results) > PIECE_VALUES:
-        leave_loop()
-    pieces = [piece for result in results for piece in (b",", result)]
-    return joined([b'{"%s":[' % key.encode(), *pieces[1:], b"]}"])
+def _under_key(key: str, results: list[bytes]) -> bytes:
+    return joined_list(results, b'{"%s":' % key.encode(), b"}")

@@ -71,6 +71,8 @@ class WireProtocol:
     no_route: Callable[[HttpCall, str | None], RequestError] | None = None
     """For a path under `prefixes` that no route has, or a wrong method. It gets the right one."""
     status_codes: StatusCodes = field(default_factory=lambda: HTTP_CODES)
+    failure_status: int = 500
+    """For an error that `status_codes` lacks, which is the model's fault or the server's."""
     error_body: Callable[[RequestError], object] = lambda error: {"error": str(error)}
     compresses: bool = False
     """Whether replies honour Accept-Encoding, and an unknown Content-Encoding is refused."""

@@ -33,7 +33,8 @@ class Match:
             call.reply_status = self.status_codes.get(type(error), StatusCode.INTERNAL)
             call.reply_details = str(error)
             return b""
-        call.reply_status, call.reply_type = self.status_codes.get(type(error), 500), JSON
+        call.reply_status = self.status_codes.get(type(error), self.protocol.failure_status)
+        call.reply_type = JSON
         if isinstance(error, QueueFull | QueueTimeout):
             call.add_header(b"retry-after", b"1")
         if isinstance(error, Unauthenticated):

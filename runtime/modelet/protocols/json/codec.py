@@ -101,6 +101,14 @@ def dump_pieces(document: object) -> list[bytes]:
     return pieces
 
 
+def joined_list(items: list[bytes], before: bytes = b"", after: bytes = b"") -> bytes:
+    """A list of what is JSON already, and what stands around it."""
+    if len(items) > PIECE_VALUES:
+        leave_loop()
+    pieces = [piece for item in items for piece in (b",", item)]
+    return joined([before, b"[", *pieces[1:], b"]", after])
+
+
 def long_list(rows: int, values: int, write: Callable[[slice], object]) -> object:
     """A list of `rows` that hold `values` together. `write` gives those in a slice, as a list."""
     if values <= PIECE_VALUES or not rows:

@@ -42,11 +42,11 @@ def openapi_document(
     models = [catalog.find(only)] if only else catalog.defaults()
     limit = min(MAX_SHOWN_VALUES, _SHOWN_VALUES_IN_ALL // max(1, len(models)))
     # Each is written at once, as writing a thousand models' in one call would stall every thread.
-    paths = {
-        operation.path: Fragment(dump_examples(_path(operation, model, limit)))
-        for model in models
-        for operation in _operations(catalog, model, table)
-    }
+    paths: dict[str, object] = {}
+    for model in models:
+        for operation in _operations(catalog, model, table):
+            if operation.path not in paths:  # Models share a path that has their name in the body.
+                paths[operation.path] = Fragment(dump_examples(_path(operation, model, limit)))
     tags = [{"name": _tag(model), "description": _about(model)} for model in models]
     return {
         "openapi": "3.1.0",

@@ -18,6 +18,7 @@ _MAX_FORCED_VALUES = 1024
 TEXT: Schema = {"type": "string"}
 INTEGER: Schema = {"type": "integer"}
 NUMBER: Schema = {"type": "number"}
+BOOLEAN: Schema = {"type": "boolean"}
 
 
 def record(properties: Mapping[str, Schema], *, optional: Collection[str] = ()) -> Schema:

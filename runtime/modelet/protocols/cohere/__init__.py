@@ -1,0 +1,1 @@
+"""Cohere's routes for reranking. The first version is also Jina's."""

@@ -1,0 +1,1 @@
+"""What the protocols of embedding and reranking servers share."""
