@@ -88,6 +88,8 @@ class OnnxBackend:
             not self._unzipped
             and set(cut.inputs) == set(self._graph.whole.inputs)
             and set(cut.outputs) == set(self._graph.whole.outputs)
+            # onnxruntime runs the nodes that no output needs, and a cut leaves side files in place.
+            and not (self._side_files and self._graph.has_spare_nodes())
         )
 
 

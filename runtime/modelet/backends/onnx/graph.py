@@ -101,6 +101,11 @@ class Graph:
 
         return set(upstream(cut.outputs, sources)) - {""}
 
+    def has_spare_nodes(self) -> bool:
+        """Whether any is needed by no output."""
+        needed = self.needed(self.whole)
+        return any(needed.isdisjoint(node.output) for node in self.model.graph.node)
+
     def within(self, node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
         """The node, and those of its bodies and of the functions that it calls, at any depth."""
         pending, called = [node], set()

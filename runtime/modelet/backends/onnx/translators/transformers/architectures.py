@@ -3,8 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from modelet.backends.onnx.translators.transformers.bert import build_bert
+from modelet.backends.onnx.translators.transformers.bert import build_bert, build_roberta
 from modelet.backends.onnx.translators.transformers.config import Config
+from modelet.backends.onnx.translators.transformers.distilbert import build_distilbert
+from modelet.backends.onnx.translators.transformers.modernbert import build_modernbert
+from modelet.backends.onnx.translators.transformers.mpnet import build_mpnet
 from modelet.backends.onnx.translators.transformers.network import Head, Network
 
 
@@ -30,6 +33,11 @@ def _text_heads(family: str, *pretraining: str) -> dict[str, Head]:
 # By model_type.
 ARCHITECTURES = {
     "bert": Architecture(build_bert, "bert.", _text_heads("Bert", "ForPreTraining")),
+    "distilbert": Architecture(build_distilbert, "distilbert.", _text_heads("DistilBert")),
+    "roberta": Architecture(build_roberta, "roberta.", _text_heads("Roberta")),
+    "xlm-roberta": Architecture(build_roberta, "roberta.", _text_heads("XLMRoberta")),
+    "mpnet": Architecture(build_mpnet, "mpnet.", _text_heads("MPNet")),
+    "modernbert": Architecture(build_modernbert, "model.", _text_heads("ModernBert")),
 }
 
 # Transformers reads these for any architecture. Like it, we pass over keys that nothing reads.

@@ -61,6 +61,11 @@ class Config:
             if self.values.get(key):
                 raise self.refusal(key)
 
+    def refuse_others(self, *known: str) -> None:
+        for key in self.values:
+            if key not in known:
+                raise self.refusal(key)
+
     def label_count(self) -> int:
         return len(self.section("id2label").values) or self.size("num_labels", 2)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from modelet.backends.onnx.translators.graph_writer import GraphWriter
 from modelet.backends.onnx.translators.transformers.config import Config
 from modelet.backends.onnx.translators.transformers.network import ACTIVATIONS, Network
 
@@ -36,6 +37,8 @@ class Layer:
     attention_output_bias: bool = True
     feed_forward_bias: bool = True
     norm_bias: bool = True
+    takes_heads_in_turn: bool = False
+    """Slower for short texts, but it holds only one head's scores at a time."""
 
     def add(
         self,
@@ -51,56 +54,94 @@ class Layer:
         `bias` is added to the scores, [rows, heads, tokens, tokens]. `rotate` changes queries and
         keys, [rows, heads, tokens, size of a head].
         """
-        graph, modules, size = network.graph, self.modules, self.size
-
-        def norm(x: str, module: str | None, result: str = "") -> str:
-            if module is None:
-                return x
-            return network.layer_norm(
-                x,
-                f"{name}.{module}",
-                size=size,
-                epsilon=self.epsilon,
-                bias=self.norm_bias,
-                name=result,
-            )
-
-        def linear(x: str, *modules: str, inputs: int, outputs: int, bias: bool) -> str:
-            names = [f"{name}.{each}" for each in modules]
-            return network.linear(x, *names, inputs=inputs, outputs=outputs, bias=bias)
-
-        y = norm(x, modules.attention_norm) if self.norms_first else x
-        each = 3 * size // len(modules.qkv)
-        y = linear(y, *modules.qkv, inputs=size, outputs=each, bias=self.qkv_bias)
+        graph, size = network.graph, self.size
+        y = x
+        if self.norms_first and self.modules.attention_norm:
+            y = self.norm(network, x, f"{name}.{self.modules.attention_norm}")
+        qkv = [f"{name}.{each}" for each in self.modules.qkv]
+        y = network.linear(y, *qkv, inputs=size, outputs=3 * size // len(qkv), bias=self.qkv_bias)
         y = graph.node("Reshape", y, [0, 0, 3 * self.heads, size // self.heads])
         query, key, value = graph.split(graph.node("Transpose", y, perm=[0, 2, 1, 3]), 3, axis=1)
         if rotate:
             query, key = rotate(query), rotate(key)
+        if self.takes_heads_in_turn:
+            parts = (graph.split(each, self.heads, axis=1) for each in (query, key, value))
+            heads = [self._attend(graph, *each, bias=bias) for each in zip(*parts, strict=True)]
+            y = graph.node("Concat", *heads, axis=1)
+        else:
+            y = self._attend(graph, query, key, value, bias=bias)
+        y = graph.node("Reshape", graph.node("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, size])
+        return self._after_attention(network, y, x, name, name)
+
+    def add_for_first_token(self, network: Network, x: str, name: str, *, bias: str) -> str:
+        """What `add` gives for the first token, as `<name>.first_token.output`, at little cost.
+
+        With one query, no token needs a key or a value. The keys' matrix goes on the query, and the
+        values' on the weighted sum of the tokens. The keys' bias is the same in every score.
+        """
+        assert not self.norms_first
+        graph, size, result = network.graph, self.size, f"{name}.first_token"
+        query, key, value = (f"{name}.{each}" for each in self.modules.qkv)
+        by_head = (self.heads, size // self.heads, size)
+        keys, values = (
+            network.weights.read(f"{each}.weight", size, size).reshape(by_head)
+            for each in (key, value)
+        )
+        first = graph.node("Gather", x, 0, axis=1)
+        y = network.linear(first, query, inputs=size, outputs=size, name=f"{result}.query")
+        y = graph.node("Reshape", y, [0, self.heads, 1, size // self.heads])
+        y = graph.node("MatMul", y, graph.weight(f"{result}.key.weight", keys))
+        # The heads now stand where queries do, as they all look at the same tokens.
+        y, bias = (graph.node("Transpose", each, perm=[0, 2, 1, 3]) for each in (y, bias))
+        tokens = graph.node("Unsqueeze", x, [1])
+        y = self._attend(graph, y, tokens, tokens, bias=graph.node("Slice", bias, [0], [1], [1]))
+        y = graph.node("Transpose", y, perm=[0, 2, 1, 3])
+        y = graph.node("MatMul", y, graph.weight(f"{result}.value.weight", values.swapaxes(1, 2)))
+        y = graph.node("Add", graph.node("Flatten", y), network.weight(f"{value}.bias", size))
+        return self._after_attention(network, y, first, name, result)
+
+    def norm(self, network: Network, x: str, module: str, name: str = "") -> str:
+        return network.layer_norm(
+            x, module, size=self.size, epsilon=self.epsilon, bias=self.norm_bias, name=name
+        )
+
+    def _attend(
+        self, graph: GraphWriter, query: str, key: str, value: str, *, bias: str | None
+    ) -> str:
         y = graph.node("MatMul", query, graph.node("Transpose", key, perm=[0, 1, 3, 2]))
-        y = graph.node("Mul", y, (size // self.heads) ** -0.5)
+        y = graph.node("Mul", y, (self.size // self.heads) ** -0.5)
         y = graph.node("Softmax", graph.node("Add", y, bias) if bias else y, axis=-1)
-        y = graph.node("Transpose", graph.node("MatMul", y, value), perm=[0, 2, 1, 3])
-        y = graph.node("Reshape", y, [0, 0, size])
-        has_bias = self.attention_output_bias
-        y = linear(y, modules.attention_output, inputs=size, outputs=size, bias=has_bias)
-        x = graph.node("Add", y, x)
+        return graph.node("MatMul", y, value)
+
+    def _after_attention(self, network: Network, y: str, x: str, name: str, result: str) -> str:
+        """`x` is the layer's input. `name` starts the names of weights, and `result` of nodes."""
+        graph, modules, size, inner = network.graph, self.modules, self.size, self.intermediate_size
+
+        def norm(x: str, module: str | None, node: str = "") -> str:
+            return self.norm(network, x, f"{name}.{module}", f"{result}.{node or module}")
+
+        def linear(x: str, module: str, inputs: int, outputs: int, bias: bool) -> str:
+            weights, node = f"{name}.{module}", f"{result}.{module}"
+            return network.linear(x, weights, inputs=inputs, outputs=outputs, bias=bias, name=node)
+
+        y = linear(y, modules.attention_output, size, size, self.attention_output_bias)
+        # Not Add, which onnxruntime fuses with the norm into a kernel that is four times as slow.
+        x = graph.node("Sum", y, x)
         if self.norms_first:
             y = norm(x, modules.output_norm)
         else:
             x = y = norm(x, modules.attention_norm)
-
-        inner, has_bias = self.intermediate_size, self.feed_forward_bias
         width = 2 * inner if self.is_gated else inner
-        y = linear(y, modules.intermediate, inputs=size, outputs=width, bias=has_bias)
+        y = linear(y, modules.intermediate, size, width, self.feed_forward_bias)
         if self.is_gated:
             y, gate = graph.split(y, 2, axis=-1)
             y = graph.node("Mul", network.activation(y, self.activation), gate)
         else:
             y = network.activation(y, self.activation)
-        y = linear(y, modules.output, inputs=inner, outputs=size, bias=has_bias)
+        y = linear(y, modules.output, inner, size, self.feed_forward_bias)
         if self.norms_first:
-            return graph.node("Add", y, x, name=f"{name}.output")
-        return norm(graph.node("Add", y, x), modules.output_norm, f"{name}.output")
+            return graph.node("Sum", y, x, name=f"{result}.output")
+        return norm(graph.node("Sum", y, x), modules.output_norm, "output")
 
 
 def head_count(config: Config, key: str, size: int) -> int:
