@@ -112,8 +112,8 @@ def test_the_hub_gives_an_onnx_model_the_same_files_as_ever():
 
     assert choose_model(names, spec, HubUri("a/b")) == "net.onnx"
     assert set(needed_files(names, "net.onnx", spec)) == set(names)
-    with pytest.raises(ModelNotFound, match="only weights for another library"):
-        choose_model(["model.safetensors", "optimizer.pkl", *PLAIN], spec, HubUri("a/b"))
+    with pytest.raises(ModelNotFound, match=r"Its weights are 'pytorch_model\.bin'"):
+        choose_model(["pytorch_model.bin", "optimizer.pkl", *PLAIN], spec, HubUri("a/b"))
 
 
 @pytest.mark.parametrize(("model", "beside"), [("net.onnx", "a.pkl"), ("model.json", "a.json")])
