@@ -9,6 +9,9 @@ from modelet.backends.onnx.translators.transformers.distilbert import build_dist
 from modelet.backends.onnx.translators.transformers.modernbert import build_modernbert
 from modelet.backends.onnx.translators.transformers.mpnet import build_mpnet
 from modelet.backends.onnx.translators.transformers.network import Head, Network
+from modelet.backends.onnx.translators.transformers.resnet import build_resnet
+from modelet.backends.onnx.translators.transformers.timm import build_timm_resnet
+from modelet.backends.onnx.translators.transformers.vit import build_vit
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,16 @@ def _text_heads(family: str, *pretraining: str) -> dict[str, Head]:
     }
 
 
+def _image_heads(family: str) -> dict[str, Head]:
+    return {f"{family}Model": "none", f"{family}ForImageClassification": "image"}
+
+
+# timm's own config names no model_type or class, and the model has its head.
+_TIMM = Architecture(
+    build_timm_resnet,
+    "timm_model.",
+    {"TimmWrapperForImageClassification": "image", "TimmWrapperModel": "none"},
+)
 # By model_type.
 ARCHITECTURES = {
     "bert": Architecture(build_bert, "bert.", _text_heads("Bert", "ForPreTraining")),
@@ -38,6 +51,8 @@ ARCHITECTURES = {
     "xlm-roberta": Architecture(build_roberta, "roberta.", _text_heads("XLMRoberta")),
     "mpnet": Architecture(build_mpnet, "mpnet.", _text_heads("MPNet")),
     "modernbert": Architecture(build_modernbert, "model.", _text_heads("ModernBert")),
+    "resnet": Architecture(build_resnet, "resnet.", _image_heads("ResNet")),
+    "vit": Architecture(build_vit, "vit.", _image_heads("ViT")),
 }
 
 # Transformers reads these for any architecture. Like it, we pass over keys that nothing reads.
@@ -55,7 +70,9 @@ _UNIMPLEMENTED = (
 
 
 def choose_architecture(config: Config) -> tuple[Architecture, Head]:
-    architecture = ARCHITECTURES[config.choice("model_type", ARCHITECTURES)]
+    kind = config.values.get("model_type")
+    is_timm = "architecture" in config.values and kind in (None, "timm_wrapper")
+    architecture = _TIMM if is_timm else ARCHITECTURES[config.choice("model_type", ARCHITECTURES)]
     config.refuse_if_set(*_UNIMPLEMENTED)
     match config.values.get("architectures") or [next(iter(architecture.heads))]:
         case [str(name)] if name in architecture.heads:

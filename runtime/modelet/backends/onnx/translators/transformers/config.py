@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,13 @@ class Config:
         if type(value) is not int or not least <= value < 2**31:
             raise self.invalid(key, f"a whole number from {least}")
         return value
+
+    def sizes(self, key: str, default: Sequence[int]) -> list[int]:
+        values = self.values.get(key, [*default])
+        is_list = isinstance(values, list) and values
+        if not is_list or not all(type(each) is int and 0 < each < 2**31 for each in values):
+            raise self.invalid(key, "a list of whole numbers from 1")
+        return [*values]
 
     def number(self, key: str, default: float | None = None) -> float:
         value = self.values.get(key, default)
