@@ -4,8 +4,13 @@ import base64
 import io
 import json
 
+import numpy as np
 from PIL import Image
 
+from modelet.adapters.base import ModelView
+from modelet.adapters.folder import ModelFolder
+from modelet.storage import ModelFiles
+from modelet.tensors import TensorSpec
 from tests.support.models import write_model
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "good", "bad", "it", "is", "a", "test"]
@@ -37,6 +42,19 @@ def counting(*, masked=True):
 def write_json(folder, name, document):
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_text(json.dumps(document))
+
+
+def view_of(folder, inputs, outputs=()):
+    """To bind an adapter with no model loaded. Each node has its type, and then its shape."""
+
+    def specs(nodes):
+        return {
+            name: TensorSpec(name, np.dtype(kind), tuple(shape))
+            for name, (kind, *shape) in dict(nodes).items()
+        }
+
+    files = ModelFiles(folder, folder, "ONNX", "")
+    return ModelView(list(specs(inputs).values()), specs(outputs), False, None, ModelFolder(files))
 
 
 def write_text_model(folder, graph=ECHO, *, limit=64, **config):

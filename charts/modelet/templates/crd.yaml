@@ -526,6 +526,45 @@ spec:
                             x-kubernetes-validations:
                             - message: set labels or labelsFile, not both
                               rule: '!(has(self.labels) && has(self.labelsFile))'
+                          tokenClassification:
+                            description: Gives the entities in a text, with their places.
+                            type: object
+                            properties:
+                              aggregation:
+                                description: 'Simple joins neighbouring tokens of one entity. First does
+                                  too, after giving each word the label of its first token. None gives
+                                  single tokens. Default: Simple.'
+                                type: string
+                                enum:
+                                - Simple
+                                - First
+                                - None
+                              labels:
+                                description: 'One for each score of a token, such as O, B-PER and I-PER.
+                                  Default: those of config.json.'
+                                type: array
+                                items:
+                                  type: string
+                                minItems: 1
+                              labelsFile:
+                                description: A UTF-8 text file in the model's folder, with one label a
+                                  line.
+                                type: string
+                                maxLength: 512
+                                minLength: 1
+                                x-kubernetes-validations:
+                                - message: must be a path inside the model's folder, with no leading '/'
+                                    and no '..'
+                                  rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                              node:
+                                description: Which of the ordered output nodes to read, where there are
+                                  several.
+                                type: string
+                                maxLength: 512
+                                minLength: 1
+                            x-kubernetes-validations:
+                            - message: set labels or labelsFile, not both
+                              rule: '!(has(self.labels) && has(self.labelsFile))'
                           embedding:
                             description: Gives one vector.
                             type: object
@@ -563,9 +602,10 @@ spec:
                             required:
                             - entrypoint
                         x-kubernetes-validations:
-                        - message: set exactly one of classification, embedding and python
-                          rule: '(has(self.classification) ? 1 : 0) + (has(self.embedding) ? 1 : 0) +
-                            (has(self.python) ? 1 : 0) == 1'
+                        - message: set exactly one of classification, tokenClassification, embedding and
+                            python
+                          rule: '(has(self.classification) ? 1 : 0) + (has(self.tokenClassification) ?
+                            1 : 0) + (has(self.embedding) ? 1 : 0) + (has(self.python) ? 1 : 0) == 1'
                       python:
                         description: One class in the model's folder, for both directions.
                         type: object
@@ -1203,6 +1243,45 @@ spec:
                               x-kubernetes-validations:
                               - message: set labels or labelsFile, not both
                                 rule: '!(has(self.labels) && has(self.labelsFile))'
+                            tokenClassification:
+                              description: Gives the entities in a text, with their places.
+                              type: object
+                              properties:
+                                aggregation:
+                                  description: 'Simple joins neighbouring tokens of one entity. First
+                                    does too, after giving each word the label of its first token. None
+                                    gives single tokens. Default: Simple.'
+                                  type: string
+                                  enum:
+                                  - Simple
+                                  - First
+                                  - None
+                                labels:
+                                  description: 'One for each score of a token, such as O, B-PER and I-PER.
+                                    Default: those of config.json.'
+                                  type: array
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                labelsFile:
+                                  description: A UTF-8 text file in the model's folder, with one label
+                                    a line.
+                                  type: string
+                                  maxLength: 512
+                                  minLength: 1
+                                  x-kubernetes-validations:
+                                  - message: must be a path inside the model's folder, with no leading
+                                      '/' and no '..'
+                                    rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                node:
+                                  description: Which of the ordered output nodes to read, where there
+                                    are several.
+                                  type: string
+                                  maxLength: 512
+                                  minLength: 1
+                              x-kubernetes-validations:
+                              - message: set labels or labelsFile, not both
+                                rule: '!(has(self.labels) && has(self.labelsFile))'
                             embedding:
                               description: Gives one vector.
                               type: object
@@ -1240,9 +1319,11 @@ spec:
                               required:
                               - entrypoint
                           x-kubernetes-validations:
-                          - message: set exactly one of classification, embedding and python
-                            rule: '(has(self.classification) ? 1 : 0) + (has(self.embedding) ? 1 : 0)
-                              + (has(self.python) ? 1 : 0) == 1'
+                          - message: set exactly one of classification, tokenClassification, embedding
+                              and python
+                            rule: '(has(self.classification) ? 1 : 0) + (has(self.tokenClassification)
+                              ? 1 : 0) + (has(self.embedding) ? 1 : 0) + (has(self.python) ? 1 : 0) ==
+                              1'
                         python:
                           description: One class in the model's folder, for both directions.
                           type: object
@@ -2081,6 +2162,45 @@ spec:
                                 x-kubernetes-validations:
                                 - message: set labels or labelsFile, not both
                                   rule: '!(has(self.labels) && has(self.labelsFile))'
+                              tokenClassification:
+                                description: Gives the entities in a text, with their places.
+                                type: object
+                                properties:
+                                  aggregation:
+                                    description: 'Simple joins neighbouring tokens of one entity. First
+                                      does too, after giving each word the label of its first token. None
+                                      gives single tokens. Default: Simple.'
+                                    type: string
+                                    enum:
+                                    - Simple
+                                    - First
+                                    - None
+                                  labels:
+                                    description: 'One for each score of a token, such as O, B-PER and
+                                      I-PER. Default: those of config.json.'
+                                    type: array
+                                    items:
+                                      type: string
+                                    minItems: 1
+                                  labelsFile:
+                                    description: A UTF-8 text file in the model's folder, with one label
+                                      a line.
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                    x-kubernetes-validations:
+                                    - message: must be a path inside the model's folder, with no leading
+                                        '/' and no '..'
+                                      rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                  node:
+                                    description: Which of the ordered output nodes to read, where there
+                                      are several.
+                                    type: string
+                                    maxLength: 512
+                                    minLength: 1
+                                x-kubernetes-validations:
+                                - message: set labels or labelsFile, not both
+                                  rule: '!(has(self.labels) && has(self.labelsFile))'
                               embedding:
                                 description: Gives one vector.
                                 type: object
@@ -2119,9 +2239,11 @@ spec:
                                 required:
                                 - entrypoint
                             x-kubernetes-validations:
-                            - message: set exactly one of classification, embedding and python
-                              rule: '(has(self.classification) ? 1 : 0) + (has(self.embedding) ? 1 : 0)
-                                + (has(self.python) ? 1 : 0) == 1'
+                            - message: set exactly one of classification, tokenClassification, embedding
+                                and python
+                              rule: '(has(self.classification) ? 1 : 0) + (has(self.tokenClassification)
+                                ? 1 : 0) + (has(self.embedding) ? 1 : 0) + (has(self.python) ? 1 : 0)
+                                == 1'
                           python:
                             description: One class in the model's folder, for both directions.
                             type: object

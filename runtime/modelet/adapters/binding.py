@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from modelet.adapters.base import ModelView, Reader, Writer, fields_of
 from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.embedding import EmbeddingWriter
+from modelet.adapters.entities import EntityWriter
 from modelet.adapters.python_api import Context
 from modelet.errors import InvalidRequest, InvalidSignature, listed, prefixed
 from modelet.lists import LISTS
@@ -45,7 +46,7 @@ def bind_adapter(spec: Adapter, view: ModelView) -> BoundAdapter:
     if spec.input:
         (kind,) = filled["input"]
         with prefixed(f"spec.model.adapter.input.{kind}: ", InvalidSignature):
-            reader, filled["input"][kind], text = _reader(spec.input, view, other_keys)
+            reader, filled["input"][kind], text = _reader(spec.input, spec.output, view)
     if spec.output:
         (kind,) = filled["output"]
         with prefixed(f"spec.model.adapter.output.{kind}: ", InvalidSignature):
@@ -55,13 +56,15 @@ def bind_adapter(spec: Adapter, view: ModelView) -> BoundAdapter:
 
 
 def _reader(
-    side: AdapterInput, view: ModelView, other_keys: bool
+    side: AdapterInput, output: AdapterOutput | None, view: ModelView
 ) -> tuple[Reader | None, dict[str, Any], "TextReader | None"]:
+    other_keys = bool(output and output.python)
     # The tokenizer's library and Pillow each take time and memory to import.
     if side.text:
         from modelet.adapters.text import TextReader
 
-        text = TextReader(side.text, view, other_keys=other_keys)
+        for_entities = bool(output and output.token_classification)
+        text = TextReader(side.text, view, other_keys=other_keys, for_entities=for_entities)
         return text, text.settings.as_written(), text
     if side.image:
         from modelet.adapters.image import ImageReader
@@ -78,6 +81,9 @@ def _writer(
     if side.classification:
         classes = ClassificationWriter(side.classification, view)
         return classes, classes.settings.as_written(), classes.meaning
+    if side.token_classification:
+        entities = EntityWriter(side.token_classification, view, text)
+        return entities, entities.settings.as_written(), entities.meaning
     if side.embedding:
         prompt, tokens = (text.prompt, text.prompt_tokens) if text else ("", 0)
         vector = EmbeddingWriter(side.embedding, view, prompt_tokens=tokens)

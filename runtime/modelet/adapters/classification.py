@@ -9,6 +9,7 @@ import numpy as np
 from modelet.adapters import transformers_config
 from modelet.adapters.base import ModelView, choose_output, only_row
 from modelet.adapters.folder import ModelFolder
+from modelet.adapters.labels import resolve_labels
 from modelet.adapters.python_api import Context
 from modelet.adapters.sentence_transformers import MODULES_FILE, object_at, read_sentence_model
 from modelet.adapters.transformers_config import LOGITS, class_labels, is_classifier
@@ -34,7 +35,8 @@ class ClassificationWriter:
         if node.dtype.kind != "f" or len(node.shape or (None, None)) not in (1, 2):
             raise InvalidSignature(f"the output {name!r} must be a table of floats, but is {node}.")
         is_own = name == own_scores
-        self.labels = _labels(settings, view, is_own)
+        stored = view.classifier.labels if is_own and view.classifier else class_labels(view.folder)
+        self.labels = resolve_labels(settings, view.folder, stored)
         columns = (*node.shape, 1)[1] if node.shape else None
         if columns not in (None, len(self.labels)):
             raise InvalidSignature(
@@ -91,29 +93,6 @@ def _activate(row: Tensor, activation: Activation) -> Tensor:
     else:
         scores = 1 / (1 + np.exp(-logits))
     return scores.astype(np.promote_types(row.dtype, np.float32))
-
-
-def _labels(settings: ClassificationOutput, view: ModelView, is_own: bool) -> tuple[str, ...]:
-    folder, file = view.folder, settings.labels_file
-    stored = view.classifier.labels if is_own and view.classifier else class_labels(folder)
-    if declared := folder.labels(file) if file else tuple(settings.labels or ()):
-        # Other names are a translation. The same ones in another order are a retrained model's.
-        if stored and stored != declared and sorted(stored) == sorted(declared):
-            raise InvalidSignature(
-                f"the model has these labels in another order: {listed(stored)}. Remove yours, or "
-                "put them in that order."
-            )
-        return declared
-    if stored is not None:
-        return stored
-    if folder.settings(transformers_config.FILE).get("id2label"):
-        raise InvalidSignature(
-            "id2label in config.json must number its labels from 0, with no gap. Correct it, or "
-            "set labels or labelsFile."
-        )
-    raise InvalidSignature(
-        "the model's folder has no config.json with id2label. Set labels or labelsFile."
-    )
 
 
 def _activation(

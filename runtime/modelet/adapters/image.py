@@ -89,7 +89,10 @@ class ImageReader:
                 picture.resize((scaled_width, scaled_height), self._resampling), (left, top)
             )
         else:
-            left, top = -((scaled_width - width) // 2), -((scaled_height - height) // 2)
+            left, top = (
+                -(round(margin / 2) if self._steps.rounds_crop else margin // 2)
+                for margin in (scaled_width - width, scaled_height - height)
+            )
             fitted = self._crop(picture, (scaled_width, scaled_height), -left, -top)
         return fitted, ImageGeometry(
             width=picture.width,

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from modelet.adapters.base import ModelView
-from modelet.adapters.preprocessor import read_preprocessor
+from modelet.adapters.preprocessor import Preprocessor, read_preprocessor, stated_preprocessor
+from modelet.adapters.timm_config import read_timm_preprocessor
+from modelet.adapters.transformers_config import timm_settings
 from modelet.errors import InvalidSignature, InvalidSpec, listed, prefixed
 from modelet.spec.adapter import ImageInput
 from modelet.tensors import TensorSpec
 
 _CHANNELS = (1, 3)
 _VALUE_FIELDS = ("scale", "mean", "std")
+_RESIZE_FIELDS = ("resize", "shortestEdge", "interpolation")
 _AXES = {"NCHW": (1, 2, 3), "NHWC": (3, 1, 2)}
 
 
@@ -25,13 +28,14 @@ class ImageSteps:
     width: int
     channels: int
     before_crop: tuple[int, int] | None
+    rounds_crop: bool
 
 
 def resolve_steps(declared: ImageInput, view: ModelView) -> ImageSteps:
     node = _only_input(view)
     shape = node.shape or (None,) * 4
     written = declared.as_written()
-    stored = read_preprocessor(view.folder)
+    stored = _stored(view, written, is_grey=1 in shape[1:])
     fields: dict[str, Any] = stored.fields | _implied(shape, written, stored.fields) | written
 
     # The stored crop belongs to the stored size.
@@ -61,10 +65,29 @@ def resolve_steps(declared: ImageInput, view: ModelView) -> ImageSteps:
         settings = ImageInput.parse(fields)
     assert settings.size
     steps = ImageSteps(
-        settings, node, settings.size.height, settings.size.width, channels, before_crop
+        settings,
+        node,
+        settings.size.height,
+        settings.size.width,
+        channels,
+        before_crop,
+        stored.rounds_crop,
     )
     _check(steps)
     return steps
+
+
+def _stored(view: ModelView, written: dict[str, Any], *, is_grey: bool) -> Preprocessor:
+    of_timm = timm_settings(view.folder)
+    if not of_timm or stated_preprocessor(view.folder)[1]:
+        return read_preprocessor(view.folder)
+    stored = read_timm_preprocessor(of_timm)
+    # A spec that was written before timm's settings were read has all of its own, and keeps them.
+    is_whole = "resize" in written and (is_grey or "channelOrder" in written)
+    if is_whole and any(written.get(key) != stored.fields.get(key) for key in _RESIZE_FIELDS):
+        kept = {key: value for key, value in stored.fields.items() if key not in _RESIZE_FIELDS}
+        return Preprocessor(kept, file=stored.file)
+    return stored
 
 
 def _only_input(view: ModelView) -> TensorSpec:

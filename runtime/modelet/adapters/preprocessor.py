@@ -53,6 +53,8 @@ class Preprocessor:
     """Those of `ImageInput`."""
     before_crop: tuple[int, int] | None = None
     """A height and width to stretch to first, for which `ImageInput` has no field."""
+    rounds_crop: bool = False
+    """Whether an odd margin is halved to the nearest even pixel, as torchvision does."""
     file: str = _FILE
     unfollowed: dict[str, str] = field(default_factory=dict)
     """The fields that the user must set, each with what the file says in its place."""

@@ -37,6 +37,14 @@ class Tokens:
     pieces: Sequence[str]
     """Each token as the vocabulary spells it."""
     truncated: bool
+    offsets: Sequence[tuple[int, int] | None] | None = None
+    """Each token's start and end in the caller's text, in characters, without spaces around it.
+
+    A token that was put around the text, or belongs to the prompt, has None. The whole is None if
+    the tokens cannot be traced back to the text.
+    """
+    sequence_ids: Sequence[int | None] | None = None
+    """Which text each offset refers to: 0 for `text` and 1 for `textPair`."""
 
 
 @dataclass(kw_only=True)

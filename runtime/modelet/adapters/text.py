@@ -32,17 +32,21 @@ _PIECE = 2**10  # In characters. Normalising a run of accents takes the square o
 
 
 class TextReader:
-    def __init__(self, settings: TextInput, view: ModelView, *, other_keys: bool) -> None:
+    def __init__(
+        self, settings: TextInput, view: ModelView, *, other_keys: bool, for_entities: bool = False
+    ) -> None:
         folder = view.folder
         self._nodes = view.inputs
         self._other_keys = other_keys
         self._roles = _roles(view)
         self._length = _fixed_length(self._nodes)
         config = folder.settings(transformers_config.FILE)
-        classifies = transformers_config.is_classifier(folder, view.outputs)
+        classifies = for_entities or transformers_config.is_classifier(folder, view.outputs)
         model = read_sentence_model(folder, classifies=classifies)
         self._prompts = model.prompts
-        self._tokenizer = tokenizer = Tokenizer(settings, folder, model)
+        traces = for_entities or other_keys  # No other output reads the offsets.
+        self._tokenizer = tokenizer = Tokenizer(settings, folder, model, traces=traces)
+        self.tracer = tokenizer.tracer
         positions = transformers_config.longest_text(config)
         self._limit = _limit(settings, tokenizer, self._length, positions)
         self._truncates = settings.truncate
@@ -141,6 +145,11 @@ class TextReader:
             raise InvalidRequest("The text has no tokens. Send one that is not blank.")
         pieces = self._tokenizer.pieces(encoding)
         context.tokens = Tokens(ids=ids, pieces=pieces, truncated=is_too_long)
+        if self.tracer:
+            cuts_left = (self._cut_side or self._tokenizer.cut_side) == "left"
+            context.tokens = self.tracer.trace(
+                context.tokens, texts, prompt=self.prompt, cuts_left=cuts_left
+            )
         return self.as_tensors(ids, encoding.type_ids)
 
     def as_tensors(self, ids: Sequence[int], types: Sequence[int]) -> Sequence[Tensor]:

@@ -5,11 +5,19 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import tokenizers
-from tokenizers import AddedToken, Encoding, Truncation, normalizers, piece_normalizers
+from tokenizers import Encoding, Truncation, normalizers, piece_normalizers
 
 from modelet.adapters.base import cannot_follow
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.sentence_transformers import MODULES_FILE, SentenceModel, object_at
+from modelet.adapters.tracer import Tracer
+from modelet.adapters.vocabulary import (
+    BPE_FILE,
+    WORDPIECE_FILE,
+    added_token,
+    build_tokenizer,
+    can_build,
+)
 from modelet.errors import InvalidSignature, listed
 from modelet.spec.adapter import TextInput
 
@@ -17,7 +25,8 @@ CONFIG_FILE = "tokenizer_config.json"
 
 Side = Literal["left", "right"]
 
-_OLD_FILES = ("vocab.txt", "vocab.json", "spiece.model", "sentencepiece.bpe.model")
+_USUAL_FILE = "tokenizer.json"
+_OLD_FILES = (WORDPIECE_FILE, BPE_FILE, "spiece.model", "sentencepiece.bpe.model")
 # Tokenizers' classes, as `_family` spells them. These take tokenizer.json as it is, while others
 # build parts of it anew from their settings.
 _PLAIN = ("pretrained", "tokenizersbackend")
@@ -39,7 +48,6 @@ _BERT_OPTIONS = {
     "strip_accents": "strip_accents",
     "tokenize_chinese_chars": "handle_chinese_chars",
 }
-_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 _TOKENIZING_STEPS = ("Transformer", "MLMTransformer", "CLIPModel")
 _FOLLOWED_KEYS = (
@@ -65,27 +73,43 @@ _USUAL_CALL = {"padding": (True, "longest"), "truncation": (True, "longest_first
 
 
 class Tokenizer:
-    def __init__(self, settings: TextInput, folder: ModelFolder, model: SentenceModel) -> None:
+    def __init__(
+        self, settings: TextInput, folder: ModelFolder, model: SentenceModel, *, traces: bool
+    ) -> None:
         _refuse_other_tokens(model)
         overrides = _overrides(model)
         config = folder.settings(CONFIG_FILE) | overrides
+        file = settings.tokenizer_file
+        is_built = file == _USUAL_FILE and not folder.find(file)
+        if is_built:
+            config = _older_settings(config, folder) | config
         family = _family(config, folder)
         lowers = model.transformer.get("do_lower_case") is True
-        if "tokenizer_file" not in settings.model_fields_set:
+        if is_built or "tokenizer_file" not in settings.model_fields_set:
             _refuse_python_class(config, family)
-        stored = _load(folder, settings.tokenizer_file)
+        tokenizers.set_max_threads(1)  # Its own pool is sized by the host, not by the pod's quota.
         try:
+            if is_built and can_build(folder, family):
+                file = "the vocabulary"
+                stored = build_tokenizer(folder, config, family)
+            else:
+                stored, file = _load(folder, file, family), repr(file)
+                _add_tokens(stored, config)
             _configure(stored, config, family, lowers=lowers)
             self._compiled = stored.compile()
         except (ValueError, TypeError, KeyError) as error:
             raise InvalidSignature(
-                f"{settings.tokenizer_file!r} and {CONFIG_FILE} do not make a Hugging Face "
-                f"tokenizer: {error}."
+                f"{file} and {CONFIG_FILE} do not make a Hugging Face tokenizer: {error}."
             ) from error
         cut, padding = stored.truncation, stored.padding
         cuts_left = config.get("truncation_side", cut and cut.direction) == "left"
-        self._cut_side: Side = "left" if cuts_left else "right"
+        self.cut_side: Side = "left" if cuts_left else "right"
         self._splits_special_tokens = config.get("split_special_tokens") is True
+        self.tracer = (
+            Tracer(stored, self._compiled, splits_special_tokens=self._splits_special_tokens)
+            if traces
+            else None
+        )
         self.pads_left = config.get("padding_side", padding and padding.direction) == "left"
         self.pad_id = padding.pad_id if padding else 0
         inputs = config.get("model_input_names")
@@ -118,7 +142,7 @@ class Tokenizer:
             add_special_tokens=not bare,
             encode_special_tokens=self._splits_special_tokens,
             padding=None,
-            truncation=Truncation(limit, direction=side or self._cut_side),
+            truncation=Truncation(limit, direction=side or self.cut_side),
         )
 
     def pieces(self, encoding: Encoding) -> list[str]:
@@ -129,13 +153,21 @@ class Tokenizer:
         return bool(added and added.special) or token in self.encode("", 2**10).ids
 
 
-def _load(folder: ModelFolder, name: str) -> tokenizers.Tokenizer:
+def _older_settings(config: dict[str, Any], folder: ModelFolder) -> dict[str, Any]:
+    """Where folders from before tokenizer.json have them."""
+    return {
+        "model_max_length": config.get("max_len"),
+        "tokenizer_class": folder.settings("config.json").get("tokenizer_class"),
+    }
+
+
+def _load(folder: ModelFolder, name: str, family: str) -> tokenizers.Tokenizer:
     if not folder.find(name) and (old := next(filter(folder.find, _OLD_FILES), None)):
         raise InvalidSignature(
-            f"the model's folder has {old!r}, but no {name!r}. In Transformers, "
+            f"the model's folder has no {name!r}, and a tokenizer of the kind {family!r} cannot be "
+            f"built from {old!r}. In Transformers, "
             "AutoTokenizer.from_pretrained(FOLDER).save_pretrained(FOLDER) writes one."
         )
-    tokenizers.set_max_threads(1)  # Its own pool is sized by the host, and not by the pod's quota.
     try:
         return tokenizers.Tokenizer.from_str(folder.text(name))
     except ValueError as error:
@@ -155,18 +187,17 @@ def _configure(
     if lowers:
         lowercase = normalizers.Lowercase()
         stored.normalizer = normalizers.Sequence([lowercase, *filter(None, [normalizer])])
+
+
+def _add_tokens(stored: tokenizers.Tokenizer, config: dict[str, Any]) -> None:
     added = object_at(config, "added_tokens_decoder", CONFIG_FILE)
-    stored.add_tokens([_added_token(added[key]) for key in sorted(added, key=int)])
+    stored.add_tokens([added_token(added[key]) for key in sorted(added, key=int)])
     further = config.get("extra_special_tokens") or config.get("additional_special_tokens")
     if further:
         named = further.values() if isinstance(further, dict) else further
         contents = [each["content"] if isinstance(each, dict) else each for each in named]
         present = {each.content for each in stored.compile().added_tokens.values()}
         stored.add_special_tokens([each for each in contents if each not in present])
-
-
-def _added_token(saved: dict[str, Any]) -> AddedToken:
-    return AddedToken(saved["content"], **{key: saved[key] for key in _TOKEN_FLAGS if key in saved})
 
 
 def _set_prefix_space(stored: tokenizers.Tokenizer, family: str, *, adds: bool) -> None:

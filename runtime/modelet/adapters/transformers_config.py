@@ -27,23 +27,45 @@ _OFFSET_POSITIONS = (
 
 
 def is_classifier(folder: ModelFolder, outputs: Collection[str] = (LOGITS,)) -> bool:
+    is_of_timm = timm_settings(folder) and not folder.settings(FILE).get("architectures")
+    return LOGITS in outputs and bool(is_of_timm or _has_head(folder, _HEADS))
+
+
+def is_token_classifier(folder: ModelFolder, outputs: Collection[str] = (LOGITS,)) -> bool:
+    return LOGITS in outputs and _has_head(folder, ("ForTokenClassification",))
+
+
+def timm_settings(folder: ModelFolder) -> dict[str, Any]:
+    """Empty for a model that is not timm's."""
+    settings = folder.settings(FILE).get("pretrained_cfg")
+    return settings if isinstance(settings, dict) else {}
+
+
+def _has_head(folder: ModelFolder, heads: tuple[str, ...]) -> bool:
     architectures = folder.settings(FILE).get("architectures") or ()
-    return LOGITS in outputs and any(str(name).endswith(_HEADS) for name in architectures)
+    return any(str(name).endswith(heads) for name in architectures)
 
 
 def class_labels(folder: ModelFolder) -> tuple[str, ...] | None:
     """None if there are none, or they are not numbered from 0."""
     config = folder.settings(FILE)
     if by_id := config.get("id2label"):
-        ids = [str(each) for each in range(len(by_id))] if isinstance(by_id, dict) else []
-        return tuple(str(by_id[each]) for each in ids) if ids and set(ids) == set(by_id) else None
-    if not is_classifier(folder):
+        return _numbered(by_id) if isinstance(by_id, dict) else None
+    if not (is_classifier(folder) or is_token_classifier(folder)):
         return None
+    config = timm_settings(folder) | config
     if isinstance(names := config.get("label_names"), list):  # As timm's models have them.
         return tuple(map(str, names))
+    if isinstance(names, dict) and names:
+        return _numbered(names)
     count = config.get("num_labels", config.get("num_classes", _DEFAULT_CLASSES))
     is_count = type(count) is int and 0 < count <= _MAX_CLASSES
     return tuple(f"LABEL_{each}" for each in range(count)) if is_count else None
+
+
+def _numbered(by_id: dict[str, Any]) -> tuple[str, ...] | None:
+    ids = [str(each) for each in range(len(by_id))]
+    return tuple(str(by_id[each]) for each in ids) if set(ids) == set(by_id) else None
 
 
 def first_position(config: dict[str, Any]) -> int:

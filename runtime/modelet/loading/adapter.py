@@ -13,7 +13,13 @@ from modelet.adapters.preprocessor import stated_preprocessor
 from modelet.adapters.python_api import Context
 from modelet.adapters.sentence_transformers import MODULES_FILE
 from modelet.adapters.token_inputs import role_by_name
-from modelet.adapters.transformers_config import LOGITS, class_labels, is_classifier
+from modelet.adapters.transformers_config import (
+    LOGITS,
+    class_labels,
+    is_classifier,
+    is_token_classifier,
+    timm_settings,
+)
 from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, WorkerCrashed
 from modelet.model import Classifier
 from modelet.serving.adapter_runner import ServedAdapter
@@ -30,6 +36,7 @@ logger = logging.getLogger(__name__)
 # One word a token in any vocabulary, and short enough for any limit but the least.
 _PROBED_TEXT = {"text": "it is a test"}
 
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "merges.txt")
 _TOKEN_OUTPUTS = {"last_hidden_state", "token_embeddings"}
 # With more labels than this, callers want the best few, and the file is no place to list them.
 _FEW_LABELS = 20
@@ -120,9 +127,11 @@ def suggest(view: ModelView) -> Adapter | None:
     """The adapter that a model's folder calls for, where the user has written no resource."""
     folder, outputs = view.folder, view.outputs
     is_text = "ids" in map(role_by_name, view.inputs)
-    if is_text and any(map(folder.find, ("tokenizer.json", "tokenizer_config.json"))):
+    if is_text and any(map(folder.find, _TOKENIZER_FILES)):
         reads: dict[str, Any] = {"text": {}}
-    elif any(len(n.shape or ()) == 4 for n in view.inputs) and stated_preprocessor(folder)[1]:
+    elif any(len(n.shape or ()) == 4 for n in view.inputs) and (
+        stated_preprocessor(folder)[1] or timm_settings(folder)
+    ):
         reads = {"image": {}}
     else:
         return None
@@ -132,6 +141,8 @@ def suggest(view: ModelView) -> Adapter | None:
     is_embedder = folder.find(MODULES_FILE) and LOGITS not in outputs
     if is_classifier(folder, outputs):
         writes = {"classification": _classes(class_labels(folder))}
+    elif is_text and is_token_classifier(folder, outputs):
+        writes = {"tokenClassification": {}}
     elif POOLED_OUTPUT in outputs or is_embedder or is_encoder:
         writes = {"embedding": {}}
     return Adapter.parse({"input": reads, "output": writes})

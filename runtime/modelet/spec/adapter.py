@@ -9,6 +9,7 @@ from modelet.spec.names import INSIDE_FOLDER_RULE, Name, RelativePath
 
 Activation = Literal["Softmax", "Sigmoid", "None"]
 Pooling = Literal["Mean", "Cls", "Max", "LastToken", "None"]
+Aggregation = Literal["Simple", "First", "None"]
 Layout = Literal["NCHW", "NHWC"]
 ChannelOrder = Literal["RGB", "BGR"]
 Resize = Literal["Stretch", "CenterCrop", "Letterbox"]
@@ -21,7 +22,7 @@ _Positive = Annotated[_Finite, Field(gt=0)]
 _IDENTIFIER = "[A-Za-z_][A-Za-z0-9_]*"
 ENTRYPOINT = rf"^{_IDENTIFIER}(\.{_IDENTIFIER})*:{_IDENTIFIER}$"
 _ONE_INPUT = "set exactly one of text, image and python"
-_ONE_OUTPUT = "set exactly one of classification, embedding and python"
+_ONE_OUTPUT = "set exactly one of classification, tokenClassification, embedding and python"
 _PYTHON_OR_SIDES = "set either python, or input and/or output"
 _ONE_LABEL_SOURCE = "set labels or labelsFile, not both"
 _ONE_PROMPT = "set prompt or promptText, not both"
@@ -188,6 +189,40 @@ class ClassificationOutput(Schema):
         return self
 
 
+class TokenClassificationOutput(Schema):
+    """Gives the entities in a text, with their places."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(("!(has(self.labels) && has(self.labelsFile))", _ONE_LABEL_SOURCE))
+    )
+
+    aggregation: Aggregation | None = Field(
+        None,
+        description="Simple joins neighbouring tokens of one entity. First does too, after giving "
+        "each word the label of its first token. None gives single tokens. Default: Simple.",
+    )
+    labels: list[str] | None = Field(
+        None,
+        min_length=1,
+        description="One for each score of a token, such as O, B-PER and I-PER. Default: those of "
+        "config.json.",
+    )
+    labels_file: RelativePath | None = Field(
+        None,
+        json_schema_extra=INSIDE_FOLDER_RULE,
+        description="A UTF-8 text file in the model's folder, with one label a line.",
+    )
+    node: Name | None = Field(
+        None, description="Which of the ordered output nodes to read, where there are several."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.labels and self.labels_file:
+            raise ValueError(_ONE_LABEL_SOURCE)
+        return self
+
+
 class EmbeddingOutput(Schema):
     """Gives one vector."""
 
@@ -231,18 +266,27 @@ class AdapterOutput(Schema):
     """From the ordered output nodes to the caller's answer."""
 
     model_config = ConfigDict(
-        json_schema_extra=cel((_exactly_one("classification", "embedding", "python"), _ONE_OUTPUT))
+        json_schema_extra=cel(
+            (
+                _exactly_one("classification", "tokenClassification", "embedding", "python"),
+                _ONE_OUTPUT,
+            )
+        )
     )
 
     classification: ClassificationOutput | None = Field(
         None, description="Gives labels with their scores, best first."
+    )
+    token_classification: TokenClassificationOutput | None = Field(
+        None, description="Gives the entities in a text, with their places."
     )
     embedding: EmbeddingOutput | None = Field(None, description="Gives one vector.")
     python: PythonCode | None = Field(None, description="A function in the model's folder.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if [self.classification, self.embedding, self.python].count(None) != 2:
+        kinds = [self.classification, self.token_classification, self.embedding, self.python]
+        if kinds.count(None) != len(kinds) - 1:
             raise ValueError(f"{_ONE_OUTPUT}. One with no settings is written as `embedding: {{}}`")
         return self
 
@@ -274,7 +318,8 @@ class Adapter(Schema):
     def named_files(self) -> list[str]:
         """The files of the model's folder that these settings name, apart from Python's."""
         text = self.input.text if self.input else None
-        classes = self.output.classification if self.output else None
+        output = self.output
+        classes = (output.classification or output.token_classification) if output else None
         names = (text.tokenizer_file if text else None, classes.labels_file if classes else None)
         return [name for name in names if name]
 

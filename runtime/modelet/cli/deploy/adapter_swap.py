@@ -16,7 +16,7 @@ from modelet.serving.model import ServedModel
 
 # These are the owner's choice, whatever the model's files suggest.
 _PROMPTS = ("prompt", "promptText")
-_PREFERENCES = ("truncate", "topK", *_PROMPTS)
+_PREFERENCES = ("truncate", "topK", "aggregation", *_PROMPTS)
 # These name something in the folder of whichever model is served.
 _REFERENCES = ("entrypoint", "labelsFile", "tokenizerFile")
 

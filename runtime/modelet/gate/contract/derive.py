@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from modelet.adapters.classification import ClassificationWriter
+from modelet.adapters.entities import EntityWriter
 from modelet.gate.contract.schema import (
     AdapterContract,
     Contract,
@@ -103,11 +104,12 @@ def _adapter(model: ServedModel) -> AdapterContract | None:
     text = settled.input.text if settled.input else None
     classes = settled.output.classification if settled.output else None
     writer = served.bound.writer if served else None
+    labels = writer.labels if isinstance(writer, ClassificationWriter | EntityWriter) else None
     return AdapterContract(
         input=_kind(declared.input),
         output=_kind(declared.output),
         meaning=served.bound.meaning if served else {},
-        labels=Labels.of(writer.labels) if isinstance(writer, ClassificationWriter) else None,
+        labels=Labels.of(labels) if labels else None,
         top_k=classes.top_k if classes else None,
         longest_text=text.max_tokens if text and not text.truncate else None,
     )

@@ -7,7 +7,16 @@ from urllib.parse import quote, urlencode
 
 from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.example_inputs import count_values
-from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, record, sequence
+from modelet.protocols.openapi.schemas import (
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Schema,
+    array,
+    record,
+    sequence,
+)
 from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Signature
@@ -120,6 +129,8 @@ def adapter_input(
     side, signature = adapter.spec.input, adapter.signature
     if side and side.text:
         schema = record({"text": TEXT, "textPair": TEXT}, optional=["textPair"])
+        if adapter.spec.output and adapter.spec.output.token_classification:
+            schema = record({"text": TEXT})
         return "a text", schema, adapter.example, ()
     if side and side.image:
         return "a picture", record({"image": record({"b64": TEXT})}), adapter.example, _PICTURES
@@ -134,6 +145,10 @@ def adapter_output(adapter: ServedAdapter) -> tuple[str, Schema]:
     side, signature = adapter.spec.output, adapter.signature
     if side and side.classification:
         return "its classes", record({"classes": array(record({"label": TEXT, "score": NUMBER}))})
+    if side and side.token_classification:
+        entity = {"label": TEXT, "text": TEXT, "start": INTEGER, "end": INTEGER, "score": NUMBER}
+        answer = {"entities": array(record(entity)), "truncated": BOOLEAN}
+        return "its entities", record(answer, optional=["truncated"])
     if side and side.embedding:
         return "its embedding", record({"embedding": array(NUMBER)})
     if side or adapter.spec.python or not fits_json(signature):
