@@ -62,7 +62,7 @@ soak-server: .venv/.dev ## Thirty minutes of mixed traffic against the server (S
 fuzz: .venv/.dev ## Fuzz the server (FUZZ_FLAGS=--help)
 	$(BIN)/python -m tests.fuzz $(FUZZ_FLAGS)
 
-examples: .venv/.dev .cache/examples/venv/.installed ## Export the PyTorch examples, and compare with PyTorch
+examples: .venv/.dev .cache/examples/venv/.installed ## Compare real models with their own libraries
 	$(BIN)/pytest tests/examples $(PYTEST_FLAGS)
 
 bench: .venv/.dev .cache/bench/venv/.installed ## Measure Modelet and four other servers (BENCH_FLAGS=--help)

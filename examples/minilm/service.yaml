@@ -4,7 +4,7 @@ metadata:
   name: minilm
 spec:
   model:
-    uri: hf://Xenova/all-MiniLM-L6-v2
+    uri: hf://sentence-transformers/all-MiniLM-L6-v2
     adapter:
       input:
         text: {truncate: true}   # as Sentence Transformers does

@@ -4,9 +4,9 @@ metadata:
   name: resnet
 spec:
   model:
-    uri: model
+    uri: hf://microsoft/resnet-50
     adapter:
       input:
         image: {}   # the size, crop and means are in preprocessor_config.json
       output:
-        classification: {activation: Softmax, topK: 5}
+        classification: {topK: 5}

@@ -4,9 +4,9 @@ metadata:
   name: sentiment
 spec:
   model:
-    uri: model
+    uri: hf://distilbert/distilbert-base-uncased-finetuned-sst-2-english
     adapter:
       input:
-        text: {}                                # the tokenizer and its limit are in the folder
+        text: {}             # the tokenizer and its limit are in the repository
       output:
-        classification: {activation: Softmax}   # the labels are in config.json
+        classification: {}   # the labels are in config.json

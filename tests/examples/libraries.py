@@ -11,7 +11,12 @@ TEXTS = ["Dull.", "A charming, often affecting journey.", "Ça n'était pas trè
 
 
 def original(*call):
+    return originals(call)[0]
+
+
+def originals(*calls):
+    """In one process, as importing the libraries is slow."""
     script = Path(__file__).with_name("original.py")
-    done = subprocess.run([PYTHON, script], input=json.dumps(call), text=True, capture_output=True)
+    done = subprocess.run([PYTHON, script], input=json.dumps(calls), text=True, capture_output=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)

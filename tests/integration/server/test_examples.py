@@ -2,26 +2,12 @@
 
 import json
 import math
-import re
 import runpy
 
 import numpy as np
 import pytest
 
-from tests.support.examples import EXAMPLES, MINILM_ANSWERS, copy_example
-from tests.support.manual import assert_is_as_shown
-
-
-def assert_readme_is_true(name, server):
-    """Each of its requests gives the answer that is shown, up to any "..."."""
-    shown = re.findall(
-        r"\$ curl localhost:8080(\S+) [\\\s]*-d '(.*?)'\n(\S.*?)\n",
-        (EXAMPLES / name / "README.md").read_text(),
-        re.DOTALL,
-    )
-    assert shown
-    for path, body, answer in shown:
-        assert_is_as_shown(server.client.post(path, content=body).text, answer)
+from tests.support.examples import EXAMPLES, MINILM_ANSWERS, assert_readme_is_true, copy_example
 
 
 @pytest.mark.hub
