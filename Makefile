@@ -17,7 +17,7 @@ export ORT_DISABLE_TELEMETRY := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help run test test-cluster test-packaging test-hub lint format e2e soak soak-server fuzz \
-  examples bench bench-node scale images install dist generate lock
+  examples bench bench-text bench-node scale images install dist generate lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -68,6 +68,9 @@ examples: .venv/.dev .cache/examples/venv/.installed ## Compare real models with
 bench: .venv/.dev .cache/bench/venv/.installed ## Measure Modelet and four other servers (BENCH_FLAGS=--help)
 	.cache/bench/venv/bin/python -m benchmarks $(BENCH_FLAGS)
 
+bench-text: .venv/.dev .cache/bench/venv/.installed ## Measure embeddings and reranking, beside Infinity
+	.cache/bench/venv/bin/python -m benchmarks.texts $(BENCH_FLAGS)
+
 bench-node: .venv/.dev ## Measure waking from zero and the canary's hop on a throwaway node (as root)
 	$(BIN)/python -m benchmarks.node $(BENCH_FLAGS)
 
@@ -104,6 +107,11 @@ lock: .venv/.dev ## Pin requirements/ from pyproject.toml (LOCK_FLAGS=--upgrade 
 	    $(PIN) --group $$group --constraint - $(LOCK_FLAGS) \
 	    $(addprefix --no-emit-package=,xgboost nvidia-nccl-cu12 nvidia-nccl-cu13) \
 	    --output-file requirements/$$group.txt || exit; \
+	done
+	for group in peer-infinity peer-sentence-transformers; do \
+	  $(PIN) --group $$group $(LOCK_FLAGS) --output-file requirements/$$group.txt && \
+	    sed -E -i.bak '/^(cuda-|nvidia-|triton)/d' requirements/$$group.txt && \
+	    rm requirements/$$group.txt.bak || exit; \
 	done
 
 # pip is the last thing that venv installs, so a set-up that broke off is done again.

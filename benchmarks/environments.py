@@ -23,7 +23,12 @@ def ensure_installed(peer: str) -> None:
     print(f"Installing {peer}", flush=True)
     try:
         _uv("venv", "--clear", "--python", sys.executable, PEERS / peer)
-        _uv("pip", "install", "--python", peer_python(peer), "--no-deps", "--requirement", pins)
+        if "\ntorch==" in wanted:
+            # The pins leave out CUDA, so that pip may take a CPU build where it is offered one.
+            pip = [sys.executable, "-m", "pip", "--quiet", "--python", str(peer_python(peer))]
+            subprocess.run([*pip, "install", "--requirement", pins], check=True)
+        else:
+            _uv("pip", "install", "--python", peer_python(peer), "--no-deps", "--requirement", pins)
     except subprocess.CalledProcessError as error:
         raise SetupError(
             f"{peer} could not be installed. Try Python 3.11 on x86-64, "

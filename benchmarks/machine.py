@@ -68,6 +68,16 @@ def process_tree(root: int) -> list[int]:
     return tree
 
 
+def cores_of(root: int) -> set[int]:
+    """Those on which some thread of a process, or of a descendant, may run."""
+    cores: set[int] = set()
+    for pid in process_tree(root):
+        for thread in Path(f"/proc/{pid}/task").glob("*"):
+            with suppress(ProcessLookupError):  # It has ended.
+                cores |= os.sched_getaffinity(int(thread.name))
+    return cores
+
+
 def proportional_mib(root: int) -> float:
     """Of a process and its descendants. A page that several map is divided among them."""
     kib = 0

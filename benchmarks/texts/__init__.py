@@ -1,0 +1,1 @@
+"""Embeddings and reranking on one core, beside Infinity and Sentence Transformers."""
