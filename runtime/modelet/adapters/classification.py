@@ -11,9 +11,10 @@ from modelet.adapters.base import ModelView, choose_output, only_row
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.labels import resolve_labels
 from modelet.adapters.python_api import Context
-from modelet.adapters.sentence_transformers import MODULES_FILE, object_at, read_sentence_model
+from modelet.adapters.sentence_transformers import object_at, read_sentence_model
 from modelet.adapters.transformers_config import LOGITS, class_labels, is_classifier
 from modelet.errors import InferenceFailed, InvalidSignature, listed
+from modelet.sentence_steps import MODULES_FILE
 from modelet.spec.adapter import Activation, ClassificationOutput
 from modelet.tensors import Tensor
 

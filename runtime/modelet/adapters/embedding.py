@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,10 @@ import numpy as np
 from modelet.adapters.base import ModelView, cannot_follow, choose_output, only_row
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.python_api import Context
-from modelet.adapters.sentence_transformers import (
-    MODEL_FILE,
-    MODULES_FILE,
-    SentenceModel,
-    Step,
-    object_at,
-    read_sentence_model,
-)
+from modelet.adapters.sentence_transformers import SentenceModel, object_at, read_sentence_model
 from modelet.adapters.token_inputs import role_by_name
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature, listed
+from modelet.sentence_steps import MODEL_FILE, MODULES_FILE, Step, further_steps, pooling_modes
 from modelet.spec.adapter import EmbeddingOutput, Pooling
 from modelet.tensors import Tensor, TensorSpec
 
@@ -52,16 +47,6 @@ _MODES: dict[str, Callable[[Tensor, int], Tensor]] = {
     ),
     "lasttoken": lambda tokens, _: tokens[-1],
 }
-# Older files have a flag for each mode. The vectors of several are joined in this order.
-_FLAGS = {
-    "pooling_mode_cls_token": "cls",
-    "pooling_mode_max_tokens": "max",
-    "pooling_mode_mean_tokens": "mean",
-    "pooling_mode_mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
-    "pooling_mode_weightedmean_tokens": "weightedmean",
-    "pooling_mode_lasttoken": "lasttoken",
-}
-_OTHER_KEYS = ("embedding_dimension", "word_embedding_dimension", "pooling_mode", "include_prompt")
 
 
 def _read_pooling(folder: ModelFolder, model: SentenceModel) -> tuple[tuple[str, ...], bool]:
@@ -69,10 +54,8 @@ def _read_pooling(folder: ModelFolder, model: SentenceModel) -> tuple[tuple[str,
     file = next((step.file() for step in model.steps if step.kind == "Pooling"), None)
     if file is None or not (config := folder.settings(file)):
         return (), True
-    stated = config.get("pooling_mode") or [mode for key, mode in _FLAGS.items() if config.get(key)]
-    modes = tuple(map(str, stated if isinstance(stated, list) else [stated])) or ("mean",)
-    unknown = [key for key in config if config[key] and key not in (*_FLAGS, *_OTHER_KEYS)]
-    if unknown := unknown + [mode for mode in modes if mode not in _MODES]:
+    modes, unknown = pooling_modes(config)
+    if unknown:
         raise cannot_follow(f"{file} has {listed(unknown)}")
     return modes, bool(config.get("include_prompt", True))
 
@@ -223,19 +206,9 @@ def _choose_modes(declared: Pooling | None, stated: tuple[str, ...]) -> tuple[st
     return MODES_BY_FIELD[declared] if declared else stated
 
 
-def _further_steps(model: SentenceModel) -> list[Step]:
-    """Those that are neither in every export nor done here. Dropout acts only in training."""
-    steps = [step for step in model.steps[1:] if step.kind != "Dropout"]
-    if steps and steps[0].kind == "Pooling":
-        del steps[0]
-    while steps and steps[-1].kind == "Normalize":
-        del steps[-1]
-    return steps
-
-
 def _refuse_steps_beyond_pooling(model: SentenceModel, view: ModelView) -> None:
     further = [step.kind for step in model.steps[:1] if step.kind != "Transformer"]
-    if further := further + [step.kind for step in _further_steps(model)]:
+    if further := further + [step.kind for step in further_steps(model.steps)]:
         remedy = (
             f"Remove pooling and node, so that the output {POOLED_OUTPUT!r} is used"
             if POOLED_OUTPUT in view.outputs
@@ -262,14 +235,20 @@ def _check_pooled_output(
     *,
     skips_prompt: bool,
 ) -> None:
+    further = further_steps(model.steps)
     if skips_prompt:
+        remedy = (
+            f"The step {listed(step.kind for step in further)} needs it pooled in the graph, so "
+            "set promptText to '', or serve it as a Python model"
+            if further
+            else "Set pooling, so that the tokens' vectors are used"
+        )
         raise InvalidSignature(
             f"include_prompt is false for this model, but the output {name!r} is pooled with the "
-            "prompt. Set pooling, so that the tokens' vectors are used."
+            f"prompt. {remedy}."
         )
     if name == POOLED_OUTPUT:
         return
-    further = _further_steps(model)
     if further and not _shows_last_step(view, further[-1], view.outputs[name]):
         raise InvalidSignature(
             f"{MODULES_FILE} has the step {listed(step.kind for step in further)}, and nothing "
@@ -291,7 +270,9 @@ def _shows_last_step(view: ModelView, step: Step, node: TensorSpec) -> bool:
 
 
 def _normalizes(view: ModelView, model: SentenceModel) -> bool:
-    configs = [view.folder.settings(s.file()) for s in model.steps if s.kind == "Normalize"]
+    """At the end. One that a Dense follows leaves a vector of any length."""
+    last = takewhile(lambda step: step.kind in ("Normalize", "Dropout"), reversed(model.steps))
+    configs = [view.folder.settings(step.file()) for step in last if step.kind == "Normalize"]
     keys = ("module_input_name", "module_output_name")
     return any(all(each.get(key) in (None, POOLED_OUTPUT) for key in keys) for each in configs)
 

@@ -1,28 +1,17 @@
 """What Sentence Transformers saved with a model, read as that library reads it."""
 
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import Any
 
 from modelet.adapters.folder import ModelFolder
 from modelet.errors import InvalidSignature, listed
-from modelet.paths import leaves_folder
-from modelet.storage.adapter_files import TRANSFORMER_STEP_FILES
-
-MODULES_FILE = "modules.json"
-MODEL_FILE = "config_sentence_transformers.json"
-
-_LIBRARY = "sentence_transformers."
-
-
-@dataclass(frozen=True)
-class Step:
-    kind: str
-    """The name of its class, with the module too if the class is not the library's."""
-    path: str
-
-    def file(self, name: str = "config.json") -> str:
-        return str(PurePosixPath(self.path, name))
+from modelet.sentence_steps import (
+    MODEL_FILE,
+    MODULES_FILE,
+    TRANSFORMER_STEP_FILES,
+    Step,
+    parse_steps,
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +54,8 @@ class SentenceModel:
 
 def read_sentence_model(folder: ModelFolder, *, classifies: bool) -> SentenceModel:
     """A classifier that was trained from an embedder may still have its files, to no effect."""
-    model = SentenceModel(_steps(folder), folder.settings(MODEL_FILE))
+    listing = folder.document(MODULES_FILE) if folder.find(MODULES_FILE) else []
+    model = SentenceModel(parse_steps(listing), folder.settings(MODEL_FILE))
     if classifies and model.steps and model.kind != "CrossEncoder":
         return SentenceModel()
     first = model.steps[0] if model.steps else Step("Transformer", "")
@@ -81,20 +71,3 @@ def object_at(settings: dict[str, Any], key: str, file: str) -> dict[str, Any]:
     if not isinstance(found, dict):
         raise InvalidSignature(f"{key} in {file} must be a JSON object.")
     return found
-
-
-def _steps(folder: ModelFolder) -> tuple[Step, ...]:
-    listing = folder.document(MODULES_FILE) if folder.find(MODULES_FILE) else []
-    try:
-        steps = tuple(Step(_kind(each["type"]), str(each["path"])) for each in listing)
-    except (TypeError, KeyError, AttributeError) as error:
-        raise InvalidSignature(
-            f"{MODULES_FILE} must list a type and a path for each step."
-        ) from error
-    if outside := [step.path for step in steps if leaves_folder(step.path)]:
-        raise InvalidSignature(f"{MODULES_FILE} names {listed(outside)}, outside its folder.")
-    return steps
-
-
-def _kind(class_path: str) -> str:
-    return class_path.rpartition(".")[2] if class_path.startswith(_LIBRARY) else class_path

@@ -9,7 +9,7 @@ from tokenizers import Encoding, Truncation, normalizers, piece_normalizers
 
 from modelet.adapters.base import cannot_follow
 from modelet.adapters.folder import ModelFolder
-from modelet.adapters.sentence_transformers import MODULES_FILE, SentenceModel, object_at
+from modelet.adapters.sentence_transformers import SentenceModel, object_at
 from modelet.adapters.tracer import Tracer
 from modelet.adapters.vocabulary import (
     BPE_FILE,
@@ -19,6 +19,7 @@ from modelet.adapters.vocabulary import (
     can_build,
 )
 from modelet.errors import InvalidSignature, listed
+from modelet.sentence_steps import MODULES_FILE
 from modelet.spec.adapter import TextInput
 
 CONFIG_FILE = "tokenizer_config.json"

@@ -11,7 +11,6 @@ from modelet.adapters.embedding import POOLED_OUTPUT
 from modelet.adapters.folder import ModelFolder
 from modelet.adapters.preprocessor import stated_preprocessor
 from modelet.adapters.python_api import Context
-from modelet.adapters.sentence_transformers import MODULES_FILE
 from modelet.adapters.token_inputs import role_by_name
 from modelet.adapters.transformers_config import (
     LOGITS,
@@ -22,6 +21,7 @@ from modelet.adapters.transformers_config import (
 )
 from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, WorkerCrashed
 from modelet.model import Classifier
+from modelet.sentence_steps import MODULES_FILE
 from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
 from modelet.serving.python_adapter import PythonAdapter

@@ -4,10 +4,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-TRANSFORMER_STEP_FILES = tuple(
-    f"sentence_{family}_config.json"
-    for family in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
-)
+from modelet.sentence_steps import TRANSFORMER_STEP_FILES
+
 # Stored digests and pins cover exactly these, so the two never change.
 _DIGESTED = (
     "config.json",

@@ -19,6 +19,7 @@ from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.nan_guard import guard_for
 from modelet.backends.onnx.runner import OnnxRunner, is_servable
 from modelet.backends.onnx.sessions import start_sessions
+from modelet.backends.onnx.translators.graph_writer import PRODUCER
 from modelet.errors import ModelLoadFailed, listed
 from modelet.model import Cut, Hardware, Interrupt, ModelInfo
 from modelet.paths import NOT_UTF8, leaves_folder, scratch_prefix
@@ -88,8 +89,8 @@ class OnnxBackend:
             not self._unzipped
             and set(cut.inputs) == set(self._graph.whole.inputs)
             and set(cut.outputs) == set(self._graph.whole.outputs)
-            # onnxruntime runs the nodes that no output needs, and a cut leaves side files in place.
-            and not (self._side_files and self._graph.has_spare_nodes())
+            # A translator leaves nodes for cuts alone, and onnxruntime would run those too.
+            and not (self._graph.model.producer_name == PRODUCER and self._graph.has_spare_nodes())
         )
 
 

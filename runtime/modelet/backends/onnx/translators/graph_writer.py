@@ -15,6 +15,7 @@ from modelet.backends.onnx.input_limits import declare_limits
 from modelet.errors import ModelLoadFailed
 from modelet.tensors import Tensor
 
+PRODUCER = "modelet"
 OPSET = 20
 _IR_VERSION = 10
 # onnxruntime maps a weight that starts on a page, and copies any other.
@@ -53,6 +54,10 @@ class GraphWriter:
             self.node("Identity", value, name=name)
         self.graph.output.append(_declared(name, np.float32, shape))
         return name
+
+    def last_size(self, output: str) -> int:
+        (declared,) = (each for each in self.graph.output if each.name == output)
+        return int(declared.type.tensor_type.shape.dim[-1].dim_value)
 
     def node(self, operator: str, *inputs: Operand, name: str = "", **attributes: Any) -> str:
         """Returns the name of its result. Give one only to what a user may want to cut at."""
@@ -114,7 +119,7 @@ def write_graph(target: Path) -> Iterator[GraphWriter]:
             yield writer
         model = helper.make_model(
             writer.graph,
-            producer_name="modelet",
+            producer_name=PRODUCER,
             ir_version=_IR_VERSION,
             opset_imports=[helper.make_opsetid("", OPSET)],
         )

@@ -1,7 +1,6 @@
 """Reads a model's JSON settings, and refuses by name those that are not implemented."""
 
 import json
-import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from modelet.errors import ModelLoadFailed
 
 EXPORT_ADVICE = OTHER_ARCHITECTURES
 _LONGEST_VALUE = 120
+_LARGEST = 1e38  # Of float32.
 
 
 class Config:
@@ -38,7 +38,7 @@ class Config:
         if (
             isinstance(value, bool)
             or not isinstance(value, int | float)
-            or not 0 <= value < math.inf
+            or not 0 <= value < _LARGEST
         ):
             raise self.invalid(key, "a number that is not negative")
         return float(value)

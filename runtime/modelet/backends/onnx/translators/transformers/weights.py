@@ -24,12 +24,12 @@ _OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNor
 class Weights:
     """Names are those of the bare model: without its prefix, and as they are spelt today."""
 
-    def __init__(self, files: dict[str, Any], prefix: str) -> None:
+    def __init__(self, files: dict[str, Any], prefix: str, scope: str) -> None:
         self._places: dict[str, tuple[Any, str]] = {}
         self._where = listed(files, limit=3)
         for file in files.values():
             for stored in file.offset_keys():
-                name = stored.removeprefix(prefix)
+                name = scope + stored.removeprefix(prefix)
                 for old, new in _OLD_NAMES.items():
                     name = name.replace(old, new)
                 if name in self._places:
@@ -87,14 +87,23 @@ class Weights:
 
 
 @contextmanager
-def open_weights(folder: Path, *, prefix: str = "") -> Iterator[Weights]:
+def open_weights(
+    folder: Path, *, prefix: str = "", file: str = "", scope: str = ""
+) -> Iterator[Weights]:
+    """The model's own, or those in `file`. Each name loses `prefix`, and gains `scope`."""
     with ExitStack() as stack:
         files = {}
-        for name in _file_names(folder):
+        for name in [file] if file else _file_names(folder):
+            if not (folder / name).is_file():
+                raise ModelLoadFailed(
+                    f"The model needs {quoted(name)}, which is not in its folder. Copy it again, "
+                    "or, if those weights are in pytorch_model.bin, load and save the model with a "
+                    "recent version of its library."
+                )
             with _reading(quoted(name)):
                 # Pages of a mapped file would stay in this process's resident memory.
                 files[name] = stack.enter_context(safe_open(folder / name, "np", backend="pread"))
-        yield Weights(files, prefix)
+        yield Weights(files, prefix, scope)
 
 
 def _file_names(folder: Path) -> list[str]:
@@ -114,5 +123,5 @@ def _reading(what: str) -> Iterator[None]:
         yield
     except (SafetensorError, OSError, ValueError) as error:
         raise ModelLoadFailed(
-            f"Cannot read {what}: {error}. It may be missing, damaged or cut short: copy it again."
+            f"Cannot read {what}: {error}. It may be damaged or cut short: copy it again."
         ) from error
