@@ -11,8 +11,9 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 def tensors(folder, given):
     """For real tokens only, as what padding gets is not defined."""
     (name,) = transformers.AutoConfig.from_pretrained(folder).architectures
+    # The kernels differ only for padding with no real token in its window: eager gives an average.
     model, loading = getattr(transformers, name).from_pretrained(
-        folder, dtype=torch.float32, output_loading_info=True
+        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
     )
     assert not loading["missing_keys"], loading
     inputs = {key: torch.tensor(value) for key, value in given.items()}

@@ -127,7 +127,8 @@ def _activation(
 def _cross_encoder_activation(folder: ModelFolder, classes: int) -> str | None:
     """The class that Sentence Transformers applies to the logits, if the model is of its making."""
     model = read_sentence_model(folder, classifies=True)
-    if further := [step.kind for step in model.steps[1:]]:
+    further = [step.kind for step in model.steps[1:]]
+    if further and not transformers_config.scores_from_steps(folder):
         raise InvalidSignature(
             f"{MODULES_FILE} has the step {listed(further)}, which this adapter cannot take. Write "
             "a Python adapter for it."

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from modelet.adapters.folder import ModelFolder
+from modelet.adapters.sentence_transformers import read_sentence_model
+from modelet.sentence_steps import MODEL_FILE
 
 FILE = "config.json"
 LOGITS = "logits"
@@ -28,7 +30,9 @@ _OFFSET_POSITIONS = (
 
 def is_classifier(folder: ModelFolder, outputs: Collection[str] = (LOGITS,)) -> bool:
     is_of_timm = timm_settings(folder) and not folder.settings(FILE).get("architectures")
-    return LOGITS in outputs and bool(is_of_timm or _has_head(folder, _HEADS))
+    return LOGITS in outputs and bool(
+        is_of_timm or _has_head(folder, _HEADS) or scores_from_steps(folder)
+    )
 
 
 def is_token_classifier(folder: ModelFolder, outputs: Collection[str] = (LOGITS,)) -> bool:
@@ -46,9 +50,24 @@ def _has_head(folder: ModelFolder, heads: tuple[str, ...]) -> bool:
     return any(str(name).endswith(heads) for name in architectures)
 
 
+def scores_from_steps(folder: ModelFolder) -> int | None:
+    """How many a cross-encoder gives that has steps for a head. No logits can lack those steps."""
+    if _has_head(folder, _HEADS) or folder.settings(MODEL_FILE).get("model_type") != "CrossEncoder":
+        return None
+    steps = read_sentence_model(folder, classifies=True).steps
+    for step in reversed(steps) if any(step.kind == "Pooling" for step in steps) else ():
+        dense = folder.settings(step.file()) if step.kind == "Dense" else {}
+        if dense.get("module_output_name") == "scores":
+            count = dense.get("out_features")
+            return count if type(count) is int and 0 < count <= _MAX_CLASSES else None
+    return None
+
+
 def class_labels(folder: ModelFolder) -> tuple[str, ...] | None:
     """None if there are none, or they are not numbered from 0."""
     config = folder.settings(FILE)
+    if scores := scores_from_steps(folder):  # Its id2label is of a head that it does not have.
+        return tuple(f"LABEL_{each}" for each in range(scores))
     if by_id := config.get("id2label"):
         return _numbered(by_id) if isinstance(by_id, dict) else None
     if not (is_classifier(folder) or is_token_classifier(folder)):
