@@ -1,4 +1,4 @@
-"""These run in the clients' environment, started by tests/conformance/open_inference/."""
+"""These run in the clients' environment, started by tests/conformance/."""
 
 import os
 from importlib import import_module

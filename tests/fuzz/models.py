@@ -2,8 +2,9 @@
 
 from modelet.spec.files import dump_yaml
 from modelet.spec.group import API_VERSION, KIND
-from tests.support.adapters import write_sentiment_model
+from tests.support.adapters import ECHO, write_sentiment_model
 from tests.support.models import DENSE, TEMPERED, identity, write_model
+from tests.support.text_models import text_model, write_embedder, write_reranker
 
 # By name: the type and shape in ONNX's words, the datatype in Open Inference's, and a value.
 ECHOES = {
@@ -66,6 +67,8 @@ def write_models(folder):
     add("scores", identity("float", "[N, 2]"), adapter={"output": labelled})
     add("python", DENSE, adapter={"input": {"python": {"entrypoint": "adapter:read"}}})
     (folder / "python" / "adapter.py").write_text(_PASS_THROUGH)
+    models.append(text_model(write_embedder(folder / "embedder", graph=ECHO), "embedding"))
+    models.append(text_model(write_reranker(folder / "reranker"), "classification"))
     return models
 
 

@@ -37,6 +37,11 @@ def request_type(method):
     )
 
 
+def _message(refusal):
+    error = refusal.get("error", refusal)
+    return error if type(error) is str else error["message"]
+
+
 class Served:
     def __init__(self, folder, models=None):
         self._manager = ModelManager(gpu=None)
@@ -59,6 +64,7 @@ class Served:
         status, said = call.reply_status, (call.method, call.path, call.reply_status, reply[:500])
         # TensorFlow Serving answers 501 for a type that JSON cannot carry.
         assert status < 500 or status == 501, said
+        assert status != 424, said  # Which is TEI's 500.
         assert _HEADER_LINES.fullmatch(call.reply_headers), call.reply_headers
         is_compressed = b"content-encoding" in call.reply_headers
         if (
@@ -68,7 +74,7 @@ class Served:
             and not is_compressed
         ):
             document = json.loads(reply)
-            assert status == 200 or len(document["error"]) < _LONGEST_ERROR, said
+            assert status == 200 or len(_message(document)) < _LONGEST_ERROR, said
         return status, reply
 
     def rpc(self, name, body):

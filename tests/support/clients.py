@@ -1,4 +1,4 @@
-"""tritonclient and kserve, whose pins clash with ours, in an environment of their own."""
+"""Other servers' own clients, whose pins clash with ours, in an environment of their own."""
 
 import fcntl
 import hashlib
@@ -16,7 +16,14 @@ from tests.support.paths import CACHE, ROOT
 _PINS = ROOT / "requirements" / "clients.txt"
 _TESTS = ROOT / "tests" / "clients"
 _UV = Path(sys.executable).with_name("uv")
-_NO_TELEMETRY = {"OTEL_SDK_DISABLED": "true", "DO_NOT_TRACK": "1"}
+_NO_TELEMETRY = {
+    "OTEL_SDK_DISABLED": "true",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+}
 
 
 @cache

@@ -14,6 +14,15 @@ from tests.support.adapters import (
 
 LIMIT = 16
 """In tokens, for each of them."""
+TEXT_POSTS = {
+    "/v1/embeddings": {"input": ["a"]},
+    "/v1/rerank": {"query": "a", "documents": ["a"]},
+    "/v2/rerank": {"query": "a", "documents": ["a"]},
+    "/embed": {"inputs": ["a"]},
+    "/rerank": {"query": "a", "texts": ["a"]},
+    "/predict": {"inputs": [["a"]]},
+}
+"""A right body for each route of OpenAI, Cohere and TEI. Its last field is the list of texts."""
 # A vector for each word. The model takes their roots, so that of "bad" is not finite.
 _SQUARES = np.array([[n, 1, (n - 5) ** 2, 2 * n + 3] for n in range(len(WORDS))])
 _SQUARES[WORDS.index("bad")] = -1

@@ -7,9 +7,10 @@ groups:
       - alert: ModeletRequestsFailing
         expr: |
           sum by (namespace, service, role) (rate(modelet_requests_total{
-            operation=~"predict|classify|regress|multi_inference|infer", code=~"500|INTERNAL"}[5m]))
+            operation=~"predict|classify|regress|multi_inference|infer|embed|rerank",
+            code=~"424|500|INTERNAL"}[5m]))
           / sum by (namespace, service, role) (rate(modelet_requests_total{
-            operation=~"predict|classify|regress|multi_inference|infer"}[5m]))
+            operation=~"predict|classify|regress|multi_inference|infer|embed|rerank"}[5m]))
           > 0.05
         for: 5m
         labels: {severity: critical}
@@ -25,10 +26,10 @@ groups:
         # The protocols differ in their codes for a full queue and a missed deadline.
         expr: |
           sum by (namespace, service, role) (rate(modelet_requests_total{
-            operation=~"predict|classify|regress|multi_inference|infer",
+            operation=~"predict|classify|regress|multi_inference|infer|embed|rerank",
             code=~"429|503|504|UNAVAILABLE|RESOURCE_EXHAUSTED|DEADLINE_EXCEEDED"}[5m]))
           / sum by (namespace, service, role) (rate(modelet_requests_total{
-            operation=~"predict|classify|regress|multi_inference|infer"}[5m]))
+            operation=~"predict|classify|regress|multi_inference|infer|embed|rerank"}[5m]))
           > 0.05
         for: 10m
         labels: {severity: warning}

@@ -46,6 +46,15 @@ def _others():
     yield "/v1/serving/image", as_b64(encoded(plain("red")))
     yield "/v1/serving/scores", {"inputs": [[[1, 2]]]}
     yield "/v1/serving/python", {"x": [[1, 2]]}
+    texts, cut = ["it is good " * 3, "é"], {"truncate": True, "truncation_direction": "left"}
+    vectors = {"dimensions": 1, "encoding_format": "base64"}
+    yield "/v1/embeddings", {"model": "embedder", "input": texts, **vectors}
+    documents = [{"text": texts[0], "b": "a", "x": [1]}, {"text": "", "b": texts[1]}]
+    yield "/v1/rerank", {"query": "a", "documents": documents, "rank_fields": ["b", "text"]}
+    yield "/v2/rerank", {"query": texts[0], "documents": texts, "max_tokens_per_doc": 8, "top_n": 1}
+    yield "/embed", {"inputs": texts, "prompt_name": "query", "normalize": False, **cut}
+    yield "/rerank", {"query": "a", "texts": texts, "return_text": True}
+    yield "/predict", {"inputs": [texts, ["a"]], "raw_scores": True}
 
 
 def _target(documents):

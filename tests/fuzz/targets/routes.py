@@ -16,6 +16,7 @@ _REQUESTS = (
     ("GET /v2/models/str", "", b""),
     ("GET /v2/health/ready", "", b""),
     ("GET /v1", "", b""),
+    ("GET /info?model=embedder", "", b""),
     ("GET /", "Accept: text/html", b""),
     ("GET /docs?model=table", "", b""),
     ("GET /docs/swagger-ui.css", "Range: bytes=0-9\r\nIf-Range: a", b""),
@@ -31,7 +32,7 @@ _REQUESTS = (
 )
 _OPERATIONS = {
     *("", "predict", "classify", "regress", "status", "metadata", "list"),
-    *("infer", "ready", "config", "health", "index", "server_metadata"),
+    *("infer", "ready", "config", "health", "index", "server_metadata", "embed", "rerank"),
 }
 
 

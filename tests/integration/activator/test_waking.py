@@ -8,6 +8,7 @@ from tests.support.activator.slices import PORT, activator_slice, pod_slice
 from tests.support.models import SLOW
 from tests.support.pods import INFER, STABLE, free_ports, infer_request, pod
 from tests.support.server import metric
+from tests.support.text_models import TEXT_POSTS
 from tests.support.waiting import eventually
 
 NOBODY = "127.0.7.200"
@@ -35,6 +36,22 @@ def test_requests_are_held_until_a_pod_is_ready_and_get_its_own_reply(
     assert activator.metric("forwarded_total") == activator.metric("wait_seconds_count") == 2
     assert activator.metric("held_bytes") == activator.metric("used_bytes") == 0
     assert "/onnx" not in Path(f"/proc/{activator.process.pid}/maps").read_text()
+
+
+def test_the_routes_for_texts_wake_a_service_too(start, feed, pods, background):
+    def ask(client, path):
+        reply = client.request(
+            "POST" if path in TEXT_POSTS else "GET", path, json=TEXT_POSTS.get(path)
+        )
+        return reply.status_code, reply.json()
+
+    activator, paths = start(activator_slice()), [*TEXT_POSTS, "/v1/models", "/info"]
+    client = activator.http()
+    asked = [background(ask, client, path) for path in paths]
+    activator.wait_until_holding(len(paths))
+    feed.put(pods.slice(pods.one))
+
+    assert [each.result() for each in asked] == [ask(pods.one.http, path) for path in paths]
 
 
 def test_what_was_held_does_not_overflow_a_short_queue(start, feed, background, tmp_path):

@@ -15,6 +15,7 @@ from modelet.spec.pod_api import ROUTE_HEADER
 from tests.support.models import constant
 from tests.support.pods import CANARY, INFER, ROUTE, STABLE, free_ports, infer_request, pod
 from tests.support.server import metric
+from tests.support.text_models import TEXT_POSTS
 from tests.support.waiting import eventually
 
 PREDICT = "/v1/models/m:predict"
@@ -109,6 +110,7 @@ def test_every_protocols_inference_is_shared(stable):
         "/v1/serving/%6d?a=b": {"inputs": [[0]]},
         "/serving_default/predict/": {"instances": [0]},
         "/models/m/serving_default/predict/": {"instances": [0]},
+        **TEXT_POSTS,
     }.items():
         assert stable.http.post(path, json=body).headers["modelet-revision"] == CANARY, path
     assert {grpc_revision(stable, *each) for each in tensorflow_inferences()} == {CANARY}
@@ -120,6 +122,7 @@ def test_named_versions_metadata_and_probes_are_never_shared(stable):
         *("POST /v2/models/m/versions/1/infer", "POST /v2/repository/index", "GET /v1", "GET /v2"),
         *("GET /v1/models/m", "GET /v1/models/m/metadata", "GET /v2/models/m/ready"),
         *("GET /v2/models/m", "GET /v2/models/m/config", "POST /v2/repository/models/m/load"),
+        *("GET /v1/models", "GET /info"),
     ):
         assert stable.http.request(*line.split()).headers["modelet-revision"] == STABLE, line
     for method, request in (

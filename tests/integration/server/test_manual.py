@@ -15,6 +15,7 @@ from tests.support.server import running, serving
 CLIENT_EXAMPLES = [
     pytest.param(language, text, id=f"{page.stem}-{number}")
     for page in sorted(MANUAL.glob("clients/*.md"))
+    if page.stem != "embeddings"  # tests/clients runs those, as they need text models.
     for number, (language, text) in enumerate(code_blocks(page.read_text()))
 ]
 

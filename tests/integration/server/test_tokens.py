@@ -14,6 +14,7 @@ from tests.support.models import constant
 from tests.support.mounted_secrets import mount
 from tests.support.pods import CANARY, INFER, STABLE, free_ports, infer_request, pod
 from tests.support.server import MODELET, metric
+from tests.support.text_models import TEXT_POSTS
 from tests.support.waiting import eventually
 
 AUTH = {"bearerTokens": {"secretName": "tokens"}}
@@ -43,6 +44,8 @@ OTHER_PATHS = (
     ),
     *("/v2", "/v2/models/m/config", "/v2/models/m/versions/1", "/v2/models/m/versions/1/infer"),
     *("/invocations", "/models/m/invocations", "/v1/models/m/columns"),
+    *TEXT_POSTS,
+    *("/embeddings", "/info"),
     *("/v2/repository/index", "/v2/repository/models/m/load", "/healthz/predict", "/anything"),
 )
 
@@ -99,6 +102,12 @@ def test_every_http_route_but_the_probes_needs_a_token(stable):
     assert 401 not in {reply.status_code for reply in with_token}
     assert stable.http.get("/", headers={"accept": "text/html"}).json() == {"status": "alive"}
     assert stable.admin.get("/status").status_code == 200
+
+
+def test_a_refused_token_is_told_in_the_protocols_own_words(stable):
+    assert stable.http.get("/v1/models").json()["error"]["code"] == "invalid_api_key"
+    assert "Bearer TOKEN" in stable.http.post("/v2/rerank", json={}).json()["message"]
+    assert stable.http.post("/embed", json={}).json().keys() == {"error", "error_type"}
 
 
 def test_every_grpc_method_but_the_probes_needs_a_token(stable):

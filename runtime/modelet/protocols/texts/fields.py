@@ -55,6 +55,8 @@ class Fields:
 
     def count(self, name: str) -> int | None:
         value = self._given.get(name)
+        if type(value) is float and value.is_integer():
+            value = int(value)
         if value is not None and (type(value) is not int or value < 1):
             raise _wrong(repr(name), "a whole number above 0", value)
         return value

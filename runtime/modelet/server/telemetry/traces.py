@@ -14,7 +14,8 @@ from modelet.logs import choice
 from modelet.server.telemetry.observers import RequestRecord
 
 _STAGES = ("decode", "queue", "run", "encode")
-_SERVERS_FAULTS = ("INTERNAL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "UNIMPLEMENTED")
+# Text Embeddings Inference has 424 for a model that fails.
+_SERVERS_FAULTS = (424, "INTERNAL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "UNIMPLEMENTED")
 
 
 class Traces:
@@ -46,7 +47,7 @@ class Traces:
             return
         span.set_attributes(_attributes(record))
         status = record.status
-        if status >= 500 if isinstance(status, int) else status in _SERVERS_FAULTS:
+        if status in _SERVERS_FAULTS or (isinstance(status, int) and status >= 500):
             span.set_status(StatusCode.ERROR)
         if timeline.ran:
             moments = timeline.arrived, timeline.queued, timeline.running, timeline.ran

@@ -64,7 +64,7 @@ def refusals(cause, values="0+1x30"):
 
 
 OVERLOADS = ("429", "503", "504", "UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED")
-OPERATIONS = ("predict", "classify", "regress", "multi_inference", "infer")
+OPERATIONS = ("predict", "classify", "regress", "multi_inference", "infer", "embed", "rerank")
 
 # For each alert and story: its series, the alert's labels, and the value in its description.
 FIRING = {
@@ -74,6 +74,7 @@ FIRING = {
             CANARY,
             "10%",
         ),
+        "with TEI's status": ([requests("200", 9), requests("424", 1)], STABLE, "10%"),
         **{
             f"{operation}, among many probes": (
                 [requests("500", 1, operation=operation), requests("200", 99, operation="health")],

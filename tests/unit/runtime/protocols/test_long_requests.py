@@ -57,7 +57,9 @@ def traced(step):
 
 
 @pytest.mark.parametrize("size", [16, 40])
-def test_every_kind_of_request_gets_the_same_answer(served, size):
+def test_every_kind_of_request_gets_the_same_answer(served, size, monkeypatch):
+    monkeypatch.setattr("modelet.protocols.cohere.routes.uuid4", lambda: "the same")
+
     def answers():
         return [served.post(*each) for each in POSTS], [served.rpc(*each) for each in CALLS]
 

@@ -10,6 +10,7 @@ from tests.support.text_models import (
     write_reranker,
     write_text_models,
 )
+from tests.support.vocabularies import write_tagger
 
 
 @pytest.fixture(scope="package")
@@ -29,6 +30,7 @@ def client(tmp_path_factory):
         text_model(pair, "classification", {"labels": ["Relevant", "no"], "activation": "None"}),
         text_model(scored, "classification", {"labels": ["score"], "activation": "None"}),
         text_model(python, "python", {"entrypoint": "adapter:write"}),
+        text_model(write_tagger(folder / "tagger"), "tokenClassification"),
         {"name": "tensors", "uri": str(write_model(folder / "tensors", HALF_PLUS_TWO))},
     )
 

@@ -57,6 +57,11 @@ def test_a_route_that_a_model_cannot_answer_says_what_kind_it_is(client, model, 
         assert "These models can answer: 'embedder', 'unit'." in message
 
 
+def test_a_token_classifier_does_not_predict(client):
+    error = client.ask("/predict?model=tagger", 422, inputs="a")["error"]
+    assert "gives entities, as it is a token classifier. It answers /v1/serving." in error
+
+
 @pytest.mark.parametrize("model", ["embedder", "classifier"])
 def test_only_a_reranker_reranks(client, model):
     error = client.ask("/v1/rerank", 400, model=model, query="a", documents=["a"])

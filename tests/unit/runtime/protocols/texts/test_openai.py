@@ -36,10 +36,10 @@ def test_base64_is_the_same_vector_in_float32(client):
 
 
 @pytest.mark.parametrize("model", ["embedder", "unit"])
-@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("size", [2, 3.0, 4])
 def test_dimensions_cuts_and_then_normalises(client, model, size):
     (cut,) = vectors(client, model=model, input="good", dimensions=size)
-    assert cut == pytest.approx(unit(vector_of("good")[:size]))
+    assert cut == pytest.approx(unit(vector_of("good")[: int(size)]))
 
 
 def test_a_long_text_is_cut_only_if_the_adapter_says_so(client):
@@ -65,6 +65,7 @@ def test_a_long_text_is_cut_only_if_the_adapter_says_so(client):
         ({"input": ["a"] * 2049}, "input", "at most 2048"),
         ({"dimensions": 5}, "dimensions", "more than the 4"),
         ({"dimensions": 0}, "dimensions", "above 0"),
+        ({"dimensions": 2.5}, "dimensions", "above 0"),
         ({"dimensions": True}, "dimensions", "above 0"),
         ({"encoding_format": "int8"}, "encoding_format", "'float', 'base64'"),
         ({"model": 1}, "model", "a string"),
