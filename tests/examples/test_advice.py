@@ -24,8 +24,10 @@ NAME = "facebook/dinov2-small"
 PHOTO = Path(sklearn.__file__).parent / "datasets/images/china.jpg"
 FEATURES = """
 import json, sys
-from transformers import pipeline
-features = pipeline("image-feature-extraction", model=sys.argv[1], pool=True)
+from transformers import BitImageProcessorPil, pipeline
+# With torchvision, which this environment has, the default processor resizes in another way.
+pixels = BitImageProcessorPil.from_pretrained(sys.argv[1])
+features = pipeline("image-feature-extraction", sys.argv[1], image_processor=pixels, pool=True)
 print(json.dumps(features(sys.argv[2])[0]))
 """
 PICKLE = """

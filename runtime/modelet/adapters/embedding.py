@@ -23,7 +23,10 @@ logger = logging.getLogger(__name__)
 # An export of all of a Sentence Transformers model's steps has this output.
 POOLED_OUTPUT = "sentence_embedding"
 
-_EXPORT_WHOLE = f"Export the whole model, so that it has the output {POOLED_OUTPUT!r}"
+_EXPORT_WHOLE = (
+    "Serve the model's safetensors with --file model.safetensors, or export the whole model, so "
+    f"that it has the output {POOLED_OUTPUT!r}"
+)
 
 # How the vectors of a text's tokens become one, under Sentence Transformers' names.
 MODES_BY_FIELD: dict[Pooling, tuple[str, ...]] = {

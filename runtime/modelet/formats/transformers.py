@@ -12,9 +12,17 @@ from modelet.paths import leaves_folder
 
 # Those of the translator, so that another is refused before its weights are downloaded.
 MODEL_TYPES = (
-    *("bert", "distilbert", "modernbert", "mpnet", "resnet", "roberta", "vit", "xlm-roberta"),
+    "bert",
+    "distilbert",
+    "modernbert",
+    "mpnet",
+    "resnet",
+    "roberta",
+    "vit",
+    "xlm-roberta",
 )
 _CONFIG = "config.json"
+_LARGEST_INDEX = 2**26
 
 
 def _shards(marker: Path, uri: str) -> list[str]:
@@ -22,7 +30,7 @@ def _shards(marker: Path, uri: str) -> list[str]:
     with marker.open("rb") as stream:
         head = stream.read(8)
     # A safetensors file starts with a length, whose high bytes are zero.
-    is_index = head.lstrip().startswith(b"{") and b"\0" not in head
+    is_index = any(head[4:]) and marker.stat().st_size <= _LARGEST_INDEX
     shards = _object_in(marker).get("weight_map") if is_index else None
     names = set(map(str, shards.values())) if isinstance(shards, dict) else set()
     if outside := sorted(name for name in names if leaves_folder(name) or "\0" in name):
@@ -35,7 +43,7 @@ def _shards(marker: Path, uri: str) -> list[str]:
 def _refuse_architecture(config: Path) -> None:
     settings = _object_in(config)
     kind, of_timm = settings.get("model_type"), settings.get("architecture")
-    if isinstance(of_timm, str):
+    if isinstance(of_timm, str) and kind in (None, "timm_wrapper"):
         if "resne" not in of_timm:
             raise ModelLoadFailed(
                 f"{_CONFIG} names timm's architecture {of_timm!r}, and of those Modelet builds "
@@ -67,7 +75,7 @@ FORMAT = ModelFormat(
     # With the files of every model from Hugging Face, these are all that decide its answers.
     optional_parts=(
         *("config_sentence_transformers.json", "processor_config.json", "adapter_config.json"),
-        *("added_tokens.json", "special_tokens_map.json", "vocab.txt"),
+        *("added_tokens.json", "special_tokens_map.json", "vocab.txt", "vocab.json", "merges.txt"),
     ),
     part_pattern=r"\d+_\w+/(config\.json|model\.safetensors)|sentence_[-a-z]+_config\.json",
     translation=Translation(

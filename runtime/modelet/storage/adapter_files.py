@@ -24,7 +24,14 @@ _SENTENCE_TRANSFORMERS = (
 )
 _STEP_FILE = re.compile(r"\d+_\w+/(sentence_[-a-z]+_)?config\.json")
 
-_VOCABULARY = ("vocab.txt", "special_tokens_map.json", "added_tokens.json")
+TOKENIZER_FILE = "tokenizer.json"
+_VOCABULARY = (
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "special_tokens_map.json",
+    "added_tokens.json",
+)
 
 ADAPTER_FILES = tuple(
     dict.fromkeys((*_DIGESTED, *_SENTENCE_TRANSFORMERS, "processor_config.json", *_VOCABULARY))
@@ -39,7 +46,7 @@ def is_adapter_file(name: str) -> bool:
 
 def is_superseded(name: str, beside: Collection[str]) -> bool:
     """A tokenizer is made from its vocabulary only where there is no tokenizer.json."""
-    return name in _VOCABULARY and "tokenizer.json" in beside
+    return name in _VOCABULARY and TOKENIZER_FILE in beside
 
 
 def is_digested(name: str) -> bool:
@@ -51,6 +58,6 @@ def is_of_sentence_transformers(name: str) -> bool:
 
 
 def adapter_files_in(folder: Path) -> list[str]:
-    files = (*folder.glob("*.json"), *folder.glob("vocab.txt"), *folder.glob("[0-9]*_*/*.json"))
+    files = (*folder.glob("*.json"), *folder.glob("*.txt"), *folder.glob("[0-9]*_*/*.json"))
     names = [each.relative_to(folder).as_posix() for each in files]
     return sorted(name for name in filter(is_adapter_file, names) if not is_superseded(name, names))

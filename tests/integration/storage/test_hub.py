@@ -45,8 +45,8 @@ SHARDS = {
 # The first starts as a pickle does, because its header has 640 bytes.
 @pytest.mark.parametrize("weights", [{"model.safetensors": b"\x80\x02" + bytes(6)}, SHARDS])
 def test_safetensors_come_with_what_decides_their_answers_and_the_digest_covers_that(hub, weights):
-    own = [*SMALL, "vocab.txt", SETTINGS, "2_Dense/config.json", "2_Dense/model.safetensors"]
-    hub.push(*own, *OTHER_WEIGHTS, "README.md", "optimizer.pkl", **weights)
+    own = [*SMALL, SETTINGS, "2_Dense/config.json", "2_Dense/model.safetensors"]
+    hub.push(*own, *OTHER_WEIGHTS, "README.md", "vocab.txt", "optimizer.pkl", **weights)
 
     files = fetch(URI)
 
@@ -56,10 +56,10 @@ def test_safetensors_come_with_what_decides_their_answers_and_the_digest_covers_
 
 
 def test_file_picks_the_safetensors_of_a_repository_that_has_an_onnx_file(hub):
-    hub.push("onnx/model.onnx", "model.safetensors", "config.json")
+    hub.push("onnx/model.onnx", "model.safetensors", "config.json", "vocab.json", "merges.txt")
 
     assert fetch(URI, file="model.safetensors").format == "Transformers"
-    assert downloaded(hub) == ["config.json", "model.safetensors"]
+    assert downloaded(hub) == ["config.json", "merges.txt", "model.safetensors", "vocab.json"]
     assert fetch(URI).format == "ONNX"
 
 

@@ -161,6 +161,16 @@ def test_a_large_folder_with_no_model_is_not_downloaded(front, put, monkeypatch)
     assert not [path for path in front.paths() if path.endswith("safetensors")]
 
 
+def test_safetensors_come_with_their_folder_however_they_are_named(front, put, monkeypatch):
+    monkeypatch.setattr(download, "_WORTH_A_LOOK_BYTES", 4)
+    uri = put(files := {"config.json": b"{}", "model.safetensors": b"weights"})
+    assert (fetch(uri).format, contents(fetch(uri).model)) == ("Transformers", files)
+
+    put({"model.onnx": b"graph"})
+
+    assert (fetch(uri).format, fetch(f"{uri}/model.safetensors").format) == ("ONNX", "Transformers")
+
+
 def test_a_missing_bucket_is_named(front):
     assert "has no 'absent'" in refusal("ModelNotFound", "s3://absent/model")
 

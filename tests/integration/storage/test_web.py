@@ -57,12 +57,13 @@ def test_a_side_file_outside_the_folder_is_never_asked_for(site, files, location
     assert set(site.paths()) == {"/m/m.onnx"}
 
 
-def test_an_adapter_gets_the_files_that_it_reads(site, files):
-    files |= {"/m/tokenizer.json": b"t", "/m/config.json": b"c", "/m/README.md": b"r"}
+@pytest.mark.parametrize("tokenizer", ["tokenizer.json", "vocab.txt"])
+def test_an_adapter_gets_the_files_that_it_reads(site, files, tokenizer):
+    files |= {f"/m/{name}": b"x" for name in (tokenizer, "vocab.txt", "config.json", "README.md")}
 
     fetched = fetch(f"{site.url}/m/m.onnx", adapter={"input": {"text": {}}})
 
-    assert contents(fetched.folder).keys() == {"m.onnx", "tokenizer.json", "config.json"}
+    assert contents(fetched.folder).keys() == {"m.onnx", tokenizer, "config.json"}
 
 
 def test_a_url_signed_for_the_model_alone_is_not_blamed_for_an_adapters_files(site):

@@ -8,7 +8,7 @@ from modelet.errors import AccessDenied, ModelNotFound
 from modelet.formats import is_fallback, side_files
 from modelet.spec.model import Model
 from modelet.spec.uri import archive_stem
-from modelet.storage.adapter_files import ADAPTER_FILES
+from modelet.storage.adapter_files import ADAPTER_FILES, TOKENIZER_FILE, is_superseded
 from modelet.storage.cache import Cache
 from modelet.storage.remote import Changed, RemoteFile
 
@@ -31,8 +31,12 @@ def fetch_file(
         )
     model = cache.files({name: file}, uri=file.uri)
     others: dict[str, RemoteFile] = {}
-    needed = (*side_files(model[name], uri=file.uri, name=name), *spec.named_files)
+    # A vocabulary may stand in for the tokenizer, and the adapter says if there is neither.
+    named = (each for each in spec.named_files if each != TOKENIZER_FILE or not spec.adapter)
+    needed = (*side_files(model[name], uri=file.uri, name=name), *named)
     for other in dict.fromkeys((*needed, *_read_by_adapter(spec))):
+        if other not in needed and is_superseded(other, others):
+            continue
         try:
             others[posixpath.normpath(other)] = look_up(other)
         except ModelNotFound as error:

@@ -79,4 +79,4 @@ def test_what_is_not_implemented_is_refused_by_name_with_the_one_advice(tmp_path
 
 
 def test_only_what_the_translator_lacks_is_refused_before_it_is_downloaded():
-    assert set(ARCHITECTURES) <= set(MODEL_TYPES)
+    assert set(ARCHITECTURES) == set(MODEL_TYPES)

@@ -229,14 +229,15 @@ def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, s
     beside = model.removesuffix(posixpath.basename(model))
     named = {model, *map(posixpath.normpath, spec.named_files)}
     runs_python = bool(spec.adapter and spec.adapter.runs_python)
-    found = format_of_name(model)
+    found, within_reach = format_of_name(model), {name.removeprefix(beside) for name in names}
 
     def is_needed(name: str) -> bool:
         local = name.removeprefix(beside)
+        is_part = name.startswith(beside) and found.is_part(local)
         return (
             name in named
             or is_digested(local)
-            or (name.startswith(beside) and found.is_part(local))
+            or (is_part and not is_superseded(local, within_reach))
             or (
                 runs_python
                 and is_visible(name)
@@ -245,7 +246,6 @@ def needed_files(names: Collection[str], model: str, spec: Model) -> dict[str, s
         )
 
     needed = {name: name for name in sorted(names) if is_needed(name)}
-    within_reach = {name.removeprefix(beside) for name in names}
     for name in sorted(set(names) - needed.keys()):
         local = name.removeprefix(beside)
         if is_adapter_file(local) and not is_superseded(local, within_reach):
