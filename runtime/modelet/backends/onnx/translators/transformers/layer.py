@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from modelet.backends.onnx.translators.graph_writer import GraphWriter
 from modelet.backends.onnx.translators.transformers.config import Config
@@ -58,10 +59,11 @@ class Layer:
         y = x
         if self.norms_first and self.modules.attention_norm:
             y = self.norm(network, x, f"{name}.{self.modules.attention_norm}")
-        qkv = [f"{name}.{each}" for each in self.modules.qkv]
-        y = network.linear(y, *qkv, inputs=size, outputs=3 * size // len(qkv), bias=self.qkv_bias)
-        y = graph.node("Reshape", y, [0, 0, 3 * self.heads, size // self.heads])
-        query, key, value = graph.split(graph.node("Transpose", y, perm=[0, 2, 1, 3]), 3, axis=1)
+        by_head = [0, 0, self.heads, size // self.heads]
+        query, key, value = (
+            graph.node("Transpose", graph.node("Reshape", each, by_head), perm=[0, 2, 1, 3])
+            for each in self._project(network, y, name)
+        )
         if rotate:
             query, key = rotate(query), rotate(key)
         if self.takes_heads_in_turn:
@@ -104,6 +106,14 @@ class Layer:
         return network.layer_norm(
             x, module, size=self.size, epsilon=self.epsilon, bias=self.norm_bias, name=name
         )
+
+    def _project(self, network: Network, x: str, name: str) -> list[str]:
+        """Three products are quicker than one, whose result must be copied apart."""
+        linear = partial(network.linear, x, inputs=self.size, bias=self.qkv_bias)
+        modules = [f"{name}.{each}" for each in self.modules.qkv]
+        if len(modules) == 1:
+            return network.graph.split(linear(modules[0], outputs=3 * self.size), 3, axis=-1)
+        return [linear(module, outputs=self.size) for module in modules]
 
     def _attend(
         self, graph: GraphWriter, query: str, key: str, value: str, *, bias: str | None

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-
 from modelet.backends.onnx.translators.graph_writer import GraphWriter
 from modelet.backends.onnx.translators.transformers.config import Config
 from modelet.backends.onnx.translators.transformers.weights import Weights
@@ -42,20 +40,14 @@ class Network:
         return self._once(name, lambda: self.weights.read_as_stored(name, *shape))
 
     def linear(
-        self, x: str, *modules: str, inputs: int, outputs: int, bias: bool = True, name: str = ""
+        self, x: str, module: str, *, inputs: int, outputs: int, bias: bool = True, name: str = ""
     ) -> str:
-        """Several modules, each with that many outputs, become one product with those joined."""
-        joined, name = "+".join(modules), name or "+".join(modules)
-
-        def read(part: str, *shape: int) -> Tensor:
-            return np.concatenate([self.weights.read(f"{m}.{part}", *shape) for m in modules]).T
-
-        matrix = self._once(f"{joined}.weight", lambda: read("weight", outputs, inputs))
-        x = self.graph.node("MatMul", x, matrix, name="" if bias else name)
+        name, key = name or module, f"{module}.weight"
+        matrix = self._once(key, lambda: self.weights.read_as_stored(key, outputs, inputs).T)
         if not bias:
-            return x
-        offsets = self._once(f"{joined}.bias", lambda: read("bias", outputs))
-        return self.graph.node("Add", x, offsets, name=name)
+            return self.graph.node("MatMul", x, matrix, name=name)
+        x = self.graph.node("MatMul", x, matrix)
+        return self.graph.node("Add", x, self.weight(f"{module}.bias", outputs), name=name)
 
     def layer_norm(
         self, x: str, module: str, *, size: int, epsilon: float, bias: bool = True, name: str = ""
