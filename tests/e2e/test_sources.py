@@ -6,7 +6,8 @@ from tests.support.waiting import eventually
 
 def test_models_on_a_claim_are_served_and_a_graph_is_built_once(namespace, tmp_path):
     (tmp_path / "iris.onnx").write_bytes(EXAMPLE.onnx)
-    write_transformers(tmp_path / "bert")
+    # The library leaves the weights readable by their owner alone.
+    (write_transformers(tmp_path / "bert") / "model.safetensors").chmod(0o644)
     namespace.copy_to_claim(tmp_path)
     namespace.kubectl("delete", "pod/writer")
 

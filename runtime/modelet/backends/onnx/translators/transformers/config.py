@@ -8,7 +8,6 @@ from typing import Any
 from modelet.advice import OTHER_ARCHITECTURES
 from modelet.errors import ModelLoadFailed
 
-EXPORT_ADVICE = OTHER_ARCHITECTURES
 _LONGEST_VALUE = 120
 _LARGEST = 1e38  # Of float32.
 
@@ -79,7 +78,7 @@ class Config:
     def refusal(self, key: str, implemented: Collection[str] = ()) -> ModelLoadFailed:
         others = f" It implements {', '.join(implemented)}." if implemented else ""
         return ModelLoadFailed(
-            f"{self._stated(key)}, which Modelet does not implement.{others} {EXPORT_ADVICE}"
+            f"{self._stated(key)}, which Modelet does not implement.{others} {OTHER_ARCHITECTURES}"
         )
 
     def invalid(self, key: str, wanted: str) -> ModelLoadFailed:

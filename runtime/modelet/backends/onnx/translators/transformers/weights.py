@@ -10,7 +10,8 @@ import ml_dtypes  # noqa: F401  # It teaches numpy the name bfloat16.
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from modelet.backends.onnx.translators.transformers.config import EXPORT_ADVICE, read_config
+from modelet.advice import OTHER_ARCHITECTURES
+from modelet.backends.onnx.translators.transformers.config import read_config
 from modelet.errors import ModelLoadFailed, listed, quoted
 from modelet.paths import leaves_folder
 from modelet.tensors import Tensor
@@ -82,7 +83,7 @@ class Weights:
             raise ModelLoadFailed(
                 f"The model that config.json describes has no use for {listed(names, limit=8)} in "
                 f"{self._where}, so its answers could differ from the trained model's. Check "
-                f"architectures in config.json. If the model has code of its own: {EXPORT_ADVICE}"
+                f"architectures in config.json. {OTHER_ARCHITECTURES}"
             )
 
 
