@@ -162,6 +162,18 @@ class TableFile:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TranslationOptions:
+    """The settings that decide what is built. A format is given only those that it reads."""
+
+    normalizer: Literal["Apply", "Ignore"] | None = None
+    inputs: tuple[str, ...] = ()
+    """This and `outputs` are the ordered nodes, and are empty where the spec names none."""
+    outputs: tuple[str, ...] = ()
+    further_outputs: tuple[str, ...] = ()
+    """The other nodes that signatures give."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelInfo:
     """What a model's files say, before it is placed on a device."""
 
@@ -170,6 +182,8 @@ class ModelInfo:
     uses_threads: bool
     """Whether one run can keep several threads busy."""
     classifier: Classifier | None = None
+    notes: Sequence[str] = ()
+    """Sentences on how a translated model differs from its original."""
     side_files: Sequence[str] = ()
     """Files beside the model's own that hold its weights."""
     columns: Sequence[Column] = ()

@@ -13,7 +13,9 @@ class Translation:
     """How the models of a format become ONNX graphs, which their backend is then given."""
 
     function: str
-    """MODULE:FUNCTION, imported only in a worker. It takes the model's path and the graph's."""
+    """MODULE:FUNCTION, imported only in a worker. It takes both paths, and the options."""
+    reads: tuple[str, ...] = ()
+    """The fields of `TranslationOptions` that it is given. A change to one builds it again."""
     settings: str | None = None
     """A small file of the model's folder, without which that is no model."""
     refuse_early: Callable[[Path], None] = lambda settings: None

@@ -180,7 +180,7 @@ def _require_wanted(source: SourceInfo, files: ModelFiles, allocation: Allocatio
 def _describe_built(
     source: SourceInfo, files: ModelFiles, snapshot: Snapshot, model: WorkerModel
 ) -> ModelInfo:
-    with builder_of(files, model) as builder:
+    with builder_of(source, files, model) as builder:
         built = build(source, files, builder)
     snapshot.on_close(built.close)
     return model.open(lambda: built.folder / GRAPH)

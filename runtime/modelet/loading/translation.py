@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import astuple
 from pathlib import Path
 from time import monotonic
 
 from modelet.errors import ModelLoadFailed
 from modelet.formats import FORMATS
+from modelet.model import TranslationOptions
 from modelet.serving.source import SourceInfo
 from modelet.storage import ModelFiles
 from modelet.storage.builds import Build, open_build
@@ -23,13 +25,27 @@ GRAPH = "model.onnx"
 _BUILDER = "modelet.backends.onnx.translators.builder:Builder"
 
 
+def _options(source: SourceInfo, files: ModelFiles) -> TranslationOptions:
+    spec, translation = source.spec, FORMATS[files.format].translation
+    assert translation
+    outputs = tuple(spec.ordered_output_nodes or ())
+    named = {entry.node_name for each in spec.signatures for entry in each.outputs or ()}
+    given = TranslationOptions(
+        inputs=tuple(spec.ordered_input_nodes or ()),
+        outputs=outputs,
+        further_outputs=tuple(sorted(named.difference(outputs))),
+    )
+    return TranslationOptions(**{name: getattr(given, name) for name in translation.reads})
+
+
 @contextmanager
-def builder_of(files: ModelFiles, model: WorkerModel) -> Iterator[Remote]:
+def builder_of(source: SourceInfo, files: ModelFiles, model: WorkerModel) -> Iterator[Remote]:
     """In the process that `model` will load in, which spares starting another."""
     translation = FORMATS[files.format].translation
     assert translation
+    options = _options(source, files)
     with closing(Remote(model.remote.supervisor, model.remote.title)) as builder:
-        builder.create(_BUILDER, files.model.absolute, translation.function)
+        builder.create(_BUILDER, files.model.absolute, translation.function, options)
         yield builder
 
 
@@ -48,7 +64,8 @@ def build(source: SourceInfo, files: ModelFiles, builder: Remote) -> Build:
         logger.info("Built the graph of %r in %.1f s.", source.name, monotonic() - started)
 
     inside = files.model.relative_to(files.root).as_posix()
-    key = [files.digest, inside, files.format, builder.call_blocking("identity")]
+    options = astuple(_options(source, files))
+    key = [files.digest, inside, files.format, options, builder.call_blocking("identity")]
     cache = Cache(source.cache) if source.cache else Cache.of_user()
     try:
         return open_build(cache, key, [uri, source.name, inside], fill)

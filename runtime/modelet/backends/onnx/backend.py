@@ -47,10 +47,12 @@ class OnnxBackend:
         stored = graph.defaulted if graph.model.ir_version >= 4 else ()
         optional = [n for n in stored if n in graph.weights and is_servable(graph.weights[n])]
         small = (n for n in optional if math.prod(graph.weights[n].dims) <= _MAX_OFFERED_ELEMENTS)
+        written = graph.model.graph.doc_string if graph.model.producer_name == PRODUCER else ""
         return ModelInfo(
             whole=graph.whole,
             uses_threads=_uses_threads(graph.model),
             classifier=recognise(graph, self._unzipped),
+            notes=written.splitlines(),
             side_files=self._side_files,
             defaulted=frozenset(graph.defaulted),
             optional=frozenset(optional),

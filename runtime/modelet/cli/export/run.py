@@ -108,7 +108,7 @@ def _write(source: ModelSource, files: ModelFiles, graph: Path) -> None:
     with (
         closing(model),
         explaining_failure(source, files),
-        builder_of(files, model) as builder,
+        builder_of(source, files, model) as builder,
         closing(build(source, files, builder)) as built,
     ):
         builder.call_blocking("export", built.folder / GRAPH, graph)

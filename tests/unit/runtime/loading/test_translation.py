@@ -13,6 +13,7 @@ from modelet.errors import ModelLoadFailed
 from modelet.formats.transformers import MODEL_TYPES
 from modelet.loading.placement import Allocation
 from modelet.loading.stages import load_version
+from modelet.model import TranslationOptions
 from modelet.storage import verify
 from tests.support.encoders import SIZE
 from tests.support.formats import TOKENS, write_transformers
@@ -44,7 +45,7 @@ def test_the_same_bytes_are_built_once_and_other_bytes_take_their_place(tmp_path
 
 def test_other_code_never_takes_the_graph(tmp_path, monkeypatch):
     monkeypatch.setattr(builder, "__file__", str(tmp_path / "builder.py"))
-    identity = builder.Builder(tmp_path, "a:b").identity
+    identity = builder.Builder(tmp_path, "a:b", TranslationOptions()).identity
     before = identity()
     (tmp_path / "family").mkdir()
     (tmp_path / "family/layer.py").write_text("EPSILON = 1e-5")

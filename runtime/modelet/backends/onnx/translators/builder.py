@@ -12,15 +12,16 @@ from onnx.external_data_helper import load_external_data_for_model, uses_externa
 
 from modelet.errors import ModelLoadFailed
 from modelet.heap import trim_heap
+from modelet.model import TranslationOptions
 
 # Protobuf's limit, less room for what the weights' fields add.
 LARGEST_FILE = 2**31 - 2**24
 
 
 class Builder:
-    def __init__(self, source: Path, translator: str) -> None:
+    def __init__(self, source: Path, translator: str, options: TranslationOptions) -> None:
         """`translator` is MODULE:FUNCTION."""
-        self._source, self._translator = source, translator
+        self._source, self._translator, self._options = source, translator, options
 
     def identity(self) -> str:
         """Changes with the code that writes graphs, also between releases."""
@@ -33,7 +34,7 @@ class Builder:
         """Its weights go beside it."""
         for left in target.parent.iterdir():  # By a process that crashed.
             left.unlink()
-        resolve_name(self._translator)(self._source, target)
+        resolve_name(self._translator)(self._source, target, self._options)
         trim_heap()
 
     def export(self, built: Path, target: Path) -> None:

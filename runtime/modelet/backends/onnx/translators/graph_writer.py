@@ -55,6 +55,12 @@ class GraphWriter:
         self.graph.output.append(_declared(name, np.float32, shape))
         return name
 
+    def note(self, text: str) -> None:
+        """A sentence for `inspect` and the log, on how the graph differs from its original."""
+        line = " ".join(text.split())
+        if line not in self.graph.doc_string.splitlines():
+            self.graph.doc_string += f"{line}\n"
+
     def last_size(self, output: str) -> int:
         (declared,) = (each for each in self.graph.output if each.name == output)
         return int(declared.type.tensor_type.shape.dim[-1].dim_value)

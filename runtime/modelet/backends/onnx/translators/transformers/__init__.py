@@ -11,7 +11,7 @@ from modelet.backends.onnx.translators.transformers.weights import open_weights
 from modelet.errors import ModelLoadFailed
 
 
-def translate(source: Path, target: Path) -> None:
+def translate(source: Path, target: Path, _options: object = None) -> None:
     """Writes `target`, and the weights beside it as `<target>.data`. Raises ModelLoadFailed."""
     config = read_config(source, "config.json")
     architecture, head = choose_architecture(config)
