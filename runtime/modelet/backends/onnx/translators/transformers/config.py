@@ -50,6 +50,8 @@ class Config:
 
     def choice(self, key: str, implemented: Collection[str], default: str | None = None) -> str:
         value = self.values.get(key, default)
+        if value is None:
+            raise self.invalid(key, f"one of {', '.join(implemented)}")
         if not isinstance(value, str) or value not in implemented:
             raise self.refusal(key, implemented)
         return value

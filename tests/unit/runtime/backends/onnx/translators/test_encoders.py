@@ -166,6 +166,7 @@ def test_other_rotary_positions_are_refused_by_name(parameters, key, tmp_path):
 @pytest.mark.parametrize(
     ("family", "key", "value"),
     [
+        ("bert", "model_type", None),
         ("bert", "num_attention_heads", 3),
         ("bert", "num_attention_heads", "2"),
         ("bert", "num_hidden_layers", 0),
