@@ -18,6 +18,8 @@ from tests.support.manual import code_blocks
 from tests.support.server import serving
 from tests.support.vocabularies import as_entities
 
+pytestmark = pytest.mark.hub
+
 TOLERANCE = 1e-4
 STORY = "Angela Merkel met José Álvarez of Siemens in São Paulo, and it went well. "
 FITTING = [*TEXTS[:2], "", " ", "Ça n'était pas très bon… 😴 Cafe\u0301 東京 ΟΔΟΣ", STORY * 4]

@@ -61,6 +61,7 @@ def test_each_listed_variant_of_resnet_is_built_as_timm_builds_it(tmp_path):
         np.testing.assert_allclose(built, logits, atol=1e-4, err_msg=name)
 
 
+@pytest.mark.hub
 def test_the_recorded_minilm_answers_are_those_of_sentence_transformers():
     recorded = json.loads(MINILM_ANSWERS.read_bytes())
     texts = [each["text"] * each["times"] for each in recorded]

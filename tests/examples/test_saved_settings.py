@@ -11,6 +11,8 @@ from tests.examples.libraries import TEXTS, original
 from tests.support.in_process import serve_in_process
 from tests.support.models import identity, write_model
 
+pytestmark = pytest.mark.hub
+
 POOLING, MODEL = "1_Pooling/config.json", "config_sentence_transformers.json"
 STEP, TOKENIZER = "sentence_bert_config.json", "tokenizer_config.json"
 PROMPTED = {"prompts": {"query": "Find this: ", "other": "x"}, "default_prompt_name": "query"}

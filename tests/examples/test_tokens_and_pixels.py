@@ -11,6 +11,8 @@ from tests.examples.libraries import TEXTS, original
 from tests.support.in_process import serve_in_process
 from tests.support.models import identity, write_model
 
+pytestmark = pytest.mark.hub
+
 
 @pytest.mark.parametrize(
     "name", ["microsoft/resnet-50", "google/vit-base-patch16-224", "facebook/dinov2-small"]
