@@ -113,10 +113,10 @@ spec:
                     - message: must be a path inside the model's folder, with no leading '/' and no '..'
                       rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                   format:
-                    description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                      XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
-                      too, on the CPU only. Default: Python with entrypoint, or else what the URI holds,
-                      if the image can run it.'
+                    description: 'In a cluster, SavedModel, Keras and GraphDef pick the TensorFlow image,
+                      and ScikitLearn, XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run
+                      the other formats too, on the CPU only. Default: Python with entrypoint, or else
+                      what the URI holds, if the image can run it.'
                     type: string
                     enum:
                     - ONNX
@@ -127,6 +127,11 @@ spec:
                     - CatBoost
                     - MLflow
                     - Transformers
+                    - Keras
+                    - GraphDef
+                    - Deeplearning4j
+                    - SameDiff
+                    - BigDL
                     - Python
                   entrypoint:
                     description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
@@ -142,6 +147,13 @@ spec:
                     description: 'The number that an XGBoost model was trained to take for a missing value:
                       its `missing`, which its file does not record. Default: only null and NaN.'
                     type: number
+                  normalizer:
+                    description: Needed for a Deeplearning4j zip with normalizer.bin. Apply if callers
+                      send raw values, and Ignore if they normalise them themselves.
+                    type: string
+                    enum:
+                    - Apply
+                    - Ignore
                   versions:
                     description: 'Which to serve, where uri names a folder of numbered versions. Default:
                       the newest that loads.'
@@ -781,6 +793,9 @@ spec:
                   rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
                     || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
                     || has(self.adapter))'
+                - message: normalizer is only for a Deeplearning4j zip
+                  rule: '!has(self.normalizer) || (!has(self.entrypoint) && (!has(self.format) || self.format
+                    == ''Deeplearning4j''))'
               models:
                 description: Several models in one server, each with a name. The first answers routes
                   that name no model.
@@ -825,10 +840,10 @@ spec:
                           '..'
                         rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                     format:
-                      description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                        XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
-                        too, on the CPU only. Default: Python with entrypoint, or else what the URI holds,
-                        if the image can run it.'
+                      description: 'In a cluster, SavedModel, Keras and GraphDef pick the TensorFlow image,
+                        and ScikitLearn, XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both
+                        run the other formats too, on the CPU only. Default: Python with entrypoint, or
+                        else what the URI holds, if the image can run it.'
                       type: string
                       enum:
                       - ONNX
@@ -839,6 +854,11 @@ spec:
                       - CatBoost
                       - MLflow
                       - Transformers
+                      - Keras
+                      - GraphDef
+                      - Deeplearning4j
+                      - SameDiff
+                      - BigDL
                       - Python
                     entrypoint:
                       description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
@@ -854,6 +874,13 @@ spec:
                       description: 'The number that an XGBoost model was trained to take for a missing
                         value: its `missing`, which its file does not record. Default: only null and NaN.'
                       type: number
+                    normalizer:
+                      description: Needed for a Deeplearning4j zip with normalizer.bin. Apply if callers
+                        send raw values, and Ignore if they normalise them themselves.
+                      type: string
+                      enum:
+                      - Apply
+                      - Ignore
                     versions:
                       description: 'Which to serve, where uri names a folder of numbered versions. Default:
                         the newest that loads.'
@@ -1504,6 +1531,9 @@ spec:
                     rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
                       || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
                       || has(self.adapter))'
+                  - message: normalizer is only for a Deeplearning4j zip
+                    rule: '!has(self.normalizer) || (!has(self.entrypoint) && (!has(self.format) || self.format
+                      == ''Deeplearning4j''))'
                 maxItems: 64
                 minItems: 1
                 x-kubernetes-list-map-keys:
@@ -1739,10 +1769,10 @@ spec:
                             '..'
                           rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                       format:
-                        description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                          XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
-                          too, on the CPU only. Default: Python with entrypoint, or else what the URI
-                          holds, if the image can run it.'
+                        description: 'In a cluster, SavedModel, Keras and GraphDef pick the TensorFlow
+                          image, and ScikitLearn, XGBoost, LightGBM, CatBoost and MLflow the tabular one.
+                          Both run the other formats too, on the CPU only. Default: Python with entrypoint,
+                          or else what the URI holds, if the image can run it.'
                         type: string
                         enum:
                         - ONNX
@@ -1753,6 +1783,11 @@ spec:
                         - CatBoost
                         - MLflow
                         - Transformers
+                        - Keras
+                        - GraphDef
+                        - Deeplearning4j
+                        - SameDiff
+                        - BigDL
                         - Python
                       entrypoint:
                         description: The subclass of modelet.Model that is the model, as MODULE:NAME,
@@ -1769,6 +1804,13 @@ spec:
                           value: its `missing`, which its file does not record. Default: only null and
                           NaN.'
                         type: number
+                      normalizer:
+                        description: Needed for a Deeplearning4j zip with normalizer.bin. Apply if callers
+                          send raw values, and Ignore if they normalise them themselves.
+                        type: string
+                        enum:
+                        - Apply
+                        - Ignore
                       versions:
                         description: 'Which to serve, where uri names a folder of numbered versions. Default:
                           the newest that loads.'
@@ -2427,6 +2469,9 @@ spec:
                       rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
                         || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
                         || has(self.adapter))'
+                    - message: normalizer is only for a Deeplearning4j zip
+                      rule: '!has(self.normalizer) || (!has(self.entrypoint) && (!has(self.format) ||
+                        self.format == ''Deeplearning4j''))'
                 required:
                 - percent
                 - model
@@ -2826,14 +2871,15 @@ spec:
                 has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.models) && self.models.exists(m,
                 has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.canary)
                 && [self.canary.model].exists(m, has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)))
-            - message: a SavedModel or a table model runs only on the CPU. Remove gpu, or export the model
-                to ONNX
+            - message: a SavedModel, Keras, GraphDef or table model runs only on the CPU. Remove gpu,
+                or export the model to ONNX
               rule: '!has(self.gpu) || (!(has(self.model) && [self.model].exists(m, has(m.format) && m.format
-                in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow'']))
-                && !(has(self.models) && self.models.exists(m, has(m.format) && m.format in [''SavedModel'',
-                ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])) && !(has(self.canary)
-                && [self.canary.model].exists(m, has(m.format) && m.format in [''SavedModel'', ''ScikitLearn'',
-                ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])))'
+                in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow'',
+                ''Keras'', ''GraphDef''])) && !(has(self.models) && self.models.exists(m, has(m.format)
+                && m.format in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'',
+                ''MLflow'', ''Keras'', ''GraphDef''])) && !(has(self.canary) && [self.canary.model].exists(m,
+                has(m.format) && m.format in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'',
+                ''CatBoost'', ''MLflow'', ''Keras'', ''GraphDef''])))'
             - message: a model's inference.workers counts the workers on all GPUs, so it must be at least
                 gpu.count
               rule: '!has(self.gpu) || !has(self.gpu.count) || (!(has(self.model) && [self.model].exists(m,
@@ -2844,9 +2890,9 @@ spec:
             - message: no image runs both a SavedModel and a table model. Give each kind a service of
                 its own, or name an image that has both libraries in runtime.image
               rule: '!has(self.models) || (has(self.runtime) && has(self.runtime.image)) || (self.models.exists(m,
-                has(m.format) && m.format in [''SavedModel'']) ? 1 : 0) + (self.models.exists(m, has(m.format)
-                && m.format in [''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])
-                ? 1 : 0) < 2'
+                has(m.format) && m.format in [''SavedModel'', ''Keras'', ''GraphDef'']) ? 1 : 0) + (self.models.exists(m,
+                has(m.format) && m.format in [''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'',
+                ''MLflow'']) ? 1 : 0) < 2'
             - message: storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci://
                 model
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))

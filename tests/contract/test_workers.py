@@ -18,8 +18,9 @@ def process_of(model):
     return model.loaded.remote.supervisor.process
 
 
-# The table formats have one backend, whose every start takes seconds.
-BACKENDS = [*{FORMATS[n].backend: n for n in SAMPLES if n in FORMATS}.values(), *MADE_UP]
+# One format for each backend, whose every start takes seconds.
+_REAL = [FORMATS[name] for name in SAMPLES if name in FORMATS]
+BACKENDS = [*{f.backend: f.name for f in _REAL if not f.is_original}.values(), *MADE_UP]
 
 
 DOUBLE = """

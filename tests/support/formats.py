@@ -35,6 +35,18 @@ def _write_saved_model(folder):
     return half_plus_two(folder)
 
 
+def _write_keras(folder):
+    from tests.support.tensorflow_files import write_keras
+
+    return write_keras(folder / "model.keras")
+
+
+def _write_tfnet(folder):
+    from tests.support.tensorflow_files import write_tfnet
+
+    return write_tfnet(folder)
+
+
 def _write_endless_onnx(folder):
     return write_model(folder, SLOW)
 
@@ -146,6 +158,8 @@ SAMPLES = {
         lambda at: save_mlflow(_xgboost(), at, "xgboost", "model.ubj"), [[1, 2]], [21]
     ),
     "Transformers": Sample(write_transformers, [TOKENS], [[21]]),
+    "Keras": Sample(_write_keras, [[1, 2]], [[21]]),
+    "GraphDef": Sample(_write_tfnet, [[1, 2]], [[21]]),
     "Link": Sample(_write_link, [[1, 2]], [[21]]),
     "Box": Sample(_write_box, [[1, 2]], [[21]]),
 }

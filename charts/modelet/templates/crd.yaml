@@ -115,10 +115,10 @@ spec:
                     - message: must be a path inside the model's folder, with no leading '/' and no '..'
                       rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                   format:
-                    description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                      XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
-                      too, on the CPU only. Default: Python with entrypoint, or else what the URI holds,
-                      if the image can run it.'
+                    description: 'In a cluster, SavedModel, Keras and GraphDef pick the TensorFlow image,
+                      and ScikitLearn, XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run
+                      the other formats too, on the CPU only. Default: Python with entrypoint, or else
+                      what the URI holds, if the image can run it.'
                     type: string
                     enum:
                     - ONNX
@@ -129,6 +129,11 @@ spec:
                     - CatBoost
                     - MLflow
                     - Transformers
+                    - Keras
+                    - GraphDef
+                    - Deeplearning4j
+                    - SameDiff
+                    - BigDL
                     - Python
                   entrypoint:
                     description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
@@ -144,6 +149,13 @@ spec:
                     description: 'The number that an XGBoost model was trained to take for a missing value:
                       its `missing`, which its file does not record. Default: only null and NaN.'
                     type: number
+                  normalizer:
+                    description: Needed for a Deeplearning4j zip with normalizer.bin. Apply if callers
+                      send raw values, and Ignore if they normalise them themselves.
+                    type: string
+                    enum:
+                    - Apply
+                    - Ignore
                   versions:
                     description: 'Which to serve, where uri names a folder of numbered versions. Default:
                       the newest that loads.'
@@ -783,6 +795,9 @@ spec:
                   rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
                     || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
                     || has(self.adapter))'
+                - message: normalizer is only for a Deeplearning4j zip
+                  rule: '!has(self.normalizer) || (!has(self.entrypoint) && (!has(self.format) || self.format
+                    == ''Deeplearning4j''))'
               models:
                 description: Several models in one server, each with a name. The first answers routes
                   that name no model.
@@ -827,10 +842,10 @@ spec:
                           '..'
                         rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                     format:
-                      description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                        XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
-                        too, on the CPU only. Default: Python with entrypoint, or else what the URI holds,
-                        if the image can run it.'
+                      description: 'In a cluster, SavedModel, Keras and GraphDef pick the TensorFlow image,
+                        and ScikitLearn, XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both
+                        run the other formats too, on the CPU only. Default: Python with entrypoint, or
+                        else what the URI holds, if the image can run it.'
                       type: string
                       enum:
                       - ONNX
@@ -841,6 +856,11 @@ spec:
                       - CatBoost
                       - MLflow
                       - Transformers
+                      - Keras
+                      - GraphDef
+                      - Deeplearning4j
+                      - SameDiff
+                      - BigDL
                       - Python
                     entrypoint:
                       description: The subclass of modelet.Model that is the model, as MODULE:NAME, such
@@ -856,6 +876,13 @@ spec:
                       description: 'The number that an XGBoost model was trained to take for a missing
                         value: its `missing`, which its file does not record. Default: only null and NaN.'
                       type: number
+                    normalizer:
+                      description: Needed for a Deeplearning4j zip with normalizer.bin. Apply if callers
+                        send raw values, and Ignore if they normalise them themselves.
+                      type: string
+                      enum:
+                      - Apply
+                      - Ignore
                     versions:
                       description: 'Which to serve, where uri names a folder of numbered versions. Default:
                         the newest that loads.'
@@ -1506,6 +1533,9 @@ spec:
                     rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
                       || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
                       || has(self.adapter))'
+                  - message: normalizer is only for a Deeplearning4j zip
+                    rule: '!has(self.normalizer) || (!has(self.entrypoint) && (!has(self.format) || self.format
+                      == ''Deeplearning4j''))'
                 maxItems: 64
                 minItems: 1
                 x-kubernetes-list-map-keys:
@@ -1741,10 +1771,10 @@ spec:
                             '..'
                           rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
                       format:
-                        description: 'In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn,
-                          XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers
-                          too, on the CPU only. Default: Python with entrypoint, or else what the URI
-                          holds, if the image can run it.'
+                        description: 'In a cluster, SavedModel, Keras and GraphDef pick the TensorFlow
+                          image, and ScikitLearn, XGBoost, LightGBM, CatBoost and MLflow the tabular one.
+                          Both run the other formats too, on the CPU only. Default: Python with entrypoint,
+                          or else what the URI holds, if the image can run it.'
                         type: string
                         enum:
                         - ONNX
@@ -1755,6 +1785,11 @@ spec:
                         - CatBoost
                         - MLflow
                         - Transformers
+                        - Keras
+                        - GraphDef
+                        - Deeplearning4j
+                        - SameDiff
+                        - BigDL
                         - Python
                       entrypoint:
                         description: The subclass of modelet.Model that is the model, as MODULE:NAME,
@@ -1771,6 +1806,13 @@ spec:
                           value: its `missing`, which its file does not record. Default: only null and
                           NaN.'
                         type: number
+                      normalizer:
+                        description: Needed for a Deeplearning4j zip with normalizer.bin. Apply if callers
+                          send raw values, and Ignore if they normalise them themselves.
+                        type: string
+                        enum:
+                        - Apply
+                        - Ignore
                       versions:
                         description: 'Which to serve, where uri names a folder of numbered versions. Default:
                           the newest that loads.'
@@ -2429,6 +2471,9 @@ spec:
                       rule: '!has(self.entrypoint) || !(has(self.file) || has(self.allowPickle) || has(self.missingValue)
                         || has(self.orderedInputNodes) || has(self.orderedOutputNodes) || has(self.signatures)
                         || has(self.adapter))'
+                    - message: normalizer is only for a Deeplearning4j zip
+                      rule: '!has(self.normalizer) || (!has(self.entrypoint) && (!has(self.format) ||
+                        self.format == ''Deeplearning4j''))'
                 required:
                 - percent
                 - model
@@ -2828,14 +2873,15 @@ spec:
                 has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.models) && self.models.exists(m,
                 has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)) && !(has(self.canary)
                 && [self.canary.model].exists(m, has(m.inference) && has(m.inference.allowTF32) && m.inference.allowTF32)))
-            - message: a SavedModel or a table model runs only on the CPU. Remove gpu, or export the model
-                to ONNX
+            - message: a SavedModel, Keras, GraphDef or table model runs only on the CPU. Remove gpu,
+                or export the model to ONNX
               rule: '!has(self.gpu) || (!(has(self.model) && [self.model].exists(m, has(m.format) && m.format
-                in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow'']))
-                && !(has(self.models) && self.models.exists(m, has(m.format) && m.format in [''SavedModel'',
-                ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])) && !(has(self.canary)
-                && [self.canary.model].exists(m, has(m.format) && m.format in [''SavedModel'', ''ScikitLearn'',
-                ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])))'
+                in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow'',
+                ''Keras'', ''GraphDef''])) && !(has(self.models) && self.models.exists(m, has(m.format)
+                && m.format in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'',
+                ''MLflow'', ''Keras'', ''GraphDef''])) && !(has(self.canary) && [self.canary.model].exists(m,
+                has(m.format) && m.format in [''SavedModel'', ''ScikitLearn'', ''XGBoost'', ''LightGBM'',
+                ''CatBoost'', ''MLflow'', ''Keras'', ''GraphDef''])))'
             - message: a model's inference.workers counts the workers on all GPUs, so it must be at least
                 gpu.count
               rule: '!has(self.gpu) || !has(self.gpu.count) || (!(has(self.model) && [self.model].exists(m,
@@ -2846,9 +2892,9 @@ spec:
             - message: no image runs both a SavedModel and a table model. Give each kind a service of
                 its own, or name an image that has both libraries in runtime.image
               rule: '!has(self.models) || (has(self.runtime) && has(self.runtime.image)) || (self.models.exists(m,
-                has(m.format) && m.format in [''SavedModel'']) ? 1 : 0) + (self.models.exists(m, has(m.format)
-                && m.format in [''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'', ''MLflow''])
-                ? 1 : 0) < 2'
+                has(m.format) && m.format in [''SavedModel'', ''Keras'', ''GraphDef'']) ? 1 : 0) + (self.models.exists(m,
+                has(m.format) && m.format in [''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'',
+                ''MLflow'']) ? 1 : 0) < 2'
             - message: storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci://
                 model
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))

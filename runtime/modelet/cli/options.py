@@ -26,6 +26,10 @@ MissingValueOption = Annotated[
     float | None,
     Option(metavar="NUMBER", help="The `missing` that an XGBoost model was trained with."),
 ]
+NormalizerOption = Annotated[
+    Literal["Apply", "Ignore"] | None,
+    Option(case_sensitive=False, help="What to do with a Deeplearning4j zip's normalizer."),
+]
 ModelUriOption = Annotated[
     str | None,
     Option(metavar="URI", help="Load this in place of the InferenceService's spec.model.uri."),

@@ -13,6 +13,7 @@ from modelet.cli.options import (
     FileOption,
     MissingValueOption,
     ModelUriOption,
+    NormalizerOption,
     PackageOption,
     TargetArgument,
 )
@@ -36,6 +37,7 @@ def serve(
     entrypoint: EntrypointOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
+    normalizer: NormalizerOption = None,
     model_uri: ModelUriOption = None,
     device: DeviceOption = None,
     package: PackageOption = None,
@@ -82,6 +84,7 @@ def serve(
         entrypoint=entrypoint,
         allow_pickle=allow_pickle,
         missing_value=missing_value,
+        normalizer=normalizer,
         model_uri=model_uri,
         device=device,
         poll_seconds=poll_seconds,

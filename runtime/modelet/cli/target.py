@@ -55,6 +55,7 @@ def read_target(
     entrypoint: str | None = None,
     allow_pickle: bool = False,
     missing_value: float | None = None,
+    normalizer: str | None = None,
     model_uri: str | None = None,
     device: str | None = None,
     poll_seconds: float | None = None,
@@ -73,15 +74,17 @@ def read_target(
         _refuse_hub_name(target)
         model = Model.parse({"uri": target})
         read = Target(NOT_IN_MODEL_NAME.sub("-", _name_from_uri(model)), [model], is_bare=True)
-    if len(read.models) > 1 and (name, file, model_uri, entrypoint, missing_value) != (None,) * 5:
+    for_one = (name, file, model_uri, entrypoint, missing_value, normalizer)
+    if len(read.models) > 1 and any(each is not None for each in for_one):
         raise InvalidSpec(
             f"{target} lists several models, so --file, --name and --model-uri cannot apply, "
-            "nor can --entrypoint and --missing-value."
+            "nor can --entrypoint, --missing-value and --normalizer."
         )
 
     flagged: dict[str, object] = {"allowPickle": True} if allow_pickle else {}
     flagged |= {} if entrypoint is None else {"entrypoint": entrypoint}
     flagged |= {} if missing_value is None else {"missingValue": missing_value}
+    flagged |= {} if normalizer is None else {"normalizer": normalizer}
     read = replace(read, models=[Model.parse(each.as_written() | flagged) for each in read.models])
     gpu = read.gpu
     if device == "cpu":

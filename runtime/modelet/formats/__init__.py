@@ -4,14 +4,26 @@ A new format is a module here, a line in `FORMATS`, its name and image in `model
 and at most one backend. Nothing here loads a model or imports its library.
 """
 
+import os
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from modelet.formats import mlflow, onnx, python, savedmodel, tables, transformers
+from modelet.formats import (
+    bigdl,
+    deeplearning4j,
+    mlflow,
+    onnx,
+    python,
+    savedmodel,
+    tables,
+    tensorflow,
+    transformers,
+)
 from modelet.formats.base import ModelFormat
 from modelet.formats.listing import is_visible
+from modelet.formats.sniffing import zip_names
 from modelet.spec.formats import Format
 
 FORMATS: dict[Format, ModelFormat] = {
@@ -23,15 +35,23 @@ FORMATS: dict[Format, ModelFormat] = {
     "CatBoost": tables.CATBOOST,
     "MLflow": mlflow.FORMAT,
     "Transformers": transformers.FORMAT,
+    "Keras": tensorflow.KERAS,
+    "GraphDef": tensorflow.GRAPH_DEF,
+    "Deeplearning4j": deeplearning4j.NETWORK,
+    "SameDiff": deeplearning4j.SAMEDIFF,
+    "BigDL": bigdl.FORMAT,
     "Python": python.FORMAT,
 }
 # A file that is given as the model is taken for this, if its name says nothing else.
 DEFAULT = onnx.FORMAT
+# Archives, folders and the files of many libraries end so.
+_VAGUE_SUFFIXES = (".bin", ".model", ".pb", ".zip")
+_NO_MODELS = re.compile(r"(\.bin|\.weights\.h5|tf_model\.h5|(piece|bpe|tokenizer)\.model)$")
 
 
 def is_model(name: str) -> bool:
-    """Whether a file of this name is a model, or its marker. Tables and fallbacks do not count."""
-    others = (each for each in FORMATS.values() if not (each.is_table or each.is_fallback))
+    """Whether a file of this name is a model, or its marker, of a format that always counts."""
+    others = (f for f in FORMATS.values() if not (f.is_table or f.is_fallback or f.is_original))
     endings = (end.lower() for each in others for end in (*each.suffixes, *each.markers))
     return name.lower().endswith(tuple(endings))
 
@@ -69,10 +89,34 @@ def table_models(folder: Path) -> list[Path]:
     return [each for each in files if format_of(each).is_table]
 
 
+def may_be_original(path: str) -> bool:
+    """By its name alone, for a file that is not here. Any .bin file would be too many."""
+    return is_visible(path) and format_of_name(path).is_original and not _NO_MODELS.search(path)
+
+
+def originals(files: Iterable[Path]) -> list[Path]:
+    """Those of them that are such models."""
+    named = (each for each in sorted(files) if format_of_name(each.name).is_original)
+    # A model beside a file that may not be read must still load.
+    readable = (each for each in named if is_visible(each.name) and os.access(each, os.R_OK))
+    return [each for each in readable if each.is_file() and is_one_model(each)]
+
+
+def is_one_model(file: Path) -> bool:
+    """Whether it is an original. A zip that holds a model of another format too is an archive."""
+
+    def is_other(path: str) -> bool:
+        is_code = path.endswith(".py")
+        return is_code or is_model(path) or is_fallback(path) or may_be_table_model(path)
+
+    return format_of(file).is_original and not any(map(is_other, zip_names(file)))
+
+
 def model_suffix(name: str) -> str | None:
     """In lower case, if the name is that of a model in one file."""
     suffixes = (suffix for each in FORMATS.values() for suffix in each.suffixes)
-    return next(filter(name.lower().endswith, suffixes), None)
+    found = next(filter(name.lower().endswith, suffixes), None)
+    return None if found in _VAGUE_SUFFIXES else found
 
 
 def markers() -> list[str]:
@@ -116,16 +160,26 @@ def format_of(model: Path, name: str | None = None) -> ModelFormat:
 
 def side_files(model: Path, *, uri: str, name: str | None = None) -> list[str]:
     """Relative to the file's folder. `name` is the file's own, where `model` is a copy of it."""
-    return format_of(model, name).side_files(model, uri)
+    return format_of(model, name).side_files(model, uri) + ([] if name else companions(model))
+
+
+def companions(model: Path) -> list[str]:
+    return format_of(model).companions(model)
+
+
+def usual_companions(copy: Path, name: str) -> list[str]:
+    """`name` is the file's own."""
+    return format_of(copy, name).usual_companions(copy, posixpath.basename(name))
 
 
 def describe_absence() -> str:
     """What a folder with no model holds: 'no .onnx file, no saved_model.pb, and no ...'."""
     found = [each for each in FORMATS.values() if each.suffixes or each.markers]
-    signs = (_sign(each) for each in found if not each.is_table)
+    signs = (_sign(each) for each in found if not (each.is_table or each.is_original))
     endings = dict.fromkeys(end for f in found if f.is_table for end in (*f.suffixes, *f.markers))
     others = ", ".join(f"no {sign}" for sign in signs)
-    return f"{others}, and no table model ({', '.join(endings)})"
+    built = ", ".join(f"{each.name} {each.suffixes[0]}" for each in found if each.is_original)
+    return f"{others}, no table model ({', '.join(endings)}), and no other that loads ({built})"
 
 
 def _sign(found: ModelFormat) -> str:

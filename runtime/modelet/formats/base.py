@@ -4,18 +4,22 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from modelet.spec.formats import Format
 
 
 @dataclass(frozen=True, kw_only=True)
 class Translation:
-    """How the models of a format become ONNX graphs, which their backend is then given."""
+    """How the models of a format become ONNX graphs or SavedModels, for their backend."""
 
     function: str
     """MODULE:FUNCTION, imported only in a worker. It takes both paths, and the options."""
+    into: Literal["ONNX", "SavedModel"] = "ONNX"
     reads: tuple[str, ...] = ()
     """The fields of `TranslationOptions` that it is given. A change to one builds it again."""
+    unpacks: str | None = None
+    """A pattern for the entries of its zip that are read, to which the archive limits apply."""
     settings: str | None = None
     """A small file of the model's folder, without which that is no model."""
     refuse_early: Callable[[Path], None] = lambda settings: None
@@ -38,6 +42,10 @@ class ModelFormat:
     """Such files also lie beside other models, so they count only where there is no other."""
     is_fallback: bool = False
     """Its marker also lies beside exports, so it counts only if named, or with no other model."""
+    is_original: bool = False
+    """Its file also lies beside exports, so it counts only if named, or after all of the above."""
+    rivals_table: bool = False
+    """Whether a lone table model beside such a file is taken for its scaler, unless named."""
     translation: Translation | None = None
     has_signatures: bool = False
     """Whether a model stores signatures of its own."""
@@ -56,6 +64,10 @@ class ModelFormat:
 
     side_files: Callable[[Path, str], list[str]] = lambda model, uri: []
     """The files that a model's file or marker names, from its folder. `uri` is for messages."""
+    companions: Callable[[Path], list[str]] = lambda model: []
+    """The files beside a model's file that are read with it, though it does not name them."""
+    usual_companions: Callable[[Path, str], list[str]] = lambda copy, name: []
+    """What those are likely to be called, for a store that is not listed."""
     parts: tuple[str, ...] = ()
     """How the paths start of the files beside a marker that the model cannot do without."""
     optional_parts: tuple[str, ...] = ()

@@ -4,7 +4,6 @@ Only a file's first bytes and an archive's list of names are read. Nothing is ev
 """
 
 import re
-import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
@@ -13,8 +12,9 @@ from modelet.errors import ModelLoadFailed, listed
 from modelet.formats import DEFAULT, format_of, format_of_name
 from modelet.formats.base import ModelFormat
 from modelet.formats.listing import visible_files
+from modelet.formats.sniffing import ZIP_START, head, zip_names
+from modelet.formats.tensorflow import HDF5_START
 
-_HEAD_BYTES = 4096
 _LARGEST_FILES = 32
 _ONNX_START = b"\x08"  # The tag of ir_version, which every exporter writes first.
 _POINTER_START = b"version https://git-lfs"
@@ -29,18 +29,16 @@ _SAFETENSORS = (
     "`save_pretrained` writes it, with config.json beside model.safetensors or its shards' index. "
     f"Otherwise load the weights into their model, and {_TORCH_EXPORT}."
 )
-_DEEPLEARNING4J = (
-    "a Deeplearning4j model, and Deeplearning4j cannot export to ONNX. If it was imported from "
-    "Keras or TensorFlow, serve that original as a SavedModel. Otherwise copy its weights into "
-    "the same layers in Keras or PyTorch, and export those."
+_UNZIPPED = (
+    "what was in a Deeplearning4j zip. Point the URI at the zip as ModelSerializer wrote it."
 )
-_BIGDL = (
-    "a BigDL or Analytics Zoo model. Write it as a TensorFlow graph with BigDL's `saveTF`, and "
-    "convert that with `python -m tf2onnx.convert --graphdef`."
+_HDF5 = (
+    "an HDF5 file with no Keras model in it. If it has weights alone, as from `save_weights`, load "
+    'them into their model, and call `model.save("model.keras")`.'
 )
-_KERAS = (
-    'a Keras or HDF5 file. Load it in Keras, and call `model.export("model.onnx", format="onnx")`, '
-    'or `model.export("FOLDER")` for a SavedModel.'
+_KERAS_WEIGHTS = (
+    "a Keras model's weights, outside its .keras file. Load the model in Keras, and call "
+    '`model.save("model.keras")`.'
 )
 _OLD_XGBOOST = (
     "in XGBoost's old binary format, which XGBoost no longer reads. Load it in XGBoost 3.0 or "
@@ -53,21 +51,20 @@ _BY_CONTENT = {
     rb'....\0\0\0\0\{\s*"': _SAFETENSORS,
     rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46": _PYTORCH,
     rb"\x80[\x02-\x05].*torch": _PYTORCH,
-    rb"\x89HDF\r\n": _KERAS,
+    re.escape(HDF5_START): _HDF5,
     rb"GGUF": "a GGUF file, for llama.cpp. Serve the Hugging Face model that it was made from.",
     rb"....TFL3": "a TensorFlow Lite model. Convert it with `python -m tf2onnx.convert --tflite "
     "FILE --output model.onnx`.",
     rb"....ORTM": "in onnxruntime's mobile format. Serve the ONNX file that it was made from.",
     rb"binf": _OLD_XGBOOST,
-    rb"[^\x08].*com\.intel\.analytics\.(bigdl|zoo)\.": _BIGDL,
     rb"(\xef\xbb\xbf)?\s*<(.*<)?PMML": "a PMML document. Export the model to ONNX from the "
     "library that trained it.",
     rb"(\xef\xbb\xbf)?\s*<[!?A-Za-z]": _WEB_PAGE,
 }
 # These are zip archives, which may have been unpacked on the way here.
 _BY_MEMBER = {
-    "coefficients.bin": _DEEPLEARNING4J,
-    "model.weights.h5": _KERAS,
+    "coefficients.bin": _UNZIPPED,
+    "model.weights.h5": _KERAS_WEIGHTS,
     "byteorder": _PYTORCH,
     "constants.pkl": _PYTORCH,
     "archive_format": _PYTORCH,
@@ -76,7 +73,18 @@ _BY_MEMBER = {
 _BY_SUFFIX = {
     **dict.fromkeys((".pt", ".pth", ".mar"), _PYTORCH),
     ".bst": _OLD_XGBOOST,
-    ".bigdl": _BIGDL,
+    ".bigdl": "no BigDL model, or is damaged. Write it again with `saveModel`.",
+}
+_VARINT = rb"[\x80-\xff]*[\0-\x7f]"
+# These say why there is no model. Unlike the above, they cast no doubt on one beside them.
+_NEAR_MISSES = {
+    rb"\x08\x01\x12%b\x0a%b[\x0a\x12\x22]" % (_VARINT, _VARINT): "the graph of a SavedModel. Name "
+    "it saved_model.pb, and point the URI at the folder that has it and its variables.",
+    # ONNX's, and then TensorFlow's.
+    rb"(\x08%b)+\x10[\x01-\x17]|\x08[\x01-\x17]\x12.\x12.\x08" % _VARINT: "a TensorProto, which "
+    "is one tensor of data. Point the URI at the model that it is for.",
+    rb"(\s|#[^\n]*\n)*node\s*\{": "a GraphDef as text. Write the frozen graph with "
+    "`tf.io.write_graph(graph, folder, name, as_text=False)`.",
 }
 # Digests of models from Hugging Face depend on this, so it never changes.
 _OTHER_WEIGHTS = re.compile(
@@ -114,6 +122,23 @@ def explain_unsupported(path: Path) -> str | None:
     return None
 
 
+def explain_near_miss(path: Path) -> str | None:
+    """Of a file that is known to be no model, or the first in a folder that looks like one."""
+    for file in sorted(visible_files(path))[:_LARGEST_FILES] if path.is_dir() else [path]:
+        if format_of(file) is not DEFAULT:
+            continue
+        start, named = head(file), format_of_name(file.name)
+        for pattern, kind in _NEAR_MISSES.items():
+            if re.match(pattern, start, re.DOTALL):
+                return f"{file.name} is {kind}"
+        if named.is_original and start[:1] != _ONNX_START and not zip_names(file):
+            return (
+                f"{file.name} has a suffix of {named.name}, but is no such model. It may be "
+                "damaged or cut short: copy or save it again."
+            )
+    return None
+
+
 def refuse_unsupported(model: Path) -> None:
     """`model` is a file or folder that a backend is about to open."""
     found = format_of(model)
@@ -124,10 +149,10 @@ def refuse_unsupported(model: Path) -> None:
         patterns = (f"{start}**/*" if start.endswith("/") else f"{start}*" for start in starts)
         refuse_pointers(file for pattern in patterns for file in model.glob(pattern))
     elif found is not DEFAULT:
-        refuse_pointers([model])
-    elif explanation := explain_unsupported(model):
+        refuse_pointers([model, *map(model.with_name, found.companions(model))])
+    elif explanation := explain_unsupported(model) or explain_near_miss(model):
         raise ModelLoadFailed(explanation)
-    elif (named := format_of_name(model.name)).is_table and _head(model)[:1] != _ONNX_START:
+    elif (named := format_of_name(model.name)).is_table and head(model)[:1] != _ONNX_START:
         raise ModelLoadFailed(
             f"{model.name} has a suffix of {named.name}, but is no such model. Copy it "
             "again, or save it with `save_model`, `skops.io.dump` or `joblib.dump`."
@@ -152,35 +177,26 @@ def _refuse_untranslatable(folder: Path, found: ModelFormat) -> None:
 def refuse_pointers(parts: Iterable[Path]) -> None:
     """A pointer in place of a vocabulary or of a few weights would load, and answer wrongly."""
     for part in parts:
-        if part.is_file() and _head(part).startswith(_POINTER_START):
+        if part.is_file() and head(part).startswith(_POINTER_START):
             raise ModelLoadFailed(f"{part.name} is {_POINTER}")
 
 
 def _kind_of(file: Path) -> str | None:
-    if format_of(file).is_table:
+    if (found := format_of(file)).is_table or found.is_original:
         return None
-    head = _head(file)
-    matches = (kind for start, kind in _BY_CONTENT.items() if re.match(start, head, re.DOTALL))
-    kind = _kind_of_archive(file) if head.startswith(b"PK\x03\x04") else next(matches, None)
-    if kind is None and not head.startswith(_ONNX_START):
+    start = head(file)
+    matches = (kind for each, kind in _BY_CONTENT.items() if re.match(each, start, re.DOTALL))
+    kind = _kind_of_archive(file) if start.startswith(ZIP_START) else next(matches, None)
+    if kind is None and not start.startswith(_ONNX_START):
         kind = _BY_SUFFIX.get(file.suffix.lower())
     return kind
 
 
 def _kind_of_archive(file: Path) -> str | None:
-    try:
-        with zipfile.ZipFile(file) as archive:
-            names = [PurePosixPath(name).name for name in archive.namelist()]
-    except zipfile.BadZipFile:
-        names = []
+    names = [PurePosixPath(name).name for name in zip_names(file)]
     # In a folder, so plain a name would prove nothing.
     return _PYTORCH if "data.pkl" in names else _kind_of_members(names)
 
 
 def _kind_of_members(names: Collection[str]) -> str | None:
     return next((kind for member, kind in _BY_MEMBER.items() if member in names), None)
-
-
-def _head(file: Path) -> bytes:
-    with file.open("rb") as stream:
-        return stream.read(_HEAD_BYTES)

@@ -1,5 +1,6 @@
 """From verified files to a version that is ready for requests."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -20,7 +21,7 @@ from modelet.loading.placement import Allocation, place
 from modelet.loading.signatures.plan import bind_signatures, plan_signatures
 from modelet.loading.signatures.stored import explain_unusable
 from modelet.loading.tables import fits_declared, table_file
-from modelet.loading.translation import GRAPH, build, builder_of
+from modelet.loading.translation import build, builder_of, built_name, refuse_idle_normalizer
 from modelet.loading.warmup import merge_on_trust, warm_up_model
 from modelet.model import ModelInfo, TableFile
 from modelet.serving.model import ServedModel
@@ -34,6 +35,8 @@ from modelet.storage.snapshot import Snapshot
 from modelet.workers.codec import UnexpectedError
 from modelet.workers.model import WorkerModel
 from modelet.workers.remote import block_on
+
+logger = logging.getLogger(__name__)
 
 
 def load_version(
@@ -51,6 +54,7 @@ def load_version(
             refuse_pointers(visible_files(files.model))
         else:
             refuse_unsupported(files.model)
+        refuse_idle_normalizer(source.spec, files)
         if not found.translation:  # Or a new worker process needs only the graph that was built.
             snapshot.cover([files.model])
         table = None if entrypoint else table_file(files.model, source.spec)
@@ -114,6 +118,8 @@ def _run_stages(
     may_run: bool,
 ) -> ServedModel:
     settings, has_stored = source.spec.inference, FORMATS[files.format].has_signatures
+    for note in info.notes:
+        logger.info("Model %r: %s", source.name, note)
     # Plan the signatures.
     plan = plan_signatures(source, info, loaded.check, has_stored=has_stored)
     # Load.
@@ -147,6 +153,7 @@ def _run_stages(
         partial=partial,
         ordered=ordered,
         definitions={n: each for n, each in info.definitions.items() if n not in plan.replaced},
+        notes=info.notes,
         scheduler=Scheduler(
             settings,
             workers=hardware.workers,
@@ -183,7 +190,7 @@ def _describe_built(
     with builder_of(source, files, model) as builder:
         built = build(source, files, builder)
     snapshot.on_close(built.close)
-    return model.open(lambda: built.folder / GRAPH)
+    return model.open(lambda: built.folder / built_name(files))
 
 
 def _describe(

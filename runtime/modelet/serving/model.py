@@ -87,6 +87,8 @@ class ServedModel:
     definitions: Mapping[str, bytes]
     """A SavedModel's serialised `SignatureDef`s, but for those that a declared one replaces."""
     scheduler: Scheduler
+    notes: Sequence[str] = ()
+    """How a translated model differs from its original."""
     adapter: ServedAdapter | None = None
     adapter_hint: str | None = None
     """Why the adapter that the model's folder suggests could not be worked out."""

@@ -13,6 +13,11 @@ Format = Literal[
     "CatBoost",
     "MLflow",
     "Transformers",
+    "Keras",
+    "GraphDef",
+    "Deeplearning4j",
+    "SameDiff",
+    "BigDL",
     "Python",
 ]
 Image = Literal["TensorFlow", "Tabular"]
@@ -39,6 +44,11 @@ SUPPORT: dict[Format, FormatSupport] = {
     "CatBoost": FormatSupport(image="Tabular", can_use_gpu=False),
     "MLflow": FormatSupport(image="Tabular", can_use_gpu=False),
     "Transformers": FormatSupport(image=None, can_use_gpu=True),
+    "Keras": FormatSupport(image="TensorFlow", can_use_gpu=False),
+    "GraphDef": FormatSupport(image="TensorFlow", can_use_gpu=False),
+    "Deeplearning4j": FormatSupport(image=None, can_use_gpu=True),
+    "SameDiff": FormatSupport(image=None, can_use_gpu=True),
+    "BigDL": FormatSupport(image=None, can_use_gpu=True),
     "Python": FormatSupport(image=None, can_use_gpu=True),
 }
 

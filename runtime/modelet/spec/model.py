@@ -32,6 +32,7 @@ _POLLING_NEEDS_A_FOLDER = (
 )
 _LABELS_NEED_CLASSIFY = "class labels have no effect unless method is Classify"
 _PYTHON_NEEDS_ENTRYPOINT = "format Python needs entrypoint, and no other format takes it"
+NORMALIZER_NEEDS_ITS_FORMAT = "normalizer is only for a Deeplearning4j zip"
 _NOT_FOR_PYTHON = (
     *("file", "allowPickle", "missingValue", "orderedInputNodes", "orderedOutputNodes"),
     *("signatures", "adapter"),
@@ -183,6 +184,11 @@ class Model(Schema):
                 f"!({' || '.join(f'has(self.{each})' for each in _NOT_FOR_PYTHON)})",
                 _PYTHON_DOES_IT_ITSELF,
             ),
+            (
+                "!has(self.normalizer) || (!has(self.entrypoint)"
+                " && (!has(self.format) || self.format == 'Deeplearning4j'))",
+                NORMALIZER_NEEDS_ITS_FORMAT,
+            ),
         )
     )
 
@@ -209,10 +215,10 @@ class Model(Schema):
     )
     format: Format | None = Field(
         None,
-        description="In a cluster, SavedModel picks the TensorFlow image, and ScikitLearn, "
-        "XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run ONNX and Transformers "
-        "too, on the CPU only. Default: Python with entrypoint, or else what the URI holds, if the "
-        "image can run it.",
+        description="In a cluster, SavedModel, Keras and GraphDef pick the TensorFlow image, and "
+        "ScikitLearn, XGBoost, LightGBM, CatBoost and MLflow the tabular one. Both run the other "
+        "formats too, on the CPU only. Default: Python with entrypoint, or else what the URI "
+        "holds, if the image can run it.",
     )
     entrypoint: str | None = Field(
         None,
@@ -231,6 +237,11 @@ class Model(Schema):
         allow_inf_nan=False,
         description="The number that an XGBoost model was trained to take for a missing value: "
         "its `missing`, which its file does not record. Default: only null and NaN.",
+    )
+    normalizer: Literal["Apply", "Ignore"] | None = Field(
+        None,
+        description="Needed for a Deeplearning4j zip with normalizer.bin. Apply if callers send "
+        "raw values, and Ignore if they normalise them themselves.",
     )
     versions: Versions | None = Field(
         None,
@@ -329,6 +340,8 @@ class Model(Schema):
             raise ValueError(_PYTHON_NEEDS_ENTRYPOINT)
         if self.entrypoint and not self.as_written().keys().isdisjoint(_NOT_FOR_PYTHON):
             raise ValueError(_PYTHON_DOES_IT_ITSELF)
+        if self.normalizer and (self.entrypoint or self.format not in (None, "Deeplearning4j")):
+            raise ValueError(NORMALIZER_NEEDS_ITS_FORMAT)
         if self.digest and self.versions and self.versions.poll_seconds:
             raise ValueError(_PINNED_OR_POLLED)
         is_archive = re.match(ARCHIVE_URI, self.uri)

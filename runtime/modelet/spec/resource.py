@@ -36,7 +36,8 @@ _WORKER_FOR_EACH_GPU = (
 )
 _CPU_FORMATS = [name for name, support in SUPPORT.items() if not support.can_use_gpu]
 _FORMAT_NEEDS_CPU = (
-    "a SavedModel or a table model runs only on the CPU. Remove gpu, or export the model to ONNX"
+    "a SavedModel, Keras, GraphDef or table model runs only on the CPU. Remove gpu, or export the "
+    "model to ONNX"
 )
 _SECRET_NEEDS_A_STORE = (
     "storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci:// model"

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from modelet.errors import ModelNotFound
-from modelet.formats import is_fallback, is_model
+from modelet.formats import is_fallback, is_model, is_one_model
 from modelet.formats.listing import is_visible, visible_files
 from modelet.formats.unsupported import explain_unsupported
 from modelet.spec.model import Model
@@ -16,6 +16,8 @@ from modelet.storage.layout import version_number
 from modelet.storage.remote import RemoteFile
 from modelet.storage.transfer import download
 
+_KEPT = "kept-"
+
 
 def unpack_local(archive: Path, spec: Model, cache: Cache) -> Path:
     with reading(shown_uri(spec)):
@@ -24,7 +26,7 @@ def unpack_local(archive: Path, spec: Model, cache: Cache) -> Path:
 
 
 def unpack_remote(name: str, file: RemoteFile, spec: Model, cache: Cache) -> Path:
-    """The archive itself is not kept."""
+    """The folder, or the file itself if that turns out to be a model. An archive is not kept."""
 
     def fetched(work: Path) -> Path:
         download({work / name: file}, uri=file.uri)
@@ -36,9 +38,11 @@ def unpack_remote(name: str, file: RemoteFile, spec: Model, cache: Cache) -> Pat
             _fill(folder, archive, digest_of(archive), spec)
 
     if file.identity:
-        return cache.folder(["archive", file.identity], fill)
-    with cache.workspace() as work:
-        return unpack_local(fetched(work.path), spec, cache)
+        folder = cache.folder(["archive", file.identity], fill)
+    else:
+        with cache.workspace() as work:
+            folder = unpack_local(fetched(work.path), spec, cache)
+    return next(folder.parent.glob(f"{_KEPT}*"), folder)
 
 
 def unpack(archive: Path, folder: Path, spec: Model) -> None:
@@ -69,5 +73,9 @@ def unwrap(folder: Path) -> None:
 
 def _fill(folder: Path, archive: Path, digest: str, spec: Model) -> None:
     check_digest(digest, spec)  # First, so that other bytes are not even unpacked.
-    unpack(archive, folder, spec)
+    if is_one_model(archive):
+        # Named after its bytes, as the cache's other files are.
+        shutil.copyfile(archive, folder.with_name(_KEPT + digest.partition(":")[2]))
+    else:
+        unpack(archive, folder, spec)
     folder.with_name(ARCHIVE_NOTE).write_text(digest)

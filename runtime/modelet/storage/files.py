@@ -15,16 +15,18 @@ from modelet.formats import (
     hub_paths,
     is_fallback,
     is_model,
+    is_one_model,
     markers,
     may_be_table_model,
+    originals,
     table_models,
     usual_names,
 )
 from modelet.formats.listing import visible_files
-from modelet.formats.unsupported import explain_unsupported, is_other_weights
+from modelet.formats.unsupported import explain_near_miss, explain_unsupported, is_other_weights
 from modelet.spec.formats import Format
 from modelet.spec.model import Model
-from modelet.spec.uri import ARCHIVE_URI, HttpUri, HubUri
+from modelet.spec.uri import ARCHIVE_URI, HttpUri, HubUri, archive_stem
 from modelet.storage.digest import ARCHIVE_NOTE, digest_of
 
 
@@ -65,12 +67,22 @@ def verify(root: Path, spec: Model) -> ModelFiles:
         )
         if is_from_hub and not file:
             # Fetching has chosen, and has left the others out.
-            fetched = [each.relative_to(root).as_posix() for each in visible_files(root)]
-            built = fallbacks(fetched) if any(map(is_other_weights, fetched)) else []
-            file = [*filter(is_model, fetched), *built, *likeliest_tables(fetched)][0]
+            file = _fetched_model(root)
         model = _choose(root, file, uri)
         digest = verify_digest(root, spec)
         return ModelFiles(root, model, format_of(model).name, digest, is_from_hub=is_from_hub)
+
+
+def _fetched_model(root: Path) -> str | None:
+    paths = list(visible_files(root))
+    names = [each.relative_to(root).as_posix() for each in paths]
+    built = fallbacks(names) if any(map(is_other_weights, names)) else []
+    own = [each.relative_to(root).as_posix() for each in originals(paths)]
+    # Weights are fetched only as the model. A table beside them has come for an adapter's code.
+    weights = filter(is_other_weights, own)
+    return next(
+        iter([*filter(is_model, names), *built, *weights, *likeliest_tables(names), *own]), None
+    )
 
 
 def open_version(folder: Path, spec: Model, name: str) -> ModelFiles:
@@ -105,6 +117,11 @@ def check_digest(digest: str, spec: Model) -> None:
             f"{shown_uri(spec)} has the digest {digest}, but spec.model.digest is {spec.digest}. "
             "If you replaced the model on purpose, update spec.model.digest; otherwise restore it."
         )
+
+
+def is_archive(path: Path) -> bool:
+    """Whether it is to be unpacked. Some libraries save one model as a zip."""
+    return archive_stem(path.name) is not None and path.is_file() and not is_one_model(path)
 
 
 def shown_uri(spec: Model) -> str:
@@ -183,12 +200,18 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
             # It may be only the scaler of a model that has another suffix, or that cannot be run.
             others = (root / name for name in names if "/" not in name and root / name != tables[0])
             tables += [each for each in others if format_of(each).is_table]
+            own = originals(root / name for name in names)
+            tables += [each for each in own if format_of(each).rivals_table]
             if len(tables) == 1 and not explain_unsupported(root):
                 return tables[0]
         if not tables and built and "/" not in built[0]:
             return root
+        own = originals(root / name for name in names)
+        if not tables and len(top := [each for each in own if each.parent == root]) == 1:
+            return top[0]
         nested = [name for name in names if "/" in name and may_be_table_model(name)]
-        models += [each.name for each in tables] or ([] if models else nested)
+        found = [each.relative_to(root).as_posix() for each in dict.fromkeys([*tables, *own])]
+        models += found + ([] if models or tables else nested)
     if models or built:
         explanation = None if built else explain_unsupported(root)
         raise ModelNotFound(
@@ -199,7 +222,8 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
     absence = f"{uri} holds {describe_absence()}. Its files are: {listed(names)}."
     if any(name.endswith(".py") for name in names):
         absence += " For a Python model, name its class in spec.model.entrypoint or --entrypoint."
-    raise ModelNotFound(f"{absence} {explain_unsupported(root) or ''}".rstrip())
+    explanation = explain_unsupported(root) or explain_near_miss(root)
+    raise ModelNotFound(f"{absence} {explanation or ''}".rstrip())
 
 
 def _fallback(marker: Path, uri: str) -> Path:

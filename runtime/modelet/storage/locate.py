@@ -19,9 +19,8 @@ from modelet.spec.uri import (
     HubUri,
     LocalPath,
     OciUri,
-    archive_stem,
 )
-from modelet.storage.files import shown_uri
+from modelet.storage.files import is_archive, reading, shown_uri
 
 logger = logging.getLogger(__name__)
 
@@ -78,8 +77,9 @@ def _fetch(
     staging: Path | None = None,
     locator: dict[str, str] | None = None,
 ) -> Path:
-    if local and (archive_stem(local.name) is None or not local.is_file()):
-        return local
+    with reading(shown_uri(model)):
+        if local and not is_archive(local):
+            return local
 
     from modelet.storage.cache import Cache
     from modelet.storage.remote import starting_over

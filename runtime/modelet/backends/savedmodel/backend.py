@@ -15,7 +15,7 @@ from modelet.backends.savedmodel.program import Trace
 from modelet.backends.savedmodel.rows import row_dependence, steady_nodes
 from modelet.backends.savedmodel.runner import SavedModelRunner
 from modelet.backends.savedmodel.session import Calls, start_session
-from modelet.backends.savedmodel.signatures import read_signatures
+from modelet.backends.savedmodel.signatures import in_order, read_signatures
 from modelet.backends.savedmodel.state import effects_of, identity, unvarying
 from modelet.backends.savedmodel.value_sizes import value_sized
 from modelet.errors import ModelLoadFailed, listed
@@ -44,7 +44,7 @@ class SavedModelBackend:
         signatures, unusable = read_signatures(stored, self._graph)
         default = signatures.get("serving_default")
         self._info = ModelInfo(
-            whole=default.cut if default and not default.left_out else None,
+            whole=in_order(default, meta) if default and not default.left_out else None,
             uses_threads=True,
             signatures=signatures,
             unusable_signatures=unusable,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
+from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef, SignatureDef, TensorInfo
 
 from modelet.backends.savedmodel.graph import Graph, full_name
 from modelet.backends.savedmodel.program import Node, Port, Trace
@@ -14,6 +14,8 @@ from modelet.model import Cut, StoredSignature
 from modelet.tensors import STRING, TensorSpec
 
 _MAX_REASONS = 3
+# A signature has no order, so a translator lists serving_default's aliases in these collections.
+INPUT_ORDER, OUTPUT_ORDER = "modelet_input_order", "modelet_output_order"
 
 
 def read_signatures(
@@ -33,6 +35,17 @@ def read_signatures(
         if reasons:
             unusable[name] = " Also, ".join(reasons[:_MAX_REASONS])
     return signatures, unusable
+
+
+def in_order(default: StoredSignature, meta: MetaGraphDef) -> Cut:
+    """By their aliases, unless the model was translated from one that has an order."""
+
+    def ordered(nodes: Mapping[str, str], collection: str) -> tuple[str, ...]:
+        listed = meta.collection_def[collection].bytes_list.value
+        aliases = [each.decode(errors="replace") for each in listed]
+        return tuple(nodes[each] for each in (aliases if sorted(aliases) == [*nodes] else nodes))
+
+    return Cut(ordered(default.inputs, INPUT_ORDER), ordered(default.outputs, OUTPUT_ORDER))
 
 
 def _read(

@@ -10,6 +10,7 @@ from modelet.cli.options import (
     EntrypointOption,
     FileOption,
     MissingValueOption,
+    NormalizerOption,
     PackageOption,
     TargetArgument,
 )
@@ -40,6 +41,7 @@ def deploy(
     entrypoint: EntrypointOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
+    normalizer: NormalizerOption = None,
     package: PackageOption = None,
     namespace: Annotated[
         str | None, Option("--namespace", "-n", help="As for kubectl.", show_default=False)
@@ -96,6 +98,7 @@ def deploy(
         entrypoint=entrypoint,
         allow_pickle=allow_pickle,
         missing_value=missing_value,
+        normalizer=normalizer,
         packages=tuple(package or ()),
         namespace=namespace,
         context=context,

@@ -10,6 +10,7 @@ class DeployOptions:
     entrypoint: str | None = None
     allow_pickle: bool = False
     missing_value: float | None = None
+    normalizer: str | None = None
     packages: tuple[str, ...] = ()
     namespace: str | None = None
     context: str | None = None

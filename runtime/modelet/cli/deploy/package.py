@@ -17,6 +17,7 @@ from modelet.formats import (
     is_model,
     markers,
     model_suffix,
+    originals,
     side_files,
     table_models,
 )
@@ -26,6 +27,7 @@ from modelet.spec.model import Model
 from modelet.spec.uri import archive_stem
 from modelet.storage.adapter_files import adapter_files_in
 from modelet.storage.digest import digest_of
+from modelet.storage.files import is_archive
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class Package:
         stem = archive_stem(self.root.name)
         if stem is not None:
             return f"model{self.root.name.removeprefix(stem)}"
+        if (found := format_of(self.root)).is_original:
+            suffix = self.root.suffix.lower()
+            return f"model{suffix if suffix in found.suffixes else found.suffixes[0]}"
         return f"model{model_suffix(self.root.name) or DEFAULT.suffixes[0]}"
 
     @cached_property
@@ -66,14 +71,16 @@ class Package:
         """By its files' names and first bytes alone."""
         if not self.root.is_dir():
             return [format_of(self.root).name]
-        if self.file and (model_suffix(self.file) or is_fallback(self.file)):
-            return [format_of(self.root / self.file).name]
+        named = self.root / (self.file or "")
+        if self.file and (model_suffix(self.file) or is_fallback(self.file) or originals([named])):
+            return [format_of(named).name]
         others = [format_of_name(name).name for name in self.members if is_model(name)]
         folders = dict.fromkeys(file.parent for file in self.members.values())
         return (
             others
             or [format_of(each).name for at in folders for each in table_models(at)]
             or [format_of_name(each).name for each in fallbacks(self.members)]
+            or [format_of(each).name for each in originals(self.members.values())]
         )
 
     def write_tar(self, stream: IO[bytes], advance: Callable[[int], None] = lambda _: None) -> None:
@@ -104,7 +111,7 @@ def whole_folder(model: Model) -> Path | None:
     if path.is_dir():
         return path
     # An adapter's code may read any file beside the model.
-    has_code = model.adapter and model.adapter.runs_python and archive_stem(path.name) is None
+    has_code = model.adapter and model.adapter.runs_python and not is_archive(path)
     return path.parent if has_code or path.name in markers() else None
 
 
@@ -113,7 +120,7 @@ def gather(model: Model, scratch: Path) -> Package:
     path = Path(model.uri)
     if not path.exists():
         raise ModelNotFound(f"{path} does not exist. Check the model's path.")
-    if path.is_dir() or archive_stem(path.name) is not None:
+    if path.is_dir() or is_archive(path):
         return Package(path, model.file)
     folder = path.parent
     if whole_folder(model):

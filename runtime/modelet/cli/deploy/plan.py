@@ -94,6 +94,7 @@ def _from_model(target: str, options: DeployOptions, scratch: Path, live: Manife
         entrypoint=options.entrypoint,
         allow_pickle=options.allow_pickle,
         missing_value=options.missing_value,
+        normalizer=options.normalizer,
         packages=options.packages,
     )
     # In a resource, file:// is a path in the pod.
@@ -155,6 +156,8 @@ def _from_file(file: Path, options: DeployOptions, scratch: Path) -> Plan:
             "--allow-pickle and --missing-value are for a bare model. Set spec.model.allowPickle "
             f"or missingValue in {file}."
         )
+    if options.normalizer:
+        raise InvalidSpec(f"--normalizer is for a bare model. Set spec.model.normalizer in {file}.")
     if options.entrypoint:
         raise InvalidSpec(f"--entrypoint is for a bare model. Set spec.model.entrypoint in {file}.")
     if options.keep_adapter is not None:

@@ -15,7 +15,13 @@ from modelet.formats.listing import visible_files
 from modelet.formats.unsupported import refuse_unsupported
 from modelet.loading.sources import ModelSource
 from modelet.loading.stages import explaining_failure
-from modelet.loading.translation import GRAPH, build, builder_of
+from modelet.loading.translation import (
+    build,
+    builder_of,
+    built_name,
+    refuse_idle_normalizer,
+    translation_of,
+)
 from modelet.paths import NOT_UTF8
 from modelet.storage import ModelFiles
 from modelet.storage.files import reading, shown_uri
@@ -28,6 +34,12 @@ def write_graph(target: Target, output: Path) -> None:
         raise InvalidSpec(f"{output.name!r} is not UTF-8, so onnxruntime could not open it.")
     is_folder = output.suffix.lower() != ".onnx"
     source, files = _only_model(target)
+    is_saved_model = translation_of(files).into == "SavedModel"
+    if is_saved_model and not is_folder:
+        raise InvalidSpec(
+            f"A {files.format} model becomes a SavedModel, and not ONNX. Give --output a new "
+            "folder, which `python -m tf2onnx.convert --saved-model` can then convert."
+        )
     folder = ModelFolder(files)
     settings = {name: file for name in folder.adapter_files() if (file := folder.find(name))}
     try:
@@ -35,7 +47,8 @@ def write_graph(target: Target, output: Path) -> None:
         _require_free(place, files, is_folder=is_folder)
         with TemporaryDirectory(prefix=".modelet-export-", dir=place.parent) as work:
             (draft := Path(work, "draft")).mkdir()
-            _write(source, files, draft / (GRAPH if is_folder else place.name))
+            graph = draft / (built_name(files) if is_folder else place.name)
+            _write(source, files, draft if is_saved_model else graph)
             if is_folder:
                 for name, file in settings.items():
                     (draft / name).parent.mkdir(exist_ok=True)
@@ -49,7 +62,7 @@ def write_graph(target: Target, output: Path) -> None:
     except OSError as error:
         raise ModeletError(f"Cannot write {output}: {error.strerror or error}.") from error
     print(f"Wrote {listed(sorted(each.name for each in written))} in {_where(output, is_folder)}.")
-    if not is_folder:
+    if settings and not is_folder:
         print(
             "To take texts or pictures, the graph needs the model's tokenizer and settings beside "
             "it. Give --output a folder to get those too."
@@ -81,6 +94,7 @@ def _only_model(target: Target) -> tuple[ModelSource, ModelFiles]:
         )
     with reading(uri):
         refuse_unsupported(files.model)
+        refuse_idle_normalizer(source.spec, files)
     return source, files
 
 
@@ -111,4 +125,4 @@ def _write(source: ModelSource, files: ModelFiles, graph: Path) -> None:
         builder_of(source, files, model) as builder,
         closing(build(source, files, builder)) as built,
     ):
-        builder.call_blocking("export", built.folder / GRAPH, graph)
+        builder.call_blocking("export", built.folder / built_name(files), graph)

@@ -11,6 +11,7 @@ from modelet.cli.options import (
     EntrypointOption,
     FileOption,
     MissingValueOption,
+    NormalizerOption,
     PackageOption,
 )
 
@@ -32,6 +33,7 @@ def init(
     entrypoint: EntrypointOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
+    normalizer: NormalizerOption = None,
     package: PackageOption = None,
     uri: Annotated[
         str | None,
@@ -60,6 +62,7 @@ def init(
         entrypoint=entrypoint,
         allow_pickle=allow_pickle,
         missing_value=missing_value,
+        normalizer=normalizer,
         packages=package,
     )
     description = describe(wanted, name=name)

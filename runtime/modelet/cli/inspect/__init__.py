@@ -12,6 +12,7 @@ from modelet.cli.options import (
     FileOption,
     MissingValueOption,
     ModelUriOption,
+    NormalizerOption,
     PackageOption,
     TargetArgument,
 )
@@ -30,6 +31,7 @@ def inspect(
     entrypoint: EntrypointOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
+    normalizer: NormalizerOption = None,
     model_uri: ModelUriOption = None,
     device: DeviceOption = None,
     package: PackageOption = None,
@@ -50,6 +52,7 @@ def inspect(
         entrypoint=entrypoint,
         allow_pickle=allow_pickle,
         missing_value=missing_value,
+        normalizer=normalizer,
         model_uri=model_uri,
         device=device,
         packages=package,

@@ -41,7 +41,7 @@ def _version(model: Report, version: Report) -> Iterator[str]:
         ("Digest", version["digest"]),
         ("Runs on", f"{version['device']}; {threads}"),
         *(() if version["format"] == "Python" else _adapter(version["adapter"])),
-        *(("Note", note) for note in version["adapterNotes"]),
+        *(("Note", note) for note in (*version["notes"], *version["adapterNotes"])),
     )
     ordered = version["orderedNodes"]
     if version["isTable"]:

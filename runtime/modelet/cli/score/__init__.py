@@ -12,6 +12,7 @@ from modelet.cli.options import (
     FileOption,
     MissingValueOption,
     ModelUriOption,
+    NormalizerOption,
     PackageOption,
 )
 from modelet.errors import InvalidSpec
@@ -66,6 +67,7 @@ def score(
     device: DeviceOption = None,
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
+    normalizer: NormalizerOption = None,
     package: PackageOption = None,
 ) -> None:
     """Score each row of a file, here or on a running service.
@@ -89,12 +91,13 @@ def score(
             device=device,
             allow_pickle=allow_pickle,
             missing_value=missing_value,
+            normalizer=normalizer,
             packages=package,
         )
         wanted.say_what_is_not_run()
         run(job, lambda: LocalService(wanted, model))
-    elif any(
-        (file, entrypoint, model_uri, device, allow_pickle, package, missing_value is not None)
+    elif missing_value is not None or any(
+        (file, entrypoint, model_uri, device, allow_pickle, package, normalizer)
     ):
         raise InvalidSpec("With --url no model is loaded here. Leave out the flags that load one.")
     else:

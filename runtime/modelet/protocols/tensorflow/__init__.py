@@ -1,6 +1,7 @@
 """TensorFlow Serving's API, and what its REST and gRPC forms share."""
 
 from modelet.serving.model import ServedModel
+from modelet.spec.formats import SUPPORT
 from modelet.values import Dialect
 
 PROTOCOL = "tensorflow"
@@ -9,5 +10,6 @@ SAVED_MODEL_DIALECT = Dialect(non_finite_as_words=False, float32_overflows=True)
 
 
 def input_dialect(model: ServedModel) -> Dialect:
-    """Only a SavedModel has callers who may rely on how TensorFlow Serving reads a float."""
-    return SAVED_MODEL_DIALECT if model.files.format == "SavedModel" else DIALECT
+    """Only TensorFlow's models have callers who may rely on how its server reads a float."""
+    is_tensorflow = SUPPORT[model.files.format].image == "TensorFlow"
+    return SAVED_MODEL_DIALECT if is_tensorflow else DIALECT

@@ -2,10 +2,11 @@
 
 import posixpath
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from modelet.errors import AccessDenied, ModelNotFound
-from modelet.formats import is_fallback, side_files
+from modelet.formats import is_fallback, side_files, usual_companions
 from modelet.spec.model import Model
 from modelet.spec.uri import archive_stem
 from modelet.storage.adapter_files import ADAPTER_FILES, TOKENIZER_FILE, is_superseded
@@ -23,13 +24,16 @@ def fetch_file(
     if archive_stem(name) is not None:
         from modelet.storage.archives import unpack_remote
 
-        return unpack_remote(name, file, spec, cache)
-    if is_fallback(name):
+        if (found := unpack_remote(name, file, spec, cache)).is_dir():
+            return found
+        model = {name: found}
+    elif is_fallback(name):
         raise ModelNotFound(
             f"{file.uri} is one file of a model's folder, which a web server cannot list. Pack the "
             "folder as an archive and name that, or use hf://OWNER/MODEL."
         )
-    model = cache.files({name: file}, uri=file.uri)
+    else:
+        model = cache.files({name: file}, uri=file.uri)
     others: dict[str, RemoteFile] = {}
     # A vocabulary may stand in for the tokenizer, and the adapter says if there is neither.
     named = (each for each in spec.named_files if each != TOKENIZER_FILE or not spec.adapter)
@@ -49,6 +53,9 @@ def fetch_file(
                 "signed for one file does that, and so does a missing file in a bucket that may "
                 "not be listed. Allow the whole folder, or pack it as an archive and name that."
             ) from None
+    for other in usual_companions(model[name], name):
+        with suppress(ModelNotFound, AccessDenied):  # The translator says if it needs one.
+            others[other] = look_up(other)
     beside = cache.files(others, uri=f"the files beside {file.uri}")
     if others and look_up(name) != file:  # Or an old graph might get new weights.
         raise Changed(file.uri)

@@ -69,7 +69,7 @@ def test_of_several_only_the_one_named_model_is_taken_unasked(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("model.h5", b"\x89HDF\r\n", "model.h5 is a Keras"),
+        ("model.h5", b"\x89HDF\r\n", "model.h5 is an HDF5"),
         ("model.bst", b"binf", "old binary format"),
         ("xgb.model", XGBOOST, "'xgb.model'"),
     ],

@@ -1,1 +1,1 @@
-from tests.support.stores.fixtures import cache, nowhere  # noqa: F401
+from tests.support.stores.fixtures import cache, nowhere, start_site  # noqa: F401

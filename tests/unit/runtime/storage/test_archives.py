@@ -124,9 +124,9 @@ def test_a_damaged_archive_never_passes_for_a_smaller_model(saved, name, damaged
 
 
 def test_another_librarys_zip_is_called_what_it_is(saved):
-    archive = saved("net.zip", zip_of({"configuration.json": b"{}", "coefficients.bin": b"x"}))
+    archive = saved("net.zip", zip_of({"net/data.pkl": b"", "net/byteorder": b"x"}))
 
-    assert "Deeplearning4j" in refusal("ModelNotFound", archive)
+    assert "PyTorch" in refusal("ModelNotFound", archive)
 
 
 @pytest.mark.parametrize(("name", "pack"), [("m.zip", zip_of), ("m.tar", tar_of)])

@@ -11,6 +11,7 @@ from modelet.formats import (
     fallbacks,
     is_model,
     markers,
+    may_be_original,
     may_be_table_model,
 )
 from modelet.spec.model import Model
@@ -103,9 +104,10 @@ def _refuse_folder_without_model(uri: str, listing: Listing, spec: Model) -> Non
     has_model = spec.file or any(
         is_model(name) or "config.pbtxt" in name or may_be_table_model(name) for name in listing
     )
-    if not (has_model or fallbacks(listing) or spec.entrypoint) and size > _WORTH_A_LOOK_BYTES:
+    may_be_built = fallbacks(listing) or any(map(may_be_original, listing))
+    if not (has_model or may_be_built or spec.entrypoint) and size > _WORTH_A_LOOK_BYTES:
         raise ModelNotFound(
             f"{uri} holds {describe_absence()}. Its files are: {listed(sorted(listing))}. "
             f"Point the URI at an archive among them, or export the model to {DEFAULT.name} and "
-            "upload that. Name a table model's .json or .txt file in spec.model.file."
+            "upload that. Name a model's .json, .txt or .bin file in spec.model.file."
         )

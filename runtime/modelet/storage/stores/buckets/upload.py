@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 
 from modelet.errors import ModelNotFound
-from modelet.formats import is_model, markers, may_be_table_model
+from modelet.formats import is_model, markers, may_be_original, may_be_table_model
 from modelet.formats.listing import visible_files
 from modelet.spec.uri import BucketUri, parse_uri
 from modelet.storage.files import reading
@@ -64,7 +64,8 @@ def upload(local: Path, uri: str) -> None:
 
 
 def _rank(file: Path) -> tuple[bool, ...]:
-    return is_model(file.name), file.name in markers(), may_be_table_model(file.name)
+    name = file.name
+    return is_model(name), name in markers(), may_be_table_model(name), may_be_original(name)
 
 
 def _keys(local: Path, target: BucketUri) -> dict[Path, str]:

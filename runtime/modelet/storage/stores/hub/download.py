@@ -27,7 +27,9 @@ from modelet.formats import (
     is_model,
     is_weights,
     markers,
+    may_be_original,
     side_files,
+    usual_companions,
 )
 from modelet.formats.listing import is_visible
 from modelet.formats.unsupported import explain_repository, is_other_weights
@@ -99,6 +101,8 @@ def fetch(source: HubUri, spec: Model, cache: Cache, locator: Locator) -> Path:
                 f"{model} keeps its weights in {listed(missing)}, which {uri} does not hold. "
                 "Choose another file with spec.model.file, or another revision."
             )
+        usual = (posixpath.join(folder, name) for name in usual_companions(files[model], model))
+        weights += [name for name in usual if name in remote]
         files |= cache.files({name: remote[name] for name in weights}, uri=f"the weights of {uri}")
         if "commit" in locator:  # A later pod goes by the first one, even where that took nothing.
             original = locator.get("baseModel")
@@ -205,6 +209,9 @@ def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
         visible = (name for name in names if is_visible(name))
         models = likeliest_tables([n for n in visible if not (is_network and n.endswith(_PICKLES))])
     built = fallbacks(names)
+    # Beside config.json, such files are a tokenizer, or the weights of a Transformers model.
+    if not (models or built or "config.json" in names):
+        built = sorted(filter(may_be_original, names))
     if spec.file:
         file = posixpath.normpath(spec.file)
         candidates = [file, *(f"{file}/{each}" for each in markers())]

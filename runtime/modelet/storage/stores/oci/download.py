@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from modelet.errors import FetchFailed, ModelNotFound
+from modelet.formats import is_one_model
 from modelet.spec.model import Model
 from modelet.spec.uri import OciUri, archive_stem
 from modelet.storage.archive_tree import Tree, intact
@@ -62,7 +63,7 @@ def _unpack_artifact(layers: _Layers, folder: Path, spec: Model) -> None:
         title = layer.annotations[_TITLE]
         if layer.annotations.get(_IS_A_FOLDER) == "true":
             tree.add_archive(path, is_zip=False)
-        elif len(layers) == 1 and archive_stem(title) is not None:
+        elif len(layers) == 1 and archive_stem(title) is not None and not is_one_model(path):
             unpack(path.rename(path.with_name(Path(title).name)), folder, spec)
         else:
             path.rename(tree.place(title))

@@ -1,0 +1,1 @@
+"""Builds SavedModels from the other files that TensorFlow can run."""
