@@ -87,6 +87,7 @@ ACCEPTED = {
         storage={"secretName": "token", "caBundle": {"configMapName": "corp-ca"}},
     ),
     "pinned versions": several({**_PINNED_AND_POLLED, "versions": {"all": True}}),
+    "entities": _adapter(input={"text": {}}, output={"tokenClassification": {}}),
     "swapped ports": a_service(service={"httpPort": 8081, "grpcPort": 80}),
     "tokens, TLS and limits": a_service(
         auth={"bearerTokens": {"secretName": "tokens"}},
@@ -219,6 +220,10 @@ REFUSED_ON_APPLY = {
     "path as entrypoint": (_adapter(python={"entrypoint": "../a.py"}), "python.entrypoint"),
     "padding of a crop": (_adapter(input={"image": {"padValue": 3}}), "resize is Letterbox"),
     "edge of a stretch": (_adapter(input={"image": {"shortestEdge": 3}}), "resize is CenterCrop"),
+    "two sources of the entities' labels": (
+        _adapter(output={"tokenClassification": {"labels": ["O"], "labelsFile": "a.txt"}}),
+        "not both",
+    ),
     "two prompts": (_adapter(input={"text": {"prompt": "a", "promptText": ""}}), "not both"),
     "two sources of an adapter's labels": (
         _adapter(output={"classification": {"labels": ["a"], "labelsFile": "a.txt"}}),

@@ -96,7 +96,9 @@ class EntityWriter:
 
     def _pieces(self, logits: Tensor, tokens: Tokens, text: str) -> list[_Piece]:
         if tokens.offsets is None:
-            raise InferenceFailed(f"For this text, {_UNTRACEABLE}.")
+            raise InvalidRequest(
+                f"For this text, {_UNTRACEABLE}. Remove any very long word or run of spaces."
+            )
         highest = logits.max(axis=1, keepdims=True).astype(np.float64)
         if not np.isfinite(highest).all():  # The best label might then be O, and hide an entity.
             raise InferenceFailed("The model gave scores that are not finite.")

@@ -97,7 +97,10 @@ class Aligner:
         """Whether it can be passed over, or else has tokens that stand for it."""
         if self._is_byte_level:
             return space.isascii()
-        pieces = self._compiled.tokenize(space, add_special_tokens=False, padding=None)
+        try:
+            pieces = self._compiled.tokenize(space, add_special_tokens=False, padding=None)
+        except ValueError:  # The vocabulary has no token for it, nor one for the unknown.
+            return False
         return not any(each == self.unknown or _ONE_BYTE.fullmatch(each) for each in pieces)
 
     def _normalized(self, text: str) -> bytes:

@@ -17,7 +17,9 @@ _PLAIN_TEMPLATES = {"single": [{"seq": "A"}], "pair": [{"seq": "A"}, {"seq": "B"
 # Only a part of a long text is read, at first this many characters for each token that was kept.
 _CHARACTERS_A_TOKEN = 8
 _MARGIN = 256  # In tokens. Near its edge, a part may have other tokens than the whole.
-_CHARACTER_BYTES, _ENTRY_BYTES = 64, 512  # An entry is a token, or a character's normal form.
+_CHARACTER_BYTES, _ENTRY_BYTES = 160, 512  # An entry is a token, or a character's normal form.
+# Only a huge run of spaces, or one huge word, has so few tokens. Tracing it would hold the GIL.
+_MOST_CHARACTERS = 2**18
 
 
 class Tracer:
@@ -43,10 +45,9 @@ class Tracer:
         template = self._templates["pair" if len(texts) == 2 else "single"]
         total = len(tokens.ids) - sum(len(each.get("ids", ())) for each in template)
         with scratch():
-            parts = [self._part(text, total, cuts_left) for text in texts]
             try:
-                spans = [self._spans(*part) for part in parts]
-            except NotAligned:
+                spans = [self._spans(*self._part(text, total, cuts_left)) for text in texts]
+            except (NotAligned, ValueError):  # A part may end in a word that has no token.
                 return tokens
             for counts in _shares(total, [len(each) for each in spans]):
                 kept = [_cut(each, n, cuts_left) for each, n in zip(spans, counts, strict=True)]
@@ -75,6 +76,8 @@ class Tracer:
             if size >= len(text) or len(ids) > count + _MARGIN:
                 take(_CHARACTER_BYTES * len(part) + _ENTRY_BYTES * (len(ids) + len(set(part))))
                 return part, ids, start
+            if size >= max(_MOST_CHARACTERS, 4 * _CHARACTERS_A_TOKEN * count):
+                raise NotAligned
             size *= 2
 
     def _spans(self, part: str, ids: list[int], shift: int) -> list[tuple[int, Span]]:

@@ -90,6 +90,11 @@ def test_a_long_text_and_a_pair_are_refused(client):
     assert "more than the 40 tokens" in long.text and "one text at a time" in pair.text
 
 
+def test_a_text_that_would_take_long_to_trace_is_refused(client):
+    reply = client.post("/v1/serving", json={"text": "Bo" + " " * 2**19})
+    assert reply.status_code == 400 and "run of spaces" in reply.text
+
+
 def test_an_answer_says_that_its_text_was_cut(tmp_path):
     cut = {"maxTokens": 4, "truncate": True}
     answer = tagged(write_text_model(tmp_path), "it is a test", "B-X I-X", cut)

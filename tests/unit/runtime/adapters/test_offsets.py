@@ -114,6 +114,13 @@ def test_offsets_cover_what_a_normaliser_joins_or_spreads(tmp_path):
     ]
 
 
+def test_a_vocabulary_needs_no_token_for_the_unknown(tmp_path):
+    pieces = [[each, -1.0] for each in ("a", "b", "[CLS]", "[SEP]")]
+    model = {"type": "Unigram", "unk_id": None, "vocab": pieces}
+    tokens = read(reader(with_steps(tmp_path, pre_tokenizer=None, model=model)), "AB")
+    assert slices(tokens, "AB") == [None, "A", "B", None]
+
+
 def test_tokens_that_cannot_be_traced_have_no_offsets_rather_than_wrong_ones(tmp_path):
     swap = {"type": "Replace", "pattern": {"String": "not bad"}, "content": "good"}
     tokens = read(reader(with_steps(tmp_path, normalizer=swap)), "not bad is it")

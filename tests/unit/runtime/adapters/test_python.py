@@ -155,10 +155,16 @@ def test_a_detector_maps_its_boxes_back_by_what_the_image_adapter_recorded(serve
 
 
 def test_an_output_function_sees_the_tokens(serve, code, tmp_path):
-    code("def write(outputs, context): return context.tokens.pieces, context.tokens.truncated")
+    code("def write(outputs, context): return vars(context.tokens)")
     write_text_model(tmp_path, limit=4)
     answer = serve({"text": {"truncate": True}}, WRITE).ask({"text": "It is a"})
-    assert answer == [["[CLS]", "it", "is", "[SEP]"], True]
+    assert answer == {
+        "ids": [2, 6, 7, 3],
+        "pieces": ["[CLS]", "it", "is", "[SEP]"],
+        "truncated": True,
+        "offsets": [None, [0, 2], [3, 5], None],
+        "sequence_ids": [None, 0, 0, None],
+    }
 
 
 def test_a_long_answer_comes_whole_and_is_charged_about_what_it_takes(serve, code, monkeypatch):
