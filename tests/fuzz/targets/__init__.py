@@ -6,6 +6,7 @@ from tests.fuzz.targets import (
     packed_json,
     protobuf,
     routes,
+    samediff,
 )
 
 TARGETS = {
@@ -18,4 +19,5 @@ TARGETS = {
     "open-inference-grpc": protobuf.OPEN_INFERENCE,
     "http-reader": http_reader.TARGET,
     "routes": routes.TARGET,
+    "samediff": samediff.TARGET,
 }

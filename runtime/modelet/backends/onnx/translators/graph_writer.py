@@ -32,8 +32,8 @@ _HAVE_FLOAT64 = frozenset(
 
 # The name of a value, or a small constant. Integers become int64, others the graph's floats.
 Operand = str | float | Sequence[float] | Tensor
-# An axis of variable length has a name.
-Dimensions = Sequence[int | str]
+# An axis of variable length has a name. None stands for an unknown number of axes.
+Dimensions = Sequence[int | str] | None
 
 
 class _LacksFloat64(BaseException):
