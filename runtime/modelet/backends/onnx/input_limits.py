@@ -4,7 +4,10 @@ The operators do not enforce them: Gather counts a negative id from the end of i
 CUDA gives zeros for one beyond the end.
 """
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import onnx
 
@@ -13,6 +16,21 @@ from modelet.tensors import Tensor, format_shape
 
 _BELOW = "modelet.values_below"
 _LONGEST = "modelet.longest_row"
+_IDS = "modelet.id_ranges"
+
+
+class IdRange(NamedTuple):
+    """Some columns of an input hold ids, as floats whose fraction is dropped."""
+
+    start: int
+    stop: int | None
+    first: float
+    last: float
+
+
+def declare_id_ranges(value: onnx.ValueInfoProto, ranges: Sequence[IdRange]) -> None:
+    if ranges:
+        value.metadata_props.add(key=_IDS, value=json.dumps(list(dict.fromkeys(ranges))))
 
 
 def declare_limits(value: onnx.ValueInfoProto, *, below: int | None, longest: int | None) -> None:
@@ -24,13 +42,20 @@ def declare_limits(value: onnx.ValueInfoProto, *, below: int | None, longest: in
 class InputLimits:
     def __init__(self, inputs: Iterable[onnx.ValueInfoProto]) -> None:
         self._limits: dict[str, dict[str, int]] = {_BELOW: {}, _LONGEST: {}}
+        self._ids: dict[str, list[IdRange]] = {}
         for value in inputs:
             for entry in value.metadata_props:
+                if entry.key == _IDS:
+                    with suppress(ValueError, TypeError, OverflowError, RecursionError):
+                        self._ids[value.name] = [
+                            IdRange(int(start), stop and int(stop), float(first), float(last))
+                            for start, stop, first, last in json.loads(entry.value)
+                        ]
                 if entry.key in self._limits and entry.value.isdecimal():
                     self._limits[entry.key][value.name] = int(entry.value)
 
     def __bool__(self) -> bool:
-        return any(self._limits.values())
+        return bool(self._ids) or any(self._limits.values())
 
     def check(self, feeds: Mapping[str, Tensor]) -> None:
         """The inputs that have a longest row describe the same tokens, so they have one shape."""
@@ -53,3 +78,20 @@ class InputLimits:
                         f"Input {name!r} has the value {least if least < 0 else most}, but the "
                         f"model takes those from 0 to {below - 1}."
                     )
+        for name, ranges in self._ids.items():
+            for each in ranges if name in feeds else ():
+                _check_ids(name, feeds[name], each)
+
+
+def _check_ids(name: str, tensor: Tensor, limit: IdRange) -> None:
+    is_part = tensor.ndim > 1 and limit.stop is not None
+    ids = tensor[:, limit.start : limit.stop] if is_part else tensor
+    if not ids.size:
+        return
+    least, most = float(ids.min()), float(ids.max())
+    if not limit.first <= least <= most < limit.last + 1:
+        where = f" in column {limit.start}" if is_part and ids.shape[1] == 1 else ""
+        raise InvalidRequest(
+            f"Input {name!r} has the id {least if least < limit.first else most:.10g}{where}, but "
+            f"the model takes those from {limit.first:.10g} to {limit.last:.10g}."
+        )
