@@ -1,5 +1,6 @@
 from tests.fuzz.targets import (
     binary_tensors,
+    deeplearning4j,
     http_reader,
     json_bodies,
     npy,
@@ -19,5 +20,6 @@ TARGETS = {
     "open-inference-grpc": protobuf.OPEN_INFERENCE,
     "http-reader": http_reader.TARGET,
     "routes": routes.TARGET,
+    "deeplearning4j": deeplearning4j.TARGET,
     "samediff": samediff.TARGET,
 }

@@ -5,6 +5,7 @@ CUDA gives zeros for one beyond the end.
 """
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from modelet.tensors import Tensor, format_shape
 _BELOW = "modelet.values_below"
 _LONGEST = "modelet.longest_row"
 _IDS = "modelet.id_ranges"
+_LENGTHS = re.compile(r"modelet\.axis\.([0-9]{1,2})=([0-9]{1,18}):([0-9]{0,18})")
 
 
 class IdRange(NamedTuple):
@@ -39,10 +41,15 @@ def declare_limits(value: onnx.ValueInfoProto, *, below: int | None, longest: in
             value.metadata_props.add(key=key, value=str(limit))
 
 
+def declare_lengths(value: onnx.ValueInfoProto, axis: int, least: int, most: int | None) -> None:
+    value.metadata_props.add(key=f"modelet.axis.{axis}", value=f"{least}:{most or ''}")
+
+
 class InputLimits:
     def __init__(self, inputs: Iterable[onnx.ValueInfoProto]) -> None:
         self._limits: dict[str, dict[str, int]] = {_BELOW: {}, _LONGEST: {}}
         self._ids: dict[str, list[IdRange]] = {}
+        self._lengths: list[tuple[str, int, int, int]] = []
         for value in inputs:
             for entry in value.metadata_props:
                 if entry.key == _IDS:
@@ -53,9 +60,12 @@ class InputLimits:
                         ]
                 if entry.key in self._limits and entry.value.isdecimal():
                     self._limits[entry.key][value.name] = int(entry.value)
+                if found := _LENGTHS.fullmatch(f"{entry.key}={entry.value}"):
+                    axis, least, most = (int(each or 0) for each in found.groups())
+                    self._lengths.append((value.name, axis, least, most))
 
     def __bool__(self) -> bool:
-        return bool(self._ids) or any(self._limits.values())
+        return bool(self._ids or self._lengths) or any(self._limits.values())
 
     def check(self, feeds: Mapping[str, Tensor]) -> None:
         """The inputs that have a longest row describe the same tokens, so they have one shape."""
@@ -70,6 +80,9 @@ class InputLimits:
                     f"Input {name!r} has {shape[1]} tokens in a row, but the model takes from 1 "
                     f"to {longest}."
                 )
+        for name, axis, *allowed in self._lengths:
+            if name in feeds and axis < feeds[name].ndim:
+                _check_length(name, feeds[name].shape, axis, *allowed)
         for name, below in self._limits[_BELOW].items():
             if name in feeds and feeds[name].size:
                 least, most = feeds[name].min(), feeds[name].max()
@@ -81,6 +94,15 @@ class InputLimits:
         for name, ranges in self._ids.items():
             for each in ranges if name in feeds else ():
                 _check_ids(name, feeds[name], each)
+
+
+def _check_length(name: str, shape: tuple[int, ...], axis: int, least: int, most: int) -> None:
+    if not least <= shape[axis] <= (most or shape[axis]):
+        allowed = f"from {least} to {most}" if most else f"at least {least}"
+        raise InvalidRequest(
+            f"Input {name!r} has the shape {format_shape(shape)}, but the model takes {allowed} "
+            f"on axis {axis}."
+        )
 
 
 def _check_ids(name: str, tensor: Tensor, limit: IdRange) -> None:

@@ -1,0 +1,62 @@
+"""Lengths of axes. A file states none for its inputs, so they follow from what its layers take."""
+
+from dataclasses import dataclass
+
+from modelet.backends.onnx.translators.deeplearning4j.part import LARGEST
+
+
+@dataclass(eq=False)
+class Axis:
+    """One of an input's, and the lengths that the layers so far allow it."""
+
+    least: int = 1
+    most: int = LARGEST
+
+
+@dataclass(frozen=True)
+class Length:
+    """Follows from an input's axis by steps, each of which is (n + added) // stride * factor."""
+
+    axis: Axis
+    steps: tuple[tuple[int, int, int], ...] = ()
+
+    def given(self, length: int) -> int:
+        for added, stride, factor in self.steps:
+            length = (length + added) // stride * factor
+        return length
+
+    def shortest_for(self, wanted: int) -> int:
+        """The least length of the axis that makes this at least `wanted`."""
+        for added, stride, factor in reversed(self.steps):
+            wanted = -(-wanted // factor) * stride - added
+        return wanted
+
+
+# None is known only when the graph runs.
+Size = int | Length | None
+
+
+def known(size: Size) -> int | None:
+    if not isinstance(size, Length):
+        return size
+    least, most = size.given(size.axis.least), size.given(size.axis.most)
+    return least if least == most else None
+
+
+def resized(size: Size, added: int = 0, *, stride: int = 1, factor: int = 1) -> Size:
+    if isinstance(size, Length):
+        return Length(size.axis, (*size.steps, (added, stride, factor)))
+    return None if size is None else (size + added) // stride * factor
+
+
+def narrow(size: Size, least: int, most: int | None = None) -> bool:
+    """Holds the input to lengths that put `size` in this range. False if there is none."""
+    if not isinstance(size, Length):
+        return size is None or least <= size <= (most or LARGEST)
+    axis = size.axis
+    shortest = max(axis.least, size.shortest_for(least))
+    longest = min(axis.most, size.shortest_for(most + 1) - 1) if most else axis.most
+    if shortest > longest or size.given(shortest) > LARGEST:
+        return False
+    axis.least, axis.most = shortest, longest
+    return True
