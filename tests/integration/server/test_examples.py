@@ -7,7 +7,10 @@ import runpy
 import numpy as np
 import pytest
 
+from tests.support.clients import run_with_clients
 from tests.support.examples import EXAMPLES, MINILM_ANSWERS, assert_readme_is_true, copy_example
+from tests.support.manual import code_blocks
+from tests.support.paths import ROOT
 
 
 @pytest.mark.hub
@@ -37,6 +40,18 @@ def test_a_hugging_face_name_is_enough_to_embed_a_sentence(start, target):
     assert embedding[::16] == pytest.approx(short["every16th"], abs=1e-5)
     refused = client.post("/v1/serving", json={"text": long["text"] * long["times"]})
     assert "more than the 256 tokens" in refused.json()["error"]
+
+
+@pytest.mark.hub
+def test_the_readmes_text_example_prints_what_it_says(start):
+    blocks = code_blocks((ROOT / "README.md").read_text())
+    target = next(text.split()[-1] for _, text in blocks if "serve hf://" in text)
+    (script,) = (text for language, text in blocks if language == "python")
+
+    printed = run_with_clients("-c", script.replace("http://localhost:8080", start(target).url))
+
+    shown = json.loads(script.partition("# About ")[2])
+    assert json.loads(printed) == pytest.approx(shown, abs=1e-5)
 
 
 def test_the_xgboost_pipeline_answers_as_xgboost_does(start, tmp_path):

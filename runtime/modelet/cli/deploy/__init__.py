@@ -17,7 +17,7 @@ from modelet.cli.options import (
 
 EXAMPLES = (
     "modelet deploy model.onnx --name iris --namespace ml",
-    "modelet deploy hf://Xenova/all-MiniLM-L6-v2",
+    "modelet deploy hf://sentence-transformers/all-MiniLM-L6-v2",
     "modelet deploy service.yaml --timeout 20m",
     "modelet deploy ./resnet --to s3://models/resnet --secret s3-credentials",
 )

@@ -17,7 +17,7 @@ from modelet.cli.options import (
 
 EXAMPLES = (
     "modelet init model.onnx --output service.yaml",
-    "modelet init hf://Xenova/all-MiniLM-L6-v2 | kubectl apply -f -",
+    "modelet init hf://sentence-transformers/all-MiniLM-L6-v2 | kubectl apply -f -",
     "modelet init ./resnet --uri s3://models/resnet --name resnet",
 )
 
