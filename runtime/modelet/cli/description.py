@@ -95,4 +95,5 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
     # A folder of versions is left free to grow, and a file's digest does not cover side files.
     is_open = first.source.versioned or (root.is_file() and side_files(root, uri=root.name))
     digest = None if is_open else first.files.digest
-    return Description(resource, fields, catalog, adapter_notes(first), digest, packages)
+    notes = [*first.notes, *adapter_notes(first)]
+    return Description(resource, fields, catalog, notes, digest, packages)

@@ -20,7 +20,12 @@ def find_sources(target: Target, roots: Sequence[Path] = ()) -> list[ModelSource
     packages = install(target.packages, Cache.of_user()) if target.packages else None
     return [
         # A file says all that is wanted, so only a bare model gets an adapter unasked.
-        replace(source, suggests_adapter=target.is_bare, packages=packages)
+        replace(
+            source,
+            suggests_adapter=target.is_bare,
+            suggests_outputs=target.suggests_outputs,
+            packages=packages,
+        )
         for model, root in zip(target.models, roots, strict=True)
         for source in discover(target.name, model, root)
     ]

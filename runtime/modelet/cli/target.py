@@ -34,6 +34,7 @@ class Target:
     tensorflow: TensorflowServing = field(default_factory=TensorflowServing)
     is_bare: bool = False
     """Whether it is a model or a URI, with no InferenceService to say how to serve it."""
+    suggests_outputs: bool = False
     spec: Spec | None = None
     """The whole of it, for what else a cluster would do."""
     packages: Sequence[str] = ()

@@ -41,6 +41,6 @@ SAMEDIFF = ModelFormat(
     recognises=_is_flat_graph,
     translation=Translation(
         function="modelet.backends.onnx.translators.samediff:translate",
-        reads=("inputs", "outputs", "further_outputs"),
+        reads=("inputs", "outputs", "further_outputs", "suggests_outputs"),
     ),
 )

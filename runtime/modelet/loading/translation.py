@@ -61,7 +61,7 @@ def refuse_idle_normalizer(spec: Model, files: ModelFiles) -> None:
 @contextmanager
 def builder_of(source: SourceInfo, files: ModelFiles, model: WorkerModel) -> Iterator[Remote]:
     """In the process that `model` will load in, which spares starting another."""
-    translation, options = translation_of(files), _options(source.spec, files)
+    translation, options = translation_of(files), _options(source, files)
     with closing(Remote(model.remote.supervisor, model.remote.title)) as builder:
         factory = _BUILDERS[translation.into]
         builder.create(factory, files.model.absolute, translation.function, options)
@@ -93,7 +93,7 @@ def build(source: SourceInfo, files: ModelFiles, builder: Remote) -> Build:
         logger.info("Built the graph of %r in %.1f s.", source.name, monotonic() - started)
 
     inside = files.model.relative_to(files.root).as_posix()
-    options = astuple(_options(source.spec, files))
+    options = astuple(_options(source, files))
     key = [files.digest, inside, beside, files.format, options, builder.call_blocking("identity")]
     cache = Cache(source.cache) if source.cache else Cache.of_user()
     try:
@@ -105,7 +105,8 @@ def build(source: SourceInfo, files: ModelFiles, builder: Remote) -> Build:
         ) from error
 
 
-def _options(spec: Model, files: ModelFiles) -> TranslationOptions:
+def _options(source: SourceInfo, files: ModelFiles) -> TranslationOptions:
+    spec = source.spec
     outputs = tuple(spec.ordered_output_nodes or ())
     named = {entry.node_name for each in spec.signatures for entry in each.outputs or ()}
     given = TranslationOptions(
@@ -113,6 +114,7 @@ def _options(spec: Model, files: ModelFiles) -> TranslationOptions:
         inputs=tuple(spec.ordered_input_nodes or ()),
         outputs=outputs,
         further_outputs=tuple(sorted(named.difference(outputs))),
+        suggests_outputs=source.suggests_outputs and not (outputs or named),
     )
     return TranslationOptions(**{key: getattr(given, key) for key in translation_of(files).reads})
 

@@ -1,6 +1,7 @@
 """`modelet init`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -65,7 +66,7 @@ def init(
         normalizer=normalizer,
         packages=package,
     )
-    description = describe(wanted, name=name)
+    description = describe(replace(wanted, suggests_outputs=True), name=name)
     if uri:
         description.model["uri"] = uri
     elif output and "://" not in target:

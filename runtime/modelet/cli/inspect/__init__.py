@@ -1,6 +1,7 @@
 """`modelet inspect`."""
 
 import json
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -58,7 +59,7 @@ def inspect(
         packages=package,
     )
     wanted.say_what_is_not_run()
-    report = report_on(load(wanted))
+    report = report_on(load(replace(wanted, suggests_outputs=wanted.is_bare)))
     if as_json:
         print(json.dumps(report, indent=2))
     else:

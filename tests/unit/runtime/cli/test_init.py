@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from modelet.errors import InvalidSpec
+from modelet.errors import InvalidSpec, ModelLoadFailed
 from modelet.spec import read_services
 from tests.support.adapters import write_sentiment_model, write_text_model
 from tests.support.cli import modelet
 from tests.support.models import HALF_PLUS_TWO, write_model
+from tests.support.samediff import write_samediff
 from tests.support.savedmodels import export, tf
 
 
@@ -137,3 +138,18 @@ def test_a_folder_of_versions_leaves_each_version_its_own_labels_and_settings(tm
 
     assert adapter.as_written() == {"input": {"text": {}}, "output": {"classification": {}}}
     assert served("service.yaml")["models"][0]["versions"][0]["state"] == "AVAILABLE"
+
+
+def test_a_samediff_graph_is_shown_with_its_likely_outputs_but_not_served_with_them():
+    write_samediff(Path("model.fb"))
+
+    service = initialised("model.fb")
+    shown = modelet("inspect", "model.fb").stdout
+
+    model = service.spec.model
+    assert (model.ordered_input_nodes, model.ordered_output_nodes) == (["input"], ["output"])
+    assert "# Check: A SameDiff file does not say what its" in Path("service.yaml").read_text()
+    assert "these are the likely ones" in shown
+    assert served("service.yaml")["models"][0]["versions"][0]["notes"] == []
+    with pytest.raises(ModelLoadFailed, match="The likely ones are 'output'"):
+        modelet("serve", "model.fb", "--port", "0")

@@ -1,5 +1,6 @@
 """Translates a SameDiff graph from its FlatBuffers file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,17 @@ from modelet.backends.onnx.translators.samediff.stored import StoredGraph, read_
 from modelet.errors import ModelLoadFailed, listed, quoted
 from modelet.model import TranslationOptions
 
+_NO_OUTPUTS = "A SameDiff file does not say what its outputs are"
+
 
 def translate(source: Path, target: Path, options: TranslationOptions) -> None:
     """Writes `target`, and the weights beside it as `<target>.data`. Raises ModelLoadFailed."""
     try:
-        _write(_choose_part(read_graph(source), options, source.name), target)
+        stored = read_graph(source)
+        named = list(dict.fromkeys((*options.outputs, *options.further_outputs)))
+        outputs = named or _suggested_outputs(stored, options)
+        _require_variables(stored, (*options.inputs, *outputs), source.name)
+        _write(Part(stored, options.inputs, outputs), target, is_suggested=not named)
     except Damaged as error:
         raise ModelLoadFailed(
             f"{source.name} is cut off, damaged or no SameDiff file: {error}. Copy it again, or "
@@ -24,28 +31,36 @@ def translate(source: Path, target: Path, options: TranslationOptions) -> None:
         ) from None
 
 
-def _choose_part(stored: StoredGraph, options: TranslationOptions, file: str) -> Part:
-    outputs = list(dict.fromkeys((*options.outputs, *options.further_outputs)))
-    if not outputs:
+def _suggested_outputs(stored: StoredGraph, options: TranslationOptions) -> list[str]:
+    likely = likely_outputs(stored)
+    if not (likely and options.suggests_outputs):
         raise ModelLoadFailed(
-            f"{file} is a SameDiff graph, which does not say what its outputs are. Name them in "
-            f"spec.model.orderedOutputNodes. The likely ones are {listed(likely_outputs(stored))}."
+            f"{_NO_OUTPUTS}. Name them in spec.model.orderedOutputNodes, in a file such as "
+            f"`modelet init` writes. The likely ones are {listed(likely)}."
         )
-    for name in (*options.inputs, *outputs):
+    return likely
+
+
+def _require_variables(stored: StoredGraph, names: Iterable[str], file: str) -> None:
+    for name in names:
         if name not in stored.variables:
             placeholders = (key for key, each in stored.variables.items() if each.is_placeholder)
             raise ModelLoadFailed(
                 f"{file} has no variable {quoted(name)}. Its placeholders are "
                 f"{listed(placeholders)}, and its likely outputs {listed(likely_outputs(stored))}."
             )
-    return Part(stored, options.inputs, outputs)
 
 
-def _write(part: Part, target: Path) -> None:
+def _write(part: Part, target: Path, *, is_suggested: bool) -> None:
     part.free_rows()
     *narrower, widest = part.float_types() or [np.dtype(np.float32)]
 
     def build(graph: GraphWriter) -> None:
+        if is_suggested:
+            graph.note(
+                f"{_NO_OUTPUTS}, so these are the likely ones. It is served only once "
+                "orderedOutputNodes names them."
+            )
         for kind in narrower:
             if kind != graph.float_type:
                 graph.note(f"The model's {kind.name} parts run in {graph.float_type.name}.")

@@ -6,7 +6,8 @@ from functools import reduce
 
 from onnx import helper
 
-from modelet.backends.onnx.translators.graph_writer import Operand
+from modelet.backends.onnx.translators import activations
+from modelet.backends.onnx.translators.graph_writer import GraphWriter, Operand
 from modelet.backends.onnx.translators.samediff.arrays import data_type
 from modelet.backends.onnx.translators.samediff.step import Step, Translator
 from modelet.errors import quoted
@@ -14,14 +15,16 @@ from modelet.errors import quoted
 Unary = Callable[[Step, str], str]
 Binary = Callable[[Step, Operand, Operand], str]
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
-
 
 def unary(function: Unary | str) -> Translator:
     """A string is an ONNX operator."""
     if isinstance(function, str):
         return lambda step: step.node(function, step.real(0))
     return lambda step: function(step, step.real(0))
+
+
+def activation(function: Callable[[GraphWriter, str], str]) -> Translator:
+    return lambda step: function(step.graph, step.real(0))
 
 
 def pairwise(function: Binary | str) -> Translator:
@@ -50,10 +53,6 @@ def squared_difference(step: Step, x: Operand, y: Operand) -> str:
 
 def square(step: Step, x: str) -> str:
     return step.node("Mul", x, x)
-
-
-def cube(step: Step, x: str) -> str:
-    return step.node("Mul", square(step, x), x)
 
 
 def one_minus(step: Step, x: str) -> str:
@@ -95,7 +94,7 @@ def prelu(step: Step) -> str:
 
 
 def thresholded_relu(step: Step, x: str) -> str:
-    return step.node("Where", step.node("Greater", x, step.number(0, 0.0)), x, 0.0)
+    return activations.thresholded_relu(step.graph, x, step.number(0, 0.0))
 
 
 def is_above(step: Step, x: Operand, cutoff: Operand) -> str:
@@ -103,53 +102,16 @@ def is_above(step: Step, x: Operand, cutoff: Operand) -> str:
 
 
 def elu(step: Step, x: str) -> str:
-    return _elu(step, x, step.number(0, 1.0))
-
-
-def selu(step: Step, x: str) -> str:
-    return step.node("Mul", _elu(step, x, _SELU_ALPHA), _SELU_SCALE)
-
-
-def softplus(step: Step, x: str) -> str:
-    rest = log1p(step, step.node("Exp", step.node("Neg", step.node("Abs", x))))
-    return step.node("Add", step.node("Relu", x), rest)
-
-
-def softsign(step: Step, x: str) -> str:
-    return step.node("Div", x, step.node("Add", step.node("Abs", x), 1.0))
+    return activations.elu(step.graph, x, step.number(0, 1.0))
 
 
 def log_sigmoid(step: Step, x: str) -> str:
-    return step.node("Neg", softplus(step, step.node("Neg", x)))
-
-
-def hard_tanh(step: Step, x: str) -> str:
-    return step.node("Clip", x, -1.0, 1.0)
-
-
-def hard_sigmoid(step: Step, x: str) -> str:
-    return step.node("Clip", step.node("Add", step.node("Mul", x, 0.2), 0.5), 0.0, 1.0)
-
-
-def rectified_tanh(step: Step, x: str) -> str:
-    return step.node("Relu", step.node("Tanh", x))
-
-
-def swish(step: Step, x: str) -> str:
-    return step.node("Mul", x, step.node("Sigmoid", x))
-
-
-def mish(step: Step, x: str) -> str:
-    return step.node("Mul", x, step.node("Tanh", softplus(step, x)))
-
-
-def gelu(step: Step, x: str) -> str:
-    return step.node("Mul", x, step.node("Sigmoid", step.node("Mul", x, 1.702)))
+    return step.node("Neg", activations.softplus(step.graph, step.node("Neg", x)))
 
 
 def precise_gelu(step: Step, x: str) -> str:
     """ND4J cubes the constant along with x, unlike the paper."""
-    inner = step.node("Add", x, cube(step, step.node("Mul", x, 0.044715)))
+    inner = step.node("Add", x, activations.cube(step.graph, step.node("Mul", x, 0.044715)))
     tanh = step.node("Tanh", step.node("Mul", inner, math.sqrt(2 / math.pi)))
     return step.node("Mul", step.node("Mul", x, 0.5), step.node("Add", tanh, 1.0))
 
@@ -186,8 +148,3 @@ def _binary(function: Binary | str) -> Binary:
 def _merged(step: Step, operator: str) -> str:
     others = map(step.real, range(1, step.count))
     return reduce(lambda x, y: step.node(operator, x, y), others, step.real(0))
-
-
-def _elu(step: Step, x: str, alpha: float) -> str:
-    curve = step.node("Sub", step.node("Exp", step.node("Min", x, 0.0)), 1.0)
-    return step.node("Add", step.node("Relu", x), step.node("Mul", curve, alpha))

@@ -1,8 +1,14 @@
 """The operations that are translated."""
 
+from modelet.backends.onnx.translators import activations
 from modelet.backends.onnx.translators.samediff import elementwise as each
 from modelet.backends.onnx.translators.samediff import layers, layout, reductions, windows
-from modelet.backends.onnx.translators.samediff.elementwise import pairwise, unary, with_scalar
+from modelet.backends.onnx.translators.samediff.elementwise import (
+    activation,
+    pairwise,
+    unary,
+    with_scalar,
+)
 from modelet.backends.onnx.translators.samediff.reductions import reduction
 from modelet.backends.onnx.translators.samediff.step import Translator
 from modelet.backends.onnx.translators.samediff.stored import Family, Operation
@@ -78,7 +84,7 @@ NUMBERED: dict[int, dict[tuple[int, str], Translator]] = {
         (0, "abs"): unary("Abs"),
         (1, "sign"): unary("Sign"),
         (3, "neg"): unary("Neg"),
-        (6, "cube"): unary(each.cube),
+        (6, "cube"): activation(activations.cube),
         (7, "oneminus"): unary(each.one_minus),
         (11, "Reciprocal"): unary("Reciprocal"),
         (12, "square"): unary(each.square),
@@ -95,20 +101,21 @@ NUMBERED: dict[int, dict[tuple[int, str], Translator]] = {
         (24, "log"): unary("Log"),
         (26, "sigmoid"): unary("Sigmoid"),
         (27, "sin"): unary("Sin"),
-        (28, "softplus"): unary(each.softplus),
+        (28, "softplus"): activation(activations.softplus),
         (29, "tanh"): unary("Tanh"),
-        (33, "hardtanh"): unary(each.hard_tanh),
-        (34, "softsign"): unary(each.softsign),
-        (36, "hard_sigmoid"): unary(each.hard_sigmoid),
-        (38, "rectified_tanh"): unary(each.rectified_tanh),
-        (42, "selu"): unary(each.selu),
-        (43, "swish"): unary(each.swish),
+        (33, "hardtanh"): activation(activations.hard_tanh),
+        (34, "softsign"): activation(activations.softsign),
+        (36, "hard_sigmoid"): activation(activations.hard_sigmoid),
+        (37, "rational_tanh"): activation(activations.rational_tanh),
+        (38, "rectified_tanh"): activation(activations.rectified_tanh),
+        (42, "selu"): activation(activations.selu),
+        (43, "swish"): activation(activations.swish),
         (44, "log1p"): unary(each.log1p),
         (45, "erf"): unary("Erf"),
         (49, "logsigmoid"): unary(each.log_sigmoid),
-        (53, "gelu"): unary(each.gelu),
+        (53, "gelu"): activation(activations.gelu),
         (55, "precise_gelu"): unary(each.precise_gelu),
-        (57, "mish"): unary(each.mish),
+        (57, "mish"): activation(activations.mish),
     },
     Family.REDUCE_SAME: {
         (0, "reduce_sum"): reduction("ReduceSum"),

@@ -16,7 +16,7 @@ from modelet.backends.onnx.translators.samediff.operations import translator_of
 from modelet.backends.onnx.translators.samediff.selection import in_order, needed_for
 from modelet.backends.onnx.translators.samediff.step import REMEDY, Step, Translator
 from modelet.backends.onnx.translators.samediff.stored import StoredGraph
-from modelet.errors import ModelLoadFailed, quoted
+from modelet.errors import ModelLoadFailed, listed, quoted
 
 _ROWS = "rows"
 _MOST_NAMED = 10
@@ -26,7 +26,7 @@ class Part:
     def __init__(self, stored: StoredGraph, cut: Sequence[str], outputs: Sequence[str]) -> None:
         self._stored, self._outputs = stored, outputs
         needed = set(needed_for(stored, outputs, cut))
-        self._translators = _translators(stored, needed.difference(cut))
+        self._translators = _translators(stored, needed.difference(cut), outputs)
         self._names = in_order(stored, [name for name in stored.variables if name in needed], cut)
         fed = (name for name, each in stored.variables.items() if each.is_placeholder)
         fed = (name for name in fed if name in needed and name not in stored.producers)
@@ -92,7 +92,9 @@ class Part:
             return None
 
 
-def _translators(stored: StoredGraph, names: set[str]) -> dict[str, Translator]:
+def _translators(
+    stored: StoredGraph, names: set[str], outputs: Sequence[str]
+) -> dict[str, Translator]:
     found: dict[str, Translator] = {}
     unknown: dict[str, str] = {}
     for name, operation in stored.producers.items():
@@ -103,8 +105,9 @@ def _translators(stored: StoredGraph, names: set[str]) -> dict[str, Translator]:
     if unknown:
         named = [f"{title} for {quoted(name)}" for title, name in unknown.items()]
         raise ModelLoadFailed(
-            "The outputs need SameDiff operations that Modelet does not translate: "
-            f"{', '.join(named[:_MOST_NAMED])}{' and more' * (len(named) > _MOST_NAMED)}. {REMEDY}"
+            f"Computing {listed(outputs)} takes SameDiff operations that Modelet does not "
+            f"translate: {', '.join(named[:_MOST_NAMED])}"
+            f"{' and more' * (len(named) > _MOST_NAMED)}. {REMEDY}"
         )
     return found
 

@@ -71,7 +71,7 @@ def test_likely_outputs_come_before_a_loss_that_is_written_out_or_end_the_graph(
 
     error = refusal(tmp_path, graph)
 
-    assert error.endswith("spec.model.orderedOutputNodes. The likely ones are 'output', 'scores'.")
+    assert error.endswith("The likely ones are 'output', 'scores'.")
 
 
 def test_only_what_the_outputs_need_is_translated(tmp_path):

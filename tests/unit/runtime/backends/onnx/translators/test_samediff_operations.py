@@ -22,6 +22,10 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
+def rational_tanh(x):
+    return np.sign(x) * (1 - 1 / (1 + np.abs(x) + x**2 + 1.41645 * x**4))
+
+
 def softmax(x, axis):
     return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
 
@@ -223,6 +227,7 @@ CASES = [
     case((STRICT, 33, "hardtanh"), X.clip(-1, 1)),
     case((STRICT, 34, "softsign"), X / (1 + np.abs(X))),
     case((STRICT, 36, "hard_sigmoid"), (0.2 * X + 0.5).clip(0, 1)),
+    case((STRICT, 37, "rational_tanh"), 1.7159 * rational_tanh(2 / 3 * X)),
     case((STRICT, 38, "rectified_tanh"), np.maximum(np.tanh(X), 0)),
     case(
         (STRICT, 42, "selu"),
@@ -286,6 +291,35 @@ def test_an_operation_computes_what_nd4j_does(tmp_path, case, dtype):
     assert_allclose(y, expected, rtol=tolerance, atol=tolerance)
     assert (model.info.row_dependence is None) == by_row, model.info.row_dependence
     assert any(f"no float64 {lacking}" in note for note in model.notes) == (runs_in != dtype)
+
+
+def test_float64_survives_what_onnxruntime_fuses(tmp_path):
+    """It joins a product with the scale or activation that follows, in kernels of its own."""
+    graph, y = SameDiff(np.float64), ROWS @ W
+    x = graph.placeholder("x", [-1, 4])
+
+    def dense():
+        return graph.add("xw_plus_b", x, W * (1 + 1e-15 * len(graph.nodes)), W[0])
+
+    gated, gate = dense(), dense()
+    scaled = graph.add((SCALAR, 2, "mul_scalar"), gate, scalar=1.1)
+    expected = {
+        graph.add((SCALAR, 39, "relu"), dense(), scalar=0): np.maximum(y + W[0], 0),
+        graph.add((STRICT, 29, "tanh"), dense()): np.tanh(y + W[0]),
+        graph.add((STRICT, 26, "sigmoid"), dense()): sigmoid(y + W[0]),
+        graph.add((STRICT, 33, "hardtanh"), dense()): (y + W[0]).clip(-1, 1),
+        graph.add("matmul", x, W, floats=[0.1, 0]): 0.1 * y,
+        graph.add((SCALAR, 3, "div_scalar"), graph.add("mmul", x, 2 * W), scalar=3): 2 * y / 3,
+        graph.add("multiply", gated, graph.add((STRICT, 26, "sigmoid"), gated)): (y + W[0])
+        * sigmoid(y + W[0]),
+        graph.add("multiply", gate, graph.add((STRICT, 26, "sigmoid"), scaled)): (y + W[0])
+        * sigmoid(1.1 * (y + W[0])),
+    }
+
+    given = Translated(tmp_path, graph, *expected).run(ROWS)
+
+    for name, each in zip(expected, given, strict=True):
+        assert_allclose(each, expected[name], rtol=1e-10, atol=1e-10, err_msg=name)
 
 
 @pytest.mark.parametrize(
