@@ -1,4 +1,5 @@
 from tests.fuzz.targets import (
+    bigdl,
     binary_tensors,
     deeplearning4j,
     http_reader,
@@ -22,4 +23,6 @@ TARGETS = {
     "routes": routes.TARGET,
     "deeplearning4j": deeplearning4j.TARGET,
     "samediff": samediff.TARGET,
+    "bigdl": bigdl.MODEL,
+    "bigdl-weights": bigdl.WEIGHTS,
 }

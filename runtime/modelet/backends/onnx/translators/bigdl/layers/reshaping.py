@@ -59,7 +59,7 @@ def infer_reshape(net: Network, module: Module, x: Value) -> Value:
 def squeeze(net: Network, module: Module, x: Value) -> Value:
     skipped = module.flag("batchMode", False)
     module.ignore("dims")
-    if module.has("dims"):
+    if module.has("dims") and module.integers("dims"):
         dimensions = [each + skipped for each in _positive(module, "dims")]
     elif _count(x) is None:
         raise Misfit(x, "needs sizes that the file does not state")
