@@ -21,6 +21,18 @@ def name(request, monkeypatch):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory):
+    return tmp_path_factory.mktemp("builds")
+
+
+@pytest.fixture(autouse=True)
+def shared_builds(cache, builds):  # noqa: F811
+    """A sample is built once for each layout, and not for each test."""
+    (cache / "v1").mkdir(parents=True)
+    (cache / "v1/builds").symlink_to(builds)
+
+
 @pytest.fixture
 def sample(name):
     assert name in SAMPLES, f"Add a sample of {name} to tests/support/formats.py."

@@ -10,6 +10,7 @@ from typing import Any
 
 import keras
 
+from modelet.backends.savedmodel.translators import keras_2
 from modelet.errors import ModelLoadFailed, quoted
 
 EXPORT = 'Load it where it was made, and serve the SavedModel of `model.export("FOLDER")`.'
@@ -23,7 +24,6 @@ _MODEL_MODULES = (
     "keras",
     "keras.models",
     "keras.src.models.functional",
-    "keras.src.engine.functional",
 )
 _REFUSED = {
     **dict.fromkeys(("Lambda", "__lambda__"), "calls a Python function"),
@@ -53,13 +53,16 @@ def screen(config: object, name: str, *, version: str, is_hdf5: bool) -> None:
             faults += _object_faults(each, is_hdf5=is_hdf5)
         if isinstance(path := each.get("vocabulary"), str):
             faults.append(f"a vocabulary that is read from the path {quoted(path)}")
-        # Keras 2 had 0.2 x + 0.5 for it, where Keras 3 has x / 6 + 0.5.
-        activations = (value for key, value in each.items() if key.endswith("activation"))
-        if version.startswith(("1.", "2.")) and "hard_sigmoid" in map(_function, activations):
-            faults.append("Keras 2's 'hard_sigmoid', which Keras 3 computes differently")
+    if version.startswith("2.") and not faults:
+        found = (each for each in _dictionaries(config) if isinstance(each.get("config"), dict))
+        # Unlike an initialiser, a layer has a name.
+        layers = [(e["class_name"], e["config"]) for e in found if "name" in e["config"]]
+        faults += keras_2.differences(layers)
+        for layer in layers:
+            keras_2.mend(*layer)
     if faults:
-        found = "; ".join(list(dict.fromkeys(faults))[:5])
-        raise ModelLoadFailed(f"{name} cannot be loaded in safe mode, as it has {found}. {EXPORT}")
+        reasons = "; ".join(list(dict.fromkeys(faults))[:5])
+        raise ModelLoadFailed(f"{name} is not loaded, as it has {reasons}. {EXPORT}")
 
 
 def _dictionaries(config: object) -> Iterator[dict[str, Any]]:
@@ -70,13 +73,10 @@ def _dictionaries(config: object) -> Iterator[dict[str, Any]]:
                 if "class_name" in each:
                     each.pop("compile_config", None)
                 yield each
-                pending += each.values()
+                if str(each.get("class_name")) not in _REFUSED:
+                    pending += each.values()
             case list():
                 pending += each
-
-
-def _function(value: Any) -> Any:
-    return value.get("config") if isinstance(value, dict) else value
 
 
 def _object_faults(found: dict[str, Any], *, is_hdf5: bool) -> Iterator[str]:

@@ -58,6 +58,11 @@ def _unpack(source: Path, folder: Path) -> Path:
             ):
                 archive.extract(entry, folder)  # It keeps every name inside the folder.
     version = str(json.loads((folder / "metadata.json").read_bytes())["keras_version"])
+    if version.startswith("2."):
+        raise ModelLoadFailed(
+            f"{source.name} is from Keras {version}, whose .keras files Keras 3 cannot read. Save "
+            'it there with `model.save("model.h5")`, or as a SavedModel.'
+        )
     config = json.loads((folder / "config.json").read_bytes())
     screen(config, source.name, version=version, is_hdf5=False)
     (folder / "config.json").write_text(json.dumps(config))

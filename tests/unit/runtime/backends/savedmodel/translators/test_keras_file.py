@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from modelet.backends.savedmodel import open_model
+from modelet.backends.savedmodel.translators import keras_2
 from modelet.backends.savedmodel.translators.keras_file import translate
 from modelet.errors import ModelLoadFailed
 from modelet.model import Hardware, TranslationOptions
@@ -142,7 +143,7 @@ def test_what_could_run_code_or_read_a_file_never_reaches_keras(
     copy = tmp_path / f"model{suffix}"
     edited(plain[suffix], copy, lambda config: config["config"]["layers"].append(added))
 
-    with pytest.raises(ModelLoadFailed, match=f"safe mode.*{words}.*model.export"):
+    with pytest.raises(ModelLoadFailed, match=f"is not loaded.*{words}.*model.export"):
         loaded(copy)
 
 
@@ -151,6 +152,7 @@ def test_what_could_run_code_or_read_a_file_never_reaches_keras(
     [
         ("2.2.4", layer("LSTM", recurrent_activation="hard_sigmoid"), "hard_sigmoid"),
         ("2.15.0", layer("Softmax", axis=[1, 2]), r"axes \[1, 2\]"),
+        ("2.15.0", layer("Bidirectional", layer=layer("Masking")), "Bidirectional .* a mask"),
         ("1.2.2", layer("Flatten"), "Keras 1"),
     ],
 )
@@ -160,6 +162,39 @@ def test_what_keras_3_would_read_wrongly_is_refused(plain, version, added, words
 
     with pytest.raises(ModelLoadFailed, match=words):
         loaded(copy)
+
+
+def test_settings_that_only_keras_2_knew_are_dropped_where_they_do_nothing(tmp_path):
+    stack = [keras.Input((3, 1)), layers.SeparableConv1D(2, 2), layers.SimpleRNN(1, unroll=True)]
+    (model := keras.Sequential(stack)).save(file := tmp_path / "model.h5")
+    rows = RANDOM.random((2, 3, 1), np.float32)
+
+    def as_keras_2(time_major):
+        def edit(config):
+            *_, convolution, recurrent = (each["config"] for each in config["config"]["layers"])
+            convolution |= {"groups": 1, "kernel_constraint": None}
+            recurrent["time_major"] = time_major
+
+        return edited(file, tmp_path / "old.h5", edit, "2.15.0")
+
+    with pytest.raises(ModelLoadFailed, match="time_major"):
+        loaded(as_keras_2(True))
+    np.testing.assert_allclose(loaded(as_keras_2(False))[2](rows)[0], model(rows), atol=1e-5)
+
+
+def test_the_calls_of_a_model_that_keras_2_nested_are_told_apart():
+    def called(name, kind, *sources):
+        calls = [[[*source, 0, {}]] for source in sources]
+        return {"name": name, "class_name": kind, "inbound_nodes": calls}
+
+    tower = called("tower", "Functional", ("x", 0), ("y", 0))
+    head = called("head", "Dense", ("tower", 1))
+    model = {"layers": [tower, head], "output_layers": [["head", 0, 0], ["tower", 2, 0]]}
+
+    keras_2.mend("Functional", model)
+
+    assert head["inbound_nodes"] == [[["tower", 0, 0, {}]]]
+    assert model["output_layers"] == [["head", 0, 0], ["tower", 2, 0]]
 
 
 @pytest.mark.parametrize("kind", ["link", "storage"])
