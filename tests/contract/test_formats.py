@@ -25,7 +25,7 @@ from tests.support.stores.site import file_reply
 @pytest.fixture
 def assert_serves(name, sample):
     def assert_serves(path):
-        client = serve_in_process(path)
+        client = serve_in_process(path, **sample.fields)
         assert client.manager.catalog.first.files.format == name
         assert client.answer("predict", instances=sample.instances) == sample.predictions
         return client
@@ -86,11 +86,17 @@ def test_it_is_found_in_numbered_versions(write, folder, assert_serves):
     assert (served.version, served.files.model) == (2, newest)
 
 
-def test_it_is_found_in_a_folder_of_models(write, folder, name):
+def test_it_is_found_in_a_folder_of_models(write, folder, name, sample):
     write(folder / "a/1")
     write(folder / "b/1")
 
-    found = {each.name: each.files.format for each in manage(folder).catalog.versions()}
+    if sample.fields:  # Nodes cannot be named for a whole folder of models.
+        found = {
+            e.name: e.store.open(max(e.list_versions()), e.spec, int).format
+            for e in sources_at(folder)
+        }
+    else:
+        found = {each.name: each.files.format for each in manage(folder).catalog.versions()}
 
     assert found == {"a": name, "b": name}
 
@@ -142,7 +148,7 @@ def test_its_checks_and_contract_are_kept_as_a_stable_model_and_as_a_canary(
     def check(predictions):
         request, response = {"instances": sample.instances}, {"predictions": predictions}
         checks = [{"name": "known", "request": request, "expect": {"response": response}}]
-        fields = {"uri": str(model), "checks": checks}
+        fields = {"uri": str(model), "checks": checks, **sample.fields}
         fields |= {"format": name} if SUPPORT[name].image else {}
         service = a_service(model=fields, canary={"percent": 10, "model": fields})
         (file := tmp_path / "service.yaml").write_text(yaml.safe_dump(service))
@@ -151,6 +157,18 @@ def test_its_checks_and_contract_are_kept_as_a_stable_model_and_as_a_canary(
     assert check(sample.predictions).count("passes") == 2
     with pytest.raises(StartupError, match="known"):
         check(np.add(sample.predictions, 1).tolist())
+
+
+@pytest.mark.parametrize("name", [n for n in FORMATS if FORMATS[n].is_original], indirect=True)
+def test_export_writes_what_answers_as_a_translated_model_does(model, name, sample, tmp_path):
+    service = a_service(model={"uri": str(model), **sample.fields})
+    (file := tmp_path / "service.yaml").write_text(yaml.safe_dump(service))
+
+    modelet("export", file, "-o", tmp_path / "exported")
+
+    client = serve_in_process(tmp_path / "exported")
+    assert client.manager.catalog.first.files.format == FORMATS[name].translation.into
+    assert client.answer("predict", instances=sample.instances) == sample.predictions
 
 
 def test_inspect_names_its_format(model, name):

@@ -1,15 +1,18 @@
 """A sample model of each format, and two made-up formats that the product has never heard of."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from modelet.backends.onnx import open_model
 from modelet.formats.base import ModelFormat
+from tests.support.bigdl import write_bigdl
+from tests.support.deeplearning4j import write_deeplearning4j
 from tests.support.encoders import write_encoder
 from tests.support.models import DENSE, SLOW, write_model
+from tests.support.samediff import write_samediff
 from tests.support.stores.fetching import with_side_file, write_files
 from tests.support.tables import save, save_mlflow
 
@@ -22,6 +25,8 @@ class Sample:
     predictions: list
     write_endless: Callable[[Path], Path] | None = None
     """A model that runs for as many `steps` as it is given, where its files can hold a loop."""
+    fields: dict = field(default_factory=dict)
+    """Of `spec.model`, without which it does not load."""
 
 
 def _write_onnx(folder):
@@ -160,6 +165,14 @@ SAMPLES = {
     "Transformers": Sample(write_transformers, [TOKENS], [[21]]),
     "Keras": Sample(_write_keras, [[1, 2]], [[21]]),
     "GraphDef": Sample(_write_tfnet, [[1, 2]], [[21]]),
+    "Deeplearning4j": Sample(lambda at: write_deeplearning4j(at / "model.zip", 7), [[3]], [[21]]),
+    "SameDiff": Sample(
+        lambda at: write_samediff(at / "model.fb", 7),
+        [[3]],
+        [[21]],
+        fields={"orderedOutputNodes": ["output"]},
+    ),
+    "BigDL": Sample(lambda at: write_bigdl(at / "net.model", 7, at / "net.bin"), [[3]], [[21]]),
     "Link": Sample(_write_link, [[1, 2]], [[21]]),
     "Box": Sample(_write_box, [[1, 2]], [[21]]),
 }

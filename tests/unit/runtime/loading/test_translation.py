@@ -1,6 +1,7 @@
 """A model whose graph is built at load."""
 
 import logging
+import re
 import shutil
 
 import numpy as np
@@ -15,6 +16,9 @@ from modelet.loading.placement import Allocation
 from modelet.loading.stages import load_version
 from modelet.model import TranslationOptions
 from modelet.storage import verify
+from tests.support.bigdl import write_bigdl
+from tests.support.cli import modelet
+from tests.support.deeplearning4j import write_deeplearning4j
 from tests.support.encoders import SIZE
 from tests.support.formats import TOKENS, write_transformers
 from tests.support.in_process import manage, serve_in_process, sources_at
@@ -41,6 +45,26 @@ def test_the_same_bytes_are_built_once_and_other_bytes_take_their_place(tmp_path
     assert caplog.text.count("Built the graph") == 1
     assert answer(write_transformers(model, 22)) == [22]
     assert len(list(cache.rglob("model.onnx"))) == 1
+
+
+def test_a_normalizer_or_a_weight_file_that_changes_gives_another_graph(tmp_path):
+    def predicted(model, **fields):
+        return serve_in_process(model, **fields).answer("predict", instances=[[5]])
+
+    network = write_deeplearning4j(tmp_path / "net.zip", normalizer=True)
+    assert [predicted(network, normalizer=each) for each in ("Apply", "Ignore")] == [[[2]], [[5]]]
+    for factor in (2, 3):
+        model = write_bigdl(tmp_path / "net.model", factor, tmp_path / "weights")
+        assert predicted(model) == [[5 * factor]]
+
+
+def test_the_commands_take_the_normalizer(tmp_path):
+    network = write_deeplearning4j(tmp_path / "net.bin", normalizer=True)
+
+    assert "normalizer: Apply" in modelet("init", network, "--normalizer", "apply").stdout
+    deployed = modelet("deploy", network, "--normalizer", "Ignore", "--dry-run").stdout
+    assert "normalizer: Ignore" in deployed
+    assert re.search(r"configmap://.*/model\.bin", deployed)
 
 
 def test_other_code_never_takes_the_graph(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ _FUNCTIONAL = ("Functional", "Model")
 _MASK_ALIKE = {
     *("Functional", "Model", "Sequential", "InputLayer", "Embedding", "Masking", "Reshape"),
     *("LSTM", "GRU", "SimpleRNN", "Dense", "Conv1D", "GlobalAveragePooling1D", "Dropout"),
+    *("Bidirectional", "TimeDistributed", "SpatialDropout1D", "Flatten"),
     *("BatchNormalization", "LayerNormalization", "Activation", "LeakyReLU", "ReLU"),
 }
 

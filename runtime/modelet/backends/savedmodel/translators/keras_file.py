@@ -29,10 +29,11 @@ def translate(source: Path, target: Path, _options: TranslationOptions) -> None:
     with TemporaryDirectory(dir=target.parent) as work:
         with _explaining(f"{source.name} {_AGAIN}"):
             copy_of = _copy_hdf5 if h5py.is_hdf5(source) else _unpack
-            copy = copy_of(source, Path(work))
+            copy, version = copy_of(source, Path(work))
         with _explaining(f"Keras {keras.__version__} cannot load {source.name}. {EXPORT}"):
             model = keras.saving.load_model(copy, compile=False, safe_mode=True)
             _require_whole(model, source.name)
+            _pass_masks_on(model, version)
             _export(model, target)
 
 
@@ -50,7 +51,7 @@ def _explaining(failure: str) -> Iterator[None]:
         raise ModelLoadFailed(f"{failure} The cause: {' '.join(cause.split())[:400]}") from error
 
 
-def _unpack(source: Path, folder: Path) -> Path:
+def _unpack(source: Path, folder: Path) -> tuple[Path, str]:
     with zipfile.ZipFile(source) as archive:
         for entry in archive.namelist():
             if entry in ("config.json", "metadata.json", "model.weights.h5") or entry.startswith(
@@ -68,10 +69,10 @@ def _unpack(source: Path, folder: Path) -> Path:
     (folder / "config.json").write_text(json.dumps(config))
     with h5py.File(folder / "model.weights.h5") as weights:
         _require_self_contained(weights, source.name)
-    return folder
+    return folder, version
 
 
-def _copy_hdf5(source: Path, folder: Path) -> Path:
+def _copy_hdf5(source: Path, folder: Path) -> tuple[Path, str]:
     copy = Path(shutil.copyfile(source, folder / "model.h5"))
     with h5py.File(copy, "r+") as file:
         _require_self_contained(file, source.name)
@@ -90,7 +91,7 @@ def _copy_hdf5(source: Path, folder: Path) -> Path:
             )
         screen(config, source.name, version=version, is_hdf5=True)
         file.attrs["model_config"] = json.dumps(config)
-    return copy
+    return copy, version
 
 
 def _text(value: object) -> str:
@@ -134,6 +135,15 @@ def _require_whole(model: Any, name: str) -> None:
                 f"In {name}, the layer {quoted(layer.name)} has no vocabulary. Save the model "
                 'with `model.save("model.keras")`, which keeps that.'
             )
+
+
+def _pass_masks_on(model: Any, version: str) -> None:
+    """Recurrent layers did until Keras 3.16, and an earlier model was trained that way."""
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < (3, 16):
+        kinds = (keras.layers.RNN, keras.layers.Bidirectional, keras.layers.TimeDistributed)
+        for layer in model._flatten_layers():
+            if isinstance(layer, kinds):
+                layer.supports_masking = True
 
 
 def _export(model: Any, target: Path) -> None:

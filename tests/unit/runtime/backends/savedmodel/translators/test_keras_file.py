@@ -152,7 +152,7 @@ def test_what_could_run_code_or_read_a_file_never_reaches_keras(
     [
         ("2.2.4", layer("LSTM", recurrent_activation="hard_sigmoid"), "hard_sigmoid"),
         ("2.15.0", layer("Softmax", axis=[1, 2]), r"axes \[1, 2\]"),
-        ("2.15.0", layer("Bidirectional", layer=layer("Masking")), "Bidirectional .* a mask"),
+        ("2.15.0", layer("Attention", layer=layer("Masking")), "Attention .* a mask"),
         ("1.2.2", layer("Flatten"), "Keras 1"),
     ],
 )
@@ -180,6 +180,19 @@ def test_settings_that_only_keras_2_knew_are_dropped_where_they_do_nothing(tmp_p
     with pytest.raises(ModelLoadFailed, match="time_major"):
         loaded(as_keras_2(True))
     np.testing.assert_allclose(loaded(as_keras_2(False))[2](rows)[0], model(rows), atol=1e-5)
+
+
+def test_padding_stays_masked_after_a_recurrent_layer_as_in_the_keras_that_saved_it(tmp_path):
+    recurrent = layers.SimpleRNN(1, return_sequences=True, unroll=True)
+    stack = [keras.Input((2, 1)), layers.Masking(), recurrent, layers.GlobalAveragePooling1D()]
+    model = keras.Sequential(stack)
+    model.set_weights([np.ones((1, 1)), np.zeros((1, 1)), np.zeros(1)])
+    recurrent.zero_output_for_mask = True
+    model.save(file := tmp_path / "model.h5")
+
+    *_, run = loaded(edited(file, file, lambda config: None, "3.15.0"))
+
+    np.testing.assert_allclose(run(np.float32([[[1], [0]]]))[0], [[np.tanh(1)]], atol=1e-6)
 
 
 def test_the_calls_of_a_model_that_keras_2_nested_are_told_apart():
