@@ -43,6 +43,12 @@ def model(write, folder):
     return write(folder)
 
 
+def service_file(model, sample, folder):
+    service = a_service(model={"uri": str(model), **sample.fields})
+    (file := folder / "service.yaml").write_text(yaml.safe_dump(service))
+    return file
+
+
 def test_the_table_and_the_spec_name_the_same_formats():
     assert [each.name for each in FORMATS.values()] == [*FORMATS] == [*SUPPORT]
     assert tuple(FORMATS) == get_args(Format)
@@ -161,10 +167,7 @@ def test_its_checks_and_contract_are_kept_as_a_stable_model_and_as_a_canary(
 
 @pytest.mark.parametrize("name", [n for n in FORMATS if FORMATS[n].is_original], indirect=True)
 def test_export_writes_what_answers_as_a_translated_model_does(model, name, sample, tmp_path):
-    service = a_service(model={"uri": str(model), **sample.fields})
-    (file := tmp_path / "service.yaml").write_text(yaml.safe_dump(service))
-
-    modelet("export", file, "-o", tmp_path / "exported")
+    modelet("export", service_file(model, sample, tmp_path), "-o", tmp_path / "exported")
 
     client = serve_in_process(tmp_path / "exported")
     assert client.manager.catalog.first.files.format == FORMATS[name].translation.into
@@ -199,10 +202,13 @@ def test_init_declares_it_where_that_picks_an_image(model, name):
 
 
 @pytest.mark.parametrize("load", [True, False])
-def test_deploy_uploads_all_of_it_for_an_image_that_runs_it(model, folder, name, tmp_path, load):
+def test_deploy_uploads_all_of_it_for_an_image_that_runs_it(
+    model, folder, name, sample, tmp_path, load
+):
     options = DeployOptions(to="s3://models", load=load)
+    target = service_file(model, sample, tmp_path) if sample.fields else model
 
-    (service,) = make_plan(str(model), options, tmp_path).services
+    (service,) = make_plan(str(target), options, tmp_path).services
 
     members = service.uploads[0].package.members
     assert {path: file.read_bytes() for path, file in members.items()} == contents(folder)

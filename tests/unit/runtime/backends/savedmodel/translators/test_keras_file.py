@@ -182,6 +182,7 @@ def test_settings_that_only_keras_2_knew_are_dropped_where_they_do_nothing(tmp_p
     np.testing.assert_allclose(loaded(as_keras_2(False))[2](rows)[0], model(rows), atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:.*does not support masking")
 def test_padding_stays_masked_after_a_recurrent_layer_as_in_the_keras_that_saved_it(tmp_path):
     recurrent = layers.SimpleRNN(1, return_sequences=True, unroll=True)
     stack = [keras.Input((2, 1)), layers.Masking(), recurrent, layers.GlobalAveragePooling1D()]
