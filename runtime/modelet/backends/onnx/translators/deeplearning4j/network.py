@@ -132,7 +132,9 @@ class Network:
             result = found.build(self, part, *values)
         part.check_all_read()
         if not all(narrow(size, 1) for size in result.shape):
-            raise part.refusal(f"would have an empty or endless result. {DAMAGED}")
+            raise part.refusal(
+                f"has a result that is empty, too long or resized too often. {DAMAGED}"
+            )
         return result
 
     def require_rank(self, part: Part, value: Value, *ranks: int) -> None:

@@ -19,8 +19,8 @@ _FOR_TRAINING = """adamMeanDecay adamVarDecay biasInit biasL1 biasL2 biasLearnin
     gainInit gradientCheck gradientNormalization gradientNormalizationThreshold iDropout idropout
     isMinibatch iUpdater iupdater l1 l1Bias l2 l2Bias learningRate learningRateSchedule
     legacyBatchScaledL2 lossFn lossFunction minibatch momentum momentumSchedule numSamples pretrain
-    regularization regularizationBias rho rmsDecay updater visibleBiasInit weightInit weightInitFn
-    weightInitFnRecurrent weightInitRecurrent weightNoise"""
+    preTrainIterations regularization regularizationBias rho rmsDecay updater visibleBiasInit
+    weightInit weightInitFn weightInitFnRecurrent weightInitRecurrent weightNoise"""
 _FOR_SPEED = """cudnnAlgoMode cudnnAllowFallback cudnnBwdDataAlgo cudnnBwdFilterAlgo cudnnFwdAlgo
     helperAllowFallback"""
 _FOR_BUILDING = "defaultValueOverridden defaultValueOverriden layerName timeDistributedFormat"

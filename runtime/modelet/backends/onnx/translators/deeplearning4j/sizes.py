@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from modelet.backends.onnx.translators.deeplearning4j.part import LARGEST
 
+# Each stride and each upsampling is one. More would cost time and memory by their square.
+_MOST_STEPS = 200
+
 
 @dataclass(eq=False)
 class Axis:
@@ -44,9 +47,12 @@ def known(size: Size) -> int | None:
 
 
 def resized(size: Size, added: int = 0, *, stride: int = 1, factor: int = 1) -> Size:
-    if isinstance(size, Length):
-        return Length(size.axis, (*size.steps, (added, stride, factor)))
-    return None if size is None else (size + added) // stride * factor
+    if not isinstance(size, Length):
+        return None if size is None else (size + added) // stride * factor
+    steps = size.steps
+    if steps and steps[-1][1:] == (1, 1):
+        steps, added = steps[:-1], added + steps[-1][0]
+    return Length(size.axis, (*steps, (added, stride, factor)))
 
 
 def narrow(size: Size, least: int, most: int | None = None) -> bool:
@@ -56,7 +62,7 @@ def narrow(size: Size, least: int, most: int | None = None) -> bool:
     axis = size.axis
     shortest = max(axis.least, size.shortest_for(least))
     longest = min(axis.most, size.shortest_for(most + 1) - 1) if most else axis.most
-    if shortest > longest or size.given(shortest) > LARGEST:
+    if shortest > longest or len(size.steps) > _MOST_STEPS or size.given(shortest) > LARGEST:
         return False
     axis.least, axis.most = shortest, longest
     return True

@@ -16,6 +16,18 @@ from modelet.errors import listed, quoted
 _INPUT = "input"
 # These take a second rank too.
 _USUAL_RANKS = {"cnntofeedforward": 4, "feedforwardtocnn": 2, "dense": 2, "output": 2}
+_FORMAT_KEYS = {
+    kind: key
+    for key, kinds in {
+        "cnn2dDataFormat": """Convolution2D ConvolutionLayer DepthwiseConvolution2D Pooling1D
+            Pooling2D SeparableConvolution2D Subsampling1DLayer SubsamplingLayer""",
+        "dataFormat": "Cropping2D ZeroPaddingLayer",
+        "format": "Upsampling2D",
+        "outputFormat": "EmbeddingSequenceLayer",
+        "rnnDataFormat": "Convolution1D Convolution1DLayer LSTM SimpleRnn",
+    }.items()
+    for kind in kinds.split()
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,26 @@ def read_topology(configuration: object) -> Topology:
     is_graph = isinstance(configuration, dict) and "vertices" in configuration
     kind = "ComputationGraph" if is_graph else "MultiLayerNetwork"
     network = Part(configuration, "network", "the model", kind)
-    return _read_graph(network) if is_graph else _read_chain(network)
+    topology = _read_graph(network) if is_graph else _read_chain(network)
+    _check_formats(topology.vertices)
+    return topology
+
+
+def _check_formats(vertices: dict[str, Vertex]) -> None:
+    """From 1.0.0-M1, the library transposes between some neighbours, which it did not before."""
+    for vertex in vertices.values():
+        if source := vertices.get(vertex.sources[0]):
+            pair = source.parts[-1], vertex.parts[0]
+            if {_is_channels_last(each) for each in pair} == {True, False}:
+                raise pair[1].refusal(
+                    f"has its channels on another axis than {pair[0].where}, and versions of "
+                    "Deeplearning4j differ in what they then do. Give both the same data format."
+                )
+
+
+def _is_channels_last(layer: Part) -> bool | None:
+    key = _FORMAT_KEYS.get(layer.kind)
+    return layer.values.get(key) in ("NHWC", "NWC") if key else None
 
 
 def _read_chain(network: Part) -> Topology:

@@ -1,10 +1,13 @@
 """Files that Deeplearning4j wrote, against the answers that it stored for them."""
 
+import json
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from tests.support.deeplearning4j import Loaded, refusal
+from tests.support.deeplearning4j import Loaded, graph, layer, refusal, vertex, write_zip
 from tests.support.paths import OTHER_FORMATS
 from tests.support.skips import skip_without
 
@@ -55,6 +58,33 @@ def test_a_custom_layer_is_refused_by_its_name(tmp_path, name):
     why = refusal(FILES / f"custom-{name}" / "model.zip", tmp_path)
 
     assert "CustomLayer', which Modelet does not implement" in why
+
+
+@pytest.mark.parametrize(("name", "tolerance"), [("double-beta3", 1e-12), ("half-beta6", 1e-3)])
+def test_other_float_types_match_once_the_custom_layer_is_spelled_out(tmp_path, name, tolerance):
+    """That layer is dense, with tanh on the first half of its columns and sigmoid on the rest."""
+    folder = FILES / f"custom-{name}"
+    with ZipFile(folder / "model.zip") as file:
+        first, _, last = (
+            each["layer"] for each in json.loads(file.read("configuration.json"))["confs"]
+        )
+        entries = {"coefficients.bin": file.read("coefficients.bin")}
+    configuration = graph(
+        ["x"],
+        first=(first, "x"),
+        custom=(layer("DenseLayer", 6, 7, "Identity"), "first"),
+        left=(vertex("Subset", **{"from": 0, "to": 2}), "custom"),
+        right=(vertex("Subset", **{"from": 3, "to": 6}), "custom"),
+        tanh=(layer("ActivationLayer", act="TanH"), "left"),
+        sigmoid=(layer("ActivationLayer", act="Sigmoid"), "right"),
+        merged=(vertex("Merge"), "tanh", "sigmoid"),
+        last=(last, "merged"),
+    )
+    model = Loaded(write_zip(tmp_path / "model.zip", configuration, entries=entries), tmp_path)
+
+    (answer,) = model.run(np.load(folder / "input.npy"))
+
+    np.testing.assert_allclose(answer, np.load(folder / "output.npy"), rtol=0, atol=tolerance)
 
 
 def test_the_trained_model_knows_its_flowers(tmp_path):

@@ -62,6 +62,8 @@ REFUSED = {
     "needs 4000000000 parameters": chain(layer("DenseLayer", 2, 2 * 10**9)),
     "has 34 more parameters than the layers": chain(DENSE),
     "the inputs of 'it' are missing": alone(DENSE, "it"),
+    "on another axis than the layer 'layer0'": chain(POOL, POOL | {"cnn2dDataFormat": "NHWC"}),
+    "resized too often": chain(*[POOL, layer("Upsampling2D", size=[2, 2])] * 101),
     "has 2 inputs, but takes 1": alone(DENSE, "x", "x"),
     "joins time steps with rows": graph(
         ["s", "x"],
