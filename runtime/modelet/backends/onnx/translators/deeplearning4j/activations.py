@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from modelet.backends.onnx.translators import activations as nd4j
 from modelet.backends.onnx.translators.deeplearning4j.network import Network, Value, rule
 from modelet.backends.onnx.translators.deeplearning4j.part import Part
+from modelet.backends.onnx.translators.graph_writer import GraphWriter
 
 Function = Callable[[Network, Part, str], str]
-
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def activation_of(layer: Part, key: str = "activationFn", default: str | None = None) -> Part:
@@ -71,74 +71,36 @@ def _relu(network: Network, part: Part, x: str) -> str:
     return x if part.get("max") is None else network.node("Min", x, part.number("max"))
 
 
-def _thresholded(network: Network, part: Part, x: str) -> str:
-    return network.node("Where", network.node("Greater", x, part.number("theta", 1.0)), x, 0.0)
-
-
-def _elu(network: Network, x: str, alpha: float) -> str:
-    node = network.node
-    below = node("Mul", node("Sub", node("Exp", x), 1.0), alpha)
-    return node("Where", node("Less", x, 0.0), below, x)
-
-
-def _hard_sigmoid(network: Network, part: Part, x: str) -> str:
-    node = network.node
-    return node("Clip", node("Add", node("Mul", x, 0.2), 0.5), 0.0, 1.0)
-
-
-def _softsign(network: Network, part: Part, x: str) -> str:
-    return network.node("Div", x, network.node("Add", network.node("Abs", x), 1.0))
-
-
-def _softplus(network: Network, part: Part, x: str) -> str:
-    node = network.node
-    small = node("Exp", node("Neg", node("Abs", x)))
-    return node("Add", node("Relu", x), node("Log", node("Add", small, 1.0)))
-
-
-def _mish(network: Network, part: Part, x: str) -> str:
-    return network.node("Mul", x, network.node("Tanh", _softplus(network, part, x)))
-
-
-def _swish(network: Network, x: str, scale: float) -> str:
-    """onnxruntime would fuse x * Sigmoid(x) into an operator that lacks float64."""
-    node = network.node
-    return node("Div", x, node("Add", node("Exp", node("Mul", x, -scale)), 1.0))
-
-
 def _gelu(network: Network, part: Part, x: str) -> str:
     if part.flag("precise", default=False):  # Its formula is not the one that it is named after.
         raise part.unsupported("precise")
-    return _swish(network, x, 1.702)
+    return nd4j.gelu(network.graph, x)
 
 
-def _rational_tanh(network: Network, part: Part, x: str) -> str:
-    node = network.node
-    y = node("Mul", x, 2 / 3)
-    square = node("Mul", y, y)
-    even = node("Mul", square, node("Add", node("Mul", square, 1.41645), 1.0))
-    inverse = node("Reciprocal", node("Add", node("Add", node("Abs", y), even), 1.0))
-    return node("Mul", node("Mul", node("Sign", y), node("Sub", 1.0, inverse)), 1.7159)
+def _plain(function: Callable[[GraphWriter, str], str]) -> Function:
+    return lambda network, _, x: function(network.graph, x)
 
 
 _FUNCTIONS: dict[str, Function] = {
-    "cube": lambda network, _, x: network.node("Mul", network.node("Mul", x, x), x),
-    "elu": lambda network, part, x: _elu(network, x, part.number("alpha", 1.0)),
+    "cube": _plain(nd4j.cube),
+    "elu": lambda network, part, x: nd4j.elu(network.graph, x, part.number("alpha", 1.0)),
     "gelu": _gelu,
-    "hardsigmoid": _hard_sigmoid,
-    "hardtanh": lambda network, _, x: network.node("Clip", x, -1.0, 1.0),
+    "hardsigmoid": _plain(nd4j.hard_sigmoid),
+    "hardtanh": _plain(nd4j.hard_tanh),
     "identity": lambda network, _, x: x,
     "lrelu": lambda network, part, x: _leaky(network, x, part.number("alpha", 0.01)),
-    "mish": _mish,
-    "rationaltanh": _rational_tanh,
-    "rectifiedtanh": lambda network, _, x: network.node("Relu", network.node("Tanh", x)),
+    "mish": _plain(nd4j.mish),
+    "rationaltanh": _plain(nd4j.rational_tanh),
+    "rectifiedtanh": _plain(nd4j.rectified_tanh),
     "relu": _relu,
     "relu6": lambda network, _, x: network.node("Clip", x, 0.0, 6.0),
-    "selu": lambda network, _, x: network.node("Mul", _elu(network, x, _SELU_ALPHA), _SELU_SCALE),
+    "selu": _plain(nd4j.selu),
     "sigmoid": lambda network, _, x: network.node("Sigmoid", x),
-    "softplus": _softplus,
-    "softsign": _softsign,
-    "swish": lambda network, _, x: _swish(network, x, 1.0),
+    "softplus": _plain(nd4j.softplus),
+    "softsign": _plain(nd4j.softsign),
+    "swish": _plain(nd4j.swish),
     "tanh": lambda network, _, x: network.node("Tanh", x),
-    "thresholdedrelu": _thresholded,
+    "thresholdedrelu": lambda network, part, x: nd4j.thresholded_relu(
+        network.graph, x, part.number("theta", 1.0)
+    ),
 }
