@@ -1,0 +1,92 @@
+"""Other libraries' own files, served together, give the answers that those libraries gave."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from modelet.errors import ModelLoadFailed
+from tests.support.cli import modelet
+from tests.support.paths import OTHER_FORMATS
+from tests.support.server import serving
+from tests.support.skips import skip_without
+
+skip_without(OTHER_FORMATS)
+FOLDERS = {
+    f"{each.parts[-3]}-{each.parts[-2]}".replace(".", "-"): each.parent
+    for each in sorted(OTHER_FORMATS.glob("*/*/output.npy"))
+}
+CUSTOM = [name for name in FOLDERS if "-custom-" in name]
+SERVED = [name for name in FOLDERS if name not in CUSTOM]
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("other-formats")
+    models = {name: {"name": name, "uri": str(FOLDERS[name])} for name in SERVED}
+    models["samediff-mlp-moon"]["orderedOutputNodes"] = ["out"]
+    service = {
+        "apiVersion": "serving.modelet.dev/v1",
+        "kind": "InferenceService",
+        "metadata": {"name": "other-formats"},
+        "spec": {"models": list(models.values())},
+    }
+    (folder / "service.yaml").write_text(json.dumps(service))
+    with serving(folder / "log", folder / "service.yaml") as server:
+        yield server.client
+
+
+def post(client, name, **request):
+    reply = client.post(f"/v1/serving/{name}", **request)
+    assert reply.status_code == 200, reply.text
+    return reply
+
+
+def as_lists(client, name, x):
+    (y,) = post(client, name, json={"inputs": [x.tolist()]}).json()["outputs"]
+    return np.array(y)
+
+
+def as_samples(client, name, x):
+    samples = [[{"data": row.ravel().tolist(), "shape": row.shape}] for row in x]
+    answers = post(client, name, json={"samples": samples}).json()["samples"]
+    return np.array([np.reshape(y["data"], y["shape"]) for (y,) in answers])
+
+
+def as_npy(client, name, x):
+    np.save(body := io.BytesIO(), x)
+    return np.load(io.BytesIO(post(client, name, content=body.getvalue()).content))
+
+
+def stored(name):
+    return np.load(FOLDERS[name] / "input.npy"), np.load(FOLDERS[name] / "output.npy")
+
+
+def test_every_library_has_stored_answers():
+    assert {name.partition("-")[0] for name in SERVED} == {
+        "bigdl",
+        "deeplearning4j",
+        "frozen",
+        "samediff",
+    }
+    assert CUSTOM
+
+
+@pytest.mark.parametrize("ask", [as_lists, as_samples, as_npy])
+@pytest.mark.parametrize("name", SERVED)
+def test_the_answer_is_the_librarys(client, name, ask):
+    x, expected = stored(name)
+
+    for rows in (slice(None), slice(-1, None)):
+        y = ask(client, name, x[rows])
+
+        assert y.shape == expected[rows].shape
+        assert_allclose(y, expected[rows], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", CUSTOM)
+def test_a_custom_layer_is_refused_by_its_name(name):
+    with pytest.raises(ModelLoadFailed, match="CustomLayer"):
+        modelet("serve", FOLDERS[name] / "model.zip", "--port", "0")
