@@ -208,7 +208,8 @@ def _made_up_requests(
     """One row of small values, and two of larger ones. Inputs without rows are shared."""
     specs = batcher.runner.inputs
     given = [examples[spec.name] for spec in specs if spec.name in examples]
-    if given and all(map(TensorSpec.declares, specs, (each.shape for each in given))):
+    shapes = (each.shape for each in given)
+    if 0 < len(given) == len(specs) and all(map(TensorSpec.declares, specs, shapes)):
         return [[each[:1] for each in given], [each[1:] for each in given]]
     if any(math.prod(_shape(spec, _ROWS[1], size)) > _MAX_ELEMENTS for spec in specs):
         return []

@@ -16,6 +16,7 @@ from google.protobuf.message import DecodeError, Message
 
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.graph import Graph
+from modelet.backends.onnx.input_limits import InputLimits
 from modelet.backends.onnx.nan_guard import guard_for
 from modelet.backends.onnx.runner import OnnxRunner, is_servable
 from modelet.backends.onnx.sessions import start_sessions
@@ -48,11 +49,13 @@ class OnnxBackend:
         optional = [n for n in stored if n in graph.weights and is_servable(graph.weights[n])]
         small = (n for n in optional if math.prod(graph.weights[n].dims) <= _MAX_OFFERED_ELEMENTS)
         written = graph.model.graph.doc_string if graph.model.producer_name == PRODUCER else ""
+        inputs = graph.model.graph.input
         return ModelInfo(
             whole=graph.whole,
             uses_threads=_uses_threads(graph.model),
             classifier=recognise(graph, self._unzipped),
             notes=written.splitlines(),
+            examples=InputLimits(inputs).examples(inputs),
             side_files=self._side_files,
             defaulted=frozenset(graph.defaulted),
             optional=frozenset(optional),

@@ -5,11 +5,13 @@ CUDA gives zeros for one beyond the end.
 """
 
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
 import onnx
 
 from modelet.errors import InvalidRequest
@@ -18,6 +20,9 @@ from modelet.tensors import Tensor, format_shape
 _BELOW = "modelet.values_below"
 _LONGEST = "modelet.longest_row"
 _IDS = "modelet.id_ranges"
+_EXAMPLE = "modelet.example_length"
+_MOST_EXAMPLE_VALUES = 2**22
+_FLOATS: dict[int, str] = {onnx.TensorProto.FLOAT: "float32", onnx.TensorProto.DOUBLE: "float64"}
 _LENGTHS = re.compile(r"modelet\.axis\.([0-9]{1,2})=([0-9]{1,18}):([0-9]{0,18})")
 
 
@@ -45,8 +50,14 @@ def declare_lengths(value: onnx.ValueInfoProto, axis: int, least: int, most: int
     value.metadata_props.add(key=f"modelet.axis.{axis}", value=f"{least}:{most or ''}")
 
 
+def declare_example_length(value: onnx.ValueInfoProto, length: int) -> None:
+    """One at which the model runs, for each axis of variable length."""
+    value.metadata_props.add(key=_EXAMPLE, value=str(length))
+
+
 class InputLimits:
     def __init__(self, inputs: Iterable[onnx.ValueInfoProto]) -> None:
+        self._example_lengths: dict[str, int] = {}
         self._limits: dict[str, dict[str, int]] = {_BELOW: {}, _LONGEST: {}}
         self._ids: dict[str, list[IdRange]] = {}
         self._lengths: list[tuple[str, int, int, int]] = []
@@ -60,12 +71,33 @@ class InputLimits:
                         ]
                 if entry.key in self._limits and entry.value.isdecimal():
                     self._limits[entry.key][value.name] = int(entry.value)
+                if entry.key == _EXAMPLE and re.fullmatch("[0-9]{1,9}", entry.value):
+                    self._example_lengths[value.name] = int(entry.value)
                 if found := _LENGTHS.fullmatch(f"{entry.key}={entry.value}"):
                     axis, least, most = (int(each or 0) for each in found.groups())
                     self._lengths.append((value.name, axis, least, most))
 
     def __bool__(self) -> bool:
         return bool(self._ids or self._lengths) or any(self._limits.values())
+
+    def examples(self, inputs: Iterable[onnx.ValueInfoProto]) -> dict[str, Tensor]:
+        """Three rows for each input, where random values or lengths might be refused."""
+        if not (self._ids or self._lengths):
+            return {}
+        random, found = np.random.default_rng(0), {}
+        for value in inputs:
+            kind, length = value.type.tensor_type, self._example_lengths.get(value.name, 8)
+            shape = [3, *(max(0, dim.dim_value) or length for dim in kind.shape.dim[1:])]
+            for name, axis, least, most in self._lengths:
+                if name == value.name and 0 < axis < len(shape):
+                    shape[axis] = max(least, min(shape[axis], most or shape[axis]))
+            if kind.elem_type not in _FLOATS or math.prod(shape) > _MOST_EXAMPLE_VALUES:
+                return {}
+            found[value.name] = rows = random.uniform(0.1, 1, shape).astype(_FLOATS[kind.elem_type])
+            for limit in self._ids.get(value.name, ()):
+                ids = _columns(rows, limit)
+                ids[...] = np.minimum(limit.first + random.integers(0, 2, ids.shape), limit.last)
+        return found
 
     def check(self, feeds: Mapping[str, Tensor]) -> None:
         """The inputs that have a longest row describe the same tokens, so they have one shape."""
@@ -105,14 +137,18 @@ def _check_length(name: str, shape: tuple[int, ...], axis: int, least: int, most
         )
 
 
-def _check_ids(name: str, tensor: Tensor, limit: IdRange) -> None:
+def _columns(tensor: Tensor, limit: IdRange) -> Tensor:
     is_part = tensor.ndim > 1 and limit.stop is not None
-    ids = tensor[:, limit.start : limit.stop] if is_part else tensor
+    return tensor[:, limit.start : limit.stop] if is_part else tensor
+
+
+def _check_ids(name: str, tensor: Tensor, limit: IdRange) -> None:
+    ids = _columns(tensor, limit)
     if not ids.size:
         return
     least, most = float(ids.min()), float(ids.max())
     if not limit.first <= least <= most < limit.last + 1:
-        where = f" in column {limit.start}" if is_part and ids.shape[1] == 1 else ""
+        where = f" in column {limit.start}" if limit.stop == limit.start + 1 else ""
         raise InvalidRequest(
             f"Input {name!r} has the id {least if least < limit.first else most:.10g}{where}, but "
             f"the model takes those from {limit.first:.10g} to {limit.last:.10g}."

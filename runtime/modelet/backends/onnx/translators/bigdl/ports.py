@@ -6,10 +6,15 @@ axes are tried in turn, and the layers fill in the sizes that they need.
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 
-from modelet.backends.onnx.input_limits import declare_id_ranges
+from modelet.backends.onnx.input_limits import (
+    declare_example_length,
+    declare_id_ranges,
+    declare_lengths,
+)
 from modelet.backends.onnx.translators.bigdl.layers.containers import first_layer, inner_graph
 from modelet.backends.onnx.translators.bigdl.module import Module
 from modelet.backends.onnx.translators.bigdl.network import LAYERS, Network, check_intact
@@ -28,6 +33,7 @@ from modelet.errors import ModelLoadFailed
 
 _MOST_INPUTS = 256
 _TRIALS_FOR_AN_INPUT = 32
+_USUAL_LENGTHS = (8, 28, 32, 224, 227, 299, 64, 96, 100, 128, 200, 256, 500, *range(1, 51))
 _NEXT_LENGTH = {1: 2, 2: 3, 3: 4, 4: 0}
 
 Shapes = tuple[Sizes, ...]
@@ -39,6 +45,7 @@ class Ports:
     shapes: Shapes
     trial: Network
     output_count: int
+    example_length: int
 
     def write(self, graph: GraphWriter) -> None:
         # A name that several layers have would be ambiguous, and "/" starts the graph's own.
@@ -50,7 +57,11 @@ class Ports:
         outputs = outputs or _new_names("output", self.output_count, layers)
         for number, (name, sizes) in enumerate(zip(inputs, self.shapes, strict=True)):
             graph.input(name, graph.float_type, _dimensions(name, sizes))
-            declare_id_ranges(graph.graph.input[-1], self.trial.id_ranges[number])
+            declare_id_ranges(declared := graph.graph.input[-1], self.trial.id_ranges[number])
+            declare_example_length(declared, self.example_length)
+            for axis, size in enumerate(sizes, 1):
+                if isinstance(size, Open):  # onnxruntime crashes on a sequence with no steps.
+                    declare_lengths(declared, axis, 1, None)
         network = Network(graph, layers.difference(inputs))
         results = _run(network, self.model, inputs, self.shapes)
         for name, value in zip(outputs, results, strict=True):
@@ -83,11 +94,22 @@ def plan_ports(model: Module) -> Ports:
                 if (length := _NEXT_LENGTH.get(len(shapes[each]))) is not None:
                     pending.append(_with(shapes, each, _open(each, length)))
         else:
-            return Ports(model, shapes, trial, len(results))
+            return Ports(model, shapes, trial, len(results), _example_length(model, shapes))
     raise ModelLoadFailed(
         f"Modelet finds no shapes for a batch of this model's inputs: {why}. Every layer must "
         "keep the rows on its first dimension."
     )
+
+
+def _example_length(model: Module, shapes: Shapes) -> int:
+    """A size for the open axes that fits the layers, so that warm-up can run the model."""
+    for length in _USUAL_LENGTHS:
+        closed = tuple(tuple(length if isinstance(n, Open) else n for n in each) for each in shapes)
+        with suppress(Misfit, ModelLoadFailed):
+            if closed != shapes:
+                _run(Network(), model, [""] * len(shapes), closed)
+            return length
+    return _USUAL_LENGTHS[0]
 
 
 def _run(network: Network, model: Module, names: Sequence[str], shapes: Shapes) -> list[Value]:

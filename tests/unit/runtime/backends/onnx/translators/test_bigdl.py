@@ -21,7 +21,7 @@ from tests.support.bigdl import (
     write_bigdl,
     write_recorded,
 )
-from tests.support.paths import ROOT
+from tests.support.paths import OTHER_FORMATS, ROOT
 from tests.support.skips import skip_without
 
 ANSWERED = [name.removesuffix(".json") for name in recorded_files() if name.endswith(".json")]
@@ -32,7 +32,8 @@ class Loaded:
         self.file = (folder or source.parent) / "built.onnx"
         translate(source, self.file, TranslationOptions())
         backend = open_model(self.file)
-        self._cut = backend.describe().whole._replace(**cut)
+        self.described = backend.describe()
+        self._cut = self.described.whole._replace(**cut)
         self._model = backend.load([self._cut], Hardware("cpu", workers=1, threads_per_worker=1))
         self.info = self._model.cuts[self._cut]
         self.graph = onnx.load(self.file, load_external_data=False).graph
@@ -100,7 +101,7 @@ def test_the_guide_lists_every_layer():
 
 @pytest.mark.parametrize("name", ["lenet", "mlp-2.4", "zoo-keras-graph", "zoo-keras-sequential"])
 def test_published_models_get_their_stored_answers(tmp_path, name):
-    skip_without(folder := ROOT.parent / "shared/models/other-formats/bigdl" / name)
+    skip_without(folder := OTHER_FORMATS / "bigdl" / name)
     model = Loaded(folder / "model.model", tmp_path)
     assert_close(*model.run(np.load(folder / "input.npy")), np.load(folder / "output.npy"))
     assert model.info.row_dependence is None
@@ -122,6 +123,13 @@ def test_inputs_have_the_models_order_and_the_shapes_that_it_shows(loaded, name,
     assert [spec.name for spec in info.outputs] == outputs
 
 
+@pytest.mark.parametrize("name", ["bigdl-classifier", "bigdl-graph", "bigdl-text", "zoo-neural_cf"])
+def test_warm_up_is_given_sizes_and_ids_that_the_model_takes(loaded, name):
+    model = loaded(name)
+    first, *_ = model.run(*model.described.examples.values())
+    assert len(first) == 3
+
+
 def test_a_size_that_was_left_open_is_still_checked(loaded):
     with pytest.raises(InvalidRequest, match="cannot run on these inputs"):
         loaded("bigdl-classifier").run(np.ones((1, 1, 10, 6)))  # Twice as many values as fit.
@@ -131,6 +139,8 @@ def test_a_sequence_may_have_any_length(loaded):
     model, answers = loaded("bigdl-recurrent"), recorded_answers("bigdl-recurrent")
     states, *_ = model.run(np.array(answers["inputs"][0])[:, :2])
     assert_close(states, np.array(answers["several"][0])[:, :2])
+    with pytest.raises(InvalidRequest, match="at least 1 on axis 1"):
+        model.run(np.ones((1, 0, 3)))
 
 
 def test_a_layer_can_be_an_output_or_an_input(tmp_path):
@@ -313,3 +323,18 @@ def test_a_damaged_weight_file_is_refused(tmp_path, damage):
     source = write_bigdl(tmp_path / "m.model", 1.0, weights := tmp_path / "m.bin")
     weights.write_bytes(damage(weights.read_bytes()))
     assert "m.bin is cut off or damaged" in refusal(source)
+
+
+@pytest.mark.parametrize(
+    ("pooling", "settings", "expected"),
+    [
+        ("SpatialMaxPooling", {}, 0),
+        ("SpatialAveragePooling", {"ceilMode": False, "countIncludePad": False}, -2),
+    ],
+)
+def test_pooling_counts_the_zeros_of_a_padding_layer(tmp_path, pooling, settings, expected):
+    """onnxruntime must not make them the pooling's own padding, which is left out."""
+    padding = module("SpatialZeroPadding", padLeft=1, padRight=1, padTop=0, padBottom=0)
+    pooled = module(pooling, kW=2, kH=1, dW=1, dH=1, padW=0, padH=0, **settings)
+    model = Loaded(saved(tmp_path, module("Sequential", padding, pooled)))
+    assert_close(*model.run([[[[-4]]]]), [[[[expected, expected]]]])
