@@ -8,7 +8,12 @@ from typing import Any, Literal, TypeVar
 
 from onnx import TensorProto
 
-from modelet.backends.onnx.input_limits import IdRange, declare_id_ranges, declare_lengths
+from modelet.backends.onnx.input_limits import (
+    IdRange,
+    declare_example_length,
+    declare_id_ranges,
+    declare_lengths,
+)
 from modelet.backends.onnx.translators.deeplearning4j.part import (
     DAMAGED,
     LARGEST,
@@ -113,6 +118,8 @@ class Network:
             graph.input(name, graph.float_type, _dimensions(name, [*map(Length, axes)]))
             declared = graph.graph.input[-1]
             for position, axis in enumerate(axes, 1):
+                if axis.example:
+                    declare_example_length(declared, axis.example)
                 if axis.least != axis.most:
                     most = None if axis.most == LARGEST else axis.most
                     declare_lengths(declared, position, axis.least, most)

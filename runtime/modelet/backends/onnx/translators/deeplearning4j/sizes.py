@@ -1,5 +1,6 @@
 """Lengths of axes. A file states none for its inputs, so they follow from what its layers take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modelet.backends.onnx.translators.deeplearning4j.part import LARGEST
@@ -14,6 +15,8 @@ class Axis:
 
     least: int = 1
     most: int = LARGEST
+    example: int | None = None
+    """One that fits with the examples of the other inputs, where only their sum is stated."""
 
 
 @dataclass(frozen=True)
@@ -35,20 +38,36 @@ class Length:
         return wanted
 
 
+@dataclass(frozen=True)
+class Total:
+    """Of several inputs that are merged as they come."""
+
+    axes: tuple[Axis, ...]
+    added: int
+
+
 # None is known only when the graph runs.
-Size = int | Length | None
+Size = int | Length | Total | None
+
+
+def total(sizes: Sequence[Size]) -> Size:
+    added, unknown = sum(known(size) or 0 for size in sizes), [s for s in sizes if not known(s)]
+    if len(unknown) < 2:
+        return resized(unknown[0], added) if unknown else added
+    axes = tuple(size.axis for size in unknown if isinstance(size, Length) and not size.steps)
+    return Total(axes, added) if len(axes) == len(unknown) else None
 
 
 def known(size: Size) -> int | None:
     if not isinstance(size, Length):
-        return size
+        return size if isinstance(size, int) else None
     least, most = size.given(size.axis.least), size.given(size.axis.most)
     return least if least == most else None
 
 
 def resized(size: Size, added: int = 0, *, stride: int = 1, factor: int = 1) -> Size:
     if not isinstance(size, Length):
-        return None if size is None else (size + added) // stride * factor
+        return (size + added) // stride * factor if isinstance(size, int) else None
     steps = size.steps
     if steps and steps[-1][1:] == (1, 1):
         steps, added = steps[:-1], added + steps[-1][0]
@@ -57,8 +76,13 @@ def resized(size: Size, added: int = 0, *, stride: int = 1, factor: int = 1) -> 
 
 def narrow(size: Size, least: int, most: int | None = None) -> bool:
     """Holds the input to lengths that put `size` in this range. False if there is none."""
+    if isinstance(size, Total) and most:
+        spare = most - size.added - sum(axis.least for axis in size.axes)
+        for at, axis in enumerate(size.axes):
+            axis.example = axis.least + (0 if at else spare)
+        return spare >= 0
     if not isinstance(size, Length):
-        return size is None or least <= size <= (most or LARGEST)
+        return not isinstance(size, int) or least <= size <= (most or LARGEST)
     axis = size.axis
     shortest = max(axis.least, size.shortest_for(least))
     longest = min(axis.most, size.shortest_for(most + 1) - 1) if most else axis.most

@@ -14,7 +14,7 @@ from modelet.backends.onnx.translators.deeplearning4j.network import (
     rule,
 )
 from modelet.backends.onnx.translators.deeplearning4j.part import DAMAGED, LARGEST, Part
-from modelet.backends.onnx.translators.deeplearning4j.sizes import Length, known, narrow, resized
+from modelet.backends.onnx.translators.deeplearning4j.sizes import Length, known, narrow, total
 
 _OPERATORS = {"Add": "Add", "Average": "Add", "Max": "Max", "Product": "Mul", "Subtract": "Sub"}
 
@@ -32,10 +32,8 @@ def joined(network: Network, part: Part, values: Sequence[Value], axis: int) -> 
     shape = []
     for at, sizes in enumerate(zip(*(value.shape for value in values), strict=True), 1):
         numbers = [number for number in map(known, sizes) if number]
-        unknown = [size for size in sizes if not known(size)]
         if at == axis:
-            rest = unknown[0] if len(unknown) == 1 else None if unknown else 0
-            shape.append(resized(rest, sum(numbers)))
+            shape.append(total(sizes))
             continue
         for size in sizes if numbers else ():
             network.require_size(part, size, numbers[0])
