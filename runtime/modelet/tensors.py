@@ -31,6 +31,8 @@ class TensorSpec:
     """False where the shape only documents, and the model's operations decide what they take."""
     misdeclared: Shape | None = None
     """The shape that the model's file declares, where that is not the one that it gives."""
+    takes_any_row_shape: bool = False
+    """Whether the model starts by reshaping each row, so that only its number of values matters."""
 
     @property
     def has_rows(self) -> bool:

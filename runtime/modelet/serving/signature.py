@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -59,6 +60,10 @@ class Input:
         is_column = self.spec.shape is not None and self.spec.shape[1:] == (1,)
         if is_column and tensor.ndim == 1 and self.spec.admits((len(tensor), 1)):
             return tensor.reshape(-1, 1)
+        if self.spec.takes_any_row_shape and tensor.ndim > 1:
+            sizes = [size or 0 for size in self._row_shape or ()]
+            if prod(tensor.shape[1:]) == prod(sizes) > 0:
+                return tensor.reshape(len(tensor), *sizes)
         unwrapped = self.spec.admits((1, *tensor.shape))
         raise InvalidRequest(
             f"{self.title} must be {self.spec}, but got shape {format_shape(tensor.shape)}."

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 from modelet.errors import ModelLoadFailed
 from tests.support.cli import modelet
 from tests.support.paths import OTHER_FORMATS
+from tests.support.samediff import SameDiff
 from tests.support.server import serving
 from tests.support.skips import skip_without
 
@@ -22,11 +24,21 @@ CUSTOM = [name for name in FOLDERS if "-custom-" in name]
 SERVED = [name for name in FOLDERS if name not in CUSTOM]
 
 
+def lookup(file):
+    graph = SameDiff()
+    found = graph.add("gather", [[10.0], [20.0], [30.0]], graph.placeholder("ids", [-1], np.int32))
+    graph.add("add", found, graph.placeholder("x", [-1, 1]), name="y")
+    file.write_bytes(bytes(graph))
+    nodes = {"orderedInputNodes": ["x", "ids"], "orderedOutputNodes": ["y"]}
+    return {"name": "lookup", "uri": str(file), **nodes}
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     folder = tmp_path_factory.mktemp("other-formats")
     models = {name: {"name": name, "uri": str(FOLDERS[name])} for name in SERVED}
     models["samediff-mlp-moon"]["orderedOutputNodes"] = ["out"]
+    models["lookup"] = lookup(folder / "lookup.fb")
     service = {
         "apiVersion": "serving.modelet.dev/v1",
         "kind": "InferenceService",
@@ -84,6 +96,42 @@ def test_the_answer_is_the_librarys(client, name, ask):
 
         assert y.shape == expected[rows].shape
         assert_allclose(y, expected[rows], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("ask", [as_lists, as_samples, as_npy])
+@pytest.mark.parametrize("shape", [(784,), (1, 28, 28), (28, 28, 1)])
+def test_a_bigdl_model_that_starts_by_reshaping_takes_rows_of_any_shape(client, shape, ask):
+    x, expected = stored("bigdl-lenet")
+
+    assert_allclose(ask(client, "bigdl-lenet", x.reshape(-1, *shape)), expected, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("bigdl-lenet", [2, 28, 28]),
+        ("bigdl-lenet", [28]),
+        ("bigdl-zoo-keras-sequential", [3, 2]),
+        ("deeplearning4j-graves-lstm-beta4", [10, 77]),
+    ],
+)
+def test_a_sample_with_other_values_or_swapped_axes_is_refused(client, name, shape):
+    sample = [{"data": [0.0] * math.prod(shape), "shape": shape}]
+
+    reply = client.post(f"/v1/serving/{name}", json={"samples": [sample]})
+
+    assert reply.status_code == 400
+    assert "the samples stack to" in reply.json()["error"]
+
+
+def test_samples_give_several_inputs_in_order_and_indices_as_floats(client):
+    samples = [
+        [{"data": [x], "shape": [1]}, {"data": [n], "shape": []}] for x, n in ((1, 2.0), (2, 0.0))
+    ]
+
+    answers = post(client, "lookup", json={"samples": samples}).json()["samples"]
+
+    assert answers == [[{"data": [31], "shape": [1]}], [{"data": [12], "shape": [1]}]]
 
 
 @pytest.mark.parametrize("name", CUSTOM)

@@ -18,6 +18,7 @@ from modelet.errors import InvalidRequest
 from modelet.tensors import Tensor, format_shape
 
 _BELOW = "modelet.values_below"
+_ANY_ROW_SHAPE = "modelet.any_row_shape"
 _LONGEST = "modelet.longest_row"
 _IDS = "modelet.id_ranges"
 _EXAMPLE = "modelet.example_length"
@@ -38,6 +39,14 @@ class IdRange(NamedTuple):
 def declare_id_ranges(value: onnx.ValueInfoProto, ranges: Sequence[IdRange]) -> None:
     if ranges:
         value.metadata_props.add(key=_IDS, value=json.dumps(list(dict.fromkeys(ranges))))
+
+
+def declare_any_row_shape(value: onnx.ValueInfoProto) -> None:
+    value.metadata_props.add(key=_ANY_ROW_SHAPE, value="true")
+
+
+def takes_any_row_shape(value: onnx.ValueInfoProto) -> bool:
+    return any(entry.key == _ANY_ROW_SHAPE for entry in value.metadata_props)
 
 
 def declare_limits(value: onnx.ValueInfoProto, *, below: int | None, longest: int | None) -> None:

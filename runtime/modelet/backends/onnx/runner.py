@@ -20,7 +20,7 @@ from modelet.backends.onnx.faults import (
     spoils_context,
 )
 from modelet.backends.onnx.graph import Graph, value_sized
-from modelet.backends.onnx.input_limits import InputLimits
+from modelet.backends.onnx.input_limits import InputLimits, takes_any_row_shape
 from modelet.backends.onnx.nan_guard import NanGuard
 from modelet.backends.onnx.rows import row_dependence
 from modelet.errors import InferenceFailed, InvalidRequest, InvalidSignature
@@ -192,6 +192,7 @@ def _specs(
     arguments = {argument.name: argument for argument in resolved}
     # onnxruntime reports a scalar and an unknown rank alike.
     ranked = {value.name for value in declared if value.type.tensor_type.HasField("shape")}
+    reshaped = {value.name for value in declared if takes_any_row_shape(value)}
     specs = []
     for name in names:
         argument = arguments[name]
@@ -203,7 +204,8 @@ def _specs(
             )
         shape: Shape = tuple(n if isinstance(n, int) and n >= 0 else None for n in argument.shape)
         known = bool(shape) or name in ranked
-        specs.append(TensorSpec(name, _DTYPES[argument.type], shape if known else None))
+        spec = TensorSpec(name, _DTYPES[argument.type], shape if known else None)
+        specs.append(replace(spec, takes_any_row_shape=name in reshaped))
     return specs
 
 

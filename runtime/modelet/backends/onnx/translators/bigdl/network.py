@@ -62,6 +62,7 @@ class Network:
         self.id_ranges = defaultdict[int, list[IdRange]](list)
         self.trail: list[Module] = []  # The layers that have been entered, and not yet left.
         self.passed = 0
+        self.reshaped: set[str] = set()  # Results that do not depend on the shape of a given row.
         self._is_naming = True
         self._weights: dict[object, str] = {}
         self._count = 0

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from modelet.backends.onnx.input_limits import (
+    declare_any_row_shape,
     declare_example_length,
     declare_id_ranges,
     declare_lengths,
@@ -68,6 +69,22 @@ class Ports:
             graph.output(
                 name if name in layers else value.name, name, _dimensions(name, value.sizes)
             )
+        for each in graph.graph.input:
+            if _is_only_reshaped(graph, each.name, network.reshaped):
+                declare_any_row_shape(each)
+
+
+def _is_only_reshaped(graph: GraphWriter, name: str, reshaped: set[str]) -> bool:
+    """Its callers may then have sent [28, 28, 1] as well as [784]."""
+    copies = {name}
+    for node in graph.graph.node:
+        if copies.isdisjoint(node.input):
+            continue
+        if node.op_type == "Identity":
+            copies.add(node.output[0])
+        elif node.output[0] not in reshaped:
+            return False
+    return copies.isdisjoint(each.name for each in graph.graph.output)
 
 
 def plan_ports(model: Module) -> Ports:

@@ -21,14 +21,14 @@ def contiguous(net: Network, module: Module, x: Value) -> Value:
 def reshape(net: Network, module: Module, x: Value) -> Value:
     if (mode := module.integer("batchMode", 0)) not in (0, 2):
         raise module.refusal("batchMode", "false" if mode == 1 else mode)
-    return _to(net, x, _positive(module, "size"))
+    return _of_any_shape(net, _to(net, x, _positive(module, "size")))
 
 
 @layer("View", is_view=True)
 def view(net: Network, module: Module, x: Value) -> Value:
     module.ignore("numInputDims")
     sizes = _positive(module, "sizes")
-    return _to(net, x, sizes) if _count(x) is None else _folded(net, x, sizes)
+    return _of_any_shape(net, (_to if _count(x) is None else _folded)(net, x, sizes))
 
 
 @layer("InferReshape", is_view=True)
@@ -50,7 +50,8 @@ def infer_reshape(net: Network, module: Module, x: Value) -> Value:
     if wanted[0] == -1:
         raise Misfit(x, "needs sizes that the file does not state")
     if count is not None and is_known:
-        return _to(net, x, [count // -math.prod(given) if n == -1 else n for n in given])
+        y = _to(net, x, [count // -math.prod(given) if n == -1 else n for n in given])
+        return _of_any_shape(net, y) if has_rows else y
     y = net.node("Reshape", x, wanted, sizes=[None if n == -1 else n for n in sizes])
     return _same_values(y, x)
 
@@ -90,6 +91,11 @@ def unsqueeze(net: Network, module: Module, x: Value) -> Value:
 def add_axis(net: Network, x: Value, axis: int) -> Value:
     sizes = (*x.sizes[: axis - 1], 1, *x.sizes[axis - 1 :])
     return _same_values(net.node("Unsqueeze", x, [axis], sizes=sizes), x)
+
+
+def _of_any_shape(net: Network, y: Value) -> Value:
+    net.reshaped.add(y.name)
+    return y
 
 
 def _positive(module: Module, key: str) -> list[int]:
