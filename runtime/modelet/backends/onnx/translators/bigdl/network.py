@@ -148,6 +148,9 @@ class Network:
         inputs = first.inputs.union(*(each.inputs for each in others if isinstance(each, Value)))
         return Value(name, sizes, inputs, first.fold)
 
+    def activation(self, write: Callable[..., str], x: Value, *settings: float) -> Value:
+        return self.value(write(self.graph, x.name, *settings) if self.graph else self.raw(""), x)
+
     def weight(self, values: Tensor) -> str:
         """Layers that share a stored tensor share its copy too."""
         if not self.graph:

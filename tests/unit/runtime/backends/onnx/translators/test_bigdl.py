@@ -171,6 +171,24 @@ def test_float64_stays_so_where_it_can_and_otherwise_says_so(loaded):
     assert "runs in float32" in convolving.graph.doc_string
 
 
+@pytest.mark.parametrize("name", ["bigdl-activations", "bigdl-shapes", "zoo-neural_cf"])
+def test_all_but_windows_and_cells_can_run_in_float64(tmp_path, name):
+    stored, answers = parsed(name), recorded_answers(name)
+    stored.attributes["module_numerics"].array.texts[:] = ["Double"]
+    results = Loaded(saved(tmp_path, stored)).run(*answers["inputs"])
+    for result, expected in zip(results, answers["several"], strict=True):
+        assert result.dtype == np.float64
+        assert_close(result, expected)
+
+
+def test_a_gate_runs_in_float64(tmp_path):
+    branches = module("ConcatTable", module("Identity"), module("Sigmoid"))
+    gated = module("Sequential", branches, module("CMulTable"))
+    gated.attributes["module_numerics"].array.texts.append("Double")
+    (result,) = Loaded(saved(tmp_path, gated)).run([[1, -1000]])
+    np.testing.assert_allclose(result, [[1 / (1 + np.exp(-1)), 0]], atol=1e-14, rtol=0)
+
+
 @pytest.mark.parametrize(
     ("name", "row", "expected"),
     [

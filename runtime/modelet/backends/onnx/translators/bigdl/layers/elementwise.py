@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
+from modelet.backends.onnx.translators import activations
 from modelet.backends.onnx.translators.bigdl.module import Module
 from modelet.backends.onnx.translators.bigdl.network import Network, expect, layer
 from modelet.backends.onnx.translators.bigdl.values import Misfit, Value
 
 _OPERATORS = {
-    **{name: name for name in ("Abs", "Exp", "Log", "Sigmoid", "Sqrt", "Tanh")},
-    "HardSigmoid": "HardSigmoid",  # ONNX's slope and offset are BigDL's too.
+    **{name: name for name in ("Abs", "Exp", "Log", "Sqrt", "Tanh")},
     "Negative": "Neg",
     "ReLU": "Relu",
-    "SoftSign": "Softsign",
 }
 
 
@@ -20,20 +19,42 @@ def plain(net: Network, module: Module, x: Value) -> Value:
     return net.node(_OPERATORS[module.kind], x)
 
 
+def leaky(net: Network, x: Value, slope: float | str) -> Value:
+    return net.value(net.raw("Where", net.raw("Less", x, 0.0), net.raw("Mul", x, slope), x), x)
+
+
 @layer("LeakyReLU")
 def leaky_relu(net: Network, module: Module, x: Value) -> Value:
-    return net.node("LeakyRelu", x, alpha=module.number("negval"))
+    return leaky(net, x, module.number("negval"))
+
+
+@layer("Sigmoid")
+def sigmoid(net: Network, module: Module, x: Value) -> Value:
+    if net.graph and net.graph.float_type == "float64":
+        # onnxruntime would fuse x * Sigmoid(x) into an operator that lacks float64.
+        return net.node("Reciprocal", net.node("Add", net.node("Exp", net.node("Neg", x)), 1.0))
+    return net.node("Sigmoid", x)
+
+
+@layer("HardSigmoid")
+def hard_sigmoid(net: Network, module: Module, x: Value) -> Value:
+    return net.activation(activations.hard_sigmoid, x)
+
+
+@layer("SoftSign")
+def soft_sign(net: Network, module: Module, x: Value) -> Value:
+    return net.activation(activations.softsign, x)
 
 
 @layer("ELU")
 def elu(net: Network, module: Module, x: Value) -> Value:
-    return net.node("Elu", x, alpha=module.number("alpha"))
+    return net.activation(activations.elu, x, module.number("alpha"))
 
 
 @layer("SoftPlus")
 def soft_plus(net: Network, module: Module, x: Value) -> Value:
     beta = module.number("beta")
-    return net.node("Div", net.node("Softplus", net.node("Mul", x, beta)), beta)
+    return net.node("Div", net.activation(activations.softplus, net.node("Mul", x, beta)), beta)
 
 
 @layer("ReLU6")
