@@ -121,7 +121,11 @@ REFUSED_ON_APPLY = {
     "repeated model": (several("a", "b", "a"), "models"),
     "colon in a name among models": (several("a:b"), "it is part of URLs"),
     "bad uri among models": (several("a", {"uri": "ftp://host/m"}), "spec.models[1].uri"),
-    "unknown format": (a_service(model={"format": "Keras"}), "spec.model.format"),
+    "unknown format": (a_service(model={"format": "Caffe"}), "spec.model.format"),
+    "normalizer for another format": (
+        a_service(model={"format": "ONNX", "normalizer": "Apply"}),
+        "normalizer is only for a Deeplearning4j zip",
+    ),
     "SavedModel on a GPU": (a_service(model={"format": "SavedModel"}, gpu={}), "only on the CPU"),
     "SavedModel among models on a GPU": (
         several("a", {"format": "SavedModel"}, gpu={}),

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from modelet.formats.sniffing import zip_names
+
 _CHUNK = 2**20
 _OVERLAP = 256
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
@@ -47,9 +49,7 @@ def is_pickle(file: Path) -> bool:
 
 
 def is_skops(file: Path) -> bool:
-    with suppress(*_DAMAGE), zipfile.ZipFile(file) as archive:
-        return "schema.json" in archive.namelist()
-    return False
+    return "schema.json" in zip_names(file)
 
 
 def recorded_versions(file: Path) -> dict[str, str]:

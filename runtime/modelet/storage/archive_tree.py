@@ -24,7 +24,15 @@ from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import CHUNK_BYTES
 
 _LONGEST_LINK = 4096
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, LZMAError, EOFError)
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    LZMAError,
+    EOFError,
+    UnicodeDecodeError,
+    NotImplementedError,
+)
 
 
 class Tree:

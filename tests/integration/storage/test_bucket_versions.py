@@ -16,6 +16,7 @@ from modelet.loading.versions.manager import ModelManager
 from modelet.spec.model import Model
 from modelet.storage import fetch, fetch_into, fetched_root
 from modelet.storage.digest import digest_of
+from tests.support.deeplearning4j import write_deeplearning4j
 from tests.support.models import constant, parse
 from tests.support.server import MODELET, running
 from tests.support.stores.fetching import contents, tar_of, write_files
@@ -113,6 +114,16 @@ def test_a_digest_covers_every_version(folder, tmp_path):
     local = write_files(tmp_path, {f"{n}/model.onnx": adding(n) for n in (1, 2)})
 
     assert answer(folder.manage(digest=digest_of(local))) == 2
+
+
+def test_a_version_may_be_a_zip_that_is_a_model(folder, tmp_path):
+    content = write_deeplearning4j(tmp_path / "net.zip").read_bytes()
+    for version in (1, 2):
+        folder.put(f"{version}/net.zip", content)
+
+    assert folder.manage().catalog.first.version == 2
+    assert folder.downloads() == ["2/net.zip"]
+    assert folder.manage(uri=f"{folder.uri}/1/net.zip").catalog.first.files.model.name == "net.zip"
 
 
 def test_an_archive_may_hold_versions(folder):

@@ -13,6 +13,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from modelet.spec import pod_api
+from tests.support.deeplearning4j import write_deeplearning4j
 from tests.support.stores.fetching import (
     contents,
     fetch,
@@ -82,6 +83,14 @@ def test_an_artifact_of_one_folder_or_archive_gives_what_is_in_it(registry, name
     uri = registry.oras_push(f"{name}:v1", tmp_path, pushed)
 
     assert contents(fetch(uri).root) == {"model.onnx": b"graph"}
+
+
+def test_a_zip_that_is_a_model_stays_whole(registry, name, tmp_path):
+    content = write_deeplearning4j(tmp_path / "net.zip").read_bytes()
+
+    files = fetch(registry.oras_push(f"{name}:v1", tmp_path, "net.zip"))
+
+    assert (files.format, files.model.read_bytes()) == ("Deeplearning4j", content)
 
 
 def test_an_image_gives_what_its_layers_leave_in_models(image):

@@ -116,6 +116,7 @@ def test_a_tars_other_kinds_of_member_are_checked(saved, member, words):
         ("m.tgz", lambda: tar_of({"model.onnx": os.urandom(99_999)})[:-999]),
         ("m.tgz", lambda: tar_of(MODEL)[:-8] + bytes(8)),
         ("m.zip", lambda: zip_of(MODEL).replace(b"graph", b"gruph")),
+        ("m.zip", lambda: zip_of({"é": b""}).replace("é".encode(), b"\xff\xff")),
         ("m.zip", lambda: b"<html>"),
     ],
 )
