@@ -3,13 +3,17 @@
 import io
 import json
 import math
+import shlex
+import shutil
 
 import numpy as np
 import pytest
+import yaml
 from numpy.testing import assert_allclose
 
 from modelet.errors import ModelLoadFailed
 from tests.support.cli import modelet
+from tests.support.manual import MANUAL, assert_is_as_shown, code_blocks
 from tests.support.paths import OTHER_FORMATS
 from tests.support.samediff import SameDiff
 from tests.support.server import serving
@@ -22,6 +26,19 @@ FOLDERS = {
 }
 CUSTOM = [name for name in FOLDERS if "-custom-" in name]
 SERVED = [name for name in FOLDERS if name not in CUSTOM]
+IRIS = OTHER_FORMATS / "deeplearning4j/trained-iris/model.zip"
+GUIDE = code_blocks((MANUAL / "migration/deeplearning4j-and-bigdl.md").read_text())
+
+
+def shown(language):
+    return [text for kind, text in GUIDE if kind == language]
+
+
+def adapted_iris(folder):
+    folder.mkdir()
+    shutil.copy(IRIS, folder)
+    (folder / "adapter.py").write_text(*shown("python"))
+    return yaml.safe_load(*shown("yaml"))["spec"]["model"] | {"name": "adapted"}
 
 
 def lookup(file):
@@ -39,6 +56,8 @@ def client(tmp_path_factory):
     models = {name: {"name": name, "uri": str(FOLDERS[name])} for name in SERVED}
     models["samediff-mlp-moon"]["orderedOutputNodes"] = ["out"]
     models["lookup"] = lookup(folder / "lookup.fb")
+    models["iris"] = {"name": "iris", "uri": str(IRIS)}
+    models["adapted"] = adapted_iris(folder / "iris")
     service = {
         "apiVersion": "serving.modelet.dev/v1",
         "kind": "InferenceService",
@@ -132,6 +151,13 @@ def test_samples_give_several_inputs_in_order_and_indices_as_floats(client):
     answers = post(client, "lookup", json={"samples": samples}).json()["samples"]
 
     assert answers == [[{"data": [31], "shape": [1]}], [{"data": [12], "shape": [1]}]]
+
+
+def test_the_guides_requests_get_the_answers_that_it_shows(client):
+    for name, session in zip(("iris", "adapted", "bigdl-mlp-2-4"), shown("console"), strict=True):
+        command, answer = session.splitlines()
+
+        assert_is_as_shown(post(client, name, content=shlex.split(command)[-1]).text, answer)
 
 
 @pytest.mark.parametrize("name", CUSTOM)
