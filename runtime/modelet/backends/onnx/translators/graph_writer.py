@@ -11,7 +11,7 @@ import onnx
 from numpy.typing import DTypeLike
 from onnx import helper
 
-from modelet.backends.onnx.input_limits import declare_limits
+from modelet.backends.onnx.input_limits import declare_lengths, declare_limits
 from modelet.errors import ModelLoadFailed
 from modelet.tensors import Tensor
 
@@ -141,6 +141,7 @@ def write_graph(target: Path, float_type: DTypeLike = np.float32) -> Iterator[Gr
         with side_path.open("wb") as side_file:
             writer = GraphWriter(side_file, float_type)
             yield writer
+        _refuse_no_rows(writer.graph)
         model = helper.make_model(
             writer.graph,
             producer_name=PRODUCER,
@@ -181,6 +182,13 @@ def build_graph(target: Path, stored: DTypeLike, build: Callable[[GraphWriter], 
         if note:
             graph.note(note)
         return build(graph)
+
+
+def _refuse_no_rows(graph: onnx.GraphProto) -> None:
+    """Given none, these operators end onnxruntime's process."""
+    if any(node.op_type in ("GRU", "LSTM") for node in graph.node):
+        for value in graph.input:
+            declare_lengths(value, 0, 1, None)
 
 
 def _declared(name: str, dtype: DTypeLike, shape: Dimensions) -> onnx.ValueInfoProto:

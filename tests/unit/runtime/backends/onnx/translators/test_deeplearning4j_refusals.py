@@ -128,6 +128,14 @@ def test_an_input_that_is_smaller_than_a_window_is_the_callers_error(tmp_path):
         model.run(np.ones((1, 1, 3, 9)))
 
 
+@pytest.mark.parametrize("shape", [(0, 1, 4), (2, 1, 0)])
+def test_an_empty_input_never_reaches_an_lstm(tmp_path, shape):
+    source = write_zip(tmp_path / "model.zip", chain(layer("LSTM", 1, 1)), np.ones(12))
+
+    with pytest.raises(InvalidRequest, match=f"at least 1 on axis {shape.index(0)}"):
+        Loaded(source, tmp_path).run(np.ones(shape))
+
+
 @pytest.mark.parametrize("index", [-1, 3, 1e30, np.nan])
 def test_an_index_that_is_out_of_range_is_the_callers_error(tmp_path, index):
     configuration = graph(
