@@ -1,5 +1,6 @@
 """Has a worker process build an ONNX graph or a SavedModel, unless the cache holds that already."""
 
+import hashlib
 import logging
 import re
 import zipfile
@@ -32,6 +33,7 @@ _BUILDERS = {
     "SavedModel": "modelet.backends.savedmodel.translators.builder:Builder",
 }
 _BUILT_NAMES = {"ONNX": "model.onnx", "SavedModel": "model.savedmodel"}
+_PACKAGE = Path(__file__).parents[1]
 
 
 def translation_of(files: ModelFiles) -> Translation:
@@ -94,7 +96,8 @@ def build(source: SourceInfo, files: ModelFiles, builder: Remote) -> Build:
 
     inside = files.model.relative_to(files.root).as_posix()
     options = astuple(_options(source, files))
-    key = [files.digest, inside, beside, files.format, options, builder.call_blocking("identity")]
+    writer = [_code_digest(), builder.call_blocking("libraries")]
+    key = [files.digest, inside, beside, files.format, options, writer]
     cache = Cache(source.cache) if source.cache else Cache.of_user()
     try:
         return open_build(cache, key, [uri, source.name, inside], fill)
@@ -103,6 +106,14 @@ def build(source: SourceInfo, files: ModelFiles, builder: Remote) -> Build:
             f"Cannot store the graph of {uri}: {error}. It needs room for the weights as float32; "
             "off the cluster, MODELET_CACHE_DIR picks the folder."
         ) from error
+
+
+def _code_digest() -> str:
+    """Of the whole package, as translators use much of it. It changes between releases too."""
+    code = hashlib.sha256()
+    for file in sorted(_PACKAGE.rglob("*.py")):
+        code.update(file.read_bytes())
+    return code.hexdigest()
 
 
 def _options(source: SourceInfo, files: ModelFiles) -> TranslationOptions:

@@ -1,5 +1,8 @@
 """`modelet export`."""
 
+import tracemalloc
+
+import onnx
 import pytest
 
 from modelet.backends.onnx.translators import builder
@@ -52,6 +55,21 @@ def test_weights_that_are_too_large_for_one_file_go_beside_it(model, tmp_path, m
 
     assert sorted(contents(out)) == ["large.onnx", "large.onnx.data"]
     assert logits(out) == logits(model)
+
+
+def test_one_file_is_written_with_few_of_its_weights_in_memory(tmp_path):
+    translate(write_encoder(tmp_path / "bert", vocab_size=100_000), tmp_path / "built.onnx")
+
+    tracemalloc.start()
+    builder.export(tmp_path / "built.onnx", tmp_path / "whole.onnx")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    expected = onnx.load(tmp_path / "built.onnx")
+    for tensor in expected.graph.initializer:
+        tensor.ClearField("data_location")
+    assert onnx.load(tmp_path / "whole.onnx", load_external_data=False) == expected
+    assert peak < (tmp_path / "whole.onnx").stat().st_size / 2
 
 
 def test_of_several_versions_the_newest_is_written(tmp_path):

@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 
 from modelet.advice import OTHER_ARCHITECTURES
-from modelet.backends.onnx.translators import builder
 from modelet.backends.onnx.translators.transformers.architectures import ARCHITECTURES
 from modelet.errors import ModelLoadFailed
 from modelet.formats.transformers import MODEL_TYPES
+from modelet.loading import translation
 from modelet.loading.placement import Allocation
 from modelet.loading.stages import load_version
-from modelet.model import TranslationOptions
 from modelet.storage import verify
 from tests.support.bigdl import write_bigdl
 from tests.support.cli import modelet
@@ -22,6 +21,7 @@ from tests.support.deeplearning4j import write_deeplearning4j
 from tests.support.encoders import SIZE
 from tests.support.formats import TOKENS, write_transformers
 from tests.support.in_process import manage, serve_in_process, sources_at
+from tests.support.stores.fetching import write_files
 
 
 @pytest.fixture(autouse=True)
@@ -67,14 +67,17 @@ def test_the_commands_take_the_normalizer(tmp_path):
     assert re.search(r"configmap://.*/model\.bin", deployed)
 
 
-def test_other_code_never_takes_the_graph(tmp_path, monkeypatch):
-    monkeypatch.setattr(builder, "__file__", str(tmp_path / "builder.py"))
-    identity = builder.Builder(tmp_path, "a:b", TranslationOptions()).identity
-    before = identity()
-    (tmp_path / "family").mkdir()
-    (tmp_path / "family/layer.py").write_text("EPSILON = 1e-5")
+def test_other_code_never_takes_the_graph(tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "modelet")
+    assert (translation._PACKAGE / "sentence_steps.py").is_file()
+    monkeypatch.setattr(translation, "_PACKAGE", tmp_path / "code")
+    model = write_transformers(tmp_path / "model")
 
-    assert identity() != before
+    for epsilon in (b"1e-5", b"1e-6"):
+        write_files(tmp_path, {"code/family/layer.py": b"EPSILON = " + epsilon})
+        assert answer(model) == [21]
+
+    assert caplog.text.count("Built the graph") == 2
 
 
 def test_files_that_change_after_their_digest_was_taken_are_not_kept_under_it(tmp_path, cache):

@@ -1,6 +1,5 @@
 """Runs a translator in a worker process. The server decides where its SavedModel is kept."""
 
-import hashlib
 import shutil
 from importlib.metadata import version
 from pathlib import Path
@@ -18,14 +17,11 @@ class Builder:
         require_tensorflow("a Keras file or a frozen graph", "Keras or GraphDef")
         self._source, self._translator, self._options = source, translator, options
 
-    def identity(self) -> str:
-        """Changes with the code that writes SavedModels, also between releases."""
+    def libraries(self) -> list[str]:
+        """The versions of those that write the SavedModel."""
         import tensorflow as tf
 
-        code = hashlib.sha256()
-        for file in sorted(Path(__file__).parent.glob("*.py")):
-            code.update(file.read_bytes())
-        return " ".join((version("modelet"), tf.__version__, version("keras"), code.hexdigest()))
+        return [tf.__version__, version("keras")]
 
     def write(self, target: Path) -> None:
         for left in target.parent.iterdir():  # By a process that crashed.
