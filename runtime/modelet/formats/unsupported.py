@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from modelet.advice import PICKLED_WEIGHTS
+from modelet.advice import PEFT_ADAPTER, PICKLED_WEIGHTS
 from modelet.errors import ModelLoadFailed, listed
 from modelet.formats import DEFAULT, format_of, format_of_name
 from modelet.formats.base import ModelFormat
@@ -24,11 +24,17 @@ _TORCH_EXPORT = 'export it with `torch.onnx.export(model, example_inputs, "model
 _POINTER = "a Git LFS pointer, not the file it stands for. Run `git lfs pull` to get that."
 _WEB_PAGE = "a web page. Use the link that downloads the file itself."
 _PYTORCH = f"a PyTorch file. Load the model in PyTorch, and {_TORCH_EXPORT}. {PICKLED_WEIGHTS}"
-_SAFETENSORS = (
-    "a safetensors file, which holds weights but no graph. Modelet builds that from a folder as "
-    "`save_pretrained` writes it, with config.json beside model.safetensors or its shards' index. "
-    f"Otherwise load the weights into their model, and {_TORCH_EXPORT}."
+_WHOLE_FOLDER = (
+    "Modelet builds a graph from a folder as `save_pretrained` writes it, with config.json beside "
+    "model.safetensors or its shards' index. Point the URI at such a folder, and give a variant "
+    "such as model.fp16.safetensors that plain name."
 )
+_SAFETENSORS = (
+    f"a safetensors file, which holds weights but no graph. {_WHOLE_FOLDER} Otherwise load the "
+    f"weights into their model, and {_TORCH_EXPORT}."
+)
+_PEFT = f"a PEFT adapter, which holds only the changes to another model. {PEFT_ADAPTER}"
+_PEFT_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _UNZIPPED = (
     "what was in a Deeplearning4j zip. Point the URI at the zip as ModelSerializer wrote it."
 )
@@ -100,8 +106,12 @@ def is_other_weights(path: str) -> bool:
 def explain_repository(paths: Collection[str]) -> str:
     """Completes a sentence about a Hugging Face repository that holds no model."""
     absence = "has no ONNX file, and no model.safetensors with config.json."
+    if any(name in paths for name in _PEFT_WEIGHTS):
+        return f"{absence} It is {_PEFT}"
     if weights := sorted(filter(is_other_weights, paths)):
-        return f"{absence} Its weights are {listed(weights, limit=3)}. {PICKLED_WEIGHTS}"
+        is_pickled = not any(name.endswith(".safetensors") for name in weights)
+        remedy = PICKLED_WEIGHTS if is_pickled else _WHOLE_FOLDER
+        return f"{absence} Its weights are {listed(weights, limit=3)}. {remedy}"
     return f"{absence} Its files are: {listed(sorted(paths))}."
 
 
@@ -116,6 +126,9 @@ def explain_unsupported(path: Path) -> str | None:
     files = sorted(visible_files(path), key=lambda file: (-file.stat().st_size, file))
     if kind := _kind_of_members([file.name for file in files]):
         return f"The folder holds {kind}"
+    # A Trainer's checkpoint has an optimiser too, which is larger.
+    if any(file.name in _PEFT_WEIGHTS and _kind_of(file) for file in files[:_LARGEST_FILES]):
+        return f"The folder holds {_PEFT}"
     for file in files[:_LARGEST_FILES]:
         if (kind := _kind_of(file)) not in (None, _WEB_PAGE):
             return f"{file.relative_to(path).as_posix()} is {kind}"

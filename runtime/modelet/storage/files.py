@@ -233,6 +233,12 @@ def _fallback(marker: Path, uri: str) -> Path:
             f"In {uri}, {marker.name} lies in the folder of a {found.name} model. Give it a folder "
             "of its own."
         )
+    first = next((name for name in found.markers if marker.with_name(name).is_file()), marker.name)
+    if first != marker.name:
+        raise InvalidSpec(
+            f"In {uri}, {marker.name} lies beside {first}, which would be read in its place. "
+            "Saving a model over another leaves both, so remove the older."
+        )
     return marker.parent
 
 

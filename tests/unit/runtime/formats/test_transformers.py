@@ -2,10 +2,11 @@
 
 import pytest
 
+from modelet.advice import PEFT_ADAPTER
 from modelet.cli.deploy.package import gather
 from modelet.cli.target import read_target
 from modelet.errors import ModelLoadFailed, ModelNotFound
-from modelet.formats.unsupported import refuse_unsupported
+from modelet.formats.unsupported import explain_repository, refuse_unsupported
 from modelet.spec.model import Model
 from modelet.storage.stores.buckets.versions import unwanted_versions
 from tests.support.in_process import sources_at
@@ -91,6 +92,29 @@ def test_naming_them_never_gives_the_saved_model_of_their_folder(tmp_path):
     write(tmp_path, "model.safetensors saved_model.pb")
 
     assert "a folder of its own" in refusal("InvalidSpec", tmp_path, file="model.safetensors")
+
+
+def test_naming_the_shards_never_gives_the_single_file_that_an_earlier_save_left(tmp_path):
+    write(tmp_path, f"model.safetensors {INDEX} 1.safetensors")
+
+    assert "remove the older" in refusal("InvalidSpec", tmp_path, file=INDEX)
+    assert "remove the older" in refusal("InvalidSpec", tmp_path / INDEX)
+    assert fetch(tmp_path, file="model.safetensors").model == tmp_path
+
+
+@pytest.mark.parametrize(
+    ("names", "remedy"),
+    [
+        ("adapter_config.json adapter_model.safetensors optimizer.pt", PEFT_ADAPTER),
+        ("config.json model.fp16.safetensors", "that plain name"),
+    ],
+)
+def test_other_safetensors_are_refused_with_their_own_remedy(tmp_path, names, remedy):
+    files = {name: _CONTENTS[".safetensors"] for name in names.split() if "safet" in name}
+    write_files(tmp_path, {name: files.get(name, b"{}" * 99) for name in names.split()})
+
+    assert remedy in refusal("ModelNotFound", tmp_path)
+    assert remedy in explain_repository(names.split())
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from modelet.advice import PEFT_ADAPTER
 from modelet.backends.onnx.translators.graph_writer import write_graph
 from modelet.backends.onnx.translators.transformers.architectures import choose_architecture
 from modelet.backends.onnx.translators.transformers.config import read_config
@@ -18,8 +19,7 @@ def translate(source: Path, target: Path, _options: object = None) -> None:
     if (source / "adapter_config.json").exists():
         raise ModelLoadFailed(
             "The folder has adapter_config.json, so Transformers would add a PEFT adapter to the "
-            "model, which Modelet does not implement. Save the result of merge_and_unload(), and "
-            "serve that folder."
+            f"model, which Modelet does not implement. {PEFT_ADAPTER}"
         )
     sentences = SentenceModel(source) if "sequence" in architecture.heads.values() else None
     with open_weights(source, prefix=architecture.prefix) as weights, write_graph(target) as graph:
