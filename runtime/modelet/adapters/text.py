@@ -22,6 +22,10 @@ from modelet.values import describe
 
 _FORM = '{"text": "..."}'
 _SEVERAL = ' For several, send {"items": [{"text": "..."}, ...]}.'
+_HOW_TO_TRUNCATE = (
+    "have it cut: set spec.model.adapter.input.text.truncate, or give --truncate to a `modelet` "
+    "command that has no InferenceService file"
+)
 # Transformers writes 1e30 for a tokenizer with no limit.
 _MAX_LIMIT = 2**20
 # A tokenizer may work through the whole text before it cuts it. XLM-RoBERTa's then takes up to 67
@@ -51,7 +55,7 @@ class TextReader:
         self._limit = _limit(settings, tokenizer, self._length, positions)
         self._truncates = settings.truncate
         self._cut_side: Side | None = None
-        self._how_to_truncate = "set spec.model.adapter.input.text.truncate"
+        self._how_to_truncate = _HOW_TO_TRUNCATE
         if self._length and tokenizer.pads_left:
             raise InvalidSignature(
                 "the model takes a fixed length, padded on the left, which this adapter does not "
@@ -90,9 +94,14 @@ class TextReader:
     def with_prompt(self, name: str) -> "TextReader":
         """For a request that names one of the model's prompts."""
         if name not in self._prompts:
+            remedy = (
+                f"Its prompts are: {listed(self._prompts)}. Name one of those"
+                if self._prompts
+                else "Its files define none. Leave out the name"
+            )
             raise InvalidRequest(
-                f"The model has no prompt {quoted(name)}. Its prompts are: {listed(self._prompts)}."
-                " Name one of those, or put your own before each text."
+                f"The model has no prompt {quoted(name)}. {remedy}, or put your own before each "
+                "text."
             )
         twin = copy.copy(self)
         twin.prompt = self._prompts[name]

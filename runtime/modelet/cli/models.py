@@ -24,6 +24,7 @@ def find_sources(target: Target, roots: Sequence[Path] = ()) -> list[ModelSource
             source,
             suggests_adapter=target.is_bare,
             suggests_outputs=target.suggests_outputs,
+            truncates=target.truncates,
             packages=packages,
         )
         for model, root in zip(target.models, roots, strict=True)

@@ -30,6 +30,10 @@ NormalizerOption = Annotated[
     Literal["Apply", "Ignore"] | None,
     Option(case_sensitive=False, help="What to do with a Deeplearning4j zip's normalizer."),
 ]
+TruncateOption = Annotated[
+    bool,
+    Option("--truncate", help="Cut a text that is too long for the model, and do not refuse it."),
+]
 ModelUriOption = Annotated[
     str | None,
     Option(metavar="URI", help="Load this in place of the InferenceService's spec.model.uri."),

@@ -16,6 +16,7 @@ from modelet.cli.options import (
     NormalizerOption,
     PackageOption,
     TargetArgument,
+    TruncateOption,
 )
 from modelet.errors import InvalidSpec
 from modelet.spec.pod_api import DRAIN_SECONDS, GRPC_PORT, HTTP_PORT
@@ -38,6 +39,7 @@ def serve(
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
     normalizer: NormalizerOption = None,
+    truncate: TruncateOption = False,
     model_uri: ModelUriOption = None,
     device: DeviceOption = None,
     package: PackageOption = None,
@@ -85,6 +87,7 @@ def serve(
         allow_pickle=allow_pickle,
         missing_value=missing_value,
         normalizer=normalizer,
+        truncate=truncate,
         model_uri=model_uri,
         device=device,
         poll_seconds=poll_seconds,

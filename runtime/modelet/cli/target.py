@@ -35,6 +35,7 @@ class Target:
     is_bare: bool = False
     """Whether it is a model or a URI, with no InferenceService to say how to serve it."""
     suggests_outputs: bool = False
+    truncates: bool = False
     spec: Spec | None = None
     """The whole of it, for what else a cluster would do."""
     packages: Sequence[str] = ()
@@ -57,6 +58,7 @@ def read_target(
     allow_pickle: bool = False,
     missing_value: float | None = None,
     normalizer: str | None = None,
+    truncate: bool = False,
     model_uri: str | None = None,
     device: str | None = None,
     poll_seconds: float | None = None,
@@ -75,6 +77,11 @@ def read_target(
         _refuse_hub_name(target)
         model = Model.parse({"uri": target})
         read = Target(NOT_IN_MODEL_NAME.sub("-", _name_from_uri(model)), [model], is_bare=True)
+    if truncate and not read.is_bare:
+        raise InvalidSpec(
+            "--truncate is for a bare model. Set spec.model.adapter.input.text.truncate in "
+            f"{target}."
+        )
     for_one = (name, file, model_uri, entrypoint, missing_value, normalizer)
     if len(read.models) > 1 and any(each is not None for each in for_one):
         raise InvalidSpec(
@@ -94,7 +101,7 @@ def read_target(
         gpu = GpuSettings(count=gpu.count if gpu else 1, allowCpuFallback=False)
     models = [_overridden(model, name, file, model_uri, poll_seconds) for model in read.models]
     runtime = Runtime.parse({"packages": with_packages(read.packages, packages or ())})
-    return replace(read, models=models, gpu=gpu, packages=runtime.packages)
+    return replace(read, models=models, gpu=gpu, packages=runtime.packages, truncates=truncate)
 
 
 def _refuse_hub_name(target: str) -> None:

@@ -58,7 +58,7 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
         folder=ModelFolder(model.files),
     )
     try:
-        wanted = spec.adapter or suggest(view)
+        wanted = spec.adapter or suggest(view, truncates=model.source.truncates)
         if wanted is None:
             return model
         bound = bind_adapter(wanted, view)
@@ -123,12 +123,12 @@ def _batcher(model: ServedModel, signature: Signature, bound: BoundAdapter) -> B
     return plain
 
 
-def suggest(view: ModelView) -> Adapter | None:
+def suggest(view: ModelView, *, truncates: bool = False) -> Adapter | None:
     """The adapter that a model's folder calls for, where the user has written no resource."""
     folder, outputs = view.folder, view.outputs
     is_text = "ids" in map(role_by_name, view.inputs)
     if is_text and any(map(folder.find, _TOKENIZER_FILES)):
-        reads: dict[str, Any] = {"text": {}}
+        reads: dict[str, Any] = {"text": {"truncate": True} if truncates else {}}
     elif any(len(n.shape or ()) == 4 for n in view.inputs) and (
         stated_preprocessor(folder)[1] or timm_settings(folder)
     ):

@@ -24,6 +24,8 @@ class SourceInfo:
     """The `config.pbtxt` in `root`, whose settings `spec` already has."""
     suggests_adapter: bool = False
     """Whether to work out an adapter from the model's folder, if `spec` has none."""
+    truncates: bool = False
+    """Whether that adapter cuts a text that is too long."""
     suggests_outputs: bool = False
     """Whether a graph that names no outputs gets the likely ones. It is then shown, not served."""
     packages: Packages | None = None

@@ -14,6 +14,7 @@ from modelet.cli.options import (
     MissingValueOption,
     NormalizerOption,
     PackageOption,
+    TruncateOption,
 )
 
 EXAMPLES = (
@@ -35,6 +36,7 @@ def init(
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
     normalizer: NormalizerOption = None,
+    truncate: TruncateOption = False,
     package: PackageOption = None,
     uri: Annotated[
         str | None,
@@ -64,6 +66,7 @@ def init(
         allow_pickle=allow_pickle,
         missing_value=missing_value,
         normalizer=normalizer,
+        truncate=truncate,
         packages=package,
     )
     description = describe(replace(wanted, suggests_outputs=True), name=name)

@@ -14,6 +14,7 @@ from modelet.cli.options import (
     ModelUriOption,
     NormalizerOption,
     PackageOption,
+    TruncateOption,
 )
 from modelet.errors import InvalidSpec
 
@@ -68,6 +69,7 @@ def score(
     allow_pickle: AllowPickleOption = False,
     missing_value: MissingValueOption = None,
     normalizer: NormalizerOption = None,
+    truncate: TruncateOption = False,
     package: PackageOption = None,
 ) -> None:
     """Score each row of a file, here or on a running service.
@@ -92,12 +94,13 @@ def score(
             allow_pickle=allow_pickle,
             missing_value=missing_value,
             normalizer=normalizer,
+            truncate=truncate,
             packages=package,
         )
         wanted.say_what_is_not_run()
         run(job, lambda: LocalService(wanted, model))
     elif missing_value is not None or any(
-        (file, entrypoint, model_uri, device, allow_pickle, package, normalizer)
+        (file, entrypoint, model_uri, device, allow_pickle, package, normalizer, truncate)
     ):
         raise InvalidSpec("With --url no model is loaded here. Leave out the flags that load one.")
     else:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from modelet.errors import InvalidSpec, ModelLoadFailed
+from modelet.errors import InvalidSpec, ModeletError, ModelLoadFailed
 from modelet.spec import read_services
 from tests.support.adapters import write_sentiment_model, write_text_model
 from tests.support.cli import modelet
@@ -59,6 +59,21 @@ def test_the_file_serves_just_what_the_bare_model_does_wherever_it_is_saved(tmp_
 
     assert served("elsewhere/service.yaml") == served(target)
     assert "replicas" not in service.spec.as_written()
+
+
+def test_the_flag_that_a_long_text_is_told_of_has_it_cut(tmp_path):
+    folder = write_sentiment_model(tmp_path / "sentiment")
+    Path("texts.csv").write_text(f"text\n{'good ' * 999}\n")
+    score = ("score", folder, "texts.csv", "--output", "scores.csv")
+
+    with pytest.raises(ModeletError, match="--truncate"):
+        modelet(*score)
+    modelet(*score, "--truncate")
+
+    assert len(Path("scores.csv").read_text().splitlines()) == 2
+    assert initialised(folder, "--truncate").spec.model.adapter.input.text.truncate
+    with pytest.raises(InvalidSpec, match=r"text\.truncate in service\.yaml"):
+        modelet("serve", "service.yaml", "--truncate")
 
 
 def test_a_saved_model_gets_the_format_that_picks_its_image(tmp_path):
