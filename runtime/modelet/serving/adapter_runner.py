@@ -123,7 +123,9 @@ class ServedAdapter:
         indices = range(len(objects.each))
         results: list[_Result] = []
         async with self.admitted():
-            if len(indices) > step and self.bound.text and type(objects.each) is list:
+            # What a model with state answers depends on the order.
+            may_sort = self.bound.text and not self.batcher.runner.has_state
+            if len(indices) > step and may_sort and type(objects.each) is list:
                 return await self._answer_by_length(objects, step, run, finish)
             for start in indices[::step]:
                 with scratch():

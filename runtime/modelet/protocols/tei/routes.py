@@ -13,7 +13,7 @@ from modelet.protocols.tei import openapi
 from modelet.protocols.tei.info import info
 from modelet.protocols.texts import tasks
 from modelet.protocols.texts.fields import EmptyInput, Fields, as_text, with_field
-from modelet.protocols.texts.lookup import Task, lease_for, task_of
+from modelet.protocols.texts.lookup import Task, lease_for, lease_of_kind, task_of
 from modelet.serving.adapter_runner import Objects
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
@@ -48,13 +48,13 @@ def tei(settings: ProtocolSettings) -> WireProtocol:
 
 async def _by_kind(catalog: Catalog, call: HttpCall) -> bytes:
     """`huggingface_hub` posts to the very URL that it is given."""
-    task = task_of(_lease(call, catalog, *get_args(Task)))
+    task = task_of(lease_of_kind(call, catalog, _name(call), get_args(Task)))
     answer = _embed if task == "embedding" else _rerank if task == "reranker" else _predict
     return await answer(catalog, call)
 
 
 async def _info(catalog: Catalog, call: HttpCall) -> bytes:
-    return dump(info(_lease(call, catalog, *get_args(Task))))
+    return dump(info(lease_of_kind(call, catalog, _name(call), get_args(Task))))
 
 
 async def _embed(catalog: Catalog, call: HttpCall) -> bytes:
@@ -143,7 +143,11 @@ def _text_or_pair(given: Any, where: str) -> object:
 
 
 def _lease(call: HttpCall, catalog: Catalog, *wanted: Task) -> ServedModel:
-    return lease_for(call, catalog, read_query(call).get("model") if call.query else None, wanted)
+    return lease_for(call, catalog, _name(call), wanted)
+
+
+def _name(call: HttpCall) -> str | None:
+    return read_query(call).get("model") if call.query else None
 
 
 def _reader(model: ServedModel, fields: Fields) -> "TextReader":

@@ -38,11 +38,19 @@ _SIDES = {
 def lease_for(
     call: HttpCall, catalog: Catalog, name: str | None, tasks: Collection[Task]
 ) -> ServedModel:
+    """For a request that will run it."""
+    model = lease_of_kind(call, catalog, name, tasks)
+    model.scheduler.require_room()
+    return model
+
+
+def lease_of_kind(
+    call: HttpCall, catalog: Catalog, name: str | None, tasks: Collection[Task]
+) -> ServedModel:
     """The model of this name, or else the first that is for one of `tasks`."""
     model = lease(call, _find, catalog, name, tasks)
     if task_of(model) not in tasks:
         raise _wrong_kind(catalog, model, call.path, tasks)
-    model.scheduler.require_room()
     return model
 
 
@@ -110,6 +118,9 @@ def _wrong_kind(
             f" A reranker has one label, or two of which one is {_RELEVANT!r} in "
             "spec.model.adapter.output.classification.labels."
         )
+    elif not (model.adapter or model.takes_items):
+        hint = model.adapter_hint or ""
+        message += f" If it is one, give it an adapter, as `modelet init` does. {hint}".rstrip()
     return Unsupported(message)
 
 

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
-from tests.support.in_process import serve_models
-from tests.support.text_models import text_model, write_embedder
+from tests.support.adapters import write_text_model
+from tests.support.in_process import serve_models, sources_at
+from tests.support.text_models import EMBEDDER, text_model, write_embedder
 
 EMBED = "/v1/embeddings"
 
@@ -55,6 +58,17 @@ def test_a_route_that_a_model_cannot_answer_says_what_kind_it_is(client, model, 
     ):
         assert f"needs a text embedding model, but {model!r} {words}" in message
         assert "These models can answer: 'embedder', 'unit'." in message
+
+
+def test_an_encoder_whose_files_settle_no_adapter_says_what_to_set(tmp_path):
+    client = serve_models()
+    (source,) = sources_at(write_text_model(tmp_path, EMBEDDER))
+    client.manager.apply([replace(source, suggests_adapter=True)])
+
+    message = client.post(EMBED, json={"input": "a"}).json()["error"]["message"]
+
+    assert "`modelet init`" in message
+    assert "set pooling to Mean" in message
 
 
 def test_a_token_classifier_does_not_predict(client):

@@ -81,6 +81,11 @@ def test_a_full_queue_says_to_try_again(client, path, monkeypatch):
     assert reply.json().get("error_type", "Overloaded") == "Overloaded"
 
 
+def test_a_full_queue_does_not_refuse_a_question_about_the_model(client, monkeypatch):
+    monkeypatch.setattr(client.manager.catalog.first.scheduler, "_max_waiting", 0)
+    assert client.get("/info").json()["model_id"] == "embedder"
+
+
 def test_the_examples_of_the_openapi_document_work(client):
     assert try_openapi(client, "/openapi.json?model=embedder").keys() > {"/v1/embeddings", "/embed"}
     assert try_openapi(client, "/openapi.json?model=pair").keys() > {"/v1/rerank", "/v2/rerank"}
@@ -99,6 +104,16 @@ def test_a_list_longer_than_a_batch_runs_in_order_of_length(client, queued, path
     assert sorted(batches) == [[5, 6], [7, 8, 9, 10], [11, 12, 13, 14]]
     ranks = [tuple(each.values())[:2] for each in (reply if is_tei else reply["results"])]
     assert ranks == [(counts.index(n), pytest.approx(sigmoid(n))) for n in range(10, 0, -1)]
+
+
+def test_a_model_with_state_gets_a_long_list_in_the_callers_order(client, queued, monkeypatch):
+    runner = client.manager.catalog.find("small").adapter.batcher.runner
+    monkeypatch.setattr(runner, "has_state", True)
+    counts = [3, 9, 1, 7, 5, 10]
+
+    client.ask("/v1/serving/small", items=[{"text": "good " * count} for count in counts])
+
+    assert queued == [count + 2 for count in counts]
 
 
 def test_one_batch_is_tokenised_while_another_runs_and_no_more(client, monkeypatch):
