@@ -20,6 +20,7 @@ from modelet.spec import pod_api
 from tests.support.models import write_model
 from tests.support.mounted_secrets import channel_to, trusting
 from tests.support.server import Server, metric, running
+from tests.support.text_models import text_model, write_embedder
 from tests.support.waiting import eventually
 
 NAMESPACE, STABLE, CANARY = "shop", "0123abcd", "c0ffee00"
@@ -83,13 +84,16 @@ class Pod:
 
 
 @contextmanager
-def pod(folder, host, constants, graph, *, model=None, authority=None, **settings):
+def pod(folder, host, constants, graph, *, model=None, embeds=False, authority=None, **settings):
     """`constants` replace those of `pod_api`. The service is named 'm' unless `settings` differ.
 
-    With `authority`, our clients use TLS.
+    With `embeds`, it has the model 'embedder' too. With `authority`, our clients use TLS.
     """
     write_model(folder / "source/pvc/models", graph)
     models = [{"uri": "pvc://models/model.onnx", **(model or {})}]
+    if embeds:
+        embedder = text_model(write_embedder(folder / "source/pvc/models/embedder"), "embedding")
+        models = [{"name": "m", **models[0]}, embedder | {"uri": "pvc://models/embedder"}]
     settings = {"format": 1, "name": "m", "revision": STABLE, "models": models, **settings}
     with pod_from(folder, host, constants, json.dumps(settings), authority=authority) as started:
         yield started

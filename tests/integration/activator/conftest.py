@@ -12,7 +12,10 @@ from tests.support.waiting import eventually
 
 
 class Pods:
-    """`one` and `two` serve 'm', and add their names to x. `other` is another service's."""
+    """`one` and `two` serve 'm', and add their names to x. `other` is another service's.
+
+    `two` has an embedding model too.
+    """
 
     def __init__(self, folders, running):
         ports = free_ports()
@@ -23,7 +26,8 @@ class Pods:
             started = pod(folder, host, ports, constant(number), model={"name": "m"}, **settings)
             return running.enter_context(started)
 
-        self.one, self.two, self.other = start(1), start(2), start(100, name="other")
+        self.one, self.two = start(1), start(2, embeds=True)
+        self.other = start(100, name="other")
 
     def slice(self, *pods, **options):
         """A pod may also be a bare address."""

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import grpc
+import pytest
 
 from modelet.spec.activator_api import ServiceDemand
 from tests.support.activator.calls import PREDICT, infer, inferred, predict, predicted
@@ -8,7 +9,7 @@ from tests.support.activator.slices import PORT, activator_slice, pod_slice
 from tests.support.models import SLOW
 from tests.support.pods import INFER, STABLE, free_ports, infer_request, pod
 from tests.support.server import metric
-from tests.support.text_models import TEXT_POSTS
+from tests.support.text_models import TEXT_POSTS, vector_of
 from tests.support.waiting import eventually
 
 NOBODY = "127.0.7.200"
@@ -49,9 +50,12 @@ def test_the_routes_for_texts_wake_a_service_too(start, feed, pods, background):
     client = activator.http()
     asked = [background(ask, client, path) for path in paths]
     activator.wait_until_holding(len(paths))
-    feed.put(pods.slice(pods.one))
+    feed.put(pods.slice(pods.two))
 
-    assert [each.result() for each in asked] == [ask(pods.one.http, path) for path in paths]
+    replies = {path: each.result() for path, each in zip(paths, asked, strict=True)}
+    assert replies == {path: ask(pods.two.http, path) for path in paths}
+    _, embedded = replies["/v1/embeddings"]
+    assert embedded["data"][0]["embedding"] == pytest.approx(vector_of("a"))
 
 
 def test_what_was_held_does_not_overflow_a_short_queue(start, feed, background, tmp_path):

@@ -14,7 +14,7 @@ from tests.support.models import constant
 from tests.support.mounted_secrets import mount
 from tests.support.pods import CANARY, INFER, STABLE, free_ports, infer_request, pod
 from tests.support.server import MODELET, metric
-from tests.support.text_models import TEXT_POSTS
+from tests.support.text_models import TEXT_POSTS, vector_of
 from tests.support.waiting import eventually
 
 AUTH = {"bearerTokens": {"secretName": "tokens"}}
@@ -66,7 +66,7 @@ def pair(tmp_path_factory):
                 pod(folder, host, ports, constant(number), auth=AUTH, **settings)
             )
 
-        yield start(1), start(2, **as_canary)
+        yield start(1), start(2, embeds=True, **as_canary)
 
 
 @pytest.fixture
@@ -183,6 +183,8 @@ def test_the_canary_gets_only_what_has_a_token_and_checks_it_too(pair):
     assert [over_http(each, "wrong").status_code for each in pair] == [401, 401]
     assert {over_grpc(each, "wrong").code().name for each in pair} == {"UNAUTHENTICATED"}
     assert stable.forwards("answered") == 2
+    embedded = stable.http.post("/v1/embeddings", json={"input": "good"}, headers=bearer(TOKEN))
+    assert embedded.json()["data"][0]["embedding"] == pytest.approx(vector_of("good"))
     stable.share(0, canary.host)
 
 
