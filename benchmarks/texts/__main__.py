@@ -9,7 +9,7 @@ from benchmarks.paths import ROOT
 from benchmarks.texts.measure import measure
 from benchmarks.texts.report import lead, render
 from benchmarks.texts.servers import MODELET
-from benchmarks.texts.workloads import WORKLOADS
+from benchmarks.texts.workloads import EMBEDDING, WORKLOADS
 
 _PEERS = {"infinity": "infinity-emb", "sentence-transformers": "sentence-transformers"}
 _TARGET = 1.5
@@ -30,7 +30,8 @@ def main() -> int:
             environments.ensure_installed(peer)
         for workload in workloads:
             workload.download()
-            workload.export()
+        if EMBEDDING in workloads:
+            EMBEDDING.export()
         isolation.restart_inside()
 
     isolation.settle_inside()

@@ -14,7 +14,7 @@ from benchmarks.machine import Cores, pinned
 from benchmarks.paths import SCRATCH
 from benchmarks.texts import servers
 from benchmarks.texts.servers import INFINITY, LIBRARY, MODELET, Pass
-from benchmarks.texts.workloads import Workload
+from benchmarks.texts.workloads import RERANKING, Workload
 from benchmarks.wire import HTTP_PORT
 
 # Texts a second in each round, by server and setting.
@@ -59,6 +59,8 @@ def _start_all(
     port = next(ports)
     commands = {(MODELET, DEFAULTS): (port, servers.modelet_command(modelet, workload, port))}
     for (setting, (engine, batch)), port in zip(_INFINITY.items(), ports, strict=False):
+        if engine == "optimum" and workload is RERANKING:
+            continue  # It leaves out the token types, and so gives other scores.
         command = servers.infinity_command(workload, port, engine=engine, batch=batch)
         commands[INFINITY, setting] = port, command
     passes = {

@@ -17,9 +17,12 @@ def lead(rates: Rates, other: tuple[str, str]) -> float:
 def render(by_title: Mapping[str, Rates]) -> str:
     titles = [cell for title in by_title for cell in (f"{title}, texts/s", "Modelet's lead")]
     lines = [["Server", *titles], ["---"] * (len(titles) + 1)]
-    for key in next(iter(by_title.values())):
+    for key in dict.fromkeys(key for rates in by_title.values() for key in rates):
         line = [", ".join(key)]
         for rates in by_title.values():
+            if key not in rates:
+                line += ["", ""]
+                continue
             low, middle, high = (number(pick(rates[key])) for pick in (min, median, max))
             ratio = "" if key[0] == MODELET else f"{lead(rates, key):.2f}x"
             line += [f"{middle} ({low} to {high})", ratio]

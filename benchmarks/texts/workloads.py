@@ -25,7 +25,6 @@ class Workload:
     title: str
     repository: str
     revision: str
-    export_task: str
 
     @property
     def folder(self) -> Path:
@@ -46,7 +45,7 @@ class Workload:
             program = peer_python("infinity").with_name("optimum-cli")
             flags = [
                 f"--model={self.folder}",
-                f"--task={self.export_task}",
+                "--task=feature-extraction",
                 "--library=transformers",
             ]
             subprocess.run([program, "export", "onnx", *flags, self.exported], check=True)
@@ -73,13 +72,11 @@ EMBEDDING = Workload(
     "Embeddings",
     "sentence-transformers/all-MiniLM-L6-v2",
     "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-    "feature-extraction",
 )
 RERANKING = Workload(
     "reranking",
     "Reranking",
     "cross-encoder/ms-marco-MiniLM-L6-v2",
     "233902d25c440f23af6f7d6e94d2946bac0bee0a",
-    "text-classification",
 )
 WORKLOADS = (EMBEDDING, RERANKING)
