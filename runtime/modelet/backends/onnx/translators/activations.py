@@ -1,6 +1,8 @@
-"""ND4J's activations, which Deeplearning4j and SameDiff share, in operators that have float64."""
+"""The activations that translators share, as ND4J defines them, in operators that have float64."""
 
-from modelet.backends.onnx.translators.graph_writer import GraphWriter
+import numpy as np
+
+from modelet.backends.onnx.translators.graph_writer import GraphWriter, Operand
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -16,7 +18,7 @@ def elu(graph: GraphWriter, x: str, alpha: float) -> str:
 
 
 def gelu(graph: GraphWriter, x: str) -> str:
-    return swish(graph, x, 1.702)
+    return graph.node("Mul", x, sigmoid(graph, graph.node("Mul", x, 1.702)))
 
 
 def hard_sigmoid(graph: GraphWriter, x: str) -> str:
@@ -25,6 +27,12 @@ def hard_sigmoid(graph: GraphWriter, x: str) -> str:
 
 def hard_tanh(graph: GraphWriter, x: str) -> str:
     return graph.node("Clip", x, -1.0, 1.0)
+
+
+def leaky_relu(graph: GraphWriter, x: Operand, slope: Operand) -> str:
+    if isinstance(slope, float) and graph.float_type == np.float32 and abs(slope) < 1e38:
+        return graph.node("LeakyRelu", x, alpha=slope)
+    return graph.node("Where", graph.node("Less", x, 0.0), graph.node("Mul", x, slope), x)
 
 
 def mish(graph: GraphWriter, x: str) -> str:
@@ -48,6 +56,14 @@ def selu(graph: GraphWriter, x: str) -> str:
     return graph.node("Mul", elu(graph, x, _SELU_ALPHA), _SELU_SCALE)
 
 
+def sigmoid(graph: GraphWriter, x: str) -> str:
+    """onnxruntime would fuse x * Sigmoid(x) into an operator that lacks float64."""
+    node = graph.node
+    if graph.float_type == np.float64:
+        return node("Reciprocal", node("Add", node("Exp", node("Neg", x)), 1.0))
+    return node("Sigmoid", x)
+
+
 def softplus(graph: GraphWriter, x: str) -> str:
     node = graph.node
     small = node("Exp", node("Neg", node("Abs", x)))
@@ -58,10 +74,17 @@ def softsign(graph: GraphWriter, x: str) -> str:
     return graph.node("Div", x, graph.node("Add", graph.node("Abs", x), 1.0))
 
 
-def swish(graph: GraphWriter, x: str, scale: float = 1.0) -> str:
-    """onnxruntime would fuse x * Sigmoid(x) into an operator that lacks float64."""
+def standardize(graph: GraphWriter, x: str, axes: list[int]) -> str:
+    """ND4J adds no epsilon, and turns the NaN of a constant row into 0."""
     node = graph.node
-    return node("Div", x, node("Add", node("Exp", node("Mul", x, -scale)), 1.0))
+    centred = node("Sub", x, node("ReduceMean", x, axes))
+    variance = node("ReduceMean", node("Mul", centred, centred), axes)
+    y = node("Div", centred, node("Sqrt", variance))
+    return node("Where", node("Equal", y, y), y, 0.0)
+
+
+def swish(graph: GraphWriter, x: str) -> str:
+    return graph.node("Mul", x, sigmoid(graph, x))
 
 
 def thresholded_relu(graph: GraphWriter, x: str, threshold: float) -> str:

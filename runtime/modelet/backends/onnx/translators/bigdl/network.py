@@ -148,7 +148,7 @@ class Network:
         inputs = first.inputs.union(*(each.inputs for each in others if isinstance(each, Value)))
         return Value(name, sizes, inputs, first.fold)
 
-    def activation(self, write: Callable[..., str], x: Value, *settings: float) -> Value:
+    def activation(self, write: Callable[..., str], x: Value, *settings: float | str) -> Value:
         return self.value(write(self.graph, x.name, *settings) if self.graph else self.raw(""), x)
 
     def weight(self, values: Tensor) -> str:

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from modelet.backends.onnx.translators import activations as nd4j
 from modelet.backends.onnx.translators.deeplearning4j.network import Network, Value, rule
 from modelet.backends.onnx.translators.deeplearning4j.part import Part
@@ -56,19 +54,15 @@ def image_loss(network: Network, layer: Part, x: Value) -> Value:
     return activate(network, activation_of(layer), x, axis=axis)
 
 
-def _leaky(network: Network, x: str, slope: float, threshold: float = 0.0) -> str:
-    node = network.node
-    if not threshold and network.graph.float_type == np.float32 and abs(slope) < 1e38:
-        return node("LeakyRelu", x, alpha=slope)
-    return node(
-        "Where", node("Less", x, threshold), node("Mul", node("Sub", x, threshold), slope), x
-    )
-
-
 def _relu(network: Network, part: Part, x: str) -> str:
     slope, threshold = part.number("negativeSlope", 0.0), part.number("threshold", 0.0)
-    x = _leaky(network, x, slope, threshold) if slope or threshold else network.node("Relu", x)
-    return x if part.get("max") is None else network.node("Min", x, part.number("max"))
+    node = network.node
+    if threshold:
+        below = node("Mul", node("Sub", x, threshold), slope)
+        x = node("Where", node("Less", x, threshold), below, x)
+    else:
+        x = nd4j.leaky_relu(network.graph, x, slope) if slope else node("Relu", x)
+    return x if part.get("max") is None else node("Min", x, part.number("max"))
 
 
 def _gelu(network: Network, part: Part, x: str) -> str:
@@ -88,14 +82,14 @@ _FUNCTIONS: dict[str, Function] = {
     "hardsigmoid": _plain(nd4j.hard_sigmoid),
     "hardtanh": _plain(nd4j.hard_tanh),
     "identity": lambda network, _, x: x,
-    "lrelu": lambda network, part, x: _leaky(network, x, part.number("alpha", 0.01)),
+    "lrelu": lambda network, part, x: nd4j.leaky_relu(network.graph, x, part.number("alpha", 0.01)),
     "mish": _plain(nd4j.mish),
     "rationaltanh": _plain(nd4j.rational_tanh),
     "rectifiedtanh": _plain(nd4j.rectified_tanh),
     "relu": _relu,
     "relu6": lambda network, _, x: network.node("Clip", x, 0.0, 6.0),
     "selu": _plain(nd4j.selu),
-    "sigmoid": lambda network, _, x: network.node("Sigmoid", x),
+    "sigmoid": _plain(nd4j.sigmoid),
     "softplus": _plain(nd4j.softplus),
     "softsign": _plain(nd4j.softsign),
     "swish": _plain(nd4j.swish),

@@ -77,7 +77,7 @@ def relu6(step: Step, x: Operand, cutoff: Operand) -> str:
 
 
 def leaky_relu(step: Step, x: Operand, slope: Operand) -> str:
-    return step.node("Where", step.node("Less", x, 0.0), step.node("Mul", x, slope), x)
+    return activations.leaky_relu(step.graph, x, slope)
 
 
 def prelu(step: Step) -> str:

@@ -1,6 +1,7 @@
 """Matrix products, biases, softmax and normalisation."""
 
-from modelet.backends.onnx.translators.samediff.elementwise import relu, square
+from modelet.backends.onnx.translators import activations
+from modelet.backends.onnx.translators.samediff.elementwise import relu
 from modelet.backends.onnx.translators.samediff.step import Step, Translator
 
 _SWITCH = (0, 1)
@@ -76,10 +77,6 @@ def _transposed(step: Step, x: str, argument: int) -> str:
 
 
 def _standardized(step: Step, x: str, given: list[int]) -> str:
-    """ND4J has no epsilon here, and turns the NaN of a constant row into 0."""
     if not (axes := step.axes(given, len(step.shape(x)))):
         raise step.refusal("it has no axes")
-    centred = step.node("Sub", x, step.node("ReduceMean", x, axes))
-    variance = step.node("ReduceMean", square(step, centred), axes)
-    y = step.node("Div", centred, step.node("Sqrt", variance))
-    return step.node("Where", step.node("Equal", y, y), y, 0.0)
+    return activations.standardize(step.graph, x, axes)

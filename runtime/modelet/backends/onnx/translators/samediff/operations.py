@@ -99,7 +99,7 @@ NUMBERED: dict[int, dict[tuple[int, str], Translator]] = {
         (22, "cos"): unary("Cos"),
         (23, "exp"): unary("Exp"),
         (24, "log"): unary("Log"),
-        (26, "sigmoid"): unary("Sigmoid"),
+        (26, "sigmoid"): activation(activations.sigmoid),
         (27, "sin"): unary("Sin"),
         (28, "softplus"): activation(activations.softplus),
         (29, "tanh"): unary("Tanh"),

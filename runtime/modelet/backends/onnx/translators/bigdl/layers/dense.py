@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from modelet.backends.onnx.input_limits import IdRange
-from modelet.backends.onnx.translators.bigdl.layers.elementwise import leaky
+from modelet.backends.onnx.translators.activations import leaky_relu
 from modelet.backends.onnx.translators.bigdl.module import Module
 from modelet.backends.onnx.translators.bigdl.network import Network, expect, layer
 from modelet.backends.onnx.translators.bigdl.values import Misfit, Value
@@ -114,4 +114,4 @@ def prelu(net: Network, module: Module, x: Value) -> Value:
         slopes = slopes.reshape(count, 1, 1)
     elif count:
         expect(x, count)
-    return leaky(net, x, net.weight(slopes))
+    return net.activation(leaky_relu, x, net.weight(slopes))

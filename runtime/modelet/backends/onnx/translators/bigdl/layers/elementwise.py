@@ -19,21 +19,14 @@ def plain(net: Network, module: Module, x: Value) -> Value:
     return net.node(_OPERATORS[module.kind], x)
 
 
-def leaky(net: Network, x: Value, slope: float | str) -> Value:
-    return net.value(net.raw("Where", net.raw("Less", x, 0.0), net.raw("Mul", x, slope), x), x)
-
-
 @layer("LeakyReLU")
 def leaky_relu(net: Network, module: Module, x: Value) -> Value:
-    return leaky(net, x, module.number("negval"))
+    return net.activation(activations.leaky_relu, x, module.number("negval"))
 
 
 @layer("Sigmoid")
 def sigmoid(net: Network, module: Module, x: Value) -> Value:
-    if net.graph and net.graph.float_type == "float64":
-        # onnxruntime would fuse x * Sigmoid(x) into an operator that lacks float64.
-        return net.node("Reciprocal", net.node("Add", net.node("Exp", net.node("Neg", x)), 1.0))
-    return net.node("Sigmoid", x)
+    return net.activation(activations.sigmoid, x)
 
 
 @layer("HardSigmoid")
