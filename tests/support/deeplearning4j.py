@@ -32,6 +32,11 @@ def preprocessor(kind, image=None, **fields):
     return {"@class": f"{_CONF}.preprocessor.{kind}PreProcessor", **sizes, **fields}
 
 
+def imported(kind, package="nn.modelimport.keras.preprocessors", **fields):
+    """A preprocessor that importing a Keras model adds."""
+    return {"@class": f"org.deeplearning4j.{package}.{kind}", **fields}
+
+
 def vertex(kind, **fields):
     return {"@class": f"{_CONF}.graph.{kind}Vertex", **fields}
 
@@ -40,7 +45,7 @@ def chain(*parts):
     """A MultiLayerNetwork. A preprocessor belongs to the layer after it."""
     layers, preprocessors = [], {}
     for part in parts:
-        if ".preprocessor." in part.get("@class", ""):
+        if ".preprocessor" in part.get("@class", ""):
             preprocessors[str(len(layers))] = part
         else:
             layers.append({"layer": part})
@@ -51,7 +56,7 @@ def graph(inputs, outputs=None, **vertices):
     """A ComputationGraph, of NAME=(layer or vertex, *sources), which is their parameters' order."""
 
     def as_vertex(part):
-        if ".preprocessor." in part["@class"]:
+        if ".preprocessor" in part["@class"]:
             return vertex("Preprocessor", preProcessor=part)
         return part if ".graph." in part["@class"] else vertex("Layer", layerConf={"layer": part})
 

@@ -310,12 +310,14 @@ class Reference:
         return self.to_sequence(part, self.apply(part["underlying"], self.to_rows(part, x)))
 
     def to_rows(self, part, x):
-        x = x if part.get("rnnDataFormat") == "NWC" else x.transpose(0, 2, 1)
+        if x.ndim == 2:
+            return x
+        x = x if _has_time_first(part) else x.transpose(0, 2, 1)
         return x.reshape(-1, x.shape[2], order="F")
 
     def to_sequence(self, part, x):
         x = x.reshape(len(x), -1).reshape(self._rows, len(x) // self._rows, -1, order="F")
-        return x if part.get("rnnDataFormat") == "NWC" else x.transpose(0, 2, 1)
+        return x if _has_time_first(part) else x.transpose(0, 2, 1)
 
     def to_images(self, part, x):
         return x.reshape(len(x), part["numChannels"], part["inputHeight"], part["inputWidth"])
@@ -333,6 +335,10 @@ def _pooled(part, x, axes):
     if part["poolingType"] == "PNORM":
         return (abs(x) ** part["pnorm"]).sum(axes) ** (1 / part["pnorm"])
     return {"MAX": np.max, "AVG": np.mean, "SUM": np.sum}[part["poolingType"]](x, axes)
+
+
+def _has_time_first(part):
+    return part.get("rnnDataFormat") == "NWC" or part.get("timeAxis") == 1
 
 
 def _time_axis(part):
@@ -379,6 +385,16 @@ _METHODS = {
     "CnnToFeedForwardPreProcessor": lambda _, part, x: x.reshape(len(x), -1),
     "ComposableInputPreProcessor": lambda self, part, x: reduce(
         lambda x, inner: self.apply(inner, x), part["inputPreProcessors"], x
+    ),
+    "TensorFlowCnnToFeedForwardPreProcessor": lambda _, part, x: np.moveaxis(x, 1, -1).reshape(
+        len(x), -1
+    ),
+    "KerasFlattenRnnPreprocessor": lambda _, part, x: x.reshape(len(x), -1),
+    "ReshapePreprocessor": lambda _, part, x: x.reshape(
+        len(x), *part["targetShape"][part["hasMiniBatchDimension"] :]
+    ),
+    "PermutePreprocessor": lambda _, part, x: x.transpose(
+        0, *filter(None, part["permutationIndices"])
     ),
     "LayerVertex": lambda self, part, x: self.apply(part["layerConf"]["layer"], x),
     "PreprocessorVertex": lambda self, part, x: self.apply(part["preProcessor"], x),

@@ -13,6 +13,7 @@ from tests.support.deeplearning4j import (
     array_bytes,
     chain,
     graph,
+    imported,
     layer,
     normalizer_bytes,
     preprocessor,
@@ -50,6 +51,16 @@ _GRAPH = graph(
     f=(layer("FrozenLayer", layer=layer("DenseLayer", 4, 2, hasLayerNorm=True)), "e"),
     g=(vertex("Reshape", newShape=[-1, 2]), "f"),
     h=(vertex("DuplicateToTimeSeries", inputName="s"), "g"),
+)
+_IMPORTED = chain(
+    imported(
+        "ReshapePreprocessor", inputShape=[4], targetShape=[2, 2], hasMiniBatchDimension=False
+    ),
+    layer("TimeDistributed", underlying=layer("DenseLayer", 2, 2), timeAxis=2),
+    imported("PermutePreprocessor", permutationIndices=[2, 1]),
+    layer("BatchNormalization", 2, 2, eps=0.1, cnn2DFormat="NHWC"),
+    imported("KerasFlattenRnnPreprocessor", depth=2, tsLength=2),
+    layer("OutputLayer", 4, 1),
 )
 
 
@@ -99,6 +110,7 @@ TARGET = model_file_target(
     [
         write_deeplearning4j(io.BytesIO(), normalizer=True).getvalue(),
         _seed(_IMAGES, (1, 4, 2), normalizer=normalizer_bytes("IMAGE_MIN_MAX", 0.0, 1.0, 255.0)),
+        _seed(_IMPORTED, (1, 4)),
         _seed(_GRAPH, (1, 2), (1, 2, 2)),
         _seed(
             chain(layer("OutputLayer", 1, 1)),

@@ -11,6 +11,7 @@ from modelet.backends.onnx.translators.deeplearning4j import (  # noqa: F401 - E
     activations,
     convolutions,
     dense,
+    keras,
     pooling,
     preprocessors,
     recurrent,
@@ -45,7 +46,7 @@ def translate(source: Path, target: Path, options: TranslationOptions) -> None:
 def _build(
     archive: Archive, topology: Topology, normalizer: Normalizer, graph: GraphWriter
 ) -> None:
-    network = Network(graph, archive.coefficients, archive.version)
+    network = Network(graph, archive.coefficients, topology.implied_version() or archive.version)
     values = {
         name: normalizer.transform(network, name, network.input(name, topology.rank_of(name)))
         for name in topology.inputs

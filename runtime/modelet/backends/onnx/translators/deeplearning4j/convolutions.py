@@ -64,7 +64,7 @@ def sequence_convolution(network: Network, layer: Part, x: Value) -> Value:
     if is_in_doubt and network.version not in _KERNEL_FIRST:
         raise layer.refusal(
             "has weights that 1.0.0-beta7 stores in one order and later versions in another, and "
-            "the file does not say which saved it. Add that to the zip, as in `echo 1.0.0-M2.1 > "
+            "the file does not say which saved it. Add that to the zip, as in `echo 1.0.0-M1.1 > "
             f"version.txt && zip model.zip version.txt`. Modelet knows {', '.join(_KERNEL_FIRST)}."
         )
     is_reversed = is_in_doubt and _KERNEL_FIRST[network.version or ""]

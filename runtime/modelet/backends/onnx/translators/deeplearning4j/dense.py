@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from modelet.backends.onnx.translators.activations import standardize
 from modelet.backends.onnx.translators.deeplearning4j.activations import activate, activation_of
 from modelet.backends.onnx.translators.deeplearning4j.network import Network, Value, rule
 from modelet.backends.onnx.translators.deeplearning4j.part import Part
@@ -37,7 +38,7 @@ def dense(network: Network, layer: Part, x: Value) -> Value:
     weights = network.weight(network.take(layer, layer.size("nin"), size, order="F"))
     bias = _bias(network, layer, default=True)
     if layer.flag("hasLayerNorm", default=False):
-        standard = _standardized(network, network.node("Gemm", x.name, weights))
+        standard = standardize(network.graph, network.node("Gemm", x.name, weights), [1])
         result = network.node("Mul", standard, network.weight(network.take(layer, size)))
         result = network.node("Add", result, *bias) if bias else result
     else:
@@ -69,14 +70,6 @@ def _bias(network: Network, layer: Part, *, default: bool) -> list[str]:
     return [network.weight(network.take(layer, layer.size("nout")))] if has_bias else []
 
 
-def _standardized(network: Network, x: str) -> str:
-    """Deeplearning4j adds no epsilon, and gives 0 for a row whose values are all the same."""
-    node = network.node
-    centred = node("Sub", x, node("ReduceMean", x, [1]))
-    deviation = node("Sqrt", node("ReduceMean", node("Mul", centred, centred), [1]))
-    return node("Where", node("Greater", deviation, 0.0), node("Div", centred, deviation), 0.0)
-
-
 @rule("layer", "EmbeddingLayer embedding", rank=2)
 def embedding(network: Network, layer: Part, x: Value) -> Value:
     network.require_size(layer, x.shape[0], 1)
@@ -106,8 +99,18 @@ def batch_normalization(network: Network, layer: Part, x: Value) -> Value:
     """It inherits an activation, and never applies it."""
     if layer.get("useBatchMean") is not None:  # Those versions did not store the statistics.
         raise layer.unsupported("useBatchMean")
-    network.require_rank(layer, x, 2, 4)
+    network.require_rank(layer, x, 2, 3, 4)
     size, is_last = layer.size("nout"), layer.is_channels_last("cnn2DFormat") or x.rank == 2
+    if x.rank == 3 and not is_last:
+        raise layer.refusal(
+            "gets a sequence and has the format NCHW, for which Deeplearning4j takes the rows of "
+            "a batch as the channels. Put RnnToFeedForwardPreProcessor before it."
+        )
+    if "useLogStd" not in layer.values:
+        network.graph.note(
+            "BatchNormalization adds eps to the stored variance, as Deeplearning4j does from "
+            "1.0.0-beta2. Earlier versions did not, so their answers can differ slightly."
+        )
     network.require_size(layer, x.shape[-1 if is_last else 0], size)
     fixed = layer.number("gamma", 1.0), layer.number("beta", 0.0)
     if not layer.flag("lockGammaBeta", default=False):

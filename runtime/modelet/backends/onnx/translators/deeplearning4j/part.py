@@ -13,7 +13,12 @@ LARGEST = 2**31 - 1
 DAMAGED = "Save the model again with ModelSerializer.writeModel, and copy the whole file."
 _UNSUPPORTED = "Modelet's migration guide lists what it translates."
 
-_OWN_PACKAGES = ("org.deeplearning4j.nn.conf.", "org.nd4j.linalg.activations.impl.")
+_OWN_PACKAGES = (
+    "org.deeplearning4j.nn.conf.",
+    "org.deeplearning4j.nn.modelimport.keras.preprocessors.",
+    "org.deeplearning4j.preprocessors.",
+    "org.nd4j.linalg.activations.impl.",
+)
 _FOR_TRAINING = """adamMeanDecay adamVarDecay biasInit biasL1 biasL2 biasLearningRate biasUpdater
     constraints customLossFunction decay dist distRecurrent dropOut epsilon forgetGateBiasInit
     gainInit gradientCheck gradientNormalization gradientNormalizationThreshold iDropout idropout

@@ -11,8 +11,6 @@ _REDUCTIONS = {"MAX": "ReduceMax", "AVG": "ReduceMean", "SUM": "ReduceSum", "PNO
 @rule("layer", "SubsamplingLayer Pooling2D subsampling", rank=4)
 def subsampling(network: Network, layer: Part, x: Value) -> Value:
     is_last = layer.is_channels_last("cnn2dDataFormat")
-    if is_last and x.rank == 3 and layer.sizes("stride", 2)[1] != 1:  # It would skip channels.
-        raise layer.unsupported("stride", " for sequences whose channels come last")
     x = network.channels_first(x, if_last=is_last)
     window = read_window(layer, x)
     pads = window.attributes.get("pads", [])

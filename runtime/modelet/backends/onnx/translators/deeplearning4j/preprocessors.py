@@ -60,7 +60,14 @@ def unflatten(network: Network, part: Part, x: Value) -> Value:
     return Value(network.node("Reshape", x.name, [0, *shape]), tuple(shape))
 
 
-@rule("preprocessor", "RnnToFeedForwardPreProcessor rnnToFeedForward", rank=3)
+@rule("preprocessor", "RnnToFeedForwardPreProcessor rnnToFeedForward", rank=None)
+def sequence_to_rows(network: Network, part: Part, x: Value) -> Value:
+    """From 1.0.0-M1.1, setInputType also puts one after the global pooling of a sequence."""
+    part.skip("rnnDataFormat")
+    network.require_rank(part, x, 2, 3)
+    return x if x.rank == 2 else to_steps(network, part, x)
+
+
 def to_steps(network: Network, part: Part, x: Value) -> Value:
     is_time_first = part.is_time_first()
     steps = network.channels_back(x, if_last=not is_time_first)

@@ -157,6 +157,10 @@ def last_time_step(network: Network, layer: Part, x: Value) -> Value:
 
 @rule("layer", "TimeDistributed", rank=3)
 def time_distributed(network: Network, layer: Part, x: Value) -> Value:
+    if layer.get("timeAxis") is not None:  # Up to 1.0.0-beta6.
+        if (axis := layer.size("timeAxis", least=-2)) not in (-2, -1, 1, 2):
+            raise layer.unsupported("timeAxis")
+        layer.values = layer.values | {"rnnDataFormat": "NWC" if axis % 3 == 1 else "NCW"}
     result = network.apply(wrapped(layer), to_steps(network, layer, x))
     network.require_rank(layer, result, 2)
     return to_sequence(network, layer, result)

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass
 
 from modelet.backends.onnx.translators.deeplearning4j.dense import WRAPPERS, wrapped
+from modelet.backends.onnx.translators.deeplearning4j.keras import moved_axes, row_shape
 from modelet.backends.onnx.translators.deeplearning4j.network import is_fit_name, rule_for
 from modelet.backends.onnx.translators.deeplearning4j.part import DAMAGED, Part, Refusal
 from modelet.backends.onnx.translators.deeplearning4j.preprocessors import (
@@ -11,11 +12,13 @@ from modelet.backends.onnx.translators.deeplearning4j.preprocessors import (
     composed,
     forget_stale_sizes,
 )
+from modelet.backends.onnx.translators.deeplearning4j.windows import repeats_kernel
 from modelet.errors import listed, quoted
 
 _INPUT = "input"
 # These take a second rank too.
-_USUAL_RANKS = {"cnntofeedforward": 4, "feedforwardtocnn": 2, "dense": 2, "output": 2}
+_USUAL_RANKS = {"cnntofeedforward": 4, "feedforwardtocnn": 2, "rnntofeedforward": 3}
+_USUAL_RANKS |= {"dense": 2, "output": 2}
 _FORMAT_KEYS = {
     kind: key
     for key, kinds in {
@@ -54,12 +57,24 @@ class Topology:
                 alike.add(key)
         return 2
 
+    def implied_version(self) -> str | None:
+        """The least that can have written it, where a convolution for sequences shows that."""
+        parts = (part for vertex in self.vertices.values() for part in vertex.parts)
+        return "1.0.0-M2" if any(repeats_kernel(_thawed(part)) for part in parts) else None
+
+
+def _thawed(part: Part) -> Part:
+    return _thawed(wrapped(part)) if part.kind in WRAPPERS else part
+
 
 def _rank_taken(part: Part) -> int | None:
-    if part.kind in WRAPPERS:
-        return _rank_taken(wrapped(part))
+    part = _thawed(part)
     if part.kind in ("ReshapeVertex", "L2Vertex"):  # What follows them says nothing of their input.
         return 2
+    if part.kind == "ReshapePreprocessor":
+        return 1 + (len(row_shape(part, "inputShape")[:4]) or 1)
+    if part.kind == "PermutePreprocessor":
+        return 1 + (len(moved_axes(part)[:4]) or 1)
     if part.kind.startswith("GlobalPooling"):
         return 2 + len(part.sizes("poolingDimensions", default=[2])[:3])
     return _USUAL_RANKS.get(part.kind.lower().removesuffix("preprocessor")) or rule_for(part).rank

@@ -20,6 +20,14 @@ class Window:
     """Of the result."""
 
 
+def repeats_kernel(layer: Part) -> bool:
+    """From 1.0.0-M2, a convolution for sequences stores each of its numbers twice."""
+    if not layer.kind.startswith("Convolution1D") or "rnnDataFormat" not in layer.values:
+        return False
+    first, second = layer.sizes("kernelSize", 2)
+    return first == second > 1
+
+
 def read_window(layer: Part, x: Value, modes: tuple[str, ...] = MODES) -> Window:
     """`x` has its channels first. A layer for sequences stores two axes, and uses the first."""
     lengths = x.shape[1:]
@@ -27,7 +35,7 @@ def read_window(layer: Part, x: Value, modes: tuple[str, ...] = MODES) -> Window
     dilations = layer.sizes("dilation", 2, [1, 1])
     padding = layer.sizes("padding", 2, [0, 0], least=0)
     if len(lengths) == 1:
-        if kernel[1] != 1 or padding[1]:
+        if (kernel[1] != 1 or padding[1]) and not repeats_kernel(layer):
             raise layer.unsupported("padding" if padding[1] else "kernelSize", " for sequences")
         kernel, strides, dilations, padding = kernel[:1], strides[:1], dilations[:1], padding[:1]
     spans = [(size - 1) * dilation + 1 for size, dilation in zip(kernel, dilations, strict=True)]

@@ -9,6 +9,7 @@ from tests.support.deeplearning4j import (
     activation,
     chain,
     graph,
+    imported,
     layer,
     preprocessor,
     refusal,
@@ -25,8 +26,8 @@ def normal(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype(np.float32).astype(float)
 
 
-def check(folder, configuration, *inputs, dtype=np.float32, version=None):
-    reference = Reference(dtype, kernel_first=version == "1.0.0-M2.1")
+def check(folder, configuration, *inputs, dtype=np.float32, version=None, kernel_first=False):
+    reference = Reference(dtype, kernel_first=kernel_first)
     expected = reference.run(configuration, *inputs)
     entries = {"version.txt": version and f"{version}\n"}
     source = write_zip(folder / "model.zip", configuration, reference.parameters, dtype, entries)
@@ -195,19 +196,42 @@ def test_windows_over_sequences(tmp_path):
     check(tmp_path, side_by_side(parts), normal(2, 3, 8))
 
 
-@pytest.mark.parametrize("version", ["1.0.0-beta7", "1.0.0-M2.1"])
+@pytest.mark.parametrize("version", ["1.0.0-beta7", "1.0.0-M1.1"])
 def test_a_later_convolution_for_sequences_loads_once_its_version_is_known(tmp_path, version):
     parts = sequence_convolutions(**NWC)
     parts["pool"] = window("Subsampling1DLayer", (2, 1), (2, 1), poolingType="MAX", **NHWC)
     silent = write_zip(tmp_path / "silent.zip", side_by_side(parts), np.ones(99))
 
     assert "zip model.zip version.txt" in refusal(silent)
-    check(tmp_path, side_by_side(parts), normal(2, 7, 3), version=version)
+    is_later = "beta" not in version
+    check(tmp_path, side_by_side(parts), normal(2, 7, 3), version=version, kernel_first=is_later)
+
+
+def test_layers_for_sequences_as_the_last_releases_write_them(tmp_path):
+    """They store a window's numbers twice, which shows the order of every convolution's weights."""
+    twice = {"padding": [1, 1], "dilation": [2, 2], **NWC, **NHWC}
+    convolution = window("Convolution1DLayer", (3, 3), (2, 2), 3, 2, **twice)
+    parts = {
+        "frozen": layer("FrozenLayer", layer=convolution),
+        "point": window("Convolution1DLayer", (1, 1), (1, 1), 3, 2, **NWC, **NHWC),
+        "pool": window("Subsampling1DLayer", (2, 1), (2, 2), poolingType="MAX", **NHWC),
+        "norm": layer("BatchNormalization", 3, 3, eps=0.01, useLogStd=False, cnn2DFormat="NHWC"),
+    }
+
+    model = check(tmp_path, side_by_side(parts), normal(2, 7, 3), kernel_first=True)
+
+    assert not onnx.load(model.file).graph.doc_string
+
+
+def test_an_old_batch_normalization_says_that_versions_differ(tmp_path):
+    model = check(tmp_path, chain(layer("BatchNormalization", 3, 3, eps=0.01)), normal(2, 3))
+
+    assert "adds eps to the stored variance" in onnx.load(model.file).graph.doc_string
 
 
 @pytest.mark.parametrize(("shape", "form"), [((2, 3, 5), {}), ((2, 5, 3), NWC)])
 def test_recurrent_layers(tmp_path, shape, form):
-    plain, simple = lstm(**form), layer("SimpleRnn", 3, 4, **form)
+    plain, simple, dense = lstm(**form), layer("SimpleRnn", 3, 4, **form), layer("DenseLayer", 3, 2)
     parts = {
         "peepholes": lstm("GravesLSTM", **form),
         "old pair": lstm("GravesBidirectionalLSTM", act="SoftSign", gate="HardSigmoid", **form),
@@ -216,7 +240,8 @@ def test_recurrent_layers(tmp_path, shape, form):
         "last": layer("LastTimeStep", underlying=plain),
         "last of both": layer("LastTimeStep", underlying=both_ways(simple)),
         "both lasts": both_ways(layer("LastTimeStep", underlying=plain)),
-        "each step": layer("TimeDistributed", underlying=layer("DenseLayer", 3, 2), **form),
+        "each step": layer("TimeDistributed", underlying=dense, **form),
+        "axis": layer("TimeDistributed", underlying=dense, timeAxis=1 if form else 2),
         **{mode: both_ways(plain, mode) for mode in ("ADD", "MUL", "AVERAGE", "CONCAT")},
     }
     named = ["TanH", "Sigmoid", "ReLU", "Identity", "SoftSign", "HardSigmoid"]
@@ -281,6 +306,34 @@ CHAINS = {
         layer("DenseLayer", 5, 3),
         TO_SEQUENCE | NWC,
         lstm(**NWC),
+    ),
+    "pooled steps": (
+        normal(2, 3, 5),
+        lstm(),
+        layer("GlobalPoolingLayer", poolingType="AVG"),
+        TO_ROWS | {"rnnDataFormat": "NCW"},
+        layer("OutputLayer", 4, 2),
+    ),
+    "Keras's images": (
+        normal(2, 2, 3, 4),
+        CONVOLUTION,
+        imported(
+            "TensorFlowCnnToFeedForwardPreProcessor", numChannels=3, inputHeight=2, inputWidth=3
+        ),
+        layer("OutputLayer", 18, 2),
+    ),
+    "Keras's shapes": (
+        normal(2, 5, 3),
+        imported("PermutePreprocessor", "preprocessors", permutationIndices=[2, 1]),
+        lstm(),
+        imported("KerasFlattenRnnPreprocessor", depth=4, tsLength=5),
+        layer("DenseLayer", 20, 6),
+        imported("ReshapePreprocessor", targetShape=[3, 2], hasMiniBatchDimension=False),
+        lstm(),
+        imported("PermutePreprocessor", permutationIndices=[0, 2, 1]),
+        layer("DropoutLayer"),
+        imported("ReshapePreprocessor", targetShape=[9, 8], hasMiniBatchDimension=True),
+        layer("OutputLayer", 8, 2),
     ),
     "one step": (normal(2, 5), layer("DenseLayer", 5, 3), TO_SEQUENCE, lstm()),
     "words": (
@@ -366,6 +419,16 @@ def test_vertices(tmp_path, dtype):
     assert model.cut.inputs == ("b", "s", "a")
     assert list(model.cut.outputs) == configuration["networkOutputs"]
     assert model.info.inputs[0].dtype == dtype
+
+
+def test_a_float64_value_may_be_multiplied_by_its_own_sigmoid(tmp_path):
+    configuration = graph(
+        ["x"],
+        gate=(layer("ActivationLayer", act="Sigmoid"), "x"),
+        gated=(vertex("ElementWise", op="Product"), "x", "gate"),
+    )
+
+    check(tmp_path, configuration, normal(3, 2), dtype=np.float64)
 
 
 def test_an_old_graph_has_its_parameters_in_the_order_of_javas_hash_set(tmp_path):

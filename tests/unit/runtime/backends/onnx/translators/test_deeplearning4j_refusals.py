@@ -10,6 +10,7 @@ from tests.support.deeplearning4j import (
     array_bytes,
     chain,
     graph,
+    imported,
     layer,
     preprocessor,
     refusal,
@@ -53,6 +54,18 @@ REFUSED = {
     '"poolingDimensions": [0]': chain(layer("GlobalPoolingLayer", poolingDimensions=[0])),
     '"mergeAxis": 0': alone(vertex("Merge", mergeAxis=0)),
     '"newShape": [4, 2]': alone(vertex("Reshape", newShape=[4, 2])),
+    "takes the rows of a batch as the channels": chain(
+        layer("RnnLossLayer"), layer("BatchNormalization", 2, 2)
+    ),
+    '"kernelSize": [3, 3]': chain(
+        layer("Convolution1DLayer", 1, 1, kernelSize=[3, 3], stride=[1, 1])
+    ),
+    '"permutationIndices": [1, 1]': chain(
+        imported("PermutePreprocessor", permutationIndices=[1, 1]), DENSE
+    ),
+    "takes 4 values on an axis, but gets 2": chain(
+        DENSE, imported("ReshapePreprocessor", targetShape=[4]), DENSE
+    ),
     "looks up values that were computed": chain(
         layer("DenseLayer", 2, 1), layer("EmbeddingLayer", 2, 2)
     ),
