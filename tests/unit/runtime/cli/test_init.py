@@ -164,7 +164,7 @@ def test_a_samediff_graph_is_shown_with_its_likely_outputs_but_not_served_with_t
     model = service.spec.model
     assert (model.ordered_input_nodes, model.ordered_output_nodes) == (["input"], ["output"])
     assert "# Check: A SameDiff file does not say what its" in Path("service.yaml").read_text()
-    assert "these are the likely ones" in shown
+    assert "these are the likely ones" in " ".join(shown.split())
     assert served("service.yaml")["models"][0]["versions"][0]["notes"] == []
     with pytest.raises(ModelLoadFailed, match="The likely ones are 'output'"):
         modelet("serve", "model.fb", "--port", "0")
