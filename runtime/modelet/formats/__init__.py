@@ -51,7 +51,7 @@ _NO_MODELS = re.compile(r"(\.bin|\.weights\.h5|tf_model\.h5|(piece|bpe|tokenizer
 
 def is_model(name: str) -> bool:
     """Whether a file of this name is a model, or its marker, of a format that always counts."""
-    others = (f for f in FORMATS.values() if not (f.is_table or f.is_fallback or f.is_original))
+    others = (f for f in FORMATS.values() if f.always_counts)
     endings = (end.lower() for each in others for end in (*each.suffixes, *each.markers))
     return name.lower().endswith(tuple(endings))
 

@@ -49,6 +49,8 @@ class ModelFormat:
     translation: Translation | None = None
     has_signatures: bool = False
     """Whether a model stores signatures of its own."""
+    require_normalizer: Callable[[Path], None] | None = None
+    """For a format that takes `spec.model.normalizer`. Raises InvalidSpec if a model has none."""
 
     suffixes: tuple[str, ...] = ()
     """In lower case."""
@@ -75,6 +77,10 @@ class ModelFormat:
     """For further optional parts, whose whole paths it matches."""
     weights: str | None = None
     """A pattern that finds the large files of any such model among a repository's paths."""
+
+    @property
+    def always_counts(self) -> bool:
+        return not (self.is_table or self.is_fallback or self.is_original)
 
     def is_part(self, path: str) -> bool:
         """`path` is relative to the marker's folder."""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from modelet.errors import InvalidSpec
 from modelet.formats.base import ModelFormat, Translation
 from modelet.formats.sniffing import ZIP_START, head, zip_names
 
@@ -18,12 +19,21 @@ def _is_flat_graph(file: Path) -> bool:
     return suffix == ".fb" and start[2:4] == b"\0\0" and not start[4:].isalnum()
 
 
+def _require_normalizer(file: Path) -> None:
+    if "normalizer.bin" not in zip_names(file):
+        raise InvalidSpec(
+            f"{file.name} has no normalizer.bin, so spec.model.normalizer has no effect. "
+            "Remove it, or add the normalizer with `ModelSerializer.addNormalizerToModel`."
+        )
+
+
 NETWORK = ModelFormat(
     name="Deeplearning4j",
     backend=_BACKEND,
     runs_code=False,
     is_original=True,
     rivals_table=True,
+    require_normalizer=_require_normalizer,
     suffixes=(".zip", ".bin"),
     recognises=lambda file: {"configuration.json", "coefficients.bin"} <= zip_names(file),
     translation=Translation(

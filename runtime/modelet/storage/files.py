@@ -2,13 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from modelet.errors import DigestMismatch, FetchFailed, InvalidSpec, ModelNotFound, listed
 from modelet.formats import (
+    FORMATS,
     describe_absence,
     fallbacks,
     format_of,
@@ -22,12 +23,13 @@ from modelet.formats import (
     table_models,
     usual_names,
 )
-from modelet.formats.listing import visible_files
+from modelet.formats.listing import is_visible, visible_files
 from modelet.formats.unsupported import explain_near_miss, explain_unsupported, is_other_weights
 from modelet.spec.formats import Format
 from modelet.spec.model import Model
 from modelet.spec.uri import ARCHIVE_URI, HttpUri, HubUri, archive_stem
 from modelet.storage.digest import ARCHIVE_NOTE, digest_of
+from modelet.storage.layout import version_number
 
 
 @dataclass(frozen=True)
@@ -85,14 +87,27 @@ def _fetched_model(root: Path) -> str | None:
     )
 
 
-def open_version(folder: Path, spec: Model, name: str) -> ModelFiles:
+def open_version(folder: Path, spec: Model, name: str, *, others: Iterable[str]) -> ModelFiles:
+    """`others` names the files of the model's other versions."""
     with reading(name):
         if spec.entrypoint:
             _require_module(folder, spec, name)
             return ModelFiles(folder, folder, "Python", digest_of(folder), folder.parent)
         model, is_from_hub = _choose(folder, spec.file, name), isinstance(spec.source, HubUri)
-        found, digest = format_of(model).name, digest_of(folder)
-        return ModelFiles(folder, model, found, digest, folder.parent, is_from_hub=is_from_hub)
+        found = format_of(model)
+        numbers = spec.versions.required(labels_may_wait=False) if spec.versions else ()
+        is_named = spec.file or version_number(folder.name) in numbers
+        is_declared = spec.format and not FORMATS[spec.format].always_counts
+        # It may be what the version's export is yet to be made from, or only its scaler.
+        exports = filter(is_model, filter(is_visible, others))
+        if not (found.always_counts or is_named or is_declared) and any(exports):
+            raise ModelNotFound(
+                f"{name} holds only a {found.name} model, where other versions have an ONNX model "
+                f"or a SavedModel. Add its export. To serve it as it is, set spec.model.format to "
+                f"{found.name}, name its number in spec.model.versions, or remove those versions."
+            )
+        digest = digest_of(folder)
+        return ModelFiles(folder, model, found.name, digest, folder.parent, is_from_hub=is_from_hub)
 
 
 def verify_digest(root: Path, spec: Model) -> str:

@@ -1,5 +1,6 @@
 """Where the versions of one model come from."""
 
+import os
 import time
 from collections.abc import Callable, Hashable
 from pathlib import Path
@@ -73,4 +74,6 @@ class FolderVersions:
 
     def open(self, version: int, spec: Model, check_cancelled: Callable[[], None]) -> ModelFiles:
         folder = self._folders[version]
-        return open_version(folder, spec, f"{self._root.name}/{folder.name}")
+        rest = (each for each in self._folders.values() if each != folder)
+        others = (name for each in rest for *_, names in os.walk(each) for name in names)
+        return open_version(folder, spec, f"{self._root.name}/{folder.name}", others=others)

@@ -126,6 +126,17 @@ def test_a_version_may_be_a_zip_that_is_a_model(folder, tmp_path):
     assert folder.manage(uri=f"{folder.uri}/1/net.zip").catalog.first.files.model.name == "net.zip"
 
 
+def test_it_follows_an_onnx_version_only_once_the_format_says_so(folder, tmp_path):
+    folder.publish(1)
+    polled = folder.manage(versions=POLLED)
+    folder.put("2/net.zip", write_deeplearning4j(tmp_path / "net.zip").read_bytes())
+
+    polled.poll()
+
+    assert polled.catalog.first.version == folder.manage().catalog.first.version == 1
+    assert folder.manage(format="Deeplearning4j").catalog.first.version == 2
+
+
 def test_an_archive_may_hold_versions(folder):
     folder.put("m.tgz", tar_of({f"m/{n}/model.onnx": adding(n) for n in (1, 2)}))
 

@@ -8,10 +8,11 @@ import pytest
 
 from modelet.cli.deploy.package import gather
 from modelet.errors import InvalidSpec, ModelLoadFailed, ModelNotFound
+from modelet.gate.pin import pin_of
 from modelet.limits import LIMITS
 from modelet.spec.model import Model
 from modelet.storage import locate, verify
-from tests.support.in_process import manage
+from tests.support.in_process import manage, sources_at
 from tests.support.stores.fetching import contents, fetch, write_files
 from tests.support.stores.site import Reply, file_reply
 
@@ -86,6 +87,46 @@ def test_a_lone_table_model_beside_it_is_served_only_where_it_always_was(name, t
 @pytest.mark.parametrize(("content", "found"), [(ONNX, "ONNX"), (XGBOOST, "XGBoost")])
 def test_a_suffix_proves_nothing(name, content, found, tmp_path):
     assert fetch(write_files(tmp_path, {name: content}) / name).format == found
+
+
+NEWCOMERS = [
+    *({name: content} for name, content in ALL.items()),
+    {"model.json": XGBOOST},
+    {"model.safetensors": b"", "config.json": b"{}"},
+]
+
+
+def second_version(folder, files, **fields):
+    (source,) = sources_at(write_files(folder / "2", files).parent, **fields)
+    source.list_versions()
+    return source.store.open(2, source.spec, lambda: None)
+
+
+@pytest.mark.parametrize("files", NEWCOMERS, ids="+".join)
+@pytest.mark.parametrize("export", ["1/net.onnx", "3/model.savedmodel/saved_model.pb"])
+def test_a_version_is_passed_over_among_exports_unless_it_is_asked_for(files, export, tmp_path):
+    found = second_version(tmp_path, files).format
+    write_files(tmp_path, {export: ONNX})
+
+    with pytest.raises(ModelNotFound, match=f"set spec.model.format to {found}"):
+        second_version(tmp_path, files)
+    for fields in ({"format": found}, {"versions": {"specific": [2]}}, {"file": max(files)}):
+        assert second_version(tmp_path, files, **fields).format == found
+
+
+def test_a_pin_does_not_change_when_a_version_gets_what_its_export_is_made_from(tmp_path):
+    write_files(tmp_path, {"1/net.onnx": ONNX, "2/README.md": b""})
+    pinned = pin_of(sources_at(tmp_path), [])
+
+    assert pin_of(sources_at(write_files(tmp_path, {"2/net.keras": KERAS})), []) == pinned
+
+
+def test_an_archive_may_hold_a_keras_model_and_its_checkpoint(tmp_path):
+    with zipfile.ZipFile(tmp_path / "run.zip", "w") as archive:
+        archive.writestr("net.keras", KERAS)
+        archive.writestr("model.weights.h5", b"\x89HDF\r\n")
+
+    assert fetch(tmp_path / "run.zip").model.name == "net.keras"
 
 
 def test_a_zip_that_holds_another_model_too_is_an_archive(tmp_path):

@@ -123,8 +123,10 @@ class BucketVersions:
         uri = self._uri(name)
         is_unchanged = self._fetched.get(version) == (name, objects)
         base = self._root if self._shared == self._fetched_shared else None
+        rest = (listing for each, (_, listing) in self._versions.items() if each != version)
+        others = (path for listing in rest for path in listing)
         if base and is_unchanged and any(visible_files(base / name)):
-            return open_version(base / name, spec, uri)
+            return open_version(base / name, spec, uri, others=others)
         if self.is_out_of_reach:
             raise FetchFailed(
                 f"{uri} was not fetched when the pod started, and the server has no credentials. "
@@ -137,7 +139,7 @@ class BucketVersions:
             try:
                 self._download(version, shared, work.path, check_cancelled)
                 # The workspace goes when the version does, so following a bucket fills no disk.
-                opened = open_version(work.path / name, spec, uri)
+                opened = open_version(work.path / name, spec, uri, others=others)
                 return replace(opened, base=base or work.path, workspace=work)
             except BaseException:
                 work.close()
