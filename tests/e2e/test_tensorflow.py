@@ -16,6 +16,7 @@ def exports(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
     TWO.export(folder / "two/1")
     THREE.export(folder / "three/7")
+    THREE.save_keras(folder / "three.keras")
     return folder
 
 
@@ -42,12 +43,13 @@ def test_a_saved_model_answers_grpc_through_its_service_and_a_rollout_fails_no_c
     assert_all_answered(outcomes, {old: TWO, new: THREE})
 
 
-def test_one_service_serves_several_models_of_both_formats(namespace):
+def test_one_service_serves_several_models_of_different_formats(namespace):
     namespace.upload("small", {"iris.onnx": EXAMPLE.onnx})
     models = [
         {"name": "iris", "uri": "configmap://small/iris.onnx"},
         {"name": "b", **saved_model("two")},
         {"name": "a", **saved_model("three")},
+        {"name": "k", "uri": "pvc://models/three.keras", "format": "Keras"},
     ]
 
     namespace.serve("zoo", models=models, service={"grpcPort": 8500})
@@ -55,13 +57,14 @@ def test_one_service_serves_several_models_of_both_formats(namespace):
     caller = namespace.caller
     TWO.assert_gave(caller.first_reply(*grpc_predict("zoo:8500", "b")))
     THREE.assert_gave(caller.send(*grpc_predict("zoo:8500", "a")))
+    THREE.assert_gave(caller.send(*grpc_predict("zoo:8500", "k")))
     unnamed = caller.send("http://zoo/v1/serving", {"inputs": [FLOWERS.tolist()]})
     EXAMPLE.assert_scored(unnamed.json()["outputs"][1])
     assert [
         (model["name"], version["version"], version["format"])
         for model in namespace.reported_models("zoo")
         for version in model["versions"]
-    ] == [("iris", 1, "ONNX"), ("b", 1, "SavedModel"), ("a", 7, "SavedModel")]
+    ] == [("iris", 1, "ONNX"), ("b", 1, "SavedModel"), ("a", 7, "SavedModel"), ("k", 1, "Keras")]
 
 
 @pytest.mark.parametrize(

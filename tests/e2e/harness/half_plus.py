@@ -21,6 +21,12 @@ class HalfPlus:
 
         savedmodels.half_plus_two(folder, offset=self.offset)
 
+    def save_keras(self, file):
+        from tests.support.tensorflow_files import keras
+
+        x = keras.Input((1,), name="x")
+        keras.Model(x, keras.layers.Rescaling(0.5, self.offset, name="y")(x)).save(file)
+
     def assert_gave(self, reply: Reply):
         tf, messages = _client()
         response = messages.PredictResponse.FromString(base64.b64decode(reply.json()))

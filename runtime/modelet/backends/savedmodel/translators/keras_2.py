@@ -13,9 +13,10 @@ _MASK_ALIKE = {
 }
 
 Object = tuple[str, dict[str, Any]]
+Release = tuple[int, ...]
 
 
-def differences(layers: Sequence[Object]) -> Iterator[str]:
+def differences(layers: Sequence[Object], version: Release) -> Iterator[str]:
     """What would load, and answer differently. Each layer is its class and its settings."""
     has_mask = any(kind == "Masking" or settings.get("mask_zero") for kind, settings in layers)
     for kind, settings in layers:
@@ -24,6 +25,14 @@ def differences(layers: Sequence[Object]) -> Iterator[str]:
         # Keras 2 had 0.2 x + 0.5 for it, where Keras 3 has x / 6 + 0.5.
         if "hard_sigmoid" in (settings.get("activation"), settings.get("recurrent_activation")):
             yield "Keras 2's 'hard_sigmoid', which Keras 3 computes differently"
+        if version >= (2, 4):
+            continue
+        # TensorFlow 1 lined the pixels' corners up, where later versions take their centres.
+        if kind == "UpSampling2D" and settings.get("interpolation") == "bilinear":
+            yield "a bilinear UpSampling2D from before Keras 2.4, which may have had other pixels"
+        # Keras had none, so it is the user's own, and usually the approximation by tanh.
+        if settings.get("activation") == "gelu":
+            yield "a custom function 'gelu', which Keras 3 would take for its own"
 
 
 def mend(kind: str, settings: dict[str, Any]) -> None:

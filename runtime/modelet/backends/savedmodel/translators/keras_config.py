@@ -43,7 +43,7 @@ _WITH_CLASSES = (
 )
 
 
-def screen(config: object, name: str, *, version: str, is_hdf5: bool) -> None:
+def screen(config: object, name: str, *, version: keras_2.Release, is_hdf5: bool) -> None:
     """Also takes out the settings for training, whose losses and metrics may be anyone's."""
     if not isinstance(config, dict) or not isinstance(config.get("config"), dict):
         raise ModelLoadFailed(f"{name} has no configuration that Keras 3 can read. {EXPORT}")
@@ -53,11 +53,11 @@ def screen(config: object, name: str, *, version: str, is_hdf5: bool) -> None:
             faults += _object_faults(each, is_hdf5=is_hdf5)
         if isinstance(path := each.get("vocabulary"), str):
             faults.append(f"a vocabulary that is read from the path {quoted(path)}")
-    if version.startswith("2.") and not faults:
+    if version < (3,) and not faults:
         found = (each for each in _dictionaries(config) if isinstance(each.get("config"), dict))
         # Unlike an initialiser, a layer has a name.
         layers = [(e["class_name"], e["config"]) for e in found if "name" in e["config"]]
-        faults += keras_2.differences(layers)
+        faults += keras_2.differences(layers, version)
         for layer in layers:
             keras_2.mend(*layer)
     if faults:
@@ -119,9 +119,8 @@ def _is_lost(axis: object) -> bool:
 
 @cache
 def _activations() -> list[str]:
-    return [
-        name for name in dir(keras.activations) if name not in ("get", "serialize", "deserialize")
-    ]
+    public = (name for name in dir(keras.activations) if not name.startswith("_"))
+    return [name for name in public if name not in ("get", "serialize", "deserialize")]
 
 
 @cache

@@ -7,6 +7,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +18,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from modelet.backends.savedmodel.translators.default_signature import DEFAULT, store_default
+from modelet.backends.savedmodel.translators.keras_2 import Release
 from modelet.backends.savedmodel.translators.keras_config import EXPORT, screen
 from modelet.errors import ModeletError, ModelLoadFailed, listed, quoted
 from modelet.model import TranslationOptions
@@ -51,18 +53,18 @@ def _explaining(failure: str) -> Iterator[None]:
         raise ModelLoadFailed(f"{failure} The cause: {' '.join(cause.split())[:400]}") from error
 
 
-def _unpack(source: Path, folder: Path) -> tuple[Path, str]:
+def _unpack(source: Path, folder: Path) -> tuple[Path, Release]:
     with zipfile.ZipFile(source) as archive:
         for entry in archive.namelist():
             if entry in ("config.json", "metadata.json", "model.weights.h5") or entry.startswith(
                 "assets/"
             ):
                 archive.extract(entry, folder)  # It keeps every name inside the folder.
-    version = str(json.loads((folder / "metadata.json").read_bytes())["keras_version"])
-    if version.startswith("2."):
+    version = _release(json.loads((folder / "metadata.json").read_bytes())["keras_version"])
+    if version < (3,):
         raise ModelLoadFailed(
-            f"{source.name} is from Keras {version}, whose .keras files Keras 3 cannot read. Save "
-            'it there with `model.save("model.h5")`, or as a SavedModel.'
+            f"{source.name} is from Keras 2, whose .keras files Keras 3 cannot read. Save it "
+            'there with `model.save("model.h5")`, or as a SavedModel.'
         )
     config = json.loads((folder / "config.json").read_bytes())
     screen(config, source.name, version=version, is_hdf5=False)
@@ -72,7 +74,7 @@ def _unpack(source: Path, folder: Path) -> tuple[Path, str]:
     return folder, version
 
 
-def _copy_hdf5(source: Path, folder: Path) -> tuple[Path, str]:
+def _copy_hdf5(source: Path, folder: Path) -> tuple[Path, Release]:
     copy = Path(shutil.copyfile(source, folder / "model.h5"))
     with h5py.File(copy, "r+") as file:
         _require_self_contained(file, source.name)
@@ -82,9 +84,9 @@ def _copy_hdf5(source: Path, folder: Path) -> tuple[Path, str]:
                 'their model, and call `model.save("model.keras")`.'
             )
         config = json.loads(_text(file.attrs["model_config"]))
-        version = _text(file.attrs.get("keras_version", "1."))
+        version = _release(file.attrs.get("keras_version", "1"))
         # Keras 3 takes their kernels as they are, though they are laid out in other ways.
-        if version.startswith("1.") or _text(file.attrs.get("backend", "")) in ("theano", "cntk"):
+        if version < (2,) or _text(file.attrs.get("backend", "")) in ("theano", "cntk"):
             raise ModelLoadFailed(
                 f"{source.name} is from Keras 1, Theano or CNTK, whose weights Keras 3 reads "
                 "wrongly. Load it in Keras 2.2 on TensorFlow, and save it again."
@@ -92,6 +94,10 @@ def _copy_hdf5(source: Path, folder: Path) -> tuple[Path, str]:
         screen(config, source.name, version=version, is_hdf5=True)
         file.attrs["model_config"] = json.dumps(config)
     return copy, version
+
+
+def _release(version: object) -> Release:
+    return tuple(map(int, re.findall(r"\d+", _text(version))[:2]))
 
 
 def _text(value: object) -> str:
@@ -137,9 +143,9 @@ def _require_whole(model: Any, name: str) -> None:
             )
 
 
-def _pass_masks_on(model: Any, version: str) -> None:
+def _pass_masks_on(model: Any, version: Release) -> None:
     """Recurrent layers did until Keras 3.16, and an earlier model was trained that way."""
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < (3, 16):
+    if version < (3, 16):
         kinds = (keras.layers.RNN, keras.layers.Bidirectional, keras.layers.TimeDistributed)
         for layer in model._flatten_layers():
             if isinstance(layer, kinds):
@@ -188,7 +194,9 @@ def _names(structure: object, of_layers: list[str]) -> list[str]:
     """A dictionary's keys, or else the layers' names, numbered where a layer gives several."""
     if isinstance(structure, Mapping) and len(structure) == len(of_layers):
         return [str(path[0]) for path, _ in keras.tree.flatten_with_path(structure)]
-    return [
-        f"{name}_{of_layers[:at].count(name)}" if of_layers.count(name) > 1 else name
-        for at, name in enumerate(of_layers)
-    ]
+    names: list[str] = []
+    for name in of_layers:
+        # Keras numbers layers alike, so `dense_1` may be another's name.
+        free = (each for n in count() if (each := f"{name}_{n}") not in (*of_layers, *names))
+        names.append(next(free) if of_layers.count(name) > 1 else name)
+    return names

@@ -62,6 +62,17 @@ def test_inputs_and_outputs_keep_their_names_and_order_in_inference_mode(tmp_pat
         np.testing.assert_allclose(got, wanted, atol=1e-5)
 
 
+def test_a_layers_several_outputs_do_not_take_another_layers_name(tmp_path):
+    x, shared = keras.Input((1,)), layers.Rescaling(2, name="y")
+    outputs = [shared(x), shared(shared(x)), layers.Rescaling(7, name="y_1")(x)]
+    keras.Model(x, outputs).save(file := tmp_path / "model.keras")
+
+    signature, _, run = loaded(file)
+
+    assert {*signature.outputs} == {"y_0", "y_2", "y_1"}
+    assert [each.item() for each in run(np.ones((1, 1), np.float32))] == [2, 4, 7]
+
+
 def a_lookup():
     lookup = layers.StringLookup(name="words")
     lookup.set_vocabulary(["red", "green"])
@@ -153,6 +164,8 @@ def test_what_could_run_code_or_read_a_file_never_reaches_keras(
         ("2.2.4", layer("LSTM", recurrent_activation="hard_sigmoid"), "hard_sigmoid"),
         ("2.15.0", layer("Softmax", axis=[1, 2]), r"axes \[1, 2\]"),
         ("2.15.0", layer("Attention", layer=layer("Masking")), "Attention .* a mask"),
+        ("2.3.1", layer("UpSampling2D", interpolation="bilinear"), "bilinear UpSampling2D"),
+        ("2.2.4-tf", layer("Dense", units=1, activation="gelu"), "custom function 'gelu'"),
         ("1.2.2", layer("Flatten"), "Keras 1"),
     ],
 )
