@@ -171,6 +171,8 @@ class TranslationOptions:
     outputs: tuple[str, ...] = ()
     further_outputs: tuple[str, ...] = ()
     """The other nodes that signatures give."""
+    companions: tuple[str, ...] = ()
+    """The names of the files beside the model's that are read with it."""
     suggests_outputs: bool = False
     """Whether to take the likely outputs, where neither the file nor the spec names any."""
 

@@ -10,6 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from modelet.backends.onnx.translators import bigdl
+from modelet.formats import FORMATS
+from modelet.model import TranslationOptions
 from modelet.protos import message
 
 RECORDED = Path(__file__).with_name("bigdl_recorded.tar.xz")
@@ -33,6 +36,12 @@ def write_recorded(folder, name):
         if file in (f"{name}.model", f"{name}.bin"):
             (folder / file).write_bytes(content)
     return folder / f"{name}.model"
+
+
+def translate(source, target):
+    """With the weight files that the server would name."""
+    beside = tuple(FORMATS["BigDL"].companions(source))
+    bigdl.translate(source, target, TranslationOptions(companions=beside))
 
 
 def module(kind, *children, **attributes):

@@ -13,7 +13,7 @@ from time import monotonic
 from modelet.errors import InvalidSpec, ModelLoadFailed, listed
 from modelet.formats import FORMATS, companions
 from modelet.formats.base import Translation
-from modelet.formats.sniffing import zip_entries, zip_names
+from modelet.formats.sniffing import zip_entries
 from modelet.limits import LIMITS
 from modelet.model import TranslationOptions
 from modelet.serving.source import SourceInfo
@@ -48,16 +48,14 @@ def built_name(files: ModelFiles) -> str:
 
 
 def refuse_idle_normalizer(spec: Model, files: ModelFiles) -> None:
-    if spec.normalizer and files.format != "Deeplearning4j":
+    if not spec.normalizer:
+        return
+    if not (require := FORMATS[files.format].require_normalizer):
         raise InvalidSpec(
             f"{files.model.name} is in the format {files.format}, and spec.model."
             f"{NORMALIZER_NEEDS_ITS_FORMAT}. Remove it."
         )
-    if spec.normalizer and "normalizer.bin" not in zip_names(files.model):
-        raise InvalidSpec(
-            f"{files.model.name} has no normalizer.bin, so spec.model.normalizer has no effect. "
-            "Remove it, or add the normalizer with `ModelSerializer.addNormalizerToModel`."
-        )
+    require(files.model)
 
 
 @contextmanager
@@ -120,11 +118,14 @@ def _options(source: SourceInfo, files: ModelFiles) -> TranslationOptions:
     spec = source.spec
     outputs = tuple(spec.ordered_output_nodes or ())
     named = {entry.node_name for each in spec.signatures for entry in each.outputs or ()}
+    with reading(shown_uri(spec)):
+        beside = tuple(companions(files.model))
     given = TranslationOptions(
         normalizer=spec.normalizer,
         inputs=tuple(spec.ordered_input_nodes or ()),
         outputs=outputs,
         further_outputs=tuple(sorted(named.difference(outputs))),
+        companions=beside,
         suggests_outputs=source.suggests_outputs and not (outputs or named),
     )
     return TranslationOptions(**{key: getattr(given, key) for key in translation_of(files).reads})

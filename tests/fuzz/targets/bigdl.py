@@ -1,15 +1,12 @@
 """BigDL's models, and their separate weight files."""
 
 import hashlib
-from functools import partial
 
 from google.protobuf.message import DecodeError
 
-from modelet.backends.onnx.translators.bigdl import translate
-from modelet.model import TranslationOptions
 from modelet.protos import message
 from tests.fuzz.model_files import model_file_target
-from tests.support.bigdl import PACKAGE, recorded_files
+from tests.support.bigdl import PACKAGE, recorded_files, translate
 
 _NUMBERS = [-(2**31), -2, -1, 0, 1, 2, 3, 4, 5, 9, 2**16, 2**31 - 1]
 _KINDS = ["Sequential", "ConcatTable", "ParallelTable", "StaticGraph", "Identity", "CAddTable"]
@@ -59,9 +56,8 @@ def _store_weights(path, body):
     path.with_suffix(".bin").write_bytes(body + (16).to_bytes(4) + hashlib.md5(body).digest())
 
 
-_translate = partial(translate, options=TranslationOptions())
 MODEL = model_file_target(
-    _translate,
+    translate,
     [
         content
         for name, content in recorded_files().items()
@@ -72,5 +68,5 @@ MODEL = model_file_target(
     reshape=_reshape,
 )
 WEIGHTS = model_file_target(
-    _translate, [recorded_files()[f"{_WEIGHED}.bin"][:-20]], store=_store_weights
+    translate, [recorded_files()[f"{_WEIGHED}.bin"][:-20]], store=_store_weights
 )

@@ -16,7 +16,7 @@ from google.protobuf.message import DecodeError, Message
 
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.graph import Graph
-from modelet.backends.onnx.input_limits import InputLimits
+from modelet.backends.onnx.input_limits import InputLimits, require_fit_for_gpu
 from modelet.backends.onnx.nan_guard import guard_for
 from modelet.backends.onnx.runner import OnnxRunner, is_servable
 from modelet.backends.onnx.sessions import start_sessions
@@ -81,6 +81,8 @@ class OnnxBackend:
             union = Cut(group[0].inputs, tuple(outputs), tuple(optional))
             as_stored = self._is_the_file(union)
             graph = self._graph if as_stored else Graph(self._graph.extract(union))
+            if hardware.device != "cpu":
+                require_fit_for_gpu(graph.model.graph)
             source = path if as_stored else graph.model.SerializeToString()
             sessions = start_sessions(source, path=path, hardware=hardware)
             for cut in group:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from modelet.errors import InvalidRequest
+from modelet.errors import GpuUnavailable, InvalidRequest
 from modelet.tensors import Tensor, format_shape
 
 _BELOW = "modelet.values_below"
@@ -22,6 +22,7 @@ _ANY_ROW_SHAPE = "modelet.any_row_shape"
 _LONGEST = "modelet.longest_row"
 _IDS = "modelet.id_ranges"
 _EXAMPLE = "modelet.example_length"
+_UNCHECKED = "modelet.unchecked_ids"
 _MOST_EXAMPLE_VALUES = 2**22
 _FLOATS: dict[int, str] = {onnx.TensorProto.FLOAT: "float32", onnx.TensorProto.DOUBLE: "float64"}
 _LENGTHS = re.compile(r"modelet\.axis\.([0-9]{1,2})=([0-9]{1,18}):([0-9]{0,18})")
@@ -39,6 +40,20 @@ class IdRange(NamedTuple):
 def declare_id_ranges(value: onnx.ValueInfoProto, ranges: Sequence[IdRange]) -> None:
     if ranges:
         value.metadata_props.add(key=_IDS, value=json.dumps(list(dict.fromkeys(ranges))))
+
+
+def declare_unchecked(gather: onnx.NodeProto, layer: str) -> None:
+    """Its ids are computed, so no limit on an input keeps them in range."""
+    gather.metadata_props.add(key=_UNCHECKED, value=layer)
+
+
+def require_fit_for_gpu(graph: onnx.GraphProto) -> None:
+    entries = (entry for node in graph.node for entry in node.metadata_props)
+    if layer := next((entry.value for entry in entries if entry.key == _UNCHECKED), None):
+        raise GpuUnavailable(
+            f"The model cannot run on a GPU: {layer} takes ids that other layers compute, and "
+            "there it would answer with zeros for an id that it lacks."
+        )
 
 
 def declare_any_row_shape(value: onnx.ValueInfoProto) -> None:

@@ -10,6 +10,7 @@ from modelet.loading.signatures.columns import with_table
 from modelet.model import Column
 from modelet.storage.digest import digest_of
 from tests.support.adapters import write_sentiment_model
+from tests.support.bigdl import write_recorded
 from tests.support.cli import modelet
 from tests.support.models import HALF_PLUS_TWO, identity, parse, write_model
 from tests.support.paths import ROOT
@@ -45,6 +46,16 @@ def test_json_says_why_requests_are_not_merged(tmp_path):
     assert version["digest"] == digest_of(tmp_path / "model.onnx")
     assert merging["enabled"] is False
     assert merging["reason"][:30] in modelet("inspect", "model.onnx").stdout
+
+
+def test_a_float64_model_that_runs_in_float32_says_so(tmp_path):
+    model = write_recorded(tmp_path, "bigdl-classifier_float64")
+
+    report = json.loads(modelet("inspect", model, "--json").stdout)
+
+    (note,) = report["models"][0]["versions"][0]["notes"]
+    assert note.startswith("The model is float64, but runs in float32")
+    assert ["Note", note] in rows("inspect", model)
 
 
 def test_only_a_bare_model_gets_the_adapter_that_its_folder_suggests(tmp_path):

@@ -12,6 +12,6 @@ from modelet.model import TranslationOptions
 
 def translate(source: Path, target: Path, options: TranslationOptions) -> None:
     """Writes `target`, and the weights beside it as `<target>.data`. Raises ModelLoadFailed."""
-    model = read_model(source)
+    model = read_model(source, options.companions)
     with np.errstate(all="ignore"):  # Weights that are not finite stay so, as in BigDL.
         build_graph(target, model.float_type, plan_ports(model).write)

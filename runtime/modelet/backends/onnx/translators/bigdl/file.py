@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,11 @@ from modelet.protos import message
 from modelet.tensors import Tensor
 
 _JAVA_SERIALIZATION = b"\xac\xed"
-_WEIGHTS_START = (3721).to_bytes(4)
 _WEIGHT_TYPES = {0: ">f4", 1: ">f8"}
 _CHECKSUM_BYTES = 4 + 16  # Its length, and an MD5.
 
 
-def read_model(source: Path) -> Module:
+def read_model(source: Path, weight_files: Sequence[str]) -> Module:
     content = _read(source)
     if content.startswith(_JAVA_SERIALIZATION):
         raise ModelLoadFailed(
@@ -33,18 +33,18 @@ def read_model(source: Path) -> Module:
         raise _damaged(source, "or its layers are nested too deeply") from error
     if not root.class_name:
         raise _damaged(source, "or it is no BigDL model")
-    storages = _Storages(source, root)
+    storages = _Storages(source, root, weight_files)
     return Module(root, lambda number: storages.by_number.get(number))
 
 
 class _Storages:
-    def __init__(self, source: Path, root: Any) -> None:
-        self._source, self._root = source, root
+    def __init__(self, source: Path, root: Any, weight_files: Sequence[str]) -> None:
+        self._source, self._root, self._weight_files = source, root, weight_files
 
     @cached_property
     def by_number(self) -> dict[int, Tensor]:
         if "global_storage" not in self._root.attributes:
-            return _read_weights(_find_weights(self._source))
+            return _read_weights(_only_weights(self._source, self._weight_files))
         found = {}
         for entry in self._root.attributes["global_storage"].section.attributes.values():
             storage = entry.tensor.storage
@@ -56,31 +56,18 @@ class _Storages:
         return found
 
 
-def _find_weights(source: Path) -> Path:
-    """The model does not name the file, and two checkpoints of one run fit each other's."""
-    found = sorted(each for each in source.parent.iterdir() if _holds_weights(each))
-    chosen = [each for each in found if each.stem == source.stem] or found
-    if len(chosen) == 1:
-        return chosen[0]
-    if chosen:
+def _only_weights(source: Path, names: Sequence[str]) -> Path:
+    if len(names) == 1:
+        return source.with_name(names[0])
+    if names:
         raise ModelLoadFailed(
-            f"The weights of {source.name} could be in {chosen[0].name} or in {chosen[1].name}. "
+            f"The weights of {source.name} could be in {names[0]} or in {names[1]}. "
             "Keep only its own weight file beside it."
         )
     raise ModelLoadFailed(
         f"{source.name} holds no weights: it is cut off, or was saved with a separate weight "
         f"file. Put that file beside it, as {source.stem}.bin."
     )
-
-
-def _holds_weights(path: Path) -> bool:
-    if path.name.startswith(".") or not path.is_file():
-        return False
-    try:
-        with path.open("rb") as file:
-            return file.read(4) == _WEIGHTS_START
-    except OSError:
-        return False
 
 
 def _read_weights(path: Path) -> dict[int, Tensor]:

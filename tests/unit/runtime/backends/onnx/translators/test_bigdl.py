@@ -9,15 +9,16 @@ import onnxruntime
 import pytest
 
 from modelet.backends.onnx import open_model
-from modelet.backends.onnx.translators.bigdl import translate
+from modelet.backends.onnx.sessions import start_sessions
 from modelet.backends.onnx.translators.bigdl.network import LAYERS, Network
-from modelet.errors import InvalidRequest, ModelLoadFailed
-from modelet.model import Hardware, TranslationOptions
+from modelet.errors import GpuUnavailable, InvalidRequest, ModelLoadFailed
+from modelet.model import Hardware
 from modelet.protos import message
 from tests.support.bigdl import (
     module,
     recorded_answers,
     recorded_files,
+    translate,
     write_bigdl,
     write_recorded,
 )
@@ -30,7 +31,7 @@ ANSWERED = [name.removesuffix(".json") for name in recorded_files() if name.ends
 class Loaded:
     def __init__(self, source, folder=None, **cut):
         self.file = (folder or source.parent) / "built.onnx"
-        translate(source, self.file, TranslationOptions())
+        translate(source, self.file)
         backend = open_model(self.file)
         self.described = backend.describe()
         self._cut = self.described.whole._replace(**cut)
@@ -50,7 +51,7 @@ def loaded(tmp_path_factory):
 
 def refusal(source):
     with pytest.raises(ModelLoadFailed) as caught:
-        translate(source, source.with_name("built.onnx"), TranslationOptions())
+        translate(source, source.with_name("built.onnx"))
     assert not list(source.parent.glob("built.*"))
     return str(caught.value)
 
@@ -89,7 +90,7 @@ def test_every_layer_has_been_compared_with_the_library(tmp_path, monkeypatch):
     seen, apply = set(), Network.apply
     monkeypatch.setattr(Network, "apply", lambda n, m, x: seen.add(m.kind) or apply(n, m, x))
     for name in ANSWERED:
-        translate(write_recorded(tmp_path, name), tmp_path / "built.onnx", TranslationOptions())
+        translate(write_recorded(tmp_path, name), tmp_path / "built.onnx")
     assert seen == LAYERS.keys()
 
 
@@ -208,6 +209,27 @@ def test_an_id_out_of_range_is_an_error_also_in_the_exported_graph(loaded, name,
         session.run(None, {"input": np.float32([row])})
 
 
+def test_ids_that_layers_compute_are_checked_on_the_cpu_and_kept_off_a_gpu(tmp_path, monkeypatch):
+    stored = parsed("bigdl-recommender")
+    wrapped = module("Sequential", module("Abs"), stored)
+    wrapped.attributes["global_storage"].CopyFrom(stored.attributes["global_storage"])
+    model = Loaded(saved(tmp_path, wrapped))
+    (tmp_path / "traced").mkdir()
+    traced = Loaded(write_recorded(tmp_path, "bigdl-recommender"), tmp_path / "traced")
+    gpu = Hardware("cuda", workers=1, threads_per_worker=1)
+    cpu = Hardware("cpu", workers=1, threads_per_worker=1)
+    monkeypatch.setattr(
+        "modelet.backends.onnx.backend.start_sessions",
+        lambda source, path, hardware: start_sessions(source, path=path, hardware=cpu),
+    )
+
+    with pytest.raises(InvalidRequest):
+        model.run([[1, 7]])
+    with pytest.raises(GpuUnavailable, match=r"LookupTable .* would answer with zeros"):
+        open_model(model.file).load([model.described.whole], gpu)
+    assert open_model(traced.file).load([traced.described.whole], gpu).cuts
+
+
 def test_each_column_of_ids_has_its_own_range(loaded):
     (scores,) = loaded("zoo-neural_cf").run([[0, 6], [4, 0]])
     assert_close(scores.sum(axis=1), [1, 1])
@@ -324,6 +346,16 @@ def test_a_weight_file_that_is_missing_or_one_of_several_is_not_guessed(tmp_path
     assert "could be in first.bin or in second.bin" in refusal(source)
     for each in tmp_path.glob("*.bin"):
         each.unlink()
+    assert "Put that file beside it, as m.bin" in refusal(source)
+
+
+@pytest.mark.parametrize("weights", ["later.bin", "weights"])
+def test_the_weights_of_another_checkpoint_are_not_taken_for_those_that_are_missing(
+    tmp_path, weights
+):
+    source = write_bigdl(tmp_path / "m.model", 1.0, lost := tmp_path / "m.bin")
+    write_bigdl(tmp_path / "later.model", 2.0, tmp_path / weights)
+    lost.unlink()
     assert "Put that file beside it, as m.bin" in refusal(source)
 
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from onnx import TensorProto
 
-from modelet.backends.onnx.input_limits import IdRange
+from modelet.backends.onnx.input_limits import IdRange, declare_unchecked
 from modelet.backends.onnx.translators.activations import leaky_relu
 from modelet.backends.onnx.translators.bigdl.module import Module
 from modelet.backends.onnx.translators.bigdl.network import Network, expect, layer
@@ -61,13 +61,14 @@ def _look_up(net: Network, module: Module, x: Value, table: Tensor, *, first: in
     if x.origin:
         number, shift, start, stop, _ = x.origin
         net.id_ranges[number].append(IdRange(start, stop, first - shift, first + count - 1 - shift))
-    elif net.graph:
-        net.graph.note(f"On a GPU, {module} gives zeros for an id that it lacks, and no error.")
     # Gather counts a negative place from the end, so every bad id becomes the one past the end.
     not_low, not_high = net.raw("GreaterOrEqual", x, float(first)), net.raw("Less", x, 2.0**32)
     places = net.raw("Sub", net.raw("Cast", x, to=TensorProto.INT64), first)
     places = net.raw("Where", net.raw("And", not_low, not_high), places, count)
-    return net.value(net.raw("Gather", net.weight(table), places), x, sizes=(*x.sizes, width))
+    found = net.raw("Gather", net.weight(table), places)
+    if net.graph and not x.origin:
+        declare_unchecked(net.graph.graph.node[-1], str(module))
+    return net.value(found, x, sizes=(*x.sizes, width))
 
 
 @layer("BatchNormalization SpatialBatchNormalization")
