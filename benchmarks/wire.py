@@ -47,17 +47,22 @@ class HttpCall:
     port: int = HTTP_PORT
 
     def check(self) -> int:
-        try:
-            with closing(HTTPConnection(HOST, self.port, timeout=TIMEOUT_SECONDS)) as connection:
-                connection.request("POST", self.path, self.body, self.headers)
-                reply = connection.getresponse()
-                body = reply.read()
-        except (OSError, HTTPException) as error:
-            raise Unanswered(f"{self.path} gave no reply: {error!r}") from error
-        if reply.status != 200:
-            raise Unanswered(f"{self.path} answered {reply.status}: {body[:300]!r}")
+        body = post(self.port, self.path, self.body, self.headers)
         compare(_read_output(body), self.expected)
         return len(body)
+
+
+def post(port: int, path: str, body: bytes, headers: dict[str, str]) -> bytes:
+    try:
+        with closing(HTTPConnection(HOST, port, timeout=TIMEOUT_SECONDS)) as connection:
+            connection.request("POST", path, body, headers)
+            reply = connection.getresponse()
+            answer = reply.read()
+    except (OSError, HTTPException) as error:
+        raise Unanswered(f"{path} gave no reply: {error!r}") from error
+    if reply.status != 200:
+        raise Unanswered(f"{path} answered {reply.status}: {answer[:300]!r}")
+    return answer
 
 
 def http_call(form: Format, x: Tensor, *, datatype: str, expected: Tensor) -> HttpCall:

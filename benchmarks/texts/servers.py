@@ -6,10 +6,9 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from benchmarks.machine import cores_of
 from benchmarks.paths import ROOT, SCRATCH
 from benchmarks.process import running
 from benchmarks.texts.workloads import CALLERS, RERANKING, TEXTS_PER_REQUEST, Workload
-from benchmarks.wire import HOST, JSON_HEADERS, TIMEOUT_SECONDS, Unanswered
+from benchmarks.wire import HOST, JSON_HEADERS, post
 from benchmarks.workloads import Tensor
 
 MODELET, INFINITY, LIBRARY = "Modelet", "Infinity", "Sentence Transformers"
@@ -49,16 +48,7 @@ class Client:
 
     def _post(self, request: dict[str, Any]) -> bytes:
         path = "/v1/rerank" if self.workload is RERANKING else "/v1/embeddings"
-        try:
-            with closing(HTTPConnection(HOST, self.port, timeout=TIMEOUT_SECONDS)) as connection:
-                connection.request("POST", path, json.dumps(request | {"model": "m"}), JSON_HEADERS)
-                reply = connection.getresponse()
-                body = reply.read()
-        except (OSError, HTTPException) as error:
-            raise Unanswered(f"{path} gave no reply: {error!r}") from error
-        if reply.status != 200:
-            raise Unanswered(f"{path} answered {reply.status}: {body[:300]!r}")
-        return body
+        return post(self.port, path, json.dumps(request | {"model": "m"}).encode(), JSON_HEADERS)
 
     def _answers(self, reply: bytes) -> list[Any]:
         document = json.loads(reply)
