@@ -16,12 +16,29 @@ from modelet.spec.tensorflow import TensorflowServing
 from modelet.transport.http.call import HttpCall
 
 
+# More turns of the loop than the scheduler takes to start a batch.
+_SETTLING_TURNS = 16
+
+
+def run_and_settle(requests):
+    """A server's loop goes on after a request. This one ends, and cancels all tasks. A batch that
+    had yet to start would then never give its worker back."""
+
+    async def run():
+        result = await requests
+        for _ in range(_SETTLING_TURNS):
+            await asyncio.sleep(0)
+        return result
+
+    return asyncio.run(run())
+
+
 class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def __init__(self, respond):
         self._respond = respond
 
     def handle_request(self, request):
-        return asyncio.run(self.handle_async_request(request))
+        return run_and_settle(self.handle_async_request(request))
 
     async def handle_async_request(self, request):
         headers = {name.lower(): value for name, value in request.headers.raw}
@@ -48,7 +65,7 @@ class Client(httpx.Client):
             client = httpx.AsyncClient(transport=self._transport, base_url=self.base_url)
             return await asyncio.gather(*(client.post(path, json=body) for path, body in posts))
 
-        return asyncio.run(run())
+        return run_and_settle(run())
 
     def answer(self, verb, **body):
         reply = self.call(verb, **body)

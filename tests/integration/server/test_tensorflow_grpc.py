@@ -26,7 +26,8 @@ def test_overload_gets_the_originals_codes(start, service_file):
     inference = {"maxQueueSize": 5, "timeoutSeconds": 3, "workers": 1}
     endless = predict_request("m", {"x": [1], "steps": tf.make_tensor_proto(np.int64(2**62))})
     with connected(start(service_file(SLOW, model={"inference": inference}))) as stubs:
-        calls = [stubs.Predict.future(endless) for _ in range(8)]
+        # The queue lets one go each second, and a busy machine may be slow to read them.
+        calls = [stubs.Predict.future(endless) for _ in range(32)]
         codes = {call.code().name for call in calls}
 
     assert codes == {"DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "UNAVAILABLE"}

@@ -55,7 +55,7 @@ def test_a_float64_model_that_runs_in_float32_says_so(tmp_path):
 
     (note,) = report["models"][0]["versions"][0]["notes"]
     assert note.startswith("The model is float64, but runs in float32")
-    assert ["Note", note] in rows("inspect", model)
+    assert f"Note {note}" in " ".join(modelet("inspect", model).stdout.split())
 
 
 def test_only_a_bare_model_gets_the_adapter_that_its_folder_suggests(tmp_path):
