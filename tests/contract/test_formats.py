@@ -165,7 +165,9 @@ def test_its_checks_and_contract_are_kept_as_a_stable_model_and_as_a_canary(
         check(np.add(sample.predictions, 1).tolist())
 
 
-@pytest.mark.parametrize("name", [n for n in FORMATS if FORMATS[n].is_original], indirect=True)
+@pytest.mark.parametrize(
+    "name", [n for n in FORMATS if FORMATS[n].is_translated_file], indirect=True
+)
 def test_export_writes_what_answers_as_a_translated_model_does(model, name, sample, tmp_path):
     modelet("export", service_file(model, sample, tmp_path), "-o", tmp_path / "exported")
 

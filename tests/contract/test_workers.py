@@ -20,7 +20,7 @@ def process_of(model):
 
 # One format for each backend, whose every start takes seconds.
 _REAL = [FORMATS[name] for name in SAMPLES if name in FORMATS]
-BACKENDS = [*{f.backend: f.name for f in _REAL if not f.is_original}.values(), *MADE_UP]
+BACKENDS = [*{f.backend: f.name for f in _REAL if not f.is_translated_file}.values(), *MADE_UP]
 
 
 DOUBLE = """

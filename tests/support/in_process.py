@@ -15,7 +15,6 @@ from modelet.spec.model import Model
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.transport.http.call import HttpCall
 
-
 # More turns of the loop than the scheduler takes to start a batch.
 _SETTLING_TURNS = 16
 

@@ -89,27 +89,29 @@ def table_models(folder: Path) -> list[Path]:
     return [each for each in files if format_of(each).is_table]
 
 
-def may_be_original(path: str) -> bool:
+def may_be_translated_file(path: str) -> bool:
     """By its name alone, for a file that is not here. Any .bin file would be too many."""
-    return is_visible(path) and format_of_name(path).is_original and not _NO_MODELS.search(path)
+    return (
+        is_visible(path) and format_of_name(path).is_translated_file and not _NO_MODELS.search(path)
+    )
 
 
-def originals(files: Iterable[Path]) -> list[Path]:
+def translated_files(files: Iterable[Path]) -> list[Path]:
     """Those of them that are such models."""
-    named = (each for each in sorted(files) if format_of_name(each.name).is_original)
+    named = (each for each in sorted(files) if format_of_name(each.name).is_translated_file)
     # A model beside a file that may not be read must still load.
     readable = (each for each in named if is_visible(each.name) and os.access(each, os.R_OK))
     return [each for each in readable if each.is_file() and is_one_model(each)]
 
 
 def is_one_model(file: Path) -> bool:
-    """Whether it is an original. A zip that holds a model of another format too is an archive."""
+    """Whether it is translated at load. A zip that also holds another model is an archive."""
 
     def is_other(path: str) -> bool:
         is_code = path.endswith(".py")
         return is_code or is_model(path) or is_fallback(path) or may_be_table_model(path)
 
-    return format_of(file).is_original and not any(map(is_other, zip_names(file)))
+    return format_of(file).is_translated_file and not any(map(is_other, zip_names(file)))
 
 
 def model_suffix(name: str) -> str | None:
@@ -175,10 +177,12 @@ def usual_companions(copy: Path, name: str) -> list[str]:
 def describe_absence() -> str:
     """What a folder with no model holds: 'no .onnx file, no saved_model.pb, and no ...'."""
     found = [each for each in FORMATS.values() if each.suffixes or each.markers]
-    signs = (_sign(each) for each in found if not (each.is_table or each.is_original))
+    signs = (_sign(each) for each in found if not (each.is_table or each.is_translated_file))
     endings = dict.fromkeys(end for f in found if f.is_table for end in (*f.suffixes, *f.markers))
     others = ", ".join(f"no {sign}" for sign in signs)
-    built = ", ".join(f"{each.name} {each.suffixes[0]}" for each in found if each.is_original)
+    built = ", ".join(
+        f"{each.name} {each.suffixes[0]}" for each in found if each.is_translated_file
+    )
     return f"{others}, no table model ({', '.join(endings)}), and no other that loads ({built})"
 
 

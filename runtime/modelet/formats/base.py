@@ -42,7 +42,7 @@ class ModelFormat:
     """Such files also lie beside other models, so they count only where there is no other."""
     is_fallback: bool = False
     """Its marker also lies beside exports, so it counts only if named, or with no other model."""
-    is_original: bool = False
+    is_translated_file: bool = False
     """Its file also lies beside exports, so it counts only if named, or after all of the above."""
     rivals_table: bool = False
     """Whether a lone table model beside such a file is taken for its scaler, unless named."""
@@ -80,7 +80,7 @@ class ModelFormat:
 
     @property
     def always_counts(self) -> bool:
-        return not (self.is_table or self.is_fallback or self.is_original)
+        return not (self.is_table or self.is_fallback or self.is_translated_file)
 
     def is_part(self, path: str) -> bool:
         """`path` is relative to the marker's folder."""

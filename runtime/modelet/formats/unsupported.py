@@ -144,7 +144,7 @@ def explain_near_miss(path: Path) -> str | None:
         for pattern, kind in _NEAR_MISSES.items():
             if re.match(pattern, start, re.DOTALL):
                 return f"{file.name} is {kind}"
-        if named.is_original and start[:1] != _ONNX_START and not zip_names(file):
+        if named.is_translated_file and start[:1] != _ONNX_START and not zip_names(file):
             return (
                 f"{file.name} has a suffix of {named.name}, but is no such model. It may be "
                 "damaged or cut short: copy or save it again."
@@ -195,7 +195,7 @@ def refuse_pointers(parts: Iterable[Path]) -> None:
 
 
 def _kind_of(file: Path) -> str | None:
-    if (found := format_of(file)).is_table or found.is_original:
+    if (found := format_of(file)).is_table or found.is_translated_file:
         return None
     start = head(file)
     matches = (kind for each, kind in _BY_CONTENT.items() if re.match(each, start, re.DOTALL))

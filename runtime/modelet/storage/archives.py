@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from modelet.errors import ModelNotFound
-from modelet.formats import is_fallback, is_model, is_one_model, may_be_original
+from modelet.formats import is_fallback, is_model, is_one_model, may_be_translated_file
 from modelet.formats.listing import is_visible, visible_files
 from modelet.formats.unsupported import explain_unsupported
 from modelet.spec.model import Model
@@ -53,7 +53,9 @@ def unpack(archive: Path, folder: Path, spec: Model) -> None:
     tree.remove("__MACOSX")
     is_named = spec.file or spec.entrypoint
     names = (file.name for file in visible_files(folder))
-    has_model = is_named or any(is_model(n) or is_fallback(n) or may_be_original(n) for n in names)
+    has_model = is_named or any(
+        is_model(n) or is_fallback(n) or may_be_translated_file(n) for n in names
+    )
     if not has_model and (explanation := explain_unsupported(archive)):
         raise ModelNotFound(f"{uri} holds no model that Modelet loads. {explanation}")
     unwrap(folder)

@@ -19,8 +19,8 @@ from modelet.formats import (
     is_one_model,
     markers,
     may_be_table_model,
-    originals,
     table_models,
+    translated_files,
     usual_names,
 )
 from modelet.formats.listing import is_visible, visible_files
@@ -79,7 +79,7 @@ def _fetched_model(root: Path) -> str | None:
     paths = list(visible_files(root))
     names = [each.relative_to(root).as_posix() for each in paths]
     built = fallbacks(names) if any(map(is_other_weights, names)) else []
-    own = [each.relative_to(root).as_posix() for each in originals(paths)]
+    own = [each.relative_to(root).as_posix() for each in translated_files(paths)]
     # Weights are fetched only as the model. A table beside them has come for an adapter's code.
     weights = filter(is_other_weights, own)
     return next(
@@ -215,13 +215,13 @@ def _choose(root: Path, file: str | None, uri: str) -> Path:
             # It may be only the scaler of a model that has another suffix, or that cannot be run.
             others = (root / name for name in names if "/" not in name and root / name != tables[0])
             tables += [each for each in others if format_of(each).is_table]
-            own = originals(root / name for name in names)
+            own = translated_files(root / name for name in names)
             tables += [each for each in own if format_of(each).rivals_table]
             if len(tables) == 1 and not explain_unsupported(root):
                 return tables[0]
         if not tables and built and "/" not in built[0]:
             return root
-        own = originals(root / name for name in names)
+        own = translated_files(root / name for name in names)
         if not tables and len(top := [each for each in own if each.parent == root]) == 1:
             return top[0]
         nested = [name for name in names if "/" in name and may_be_table_model(name)]

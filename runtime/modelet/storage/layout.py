@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from modelet.errors import FetchFailed, ModelNotFound, listed
-from modelet.formats import is_fallback, is_model, markers, originals, table_models
+from modelet.formats import is_fallback, is_model, markers, table_models, translated_files
 from modelet.formats.listing import is_visible, visible_files
 from modelet.paths import leaves_folder
 
 Fingerprint = frozenset[tuple[Path, int, int, float]]
 # Which other kind of model counts, beside those that always do.
-Also = Literal["tables", "fallbacks", "originals"] | None
+Also = Literal["tables", "fallbacks", "translated"] | None
 
 
 def version_number(name: str) -> int | None:
@@ -37,10 +37,10 @@ def also_counted(root: Path) -> Also:
     if any(is_model(each.name) or each.name == "config.pbtxt" for each in paths):
         return None
     has_fallback = any(is_fallback(each.name) for each in paths)
-    has_others = has_fallback or originals(paths)
+    has_others = has_fallback or translated_files(paths)
     if not has_others or any(map(table_models, {each.parent for each in paths})):
         return "tables"
-    return "fallbacks" if has_fallback else "originals"
+    return "fallbacks" if has_fallback else "translated"
 
 
 def holds_a_model(folder: Path, *, also: Also) -> bool:
@@ -52,8 +52,8 @@ def holds_a_model(folder: Path, *, also: Also) -> bool:
         return has_other
     if also == "tables":
         return bool(table_models(folder))
-    if also == "originals":
-        return bool(originals(folder.iterdir()))
+    if also == "translated":
+        return bool(translated_files(folder.iterdir()))
     return any(is_fallback(entry.name) for entry in folder.iterdir())
 
 

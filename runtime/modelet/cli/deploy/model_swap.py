@@ -18,7 +18,7 @@ from modelet.cli.models import find_sources
 from modelet.cli.needed_packages import packages_for
 from modelet.cli.target import Target, target_of
 from modelet.errors import InvalidSpec, listed
-from modelet.formats import format_of_name, is_fallback, model_suffix, originals
+from modelet.formats import format_of_name, is_fallback, model_suffix, translated_files
 from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.model import Model
@@ -46,7 +46,7 @@ def swap_model(
     for key in ("file", "digest", "normalizer"):
         fields.pop(key, None)
     fields |= model.as_written()
-    is_file = model_suffix(model.uri) or originals([Path(model.uri)])
+    is_file = model_suffix(model.uri) or translated_files([Path(model.uri)])
     if is_file and not model.entrypoint and fields.pop("entrypoint", None):
         fields.pop("format", None)  # A model's file takes the place of a Python model.
     elif "entrypoint" in fields and "format" in fields:
@@ -82,7 +82,7 @@ def swap_model(
         fields["format"] = new.model["format"]
     elif is_stale and new.catalog:
         fields["format"] = new.catalog.first.files.format
-    elif is_stale and (Path(model.uri).is_dir() or originals([Path(model.uri)])):
+    elif is_stale and (Path(model.uri).is_dir() or translated_files([Path(model.uri)])):
         likely = Package(Path(model.uri), model.file).likely_formats
         fields["format"] = next(iter(likely), format_of_name(path).name)
     elif is_stale and (model_suffix(path) or is_fallback(path)):

@@ -17,9 +17,9 @@ from modelet.formats import (
     is_model,
     markers,
     model_suffix,
-    originals,
     side_files,
     table_models,
+    translated_files,
 )
 from modelet.formats.listing import visible_files
 from modelet.spec.formats import Format
@@ -45,7 +45,7 @@ class Package:
         stem = archive_stem(self.root.name)
         if stem is not None:
             return f"model{self.root.name.removeprefix(stem)}"
-        if (found := format_of(self.root)).is_original:
+        if (found := format_of(self.root)).is_translated_file:
             suffix = self.root.suffix.lower()
             return f"model{suffix if suffix in found.suffixes else found.suffixes[0]}"
         return f"model{model_suffix(self.root.name) or DEFAULT.suffixes[0]}"
@@ -72,7 +72,9 @@ class Package:
         if not self.root.is_dir():
             return [format_of(self.root).name]
         named = self.root / (self.file or "")
-        if self.file and (model_suffix(self.file) or is_fallback(self.file) or originals([named])):
+        if self.file and (
+            model_suffix(self.file) or is_fallback(self.file) or translated_files([named])
+        ):
             return [format_of(named).name]
         others = [format_of_name(name).name for name in self.members if is_model(name)]
         folders = dict.fromkeys(file.parent for file in self.members.values())
@@ -80,7 +82,7 @@ class Package:
             others
             or [format_of(each).name for at in folders for each in table_models(at)]
             or [format_of_name(each).name for each in fallbacks(self.members)]
-            or [format_of(each).name for each in originals(self.members.values())]
+            or [format_of(each).name for each in translated_files(self.members.values())]
         )
 
     def write_tar(self, stream: IO[bytes], advance: Callable[[int], None] = lambda _: None) -> None:

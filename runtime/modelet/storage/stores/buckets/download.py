@@ -11,8 +11,8 @@ from modelet.formats import (
     fallbacks,
     is_model,
     markers,
-    may_be_original,
     may_be_table_model,
+    may_be_translated_file,
 )
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri
@@ -104,7 +104,7 @@ def _refuse_folder_without_model(uri: str, listing: Listing, spec: Model) -> Non
     has_model = spec.file or any(
         is_model(name) or "config.pbtxt" in name or may_be_table_model(name) for name in listing
     )
-    may_be_built = fallbacks(listing) or any(map(may_be_original, listing))
+    may_be_built = fallbacks(listing) or any(map(may_be_translated_file, listing))
     if not (has_model or may_be_built or spec.entrypoint) and size > _WORTH_A_LOOK_BYTES:
         raise ModelNotFound(
             f"{uri} holds {describe_absence()}. Its files are: {listed(sorted(listing))}. "

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 
 from modelet.errors import ModelNotFound
-from modelet.formats import is_model, markers, may_be_original, may_be_table_model
+from modelet.formats import is_model, markers, may_be_table_model, may_be_translated_file
 from modelet.formats.listing import visible_files
 from modelet.spec.uri import BucketUri, parse_uri
 from modelet.storage.files import reading
@@ -65,7 +65,7 @@ def upload(local: Path, uri: str) -> None:
 
 def _rank(file: Path) -> tuple[bool, ...]:
     name = file.name
-    return is_model(name), name in markers(), may_be_table_model(name), may_be_original(name)
+    return is_model(name), name in markers(), may_be_table_model(name), may_be_translated_file(name)
 
 
 def _keys(local: Path, target: BucketUri) -> dict[Path, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from modelet.errors import FetchFailed, ModelNotFound, StartupError
-from modelet.formats import is_fallback, is_model, may_be_original, may_be_table_model
+from modelet.formats import is_fallback, is_model, may_be_table_model, may_be_translated_file
 from modelet.formats.listing import visible_files
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri
@@ -34,7 +34,7 @@ def unwanted_versions(names: Collection[str], spec: Model) -> list[str]:
     has_file = spec.file and any(f"{name}/".startswith(f"{spec.file}/") for name in names)
     has_others = any(is_model(name) or name.endswith("config.pbtxt") for name in names)
     lesser = (each for each in (may_be_table_model, is_fallback) if any(map(each, names)))
-    counts: Callable[[str], bool] = is_model if has_others else next(lesser, may_be_original)
+    counts: Callable[[str], bool] = is_model if has_others else next(lesser, may_be_translated_file)
     is_flat = any(map(counts, on_top))
     if spec.entrypoint:
         is_flat = any(each in names for each in spec.module_files)

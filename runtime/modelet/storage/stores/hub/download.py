@@ -27,7 +27,7 @@ from modelet.formats import (
     is_model,
     is_weights,
     markers,
-    may_be_original,
+    may_be_translated_file,
     side_files,
     usual_companions,
 )
@@ -211,7 +211,7 @@ def choose_model(names: Collection[str], spec: Model, source: HubUri) -> str:
     built = fallbacks(names)
     # Beside config.json, such files are a tokenizer, or the weights of a Transformers model.
     if not (models or built or "config.json" in names):
-        built = sorted(filter(may_be_original, names))
+        built = sorted(filter(may_be_translated_file, names))
     if spec.file:
         file = posixpath.normpath(spec.file)
         candidates = [file, *(f"{file}/{each}" for each in markers())]
