@@ -16,8 +16,8 @@ export ORT_DISABLE_TELEMETRY := 1
 # compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test test-cluster test-packaging test-hub lint format e2e soak soak-server fuzz \
-  examples bench bench-text bench-node scale images install dist generate lock
+.PHONY: help run test test-cluster test-packaging test-hub lint format e2e test-upgrade soak \
+  soak-server fuzz examples bench bench-text bench-node scale images install dist generate lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -50,7 +50,10 @@ format: .venv/.dev ## Fix what ruff can
 	$(BIN)/ruff format
 
 e2e: .venv/.dev ## Test the real images on a throwaway node (as root), or on E2E_KUBECONFIG=FILE
-	$(PYTEST) $(WORKERS)=auto --verbose tests/e2e $(PYTEST_FLAGS)
+	$(PYTEST) $(WORKERS)=auto --verbose tests/e2e --ignore=tests/e2e/upgrade $(PYTEST_FLAGS)
+
+test-upgrade: .venv/.dev ## Upgrade the last release to this checkout under load, as e2e runs
+	$(PYTEST) --verbose tests/e2e/upgrade $(PYTEST_FLAGS)
 
 soak: .venv/.dev ## The long runs: 3,000 random histories for the planner, and 40 rollouts under load
 	SEEDS=3000 $(BIN)/pytest tests/unit/operator/rollout/test_plan_properties.py --numprocesses=2
@@ -74,7 +77,7 @@ bench-text: .venv/.dev .cache/bench/venv/.installed ## Measure embeddings and re
 bench-node: .venv/.dev ## Measure waking from zero and the canary's hop on a throwaway node (as root)
 	$(BIN)/python -m benchmarks.node $(BENCH_FLAGS)
 
-scale: .venv/.dev ## Measure the operator with 1,000 services (SCALE_FLAGS=--services=200)
+scale: .venv/.dev ## Measure the operator with 1,000 and 5,000 services (SCALE_FLAGS=--help)
 	$(BIN)/python -m benchmarks.scale $(SCALE_FLAGS)
 
 images: ## Build the images (ENGINE=docker, podman or buildah)

@@ -22,4 +22,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          # The test of upgrades builds the last release.
+          fetch-depth: 0
+      - run: git config --global --add safe.directory "$PWD"
       - run: PYTHON=python3 .ci/run soak

@@ -14,20 +14,22 @@ from tests.support.paths import ROOT
 
 # The release that the Containerfiles' default base holds.
 BOOTSTRAP = ("mmdebstrap", "--variant=apt", "trixie")
+# These are built side by side. The images of one entry share layers, so they go in turn.
+_IMAGES = ("runtime-tensorflow", "runtime runtime-tabular", "operator")
 
 
-def build_images() -> dict[str, str]:
+def build_images(checkout=ROOT, images=_IMAGES) -> dict[str, str]:
     """Fills Buildah's store, and gives the variables that have `make install` build on it."""
     settings = {"ENGINE": "buildah", "BASE": _debian_base(), "BUILDAH_ISOLATION": "chroot"}
     variables = [f"{name}={value}" for name, value in settings.items()]
 
     def build(image, *flags):
-        run("make", "-C", ROOT, "images", f"IMAGES={image}", *variables, *flags, timeout=1800)
+        run("make", "-C", checkout, "images", f"IMAGES={image}", *variables, *flags, timeout=1800)
 
     # The stages that they share come first, or each would make its own.
     build("operator", f"BUILD_FLAGS={os.environ.get('BUILD_FLAGS', '')} --target=package")
     with ThreadPoolExecutor() as threads:
-        list(threads.map(build, ("runtime-tensorflow", "runtime runtime-tabular", "operator")))
+        list(threads.map(build, images))
     return settings
 
 
