@@ -14,10 +14,8 @@ from tests.support.operator import pod_states
 from tests.support.operator.api import path_of
 from tests.support.waiting import eventually
 
-_PATIENCE_SECONDS = 600
+_PATIENCE_SECONDS = 1800
 _EDITS = 10
-_RESTARTS = 3
-_RESYNCS = 3
 _PLURALS = {kind.name: kind.plural for kind in CHILD_KINDS}
 
 
@@ -77,10 +75,10 @@ def time_operator(site: Site) -> Creation:
     return creation
 
 
-def try_operator(site: Site) -> Conduct:
-    """Follows `time_operator`."""
+def try_operator(site: Site, *, repeats: int) -> Conduct:
+    """Follows `time_operator`. Restarts and resyncs are each done `repeats` times."""
     conduct, operator, count = Conduct(), site.operator, len(site.services)
-    numbers = itertools.count(0, count // (2 * _EDITS + _RESTARTS))
+    numbers = itertools.count(0, count // (2 * _EDITS + repeats))
     _make_all_ready(site)
     watch = Stopwatch()
 
@@ -99,13 +97,13 @@ def try_operator(site: Site) -> Conduct:
     restart("--resync-seconds=0.1")  # It then resyncs without a pause.
     wait_for_passes(1)
     conduct.writes_on_restart = meters.writes(site.api) - before
-    wait_for_passes(1 + _RESYNCS)
+    wait_for_passes(1 + repeats)
     conduct.writes_at_rest = meters.writes(site.api) - before - conduct.writes_on_restart
     conduct.edits_in_resync = [_time_edit(site, next(numbers)) for _ in range(_EDITS)]
     if meters.writes(site.api) <= before + conduct.writes_on_restart + conduct.writes_at_rest:
         raise VoidRun("The count of writes did not notice the edits.")
 
-    for _ in range(_RESTARTS):
+    for _ in range(repeats):
         restart()
         conduct.edits_after_restart.append(_time_edit(site, next(numbers)))
     wait_for_passes(1)

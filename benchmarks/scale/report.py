@@ -43,6 +43,12 @@ def judge(results: Results) -> list[Verdict]:
             "at most 10",
             growth <= 10,
         ),
+        *_judge_conduct(conduct),
+    ]
+
+
+def _judge_conduct(conduct: Conduct) -> list[Verdict]:
+    return [
         Verdict("Peak memory", f"{conduct.peak_mib:.0f} MiB", "under 250", conduct.peak_mib < 250),
         _none("Writes on restart", conduct.writes_on_restart),
         _none("Writes at rest", conduct.writes_at_rest),
@@ -54,18 +60,34 @@ def judge(results: Results) -> list[Verdict]:
 
 
 def format_report(results: Results) -> str:
-    rows = [
-        ("What", "Figure"),
-        ("---", "---"),
-        *((each.what, each.figure) for each in judge(results)),
-    ]
     noise = (
         f"Other processes took {results.kubectl.noise:.0%} of the machine while kubectl was timed, "
         f"{results.operator.children.noise:.0%} while the operator was "
         f"({results.operator_tenth.children.noise:.0%} for the tenth), and "
         f"{results.conduct.noise:.0%} during the restarts and edits."
     )
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", noise])
+    return _table(judge(results), noise)
+
+
+def format_large(count: int, creation: Creation, conduct: Conduct) -> str:
+    children = (
+        f"{creation.children.seconds:.1f} s (the operator's CPU {creation.cpu_seconds:.1f} s)"
+    )
+    verdicts = [
+        Verdict(f"Children of {count:,} services", children),
+        Verdict("Until each also has a status", f"{creation.reported_seconds:.1f} s"),
+        *_judge_conduct(conduct),
+    ]
+    noise = (
+        f"Other processes took {creation.children.noise:.0%} of the machine while the operator was "
+        f"timed, and {conduct.noise:.0%} during the restarts and edits."
+    )
+    return _table(verdicts, noise)
+
+
+def _table(verdicts: list[Verdict], note: str) -> str:
+    rows = [("What", "Figure"), ("---", "---"), *((each.what, each.figure) for each in verdicts)]
+    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", note])
 
 
 def shortfalls(results: Results) -> list[str]:
