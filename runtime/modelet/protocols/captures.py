@@ -1,0 +1,163 @@
+"""The stored form of captured requests: gzipped JSON Lines, in a folder for each day.
+
+Every line has the same flat keys, each of one type, so that pandas and DuckDB see one table.
+Keys are only ever added. `FORMAT` rises if one changes its meaning.
+"""
+
+import base64
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from datetime import UTC, date, datetime
+from typing import IO, Any
+
+import orjson
+
+from modelet.errors import ModeletError
+from modelet.protocols.routes import Call
+from modelet.transport.grpc.call import GRPC, GrpcCall
+from modelet.transport.http.call import HttpCall
+
+FORMAT = 1
+
+REQUEST_HEADERS = {
+    "content_type": b"content-type",
+    "content_encoding": b"content-encoding",
+    "accept": b"accept",
+    "inference_header_content_length": b"inference-header-content-length",
+}
+"""All that a route reads, by their keys in a record. No other header is ever stored."""
+
+_BODIES = ("request", "response")
+_STAMP = "%Y%m%dT%H%M%S.%fZ"
+_FILE_NAME = re.compile(r"(?:^|/)date=[\d-]{10}/(\d{8}T\d{6}\.\d{6}Z)-[\w-]+\.jsonl\.gz\Z")
+
+
+class BadCapture(ModeletError):
+    """A file of captured requests cannot be read."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CapturedRequest:
+    """Text that does not apply is empty. Headers and the query are their bytes as Latin-1."""
+
+    timestamp: datetime
+    """When it arrived, in UTC."""
+    request_id: str
+    protocol: str
+    operation: str
+    """These two are as in metrics."""
+    method: str
+    """One of HTTP's, or GRPC."""
+    path: str
+    """Decoded."""
+    query: str = ""
+    model: str = ""
+    version: int | None = None
+    digest: str = ""
+    revision: str = ""
+    ok: bool = True
+    status: int = 200
+    """An HTTP status, or the number of a gRPC one."""
+    error: str = ""
+    seconds: float = 0.0
+    content_type: str = ""
+    content_encoding: str = ""
+    """Empty unless the body could not be inflated, as `request` is what the route was given."""
+    accept: str = ""
+    inference_header_content_length: str = ""
+    response_content_type: str = ""
+    response_inference_header_content_length: str = ""
+    request: bytes | memoryview = b""
+    response: bytes | memoryview = b""
+    """Before it was compressed for the caller."""
+
+    def as_call(self) -> Call:
+        """The request again, for a route table or a client."""
+        headers = {name: getattr(self, key) for key, name in REQUEST_HEADERS.items()}
+        if self.method == GRPC:
+            return GrpcCall(self.path, body=bytes(self.request))
+        sent = {name: text.encode("latin-1") for name, text in headers.items() if text}
+        return HttpCall(self.method, self.path, self.query.encode("latin-1"), sent, self.request)
+
+    def encode(self) -> bytes:
+        """One line."""
+        line: dict[str, Any] = {"format": FORMAT} | {key: getattr(self, key) for key in _TYPES}
+        line["timestamp"] = f"{self.timestamp:%Y-%m-%dT%H:%M:%S.%fZ}"
+        for key in _BODIES:
+            body = getattr(self, key)
+            text = None if self.method == GRPC else _as_text(body)
+            line[f"{key}_encoding"] = "base64" if text is None else "text"
+            line[key] = base64.b64encode(body).decode() if text is None else text
+        return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+
+    @classmethod
+    def decode(cls, line: bytes) -> "CapturedRequest":
+        """Raises BadCapture, whose message quotes nothing of the line."""
+        try:
+            stored = orjson.loads(line)
+            if stored["format"] > FORMAT:
+                raise BadCapture(
+                    f"it has format {stored['format']}, and this Modelet reads {FORMAT}. Upgrade it"
+                )
+            stored["timestamp"] = datetime.fromisoformat(stored["timestamp"]).astimezone(UTC)
+            if all(isinstance(stored[key], kind) for key, kind in _TYPES.items()):
+                bodies = {key: _as_bytes(stored[key], stored[f"{key}_encoding"]) for key in _BODIES}
+                return cls(**{key: stored[key] for key in _TYPES} | bodies)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            pass
+        raise BadCapture("it is not a captured request. Remove the file")
+
+
+_TYPES: dict[str, Any] = {
+    each.name: each.type for each in fields(CapturedRequest) if each.name not in _BODIES
+}
+
+
+def _as_text(body: bytes | memoryview) -> str | None:
+    try:
+        text = str(body, "utf-8")
+    except UnicodeDecodeError:
+        return None
+    return None if "\0" in text else text
+
+
+def _as_bytes(text: str, encoding: str) -> bytes:
+    return text.encode() if encoding == "text" else base64.b64decode(text, validate=True)
+
+
+def read_file(stream: IO[bytes], name: str) -> Iterator[CapturedRequest]:
+    """In the order in which they were answered. `name` is for the message of a BadCapture."""
+    try:
+        with gzip.open(stream) as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    yield CapturedRequest.decode(line)
+                except BadCapture as error:
+                    raise BadCapture(f"Cannot read line {number} of {name}: {error}.") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise BadCapture(f"{name} is not a whole gzip file. Remove it.") from None
+
+
+def folder_name(day: date) -> str:
+    """As a Hive partition, which query engines turn into a column."""
+    return f"date={day:%Y-%m-%d}"
+
+
+def file_name(newest: datetime, writer: str) -> str:
+    """Its path below the capture's URI. All of its requests are of one day, and none is newer.
+
+    `writer` tells it from every other file. Paths sort by time.
+    """
+    return f"{folder_name(newest)}/{newest:{_STAMP}}-{writer}.jsonl.gz"
+
+
+def newest_in(path: str) -> datetime | None:
+    """The time in a file's path. None for any other file, such as one that is being written."""
+    try:
+        found = _FILE_NAME.search(path)
+        return datetime.strptime(found[1], _STAMP).replace(tzinfo=UTC) if found else None
+    except ValueError:
+        return None
