@@ -3028,6 +3028,39 @@ spec:
                   readyReplicas:
                     description: How many of its pods are ready.
                     type: integer
+                  shadow:
+                    description: How often a shadow canary agrees. Up to five minutes old.
+                    type: object
+                    properties:
+                      compared:
+                        description: How many requests the stable model answered, and the canary was judged
+                          on.
+                        type: integer
+                        format: int64
+                      agreementPercent:
+                        description: On how many of those it agreed, rounded down.
+                        type: number
+                    required:
+                    - compared
+                    - agreementPercent
+                  pulled:
+                    description: The revision that maxErrorPercent stopped, until spec.canary changes.
+                    type: object
+                    properties:
+                      revision:
+                        description: Which one.
+                        type: string
+                      message:
+                        description: How often each model failed.
+                        type: string
+                      time:
+                        description: When it was stopped.
+                        type: string
+                        format: date-time
+                    required:
+                    - revision
+                    - message
+                    - time
               models:
                 description: What ready pods serve, in up to 64 entries. Those with a failed version come
                   first, then those on which pods differ.

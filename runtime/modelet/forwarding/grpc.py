@@ -11,6 +11,7 @@ from modelet.forwarding import (
     CONNECT_SECONDS,
     IDLE_SECONDS,
     Busy,
+    Copies,
     HungUp,
     NotAnswered,
 )
@@ -20,7 +21,7 @@ from modelet.transport.grpc.call import GrpcReply, Metadata, StatusCode
 from modelet.transport.grpc.channel import Channel
 from modelet.transport.listeners import authority
 
-_PER_HOP = (pod_api.ROUTE_HEADER, "user-agent")
+_PER_HOP = (pod_api.ROUTE_HEADER, pod_api.COPY_HEADER, "user-agent")
 _USERS_KEY = re.compile(r"(?!grpc-)[0-9a-z_.-]+")
 
 
@@ -33,8 +34,12 @@ class _Link:
 class GrpcForwarder:
     """Belongs to one event loop."""
 
-    def __init__(self, key_pair: Callable[[], KeyPair] | None = None) -> None:
+    def __init__(
+        self, key_pair: Callable[[], KeyPair] | None = None, *, copies: Copies | None = None
+    ) -> None:
         self._key_pair = key_pair
+        self._mark: Metadata = ((pod_api.COPY_HEADER, "true"),) if copies else ()
+        self._max_reply_bytes = copies.max_reply_bytes if copies else None
         self._links: dict[tuple[str, int], _Link] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -61,7 +66,8 @@ class GrpcForwarder:
         try:
             if not await link.channel.connect():
                 raise NotAnswered(f"Cannot connect to {authority(host, port)}.")
-            reply = await link.channel.call(method, body, (*_end_to_end(metadata), echo), timeout)
+            sent = (*_end_to_end(metadata), *self._mark, echo)
+            reply = await link.channel.call(method, body, sent, timeout)
             is_connected = echo in reply.trailing or await link.channel.stays_connected()
         finally:
             link.calls -= 1
@@ -101,6 +107,7 @@ class GrpcForwarder:
                     self._key_pair() if self._key_pair else None,
                     connect_seconds=CONNECT_SECONDS,
                     idle_seconds=IDLE_SECONDS,
+                    max_reply_bytes=self._max_reply_bytes,
                 )
             except SSLError as error:
                 raise NotAnswered(f"This pod's certificate cannot be trusted: {error}") from error

@@ -1,14 +1,17 @@
 """Sends an HTTP request on to a pod as it came, and brings back the reply as it was given."""
 
 import asyncio
+import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 
 from modelet.forwarding import (
     CONNECT_SECONDS,
     IDLE_SECONDS,
     Busy,
+    Copies,
     HungUp,
     NotAnswered,
 )
@@ -19,18 +22,23 @@ from modelet.transport.http.exchange import Exchange, Reply
 from modelet.transport.listeners import authority
 
 _IDENTITY = pod_api.ROUTE_HEADER.encode()
+_COPY = pod_api.COPY_HEADER.encode()
 # These describe one connection, or how a body is framed on it.
 _PER_HOP = frozenset(
     b"connection content-length expect keep-alive proxy-authenticate proxy-authorization "
     b"proxy-connection te trailer transfer-encoding upgrade".split()
-) | {_IDENTITY}
+) | {_IDENTITY, _COPY}
 
 
 class HttpForwarder:
     """Belongs to one event loop."""
 
-    def __init__(self, key_pair: Callable[[], KeyPair] | None = None) -> None:
+    def __init__(
+        self, key_pair: Callable[[], KeyPair] | None = None, *, copies: Copies | None = None
+    ) -> None:
         self._key_pair = key_pair
+        self._mark = b"%b: true\r\n" % _COPY if copies else b""
+        self._max_reply_bytes = copies.max_reply_bytes if copies else math.inf
         self._idle: dict[tuple[str, int], list[Exchange]] = {}
         """For each address, the connection that was used last comes last."""
         self._sweep: asyncio.TimerHandle | None = None
@@ -44,17 +52,17 @@ class HttpForwarder:
         NotAnswered leaves the call as it was. Cancelling hangs up, so the pod drops the work.
         """
         address, name = (host, port), identity.encode()
-        head = _head(call, name, address)
+        head = _head(call, name, address, self._mark)
         idle = self._idle.setdefault(address, [])
         exchange = _take_open(idle)
         reply = await _ask(exchange, head, call) if exchange else None
         if not exchange:
-            exchange = await _connect(host, port, self._key_pair)
+            exchange = await self._connect(host, port)
             reply = await _ask(exchange, head, call)
-        elif not (reply or exchange.has_heard):
+        elif not (reply or exchange.heard_bytes):
             # The pod may have closed a waiting connection while the request was on its way.
             with suppress(NotAnswered):
-                exchange = await _connect(host, port, self._key_pair)
+                exchange = await self._connect(host, port)
                 reply = await _ask(exchange, head, call)
         if not reply:
             raise HungUp(f"{authority(host, port)} hung up before it had answered.")
@@ -81,6 +89,17 @@ class HttpForwarder:
             self._sweep.cancel()
             self._sweep = None
 
+    async def _connect(self, host: str, port: int) -> Exchange:
+        loop, factory = asyncio.get_running_loop(), partial(Exchange, self._max_reply_bytes)
+        try:
+            tls = self._key_pair().http_client if self._key_pair else None
+            async with asyncio.timeout(CONNECT_SECONDS):
+                _, exchange = await loop.create_connection(factory, host, port, ssl=tls)
+        except OSError as error:
+            cause = error.strerror or "it took too long"
+            raise NotAnswered(f"Cannot connect to {authority(host, port)}: {cause}.") from error
+        return exchange
+
     def _keep(self, exchange: Exchange, idle: list[Exchange]) -> None:
         exchange.idle_since = monotonic()
         idle.append(exchange)
@@ -104,18 +123,6 @@ def _take_open(idle: list[Exchange]) -> Exchange | None:
     return None
 
 
-async def _connect(host: str, port: int, key_pair: Callable[[], KeyPair] | None) -> Exchange:
-    loop = asyncio.get_running_loop()
-    try:
-        tls = key_pair().http_client if key_pair else None
-        async with asyncio.timeout(CONNECT_SECONDS):
-            _, exchange = await loop.create_connection(Exchange, host, port, ssl=tls)
-    except OSError as error:
-        cause = error.strerror or "it took too long"
-        raise NotAnswered(f"Cannot connect to {authority(host, port)}: {cause}.") from error
-    return exchange
-
-
 async def _ask(exchange: Exchange, head: bytes, call: HttpCall) -> Reply | None:
     try:
         return await exchange.send(head, call.body, is_head=call.method == "HEAD")
@@ -124,7 +131,7 @@ async def _ask(exchange: Exchange, head: bytes, call: HttpCall) -> Reply | None:
         raise
 
 
-def _head(call: HttpCall, identity: bytes, address: tuple[str, int]) -> bytes:
+def _head(call: HttpCall, identity: bytes, address: tuple[str, int], mark: bytes) -> bytes:
     headers, left_out = call.headers, _PER_HOP
     if named := headers.get(b"connection"):
         left_out = left_out.union(named.lower().replace(b" ", b"").split(b","))
@@ -133,7 +140,7 @@ def _head(call: HttpCall, identity: bytes, address: tuple[str, int]) -> bytes:
         lines.append(b"host: %b\r\n" % authority(*address).encode())
     start = b"%b %b HTTP/1.1\r\n" % (call.method.encode(), call.url)
     end = b"%b: %b\r\ncontent-length: %d\r\n\r\n" % (_IDENTITY, identity, len(call.body))
-    return b"".join((start, *lines, end))
+    return b"".join((start, *lines, mark, end))
 
 
 def _leave_in(call: HttpCall, reply: Reply) -> bytes:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from modelet.protocols.json.codec import dump
 from modelet.protocols.routes import Call
-from modelet.spec.pod_api import ROUTE_HEADER
+from modelet.spec.pod_api import COPY_HEADER, ROUTE_HEADER
 from modelet.transport.grpc.call import GrpcCall, StatusCode
 
 HEADER = ROUTE_HEADER.encode()
+_COPY = COPY_HEADER.encode()
 
 _MISDIRECTED = (
     f"This server is not the one that the {ROUTE_HEADER} header names. Only Modelet's own pods "
@@ -21,6 +22,11 @@ class PodIdentity:
     own: str
     canary: str | None
     """The identity that a canary of this pod would have. None in a canary's own pod."""
+
+
+def is_copy(identity: PodIdentity | None, call: Call) -> bool:
+    """Whether it is a shadow canary's. Forwarding drops the header if a caller sent it."""
+    return _COPY in call.headers and identity is not None and identity.canary is None
 
 
 def accepts(identity: PodIdentity | None, call: Call) -> bool:

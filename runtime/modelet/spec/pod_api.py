@@ -34,6 +34,8 @@ LOAD_PATH = "/load"
 # Whoever forwards a request to a pod's address names the route that it means, as an address can
 # pass to another pod. A pod refuses any route but its own, and repeats its own in the reply.
 ROUTE_HEADER = "modelet-route"
+# Marks what a stable pod sends to a shadow canary. No caller waits for the reply.
+COPY_HEADER = "modelet-copy"
 
 SETTINGS_FILE = PurePosixPath("/etc/modelet/settings.json")
 NAMESPACE_FILE = PurePosixPath("/etc/modelet/namespace")
@@ -153,10 +155,43 @@ class RequiredContract(Tolerant):
     contract: str
 
 
+class Trial(Tolerant):
+    """A canary that the stable pods keep a `Tally` of. Any change here starts a new one."""
+
+    revision: str
+    """The canary's."""
+    spec: str
+    """A digest of spec.canary."""
+    percent: int
+    shadow: bool = False
+    max_error_percent: float | None = None
+
+
 class CanaryShare(Tolerant):
     percent: int
+    """0 beside a `trial`, so that a pod which knows of no trials gives the canary nothing."""
     host: str
     """A DNS name that gives the addresses of the canary's ready pods."""
+    trial: Trial | None = Field(default=None, exclude_if=lambda trial: trial is None)
+
+    @property
+    def answered_percent(self) -> int:
+        """The share of requests whose callers get the canary's answer."""
+        return self.trial.percent if self.trial and not self.trial.shadow else self.percent
+
+
+class Tally(Tolerant):
+    """How both models have fared at one stable pod, since it learnt of the `trial`."""
+
+    trial: Trial | None = None
+    requests: int = 0
+    failures: int = 0
+    stable_requests: int = 0
+    stable_failures: int = 0
+    last_failure: str | None = Field(default=None, max_length=64)
+    """The canary's: a status code, or what came in place of one."""
+    compared: int = 0
+    agreed: int = 0
 
 
 class RevisionConfig(Tolerant):
@@ -187,8 +222,10 @@ class Load(Tolerant):
     idle_seconds: float
     """Since its last request ended, or it began to listen. 0 while it has one."""
     canary_percent: int | None = None
-    """The share that it is giving to a canary, and how many of that one's pods it can reach."""
+    """The share that a canary answers for it, and how many of that one's pods it can reach."""
     canary_pods: int = 0
+    canary_tally: Tally | None = None
+    """Beside any `canary_percent`, unless the pod is too old to know of trials."""
 
 
 class Fetched(Report):

@@ -100,6 +100,24 @@ class AutoscalingStatus(Tolerant):
     )
 
 
+class ShadowStatus(Tolerant):
+    """How a shadow canary's answers compare with the stable model's."""
+
+    compared: int = Field(
+        json_schema_extra={"format": "int64"},
+        description="How many requests the stable model answered, and the canary was judged on.",
+    )
+    agreement_percent: float = Field(description="On how many of those it agreed, rounded down.")
+
+
+class PulledStatus(Tolerant):
+    """A canary revision that failed too often."""
+
+    revision: str = Field(description="Which one.")
+    message: str = Field(description="How often each model failed.")
+    time: str = Field(json_schema_extra={"format": "date-time"}, description="When it was stopped.")
+
+
 class CanaryStatus(Tolerant):
     """The canary's pods. They do not count as replicas."""
 
@@ -108,6 +126,12 @@ class CanaryStatus(Tolerant):
     )
     wanted_revision: str | None = Field(None, description="The one that spec.canary asks for.")
     ready_replicas: int = Field(0, description="How many of its pods are ready.")
+    shadow: ShadowStatus | None = Field(
+        None, description="How often a shadow canary agrees. Up to five minutes old."
+    )
+    pulled: PulledStatus | None = Field(
+        None, description="The revision that maxErrorPercent stopped, until spec.canary changes."
+    )
 
 
 class Status(Tolerant):

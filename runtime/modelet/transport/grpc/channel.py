@@ -10,9 +10,8 @@ from modelet.transport.certificate import KeyPair
 from modelet.transport.grpc.call import GrpcReply, Metadata, StatusCode
 
 _OPTIONS = {
-    # The server that took the call has already held it to its limit, and a reply has none.
+    # The server that took the call has already held it to its limit.
     "grpc.max_send_message_length": -1,
-    "grpc.max_receive_message_length": -1,
     "grpc.enable_http_proxy": 0,
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 500,
@@ -26,12 +25,19 @@ _READY, _FAILED = grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.TRANS
 
 class Channel:
     def __init__(
-        self, address: str, pair: KeyPair | None, *, connect_seconds: int, idle_seconds: int
+        self,
+        address: str,
+        pair: KeyPair | None,
+        *,
+        connect_seconds: int,
+        idle_seconds: int,
+        max_reply_bytes: int | None = None,
     ) -> None:
         """With `pair`, the server must have the same certificate. It may raise SSLError."""
         options = _OPTIONS | {
             "grpc.min_reconnect_backoff_ms": connect_seconds * 1000,  # In fact the time to connect.
             "grpc.client_idle_timeout_ms": idle_seconds * 1000,
+            "grpc.max_receive_message_length": max_reply_bytes or -1,
         }
         connect = pair.grpc_channel if pair else grpc.aio.insecure_channel
         self._channel = connect(address, list(options.items()))

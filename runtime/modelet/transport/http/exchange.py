@@ -18,10 +18,12 @@ class Reply:
 
 
 class Exchange(asyncio.Protocol):
-    def __init__(self) -> None:
+    def __init__(self, max_reply_bytes: float) -> None:
+        """It hangs up on a longer reply."""
         self.is_open = True
-        self.has_heard = False
-        """Whether any of the latest request's reply has come."""
+        self.heard_bytes = 0
+        """Of the latest request's reply."""
+        self._max_reply_bytes = max_reply_bytes
         self.idle_since = 0.0
         self._loop = asyncio.get_running_loop()
         self._parser = httptools.HttpResponseParser(self)
@@ -33,7 +35,7 @@ class Exchange(asyncio.Protocol):
         self, head: bytes, body: bytes | memoryview, *, is_head: bool
     ) -> asyncio.Future[Reply | None]:
         """Gives None if the connection ends before the reply does."""
-        self.has_heard, self._is_head = False, is_head
+        self.heard_bytes, self._is_head = 0, is_head
         self._outcome = outcome = self._loop.create_future()
         if not self.is_open or self._transport.is_closing():
             self.drop()
@@ -58,7 +60,9 @@ class Exchange(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if not self._outcome:
             return self.drop()  # Or it would pass for the next request's reply.
-        self.has_heard = True
+        self.heard_bytes += len(data)
+        if self.heard_bytes > self._max_reply_bytes:
+            return self.drop()
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
