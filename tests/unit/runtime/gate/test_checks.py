@@ -4,7 +4,7 @@ import pytest
 
 from modelet.errors import CheckFailed, InvalidSpec
 from modelet.gate import before_serving
-from modelet.gate.checks import first_difference
+from modelet.gate.compare import first_difference
 from modelet.loading.versions.manager import ModelManager
 from modelet.spec.checks import Check, Tolerance
 from modelet.spec.tensorflow import TensorflowServing
