@@ -2533,8 +2533,19 @@ spec:
                         no IP address
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         && !self.matches('^[0-9.]+$')
+                  path:
+                    description: 'A prefix, such as /iris, under which the service shares host with others.
+                      The pods remove it, so changing it, or host with it, is a rollout. Default: the
+                      whole host.'
+                    type: string
+                    maxLength: 253
+                    x-kubernetes-validations:
+                    - message: 'must be like /iris or /models/iris: letters, digits, ''-'' and ''_'' after
+                        each ''/'', and no ''/'' at the end. Leave it out to take the whole host'
+                      rule: self.matches('^(/[-_a-zA-Z0-9]+)+$')
                   grpc:
-                    description: 'Whether gRPC gets through too. Default: true with gateway or grpcHost.'
+                    description: 'Whether gRPC gets through too. Default: true with grpcHost, or with
+                      gateway and no path.'
                     type: boolean
                   grpcHost:
                     description: 'Another host name, for gRPC alone. With gateway, it makes a GRPCRoute.
@@ -2624,6 +2635,9 @@ spec:
                   rule: '!has(self.grpcHost) || self.grpcHost != self.host'
                 - message: 'grpcHost has no effect with grpc: false'
                   rule: '!has(self.grpcHost) || !has(self.grpc) || self.grpc'
+                - message: gRPC clients cannot add a path, so with path, gRPC needs a host of its own.
+                    Set grpcHost
+                  rule: '!has(self.path) || has(self.grpcHost) || !has(self.grpc) || !self.grpc'
                 - message: 'ingress.grpcAnnotations has no effect without grpc: true or grpcHost'
                   rule: '!has(self.ingress) || !has(self.ingress.grpcAnnotations) || has(self.grpcHost)
                     || (has(self.grpc) && self.grpc)'

@@ -27,6 +27,8 @@ ACCEPTED = {
     "a class by annotation": exposed(ingress={}, annotations=CLASS_ANNOTATION),
     "a class beside annotations": exposed(ingress={"className": "a"}, annotations={"a": "b"}),
     "a Gateway with no gRPC": exposed(gateway=EDGE, grpc=False),
+    "a path": exposed(path="/models/Iris_2-b", gateway=EDGE),
+    "a path, and gRPC apart": exposed(path="/iris", grpc=True, grpcHost=GRPC_HOST, ingress={}),
     "a listener elsewhere": exposed(gateway=EDGE | {"namespace": "infra", "sectionName": "https"}),
 }
 
@@ -45,6 +47,11 @@ REFUSED = {
     "a final line break": (_at(f"{HOST}\n"), _HOST_FORM),
     "an address": (_at("192.0.2.1"), _HOST_FORM),
     "too long a host": (_at(".".join(["a" * 63] * 4)), "253"),
+    **{
+        f"the path {path!r}": (exposed(path=path, ingress={}), "must be like /iris")
+        for path in ("", "/", "iris", "/iris/", "/a//b", "/a/../b", "/a%2Fb", "/iris\n")
+    },
+    "gRPC under a path": (exposed(path="/iris", grpc=True, ingress={}), "Set grpcHost"),
     "a bad gRPC host": (exposed(gateway=EDGE, grpcHost="a_b"), _HOST_FORM),
     "one host twice": (exposed(gateway=EDGE, grpcHost=HOST), "grpcHost must differ from host"),
     "a gRPC host with no gRPC": (

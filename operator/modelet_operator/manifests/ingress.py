@@ -47,7 +47,7 @@ def build_ingresses(
     # In both, as cert-manager issues a Secret's certificate for one Ingress only.
     hosts = list(filter(None, (expose.host, expose.grpc_host)))
     http = _backend(service["metadata"]["name"], port_named(service, HTTP_PORT_NAME))
-    yield build(own_name(key.name), expose.host, [_everything(http)], {})
+    yield build(own_name(key.name), expose.host, [_under(expose.path or "/", http)], {})
     if not expose.has_grpc:
         return
 
@@ -60,7 +60,7 @@ def build_ingresses(
     ]
     yield _build_grpc_service(key, port, _FOR_TRAEFIK | own)
     yield build(
-        name, hosts[-1], [_everything(grpc)] if expose.grpc_host else paths, _FOR_NGINX | own
+        name, hosts[-1], [_under("/", grpc)] if expose.grpc_host else paths, _FOR_NGINX | own
     )
 
 
@@ -91,5 +91,5 @@ def _backend(service: str, port: int) -> Manifest:
     return {"service": {"name": service, "port": {"number": port}}}
 
 
-def _everything(backend: Manifest) -> Manifest:
-    return {"path": "/", "pathType": "Prefix", "backend": backend}
+def _under(prefix: str, backend: Manifest) -> Manifest:
+    return {"path": prefix, "pathType": "Prefix", "backend": backend}

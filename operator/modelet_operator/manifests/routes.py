@@ -43,7 +43,7 @@ def build_routes(
         {"backendRefs": [{"name": service["metadata"]["name"], "port": port_named(service, name)}]}
         for name in (HTTP_PORT_NAME, GRPC_PORT_NAME)
     )
-    rules = [_under("/") | http]
+    rules = [_under(expose.path or "/") | http]
     if expose.has_grpc and not expose.grpc_host:
         rules.append(_under(*(f"/{each}" for each in GRPC_SERVICES)) | grpc)
     yield build(HTTP_ROUTE, expose.host, rules)

@@ -25,6 +25,15 @@ def has_tls(template: Manifest) -> bool:
     return "tls" in _settings_in(template)
 
 
+def tokens_secret(template: Manifest) -> str | None:
+    auth = _settings_in(template).get("auth")
+    return auth["bearerTokens"]["secretName"] if auth else None
+
+
+def exposed_at(template: Manifest) -> str | None:
+    return _settings_in(template).get("exposedAt")
+
+
 def canary_of(template: Manifest) -> str | None:
     return _settings_in(template).get("canaryOf")
 

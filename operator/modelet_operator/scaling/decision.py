@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from modelet.spec.activator_api import Activation
 from modelet.spec.autoscaling import Autoscaling
+from modelet_operator.manifests.settings import exposed_at, has_tls
 from modelet_operator.pods.report import AVAILABLE, Readings
 from modelet_operator.pods.samples import Sample
 from modelet_operator.rollout.revisions import Revision
@@ -141,4 +142,12 @@ def plan_activation(
     else:
         seconds = (policy or Autoscaling.parse({"maxReplicas": 1})).activation_timeout_seconds
     available = {name: versions for name, versions in models.items() if versions}
-    return Activation(timeout_seconds=seconds, revision=serving.id, models=available)
+    place, tls = exposed_at(serving.record.template), has_tls(serving.record.template)
+    return Activation(
+        format=2 if place or tls else 1,
+        timeout_seconds=seconds,
+        exposed_at=place,
+        tls=tls,
+        revision=serving.id,
+        models=available,
+    )

@@ -10,13 +10,15 @@ from modelet.activator.refusals import Rejected
 from modelet.activator.service import Service
 from modelet.errors import RequestError
 from modelet.transport.http.call import HttpCall
+from modelet.transport.http.prefix import PathPrefix
 from modelet.transport.http.reader import RequestReader
 
 
 class MeteredReader(RequestReader):
     def __init__(self, service: Service, on_refusal: Callable[[], None]) -> None:
         """`on_refusal` says that `whole` has gained a request although no bytes came."""
-        super().__init__()
+        exposed_at = service.target.activation.exposed_at
+        super().__init__(prefix=PathPrefix(exposed_at) if exposed_at else None)
         self._service = service
         self._on_refusal = on_refusal
         self._bytes_read = 0

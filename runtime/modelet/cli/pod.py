@@ -113,6 +113,7 @@ def serve() -> None:
             settings.tensorflow_serving,
             connection_seconds=pod_api.GRPC_CONNECTION_SECONDS,
             identity=_identity(settings),
+            exposed_at=settings.exposed_at,
             tokens=_tokens(settings),
             certificate=_certificate(settings),
         )

@@ -123,6 +123,7 @@ async def _serve(
     config = http_config(
         lambda port: dispatcher.dispatch_admin if port == admin_port else dispatcher.dispatch,
         head_check=dispatcher.auth.check if dispatcher.auth else None,
+        exposed_at=settings.exposed_at,
         drain_seconds=settings.drain_seconds,
         grace_seconds=grace,
         connection_seconds=settings.connection_seconds,

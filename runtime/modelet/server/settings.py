@@ -25,6 +25,8 @@ class ServerSettings:
     """For gRPC alone, where there is no `certificate`."""
     certificate: Certificate | None = None
     tokens: Tokens | None = None
+    exposed_at: str | None = None
+    """HOST/PATH, where it shares a host with other services."""
     connection_seconds: float | None = None
     """Set where other replicas stand behind the same address."""
     identity: PodIdentity | None = None

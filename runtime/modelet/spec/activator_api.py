@@ -30,8 +30,13 @@ DEMAND_WAIT_SECONDS = 2
 class Activation(Tolerant):
     """What the activator is told of a service."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    """2 with `exposed_at` or `tls`. An activator that knows neither then opens no port."""
     timeout_seconds: int
+    exposed_at: str | None = Field(default=None, exclude_if=lambda place: place is None)
+    """As in the pods' settings."""
+    tls: bool = Field(default=False, exclude_if=lambda tls: not tls)
+    """Whether the pods speak TLS, so that connections must be passed on unread."""
     revision: str | None = None
     models: dict[str, list[int]] = Field(default_factory=dict)
     """The versions that that revision last had available, to answer probes with. Maybe not all."""

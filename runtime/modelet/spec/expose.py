@@ -1,4 +1,4 @@
-"""`spec.expose`: the way in from outside the cluster. It is no part of a revision."""
+"""`spec.expose`: the way in from outside the cluster. Only `exposed_at` is part of a revision."""
 
 import re
 from typing import Annotated, Self
@@ -15,11 +15,20 @@ _HOST_FORM = (
     "must be a DNS name in lower case, with no scheme, port, path or '*', and no IP address"
 )
 
+_PATH = "^(/[-_a-zA-Z0-9]+)+$"
+_PATH_FORM = (
+    "must be like /iris or /models/iris: letters, digits, '-' and '_' after each '/', and no '/' "
+    "at the end. Leave it out to take the whole host"
+)
+
 _CLASS_ANNOTATION = "kubernetes.io/ingress.class"
 _ONE_WAY = "set exactly one of ingress and gateway. `ingress: {}` uses the default class"
 _SECRET_NEEDS_TLS = "tlsSecretName has no effect with tls: false"
 _OWN_GRPC_HOST = "grpcHost must differ from host. To have gRPC on host, set grpc: true instead"
 _GRPC_HOST_NEEDS_GRPC = "grpcHost has no effect with grpc: false"
+_GRPC_HAS_NO_PATH = (
+    "gRPC clients cannot add a path, so with path, gRPC needs a host of its own. Set grpcHost"
+)
 _ANNOTATIONS_NEED_GRPC = "ingress.grpcAnnotations has no effect without grpc: true or grpcHost"
 _ONE_CLASS = f"set ingress.className or the annotation {_CLASS_ANNOTATION}, and not both"
 
@@ -35,6 +44,11 @@ _Host = Annotated[
     requiring(
         lambda host: re.fullmatch(_DNS_NAME, host) and not re.fullmatch(_ADDRESS, host), _HOST_FORM
     ),
+]
+_Path = Annotated[
+    str,
+    Field(max_length=253, json_schema_extra=cel((f"self.matches('{_PATH}')", _PATH_FORM))),
+    requiring(re.compile(_PATH).fullmatch, _PATH_FORM),
 ]
 _Name = Annotated[str, Field(max_length=253, pattern=_DNS_NAME)]
 
@@ -104,6 +118,10 @@ class Expose(Schema):
             ("!has(self.grpcHost) || self.grpcHost != self.host", _OWN_GRPC_HOST),
             ("!has(self.grpcHost) || !has(self.grpc) || self.grpc", _GRPC_HOST_NEEDS_GRPC),
             (
+                "!has(self.path) || has(self.grpcHost) || !has(self.grpc) || !self.grpc",
+                _GRPC_HAS_NO_PATH,
+            ),
+            (
                 "!has(self.ingress) || !has(self.ingress.grpcAnnotations) || has(self.grpcHost)"
                 " || (has(self.grpc) && self.grpc)",
                 _ANNOTATIONS_NEED_GRPC,
@@ -117,9 +135,15 @@ class Expose(Schema):
     )
 
     host: _Host = Field(description="The host name that callers use. Set spec.auth to check them.")
+    path: _Path | None = Field(
+        None,
+        description="A prefix, such as /iris, under which the service shares host with others. The "
+        "pods remove it, so changing it, or host with it, is a rollout. Default: the whole host.",
+    )
     grpc: bool | None = Field(
         None,
-        description="Whether gRPC gets through too. Default: true with gateway or grpcHost.",
+        description="Whether gRPC gets through too. Default: true with grpcHost, or with gateway "
+        "and no path.",
     )
     grpc_host: _Host | None = Field(
         None,
@@ -145,7 +169,13 @@ class Expose(Schema):
 
     @property
     def has_grpc(self) -> bool:
-        return bool(self.gateway or self.grpc_host) if self.grpc is None else self.grpc
+        by_default = bool(self.grpc_host or (self.gateway and not self.path))
+        return by_default if self.grpc is None else self.grpc
+
+    @property
+    def exposed_at(self) -> str | None:
+        """HOST/PATH, which the pods must know. None if the service has the whole host."""
+        return self.path and self.host + self.path
 
     @property
     def names_class_by_annotation(self) -> bool:
@@ -160,6 +190,8 @@ class Expose(Schema):
             raise ValueError(_OWN_GRPC_HOST)
         if self.grpc_host and not self.has_grpc:
             raise ValueError(_GRPC_HOST_NEEDS_GRPC)
+        if self.path and self.grpc and not self.grpc_host:
+            raise ValueError(_GRPC_HAS_NO_PATH)
         if self.ingress and self.ingress.grpc_annotations is not None and not self.has_grpc:
             raise ValueError(_ANNOTATIONS_NEED_GRPC)
         if self.ingress and self.ingress.class_name and self.names_class_by_annotation:

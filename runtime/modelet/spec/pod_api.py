@@ -110,6 +110,8 @@ class PodSettings(Schema):
     tensorflow_serving: TensorflowServing = Field(default_factory=TensorflowServing)
     auth: Auth | None = None
     tls: Tls | None = None
+    exposed_at: str | None = None
+    """HOST/PATH. Requests for that host have the path before each route."""
     limits: Limits = Field(default_factory=Limits)
     packages: list[Requirement] = Field(default_factory=list)
 

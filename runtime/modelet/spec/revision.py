@@ -31,6 +31,7 @@ def revision_of(service: InferenceService) -> str:
         # An empty gpu asks for a device, unlike the other empty sections.
         "gpu": spec.get("gpu"),
         **{section: spec.get(section) or None for section in _SECTIONS},
+        "exposedAt": service.spec.expose and service.spec.expose.exposed_at,
         "refresh": service.metadata.annotations.get(REFRESH_ANNOTATION),
     }
     return _digest(content)

@@ -8,9 +8,9 @@ PORT = activator_api.ACTIVATOR_PORTS[0]
 
 
 def activator_slice(
-    name="m", port=PORT, *, seconds=60, models=None, wanted=True, namespace=NAMESPACE
+    name="m", port=PORT, *, seconds=60, models=None, wanted=True, namespace=NAMESPACE, **told
 ):
-    activation = activator_api.Activation(timeout_seconds=seconds, models=models or {})
+    activation = activator_api.Activation(timeout_seconds=seconds, models=models or {}, **told)
     endpoints = [{"addresses": ["192.0.2.1"]}] if wanted else []
     document = _slice(namespace, f"{name}-route", name, name, (port, port + 1), endpoints)
     document["metadata"]["labels"][activator_api.MANAGER_LABEL] = activator_api.MANAGER

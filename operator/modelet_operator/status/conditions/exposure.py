@@ -47,11 +47,12 @@ def through_ingress(
     """The first that is `written` is HTTP's. `classes` is None where we may not read them."""
     scheme = "https" if ingress.has_tls else "http"
     port = expose.port or _USUAL_PORTS[scheme]
-    url = url_of(scheme, expose.host, port) if written else None
+    url = _url(scheme, expose, port) if written else None
     if problem := fault or next(_ingress_problems(expose, written, classes), None):
         return unexposed(problem, url)
     if not expose.has_grpc:
-        return _exposed(url, None, "For gRPC too, set expose.grpc.")
+        field = "grpcHost" if expose.path else "grpc"
+        return _exposed(url, None, f"For gRPC too, set expose.{field}.")
     chosen = (classes or {}).get(Key("", written[0]["spec"].get("ingressClassName", "")), {})
     controller = chosen.get("spec", {}).get("controller")
     if controller == NGINX and not ingress.has_tls:
@@ -73,7 +74,7 @@ def through_gateway(
     """The first attachment is the HTTPRoute's. `gateways` is None where we may not read them."""
     url = None
     if attachments and (listener := attachments[0].listener):
-        url = url_of(listener["protocol"].lower(), expose.host, expose.port or listener["port"])
+        url = _url(listener["protocol"].lower(), expose, expose.port or listener["port"])
     if problem := fault or next(_gateway_problems(parent, attachments, gateways), None):
         return unexposed(problem, url)
     if not (listener := attachments[-1].listener):
@@ -91,6 +92,10 @@ def _exposed(url: str | None, grpc_url: str | None, note: str = "") -> Exposure:
     grpc = f", and gRPC from {grpc_url}" if grpc_url else ""
     message = f"The controller takes HTTP from {url}{grpc}. {note}".strip()
     return Exposure(ConditionValue(True, "Accepted", message), url, grpc_url)
+
+
+def _url(scheme: str, expose: Expose, port: int) -> str:
+    return url_of(scheme, expose.host, port) + (expose.path or "")
 
 
 def url_of(scheme: str, host: str, port: int) -> str:

@@ -18,6 +18,7 @@ from modelet.budget import Account
 from modelet.limits import LIMITS
 from modelet.transport import limits
 from modelet.transport.http.call import HttpCall
+from modelet.transport.http.prefix import PathPrefix
 from modelet.transport.http.reader import HeadCheck, RequestReader
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ class Connection(asyncio.BufferedProtocol):
         connection_seconds: float | None = None,
         admin_port: int | None = None,
         head_check: HeadCheck | None = None,
+        prefix: PathPrefix | None = None,
         admitted: set["Connection"] | None = None,
         **_: object,
     ) -> None:
@@ -54,7 +56,7 @@ class Connection(asyncio.BufferedProtocol):
         self._admin_port = admin_port
         self._admitted = set() if admitted is None else admitted
         self._server = server_state
-        self._requests = RequestReader(head_check)
+        self._requests = RequestReader(head_check, prefix)
         self._arrival: asyncio.Future[None] | None = None
         """Set while there is nothing to answer."""
         self._drained: asyncio.Future[None] | None = None

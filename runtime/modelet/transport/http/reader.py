@@ -15,6 +15,7 @@ from modelet.limits import LIMITS
 from modelet.tensors import ALIGNMENT
 from modelet.transport import limits
 from modelet.transport.http.call import SHORT_URL, HttpCall
+from modelet.transport.http.prefix import PathPrefix
 
 # One serves all connections, as the parser copies what it keeps before the next is read.
 _SHARED_ROOM = memoryview(bytearray(2**16))
@@ -29,9 +30,12 @@ HeadCheck = Callable[[HttpCall], RequestError | None]
 
 
 class RequestReader:
-    def __init__(self, head_check: HeadCheck | None = None) -> None:
+    def __init__(
+        self, head_check: HeadCheck | None = None, prefix: PathPrefix | None = None
+    ) -> None:
         """`head_check` may refuse a request by its head, so that a long body is not read for it."""
         self.head_check = head_check
+        self._prefix = prefix
         self.whole: deque[HttpCall] = deque()
         self.unfinished: HttpCall | None = None
         """The request whose body is still coming."""
@@ -121,6 +125,8 @@ class RequestReader:
         path, query = _split_known_url(url) if len(url) <= SHORT_URL else _split_url(url)
         self.unfinished = call = HttpCall(parser.get_method().decode(), path, query, self._headers)
         call.url, call.keep_alive = self._url, parser.should_keep_alive()
+        if self._prefix:
+            self._prefix.strip_from(call)
         call.is_http_10 = parser.get_http_version() < "1.1"
         if (coding := self._headers.get(b"transfer-encoding")) and coding.lower() != b"chunked":
             call.read_error = InvalidRequest(

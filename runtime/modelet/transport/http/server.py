@@ -13,6 +13,7 @@ import uvicorn
 
 from modelet.limits import LIMITS
 from modelet.transport.http.connection import Connection, Respond
+from modelet.transport.http.prefix import PathPrefix
 from modelet.transport.http.reader import HeadCheck
 
 _HANDSHAKE_SECONDS = 10
@@ -63,6 +64,7 @@ def http_config(
     connection_seconds: float | None = None,
     admin_port: int | None = None,
     head_check: HeadCheck | None = None,
+    exposed_at: str | None = None,
 ) -> uvicorn.Config:
     connection = partial(
         Connection,
@@ -70,6 +72,7 @@ def http_config(
         connection_seconds=connection_seconds,
         admin_port=admin_port,
         head_check=head_check,
+        prefix=PathPrefix(exposed_at) if exposed_at else None,
         admitted=set(),
     )
     return uvicorn.Config(
