@@ -23,6 +23,7 @@ from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.transport.http.call import HttpCall
 
+_PATH = "/rerank(?:/versions/(?P<version>[0-9]{1,19}))?"
 _KEY = "documents"
 _FIELDS = (
     *("query", _KEY, "model", "top_n", "return_documents", "rank_fields"),
@@ -50,7 +51,7 @@ def cohere(settings: ProtocolSettings) -> WireProtocol:
     return WireProtocol(
         "cohere",
         [
-            Route("POST", f"/v{each}/rerank", "rerank", "inference", partial(_rerank, each))
+            Route("POST", f"/v{each}{_PATH}", "rerank", "inference", partial(_rerank, each))
             for each in (1, 2)
         ],
         status_codes={**HTTP_CODES, EmptyInput: 400},

@@ -21,12 +21,14 @@ from modelet.transport.http.call import BINARY, HttpCall
 from modelet.values import STRICT, describe, is_b64
 
 _LISTING = b"/v1/ \n/v1/serving/"
+_OF_A_VERSION = f"{SERVING_PATH}/(?P<name>[^/]+)/versions/(?P<version>[0-9]{{1,19}})"
 
 
 def deeplearning4j(settings: ProtocolSettings) -> WireProtocol:
     return WireProtocol(
         "deeplearning4j",
         [
+            Route("POST", _OF_A_VERSION, "predict", "inference", _predict),
             Route("POST", f"{SERVING_PATH}(?:/.*)?", "predict", "inference", _predict),
             Route("GET", "/v1", "list", "metadata", _list),
         ],
@@ -44,12 +46,14 @@ async def _list(catalog: Catalog, call: HttpCall) -> bytes:
 
 
 async def _predict(catalog: Catalog, call: HttpCall) -> bytes:
-    name = call.path.removeprefix(SERVING_PATH).strip("/")
-    model = lease(call, catalog.find_or_first, name)
+    if "version" in call.params:
+        model = lease(call, catalog.find, call.params["name"], int(call.params["version"]))
+    else:
+        model = lease(call, catalog.find_or_first, call.path.removeprefix(SERVING_PATH).strip("/"))
     model.scheduler.require_room()
     if model.adapter or model.takes_items:
         return await answer_objects(model, call)
-    named = csv.has_csv(call) and csv.signature_in_query(call)
+    named = (call.media_type == BINARY or csv.has_csv(call)) and csv.signature_in_query(call)
     signature = model.signature(named) if named else model.positional
     tensors, write, by_row = await offload(_read, signature, call)
     call.body = b""  # It does not wait in the queue, and neither does what was parsed of it.

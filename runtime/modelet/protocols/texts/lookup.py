@@ -49,6 +49,8 @@ def lease_of_kind(
 ) -> ServedModel:
     """The model of this name, or else the first that is for one of `tasks`."""
     model = lease(call, _find, catalog, name, tasks)
+    if "version" in call.params:
+        model = lease(call, catalog.find, model.name, int(call.params["version"]))
     if task_of(model) not in tasks:
         raise _wrong_kind(catalog, model, call.path, tasks)
     return model
