@@ -138,6 +138,10 @@ class Column:
     """The model's file has an underscore for each space that its name had."""
     takes_integers: bool = False
     """It is text, in which a whole number counts as its digits."""
+    categories: tuple[str | float, ...] = ()
+    """Those that it was trained on. Empty if the model does not say, or they are very many."""
+    example: str | float | None = None
+    """A value that the model takes. None if any should do."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,6 +232,8 @@ class CutInfo:
     """The outputs whose first dimension may follow the values, each with the operator why."""
     defaults: Sequence[tuple[TensorSpec, Tensor]] = ()
     """The stored value of each optional node."""
+    example_request: str | None = None
+    """The JSON that a Python model gives as its example."""
 
     @classmethod
     def of_unloaded(cls, cut: Cut, specs: Mapping[str, TensorSpec]) -> "CutInfo":

@@ -42,7 +42,9 @@ class TableColumn:
     is_unused: bool = False
     spaces_as_underscores: bool = False
     takes_integers: bool = False
-    """These three are as in `Column`."""
+    categories: tuple[str | float, ...] = ()
+    example: str | float | None = None
+    """These five are as in `Column`."""
 
     @property
     def is_optional(self) -> bool:

@@ -39,6 +39,8 @@ _BLANKS: dict[Node, object] = {"input": np.nan, "text": MISSING_TEXT}
 # Beyond this, the library is left to refuse a missing value, as finding out takes a run a column.
 _MAX_TRIED_COLUMNS = 256
 _LONGEST_CAUSE = 300
+# Nobody picks from a longer list.
+_MAX_LISTED_CATEGORIES = 1000
 
 
 class TableBackend:
@@ -78,6 +80,8 @@ class TableBackend:
                 is_unused=each.is_unused,
                 spaces_as_underscores=each.spaces_as_underscores,
                 takes_integers=each.takes_integers,
+                categories=_as_cells(each.categories or each.encoded, each.node),
+                example=next(iter(_as_cells([each.example], each.node)), None),
             )
             for at, each in enumerate(self._features)
         ]
@@ -213,6 +217,15 @@ class TableBackend:
 def _on_wire(value: object, node: Node) -> object:
     value = 1 if value is None else value
     return str(value).encode() if node == "text" else value
+
+
+def _as_cells(values: Sequence[object], node: Node) -> tuple[Any, ...]:
+    """Those that a caller can send in such a column."""
+    if len(values) > _MAX_LISTED_CATEGORIES:
+        return ()
+    kinds = (str,) if node == "text" else (bool, int, float)
+    plain = (each.item() if isinstance(each, np.generic) else each for each in values)
+    return tuple(each for each in plain if type(each) in kinds)
 
 
 def _decoded(text: Tensor) -> Tensor:

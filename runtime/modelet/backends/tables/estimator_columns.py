@@ -152,11 +152,11 @@ def _of_categories(categories: Any) -> Feature:
     blank = None if None in values and len(known) == len(values) - 1 else np.nan
     example = next(iter(known), None)
     if any(isinstance(each, str) for each in known):
-        return Feature(node="text", example=example, blank=blank)
+        return Feature(node="text", example=example, blank=blank, encoded=known)
     if any(isinstance(each, int) and abs(each) > 2**53 for each in known):
-        return Feature(node="integers", example=example)
+        return Feature(node="integers", example=example, encoded=known)
     dtype = {"object": object, "float32": "float32"}.get(categories.dtype.name)
-    return Feature(example=example, blank=blank, dtype=dtype)
+    return Feature(example=example, blank=blank, dtype=dtype, encoded=known)
 
 
 def _of_imputer(step: Any, after: Sequence[Feature]) -> list[Feature]:
@@ -174,7 +174,6 @@ def _of_imputer(step: Any, after: Sequence[Feature]) -> list[Feature]:
             feature = replace(feature, dtype=object)
         # It lets None through unless told otherwise, and an encoder then learns that.
         blank = None if step.missing_values is None else feature.blank
-        features.append(
-            replace(feature, blank=blank, takes_missing=None, categories=None, is_unused=False)
-        )
+        feature = replace(feature, categories=None, encoded=feature.categories or feature.encoded)
+        features.append(replace(feature, blank=blank, takes_missing=None, is_unused=False))
     return features

@@ -29,6 +29,8 @@ class Feature:
     """Its type in a DataFrame, if that is not its node's. With `categories`, it is theirs."""
     categories: Sequence[Any] | None = None
     """Of a booster, which knows each by its position."""
+    encoded: Sequence[Any] = ()
+    """The categories of an encoder, which finds them by their values."""
     refuses_unseen: bool = False
     """XGBoost means to, but takes most unseen categories for their neighbour in the alphabet."""
     is_unused: bool = False

@@ -37,6 +37,8 @@ def _of_model(signature: Signature, own: Sequence[Column]) -> Table:
                 is_unused=each.is_unused,
                 spaces_as_underscores=each.spaces_as_underscores,
                 takes_integers=each.takes_integers,
+                categories=each.categories,
+                example=each.example,
             )
         )
     inputs: list[Block | Tensor] = []
