@@ -15,6 +15,8 @@ class Model(ABC):
 
     folder: Path
     """The model's. It is set before the constructor runs, so that need not take it."""
+    example_request: Any = None
+    """A request that works, as JSON values. The pages offer it to whoever tries the model."""
 
     def __init__(self, folder: Path | None = None) -> None:
         if folder is not None:

@@ -8,6 +8,7 @@ import json
 import os
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,6 @@ class PythonModel:
     can_reset = False
 
     def __init__(self, folder: Path, entrypoint: str) -> None:
-        self.cuts = {_WHOLE: _INFO}
         self._title = f"{entrypoint}.predict"
         self._turn = threading.Lock()
         self._code = code = UserCode([folder])
@@ -70,6 +70,8 @@ class PythonModel:
             fits = fits and not inspect.iscoroutinefunction(model.predict)
         if not fits:
             raise InvalidSignature(f"{self._title} must take the list of items, and not be async.")
+        example = code.example_request(model, entrypoint)
+        self.cuts = {_WHOLE: replace(_INFO, example_request=example)}
 
     def run(
         self, cut: Cut, tensors: Sequence[Tensor], worker: int, interrupt: Interrupt | None = None

@@ -13,6 +13,8 @@ from modelet.adapters import Adapter, Context, InvalidRequest, Tensor
 class Payments(Adapter):
     def __init__(self, folder: Path) -> None:
         self.rates = json.loads((folder / "rates.json").read_bytes())
+        # What the page at / starts from.
+        self.example_request = {"amount": 400, "currency": "GBP", "time": "2030-01-05T03:20"}
 
     def to_tensors(self, request: Any, context: Context) -> Sequence[Any]:
         try:

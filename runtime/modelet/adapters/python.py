@@ -65,9 +65,11 @@ class HostedAdapter:
         self._contexts: dict[int, Context] = {}
         # A request can be given up before its own thread has begun on it.
         self._forgotten_early: deque[int] = deque(maxlen=256)
+        self._example: str | None = None
         if spec.python:
             with prefixed("spec.model.adapter.python: ", InvalidSignature):
-                self._reader, self._writer = _load_class(spec.python, code, folder.path, nodes)
+                loaded = _load_class(spec.python, code, folder.path, nodes)
+                self._reader, self._writer, self._example = loaded
         if spec.input and spec.input.python:
             name = spec.input.python.entrypoint
             with prefixed("spec.model.adapter.input.python: ", InvalidSignature):
@@ -76,6 +78,9 @@ class HostedAdapter:
             name = spec.output.python.entrypoint
             with prefixed("spec.model.adapter.output.python: ", InvalidSignature):
                 self._writer = _Side(code.find(name), name, code)
+
+    def example_request(self) -> str | None:
+        return self._example
 
     def answer(
         self, caller: Caller, unwanted: Sequence[int], method: str, arguments: Sequence[object]
@@ -177,7 +182,8 @@ class _Reader(_Side):
 
 def _load_class(
     settings: PythonCode, code: UserCode, folder: Path, nodes: Sequence[TensorSpec]
-) -> tuple[_Reader, _Side]:
+) -> tuple[_Reader, _Side, str | None]:
+    """Its two sides, and its example."""
     name = settings.entrypoint
     kind = code.find_subclass(
         name,
@@ -191,6 +197,7 @@ def _load_class(
     return (
         _Reader(read, f"{name}.to_tensors", code, nodes),
         _Side(write, f"{name}.from_tensors", code),
+        code.example_request(adapter, name),
     )
 
 

@@ -71,6 +71,9 @@ class Adapter(ABC):
     The text of any other exception goes only to the log.
     """
 
+    example_request: Any = None
+    """A request that works, as JSON values. The pages offer it to whoever tries the model."""
+
     def __init__(self, folder: Path) -> None:
         """Called once, before the version takes requests. `folder` is the model's."""
         self.folder = folder

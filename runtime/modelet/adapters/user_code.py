@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import itertools
+import json
 import logging
 import sys
 import traceback
@@ -55,6 +56,12 @@ class UserCode:
             missing = listed(sorted(kind.__abstractmethods__))
             raise InvalidSignature(f"{entrypoint} must define {missing}.")
         return kind
+
+    def example_request(self, instance: Any, entrypoint: str) -> str | None:
+        """That of a model or an adapter, as JSON."""
+        with self.loading(f"writing {entrypoint}.example_request as JSON"):
+            example = instance.example_request
+            return None if example is None else json.dumps(example, allow_nan=False)
 
     @contextmanager
     def loading(self, step: str) -> Iterator[None]:

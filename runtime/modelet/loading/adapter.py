@@ -95,6 +95,7 @@ def _start_python(model: ServedModel, spec: Adapter, view: ModelView) -> PythonA
         remote.create(
             "modelet.adapters.python:HostedAdapter", model.snapshot.files, spec, view.inputs
         )
+        example = remote.call_blocking("example_request")
     except BaseException as error:
         remote.close()
         if isinstance(error, WorkerCrashed):
@@ -104,7 +105,7 @@ def _start_python(model: ServedModel, spec: Adapter, view: ModelView) -> PythonA
             ) from error
         raise
     remote.time_limit = model.source.spec.inference.timeout_seconds
-    return PythonAdapter(remote, spec)
+    return PythonAdapter(remote, spec, example)
 
 
 def _batcher(model: ServedModel, signature: Signature, bound: BoundAdapter) -> Batcher:

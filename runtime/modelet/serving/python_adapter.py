@@ -23,8 +23,10 @@ _KEPT = "kept"
 
 
 class PythonAdapter:
-    def __init__(self, remote: Remote, spec: Adapter) -> None:
+    def __init__(self, remote: Remote, spec: Adapter, example_request: str | None) -> None:
         self.remote = remote
+        self.example_request = example_request
+        """The JSON that the class gives as its example."""
         self.reads = bool(spec.python or (spec.input and spec.input.python))
         self.writes = bool(spec.python or (spec.output and spec.output.python))
         self._numbers = itertools.count(1)
