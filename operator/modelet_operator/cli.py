@@ -113,7 +113,7 @@ def run(
     # How often a pod's /status is read. Tests shorten it.
     status_seconds: Annotated[float, typer.Option(min=0.1, hidden=True)] = 10,
     health_host: Annotated[
-        str, typer.Option(help="The address of /healthz, /readyz and /metrics.")
+        str, typer.Option(help="The address of /healthz, /readyz and /metrics. Empty for all.")
     ] = "127.0.0.1",
     health_port: Annotated[int, typer.Option(min=1, max=65535, help="Its port.")] = 8080,
 ) -> None:

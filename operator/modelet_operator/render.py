@@ -48,7 +48,11 @@ def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> 
         build_config_map(key, name, revision.record.encode()),
         build_deployment(key, name, revision.record.template, replicas=revision.replicas),
         callers,
-        *([build_canary_service(key)] if service.spec.canary else []),
+        *(
+            [build_canary_service(key, has_tls=bool(service.spec.tls))]
+            if service.spec.canary
+            else []
+        ),
         *([budget] if budget else []),
         *_exposure(key, service.spec.expose, callers),
     ]

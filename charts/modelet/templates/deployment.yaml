@@ -57,7 +57,8 @@ spec:
             {{- end }}
             # A restarted container is the same holder, and need not wait for its own term to end.
             - --identity=$(POD_NAME)_$(POD_UID)
-            - --health-host=0.0.0.0
+            # Every address, as the kubelet probes the pod's in the cluster's own IP family.
+            - --health-host=
             - --health-port=8080
           env:
             - name: POD_NAME

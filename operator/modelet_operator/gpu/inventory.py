@@ -1,21 +1,24 @@
-"""Tells the owner of a pod that no node fits which GPUs there are."""
+"""Which GPUs the cluster has, for the owner of a pod that no node fits, and how to ask for one."""
 
 import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import replace
 
 from modelet.spec.gpu import Gpu
-from modelet_operator.kube.api import Api
-from modelet_operator.kube.kinds import NODE, Manifest
-from modelet_operator.manifests.gpu_labels import BEFORE_TURING, FAMILIES, PRODUCTS
+from modelet.spec.pod import with_required_node_terms
+from modelet_operator.kube.api import Api, ApiError
+from modelet_operator.kube.kinds import DEPLOYMENT, NODE, Manifest
+from modelet_operator.manifests.gpu_labels import FAMILIES, NVIDIA, PRODUCTS, unfit_labels
 from modelet_operator.problem import counted
 from modelet_operator.rollout.diagnosis import UNSCHEDULABLE
 from modelet_operator.rollout.revisions import Revision
 
 _FRESH_SECONDS = 30
 _SHOWN_GROUPS = 10
+_UNFIT = {label: why for family in FAMILIES for label, why in unfit_labels(family).items()}
 
 
 class GpuInventory:
@@ -26,6 +29,23 @@ class GpuInventory:
         self._may_list_nodes = may_list_nodes
         self._lock = asyncio.Lock()
         self._descriptions: dict[str, tuple[float, str]] = {}
+        self._is_autopilot: bool | None = None
+
+    async def is_autopilot(self, deployment: Manifest) -> bool:
+        """Asks the cluster's admission about a Deployment of a service's, with a label that GKE
+        Autopilot forbids. That takes no rights, and no guess from the API's groups."""
+        if self._is_autopilot is None:
+            trial = deepcopy(deployment)
+            term = {"matchExpressions": [{"key": NVIDIA.product_label, "operator": "Exists"}]}
+            trial["spec"]["template"]["spec"]["affinity"] = with_required_node_terms({}, [term])
+            try:
+                await self._api.apply(DEPLOYMENT, trial, dry_run=True)
+                self._is_autopilot = False
+            except ApiError as error:
+                # Any other refusal says nothing, and the Deployment itself will meet it.
+                if "denied by autogke-" in str(error):
+                    self._is_autopilot = True
+        return bool(self._is_autopilot)
 
     async def explain(self, revision: Revision, gpu: Gpu) -> Revision:
         """If no node fits its pods, adds to the message what they ask for and what there is."""
@@ -74,8 +94,9 @@ def _describe_node(node: Manifest, resource_name: str) -> str | None:
         if (name == resource_name or name.startswith("nvidia.com/")) and amount != "0"
     ]
     hardware = _describe_hardware(labels)
-    if hardware and any(labels.get(label) in old for label, old in BEFORE_TURING.items()):
-        hardware += ", too old for the default image"
+    reasons = (unfit.get(labels.get(label, "")) for label, unfit in _UNFIT.items())
+    if hardware and (why := next(filter(None, reasons), None)):
+        hardware += f", {why}, so not for the default image"
     if offered:
         return f"{' and '.join(offered)} ({hardware or 'no product label'})"
     return hardware and f"{hardware} but no device on offer, so check its device plugin"
@@ -83,7 +104,8 @@ def _describe_node(node: Manifest, resource_name: str) -> str | None:
 
 def _describe_hardware(labels: dict[str, str]) -> str | None:
     for family in FAMILIES:
-        if name := labels.get(family.product_label):
+        # Karpenter made up a number for this label, at the word of an earlier release's pods.
+        if (name := labels.get(family.product_label)) and not name.isdigit():
             if family.memory_label in labels:
                 return f"{name}, {labels[family.memory_label]} MiB"
             for product in PRODUCTS:

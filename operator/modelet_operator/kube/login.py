@@ -21,6 +21,8 @@ async def load_login() -> Login:
         raise ModeletError(
             f"Cannot log in to Kubernetes: {error} Run in a pod, or set KUBECONFIG."
         ) from error
+    # Python 3.13 would refuse an authority with no key identifiers, as older EKS clusters have.
+    login.disable_strict_ssl_verification = True
     return login
 
 

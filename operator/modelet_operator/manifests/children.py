@@ -23,6 +23,8 @@ from modelet_operator.manifests.names import (
 )
 
 GRPC_APP_PROTOCOL = "kubernetes.io/h2c"
+# Without it, a mesh goes by a port's name, and parses TLS as plain HTTP.
+_ENCRYPTED = {"appProtocol": "https"}
 
 
 def build_service(key: Key, service: InferenceService) -> Manifest:
@@ -32,12 +34,17 @@ def build_service(key: Key, service: InferenceService) -> Manifest:
     if wanted.annotations:
         metadata["annotations"] = wanted.annotations
     ports = [
-        {"name": HTTP_PORT_NAME, "port": wanted.http_port, "targetPort": HTTP_PORT_NAME},
+        {
+            "name": HTTP_PORT_NAME,
+            "port": wanted.http_port,
+            "targetPort": HTTP_PORT_NAME,
+            **(_ENCRYPTED if service.spec.tls else {}),
+        },
         {
             "name": GRPC_PORT_NAME,
             "port": wanted.grpc_port,
             "targetPort": GRPC_PORT_NAME,
-            **({} if service.spec.tls else {"appProtocol": GRPC_APP_PROTOCOL}),
+            **(_ENCRYPTED if service.spec.tls else {"appProtocol": GRPC_APP_PROTOCOL}),
         },
     ]
     spec = {"type": wanted.type, "selector": traffic_labels(key.name), "ports": ports}
@@ -49,12 +56,12 @@ def port_named(service: Manifest, name: str) -> int:
     return int(next((each for each in ports if each.get("name") == name), ports[0])["port"])
 
 
-def build_canary_service(key: Key) -> Manifest:
+def build_canary_service(key: Key, *, has_tls: bool) -> Manifest:
     """Headless: its name gives the stable pods the addresses of the canary's ready ones."""
     spec = {
         "clusterIP": "None",
         "selector": canary_labels(key.name),
-        "ports": [{"name": HTTP_PORT_NAME, "port": HTTP_PORT}],
+        "ports": [{"name": HTTP_PORT_NAME, "port": HTTP_PORT, **(_ENCRYPTED if has_tls else {})}],
     }
     return SERVICE.manifest(child_metadata(key, canary_service_name(key.name)), spec=spec)
 

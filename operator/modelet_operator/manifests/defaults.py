@@ -66,6 +66,7 @@ class PodDefaults:
     image_pull_policy: str | None = None
     image_pull_secrets: tuple[str, ...] = ()
     gpu_runtime_class: str | None = None
+    is_autopilot: bool = False
     spec: SpecDefaults = field(default_factory=SpecDefaults)
     network_policy: PolicySettings | None = None
 

@@ -15,8 +15,13 @@ class Product:
     gke: Mapping[str, int] = field(default_factory=dict)
     # AWS's name, where it is not ours in lower case.
     aws: str | None = None
-    # Too old for CUDA 13, which the default image uses.
-    before_turing: bool = False
+    # Why the default image cannot run on it.
+    unfit: str | None = None
+
+
+_TOO_OLD = "too old for CUDA 13"
+# onnxruntime-gpu has neither sm_100 code nor PTX.
+_NO_KERNELS = "without kernels in onnxruntime"
 
 
 PRODUCTS = (
@@ -46,7 +51,8 @@ PRODUCTS = (
         {"nvidia-h100-80gb": 80, "nvidia-h100-mega-80gb": 80},
     ),
     Product("H200", 141, ("NVIDIA-H200", "NVIDIA-H200-NVL"), {"nvidia-h200-141gb": 141}),
-    Product("B200", 180, ("NVIDIA-B200",), {"nvidia-b200": 180}),
+    Product("B200", 180, ("NVIDIA-B200",), {"nvidia-b200": 180}, unfit=_NO_KERNELS),
+    Product("B300", 268, ("NVIDIA-B300-SXM6-AC",), unfit=_NO_KERNELS),
     Product(
         "RTX-PRO-6000",
         96,
@@ -68,21 +74,21 @@ PRODUCTS = (
             "Tesla-V100S-PCIE-32GB",
         ),
         {"nvidia-tesla-v100": 16},
-        before_turing=True,
+        unfit=_TOO_OLD,
     ),
     Product(
         "P100",
         16,
         ("Tesla-P100-PCIE-16GB", "Tesla-P100-SXM2-16GB"),
         {"nvidia-tesla-p100": 16, "nvidia-tesla-p100-vws": 16},
-        before_turing=True,
+        unfit=_TOO_OLD,
     ),
-    Product("P40", 24, ("Tesla-P40",), before_turing=True),
+    Product("P40", 24, ("Tesla-P40",), unfit=_TOO_OLD),
     Product(
-        "P4", 8, ("Tesla-P4",), {"nvidia-tesla-p4": 8, "nvidia-tesla-p4-vws": 8}, before_turing=True
+        "P4", 8, ("Tesla-P4",), {"nvidia-tesla-p4": 8, "nvidia-tesla-p4-vws": 8}, unfit=_TOO_OLD
     ),
-    Product("M60", 8, ("Tesla-M60",), before_turing=True),
-    Product("K80", 12, ("Tesla-K80",), {"nvidia-tesla-k80": 12}, before_turing=True),
+    Product("M60", 8, ("Tesla-M60",), unfit=_TOO_OLD),
+    Product("K80", 12, ("Tesla-K80",), {"nvidia-tesla-k80": 12}, unfit=_TOO_OLD),
 )
 
 
@@ -105,6 +111,10 @@ class LabelFamily:
     # less memory than the product's name promises, with their GiB.
     machine_label: str = "node.kubernetes.io/instance-type"
     machines: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    # Where Karpenter makes the nodes: a label that this provider's alone have.
+    provider_label: str | None = None
+    # The products to which this platform gives a driver from before CUDA 13.
+    old_drivers: tuple[str, ...] = ()
 
 
 def _as_nvidia(product: Product) -> dict[str, int]:
@@ -123,27 +133,31 @@ def _as_aws(product: Product) -> dict[str, int]:
 
 MEASURED_MEMORY_LABEL = "nvidia.com/gpu.memory"
 NVIDIA = LabelFamily("nvidia.com/gpu.product", _as_nvidia, MEASURED_MEMORY_LABEL)
+GKE = LabelFamily(
+    "cloud.google.com/gke-accelerator",
+    lambda product: product.gke,
+    partition_label="cloud.google.com/gke-gpu-partition-size",
+    machines={"RTX-PRO-6000": {"g4-standard-6": 12, "g4-standard-12": 24, "g4-standard-24": 48}},
+)
 
 # Unlike NVIDIA's labels, these are known before a node exists, so an autoscaler can add one.
 CLOUDS = (
-    LabelFamily(
-        "cloud.google.com/gke-accelerator",
-        lambda product: product.gke,
-        partition_label="cloud.google.com/gke-gpu-partition-size",
-        machines={
-            "RTX-PRO-6000": {"g4-standard-6": 12, "g4-standard-12": 24, "g4-standard-24": 48}
-        },
-    ),
-    LabelFamily(
-        "karpenter.k8s.aws/instance-gpu-name", _as_aws, "karpenter.k8s.aws/instance-gpu-memory"
-    ),
-    LabelFamily(
-        "eks.amazonaws.com/instance-gpu-name", _as_aws, "eks.amazonaws.com/instance-gpu-memory"
+    GKE,
+    *(
+        LabelFamily(
+            f"{domain}/instance-gpu-name",
+            _as_aws,
+            f"{domain}/instance-gpu-memory",
+            provider_label=f"{domain}/instance-gpu-memory",
+        )
+        for domain in ("karpenter.k8s.aws", "eks.amazonaws.com")
     ),
     LabelFamily(
         "karpenter.azure.com/sku-gpu-name",
         lambda product: {product.name: product.gib},
         machine_label="karpenter.azure.com/sku-name",
+        provider_label="karpenter.azure.com/sku-name",
+        old_drivers=("A10",),  # GRID 570.
         machines={
             "A10": {
                 "Standard_NV6ads_A10_v5": 4,
@@ -162,13 +176,22 @@ CLOUDS = (
 )
 FAMILIES = (NVIDIA, *CLOUDS)
 
-# The label values that give away a GPU from before Turing, by label.
-BEFORE_TURING = {
-    "nvidia.com/gpu.family": ["kepler", "maxwell", "pascal", "volta"],
-    **{
-        family.product_label: [
-            name for old in PRODUCTS if old.before_turing for name in family.spellings(old)
-        ]
-        for family in FAMILIES
-    },
-}
+_OLD_DRIVER = "with a driver from before 580"
+_OLD_BRANCHES = (418, 440, 450, 455, 460, 465, 470, 495, *range(510, 580, 5))
+
+
+def unfit_labels(family: LabelFamily, *, drivers: bool = True) -> dict[str, dict[str, str]]:
+    """By label and value, why the default image cannot run on a node that has it."""
+    products = {}
+    for product in PRODUCTS:
+        has_old_driver = drivers and product.name in family.old_drivers
+        if why := product.unfit or (has_old_driver and _OLD_DRIVER):
+            products |= dict.fromkeys(family.spellings(product), why)
+    labels = {family.product_label: products}
+    if family is NVIDIA:
+        before_turing = ("kepler", "maxwell", "pascal", "volta")
+        labels["nvidia.com/gpu.family"] = dict.fromkeys(before_turing, _TOO_OLD)
+        if drivers:  # The second name is the older.
+            for label in ("nvidia.com/cuda.driver-version.major", "nvidia.com/cuda.driver.major"):
+                labels[label] = dict.fromkeys(map(str, _OLD_BRANCHES), _OLD_DRIVER)
+    return labels

@@ -20,7 +20,11 @@ from modelet_operator.manifests.access import (
     server_access,
 )
 from modelet_operator.manifests.defaults import PodDefaults
-from modelet_operator.manifests.gpu_placement import gpu_affinity, gpu_tolerations
+from modelet_operator.manifests.gpu_placement import (
+    autopilot_placement,
+    gpu_affinity,
+    gpu_tolerations,
+)
 from modelet_operator.manifests.names import (
     canary_labels,
     revision_labels,
@@ -75,7 +79,7 @@ def build_pod_template(
         "imagePullSecrets": _without_repeats(
             [*pod.image_pull_secrets, *({"name": secret} for secret in defaults.image_pull_secrets)]
         ),
-        **_placement(spec, defaults, revision_labels(name, revision)),
+        **_placement(spec, defaults),
     }
     return {
         "metadata": {
@@ -213,7 +217,9 @@ def _model_sources(spec: Spec) -> dict[PurePosixPath, Manifest]:
     return volumes
 
 
-def _placement(spec: Spec, defaults: PodDefaults, labels: dict[str, str]) -> Manifest:
+def _placement(spec: Spec, defaults: PodDefaults) -> Manifest:
+    """The scheduler spreads a Deployment's pods unasked. Karpenter would take a preference of ours
+    for a rule, and start a node for each."""
     pod = spec.pod
     placement: Manifest = {
         "nodeSelector": pod.node_selector,
@@ -224,24 +230,16 @@ def _placement(spec: Spec, defaults: PodDefaults, labels: dict[str, str]) -> Man
         "runtimeClassName": pod.runtime_class_name,
     }
     if spec.gpu:
+        is_ours = not spec.runtime.image
+        if defaults.is_autopilot:
+            placement |= autopilot_placement(spec.gpu, pod, default_image=is_ours)
+        else:
+            placement["affinity"] = gpu_affinity(spec.gpu, pod.affinity, default_image=is_ours)
         placement |= {
-            "affinity": gpu_affinity(spec.gpu, pod.affinity, default_image=not spec.runtime.image),
             "tolerations": _without_repeats([*pod.tolerations, *gpu_tolerations(spec.gpu)]),
             "runtimeClassName": pod.runtime_class_name or defaults.gpu_runtime_class,
         }
-    if not pod.topology_spread_constraints:
-        placement["affinity"] = _anti_affinity(labels) | (placement["affinity"] or {})
     return placement
-
-
-def _anti_affinity(labels: dict[str, str]) -> Manifest:
-    """A preference, so that it never keeps a pod from running.
-
-    A spread constraint would replace the scheduler's own, which already spreads over zones.
-    """
-    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": labels}}
-    preferred = [{"weight": 100, "podAffinityTerm": term}]
-    return {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
 
 
 def _without_blanks(fields: Manifest) -> Manifest:

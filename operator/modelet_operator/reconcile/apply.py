@@ -57,7 +57,8 @@ async def write_plan(
     # Callers depend on the Service, so a spec that is refused in part must not move it.
     if spec.service and not (spec.fault and callers_service(key, children)):
         problems += await _write_service(key, children, spec.service)
-    canary_service = build_canary_service(key) if canary.share else None
+    has_tls = bool(spec.service and spec.service.spec.tls)
+    canary_service = build_canary_service(key, has_tls=has_tls) if canary.share else None
     problems += await children.keep(SERVICE, canary_service_name(key.name), canary_service)
     problems += await _write_revisions(key, children, canary.plan)
     budget = build_disruption_budget(key, size.replicas if plan.revisions else 0)
@@ -142,6 +143,6 @@ async def write_activator_slice(
         ENDPOINT_SLICE,
         name,
         build_activator_slice(
-            key, service, activation, port=port, addresses=addresses if size.is_routed else ()
+            key, service, activation, port=port, addresses=addresses if size.is_routed else {}
         ),
     )

@@ -82,7 +82,7 @@ class Reconciler:
         observed = await read_revisions(self.api, key, children, pods, now=now)
 
         # Validate
-        validator = SpecValidator(self.api, self.defaults, key, resource, children)
+        validator = SpecValidator(self.api, self.defaults, key, resource, children, self.gpus)
         spec = await validator.validate()
         stable = [await self._explain_gpus(each, spec) for each in observed.stable]
         observed = observed._replace(stable=stable)

@@ -1,10 +1,11 @@
 """Finds the faults in a spec that the CRD could not, before anything is frozen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService
 from modelet.spec.revision import canary_revision_of, revision_of
+from modelet_operator.gpu.inventory import GpuInventory
 from modelet_operator.kube.api import Api
 from modelet_operator.kube.kinds import CONFIG_MAP, DEPLOYMENT, Key, Manifest
 from modelet_operator.manifests.access import refuse_python_beside_credentials
@@ -37,6 +38,7 @@ class SpecValidator:
     key: Key
     resource: Manifest
     children: Children
+    gpus: GpuInventory
 
     async def validate(self) -> ValidatedSpec:
         try:
@@ -61,18 +63,23 @@ class SpecValidator:
             if not is_frozen:  # One that an earlier operator admitted goes on as it is.
                 refuse_python_beside_credentials(self.defaults.spec.under(service.spec))
             template = build_pod_template(service, revision, self.defaults, canary_of=canary_of)
+            if service.spec.gpu and await self.gpus.is_autopilot(self._trial(revision, template)):
+                defaults = replace(self.defaults, is_autopilot=True)
+                template = build_pod_template(service, revision, defaults, canary_of=canary_of)
         except InvalidSpec as error:
             return ValidatedSpec(fault=Problem(error.reason, str(error)))
         if not is_frozen:
-            trial = build_deployment(self.key, revision, template, replicas=0)
             try:
-                await self.children.apply(DEPLOYMENT, trial, dry_run=True)
+                await self.children.apply(DEPLOYMENT, self._trial(revision, template), dry_run=True)
             except Rejected as rejection:
                 fault = with_first_message(rejection.problem, self.resource)
                 return ValidatedSpec(service, revision, fault=fault)
         missing = await missing_config_maps(self.api, self.key.namespace, [template])
         wanted = DesiredRevision(revision, template, missing_config_map(template, missing))
         return ValidatedSpec(service, revision, wanted)
+
+    def _trial(self, revision: str, template: Manifest) -> Manifest:
+        return build_deployment(self.key, revision, template, replicas=0)
 
     def _is_frozen(self, revision: str) -> bool:
         """In its own record, or in that of a successor to its lost pin."""

@@ -13,6 +13,7 @@ from modelet.spec.pod_api import pod_identity
 from modelet_operator.kube.api import API_FAILURES, Api
 from modelet_operator.kube.kinds import POD, Key, Manifest
 from modelet_operator.kube.workqueue import WorkQueue
+from modelet_operator.manifests.activator_slice import Addresses, addresses_of
 from modelet_operator.pods import admin_port
 from modelet_operator.pods.state import is_ready
 from modelet_operator.scaling.state import ActivatorState
@@ -28,7 +29,7 @@ _PAUSE_SECONDS = 0.02
 
 @dataclass
 class _Pod:
-    addresses: tuple[str, ...]
+    addresses: Addresses
     is_ready: bool
     demand: Demand | None = None
     was_asked: bool = False
@@ -95,7 +96,7 @@ class Activators:
         chosen = [*ready, *silent] or [pod for pod, _ in answers]
         idle = (entry.idle_seconds for _, entry in answers if entry.idle_seconds is not None)
         return ActivatorState(
-            frozenset(address for pod in chosen for address in pod.addresses),
+            {address: fields for pod in chosen for address, fields in pod.addresses.items()},
             is_wakeable=bool(ready),
             held=sum(entry.held for _, entry in answers),
             idle_seconds=min(idle, default=math.inf),
@@ -106,8 +107,7 @@ class Activators:
         before, self._pods = self._pods, {}
         has_changed = not self._is_listed
         for found in listed:
-            addresses = tuple(each["ip"] for each in found["status"].get("podIPs", ()))
-            if not addresses or found["status"].get("phase") != "Running":
+            if found["status"].get("phase") != "Running" or not (addresses := addresses_of(found)):
                 continue
             uid, now = found["metadata"]["uid"], (addresses, is_ready(found))
             if not (pod := before.pop(uid, None)):
@@ -124,7 +124,8 @@ class Activators:
         if not (pod := self._pods.get(uid)):
             return None
         cursor = pod.demand.cursor if pod.demand else ""
-        body = await admin_port.read(self._session, pod.addresses[0], DEMAND_PATH, after=cursor)
+        address = next(iter(pod.addresses))
+        body = await admin_port.read(self._session, address, DEMAND_PATH, after=cursor)
         demand = Demand.decode(body) if isinstance(body, bytes) else None
         # One lost reply must not make every sleeping service unavailable.
         if demand or pod.has_missed:

@@ -89,7 +89,7 @@ class Scaler:
         if policy and not scale:
             present = sum(revision.replicas for revision in served)
             scale = first_scale(policy, max(present, spec["replicas"]), now=now)
-        routed_to = addresses_in(activator_slice)
+        routed_to = frozenset(addresses_in(activator_slice))
         target = ScaleTarget(
             pods=tuple(pod for revision in revisions for pod in revision.ready_pods),
             cluster=Cluster(
@@ -150,7 +150,7 @@ class Scaler:
         activators = None
         if target.policy.reaches_zero or target.scale.routed:
             activators = self.activators.state_for(key, target.port, present=target.routed_to)
-        known = activators or ActivatorState(frozenset())
+        known = activators or ActivatorState({})
         traffic = Traffic(
             samples=poller.samples,
             pods_idle=poller.idle_seconds(target.pods, now=now),

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 
 from modelet.spec.autoscaling import Autoscaling
 from modelet.spec.pod_api import Load
+from modelet_operator.manifests.activator_slice import Addresses
 from modelet_operator.pods.state import ReadyPod
 from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.record import Stored
@@ -46,7 +47,7 @@ class Scale(Stored):
 class ActivatorState(NamedTuple):
     """What the activators say of one service."""
 
-    addresses: frozenset[str]
+    addresses: Addresses
     """Where its requests should go, in every IP family."""
     is_wakeable: bool = False
     held: int = 0

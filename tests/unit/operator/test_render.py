@@ -98,3 +98,12 @@ def test_a_bad_file_gets_one_message_and_no_objects(render, document, words):
 
     assert message.startswith("Error: ")
     assert words in message
+
+
+def test_a_mesh_is_told_that_the_ports_of_a_service_with_tls_are_encrypted(render):
+    canary = {"percent": 5, "model": {"uri": "s3://models/next"}}
+    objects = render([a_service(tls={"secretName": "pair"}, canary=canary)])
+
+    services = (each for each in objects if each["kind"] == "Service")
+    protocols = [port.get("appProtocol") for each in services for port in each["spec"]["ports"]]
+    assert protocols == ["https"] * 3

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.operator.api import add_node, path_of
+from tests.support.operator.autopilot import autopilot
 from tests.support.operator.namespace import NAME
 from tests.support.operator.process import CUDA_IMAGE
 from tests.support.resources import a_service, requiring
@@ -10,6 +11,7 @@ from tests.support.waiting import eventually
 
 GPU_TAINT = {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}
 AKS_TAINT = {"key": "sku", "value": "gpu", "effect": "NoSchedule"}
+KARPENTER = {"karpenter.sh/nodepool": "gpus"}
 
 
 def nvidia(product, mib):
@@ -21,11 +23,12 @@ def gke(name):
 
 
 def aws(domain, name, mib):
-    return {f"{domain}/instance-gpu-name": name, f"{domain}/instance-gpu-memory": str(mib)}
+    gpu = {f"{domain}/instance-gpu-name": name, f"{domain}/instance-gpu-memory": str(mib)}
+    return gpu | KARPENTER
 
 
 def aks(name, size):
-    return {
+    return KARPENTER | {
         "kubernetes.azure.com/accelerator": "nvidia",
         "karpenter.azure.com/sku-gpu-name": name,
         "karpenter.azure.com/sku-name": f"Standard_{size}",
@@ -59,13 +62,17 @@ NODES = {
     "eks-l40s": aws("eks.amazonaws.com", "l40s", 45776),
     "aks-t4": aks("T4", "NC4as_T4_v3"),
     "aks-h100": aks("H100", "NC40ads_H100_v5"),
-    "aks-a10": aks("A10", "NV36ads_A10_v5"),
-    "aks-a10-sliced": aks("A10", "NV6ads_A10_v5"),
     "aks-a100-40": aks("A100", "ND96asr_v4"),
     "aks-a100-80": aks("A100", "NC24ads_A100_v4"),
     "unlabelled": {},
 }
-BEFORE_TURING = {
+UNFIT = {
+    "nvidia-b200": nvidia("NVIDIA-B200", 183359),
+    "nvidia-l4-535": nvidia("NVIDIA-L4", 23034) | {"nvidia.com/cuda.driver-version.major": "535"},
+    "gke-b200": gke("nvidia-b200"),
+    "karpenter-b300": aws("karpenter.k8s.aws", "b300", 275040),
+    "aks-a10": aks("A10", "NV36ads_A10_v5"),
+    "aks-a10-sliced": aks("A10", "NV6ads_A10_v5"),
     "nvidia-v100": nvidia("Tesla-V100-SXM2-32GB", 32768),
     "nvidia-p6000": nvidia("Quadro-P6000", 24576) | {"nvidia.com/gpu.family": "pascal"},
     "gke-v100": gke("nvidia-tesla-v100"),
@@ -79,13 +86,13 @@ def nodes(*words):
 
 @pytest.fixture(scope="module", autouse=True)
 def fleet(api):
-    for name, labels in (NODES | BEFORE_TURING).items():
+    for name, labels in (NODES | UNFIT).items():
         taint = AKS_TAINT if name.startswith("aks") else GPU_TAINT
         add_node(api, name, labels=labels, offers={"nvidia.com/gpu": "1"}, taints=[taint])
     mig = {"nvidia.com/mig-1g.5gb": "1"}
     add_node(api, "mixed-mig", labels=nvidia("NVIDIA-A100-SXM4-40GB", 40960), offers=mig)
     yield
-    for name in [*NODES, *BEFORE_TURING, "mixed-mig"]:
+    for name in [*NODES, *UNFIT, "mixed-mig"]:
         api.delete(path_of("nodes", name=name))
 
 
@@ -100,6 +107,11 @@ def fleet(api):
         ({"minMemory": "24Gi"}, {}, set(NODES) - nodes("t4", "rtx", "sliced", "unlabelled")),
         ({"products": ["A100"], "minMemory": "80Gi"}, {}, nodes("80")),
         ({"products": ["A10", "A100"]}, {}, nodes("a10", "a100")),
+        (
+            {"products": ["A10"], "minMemory": "24Gi", "allowCpuFallback": True},
+            {},
+            {"nvidia-a10-virtual", "aks-a10"},
+        ),
         ({"products": ["nvidia-rtx-pro-6000"], "minMemory": "48Gi"}, {}, {"gke-pro"}),
         ({"products": ["NVIDIA-RTX-A2000-12GB"]}, {}, nodes("rtx")),
         ({"products": ["L4"]}, requiring({"zone": "a"}, {"zone": "c"}), {"nvidia-l4", "gke-l4"}),
@@ -115,6 +127,7 @@ def fleet(api):
         "24Gi",
         "product and memory",
         "every spelling",
+        "an old driver, where the CPU will do",
         "a whole RTX PRO 6000",
         "an exact label",
         "the user's own terms",
@@ -170,3 +183,20 @@ def test_no_fit_says_what_was_asked_and_what_there_is_and_waits_for_a_node(names
     namespace.roll_out(revision)
     assert [pod["spec"]["nodeName"] for pod in namespace.list("pods", NAME)] == ["new"]
     namespace.api.delete(path_of("nodes", name="new"))
+
+
+def test_a_pod_for_gke_autopilot_is_admitted_and_asks_for_a_recent_driver(namespace, operator):
+    try:
+        with autopilot(namespace):
+            operator.stop()  # A cluster does not turn into Autopilot, so it is asked only once.
+            operator.start()
+            revision = namespace.apply(a_service(gpu={"products": ["A10G", "L4"]}))
+            (pod,) = eventually(lambda: namespace.pods(revision))
+
+        assert "affinity" not in pod["spec"]
+        assert pod["spec"]["nodeSelector"] == gke("nvidia-l4") | {
+            "cloud.google.com/gke-gpu-driver-version": "latest"
+        }
+    finally:
+        operator.stop()
+        operator.start()

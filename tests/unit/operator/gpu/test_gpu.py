@@ -4,9 +4,10 @@ import pytest
 
 from modelet.errors import InvalidSpec
 from modelet.spec.gpu import Gpu
+from modelet.spec.pod import Pod
 from modelet_operator.gpu.inventory import describe_nodes
 from modelet_operator.manifests.gpu_labels import FAMILIES, PRODUCTS, find_product
-from modelet_operator.manifests.gpu_placement import gpu_affinity
+from modelet_operator.manifests.gpu_placement import autopilot_placement, gpu_affinity
 from tests.support.paths import ROOT
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -61,10 +62,65 @@ def test_a_request_that_nothing_can_meet_is_still_a_valid_affinity_that_asks_for
         assert all(each["values"] for each in term["matchExpressions"] if each["operator"] == "In")
 
 
-@pytest.mark.parametrize("products", [["V100"], ["Tesla-V100-SXM2-32GB", "nvidia-tesla-p4"]])
-def test_asking_only_for_gpus_that_the_default_image_cannot_use_says_why(products):
-    with pytest.raises(InvalidSpec, match=f"CUDA 13, which cannot run on {products[0]}"):
+@pytest.mark.parametrize(
+    ("products", "why"),
+    [
+        (["V100"], "too old for CUDA 13"),
+        (["Tesla-V100-SXM2-32GB", "nvidia-tesla-p4"], "too old for CUDA 13"),
+        (["B200", "B300"], "without kernels in onnxruntime"),
+    ],
+)
+def test_asking_only_for_gpus_that_the_default_image_cannot_use_says_why(products, why):
+    with pytest.raises(InvalidSpec, match=rf"cannot run on {products[0]} \({why}\)"):
         gpu_affinity(Gpu.parse({"products": products}), {}, default_image=True)
+
+
+ACCELERATOR, CLASS = "cloud.google.com/gke-accelerator", "cloud.google.com/compute-class"
+LATEST = {"cloud.google.com/gke-gpu-driver-version": "latest"}
+
+
+def on_autopilot(gpu, selector=None, *, default_image=True):
+    pod = Pod.parse({"nodeSelector": selector or {}})
+    return autopilot_placement(Gpu.parse(gpu), pod, default_image=default_image)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "selector", "accelerator"),
+    [
+        ({}, {}, "nvidia-tesla-t4"),
+        ({"minMemory": "20Gi"}, {}, "nvidia-l4"),
+        ({"products": ["A10G", "B200", "H100", "L4"]}, {}, "nvidia-h100-80gb"),
+        ({"products": ["A100"], "minMemory": "80Gi"}, {}, "nvidia-a100-80gb"),
+        ({"products": ["nvidia-next"]}, {}, "nvidia-next"),
+        ({"products": ["T4", "L4"]}, {ACCELERATOR: "nvidia-l4"}, "nvidia-l4"),
+    ],
+)
+def test_autopilot_is_given_one_accelerator_and_a_recent_driver(gpu, selector, accelerator):
+    assert on_autopilot(gpu, selector) == {"nodeSelector": {ACCELERATOR: accelerator} | LATEST}
+
+
+def test_autopilot_leaves_the_driver_to_an_own_image_and_the_choice_to_a_compute_class():
+    own = on_autopilot({"products": ["B200"]}, default_image=False)
+    (term,) = terms(on_autopilot({"products": ["H200"]}, {CLASS: "ours"})["affinity"])
+
+    assert own == {"nodeSelector": {ACCELERATOR: "nvidia-b200"}}
+    assert on_autopilot({}, {CLASS: "ours"}) == {"affinity": {}}
+    assert term["matchExpressions"] == [
+        {"key": ACCELERATOR, "operator": "In", "values": ["nvidia-h200-141gb"]}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("gpu", "selector", "words"),
+    [
+        ({"products": ["A10G"]}, {}, "has no GPU of those products"),
+        ({"minMemory": "160Gi"}, {}, "has no GPU of those products"),
+        ({"products": ["L4"]}, {ACCELERATOR: "nvidia-tesla-t4"}, "which spec.gpu rules out"),
+    ],
+)
+def test_what_autopilot_cannot_give_is_refused(gpu, selector, words):
+    with pytest.raises(InvalidSpec, match=words):
+        on_autopilot(gpu, selector)
 
 
 def a_node(labels, gpus=None):
@@ -92,6 +148,14 @@ def test_the_inventory_tells_a_fraction_of_a_gpu_and_one_that_is_too_old():
     old = {"nvidia.com/gpu.product": "Quadro-P5000", "nvidia.com/gpu.family": "pascal"}
 
     assert describe_nodes([a_node(sixth, "1"), a_node(old, "1")], "nvidia.com/gpu").split("; ") == [
-        "1 node with 1 x nvidia.com/gpu (A10, 4Gi)",
-        "1 node with 1 x nvidia.com/gpu (Quadro-P5000, too old for the default image)",
+        "1 node with 1 x nvidia.com/gpu (A10, 4Gi, with a driver from before 580, so not for the "
+        "default image)",
+        "1 node with 1 x nvidia.com/gpu (Quadro-P5000, too old for CUDA 13, so not for the "
+        "default image)",
     ]
+
+
+def test_the_inventory_takes_no_number_of_karpenters_for_a_product():
+    labels = {"nvidia.com/gpu.product": "5577006791947779410", ACCELERATOR: "nvidia-l4"}
+
+    assert "(nvidia-l4, 24Gi)" in describe_nodes([a_node(labels, "1")], "nvidia.com/gpu")

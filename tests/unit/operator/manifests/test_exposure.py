@@ -8,7 +8,11 @@ from modelet.activator.probe_responder import ROUTE_TABLE
 from modelet.spec import InferenceService
 from modelet.spec.activator_api import MANAGER, MANAGER_LABEL, SERVICE_LABEL, Activation
 from modelet_operator.kube.kinds import Key
-from modelet_operator.manifests.activator_slice import build_activator_slice
+from modelet_operator.manifests.activator_slice import (
+    addresses_in,
+    addresses_of,
+    build_activator_slice,
+)
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.ingress import build_grpc_slice
 from modelet_operator.manifests.names import grpc_name
@@ -151,7 +155,7 @@ def test_grpcs_service_follows_the_others_to_the_activator_without_claiming_its_
         build_grpc_slice(
             key, build_activator_slice(key, service, route, port=10_000, addresses=each)
         )
-        for each in (["192.0.2.1"], [])
+        for each in ({"192.0.2.1": {}}, {})
     )
 
     assert [(each["name"], each["port"]) for each in asleep["ports"]] == [("grpc", 10_001)]
@@ -159,3 +163,24 @@ def test_grpcs_service_follows_the_others_to_the_activator_without_claiming_its_
     assert asleep["metadata"]["labels"][SERVICE_LABEL] == grpc_name("iris")
     assert asleep["metadata"]["labels"][MANAGER_LABEL] != MANAGER
     assert "endpoints" not in awake
+
+
+def test_a_clouds_load_balancer_finds_the_activators_pod_and_node_in_both_slices():
+    """As AWS's endpoint_resolver.go and Google's neg/syncers/utils.go look them up."""
+    key, route = Key("ml", "iris"), Activation(timeout_seconds=1, revision="0", models={})
+    service = {"metadata": {"name": "iris"}, "spec": {"ipFamilies": ["IPv6"]}}
+    pod = {
+        "metadata": {"namespace": "system", "name": "activator-1", "uid": "u"},
+        "spec": {"nodeName": "one"},
+        "status": {"podIPs": [{"ip": "192.0.2.1"}, {"ip": "2001:db8::1"}]},
+    }
+
+    first = build_activator_slice(key, service, route, port=10_000, addresses=addresses_of(pod))
+
+    for each in (first, build_grpc_slice(key, first)):
+        (endpoint,) = each["endpoints"]
+        assert endpoint["targetRef"] == {"kind": "Pod", **pod["metadata"]}
+        assert (endpoint["addresses"], endpoint["nodeName"]) == (["2001:db8::1"], "one")
+    # An operator that has not heard from the activators yet keeps what it finds.
+    kept = build_activator_slice(key, service, route, port=10_000, addresses=addresses_in(first))
+    assert kept == first

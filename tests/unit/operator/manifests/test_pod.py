@@ -128,8 +128,7 @@ def test_a_cpu_pod_has_nothing_of_the_gpu_setup():
     pod = template()["spec"]
 
     assert {container["image"] for container in containers(pod)} == {"cpu:1"}
-    assert not pod.keys() & {"tolerations", "runtimeClassName"}
-    assert "nodeAffinity" not in pod["affinity"]
+    assert not pod.keys() & {"affinity", "tolerations", "runtimeClassName"}
 
 
 def test_only_the_server_gets_the_gpus():

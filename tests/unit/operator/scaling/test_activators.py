@@ -36,11 +36,15 @@ def an_activator():
 def a_pod(address, *, ready=True):
     conditions = [{"type": "Ready", "status": str(ready)}]
     status = {"phase": "Running", "podIPs": [{"ip": address}], "conditions": conditions}
-    return {"metadata": {"uid": address}, "status": status}
+    metadata = {"namespace": "system", "name": f"at-{address}", "uid": address}
+    return {"metadata": metadata, "spec": {"nodeName": "one"}, "status": status}
 
 
 def addresses(*pods):
-    return {pod["metadata"]["uid"] for pod in pods}
+    return {
+        pod["metadata"]["uid"]: {"targetRef": {"kind": "Pod", **pod["metadata"]}, "nodeName": "one"}
+        for pod in pods
+    }
 
 
 @asynccontextmanager
@@ -108,4 +112,4 @@ def test_a_stopping_one_is_better_than_none_but_nothing_goes_to_sleep_on_it(an_a
     stopping = an_activator(ready=False)
 
     assert listening(stopping)[:2] == (addresses(stopping), False)
-    assert listening()[:2] == (set(), False)
+    assert listening()[:2] == ({}, False)

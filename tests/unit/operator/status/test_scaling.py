@@ -19,8 +19,8 @@ from tests.support.argo_cd import health
 from tests.support.operator.status_inputs import CRASH, SERVICE, TEMPLATE, serving
 
 SLEEPY = Autoscaling.parse({"minReplicas": 0, "maxReplicas": 1})
-LISTENING = ActivatorState(frozenset({"192.0.2.1"}), is_wakeable=True)
-NOBODY = ActivatorState(frozenset())
+LISTENING = ActivatorState({"192.0.2.1": {}}, is_wakeable=True)
+NOBODY = ActivatorState({})
 
 
 def status_of(stable, size, *, canary=None, previous=None):
