@@ -2478,6 +2478,29 @@ spec:
                 x-kubernetes-validations:
                 - message: a canary answers under the name of spec.model, so remove its own model.name
                   rule: '!has(self.model.name)'
+              capture:
+                description: 'Records inference requests with their answers. Default: none.'
+                type: object
+                properties:
+                  uri:
+                    description: 'A folder for this service alone: s3://BUCKET/PATH, gs://BUCKET/PATH,
+                      az://CONTAINER/PATH, pvc://CLAIM/PATH or file:///PATH in the pod. Off the cluster,
+                      also a path relative to this file.'
+                    type: string
+                    maxLength: 1024
+                    minLength: 1
+                    x-kubernetes-validations:
+                    - message: must be s3://BUCKET/PATH, gs://BUCKET/PATH, az://CONTAINER/PATH, pvc://CLAIM/PATH
+                        or file:///PATH; a plain path works only with `modelet serve`
+                      rule: self.matches('^((s3|gs|az|pvc)://[^/]|file:///)')
+                  percent:
+                    description: 'The share of requests, chosen at random. Default: 100.'
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 100
+                required:
+                - uri
               service:
                 description: The Service in front of the replicas.
                 type: object
@@ -2908,15 +2931,18 @@ spec:
                 has(m.format) && m.format in [''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'',
                 ''MLflow'']) ? 1 : 0) < 2'
             - message: storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci://
-                model
+                model, or a capture in a bucket
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci)://'')))
-                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://''))'
-            - message: storage.caBundle has no effect unless a model or a package is downloaded
+                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://'')) || (has(self.capture)
+                && self.capture.uri.matches(''^(s3|gs|az)://''))'
+            - message: storage.caBundle has no effect unless a model or a package is downloaded, or a
+                capture is in a bucket
               rule: '!has(self.storage) || !has(self.storage.caBundle) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci|https?)://'')))
                 || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
-                || (has(self.runtime) && has(self.runtime.packages) && size(self.runtime.packages) > 0)'
+                || (has(self.capture) && self.capture.uri.matches(''^(s3|gs|az)://'')) || (has(self.runtime)
+                && has(self.runtime.packages) && size(self.runtime.packages) > 0)'
             - message: 'the activator has no certificate, so tls cannot be used with autoscaling.minReplicas:
                 0. Keep a replica, or end TLS at expose instead'
               rule: '!has(self.tls) || !has(self.autoscaling) || !has(self.autoscaling.minReplicas) ||

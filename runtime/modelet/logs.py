@@ -3,12 +3,11 @@
 import json
 import logging
 import os
-import secrets
 from datetime import UTC, datetime
 from typing import Literal
 
 from modelet.errors import InvalidSpec, listed
-from modelet.timeline import current_timeline
+from modelet.timeline import current_timeline, new_request_id
 
 _LEVELS = ("debug", "info", "warning", "error")
 _MAX_ID_LENGTH = 128
@@ -73,7 +72,7 @@ def _fields(record: logging.LogRecord) -> dict[str, object]:
     """What a caller of the logger gave as `extra={"fields": ...}`, and the request's id."""
     fields: dict[str, object] = dict(getattr(record, "fields", {}))
     if request := current_timeline.get():
-        request.request_id = request.request_id or secrets.token_hex(8)
+        request.request_id = request.request_id or new_request_id()
         fields["request_id"] = request.request_id[:_MAX_ID_LENGTH]
     return fields
 

@@ -1,5 +1,6 @@
 """The request that a task is answering: its id, and when it passed each stage."""
 
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,12 +14,16 @@ class Timeline:
 
     arrived: float
     request_id: str | None
-    """The caller's. Without one, it gets one when the log first speaks of it."""
+    """The caller's. Without one, it gets one for a capture, or when the log speaks of it."""
     caller: Callable[[], str] = str
     """Gives the address that it came from, which only a crash makes worth working out."""
     queued: float = 0
     running: float = 0
     ran: float = 0
+
+
+def new_request_id() -> str:
+    return secrets.token_hex(8)
 
 
 current_timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)

@@ -85,6 +85,7 @@ def describe() -> None:
 @app.command()
 def serve() -> None:
     """The main container: load what was fetched, and serve it."""
+    from modelet.cli.capture import capture_in_pod
     from modelet.gate.pin import pin_of, require_pinned
     from modelet.loading.versions.manager import ModelManager
     from modelet.server.run import run
@@ -93,6 +94,7 @@ def serve() -> None:
 
     with _reporting_failure():
         settings, config = _settings(), _revision_config()
+        capture = capture_in_pod(settings.capture)
         pin, sources = _staged(settings, config)
         packages = sources[0].packages
 
@@ -115,6 +117,7 @@ def serve() -> None:
             identity=_identity(settings),
             exposed_at=settings.exposed_at,
             tokens=_tokens(settings),
+            capture=capture,
             certificate=_certificate(settings),
         )
         try:

@@ -68,8 +68,13 @@ def serve(
         Path | None, Option(metavar="FILE", help="A certificate, for TLS on HTTP and gRPC.")
     ] = None,
     tls_key: Annotated[Path | None, Option(metavar="FILE", help="Its key.")] = None,
+    capture: Annotated[
+        str | None,
+        Option(metavar="DIR", help="Record requests and answers in this folder, or a bucket's."),
+    ] = None,
 ) -> None:
     """Serve a model over HTTP and gRPC, as a pod would."""
+    from modelet.cli.capture import capture_here, refuse_capture_in_models
     from modelet.cli.models import find_sources
     from modelet.cli.target import read_target
     from modelet.loading.versions.manager import ModelManager
@@ -106,12 +111,15 @@ def serve(
     settings = ServerSettings(
         drain_seconds,
         tensorflow=wanted.tensorflow,
+        capture=capture_here(capture, wanted, Path(target).parent),
         tokens=Tokens(tokens, source=str(tokens)) if tokens else None,
         certificate=Certificate(tls_cert, tls_key, source="--tls-cert and --tls-key")
         if tls_cert and tls_key
         else None,
     )
-    run(ModelManager(gpu=wanted.gpu), find_sources(wanted), listeners, settings)
+    sources = find_sources(wanted)
+    refuse_capture_in_models(settings.capture, sources)
+    run(ModelManager(gpu=wanted.gpu), sources, listeners, settings)
 
 
 def _do_without(field: str, flags: str, host: str) -> None:

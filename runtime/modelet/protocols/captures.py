@@ -5,10 +5,11 @@ Keys are only ever added. `FORMAT` rises if one changes its meaning.
 """
 
 import base64
+import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import UTC, date, datetime
 from typing import IO, Any
@@ -16,21 +17,23 @@ from typing import IO, Any
 import orjson
 
 from modelet.errors import ModeletError
+from modelet.offload import PIECE_BYTES, cut
 from modelet.protocols.routes import Call
 from modelet.transport.grpc.call import GRPC, GrpcCall
 from modelet.transport.http.call import HttpCall
 
 FORMAT = 1
 
+INFERENCE_HEADER = b"inference-header-content-length"
 REQUEST_HEADERS = {
     "content_type": b"content-type",
-    "content_encoding": b"content-encoding",
     "accept": b"accept",
-    "inference_header_content_length": b"inference-header-content-length",
+    "inference_header_content_length": INFERENCE_HEADER,
 }
 """All that a route reads, by their keys in a record. No other header is ever stored."""
 
 _BODIES = ("request", "response")
+_BASE64_BYTES = PIECE_BYTES // 3 * 3  # So that only the last piece is padded.
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _FILE_NAME = re.compile(r"(?:^|/)date=[\d-]{10}/(\d{8}T\d{6}\.\d{6}Z)-[\w-]+\.jsonl\.gz\Z")
 
@@ -64,15 +67,13 @@ class CapturedRequest:
     error: str = ""
     seconds: float = 0.0
     content_type: str = ""
-    content_encoding: str = ""
-    """Empty unless the body could not be inflated, as `request` is what the route was given."""
     accept: str = ""
     inference_header_content_length: str = ""
     response_content_type: str = ""
     response_inference_header_content_length: str = ""
     request: bytes | memoryview = b""
     response: bytes | memoryview = b""
-    """Before it was compressed for the caller."""
+    """Both are uncompressed, whatever they were on the wire."""
 
     def as_call(self) -> Call:
         """The request again, for a route table or a client."""
@@ -84,14 +85,23 @@ class CapturedRequest:
 
     def encode(self) -> bytes:
         """One line."""
+        return b"".join(self.pieces())
+
+    def pieces(self) -> Iterator[bytes]:
+        """Of the line. Encoding a long body in one go would hold the GIL."""
         line: dict[str, Any] = {"format": FORMAT} | {key: getattr(self, key) for key in _TYPES}
         line["timestamp"] = f"{self.timestamp:%Y-%m-%dT%H:%M:%S.%fZ}"
-        for key in _BODIES:
-            body = getattr(self, key)
-            text = None if self.method == GRPC else _as_text(body)
-            line[f"{key}_encoding"] = "base64" if text is None else "text"
-            line[key] = base64.b64encode(body).decode() if text is None else text
-        return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+        yield orjson.dumps(line)[:-1]
+        for key, body in ((b"request", self.request), (b"response", self.response)):
+            is_text = self.method != GRPC and _is_text(body)
+            yield b',"%b_encoding":"%b","%b":"' % (key, b"text" if is_text else b"base64", key)
+            if is_text:
+                yield from (orjson.dumps(text)[1:-1] for text in _texts(body))
+            else:
+                starts = range(0, len(body), _BASE64_BYTES)
+                yield from (base64.b64encode(body[at : at + _BASE64_BYTES]) for at in starts)
+            yield b'"'
+        yield b"}\n"
 
     @classmethod
     def decode(cls, line: bytes) -> "CapturedRequest":
@@ -104,8 +114,9 @@ class CapturedRequest:
                 )
             stored["timestamp"] = datetime.fromisoformat(stored["timestamp"]).astimezone(UTC)
             if all(isinstance(stored[key], kind) for key, kind in _TYPES.items()):
-                bodies = {key: _as_bytes(stored[key], stored[f"{key}_encoding"]) for key in _BODIES}
-                return cls(**{key: stored[key] for key in _TYPES} | bodies)
+                for key in _BODIES:
+                    stored[key] = _as_bytes(stored[key], stored[f"{key}_encoding"])
+                return cls(**{key: stored[key] for key in (*_TYPES, *_BODIES)})
         except (AttributeError, KeyError, TypeError, ValueError):
             pass
         raise BadCapture("it is not a captured request. Remove the file")
@@ -116,12 +127,17 @@ _TYPES: dict[str, Any] = {
 }
 
 
-def _as_text(body: bytes | memoryview) -> str | None:
+def _texts(body: bytes | memoryview) -> Iterable[str]:
+    return (
+        codecs.iterdecode(cut(body), "utf-8") if len(body) > PIECE_BYTES else [str(body, "utf-8")]
+    )
+
+
+def _is_text(body: bytes | memoryview) -> bool:
     try:
-        text = str(body, "utf-8")
+        return not any("\0" in text for text in _texts(body))
     except UnicodeDecodeError:
-        return None
-    return None if "\0" in text else text
+        return False
 
 
 def _as_bytes(text: str, encoding: str) -> bytes:

@@ -19,13 +19,14 @@ from modelet.server import identity
 from modelet.server.canary.router import CanaryRouter
 from modelet.server.routes import admin_routes, admin_table, public_table
 from modelet.server.settings import ServerSettings
+from modelet.server.telemetry.capture import Capture
 from modelet.server.telemetry.load_meter import LoadMeter
 from modelet.server.telemetry.metrics import Metrics
 from modelet.server.telemetry.observers import RequestObserver, RequestRecord
 from modelet.server.tokens import TokenAuth
 from modelet.serving.catalog import Catalog
 from modelet.spec import pod_api
-from modelet.timeline import Timeline, current_timeline
+from modelet.timeline import Timeline, current_timeline, new_request_id
 from modelet.transport import limits
 from modelet.transport.compression import accepted_encoding, deflate, inflate
 from modelet.transport.grpc.call import SHORT_BYTES, GrpcCall, Metadata
@@ -47,11 +48,14 @@ class Dispatcher:
         *,
         has_admin_port: bool,
         observers: Sequence[RequestObserver] = (),
+        capture: Capture | None = None,
     ) -> None:
         """With no admin port, the admin routes share the port of the others."""
         self._catalog = catalog
         self._metrics = metrics
         self._observers = observers
+        self._capture = capture
+        metrics.captures = capture.writer if capture else None
         self._allows_cors = cors = settings.tensorflow.cors
         self._revision = settings.revision
         self._identity = pod = settings.identity
@@ -78,6 +82,9 @@ class Dispatcher:
         request_id = headers.get(b"x-request-id")
         timeline = Timeline(perf_counter(), request_id.decode("latin-1") if request_id else None)
         timeline.caller = partial(_caller_of, call)
+        if capture := self._capture:
+            timeline.request_id = timeline.request_id or new_request_id()
+        request = response = None  # The bodies, if they are captured.
         account = Account(len(call.body))  # An HTTP body is on its connection's account.
         current_timeline.set(timeline)
         current_account.set(account)
@@ -116,14 +123,18 @@ class Dispatcher:
             if b"content-encoding" in headers and protocol.name and type(call) is HttpCall:
                 encoding = headers[b"content-encoding"]
                 call.body = await offload(inflate, call.take_body(), encoding, protocol.compresses)
+            if capture and capture.wants(match, call):
+                request = call.body
             body = await route.answer(self._catalog, call)
+            if request is not None:
+                response = body
             if protocol.compresses and b"accept-encoding" in headers and type(call) is HttpCall:
                 body = await _compressed(call, body)
             is_answered = True
 
         # Error
         except Exception as failure:
-            body = _error_reply(match, call, failure)
+            body = response = _error_reply(match, call, failure)
 
         # All that a request holds is given back here, even if it is cancelled.
         finally:
@@ -139,6 +150,8 @@ class Dispatcher:
 
         if self._allows_cors and type(call) is HttpCall:
             allow_any_origin(call, with_token=self.auth is not None)
+        if timeline.request_id:
+            call.add_header(b"x-request-id", timeline.request_id.encode("latin-1"))
         if is_admitted and not protocol.name:
             return body
 
@@ -146,18 +159,18 @@ class Dispatcher:
         operation = route.operation if is_admitted or type(call) is GrpcCall else ""
         status, ended = call.reply_status, perf_counter()
         self._metrics.answered(protocol.name, operation, model, status, timeline, ended)
-        if self._observers:
+        if self._observers or request is not None:
             header = partial(_text_of, headers)
             record = RequestRecord(protocol.name, operation, model, status, timeline, ended, header)
             for observer in self._observers:
                 observer(record)
+            if capture and request is not None:
+                capture.record(match, call, record, request, response or b"")
         lines, metadata = _version_headers(model and model.version, self._revision)
         if type(call) is GrpcCall:
             call.add_metadata(metadata)
         elif type(call) is HttpCall:
             call.reply_headers += lines
-        if timeline.request_id:
-            call.add_header(b"x-request-id", timeline.request_id.encode("latin-1"))
         return body
 
     async def dispatch_admin(self, call: HttpCall) -> bytes:

@@ -22,6 +22,7 @@ from modelet.server import identity
 from modelet.server.dispatcher import Dispatcher
 from modelet.server.memory import MemoryShare
 from modelet.server.settings import ServerSettings
+from modelet.server.telemetry.capture import Capture, open_capture
 from modelet.server.telemetry.metrics import Metrics
 from modelet.server.telemetry.observers import RequestObserver, open_observers
 from modelet.server.telemetry.tensorflow_metrics import TensorflowMetrics
@@ -63,7 +64,7 @@ def run(
     manager.before_serving.append(metrics.watch)  # Last, so that warming up is not counted.
     allow_all_descriptors()
     # Their settings may be wrong, so before the load.
-    with open_observers(settings.revision) as observers:
+    with open_observers(settings.revision) as observers, open_capture(settings) as capture:
         if isinstance(metrics, TensorflowMetrics):
             observers.append(metrics.observe)
         _load(manager, sources, wait=settings.wait_for_models)
@@ -78,7 +79,9 @@ def run(
         timeouts = (source.spec.inference.timeout_seconds for source in sources)
         grace = math.ceil(max(timeouts, default=Inference().timeout_seconds)) + 1
         with manager.polling():
-            uvloop.run(_serve(manager.catalog, metrics, observers, listeners, settings, grace))
+            uvloop.run(
+                _serve(manager.catalog, metrics, observers, capture, listeners, settings, grace)
+            )
     logger.info("Stopped.")
 
 
@@ -109,6 +112,7 @@ async def _serve(
     catalog: Catalog,
     metrics: Metrics,
     observers: Sequence[RequestObserver],
+    capture: Capture | None,
     listeners: Listeners,
     settings: ServerSettings,
     grace: int,
@@ -118,7 +122,12 @@ async def _serve(
         if secret:
             _keep_fresh(secret)
     dispatcher = Dispatcher(
-        catalog, metrics, settings, has_admin_port=admin_port is not None, observers=observers
+        catalog,
+        metrics,
+        settings,
+        has_admin_port=admin_port is not None,
+        observers=observers,
+        capture=capture,
     )
     config = http_config(
         lambda port: dispatcher.dispatch_admin if port == admin_port else dispatcher.dispatch,

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from modelet.server.identity import PodIdentity
 from modelet.server.tokens import Tokens
 from modelet.spec.tensorflow import TensorflowServing
+from modelet.spec.uri import BucketUri
 from modelet.transport.certificate import Certificate, GrpcCredentials
+
+
+@dataclass(frozen=True)
+class CaptureSettings:
+    place: Path | BucketUri
+    percent: float = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class ServerSettings:
     """For gRPC alone, where there is no `certificate`."""
     certificate: Certificate | None = None
     tokens: Tokens | None = None
+    capture: CaptureSettings | None = None
     exposed_at: str | None = None
     """HOST/PATH, where it shares a host with other services."""
     connection_seconds: float | None = None

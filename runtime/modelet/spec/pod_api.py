@@ -14,6 +14,7 @@ from pydantic import Field
 from modelet.logs import printable_lines
 from modelet.spec.access import Auth, Tls
 from modelet.spec.base import Schema, Tolerant
+from modelet.spec.capture import Capture
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model
 from modelet.spec.packages import Requirement
@@ -52,6 +53,10 @@ CA_FOLDER = PurePosixPath("/var/run/modelet/ca")
 # Only the server has these two. The kubelet keeps them up with their Secrets.
 TOKENS_FOLDER = PurePosixPath("/var/run/modelet/tokens")
 TLS_FOLDER = PurePosixPath("/var/run/modelet/tls")
+# Only the server has this too: the root of the capture's claim.
+CAPTURE_FOLDER = PurePosixPath("/mnt/modelet-capture")
+# Before the name of each variable that the server must keep from its worker processes.
+PRIVATE_PREFIX = "MODELET_PRIVATE_"
 CA_BUNDLE_VARIABLE = "MODELET_CA_BUNDLE"
 TERMINATION_LOG = PurePosixPath("/dev/termination-log")
 
@@ -64,6 +69,10 @@ MAX_CONTRACT_BYTES = 1400
 DRAIN_SECONDS = 5
 # A gRPC connection is replaced after this long. A stopping pod waits for that, if it is in use.
 GRPC_CONNECTION_SECONDS = 10
+# How long a server that has stopped answering waits for its captured requests to be written.
+CAPTURE_FLUSH_SECONDS = 10
+
+IMAGE_GROUP = 65532
 
 
 def pod_identity(namespace: str, name: str, *, canary_of: str | None = None) -> str:
@@ -112,6 +121,7 @@ class PodSettings(Schema):
     tls: Tls | None = None
     exposed_at: str | None = None
     """HOST/PATH. Requests for that host have the path before each route."""
+    capture: Capture | None = None
     limits: Limits = Field(default_factory=Limits)
     packages: list[Requirement] = Field(default_factory=list)
 

@@ -23,6 +23,7 @@ def encode_settings(
         "auth": spec.auth and spec.auth.as_written(),
         "tls": spec.tls and spec.tls.as_written(),
         "exposedAt": spec.expose and spec.expose.exposed_at,
+        "capture": spec.capture and spec.capture.as_written(),
         "limits": spec.limits.as_written() or None,
         "packages": spec.runtime.packages or None,
         "gpu": gpu and {"count": gpu.count, "allowCpuFallback": gpu.allow_cpu_fallback},

@@ -9,6 +9,7 @@ from modelet.spec.access import Auth, Tls
 from modelet.spec.autoscaling import MAX_REPLICAS, Autoscaling
 from modelet.spec.base import KEYED_BY_NAME, Schema, cel, refuse_repeats
 from modelet.spec.canary import Canary
+from modelet.spec.capture import BUCKET_URI, Capture
 from modelet.spec.compute import Resources
 from modelet.spec.expose import Expose
 from modelet.spec.formats import SUPPORT, TWO_IMAGES, Image, format_to_declare, images_for
@@ -40,9 +41,13 @@ _FORMAT_NEEDS_CPU = (
     "model to ONNX"
 )
 _SECRET_NEEDS_A_STORE = (
-    "storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci:// model"
+    "storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci:// model, or "
+    "a capture in a bucket"
 )
-_CA_NEEDS_A_DOWNLOAD = "storage.caBundle has no effect unless a model or a package is downloaded"
+_CA_NEEDS_A_DOWNLOAD = (
+    "storage.caBundle has no effect unless a model or a package is downloaded, or a capture is in "
+    "a bucket"
+)
 _HAS_PACKAGES = "has(self.runtime) && has(self.runtime.packages) && size(self.runtime.packages) > 0"
 _TLS_NEEDS_A_POD = (
     "the activator has no certificate, so tls cannot be used with autoscaling.minReplicas: 0. "
@@ -87,6 +92,7 @@ def _storage_needs(field: str, uri: str) -> str:
         f" || (has(self.model) && self.model.uri.matches('{uri}'))"
         f" || (has(self.models) && self.models.exists(m, m.uri.matches('{uri}')))"
         f" || (has(self.canary) && self.canary.model.uri.matches('{uri}'))"
+        f" || (has(self.capture) && self.capture.uri.matches('{BUCKET_URI}'))"
     )
 
 
@@ -165,6 +171,9 @@ class Spec(Schema):
     canary: Canary | None = Field(
         None, description="A second model that answers a share of the requests."
     )
+    capture: Capture | None = Field(
+        None, description="Records inference requests with their answers. Default: none."
+    )
     service: Service = Field(
         default_factory=Service, description="The Service in front of the replicas."
     )
@@ -216,11 +225,13 @@ class Spec(Schema):
         workers = filter(None, (model.inference.workers for model in models))
         if self.gpu and any(count < self.gpu.count for count in workers):
             raise ValueError(_WORKER_FOR_EACH_GPU)
-        if self.storage.secret_name and not _any_in(models, STORE_WITH_LOGIN_URI):
+        uris = [model.uri for model in models]
+        if self.capture:
+            self.capture.refuse_overlap(uris)
+            uris.append(self.capture.uri)
+        if self.storage.secret_name and not _any_in(uris, STORE_WITH_LOGIN_URI):
             raise ValueError(_SECRET_NEEDS_A_STORE)
-        if self.storage.ca_bundle and not (
-            self.runtime.packages or _any_in(models, DOWNLOADED_URI)
-        ):
+        if self.storage.ca_bundle and not (self.runtime.packages or _any_in(uris, DOWNLOADED_URI)):
             raise ValueError(_CA_NEEDS_A_DOWNLOAD)
         if self.tls and self.autoscaling and self.autoscaling.reaches_zero:
             raise ValueError(_TLS_NEEDS_A_POD)
@@ -229,8 +240,8 @@ class Spec(Schema):
         return self
 
 
-def _any_in(models: list[Model], uri: str) -> bool:
-    return any(re.match(uri, model.uri) for model in models)
+def _any_in(uris: list[str], pattern: str) -> bool:
+    return any(re.match(pattern, uri) for uri in uris)
 
 
 class Metadata(Schema):

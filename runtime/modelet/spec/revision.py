@@ -18,6 +18,7 @@ _SECTIONS = (
     "auth",
     "tls",
     "limits",
+    "capture",
     "runtime",
     "resources",
     "pod",

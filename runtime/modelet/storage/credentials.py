@@ -5,6 +5,9 @@ from pathlib import Path
 from modelet.spec import pod_api
 from modelet.spec.model import Model
 
+GCS_KEY_FILE = "gcloud-application-credentials.json"
+"""A key of the store's Secret."""
+
 # By a URI's scheme: keys, tokens, and where to find them. A region or an endpoint is no secret.
 _VARIABLES = {
     "s3": (
@@ -64,5 +67,9 @@ def withheld_variables(model: Model) -> frozenset[str]:
     """
     if model.polls_bucket or Path(pod_api.SETTINGS_FILE).exists():
         return frozenset()
-    scheme, separator, _ = model.uri.partition("://")
+    return variables_for(model.uri)
+
+
+def variables_for(uri: str) -> frozenset[str]:
+    scheme, separator, _ = uri.partition("://")
     return frozenset(_VARIABLES.get(scheme, ()) if separator else ())

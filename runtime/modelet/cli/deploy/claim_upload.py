@@ -5,11 +5,11 @@ from modelet.cli.deploy.package import Package
 from modelet.cli.deploy.rollout_watch import Wait, require_operator
 from modelet.cli.deploy.uploads import upload_metadata
 from modelet.spec.group import API_VERSION, GROUP, KIND, NAME_LABEL
+from modelet.spec.pod_api import IMAGE_GROUP
 from modelet.storage.progress import progress
 
 _CONTAINER = "upload"
 _MOUNT = "/upload"
-_IMAGE_GROUP = 65532
 # A pod that a killed command leaves behind ends by itself.
 _LIFE_SECONDS = 12 * 3600
 _POD_SECTIONS = ("model", "models", "gpu", "runtime", "resources", "pod")
@@ -101,7 +101,7 @@ def _build_pod(claim: str, template: Manifest, resource: Manifest) -> Manifest:
         "containers": [container],
         "volumes": [{"name": "model", "persistentVolumeClaim": {"claimName": claim}}],
         # A new volume is root's, unless the pod asks for a group.
-        "securityContext": {"fsGroup": _IMAGE_GROUP, **spec["securityContext"]},
+        "securityContext": {"fsGroup": IMAGE_GROUP, **spec["securityContext"]},
         # Never met, so no Service that selects the user's labels sends it requests.
         "readinessGates": [{"conditionType": f"{GROUP}/never"}],
         "restartPolicy": "Never",

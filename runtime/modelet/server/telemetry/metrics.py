@@ -13,6 +13,7 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 from modelet.budget import BUDGET
 from modelet.histograms import Histogram, Labels, Series
 from modelet.protocols.routes import VersionId
+from modelet.server.telemetry.capture_writer import CaptureWriter
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
 from modelet.timeline import Timeline
@@ -68,8 +69,7 @@ class Metrics:
         self._next_sweep = 0.0
         self.forwards: Counter[str] = Counter()
         """Requests that fell to a canary, by outcome."""
-
-        """Worker processes that were replaced, by reason."""
+        self.captures: CaptureWriter | None = None
 
     def answered(
         self,
@@ -130,7 +130,8 @@ class Metrics:
             "The memory that requests hold, from their bodies to their unread replies.",
             labels=("revision",),
         )
-        held.add_metric((self._revision,), BUDGET.bytes + ARRIVALS.bytes)
+        captured = self.captures.bytes if self.captures else 0
+        held.add_metric((self._revision,), BUDGET.bytes + ARRIVALS.bytes + captured)
         yield from (requests, waiting, held)
         yield self._counter(
             "modelet_worker_restarts_total",
@@ -144,6 +145,19 @@ class Metrics:
                 "Requests that fell to the canary. This pod took all but those that were answered.",
                 "outcome",
                 self.forwards,
+            )
+        if self.captures:
+            yield self._counter(
+                "modelet_capture_requests_total",
+                "Requests chosen for capture. All but those that were written are dropped.",
+                "outcome",
+                self.captures.outcomes,
+            )
+            yield self._counter(
+                "modelet_capture_writes_total",
+                "Attempts to write a file of captured requests.",
+                "outcome",
+                self.captures.writes,
             )
         for histogram in self._histograms:
             yield histogram.family()

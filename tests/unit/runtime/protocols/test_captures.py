@@ -14,7 +14,7 @@ FORMAT_1 = (
     b'"open_inference","operation":"infer","method":"POST","path":"/v2/models/iris/infer","query":'
     b'"top=%C3%A9","model":"iris","version":3,"digest":"sha256:ab","revision":"iris-x7","ok":true,'
     b'"status":200,"error":"","seconds":0.25,"content_type":"application/octet-stream",'
-    b'"content_encoding":"","accept":"*/*","inference_header_content_length":"2",'
+    b'"accept":"*/*","inference_header_content_length":"2",'
     b'"response_content_type":"application/json","response_inference_header_content_length":"",'
     b'"request_encoding":"base64","request":"e30A/w==","response_encoding":"text",'
     b'"response":"{\\"label\\": \\"\xc3\xa9\\"}\\n"}\n'
@@ -66,7 +66,10 @@ def test_a_key_that_a_later_release_adds_is_passed_over():
         ("POST", b"\xed\xa0\x80", "base64"),
         ("POST", bytes(8), "base64"),
         ("GRPC", b"\n\x04iris", "base64"),
+        ("POST", '€"'.encode() * 2**16 + "€".encode() * 2**16, "text"),
+        ("POST", b"a" * 2**18 + b"\xe2", "base64"),
     ],
+    ids=["empty", "csv", "surrogate", "zeros", "grpc", "long", "long and cut"],
 )
 def test_a_body_comes_back_exactly_and_is_text_where_it_can_be(method, body, encoding):
     line = replace(RECORD, method=method, request=memoryview(body)).encode()

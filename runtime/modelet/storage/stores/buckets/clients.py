@@ -13,6 +13,7 @@ from obstore.store import AzureStore, GCSStore, S3Store
 from modelet.errors import AccessDenied, InvalidSpec
 from modelet.spec import pod_api
 from modelet.spec.uri import BucketUri
+from modelet.storage.credentials import GCS_KEY_FILE
 from modelet.storage.remote import CONNECT_SECONDS, STALL_SECONDS
 from modelet.storage.stores.ca_bundle import extra_roots
 
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from obstore.store import ClientConfig
 
 Store = S3Store | GCSStore | AzureStore
-
-_GCS_KEY = "gcloud-application-credentials.json"
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ CLOUDS = {
     "gs": Cloud(
         "Google Cloud Storage",
         {"base_url": ("GOOGLE_BASE_URL",), "bearer_token": ("GOOGLE_BEARER_TOKEN",)},
-        credentials=f"a service account's key, as {_GCS_KEY} or GOOGLE_APPLICATION_CREDENTIALS",
+        credentials=f"a service account's key, as {GCS_KEY_FILE} or GOOGLE_APPLICATION_CREDENTIALS",
         anonymous="GOOGLE_SKIP_SIGNATURE",
         endpoint="GOOGLE_BASE_URL",
     ),
@@ -112,7 +111,7 @@ def connect(source: BucketUri, *, uploading: bool = False) -> Store:
                     config["aws_endpoint_url_s3"] = config["endpoint"]
                 return S3Store(source.bucket, config=config, **common)
             case "gs":
-                for key in sorted(Path(pod_api.SECRETS_FOLDER).glob(f"*/{_GCS_KEY}")):
+                for key in sorted(Path(pod_api.SECRETS_FOLDER).glob(f"*/{GCS_KEY_FILE}")):
                     config.setdefault("application_credentials", str(key))
                 return GCSStore(source.bucket, config=config, **common)
             case _:

@@ -1,0 +1,53 @@
+"""`spec.capture`: a record of the inference requests, with their answers."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from pydantic import Field, field_validator
+
+from modelet.spec.base import Schema, cel
+from modelet.spec.uri import BucketUri, ClaimUri, FileUri, LocalPath, parse_uri
+
+Destination = BucketUri | ClaimUri | FileUri | LocalPath
+
+# For CEL as well as for Python.
+BUCKET_URI = "^(s3|gs|az)://"
+_FORMS = "s3://BUCKET/PATH, gs://BUCKET/PATH, az://CONTAINER/PATH, pvc://CLAIM/PATH or file:///PATH"
+IN_CLUSTER = f"must be {_FORMS}; a plain path works only with `modelet serve`"
+
+
+class Capture(Schema):
+    """Records inference requests with their answers, as gzipped JSON Lines."""
+
+    uri: str = Field(
+        min_length=1,
+        max_length=1024,
+        json_schema_extra=cel(("self.matches('^((s3|gs|az|pvc)://[^/]|file:///)')", IN_CLUSTER)),
+        description=f"A folder for this service alone: {_FORMS} in the pod. Off the cluster, also "
+        "a path relative to this file.",
+    )
+    percent: float = Field(
+        100, gt=0, le=100, description="The share of requests, chosen at random. Default: 100."
+    )
+
+    @property
+    def destination(self) -> Destination:
+        parsed = parse_uri(self.uri)
+        assert isinstance(parsed, Destination)
+        return parsed
+
+    def refuse_overlap(self, model_uris: Iterable[str]) -> None:
+        """Raises ValueError. Records in a model's folder would change its digest."""
+        ours, is_mounted = PurePosixPath(self.uri), isinstance(self.destination, ClaimUri)
+        for theirs in (PurePosixPath(uri) for uri in model_uris if "://" in uri):
+            if ours.is_relative_to(theirs) or (is_mounted and theirs.is_relative_to(ours)):
+                raise ValueError("capture.uri shares a folder with a model. Give it its own")
+
+    @field_validator("uri")
+    @classmethod
+    def _check_uri(cls, uri: str) -> str:
+        if "://" in uri and not re.match("(s3|gs|az|pvc|file)://", uri):
+            raise ValueError(f"must be a path, or {_FORMS}")
+        parse_uri(uri)
+        return uri
