@@ -217,9 +217,12 @@ class _Operator:
         await self._discovery.wait_until_listed()
         await self._lease.acquire()
         self._leading.set()
+        self._enqueue_all()
+        await self._lease.keep(on_resume=self._enqueue_all)
+
+    def _enqueue_all(self) -> None:
         for entry in self._cache.resources():
             self._enqueue(entry.key, lane_of(entry.parsed(), otherwise=Lane.RESYNC))
-        await self._lease.keep()
 
     def _enqueue_exposed(self) -> None:
         for entry in self._cache.resources():

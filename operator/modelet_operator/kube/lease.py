@@ -2,13 +2,14 @@
 
 Each process times the Lease on its own clock, so clocks need not agree. The holder starts no write
 in the last third of its term, and tells the API server to give up each write by the end of it.
+A holder that cannot reach the API server only pauses, and goes on if no other has held it since.
 """
 
 import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -34,6 +35,7 @@ class Lease:
         # The last record that we read of another holder, and when that one's term ends.
         self._seen: Manifest = {}
         self._others_term_ends = -math.inf
+        self._read_at = -math.inf
         self._our_term_ends = -math.inf
         self._resigned = False
         self._writes = 0
@@ -48,24 +50,26 @@ class Lease:
         """Waits for as long as another operator holds it."""
         while True:
             try:
-                if await self._claim() and self.held:
+                began, lease = await self._read()
+                if self._is_free(lease) and await self._claim(lease, began) and self.held:
                     logger.info("Holding the Lease %s as %s.", self._key, self._identity)
                     return
             except API_FAILURES as error:
                 self._tolerate(error)
             await asyncio.sleep(_STANDBY_POLL_SECONDS)
 
-    async def keep(self) -> None:
-        """Renews it until cancelled. Raises ModeletError once it is lost."""
-        try:
-            while True:
-                deadline = time.monotonic() + self._seconds_to_renew()
-                async with asyncio.timeout(self._seconds_to_renew()):
-                    await self._renew()
-                if time.monotonic() >= deadline:
-                    raise TimeoutError  # A write may have been refused its permit meanwhile.
-        except TimeoutError:
-            raise ModeletError(f"Lost the Lease {self._key}: could not renew it in time.") from None
+    async def keep(self, on_resume: Callable[[], None]) -> None:
+        """Renews it until cancelled. Raises ModeletError once another may have held it.
+
+        `on_resume` is called after a time in which writes were refused their permits.
+        """
+        while True:
+            await asyncio.sleep(self._seconds / _RENEWALS_PER_TERM)
+            try:
+                async with asyncio.timeout(self._seconds * 2 / 3):
+                    await self._renew(on_resume)
+            except API_FAILURES as error:
+                logger.warning("Cannot renew the Lease %s: %r.", self._key, error)
 
     async def release(self) -> None:
         """Lets the writes under way end, and then hands over with no wait for the term's end."""
@@ -81,8 +85,11 @@ class Lease:
     @asynccontextmanager
     async def permit(self) -> AsyncIterator[float]:
         """For one write. It gives the seconds that are left of our term."""
-        if not self.held:
+        if self._resigned:
             await asyncio.Event().wait()  # The process is on its way out, and cancels this.
+        if not self.held:
+            # It must not wait for the renewal, as it was decided on what is old by then.
+            raise ApiError(HTTPStatus.SERVICE_UNAVAILABLE, "The Lease has not been renewed.")
         self._writes += 1
         self._no_writes.clear()
         try:
@@ -95,24 +102,24 @@ class Lease:
     def _seconds_to_renew(self) -> float:
         return self._our_term_ends - self._seconds / 3 - time.monotonic()
 
-    async def _renew(self) -> None:
-        while True:
-            await asyncio.sleep(self._seconds / _RENEWALS_PER_TERM)
-            try:
-                if await self._claim():
-                    return
-            except API_FAILURES as error:
-                logger.warning("Cannot renew the Lease %s: %r.", self._key, error)
-            if holder := self._seen.get("holderIdentity"):
-                self._our_term_ends = -math.inf
-                raise ModeletError(f"Lost the Lease {self._key} to {holder}.")
+    async def _renew(self, on_resume: Callable[[], None]) -> None:
+        began, lease = await self._read()
+        # What we remember is stale once another has acted, so only a new process may go on.
+        if not (self._is_ours(lease) if lease else self.held):
+            self._our_term_ends = -math.inf
+            holder = lease["spec"].get("holderIdentity") if lease else None
+            raise ModeletError(f"Lost the Lease {self._key} to {holder or 'another operator'}.")
+        paused_at = self._our_term_ends - self._seconds / 3
+        if await self._claim(lease, began) and time.monotonic() >= paused_at:
+            logger.info("Renewed the Lease %s after a pause.", self._key)
+            on_resume()
 
-    async def _claim(self) -> bool:
-        """Takes the Lease or renews it, unless another holds it or gets in first."""
-        began = time.monotonic()
-        lease = await self._api.get(LEASE, self._key)
-        if not self._is_free(lease):
-            return False
+    async def _read(self) -> tuple[float, Manifest | None]:
+        """With the time at which we asked, from which a term of ours counts."""
+        return time.monotonic(), await self._api.get(LEASE, self._key)
+
+    async def _claim(self, lease: Manifest | None, began: float) -> bool:
+        """Takes the Lease or renews it, unless another gets in first."""
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = lease["spec"] if lease else {}
         if not (lease and self._is_ours(lease)):
@@ -129,6 +136,9 @@ class Lease:
         return True
 
     def _is_free(self, lease: Manifest | None) -> bool:
+        # While we could not read it, its holder may not have been able to renew it.
+        was_cut_off = time.monotonic() - self._read_at > self._seconds / 3
+        self._read_at = time.monotonic()
         # If someone deletes it, its holder does not know yet, so that one's term still counts.
         if lease:
             spec = lease["spec"]
@@ -136,7 +146,7 @@ class Lease:
                 return True
             if holder != self._seen.get("holderIdentity"):
                 logger.info("%s holds the Lease %s. Standing by.", holder, self._key)
-            if spec != self._seen:
+            if spec != self._seen or was_cut_off:
                 term = spec.get("leaseDurationSeconds", self._seconds)
                 self._seen, self._others_term_ends = dict(spec), time.monotonic() + term
         return time.monotonic() >= self._others_term_ends
@@ -159,7 +169,8 @@ class Lease:
     def _tolerate(self, error: Exception) -> None:
         """A standby that can never take over must not pass for one."""
         lasting = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
-        if isinstance(error, ApiError) and error.status in lasting:
+        # An API server that has just started may refuse what it allowed before.
+        if isinstance(error, ApiError) and error.status in lasting and not self._seen:
             raise ModeletError(
                 f"Cannot use the Lease {self._key}: {error}. The operator needs that namespace, "
                 "and the role that the chart installs in it."

@@ -5,6 +5,7 @@ of a watch that keeps being refused, so we learn both from the HTTP session that
 """
 
 import asyncio
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
@@ -34,6 +35,7 @@ from modelet_operator.kube.workqueue import Lane
 
 _WATCHED_BY_LABEL = (*(kind for kind in CHILD_KINDS if kind not in ROUTE_KINDS), POD)
 _WATCHED = (INFERENCE_SERVICE, *_WATCHED_BY_LABEL)
+_RETRY_SECONDS = 2
 
 
 class _NoHistory(kopf.DiffBaseStorage):
@@ -118,6 +120,8 @@ class Watches:
         settings.persistence.progress_storage = kopf.MultiProgressStorage([])
         settings.networking.connect_timeout = 10
         settings.networking.request_timeout = 60
+        # kopf would give up within a minute. How long a watch may be down is for `health` to say.
+        settings.networking.error_backoffs = itertools.repeat(_RETRY_SECONDS)
         settings.watching.server_timeout = self._seconds
         settings.watching.client_timeout = self._seconds * 7 / 6
         settings.watching.inactivity_timeout = self._seconds * 7 / 6

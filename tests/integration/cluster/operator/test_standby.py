@@ -78,3 +78,36 @@ def test_a_restarted_holder_does_not_wait_for_itself_and_exits_if_another_takes_
     assert leader.process.wait(30) == 1
     assert "Lost the Lease system/modelet-operator to another." in leader.log.read_text()
     assert api.get(LEASE)["spec"]["holderIdentity"] == "another"
+
+
+def test_an_outage_of_many_terms_ends_no_operator_and_the_holder_goes_on(namespace, new_operator):
+    (leader, leaders), (standby, standbys) = new_operator(), new_operator()
+    leader.start("--lease-seconds=5")
+    stand_by(standby)
+    namespace.apply(a_service(replicas=0))
+
+    def asked_for_the_lease(proxy, times):
+        def count():
+            return sum("/leases" in call.path for call in proxy.calls)
+
+        before = count()
+        eventually(lambda: count() >= before + times)
+
+    leaders.refuse = standbys.refuse = lambda call: 503
+    eventually(lambda: not leader.leads())
+    # Its watches stay open, and all but the Lease works again: it sees an edit, and must not act.
+    leaders.refuse = lambda call: "/leases" in call.path and 503
+    written, failed = leaders.writes(), leader.metric("reconcile_seconds_count", result="error")
+    namespace.patch({"spec": {"model": {"uri": NEXT}}})
+    eventually(lambda: leader.metric("reconcile_seconds_count", result="error") > failed)
+    standbys.refuse = lambda call: 403  # As an API server does before it has read its roles.
+    asked_for_the_lease(standbys, 10)
+    standbys.refuse = lambda call: None
+    asked_for_the_lease(standbys, 2)
+    assert leaders.writes() == written
+
+    leaders.refuse = lambda call: None
+
+    eventually(namespace.status)
+    assert (leader.leads(), standby.leads(), standbys.writes()) == (True, False, [])
+    assert namespace.api.get(LEASE)["spec"]["holderIdentity"] == leader.identity
