@@ -6,6 +6,23 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Literal, NamedTuple
+
+Outcome = Literal["answered", "failed", "cancelled"]
+
+
+class StepSpan(NamedTuple):
+    """What a request did in one step of a pipeline."""
+
+    pipeline: str
+    step: str
+    model: str
+    version: int
+    outcome: Outcome
+    started: float
+    running: float
+    """When it left the model's queue. 0 if it got no answer, or the step is itself a pipeline."""
+    ended: float
 
 
 @dataclass(slots=True)
@@ -20,6 +37,10 @@ class Timeline:
     queued: float = 0
     running: float = 0
     ran: float = 0
+    last_running: float = 0
+    """As `running`, which is of the first of several runs, but of the one that ended last."""
+    steps: list[StepSpan] | None = None
+    """None unless it goes through a pipeline."""
 
 
 def new_request_id() -> str:

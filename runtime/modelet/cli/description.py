@@ -75,7 +75,7 @@ def describe(target: Target, *, name: str | None, may_load: bool = True) -> Desc
         raise InvalidSpec(f"A cluster cannot serve these models together, as {TWO_IMAGES}.")
     if declared := format_to_declare(each.files.format for each in loaded):
         fields["format"] = declared
-    first = catalog.first
+    first = catalog.first_version
     if first.source.root != root:
         adapted = dict.fromkeys(each.name for each in loaded if each.adapter)
         note = (

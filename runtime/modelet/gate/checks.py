@@ -22,6 +22,7 @@ from modelet.protocols.routes import ProtocolSettings
 from modelet.protocols.table import RouteTable
 from modelet.serving.catalog import Catalog, Entry
 from modelet.serving.model import ServedModel
+from modelet.serving.version import ModelVersion
 from modelet.spec.base import Schema
 from modelet.spec.checks import Check, Tolerance, read_json
 from modelet.spec.files import parse_documents
@@ -58,6 +59,7 @@ def run_checks(model: ServedModel, settings: TensorflowServing) -> None:
 
 
 def _read(model: ServedModel, name: str) -> list[Check]:
+    assert isinstance(model, ModelVersion)  # A pipeline has no folder, and so no checksFile.
     try:
         folder = ModelFolder(model.files)
         # As YAML, JSON's NaN would be a string.
@@ -82,13 +84,14 @@ async def _run(
     catalog = Catalog()
     catalog.entries = {model.name: Entry(model.name, {model.version: model}, model.version)}
     table, failures = route_table(ProtocolSettings(settings)), []
+    kind = "model" if isinstance(model, ModelVersion) else "pipeline"
     for check in checks:
         try:
             fault = _judge(check, await _send(check, catalog, table))
         except RequestError as error:
             fault = f"its request was not answered. {error}"
         if fault:
-            failures.append(f"Check {check.name!r} of model {model.name!r} failed: {fault}")
+            failures.append(f"Check {check.name!r} of {kind} {model.name!r} failed: {fault}")
     return failures
 
 

@@ -12,6 +12,7 @@ from modelet.loading.sources import ModelSource
 from modelet.packages import Packages
 from modelet.serving.catalog import Catalog
 from modelet.serving.triton.config import CONFIG_FILE
+from modelet.serving.version import ModelVersion
 from modelet.spec.pod_api import Pin
 from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_digested
 from modelet.storage.digest import digest_of
@@ -36,6 +37,11 @@ def pin_of(
     """
     digests, of_adapters, newest = [], [], {}
     for source in sources:
+        if source.is_ensemble:
+            with reading(shown_uri(source.spec)):
+                files_of_ensemble = {name: source.root / name for name in _config_files(source)}
+                digests += [source.name, *_listing(files_of_ensemble)]
+            continue
         if source.policy.poll_seconds:
             continue
         present = source.list_versions()
@@ -43,7 +49,7 @@ def pin_of(
             newest[source.name] = max(present)
         for version in sorted(source.policy.choose(present)):
             model = loaded.entry(source.name).loaded.get(version) if loaded else None
-            files = model.files if model else _open(source, version)
+            files = model.files if isinstance(model, ModelVersion) else _open(source, version)
             digests.append(f"{source.name} {version} {files.digest if files else 'no model'}")
             with reading(shown_uri(source.spec)):
                 beside = _beside(source, files) if files else {}
@@ -89,14 +95,20 @@ def _beside(source: ModelSource, files: ModelFiles) -> dict[str, Path]:
     names = spec.named_files
     if files.root.is_file():
         names += side_files(files.root, uri=shown_uri(spec))
-    if source.triton:
-        names += [CONFIG_FILE, *(each.label_filename for each in source.triton.outputs.values())]
+    names += _config_files(source)
     if spec.adapter:
         names += filter(is_digested, folder.adapter_files())
     if spec.adapter and spec.adapter.runs_python:
         names += [file.name for place in folder.places for file in place.glob("*.py")]
     found = {name: file for name in names if (file := folder.find(name))}
     return {name: file for name, file in found.items() if not file.is_relative_to(files.root)}
+
+
+def _config_files(source: ModelSource) -> list[str]:
+    if not source.triton:
+        return []
+    labels = (each.label_filename for each in source.triton.outputs.values())
+    return [CONFIG_FILE, *filter(None, labels)]
 
 
 def _undigested(files: ModelFiles) -> dict[str, Path]:

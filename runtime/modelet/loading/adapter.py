@@ -23,11 +23,11 @@ from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, Worker
 from modelet.model import Classifier
 from modelet.sentence_steps import MODULES_FILE
 from modelet.serving.adapter_runner import ServedAdapter
-from modelet.serving.model import ServedModel
 from modelet.serving.python_adapter import PythonAdapter
 from modelet.serving.scheduling.batcher import Batcher
 from modelet.serving.scheduling.padding import with_padding
 from modelet.serving.signature import Signature
+from modelet.serving.version import ModelVersion
 from modelet.spec.adapter import Adapter
 from modelet.workers.pool import WORKERS
 
@@ -42,7 +42,7 @@ _TOKEN_OUTPUTS = {"last_hidden_state", "token_embeddings"}
 _FEW_LABELS = 20
 
 
-def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedModel:
+def with_adapter(model: ModelVersion, classifier: Classifier | None) -> ModelVersion:
     spec = model.source.spec
     if not spec.adapter and not (model.source.suggests_adapter and model.ordered):
         return model
@@ -84,7 +84,7 @@ def with_adapter(model: ServedModel, classifier: Classifier | None) -> ServedMod
     return replace(model, adapter=adapter)
 
 
-def _start_python(model: ServedModel, spec: Adapter, view: ModelView) -> PythonAdapter:
+def _start_python(model: ModelVersion, spec: Adapter, view: ModelView) -> PythonAdapter:
     """In a process apart from the model's, so that its hangs never make a model load again."""
     code = (file for place in view.folder.places for file in place.glob("*.py"))
     model.snapshot.cover(code)
@@ -108,7 +108,7 @@ def _start_python(model: ServedModel, spec: Adapter, view: ModelView) -> PythonA
     return PythonAdapter(remote, spec, example)
 
 
-def _batcher(model: ServedModel, signature: Signature, bound: BoundAdapter) -> Batcher:
+def _batcher(model: ModelVersion, signature: Signature, bound: BoundAdapter) -> Batcher:
     plain = signature.batcher
     if bound.pad_values is None or not bound.reader or model.why_not_merged(signature):
         return plain

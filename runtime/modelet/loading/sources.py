@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from modelet.errors import InvalidSpec, ModelNotFound, listed
 from modelet.loading.triton.config_file import read_config
 from modelet.serving.source import SourceInfo
-from modelet.serving.triton.config import CONFIG_FILE
+from modelet.serving.triton.config import CONFIG_FILE, TritonConfig
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.uri import BucketUri
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _FOR_ONE_MODEL = ("name", "orderedInputNodes", "orderedOutputNodes", "signatures", "checks")
+_FOR_AN_ENSEMBLE = {"name", "uri", "digest", "checks"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +87,8 @@ def _with_bucket(source: ModelSource, root: Path) -> ModelSource:
     uri = source.spec.source
     if not isinstance(uri, BucketUri) or not source.versioned or source.spec.digest:
         return source
+    if source.is_ensemble:  # Its versions hold nothing.
+        return source
     from modelet.storage.stores.buckets.versions import BucketVersions
 
     return replace(source, bucket=BucketVersions.of_fetched(uri, root, source.root))
@@ -97,12 +100,22 @@ def _configured(source: ModelSource, root: Path) -> ModelSource:
         return source
     if source.root != root and config.name not in ("", source.name):
         raise config.refusal(f"name is {config.name!r}, but it must be that of its folder.")
+    if config.pipeline:
+        _refuse_model_fields(config, source.spec, is_shared=source.root != root)
+        source = replace(source, versioned=True)
     return replace(
         source,
         name=source.spec.name or config.name or source.name,
         spec=config.fill(source.spec, versioned=source.versioned),
         triton=config,
     )
+
+
+def _refuse_model_fields(config: TritonConfig, spec: Model, *, is_shared: bool) -> None:
+    """What is set for a whole folder of models is for those that are no ensembles."""
+    fields = ["checksFile"] if is_shared else spec.as_written().keys() - _FOR_AN_ENSEMBLE
+    if idle := [each for each in sorted(fields) if each in spec.as_written()]:
+        raise config.refusal(f"an ensemble has no model of its own, so remove {listed(idle)}.")
 
 
 def _find(default_name: str, spec: Model, root: Path) -> list[ModelSource]:

@@ -24,9 +24,9 @@ from modelet.loading.tables import fits_declared, table_file
 from modelet.loading.translation import build, builder_of, built_name, refuse_idle_normalizer
 from modelet.loading.warmup import merge_on_trust, warm_up_model
 from modelet.model import ModelInfo, TableFile
-from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.source import SourceInfo
+from modelet.serving.version import ModelVersion
 from modelet.spec.formats import SUPPORT
 from modelet.storage import ModelFiles
 from modelet.storage.credentials import STORE_VARIABLES
@@ -46,7 +46,7 @@ def load_version(
     allocation: Allocation,
     *,
     warm_up: bool = True,
-) -> ServedModel:
+) -> ModelVersion:
     snapshot, found = Snapshot(files), FORMATS[files.format]
     _require_wanted(source, files, allocation)
     with reading(files.model.name):
@@ -116,7 +116,7 @@ def _run_stages(
     loaded: WorkerModel,
     info: ModelInfo,
     may_run: bool,
-) -> ServedModel:
+) -> ModelVersion:
     settings, has_stored = source.spec.inference, FORMATS[files.format].has_signatures
     for note in info.notes:
         logger.info("Model %r: %s", source.name, note)
@@ -141,7 +141,7 @@ def _run_stages(
 
     partial = {each.name: each for each in named if each.stored and each.stored.left_out}
     whole = {each.name: each for each in named if each.name not in partial}
-    model = ServedModel(
+    model = ModelVersion(
         source=source,
         version=version,
         files=files,

@@ -6,7 +6,9 @@ from typing import Any
 from modelet.serving.catalog import Catalog, Entry, VersionStatus
 from modelet.serving.cells import TableColumn
 from modelet.serving.model import ServedModel
+from modelet.serving.pipeline import BoundStep, ServedPipeline
 from modelet.serving.signature import Signature
+from modelet.serving.version import ModelVersion
 from modelet.tensors import TensorSpec
 from modelet.workers.pool import WORKERS
 
@@ -45,16 +47,10 @@ def _version(status: VersionStatus, model: ServedModel | None) -> dict[str, Any]
     state = {"version": status.version, "state": status.state}
     if model is None:
         return {**state, "reason": status.reason, "message": status.message}
-    return {
+    described = {
         **state,
-        "format": model.files.format,
-        "digest": model.files.digest,
-        "device": model.hardware.device,
-        "mode": model.scheduler.settings.mode,
-        "workers": model.hardware.workers,
-        "threadsPerWorker": model.hardware.threads_per_worker,
-        "stateLosses": model.loaded.state_losses,
-        "queueSize": model.scheduler.waiting,
+        "format": model.format,
+        "digest": model.digest,
         "orderedNodes": model.ordered and _nodes(model, model.ordered),
         "adapter": model.adapter and model.adapter.spec.as_written(),
         "signatures": [
@@ -62,6 +58,24 @@ def _version(status: VersionStatus, model: ServedModel | None) -> dict[str, Any]
             for each in model.signatures.values()
         ],
     }
+    if isinstance(model, ServedPipeline):
+        outputs = [link.as_written() for link in model.spec.outputs]
+        return {**described, "steps": list(map(_step, model.steps)), "outputs": outputs}
+    assert isinstance(model, ModelVersion)
+    return {
+        **described,
+        "device": model.hardware.device,
+        "mode": model.scheduler.settings.mode,
+        "workers": model.hardware.workers,
+        "threadsPerWorker": model.hardware.threads_per_worker,
+        "stateLosses": model.loaded.state_losses,
+        "queueSize": model.scheduler.waiting,
+    }
+
+
+def _step(step: BoundStep) -> dict[str, Any]:
+    running = {"version": step.model.version, "signature": step.signature.name}
+    return step.spec.as_written() | running
 
 
 def _nodes(model: ServedModel, signature: Signature) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from typing import Literal
 
 from modelet.errors import InvalidRequest, NotFound, listed, quoted
 from modelet.serving.model import ServedModel
+from modelet.serving.pipeline import ServedPipeline
+from modelet.serving.version import ModelVersion
 from modelet.workers.pool import WORKERS
 
 State = Literal["LOADING", "AVAILABLE", "UNLOADING", "END"]
@@ -29,7 +31,7 @@ class VersionStatus:
 
 @dataclass(frozen=True)
 class Entry:
-    """One model's versions."""
+    """One model's versions, or a pipeline."""
 
     name: str
     loaded: Mapping[int, ServedModel] = field(default_factory=dict)
@@ -64,13 +66,24 @@ class Catalog:
                 return entry.loaded[entry.default]
         raise NotFound("No model is loaded.")
 
+    @property
+    def first_version(self) -> ModelVersion:
+        """`first`, where that is a model. In a server it is, as pipelines come last."""
+        first = self.first
+        assert isinstance(first, ModelVersion)
+        return first
+
     def defaults(self) -> list[ServedModel]:
         """The default version of each model that has one."""
         return list(filter(None, map(self.get, self.entries)))
 
-    def versions(self) -> Iterator[ServedModel]:
+    def versions(self) -> Iterator[ModelVersion]:
+        """Of the models, and so no pipelines."""
         for entry in self.entries.values():
-            yield from entry.loaded.values()
+            yield from (each for each in entry.loaded.values() if isinstance(each, ModelVersion))
+
+    def pipelines(self) -> list[ServedPipeline]:
+        return [each for each in self.defaults() if isinstance(each, ServedPipeline)]
 
     def entry(self, name: str) -> Entry:
         entries = self.entries

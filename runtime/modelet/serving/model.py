@@ -1,27 +1,13 @@
-"""One loaded version of a model, as every protocol calls it."""
+"""A version of a model, or a pipeline, as every protocol calls it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
-from modelet.errors import (
-    InvalidRequest,
-    UnknownSignature,
-    Unsupported,
-    listed,
-    quoted,
-)
+from modelet.errors import InvalidRequest, UnknownSignature, Unsupported, listed, quoted
 from modelet.lists import AnyList
-from modelet.model import (
-    AnyValuesRefused,
-    Cut,
-    CutInfo,
-    Hardware,
-    InputsRefused,
-    Runner,
-    StoredSignature,
-)
 from modelet.offload import offload
 from modelet.serving.adapter_runner import Objects, ServedAdapter
 from modelet.serving.bounded_cache import BoundedCache
@@ -29,17 +15,13 @@ from modelet.serving.examples import read_examples
 from modelet.serving.results import USE_PREDICT, Classes, Classification, Regression
 from modelet.serving.row_axes import RowAxes, not_by_row
 from modelet.serving.scheduling.batcher import Batcher, Tensors
-from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
 from modelet.serving.source import SourceInfo
 from modelet.serving.splitting import RowCheck
-from modelet.serving.triton.shapes import Reshaped, served_config
-from modelet.storage import ModelFiles
-from modelet.storage.snapshot import Snapshot
-from modelet.tensors import Tensor, format_shape
+from modelet.spec.formats import Format
+from modelet.spec.inference import Inference
+from modelet.tensors import Tensor
 from modelet.values import Dialect
-from modelet.workers.model import CutRunner, WorkerModel
-from modelet.workers.remote import Remote
 
 _Result = TypeVar("_Result")
 
@@ -67,26 +49,21 @@ class Leases:
         self.count -= 1
 
 
-@dataclass(frozen=True, eq=False)
-class ServedModel:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ServedModel(ABC):
     """A request that runs it must hold one of its `leases`."""
 
     source: SourceInfo
     version: int
-    files: ModelFiles
-    snapshot: Snapshot
-    hardware: Hardware
-    loaded: WorkerModel
     signatures: Mapping[str, Signature]
-    unusable_signatures: Mapping[str, str]
+    unusable_signatures: Mapping[str, str] = field(default_factory=dict)
     """Why each stored signature that is not in `signatures` cannot be called."""
-    partial: Mapping[str, Signature]
+    partial: Mapping[str, Signature] = field(default_factory=dict)
     """Those of `unusable_signatures` that have some outputs to give, with just these outputs."""
     ordered: Signature | None
     """The ordered nodes, which stay as they are when serving_default is declared."""
-    definitions: Mapping[str, bytes]
+    definitions: Mapping[str, bytes] = field(default_factory=dict)
     """A SavedModel's serialised `SignatureDef`s, but for those that a declared one replaces."""
-    scheduler: Scheduler
     notes: Sequence[str] = ()
     """How a translated model differs from its original."""
     adapter: ServedAdapter | None = None
@@ -96,6 +73,39 @@ class ServedModel:
     """For what a protocol has prepared for this version, which then goes when it does."""
     leases: Leases = field(default_factory=Leases)
 
+    @property
+    @abstractmethod
+    def format(self) -> Format | Literal["Pipeline"]: ...
+
+    @property
+    @abstractmethod
+    def digest(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def settings(self) -> Inference: ...
+
+    @abstractmethod
+    def require_room(self) -> None:
+        """Raises QueueFull. Asking first saves reading a request only to refuse it."""
+
+    @abstractmethod
+    def why_not_merged(self, signature: Signature) -> str | None: ...
+
+    @abstractmethod
+    def for_self_test(self) -> "ServedModel":
+        """For requests of our own, from another event loop than the server's."""
+
+    @abstractmethod
+    def _run(
+        self, batcher: Batcher, fed: Tensors, signature: Signature, given: Tensors
+    ) -> Awaitable[Tensors]:
+        """A refusal is told in terms of the signature, and of what was `given` for its inputs."""
+
+    @abstractmethod
+    def _submit(self, batcher: Batcher, tensors: Tensors) -> Awaitable[Tensors]:
+        """For a run whose refusal no caller sees."""
+
     @cached_property
     def name(self) -> str:
         return self.source.name
@@ -104,17 +114,6 @@ class ServedModel:
     def takes_items(self) -> bool:
         """Whether it is a Python model, which takes callers' objects with no adapter."""
         return bool(self.source.spec.entrypoint)
-
-    @property
-    def is_in_use(self) -> bool:
-        """A run can outlast the request that gave it up."""
-        return bool(self.leases.count) or self.scheduler.is_running
-
-    @property
-    def remotes(self) -> list[Remote]:
-        """What it has in worker processes."""
-        python = self.adapter.python if self.adapter else None
-        return [*self.loaded.remotes, *([python.remote] if python else [])]
 
     @property
     def positional(self) -> Signature:
@@ -140,9 +139,6 @@ class ServedModel:
             f"Its signatures are {listed([*self.signatures, *self.unusable_signatures])}."
         )
 
-    def why_not_merged(self, signature: Signature) -> str | None:
-        return self.scheduler.settings.why_not_merged or signature.batcher.why_not_merged
-
     def predict(self, signature: Signature, tensors: Tensors) -> Awaitable[Tensors]:
         return self._run(signature.batcher, tensors, signature, tensors)
 
@@ -157,35 +153,18 @@ class ServedModel:
     ) -> None:
         """Before outputs are cut along their first dimension. `only` has their positions."""
         if not signature.batcher.rows_come_first:
-            check = RowCheck(self.scheduler, self.cache, signature.batcher, tensors, outputs)
+            check = RowCheck(self._submit, self.cache, signature.batcher, tensors, outputs)
             await check.require_rows_first(signature.outputs, only, remedy)
 
     async def row_axes(self, batcher: Batcher, tensors: Tensors, outputs: Tensors) -> RowAxes:
-        return await RowCheck(self.scheduler, self.cache, batcher, tensors, outputs).axes()
+        return await RowCheck(self._submit, self.cache, batcher, tensors, outputs).axes()
 
     async def predict_only(
         self, signature: Signature, tensors: Sequence[Tensor], names: Sequence[str]
     ) -> Tensors:
-        """The outputs with these distinct names. A stored signature computes no others."""
-        if not signature.stored or len(names) == len(signature.outputs):
-            results = await self.predict(signature, tensors)
-            return list(map(dict(zip(signature.outputs, results, strict=True)).__getitem__, names))
-        stored = signature.stored
-        runner = self._runner_of(stored.cut.inputs, [stored.outputs[n] for n in names], [stored])
-        if config := served_config(signature):
-            runner = Reshaped(runner, config, (entry.name for entry in signature.inputs), names)
-        return await self._run(Batcher(runner), tensors, signature, tensors)
-
-    async def predict_together(
-        self, signatures: Sequence[Signature], given: Tensors
-    ) -> list[list[Tensor]]:
-        """The outputs of stored signatures that take examples, all from one run."""
-        stored = [each.stored for each in signatures if each.stored]
-        inputs = list(dict.fromkeys(each.cut.inputs[0] for each in stored))
-        outputs = [name for each in stored for name in each.cut.outputs]
-        batcher = Batcher(self._runner_of(inputs, outputs, stored))
-        results = iter(await self._run(batcher, [*given] * len(inputs), signatures[0], given))
-        return [[next(results) for _ in each.outputs] for each in signatures]
+        """The outputs with these distinct names."""
+        results = await self.predict(signature, tensors)
+        return list(map(dict(zip(signature.outputs, results, strict=True)).__getitem__, names))
 
     async def adapt(self, objects: Objects, finish: Callable[[Any], _Result]) -> list[_Result]:
         """What `finish` makes of the adapter's answer to each object."""
@@ -243,30 +222,6 @@ class ServedModel:
         await self.require_rows(signature, tensors, outputs, remedy=USE_PREDICT, only=reader.reads)
         return values
 
-    def for_self_test(self) -> "ServedModel":
-        """For requests of our own, before it serves. A scheduler belongs to one event loop, and
-        the model's own also feeds the metrics."""
-        # The first runs are the slow ones, so the limit for callers' requests does not apply.
-        patient = self.scheduler.settings.model_copy(update={"timeout_seconds": 3600})
-        adapter = self.adapter.with_settings(patient) if self.adapter else None
-        scheduler = Scheduler(patient, workers=1)
-        return replace(
-            self, scheduler=scheduler, adapter=adapter, cache=BoundedCache(), leases=Leases()
-        )
-
-    def close(self) -> None:
-        for remote in self.remotes:
-            remote.close()
-        self.snapshot.close()
-
-    def _runner_of(
-        self, inputs: Sequence[str], outputs: Sequence[str], stored: Sequence[StoredSignature]
-    ) -> Runner:
-        """For one request, which picks these nodes from stored signatures."""
-        cut, infos = Cut(tuple(inputs), tuple(outputs)), (self.loaded.cuts[s.cut] for s in stored)
-        specs = {spec.name: spec for info in infos for spec in (*info.inputs, *info.outputs)}
-        return CutRunner(self.loaded, cut, CutInfo.of_unloaded(cut, specs))
-
     def _refuse_items(self, verb: str) -> None:
         if self.takes_items:
             raise InvalidRequest(f"A Python model does not {verb}. Use :predict or /v1/serving.")
@@ -274,25 +229,6 @@ class ServedModel:
     def _refuse_unusable(self, name: str) -> None:
         if name in self.unusable_signatures:
             raise Unsupported(self.unusable_signatures[name])
-
-    async def _run(
-        self, batcher: Batcher, fed: Tensors, signature: Signature, given: Tensors
-    ) -> Tensors:
-        """A refusal is told in terms of the signature, and of what was `given` for its inputs."""
-        try:
-            return await self.scheduler.run(batcher, fed)
-        except AnyValuesRefused as error:  # Protocols know errors by their exact class.
-            raise InvalidRequest(str(error)) from error
-        except InputsRefused as error:
-            inputs = "".join(
-                f" {entry.title} has shape {format_shape(tensor.shape)}, and is declared as "
-                f"{entry.spec}."
-                for entry, tensor in zip(signature.inputs, given, strict=True)
-                if not (signature.table and signature.table.hides_inputs)
-            )
-            raise InvalidRequest(
-                f"The model cannot run on this request.{inputs} The cause: {error}."
-            ) from error
 
 
 def _cannot(method: str, needs: str, signature: Signature, able: list[str]) -> InvalidRequest:

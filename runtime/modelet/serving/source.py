@@ -40,6 +40,11 @@ class SourceInfo:
         return Environment(withheld, self.packages.folder if self.packages else None)
 
     @property
+    def is_ensemble(self) -> bool:
+        """Whether it is one of Triton's, which has no files to load."""
+        return bool(self.triton and self.triton.pipeline)
+
+    @property
     def policy(self) -> Versions:
         return self.spec.versions or Versions()
 

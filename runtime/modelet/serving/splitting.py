@@ -1,6 +1,6 @@
 """Checks that outputs may be split by row, with further runs where the graph does not prove it."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Awaitable, Callable, Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ from modelet.serving.row_axes import (
     with_rows,
 )
 from modelet.serving.scheduling.batcher import Batcher, Tensors
-from modelet.serving.scheduling.scheduler import Scheduler
 from modelet.tensors import size_of
 
 
@@ -30,13 +29,13 @@ class RowCheck:
 
     def __init__(
         self,
-        scheduler: Scheduler,
+        submit: Callable[[Batcher, Tensors], Awaitable[Tensors]],
         cache: BoundedCache[Hashable, Any],
         batcher: Batcher,
         tensors: Tensors,
         outputs: Tensors,
     ) -> None:
-        self._scheduler, self._cache, self._batcher = scheduler, cache, batcher
+        self._submit, self._cache, self._batcher = submit, cache, batcher
         self._runner, self._tensors, self._outputs = batcher.runner, tensors, outputs
         self._rows, _ = batcher.layout(tensors)
 
@@ -110,6 +109,6 @@ class RowCheck:
         if self._runner.has_state:
             return None
         try:
-            return await self._scheduler.run(self._batcher, tensors)
+            return await self._submit(self._batcher, tensors)
         except (InvalidRequest, InferenceFailed):
             return None

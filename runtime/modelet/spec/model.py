@@ -46,7 +46,7 @@ _PYTHON_DOES_IT_ITSELF = (
 Method = Literal["Predict", "Classify", "Regress"]
 ModelName = Annotated[Name, requiring(lambda name: not re.search("[/:]", name), _URL_SAFE)]
 Digest = Annotated[str, Field(max_length=128), requiring(re.compile(_DIGEST).fullmatch, _SHA256)]
-_URL_SAFE_RULE = cel(("!self.matches('[/:]')", _URL_SAFE))
+URL_SAFE_RULE = cel(("!self.matches('[/:]')", _URL_SAFE))
 
 
 class Alias(Schema):
@@ -194,7 +194,7 @@ class Model(Schema):
 
     name: ModelName | None = Field(
         None,
-        json_schema_extra=_URL_SAFE_RULE,
+        json_schema_extra=URL_SAFE_RULE,
         description="The model's name in URLs. Default: metadata.name.",
     )
     uri: str = Field(
@@ -356,5 +356,5 @@ class NamedModel(Model):
     """One of several models in a server."""
 
     name: ModelName = Field(
-        json_schema_extra=_URL_SAFE_RULE, description="The model's name in URLs."
+        json_schema_extra=URL_SAFE_RULE, description="The model's name in URLs."
     )

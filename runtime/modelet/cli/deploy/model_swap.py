@@ -81,7 +81,7 @@ def swap_model(
     if "format" in new.model:
         fields["format"] = new.model["format"]
     elif is_stale and new.catalog:
-        fields["format"] = new.catalog.first.files.format
+        fields["format"] = new.catalog.first.format
     elif is_stale and (Path(model.uri).is_dir() or translated_files([Path(model.uri)])):
         likely = Package(Path(model.uri), model.file).likely_formats
         fields["format"] = next(iter(likely), format_of_name(path).name)

@@ -7,7 +7,7 @@ from typing import Any
 from modelet.cli.description import Description
 from modelet.formats import FORMATS
 from modelet.logs import printable
-from modelet.serving.model import ServedModel
+from modelet.serving.version import ModelVersion
 from modelet.spec.files import dump_yaml
 from modelet.spec.formats import SUPPORT
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath, parse_uri
@@ -50,7 +50,7 @@ def _model(description: Description, *, with_digest: bool) -> Iterator[str]:
     for key, value in fields.items():
         yield from _prose(remarks.get(key, ""))
         yield from _yaml({key: value})
-    model = description.catalog.first if description.catalog else None
+    model = description.catalog.first_version if description.catalog else None
     if description.digest and with_digest:
         yield from _option("Refuse any other bytes.", {"digest": description.digest})
     if model and _has_plain_positions(model):
@@ -71,7 +71,7 @@ def _model(description: Description, *, with_digest: bool) -> Iterator[str]:
     )
 
 
-def _has_plain_positions(model: ServedModel) -> bool:
+def _has_plain_positions(model: ModelVersion) -> bool:
     """Naming the nodes must not replace a stored signature, bind later versions, or give an
     adapter an order that nobody has checked."""
     source = model.source

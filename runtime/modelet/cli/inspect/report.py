@@ -23,7 +23,7 @@ def report_on(catalog: Catalog) -> Report:
 
 
 def _add_details(version: Report, model: ServedModel) -> None:
-    del version["queueSize"]
+    version.pop("queueSize", None)
     version["notes"] = list(model.notes)
     version["adapterNotes"] = adapter_notes(model)
     version["faults"] = dict(model.unusable_signatures)

@@ -31,6 +31,9 @@ def _version(model: Report, version: Report) -> Iterator[str]:
     if len(model["versions"]) > 1 and number == model["defaultVersion"]:
         marks.insert(0, "default")
     marked = f" ({', '.join(marks)})" if marks else ""
+    if "steps" in version:
+        yield from _pipeline(model["name"], version)
+        return
     yield _title(f"Model {model['name']}, version {number}{marked}")
     if "digest" not in version:
         yield from _grid(("Not loaded", version["message"]))
@@ -56,6 +59,23 @@ def _version(model: Report, version: Report) -> Iterator[str]:
         )
     for name, fault in version["faults"].items():
         yield from _section(f"Signature {name}", _grid(("Not callable", fault)))
+
+
+def _pipeline(name: str, version: Report) -> Iterator[str]:
+    def links(entries: Sequence[Report]) -> str:
+        return ", ".join(f"{each['name']} from {each['from']}" for each in entries)
+
+    steps = (
+        (e["name"], f"{e['model']} version {e['version']}", e["signature"], links(e["inputs"]))
+        for e in version["steps"]
+    )
+    (signature,) = version["signatures"]
+    yield _title(f"Pipeline {name}")
+    yield from _grid(("Digest", version["digest"]), ("Outputs", links(version["outputs"])))
+    yield from _section("Steps", _grid(*steps))
+    yield from _section(
+        f"Signature {signature['name']}", _tensors(signature, numbered=False), _uses(signature)
+    )
 
 
 def _section(title: str, *parts: Iterator[str]) -> Iterator[str]:

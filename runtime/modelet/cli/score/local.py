@@ -7,7 +7,7 @@ from modelet.cli.target import Target
 from modelet.errors import RequestError
 from modelet.protocols.registry import route_table
 from modelet.protocols.routes import ProtocolSettings
-from modelet.serving.model import ServedModel
+from modelet.serving.version import ModelVersion
 from modelet.transport.http.call import HttpCall
 
 
@@ -36,7 +36,7 @@ class LocalService:
             model.close()
 
 
-def _widen_batches(model: ServedModel) -> None:
+def _widen_batches(model: ModelVersion) -> None:
     """A table library takes milliseconds for any call, and here no other caller waits for it."""
     settings, table = model.scheduler.settings, model.ordered and model.ordered.table
     if table and table.hides_inputs and "max_batch_size" not in settings.model_fields_set:

@@ -11,6 +11,7 @@ from modelet.loading.versions.manager import BeforeServing, ModelManager
 from modelet.protocols.tensorflow import warmup
 from modelet.serving.model import ServedModel
 from modelet.spec.adapter import Adapter
+from modelet.spec.pipeline import Pipeline
 from modelet.spec.pod_api import MAX_CONTRACT_BYTES
 from modelet.spec.tensorflow import TensorflowServing
 
@@ -19,6 +20,7 @@ def record_contract(
     sources: Sequence[ModelSource],
     settings: TensorflowServing | None = None,
     *,
+    pipelines: Sequence[Pipeline] = (),
     on_passed: BeforeServing = lambda model: None,
 ) -> str:
     """Packed. Raises StartupError. `on_passed` is given each version that would serve."""
@@ -34,16 +36,19 @@ def record_contract(
         gpu=None,
         warm_up=any(len(each.list_versions()) > 1 for each in sources),
         before_serving=[replay, *checks, on_passed],
+        pipelines=[e if deciding else e.model_copy(update={"checks": []}) for e in pipelines],
     )
     to_load = (each for each in sources if not each.spec.entrypoint)
     manager.apply([_without_python(_with_deciding_checks(each)) for each in to_load])
     specs = {each.name: each.spec for each in sources}
     models = (
-        replace(each, source=replace(each.source, spec=specs[each.name]))
+        replace(each, source=replace(each.source, spec=specs.get(each.name, each.source.spec)))
         for each in manager.catalog.defaults()
     )
     loaded = {each.name: each for each in contract_of(models).models}
-    every = [python_contract(e) if e.spec.entrypoint else loaded[e.name] for e in sources]
+    files = (each for each in sources if not each.is_ensemble)
+    every = [python_contract(e) if e.spec.entrypoint else loaded.pop(e.name) for e in files]
+    every += loaded.values()  # The pipelines, which come last in a server too.
     return Contract(format=1, models=every).pack(limit=MAX_CONTRACT_BYTES)
 
 

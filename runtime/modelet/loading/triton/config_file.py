@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf import text_format
 
 from modelet.errors import InvalidSignature, InvalidSpec, listed, prefixed
+from modelet.loading.triton.ensemble import is_ensemble, read_ensemble
 from modelet.paths import leaves_folder
 from modelet.protos import message
 from modelet.serving.signature import DEFAULT_SIGNATURE
@@ -22,7 +23,7 @@ _USUAL_FILES: dict[Format | None, str] = {"ONNX": "model.onnx", "SavedModel": "m
 
 _HONOURED = {
     *("name", "platform", "backend", "version_policy", "default_model_filename"),
-    *("max_batch_size", "input", "output", "parameters"),
+    *("max_batch_size", "input", "output", "parameters", "ensemble_scheduling"),
 }
 _TUNING = {
     *("dynamic_batching", "instance_group", "optimization", "model_warmup", "response_cache"),
@@ -55,7 +56,8 @@ def _interpret(parsed: Any, folder: Path, title: str) -> TritonConfig:
         raise InvalidSpec("max_batch_size must not be negative.")
     if "/" in parsed.name or ":" in parsed.name:
         raise InvalidSpec("name must not hold '/' or ':', as it is part of URLs.")
-    found = _format(parsed)
+    pipeline = read_ensemble(parsed) if is_ensemble(parsed) else None
+    found = None if pipeline else _format(parsed)
     batch: Shape = (None,) if parsed.max_batch_size else ()
     return TritonConfig(
         title=title,
@@ -64,10 +66,11 @@ def _interpret(parsed: Any, folder: Path, title: str) -> TritonConfig:
         file=_model_file(parsed.default_model_filename, found, folder),
         version_policy=_version_policy(parsed.version_policy),
         max_batch_size=parsed.max_batch_size,
-        signature=parameters.get(_SIGNATURE) or DEFAULT_SIGNATURE,
+        signature=(not pipeline and parameters.get(_SIGNATURE)) or DEFAULT_SIGNATURE,
         inputs=_tensors("input", parsed.input, batch, folder),
         outputs=_tensors("output", parsed.output, batch, folder),
         parameters=parameters,
+        pipeline=pipeline,
         ignored=(
             *(key for key in _keys(parsed) if key in _TUNING),
             *(f"parameters.{key}" for key in parameters if key not in (_SIGNATURE, _GRAPH_TAG)),
@@ -85,6 +88,8 @@ def _unsupported(parsed: Any, parameters: dict[str, str]) -> Iterator[str]:
         yield from (f"{key} on {tensor.name}" for key in _keys(tensor) if key not in _TENSOR_KEYS)
     if parsed.model_transaction_policy.decoupled:
         yield "model_transaction_policy.decoupled"
+    if any(step.model_namespace for step in parsed.ensemble_scheduling.step):
+        yield "model_namespace on a step"
     if "TF_INIT_OPS_FILE" in parameters:
         yield "parameters.TF_INIT_OPS_FILE"
     if parameters.get(_GRAPH_TAG, "serve") != "serve":

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from modelet.errors import AccessDenied, ModelLoadFailed, StartupError, StoreUnreachable
 from modelet.loading.sources import ModelSource
-from modelet.serving.model import ServedModel
+from modelet.serving.version import ModelVersion
 from modelet.storage.files import ModelFiles
 
-Load = Callable[[ModelSource, int, ModelFiles], ServedModel]
+Load = Callable[[ModelSource, int, ModelFiles], ModelVersion]
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,9 @@ class Retries:
 
 @dataclass(frozen=True)
 class Loaded:
-    model: ServedModel
+    model: ModelVersion
     files: Hashable
+    tries: int = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ class VersionLoader:
         self, source: ModelSource, version: int, *, old: Loaded | None, polled: bool
     ) -> Loaded | None:
         """None if it fails. `old` is kept if the files were only touched."""
-        files = source.store.fingerprint(version)
+        files, last = source.store.fingerprint(version), self.failures.get(version)
+        tries = last.tries + 1 if last and last.files == files else 1
         if polled:
             source.store.wait_until_stable(version)
         try:
@@ -76,10 +78,13 @@ class VersionLoader:
                     "a number, and then rename it."
                 )
         except StartupError as error:
-            last = self.failures.get(version)
-            tries = last.tries + 1 if last and last.files == files else 1
-            now = time.monotonic()
-            self.failures[version] = Failure(type(error), str(error), source, files, now, tries)
+            self.note_failure(source, version, error, files, tries)
             return None
         self.failures.pop(version, None)
-        return Loaded(model, files)
+        return Loaded(model, files, tries)
+
+    def note_failure(
+        self, source: ModelSource, version: int, error: StartupError, files: Hashable, tries: int
+    ) -> None:
+        now = time.monotonic()
+        self.failures[version] = Failure(type(error), str(error), source, files, now, tries)

@@ -3,21 +3,28 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import combinations_with_replacement, islice
 
 from modelet.adapters.python import without_caller
 from modelet.cgroups import usable_cpus
 from modelet.errors import InvalidSpec, StartupError, listed, repeated
 from modelet.heap import trim_heap
+from modelet.loading.pipelines.binding import bind_pipeline
+from modelet.loading.pipelines.sources import PipelineSource, pipeline_sources
 from modelet.loading.placement import Allocation
 from modelet.loading.sources import ModelSource
 from modelet.loading.stages import load_version
 from modelet.loading.versions.loader import Retries, VersionLoader
 from modelet.loading.versions.tracker import Tracker
-from modelet.serving.catalog import Catalog, Entry
+from modelet.serving.catalog import Catalog, Entry, VersionStatus
 from modelet.serving.model import ServedModel
+from modelet.serving.pipeline import ServedPipeline
+from modelet.serving.version import ModelVersion
+from modelet.spec.pipeline import Pipeline
 from modelet.spec.pod_api import GpuSettings
 from modelet.storage import ModelFiles
 from modelet.workers.pool import WORKERS
@@ -25,6 +32,8 @@ from modelet.workers.pool import WORKERS
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.1
+# Each loads a model or more, and a mistake in a pipeline is only told after all of them.
+_MAX_FALLBACKS = 9
 
 BeforeServing = Callable[[ServedModel], None]
 
@@ -54,11 +63,14 @@ class ModelManager:
         threads: int | None = None,
         warm_up: bool = True,
         before_serving: Iterable[BeforeServing] = (),
+        pipelines: Sequence[Pipeline] = (),
     ) -> None:
         """`threads` is for each model. By default the models share out the CPU quota."""
         self.catalog = Catalog()
         self.before_serving = list(before_serving)
-        """Each runs on a loaded version before it takes requests, and may raise a StartupError."""
+        """Each runs on a version or a pipeline before it serves, and may raise a StartupError."""
+        self._declared_pipelines = pipelines
+        self._pipelines: list[PipelineSource] = []
         self._retries = retries or Retries()
         self._threads = threads
         self._warm_up = warm_up
@@ -75,10 +87,16 @@ class ModelManager:
         If any cannot serve, the first one's StartupError is raised once all have been tried. Those
         are left as they were, and no model is taken away.
         """
-        names = [source.name for source in sources]
-        if twice := repeated(names):
+        if twice := repeated(each.name for each in (*sources, *self._declared_pipelines)):
             raise InvalidSpec(f"There are two models named {listed(twice)}. Rename one.")
+        pipelines = pipeline_sources(self._declared_pipelines, sources)
+        sources = [source for source in sources if not source.is_ensemble]
+        names = [source.name for source in sources]
         with self._lock:
+            # A pipeline must not outlast the versions that it is bound to.
+            entries = self.catalog.entries
+            self.catalog.entries = {n: e for n, e in entries.items() if n in self._trackers}
+            self._pipelines = pipelines
             # Each model has threads of its own, and all may be busy at once.
             fair = max(1, usable_cpus() // max(1, len(sources)))
             self._allocation = Allocation(self._threads or fair, self._allocation.gpu)
@@ -90,12 +108,55 @@ class ModelManager:
                 del self._polled_at[name]
             entries = self.catalog.entries
             self.catalog.entries = {name: entries[name] for name in names} | dict(entries)
+            self._start_pipelines()
             self._close_retired()
+
+    def _start_pipelines(self) -> None:
+        """Running servers may have refused a polled version, so a new one does without it too."""
+        try:
+            return self._publish(self._bind_pipelines())
+        except StartupError as error:
+            cause = error.with_traceback(None)
+        used = {step.model for each in self._pipelines for step in each.steps}
+        polled = {
+            tracker: sorted(tracker.source.list_versions(), reverse=True)
+            for name, tracker in self._trackers.items()
+            if name in used and tracker.source.policy.poll_seconds
+        }
+        before = Counter[Tracker]()
+        for skipped in islice(_ways_back(polled), _MAX_FALLBACKS):
+            try:
+                for tracker, versions in polled.items():
+                    if skipped[tracker] != before[tracker]:
+                        before[tracker] = skipped[tracker]
+                        tracker.restart_without(versions[: skipped[tracker]], cause)
+                return self._publish(self._bind_pipelines())
+            except StartupError:
+                continue
+        raise cause
+
+    def _bind_pipelines(self, candidate: Entry | None = None) -> list[Entry]:
+        """Those whose steps have changed, or would with `candidate`. Raises a StartupError."""
+        entries, changed = dict(self.catalog.entries), []
+        if candidate:
+            entries[candidate.name] = candidate
+        for source in self._pipelines:
+            steps, old = source.find_steps(entries), self.catalog.get(source.name)
+            if isinstance(old, ServedPipeline) and steps == [each.model for each in old.steps]:
+                continue
+            pipeline, version = bind_pipeline(source, steps), source.version
+            self._prepare(pipeline)
+            statuses = (VersionStatus(version, "AVAILABLE"),)
+            entries[source.name] = Entry(source.name, {version: pipeline}, version, {}, statuses)
+            changed.append(entries[source.name])
+        return changed
 
     def _adopt(self, source: ModelSource) -> StartupError | None:
         if source.name not in self._trackers:
             loader = VersionLoader(self._load, self._retries, self._check_cancelled)
-            self._trackers[source.name] = Tracker(source, loader, self._publish)
+            self._trackers[source.name] = Tracker(
+                source, loader, self._publish, self._bind_pipelines
+            )
         try:
             self._trackers[source.name].adopt(source)
         except StartupError as error:
@@ -150,14 +211,11 @@ class ModelManager:
         finally:
             thread.join()
 
-    def _load(self, source: ModelSource, version: int, files: ModelFiles) -> ServedModel:
+    def _load(self, source: ModelSource, version: int, files: ModelFiles) -> ModelVersion:
         self._check_cancelled()
         model = load_version(source, version, files, self._allocation, warm_up=self._warm_up)
         try:
-            for step in self.before_serving:
-                self._check_cancelled()
-                with without_caller():
-                    step(model)
+            self._prepare(model)
         except BaseException:
             model.close()
             raise
@@ -165,14 +223,30 @@ class ModelManager:
             remote.is_serving = True
         return model
 
+    def _prepare(self, model: ServedModel) -> None:
+        for step in self.before_serving:
+            self._check_cancelled()
+            with without_caller():
+                step(model)
+
     def _check_cancelled(self) -> None:
         if self._stopping.is_set():
             raise _Stopping
 
-    def _publish(self, entry: Entry) -> None:
-        before = self.catalog.entries.get(entry.name, Entry(entry.name))
-        self.catalog.entries = {**self.catalog.entries, entry.name: entry}
-        _log_changes(before, entry)
+    def _publish(self, changed: Sequence[Entry]) -> None:
+        before = self.catalog.entries
+        self.catalog.entries = {**before, **{entry.name: entry for entry in changed}}
+        for entry in changed:
+            _log_changes(before.get(entry.name, Entry(entry.name)), entry)
+
+
+def _ways_back(versions: Mapping[Tracker, Sequence[int]]) -> Iterator[Counter[Tracker]]:
+    """How many of its newest versions each model may do without, the fewest first."""
+    with_older = [tracker for tracker, own in versions.items() if len(own) > 1]
+    for total in range(1, _MAX_FALLBACKS + 1):
+        for skipped in map(Counter, combinations_with_replacement(with_older, total)):
+            if all(count < len(versions[tracker]) for tracker, count in skipped.items()):
+                yield skipped
 
 
 def _first_of(errors: Sequence[StartupError]) -> StartupError:
@@ -185,7 +259,12 @@ def _first_of(errors: Sequence[StartupError]) -> StartupError:
 
 def _log_changes(before: Entry, after: Entry) -> None:
     for version, model in after.loaded.items():
-        if before.loaded.get(version) is not model:
+        if before.loaded.get(version) is model:
+            continue
+        if isinstance(model, ServedPipeline):
+            steps = ", ".join(f"{e.model.name!r} version {e.model.version}" for e in model.steps)
+            logger.info("Pipeline %r (%s) runs %s.", model.name, model.digest, steps)
+        elif isinstance(model, ModelVersion):
             _log_loaded(model)
     for status in after.statuses:
         title = f"{after.name!r} version {status.version}"
@@ -196,7 +275,7 @@ def _log_changes(before: Entry, after: Entry) -> None:
             logger.info("Unloaded %s.", title)
 
 
-def _log_loaded(model: ServedModel) -> None:
+def _log_loaded(model: ModelVersion) -> None:
     hardware = model.hardware
     logger.info(
         "Loaded %r version %d (%s) on %s; workers: %d, threads each: %d.",

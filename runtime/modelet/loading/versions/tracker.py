@@ -1,32 +1,38 @@
 """One model's versions: loads the wanted ones aside, and then swaps them in at once."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from modelet.errors import ModelNotFound, StartupError, VersionNotFound
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.loader import Loaded, VersionLoader
 from modelet.logs import WarnOnce
 from modelet.serving.catalog import Entry, VersionStatus
-from modelet.serving.model import ServedModel
+from modelet.serving.version import ModelVersion
 
 logger = logging.getLogger(__name__)
 
 
 class Tracker:
-    """Used by one thread at a time. Each change is handed to `publish` as a new `Entry`."""
+    """Used by one thread at a time. Each change is handed to `publish` as new entries."""
 
     def __init__(
-        self, source: ModelSource, loader: VersionLoader, publish: Callable[[Entry], None]
+        self,
+        source: ModelSource,
+        loader: VersionLoader,
+        publish: Callable[[Sequence[Entry]], None],
+        admit: Callable[[Entry], Sequence[Entry]],
     ) -> None:
+        """`admit` gives the entries that must change with a polled one, or refuses it."""
         self.source = source
         self._loader = loader
         self._publish = publish
+        self._admit = admit
         self._loaded: dict[int, Loaded] = {}
         self._default: int | None = None
         self._statuses: dict[int, VersionStatus] = {}
-        self._retiring: list[ServedModel] = []
-        self._warning = WarnOnce()
+        self._retiring: list[ModelVersion] = []
+        self._warning, self._refusal = WarnOnce(), WarnOnce()
 
     def adopt(self, source: ModelSource) -> None:
         """Serve by `source` from now on. If that fails, raise: none of it has taken a request."""
@@ -67,7 +73,18 @@ class Tracker:
             kept = {v: each for v, each in self._loaded.items() if v in named} | ready
             default = self.source.policy.default(ready)
             if (kept, default) != (self._loaded, self._default):
-                self._swap_in(kept, default)
+                self._take_over(kept, default)
+
+    def restart_without(self, versions: Iterable[int], cause: StartupError) -> None:
+        """Before any request. Loads older versions in place of these, which count as failed."""
+        self.stop()
+        self.close_retired()
+        self._loader.failures.clear()
+        for version in versions:
+            files = self.source.store.fingerprint(version)
+            self._loader.note_failure(self.source, version, cause, files, tries=1)
+            self._set(VersionStatus(version, "END", cause.reason, str(cause)))
+        self.adopt(self.source)
 
     def stop(self) -> None:
         self._swap_in({}, None)
@@ -81,6 +98,28 @@ class Tracker:
             if VersionStatus(model.version, "UNLOADING") == self._statuses.get(model.version):
                 self._set(VersionStatus(model.version, "END"))
         return bool(unused)
+
+    def _take_over(self, wanted: dict[int, Loaded], default: int) -> None:
+        try:
+            along = self._admit(self._entry(wanted, default))
+        except StartupError as error:
+            self._refuse(wanted, default, error)
+        else:
+            self._refusal.clear()
+            self._swap_in(wanted, default, along)
+
+    def _refuse(self, wanted: dict[int, Loaded], default: int, error: StartupError) -> None:
+        self._retire(wanted, keeping=self._loaded)
+        new = [version for version, each in wanted.items() if each != self._loaded.get(version)]
+        blamed = [default] if default in new else new
+        for version in blamed:
+            refused = wanted[version]
+            self._loader.note_failure(self.source, version, error, refused.files, refused.tries)
+        for version in wanted.keys() - self._loaded.keys():
+            why = (error.reason, str(error)) if version in blamed else ()
+            self._set(VersionStatus(version, "END", *why))
+        if self._loaded.keys() >= set(blamed):  # No status can say it.
+            self._refusal.warn(f"Model {self.source.name!r} serves on as it was. {error}")
 
     def _forget_failures(self, removed: set[int]) -> None:
         """Deleting a broken version is the remedy, so status must stop showing it."""
@@ -137,11 +176,13 @@ class Tracker:
             )
         return old
 
-    def _swap_in(self, new: dict[int, Loaded], default: int | None) -> None:
+    def _swap_in(
+        self, new: dict[int, Loaded], default: int | None, along: Sequence[Entry] = ()
+    ) -> None:
         changed = [VersionStatus(version, "AVAILABLE") for version in new]
         changed += [VersionStatus(version, "UNLOADING") for version in self._loaded.keys() - new]
         old, self._loaded, self._default = self._loaded, new, default
-        self._set(*changed)
+        self._set(*changed, along=along)
         self._retire(old, keeping=new)  # Only now, so that a refused lease finds the successor.
 
     def _retire(self, versions: dict[int, Loaded], *, keeping: dict[int, Loaded]) -> None:
@@ -151,16 +192,17 @@ class Tracker:
                 each.model.leases.is_retired = True
                 self._retiring.append(each.model)
 
-    def _set(self, *changed: VersionStatus) -> None:
+    def _set(self, *changed: VersionStatus, along: Sequence[Entry] = ()) -> None:
         self._statuses.update({status.version: status for status in changed})
-        self._publish(
-            Entry(
-                self.source.name,
-                loaded={version: each.model for version, each in self._loaded.items()},
-                default=self._default,
-                labels=self.source.policy.labels,
-                statuses=tuple(self._statuses[v] for v in sorted(self._statuses, reverse=True)),
-            )
+        self._publish([self._entry(self._loaded, self._default), *along])
+
+    def _entry(self, loaded: dict[int, Loaded], default: int | None) -> Entry:
+        return Entry(
+            self.source.name,
+            loaded={version: each.model for version, each in loaded.items()},
+            default=default,
+            labels=self.source.policy.labels,
+            statuses=tuple(self._statuses[v] for v in sorted(self._statuses, reverse=True)),
         )
 
 

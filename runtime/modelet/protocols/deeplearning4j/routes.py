@@ -50,7 +50,7 @@ async def _predict(catalog: Catalog, call: HttpCall) -> bytes:
         model = lease(call, catalog.find, call.params["name"], int(call.params["version"]))
     else:
         model = lease(call, catalog.find_or_first, call.path.removeprefix(SERVING_PATH).strip("/"))
-    model.scheduler.require_room()
+    model.require_room()
     if model.adapter or model.takes_items:
         return await answer_objects(model, call)
     named = (call.media_type == BINARY or csv.has_csv(call)) and csv.signature_in_query(call)

@@ -43,7 +43,7 @@ def mlflow(settings: ProtocolSettings) -> WireProtocol:
 
 async def _invoke(catalog: Catalog, call: HttpCall) -> bytes:
     model = lease(call, catalog.find_or_first, call.params.get("model"))
-    model.scheduler.require_room()
+    model.require_room()
     if call.media_type not in _TYPES:
         raise Unsupported(
             f"The content type is {quoted(call.media_type.decode('latin-1'))}. Send "

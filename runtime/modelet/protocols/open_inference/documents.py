@@ -9,18 +9,24 @@ from modelet.errors import Unsupported, quoted
 from modelet.protocols.open_inference.lookup import find_signature, method_signatures
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.serving.pipeline import PIPELINE, ServedPipeline
 from modelet.serving.signature import Signature
 from modelet.serving.triton.config import TensorConfig
 from modelet.serving.triton.datatypes import config_type, datatype
 from modelet.serving.triton.shapes import served_config
+from modelet.spec.pipeline import REQUEST
 from modelet.spec.versions import Versions
 from modelet.tensors import Shape, TensorSpec
 
 Document = dict[str, Any]
 
 _EXTENSIONS = ["binary_tensor_data", "classification", "model_configuration", "model_repository"]
-_PLATFORMS = {"ONNX": "onnxruntime_onnx", "SavedModel": "tensorflow_savedmodel"}
-_BACKENDS = {"ONNX": "onnxruntime", "SavedModel": "tensorflow"}
+_PLATFORMS = {
+    "ONNX": "onnxruntime_onnx",
+    "SavedModel": "tensorflow_savedmodel",
+    PIPELINE: "ensemble",
+}
+_BACKENDS = {"ONNX": "onnxruntime", "SavedModel": "tensorflow", PIPELINE: ""}
 _STATES = {"AVAILABLE": "READY", "END": "UNAVAILABLE"}
 
 
@@ -50,7 +56,7 @@ def model_metadata(catalog: Catalog, model: ServedModel, *, one_version: bool) -
     return {
         "name": model.name,
         "versions": list(map(str, versions)),
-        "platform": _PLATFORMS.get(model.files.format, model.files.format.lower()),
+        "platform": _PLATFORMS.get(model.format, model.format.lower()),
         "inputs": [_tensor_metadata(entry.name, entry.spec) for entry in signature.inputs],
         "outputs": [_tensor_metadata(name, spec) for name, spec in signature.outputs.items()],
     }
@@ -85,15 +91,37 @@ def model_config(model: ServedModel) -> Document:
     parameters = model.source.triton.parameters if model.source.triton else {}
     return {
         "name": model.name,
-        "platform": _PLATFORMS.get(model.files.format, model.files.format.lower()),
-        "backend": _BACKENDS.get(model.files.format, model.files.format.lower()),
+        "platform": _PLATFORMS.get(model.format, model.format.lower()),
+        "backend": _BACKENDS.get(model.format, model.format.lower()),
         "version_policy": _version_policy(model.source.policy),
         "max_batch_size": min(spec.inference.max_batch_size, 2**31 - 1) if batches else 0,
         "input": inputs,
         "output": outputs,
         "default_model_filename": spec.file or "",
         "parameters": {key: {"string_value": value} for key, value in parameters.items()},
+        **({"ensemble_scheduling": _steps(model)} if isinstance(model, ServedPipeline) else {}),
     }
+
+
+def _steps(pipeline: ServedPipeline) -> Document:
+    """Triton's tools look for them. Tensors that callers do not see are named as in `from`."""
+    links = [link for step in pipeline.steps for link in step.spec.inputs]
+    names = {link.source: link.tensor if link.step == REQUEST else link.source for link in links}
+    names |= {link.source: link.name for link in pipeline.spec.outputs}
+    steps = [
+        {
+            "model_name": step.model.name,
+            "model_version": -1 if step.spec.version is None else step.spec.version,
+            "input_map": {link.name: names[link.source] for link in step.spec.inputs},
+            "output_map": {
+                output: names[source]
+                for output in step.signature.outputs
+                if (source := f"{step.name}.{output}") in names
+            },
+        }
+        for step in pipeline.steps
+    ]
+    return {"step": steps}
 
 
 def repository_index(catalog: Catalog, *, only_ready: bool) -> Iterator[Document]:

@@ -47,7 +47,7 @@ _FIELDS: dict[str, tuple[str, Any]] = {
 async def _infer(catalog: Catalog, call: GrpcCall) -> list[bytes]:
     request, reply = call.request, call.reply
     model = lease(call, find_model, catalog, request.model_name, request.model_version)
-    model.scheduler.require_room()
+    model.require_room()
     inference, tensors = await offload(_read, model, request, reply, len(call.body))
     results = await inference.run(model, tensors)
     return await offload(_write, model, inference, results, reply)

@@ -201,7 +201,7 @@ async def require_rankable(
 def _is_by_row(model: ServedModel, signature: Signature, name: str, scores: Tensor) -> bool:
     config = served_config(signature)
     # Triton refuses dims that list the rows of an ONNX model, so it has no answer to match.
-    if config and not (config.lists_rows and model.files.format == "ONNX"):
+    if config and not (config.lists_rows and model.format == "ONNX"):
         return config.max_batch_size > 0 and scores.ndim > 0
     return signature.outputs[name].has_rows and scores.ndim > 1
 

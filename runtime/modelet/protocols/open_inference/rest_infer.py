@@ -21,7 +21,7 @@ _ECHO_GROWTH = 18
 
 
 async def infer(model: ServedModel, call: HttpCall) -> bytes:
-    model.scheduler.require_room()
+    model.require_room()
     reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
     envelope, tensors = await offload(_read, model, call, reply)
     call.body = b""  # It does not wait in the queue, and neither does what was parsed of it.

@@ -13,7 +13,7 @@ _version = cache(version)
 
 def info(model: ServedModel) -> dict[str, object]:
     assert model.adapter
-    settings, limit = model.scheduler.settings, reader_of(model).settings.max_tokens
+    settings, limit = model.settings, reader_of(model).settings.max_tokens
     assert limit
     outputs = model.adapter.signature.outputs.values()
     return {

@@ -22,6 +22,7 @@ from modelet.serving.model import ServedModel
 from modelet.serving.results import USE_PREDICT, Classes
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
+from modelet.serving.version import ModelVersion
 from modelet.spec.model import Method
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.tensors import Tensor
@@ -179,6 +180,7 @@ async def _run_tasks(
     runs: dict[str, tuple[Tensors, Tensors]] = {}
     if len(stored := [each for each in signatures if each.stored]) > 1:
         inputs = await offload(read, stored[0])
+        assert isinstance(model, ModelVersion)  # Only a SavedModel stores signatures.
         together = await model.predict_together(stored, inputs)
         runs = {each.name: (inputs, result) for each, result in zip(stored, together, strict=True)}
     for each in signatures:

@@ -192,7 +192,7 @@ async def _find_for_body(
     except RequestError:
         await offload(check, call.take_body())
         raise
-    model.scheduler.require_room()
+    model.require_room()
     return model
 
 

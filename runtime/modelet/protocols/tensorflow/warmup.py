@@ -12,6 +12,7 @@ from modelet.errors import InvalidRequest, ModelLoadFailed, RequestError
 from modelet.protocols.tensorflow import inference
 from modelet.protos import message
 from modelet.serving.model import ServedModel
+from modelet.serving.version import ModelVersion
 from modelet.spec.tensorflow import TensorflowServing
 
 _FILE = "assets.extra/tf_serving_warmup_requests"
@@ -29,6 +30,8 @@ _CHECKSUM = struct.Struct("<I")
 
 def replay(model: ServedModel) -> None:
     """Blocks, and needs a thread with no event loop. Raises ModelLoadFailed."""
+    if not isinstance(model, ModelVersion):
+        return
     files = model.files
     path = (files.model if files.format == "SavedModel" else files.folder) / _FILE
     if path.exists():

@@ -40,7 +40,7 @@ def lease_for(
 ) -> ServedModel:
     """For a request that will run it."""
     model = lease_of_kind(call, catalog, name, tasks)
-    model.scheduler.require_room()
+    model.require_room()
     return model
 
 

@@ -37,7 +37,7 @@ async def answer(model: ServedModel, signature: Signature, given: object) -> obj
     # All are read first, so that a bad instance stops the request before it changes any state.
     if type(given) is not list or len(given) > _READ_AT_ONCE:
         await offload(_check, signature, given)
-    settings = model.scheduler.settings
+    settings = model.settings
     deadline = time.monotonic() + settings.timeout_seconds
     written: list[list[bytes]] = []
     batches, done = _batches(given), 0

@@ -26,7 +26,7 @@ async def _answer(catalog: Catalog, call: HttpCall) -> bytes:
     params = call.params
     call.reply_type = b"application/json; charset=UTF-8"
     model = lease(call, catalog.find_or_first, params.get("model"))
-    model.scheduler.require_room()
+    model.require_room()
 
     keep_parsed(call.body)
     document = await offload(parse_object, call.take_body()) if call.body else {}

@@ -2,16 +2,18 @@
 
 import os
 import time
+from collections.abc import Callable
 from itertools import pairwise
 
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
-from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
+from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from modelet.logs import choice
 from modelet.server.telemetry.observers import RequestRecord
+from modelet.timeline import StepSpan
 
 _STAGES = ("decode", "queue", "run", "encode")
 # Text Embeddings Inference has 424 for a model that fails.
@@ -53,8 +55,32 @@ class Traces:
             moments = timeline.arrived, timeline.queued, timeline.running, timeline.ran
             spans = pairwise(map(nanoseconds, (*moments, record.ended)))
             for stage, (start, end) in zip(_STAGES, spans, strict=True):
+                if timeline.steps and stage in ("queue", "run"):  # Each step has its own.
+                    continue
                 self._tracer.start_span(stage, set_span_in_context(span), start_time=start).end(end)
+        for step in timeline.steps or ():
+            self._add_step(span, step, nanoseconds)
         span.end(nanoseconds(record.ended))
+
+    def _add_step(self, request: Span, step: StepSpan, nanoseconds: Callable[[float], int]) -> None:
+        started, ended = nanoseconds(step.started), nanoseconds(step.ended)
+        attributes: dict[str, str | int] = {
+            "modelet.pipeline": step.pipeline,
+            "modelet.step.outcome": step.outcome,
+            "modelet.model": step.model,
+            "modelet.model.version": step.version,
+        }
+        parent = set_span_in_context(request)
+        span = self._tracer.start_span(
+            f"step {step.step}", parent, attributes=attributes, start_time=started
+        )
+        if step.outcome == "failed":
+            span.set_status(StatusCode.ERROR)
+        if step.running:
+            running, inside = nanoseconds(step.running), set_span_in_context(span)
+            self._tracer.start_span("queue", inside, start_time=started).end(running)
+            self._tracer.start_span("run", inside, start_time=running).end(ended)
+        span.end(ended)
 
 
 def _attributes(record: RequestRecord) -> dict[str, str | int]:

@@ -126,7 +126,7 @@ class Scheduler:
             outputs = await answer
             if not request.ran:  # An adapter may bring several.
                 request.queued, request.running = job.queued_at, job.started
-            request.ran = perf_counter()
+            request.last_running, request.ran = job.started, perf_counter()
             return outputs
         except asyncio.CancelledError:
             self._queue.pop(job, None)

@@ -8,6 +8,7 @@ from modelet.errors import InvalidSpec
 from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.spec.formats import Format
 from modelet.spec.model import Model
+from modelet.spec.pipeline import Pipeline
 from modelet.tensors import Shape
 
 CONFIG_FILE = "config.pbtxt"
@@ -52,6 +53,8 @@ class TritonConfig:
     """The keys that only tune Triton."""
     lists_rows: bool = False
     """Whether Triton would have added a batch dimension that the listed dims already have."""
+    pipeline: Pipeline | None = None
+    """An ensemble's steps."""
 
     @property
     def optional_inputs(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""Checks pipelines against the models that are loaded, and binds them to those."""

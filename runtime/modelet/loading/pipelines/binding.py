@@ -1,0 +1,272 @@
+"""Joins a pipeline's steps to loaded versions, or says which two ends do not fit."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from modelet.errors import InvalidSignature, InvalidSpec, RequestError, listed, prefixed
+from modelet.loading.pipelines.inputs import ColumnInputs, TensorInputs, renamed, shared_input
+from modelet.loading.pipelines.sources import PipelineSource
+from modelet.loading.signatures.columns import with_table
+from modelet.model import Runner
+from modelet.serving.model import ServedModel
+from modelet.serving.pipeline import (
+    BoundStep,
+    PipelineRunner,
+    ServedPipeline,
+    StepLeases,
+    step_title,
+)
+from modelet.serving.results import Classification, Regression
+from modelet.serving.scheduling.batcher import Batcher
+from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature, method_name
+from modelet.serving.triton.config import TritonConfig
+from modelet.serving.triton.shapes import Reshaped, views
+from modelet.spec.pipeline import REQUEST, Link, Step
+from modelet.tensors import TensorSpec
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A step whose signature has been found, and has the inputs that the step names."""
+
+    step: Step
+    model: ServedModel
+    signature: Signature
+    inputs: TensorInputs | ColumnInputs
+
+    @property
+    def title(self) -> str:
+        return step_title(self.step, self.model)
+
+    def input_title(self, position: int) -> str:
+        return f"input {self.step.inputs[position].name!r} of {self.title}"
+
+
+def bind_pipeline(source: PipelineSource, models: Sequence[ServedModel]) -> ServedPipeline:
+    """`models` has one for each of `source.steps`. Raises a StartupError."""
+    config, links = source.info.triton, source.spec.outputs
+    with prefixed(f"In pipeline {source.name!r}, ", InvalidSignature):
+        calls = {s.name: _call(s, model) for s, model in zip(source.steps, models, strict=True)}
+        inputs = _pipeline_inputs(calls, config)
+        for call in calls.values():
+            _require_fit(call, calls)
+        outputs = {e.name: _output(e, calls, f"its output {e.name!r}") for e in links}
+    slots = {f"{REQUEST}.{name}": slot for slot, name in enumerate(inputs)}
+    steps = [_bind_step(call, slots) for call in calls.values()]
+    runner = PipelineRunner(
+        source.name,
+        steps,
+        [entry.spec for entry in inputs.values()],
+        [(slots[link.source], replace(outputs[link.name], name=link.name)) for link in links],
+    )
+    _refuse_checks_on_state(source, runner)
+    runner.value_sized = _value_sized(calls, links)
+    shown: Runner = runner
+    if config:
+        _require_as_listed(config, calls, inputs, links, outputs)
+        shown = Reshaped(runner, config, inputs, outputs)
+    signature = Signature(
+        name=DEFAULT_SIGNATURE,
+        method_name=method_name("Predict"),
+        inputs=tuple(
+            replace(e, spec=s) for e, s in zip(inputs.values(), shown.inputs, strict=True)
+        ),
+        outputs=dict(zip(outputs, shown.outputs, strict=True)),
+        batcher=_batcher(shown, calls.values(), inputs),
+        classification=_classification(calls, links),
+        regression=_regression(calls, links),
+    )
+    signature = with_table(signature, ())
+    return ServedPipeline(
+        source=source.info,
+        version=source.version,
+        signatures={DEFAULT_SIGNATURE: signature},
+        ordered=signature,
+        leases=StepLeases(models),
+        spec=source.spec,
+        runner=runner,
+        rebind=partial(bind_pipeline, source),
+    )
+
+
+def _call(step: Step, model: ServedModel) -> _Call:
+    title, names = step_title(step, model), [link.name for link in step.inputs]
+    with prefixed(f"{title} cannot be called. ", InvalidSignature, RequestError):
+        signature = model.signature(step.signature or model.source.main_signature)
+    with prefixed(f"{title} ", InvalidSignature):
+        if signature.table and signature.table.hides_inputs:
+            return _Call(step, model, signature, ColumnInputs(signature.table, names))
+        return _Call(step, model, signature, TensorInputs(model, signature, names))
+
+
+def _readers(calls: Mapping[str, _Call], name: str) -> list[tuple[_Call, int]]:
+    """Of an input of the pipeline."""
+    return [
+        (call, position)
+        for call in calls.values()
+        for position, link in enumerate(call.step.inputs)
+        if (link.step, link.tensor) == (REQUEST, name)
+    ]
+
+
+def _pipeline_inputs(calls: Mapping[str, _Call], config: TritonConfig | None) -> dict[str, Input]:
+    used = (e.tensor for call in calls.values() for e in call.step.inputs if e.step == REQUEST)
+    inputs = {}
+    for name in config.inputs if config else dict.fromkeys(used):
+        # A table model reads any numbers, so a graph that has the same input decides its type.
+        readers = sorted(_readers(calls, name), key=lambda e: type(e[0].inputs) is ColumnInputs)
+        inputs[name] = _shared_by(readers, name)
+        if config and not config.inputs[name].optional:
+            inputs[name] = replace(inputs[name], default=None, default_is_stored=False)
+        elif config and inputs[name].default is None:
+            raise InvalidSignature(
+                f"the input {name!r} is optional, but its steps have no one value for when it is "
+                f"left out. Remove optional from {config.title}."
+            )
+    return inputs
+
+
+def _shared_by(readers: Sequence[tuple[_Call, int]], name: str) -> Input:
+    wanted = []
+    for call, position in readers:
+        with prefixed(f"{call.title} ", InvalidSignature):
+            wanted.append(renamed(call.inputs.for_callers(position), name))
+    shared, (first, first_position) = wanted[0], readers[0]
+    for entry, (call, position) in zip(wanted[1:], readers[1:], strict=True):
+        if type(call.inputs) is ColumnInputs and call.inputs.takes(position, shared.spec):
+            entry = replace(entry, spec=replace(entry.spec, dtype=shared.spec.dtype))
+        both = shared_input(shared, entry)
+        if both is None:
+            raise InvalidSignature(
+                f"{REQUEST}.{name} feeds {first.input_title(first_position)}, which is "
+                f"{shared.spec}, and {call.input_title(position)}, which is {entry.spec}. Give "
+                "each a name of its own."
+            )
+        shared = both
+    return shared
+
+
+def _output(link: Link, calls: Mapping[str, _Call], reader: str) -> TensorSpec:
+    call = calls[link.step]
+    if link.tensor not in call.signature.outputs:
+        raise InvalidSignature(
+            f"{reader} is from {link.source!r}, but signature {call.signature.name!r} of "
+            f"{call.title} gives {listed(call.signature.outputs)}."
+        )
+    return call.signature.outputs[link.tensor]
+
+
+def _require_fit(call: _Call, calls: Mapping[str, _Call]) -> None:
+    for position, link in enumerate(call.step.inputs):
+        if link.step == REQUEST:
+            continue
+        given = _output(link, calls, call.input_title(position))
+        if not call.inputs.takes(position, given):
+            raise InvalidSignature(
+                f"output {link.tensor!r} of {calls[link.step].title} is {given}, but "
+                f"{call.input_title(position)} must be {call.inputs.entries[position].spec}. "
+                "Nothing is converted between steps, so export one of the models again."
+            )
+
+
+def _require_as_listed(
+    config: TritonConfig,
+    calls: Mapping[str, _Call],
+    inputs: Mapping[str, Input],
+    links: Sequence[Link],
+    outputs: Mapping[str, TensorSpec],
+) -> None:
+    """`Reshaped` would refuse the same, without saying which step is at the other end."""
+    ends = [
+        ("input", name, entry.spec, config.inputs, _readers(calls, name)[0][0])
+        for name, entry in inputs.items()
+    ]
+    ends += [("output", e.name, outputs[e.name], config.outputs, calls[e.step]) for e in links]
+    for side, name, spec, entries, call in ends:
+        try:
+            views(side, [name], [spec], entries, config)
+        except InvalidSpec as error:
+            raise InvalidSpec(f"{error} That is {call.title}.") from error
+
+
+def _refuse_checks_on_state(source: PipelineSource, runner: PipelineRunner) -> None:
+    if source.info.spec.checks and runner.has_state and any(map(_is_polled, runner.steps)):
+        raise InvalidSpec(
+            f"Pipeline {source.name!r} has a model with state, which its checks would change for "
+            "callers whenever a polled version is tried. Remove the checks, or pollSeconds."
+        )
+
+
+def _is_polled(step: BoundStep) -> bool:
+    if isinstance(step.model, ServedPipeline):
+        return any(map(_is_polled, step.model.steps))
+    return bool(step.model.source.policy.poll_seconds)
+
+
+def _bind_step(call: _Call, slots: dict[str, int]) -> BoundStep:
+    """Gives its outputs the next slots."""
+    first, step = len(slots), call.step
+    slots |= {f"{step.name}.{n}": slot for slot, n in enumerate(call.signature.outputs, first)}
+    reads = tuple(slots[link.source] for link in step.inputs)
+    writes = slice(first, len(slots))
+    return BoundStep(step, call.model, call.signature, reads, writes, call.inputs.arrange)
+
+
+def _keeps_rows(call: _Call, inputs: Mapping[str, Input]) -> bool:
+    """Whether its outputs have the request's rows first, provided that earlier steps' have."""
+    return call.signature.batcher.rows_come_first and all(
+        entry.spec.has_rows == (link.step != REQUEST or inputs[link.tensor].spec.has_rows)
+        for link, entry in zip(call.step.inputs, call.inputs.entries, strict=True)
+    )
+
+
+def _batcher(runner: Runner, calls: Collection[_Call], inputs: Mapping[str, Input]) -> Batcher:
+    """It never runs a batch. Protocols ask it where the rows are, and which may go together."""
+    batcher = Batcher(runner)
+    batcher.rows_come_first &= all(_keeps_rows(call, inputs) for call in calls)
+    if not batcher.rows_come_first or any(e.model.why_not_merged(e.signature) for e in calls):
+        batcher.why_not_merged = "A step may not keep rows apart"
+    return batcher
+
+
+def _value_sized(calls: Mapping[str, _Call], outputs: Sequence[Link]) -> dict[int, str]:
+    """Whatever is computed from an output whose length follows the values may do so too."""
+    causes: dict[str, str] = {}
+    for name, call in calls.items():
+        inherited = next((causes[e.source] for e in call.step.inputs if e.source in causes), None)
+        for position, output in enumerate(call.signature.outputs):
+            if cause := inherited or call.signature.batcher.runner.value_sized.get(position):
+                causes[f"{name}.{output}"] = cause
+    return {at: causes[link.source] for at, link in enumerate(outputs) if link.source in causes}
+
+
+def _passed_on(call: _Call, outputs: Sequence[Link]) -> dict[int | None, int | None]:
+    """For each position among a step's outputs, that among the pipeline's, if it has one."""
+    own = list(call.signature.outputs)
+    found = {own.index(e.tensor): at for at, e in enumerate(outputs) if e.step == call.step.name}
+    return {None: None, **found}
+
+
+def _classification(calls: Mapping[str, _Call], outputs: Sequence[Link]) -> Classification | str:
+    found = []
+    for call in calls.values():
+        own, places = call.signature.classification, _passed_on(call, outputs)
+        if not isinstance(own, str) and not own.signature and places.keys() >= set(own.reads):
+            columns = tuple(places[each] or 0 for each in own.columns)
+            found.append(
+                replace(
+                    own, scores=places[own.scores], classes=places[own.classes], columns=columns
+                )
+            )
+    return found[0] if len(found) == 1 else "the scores of exactly one step that classifies"
+
+
+def _regression(calls: Mapping[str, _Call], outputs: Sequence[Link]) -> Regression | str:
+    found = [
+        Regression(position)
+        for call in calls.values()
+        if not isinstance(own := call.signature.regression, str)
+        and (position := _passed_on(call, outputs).get(own.output)) is not None
+    ]
+    return found[0] if len(found) == 1 else "the value of exactly one step that regresses"
