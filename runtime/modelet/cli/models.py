@@ -34,6 +34,8 @@ def find_sources(target: Target, roots: Sequence[Path] = ()) -> list[ModelSource
 
 def load(target: Target, roots: Sequence[Path] = ()) -> Catalog:
     """All that a server does before it listens."""
-    manager = ModelManager(gpu=target.gpu, before_serving=before_serving(target.tensorflow))
+    manager = ModelManager(
+        gpu=target.gpu, pipelines=target.pipelines, before_serving=before_serving(target.tensorflow)
+    )
     manager.apply(find_sources(target, roots))
     return manager.catalog

@@ -121,7 +121,13 @@ def serve() -> None:
             certificate=_certificate(settings),
         )
         try:
-            run(ModelManager(gpu=settings.gpu), sources, listeners, server, admit=admit)
+            run(
+                ModelManager(gpu=settings.gpu, pipelines=settings.pipelines),
+                sources,
+                listeners,
+                server,
+                admit=admit,
+            )
         except (ModelLoadFailed, InvalidSignature, CheckFailed):
             # Which would be the real cause.
             require_pinned(pin, pin_of(sources, [], packages=packages), sources)
@@ -175,6 +181,7 @@ def _trial_load(
         contract = record_contract(
             sources,
             settings.tensorflow_serving,
+            pipelines=settings.pipelines,
             on_passed=lambda model: passed.add((model.name, model.version)),
         )
     except StartupError as error:

@@ -119,7 +119,7 @@ def serve(
     )
     sources = find_sources(wanted)
     refuse_capture_in_models(settings.capture, sources)
-    run(ModelManager(gpu=wanted.gpu), sources, listeners, settings)
+    run(ModelManager(gpu=wanted.gpu, pipelines=wanted.pipelines), sources, listeners, settings)
 
 
 def _do_without(field: str, flags: str, host: str) -> None:

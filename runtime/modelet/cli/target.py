@@ -15,6 +15,7 @@ from modelet.spec import InferenceService, read_services
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.packages import with_packages
+from modelet.spec.pipeline import Pipeline
 from modelet.spec.pod import Runtime
 from modelet.spec.pod_api import GpuSettings
 from modelet.spec.resource import Spec
@@ -39,6 +40,10 @@ class Target:
     spec: Spec | None = None
     """The whole of it, for what else a cluster would do."""
     packages: Sequence[str] = ()
+
+    @property
+    def pipelines(self) -> Sequence[Pipeline]:
+        return (self.spec and self.spec.pipelines) or ()
 
     def say_what_is_not_run(self) -> None:
         if self.spec and self.spec.canary:

@@ -29,6 +29,7 @@ from modelet.server.telemetry.tensorflow_metrics import TensorflowMetrics
 from modelet.server.tokens import Tokens
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
+from modelet.serving.version import ModelVersion
 from modelet.spec.inference import Inference
 from modelet.spec.uri import ClaimUri, ConfigMapUri, LocalPath
 from modelet.transport.certificate import Certificate
@@ -87,7 +88,8 @@ def run(
 
 def _keep_copy(model: ServedModel) -> None:
     """Nobody else writes to what was downloaded."""
-    if isinstance(model.source.spec.source, LocalPath | ClaimUri | ConfigMapUri):
+    is_shared = isinstance(model.source.spec.source, LocalPath | ClaimUri | ConfigMapUri)
+    if is_shared and isinstance(model, ModelVersion):
         model.snapshot.keep_copy()
 
 

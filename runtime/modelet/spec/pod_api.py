@@ -18,6 +18,7 @@ from modelet.spec.capture import Capture
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model
 from modelet.spec.packages import Requirement
+from modelet.spec.pipeline import Pipeline
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import ClaimUri, ConfigMapUri
 
@@ -115,6 +116,7 @@ class PodSettings(Schema):
     canary_of: str | None = None
     """In a canary's pod, the stable revision whose contract it was held to."""
     models: list[Model]
+    pipelines: list[Pipeline] = Field(default_factory=list)
     gpu: GpuSettings | None = None
     tensorflow_serving: TensorflowServing = Field(default_factory=TensorflowServing)
     auth: Auth | None = None

@@ -19,6 +19,7 @@ def encode_settings(
         "revision": revision,
         "canaryOf": canary_of,
         "models": [model.as_written() for model in spec.all_models],
+        "pipelines": [each.as_written() for each in spec.pipelines or ()] or None,
         "tensorflowServing": spec.tensorflow_serving.as_written() or None,
         "auth": spec.auth and spec.auth.as_written(),
         "tls": spec.tls and spec.tls.as_written(),
@@ -33,6 +34,7 @@ def encode_settings(
     )
     if (size := len(text.encode())) > MAX_SETTINGS_BYTES:
         field = "spec.canary.model" if canary_of else "spec.model" if spec.model else "spec.models"
+        field += " with spec.pipelines" * bool(spec.pipelines)
         raise InvalidSpec(
             f"{field}: takes {size} bytes as JSON, and a pod can be given {MAX_SETTINGS_BYTES}. "
             "Move large checks to a checksFile, and long classLabels to a classLabelsFile."

@@ -18,6 +18,7 @@ from modelet.spec.group import API_VERSION, KIND
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model, NamedModel
 from modelet.spec.normalize import as_stored
+from modelet.spec.pipeline import Pipeline, pipelines_in_order, require_models
 from modelet.spec.pod import Pod, Runtime
 from modelet.spec.rollout import Rollout
 from modelet.spec.service import MAX_NAME_LENGTH, SERVICE_NAME, SERVICE_NAME_FORM, Service
@@ -27,6 +28,7 @@ from modelet.spec.tensorflow import TensorflowServing
 
 _MODEL_OR_MODELS = "set exactly one of model and models"
 _CANARY_NEEDS_ONE_MODEL = "a canary stands in for spec.model, so it cannot be used with models"
+_PIPELINE_NEEDS_A_NAME = "a pipeline is called like a model, so it needs a name that no model has"
 _AUTOSCALED = (
     "autoscaling sets the count, and replicas is only the initial one. Change "
     "autoscaling.minReplicas and maxReplicas, or remove autoscaling"
@@ -103,6 +105,11 @@ class Spec(Schema):
         json_schema_extra=cel(
             ("has(self.model) != has(self.models)", _MODEL_OR_MODELS),
             ("!(has(self.canary) && has(self.models))", _CANARY_NEEDS_ONE_MODEL),
+            (
+                "!has(self.pipelines) || !has(self.models)"
+                " || self.pipelines.all(p, self.models.all(m, m.name != p.name))",
+                _PIPELINE_NEEDS_A_NAME,
+            ),
             # 1 is what replicas turns into when a file that had it is applied without it.
             (
                 "!has(self.autoscaling) || !has(oldSelf.autoscaling)"
@@ -144,6 +151,13 @@ class Spec(Schema):
         json_schema_extra=KEYED_BY_NAME,
         description="Several models in one server, each with a name. The first answers routes "
         "that name no model.",
+    )
+    pipelines: list[Pipeline] | None = Field(
+        None,
+        min_length=1,
+        max_length=32,
+        json_schema_extra=KEYED_BY_NAME,
+        description="Models that are joined in the pod. Each pipeline is called like a model.",
     )
     storage: Storage = Field(
         default_factory=Storage,
@@ -213,6 +227,7 @@ class Spec(Schema):
         if (self.model is None) == (self.models is None):
             raise ValueError(_MODEL_OR_MODELS)
         refuse_repeats((model.name for model in self.models or []), among="models")
+        self._check_pipelines()
         if self.canary and self.models:
             raise ValueError(_CANARY_NEEDS_ONE_MODEL)
         models = [*self.all_models, *([self.canary.model] if self.canary else ())]
@@ -238,6 +253,15 @@ class Spec(Schema):
         if self.tls and self.expose:
             raise ValueError(_TLS_OR_EXPOSE)
         return self
+
+    def _check_pipelines(self) -> None:
+        refuse_repeats((each.name for each in self.pipelines or ()), among="pipelines")
+        pipelines = {each.name: each for each in self.pipelines or ()}
+        if any(model.name in pipelines for model in self.all_models):
+            raise ValueError(_PIPELINE_NEEDS_A_NAME)
+        if self.models:  # Only a pod knows what a folder of models holds.
+            require_models(pipelines, {each.name: bool(each.entrypoint) for each in self.models})
+        pipelines_in_order(pipelines)
 
 
 def _any_in(uris: list[str], pattern: str) -> bool:

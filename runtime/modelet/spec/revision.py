@@ -13,6 +13,7 @@ from modelet.spec.resource import InferenceService
 _SECTIONS = (
     "model",
     "models",
+    "pipelines",
     "storage",
     "tensorflowServing",
     "auth",

@@ -72,7 +72,7 @@ def judge(candidate: Candidate, device: str | None) -> str:
         about = f"Its contract was not compared, because of spec.rollout.{setting}."
     else:
         about = "Its contract was not compared, as there is no --against."
-    count = sum(len(checks_of(model)) for model in catalog.versions())
+    count = sum(len(checks_of(model)) for model in (*catalog.versions(), *catalog.pipelines()))
     return f"{candidate.title} {revision} passes. Checks run: {count}. {about}"
 
 
@@ -97,7 +97,10 @@ def _contract(copy: Copy) -> Contract:
     """As a cluster would have recorded it."""
     try:
         target = copy.target("cpu")
-        return Contract.unpack(record_contract(find_sources(target), target.tensorflow))
+        packed = record_contract(
+            find_sources(target), target.tensorflow, pipelines=target.pipelines
+        )
+        return Contract.unpack(packed)
     except StartupError as error:
         message = f"Cannot load {copy.file}, to compare with. {copy.explain(error)}"
         raise type(error)(message) from error

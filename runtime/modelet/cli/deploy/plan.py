@@ -181,6 +181,8 @@ def _from_file(file: Path, options: DeployOptions, scratch: Path) -> Plan:
 def _load_local(service: InferenceService, folder: Path, options: DeployOptions) -> Catalog | None:
     target = target_of(service, folder)
     local = [model for model in target.models if isinstance(model.source, LocalPath)]
+    if len(local) < len(target.models):  # A pipeline's steps may be among the others.
+        target = replace(target, spec=service.spec.model_copy(update={"pipelines": None}))
     # On the CPU, as the GPU is the cluster's.
     return load(replace(target, models=local, gpu=None)) if local and options.load else None
 

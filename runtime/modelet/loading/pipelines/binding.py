@@ -244,8 +244,8 @@ def _value_sized(calls: Mapping[str, _Call], outputs: Sequence[Link]) -> dict[in
 def _passed_on(call: _Call, outputs: Sequence[Link]) -> dict[int | None, int | None]:
     """For each position among a step's outputs, that among the pipeline's, if it has one."""
     own = list(call.signature.outputs)
-    found = {own.index(e.tensor): at for at, e in enumerate(outputs) if e.step == call.step.name}
-    return {None: None, **found}
+    found = ((own.index(e.tensor), at) for at, e in enumerate(outputs) if e.step == call.step.name)
+    return dict([(None, None), *found])
 
 
 def _classification(calls: Mapping[str, _Call], outputs: Sequence[Link]) -> Classification | str:

@@ -51,7 +51,8 @@ def read_ensemble(config: Any) -> Pipeline:
                 "model": step.model_name,
                 **({} if step.model_version == _LATEST else {"version": step.model_version}),
                 "inputs": [
-                    link(*pair, f"step {name!r}") for pair in sorted(step.input_map.items())
+                    link(own, tensor, f"step {name!r}")
+                    for own, tensor in sorted(step.input_map.items())
                 ],
             }
             for name, step in named.items()

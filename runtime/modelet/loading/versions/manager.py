@@ -87,7 +87,8 @@ class ModelManager:
         If any cannot serve, the first one's StartupError is raised once all have been tried. Those
         are left as they were, and no model is taken away.
         """
-        if twice := repeated(each.name for each in (*sources, *self._declared_pipelines)):
+        declared = [each.name for each in self._declared_pipelines]
+        if twice := repeated([*(each.name for each in sources), *declared]):
             raise InvalidSpec(f"There are two models named {listed(twice)}. Rename one.")
         pipelines = pipeline_sources(self._declared_pipelines, sources)
         sources = [source for source in sources if not source.is_ensemble]

@@ -73,7 +73,7 @@ class Capture:
             path=call.path,
             model=model.name if model else "",
             version=model.version if model else None,
-            digest=model.files.digest if isinstance(model, ServedModel) else "",
+            digest=model.digest if isinstance(model, ServedModel) else "",
             revision=self._revision,
             ok=ok,
             status=status,

@@ -16,7 +16,9 @@ from modelet.protocols.routes import VersionId
 from modelet.server.telemetry.capture_writer import CaptureWriter
 from modelet.serving.catalog import Catalog
 from modelet.serving.model import ServedModel
-from modelet.timeline import Timeline
+from modelet.serving.pipeline import ServedPipeline
+from modelet.serving.version import ModelVersion
+from modelet.timeline import Outcome, Timeline
 from modelet.transport.grpc.arrivals import ARRIVALS
 from modelet.workers.pool import WORKERS
 
@@ -56,9 +58,15 @@ class Metrics:
             (0.00005, 0.0001, 0.00025, *_SECONDS),
             (*_MODEL, "stage"),
         )
+        self._steps = _histogram(
+            "step_duration_seconds",
+            "A request's time in one step of a pipeline, queued or running.",
+            labels=(*_MODEL, "step", "outcome"),
+        )
         self._histograms = (
             self._duration,
             self._stages,
+            self._steps,
             self._wait,
             self._run,
             self._rows,
@@ -96,7 +104,13 @@ class Metrics:
     def watch(self, model: ServedModel) -> None:
         """Series appear with a version's first batch, so idle models cost a scrape nothing."""
         labels = (model.name, model.version, self._revision)
-        model.scheduler.observer = partial(self._ran, labels)
+        if isinstance(model, ServedPipeline):
+            model.runner.observer = partial(self._stepped, labels)
+        elif isinstance(model, ModelVersion):
+            model.scheduler.observer = partial(self._ran, labels)
+
+    def _stepped(self, labels: Labels, step: str, outcome: Outcome, seconds: float) -> None:
+        self._steps[*labels, step, outcome].observe(seconds)
 
     def _ran(
         self, labels: Labels, *, rows: int, runs: int, waits: Sequence[float], seconds: float
@@ -175,7 +189,7 @@ class Metrics:
         """Or a server that follows new versions would grow with each."""
         now, before = monotonic(), self._gone_since
         self._next_sweep = now + KEPT_SECONDS
-        loaded = {(model.name, model.version) for model in self._catalog.versions()}
+        loaded = {(e.name, version) for e in self._catalog.entries.values() for version in e.loaded}
         gone = {labels[:2] for labels in (*self._duration, *self._run)} - loaded - {("", "")}
         self._gone_since = {each: before.get(each, now) for each in gone}
         if old := {each for each in gone if now - self._gone_since[each] >= KEPT_SECONDS}:
