@@ -2480,6 +2480,29 @@ spec:
                 x-kubernetes-validations:
                 - message: a canary answers under the name of spec.model, so remove its own model.name
                   rule: '!has(self.model.name)'
+              capture:
+                description: 'Records inference requests with their answers. Default: none.'
+                type: object
+                properties:
+                  uri:
+                    description: 'A folder for this service alone: s3://BUCKET/PATH, gs://BUCKET/PATH,
+                      az://CONTAINER/PATH, pvc://CLAIM/PATH or file:///PATH in the pod. Off the cluster,
+                      also a path relative to this file.'
+                    type: string
+                    maxLength: 1024
+                    minLength: 1
+                    x-kubernetes-validations:
+                    - message: must be s3://BUCKET/PATH, gs://BUCKET/PATH, az://CONTAINER/PATH, pvc://CLAIM/PATH
+                        or file:///PATH; a plain path works only with `modelet serve`
+                      rule: self.matches('^((s3|gs|az|pvc)://[^/]|file:///)')
+                  percent:
+                    description: 'The share of requests, chosen at random. Default: 100.'
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 100
+                required:
+                - uri
               service:
                 description: The Service in front of the replicas.
                 type: object
@@ -2535,8 +2558,19 @@ spec:
                         no IP address
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         && !self.matches('^[0-9.]+$')
+                  path:
+                    description: 'A prefix, such as /iris, under which the service shares host with others.
+                      The pods remove it, so changing it, or host with it, is a rollout. Default: the
+                      whole host.'
+                    type: string
+                    maxLength: 253
+                    x-kubernetes-validations:
+                    - message: 'must be like /iris or /models/iris: letters, digits, ''-'' and ''_'' after
+                        each ''/'', and no ''/'' at the end. Leave it out to take the whole host'
+                      rule: self.matches('^(/[-_a-zA-Z0-9]+)+$')
                   grpc:
-                    description: 'Whether gRPC gets through too. Default: true with gateway or grpcHost.'
+                    description: 'Whether gRPC gets through too. Default: true with grpcHost, or with
+                      gateway and no path.'
                     type: boolean
                   grpcHost:
                     description: 'Another host name, for gRPC alone. With gateway, it makes a GRPCRoute.
@@ -2626,6 +2660,9 @@ spec:
                   rule: '!has(self.grpcHost) || self.grpcHost != self.host'
                 - message: 'grpcHost has no effect with grpc: false'
                   rule: '!has(self.grpcHost) || !has(self.grpc) || self.grpc'
+                - message: gRPC clients cannot add a path, so with path, gRPC needs a host of its own.
+                    Set grpcHost
+                  rule: '!has(self.path) || has(self.grpcHost) || !has(self.grpc) || !self.grpc'
                 - message: 'ingress.grpcAnnotations has no effect without grpc: true or grpcHost'
                   rule: '!has(self.ingress) || !has(self.ingress.grpcAnnotations) || has(self.grpcHost)
                     || (has(self.grpc) && self.grpc)'
@@ -2896,15 +2933,18 @@ spec:
                 has(m.format) && m.format in [''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'',
                 ''MLflow'']) ? 1 : 0) < 2'
             - message: storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci://
-                model
+                model, or a capture in a bucket
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci)://'')))
-                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://''))'
-            - message: storage.caBundle has no effect unless a model or a package is downloaded
+                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://'')) || (has(self.capture)
+                && self.capture.uri.matches(''^(s3|gs|az)://''))'
+            - message: storage.caBundle has no effect unless a model or a package is downloaded, or a
+                capture is in a bucket
               rule: '!has(self.storage) || !has(self.storage.caBundle) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci|https?)://'')))
                 || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
-                || (has(self.runtime) && has(self.runtime.packages) && size(self.runtime.packages) > 0)'
+                || (has(self.capture) && self.capture.uri.matches(''^(s3|gs|az)://'')) || (has(self.runtime)
+                && has(self.runtime.packages) && size(self.runtime.packages) > 0)'
             - message: 'the activator has no certificate, so tls cannot be used with autoscaling.minReplicas:
                 0. Keep a replica, or end TLS at expose instead'
               rule: '!has(self.tls) || !has(self.autoscaling) || !has(self.autoscaling.minReplicas) ||
@@ -3030,6 +3070,39 @@ spec:
                   readyReplicas:
                     description: How many of its pods are ready.
                     type: integer
+                  shadow:
+                    description: How often a shadow canary agrees. Up to five minutes old.
+                    type: object
+                    properties:
+                      compared:
+                        description: How many requests the stable model answered, and the canary was judged
+                          on.
+                        type: integer
+                        format: int64
+                      agreementPercent:
+                        description: On how many of those it agreed, rounded down.
+                        type: number
+                    required:
+                    - compared
+                    - agreementPercent
+                  pulled:
+                    description: The revision that maxErrorPercent stopped, until spec.canary changes.
+                    type: object
+                    properties:
+                      revision:
+                        description: Which one.
+                        type: string
+                      message:
+                        description: How often each model failed.
+                        type: string
+                      time:
+                        description: When it was stopped.
+                        type: string
+                        format: date-time
+                    required:
+                    - revision
+                    - message
+                    - time
               models:
                 description: What ready pods serve, in up to 64 entries. Those with a failed version come
                   first, then those on which pods differ.

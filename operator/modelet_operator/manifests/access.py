@@ -56,7 +56,12 @@ def _store_access(spec: Spec, secrets: list[str]) -> Access:
         # The kubelet waits in silence for a volume's Secret, but says so when envFrom lacks one.
         source = {"secret": {"secretName": name, "optional": True}}
         access.mount(f"secret-{index}", pod_api.SECRETS_FOLDER / f"{index:03}", source)
-    if bundle := storage.ca_bundle:
+    return trust_access(spec, access)
+
+
+def trust_access(spec: Spec, access: Access) -> Access:
+    """Adds the authorities of `storage.caBundle`, which are no secret."""
+    if bundle := spec.storage.ca_bundle:
         # All its keys, as the kubelet would wait in silence for a named one that is missing.
         source = {"configMap": {"name": bundle.config_map_name}}
         access.mount("ca", pod_api.CA_FOLDER, source)
@@ -81,6 +86,7 @@ def caller_access(spec: Spec) -> Access:
 def refuse_python_beside_credentials(spec: Spec) -> None:
     """One container's processes can read each other's variables and files, so nothing in it could
     keep one model's credentials from another's Python. `spec` has the defaults in it."""
+    _refuse_python_beside_identity(spec)
     polling = [model.name or "" for model in spec.all_models if model.polls_bucket]
     if not polling or not (spec.storage.secret_name or spec.pod.service_account_name):
         return
@@ -95,14 +101,39 @@ def refuse_python_beside_credentials(spec: Spec) -> None:
             )
 
 
+def _refuse_python_beside_identity(spec: Spec) -> None:
+    """A Secret's variables can be kept to the server's process, but an identity's file cannot."""
+    if not _runs_code(spec) or spec.storage.secret_name or not spec.pod.service_account_name:
+        return
+    for scheme, (name, _) in _SKIPPED_CONTAINERS.items():
+        has_it = any(each.polls_bucket and each.uri.startswith(scheme) for each in spec.all_models)
+        if _captures_to(spec, scheme) and not has_it and spec.pod.annotations.get(name) != "":
+            raise InvalidSpec(
+                "spec.capture.uri: the service's Python could use the workload identity that the "
+                "server needs to write there. Use spec.storage.secretName or a pvc:// capture, or "
+                f'allow it with the annotation {name}: "" in spec.pod.annotations.'
+            )
+
+
+def _runs_code(spec: Spec) -> bool:
+    return bool(spec.runtime.packages) or any(model.runs_code for model in spec.all_models)
+
+
+def _captures_to(spec: Spec, scheme: str) -> bool:
+    return bool(spec.capture and spec.capture.uri.startswith(scheme))
+
+
 def identity_annotations(spec: Spec, containers: list[str]) -> dict[str, str]:
-    """Keeps the workload identity that reads a bucket from `containers`, unless they poll it.
+    """Keeps the workload identity that reads a bucket from `containers`, unless they poll it, or
+    capture to it and run none of the user's code.
 
     The user's own list is added to, unless it is empty: that asks for the identity.
     """
     annotations = {}
     for scheme, (name, separator) in _SKIPPED_CONTAINERS.items():
         polled = [model.polls_bucket for model in spec.all_models if model.uri.startswith(scheme)]
+        if _captures_to(spec, scheme):
+            polled.append(not _runs_code(spec))
         own = spec.pod.annotations.get(name)
         if polled and not any(polled) and own != "":
             annotations[name] = separator.join([own, *containers] if own else containers)
@@ -116,6 +147,7 @@ def identity_labels(spec: Spec) -> dict[str, str]:
     Not beside a Secret, whose service principal the webhook's variables would overrule.
     """
     is_on_azure = any(model.uri.startswith("az://") for model in spec.all_models)
+    is_on_azure = is_on_azure or _captures_to(spec, "az://")
     if is_on_azure and spec.pod.service_account_name and not spec.storage.secret_name:
         return {"azure.workload.identity/use": "true"}
     return {}

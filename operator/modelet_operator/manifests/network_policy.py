@@ -14,7 +14,7 @@ from modelet.spec.storage import DOWNLOADED_URI
 from modelet_operator.kube.kinds import NETWORK_POLICY, Key, Manifest
 from modelet_operator.manifests.children import child_metadata
 from modelet_operator.manifests.names import canary_labels, is_canary, own_name
-from modelet_operator.manifests.settings import has_packages, model_uris_in
+from modelet_operator.manifests.settings import has_packages, uris_in
 
 # To any address, as a cluster's resolver may be a pod, the node, or neither.
 _DNS = {"ports": [{"protocol": protocol, "port": 53} for protocol in ("UDP", "TCP")]}
@@ -53,8 +53,8 @@ def build_network_policy(
         "policyTypes": ["Ingress"],
         "ingress": [serving | _from(callers), _tcp(ADMIN_PORT) | _from(settings.readers)],
     }
-    uris = [model.uri for model in spec.all_models]
-    uris += (uri for template in templates for uri in model_uris_in(template))
+    uris = [each.uri for each in (*spec.all_models, spec.capture) if each]
+    uris += (uri for template in templates for uri in uris_in(template))
     installs = spec.runtime.packages or any(map(has_packages, templates))
     # Naming Egress cuts a pod off from all that is not listed, so the others are left as they were.
     if has_canary or installs or any(re.match(DOWNLOADED_URI, uri) for uri in uris):

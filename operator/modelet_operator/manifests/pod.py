@@ -19,6 +19,7 @@ from modelet_operator.manifests.access import (
     identity_labels,
     server_access,
 )
+from modelet_operator.manifests.capture import with_capture
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.gpu_placement import (
     autopilot_placement,
@@ -94,7 +95,7 @@ def build_pod_template(
                 SETTINGS_ANNOTATION: encode_settings(service, revision, canary_of=canary_of),
             },
         },
-        "spec": _without_blanks(pod_spec),
+        "spec": _without_blanks(with_capture(pod_spec, spec)),
     }
 
 

@@ -13,8 +13,10 @@ def model_names_in(template: Manifest) -> list[str]:
     return [model.get("name", settings["name"]) for model in settings["models"]]
 
 
-def model_uris_in(template: Manifest) -> list[str]:
-    return [model["uri"] for model in _settings_in(template)["models"]]
+def uris_in(template: Manifest) -> list[str]:
+    """Of its models, and of its capture."""
+    settings = _settings_in(template)
+    return [each["uri"] for each in (*settings["models"], settings.get("capture")) if each]
 
 
 def has_packages(template: Manifest) -> bool:

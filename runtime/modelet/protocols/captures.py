@@ -61,6 +61,8 @@ class CapturedRequest:
     version: int | None = None
     digest: str = ""
     revision: str = ""
+    canary: bool = False
+    """Whether that revision was a canary's."""
     ok: bool = True
     status: int = 200
     """An HTTP status, or the number of a gRPC one."""

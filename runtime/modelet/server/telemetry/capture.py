@@ -75,6 +75,7 @@ class Capture:
             version=model.version if model else None,
             digest=model.digest if isinstance(model, ServedModel) else "",
             revision=self._revision,
+            canary=bool(self._identity and not self._identity.canary),
             ok=ok,
             status=status,
             error=error.encode(errors="backslashreplace").decode(),  # It may quote a surrogate.

@@ -13,7 +13,7 @@ FORMAT_1 = (
     b'{"format":1,"timestamp":"2026-03-01T23:59:58.000000Z","request_id":"a1","protocol":'
     b'"open_inference","operation":"infer","method":"POST","path":"/v2/models/iris/infer","query":'
     b'"top=%C3%A9","model":"iris","version":3,"digest":"sha256:ab","revision":"iris-x7","ok":true,'
-    b'"status":200,"error":"","seconds":0.25,"content_type":"application/octet-stream",'
+    b'"canary":false,"status":200,"error":"","seconds":0.25,"content_type":"application/octet-stream",'
     b'"accept":"*/*","inference_header_content_length":"2",'
     b'"response_content_type":"application/json","response_inference_header_content_length":"",'
     b'"request_encoding":"base64","request":"e30A/w==","response_encoding":"text",'

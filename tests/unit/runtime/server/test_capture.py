@@ -91,7 +91,7 @@ def test_a_record_says_what_was_asked_of_whom_and_what_was_answered(serve, catal
     assert (record.operation, record.path, record.query) == ("predict", PREDICT, "a=%C3%A9")
     assert (record.model, record.version, record.revision) == ("m", 1, "00000123")
     assert record.digest == catalog.first.files.digest
-    assert (record.ok, record.status, record.error) == (True, 200, "")
+    assert (record.ok, record.status, record.error, record.canary) == (True, 200, "", False)
     assert (json.loads(record.request), record.response) == (ROWS, reply.content)
 
 
@@ -195,7 +195,8 @@ def test_a_canary_records_only_what_a_caller_gets_from_it(serve, monkeypatch):
     client.post(PREDICT, json=ROWS, headers=forwarded)  # The stable pod then answers it.
     client.post(PREDICT, json=ROWS, headers={"x-request-id": "refused"})
 
-    assert [each.request_id for each in client.records()] == ["answered", "refused"]
+    recorded = [(each.request_id, each.canary) for each in client.records()]
+    assert recorded == [("answered", True), ("refused", True)]
 
 
 def test_pandas_reads_short_and_long_records_as_one_table(serve, tmp_path):
