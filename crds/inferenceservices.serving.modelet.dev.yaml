@@ -1892,6 +1892,12 @@ spec:
                       gives the value.
                     type: string
                     pattern: ^[0-9a-f]{8}$
+                  historyLimit:
+                    description: 'How many entries status.history has, with the serving revision''s. Their
+                      specs and uploads are kept for `modelet undo`. Default: 5.'
+                    type: integer
+                    maximum: 20
+                    minimum: 1
                 x-kubernetes-validations:
                 - message: acceptBreakingRevision has no effect while checkContract is false
                   rule: '!has(self.acceptBreakingRevision) || !has(self.checkContract) || self.checkContract'
@@ -3368,6 +3374,55 @@ spec:
               omittedModels:
                 description: How many entries are left out.
                 type: integer
+              history:
+                description: The last revisions that served, the latest first.
+                type: array
+                items:
+                  description: A time during which one revision was the serving one.
+                  type: object
+                  properties:
+                    revision:
+                      description: What `modelet undo --to` takes.
+                      type: string
+                    since:
+                      description: When it was promoted. Absent if that was before history was kept.
+                      type: string
+                      format: date-time
+                    until:
+                      description: When another took over.
+                      type: string
+                      format: date-time
+                    endReason:
+                      description: Replaced, Reverted, PinLost, or the reason for which it failed.
+                      type: string
+                    endMessage:
+                      description: Why it ended, for people.
+                      type: string
+                    models:
+                      description: Up to 4 of its models. Those with a new URI come first.
+                      type: array
+                      items:
+                        description: A model of a revision that served.
+                        type: object
+                        properties:
+                          name:
+                            description: The model's name in URLs.
+                            type: string
+                          uri:
+                            description: Where it came from, without a URL's login and query.
+                            type: string
+                          digest:
+                            description: As in status.models.
+                            type: string
+                        required:
+                        - name
+                        - uri
+                    omittedModels:
+                      description: How many are left out.
+                      type: integer
+                  required:
+                  - revision
+                  - models
             default:
               observedGeneration: -1
         required:

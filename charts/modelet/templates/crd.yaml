@@ -1541,6 +1541,184 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              pipelines:
+                description: Models that are joined in the pod. Each pipeline is called like a model.
+                type: array
+                items:
+                  description: Models that are joined, and called as one.
+                  type: object
+                  properties:
+                    name:
+                      description: Its name in URLs.
+                      type: string
+                      maxLength: 512
+                      minLength: 1
+                      x-kubernetes-validations:
+                      - message: must not hold '/' or ':', as it is part of URLs
+                        rule: '!self.matches(''[/:]'')'
+                    steps:
+                      description: In any order. Those that do not need each other run side by side.
+                      type: array
+                      items:
+                        description: One call of a model. It runs as soon as its inputs are there.
+                        type: object
+                        properties:
+                          name:
+                            description: What other steps, errors, traces and metrics call it.
+                            type: string
+                            maxLength: 63
+                            x-kubernetes-validations:
+                            - message: must be letters, digits, '-' and '_', and not 'request'
+                              rule: self.matches('^[A-Za-z0-9_-]+$') && self != 'request'
+                          model:
+                            description: One of the service's models, or another pipeline.
+                            type: string
+                            maxLength: 512
+                            minLength: 1
+                          version:
+                            description: 'A version that the model serves. Default: its default one.'
+                            type: integer
+                            format: int64
+                            minimum: 0
+                          signature:
+                            description: 'Default: serving_default.'
+                            type: string
+                            maxLength: 512
+                            minLength: 1
+                          inputs:
+                            description: The signature's inputs. A table model takes its columns by name,
+                              or all of them as one tensor of any other name.
+                            type: array
+                            items:
+                              description: A tensor, and where it comes from.
+                              type: object
+                              properties:
+                                name:
+                                  description: Its name.
+                                  type: string
+                                  maxLength: 512
+                                  minLength: 1
+                                from:
+                                  description: STEP.OUTPUT for an output of a step. A step's input may
+                                    also be request.NAME, which makes NAME an input of the pipeline.
+                                  type: string
+                                  pattern: ^[A-Za-z0-9_-]+[.].
+                              required:
+                              - name
+                              - from
+                            minItems: 1
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                        required:
+                        - name
+                        - model
+                        - inputs
+                      maxItems: 64
+                      minItems: 1
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    outputs:
+                      description: What callers get.
+                      type: array
+                      items:
+                        description: A tensor, and where it comes from.
+                        type: object
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                            maxLength: 512
+                            minLength: 1
+                          from:
+                            description: STEP.OUTPUT for an output of a step. A step's input may also
+                              be request.NAME, which makes NAME an input of the pipeline.
+                            type: string
+                            pattern: ^[A-Za-z0-9_-]+[.].
+                        required:
+                        - name
+                        - from
+                      minItems: 1
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    checks:
+                      description: Requests that it must answer rightly before it takes traffic, and before
+                        a polled version of a step does.
+                      type: array
+                      items:
+                        description: One request, and what it must give.
+                        type: object
+                        properties:
+                          name:
+                            description: What a failure is reported under.
+                            type: string
+                            maxLength: 512
+                            minLength: 1
+                          method:
+                            description: 'Predict, Classify or Regress, as on TensorFlow Serving''s routes,
+                              or Serving for /v1/serving. Default: Classify for a request with ''examples'',
+                              Predict for one with ''instances'' or ''inputs'', and otherwise Serving.'
+                            type: string
+                            enum:
+                            - Predict
+                            - Classify
+                            - Regress
+                            - Serving
+                          signature:
+                            description: 'Default: serving_default.'
+                            type: string
+                            maxLength: 512
+                            minLength: 1
+                          request:
+                            description: The request's body. Give it as a string of JSON to keep 1.0,
+                              null and large integers as they are.
+                            x-kubernetes-preserve-unknown-fields: true
+                          expect:
+                            description: What the answer must hold.
+                            type: object
+                            properties:
+                              topLabels:
+                                description: The best label of each example or item, in order.
+                                type: array
+                                items:
+                                  type: string
+                                minItems: 1
+                              response:
+                                description: The reply's body. Keys that it leaves out are not compared.
+                                  Give it as a string of JSON to keep 1.0, null and large integers as
+                                  they are.
+                                x-kubernetes-preserve-unknown-fields: true
+                              tolerance:
+                                description: 'For the floats in response: absolute + relative * |expected|.'
+                                type: object
+                                properties:
+                                  absolute:
+                                    description: 'Default: 0.00001.'
+                                    type: number
+                                    minimum: 0
+                                  relative:
+                                    description: 'Default: 0.0001.'
+                                    type: number
+                                    minimum: 0
+                        required:
+                        - name
+                        - request
+                        - expect
+                      maxItems: 256
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                  required:
+                  - name
+                  - steps
+                  - outputs
+                maxItems: 32
+                minItems: 1
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               storage:
                 description: How pods log in to the stores that hold the models, and whom they trust.
                 type: object
@@ -1716,6 +1894,12 @@ spec:
                       gives the value.
                     type: string
                     pattern: ^[0-9a-f]{8}$
+                  historyLimit:
+                    description: 'How many entries status.history has, with the serving revision''s. Their
+                      specs and uploads are kept for `modelet undo`. Default: 5.'
+                    type: integer
+                    maximum: 20
+                    minimum: 1
                 x-kubernetes-validations:
                 - message: acceptBreakingRevision has no effect while checkContract is false
                   rule: '!has(self.acceptBreakingRevision) || !has(self.checkContract) || self.checkContract'
@@ -2901,6 +3085,9 @@ spec:
               rule: has(self.model) != has(self.models)
             - message: a canary stands in for spec.model, so it cannot be used with models
               rule: '!(has(self.canary) && has(self.models))'
+            - message: a pipeline is called like a model, so it needs a name that no model has
+              rule: '!has(self.pipelines) || !has(self.models) || self.pipelines.all(p, self.models.all(m,
+                m.name != p.name))'
             - message: autoscaling sets the count, and replicas is only the initial one. Change autoscaling.minReplicas
                 and maxReplicas, or remove autoscaling
               rule: '!has(self.autoscaling) || !has(oldSelf.autoscaling) || self.replicas == oldSelf.replicas
@@ -3189,6 +3376,55 @@ spec:
               omittedModels:
                 description: How many entries are left out.
                 type: integer
+              history:
+                description: The last revisions that served, the latest first.
+                type: array
+                items:
+                  description: A time during which one revision was the serving one.
+                  type: object
+                  properties:
+                    revision:
+                      description: What `modelet undo --to` takes.
+                      type: string
+                    since:
+                      description: When it was promoted. Absent if that was before history was kept.
+                      type: string
+                      format: date-time
+                    until:
+                      description: When another took over.
+                      type: string
+                      format: date-time
+                    endReason:
+                      description: Replaced, Reverted, PinLost, or the reason for which it failed.
+                      type: string
+                    endMessage:
+                      description: Why it ended, for people.
+                      type: string
+                    models:
+                      description: Up to 4 of its models. Those with a new URI come first.
+                      type: array
+                      items:
+                        description: A model of a revision that served.
+                        type: object
+                        properties:
+                          name:
+                            description: The model's name in URLs.
+                            type: string
+                          uri:
+                            description: Where it came from, without a URL's login and query.
+                            type: string
+                          digest:
+                            description: As in status.models.
+                            type: string
+                        required:
+                        - name
+                        - uri
+                    omittedModels:
+                      description: How many are left out.
+                      type: integer
+                  required:
+                  - revision
+                  - models
             default:
               observedGeneration: -1
         required:

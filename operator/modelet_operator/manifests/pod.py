@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService, pod_api
+from modelet.spec.group import SETTINGS_ANNOTATION
 from modelet.spec.packages import is_index_variable
 from modelet.spec.pod_settings import encode_settings
 from modelet.spec.resource import Spec
@@ -32,7 +33,6 @@ from modelet_operator.manifests.names import (
     revision_name,
     traffic_labels,
 )
-from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 
 FETCH_CONTAINER = "fetch"
 DESCRIBE_CONTAINER = "describe"

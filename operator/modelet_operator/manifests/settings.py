@@ -2,10 +2,11 @@
 
 import json
 
-from modelet.spec.group import GROUP
+from modelet.spec.group import SETTINGS_ANNOTATION
+from modelet.spec.uri import HttpUri
 from modelet_operator.kube.kinds import Manifest
 
-SETTINGS_ANNOTATION = f"{GROUP}/settings"
+_MAX_SHOWN_URI = 512
 
 
 def model_names_in(template: Manifest) -> list[str]:
@@ -17,6 +18,13 @@ def uris_in(template: Manifest) -> list[str]:
     """Of its models, and of its capture."""
     settings = _settings_in(template)
     return [each["uri"] for each in (*settings["models"], settings.get("capture")) if each]
+
+
+def shown_uris_in(template: Manifest) -> list[str]:
+    """For status and Events. A URL's login and query may be secrets."""
+    written = (model["uri"] for model in _settings_in(template)["models"])
+    uris = (str(HttpUri(uri)) if uri.startswith("http") else uri for uri in written)
+    return [uri if len(uri) <= _MAX_SHOWN_URI else f"{uri[:_MAX_SHOWN_URI]}..." for uri in uris]
 
 
 def has_packages(template: Manifest) -> bool:

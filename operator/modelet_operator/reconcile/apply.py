@@ -77,6 +77,10 @@ async def _write_revisions(key: Key, children: Children, plan: Plan) -> list[Pro
             )
         except Rejected as rejection:
             problems.append(rejection.problem)
+    for name, record in plan.retired.items():
+        await children.delete(DEPLOYMENT, revision_name(key.name, name))
+        kept = build_config_map(key, name, record.encode())
+        problems += await children.keep(CONFIG_MAP, revision_name(key.name, name), kept)
     for name in plan.discarded:
         await children.delete(DEPLOYMENT, revision_name(key.name, name))
         await children.delete(CONFIG_MAP, revision_name(key.name, name))

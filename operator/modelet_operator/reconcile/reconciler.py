@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from modelet.spec.group import GROUP, REFRESH_ANNOTATION
+from modelet.spec.status import Status
 from modelet_operator.exposure.discovery import IngressDiscovery
 from modelet_operator.gpu.inventory import GpuInventory
 from modelet_operator.kube.api import Api, ApiError
@@ -29,12 +30,14 @@ from modelet_operator.reconcile.read import Observed, from_cache, read_directly,
 from modelet_operator.reconcile.report import report
 from modelet_operator.reconcile.validate import SpecValidator, ValidatedSpec
 from modelet_operator.rollout.canary import CanaryPlan, plan_split
+from modelet_operator.rollout.history import retire, with_source, without_retired
 from modelet_operator.rollout.plan import Plan, plan_rollout
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.ports import Ports
 from modelet_operator.scaling.scaler import Scaler
 from modelet_operator.scaling.state import Size
 from modelet_operator.status.compute import seconds_until_recheck
+from modelet_operator.status.history import history_of
 from modelet_operator.status.inputs import StatusInputs
 
 # How long the watches may take to show us our own writes, before we read past them.
@@ -84,7 +87,9 @@ class Reconciler:
         # Validate
         validator = SpecValidator(self.api, self.defaults, key, resource, children, self.gpus)
         spec = await validator.validate()
-        stable = [await self._explain_gpus(each, spec) for each in observed.stable]
+        previous, recorded = Status.parse(resource["status"]), observed.stable
+        active = without_retired(recorded, previous.history, spec.wanted)
+        stable = [await self._explain_gpus(each, spec) for each in active]
         observed = observed._replace(stable=stable)
 
         # Plan
@@ -97,6 +102,9 @@ class Reconciler:
             now=now,
         )
         plan, canary = await _plan(validator, spec, observed, size, now=now)
+        plan = with_source(plan, recorded, spec.service)
+        history = history_of(previous, plan, recorded, spec.service, now=now)
+        plan = retire(plan, recorded, history)
 
         # Apply
         if observed.unreadable:
@@ -132,12 +140,13 @@ class Reconciler:
             exposure=exposure,
             fault=spec.fault or next(iter(problems), None),
             readings=readings,
+            history=history,
         )
         behind = inputs.pods_without_share
         await touch_pods(
             self.api, (pod for pod in pods if pod["metadata"]["name"] in behind), now=now
         )
-        status = await report(self.api, self.cache, resource, inputs, now=now)
+        status = await report(self.api, self.cache, resource, inputs, previous=previous, now=now)
         return seconds_until_recheck(status, inputs.revisions, now=now, resync=self.resync_seconds)
 
     async def _explain_gpus(self, revision: Revision, spec: ValidatedSpec) -> Revision:

@@ -15,11 +15,18 @@ logger = logging.getLogger(__name__)
 
 
 async def report(
-    api: Api, cache: Cache, resource: Manifest, inputs: StatusInputs, *, now: float
+    api: Api,
+    cache: Cache,
+    resource: Manifest,
+    inputs: StatusInputs,
+    *,
+    previous: Status,
+    now: float,
 ) -> Status:
-    previous = Status.parse(resource["status"])
     status = compute_status(inputs, previous=previous, now=now)
-    if status.as_written() == previous.as_written():
+    # An upgrade alone causes no write, so the first entry of a history waits for other news.
+    news = status if previous.history else status.model_copy(update={"history": []})
+    if news.as_written() == previous.as_written():
         return status
     try:
         written = await api.replace_status(

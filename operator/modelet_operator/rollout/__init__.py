@@ -32,6 +32,7 @@ follows from the fields of the revision's `Record` that are in brackets.
   costs a serving pod: under ReplaceFirst, or with a higher priority.
 - The revision that is stepping up or rolled out is the serving one. Outgoing revisions shrink as it
   grows. One that has served stays at zero as the fallback, with its frozen template.
+- A revision that `status.history` lists is retired in place of being discarded. See `history`.
 - If the serving revision's pinned bytes are gone (`lost`), it starts no further pod, and the new
   bytes become a candidate of their own. See `pins`.
 - A canary's revisions go through the same states, in a plan of their own. See `canary`.

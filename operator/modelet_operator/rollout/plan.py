@@ -5,7 +5,7 @@ down for pods of another that are ready already, or by the one pod that ReplaceF
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from modelet.spec.rollout import Rollout
 from modelet_operator.rollout.candidates import (
@@ -24,6 +24,8 @@ class Plan:
     discarded: tuple[str, ...] = ()
     # What was asked for, or what has taken its place because a pin was lost.
     wanted: DesiredRevision | None = None
+    # Those that keep their record, and no Deployment.
+    retired: Mapping[str, Record] = field(default_factory=dict)
 
     @property
     def serving(self) -> Revision | None:
@@ -150,7 +152,7 @@ def _demote_if_failed(served: list[Revision]) -> dict[str, Revision]:
 
 
 def _promote_if_ready(revision: Revision, revisions: Mapping[str, Revision]) -> Revision:
-    latest = max((entry.record.promotion for entry in revisions.values()), default=0)
+    latest = max([0, *(entry.record.promotion for entry in revisions.values())])
     if not revision.confirmed or 0 < revision.record.promotion == latest:
         return revision
     # Its refusal stays until it is rolled out, so that a demotion goes on with the back-off.

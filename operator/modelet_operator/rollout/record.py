@@ -17,6 +17,8 @@ from modelet.spec.pod_api import (
 from modelet_operator.kube.kinds import Manifest
 
 _FORMAT = "1"
+# The promotion of a revision that has served, and is kept only for the history. It ranks last.
+RETIRED = -1
 
 
 class UnreadableRecord(Exception):
@@ -67,6 +69,9 @@ class Record(Stored):
     epoch: int = 0
     # What its pods forward to a canary.
     canary: CanaryShare | None = Field(default=None, exclude_if=lambda share: share is None)
+    # What it was made from, once it has served. `modelet undo` reads this, and `lost`, `origin`,
+    # `promotion` and `template`.
+    source: Manifest = Field(default_factory=dict, exclude_if=lambda source: not source)
 
     def encode(self) -> dict[str, str]:
         fields = self.model_dump(mode="json", by_alias=True)

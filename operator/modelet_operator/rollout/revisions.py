@@ -103,7 +103,7 @@ def observe_revisions(
     now: float,
 ) -> list[Revision]:
     deployed = _by_revision(deployments)
-    latest = max((record.promotion for record in records.values()), default=0)
+    latest = max([0, *(record.promotion for record in records.values())])
     # The room that a revision waits for may be ours still, or only just have been given up.
     stopped = any(
         record.promotion == latest > 0

@@ -1,7 +1,5 @@
 """The whole status, computed in one place from what was observed and planned. Pure."""
 
-from datetime import UTC, datetime
-
 from modelet.spec.status import Status
 from modelet_operator.kube.kinds import Manifest
 from modelet_operator.manifests.names import as_selector, traffic_labels
@@ -13,6 +11,7 @@ from modelet_operator.status.conditions.canary import canary_progress, canary_se
 from modelet_operator.status.conditions.rollout import ready, scaled, stall_of, up_to_date
 from modelet_operator.status.inputs import StatusInputs
 from modelet_operator.status.models import list_models
+from modelet_operator.status.timestamps import timestamp
 
 _MAX_MESSAGE = 4096
 _RECHECK_SECONDS = (2, 30)
@@ -53,6 +52,7 @@ def compute_status(inputs: StatusInputs, *, previous: Status, now: float) -> Sta
             "canary": _canary(inputs),
             "models": models,
             "omittedModels": omitted or None,
+            "history": list(inputs.history),
         }
     )
 
@@ -119,10 +119,6 @@ def _condition(
         "observedGeneration": generation,
         "lastTransitionTime": unchanged_since or timestamp(now),
     }
-
-
-def timestamp(now: float) -> str:
-    return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def seconds_until_recheck(

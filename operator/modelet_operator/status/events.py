@@ -8,9 +8,9 @@ from modelet.errors import PinLost
 from modelet.spec.status import Condition, Status
 from modelet_operator.kube.kinds import EVENT, Manifest
 from modelet_operator.pods.report import FAILED
-from modelet_operator.status.compute import timestamp
 from modelet_operator.status.conditions.availability import AWAITING_ACTIVATOR
 from modelet_operator.status.models import describe_failure
+from modelet_operator.status.timestamps import timestamp
 
 # A volume that goes bad fails a version of every model at once.
 _MAX_VERSION_EVENTS = 5

@@ -1,8 +1,10 @@
 """All that a status is computed from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from modelet.spec.pod_api import HTTP_PORT_NAME, Load
+from modelet.spec.status import HistoryEntry
 from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.children import port_named
 from modelet_operator.manifests.settings import has_tls
@@ -31,6 +33,7 @@ class StatusInputs:
     fault: Problem | None = None
     # What the serving revision's pods say. None while we wait for the first of them.
     readings: Readings | None = field(default_factory=dict)
+    history: Sequence[HistoryEntry] = ()
 
     @property
     def replicas(self) -> int:

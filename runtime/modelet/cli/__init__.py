@@ -16,6 +16,7 @@ from modelet.cli import (
     check,
     deploy,
     export,
+    history,
     init,
     inspect,
     migrate,
@@ -24,6 +25,7 @@ from modelet.cli import (
     score,
     serve,
     tensorflow_server,
+    undo,
 )
 from modelet.errors import ModeletError
 from modelet.logs import printable_lines, start_log, start_plain_log
@@ -55,6 +57,8 @@ app.command(epilog=_examples(check.EXAMPLES))(check.check)
 app.command(epilog=_examples(inspect.EXAMPLES))(inspect.inspect)
 app.command(epilog=_examples(init.EXAMPLES))(init.init)
 app.command(epilog=_examples(deploy.EXAMPLES))(deploy.deploy)
+app.command(epilog=_examples(history.EXAMPLES))(history.history)
+app.command(epilog=_examples(undo.EXAMPLES))(undo.undo)
 app.command(epilog=_examples(export.EXAMPLES))(export.export)
 app.command("import", epilog=_examples(migrate.EXAMPLES))(migrate.import_)
 app.command(epilog=_examples(schema.EXAMPLES))(schema.schema)

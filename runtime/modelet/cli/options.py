@@ -1,8 +1,19 @@
 """The arguments and flags that several commands share."""
 
+import re
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+_SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+def _seconds(duration: str) -> int:
+    found = re.fullmatch(r"(\d+)([smh]?)", duration)
+    if not found:
+        raise BadParameter("write it as 90s, 10m or 1h.")
+    return int(found[1]) * _SECONDS_PER_UNIT[found[2]]
+
 
 TargetArgument = Annotated[
     str,
@@ -49,4 +60,12 @@ PackageOption = Annotated[
         metavar="NAME[==VERSION]",
         help="A wheel for the model's process, as in spec.runtime.packages. Repeatable.",
     ),
+]
+ServiceArgument = Annotated[str, Argument(metavar="NAME", help="The InferenceService's name.")]
+NamespaceOption = Annotated[
+    str | None, Option("--namespace", "-n", help="As for kubectl.", show_default=False)
+]
+ContextOption = Annotated[str | None, Option(help="As for kubectl.", show_default=False)]
+TimeoutOption = Annotated[
+    int, Option(parser=_seconds, metavar="TIME", help="How long to wait for a pod or a rollout.")
 ]

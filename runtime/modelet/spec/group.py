@@ -8,5 +8,6 @@ PLURAL = "inferenceservices"
 SHORT_NAME = "msvc"
 
 REFRESH_ANNOTATION = f"{GROUP}/refresh"
+SETTINGS_ANNOTATION = f"{GROUP}/settings"
 NAME_LABEL = f"{GROUP}/name"
 REVISION_LABEL = f"{GROUP}/revision"

@@ -5,12 +5,15 @@ The hash is a stored format: changing what enters it would restart every model o
 
 import hashlib
 import json
+from typing import Any
 
 from modelet.spec.group import REFRESH_ANNOTATION
 from modelet.spec.normalize import as_stored
 from modelet.spec.resource import InferenceService
 
-_SECTIONS = (
+# What pods are made from, beside the place that `expose` gives them.
+SECTIONS = (
+    "gpu",
     "model",
     "models",
     "pipelines",
@@ -30,13 +33,21 @@ def revision_of(service: InferenceService) -> str:
     """Eight hexadecimal digits, from what the user wrote and never from a default."""
     spec = service.spec.as_written()
     content = {
+        **{section: spec.get(section) or None for section in SECTIONS},
         # An empty gpu asks for a device, unlike the other empty sections.
         "gpu": spec.get("gpu"),
-        **{section: spec.get(section) or None for section in _SECTIONS},
         "exposedAt": service.spec.expose and service.spec.expose.exposed_at,
         "refresh": service.metadata.annotations.get(REFRESH_ANNOTATION),
     }
     return _digest(content)
+
+
+def source_of(service: InferenceService) -> dict[str, Any]:
+    """The parts of the spec that its revision comes from, and its `refresh` annotation."""
+    spec, expose = service.spec.as_written(), service.spec.expose
+    parts = (*SECTIONS, "expose") if expose and expose.exposed_at else SECTIONS
+    refresh = service.metadata.annotations.get(REFRESH_ANNOTATION)
+    return dict(as_stored({part: spec.get(part) for part in parts} | {"refresh": refresh}))
 
 
 def canary_revision_of(canary: InferenceService, *, stable: str) -> str:

@@ -38,6 +38,13 @@ class Rollout(Schema):
         description="Let this one revision through although it breaks callers. Its refusal gives "
         "the value.",
     )
+    history_limit: int = Field(
+        5,
+        ge=1,
+        le=20,
+        description="How many entries status.history has, with the serving revision's. Their "
+        "specs and uploads are kept for `modelet undo`. Default: 5.",
+    )
 
     def guards_contract_from(self, revision: str) -> bool:
         return self.check_contract and revision != self.accept_breaking_revision

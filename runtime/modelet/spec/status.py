@@ -12,6 +12,7 @@ MAX_MODELS = 64
 MAX_VERSIONS = 10
 MAX_SIGNATURES = 16
 MAX_POD_NAMES = 5
+MAX_HISTORY_MODELS = 4
 
 
 class Condition(Tolerant):
@@ -134,6 +135,36 @@ class CanaryStatus(Tolerant):
     )
 
 
+class HistoryModel(Tolerant):
+    """A model of a revision that served."""
+
+    name: str = Field(description="The model's name in URLs.")
+    uri: str = Field(description="Where it came from, without a URL's login and query.")
+    digest: str | None = Field(None, description="As in status.models.")
+
+
+class HistoryEntry(Tolerant):
+    """A time during which one revision was the serving one."""
+
+    revision: str = Field(description="What `modelet undo --to` takes.")
+    since: str | None = Field(
+        None,
+        json_schema_extra={"format": "date-time"},
+        description="When it was promoted. Absent if that was before history was kept.",
+    )
+    until: str | None = Field(
+        None, json_schema_extra={"format": "date-time"}, description="When another took over."
+    )
+    end_reason: str | None = Field(
+        None, description="Replaced, Reverted, PinLost, or the reason for which it failed."
+    )
+    end_message: str | None = Field(None, description="Why it ended, for people.")
+    models: list[HistoryModel] = Field(
+        description=f"Up to {MAX_HISTORY_MODELS} of its models. Those with a new URI come first."
+    )
+    omitted_models: int | None = Field(None, description="How many are left out.")
+
+
 class Status(Tolerant):
     """What the operator observed."""
 
@@ -182,6 +213,11 @@ class Status(Tolerant):
         "version come first, then those on which pods differ.",
     )
     omitted_models: int | None = Field(None, description="How many entries are left out.")
+    history: list[HistoryEntry] = Field(
+        default_factory=list,
+        exclude_if=lambda history: not history,
+        description="The last revisions that served, the latest first.",
+    )
 
     def condition(self, kind: str) -> Condition | None:
         return next((entry for entry in self.conditions if entry.type == kind), None)

@@ -1,8 +1,8 @@
 """Parts of what a status is computed from."""
 
 from modelet.spec import InferenceService
+from modelet.spec.group import SETTINGS_ANNOTATION
 from modelet.spec.pod_settings import encode_settings
-from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from modelet_operator.problem import Problem
 from modelet_operator.rollout.record import Record
 from modelet_operator.rollout.revisions import Revision

@@ -1,18 +1,20 @@
 """`modelet deploy`."""
 
-import re
 from typing import Annotated, Literal
 
-from typer import BadParameter, Option
+from typer import Option
 
 from modelet.cli.options import (
     AllowPickleOption,
+    ContextOption,
     EntrypointOption,
     FileOption,
     MissingValueOption,
+    NamespaceOption,
     NormalizerOption,
     PackageOption,
     TargetArgument,
+    TimeoutOption,
 )
 
 EXAMPLES = (
@@ -21,15 +23,6 @@ EXAMPLES = (
     "modelet deploy service.yaml --timeout 20m",
     "modelet deploy ./resnet --to s3://models/resnet --secret s3-credentials",
 )
-
-_SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
-def _seconds(duration: str) -> int:
-    found = re.fullmatch(r"(\d+)([smh]?)", duration)
-    if not found:
-        raise BadParameter("write it as 90s, 10m or 1h.")
-    return int(found[1]) * _SECONDS_PER_UNIT[found[2]]
 
 
 def deploy(
@@ -43,10 +36,8 @@ def deploy(
     missing_value: MissingValueOption = None,
     normalizer: NormalizerOption = None,
     package: PackageOption = None,
-    namespace: Annotated[
-        str | None, Option("--namespace", "-n", help="As for kubectl.", show_default=False)
-    ] = None,
-    context: Annotated[str | None, Option(help="As for kubectl.", show_default=False)] = None,
+    namespace: NamespaceOption = None,
+    context: ContextOption = None,
     to: Annotated[
         str | None,
         Option(metavar="URI", help="Upload a local model under this folder of a bucket."),
@@ -72,10 +63,7 @@ def deploy(
             show_default="kept, if the new model bears it out",
         ),
     ] = None,
-    timeout: Annotated[
-        int,
-        Option(parser=_seconds, metavar="TIME", help="How long to wait for a pod or a rollout."),
-    ] = "10m",  # type: ignore[assignment]  # Typer passes it through the parser.
+    timeout: TimeoutOption = "10m",  # type: ignore[assignment]  # Typer passes it through the parser.
     load: Annotated[
         bool, Option(help="Load the model here first, to check it and to work out an adapter.")
     ] = True,

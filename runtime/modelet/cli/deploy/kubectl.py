@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from modelet.errors import ModeletError
 from modelet.logs import printable_lines
-from modelet.spec.group import API_VERSION, GROUP, PLURAL
+from modelet.spec.group import API_VERSION, GROUP, PLURAL, SHORT_NAME
 
 Manifest = dict[str, Any]
 
@@ -48,7 +48,7 @@ class Kubectl:
     def require_modelet(self) -> None:
         if not shutil.which("kubectl"):
             raise NoCluster(
-                "kubectl is not on the PATH, and `modelet deploy` works through it. Install it, "
+                "kubectl is not on the PATH, and this command works through it. Install it, "
                 "or use `modelet serve`, which needs no cluster."
             )
         # With no context, kubectl would try port 8080 of this machine, unless that is a pod.
@@ -86,6 +86,18 @@ class Kubectl:
         if result.returncode:
             raise KubectlFailed(arguments[0], result.stderr)
         return result.stdout
+
+    def service(self, name: str, *flags: str) -> Manifest:
+        """One that has to exist."""
+        self.require_modelet()
+        # After the dashes, kubectl cannot take a name for a flag.
+        found = self.run("get", "--ignore-not-found", "--output=json", *flags, "--", SERVICES, name)
+        if not found:
+            raise DeployFailed(
+                f"There is no InferenceService {name!r} in this namespace. `kubectl get "
+                f"{SHORT_NAME} --all-namespaces` lists them, and --namespace picks another."
+            )
+        return dict(json.loads(found))
 
     def get(self, kind: str, name: str) -> Manifest:
         """Empty if there is none."""

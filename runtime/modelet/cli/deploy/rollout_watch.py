@@ -15,6 +15,10 @@ OPERATOR_SECONDS = 30
 _MAY_PASS = ("Unschedulable",)
 
 
+class AnotherRevision(DeployFailed):
+    pass
+
+
 class Wait:
     """Yields itself at each poll, until the time is up."""
 
@@ -55,7 +59,10 @@ def stall_of(stored: Manifest) -> Condition | None:
     return stalled if stalled and stalled.status == "True" else None
 
 
-def wait_until_ready(kubectl: Kubectl, name: str, timeout: int) -> Status:
+def wait_until_ready(
+    kubectl: Kubectl, name: str, timeout: int, *, revision: str | None = None
+) -> Status:
+    """With `revision`, no other will do."""
     describe = shlex.join([*kubectl.command, "describe", f"{SHORT_NAME}/{name}"])
     news = None
     for wait in Wait(timeout):
@@ -68,6 +75,11 @@ def wait_until_ready(kubectl: Kubectl, name: str, timeout: int) -> Status:
             if wait.elapsed >= OPERATOR_SECONDS:
                 break
             continue
+        if revision and status.wanted_revision not in (None, revision):
+            raise AnotherRevision(
+                f"{name} now wants revision {status.wanted_revision}, and not {revision}.\n"
+                f"For more: {describe}"
+            )
         if ready.status == "True":
             return status
         if stall := stall_of(stored):

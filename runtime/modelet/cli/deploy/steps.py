@@ -107,7 +107,7 @@ def _with_stored_replicas(service: Service) -> Service:
 def _apply(kubectl: Kubectl, service: Service) -> None:
     for upload in service.uploads:
         upload.send(kubectl, service.resource)
-    stored = _write(kubectl, service)
+    stored = write(kubectl, service)
     say(f"Applied {SHORT_NAME}/{service.name} in the namespace {kubectl.namespace}")
     adopt(kubectl, (upload.holder for upload in service.uploads), stored)
     if not (stall := stall_of(stored)):
@@ -130,7 +130,7 @@ def _rehearse(kubectl: Kubectl, service: Service) -> Manifest:
     return _send(kubectl, service, service.live, "--dry-run=server")
 
 
-def _write(kubectl: Kubectl, service: Service) -> Manifest:
+def write(kubectl: Kubectl, service: Service) -> Manifest:
     for _ in range(_ATTEMPTS):
         live = kubectl.get(SERVICES, service.name)
         if _basis(live) != _basis(service.live):
@@ -142,13 +142,17 @@ def _write(kubectl: Kubectl, service: Service) -> Manifest:
             if not any(f"({word})" in error.last_words for word in ("Conflict", "AlreadyExists")):
                 raise
     raise DeployFailed(
-        f"Someone else changed {service.name} meanwhile, so it was left as it is. Deploy again."
+        f"Someone else changed {service.name} meanwhile, so it was left as it is. Try again."
     )
 
 
 def _basis(live: Manifest) -> object:
     """An autoscaler may change the count at any time."""
     return live and (live["metadata"]["uid"], live["spec"] | {"replicas": None})
+
+
+def _refresh_of(resource: Manifest) -> object:
+    return resource["metadata"].get("annotations", {}).get(REFRESH_ANNOTATION)
 
 
 def _send(kubectl: Kubectl, service: Service, live: Manifest, *dry_run: str) -> Manifest:
@@ -158,6 +162,8 @@ def _send(kubectl: Kubectl, service: Service, live: Manifest, *dry_run: str) -> 
         return kubectl.send("create", service.resource, "--save-config", _AS_APPLY, *dry_run)
     # Applying the whole resource would claim the settings that others made.
     patch = patch_for(live, service.live["spec"], service.resource["spec"])
+    if (refresh := _refresh_of(service.resource)) != _refresh_of(service.live):
+        patch["metadata"]["annotations"][REFRESH_ANNOTATION] = refresh
     if not dry_run:
         patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"]
     flags = ("--type=merge", "--patch-file=/dev/stdin", "--output=json", _AS_APPLY, *dry_run)

@@ -7,14 +7,14 @@ serves keeps its files, and the same bytes are not sent twice. Each kind has a `
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from modelet.cli.deploy.kubectl import SERVICES, Kubectl, Manifest, say
 from modelet.cli.deploy.package import Package
 from modelet.cli.names import resource_name
 from modelet.errors import InvalidSpec
-from modelet.spec.group import API_VERSION, GROUP, KIND, NAME_LABEL
+from modelet.spec.group import API_VERSION, GROUP, KIND, REVISION_LABEL
 from modelet.spec.uri import BucketUri, ClaimUri, ConfigMapUri, parse_uri
 
 # Not the label above, by which the operator finds its own objects.
@@ -55,11 +55,18 @@ def adopt(kubectl: Kubectl, holders: Iterable[str | None], stored: Manifest) -> 
         kubectl.run("patch", holder, "--type=merge", f"--patch={json.dumps(patch)}")
 
 
+def revision_records(kubectl: Kubectl, selector: str) -> Iterator[tuple[Manifest, Manifest]]:
+    """The labels of each revision's ConfigMap, and what the operator has recorded there."""
+    for found in kubectl.find("configmaps", f"--selector={selector}"):
+        if record := found.get("data", {}).get("revision.json"):
+            yield found["metadata"]["labels"], json.loads(record)
+
+
 def prune(kubectl: Kubectl, service: str, *, keep: Iterable[str]) -> None:
-    """Deletes the service's uploads that no revision mounts. The last good one still does."""
+    """Deletes the service's uploads that no revision mounts. Those in the history still do."""
     needed = set(keep)
-    for deployment in kubectl.find("deployments", f"--selector={NAME_LABEL}"):
-        for volume in deployment["spec"]["template"]["spec"].get("volumes", []):
+    for _, record in revision_records(kubectl, REVISION_LABEL):
+        for volume in record["template"]["spec"].get("volumes", []):
             match volume:
                 case {"configMap": {"name": name}}:
                     needed.add(f"configmap/{name}")

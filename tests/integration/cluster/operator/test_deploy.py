@@ -111,15 +111,17 @@ def stored(namespace, name):
     return namespace.api.get(namespace.path("inferenceservices", name))
 
 
-def test_a_config_map_lasts_while_a_revision_needs_it_and_belongs_to_the_service(
+def test_a_config_map_lasts_while_its_revision_is_in_the_history_and_belongs_to_the_service(
     deploy, namespace, tmp_path
 ):
     contents = []
-    for number in range(3):
+    for number in range(4):
         # More than the annotation of `kubectl apply` could hold.
         model = write_model(tmp_path, padded(constant(number), 300_000), "Adder.onnx")
         contents.append(model.read_bytes())
         result = deploy(model)
+        limit = {"spec": {"rollout": {"historyLimit": 3}}}
+        namespace.api.patch(namespace.path("inferenceservices", "adder"), limit)
 
     service, kept = stored(namespace, "adder"), uploads(namespace, "configmaps")
     assert {base64.b64decode(each["binaryData"]["model.onnx"]) for each in kept} == {*contents[1:]}

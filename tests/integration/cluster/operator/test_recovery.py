@@ -2,7 +2,7 @@
 
 import time
 
-from modelet_operator.status.compute import timestamp
+from modelet_operator.status.timestamps import timestamp
 from tests.support.operator import pod_states
 from tests.support.operator.api import add_node
 from tests.support.operator.namespace import condition_in

@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 
 from modelet.spec import InferenceService, InvalidSpec, pod_api
+from modelet.spec.group import SETTINGS_ANNOTATION
 from modelet.spec.uri import parse_uri
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.names import revision_name
 from modelet_operator.manifests.pod import build_pod_template
-from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from tests.support.resources import MODEL_URI, a_service, requiring, several
 
 DEFAULTS = PodDefaults(

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from modelet.spec.group import SETTINGS_ANNOTATION
 from modelet.spec.pod_api import CanaryShare
-from modelet_operator.manifests.settings import SETTINGS_ANNOTATION
 from modelet_operator.rollout.canary import plan_canary
 from modelet_operator.rollout.revisions import DesiredRevision
 from tests.support.operator.revisions import NO_ROOM, revision

@@ -1,7 +1,7 @@
 import pytest
 
 from modelet_operator.rollout.diagnosis import diagnose, missing_config_map
-from modelet_operator.status.compute import timestamp
+from modelet_operator.status.timestamps import timestamp
 from tests.support.operator import pod_states
 
 
