@@ -1799,8 +1799,8 @@ spec:
                     maxLength: 316
                     pattern: ^[a-z0-9][-.a-z0-9]*/[A-Za-z0-9][-._A-Za-z0-9]*$
                   allowCpuFallback:
-                    description: 'Serve on the CPU when CUDA does not start on the node, as with an old
-                      driver. Pods still need a free GPU to be scheduled. Default: false.'
+                    description: 'Serve on the CPU when CUDA does not start on the node, or has no kernels
+                      for the model. Pods still need a free GPU to be scheduled. Default: false.'
                     type: boolean
                 x-kubernetes-validations:
                 - message: minMemory has no effect on a MIG resource, whose name fixes its memory

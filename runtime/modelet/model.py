@@ -64,6 +64,8 @@ class Hardware:
     devices: int = 1
     """Each holds a copy of the weights. Workers are dealt out to them in turn."""
     allow_tf32: bool = False
+    cpu_fallback: str | None = None
+    """Why the CPU does all or part of the work of a model that asked for a GPU."""
 
 
 class Cut(NamedTuple):
@@ -232,6 +234,8 @@ class CutInfo:
     """The outputs whose first dimension may follow the values, each with the operator why."""
     defaults: Sequence[tuple[TensorSpec, Tensor]] = ()
     """The stored value of each optional node."""
+    cpu_operators: tuple[str, ...] = ()
+    """Of a model on a GPU, the heavy ones that run on the CPU."""
     example_request: str | None = None
     """The JSON that a Python model gives as its example."""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from modelet.cgroups import memory_limit
-from modelet.errors import GpuUnavailable
+from modelet.errors import GpuUnavailable, listed
 from modelet.heap import resident_bytes
 from modelet.model import Cut, Hardware, ModelInfo
 from modelet.spec.inference import Inference
@@ -34,23 +34,41 @@ def place(
     allocation: Allocation,
     settings: Inference,
 ) -> Hardware:
-    if gpu := allocation.gpu:
-        workers = settings.workers or gpu.count
-        threads = settings.threads_per_worker or max(1, allocation.cpus // workers)
-        hardware = Hardware("cuda", workers, threads, gpu.count, settings.allow_tf32)
-        try:
-            model.load(cuts, hardware)
-            if info.holds_gil:
-                model.load_copies(workers, hardware)
-            return hardware
-        except GpuUnavailable as error:
-            if not gpu.allow_cpu_fallback:
-                raise GpuUnavailable(
-                    f"{error} To run on the CPU, set spec.gpu.allowCpuFallback, or pass "
-                    "--device cpu to `modelet serve`."
-                ) from error
-            logger.warning("Running on the CPU, as spec.gpu.allowCpuFallback allows. %s", error)
+    if not (gpu := allocation.gpu):
+        return _place_on_cpu(model, info, cuts, allocation, settings)
+    workers = settings.workers or gpu.count
+    threads = settings.threads_per_worker or max(1, allocation.cpus // workers)
+    hardware = Hardware("cuda", workers, threads, gpu.count, settings.allow_tf32)
+    try:
+        model.load(cuts, hardware)
+        if info.holds_gil:
+            model.load_copies(workers, hardware)
+    except GpuUnavailable as error:
+        if not gpu.allow_cpu_fallback:
+            raise GpuUnavailable(
+                f"{error} To run on the CPU, set spec.gpu.allowCpuFallback, or pass "
+                "--device cpu to `modelet serve`."
+            ) from error
+        logger.warning("Running on the CPU, as spec.gpu.allowCpuFallback allows. %s", error)
+        hardware = _place_on_cpu(model, info, cuts, allocation, settings)
+        return replace(hardware, cpu_fallback=str(error))
+    if operators := sorted({name for cut in model.cuts.values() for name in cut.cpu_operators}):
+        why = (
+            f"The CPU runs {listed(operators)}, for which onnxruntime has no CUDA kernel, and the "
+            "GPU the rest. If the model is quantised, its original is probably faster here."
+        )
+        logger.warning("%s: %s", model.remote.title, why)
+        return replace(hardware, cpu_fallback=why)
+    return hardware
 
+
+def _place_on_cpu(
+    model: WorkerModel,
+    info: ModelInfo,
+    cuts: Sequence[Cut],
+    allocation: Allocation,
+    settings: Inference,
+) -> Hardware:
     hardware = divide_cpus(allocation.cpus, settings, uses_threads=info.uses_threads)
     threads = hardware.workers * hardware.threads_per_worker
     if threads > allocation.cpus:

@@ -65,6 +65,7 @@ def _version(status: VersionStatus, model: ServedModel | None) -> dict[str, Any]
     return {
         **described,
         "device": model.hardware.device,
+        "cpuFallback": model.hardware.cpu_fallback,
         "mode": model.scheduler.settings.mode,
         "workers": model.hardware.workers,
         "threadsPerWorker": model.hardware.threads_per_worker,

@@ -62,8 +62,8 @@ class Gpu(Schema):
     )
     allow_cpu_fallback: bool = Field(
         False,
-        description="Serve on the CPU when CUDA does not start on the node, as with an old "
-        "driver. Pods still need a free GPU to be scheduled. Default: false.",
+        description="Serve on the CPU when CUDA does not start on the node, or has no kernels for "
+        "the model. Pods still need a free GPU to be scheduled. Default: false.",
     )
 
     @property

@@ -7,6 +7,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +16,7 @@ import onnx
 from google.protobuf.message import DecodeError, Message
 
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
+from modelet.backends.onnx.devices import left_to_cpu
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.input_limits import InputLimits, require_fit_for_gpu
 from modelet.backends.onnx.nan_guard import guard_for
@@ -75,6 +77,7 @@ class OnnxBackend:
         for cut in dict.fromkeys(cuts):
             groups[frozenset(cut.inputs)].append(cut)
         runners: dict[Cut, OnnxRunner] = {}
+        firsts = []
         for group in groups.values():
             outputs = dict.fromkeys(name for cut in group for name in cut.outputs)
             optional = dict.fromkeys(name for cut in group for name in cut.optional)
@@ -85,9 +88,14 @@ class OnnxBackend:
                 require_fit_for_gpu(graph.model.graph)
             source = path if as_stored else graph.model.SerializeToString()
             sessions = start_sessions(source, path=path, hardware=hardware)
+            firsts.append(sessions[0])
             for cut in group:
                 guard = guard_for(graph, union._replace(outputs=cut.outputs), path)
                 runners[cut] = OnnxRunner(cut, graph, sessions, guard)
+        if hardware.device != "cpu":
+            cpu_operators = left_to_cpu(firsts)
+            for runner in runners.values():
+                runner.info = replace(runner.info, cpu_operators=cpu_operators)
         return runners
 
     def _is_the_file(self, cut: Cut) -> bool:

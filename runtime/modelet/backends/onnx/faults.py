@@ -39,7 +39,7 @@ _CPP_NOISE = re.compile(
     r"|(\S*/)?\w+\.(cc|cpp|cu|h):\d+ "  # A place in the source, then the function's declaration:
     r"([\w:<>*&, ]*?\w::[^(]*\(.*?\)( const)?( \[with .*?\])? )?"
 )
-_DEVICE_FAULT = re.compile(r"(CUDA|CUDNN|CUBLAS) (failure|error)")
+_DEVICE_FAULT = re.compile(r"CU(DA|DNN|DNN_FE|BLAS|BLASLT|FFT|RAND) (failure|error)|CUDNN Frontend")
 # CUDA's sticky errors, by number: an uncorrectable ECC error, an illegal address, a timeout, an
 # assertion, the faults of a kernel, and "unknown". cuDNN and cuBLAS pass those on by these names.
 _STICKY = re.compile(

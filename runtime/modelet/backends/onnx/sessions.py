@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from modelet.backends.onnx.devices import PROVIDER
 from modelet.backends.onnx.driver import found_driver
 from modelet.backends.onnx.faults import is_device_fault, plain_words
 from modelet.errors import GpuUnavailable, ModelLoadFailed
@@ -15,8 +16,6 @@ from modelet.model import Hardware
 
 _CPU = "CPUExecutionProvider"
 _ONLY_FATAL = 4
-
-PROVIDER = "CUDAExecutionProvider"
 
 # Uses cuDNN, cuBLAS and a plain kernel, each of which loads only when first needed.
 SELF_TEST = """
@@ -59,6 +58,8 @@ def _start(
     options.log_severity_level = _ONLY_FATAL
     # Threads that spin between runs would use up the pod's CPU quota.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    if hardware.device != "cpu":
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     if isinstance(model, bytes):
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(path.parent)
@@ -113,7 +114,12 @@ def _opset_settings(domain: str, newest: str) -> str:
 
 
 def cuda_provider(device: int, *, allow_tf32: bool) -> tuple[str, dict[str, str]]:
-    return PROVIDER, {"device_id": str(device), "use_tf32": str(int(allow_tf32))}
+    return PROVIDER, {
+        "device_id": str(device),
+        "use_tf32": str(int(allow_tf32)),
+        # The default searches long at each change of shape, and so at nearly every batch.
+        "cudnn_conv_algo_search": "HEURISTIC",
+    }
 
 
 def require_gpus(count: int) -> None:
@@ -144,8 +150,18 @@ def require_on_gpu(session: onnxruntime.InferenceSession, device: int) -> None:
 
 
 def _unusable(device: int, cause: str) -> GpuUnavailable:
+    if "no kernel image" in cause:
+        remedy = (
+            f"onnxruntime {onnxruntime.__version__} is not built for this kind of GPU, as with a "
+            "B200 or a V100. Ask for another in spec.gpu.products, or set spec.runtime.image to "
+            "one that is built for it."
+        )
+    else:
+        remedy = (
+            f"The node needs an NVIDIA driver for CUDA {onnxruntime.cuda_version}, and "
+            f"{found_driver()}. On GKE, give the node pool gpu-driver-version=latest. For a "
+            "container to see the driver may take a runtimeClassName."
+        )
     return GpuUnavailable(
-        f"A GPU was asked for, but device {device} cannot be used: {cause}. The node needs an "
-        f"NVIDIA driver for CUDA {onnxruntime.cuda_version}, and {found_driver()}. For a "
-        "container to see the driver may take a runtimeClassName."
+        f"A GPU was asked for, but device {device} cannot be used: {cause}. {remedy}"
     )

@@ -59,6 +59,9 @@ def test_the_session_goes_with_the_last_reference_to_the_model(backend):
         ("CUDA failure 2: out of memory ; GPU=0", InferenceFailed),
         ("CUDA failure 9: invalid configuration argument ; GPU=0", InferenceFailed),
         ("CUDNN failure 3000: CUDNN_STATUS_NOT_SUPPORTED ; GPU=0", InferenceFailed),
+        ("CUDNN_FE failure 11: CUDNN_BACKEND_API_FAILED ; GPU=0", InferenceFailed),
+        ("Failed to initialize CUDNN Frontend with the cudnn frontend json", InferenceFailed),
+        ("CUFFT failure 5: CUFFT_INTERNAL_ERROR ; GPU=0", InferenceFailed),
     ],
 )
 def test_only_a_cuda_error_that_lasts_asks_for_a_new_process(loaded, monkeypatch, text, error):
