@@ -6,12 +6,14 @@ from pathlib import Path
 
 import httpx
 
+from modelet.gate import before_serving
 from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
 from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.spec.model import Model
+from modelet.spec.pipeline import Pipeline
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.transport.http.call import HttpCall
 
@@ -91,20 +93,27 @@ def manage(path, *, gpu=None, **fields):
 
 def serve_in_process(path, *, revision=None, tensorflowServing=None, **fields):
     """A client of the HTTP routes. Its `manager` has the models."""
-    return _serve(sources_at(path, **fields), revision, tensorflowServing)
+    return _serve(ModelManager(gpu=None), sources_at(path, **fields), revision, tensorflowServing)
 
 
-def serve_models(*models):
-    """The same for entries of `spec.models`. One with a remote URI has its files at `root`."""
+def serve_models(*models, pipelines=(), gated=False):
+    """The same for entries of `spec.models`. One with a remote URI has its files at `root`.
+
+    Only if `gated` are checks run.
+    """
     sources = []
     for fields in map(dict, models):
         root = Path(fields.pop("root", fields["uri"]))
         sources += discover("m", Model.parse(fields), root)
-    return _serve(sources, None, None)
+    manager = ModelManager(
+        gpu=None,
+        pipelines=list(map(Pipeline.parse, pipelines)),
+        before_serving=before_serving(TensorflowServing()) if gated else (),
+    )
+    return _serve(manager, sources, None, None)
 
 
-def _serve(sources, revision, tensorflowServing):
-    manager = ModelManager(gpu=None)
+def _serve(manager, sources, revision, tensorflowServing):
     metrics = Metrics(manager.catalog, revision)
     manager.before_serving.append(metrics.watch)
     manager.apply(sources)

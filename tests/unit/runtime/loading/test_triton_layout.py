@@ -330,7 +330,7 @@ def test_a_changed_configuration_loads_the_version_again(folder):
         ("max_batch: 4", 'no field named "max_batch"'),
         ("max_batch_size: -1", "max_batch_size"),
         ("sequence_batching { oldest { max_candidate_sequences: 4 } }", "'sequence_batching'"),
-        ('platform: "ensemble" ensemble_scheduling { step { } }', "'ensemble_scheduling'"),
+        ('platform: "ensemble" ensemble_scheduling { step { } }', "its inputs and outputs"),
         ("model_transaction_policy { decoupled: true }", "decoupled"),
         ('model_operations { op_library_filename: "a.so" }', "'model_operations'"),
         ('model_repository_agents { agents { name: "checksum" } }', "'model_repository_agents'"),

@@ -418,7 +418,7 @@ class TestSeveralModels:
         during = []
         manager.before_serving.append(lambda _: during.append(answer(manager, "a")))
         published, real = [], manager._publish
-        manager._trackers["a"]._publish = lambda entry: (published.append(entry), real(entry))
+        manager._trackers["a"]._publish = lambda entries: (published.extend(entries), real(entries))
         for _ in range(3):
             with pytest.raises(ModelLoadFailed, match="version 5"):
                 manager.apply(sources_at(folder / "a", name="a", versions={"specific": [5, 6]}))
