@@ -17,7 +17,7 @@ export ORT_DISABLE_TELEMETRY := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help run test test-cluster test-packaging test-hub lint format e2e test-upgrade soak \
-  soak-server fuzz examples bench bench-text bench-node scale images install dist generate lock
+  soak-server fuzz examples bench bench-text bench-pipeline bench-node scale images install dist generate lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -73,6 +73,9 @@ bench: .venv/.dev .cache/bench/venv/.installed ## Measure Modelet and four other
 
 bench-text: .venv/.dev .cache/bench/venv/.installed ## Measure embeddings and reranking, beside Infinity
 	.cache/bench/venv/bin/python -m benchmarks.texts $(BENCH_FLAGS)
+
+bench-pipeline: .venv/.dev ## Measure a pipeline of three steps against calling them in turn
+	$(BIN)/python -m benchmarks.pipeline $(BENCH_FLAGS)
 
 bench-node: .venv/.dev ## Measure waking from zero and the canary's hop on a throwaway node (as root)
 	$(BIN)/python -m benchmarks.node $(BENCH_FLAGS)

@@ -53,12 +53,14 @@ def wrk(
     connections: int,
     seconds: float,
     timed: bool,
+    then: Sequence[str] = (),
 ) -> WrkReport:
+    """Each caller sends the `predictions` that it gets on to the next of the paths in `then`."""
     command: list[str | Path] = [
         *("wrk", "--threads=1", f"--connections={connections}", f"--script={_SCRIPT}"),
         *(f"--duration={math.ceil(seconds) + 1}s", f"--timeout={TIMEOUT_SECONDS}s"),
         *(f"--header={name}: {value}" for name, value in headers.items()),
-        *(url, "--", body, "timed" if timed else "counted"),
+        *(url, "--", body, "timed" if timed else "counted", *then),
     ]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True

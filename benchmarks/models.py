@@ -10,9 +10,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks import tables
 from benchmarks.paths import CACHE
-from benchmarks.workloads import HEAVY, IMAGE, LARGE, MINILM, SMALL, TABLES, Workload
+from benchmarks.workloads import HEAVY, IMAGE, LARGE, MINILM, SMALL, STEPS, TABLES, Workload
 
 _HIDDEN_WIDTHS = {SMALL: [64], HEAVY: [2048, 2048], LARGE: [7112, 7112]}  # 9 KiB, 18 MiB, 200 MiB.
+_HIDDEN_WIDTHS |= dict.fromkeys(STEPS, _HIDDEN_WIDTHS[SMALL])
 _MINILM = "Xenova/all-MiniLM-L6-v2"
 _MINILM_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 

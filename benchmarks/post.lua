@@ -1,5 +1,6 @@
 -- Posts one body over and over, and ends with a line of JSON.
--- Arguments: the body's file, and "timed" to list when each reply came.
+-- Arguments: the body's file, and "timed" to list when each reply came. Any further ones are
+-- paths, to each of which the "predictions" of the one before go as "instances".
 
 local ffi = require("ffi")
 ffi.cdef [[
@@ -13,6 +14,25 @@ function setup(thread)
   only_thread = thread
 end
 
+-- wrk does not say which connection a reply came on, so the next free one sends what follows it.
+-- The request's id, which the server repeats, says how far its caller has come.
+local function call_in_turn(paths)
+  local function request_of(step, path, body)
+    wrk.headers["x-request-id"] = step
+    return wrk.format(nil, path, nil, body)
+  end
+  local first, due = request_of(1), {}
+  function request()
+    return table.remove(due, 1) or first
+  end
+  function response(_, headers, body)
+    local step = tonumber(headers["x-request-id"])
+    if paths[step] then
+      due[#due + 1] = request_of(step + 1, paths[step], (body:gsub("predictions", "instances", 1)))
+    end
+  end
+end
+
 function init(arguments)
   wrk.method = "POST"
   wrk.body = assert(io.open(arguments[1], "rb")):read("*a")
@@ -24,6 +44,9 @@ function init(arguments)
       ffi.C.clock_gettime(CLOCK_MONOTONIC, now)
       times[#times + 1] = tonumber(now.seconds) + tonumber(now.nanoseconds) / 1e9
     end
+  end
+  if arguments[3] then
+    call_in_turn({unpack(arguments, 3)})
   end
   print("starting")
   io.flush()

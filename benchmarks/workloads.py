@@ -1,6 +1,6 @@
 """The models, and the input that each is sent. Those in ONNX take `x` and give `y`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,4 +42,10 @@ LARGE = Workload("large", (256,), output_width=10, connections=256)
 XGBOOST = Workload("xgboost", (30,), output_width=1, connections=64, suffix=".json")
 # It also has two columns of text.
 PIPELINE = Workload("pipeline", (6,), output_width=1, connections=64, suffix=".joblib")
+# Of one of Modelet's own pipelines. Each takes what the one before gives.
+STEPS = (
+    replace(SMALL, name="first", output_width=32),
+    replace(SMALL, name="second", output_width=32),
+    SMALL,
+)
 TABLES = (XGBOOST, PIPELINE)
