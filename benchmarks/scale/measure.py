@@ -4,6 +4,7 @@ import itertools
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from benchmarks.errors import VoidRun
 from benchmarks.scale import meters
@@ -12,6 +13,7 @@ from benchmarks.scale.site import NAMESPACE, Site, a_service, children_of
 from modelet_operator.kube.kinds import CHILD_KINDS, DEPLOYMENT
 from tests.support.operator import pod_states
 from tests.support.operator.api import path_of
+from tests.support.tools import tool
 from tests.support.waiting import eventually
 
 _PATIENCE_SECONDS = 1800
@@ -45,7 +47,7 @@ def time_kubectl(site: Site) -> Timing:
     """No operator runs."""
     file = site.file_of([child for service in site.services for child in children_of(service)])
     watch = Stopwatch()
-    site.plane.kubectl("apply", "--server-side", "--filename", file)
+    _apply(site, file)
     timing = watch.read()
     _require_children(site)
     _say(f"kubectl applied the children of {len(site.services)} in {timing.seconds:.1f} s")
@@ -60,7 +62,7 @@ def time_operator(site: Site) -> Creation:
     file, pid = site.file_of(site.services), site.operator.process.pid
 
     cpu_before, watch = meters.cpu_seconds(pid), Stopwatch()
-    site.plane.kubectl("apply", "--server-side", "--filename", file)
+    _apply(site, file)
     for plural, total in totals.items():
         while site.count(plural) < total:
             if watch.read().seconds > _PATIENCE_SECONDS:
@@ -113,6 +115,11 @@ def try_operator(site: Site, *, repeats: int) -> Conduct:
     return conduct
 
 
+def _apply(site: Site, file: Path) -> None:
+    command = (tool("kubectl"), "apply", "--server-side", "--filename", file)
+    site.plane.run(*command, timeout=_PATIENCE_SECONDS)
+
+
 def _time_edit(site: Site, number: int) -> float:
     """From sending a new model's URI to finding the new revision's Deployment."""
     service = a_service(number, version=2)
@@ -129,7 +136,9 @@ def _make_all_ready(site: Site) -> None:
     """Plays the kubelet, and returns when all has come to rest."""
     count = len(site.services)
     eventually(lambda: site.count("pods") == count, _PATIENCE_SECONDS, 1)
-    eventually(lambda: all("nodeName" in pod["spec"] for pod in site.every("pods")), 600, 2)
+    eventually(
+        lambda: all("nodeName" in pod["spec"] for pod in site.every("pods")), _PATIENCE_SECONDS, 2
+    )
     for pod in site.every("pods"):
         path = path_of("pods", NAMESPACE, pod["metadata"]["name"]) + "/status"
         site.api.patch(path, {"status": pod_states.ready()}, style="strategic-merge")
