@@ -62,7 +62,7 @@ class Dispatcher:
         self._meter = LoadMeter() if pod else None
         self.canary = None
         if pod and pod.canary:
-            self.canary = CanaryRouter(pod.canary, metrics.forwards, settings.certificate)
+            self.canary = CanaryRouter(pod.canary, metrics, settings.certificate)
         admin = admin_routes(metrics, settings, self._read_load if pod else None)
         self._admin_table = admin_table(admin)
         self.table = public_table(settings, () if has_admin_port else admin)
@@ -84,11 +84,12 @@ class Dispatcher:
         timeline.caller = partial(_caller_of, call)
         if capture := self._capture:
             timeline.request_id = timeline.request_id or new_request_id()
-        request = response = None  # The bodies, if they are captured.
+        request = response = None  # The bodies, uncompressed, for capture and a canary.
         account = Account(len(call.body))  # An HTTP body is on its connection's account.
         current_timeline.set(timeline)
         current_account.set(account)
         meter, is_admitted, is_answered = None, False, False
+        follow_up = None
         try:
             if call.read_error:
                 raise call.read_error
@@ -115,9 +116,10 @@ class Dispatcher:
 
             # Canary. It counts and logs what it answers.
             if self.canary and self.canary.is_active:
-                forwarded = await self.canary.try_forward(match, call)
-                if forwarded is not None:
-                    return forwarded
+                routed = await self.canary.route(match, call)
+                if isinstance(routed, bytes):
+                    return routed
+                follow_up = routed
 
             # Answer
             if b"content-encoding" in headers and protocol.name and type(call) is HttpCall:
@@ -125,9 +127,7 @@ class Dispatcher:
                 call.body = await offload(inflate, call.take_body(), encoding, protocol.compresses)
             if capture and capture.wants(match, call):
                 request = call.body
-            body = await route.answer(self._catalog, call)
-            if request is not None:
-                response = body
+            body = response = await route.answer(self._catalog, call)
             if protocol.compresses and b"accept-encoding" in headers and type(call) is HttpCall:
                 body = await _compressed(call, body)
             is_answered = True
@@ -138,6 +138,8 @@ class Dispatcher:
 
         # All that a request holds is given back here, even if it is cancelled.
         finally:
+            if follow_up:
+                follow_up(response)
             account.close()  # The transport has its own for the reply.
             # Its run may yet crash a worker, and gRPC segfaults if asked about a call that is over.
             may_still_run = call.leases and not is_answered
@@ -188,11 +190,8 @@ class Dispatcher:
     def _read_load(self) -> pod_api.Load:
         assert self._meter
         assert self._identity
-        load, canary = self._meter.read(self._identity.own), self.canary
-        if not (canary and canary.is_active):
-            return load
-        in_effect = {"canary_percent": canary.percent, "canary_pods": canary.pod_count}
-        return load.model_copy(update=in_effect)
+        load = self._meter.read(self._identity.own)
+        return load.model_copy(update=self.canary.report()) if self.canary else load
 
 
 @lru_cache(maxsize=256)

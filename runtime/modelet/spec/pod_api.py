@@ -15,6 +15,7 @@ from modelet.logs import printable_lines
 from modelet.spec.access import Auth, Tls
 from modelet.spec.base import Schema, Tolerant
 from modelet.spec.capture import Capture
+from modelet.spec.checks import Tolerance
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model
 from modelet.spec.packages import Requirement
@@ -179,6 +180,8 @@ class Trial(Tolerant):
     percent: int
     shadow: bool = False
     max_error_percent: float | None = None
+    tolerance: Tolerance | None = None
+    """Within which a shadow's numbers agree."""
 
 
 class CanaryShare(Tolerant):
@@ -240,6 +243,13 @@ class Load(Tolerant):
     canary_pods: int = 0
     canary_tally: Tally | None = None
     """Beside any `canary_percent`, unless the pod is too old to know of trials."""
+
+    def follows(self, share: CanaryShare) -> bool:
+        """As far as the pod understands it."""
+        if not self.canary_tally:
+            return self.canary_percent == share.percent
+        is_same = self.canary_tally.trial == share.trial
+        return is_same and self.canary_percent == share.answered_percent
 
 
 class Fetched(Report):

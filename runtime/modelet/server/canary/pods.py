@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from modelet.forwarding import NotAnswered
+from modelet.forwarding import HungUp, NotAnswered
 from modelet.forwarding.http import HttpForwarder
 from modelet.spec import pod_api
 from modelet.transport.http.call import HttpCall
@@ -39,7 +39,7 @@ class CanaryPod:
                 finally:
                     self._pending.discard(wait)
         except TimeoutError as error:
-            raise NotAnswered(f"{self.address} failed its health check.") from error
+            raise HungUp(f"{self.address} failed its health check.") from error
 
     def give_up(self) -> None:
         while self._pending:

@@ -77,6 +77,8 @@ class Metrics:
         self._next_sweep = 0.0
         self.forwards: Counter[str] = Counter()
         """Requests that fell to a canary, by outcome."""
+        self.copies: Counter[str] = Counter()
+        """The same for a shadow canary."""
         self.captures: CaptureWriter | None = None
 
     def answered(
@@ -159,6 +161,13 @@ class Metrics:
                 "Requests that fell to the canary. This pod took all but those that were answered.",
                 "outcome",
                 self.forwards,
+            )
+        if self.copies:
+            yield self._counter(
+                "modelet_canary_copies_total",
+                "Copies for a shadow canary, by how its answer compared with this pod's.",
+                "outcome",
+                self.copies,
             )
         if self.captures:
             yield self._counter(
