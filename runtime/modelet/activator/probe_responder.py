@@ -1,18 +1,19 @@
 """Answers probes for a service that has no pod.
 
 The protocols' own routes do it, from a catalog that has only the states of the service's versions.
-So the replies are a pod's.
+So the replies are a pod's. A page opens too, and wakes the service once it asks for the models.
 """
 
 from collections.abc import Mapping, Sequence
 
 from modelet.errors import NotFound, RequestError
+from modelet.pages.routes import FILES
 from modelet.protocols.registry import route_table
 from modelet.protocols.routes import Call, ProtocolSettings
 from modelet.serving.catalog import Catalog, Entry, VersionStatus
 from modelet.transport.http.call import HttpCall
 
-ROUTE_TABLE = route_table(ProtocolSettings())
+ROUTE_TABLE = route_table(ProtocolSettings(), files=FILES)
 
 
 async def answer_probe(models: Mapping[str, Sequence[int]], call: Call) -> bytes | None:

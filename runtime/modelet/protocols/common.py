@@ -1,4 +1,4 @@
-"""The routes that belong to no protocol: probes, documents, and a browser's preflight."""
+"""The routes that belong to no protocol: probes, pages, documents, and a browser's preflight."""
 
 from functools import partial
 
@@ -8,7 +8,8 @@ from modelet.protocols.routes import Answer, Kind, Route
 from modelet.serving.catalog import Catalog
 from modelet.transport.http.call import HttpCall
 
-_PAGES = r"/docs(/.*)?|/openapi(\.json|/.*)|(/models/[^/]+)?/swagger\.json"
+_FILES = r"/docs(/.*)?|/page/[^/]+\.(css|js)"
+_DOCUMENTS = r"/page/models?\.json|/openapi(\.json|/.*)|(/models/[^/]+)?/swagger\.json"
 _ALIVE = dump({"status": "alive"})
 
 
@@ -16,17 +17,22 @@ def get_and_head(path: str, kind: Kind, answer: Answer) -> list[Route]:
     return [Route(method, path, "", kind, answer) for method in ("GET", "HEAD")]
 
 
-def probe_routes(page: Answer | None = None) -> list[Route]:
-    """`page` answers a browser that asks for `/`."""
+def probe_routes(files: Answer | None = None) -> list[Route]:
+    """`files` answers a browser that asks for `/`."""
     return [
-        *get_and_head("/", "probe", partial(_root, page)),
+        *get_and_head("/", "probe", partial(_root, files)),
         *get_and_head("/healthz", "probe", _alive),
         *get_and_head("/readyz", "probe", _ready),
     ]
 
 
-def page_routes(page: Answer | None) -> list[Route]:
-    return [PREFLIGHT, *get_and_head(_PAGES, "page", page or _no_page)]
+def page_routes(files: Answer | None, documents: Answer | None) -> list[Route]:
+    """A page's files are the same for every service, so fetching one is no more than a probe."""
+    return [
+        PREFLIGHT,
+        *get_and_head(_FILES, "probe", files or _no_page),
+        *get_and_head(_DOCUMENTS, "page", documents or _no_page),
+    ]
 
 
 def allow_any_origin(call: HttpCall, *, with_token: bool) -> None:
@@ -39,10 +45,10 @@ def allow_any_origin(call: HttpCall, *, with_token: bool) -> None:
         )
 
 
-async def _root(page: Answer | None, catalog: Catalog, call: HttpCall) -> bytes:
+async def _root(files: Answer | None, catalog: Catalog, call: HttpCall) -> bytes:
     call.add_header(b"vary", b"Accept")
-    if page and b"text/html" in call.headers.get(b"accept", b""):
-        return await page(catalog, call)
+    if files and b"text/html" in call.headers.get(b"accept", b""):
+        return await files(catalog, call)
     return _ALIVE
 
 

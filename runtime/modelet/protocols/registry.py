@@ -28,8 +28,12 @@ _PROTOCOLS = (
 
 
 def route_table(
-    settings: ProtocolSettings, *, page: Answer | None = None, extra: Sequence[Route] = ()
+    settings: ProtocolSettings,
+    *,
+    files: Answer | None = None,
+    documents: Answer | None = None,
+    extra: Sequence[Route] = (),
 ) -> RouteTable:
-    """A server gives what answers for its pages, and any routes of its own."""
-    common = WireProtocol("", [*probe_routes(page), *extra, *page_routes(page)])
+    """A server gives what answers for its pages' files and documents, and any routes of its own."""
+    common = WireProtocol("", [*probe_routes(files), *extra, *page_routes(files, documents)])
     return RouteTable([*(build(settings) for build in _PROTOCOLS), common])

@@ -56,7 +56,7 @@ class Tokens:
 
 
 class TokenAuth:
-    """Every route needs a token, but for the probes."""
+    """Every route needs a token, but for the probes, which include the pages' files."""
 
     def __init__(self, tokens: Tokens, table: RouteTable, *, allows_cors: bool) -> None:
         self._tokens = tokens
@@ -74,7 +74,6 @@ class TokenAuth:
             return error  # No probe has a body, and one would take room from those with a token.
         route = self._table.find(call.method, call.path).route
         if route.kind == "probe":
-            headers.pop(b"accept", None)  # Or `/` would be the API page.
             return None
         # A browser sends no token when it asks whether it may send one.
         return None if self._allows_cors and route is PREFLIGHT else error

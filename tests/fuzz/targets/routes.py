@@ -18,7 +18,7 @@ _REQUESTS = (
     ("GET /v1", "", b""),
     ("GET /info?model=embedder", "", b""),
     ("GET /", "Accept: text/html", b""),
-    ("GET /docs?model=table", "", b""),
+    ("GET /page/model.json?name=table&version=1", "", b""),
     ("GET /docs/swagger-ui.css", "Range: bytes=0-9\r\nIf-Range: a", b""),
     ("GET /openapi.json?model=bool", "", b""),
     ("GET /openapi/example?model=table&operation=predict&index=0", "", b""),

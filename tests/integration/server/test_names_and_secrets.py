@@ -142,7 +142,7 @@ def test_a_version_that_failed_says_why_with_no_secret_or_stack_trace(server, pa
 def test_no_document_holds_the_secrets_of_a_uri(server):
     replies = [server.client.post("/v2/repository/index")]
     for path in (
-        *("/status", "/metrics", "/openapi.json", "/docs?model=signed"),
+        *("/status", "/metrics", "/openapi.json", "/page/model.json?name=signed"),
         *("/models/signed/swagger.json", "/v1/models/signed", "/v1/models/signed/metadata"),
         *("/v2/models/signed", "/v2/models/signed/config"),
     ):

@@ -24,6 +24,7 @@ FIND = route_table(ProtocolSettings()).find
 PROBES = (
     *("/", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/v2/models/m/ready"),
     *("/v2/models/m/versions/1/ready", "/v1/models/m", "/v1/models/m/versions/1"),
+    *("/docs", "/docs/swagger-ui.css", "/page/try.js", "/page/try.css"),
 )
 METHODS = [
     (INFER, infer_request(7, steps=1), "OK"),
@@ -115,7 +116,7 @@ def test_probes_scrapes_and_strays_are_no_load(one):
 def test_every_documented_route_is_a_probe_or_is_load(one):
     paths = one.http.get("/openapi.json").json()["paths"]
     routes = [(method.upper(), path) for path, methods in paths.items() for method in methods]
-    pages = ("/docs", "/docs/swagger-ui.css", "/openapi.json", "/swagger.json", "/v1", "/v2")
+    pages = ("/docs", "/page/models.json", "/openapi.json", "/swagger.json", "/v1", "/v2")
     assert ("POST", PREDICT) in routes
     for method, path in (*routes, *(("GET", page) for page in pages)):
         before = one.load().request_seconds

@@ -32,10 +32,12 @@ PROBES = {
     "/v2/models/m/versions/1/ready",
     "/v1/models/m",
     "/v1/models/m/versions/1",
+    *("/docs", "/docs/swagger-ui.css", "/page/try.js"),
 }
 # Beside those of the OpenAPI document.
 OTHER_PATHS = (
-    *("/docs", "/docs/swagger-ui.css", "/openapi.json", "/openapi/example", "/metrics", "/status"),
+    *("/page/models.json", "/page/model.json", "/v1/serving/m/versions/1"),
+    *("/openapi.json", "/openapi/example", "/metrics", "/status"),
     *("/swagger.json", "/models/m/swagger.json", "/models/m/serving_default/predict/"),
     *("/v1", "/v1/serving", "/v1/serving/m", "/V1/models/m/METADATA", "/v1/models/m%2Fmetadata"),
     *(
@@ -100,7 +102,7 @@ def test_every_http_route_but_the_probes_needs_a_token(stable):
     assert {statuses["GET", path] for path in PROBES} == {200}
     with_token = (stable.http.post(path, headers=bearer(TOKEN)) for path in paths)
     assert 401 not in {reply.status_code for reply in with_token}
-    assert stable.http.get("/", headers={"accept": "text/html"}).json() == {"status": "alive"}
+    assert stable.http.get("/").json() == {"status": "alive"}
     assert stable.admin.get("/status").status_code == 200
 
 

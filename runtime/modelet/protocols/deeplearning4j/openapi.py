@@ -12,6 +12,7 @@ from modelet.protocols.openapi.operation import (
     adapter_output,
     fits_json,
     in_url,
+    known_object,
     nodes,
 )
 from modelet.protocols.openapi.schemas import INTEGER, Schema, array, either, record, sequence
@@ -41,7 +42,7 @@ def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
             _SEVERAL,
             {},
             {},
-            {"One": {}, "Several": {"items": [{}, {}]}},
+            _one_and_several(known_object(model)),
             binary_requests=(BINARY,),
             binary_replies=(BINARY,),
             priority=2,
@@ -100,11 +101,15 @@ def _through_adapter(model: ServedModel, adapter: ServedAdapter, path: str) -> O
         f"Through the model's adapter. {_SEVERAL}",
         either(reply, record({"results": array(reply)})) if reply else reply,
         either(request, record({"items": array(request)})) if request else request,
-        {"One": example, "Several": {"items": [example, example]}},
+        _one_and_several(example),
         binary_requests=files,
         binary_replies=() if reply else (BINARY,),
         priority=2,
     )
+
+
+def _one_and_several(example: object) -> dict[str, object]:
+    return {"One": example, "Several": {"items": [example, example]}} if example else {}
 
 
 def _samples(specs: Iterable[TensorSpec]) -> Schema:

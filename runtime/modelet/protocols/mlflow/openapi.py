@@ -43,7 +43,7 @@ def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
             record({"dataframe_split": split}),
             record({"dataframe_records": array(record(cells, optional=optional))}),
         ]
-        row = [example_inputs.value_of(each.dtype) for each in table.columns]
+        row = list(map(example_inputs.cell, table.columns))
         if len(row) <= MAX_SHOWN_VALUES:
             examples["A data frame"] = {"dataframe_split": {"columns": table.names, "data": [row]}}
     outputs = {name: schemas.tensor(spec) for name, spec in signature.outputs.items()}

@@ -1,7 +1,7 @@
 """The OpenAPI 3.1 document."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 from orjson import Fragment
 
@@ -26,6 +26,7 @@ _ERROR = {
     "description": "A refusal or a failure, with its cause",
     "content": {JSON: {"schema": record({"error": TEXT})}},
 }
+_BEARER = {"securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}}}
 # The models of one document share this many values for each example.
 _SHOWN_VALUES_IN_ALL = 32 * MAX_SHOWN_VALUES
 _INTRODUCTION = (
@@ -35,25 +36,35 @@ _INTRODUCTION = (
 )
 
 
-def openapi_document(
-    catalog: Catalog, table: RouteTable, *, only: str | None = None
-) -> dict[str, Any]:
+class Site(NamedTuple):
+    """How the caller reaches the routes."""
+
+    table: RouteTable
+    prefix: str
+    needs_token: bool
+
+
+def openapi_document(catalog: Catalog, site: Site, *, only: str | None = None) -> dict[str, Any]:
     """Of the default version of each loaded model, or of `only` that one."""
     models = [catalog.find(only)] if only else catalog.defaults()
     limit = min(MAX_SHOWN_VALUES, _SHOWN_VALUES_IN_ALL // max(1, len(models)))
     # Each is written at once, as writing a thousand models' in one call would stall every thread.
     paths: dict[str, object] = {}
     for model in models:
-        for operation in _operations(catalog, model, table):
+        for operation in _operations(catalog, model, site.table):
             if operation.path not in paths:  # Models share a path that has their name in the body.
-                paths[operation.path] = Fragment(dump_examples(_path(operation, model, limit)))
+                item = _secured(site, operation.path, _path(operation, model, limit, site.prefix))
+                paths[operation.path] = Fragment(dump_examples(item))
+    paths |= {path: _secured(site, path, item) for path, item in _server_paths(site.table).items()}
     tags = [{"name": _tag(model), "description": _about(model)} for model in models]
     return {
         "openapi": "3.1.0",
         "info": {"title": "Modelet", "version": version("modelet"), "description": _INTRODUCTION},
         "tags": [*tags, {"name": SERVER_TAG}],
-        "paths": paths | _server_paths(table),
-        "components": {"responses": {"Error": _ERROR}},
+        **({"servers": [{"url": site.prefix}]} if site.prefix else {}),
+        **({"security": [{"bearer": []}]} if site.needs_token else {}),
+        "paths": paths,
+        "components": {"responses": {"Error": _ERROR}, **(_BEARER if site.needs_token else {})},
     }
 
 
@@ -73,21 +84,28 @@ def _operations(catalog: Catalog, model: ServedModel, table: RouteTable) -> list
     return sorted(found, key=lambda each: (-each.priority, each.request is None))
 
 
+def _secured(site: Site, path: str, item: dict[str, Any]) -> dict[str, Any]:
+    """A probe is exempt from the document's `security`."""
+    if site.needs_token and "get" in item and site.table.find("GET", path).route.kind == "probe":
+        return {"get": {**item["get"], "security": []}}
+    return item
+
+
 def _tag(model: ServedModel) -> str:
     return f"Model {model.name}"
 
 
 def _about(model: ServedModel) -> str:
-    return f"{model.files.format}, version {model.version}"
+    return f"{model.format}, version {model.version}"
 
 
-def _path(operation: Operation, model: ServedModel, limit: int) -> dict[str, Any]:
+def _path(operation: Operation, model: ServedModel, limit: int, prefix: str) -> dict[str, Any]:
     replies = {JSON: {"schema": operation.reply}} | dict.fromkeys(operation.binary_replies, _FILE)
     described = {
         "tags": [_tag(model)],
         "operationId": f"{operation.key}_{model.name}",
         "summary": operation.summary,
-        "description": operation.described(model, limit),
+        "description": operation.described(model, limit, prefix),
         "responses": responses(replies, operation.error),
     }
     if operation.request is None:

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import orjson
 
 from modelet.protocols.json.codec import b64
+from modelet.serving.cells import TableColumn
 from modelet.serving.examples import encode_examples
 from modelet.serving.model import ServedModel
 from modelet.serving.signature import Input, Signature
@@ -24,7 +23,7 @@ _PICTURE_SIZE = 32
 
 @dataclass(frozen=True)
 class ExampleTensor:
-    """A tensor that holds one value throughout."""
+    """A tensor that holds one value throughout, or, for a list, that row throughout."""
 
     value: object
     shape: tuple[int, ...]
@@ -39,7 +38,7 @@ class ExampleTensor:
 
     def nested(self) -> object:
         nested = self.value
-        for size in reversed(self.shape):
+        for size in reversed(self.shape[:-1] if type(nested) is list else self.shape):
             nested = [nested] * size
         return nested
 
@@ -62,8 +61,8 @@ def count_values(body: object) -> int:
             return 0
 
 
-def value_of(dtype: np.dtype[Any]) -> object:
-    return _VALUES[dtype.kind]
+def cell(column: TableColumn) -> object:
+    return _VALUES[column.dtype.kind] if column.example is None else column.example
 
 
 def required(signature: Signature) -> list[Input]:
@@ -77,7 +76,8 @@ def tensors(
     """One row for each input, by name."""
     # For an input of unknown rank, the outputs are the only hint.
     scalar = all(spec.shape == () for spec in signature.outputs.values())
-    return {each.name: _tensor(model, each.spec, () if scalar else (1, 1)) for each in entries}
+    made = {each.name: _tensor(model, each.spec, () if scalar else (1, 1)) for each in entries}
+    return _with_known_cells(made, signature)
 
 
 def features(model: ServedModel, signature: Signature) -> list[TensorSpec] | None:
@@ -96,7 +96,25 @@ def features(model: ServedModel, signature: Signature) -> list[TensorSpec] | Non
     return specs
 
 
-def example(features: Iterable[TensorSpec]) -> dict[str, ExampleTensor]:
+def example(features: Iterable[TensorSpec], signature: Signature) -> dict[str, ExampleTensor]:
+    return _with_known_cells(_made_up(features), signature)
+
+
+def _with_known_cells(
+    made: dict[str, ExampleTensor], signature: Signature
+) -> dict[str, ExampleTensor]:
+    """A table model may refuse a category that it does not know."""
+    table = signature.table
+    if not table or all(each.example is None for each in table.columns):
+        return made
+    cells = list(map(cell, table.columns))
+    known = dict(zip(table.names, cells, strict=True))
+    if table.whole_name:
+        known[table.whole_name] = cells if len(cells) > 1 else cells[0]
+    return {name: ExampleTensor(known.get(name, e.value), e.shape) for name, e in made.items()}
+
+
+def _made_up(features: Iterable[TensorSpec]) -> dict[str, ExampleTensor]:
     return {
         each.name: ExampleTensor(
             _VALUES[each.dtype.kind], () if each.shape == (1,) else _shape(each)
@@ -120,7 +138,7 @@ def _tensor(model: ServedModel, spec: TensorSpec, guess: tuple[int, ...]) -> Exa
     parsed = _parsed_features(model, spec)
     if not parsed:
         return ExampleTensor(_VALUES[spec.dtype.kind], _shape(spec, guess))
-    values = {name: each.nested() for name, each in example(parsed).items()}
+    values = {name: each.nested() for name, each in _made_up(parsed).items()}
     return ExampleTensor(b64(encode_examples([values])[0]), _shape(spec, (1,)))
 
 

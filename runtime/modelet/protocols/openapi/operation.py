@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
+from orjson import Fragment
+
 from modelet.protocols.openapi import example_inputs, schemas
 from modelet.protocols.openapi.example_inputs import count_values
+from modelet.protocols.openapi.example_objects import known_objects
 from modelet.protocols.openapi.schemas import (
     BOOLEAN,
     INTEGER,
@@ -59,10 +62,10 @@ class Operation:
     def shown(self, limit: int) -> dict[str, object]:
         return {title: body for title, body in self.examples.items() if count_values(body) <= limit}
 
-    def described(self, model: ServedModel, limit: int) -> str:
+    def described(self, model: ServedModel, limit: int, prefix: str) -> str:
         """The description, with links to the examples that are too large to show."""
         links = [
-            f"- [{code(title)}]({EXAMPLE_PATH}?"
+            f"- [{code(title)}]({prefix}{EXAMPLE_PATH}?"
             f"{urlencode({'model': model.name, 'operation': self.key, 'index': index})})"
             for index, (title, body) in enumerate(self.examples.items())
             if limit < count_values(body) <= MAX_DOWNLOADED_VALUES
@@ -122,23 +125,29 @@ def nodes(signature: Signature) -> str:
     return "\n".join(inputs + outputs)
 
 
+def known_object(model: ServedModel, *, classified: bool = False) -> Fragment | None:
+    return next(map(Fragment, known_objects(model, classified=classified).values()), None)
+
+
 def adapter_input(
     model: ServedModel, adapter: ServedAdapter
 ) -> tuple[str, Schema, object, tuple[str, ...]]:
-    """In words, as a schema and as an example; and the types of file that it takes."""
+    """In words, as a schema and as an example, if there is one; and the types of file it takes."""
     side, signature = adapter.spec.input, adapter.signature
+    known = adapter.python and known_object(model)  # The user's code may need more keys.
     if side and side.text:
         schema = record({"text": TEXT, "textPair": TEXT}, optional=["textPair"])
         if adapter.spec.output and adapter.spec.output.token_classification:
             schema = record({"text": TEXT})
-        return "a text", schema, adapter.example, ()
+        return "a text", schema, known or adapter.example, ()
     if side and side.image:
-        return "a picture", record({"image": record({"b64": TEXT})}), adapter.example, _PICTURES
+        schema = record({"image": record({"b64": TEXT})})
+        return "a picture", schema, known or adapter.example, _PICTURES
     if side or adapter.spec.python or not fits_json(signature):
-        return "your own object", _ANYTHING, {}, (BINARY,)
+        return "your own object", _ANYTHING, known, (BINARY,)
     tensors = sequence(*(schemas.tensor(entry.spec) for entry in signature.inputs))
     example = list(example_inputs.tensors(model, signature, signature.inputs).values())
-    return "tensors", record({"inputs": tensors}), {"inputs": example}, ()
+    return "tensors", record({"inputs": tensors}), known or {"inputs": example}, ()
 
 
 def adapter_output(adapter: ServedAdapter) -> tuple[str, Schema]:

@@ -11,6 +11,7 @@ from modelet.protocols.openapi.operation import (
     code,
     fits_json,
     in_url,
+    known_object,
     nodes,
 )
 from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, either, record
@@ -61,6 +62,7 @@ def operations(model: ServedModel, settings: TensorflowServing) -> Iterator[Oper
     if model.adapter and model.adapter.may_classify:
         by_key["classify"] = _through_adapter(model, model.adapter)
     if model.takes_items:
+        item = known_object(model)
         by_key["predict"] = Operation(
             "predict",
             f"/v1/models/{in_url(model)}:predict",
@@ -68,7 +70,7 @@ def operations(model: ServedModel, settings: TensorflowServing) -> Iterator[Oper
             "TensorFlow Serving's API.",
             record({"predictions": array({})}),
             record({"instances": array({})}),
-            {"Items": {"instances": [{}]}},
+            {"Items": {"instances": [item]}} if item else {},
         )
     yield from by_key.values()
     yield from _information(model)
@@ -100,6 +102,8 @@ def inference(model: ServedModel, settings: TensorflowServing) -> Iterator[Opera
 
 def _through_adapter(model: ServedModel, adapter: ServedAdapter) -> Operation:
     takes, request, example, _ = adapter_input(model, adapter)
+    if not (adapter.spec.output and adapter.spec.output.classification):
+        example = known_object(model, classified=True)  # Python may well give no classes.
     return Operation(
         "classify",
         f"/v1/models/{in_url(model)}:classify",
@@ -107,7 +111,7 @@ def _through_adapter(model: ServedModel, adapter: ServedAdapter) -> Operation:
         "TensorFlow Serving's API, through the model's adapter.",
         _CLASSES,
         record({"examples": array(request or {"type": "object"})}),
-        {"Through the adapter": {"examples": [example]}},
+        {"Through the adapter": {"examples": [example]}} if example else {},
         priority=1,
     )
 
@@ -173,7 +177,7 @@ def _tensor_forms(model: ServedModel, signature: Signature) -> Iterator[_Form]:
             nodes(signature),
             "instances",
             array(record(cells, optional=[name for name, column in pairs if column.is_optional])),
-            [example_inputs.example(needed)],
+            [example_inputs.example(needed, signature)],
             record({"predictions": array(_outputs(signature.outputs, schemas.row))}),
         )
     yield _Form(
@@ -218,6 +222,6 @@ def _example_forms(model: ServedModel, signature: Signature, reply: Schema) -> I
         "examples",
         # A SavedModel's parser decides for itself what it can do without.
         array(record(properties, optional=properties if signature.stored else optional)),
-        [example_inputs.example(features)],
+        [example_inputs.example(features, signature)],
         reply,
     )

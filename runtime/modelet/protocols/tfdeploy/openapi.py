@@ -27,7 +27,7 @@ def operations(model: ServedModel, named: bool) -> Iterator[Operation]:
         yield _operation(model, signature, number, prefix)
 
 
-def swagger_document(model: ServedModel, *, named: bool) -> dict[str, Any]:
+def swagger_document(model: ServedModel, prefix: str, *, named: bool) -> dict[str, Any]:
     paths, definitions = {}, {}
     for number, signature in _numbered(model):
         operation = _operation(model, signature, number, prefix="")
@@ -42,7 +42,7 @@ def swagger_document(model: ServedModel, *, named: bool) -> dict[str, Any]:
         paths[operation.path] = {
             "post": {
                 "summary": operation.summary,
-                "description": operation.described(model, MAX_SHOWN_VALUES),
+                "description": operation.described(model, MAX_SHOWN_VALUES, prefix),
                 "consumes": _JSON,
                 "produces": _JSON,
                 "parameters": [{"in": "body", "name": "body", "required": True, "schema": schema}],
@@ -56,7 +56,7 @@ def swagger_document(model: ServedModel, *, named: bool) -> dict[str, Any]:
             "version": "1.0.0",
             "description": "The model's signatures, as tfdeploy serves them.",
         },
-        "basePath": f"/models/{in_url(model)}" if named else "/",
+        "basePath": f"{prefix}/models/{in_url(model)}" if named else prefix or "/",
         "schemes": ["http"],
         "paths": paths,
         "definitions": definitions,

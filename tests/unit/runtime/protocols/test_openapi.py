@@ -150,7 +150,7 @@ def test_the_documents_follow_models_and_keep_none_loaded(tmp_path):
     assert "/v1/models/a:predict" not in try_openapi(client)
     gc.collect()
     assert old() is None
-    for url in ("/openapi.json?model=a", "/models/a/swagger.json", "/docs?model=a"):
+    for url in ("/openapi.json?model=a", "/models/a/swagger.json", "/page/model.json?name=a"):
         reply = client.get(url)
         assert (reply.status_code, "'a'" in reply.json()["error"]) == (404, True)
 
@@ -174,7 +174,7 @@ def test_a_thousand_models_take_a_few_kilobytes_each(serve):
 
 def test_the_root_is_the_page_only_for_a_browser(serve):
     client = serve(HALF_PLUS_TWO)
-    assert client.get("/", headers=BROWSER).text == client.get("/docs").text
+    assert client.get("/", headers=BROWSER).headers["content-type"].startswith("text/html")
     reply = client.get("/")
     assert (reply.json(), reply.headers["vary"]) == ({"status": "alive"}, "Accept")
     assert client.get("/docs/redoc.standalone.js").status_code == 404

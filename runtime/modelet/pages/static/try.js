@@ -1,0 +1,79 @@
+// The page at "/": one model, with its facts and a form to try it in.
+
+import { bench } from "./bench.js";
+import { fill, h, labelled, problem } from "./dom.js";
+import { read } from "./server.js";
+import { start } from "./shell.js";
+
+start("./", async (name, session) => {
+  const describe = async (version) => JSON.parse(await read("page/model.json", { name, version }, session.signal));
+  let model = await describe("");
+
+  const select = (options, onchange) =>
+    h("select", { onchange }, options.map(([value, title]) => h("option", { value }, title)));
+  const versions = model.versions.map(({ number, labels, is_default }) => {
+    const notes = [...(is_default ? ["default"] : []), ...labels].join(", ");
+    return [number, notes ? `${number} (${notes})` : number];
+  });
+  const version = select(versions, changeVersion);
+  version.value = model.version;
+  const other = select([["", "None"], ...versions], () => current?.changed());
+  const signature = select([], drawForm);
+
+  const facts = h("dl.facts");
+  const signatures = labelled("Input", signature);
+  const trouble = h("div");
+  const place = h("div");
+  let current;
+
+  /** The versions to ask. A lone one goes unnamed, as a caller would leave it. */
+  async function targets() {
+    if (!other.value || other.value === model.version) return [model];
+    return [model, await describe(other.value)];
+  }
+
+  function drawForm() {
+    const form = model.forms[signature.selectedIndex];
+    // What was typed stays, if the form is the same in the other version.
+    if (current && JSON.stringify(form) === JSON.stringify(current.form)) return current.changed();
+    current = form && bench(form, { ...session, model: () => model, targets });
+    fill(place, current?.element ?? h("p.hint", {}, "It takes nothing that this page can send. See the API reference."));
+  }
+
+  function drawModel() {
+    const fact = (term, value) => value && h("div", {}, h("dt", {}, term), h("dd", {}, value));
+    fill(
+      facts,
+      fact("Format", model.format),
+      fact("Version", model.version),
+      fact("Device", model.device?.toUpperCase()),
+      fact("Steps", model.steps.join(", ")),
+      fact("Digest", h("code.digest", { title: model.digest }, model.digest)),
+    );
+    const before = signature.value;
+    const titles = model.forms.map((form) => (form.signature ? `Signature ${form.signature}` : model.task));
+    fill(signature, titles.map((value) => h("option", { value, selected: value === before }, value)));
+    signatures.hidden = titles.length < 2;
+    drawForm();
+  }
+
+  async function changeVersion() {
+    const wanted = version.value;
+    try {
+      const described = await describe(wanted);
+      if (wanted !== version.value) return;
+      model = described;
+      fill(trouble);
+      drawModel();
+    } catch (error) {
+      if (error.status === 401) return session.askForToken(error);
+      version.value = model.version;
+      fill(trouble, problem(error));
+    }
+  }
+
+  drawModel();
+  const choices = [signatures, versions.length > 1 && [labelled("Version", version), labelled("Compare with", other)]];
+  const title = h("div.title", {}, h("h1", {}, model.name), h("span.badge", {}, model.task));
+  return [h("div.heading", {}, h("div", {}, title, facts), h("div.choices", {}, choices)), trouble, place];
+});
