@@ -19,6 +19,7 @@ gc.set_threshold(10_000)
 _TOGETHER = (
     "tests/conformance/tensorflow_serving",
     "tests/integration/activator",
+    "tests/integration/server/pages",
     "tests/integration/storage",
 )
 

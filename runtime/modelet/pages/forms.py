@@ -1,7 +1,7 @@
 """The forms in which a model can be tried, from what it takes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -47,7 +47,7 @@ class Node:
     name: str
     type: str
     """With its shape."""
-    labels: tuple[str, ...] | None = None
+    labels: Sequence[str] | None = None
     """Of an output that has a score for each class."""
 
 
@@ -87,9 +87,10 @@ def task_title(model: ServedModel) -> str:
         return "Named entities"
     if not (reads and (reads.text or reads.image)):
         return "Python adapter" if model.adapter.python else "Tensors"
-    gives = writes and (writes.classification and " classification")
-    gives = gives or (writes and writes.embedding and " embedding")
-    return ("Text" if reads.text else "Image") + (gives or "")
+    kind = "Text" if reads.text else "Image"
+    if writes and writes.classification:
+        return f"{kind} classification"
+    return f"{kind} embedding" if writes and writes.embedding else kind
 
 
 def forms_of(model: ServedModel) -> list[Form]:

@@ -12,8 +12,8 @@ from modelet.serving.version import ModelVersion
 @dataclass(frozen=True)
 class Summary:
     name: str
-    task: str | None
-    format: str | None
+    task: str | None = None
+    format: str | None = None
     """Both are None while no version is loaded."""
 
 
@@ -51,7 +51,7 @@ class Description:
 
 def list_models(catalog: Catalog, needs_token: bool) -> Listing:
     found = ((name, catalog.get(name)) for name in catalog.entries)
-    models = [Summary(name, m and task_title(m), m and m.format) for name, m in found]
+    models = [Summary(name, task_title(m), m.format) if m else Summary(name) for name, m in found]
     return Listing(models, needs_token)
 
 

@@ -28,8 +28,8 @@ def known_objects(model: ServedModel, *, classified: bool = False) -> dict[str, 
 def _of_class(model: ServedModel) -> str | None:
     if isinstance(model, ModelVersion) and model.takes_items:
         return next(iter(model.loaded.cuts.values())).example_request
-    python = model.adapter and model.adapter.python
-    return python and python.example_request
+    python = model.adapter.python if model.adapter else None
+    return python.example_request if python else None
 
 
 def _objects(model: ServedModel, check: Check) -> list[object]:
