@@ -3162,7 +3162,8 @@ spec:
                         the operator can ask the pods what they serve. VersionsCurrent: no model''s newest
                         version has failed to load. Wakeable: an activator can hold its requests at zero.
                         CanaryServing: the spec''s canary gets its share. Exposed: a controller has accepted
-                        spec.expose.'
+                        spec.expose. CpuFallback: a model runs on the CPU despite spec.gpu. ModelOverwritten:
+                        the model''s bytes changed, and the spec did not.'
                       type: string
                     status:
                       description: Whether it holds.
@@ -3228,7 +3229,7 @@ spec:
                     description: How many replicas it asks for.
                     type: integer
                   reason:
-                    description: Initial, ScaledUp, ScaledDown, ScaledToZero or Woken.
+                    description: Initial, ScaledUp, ScaledDown, ScaledToZero, Woken or WakeFailed.
                     type: string
                   message:
                     description: The load or the setting that led to it.
@@ -3341,6 +3342,9 @@ spec:
                             type: string
                           device:
                             description: cpu or cuda. With spec.gpu, cpu means that the pods fell back.
+                            type: string
+                          cpuFallback:
+                            description: Why all or part of it runs on the CPU, although spec.gpu is set.
                             type: string
                           signatures:
                             description: Its first 16 signatures.

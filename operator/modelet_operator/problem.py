@@ -18,6 +18,8 @@ class Problem:
     message: str
     fatal: bool = False
     needs_room: bool = False
+    # A crash after which the kubelet starts the container again with no wait.
+    restarts: bool = False
 
 
 def sentence(text: str) -> str:

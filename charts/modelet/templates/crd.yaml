@@ -1801,8 +1801,8 @@ spec:
                     maxLength: 316
                     pattern: ^[a-z0-9][-.a-z0-9]*/[A-Za-z0-9][-._A-Za-z0-9]*$
                   allowCpuFallback:
-                    description: 'Serve on the CPU when CUDA does not start on the node, as with an old
-                      driver. Pods still need a free GPU to be scheduled. Default: false.'
+                    description: 'Serve on the CPU when CUDA does not start on the node, or has no kernels
+                      for the model. Pods still need a free GPU to be scheduled. Default: false.'
                     type: boolean
                 x-kubernetes-validations:
                 - message: minMemory has no effect on a MIG resource, whose name fixes its memory
@@ -3164,7 +3164,8 @@ spec:
                         the operator can ask the pods what they serve. VersionsCurrent: no model''s newest
                         version has failed to load. Wakeable: an activator can hold its requests at zero.
                         CanaryServing: the spec''s canary gets its share. Exposed: a controller has accepted
-                        spec.expose.'
+                        spec.expose. CpuFallback: a model runs on the CPU despite spec.gpu. ModelOverwritten:
+                        the model''s bytes changed, and the spec did not.'
                       type: string
                     status:
                       description: Whether it holds.
@@ -3230,7 +3231,7 @@ spec:
                     description: How many replicas it asks for.
                     type: integer
                   reason:
-                    description: Initial, ScaledUp, ScaledDown, ScaledToZero or Woken.
+                    description: Initial, ScaledUp, ScaledDown, ScaledToZero, Woken or WakeFailed.
                     type: string
                   message:
                     description: The load or the setting that led to it.
@@ -3343,6 +3344,9 @@ spec:
                             type: string
                           device:
                             description: cpu or cuda. With spec.gpu, cpu means that the pods fell back.
+                            type: string
+                          cpuFallback:
+                            description: Why all or part of it runs on the CPU, although spec.gpu is set.
                             type: string
                           signatures:
                             description: Its first 16 signatures.

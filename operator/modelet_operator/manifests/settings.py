@@ -31,6 +31,10 @@ def has_packages(template: Manifest) -> bool:
     return "packages" in _settings_in(template)
 
 
+def has_gpu(template: Manifest) -> bool:
+    return "gpu" in _settings_in(template)
+
+
 def has_tls(template: Manifest) -> bool:
     return "tls" in _settings_in(template)
 

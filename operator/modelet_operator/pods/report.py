@@ -52,6 +52,7 @@ class _Version(Tolerant):
     digest: _Word | None = None
     format: _Word | None = None
     device: _Word | None = None
+    cpu_fallback: Annotated[str, _cut(512)] | None = None
     signatures: list[_Signature] = Field(default_factory=list)
 
 
@@ -106,6 +107,7 @@ def _as_status(sent: _Version) -> VersionStatus:
         {
             **sent.model_dump(include={"version", "reason", "digest", "format", "device"}),
             "state": FAILED if sent.reason else sent.state.capitalize(),
+            "cpuFallback": sent.cpu_fallback or None,
             "message": sent.message or None,
             "signatures": signatures or None,
         }

@@ -142,7 +142,7 @@ async def write_activator_slice(
     existing, activators = children.of(ENDPOINT_SLICE).get(name, {}), size.result.activators
     addresses = activators.addresses if activators else addresses_in(existing)
     earlier = activation_in(existing) if existing else None
-    activation = plan_activation(size.policy, serving, readings, earlier)
+    activation = plan_activation(size, serving, readings, earlier)
     return await children.keep(
         ENDPOINT_SLICE,
         name,

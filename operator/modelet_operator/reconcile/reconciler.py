@@ -33,6 +33,7 @@ from modelet_operator.rollout.canary import CanaryPlan, plan_split
 from modelet_operator.rollout.history import retire, with_source, without_retired
 from modelet_operator.rollout.plan import Plan, plan_rollout
 from modelet_operator.rollout.revisions import Revision
+from modelet_operator.scaling.failed_wakes import without_back_offs
 from modelet_operator.scaling.ports import Ports
 from modelet_operator.scaling.scaler import Scaler
 from modelet_operator.scaling.state import Size
@@ -163,7 +164,7 @@ async def _plan(
         unchanged = Plan({each.id: each for each in observed.stable}, wanted=spec.wanted)
         return unchanged, CanaryPlan(None, Plan({}))
     plan = plan_rollout(
-        observed.stable,
+        without_back_offs(observed.stable, size),
         spec.wanted,
         replicas=size.replicas,
         now=now,

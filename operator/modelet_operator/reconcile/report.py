@@ -8,7 +8,7 @@ from modelet_operator.kube.api import Api, ApiError
 from modelet_operator.kube.cache import Cache
 from modelet_operator.kube.kinds import EVENT, INFERENCE_SERVICE, Manifest
 from modelet_operator.status.compute import compute_status
-from modelet_operator.status.events import build_event, transitions
+from modelet_operator.status.events import build_event, naming_models, transitions
 from modelet_operator.status.inputs import StatusInputs
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,8 @@ async def report(
             return status  # The change that got in between brings us back.
         raise
     cache.expect(INFERENCE_SERVICE, written)
-    for transition in transitions(previous, status):
+    for each in transitions(previous, status):
+        transition = naming_models(each, status, inputs.revisions)
         logger.info("%s: %s: %s", inputs.key, transition.reason, transition.message)
         await api.create(EVENT, build_event(resource, transition, now=now))
     return status

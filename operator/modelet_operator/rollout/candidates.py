@@ -89,6 +89,18 @@ def try_candidate(
     return replace(candidate, replicas=max(size, keep))
 
 
+def without_back_off(candidate: Revision, *, refused_by: int) -> Revision:
+    """It is due for its retry, if it was refused no later than that Unix time."""
+    refusal = candidate.record.refusal
+    if refusal and refusal.retry_at and refusal.retry_at - _pause(refusal.attempts) <= refused_by:
+        return candidate.with_record(refusal=refusal.changed(retry_at=refused_by))
+    return candidate
+
+
+def _pause(attempts: int) -> int:
+    return min(_FIRST_RETRY_SECONDS << (attempts - 1), _LONGEST_RETRY_SECONDS)
+
+
 def _renewed(candidate: Revision, wanted: DesiredRevision) -> Revision:
     """One that never served takes the present defaults, which the administrator may have fixed."""
     if candidate.record.promotion:
@@ -130,7 +142,7 @@ def _refuse(
 ) -> Revision:
     previous = candidate.record.refusal
     failures = previous.attempts if previous else 0
-    pause = min(_FIRST_RETRY_SECONDS * 2**failures, _LONGEST_RETRY_SECONDS)
+    pause = _pause(failures + 1)
     if problem is _YIELDED:
         pause = max(pause, _YIELD_SECONDS)
     why_final = None

@@ -97,7 +97,7 @@ def _container_failures(pod: Manifest) -> Iterator[Problem]:
             continue
         # Once it has passed its startup probe again, an earlier exit is history.
         elif container in initial or not container.get("started"):
-            yield _exit_failure(name, ended)
+            yield _exit_failure(name, ended, waits=waiting.get("reason") == "CrashLoopBackOff")
 
 
 def _pull_failure(image: str, waiting: Manifest) -> Problem:
@@ -119,7 +119,7 @@ def _missing_secret(name: str) -> Problem:
     )
 
 
-def _exit_failure(container: str, ended: Manifest) -> Problem:
+def _exit_failure(container: str, ended: Manifest, *, waits: bool) -> Problem:
     output = ended.get("message", "").strip()
     if report := Failure.decode(output):
         return Problem(report.reason, sentence(report.message), fatal=True)
@@ -129,6 +129,7 @@ def _exit_failure(container: str, ended: Manifest) -> Problem:
             f"The {container} container ran out of memory. Raise spec.resources.limits.memory, or "
             "lower the model's inference.maxBatchSize.",
             fatal=True,
+            restarts=not waits,
         )
     detail = (
         f"Its last output: {sentence(output[-_LOG_TAIL:])}"
@@ -139,6 +140,7 @@ def _exit_failure(container: str, ended: Manifest) -> Problem:
         "Crashed",
         f"The {container} container exited with code {ended['exitCode']}. {detail}",
         fatal=True,
+        restarts=not waits,
     )
 
 

@@ -8,17 +8,20 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from modelet.spec.activator_api import Activation
+from modelet.spec.activator_api import Activation, StartFailure
 from modelet.spec.autoscaling import Autoscaling
 from modelet_operator.manifests.settings import exposed_at, has_tls
 from modelet_operator.pods.report import AVAILABLE, Readings
 from modelet_operator.pods.samples import Sample
+from modelet_operator.problem import Problem
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.count import SCALED_UP, Count, count_for
-from modelet_operator.scaling.state import Scale
+from modelet_operator.scaling.state import WAKE_FAILED, FailedWake, Scale, Size
 
 # How long nodes and ingress controllers get to learn of a new endpoint.
 SETTLE_SECONDS = 3
+# After a failed wake, one that nobody calls is tried again, or its status would never recover.
+_RETRY_SECONDS = 300
 # An object's annotations end at 256 KiB. A probe of any further model wakes the service.
 _MAX_MODELS = 256
 _MAX_VERSIONS = 32
@@ -37,6 +40,8 @@ class Cluster:
     """Whether its EndpointSlice leads to an activator."""
     has_activator: bool = True
     """False if the installation has none. An outage is no reason to wake every service."""
+    failure: Problem | None = None
+    """Why its pods do not start, if no other is on its way."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,14 +68,21 @@ def decide(
     policy: Autoscaling, scale: Scale, cluster: Cluster, traffic: Traffic, *, now: float
 ) -> Scale:
     may_sleep = policy.reaches_zero and cluster.has_served and cluster.has_activator
+    if scale.failure and (cluster.ready or not may_sleep):
+        scale = scale.changed(failure=None)
     if scale.replicas == 0 and may_sleep:
+        if scale.failure and cluster.failure:
+            return scale  # That pod is still there, and must not count against the next request.
         if not _was_called(policy, scale, traffic, now=now):
-            return scale
+            is_due = scale.failure and now - scale.since >= _RETRY_SECONDS
+            return _with_count(scale, _RETRIED, now=now) if is_due else scale
         count = count_for(policy, 1, (), held=traffic.held, now=now)
         woken = Count(count.replicas, "Woken", count.why) if count else _WOKEN
         return _with_count(scale, woken, now=now)
     if scale.replicas == 0 and policy.reaches_zero and not cluster.has_activator:
         return _with_count(scale, _UNWAKEABLE, now=now)
+    if may_sleep and cluster.failure and cluster.is_routed and traffic.is_wakeable:
+        return _given_up(scale, cluster.failure, now=now)
 
     is_podless = may_sleep and not cluster.ready
     scale = scale.changed(podless_since=(scale.podless_since or int(now)) if is_podless else None)
@@ -88,13 +100,22 @@ def decide(
 
 
 _WOKEN = Count(1, "Woken", "A request came.")
+_RETRIED = Count(1, "Woken", "Its model is tried again.")
 _UNWAKEABLE = Count(1, "Woken", "The chart's activator.enabled is false, so nothing could wake it.")
 
 
 def _was_called(policy: Autoscaling, scale: Scale, traffic: Traffic, *, now: float) -> bool:
     """Since it fell asleep, or so shortly before that we had not heard."""
     asleep_for = max(0, now - scale.since)
-    return traffic.activator_idle < min(policy.idle_seconds, asleep_for + SETTLE_SECONDS)
+    # After a failure, the requests that are being refused for it do not count.
+    margin = -SETTLE_SECONDS if scale.failure else SETTLE_SECONDS
+    return traffic.activator_idle < min(policy.idle_seconds, asleep_for + margin)
+
+
+def _given_up(scale: Scale, problem: Problem, *, now: float) -> Scale:
+    failure = FailedWake(reason=problem.reason, message=problem.message, at=int(now))
+    asleep = Count(0, WAKE_FAILED, f"Its pod did not start ({problem.reason}).")
+    return _with_count(scale.changed(failure=failure, podless_since=None), asleep, now=now)
 
 
 def _is_idle(
@@ -127,9 +148,10 @@ def _with_count(scale: Scale, count: Count, *, now: float) -> Scale:
 
 
 def plan_activation(
-    policy: Autoscaling | None, serving: Revision, readings: Readings, earlier: Activation | None
+    size: Size, serving: Revision, readings: Readings, earlier: Activation | None
 ) -> Activation:
     """What the activator is told of a service: its models, and how long to hold a request."""
+    policy, failed = size.policy, size.failure
     models = earlier.models if earlier and earlier.revision == serving.id else {}
     reports = (readings.get(pod.name) for pod in serving.ready_pods)
     if report := next((each for each in reports if isinstance(each, dict)), None):
@@ -150,4 +172,5 @@ def plan_activation(
         tls=tls,
         revision=serving.id,
         models=available,
+        failure=StartFailure(reason=failed.reason, at=failed.at) if failed else None,
     )

@@ -18,6 +18,7 @@ from modelet_operator.pods.state import ReadyPod
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.activators import Activators
 from modelet_operator.scaling.decision import Cluster, Traffic, decide, first_scale
+from modelet_operator.scaling.failed_wakes import wake_failure
 from modelet_operator.scaling.state import ActivatorState, Scale, ScalingResult, Size
 
 
@@ -98,6 +99,7 @@ class Scaler:
                 is_confirmed=any(revision.confirmed for revision in served),
                 is_routed=bool(routed_to),
                 has_activator=self.activators.are_installed,
+                failure=wake_failure(revisions),
             ),
             policy=policy,
             scale=scale if policy else None,

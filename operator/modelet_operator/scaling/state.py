@@ -14,6 +14,14 @@ from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.record import Stored
 
 _KEY = "scale.json"
+WAKE_FAILED = "WakeFailed"
+
+
+class FailedWake(Stored):
+    reason: str
+    message: str
+    # In Unix time.
+    at: int
 
 
 class Scale(Stored):
@@ -31,6 +39,8 @@ class Scale(Stored):
     routed_since: float | None = None
     # When a service that may sleep was first seen to have no ready pod.
     podless_since: int | None = None
+    # Why the last pod that it was woken for did not start, until one has.
+    failure: FailedWake | None = Field(default=None, exclude_if=lambda failure: failure is None)
 
     def encode(self) -> dict[str, str]:
         return {_KEY: self.model_dump_json(by_alias=True)}
@@ -91,6 +101,10 @@ class Size:
     def is_routed(self) -> bool:
         """Whether requests should go to the activator."""
         return bool(self.result.scale and self.result.scale.routed)
+
+    @property
+    def failure(self) -> FailedWake | None:
+        return self.result.scale.failure if self.result.scale else None
 
     @property
     def record(self) -> Scale | None:

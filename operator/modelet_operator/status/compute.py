@@ -9,6 +9,7 @@ from modelet_operator.status.conditions import ConditionValue
 from modelet_operator.status.conditions.availability import available, reported, wakeable
 from modelet_operator.status.conditions.canary import canary_progress, canary_serving, canary_stall
 from modelet_operator.status.conditions.rollout import ready, scaled, stall_of, up_to_date
+from modelet_operator.status.conditions.surprises import cpu_fallback, model_overwritten
 from modelet_operator.status.inputs import StatusInputs
 from modelet_operator.status.models import list_models
 from modelet_operator.status.timestamps import timestamp
@@ -27,10 +28,13 @@ def compute_status(inputs: StatusInputs, *, previous: Status, now: float) -> Sta
     if inputs.readings is None and serving and serving.id == previous.serving_revision:
         # As after our own restart. What was last read stands, or it would vanish and come back.
         models, omitted = previous.models, previous.omitted_models
-        values |= {kind: earlier.get(kind) for kind in ("PodsReachable", "VersionsCurrent")}
+        values |= {
+            kind: earlier.get(kind) for kind in ("PodsReachable", "VersionsCurrent", "CpuFallback")
+        }
     else:
         models, omitted = list_models(inputs.revisions, inputs.readings or {})
         values |= reported(inputs.readings or {})
+        values["CpuFallback"] = cpu_fallback(serving, inputs.readings or {})
     return Status.parse(
         {
             "observedGeneration": inputs.generation,
@@ -76,6 +80,7 @@ def _condition_values(
         ),
         "Scaled": scaled(inputs, stable_stall),
         "UpToDate": up_to_date(plan.serving, plan.wanted) if plan.serving else None,
+        "ModelOverwritten": model_overwritten(plan.serving),
         "Wakeable": can_wake,
         "CanaryServing": canary and canary_serving(inputs, canary),
         "Exposed": inputs.exposure.condition if inputs.exposure else None,

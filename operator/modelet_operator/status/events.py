@@ -1,13 +1,18 @@
 """Events for `kubectl describe`, from the difference between two statuses. Pure."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from modelet.errors import PinLost
 from modelet.spec.status import Condition, Status
 from modelet_operator.kube.kinds import EVENT, Manifest
+from modelet_operator.manifests.settings import shown_uris_in
 from modelet_operator.pods.report import FAILED
+from modelet_operator.problem import counted
+from modelet_operator.rollout.revisions import Revision
+from modelet_operator.scaling.state import WAKE_FAILED
 from modelet_operator.status.conditions.availability import AWAITING_ACTIVATOR
 from modelet_operator.status.models import describe_failure
 from modelet_operator.status.timestamps import timestamp
@@ -50,7 +55,12 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     if after.serving_revision not in (None, before.serving_revision):
         yield Transition("Normal", "Promoted", f"Revision {after.serving_revision} takes traffic.")
     rescaled = after.autoscaling if after.autoscaling != before.autoscaling else None
-    if rescaled and before.autoscaling:
+    # While no pod starts, each request makes two of these.
+    if (
+        rescaled
+        and before.autoscaling
+        and WAKE_FAILED not in (rescaled.reason, before.autoscaling.reason)
+    ):
         yield Transition("Normal", rescaled.reason, rescaled.message)
     ready, was_ready = changed("Ready"), before.condition("Ready")
     is_sleep = ready and was_ready and {ready.reason, was_ready.reason} <= _AWAKE_OR_ASLEEP
@@ -72,6 +82,12 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     for condition in filter(None, map(changed, ("PodsReachable", "Wakeable"))):
         if condition.status == "False" and condition.reason != AWAITING_ACTIVATOR:
             yield Transition("Warning", condition.reason, condition.message)
+    if fallback := changed("CpuFallback"):
+        yield Transition("Warning", fallback.reason, fallback.message)
+    if overwritten := changed("ModelOverwritten"):
+        is_told = is_overwritten or (scaled and scaled.reason == PinLost.reason)
+        if not (is_told and overwritten.reason == PinLost.reason):
+            yield Transition("Warning", overwritten.reason, overwritten.message)
     exposed = changed("Exposed")
     # Every change waits a moment for its controller.
     if exposed and exposed.status == "False" and exposed.reason != "AwaitingController":
@@ -80,6 +96,33 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     fresh = (message for which, message in _failed_versions(after).items() if which not in known)
     for message in islice(fresh, _MAX_VERSION_EVENTS):
         yield Transition("Warning", "VersionFailed", message)
+
+
+def naming_models(
+    transition: Transition, status: Status, revisions: Iterable[Revision]
+) -> Transition:
+    """A revision's name means nothing to its reader, and an Event outlasts the spec."""
+    templates = {each.id: each.record.template for each in revisions}
+    named = set[str]()
+
+    def name(found: re.Match[str]) -> str:
+        if found[0] not in templates or found[0] in named:
+            return found[0]
+        named.add(found[0])
+        return f"{found[0]} ({_models_in(templates[found[0]])})"
+
+    message = re.sub(r"(?<=evision )[0-9a-f]{8}\b", name, transition.message)
+    stalled = status.condition("Stalled")
+    is_stall = stalled and (stalled.status, stalled.reason) == ("True", transition.reason)
+    subject = (not is_stall and status.serving_revision) or status.wanted_revision
+    if not named and subject in templates:
+        message += f" Revision {subject} has {_models_in(templates[subject])}."
+    return transition._replace(message=message)
+
+
+def _models_in(template: Manifest) -> str:
+    first, *others = shown_uris_in(template)
+    return f"{first} and {counted(len(others), 'other model')}" if others else first
 
 
 def _failed_versions(status: Status) -> dict[tuple[str, str, int], str]:

@@ -67,11 +67,14 @@ class Hold:
                 raise refusals.too_many_bytes(self.limits.held_bytes)
 
     def close(self) -> None:
-        """Refuse all but the requests that are with a pod."""
         self.is_closed = True
+        self.refuse(refusals.closed)
+
+    def refuse(self, refusal: Callable[[], Rejected]) -> None:
+        """All but the requests that are with a pod."""
         for ticket in list(self.tickets):
             if evict := ticket.claim.evict:
-                evict(refusals.closed())
+                evict(refusal())
 
 
 class Ticket:

@@ -1,5 +1,7 @@
 """Why the activator turns a request away. Each is worth trying again."""
 
+import re
+
 from modelet.activator.slices import Owner
 from modelet.errors import RequestError
 
@@ -45,6 +47,16 @@ def no_pod_in_time(owner: Owner, seconds: float) -> Rejected:
         f"No pod of the service could answer within {seconds:.3g} s. Try again, or see why with "
         f"`kubectl describe msvc {owner.name} -n {owner.namespace}`. If it only starts slowly, "
         "raise spec.autoscaling.activationTimeoutSeconds and the call's own deadline.",
+    )
+
+
+def start_failed(owner: Owner, reason: str) -> Rejected:
+    """The caller has shown no token, so it is not told the pod's message, which names files."""
+    cause = reason if re.fullmatch("[A-Za-z]{1,64}", reason) else "StartupFailed"
+    return Rejected(
+        "start_failed",
+        f"The service was asleep, and its model could not be started: {cause}. Each request tries "
+        f"again. See why with `kubectl describe msvc {owner.name} -n {owner.namespace}`.",
     )
 
 

@@ -100,6 +100,9 @@ class Service:
             self._keep_only(target.pods)
             self._pods_changed.set()
             self._pods_changed.clear()
+        failure = target.activation.failure
+        if failure and failure != before.activation.failure and not target.pods:
+            self.hold.refuse(lambda: refusals.start_failed(self.owner, failure.reason))
 
     def close(self) -> None:
         self.hold.close()

@@ -27,6 +27,14 @@ DEMAND_PATH = "/demand"
 DEMAND_WAIT_SECONDS = 2
 
 
+class StartFailure(Tolerant):
+    """A pod that requests were waiting for did not start. Callers are told only the reason."""
+
+    reason: str
+    at: int
+    """In Unix time. It only tells one failure from the next."""
+
+
 class Activation(Tolerant):
     """What the activator is told of a service."""
 
@@ -40,6 +48,8 @@ class Activation(Tolerant):
     revision: str | None = None
     models: dict[str, list[int]] = Field(default_factory=dict)
     """The versions that that revision last had available, to answer probes with. Maybe not all."""
+    failure: StartFailure | None = Field(default=None, exclude_if=lambda failure: failure is None)
+    """The last one. Each refuses the requests that are waiting, and none that come later."""
 
 
 class ServiceDemand(Tolerant):

@@ -25,7 +25,8 @@ class Condition(Tolerant):
         "PodsReachable: the operator can ask the pods what they serve. VersionsCurrent: no "
         "model's newest version has failed to load. Wakeable: an activator can hold its requests "
         "at zero. CanaryServing: the spec's canary gets its share. Exposed: a controller has "
-        "accepted spec.expose."
+        "accepted spec.expose. CpuFallback: a model runs on the CPU despite spec.gpu. "
+        "ModelOverwritten: the model's bytes changed, and the spec did not."
     )
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
     reason: str = Field(description="Why, in one word that alerts can match on.")
@@ -62,6 +63,9 @@ class VersionStatus(Tolerant):
     device: str | None = Field(
         None, description="cpu or cuda. With spec.gpu, cpu means that the pods fell back."
     )
+    cpu_fallback: str | None = Field(
+        None, description="Why all or part of it runs on the CPU, although spec.gpu is set."
+    )
     signatures: list[SignatureStatus] | None = Field(
         None, description=f"Its first {MAX_SIGNATURES} signatures."
     )
@@ -94,7 +98,9 @@ class AutoscalingStatus(Tolerant):
     """The autoscaler's last decision."""
 
     replicas: int = Field(description="How many replicas it asks for.")
-    reason: str = Field(description="Initial, ScaledUp, ScaledDown, ScaledToZero or Woken.")
+    reason: str = Field(
+        description="Initial, ScaledUp, ScaledDown, ScaledToZero, Woken or WakeFailed."
+    )
     message: str = Field(description="The load or the setting that led to it.")
     last_scale_time: str = Field(
         json_schema_extra={"format": "date-time"}, description="When the count last changed."

@@ -4,6 +4,7 @@ from modelet_operator.pods.admin_port import Unreachable
 from modelet_operator.pods.report import Readings
 from modelet_operator.problem import counted
 from modelet_operator.status.conditions import ConditionValue
+from modelet_operator.status.conditions.rollout import successor_stall
 from modelet_operator.status.inputs import StatusInputs
 from modelet_operator.status.models import failed_newest
 
@@ -19,6 +20,10 @@ def available(inputs: StatusInputs, wakeable: ConditionValue | None) -> Conditio
     url, serving = inputs.internal_url, inputs.plan.serving
     if inputs.is_stopped:
         return ConditionValue(False, "Stopped", "spec.replicas is 0.")
+    cause = inputs.size.failure or successor_stall(inputs.plan)
+    if cause and inputs.size.on_demand and not inputs.ready:
+        message = f"No pod could start, and each request tries again. {cause.message}"
+        return ConditionValue(False, cause.reason, message)
     is_held = inputs.size.is_routed and url and not (serving and serving.problem)
     if is_held and not (inputs.ready and inputs.replicas):
         if wakeable and not wakeable.status:

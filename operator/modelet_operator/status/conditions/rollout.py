@@ -22,6 +22,8 @@ def stall_of(inputs: StatusInputs) -> Problem | None:
     serving = inputs.plan.serving
     wanted = inputs.plan.revisions.get(inputs.wanted or "")
     problem = inputs.fault or (revision_stall(wanted, serving) if wanted else None)
+    if not problem and (failure := inputs.size.failure):
+        problem = Problem(failure.reason, failure.message)
     if problem and problem.needs_room and wanted and _waits_for_a_spare(wanted, inputs.plan):
         problem = Problem(problem.reason, f"{problem.message} {_NO_SPARE}")
     if problem and serving and serving is not wanted and serving.ready:
@@ -43,6 +45,15 @@ def revision_stall(wanted: Revision, serving: Revision | None) -> Problem | None
     elif problem and not problem.fatal and wanted.record.rolled_out and wanted.ready:
         return None  # Extra replicas that wait for room are a matter for Scaled.
     return problem
+
+
+def successor_stall(plan: Plan) -> Problem | None:
+    """What keeps the bytes that replaced the serving revision's from serving."""
+    successor = successor_of(plan.serving, plan.revisions.values())
+    tried = plan.revisions.get(successor.id) if successor else None
+    if not (tried and (problem := revision_stall(tried, plan.serving))):
+        return None
+    return Problem(problem.reason, f"The new bytes are tried as {tried.id}. {problem.message}")
 
 
 def ready(inputs: StatusInputs) -> ConditionValue:
@@ -81,6 +92,9 @@ def _waiting(inputs: StatusInputs) -> str:
 
 
 def up_to_date(serving: Revision, wanted: DesiredRevision | None) -> ConditionValue:
+    if wanted and wanted.id != serving.id and wanted.origin == serving.origin:
+        message = f"The spec is unchanged. {_LOST.format(serving.id)}"
+        return ConditionValue(False, PinLost.reason, message)
     if not wanted or wanted.id != serving.id:
         message = f"Revision {serving.id} serves, and the spec has changed since."
         return ConditionValue(False, "OlderRevision", message)
@@ -111,10 +125,8 @@ def scaled(inputs: StatusInputs, stall: Problem | None) -> ConditionValue:
     if serving and serving.record.lost:
         message = f"{count} {_LOST.format(serving.id)}"
         # Stalled tells only of the spec's revision, which may be another.
-        successor = successor_of(serving, inputs.plan.revisions.values())
-        tried = inputs.plan.revisions.get(successor.id) if successor else None
-        if tried and (problem := revision_stall(tried, serving)):
-            message += f" The new bytes are tried as {tried.id}. {problem.message}"
+        if problem := successor_stall(inputs.plan):
+            message += f" {problem.message}"
         return ConditionValue(False, PinLost.reason, message)
     if problem := (serving.problem if serving else stall):
         return ConditionValue(False, problem.reason, f"{count} {problem.message}")

@@ -1,0 +1,45 @@
+"""What serves, and is not quite what the spec suggests. These are there only while they hold."""
+
+from modelet.errors import PinLost
+from modelet_operator.manifests.settings import has_gpu
+from modelet_operator.pods.report import AVAILABLE, Readings
+from modelet_operator.problem import sentence
+from modelet_operator.rollout.revisions import Revision
+from modelet_operator.status.conditions import ConditionValue
+
+
+def cpu_fallback(serving: Revision | None, readings: Readings) -> ConditionValue | None:
+    found = [
+        (version.device == "cpu", name, version.cpu_fallback)
+        for report in readings.values()
+        if isinstance(report, dict)
+        for name, versions in report.items()
+        for version in versions
+        if version.state == AVAILABLE and (version.device == "cpu" or version.cpu_fallback)
+    ]
+    if not (found and serving and has_gpu(serving.record.template)):
+        return None
+    is_whole, name, cause = max(found, key=lambda each: each[0])
+    why = sentence(cause) if cause else "The pod's log says why."
+    if is_whole:
+        message = f"Model {name!r} runs on the CPU, although spec.gpu is set. {why}"
+        return ConditionValue(True, "OnCpu", message)
+    return ConditionValue(True, "PartlyOnCpu", f"Part of model {name!r} runs on the CPU. {why}")
+
+
+def model_overwritten(serving: Revision | None) -> ConditionValue | None:
+    if serving and serving.record.lost:
+        return ConditionValue(
+            True,
+            PinLost.reason,
+            f"The files of revision {serving.id} were replaced in their store, so it can start no "
+            "pod. The new bytes are tried as a revision of their own.",
+        )
+    if serving and serving.record.epoch:
+        return ConditionValue(
+            True,
+            "OtherBytes",
+            f"Revision {serving.id} serves files that were replaced in their store, under the spec "
+            f"that began as {serving.origin}. Refresh the service if that was meant.",
+        )
+    return None
