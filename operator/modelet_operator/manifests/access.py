@@ -52,11 +52,29 @@ def _store_access(spec: Spec, secrets: list[str]) -> Access:
     access, storage = Access(), spec.storage
     if storage.secret_name:
         access.add("envFrom", {"secretRef": {"name": storage.secret_name}})
+        for variable in _regions(spec, storage.secret_name):
+            access.add("env", variable)
     for index, name in enumerate(secrets):
         # The kubelet waits in silence for a volume's Secret, but says so when envFrom lacks one.
         source = {"secret": {"secretName": name, "optional": True}}
         access.mount(f"secret-{index}", pod_api.SECRETS_FOLDER / f"{index:03}", source)
     return trust_access(spec, access)
+
+
+def _regions(spec: Spec, secret: str) -> list[Manifest]:
+    """EKS's webhook adds the cluster's region to `env`, where it beats the Secret's. Naming
+    AWS_REGION there would stop that, even for a Secret that has no region."""
+    uses_s3 = _captures_to(spec, "s3://") or any(e.uri.startswith("s3://") for e in spec.all_models)
+    own = {each.get("name") for each in spec.pod.env}
+    if not uses_s3 or not own.isdisjoint(pod_api.REGION_VARIABLES.values()):
+        return []
+    return [
+        {
+            "name": name,
+            "valueFrom": {"secretKeyRef": {"name": secret, "key": key, "optional": True}},
+        }
+        for name, key in pod_api.REGION_VARIABLES.items()
+    ]
 
 
 def trust_access(spec: Spec, access: Access) -> Access:

@@ -60,6 +60,11 @@ CAPTURE_FOLDER = PurePosixPath("/mnt/modelet-capture")
 # Before the name of each variable that the server must keep from its worker processes.
 PRIVATE_PREFIX = "MODELET_PRIVATE_"
 CA_BUNDLE_VARIABLE = "MODELET_CA_BUNDLE"
+# Each has the value of that key of the store's Secret, and overrules AWS's own variables.
+REGION_VARIABLES = {
+    "MODELET_AWS_REGION": "AWS_REGION",
+    "MODELET_AWS_DEFAULT_REGION": "AWS_DEFAULT_REGION",
+}
 TERMINATION_LOG = PurePosixPath("/dev/termination-log")
 
 MAX_SETTINGS_BYTES = 64 * 1024

@@ -6,8 +6,10 @@ links at the end, once it is known to stay inside.
 
 import os
 import posixpath
+import re
 import shutil
 import stat
+import sys
 import tarfile
 import zipfile
 import zlib
@@ -24,6 +26,8 @@ from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import CHUNK_BYTES
 
 _LONGEST_LINK = 4096
+# A frame, or one that is to be skipped.
+_ZSTD_START = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
@@ -103,7 +107,7 @@ class Tree:
         if is_zip:
             self._add_zip(archive)
             return
-        with intact(self._uri), tarfile.open(archive) as tar:
+        with open_tar(archive, self._uri) as tar:
             for member in tar:
                 self.add_member(tar, member)
             _check_end(tar)
@@ -142,7 +146,7 @@ class Tree:
         return True
 
     def _add_zip(self, archive: Path) -> None:
-        with intact(self._uri), zipfile.ZipFile(archive) as zipped:
+        with _intact(self._uri), zipfile.ZipFile(archive) as zipped:
             for member in zipped.infolist():
                 name = member.filename.replace("\\", "/")  # As Windows PowerShell writes them.
                 if name.endswith("/"):
@@ -198,10 +202,31 @@ def _open_member(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, uri: str) -> 
 
 
 @contextmanager
-def intact(uri: str) -> Iterator[None]:
+def open_tar(archive: Path, uri: str) -> Iterator[tarfile.TarFile]:
+    """Plain or compressed, whatever its name or media type says."""
+    with archive.open("rb") as file:
+        is_zstd = _ZSTD_START.match(file.read(4))
+    if not is_zstd:
+        with _intact(uri), tarfile.open(archive) as tar:
+            yield tar
+        return
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    with (
+        _intact(uri, zstd.ZstdError),
+        zstd.ZstdFile(archive) as stream,
+        tarfile.open(fileobj=stream, mode="r:") as tar,
+    ):
+        yield tar
+
+
+@contextmanager
+def _intact(uri: str, *damage: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, OSError) as error:
+    except (*_DAMAGE, *damage, OSError) as error:
         # gzip and bz2 report damage as an OSError with no number.
         if isinstance(error, OSError) and error.errno:
             raise

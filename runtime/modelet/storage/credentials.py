@@ -14,6 +14,7 @@ _VARIABLES = {
         "AWS_ACCESS_KEY_ID",
         "AWS_SECRET_ACCESS_KEY",
         "AWS_SESSION_TOKEN",
+        "AWS_SHARED_CREDENTIALS_FILE",
         "AWS_TOKEN",
         "AWS_SSE_CUSTOMER_KEY_BASE64",
         "AWS_ROLE_ARN",

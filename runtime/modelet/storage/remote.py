@@ -43,6 +43,9 @@ class RemoteFile:
 class Transient(StoreUnreachable):
     """Another try may work."""
 
+    wait: float = 0
+    """The seconds that the store asked us to wait."""
+
 
 class Changed(FetchFailed):
     """What was read so far belongs to bytes that have been replaced."""
@@ -72,9 +75,11 @@ def retrying(
             delay = next(delays, None)
             if delay is None:
                 raise
-            if delay == _RETRY_DELAYS[0]:
+            if error.wait > delay:
+                logger.warning("%s Trying again in %.0f s, as it asks.", error, error.wait)
+            elif delay == _RETRY_DELAYS[0]:
                 logger.warning("%s Trying again.", error)
-            pause(delay)
+            pause(max(delay, error.wait))
 
 
 def starting_over(fetch: Callable[[], T]) -> T:

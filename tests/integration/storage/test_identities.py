@@ -113,6 +113,82 @@ def test_a_google_key_in_the_secret_signs_requests(store, setenv):
     assert "malformed" in said and "hunter2" not in said
 
 
+class TestGooglesFederation:
+    """The services answer as google-auth's external_account.py expects."""
+
+    @pytest.fixture
+    def account(self, store, start_site, setenv, token_file):
+        def services(request):
+            if request.path == "/subject":
+                is_asked = request.headers["Metadata"] == "True"
+                return (
+                    Reply(200, json.dumps({"id": POD_TOKEN}).encode()) if is_asked else Reply(400)
+                )
+            if request.path == "/a:generateAccessToken":
+                granted = {"accessToken": "granted-as-a", "expireTime": "2999-01-01T00:00:00Z"}
+                is_known = request.headers["Authorization"] == "Bearer federated"
+                assert json.loads(request.body)["scope"]
+                return Reply(200, json.dumps(granted).encode()) if is_known else Reply(403)
+            form = {name: value for name, (value,) in parse_qs(request.body.decode()).items()}
+            assert form["grant_type"].endswith(":token-exchange") and form["scope"]
+            if (form["audience"], form["subject_token"]) != ("pool", POD_TOKEN):
+                return Reply(400, request.body)
+            return Reply(200, b'{"access_token": "federated", "expires_in": 3600}')
+
+        def account(token="federated", **changes):
+            stated = {
+                "type": "external_account",
+                "audience": "pool",
+                "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+                "token_url": "SITE/token",
+                "credential_source": {"file": str(token_file)},
+            }
+            text = json.dumps(stated | changes).replace("SITE", site.url)
+            key = {"000/gcloud-application-credentials.json": text.encode()}
+            setenv(GOOGLE_BASE_URL=store("Authorization", f"Bearer {token}"))
+            return write_files(pod_api.SECRETS_FOLDER, key) / next(iter(key))
+
+        site = start_site(services)
+        return account
+
+    def test_a_pods_token_is_exchanged_for_googles(self, account):
+        account()
+
+        assert fetch("gs://models/m.onnx").model.read_bytes() == b"graph"
+
+    def test_a_token_from_a_url_acts_as_a_service_account(self, account, setenv, tmp_path):
+        form = {"type": "json", "subject_token_field_name": "id"}
+        file = account(
+            "granted-as-a",
+            credential_source={
+                "url": "SITE/subject",
+                "headers": {"Metadata": "True"},
+                "format": form,
+            },
+            service_account_impersonation_url="SITE/a:generateAccessToken",
+        )
+        setenv(GOOGLE_APPLICATION_CREDENTIALS=file.rename(tmp_path / "account.json"))
+
+        assert fetch("gs://models/m.onnx").model.read_bytes() == b"graph"
+
+    @pytest.mark.parametrize(
+        ("changes", "words"),
+        [
+            ({"audience": "another"}, "token service answered 400"),
+            ({"credential_source": {"file": "/absent/token"}}, "Mount it there"),
+            ({"credential_source": {"environment_id": "aws1", "url": "SITE/"}}, "source is AWS"),
+            ({"credential_source": None}, "lacks a field"),
+            ({"type": "impersonated_service_account"}, "of type impersonated_service_account"),
+        ],
+    )
+    def test_a_failure_names_its_cause_and_shows_no_token(self, account, changes, words):
+        account(**changes)
+
+        said = refusal("AccessDenied", "gs://models/m.onnx")
+
+        assert words in said and POD_TOKEN not in said
+
+
 @pytest.mark.parametrize(
     ("uri", "variables", "reason", "words"),
     [

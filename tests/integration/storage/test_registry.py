@@ -6,6 +6,7 @@ import logging
 import os
 import platform
 import secrets
+import sys
 import tarfile
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -22,8 +23,13 @@ from tests.support.stores.fetching import (
     tar_of,
     write_files,
 )
-from tests.support.stores.registry import PASSWORD, USER, running_registry
+from tests.support.stores.registry import LAYER, PASSWORD, USER, running_registry
 from tests.support.stores.site import Reply, relay
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 TITLE = "org.opencontainers.image.title"
 
@@ -132,6 +138,57 @@ def test_an_image_gives_what_its_layers_leave_in_models(image):
 def test_an_image_with_no_whole_model_in_models_is_refused(image, cache, top, reason, words):
     assert words in refusal(reason, image({"models/model.onnx": b"graph", "bin/sh": b"x"}, top))
     assert not contents(cache)
+
+
+def test_zstd_layers_are_read_in_all_their_frames_and_a_cut_one_is_refused(registry, name):
+    plain = tar_of({"models/model.onnx": b"graph", "models/labels.txt": b"a"}, "w")
+    # As zstd:chunked has it: many frames, and then an index in one that is to be skipped.
+    frames = [zstd.compress(plain[at : at + 700]) for at in range(0, len(plain), 700)]
+    chunked = b"".join(frames) + b"\x50\x2a\x4d\x18\x05\0\0\0index"
+    for tag, layer in (("whole", chunked), ("cut", zstd.compress(plain)[:-9]), ("bad", plain[:9])):
+        content = frames[0] + layer if tag == "bad" else layer
+        registry.push_image(name, tag, (content, {}, f"{LAYER}+zstd"))
+    uri = f"oci://{registry.host}/{name}"
+
+    assert contents(fetch(f"{uri}:whole").root) == {"model.onnx": b"graph", "labels.txt": b"a"}
+    for tag in ("cut", "bad"):
+        assert "damaged or cut short" in refusal("FetchFailed", f"{uri}:{tag}")
+
+
+def packed(part, packing, path, content, *, owner="cncf"):
+    """A layer as ModelPack's specification has it, and as `modctl` writes it."""
+    if packing != "raw":
+        content = tar_of({path: content}, "w:gz" if packing == "tar+gzip" else "w")
+    content = zstd.compress(content) if packing == "tar+zstd" else content
+    kind = f"application/vnd.{owner}.model.{part}.v1.{packing}"
+    return content, {f"org.{owner}.model.filepath": path}, kind
+
+
+@pytest.mark.parametrize(
+    ("packing", "owner"),
+    [("raw", "cncf"), ("tar", "cncf"), ("tar+gzip", "cncf"), ("tar+zstd", "cncf"), ("raw", "cnai")],
+)
+def test_a_modelpack_gives_its_files_without_its_data_sets(registry, name, packing, owner):
+    files = {"model.onnx": b"graph", "1_Pooling/config.json": b"{}", "README.md": b"{}"}
+    parts = zip(("weight", "weight.config", "doc"), files.items(), strict=True)
+    layers = [packed(part, packing, *file, owner=owner) for part, file in parts]
+    registry.push_image(name, "latest", *layers, packed("dataset", packing, "train.csv", b"1"))
+
+    assert contents(fetch(f"oci://{registry.host}/{name}").root) == files
+
+
+@pytest.mark.parametrize(
+    ("layer", "words"),
+    [
+        (packed("weight", "raw", "../model.onnx", b"graph"), "leave the model's folder"),
+        ((b"graph", {}, "application/vnd.cncf.model.weight.v1.raw"), "org.cncf.model.filepath"),
+    ],
+    ids=["outside", "unnamed"],
+)
+def test_a_modelpacks_file_needs_a_place_in_the_folder(registry, name, layer, words):
+    registry.push_image(name, "latest", layer)
+
+    assert words in refusal("FetchFailed", f"oci://{registry.host}/{name}")
 
 
 @pytest.mark.parametrize("title", ["../model.onnx", "/tmp/model.onnx"])

@@ -9,13 +9,17 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import trustme
 
 from modelet.storage import transfer
 from modelet.storage.cache import Cache
+from modelet.storage.remote import retrying
+from modelet.storage.stores import http_client
 from tests.support.in_process import serve_in_process
+from tests.support.lax_authority import lax_authority, verify_strictly
 from tests.support.stores.fetching import contents, fetch, refusal, tar_of, with_side_file
 from tests.support.stores.site import Reply, file_reply
 from tests.support.waiting import eventually
@@ -219,6 +223,45 @@ def test_a_bundle_adds_to_the_roots_that_were_trusted(start_site, authority, set
     trustme.CA().cert_pem.write_to_path(tmp_path / "other.crt")
     setenv(SSL_CERT_FILE=bundle, MODELET_CA_BUNDLE=tmp_path / "other.crt")
     assert fetch(f"{site.url}/m.onnx").model.read_bytes() == b"graph"
+
+
+def test_an_authority_from_plain_openssl_is_trusted(start_site, setenv, tmp_path, monkeypatch):
+    verify_strictly(monkeypatch)
+    ca = lax_authority()
+    ca.cert_pem.write_to_path(tmp_path / "ca.crt")
+    certificate = ca.issue_cert("127.0.0.1")
+    site = start_site(lambda request: file_reply(request, b"graph"), certificate=certificate)
+    setenv(MODELET_CA_BUNDLE=tmp_path / "ca.crt")
+
+    assert fetch(f"{site.url}/m.onnx").model.read_bytes() == b"graph"
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "seconds"),
+    [
+        (429, {"Retry-After": "20"}, 20),
+        (503, {"Retry-After": "Thu, 01 Jan 2026 00:01:00 GMT"}, 60),
+        (429, {"RateLimit": '"api";r=0;t=20, "pages";r=9;t=200'}, 21),
+        (503, {"RateLimit": '"api";r=0;t=20', "Retry-After": "soon"}, 0),
+    ],
+)
+def test_a_store_that_asks_for_a_wait_gets_it(start_site, monkeypatch, status, headers, seconds):
+    pauses = []
+    monkeypatch.setitem(retrying.__kwdefaults__, "pause", pauses.append)
+    monkeypatch.setattr(http_client, "time", SimpleNamespace(time=lambda: 1767225600))
+    site = start_site(
+        lambda asked: file_reply(asked, b"graph") if pauses else Reply(status, b"", headers)
+    )
+
+    assert fetch(f"{site.url}/m.onnx").model.read_bytes() == b"graph"
+    assert pauses == [seconds]
+
+
+def test_a_wait_of_hours_is_told_at_once(start_site):
+    site = start_site(lambda _: Reply(429, b"", {"Retry-After": "21600"}))
+
+    assert "a wait of 21600 s" in refusal("StoreUnreachable", f"{site.url}/m.onnx")
+    assert len(site.requests) == 1
 
 
 def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(site, caplog, setenv, monkeypatch):

@@ -14,6 +14,7 @@ from tests.support.waiting import eventually
 
 USER, PASSWORD = "tests", "the-right-password"
 _BCRYPT = "$2b$04$B6ry4aM4ZceZxLro3cP3E.H3IGLfP1VU9B1iJK8fq5Z.BA7ZJnDT."
+LAYER = "application/vnd.oci.image.layer.v1.tar"
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"
 
@@ -31,11 +32,12 @@ class Registry:
         return f"oci://{self.host}/{name}"
 
     def push_image(self, name, tag, *layers):
-        """A layer is a .tar.gz, or that and its annotations. Gives the manifest's descriptor."""
+        """A layer is its bytes, or those, its annotations and its media type. Gives the manifest's
+        descriptor."""
         manifest = {
-            "config": self._blob(name, "application/vnd.oci.image.config.v1+json", b"{}"),
+            "config": self._blob(name, b"{}", {}, "application/vnd.oci.image.config.v1+json"),
             "layers": [
-                self._blob(name, "application/vnd.oci.image.layer.v1.tar+gzip", *parts)
+                self._blob(name, *parts)
                 for parts in (each if isinstance(each, tuple) else (each,) for each in layers)
             ],
         }
@@ -50,7 +52,7 @@ class Registry:
         self.client.put(url, content=content, headers=headers).raise_for_status()
         return _descriptor(kind, content)
 
-    def _blob(self, name, kind, content, annotations=None):
+    def _blob(self, name, content, annotations=None, kind=f"{LAYER}+gzip"):
         descriptor = _descriptor(kind, content) | {"annotations": annotations or {}}
         location = self.client.post(f"{name}/blobs/uploads/").headers["Location"]
         url = f"{location}&digest={descriptor['digest']}"

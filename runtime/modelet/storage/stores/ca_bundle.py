@@ -33,6 +33,8 @@ def tls_context() -> ssl.SSLContext:
     import certifi  # Python's own builds for macOS come with no roots.
 
     context = ssl.create_default_context()
+    # As before Python 3.13, and in curl. `openssl req -x509` makes no key usage extension.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.load_verify_locations(certifi.where())
     if roots := extra_roots():
         context.load_verify_locations(cadata=roots)

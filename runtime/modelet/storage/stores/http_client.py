@@ -1,8 +1,10 @@
 """What the stores that we speak HTTP to have in common: a web server, Hugging Face, a registry."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
 
 import httpx
 
@@ -21,6 +23,9 @@ from modelet.storage.stores.ca_bundle import UNTRUSTED, tls_context
 
 Refusal = Callable[[httpx.Response, str], StartupError | None]
 """What an error status means in one store, given the URI to show."""
+
+# Hugging Face counts requests in windows of five minutes.
+_LONGEST_WAIT_SECONDS = 310
 
 
 class HttpClient:
@@ -114,7 +119,7 @@ class HttpClient:
                 "HTTP does not allow. Check them."
             ) from None
         except httpx.RequestError as error:
-            raise _unreachable(error, uri) from None
+            raise unreachable(error, uri) from None
 
 
 _AS_STORED = {"Accept-Encoding": "identity"}
@@ -144,12 +149,34 @@ def _whole_size(response: httpx.Response) -> int | None:
 
 def _unexpected(response: httpx.Response, uri: str) -> FetchFailed:
     answer = f"{uri} answered {status_of(response)}."
-    if response.status_code in (408, 429) or response.status_code >= 500:
-        return Transient(f"{answer} The store is down or busy: check it.")
-    return FetchFailed(f"{answer} Check the model's URI.")
+    if response.status_code not in (408, 429) and response.status_code < 500:
+        return FetchFailed(f"{answer} Check the model's URI.")
+    remedy = "The store is down or busy: check it."
+    if response.status_code == 429:
+        remedy = "The store limits its requests: log in, if that raises the limit, or use a mirror."
+    if (wait := _asked_wait(response)) > _LONGEST_WAIT_SECONDS:
+        return StoreUnreachable(f"{answer} It asks for a wait of {wait:.0f} s. {remedy}")
+    error = Transient(f"{answer} {remedy}")
+    error.wait = wait
+    return error
 
 
-def _unreachable(error: httpx.RequestError, uri: str) -> FetchFailed:
+def _asked_wait(response: httpx.Response) -> float:
+    """By `Retry-After`, or by the reset of each quota in `RateLimit` that is used up."""
+    after = response.headers.get("Retry-After", "").strip()
+    waits = [float(after) if re.fullmatch("[0-9]+", after) else 0]
+    with suppress(OverflowError, ValueError):
+        if date := parsedate_tz(after):
+            waits.append(mktime_tz(date) - time.time())
+    quotas = response.headers.get("RateLimit", "") if response.status_code == 429 else ""
+    for quota in quotas.split(","):
+        stated = dict(re.findall(r"\b([rt]) ?= ?([0-9]+)", quota))
+        if "t" in stated and not float(stated.get("r", 0)):
+            waits.append(float(stated["t"]) + 1)  # It is rounded down.
+    return max(waits)
+
+
+def unreachable(error: httpx.RequestError, uri: str) -> FetchFailed:
     cause = re.sub(r"^\[.*?\] | \(_ssl.*", "", str(error)).rstrip(".") or type(error).__name__
     failure = f"Cannot download {uri} from {error.request.url.netloc.decode()}: {cause}."
     if not isinstance(error, httpx.TransportError) or isinstance(error, httpx.UnsupportedProtocol):

@@ -1,10 +1,12 @@
 """A client for each cloud. obstore reads most variables itself, workload identity's included."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from obstore.exceptions import BaseError
@@ -14,13 +16,25 @@ from modelet.errors import AccessDenied, InvalidSpec
 from modelet.spec import pod_api
 from modelet.spec.uri import BucketUri
 from modelet.storage.credentials import GCS_KEY_FILE
-from modelet.storage.remote import CONNECT_SECONDS, STALL_SECONDS
+from modelet.storage.remote import CONNECT_SECONDS, STALL_SECONDS, retrying
+from modelet.storage.stores.buckets.aws_profile import Profile
 from modelet.storage.stores.ca_bundle import extra_roots
 
 if TYPE_CHECKING:
     from obstore.store import ClientConfig
 
 Store = S3Store | GCSStore | AzureStore
+_Credential = TypeVar("_Credential")
+
+# With any of these, the environment says how to log in, and a file's login is passed over.
+_AWS_LOGINS = ("access_key_id", "secret_access_key")
+_GOOGLE_LOGINS = (
+    "GOOGLE_BEARER_TOKEN",
+    "GOOGLE_SERVICE_ACCOUNT",
+    "GOOGLE_SERVICE_ACCOUNT_KEY",
+    "GOOGLE_SERVICE_ACCOUNT_PATH",
+)
+_TRUE = ("1", "true", "on", "yes", "y")
 
 
 @dataclass(frozen=True)
@@ -49,11 +63,11 @@ CLOUDS = {
             "access_key_id": ("AWS_ACCESS_KEY_ID", "awsAccessKeyID"),
             "secret_access_key": ("AWS_SECRET_ACCESS_KEY", "awsSecretAccessKey"),
             "session_token": ("AWS_SESSION_TOKEN",),
-            "region": ("AWS_REGION", "AWS_DEFAULT_REGION"),
+            "region": (*pod_api.REGION_VARIABLES, "AWS_REGION", "AWS_DEFAULT_REGION"),
             "endpoint": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT", "S3_ENDPOINT"),
             "skip_signature": ("AWS_SKIP_SIGNATURE", "awsAnonymousCredential"),
         },
-        credentials="AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+        credentials="AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
         anonymous="AWS_SKIP_SIGNATURE",
         endpoint="AWS_ENDPOINT_URL",
     ),
@@ -88,7 +102,7 @@ CLOUDS = {
 
 
 def connect(source: BucketUri, *, uploading: bool = False) -> Store:
-    """Asks nothing of the store yet."""
+    """Asks nothing of the store yet, but may log in."""
     cloud = CLOUDS[source.scheme]
     config = _configuration(cloud)
     options: ClientConfig = {
@@ -109,11 +123,11 @@ def connect(source: BucketUri, *, uploading: bool = False) -> Store:
                 # obstore would let this variable overrule the endpoint, line break and all.
                 if "endpoint" in config:
                     config["aws_endpoint_url_s3"] = config["endpoint"]
-                return S3Store(source.bucket, config=config, **common)
+                return S3Store(source.bucket, config=config, **_aws_login(config), **common)
             case "gs":
                 for key in sorted(Path(pod_api.SECRETS_FOLDER).glob(f"*/{GCS_KEY_FILE}")):
                     config.setdefault("application_credentials", str(key))
-                return GCSStore(source.bucket, config=config, **common)
+                return GCSStore(source.bucket, config=config, **_google_login(config), **common)
             case _:
                 if "account_name" not in config:
                     raise InvalidSpec(
@@ -130,6 +144,34 @@ def connect(source: BucketUri, *, uploading: bool = False) -> Store:
         ) from None
 
 
+def _aws_login(config: dict[str, str]) -> dict[str, Any]:
+    """In the order of AWS's own tools: variables, a pod's token, a profile, then the machine."""
+    if (
+        config.keys() & _AWS_LOGINS
+        or config.get("skip_signature", "").lower() in _TRUE
+        or os.environ.get("AWS_WEB_IDENTITY_TOKEN_FILE")
+    ):
+        return {}
+    return _provider(profile.credential) if (profile := Profile()).logs_in else {}
+
+
+def _google_login(config: dict[str, str]) -> dict[str, Any]:
+    from modelet.storage.stores.buckets.google_federation import external_account, federated_token
+
+    is_public = os.environ.get("GOOGLE_SKIP_SIGNATURE", "").strip().lower() in _TRUE
+    if is_public or any(map(os.environ.get, _GOOGLE_LOGINS)):
+        return {}
+    path = config.get("application_credentials") or os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")
+    account = external_account(path)
+    return _provider(partial(federated_token, account)) if account else {}
+
+
+def _provider(log_in: Callable[[], _Credential]) -> dict[str, Any]:
+    """obstore calls it again before the last expires. It hides our errors, so we call first."""
+    first = [retrying(log_in)]
+    return {"credential_provider": lambda: first.pop() if first else log_in()}
+
+
 def host_of(source: BucketUri) -> str:
     """For messages, and to tell apart buckets of one name."""
     cloud = CLOUDS[source.scheme]
@@ -141,7 +183,7 @@ def host_of(source: BucketUri) -> str:
 
 
 def _configuration(cloud: Cloud) -> Any:
-    config = {}
+    config = Profile().location() if cloud is CLOUDS["s3"] else {}
     for option, names in cloud.variables.items():
         values = (os.environ.get(name, "").strip() for name in names)
         if value := next(filter(None, values), None):

@@ -24,7 +24,7 @@ _BAD_LOGIN = ("ExpiredToken", "InvalidToken", "InvalidSecurity", "InvalidAuthent
 _ASKING_FOR_A_TOKEN = re.compile(
     r"TokenRequest|token request|Error performing (PUT|POST|GET) \S*"
     r"(/latest/(api/token|meta-data)|/computeMetadata/|/oauth2/|REDACTED)"
-    r"|Failed to read (federated )?token file|FederatedTokenFile"
+    r"|Failed to read (federated )?token file|FederatedTokenFile|External \w+ credential provider"
 )
 _CAUSES = {
     "ConnectionRefused": "the connection was refused",

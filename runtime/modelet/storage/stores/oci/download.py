@@ -1,7 +1,8 @@
-"""An ORAS artifact's files, or what an image has in /models, as a model's folder."""
+"""An ORAS or ModelPack artifact's files, or what an image has in /models, as a model's folder."""
 
 import logging
 import posixpath
+import re
 import tarfile
 from contextlib import closing
 from dataclasses import replace
@@ -11,7 +12,7 @@ from modelet.errors import FetchFailed, ModelNotFound
 from modelet.formats import is_one_model
 from modelet.spec.model import Model
 from modelet.spec.uri import OciUri, archive_stem
-from modelet.storage.archive_tree import Tree, intact
+from modelet.storage.archive_tree import Tree, open_tar
 from modelet.storage.archives import unpack, unwrap
 from modelet.storage.cache import Cache
 from modelet.storage.layout import refuse_escapes
@@ -21,7 +22,9 @@ from modelet.storage.transfer import download
 
 logger = logging.getLogger(__name__)
 
-_TITLE = "org.opencontainers.image.title"
+# ModelPack's annotation, that from before it joined the CNCF, and ORAS's.
+_PATHS = ("org.cncf.model.filepath", "org.cnai.model.filepath", "org.opencontainers.image.title")
+_MODEL_PACK = re.compile(r"application/vnd\.cn(?:cf|ai)\.model\.(?P<part>.+)\.v1\.(?P<packing>.+)")
 _IS_A_FOLDER = "io.deis.oras.content.unpack"
 
 _Layers = list[tuple[Descriptor, Path]]
@@ -37,32 +40,43 @@ def fetch(source: OciUri, spec: Model, cache: Cache, locator: Locator) -> Path:
         digest, manifest = registry.resolve()
         locator["digest"] = digest
         logger.info("%s is at the digest %s.", uri, digest)
-        titles = [
-            each.annotations[_TITLE] for each in manifest.layers if _TITLE in each.annotations
-        ]
-        refuse_escapes(titles, uri)
-        if any(each.media_type.endswith("zstd") for each in manifest.layers):
-            raise FetchFailed(f"{uri} has layers in zstd. Push it again, compressed with gzip.")
+        wanted = [each for each in manifest.layers if _model_pack(each, "part") != "dataset"]
+        refuse_escapes(filter(None, map(_path_of, wanted)), uri)
+        is_artifact = all(_path_of(each) or _model_pack(each, "part") for each in wanted)
 
         def fill(folder: Path) -> None:
             with cache.workspace() as work:
-                layers = [(each, work.path / str(n)) for n, each in enumerate(manifest.layers)]
+                layers = [(each, work.path / str(n)) for n, each in enumerate(wanted)]
                 download({path: registry.layer(each) for each, path in layers}, uri=uri)
-                if titles and len(titles) == len(layers):
+                if layers and is_artifact:
                     _unpack_artifact(layers, folder, spec)
                 else:
                     _unpack_image(layers, folder, uri)
 
-        key = [(each.digest, each.annotations) for each in manifest.layers]
+        key = [(each.digest, each.annotations) for each in wanted]
         return cache.folder(["oci", key], fill)
+
+
+def _path_of(layer: Descriptor) -> str | None:
+    return next(filter(None, map(layer.annotations.get, _PATHS)), None)
+
+
+def _model_pack(layer: Descriptor, field: str) -> str:
+    """Empty for a layer of another kind."""
+    return found[field] if (found := _MODEL_PACK.fullmatch(layer.media_type)) else ""
 
 
 def _unpack_artifact(layers: _Layers, folder: Path, spec: Model) -> None:
     tree = Tree(folder, spec.uri)
     for layer, path in layers:
-        title = layer.annotations[_TITLE]
-        if layer.annotations.get(_IS_A_FOLDER) == "true":
+        is_tar = _model_pack(layer, "packing").startswith("tar")
+        if is_tar or layer.annotations.get(_IS_A_FOLDER) == "true":
             tree.add_archive(path, is_zip=False)
+            path.unlink()
+        elif not (title := _path_of(layer)):
+            raise FetchFailed(
+                f"A raw layer of {spec.uri} has no {_PATHS[0]}. Build it again, with `modctl`."
+            )
         elif len(layers) == 1 and archive_stem(title) is not None and not is_one_model(path):
             unpack(path.rename(path.with_name(Path(title).name)), folder, spec)
         else:
@@ -87,7 +101,7 @@ def _unpack_image(layers: _Layers, folder: Path, uri: str) -> None:
 def _apply_layer(tree: Tree, layer: Path, uri: str) -> None:
     # A whiteout hides only what lower layers hold, wherever it stands in its own.
     lower = set(tree.names())
-    with intact(uri), tarfile.open(layer) as tar:
+    with open_tar(layer, uri) as tar:
         for member in tar:
             refuse_escapes([member.name.lstrip("/")], uri)
             path = _absolute(member.name)
