@@ -40,7 +40,7 @@ class Timeline:
     last_running: float = 0
     """As `running`, which is of the first of several runs, but of the one that ended last."""
     steps: list[StepSpan] | None = None
-    """None unless it goes through a pipeline."""
+    """Those of any pipeline. None where nothing would read them."""
 
 
 def new_request_id() -> str:

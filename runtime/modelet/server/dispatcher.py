@@ -82,6 +82,8 @@ class Dispatcher:
         request_id = headers.get(b"x-request-id")
         timeline = Timeline(perf_counter(), request_id.decode("latin-1") if request_id else None)
         timeline.caller = partial(_caller_of, call)
+        if self._observers:
+            timeline.steps = []
         if capture := self._capture:
             timeline.request_id = timeline.request_id or new_request_id()
         request = response = None  # The bodies, uncompressed, for capture and a canary.

@@ -5,18 +5,19 @@ A request's tensors lie in numbered slots: first its inputs, and then each step'
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from time import perf_counter
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from modelet.errors import BadRow, InvalidRequest, QueueFull, RequestError, RunTimeout, listed
 from modelet.model import Split
 from modelet.offload import offload
 from modelet.serving.model import Leases, ServedModel
 from modelet.serving.scheduling.batcher import Batcher, Tensors
+from modelet.serving.scheduling.timeouts import Timeouts
 from modelet.serving.signature import Signature
 from modelet.spec.inference import Inference
 from modelet.spec.pipeline import Pipeline, Step
@@ -28,11 +29,7 @@ PIPELINE: Literal["Pipeline"] = "Pipeline"
 _MAX_SPANS = 256
 
 
-class StepObserver(Protocol):
-    def __call__(self, step: str, outcome: Outcome, seconds: float, /) -> None: ...
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class BoundStep:
     spec: Step
     model: ServedModel
@@ -42,22 +39,18 @@ class BoundStep:
     writes: slice
     arrange: Callable[[Tensors], Tensors]
     """Makes the signature's inputs of what it reads."""
+    takes_columns: bool
+    """Whether that is a table, which may take long."""
+    observers: Mapping[Outcome, Callable[[float], None]] | None = None
+    """Are told the seconds that a request has spent in it."""
 
-    @cached_property
+    @property
     def name(self) -> str:
         return self.spec.name
 
     @property
-    def title(self) -> str:
-        return step_title(self.spec, self.model)
-
-    @cached_property
-    def needs(self) -> frozenset[str]:
-        return frozenset(link.step for link in self.spec.inputs)
-
-    @cached_property
-    def takes_columns(self) -> bool:
-        return bool(self.signature.table and self.signature.table.hides_inputs)
+    def needs(self) -> set[str]:
+        return {link.step for link in self.spec.inputs}
 
 
 def step_title(step: Step, model: ServedModel) -> str:
@@ -83,7 +76,7 @@ class PipelineRunner:
         self.has_state = any(step.signature.batcher.runner.has_state for step in steps)
         self.value_sized: dict[int, str] = {}
         self.timeout = max(step.model.settings.timeout_seconds for step in steps)
-        self.observer: StepObserver | None = None
+        self._timeouts = Timeouts(self.timeout)
         self._results = [slot for slot, _ in outputs]
         self._empty = [None] * (steps[-1].writes.stop - len(inputs))
         self._is_chain = all(a.name in b.needs for a, b in pairwise(steps))
@@ -93,23 +86,25 @@ class PipelineRunner:
     ) -> list[Tensor]:
         slots: list[Any] = [*tensors, *self._empty]
         request = current_timeline.get() or Timeline(0, None)
-        if request.steps is None:
-            request.steps = []
+        task = self._timeouts.enter()
         try:
-            async with asyncio.timeout(self.timeout):
-                if self._is_chain:  # Tasks would cost more than a small model does.
-                    for step in self.steps:
-                        await self._run_step(step, slots, request)
-                else:
-                    await self._run_branches(slots, request)
-        except TimeoutError:
-            raise self._too_late(slots) from None
-        return [slots[slot] for slot in self._results]
+            if self._is_chain:  # Tasks would cost more than a small model does.
+                await self._run_in_turn(self.steps, slots, request)
+            else:
+                await self._run_branches(slots, request)
+        except BaseException:
+            if self._timeouts.leave(task):
+                raise self._too_late(slots) from None
+            raise
+        self._timeouts.leave(task)
+        return [*map(slots.__getitem__, self._results)]
 
     def failure(self, step: BoundStep, error: RequestError) -> RequestError:
         """Of the same kind, and so with the same status. Other requests may have `error` too."""
         kind = InvalidRequest if isinstance(error, BadRow) else type(error)
-        return kind(f"In pipeline {self.name!r}, {step.title} failed. {error}")
+        return kind(
+            f"In pipeline {self.name!r}, {step_title(step.spec, step.model)} failed. {error}"
+        )
 
     async def _run_branches(self, slots: list[Any], request: Timeline) -> None:
         tasks: dict[str, asyncio.Task[None]] = {}
@@ -117,38 +112,52 @@ class PipelineRunner:
         async def run_when_ready(step: BoundStep) -> None:
             for name in step.needs & tasks.keys():
                 await tasks[name]
-            await self._run_step(step, slots, request)
+            await self._run_in_turn([step], slots, request)
 
+        # No TaskGroup, which before Python 3.13 leaves the connection's task marked as cancelled.
+        for step in self.steps:
+            tasks[step.name] = asyncio.create_task(run_when_ready(step))
         try:
-            async with asyncio.TaskGroup() as group:  # In which a failure cancels the rest.
-                for step in self.steps:
-                    tasks[step.name] = group.create_task(run_when_ready(step))
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+            await asyncio.gather(*tasks.values())
         finally:
+            if stopped := [task for task in tasks.values() if task.cancel()]:
+                await asyncio.wait(stopped)
             tasks.clear()  # They hold any error, whose traceback holds this frame.
+            stopped.clear()
 
-    async def _run_step(self, step: BoundStep, slots: list[Any], request: Timeline) -> None:
-        model, given = step.model, [slots[slot] for slot in step.reads]
-        outcome: Outcome = "failed"
-        started, running = perf_counter(), 0.0
-        try:
-            fed = await offload(step.arrange, given) if step.takes_columns else step.arrange(given)
-            slots[step.writes] = await model.predict(step.signature, fed)
-            outcome, running = "answered", request.last_running
-        except RequestError as error:
-            raise self.failure(step, error) from error
-        except asyncio.CancelledError:
-            outcome = "cancelled"
-            raise
-        finally:
-            ended = perf_counter()
-            if self.observer:
-                self.observer(step.name, outcome, ended - started)
-            if request.steps is not None and len(request.steps) < _MAX_SPANS:
-                running = 0 if isinstance(model, ServedPipeline) else running
-                names = self.name, step.name, model.name, model.version
-                request.steps.append(StepSpan(*names, outcome, started, running, ended))
+    async def _run_in_turn(
+        self, steps: Sequence[BoundStep], slots: list[Any], request: Timeline
+    ) -> None:
+        ended, read = perf_counter(), slots.__getitem__
+        for step in steps:
+            outcome: Outcome = "failed"
+            started, given = ended, [*map(read, step.reads)]
+            try:
+                if step.takes_columns:
+                    fed = await offload(step.arrange, given)
+                else:
+                    fed = step.arrange(given)
+                slots[step.writes] = await step.model.predict(step.signature, fed)
+                outcome = "answered"
+            except RequestError as error:
+                raise self.failure(step, error) from error
+            except asyncio.CancelledError:
+                outcome = "cancelled"
+                raise
+            finally:
+                ended = perf_counter()
+                if step.observers:
+                    step.observers[outcome](ended - started)
+                if request.steps is not None and len(request.steps) < _MAX_SPANS:
+                    request.steps.append(self._span(step, outcome, started, ended, request))
+
+    def _span(
+        self, step: BoundStep, outcome: Outcome, started: float, ended: float, request: Timeline
+    ) -> StepSpan:
+        model = step.model
+        was_queued = outcome == "answered" and not isinstance(model, ServedPipeline)
+        moments = started, request.last_running if was_queued else 0, ended
+        return StepSpan(self.name, step.name, model.name, model.version, outcome, *moments)
 
     def _too_late(self, slots: list[Any]) -> RunTimeout:
         unfinished = {step.name for step in self.steps if slots[step.writes.start] is None}

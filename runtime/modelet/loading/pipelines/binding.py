@@ -210,7 +210,8 @@ def _bind_step(call: _Call, slots: dict[str, int]) -> BoundStep:
     slots |= {f"{step.name}.{n}": slot for slot, n in enumerate(call.signature.outputs, first)}
     reads = tuple(slots[link.source] for link in step.inputs)
     writes = slice(first, len(slots))
-    return BoundStep(step, call.model, call.signature, reads, writes, call.inputs.arrange)
+    arrange, is_table = call.inputs.arrange, isinstance(call.inputs, ColumnInputs)
+    return BoundStep(step, call.model, call.signature, reads, writes, arrange, is_table)
 
 
 def _keeps_rows(call: _Call, inputs: Mapping[str, Input]) -> bool:

@@ -39,7 +39,7 @@ class TensorInputs:
         self._is_in_order = list(own) == list(names)
 
     def arrange(self, tensors: Tensors) -> Tensors:
-        fitted = list(map(Input.fit, self.entries, tensors))
+        fitted = [*map(Input.fit, self.entries, tensors)]
         if self._is_in_order:
             return fitted
         given = {entry.name: each for entry, each in zip(self.entries, fitted, strict=True)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
@@ -107,12 +107,12 @@ class Metrics:
         """Series appear with a version's first batch, so idle models cost a scrape nothing."""
         labels = (model.name, model.version, self._revision)
         if isinstance(model, ServedPipeline):
-            model.runner.observer = partial(self._stepped, labels)
+            # Its steps never change, so this adds series only before the event loop starts.
+            for step in model.steps:
+                series = {each: self._steps[*labels, step.name, each] for each in get_args(Outcome)}
+                step.observers = {outcome: each.observe for outcome, each in series.items()}
         elif isinstance(model, ModelVersion):
             model.scheduler.observer = partial(self._ran, labels)
-
-    def _stepped(self, labels: Labels, step: str, outcome: Outcome, seconds: float) -> None:
-        self._steps[*labels, step, outcome].observe(seconds)
 
     def _ran(
         self, labels: Labels, *, rows: int, runs: int, waits: Sequence[float], seconds: float
