@@ -112,6 +112,8 @@ def run(
     ] = 300,
     # How often a pod's /status is read. Tests shorten it.
     status_seconds: Annotated[float, typer.Option(min=0.1, hidden=True)] = 10,
+    # For the chart's pre-delete hook: how long to wait for the services that it wakes.
+    uninstall_seconds: Annotated[float | None, typer.Option(min=0.1, hidden=True)] = None,
     health_host: Annotated[
         str, typer.Option(help="The address of /healthz, /readyz and /metrics. Empty for all.")
     ] = "127.0.0.1",
@@ -144,6 +146,7 @@ def run(
         watch_seconds=watch_seconds,
         resync_seconds=resync_seconds,
         status_seconds=status_seconds,
+        uninstall_seconds=uninstall_seconds,
         health_host=health_host,
         health_port=health_port,
     )

@@ -7,7 +7,7 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ import aiohttp
 from modelet.errors import ModeletError
 from modelet.spec import InferenceService
 from modelet.spec.revision import revision_of
-from modelet_operator import metrics
+from modelet_operator import metrics, uninstall
 from modelet_operator.exposure.discovery import IngressDiscovery
 from modelet_operator.gpu.inventory import GpuInventory
 from modelet_operator.health import Health
@@ -67,6 +67,8 @@ class Options:
     watch_seconds: int
     resync_seconds: float
     status_seconds: float
+    # If set, it ends once all services are awake, or after this long.
+    uninstall_seconds: float | None
     health_host: str
     health_port: int
 
@@ -76,9 +78,15 @@ async def run_operator(defaults: PodDefaults, options: Options) -> None:
     login = await load_login()
     async with connect(login) as cluster, open_session() as pods:
         api = Api(cluster, login.host)
+        if options.uninstall_seconds:
+            await uninstall.stop_installed_operator(api, options.lease)  # They share a name.
+            options = replace(
+                options, namespaces=await uninstall.still_there(api, options.namespaces)
+            )
         await _require_access(api, options.namespaces)
-        namespace = next(iter(options.namespaces), options.lease.namespace)
-        await _require_valid_defaults(api, defaults, namespace)
+        if not options.uninstall_seconds:
+            namespace = next(iter(options.namespaces), options.lease.namespace)
+            await _require_valid_defaults(api, defaults, namespace)
         await _Operator(login, defaults, options, cluster=cluster, pods=pods).run()
 
 
@@ -148,6 +156,7 @@ class _Operator:
             pods,
             namespace=namespace,
             activator_selector=options.activator_selector,
+            is_uninstalling=bool(options.uninstall_seconds),
             on_change=partial(self._enqueue, lane=Lane.EDIT),
         )
         self._watches = Watches(
@@ -201,6 +210,7 @@ class _Operator:
             tasks = _start(
                 self._discovery.follow(),
                 self._lead(),
+                *([self._uninstall(wait)] if (wait := self._options.uninstall_seconds) else ()),
                 health.fail_when_stuck(),
                 self._watches.run(),
             )
@@ -219,6 +229,10 @@ class _Operator:
         self._leading.set()
         self._enqueue_all()
         await self._lease.keep(on_resume=self._enqueue_all)
+
+    async def _uninstall(self, seconds: float) -> None:
+        await self._leading.wait()
+        await uninstall.wait_until_awake(self._cache, self._scaler.activators, seconds=seconds)
 
     def _enqueue_all(self) -> None:
         for entry in self._cache.resources():

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.e2e.harness.installation import CRD
-from tests.e2e.harness.iris import EXAMPLE, REQUEST, predict_url, under_load
+from tests.e2e.harness.installation import CRD, NAMESPACE
+from tests.e2e.harness.iris import EXAMPLE, REQUEST, SLEEPY, predict_url, under_load
 from tests.support.checkout import copy_of_checkout
 from tests.support.paths import IRIS
 from tests.support.waiting import eventually
@@ -71,10 +71,19 @@ def test_models_outlive_an_uninstall_and_their_namespace_can_still_be_deleted(
 ):
     namespace.kubectl("apply", "--kustomize", IRIS)
     namespace.wait_until_ready("iris")
+    namespace.upload("models", {"model.onnx": EXAMPLE.onnx})
+    namespace.serve("sleeper", model={"uri": "configmap://models/model.onnx"}, autoscaling=SLEEPY)
     caller = namespace.caller
+    namespace.wait_until_asleep("sleeper")
 
     installation.uninstall()
 
+    EXAMPLE.assert_gave(caller.send(predict_url("sleeper"), REQUEST))
+    assert namespace.condition("sleeper", "Wakeable")["reason"] == "Uninstalled"
+    assert not namespace.is_routed_to_activator("sleeper")
+    lease = installation.cluster.kubectl("get", "leases", "-n", NAMESPACE, "--output=yaml").stdout
+    assert "renewTime" in lease
+    assert "holderIdentity" not in lease
     EXAMPLE.assert_gave(caller.first_reply(predict_url("iris"), REQUEST))
     assert namespace.get("msvc/iris")
     namespace.kubectl("delete", "namespace", namespace.name, "--timeout=120s")

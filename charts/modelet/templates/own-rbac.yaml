@@ -20,6 +20,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]
+  # The uninstall hook stops the operator, and takes its place.
+  - apiGroups: [apps]
+    resources: [deployments/scale]
+    resourceNames: [{{ $operator }}]
+    verbs: [patch]
   # Finds the activator's pods.
   - apiGroups: [""]
     resources: [pods]

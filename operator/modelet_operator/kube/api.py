@@ -137,6 +137,10 @@ class Api:
         path, content_type = _path_of(kind, observed), "application/json-patch+json"
         await self._write("PATCH", kind, path, to_json(steps), content_type=content_type)
 
+    async def scale(self, kind: Kind, key: Key, *, replicas: int) -> None:
+        path, patch = f"{kind.path(*key)}/scale", to_json({"spec": {"replicas": replicas}})
+        await self._write("PATCH", kind, path, patch, content_type="application/merge-patch+json")
+
     async def replace(self, kind: Kind, manifest: Manifest) -> Manifest:
         """Fails with a conflict if the object has changed since it was read."""
         return await self._write("PUT", kind, _path_of(kind, manifest), to_json(manifest))

@@ -44,9 +44,12 @@ class Activators:
         *,
         namespace: str,
         selector: str | None,
+        are_leaving: bool = False,
         on_change: Callable[[], None],
     ) -> None:
-        """With no `selector`, there are none."""
+        """With no `selector`, there are none. Those that `are_leaving` still hold requests."""
+        self._are_leaving = are_leaving
+        self._are_dismissed = False
         self._api = api
         self._session = session
         self._namespace = namespace
@@ -59,8 +62,13 @@ class Activators:
         self.queue = WorkQueue(self._ask)
 
     @property
-    def are_installed(self) -> bool:
-        return self._selector is not None
+    def will_stay(self) -> bool:
+        return self._selector is not None and not self._are_leaving
+
+    def dismiss(self) -> None:
+        """From now on, no requests are led to them."""
+        self._are_dismissed = True
+        self._on_change()
 
     async def follow(self) -> None:
         """Runs until it is cancelled. It asks nothing until some service may sleep."""
@@ -78,6 +86,8 @@ class Activators:
     ) -> ActivatorState | None:
         """`present` is where its requests go now. None just after our start, when we don't know."""
         self._needed.set()
+        if self._are_dismissed:
+            return ActivatorState({}, are_leaving=True)
         if not self._has_all_been_asked:
             return None
         identity = pod_identity(*key)
@@ -101,6 +111,7 @@ class Activators:
             held=sum(entry.held for _, entry in answers),
             idle_seconds=min(idle, default=math.inf),
             any_answers=any(pod.is_ready and pod.demand for pod in self._pods.values()),
+            are_leaving=self._are_leaving,
         )
 
     def _take(self, listed: Collection[Manifest]) -> None:

@@ -39,7 +39,7 @@ class Cluster:
     is_routed: bool = False
     """Whether its EndpointSlice leads to an activator."""
     has_activator: bool = True
-    """False if the installation has none. An outage is no reason to wake every service."""
+    """False if there is none, or soon will be. An outage is no reason to wake every service."""
     failure: Problem | None = None
     """Why its pods do not start, if no other is on its way."""
 
@@ -101,7 +101,9 @@ def decide(
 
 _WOKEN = Count(1, "Woken", "A request came.")
 _RETRIED = Count(1, "Woken", "Its model is tried again.")
-_UNWAKEABLE = Count(1, "Woken", "The chart's activator.enabled is false, so nothing could wake it.")
+_UNWAKEABLE = Count(
+    1, "Woken", "Nothing could wake it later: activator.enabled is false, or the chart is going."
+)
 
 
 def _was_called(policy: Autoscaling, scale: Scale, traffic: Traffic, *, now: float) -> bool:

@@ -51,6 +51,7 @@ class Scaler:
         *,
         namespace: str,
         activator_selector: str | None,
+        is_uninstalling: bool,
         on_change: Callable[[Key], None],
     ) -> None:
         self._session = session
@@ -62,6 +63,7 @@ class Scaler:
             session,
             namespace=namespace,
             selector=activator_selector,
+            are_leaving=is_uninstalling,
             on_change=self._reconsider_all,
         )
 
@@ -98,7 +100,7 @@ class Scaler:
                 ready=sum(revision.ready for revision in revisions),
                 is_confirmed=any(revision.confirmed for revision in served),
                 is_routed=bool(routed_to),
-                has_activator=self.activators.are_installed,
+                has_activator=self.activators.will_stay,
                 failure=wake_failure(revisions),
             ),
             policy=policy,

@@ -64,6 +64,8 @@ class ActivatorState(NamedTuple):
     idle_seconds: float = math.inf
     any_answers: bool = False
     """Whether a ready one answers at all, though it may not have heard of this service yet."""
+    are_leaving: bool = False
+    """Whether the chart is being uninstalled."""
 
 
 class ScalingResult(NamedTuple):

@@ -3,7 +3,7 @@ from pathlib import Path
 import grpc
 import pytest
 
-from modelet.spec.activator_api import ServiceDemand
+from modelet.spec.activator_api import ServiceDemand, StartFailure
 from tests.support.activator.calls import PREDICT, infer, inferred, predict, predicted
 from tests.support.activator.slices import PORT, activator_slice, pod_slice
 from tests.support.models import SLOW
@@ -137,3 +137,30 @@ def test_connections_are_shed_and_no_request_is_lost_by_it(start, feed, pods, ba
     feed.put(activator_slice(wanted=False))
     eventually(lambda: predict(activator.http()).headers.get("connection") == "close")
     assert predicted(predict(kept)) == 1
+
+
+def test_a_failed_start_refuses_those_who_wait_and_not_those_who_come_later(
+    start, feed, pods, background
+):
+    activator = start(activator_slice())
+    over_http, over_grpc = background(predict, activator.http()), infer(activator.channel())
+    activator.wait_until_holding(2)
+
+    feed.put(activator_slice(failure=StartFailure(reason="ModelNotFound", at=1)))
+
+    reply = over_http.result()
+    assert (reply.status_code, reply.headers["retry-after"]) == (503, "2")
+    assert "could not be started: ModelNotFound." in reply.json()["error"]
+    assert over_grpc.code() == grpc.StatusCode.UNAVAILABLE
+    assert over_grpc.details() == reply.json()["error"]
+
+    again = background(predict, activator.http())
+    activator.wait_until_holding(1)
+    feed.put(activator_slice(failure=StartFailure(reason="Cannot read /mnt/secret", at=2)))
+    assert "could not be started: StartupFailed." in again.result().text
+
+    mended = background(predict, activator.http(), 10)
+    activator.wait_until_holding(1)
+    feed.put(pods.slice(pods.one))
+    assert predicted(mended.result()) == 11
+    assert activator.metric("refused_total", cause="start_failed") == 3

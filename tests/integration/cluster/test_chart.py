@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -239,7 +240,7 @@ def install(cluster):
         cluster.helm(*command, stdin=json.dumps(values))
 
     yield install
-    cluster.helm("uninstall", "modelet", "--namespace=system", "--ignore-not-found")
+    cluster.helm("uninstall", "modelet", "--namespace=system", "--ignore-not-found", "--no-hooks")
     cluster.kubectl("delete", CRD)
     cluster.kubectl("wait", "--for=delete", "pods", "--all", "--namespace=system")
 
@@ -266,13 +267,38 @@ def test_a_standby_can_be_added_and_taken_away_again(cluster, install):
         assert size.stdout == str(replicas)
 
 
+def run_the_hook_with_a_broken_operator(cluster):
+    """As the kubelet would. Its pod exists, so it has passed Pod Security."""
+
+    def pods():
+        found = cluster.kubectl("get", "pods", "-n", "system", "-l", "job-name", "--output=json")
+        return json.loads(found.stdout)["items"]
+
+    (pod,) = eventually(pods)
+    (container,) = pod["spec"]["containers"]
+    *shell, program, verb = container["command"]
+    assert (program, verb) == ("modelet-operator", "run")
+    assert "--uninstall-seconds=90" in container["args"]
+    assert run(*shell, "false", *container["args"], check=False).returncode == 0
+    ended = ("--subresource=status", '--patch={"status": {"phase": "Succeeded"}}')
+    cluster.kubectl("patch", "pod", pod["metadata"]["name"], "--namespace=system", *ended)
+
+
+def test_rendered_manifests_have_no_hook_that_would_run_as_they_are_applied():
+    assert "Job" not in {each["kind"] for each in objects({})}
+
+
 def test_services_survive_uninstalling_and_installing_again(cluster, install):
     install({})
     cluster.kubectl("wait", "--for=condition=Established", CRD)
     cluster.kubectl("apply", "--filename", ROOT / "examples/iris/service.yaml")
     before = cluster.kubectl("get", "msvc/iris", "--output=jsonpath={.metadata.uid}").stdout
 
-    cluster.helm("uninstall", "modelet", "--namespace=system")
+    with ThreadPoolExecutor() as threads:
+        done = threads.submit(cluster.helm, "uninstall", "modelet", "--namespace=system")
+        run_the_hook_with_a_broken_operator(cluster)
+        done.result()
+    assert not cluster.kubectl("get", "jobs", "--namespace=system", "--output=name").stdout
     install({})
 
     assert cluster.kubectl("get", "msvc/iris", "--output=jsonpath={.metadata.uid}").stdout == before

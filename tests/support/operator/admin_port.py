@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import socket
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -26,8 +27,11 @@ class _Handler(BaseHTTPRequestHandler):
 class AdminPort(ThreadingHTTPServer):
     """`answer` returns a status, headers and a body. If it raises, the connection is dropped."""
 
-    def __init__(self, answer):
-        self.address = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
+    def __init__(self, answer, address=None):
+        self.address_family = socket.AF_INET6 if address and ":" in address else socket.AF_INET
+        self.address = address or "127." + ".".join(
+            str(1 + secrets.randbelow(254)) for _ in range(3)
+        )
         self.answer = answer
         self.asked = []
         super().__init__((self.address, ADMIN_PORT), _Handler)
@@ -37,8 +41,8 @@ class AdminPort(ThreadingHTTPServer):
 
 
 @contextmanager
-def admin_port(answer):
-    with AdminPort(answer) as server:
+def admin_port(answer, address=None):
+    with AdminPort(answer, address) as server:
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
             yield server

@@ -98,13 +98,16 @@ class Namespace:
         eventually(reached)
 
     def events(self):
+        return [reason for reason, _ in self.event_messages()]
+
+    def event_messages(self):
         found = self.api.get(
             self.path("events"), fieldSelector="involvedObject.kind=InferenceService"
         )
         ordered = sorted(
             found["items"], key=lambda event: int(event["metadata"]["resourceVersion"])
         )
-        return [event["reason"] for event in ordered]
+        return [(event["reason"], event["message"]) for event in ordered]
 
     def revisions_with_traffic(self):
         """Those with a ready pod that the Service selects."""

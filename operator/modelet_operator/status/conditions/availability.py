@@ -9,6 +9,7 @@ from modelet_operator.status.inputs import StatusInputs
 from modelet_operator.status.models import failed_newest
 
 AWAITING_ACTIVATOR = "AwaitingActivator"
+UNINSTALLED = "Uninstalled"
 
 _NO_ACTIVATOR = (
     "No activator is listening for this service. Look at the activator's pods, beside the "
@@ -26,7 +27,8 @@ def available(inputs: StatusInputs, wakeable: ConditionValue | None) -> Conditio
         return ConditionValue(False, cause.reason, message)
     is_held = inputs.size.is_routed and url and not (serving and serving.problem)
     if is_held and not (inputs.ready and inputs.replicas):
-        if wakeable and not wakeable.status:
+        activators = inputs.size.result.activators
+        if wakeable and not wakeable.status and not (activators and activators.is_wakeable):
             return wakeable
         if not inputs.replicas:
             return ConditionValue(
@@ -46,6 +48,9 @@ def wakeable(inputs: StatusInputs, *, previous: ConditionValue | None) -> Condit
         return None
     if not (activators := inputs.size.result.activators):
         return previous  # As after our own restart.
+    if activators.are_leaving:
+        message = "Modelet was uninstalled, so the service stays awake, and this status ends here."
+        return ConditionValue(False, UNINSTALLED, message)
     if not activators.is_wakeable:
         if activators.any_answers and (not previous or previous.reason == AWAITING_ACTIVATOR):
             return ConditionValue(

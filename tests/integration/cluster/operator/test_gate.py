@@ -67,6 +67,8 @@ def test_an_overwritten_model_becomes_a_gated_revision_while_the_running_pod_ser
         old,
     )
     assert namespace.condition("Available")["status"] == "True"
+    assert namespace.wait_for("UpToDate", "False", "PinLost").startswith("The spec is unchanged.")
+    namespace.wait_for("ModelOverwritten", "True", "PinLost")
     (pod,) = eventually(lambda: namespace.pods(new))
     assert (
         json.loads(pod["metadata"]["annotations"]["serving.modelet.dev/settings"])["revision"]
@@ -77,6 +79,16 @@ def test_an_overwritten_model_becomes_a_gated_revision_while_the_running_pod_ser
     assert namespace.sizes() == {old: 0, new: 2}
     assert namespace.condition("UpToDate")["status"] == "True"
     assert namespace.events().count("PinLost") == 1
+    namespace.wait_for("ModelOverwritten", "True", "OtherBytes")
+    assert namespace.status()["history"][1]["endReason"] == "PinLost"
+    eventually(lambda: "OtherBytes" in namespace.events())
+    uri = namespace.resource()["spec"]["model"]["uri"]
+    assert all(uri in message for _, message in namespace.event_messages())
+
+    namespace.serve(a_service(uri=NEXT + "?token=hush"))
+    assert "ModelOverwritten" not in str(namespace.status())
+    promoted = f"Revision {namespace.status()['servingRevision']} ({NEXT}) takes traffic."
+    eventually(lambda: ("Promoted", promoted) in namespace.event_messages())
 
 
 def test_a_model_that_was_overwritten_twice_costs_no_dry_run_at_each_look(namespace, operator):

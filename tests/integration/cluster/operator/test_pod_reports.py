@@ -3,7 +3,8 @@
 from modelet.server.status import status_document
 from tests.support.in_process import manage
 from tests.support.models import constant, write_model
-from tests.support.operator.admin_port import as_json, hang_up
+from tests.support.operator.admin_port import a_document, as_json, hang_up, loaded
+from tests.support.operator.api import add_node
 from tests.support.resources import a_service
 from tests.support.waiting import eventually
 
@@ -37,6 +38,7 @@ def test_a_broken_polled_version_reaches_describe_and_nothing_is_written_meanwhi
         namespace.kubectl("describe", "msvc").stdout.split()
     )
     namespace.wait_for("Ready", "True")
+    assert "CpuFallback" not in str(namespace.status())
     eventually(lambda: "VersionFailed" in namespace.events())
 
     written = namespace.resource()["metadata"]["resourceVersion"]
@@ -68,3 +70,19 @@ def test_a_pod_that_cannot_be_read_is_reported_and_the_service_is_ready_and_scal
     namespace.wait_for_sizes({revision: 0})
     from_pods = {"PodsReachable", "VersionsCurrent"}
     eventually(lambda: from_pods.isdisjoint(c["type"] for c in namespace.status()["conditions"]))
+
+
+def test_a_model_that_fell_back_to_the_cpu_shows_in_a_condition_and_an_event(namespace, start_pod):
+    offers, taints = {"nvidia.com/gpu": "1"}, [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]
+    add_node(namespace.api, namespace.name, offers=offers, taints=taints)
+    revision = namespace.apply(a_service(gpu={"allowCpuFallback": True}))
+    version = loaded(1, device="cpu")  # As an older image has it, with no cause.
+    start_pod(revision, lambda: as_json(a_document(revision, iris=[version])))
+
+    assert "'iris' runs on the CPU" in namespace.wait_for("CpuFallback", "True", "OnCpu")
+    version |= {"device": "cuda", "cpuFallback": "ZipMap has no GPU kernel"}
+    assert namespace.wait_for("CpuFallback", "True", "PartlyOnCpu").endswith("no GPU kernel.")
+    version["cpuFallback"] = None
+
+    eventually(lambda: "CpuFallback" not in str(namespace.status()))
+    assert [each for each in namespace.events() if "OnCpu" in each] == ["OnCpu", "PartlyOnCpu"]
