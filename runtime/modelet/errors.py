@@ -204,6 +204,18 @@ class WorkerLost(RequestError):
         )
 
 
+class CallFailed(Exception):
+    """From `call`. Unless it is caught, the request fails with the called model's status."""
+
+    def __init__(self, error: RequestError) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+class GivenUp(BaseException):
+    """From `call`, once nobody waits for the request. `except Exception` must not try again."""
+
+
 @contextmanager
 def prefixed(prefix: str, kind: type[ModeletError], *others: type[Exception]) -> Iterator[None]:
     """Puts where it arose before the message of an error of that kind. `others` become one too."""

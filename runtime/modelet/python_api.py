@@ -1,9 +1,25 @@
 """What a Python model is written against."""
 
+import os
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+this_thread = threading.local()
+"""In a worker process, a thread that runs requests has `call`, and the `pid` that may use it."""
+
+
+def call_model(name: str, items: Iterable[Any]) -> list[Any]:
+    if getattr(this_thread, "pid", None) != os.getpid():
+        raise RuntimeError("call works only on the thread that Modelet gave the request to.")
+    if not isinstance(name, str) or isinstance(items, str | bytes | Mapping):
+        raise TypeError("call takes a model's name and a list of items.")
+    # An array goes whole, which is far quicker than row by row.
+    sent: Any = items if hasattr(items, "__array_interface__") else list(items)
+    results: list[Any] = this_thread.call(name, sent) if len(sent) else []
+    return results
 
 
 class Model(ABC):
@@ -25,3 +41,7 @@ class Model(ABC):
     @abstractmethod
     def predict(self, items: list[Any]) -> Sequence[Any]:
         """A result for each item, in order: bytes, or what JSON can hold, arrays included."""
+
+    def call(self, name: str, items: Iterable[Any]) -> list[Any]:
+        """The result of another model of the service for each item. Raises CallFailed."""
+        return call_model(name, items)

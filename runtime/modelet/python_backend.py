@@ -97,7 +97,7 @@ class PythonModel:
         except InvalidRequest as error:
             raise InvalidRequest(str(error)) from None  # A subclass has no status code.
         except BaseException as error:  # Even sys.exit() must fail this request alone.
-            raise InferenceFailed(self._code.report(f"The model {self._title}", error)) from None
+            raise self._code.failure(f"The model {self._title}", error) from None
         if isinstance(results, list | tuple) or (isinstance(results, np.ndarray) and results.ndim):
             if len(results) == count:
                 return results

@@ -56,6 +56,9 @@ class WorkerWait:
 
     seconds: float = 0
     is_waiting: bool = False
+    asked_seconds: float = 0
+    is_asking: bool = False
+    """These two are of its calls to other models, which are part of its run but are no hang."""
 
 
 current_wait: ContextVar[WorkerWait | None] = ContextVar("wait", default=None)

@@ -4,7 +4,15 @@ The names here are public, for the Python adapters that users write. The modules
 """
 
 from modelet.adapters.python_api import Adapter, Context, ImageGeometry, Tokens
-from modelet.errors import InvalidRequest
+from modelet.errors import CallFailed, InvalidRequest
 from modelet.tensors import Tensor
 
-__all__ = ["Adapter", "Context", "ImageGeometry", "InvalidRequest", "Tensor", "Tokens"]
+__all__ = [
+    "Adapter",
+    "CallFailed",
+    "Context",
+    "ImageGeometry",
+    "InvalidRequest",
+    "Tensor",
+    "Tokens",
+]

@@ -144,7 +144,7 @@ class _Side:
         except BaseException as error:  # Even sys.exit() must fail this request alone.
             if isinstance(error, InvalidRequest) and has_caller.get():
                 raise InvalidRequest(str(error)) from None  # A subclass has no status code.
-            raise InferenceFailed(self._code.report(f"The adapter {self._title}", error)) from None
+            raise self._code.failure(f"The adapter {self._title}", error) from None
 
 
 class _Reader(_Side):

@@ -1,11 +1,12 @@
 """What a Python adapter is written against."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from modelet.python_api import call_model
 from modelet.tensors import Tensor
 
 _Coordinate = TypeVar("_Coordinate", float, Tensor)
@@ -61,6 +62,10 @@ class Context:
     """For what the input side wants to tell the output side."""
     image: ImageGeometry | None = None
     tokens: Tokens | None = None
+
+    def call(self, name: str, items: Iterable[Any]) -> list[Any]:
+        """The result of another model of the service for each item. Raises CallFailed."""
+        return call_model(name, items)
 
 
 class Adapter(ABC):

@@ -15,7 +15,14 @@ from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
-from modelet.errors import InvalidSignature, listed
+from modelet.errors import (
+    CallFailed,
+    GivenUp,
+    InferenceFailed,
+    InvalidSignature,
+    RequestError,
+    listed,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -70,11 +77,19 @@ class UserCode:
             yield
         except KeyboardInterrupt:
             raise
+        except CallFailed as error:
+            raise InvalidSignature(f"{step} failed. {error}") from None
         except BaseException as error:
             message = self.report(step, error)
             if missing := self._missing_module(error):
                 message = self._explain_missing(missing, step)
             raise InvalidSignature(message) from None
+
+    def failure(self, step: str, error: BaseException) -> RequestError:
+        """What a request fails with, once the user's code has raised this."""
+        if isinstance(error, CallFailed):
+            return error.error
+        return InferenceFailed("Given up." if type(error) is GivenUp else self.report(step, error))
 
     def report(self, step: str, error: BaseException) -> str:
         """Logs the error, and returns what anyone may be told. Its text may hold a secret."""

@@ -3,6 +3,7 @@
 from functools import partial
 
 from modelet.loading.versions.manager import BeforeServing
+from modelet.protocols.calls import send_items
 from modelet.protocols.tensorflow import warmup
 from modelet.serving.model import ServedModel
 from modelet.spec.tensorflow import TensorflowServing
@@ -11,7 +12,12 @@ from modelet.spec.tensorflow import TensorflowServing
 def before_serving(
     settings: TensorflowServing, *, replay_warmup: bool = True
 ) -> list[BeforeServing]:
-    return [*([warmup.replay] if replay_warmup else []), partial(_check, settings)]
+    return [_allow_calls, *([warmup.replay] if replay_warmup else []), partial(_check, settings)]
+
+
+def _allow_calls(model: ServedModel) -> None:
+    """First, as its checks may need that."""
+    model.peers.send = send_items
 
 
 def _check(settings: TensorflowServing, model: ServedModel) -> None:

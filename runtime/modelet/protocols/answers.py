@@ -14,7 +14,7 @@ from modelet.errors import InferenceFailed, InvalidRequest
 from modelet.offload import PIECE_BYTES
 from modelet.protocols.json.codec import b64, dump, jsonable
 from modelet.tensors import Tensor
-from modelet.values import STRICT
+from modelet.values import STRICT, Dialect
 
 Scored = list[tuple[str, Any]]
 # Starts a Python model's item or result that is bytes. No JSON does.
@@ -24,39 +24,39 @@ BYTES_MARK = b"\0"
 def as_body(result: object) -> tuple[bytes, bool]:
     if isinstance(result, bytes | bytearray | memoryview):
         return bytes(result), True
-    return _as_json(result), False
+    return as_json(result), False
 
 
 def as_item(result: object) -> bytes:
     """A copy, as what orjson returns keeps 4 KiB however short it is."""
-    text = _as_json(result)
+    text = as_json(result)
     return bytes(memoryview(text)) if len(text) <= PIECE_BYTES else text
 
 
-def _as_json(result: object) -> bytes:
+def as_json(result: object, dialect: Dialect = STRICT) -> bytes:
     try:
-        return dump(_jsonable(result))
+        return dump(_jsonable(result, dialect))
     except (orjson.JSONEncodeError, RecursionError, InvalidRequest) as error:
         raise InferenceFailed(f"The answer cannot be sent as JSON: {error}.") from error
 
 
-def _jsonable(value: object) -> object:
+def _jsonable(value: object, dialect: Dialect) -> object:
     """orjson would write NaN as null, and knows no bytes."""
     match value:
         case None | str() | int():
             return value
         case dict():
-            return {key: _jsonable(each) for key, each in value.items()}
+            return {key: _jsonable(each, dialect) for key, each in value.items()}
         case list() | tuple():
-            return [_jsonable(each) for each in value]
+            return [_jsonable(each, dialect) for each in value]
         case bytes() | bytearray() | memoryview():
             return b64(bytes(value))
         case float() if math.isfinite(value):
             return float(value)
         case np.ndarray() if _holds_objects(value):
-            return _jsonable(value.tolist())
+            return _jsonable(value.tolist(), dialect)
         case float() | np.generic() | np.ndarray():
-            return jsonable(np.asarray(value), STRICT)
+            return jsonable(np.asarray(value), dialect)
         case _:
             raise orjson.JSONEncodeError(f"it holds a {type(value).__name__}")
 

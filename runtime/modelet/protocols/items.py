@@ -29,7 +29,11 @@ async def predict_items(model: ServedModel, items: AnyList, *, body_bytes: int) 
     """For each item, its result's JSON, or `BYTES_MARK` and bytes."""
     if not items:
         return np.empty(0, STRING)
-    tensor = await offload(as_json_strings, items, body_bytes > PIECE_BYTES)
+    is_long = body_bytes > PIECE_BYTES
+    return await predict_strings(model, await offload(as_json_strings, items, is_long))
+
+
+async def predict_strings(model: ServedModel, tensor: Tensor) -> Tensor:
     try:
         (results,) = await model.predict(model.positional, [tensor])
     except InvalidRequest as error:

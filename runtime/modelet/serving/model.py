@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -11,6 +12,7 @@ from modelet.lists import AnyList
 from modelet.offload import offload
 from modelet.serving.adapter_runner import Objects, ServedAdapter
 from modelet.serving.bounded_cache import BoundedCache
+from modelet.serving.calls import Peers, may_call
 from modelet.serving.examples import read_examples
 from modelet.serving.results import USE_PREDICT, Classes, Classification, Regression
 from modelet.serving.row_axes import RowAxes, not_by_row
@@ -72,6 +74,7 @@ class ServedModel(ABC):
     cache: BoundedCache[Hashable, Any] = field(default_factory=BoundedCache)
     """For what a protocol has prepared for this version, which then goes when it does."""
     leases: Leases = field(default_factory=Leases)
+    peers: Peers = field(default_factory=Peers)
 
     @property
     @abstractmethod
@@ -187,7 +190,8 @@ class ServedModel(ABC):
 
         side = adapter.spec.output
         may_miss_rows = side and not side.python and not adapter.batcher.rows_come_first
-        return await adapter.answer(objects, run_one_row if may_miss_rows else run, finish)
+        with may_call(self) if adapter.python else nullcontext():
+            return await adapter.answer(objects, run_one_row if may_miss_rows else run, finish)
 
     def classification(self, signature: Signature) -> Classification:
         self._refuse_items("classify")

@@ -14,6 +14,7 @@ from modelet.model import (
     StoredSignature,
 )
 from modelet.serving.bounded_cache import BoundedCache
+from modelet.serving.calls import may_call
 from modelet.serving.model import Leases, ServedModel
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.scheduler import Scheduler
@@ -95,7 +96,12 @@ class ModelVersion(ServedModel):
         adapter = self.adapter.with_settings(patient) if self.adapter else None
         scheduler = Scheduler(patient, workers=1)
         return replace(
-            self, scheduler=scheduler, adapter=adapter, cache=BoundedCache(), leases=Leases()
+            self,
+            scheduler=scheduler,
+            adapter=adapter,
+            cache=BoundedCache(),
+            leases=Leases(),
+            peers=self.peers.for_self_test(),
         )
 
     def close(self) -> None:
@@ -118,6 +124,9 @@ class ModelVersion(ServedModel):
         self, batcher: Batcher, fed: Tensors, signature: Signature, given: Tensors
     ) -> Tensors:
         try:
+            if self.takes_items:
+                with may_call(self):
+                    return await self.scheduler.run(batcher, fed)
             return await self.scheduler.run(batcher, fed)
         except AnyValuesRefused as error:  # Protocols know errors by their exact class.
             raise InvalidRequest(str(error)) from error

@@ -26,6 +26,8 @@ class Call:
     """How long a load takes, where that is known."""
     restart_seconds: float = 0
     """What it costs the other callers if this one crashes the process."""
+    resumes: bool = False
+    """Whether it has waited for another model. It may hold what all the running calls wait for."""
 
 
 class Admission:
@@ -61,11 +63,11 @@ class Admission:
         with self._lock:
             if self._is_closed:
                 return None
-            if not self._waiting and self._has_room():
+            if (call.resumes or not self._waiting) and self._has_room(call):
                 self._start(call)
                 return None
             turn = Future[None]()
-            self._waiting.append((call, turn))
+            self._waiting.insert(0 if call.resumes else len(self._waiting), (call, turn))
             return turn
 
     def leave(self, call: Call) -> None:
@@ -92,8 +94,8 @@ class Admission:
             while self._waiting:
                 _wake(self._waiting.popleft()[1])
 
-    def _has_room(self) -> bool:
-        return not self.alone and len(self._running) < self.max_calls
+    def _has_room(self, call: Call) -> bool:
+        return not self.alone and (call.resumes or len(self._running) < self.max_calls)
 
     def _start(self, call: Call) -> None:
         call.started = now = monotonic()
@@ -104,7 +106,7 @@ class Admission:
         self._running.add(call)
 
     def _admit_waiting(self) -> None:
-        while self._waiting and self._has_room():
+        while self._waiting and self._has_room(self._waiting[0][0]):
             call, turn = self._waiting.popleft()
             self._start(call)
             _wake(turn)

@@ -19,6 +19,7 @@ from modelet.errors import ModeletError
 from modelet.model import Classifier, Column, Cut, CutInfo, ModelInfo, StoredSignature
 from modelet.offload import as_bytes, cut
 from modelet.tensors import STRING, STRING_BYTES, Tensor, TensorSpec
+from modelet.workers.asks import Ask
 from modelet.workers.channel import Buffer
 
 # An object's number, a method of it, and the arguments.
@@ -30,7 +31,7 @@ _LAYOUT = b"#"
 _MAX_LAID_OUT, _CACHED_LAYOUTS = 64, 256
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (Classifier, Column, CutInfo, ModelInfo, StoredSignature, TensorSpec)
+    for kind in (Ask, Classifier, Column, CutInfo, ModelInfo, StoredSignature, TensorSpec)
 }
 # Strings are made this many at a time, so that other threads get the interpreter in between.
 _STRINGS_A_STEP = 2**15
@@ -166,7 +167,7 @@ def _tagged(value: Any, parts: list[Buffer]) -> object:
         case _ if type(value) in _RECORDS.values():
             content = {each.name: getattr(value, each.name) for each in fields(value)}
             return {"record": [type(value).__name__, _tagged(content, parts)]}
-    raise TypeError(f"A worker process cannot return a {type(value).__name__}.")
+    raise TypeError(f"A worker process cannot send a {type(value).__name__}.")
 
 
 def _tagged_array(array: Tensor, parts: list[Buffer]) -> object:

@@ -5,6 +5,7 @@ It holds objects that the server has it build, and calls their methods. Each cha
 
 import faulthandler
 import gc
+import json
 import logging
 import os
 import resource
@@ -20,7 +21,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from modelet.errors import ModeletError
+from modelet.errors import CallFailed, GivenUp, ModeletError, RequestError
 from modelet.heap import keep_buffers_for_reuse, trim_heap
 from modelet.logs import start_log, start_plain_log
 from modelet.model import (
@@ -34,7 +35,9 @@ from modelet.model import (
     ModelInfo,
     Split,
 )
+from modelet.python_api import this_thread
 from modelet.tensors import Tensor
+from modelet.workers.asks import Ask, Items
 from modelet.workers.channel import COMMAND, Buffer, Channel, Command
 from modelet.workers.codec import decode_call, encode_reply
 from modelet.workers.environment import PACKAGES_VARIABLE
@@ -121,6 +124,7 @@ def _follow_commands(control: socket.socket) -> None:
 
     def serve(channel: Channel) -> None:
         _thread.interrupt = interrupts[channel.number]
+        this_thread.call, this_thread.pid = partial(_ask, channel), pid
         with suppress(EOFError, OSError):
             while True:
                 if channel.read_header() is not None:
@@ -144,6 +148,22 @@ def _follow_commands(control: socket.socket) -> None:
             control.send(b"\0")
         elif interrupt := interrupts.get(number):
             interrupt.set()
+
+
+def _ask(channel: Channel, name: str, items: Items) -> list[Any]:
+    question = encode_reply(Ask(name, items))
+    try:
+        channel.send(question)
+        while channel.read_header() is None:
+            continue
+        _, _, (outcome,) = decode_call(channel.receive())
+    except (EOFError, OSError):
+        raise GivenUp from None
+    if isinstance(outcome, RequestError):
+        raise CallFailed(outcome)
+    if isinstance(outcome, bytes):
+        return list(json.loads(outcome))
+    return [body if is_binary else json.loads(body) for body, is_binary in outcome]
 
 
 def _reply(channel: Channel) -> list[Buffer]:

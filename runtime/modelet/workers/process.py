@@ -14,6 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from pathlib import Path
 from shutil import rmtree
 from subprocess import DEVNULL, Popen, TimeoutExpired
@@ -22,12 +23,12 @@ from time import monotonic
 from typing import Any
 
 from modelet import logs
-from modelet.budget import PREPAID_REPLY_BYTES
-from modelet.errors import WorkerLost, WorkerUnavailable
+from modelet.budget import PREPAID_REPLY_BYTES, current_account
+from modelet.errors import RequestError, WorkerLost, WorkerUnavailable
 from modelet.offload import reserve
 from modelet.paths import scratch_prefix
 from modelet.timeline import waiting_for_worker
-from modelet.workers import exits
+from modelet.workers import asks, exits
 from modelet.workers.admission import Admission, Call
 from modelet.workers.channel import COMMAND, Channel, Command
 from modelet.workers.codec import Message, decode_reply, encode_call
@@ -103,26 +104,35 @@ class WorkerProcess:
         Cancelling this interrupts the run, and kills the process if it goes on past its time limit.
         If `lingers`, the cancellation takes effect only once the run has ended.
         """
-        channel, is_abandoned, is_answered = None, False, False
+        channel: Channel | None = None
+        is_abandoned = is_answered = False
+        held = (account := current_account.get()).bytes
         try:
-            if turn := self.admission.enter(call):
-                with waiting_for_worker():
-                    await asyncio.wrap_future(turn)
-            if not call.started:
-                raise EOFError
-            channel = self._take_channel()
-            if is_bulky:  # Shielded, so that there is always a reply to wait for.
-                await asyncio.shield(asyncio.to_thread(_send_if_open, channel, message))
-            else:
-                channel.send(encode_call(message))
-            size = await _read_header(channel)
-            is_answered = True
-            if size > PREPAID_REPLY_BYTES:  # If it is refused, the reply goes with its channel.
-                await reserve(size)
-            if size < BULKY_BYTES:
-                reply = _receive(channel)
-            else:
-                reply = await asyncio.to_thread(_receive, channel)
+            while True:
+                if turn := self.admission.enter(call):
+                    with waiting_for_worker():
+                        await asyncio.wrap_future(turn)
+                if not call.started:
+                    raise EOFError
+                channel, is_answered = channel or self._take_channel(), False
+                if is_bulky:  # Shielded, so that there is always a reply to wait for.
+                    await asyncio.shield(asyncio.to_thread(_send_if_open, channel, message))
+                else:
+                    channel.send(encode_call(message))
+                size = await _read_header(channel)
+                is_answered = True
+                if size > PREPAID_REPLY_BYTES:  # If it is refused, the reply goes with its channel.
+                    await reserve(size)
+                if size < BULKY_BYTES:
+                    reply = _receive(channel)
+                else:
+                    reply = await asyncio.to_thread(_receive, channel)
+                if type(reply) is not asks.Ask:
+                    break
+                self.admission.leave(call)
+                call = replace(call, started=0, resumes=True)
+                message, is_bulky = (0, "", (await self._answer(reply),)), True
+                account.give_back(account.bytes - held)
             self._idle.append((channel, monotonic()))
             channel = None
         except (EOFError, OSError) as error:
@@ -165,9 +175,15 @@ class WorkerProcess:
         except IndexError:
             return Channel.open(self._control, next(self._numbers))
 
+    async def _answer(self, ask: asks.Ask) -> asks.Results | RequestError:
+        outcome = await asks.answer(ask)
+        if isinstance(outcome, RequestError) and not self.is_alive:
+            raise outcome  # The called model may have crashed this process, and would again.
+        return outcome
+
     async def _loss(self, call: Call) -> WorkerLost:
         self.admission.close()  # Or the next call would enter, and take the blame.
-        ran_for = monotonic() - call.started if call.started else None
+        ran_for = monotonic() - call.started if call.started else 0 if call.resumes else None
         ended = asyncio.wrap_future(self.ended)
         with waiting_for_worker():
             try:

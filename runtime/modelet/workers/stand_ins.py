@@ -6,6 +6,7 @@ it goes on, and a new instance loads in another process. Whichever is free first
 
 import asyncio
 import logging
+import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
@@ -36,7 +37,13 @@ class StandIns:
         """`remotes` has each worker's instance, and is changed in place."""
         self._remotes = remotes
         self._open = open_remote
-        self._uses: dict[Remote, _Use] = {}
+        self._thread = threading.local()
+
+    @property
+    def _uses(self) -> dict[Remote, _Use]:
+        """This event loop's. Another model's checks, on another, simply wait their turn."""
+        uses: dict[Remote, _Use] = vars(self._thread).setdefault("uses", {})
+        return uses
 
     @asynccontextmanager
     async def instance(self, worker: int) -> AsyncIterator[Remote]:

@@ -28,7 +28,8 @@ from modelet.spec.capture import Capture
 from modelet.workers.environment import Environment
 
 def can_read(name):
-    return not subprocess.run(["cat", f"/proc/{os.getpid()}/{name}"], capture_output=True).returncode
+    command = ["cat", f"/proc/{os.getpid()}/{name}"]
+    return not subprocess.run(command, capture_output=True).returncode
 
 capture = Capture.parse({"uri": "gs://logs"})
 if not os.getuid():

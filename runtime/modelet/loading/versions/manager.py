@@ -11,7 +11,14 @@ from itertools import combinations_with_replacement, islice
 
 from modelet.adapters.python import without_caller
 from modelet.cgroups import usable_cpus
-from modelet.errors import InvalidSpec, StartupError, listed, repeated
+from modelet.errors import (
+    InferenceFailed,
+    InvalidSpec,
+    ModelLoadFailed,
+    StartupError,
+    listed,
+    repeated,
+)
 from modelet.heap import trim_heap
 from modelet.loading.pipelines.binding import bind_pipeline
 from modelet.loading.pipelines.sources import PipelineSource, pipeline_sources
@@ -77,6 +84,7 @@ class ModelManager:
         self._allocation = Allocation(1, gpu)
         self._periodic_tasks: list[_PeriodicTask] = []
         self._trackers: dict[str, Tracker] = {}
+        self._unadopted: dict[str, ModelSource] = {}
         self._polled_at: dict[str, float] = {}
         self._lock = threading.Lock()
         self._stopping = threading.Event()
@@ -101,6 +109,7 @@ class ModelManager:
             # Each model has threads of its own, and all may be busy at once.
             fair = max(1, usable_cpus() // max(1, len(sources)))
             self._allocation = Allocation(self._threads or fair, self._allocation.gpu)
+            self._unadopted = {source.name: source for source in sources}
             errors = [error for source in sources if (error := self._adopt(source))]
             if errors:
                 raise _first_of(errors)
@@ -152,7 +161,30 @@ class ModelManager:
             changed.append(entries[source.name])
         return changed
 
+    def _load_called(self, name: str) -> ServedModel:
+        """For a self-test that calls it, while the thread that has the lock waits."""
+        try:
+            entry = self._called_entry(name)
+        except StartupError as error:
+            raise InferenceFailed(f"It cannot be loaded. {error}") from None
+        assert entry.default is not None
+        return entry.loaded[entry.default]
+
+    def _called_entry(self, name: str) -> Entry:
+        """Loads it out of turn, so that the order of the models does not matter."""
+        if name in self._unadopted and (error := self._adopt(self._unadopted[name])):
+            raise error
+        for source in self._pipelines:
+            if source.name == name and name not in self.catalog.entries:
+                entries = {step.model: self._called_entry(step.model) for step in source.steps}
+                pipeline = bind_pipeline(source, source.find_steps(entries))
+                return Entry(name, {source.version: pipeline}, source.version)
+        if name in self._trackers and not self.catalog.get(name):
+            raise ModelLoadFailed("It has failed, or its own checks are waiting for this model.")
+        return self.catalog.entry(name)
+
     def _adopt(self, source: ModelSource) -> StartupError | None:
+        self._unadopted.pop(source.name, None)
         if source.name not in self._trackers:
             loader = VersionLoader(self._load, self._retries, self._check_cancelled)
             self._trackers[source.name] = Tracker(
@@ -215,6 +247,7 @@ class ModelManager:
     def _load(self, source: ModelSource, version: int, files: ModelFiles) -> ModelVersion:
         self._check_cancelled()
         model = load_version(source, version, files, self._allocation, warm_up=self._warm_up)
+        model.peers.find, model.peers.load = self.catalog.find, self._load_called
         try:
             self._prepare(model)
         except BaseException:

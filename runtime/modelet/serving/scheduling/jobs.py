@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 
 from modelet.budget import PREPAID_TENSOR_BYTES, UNMETERED, Account, current_account
@@ -12,6 +12,7 @@ from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.tensors import size_of
 from modelet.timeline import Timeline, WorkerWait, current_wait
+from modelet.workers.asks import Answerer, on_ask
 from modelet.workers.process import on_late_crash
 
 # Joining requests copies them. From this size on, that costs a quick model more than it saves.
@@ -32,6 +33,7 @@ class Job:
     size: int
     request: Timeline
     account: Account
+    on_ask: Answerer | None = field(default_factory=on_ask.get)
     started: float = 0
     losses: int = 0
     """How often its worker process ended while it ran."""
@@ -87,6 +89,7 @@ class Batch:
     async def run(self) -> list[Job]:
         """Answers the jobs, but for those that must go again, which it gives back."""
         current_wait.set(self.wait)
+        on_ask.set(self.jobs[0].on_ask)
         on_late_crash.set(self.jobs[0].goes_again if len(self.jobs) == 1 else None)
         # For the outputs, until it is known whose they are.
         current_account.set(account := _account_of(self.jobs))
@@ -105,6 +108,7 @@ class Batch:
             taken = account.bytes
             account.close()
             on_late_crash.set(None)  # Or the task would hold the request.
+            on_ask.set(None)
         self.succeeded, again = True, []
         for job, outcome in zip(self.jobs, outcomes, strict=True):
             job.started = self.started

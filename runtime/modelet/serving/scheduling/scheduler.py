@@ -291,9 +291,10 @@ class Scheduler:
                 continue
             # Only the first can have run before, as such a request is never merged.
             ran = now - batch.started - batch.wait.seconds + batch.jobs[0].lost_seconds
+            ran -= batch.wait.asked_seconds
             if ran < after:
                 soonest = min(soonest, after - ran)
-            elif batch.wait.is_waiting:
+            elif batch.wait.is_waiting or batch.wait.is_asking:
                 soonest = min(soonest, after / 10)
             else:
                 batch.is_overdue = True
