@@ -16,6 +16,7 @@ export ORT_DISABLE_TELEMETRY := 1
 # compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
+.PHONY: test-cluster-oldest
 .PHONY: help run test test-cluster test-packaging test-hub lint format e2e test-upgrade soak \
   soak-server fuzz examples bench bench-text bench-pipeline bench-node scale images install dist generate lock
 
@@ -32,6 +33,9 @@ test: lint ## Lint, then test the server and the operator's parts (no root, no m
 
 test-cluster: .venv/.dev ## Test the operator, the chart and the monitoring on real control planes
 	$(PYTEST) $(WORKERS)=2 -m 'not hub' tests/integration/cluster $(PYTEST_FLAGS)
+
+test-cluster-oldest: ## The same on the oldest Kubernetes that the chart admits
+	TEST_KUBERNETES=oldest $(MAKE) test-cluster
 
 test-packaging: .venv/.dev ## Test the wheel, and the scripts that install and release
 	$(PYTEST) -m 'not hub' tests/integration/packaging $(PYTEST_FLAGS)

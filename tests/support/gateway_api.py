@@ -1,10 +1,15 @@
 """Stand-ins for the Gateway API's CRDs, which no registry that tests install from has.
 
 They make a real API server store those kinds, and fill in the defaults that controllers and our
-operator rely on or must put up with. They validate next to nothing.
+operator rely on or must put up with. They validate next to nothing. So GATEWAY_API_CRDS may name
+a folder with the real ones, such as config/crd/standard in a checkout of the Gateway API.
 """
 
 import json
+import os
+from pathlib import Path
+
+import yaml
 
 GROUP = "gateway.networking.k8s.io"
 API_VERSION = f"{GROUP}/v1"
@@ -52,6 +57,8 @@ _KINDS = {
 
 
 def _definition(plural):
+    if folder := os.environ.get("GATEWAY_API_CRDS"):
+        return yaml.load(Path(folder, f"{GROUP}_{plural}.yaml").read_text(), yaml.CSafeLoader)
     kind, spec = _KINDS[plural]
     schema = {"type": "object", "properties": {"spec": spec, "status": _object()}}
     version = {"served": True, "schema": {"openAPIV3Schema": schema}}
@@ -77,7 +84,7 @@ def _definition(plural):
 def install(cluster, *plurals):
     """All of them, unless some are named."""
     definitions = "\n".join(json.dumps(_definition(each)) for each in plurals or _KINDS)
-    cluster.kubectl("apply", "--filename=-", stdin=definitions)
+    cluster.kubectl("apply", "--server-side", "--filename=-", stdin=definitions)
     cluster.kubectl("wait", "--for=condition=Established", "--filename=-", stdin=definitions)
 
 
@@ -106,8 +113,10 @@ def route_status(route, **refusals):
             "status": str(kind not in refusals),
             "reason": refusals.get(kind, kind),
             "message": "",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
             "observedGeneration": route["metadata"]["generation"],
         }
         for kind in ("Accepted", "ResolvedRefs")
     ]
-    return {"parents": [{"parentRef": route["spec"]["parentRefs"][0], "conditions": conditions}]}
+    parent = {"parentRef": route["spec"]["parentRefs"][0], "controllerName": "example.com/edge"}
+    return {"parents": [parent | {"conditions": conditions}]}

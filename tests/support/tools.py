@@ -3,13 +3,16 @@
 import asyncio
 import fcntl
 import functools
+import os
 from pathlib import Path
 
 import rattler
 
 from tests.support.paths import CACHE
 
-KUBERNETES = "1.34.3"
+OLDEST_KUBERNETES = "1.29.4"
+_ASKED = os.environ.get("TEST_KUBERNETES") or "1.34.3"
+KUBERNETES = OLDEST_KUBERNETES if _ASKED == "oldest" else _ASKED
 
 PACKAGE_OF = {
     "actionlint": ("actionlint", "1.7.12"),

@@ -182,7 +182,7 @@ _OLD_BRANCHES = (418, 440, 450, 455, 460, 465, 470, 495, *range(510, 580, 5))
 
 def unfit_labels(family: LabelFamily, *, drivers: bool = True) -> dict[str, dict[str, str]]:
     """By label and value, why the default image cannot run on a node that has it."""
-    products = {}
+    products: dict[str, str] = {}
     for product in PRODUCTS:
         has_old_driver = drivers and product.name in family.old_drivers
         if why := product.unfit or (has_old_driver and _OLD_DRIVER):

@@ -224,9 +224,10 @@ def open_tar(archive: Path, uri: str) -> Iterator[tarfile.TarFile]:
 
 @contextmanager
 def _intact(uri: str, *damage: type[Exception]) -> Iterator[None]:
+    failures = (*_DAMAGE, *damage, OSError)
     try:
         yield
-    except (*_DAMAGE, *damage, OSError) as error:
+    except failures as error:
         # gzip and bz2 report damage as an OSError with no number.
         if isinstance(error, OSError) and error.errno:
             raise
