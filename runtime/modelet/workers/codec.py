@@ -167,7 +167,7 @@ def _tagged(value: Any, parts: list[Buffer]) -> object:
         case _ if type(value) in _RECORDS.values():
             content = {each.name: getattr(value, each.name) for each in fields(value)}
             return {"record": [type(value).__name__, _tagged(content, parts)]}
-    raise TypeError(f"A worker process cannot send a {type(value).__name__}.")
+    raise TypeError(f"A worker process cannot return a {type(value).__name__}.")
 
 
 def _tagged_array(array: Tensor, parts: list[Buffer]) -> object:
