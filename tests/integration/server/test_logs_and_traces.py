@@ -14,9 +14,11 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_serv
 from tests.support.activator.calls import infer, inferred, predict, predicted
 from tests.support.models import constant
 from tests.support.mounted_secrets import channel_to
+from tests.support.pipelines import pipeline, step
 from tests.support.server import metric
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
+TWICE = pipeline(step("a", "m", x="request.x"), step("b", "m", x="a.y"), y="b.y")
 FAULTY = """
 def read(request, context):
     raise KeyError("hunter2\\n2026-01-01 INFO forged \\x1b[2J")
@@ -26,7 +28,9 @@ def read(request, context):
 @pytest.fixture
 def serve(start, service_file):
     def serve(model=None, **variables):
-        return start(service_file(constant(1), model=model), env=os.environ | variables)
+        return start(
+            service_file(constant(1), model=model, pipelines=[TWICE]), env=os.environ | variables
+        )
 
     return serve
 
@@ -139,6 +143,8 @@ def test_a_trace_is_continued_with_a_span_for_each_stage_and_flushed_at_the_end(
     predict(server.client, headers={"traceparent": f"00-{TRACE}-{PARENT}-00"})
     with channel_to(server.grpc_address) as channel:
         assert inferred(infer(channel, metadata=list(sampled.items()))) == 1
+    through_steps = {"traceparent": f"00-{TRACE}-{PARENT[::-1]}-01"}
+    server.client.post("/v1/models/p:predict", json={"instances": [0]}, headers=through_steps)
     server.process.send_signal(2)
     assert server.process.wait(60) == 0
 
@@ -152,3 +158,13 @@ def test_a_trace_is_continued_with_a_span_for_each_stage_and_flushed_at_the_end(
         moments = [*(span.start_time_unix_nano for span in stages), request.end_time_unix_nano]
         assert moments[0] == request.start_time_unix_nano
         assert all(before < after for before, after in pairwise(moments))
+
+    def children(span_id):
+        return {span.name: span for span in collector.spans if span.parent_span_id == span_id}
+
+    (request,) = children(bytes.fromhex(PARENT[::-1])).values()
+    inside = children(request.span_id)
+    assert inside.keys() == {"decode", "step a", "step b", "encode"}
+    assert inside["step a"].end_time_unix_nano <= inside["step b"].start_time_unix_nano
+    assert attributes(inside["step b"])["modelet.model"] == "m"
+    assert children(inside["step b"].span_id).keys() == {"queue", "run"}

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from modelet.errors import InvalidSignature, InvalidSpec, RequestError, listed, prefixed
-from modelet.loading.pipelines.inputs import ColumnInputs, TensorInputs, renamed, shared_input
+from modelet.loading.pipelines.inputs import (
+    ColumnInputs,
+    TensorInputs,
+    described,
+    renamed,
+    shared_input,
+)
 from modelet.loading.pipelines.sources import PipelineSource
 from modelet.loading.signatures.columns import with_table
 from modelet.model import Runner
@@ -26,7 +32,7 @@ from modelet.spec.pipeline import REQUEST, Link, Step
 from modelet.tensors import TensorSpec
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Call:
     """A step whose signature has been found, and has the inputs that the step names."""
 
@@ -114,9 +120,7 @@ def _pipeline_inputs(calls: Mapping[str, _Call], config: TritonConfig | None) ->
     used = (e.tensor for call in calls.values() for e in call.step.inputs if e.step == REQUEST)
     inputs = {}
     for name in config.inputs if config else dict.fromkeys(used):
-        # A table model reads any numbers, so a graph that has the same input decides its type.
-        readers = sorted(_readers(calls, name), key=lambda e: type(e[0].inputs) is ColumnInputs)
-        inputs[name] = _shared_by(readers, name)
+        inputs[name] = _shared_by(_readers(calls, name), name)
         if config and not config.inputs[name].optional:
             inputs[name] = replace(inputs[name], default=None, default_is_stored=False)
         elif config and inputs[name].default is None:
@@ -128,20 +132,27 @@ def _pipeline_inputs(calls: Mapping[str, _Call], config: TritonConfig | None) ->
 
 
 def _shared_by(readers: Sequence[tuple[_Call, int]], name: str) -> Input:
-    wanted = []
+    wanted = {}
     for call, position in readers:
         with prefixed(f"{call.title} ", InvalidSignature):
-            wanted.append(renamed(call.inputs.for_callers(position), name))
-    shared, (first, first_position) = wanted[0], readers[0]
-    for entry, (call, position) in zip(wanted[1:], readers[1:], strict=True):
-        if type(call.inputs) is ColumnInputs and call.inputs.takes(position, shared.spec):
+            wanted[call, position] = renamed(call.inputs.for_callers(position), name)
+
+    def precedence(reader: tuple[_Call, int]) -> tuple[bool, int, bool]:
+        """A table model reads any numbers, so a graph decides the type, or else the widest does."""
+        dtype = wanted[reader].spec.dtype
+        return isinstance(reader[0].inputs, ColumnInputs), -dtype.itemsize, dtype.kind != "f"
+
+    first, *others = sorted(readers, key=precedence)
+    shared = wanted[first]
+    for call, position in others:
+        entry = wanted[call, position]
+        if isinstance(call.inputs, ColumnInputs) and call.inputs.takes(position, shared.spec):
             entry = replace(entry, spec=replace(entry.spec, dtype=shared.spec.dtype))
-        both = shared_input(shared, entry)
-        if both is None:
+        if (both := shared_input(shared, entry)) is None:
             raise InvalidSignature(
-                f"{REQUEST}.{name} feeds {first.input_title(first_position)}, which is "
-                f"{shared.spec}, and {call.input_title(position)}, which is {entry.spec}. Give "
-                "each a name of its own."
+                f"{REQUEST}.{name} feeds {first[0].input_title(first[1])}, which is "
+                f"{described(shared)}, and {call.input_title(position)}, which is "
+                f"{described(entry)}. Give each a name of its own."
             )
         shared = both
     return shared

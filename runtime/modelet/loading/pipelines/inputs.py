@@ -131,16 +131,29 @@ def shared_input(one: Input, other: Input) -> Input | None:
         shape = (None,) if is_column else common_shape(a.shape, b.shape)
         if shape is None:
             return None
-    if a.dtype != b.dtype:
+    named = {each.features for each in (one, other)} - {(one.name,)}
+    if a.dtype != b.dtype or len(named) > 1:
         return None
-    has_one_default = one.default is other.default
+    has_one_default = (
+        one.default is not None
+        and other.default is not None
+        and one.default_is_stored == other.default_is_stored
+        and np.array_equal(one.default, other.default)
+    )
     return Input(
         one.name,
         TensorSpec(a.name, a.dtype, shape, enforced=a.enforced or b.enforced),
-        one.features if one.features == other.features else (one.name,),
+        named.pop() if named else one.features,
         one.default if has_one_default else None,
         one.null_as if repr(one.null_as) == repr(other.null_as) else None,  # NaN equals nothing.
         has_one_default and one.default_is_stored,
+    )
+
+
+def described(entry: Input) -> str:
+    is_named = entry.features != (entry.name,)
+    return (
+        f"{entry.spec} with the columns {listed(entry.features)}" if is_named else str(entry.spec)
     )
 
 

@@ -129,7 +129,7 @@ class ModelManager:
             cause = error.with_traceback(None)
         used = {step.model for each in self._pipelines for step in each.steps}
         polled = {
-            tracker: sorted(tracker.source.list_versions(), reverse=True)
+            tracker: tracker.default_and_older()
             for name, tracker in self._trackers.items()
             if name in used and tracker.source.policy.poll_seconds
         }

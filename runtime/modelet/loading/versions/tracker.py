@@ -75,6 +75,12 @@ class Tracker:
             if (kept, default) != (self._loaded, self._default):
                 self._take_over(kept, default)
 
+    def default_and_older(self) -> list[int]:
+        """The versions that may be its default, the newest first."""
+        assert self._default is not None
+        present = [] if self.source.policy.specific else self.source.list_versions()
+        return sorted((each for each in present if each <= self._default), reverse=True)
+
     def restart_without(self, versions: Iterable[int], cause: StartupError) -> None:
         """Before any request. Loads older versions in place of these, which count as failed."""
         self.stop()

@@ -7,11 +7,13 @@ import pytest
 
 from modelet.cli import pod
 from modelet.errors import StartupError
+from modelet.gate.contract.schema import Contract
 from modelet.spec import pod_api
 from modelet.storage.digest import digest_of
 from modelet.transport import listeners
 from tests.support.formats import write_transformers
 from tests.support.models import HALF_PLUS_TWO, write_model
+from tests.support.pipelines import chain, pipeline, step
 
 
 @pytest.fixture
@@ -96,6 +98,19 @@ def test_a_graph_is_built_once_for_all_of_a_pods_containers(container, caplog, m
 
     assert caplog.text.count("Built the graph") == 1
     assert len(list(pod_api.STAGING_FOLDER.rglob("model.onnx"))) == 1
+
+
+def test_a_pipeline_is_in_the_contract_and_its_misfit_in_the_termination_message(container):
+    container(pipelines=[chain("m")])
+    pod.fetch()
+    recorded = pod_api.Fetched.decode(pod_api.TERMINATION_LOG.read_text()).contract
+    assert [each.name for each in Contract.unpack(recorded).models] == ["m", "p"]
+
+    container(pipelines=[pipeline(step("m", z="request.x"), y="m.y")])
+    with pytest.raises(StartupError):
+        pod.serve()
+    report = pod_api.Failure.decode(pod_api.TERMINATION_LOG.read_text())
+    assert (report.reason, "step 'm'" in report.message) == ("InvalidSignature", True)
 
 
 def test_a_file_of_another_kind_is_named_in_the_termination_message(container):

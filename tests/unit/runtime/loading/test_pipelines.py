@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from modelet.errors import CheckFailed, InvalidSignature, InvalidSpec, VersionNotFound
+from modelet.loading.versions.manager import ModelManager
+from modelet.spec.pipeline import Pipeline
 from modelet.storage import versions as stored_versions
 from tests.support import tables
 from tests.support.adapters import write_sentiment_model
-from tests.support.in_process import run_and_settle, serve_models
+from tests.support.in_process import run_and_settle, serve_models, sources_at
 from tests.support.models import DENSE, constant, identity, write_model
 from tests.support.pipelines import ADD, chain, pipeline, predict, serve_graphs, step
 
@@ -43,8 +45,8 @@ RENAMED = "(float[N] x) => (float[N] z) { z = Identity(x) }"
             pipeline(
                 step("one", x="request.x"), step("whole", x="request.x"), a="one.y", b="whole.y"
             ),
-            "request.x feeds input 'x' of step 'one' (model 'one', version 1), which is float32 of "
-            "shape [any], and input 'x' of step 'whole'",
+            "request.x feeds input 'x' of step 'whole' (model 'whole', version 1), which is int64 "
+            "of shape [any], and input 'x' of step 'one'",
         ),
     ],
 )
@@ -97,6 +99,14 @@ def test_a_step_that_expects_its_models_adapter_is_told_that_none_runs(tmp_path)
 
     with pytest.raises(InvalidSignature, match="runs no adapter"):
         serve_models(model, pipelines=[pipeline(step("m", text="request.text"), y="m.logits")])
+
+
+def test_a_python_model_is_refused_before_it_is_loaded(tmp_path):
+    (tmp_path / "model.py").write_text("raise SystemExit")
+    model = {"name": "m", "uri": str(tmp_path), "entrypoint": "model:M"}
+
+    with pytest.raises(InvalidSpec, match="is Python and takes items"):
+        serve_models(model, pipelines=[chain("m")])
 
 
 class TestTableModels:
@@ -152,6 +162,34 @@ class TestTableModels:
 
         with pytest.raises(InvalidSignature, match=words):
             serve_models(trees, pipelines=[given])
+
+    def test_models_that_share_rows_get_them_unrounded_and_must_agree_on_the_columns(
+        self, tmp_path
+    ):
+        from lightgbm import LGBMRegressor
+        from xgboost import XGBRegressor
+
+        frame = tables.penguins()[0][tables.NUMBERS].dropna()
+        mass = frame.pop("body_mass_g")
+        models = {
+            "single.json": XGBRegressor(n_estimators=2, n_jobs=1).fit(frame.add_prefix("_"), mass),
+            "double.txt": LGBMRegressor(n_estimators=2, verbose=-1).fit(frame.to_numpy(), mass),
+            "turned.json": XGBRegressor(n_estimators=2, n_jobs=1).fit(frame.iloc[:, ::-1], mass),
+        }
+
+        def serve(*files):
+            paths = {
+                name: tables.save(models[file], tmp_path / name / file)
+                for name, file in zip("ab", files, strict=True)
+            }
+            both = pipeline(*(step(n, X="request.X") for n in "ab"), a="a.predict", b="b.predict")
+            listed = ({"name": name, "uri": str(path)} for name, path in paths.items())
+            return serve_models(*listed, pipelines=[both])
+
+        (shared,) = serve("single.json", "double.txt").get("/v2/models/p").json()["inputs"]
+        assert (shared["datatype"], shared["shape"]) == ("FP64", [-1, 3])
+        with pytest.raises(InvalidSignature, match="with the columns 'flipper_length_mm', 'bill_d"):
+            serve("single.json", "turned.json")
 
 
 def check(expected):
@@ -277,6 +315,16 @@ class TestVersions:
 
         with pytest.raises(CheckFailed, match=r"expected 5 at .*, but got 21"):
             self.serve(chain("a", "b", checks=[check(5)]))
+
+    def test_checks_are_refused_where_they_would_change_a_serving_models_state(self):
+        def give_state(model):
+            model.ordered.batcher.runner.has_state = True
+
+        given = Pipeline.parse(chain("m", checks=[check(1)]))
+        manager = ModelManager(gpu=None, pipelines=[given], before_serving=[give_state])
+
+        with pytest.raises(InvalidSpec, match="has a model with state"):
+            manager.apply(sources_at(self.root / "a", versions={"pollSeconds": 1}))
 
     def test_checks_run_beside_callers_requests_to_the_steps_that_stay(self):
         client = self.serve(chain("a", "b", checks=[check(11)]))

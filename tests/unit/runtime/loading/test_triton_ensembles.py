@@ -101,6 +101,25 @@ def test_what_would_not_run_as_in_triton_is_refused(repository, config, words):
     assert words in str(refusal.value)
 
 
+def test_an_ensemble_may_reshape_its_input_and_leave_one_optional(repository):
+    config = """platform: "ensemble"
+        input { name: "x" data_type: TYPE_FP32 dims: [1, 2] reshape { shape: [2] } }
+        input { name: "by" data_type: TYPE_FP32 dims: [1] optional: true }
+        output { name: "y" data_type: TYPE_FP32 dims: [2] }
+        ensemble_scheduling { step { model_name: "times" model_version: -1
+            input_map [ { key: "x" value: "x" }, { key: "k" value: "by" } ]
+            output_map { key: "y" value: "y" } } }"""
+    root = repository(e=config)
+    times = "(float[2] x, float[1] k) => (float[2] y) <float[1] k = {3}> { y = Mul(x, k) }"
+    write_model(root / "times/1", times)
+    client = serve_in_process(root)
+
+    def outputs(**inputs):
+        return client.post("/v1/models/e:predict", json={"inputs": inputs}).json()["outputs"]
+
+    assert (outputs(x=[[1, 2]]), outputs(x=[[1, 2]], by=[5])) == ([3, 6], [5, 10])
+
+
 def test_settings_for_a_models_files_are_refused(repository):
     root = repository(e=ensemble(step("swap", "x", "y")))
 

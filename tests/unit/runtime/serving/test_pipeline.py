@@ -5,6 +5,7 @@ import asyncio
 import httpx
 import pytest
 
+from modelet_operator.pods.report import read_report
 from tests.support.in_process import run_and_settle
 from tests.support.models import DIVIDE, LOWEST, SLOW, TEMPERED, constant, identity
 from tests.support.pipelines import ADD, chain, pipeline, predict, serve_graphs, step
@@ -204,4 +205,6 @@ def test_it_is_described_like_a_model(client):
     assert "/v1/models/diamond:predict" in client.get("/openapi.json").json()["paths"]
     assert status["p"]["format"] == "Pipeline"
     assert [(e["model"], e["version"]) for e in status["p"]["steps"]] == [("one", 1), ("ten", 1)]
+    (in_resource,) = read_report(client.get("/status").content, None)["p"]
+    assert (in_resource.format, in_resource.digest) == ("Pipeline", status["p"]["digest"])
     assert len({each["digest"] for each in status.values()}) == len(status)
