@@ -16,6 +16,10 @@ imagePullPolicy: IfNotPresent
 # all of them, through a ClusterRole. See docs/operations/install.md#only-some-namespaces.
 watchNamespaces: []
 
+# Adds InferenceServices to Kubernetes' roles `view`, `edit` and `admin`. From Kubernetes 1.30, only
+# those who may create routes can then set `expose.gateway`. See docs/operations/tenants.md.
+aggregateRoles: true
+
 # For every service. What a service sets wins. Changing these restarts nothing: each service takes
 # them with its next revision. See docs/operations/install.md#defaults-for-every-service.
 defaults:

@@ -1,14 +1,15 @@
 """The objects that the operator first applies for a resource, with no cluster.
 
 What waits for a serving revision is not among them: a canary's pods, and the way to the activator.
-Nor is what only the cluster knows: its default IngressClass, and a Gateway's listeners.
+Nor is what only the cluster knows: its default IngressClass, its LimitRanges, and a Gateway's
+listeners.
 """
 
 import time
 from collections.abc import Iterator
 
 from modelet.spec import InferenceService
-from modelet.spec.expose import Expose
+from modelet.spec.resource import Spec
 from modelet.spec.revision import revision_of
 from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.access import refuse_python_beside_credentials
@@ -22,6 +23,7 @@ from modelet_operator.manifests.children import (
 )
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.ingress import build_ingresses
+from modelet_operator.manifests.labels import with_labels
 from modelet_operator.manifests.network_policy import build_network_policy
 from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.manifests.routes import build_routes
@@ -41,8 +43,9 @@ def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> 
     plan = plan_rollout([], wanted, replicas=replicas, now=now)
     revision = plan.revisions[name]
     budget = build_disruption_budget(key, replicas)
-    callers, policy = build_service(key, service), defaults.network_policy
-    return [
+    callers = build_service(key, service, has_tls=bool(service.spec.tls))
+    policy = defaults.network_policy
+    children = [
         *([build_network_policy(key, policy, service.spec)] if policy else []),
         *([build_scale_record(key, scale.encode())] if scale else []),
         build_config_map(key, name, revision.record.encode()),
@@ -54,11 +57,13 @@ def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> 
             else []
         ),
         *([budget] if budget else []),
-        *_exposure(key, service.spec.expose, callers),
+        *_exposure(key, service.spec, callers),
     ]
+    return [with_labels(child, service.spec.labels) for child in children]
 
 
-def _exposure(key: Key, expose: Expose | None, service: Manifest) -> Iterator[Manifest]:
+def _exposure(key: Key, spec: Spec, service: Manifest) -> Iterator[Manifest]:
+    expose = spec.expose.for_pods_with_tls() if spec.expose and spec.tls else spec.expose
     if expose and (ingress := expose.ingress):
         yield from build_ingresses(key, expose, ingress, service, class_name=ingress.class_name)
     if expose and expose.gateway:

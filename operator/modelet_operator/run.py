@@ -24,6 +24,7 @@ from modelet_operator.kube.api import API_FAILURES, Api, ApiError
 from modelet_operator.kube.cache import Cache
 from modelet_operator.kube.kinds import DEPLOYMENT, INFERENCE_SERVICE, Key
 from modelet_operator.kube.lease import Lease
+from modelet_operator.kube.limit_ranges import LimitRanges
 from modelet_operator.kube.login import Login, connect, load_login
 from modelet_operator.kube.watches import Watches, lane_of
 from modelet_operator.kube.workqueue import Lane, WorkQueue
@@ -173,6 +174,9 @@ class _Operator:
             seconds=options.watch_seconds,
             on_change=self._enqueue_exposed,
         )
+        self._limit_ranges = LimitRanges(
+            api, namespaces=options.namespaces, seconds=options.watch_seconds
+        )
         reconciler = Reconciler(
             api=api,
             cache=self._cache,
@@ -182,6 +186,7 @@ class _Operator:
             scaler=self._scaler,
             ports=Ports(api, self._cache, Key(namespace, f"{name}-ports")),
             discovery=self._discovery,
+            limit_ranges=self._limit_ranges,
             resync_seconds=options.resync_seconds,
         )
         self._queue: WorkQueue[Key] = WorkQueue(
@@ -209,6 +214,7 @@ class _Operator:
             # kopf comes last, as on its way out it waits for any task younger than itself.
             tasks = _start(
                 self._discovery.follow(),
+                self._limit_ranges.follow(),
                 self._lead(),
                 *([self._uninstall(wait)] if (wait := self._options.uninstall_seconds) else ()),
                 health.fail_when_stuck(),
@@ -225,6 +231,7 @@ class _Operator:
     async def _lead(self) -> None:
         await self._watches.all_open.wait()
         await self._discovery.wait_until_listed()
+        await self._limit_ranges.wait_until_listed()
         await self._lease.acquire()
         self._leading.set()
         self._enqueue_all()

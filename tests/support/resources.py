@@ -89,6 +89,14 @@ ACCEPTED = {
     "pinned versions": several({**_PINNED_AND_POLLED, "versions": {"all": True}}),
     "entities": _adapter(input={"text": {}}, output={"tokenClassification": {}}),
     "swapped ports": a_service(service={"httpPort": 8081, "grpcPort": 80}),
+    "TLS at zero, behind expose": a_service(
+        tls={"secretName": "t"},
+        autoscaling={"minReplicas": 0, "maxReplicas": 1},
+        expose={"host": "a.example.com", "ingress": {}},
+    ),
+    "labels and a surge": a_service(
+        labels={"example.com/cost_centre": "A.1", "empty": ""}, rollout={"maxSurge": "25%"}
+    ),
     "tokens, TLS and limits": a_service(
         auth={"bearerTokens": {"secretName": "tokens"}},
         tls={"secretName": "tls"},
@@ -104,13 +112,22 @@ ACCEPTED = {
 REFUSED_ON_APPLY = {
     "no uri": ({**a_service(), "spec": {"model": {}}}, "spec.model.uri"),
     "auth of no kind": (a_service(auth={}), "spec.auth.bearerTokens"),
-    "TLS at zero": (
-        a_service(tls={"secretName": "t"}, autoscaling={"minReplicas": 0, "maxReplicas": 1}),
-        "the activator has no certificate",
+    "four containers": (
+        a_service(pod={"initContainers": [{}, {}], "sidecars": [{}, {}]}),
+        "may together hold 3 containers",
     ),
-    "TLS behind expose": (
-        a_service(tls={"secretName": "t"}, expose={"host": "a.example.com", "ingress": {}}),
-        "End TLS at expose",
+    "a label's key with a space": (a_service(labels={"cost centre": "a"}), "each key must be"),
+    "a label's value with a space": (a_service(labels={"team": "a b"}), "spec.labels.team"),
+    "a label that selects pods": (a_service(labels={"pod-template-hash": "a"}), "are reserved"),
+    "a Service's label of ours": (
+        a_service(service={"labels": {"serving.modelet.dev/name": "a"}}),
+        "are reserved",
+    ),
+    "no surge": (a_service(rollout={"maxSurge": 0}), "spec.rollout.maxSurge"),
+    "a surge with no percent sign": (a_service(rollout={"maxSurge": "2"}), "spec.rollout.maxSurge"),
+    "a surge under ReplaceFirst": (
+        a_service(rollout={"maxSurge": 2, "strategy": "ReplaceFirst"}),
+        "maxSurge has no effect",
     ),
     "a body that gRPC cannot carry": (a_service(limits={"maxBodyMiB": 2048}), "maxBodyMiB"),
     "no model": ({**a_service(), "spec": {"replicas": 1}}, "exactly one of model and models"),

@@ -1885,6 +1885,13 @@ spec:
                     enum:
                     - SurgeFirst
                     - ReplaceFirst
+                  maxSurge:
+                    description: 'How many pods more than replicas SurgeFirst may run, once the first
+                      new pod has passed the gate. A number, or a percentage such as 25%, rounded up.
+                      Default: 1.'
+                    minimum: 1
+                    pattern: ^([1-9][0-9]?|100)%$
+                    x-kubernetes-int-or-string: true
                   checkContract:
                     description: 'Refuse a revision that would break the callers of the serving one. Default:
                       true.'
@@ -1903,6 +1910,8 @@ spec:
                 x-kubernetes-validations:
                 - message: acceptBreakingRevision has no effect while checkContract is false
                   rule: '!has(self.acceptBreakingRevision) || !has(self.checkContract) || self.checkContract'
+                - message: 'maxSurge has no effect with strategy: ReplaceFirst'
+                  rule: '!has(self.maxSurge) || !has(self.strategy) || self.strategy == ''SurgeFirst'''
               canary:
                 description: A second model that answers a share of the requests.
                 type: object
@@ -2687,6 +2696,23 @@ spec:
                     maximum: 100
                 required:
                 - uri
+              labels:
+                description: Labels for all that the operator makes for the service, and for its running
+                  pods. Changing them restarts no pod.
+                type: object
+                additionalProperties:
+                  type: string
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$
+                maxProperties: 64
+                x-kubernetes-validations:
+                - message: each key must be up to 63 letters, digits and inner '-', '_' or '.', after
+                    an optional DNS name and '/'
+                  rule: self.all(k, size(k) <= 253 && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$'))
+                - message: keys that start with serving.modelet.dev/ are reserved, and so are app.kubernetes.io/managed-by,
+                    endpointslice.kubernetes.io/managed-by, kubernetes.io/service-name, pod-template-hash
+                  rule: self.all(k, !k.startsWith('serving.modelet.dev/') && !(k in ['app.kubernetes.io/managed-by',
+                    'endpointslice.kubernetes.io/managed-by', 'kubernetes.io/service-name', 'pod-template-hash']))
               service:
                 description: The Service in front of the replicas.
                 type: object
@@ -2706,6 +2732,22 @@ spec:
                     - ClusterIP
                     - NodePort
                     - LoadBalancer
+                  labels:
+                    description: Labels for the Service. They win over spec.labels.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 64
+                    x-kubernetes-validations:
+                    - message: each key must be up to 63 letters, digits and inner '-', '_' or '.', after
+                        an optional DNS name and '/'
+                      rule: self.all(k, size(k) <= 253 && k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$'))
+                    - message: keys that start with serving.modelet.dev/ are reserved, and so are app.kubernetes.io/managed-by,
+                        endpointslice.kubernetes.io/managed-by, kubernetes.io/service-name, pod-template-hash
+                      rule: self.all(k, !k.startsWith('serving.modelet.dev/') && !(k in ['app.kubernetes.io/managed-by',
+                        'endpointslice.kubernetes.io/managed-by', 'kubernetes.io/service-name', 'pod-template-hash']))
                   annotations:
                     description: Annotations for the Service, as a load balancer reads.
                     type: object
@@ -2716,7 +2758,7 @@ spec:
                     - message: keys that start with serving.modelet.dev/ are set by Modelet
                       rule: self.all(k, !k.startsWith('serving.modelet.dev/'))
                   httpPort:
-                    description: 'The Service''s HTTP port. Default: 80.'
+                    description: 'The Service''s HTTP port. Default: 80, and with spec.tls also 443.'
                     type: integer
                     maximum: 65535
                     minimum: 1
@@ -2798,7 +2840,7 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       tls:
                         description: 'Whether callers use TLS. Set it where the controller has a certificate
-                          of its own. Default: true with tlsSecretName.'
+                          of its own. Default: true with tlsSecretName or spec.tls.'
                         type: boolean
                       grpcAnnotations:
                         description: Added to the Ingress that carries gRPC and to its Service, to make
@@ -2962,11 +3004,13 @@ spec:
                         *[A-Za-z0-9][-A-Za-z0-9.*+!_]*)*)?$
                     maxItems: 256
               resources:
-                description: 'The CPU, memory and disk of each replica. Default: no requests or limits.'
+                description: 'The CPU, memory and disk of each replica. Default: small requests, and no
+                  limits.'
                 type: object
                 properties:
                   requests:
-                    description: The cpu, memory and ephemeral-storage reserved for each replica.
+                    description: 'The cpu, memory and ephemeral-storage reserved for each replica. Default:
+                      the limit, or what a LimitRange gives, or else 50m of cpu and 256Mi of memory.'
                     type: object
                     additionalProperties:
                       minimum: 0
@@ -3019,6 +3063,27 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                  envFrom:
+                    description: Secrets and ConfigMaps whose keys become variables of those containers.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  initContainers:
+                    description: Containers that run to their end, before the sidecars start.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 3
+                  sidecars:
+                    description: Containers that start before the model is fetched, and stop after the
+                      server.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 3
                   volumes:
                     description: More volumes. Names that start with modelet- are ours.
                     type: array
@@ -3080,6 +3145,29 @@ spec:
                     type: string
                     maxLength: 253
                     minLength: 1
+                  schedulerName:
+                    description: The pods' scheduler.
+                    type: string
+                    maxLength: 253
+                    minLength: 1
+                  resourceClaims:
+                    description: Claims to devices. The server gets each one that no container of yours
+                      names.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  terminationGracePeriodSeconds:
+                    description: 'How long a pod may take to stop. Default, and the least: what it needs
+                      to drain, and to answer within inference.timeoutSeconds.'
+                    type: integer
+                    maximum: 86400
+                    minimum: 1
+                x-kubernetes-validations:
+                - message: initContainers and sidecars may together hold 3 containers, with the chart's
+                    defaults. With more, the kubelet would cut off what a pod reports of its model
+                  rule: '!has(self.initContainers) || !has(self.sidecars) || size(self.initContainers)
+                    + size(self.sidecars) <= 3'
             x-kubernetes-validations:
             - message: set exactly one of model and models
               rule: has(self.model) != has(self.models)
@@ -3132,13 +3220,6 @@ spec:
                 || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
                 || (has(self.capture) && self.capture.uri.matches(''^(s3|gs|az)://'')) || (has(self.runtime)
                 && has(self.runtime.packages) && size(self.runtime.packages) > 0)'
-            - message: 'the activator has no certificate, so tls cannot be used with autoscaling.minReplicas:
-                0. Keep a replica, or end TLS at expose instead'
-              rule: '!has(self.tls) || !has(self.autoscaling) || !has(self.autoscaling.minReplicas) ||
-                self.autoscaling.minReplicas > 0'
-            - message: 'expose speaks to the pods without TLS, so it cannot be used with tls. End TLS
-                at expose, or use service.type: LoadBalancer'
-              rule: '!(has(self.tls) && has(self.expose))'
           status:
             description: What the operator observed.
             type: object

@@ -42,10 +42,14 @@ rules:
     resources: [gateways]
     verbs: [list, watch]
   # Readiness decides each step of a rollout, and termination messages say why a model failed.
-  # patch sets an annotation, which makes the kubelet pass on a canary's new share at once.
+  # patch sets spec.labels, and an annotation that makes the kubelet pass on a canary's new share.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch]
+  # A pod gets no built-in request where a LimitRange has a default.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
   {{- if not $namespace }}
   # Says which GPUs the cluster has, when no node fits a pod.
   - apiGroups: [""]

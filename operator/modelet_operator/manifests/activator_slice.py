@@ -10,9 +10,9 @@ from modelet.spec.activator_api import (
     SERVICE_LABEL,
     Activation,
 )
-from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME, HTTPS_PORT_NAME
 from modelet_operator.kube.kinds import ENDPOINT_SLICE, Key, Manifest
-from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadata
+from modelet_operator.manifests.children import ENCRYPTED, GRPC_APP_PROTOCOL, child_metadata
 from modelet_operator.manifests.names import own_name
 
 Addresses = Mapping[str, Manifest]
@@ -39,13 +39,14 @@ def build_activator_slice(
         for address in sorted(addresses)
         if (":" in address) == (family == "IPv6")
     ]
+    http, grpc = {"name": HTTP_PORT_NAME, "port": port}, {"name": GRPC_PORT_NAME, "port": port + 1}
+    ports = [http, grpc | {"appProtocol": GRPC_APP_PROTOCOL}]
+    if activation.tls:
+        ports = [each | ENCRYPTED for each in (http, grpc, http | {"name": HTTPS_PORT_NAME})]
     return ENDPOINT_SLICE.manifest(
         child_metadata(key, own_name(key.name), labels) | {"annotations": annotations},
         addressType=family,
-        ports=[
-            {"name": HTTP_PORT_NAME, "port": port},
-            {"name": GRPC_PORT_NAME, "port": port + 1, "appProtocol": GRPC_APP_PROTOCOL},
-        ],
+        ports=ports,
         # The API server drops an empty list, which would look like drift.
         **({"endpoints": endpoints} if endpoints else {}),
     )

@@ -29,11 +29,7 @@ def with_capture(pod: Manifest, spec: Spec) -> Manifest:
                     "envFrom", {"prefix": pod_api.PRIVATE_PREFIX, "secretRef": {"name": name}}
                 )
     server, *others = pod["containers"]
-    grace = pod["terminationGracePeriodSeconds"] + pod_api.CAPTURE_FLUSH_SECONDS
-    return pod | {
-        "containers": [access.grant(server), *others],
-        "terminationGracePeriodSeconds": grace,
-    }
+    return pod | {"containers": [access.grant(server), *others]}
 
 
 def _with_claim(pod: Manifest, spec: Spec, place: ClaimUri, access: Access) -> Manifest:

@@ -3,7 +3,13 @@
 from modelet.spec import InferenceService
 from modelet.spec.canary import Canary
 from modelet.spec.group import NAME_LABEL
-from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT, HTTP_PORT_NAME, CanaryShare
+from modelet.spec.pod_api import (
+    GRPC_PORT_NAME,
+    HTTP_PORT,
+    HTTP_PORT_NAME,
+    HTTPS_PORT_NAME,
+    CanaryShare,
+)
 from modelet_operator.kube.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
@@ -24,36 +30,50 @@ from modelet_operator.manifests.names import (
 
 GRPC_APP_PROTOCOL = "kubernetes.io/h2c"
 # Without it, a mesh goes by a port's name, and parses TLS as plain HTTP.
-_ENCRYPTED = {"appProtocol": "https"}
+ENCRYPTED = {"appProtocol": "https"}
+TRAEFIK_SCHEME = "traefik.ingress.kubernetes.io/service.serversscheme"
 
 
-def build_service(key: Key, service: InferenceService) -> Manifest:
-    """It selects the pods of all revisions, so readiness is the gate even with no operator."""
-    wanted = service.spec.service
-    metadata = child_metadata(key, service.service_name)
-    if wanted.annotations:
-        metadata["annotations"] = wanted.annotations
+def build_service(key: Key, service: InferenceService, *, has_tls: bool) -> Manifest:
+    """It selects the pods of all revisions, so readiness is the gate even with no operator.
+
+    `has_tls` is of the pods that serve, so that a refused change cuts no proxy off from them.
+    """
+    wanted, expose = service.spec.service, service.spec.expose
+    metadata = child_metadata(key, service.service_name, wanted.labels)
+    for_traefik = {TRAEFIK_SCHEME: "https"} if has_tls and expose and expose.ingress else {}
+    if annotations := for_traefik | wanted.annotations:
+        metadata["annotations"] = annotations
     ports = [
         {
             "name": HTTP_PORT_NAME,
             "port": wanted.http_port,
             "targetPort": HTTP_PORT_NAME,
-            **(_ENCRYPTED if service.spec.tls else {}),
+            **(ENCRYPTED if has_tls else {}),
         },
-        {
-            "name": GRPC_PORT_NAME,
-            "port": wanted.grpc_port,
-            "targetPort": GRPC_PORT_NAME,
-            **(_ENCRYPTED if service.spec.tls else {"appProtocol": GRPC_APP_PROTOCOL}),
-        },
+        grpc_port(wanted.grpc_port, has_tls=has_tls),
     ]
+    if has_tls and wanted.https_port:
+        ports.append(ports[0] | {"name": HTTPS_PORT_NAME, "port": wanted.https_port})
     spec = {"type": wanted.type, "selector": traffic_labels(key.name), "ports": ports}
     return SERVICE.manifest(metadata, spec=spec)
 
 
-def port_named(service: Manifest, name: str) -> int:
+def grpc_port(number: int, *, has_tls: bool) -> Manifest:
+    protocol = ENCRYPTED if has_tls else {"appProtocol": GRPC_APP_PROTOCOL}
+    return {"name": GRPC_PORT_NAME, "port": number, "targetPort": GRPC_PORT_NAME, **protocol}
+
+
+def is_encrypted(service: Manifest) -> bool:
+    """Whether a Service of ours leads to pods that speak TLS."""
+    return any(ENCRYPTED.items() <= port.items() for port in service["spec"]["ports"])
+
+
+def port_named(service: Manifest, *names: str) -> int:
+    """By the first of these names that it has."""
     ports = service["spec"]["ports"]
-    return int(next((each for each in ports if each.get("name") == name), ports[0])["port"])
+    named = (each for name in names for each in ports if each.get("name") == name)
+    return int(next(named, ports[0])["port"])
 
 
 def build_canary_service(key: Key, *, has_tls: bool) -> Manifest:
@@ -61,7 +81,7 @@ def build_canary_service(key: Key, *, has_tls: bool) -> Manifest:
     spec = {
         "clusterIP": "None",
         "selector": canary_labels(key.name),
-        "ports": [{"name": HTTP_PORT_NAME, "port": HTTP_PORT, **(_ENCRYPTED if has_tls else {})}],
+        "ports": [{"name": HTTP_PORT_NAME, "port": HTTP_PORT, **(ENCRYPTED if has_tls else {})}],
     }
     return SERVICE.manifest(child_metadata(key, canary_service_name(key.name)), spec=spec)
 

@@ -67,6 +67,8 @@ class PodDefaults:
     image_pull_secrets: tuple[str, ...] = ()
     gpu_runtime_class: str | None = None
     is_autopilot: bool = False
+    defaulted_requests: frozenset[str] = frozenset()
+    """The resources for which the namespace's LimitRanges give a request."""
     spec: SpecDefaults = field(default_factory=SpecDefaults)
     network_policy: PolicySettings | None = None
 
@@ -76,6 +78,8 @@ def _merge_pods(own: Manifest, defaults: Manifest) -> Manifest:
     for name in own.keys() & defaults.keys():
         if isinstance(own[name], dict):
             merged[name] = defaults[name] | own[name]
+        elif name == "envFrom":
+            merged[name] = [*defaults[name], *own[name]]  # The last to have a key wins.
         elif isinstance(own[name], list):
             # The service's own come first, so that the API server's errors count as its file does.
             taken = [_identity(name, entry) for entry in own[name]]

@@ -17,15 +17,20 @@ from modelet_operator.kube.kinds import (
     Key,
     Manifest,
 )
-from modelet_operator.manifests.children import GRPC_APP_PROTOCOL, child_metadata, port_named
+from modelet_operator.manifests.children import (
+    TRAEFIK_SCHEME,
+    child_metadata,
+    grpc_port,
+    is_encrypted,
+    port_named,
+)
 from modelet_operator.manifests.names import grpc_name, own_name, traffic_labels
 from modelet_operator.manifests.routes import GRPC_SERVICES
 
 NGINX = "k8s.io/ingress-nginx"
 TRAEFIK = "traefik.io/ingress-controller"
-# Each controller passes over the other's.
-_FOR_NGINX = {"nginx.ingress.kubernetes.io/backend-protocol": "GRPC"}
-_FOR_TRAEFIK = {"traefik.ingress.kubernetes.io/service.serversscheme": "h2c"}
+# Each controller passes over the other's annotation. Traefik's is on the Service.
+_NGINX_PROTOCOL = "nginx.ingress.kubernetes.io/backend-protocol"
 
 
 def build_ingresses(
@@ -47,7 +52,9 @@ def build_ingresses(
     # In both, as cert-manager issues a Secret's certificate for one Ingress only.
     hosts = list(filter(None, (expose.host, expose.grpc_host)))
     http = _backend(service["metadata"]["name"], port_named(service, HTTP_PORT_NAME))
-    yield build(own_name(key.name), expose.host, [_under(expose.path or "/", http)], {})
+    has_tls = is_encrypted(service)
+    for_nginx = {_NGINX_PROTOCOL: "HTTPS"} if has_tls else {}
+    yield build(own_name(key.name), expose.host, [_under(expose.path or "/", http)], for_nginx)
     if not expose.has_grpc:
         return
 
@@ -58,9 +65,11 @@ def build_ingresses(
         {"path": f"/{each}/", "pathType": "ImplementationSpecific", "backend": grpc}
         for each in GRPC_SERVICES
     ]
-    yield _build_grpc_service(key, port, _FOR_TRAEFIK | own)
+    for_nginx = {_NGINX_PROTOCOL: "GRPCS" if has_tls else "GRPC"}
+    for_traefik = {TRAEFIK_SCHEME: "https" if has_tls else "h2c"}
+    yield _build_grpc_service(key, grpc_port(port, has_tls=has_tls), for_traefik | own)
     yield build(
-        name, hosts[-1], [_under("/", grpc)] if expose.grpc_host else paths, _FOR_NGINX | own
+        name, hosts[-1], [_under("/", grpc)] if expose.grpc_host else paths, for_nginx | own
     )
 
 
@@ -75,14 +84,13 @@ def build_grpc_slice(key: Key, activator_slice: Manifest) -> Manifest:
     )
 
 
-def _build_grpc_service(key: Key, port: int, annotations: dict[str, str]) -> Manifest:
-    named = {"name": GRPC_PORT_NAME, "targetPort": GRPC_PORT_NAME, "appProtocol": GRPC_APP_PROTOCOL}
+def _build_grpc_service(key: Key, port: Manifest, annotations: dict[str, str]) -> Manifest:
     return SERVICE.manifest(
         child_metadata(key, grpc_name(key.name)) | {"annotations": annotations},
         spec={
             "type": "ClusterIP",
             "selector": traffic_labels(key.name),
-            "ports": [named | {"port": port}],
+            "ports": [port],
         },
     )
 

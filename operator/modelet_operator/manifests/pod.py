@@ -21,6 +21,15 @@ from modelet_operator.manifests.access import (
     server_access,
 )
 from modelet_operator.manifests.capture import with_capture
+from modelet_operator.manifests.containers import (
+    DESCRIBE_CONTAINER,
+    FETCH_CONTAINER,
+    RESTRICTED,
+    SERVER_CONTAINER,
+    SERVER_PORTS,
+    unused_claims,
+    user_containers,
+)
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.gpu_placement import (
     autopilot_placement,
@@ -33,10 +42,8 @@ from modelet_operator.manifests.names import (
     revision_name,
     traffic_labels,
 )
+from modelet_operator.manifests.requests import BUILT_IN_ANNOTATION, built_in_requests
 
-FETCH_CONTAINER = "fetch"
-DESCRIBE_CONTAINER = "describe"
-SERVER_CONTAINER = "server"
 _COMMANDS = {
     FETCH_CONTAINER: pod_api.FETCH_COMMAND,
     DESCRIBE_CONTAINER: pod_api.DESCRIBE_COMMAND,
@@ -62,12 +69,13 @@ def build_pod_template(
     apart = [DESCRIBE_CONTAINER] if is_apart else []
     pod_spec = {
         "initContainers": [
+            *user_containers(pod),
             access.grant(_container(FETCH_CONTAINER, spec, mounts, defaults)),
             *(server_access(spec).grant(_container(e, spec, mounts, defaults)) for e in apart),
         ],
         "containers": [server_access(spec).grant(server)],
         "volumes": [*volumes, *access.volumes, *callers.volumes],
-        "terminationGracePeriodSeconds": pod_api.grace_period_seconds(spec.all_models),
+        "terminationGracePeriodSeconds": _grace_seconds(service.spec, spec),
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         # No runAsUser: the image names one, and OpenShift insists on choosing its own.
@@ -77,11 +85,13 @@ def build_pod_template(
             **pod.security_context,
         },
         "serviceAccountName": pod.service_account_name,
+        "resourceClaims": pod.resource_claims,
         "imagePullSecrets": _without_repeats(
             [*pod.image_pull_secrets, *({"name": secret} for secret in defaults.image_pull_secrets)]
         ),
         **_placement(spec, defaults),
     }
+    built_in = built_in_requests(spec.resources, defaulted=defaults.defaulted_requests)
     return {
         "metadata": {
             "labels": identity_labels(spec)
@@ -92,6 +102,7 @@ def build_pod_template(
                 "kubectl.kubernetes.io/default-container": SERVER_CONTAINER,
                 **pod.annotations,
                 **identity_annotations(spec, [*apart, SERVER_CONTAINER]),
+                **({BUILT_IN_ANNOTATION: " ".join(built_in)} if built_in else {}),
                 SETTINGS_ANNOTATION: encode_settings(service, revision, canary_of=canary_of),
             },
         },
@@ -99,8 +110,24 @@ def build_pod_template(
     }
 
 
+def _grace_seconds(own: Spec, spec: Spec) -> int:
+    """`spec` has the defaults in it, which are written for every service and so may fall short."""
+    flush = pod_api.CAPTURE_FLUSH_SECONDS if spec.capture else 0
+    least = pod_api.grace_period_seconds(spec.all_models) + flush
+    if (own.pod.termination_grace_period_seconds or least) < least:
+        raise InvalidSpec(
+            f"spec.pod.terminationGracePeriodSeconds: a pod needs {least} s to drain and answer "
+            "its last request. Raise it, or lower inference.timeoutSeconds."
+        )
+    return max(least, spec.pod.termination_grace_period_seconds or 0)
+
+
 def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
     resources = spec.resources.as_written()
+    if built_in := built_in_requests(spec.resources, defaulted=defaults.defaulted_requests):
+        resources["requests"] = spec.resources.requests | built_in
+    if name == SERVER_CONTAINER and (claims := unused_claims(spec.pod)):
+        resources["claims"] = claims
     if spec.gpu and name == SERVER_CONTAINER:
         resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
     env, has_private_log = spec.pod.env, False
@@ -115,15 +142,12 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
             "imagePullPolicy": defaults.image_pull_policy,
             "command": list(_COMMANDS[name]),
             "env": env,
+            "envFrom": spec.pod.env_from,
             "resources": resources,
             "volumeMounts": mounts,
             "terminationMessagePath": str(pod_api.TERMINATION_LOG),
             "terminationMessagePolicy": "File" if has_private_log else "FallbackToLogsOnError",
-            "securityContext": {
-                "allowPrivilegeEscalation": False,
-                "readOnlyRootFilesystem": True,
-                "capabilities": {"drop": ["ALL"]},
-            },
+            "securityContext": RESTRICTED | {"readOnlyRootFilesystem": True},
         }
     )
 
@@ -138,11 +162,7 @@ def _default_image(spec: Spec, defaults: PodDefaults) -> str:
 
 def _server(spec: Spec, mounts: list[Manifest], defaults: PodDefaults) -> Manifest:
     return _container(SERVER_CONTAINER, spec, mounts, defaults) | {
-        "ports": [
-            {"name": pod_api.HTTP_PORT_NAME, "containerPort": pod_api.HTTP_PORT},
-            {"name": pod_api.GRPC_PORT_NAME, "containerPort": pod_api.GRPC_PORT},
-            {"name": "admin", "containerPort": pod_api.ADMIN_PORT},
-        ],
+        "ports": [{"name": name, "containerPort": port} for name, port in SERVER_PORTS.items()],
         # The server listens only once the model is warm: ask often, and wait long.
         "startupProbe": _probe("/healthz", period=1, failures=_LOAD_SECONDS),
         "readinessProbe": _probe("/readyz", period=2, failures=3),
@@ -228,6 +248,7 @@ def _placement(spec: Spec, defaults: PodDefaults) -> Manifest:
         "tolerations": pod.tolerations,
         "topologySpreadConstraints": pod.topology_spread_constraints,
         "priorityClassName": pod.priority_class_name,
+        "schedulerName": pod.scheduler_name,
         "runtimeClassName": pod.runtime_class_name,
     }
     if spec.gpu:

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from modelet.spec.pod_api import Described, Fetched, Pin
 from modelet_operator.kube.kinds import Manifest, condition_of
-from modelet_operator.manifests.pod import (
+from modelet_operator.manifests.containers import (
     DESCRIBE_CONTAINER,
     FETCH_CONTAINER,
-    REVISION_CONFIG_VOLUME,
     SERVER_CONTAINER,
+    field_of,
+    is_sidecar,
 )
+from modelet_operator.manifests.pod import REVISION_CONFIG_VOLUME
+from modelet_operator.manifests.requests import has_built_in_cpu
 
 _CORES = re.compile(r"\d+(m|e-?\d+)?$")
 
@@ -24,7 +27,7 @@ class ReadyPod(NamedTuple):
     pin: Pin | None = None
     contract: str | None = None
     cpu_request: float = 1
-    """In cores. One that requests none is measured against a whole core."""
+    """In cores. One for which nobody chose a request is measured against a whole core."""
 
 
 def is_live(pod: Manifest) -> bool:
@@ -47,6 +50,8 @@ def as_ready_pod(pod: Manifest) -> ReadyPod:
 
 def _cpu_request(pod: Manifest) -> float:
     """The API server has filled in any default, and rounded it to whole thousandths."""
+    if has_built_in_cpu(pod):
+        return 0
     servers = (e for e in pod["spec"].get("containers", ()) if e["name"] == SERVER_CONTAINER)
     server: Manifest = next(servers, {})
     amount = server.get("resources", {}).get("requests", {}).get("cpu", "0")
@@ -55,13 +60,28 @@ def _cpu_request(pod: Manifest) -> float:
 
 def activity_of(pods: Iterable[Manifest]) -> str | None:
     """What the furthest of the pods that are on a node, and not ready yet, is doing."""
-    starting = (pod for pod in pods if is_live(pod) and not is_ready(pod))
+    starting = [pod for pod in pods if is_live(pod) and not is_ready(pod)]
+    if awaited := next(filter(None, map(_awaited_container, starting)), None):
+        return f"waiting for the container {awaited}"
     states = [_init_state(pod, FETCH_CONTAINER) for pod in starting if "nodeName" in pod["spec"]]
     if any(state.get("terminated", {}).get("exitCode") == 0 for state in states):
         return "loading and checking the model"
     if any("running" in state for state in states):
         return "fetching the model"
     return "getting its image and volumes" if states else None
+
+
+def _awaited_container(pod: Manifest) -> str | None:
+    """One of the user's that runs, and has yet to end or to pass a probe."""
+    status = pod["status"]
+    reports = {each["name"]: each for each in status.get("initContainerStatuses", ())}
+    is_loaded = any(each.get("ready") for each in status.get("containerStatuses", ()))
+    for container in pod["spec"].get("initContainers", ()):
+        report = reports.get(container["name"], {})
+        has_passed = is_sidecar(container) and report.get("ready" if is_loaded else "started")
+        if "running" in report.get("state", {}) and not has_passed and field_of(container):
+            return field_of(container)
+    return None
 
 
 def _last_words(pod: Manifest, container: str) -> str:

@@ -5,6 +5,7 @@ from http import HTTPStatus
 
 from modelet.spec.group import KIND
 from modelet_operator.kube.kinds import SERVICE, Kind, Manifest, condition_of
+from modelet_operator.manifests.containers import field_of, is_sidecar
 from modelet_operator.problem import Problem, sentence
 
 _TEMPLATE = r"\.?spec\.template\."
@@ -17,6 +18,7 @@ _REWORDINGS = {
     "field not declared in schema": "unknown field",
     r"&value\.valueUnstructured\{Value:(.*)\}": r"\1",
 }
+_GATES = {"resourceClaims": "DynamicResourceAllocation", "sidecars": "SidecarContainers"}
 
 
 def name_conflict(kind: Kind, name: str) -> Problem:
@@ -27,13 +29,33 @@ def name_conflict(kind: Kind, name: str) -> Problem:
     )
 
 
-def lasting_problem(kind: Kind, status: int, message: str) -> Problem | None:
+def gated_fields(child: Manifest) -> set[str]:
+    """Those of `spec.pod` that it has, and that an API server may drop without a word."""
+    pod = _pod_of(child)
+    has = {
+        "resourceClaims": pod.get("resourceClaims"),
+        "sidecars": any(map(is_sidecar, pod.get("initContainers", ()))),
+    }
+    return {field for field, value in has.items() if value}
+
+
+def gate_is_off(field: str) -> Problem:
+    return Problem(
+        "InvalidSpec",
+        f"spec.pod.{field}: this cluster would ignore it. Turn on its feature gate "
+        f"{_GATES[field]}, or remove the field.",
+    )
+
+
+def lasting_problem(
+    kind: Kind, status: int, message: str, sent: Manifest | None = None
+) -> Problem | None:
     """None for an error that may pass by itself."""
     # Server-side apply reports an unknown or mistyped field as an internal error.
     cause, mistyped = re.subn(r"^failed to create typed patch object \(.*?\): ", "", message)
     if mistyped or status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
         # A fault in `spec.pod` is reported for each container, and those in a map in any order.
-        faults = sorted(set(map(_reword, _split(cause))))
+        faults = sorted({_reword(fault, _pod_of(sent or {})) for fault in _split(cause)})
         return Problem("InvalidSpec", f"The {kind.name} is not valid: {' '.join(faults)}")
     if status == HTTPStatus.FORBIDDEN:
         return Problem("Forbidden", f"The cluster refuses the {kind.name}: {sentence(cause)}")
@@ -57,7 +79,17 @@ def _split(cause: str) -> list[str]:
     return cause.splitlines()
 
 
-def _reword(fault: str) -> str:
+def _pod_of(child: Manifest) -> Manifest:
+    pod: Manifest = child.get("spec", {}).get("template", {}).get("spec", {})
+    return pod
+
+
+def _reword(fault: str, pod: Manifest) -> str:
+    for index, container in enumerate(pod.get("initContainers", ())):
+        if field := field_of(container):
+            for key in (index, f'name="{container["name"]}"'):
+                path = re.escape(f"spec.initContainers[{key}]")
+                fault = field.join(re.split(_TEMPLATE + path, fault))
     for pattern, replacement in _REWORDINGS.items():
         fault = re.sub(pattern, replacement, fault)
     return sentence(fault)

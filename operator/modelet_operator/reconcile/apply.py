@@ -1,13 +1,18 @@
 """Writes a plan's children. Each function returns what the API server would not take."""
 
+from http import HTTPStatus
+
 from modelet.spec import InferenceService
 from modelet.spec.activator_api import ACTIVATOR_PORTS
+from modelet.spec.group import REVISION_LABEL
+from modelet_operator.kube.api import Api, ApiError
 from modelet_operator.kube.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
     DISRUPTION_BUDGET,
     ENDPOINT_SLICE,
     NETWORK_POLICY,
+    POD,
     SERVICE,
     Key,
     Manifest,
@@ -25,10 +30,14 @@ from modelet_operator.manifests.children import (
     build_scale_record,
     build_service,
 )
+from modelet_operator.manifests.labels import patch_for_labels
 from modelet_operator.manifests.names import canary_service_name, grpc_name, own_name, revision_name
 from modelet_operator.manifests.network_policy import PolicySettings, build_network_policy
+from modelet_operator.manifests.settings import has_tls
 from modelet_operator.pods.report import Readings
+from modelet_operator.pods.state import is_live
 from modelet_operator.problem import Problem
+from modelet_operator.reconcile.api_errors import lasting_problem
 from modelet_operator.reconcile.children import Children, Rejected
 from modelet_operator.reconcile.read import Observed
 from modelet_operator.reconcile.validate import ValidatedSpec
@@ -56,9 +65,9 @@ async def write_plan(
     problems += await _write_revisions(key, children, plan)
     # Callers depend on the Service, so a spec that is refused in part must not move it.
     if spec.service and not (spec.fault and callers_service(key, children)):
-        problems += await _write_service(key, children, spec.service)
-    has_tls = bool(spec.service and spec.service.spec.tls)
-    canary_service = build_canary_service(key, has_tls=has_tls) if canary.share else None
+        problems += await _write_service(key, children, spec.service, plan.serving)
+    tls = bool(spec.service and spec.service.spec.tls)
+    canary_service = build_canary_service(key, has_tls=tls) if canary.share else None
     problems += await children.keep(SERVICE, canary_service_name(key.name), canary_service)
     problems += await _write_revisions(key, children, canary.plan)
     budget = build_disruption_budget(key, size.replicas if plan.revisions else 0)
@@ -87,9 +96,13 @@ async def _write_revisions(key: Key, children: Children, plan: Plan) -> list[Pro
     return problems
 
 
-async def _write_service(key: Key, children: Children, service: InferenceService) -> list[Problem]:
+async def _write_service(
+    key: Key, children: Children, service: InferenceService, serving: Revision | None
+) -> list[Problem]:
     """After a rename, the old Service stays until the new one exists."""
-    if problems := await children.keep(SERVICE, service.service_name, build_service(key, service)):
+    tls = has_tls(serving.record.template) if serving else bool(service.spec.tls)
+    manifest = build_service(key, service, has_tls=tls)
+    if problems := await children.keep(SERVICE, service.service_name, manifest):
         return problems
     for name in _callers_services(key, children).keys() - {service.service_name}:
         await children.delete(SERVICE, name)
@@ -103,6 +116,21 @@ def callers_service(key: Key, children: Children) -> Manifest | None:
 def _callers_services(key: Key, children: Children) -> dict[str, Manifest]:
     others = (canary_service_name(key.name), grpc_name(key.name))
     return {name: each for name, each in children.of(SERVICE).items() if name not in others}
+
+
+async def write_pod_labels(api: Api, pods: list[Manifest], labels: dict[str, str]) -> list[Problem]:
+    for pod in pods:
+        is_ours = is_live(pod) and REVISION_LABEL in pod["metadata"]["labels"]
+        if is_ours and (patch := patch_for_labels(pod, labels)):
+            try:
+                await api.merge(POD, pod, patch)
+            except ApiError as error:
+                if problem := lasting_problem(POD, error.status, str(error)):
+                    return [problem]
+                # If the pod has changed or gone, that brings us back.
+                if error.status not in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):
+                    raise
+    return []
 
 
 async def write_network_policy(

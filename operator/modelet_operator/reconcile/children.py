@@ -20,8 +20,14 @@ from modelet_operator.kube.kinds import (
     Kind,
     Manifest,
 )
+from modelet_operator.manifests.labels import with_labels
 from modelet_operator.problem import Problem
-from modelet_operator.reconcile.api_errors import lasting_problem, name_conflict
+from modelet_operator.reconcile.api_errors import (
+    gate_is_off,
+    gated_fields,
+    lasting_problem,
+    name_conflict,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -78,6 +84,8 @@ class Children:
         self._key = snapshot.key
         self.owner = uid
         """The InferenceService's UID."""
+        self.labels: dict[str, str] = (snapshot.resource or {}).get("spec", {}).get("labels", {})
+        """The resource's `spec.labels`, which hold even if it is at fault elsewhere."""
         self._is_direct = snapshot.is_direct
         self._is_blank = snapshot.is_blank and not snapshot.is_direct
         self._owned = {
@@ -98,11 +106,11 @@ class Children:
     async def apply(self, kind: Kind, manifest: Manifest, *, dry_run: bool = False) -> None:
         """Writes only if something differs. Raises Rejected."""
         name = manifest["metadata"]["name"]
-        desired = with_restart_of(None, self._stamp(manifest))
+        desired = with_restart_of(None, self._stamp(with_labels(manifest, self.labels)))
         existing = self._owned[kind].get(name)
         if existing and is_current(existing, desired):
             return
-        if self._is_blank:
+        if self._is_blank and not (dry_run and gated_fields(desired)):
             if not dry_run:  # The real write is the trial, and a refusal is taken back.
                 await self._create(kind, desired)
             return
@@ -116,11 +124,13 @@ class Children:
                 await self._undo_edits(kind, existing, desired)
             applied = await self._api.apply(kind, desired, dry_run=dry_run)
         except ApiError as error:
-            if problem := lasting_problem(kind, error.status, str(error)):
+            if problem := lasting_problem(kind, error.status, str(error), desired):
                 raise Rejected(problem) from error
             raise
         if not dry_run:
             self._note(kind, applied)
+        elif dropped := gated_fields(desired) - gated_fields(applied):
+            raise Rejected(gate_is_off(min(dropped)))
 
     async def keep(self, kind: Kind, name: str, manifest: Manifest | None) -> list[Problem]:
         """Applies it, or with None deletes it. Returns why it could not be written."""

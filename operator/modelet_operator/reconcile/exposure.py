@@ -29,12 +29,16 @@ from modelet_operator.manifests.names import grpc_name, own_name
 from modelet_operator.manifests.routes import build_routes
 from modelet_operator.problem import Problem, sentence
 from modelet_operator.reconcile.children import Children, Stale
+from modelet_operator.rollout.revisions import Revision
+from modelet_operator.status.conditions.access import unprotected
 from modelet_operator.status.conditions.exposure import (
+    AWAITING_ROLLOUT,
     Attachment,
     Exposure,
     through_gateway,
     through_ingress,
     unexposed,
+    up_to_the_pods,
 )
 
 _FAILED = "ExposeFailed"
@@ -45,6 +49,7 @@ async def write_exposure(
     key: Key,
     children: Children,
     spec: Manifest,
+    answering: list[Revision],
     *,
     service: Manifest | None,
     discovery: IngressDiscovery,
@@ -54,14 +59,21 @@ async def write_exposure(
         expose = Expose.parse(spec["expose"]) if "expose" in spec else None
     except InvalidSpec as error:
         return unexposed(Problem(error.reason, f"spec.expose: {error}"))
-    if expose and service and expose.ingress:
-        return await _by_ingress(key, children, expose, expose.ingress, service, discovery)
-    if expose and service and expose.gateway:
-        return await _by_gateway(key, children, expose, expose.gateway, service, discovery)
-    # With no Service of ours, the name that they lead to may be someone else's.
-    fault = await _keep_only(key, children, ())
-    problem = fault or (_NO_SERVICE if expose else None)
-    return unexposed(problem) if problem else None
+    if not (expose and service):
+        # With no Service of ours, the name that they lead to may be someone else's.
+        fault = await _keep_only(key, children, ())
+        problem = fault or (_NO_SERVICE if expose else None)
+        return unexposed(problem) if problem else None
+    is_exposed = any(map(children.of, (INGRESS, *ROUTE_KINDS)))
+    if not is_exposed and (gaps := unprotected(spec, answering)):
+        return unexposed(Problem(AWAITING_ROLLOUT, f"{gaps} It is not exposed until that ends."))
+    expose = expose.for_pods_with_tls() if "tls" in spec else expose
+    if expose.gateway:
+        exposure = await _by_gateway(key, children, expose, expose.gateway, service, discovery)
+    else:
+        assert expose.ingress
+        exposure = await _by_ingress(key, children, expose, expose.ingress, service, discovery)
+    return up_to_the_pods(exposure, expose, answering)
 
 
 async def _by_ingress(

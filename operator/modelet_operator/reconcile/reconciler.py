@@ -6,7 +6,7 @@ It is given a name and no event, so it has to look at the present.
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modelet.spec.group import GROUP, REFRESH_ANNOTATION
 from modelet.spec.status import Status
@@ -15,6 +15,7 @@ from modelet_operator.gpu.inventory import GpuInventory
 from modelet_operator.kube.api import Api, ApiError
 from modelet_operator.kube.cache import Cache, is_edited
 from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, POD, Key, Manifest
+from modelet_operator.kube.limit_ranges import LimitRanges
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.names import own_name
 from modelet_operator.pods.status_poller import StatusPoller
@@ -23,6 +24,7 @@ from modelet_operator.reconcile.apply import (
     write_activator_slice,
     write_network_policy,
     write_plan,
+    write_pod_labels,
 )
 from modelet_operator.reconcile.children import Children, Snapshot, Stale
 from modelet_operator.reconcile.exposure import write_exposure
@@ -38,6 +40,7 @@ from modelet_operator.scaling.ports import Ports
 from modelet_operator.scaling.scaler import Scaler
 from modelet_operator.scaling.state import Size
 from modelet_operator.status.compute import seconds_until_recheck
+from modelet_operator.status.conditions.access import answering, unprotected
 from modelet_operator.status.history import history_of
 from modelet_operator.status.inputs import StatusInputs
 
@@ -58,6 +61,7 @@ class Reconciler:
     scaler: Scaler
     ports: Ports
     discovery: IngressDiscovery
+    limit_ranges: LimitRanges
     resync_seconds: float
 
     async def reconcile(self, key: Key) -> float | None:
@@ -86,7 +90,9 @@ class Reconciler:
         observed = await read_revisions(self.api, key, children, pods, now=now)
 
         # Validate
-        validator = SpecValidator(self.api, self.defaults, key, resource, children, self.gpus)
+        defaulted = self.limit_ranges.defaulted_in(key.namespace)
+        defaults = replace(self.defaults, defaulted_requests=defaulted)
+        validator = SpecValidator(self.api, defaults, key, resource, children, self.gpus)
         spec = await validator.validate()
         previous, recorded = Status.parse(resource["status"]), observed.stable
         active = without_retired(recorded, previous.history, spec.wanted)
@@ -115,14 +121,16 @@ class Reconciler:
             # Before the pods, which may have a model to download.
             problems = await write_network_policy(key, children, policy, spec.service, observed)
             problems += await write_plan(key, children, spec, size, plan, canary)
+            problems += await write_pod_labels(self.api, pods, children.labels)
         readings = self.status_poller.follow(key, *size.pods_to_poll(plan))
         if not observed.unreadable:
             problems += await write_activator_slice(
                 key, children, size, plan.serving, readings or {}, ports=self.ports, now=now
             )
         service = callers_service(key, children)
+        reached = answering(plan, canary.plan, is_stopped=not (size.replicas or size.on_demand))
         exposure = await write_exposure(
-            key, children, resource["spec"], service=service, discovery=self.discovery
+            key, children, resource["spec"], reached, service=service, discovery=self.discovery
         )
         if children.just_created:
             # Their events bring us back for the status, after any other new service has its own.
@@ -139,6 +147,7 @@ class Reconciler:
             canary=canary if canary.share else None,
             service=service,
             exposure=exposure,
+            unprotected=unprotected(resource["spec"], reached),
             fault=spec.fault or next(iter(problems), None),
             readings=readings,
             history=history,

@@ -11,6 +11,7 @@ from datetime import datetime
 from modelet.errors import PinLost
 from modelet.spec.pod_api import Failure
 from modelet_operator.kube.kinds import Manifest, condition_of
+from modelet_operator.manifests.containers import field_of, is_sidecar
 from modelet_operator.pods.state import is_live, is_ready, needed_config_maps
 from modelet_operator.problem import EVICTED, Problem, sentence
 
@@ -18,6 +19,7 @@ UNSCHEDULABLE = "Unschedulable"
 
 _PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
 _START_FAILURES = {"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
+_MORE_MEMORY = "Raise spec.resources.limits.memory, or lower the model's inference.maxBatchSize."
 _LOG_TAIL = 600
 # As a Deployment's progress deadline. Pulling the CUDA image can take minutes.
 _SETUP_MINUTES = 10
@@ -76,16 +78,17 @@ def seconds(timestamp: str) -> float:
 
 def _container_failures(pod: Manifest) -> Iterator[Problem]:
     initial = pod["status"].get("initContainerStatuses", [])
-    images = {
-        container["name"]: container["image"]
+    specs = {
+        container["name"]: container
         for container in [*pod["spec"].get("initContainers", []), *pod["spec"]["containers"]]
     }
     for container in [*initial, *pod["status"].get("containerStatuses", [])]:
         name, state = container["name"], container.get("state", {})
-        waiting = state.get("waiting", {})
+        waiting, spec = state.get("waiting", {}), specs.get(name, container)
+        runs_once = container in initial and not is_sidecar(spec)
         ended = state.get("terminated") or container.get("lastState", {}).get("terminated")
         if waiting.get("reason") in _PULL_FAILURES:
-            yield _pull_failure(images[name], waiting)
+            yield _pull_failure(spec, waiting)
         elif secret := re.search('secret "([^"]+)" not found', waiting.get("message", "")):
             yield _missing_secret(secret[1])
         elif waiting.get("reason") in _START_FAILURES:
@@ -93,19 +96,20 @@ def _container_failures(pod: Manifest) -> Iterator[Problem]:
             yield Problem(
                 "ContainerCannotStart", f"The {name} container cannot start: {cause}", fatal=True
             )
-        elif not ended or (container in initial and ended["exitCode"] == 0):
+        elif not ended or (runs_once and ended["exitCode"] == 0):
             continue
         # Once it has passed its startup probe again, an earlier exit is history.
-        elif container in initial or not container.get("started"):
-            yield _exit_failure(name, ended, waits=waiting.get("reason") == "CrashLoopBackOff")
+        elif runs_once or not container.get("started"):
+            yield _exit_failure(spec, ended, waits=waiting.get("reason") == "CrashLoopBackOff")
 
 
-def _pull_failure(image: str, waiting: Manifest) -> Problem:
+def _pull_failure(container: Manifest, waiting: Manifest) -> Problem:
     cause = sentence(waiting.get("message") or waiting["reason"])
+    field = field_of(container) or "spec.runtime.image or the chart's runtime.images"
     return Problem(
         "ImagePullFailed",
-        f"The image {image} cannot be pulled: {cause} Check its name, in spec.runtime.image or "
-        "the chart's runtime.images, and the pull secrets.",
+        f"The image {container['image']} cannot be pulled: {cause} Check its name, in {field}, "
+        "and the pull secrets.",
         fatal=True,
     )
 
@@ -115,26 +119,27 @@ def _missing_secret(name: str) -> Problem:
     return Problem(
         "SecretNotFound",
         f"The Secret {name!r} does not exist in this namespace. Create it, or correct its name in "
-        "spec.storage.secretName or spec.pod.env.",
+        "spec.storage.secretName or spec.pod.",
     )
 
 
-def _exit_failure(container: str, ended: Manifest, *, waits: bool) -> Problem:
+def _exit_failure(spec: Manifest, ended: Manifest, *, waits: bool) -> Problem:
+    container, field = spec["name"], field_of(spec)
     output = ended.get("message", "").strip()
     if report := Failure.decode(output):
         return Problem(report.reason, sentence(report.message), fatal=True)
     if ended.get("reason") == "OOMKilled":
+        remedy = f"Raise {field}.resources.limits.memory." if field else _MORE_MEMORY
         return Problem(
             "OutOfMemory",
-            f"The {container} container ran out of memory. Raise spec.resources.limits.memory, or "
-            "lower the model's inference.maxBatchSize.",
+            f"The {container} container ran out of memory. {remedy}",
             fatal=True,
             restarts=not waits,
         )
     detail = (
         f"Its last output: {sentence(output[-_LOG_TAIL:])}"
         if output
-        else "Read its log with `kubectl logs --previous`."
+        else f"Read its log with `kubectl logs --previous -c {container}`."
     )
     return Problem(
         "Crashed",
@@ -199,9 +204,20 @@ def _rejection(failure: Manifest) -> Problem | None:
     cause = re.sub('^pods "[^"]*" is forbidden: ', "", failure.get("message", ""))
     return Problem(
         "QuotaExceeded" if re.match("(exceeded|failed) quota", cause) else "PodRejected",
-        f"The cluster does not admit the pod: {sentence(cause)}",
+        f"The cluster does not admit the pod: {sentence(cause)}{_room_remedy(cause)}",
         needs_room=cause.startswith("exceeded quota"),
     )
+
+
+def _room_remedy(cause: str) -> str:
+    """For the refusal of a quota or a LimitRange, if it is about what spec.resources sets."""
+    if not re.search(
+        r"\b(cpu|memory|ephemeral-storage)\b(=| for:|;|,| usage per| max limit|$)", cause
+    ):
+        return ""
+    if cause.startswith("exceeded quota"):
+        return " Ask for less in spec.resources, run fewer replicas, or have the quota raised."
+    return " Set that in spec.resources, or for a container of your own in spec.pod."
 
 
 def _eviction(pod: Manifest, deployment: Manifest) -> Problem | None:

@@ -170,9 +170,9 @@ def _share(
 ) -> tuple[Revision | None, list[Revision]]:
     """Sizes the serving revision and the outgoing ones, which together may have `room` pods.
 
-    Under SurgeFirst they get one more while they change over, so one spare GPU is enough.
+    Under SurgeFirst they get maxSurge more while they change over, so one spare GPU can do.
     """
-    surge = rollout.strategy == "SurgeFirst"
+    surge = rollout.surge(replicas)
     can_grow = serving and not (serving.problem or serving.record.lost or stopped)
     kept = replicas - 1 if can_grow and not surge else room
     outgoing = _phase_out(others, shortfall=kept - (serving.confirmed if serving else 0))

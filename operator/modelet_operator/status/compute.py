@@ -6,6 +6,7 @@ from modelet_operator.manifests.names import as_selector, traffic_labels
 from modelet_operator.rollout.diagnosis import seconds
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.status.conditions import ConditionValue
+from modelet_operator.status.conditions.access import with_gaps
 from modelet_operator.status.conditions.availability import available, reported, wakeable
 from modelet_operator.status.conditions.canary import canary_progress, canary_serving, canary_stall
 from modelet_operator.status.conditions.rollout import ready, scaled, stall_of, up_to_date
@@ -73,7 +74,7 @@ def _condition_values(
         rolled_out = canary_progress(inputs, canary) or rolled_out
     can_wake = wakeable(inputs, previous=earlier.get("Wakeable"))
     return {
-        "Ready": rolled_out,
+        "Ready": with_gaps(rolled_out, inputs.unprotected),
         "Available": available(inputs, can_wake),
         "Stalled": ConditionValue(
             bool(stall), rolled_out.reason, rolled_out.message if stall else ""

@@ -89,8 +89,8 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
         if not (is_told and overwritten.reason == PinLost.reason):
             yield Transition("Warning", overwritten.reason, overwritten.message)
     exposed = changed("Exposed")
-    # Every change waits a moment for its controller.
-    if exposed and exposed.status == "False" and exposed.reason != "AwaitingController":
+    # Every change waits a moment for its controller, or for its pods.
+    if exposed and exposed.status == "False" and not exposed.reason.startswith("Awaiting"):
         yield Transition("Warning", exposed.reason, exposed.message)
     known = _failed_versions(before)
     fresh = (message for which, message in _failed_versions(after).items() if which not in known)

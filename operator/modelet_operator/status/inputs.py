@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from modelet.spec.pod_api import HTTP_PORT_NAME, Load
+from modelet.spec.pod_api import HTTP_PORT_NAME, HTTPS_PORT_NAME, Load
 from modelet.spec.status import HistoryEntry
 from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.children import port_named
@@ -29,6 +29,8 @@ class StatusInputs:
     canary: CanaryPlan | None = None
     service: Manifest | None
     exposure: Exposure | None = None
+    # How the pods that answer fall short of the spec's auth and tls.
+    unprotected: str = ""
     # What is wrong with the spec, or keeps a child from being written.
     fault: Problem | None = None
     # What the serving revision's pods say. None while we wait for the first of them.
@@ -75,7 +77,7 @@ class StatusInputs:
         if not self.service:
             return None
         host = f"{self.service['metadata']['name']}.{self.key.namespace}.svc"
-        port = port_named(self.service, HTTP_PORT_NAME)
+        port = port_named(self.service, HTTPS_PORT_NAME, HTTP_PORT_NAME)
         serving = self.plan.serving
         scheme = "https" if serving and has_tls(serving.record.template) else "http"
         return url_of(scheme, host, port)

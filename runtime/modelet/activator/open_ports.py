@@ -48,7 +48,7 @@ class OpenPorts:
         self._disputes = table.disputes
         for owner, ports in list(self.open.items()):
             target = table.targets.get(owner)
-            if target and target.port == ports.port:
+            if target and (target.port, target.activation.tls) == (ports.port, ports.is_tls):
                 ports.service.update(target)
             else:
                 self._close(owner)

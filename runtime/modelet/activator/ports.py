@@ -6,9 +6,10 @@ another, whoever gets the port later.
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
 from functools import partial
+from typing import TypeVar
 
 from uvicorn.server import ServerState
 
@@ -22,10 +23,11 @@ from modelet.activator.connection import (
 from modelet.activator.grpc import GrpcHandler
 from modelet.activator.probe_responder import ROUTE_TABLE
 from modelet.activator.service import LEAVING_SECONDS, Service
+from modelet.activator.tunnel import accept_tunnels
 from modelet.errors import StartupError
 from modelet.limits import LIMITS
 from modelet.transport.grpc.server import GrpcServer
-from modelet.transport.listeners import open_listeners
+from modelet.transport.listeners import Listeners, open_listeners
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +38,8 @@ _FLUSH_SECONDS = 5
 _POLL_SECONDS = 0.02
 # gRPC reads a whole message, and copies it twice, before our limits can apply.
 _ALWAYS_READ_BYTES = 64 * 2**20
+
+_Opened = TypeVar("_Opened")
 
 
 class Ports:
@@ -48,6 +52,7 @@ class Ports:
     ) -> None:
         self.service = service
         self.port = service.target.port
+        self.is_tls = service.target.activation.tls
         self.is_listening = False
         self._host = host
         self._read_slots = read_slots
@@ -58,11 +63,25 @@ class Ports:
 
     async def serve(self) -> None:
         """Until `close`, and then until the requests that are with a pod have their replies."""
-        rpc = await self._listen_when_free()
-        if not rpc:
+        await (self._pass_through() if self.is_tls else self._answer())
+
+    async def _pass_through(self) -> None:
+        if not (listeners := await self._listen_when_free(self._listen_for_tunnels)):
             return
-        self.is_listening = True
-        self._on_change()
+        async with asyncio.TaskGroup() as tunnels:
+            accept = partial(accept_tunnels, service=self.service, tunnels=tunnels)
+            with listeners.sockets[0] as http, listeners.grpc as grpc:
+                accepting = [
+                    tunnels.create_task(accept(each, is_grpc=each is grpc)) for each in (http, grpc)
+                ]
+                await self._closed.wait()
+                for task in accepting:
+                    task.cancel()
+                await asyncio.wait(accepting)
+
+    async def _answer(self) -> None:
+        if not (rpc := await self._listen_when_free(self._listen)):
+            return
         await self._closed.wait()
         self._stop_http()
         stopping = asyncio.create_task(rpc.stop(LEAVING_SECONDS + _FLUSH_SECONDS))
@@ -96,11 +115,11 @@ class Ports:
         for connection in connections_of(self._state):
             connection.abort()
 
-    async def _listen_when_free(self) -> GrpcServer | None:
+    async def _listen_when_free(self, listen: Callable[[], Awaitable[_Opened]]) -> _Opened | None:
         failures = 0
         while not self._closed.is_set():
             try:
-                return await self._listen()
+                opened = await listen()
             except (StartupError, OSError) as error:
                 failures += 1
                 if failures == 2:  # At first, the port's last service may still be letting go.
@@ -109,13 +128,28 @@ class Ports:
                         "%s cannot be woken until ports %d and %d are free: %s",
                         *(self.service.owner, self.port, self.port + 1, cause),
                     )
+            else:
+                self.is_listening = True
+                self._on_change()
+                return opened
             await asyncio.sleep(_RETRY_SECONDS)
         return None
 
+    def _bind(self) -> Listeners:
+        return open_listeners(self._host, port=self.port, grpc_port=self.port + 1, admin_port=None)
+
+    async def _listen_for_tunnels(self) -> Listeners:
+        listeners = self._bind()
+        with ExitStack() as unless_all_listen:
+            for each in list(
+                map(unless_all_listen.enter_context, (*listeners.sockets, listeners.grpc))
+            ):
+                each.listen(BACKLOG)
+            unless_all_listen.pop_all()
+        return listeners
+
     async def _listen(self) -> GrpcServer:
-        listeners = open_listeners(
-            self._host, port=self.port, grpc_port=self.port + 1, admin_port=None
-        )
+        listeners = self._bind()
         (http,) = listeners.sockets
         try:
             listeners.listen()

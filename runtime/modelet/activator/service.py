@@ -177,14 +177,14 @@ class Service:
         """Raises NotAnswered, with the request back in the hold."""
         ticket.go_to_pod()
         try:
-            return await self._while_ready(pod, send)
+            return await self.while_ready(pod, send)
         except NotAnswered as error:
             ticket.come_back()
             if not isinstance(error, Busy):
                 self._warn(str(error))
             raise
 
-    async def _while_ready(self, pod: Pod, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:
+    async def while_ready(self, pod: Pod, send: Callable[[Pod], Awaitable[_Reply]]) -> _Reply:
         try:
             async with asyncio.timeout(None) as limit:
                 self._attempts[limit] = pod

@@ -16,7 +16,7 @@ from modelet.spec.activator_api import (
     Activation,
 )
 from modelet.spec.group import NAME_LABEL
-from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME
+from modelet.spec.pod_api import GRPC_PORT_NAME, HTTP_PORT_NAME, HTTPS_PORT_NAME
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,8 @@ def read_slice(document: dict[str, Any]) -> Slice | None:
 
 def _activation(metadata: dict[str, Any], ports: dict[str | None, int]) -> Activation | None:
     first = ports.get(HTTP_PORT_NAME, 0)
-    if first not in ACTIVATOR_PORTS or ports != {HTTP_PORT_NAME: first, GRPC_PORT_NAME: first + 1}:
+    pair = {HTTP_PORT_NAME: first, GRPC_PORT_NAME: first + 1}
+    if first not in ACTIVATOR_PORTS or ports not in (pair, pair | {HTTPS_PORT_NAME: first}):
         fault = f"its ports are {ports}, which is not a pair of the activator's"
     else:
         annotation = (metadata.get("annotations") or {}).get(ACTIVATION_ANNOTATION, "")

@@ -15,7 +15,7 @@ _KNOWN_KINDS = (
 _QUANTITY = r"^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
 
 
-def _quantity(amount: object) -> object:
+def quantity(amount: object) -> object:
     if isinstance(amount, float):
         raise ValueError(f'a fraction must be quoted: "{amount}"')
     if not isinstance(amount, int | str) or not re.fullmatch(_QUANTITY, str(amount)):
@@ -25,7 +25,7 @@ def _quantity(amount: object) -> object:
 
 Quantity = Annotated[
     int | str,
-    BeforeValidator(_quantity),
+    BeforeValidator(quantity),
     WithJsonSchema({"x-kubernetes-int-or-string": True, "pattern": _QUANTITY, "minimum": 0}),
 ]
 
@@ -42,7 +42,8 @@ class Resources(Schema):
 
     requests: Amounts = Field(
         default_factory=dict,
-        description="The cpu, memory and ephemeral-storage reserved for each replica.",
+        description="The cpu, memory and ephemeral-storage reserved for each replica. Default: the "
+        "limit, or what a LimitRange gives, or else 50m of cpu and 256Mi of memory.",
     )
     limits: Amounts = Field(
         default_factory=dict,

@@ -73,7 +73,7 @@ class Ingress(Schema):
     tls: bool | None = Field(
         None,
         description="Whether callers use TLS. Set it where the controller has a certificate of its "
-        "own. Default: true with tlsSecretName.",
+        "own. Default: true with tlsSecretName or spec.tls.",
     )
     grpc_annotations: UserMetadata | None = Field(
         None,
@@ -176,6 +176,12 @@ class Expose(Schema):
     def exposed_at(self) -> str | None:
         """HOST/PATH, which the pods must know. None if the service has the whole host."""
         return self.path and self.host + self.path
+
+    def for_pods_with_tls(self) -> Self:
+        """Whoever encrypts the last hop does not mean the first to be in the clear."""
+        if not self.ingress or self.ingress.tls is not None:
+            return self
+        return self.model_copy(update={"ingress": self.ingress.model_copy(update={"tls": True})})
 
     @property
     def names_class_by_annotation(self) -> bool:

@@ -1,8 +1,8 @@
 """`spec.pod` and `spec.runtime`: what the user adds to the pods."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from modelet.spec.base import KubernetesObject, Schema, cel, requiring
 from modelet.spec.group import GROUP
@@ -10,6 +10,13 @@ from modelet.spec.packages import Requirement
 
 _RESERVED = f"keys that start with {GROUP}/ are set by Modelet"
 _REQUIRED_NODES = "requiredDuringSchedulingIgnoredDuringExecution"
+# The kubelet splits 12 KiB evenly among a pod's termination messages. Ours take 2, and we have up
+# to three containers.
+_MAX_CONTAINERS = 3
+_TOO_MANY_CONTAINERS = (
+    f"initContainers and sidecars may together hold {_MAX_CONTAINERS} containers, with the chart's "
+    "defaults. With more, the kubelet would cut off what a pod reports of its model"
+)
 
 
 UserMetadata = Annotated[
@@ -46,12 +53,36 @@ class Runtime(Schema):
 class Pod(Schema):
     """Additions to each replica's pod. The fields mean what they do in a Pod."""
 
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (
+                "!has(self.initContainers) || !has(self.sidecars)"
+                f" || size(self.initContainers) + size(self.sidecars) <= {_MAX_CONTAINERS}",
+                _TOO_MANY_CONTAINERS,
+            )
+        )
+    )
+
     labels: UserMetadata = Field(default_factory=dict, description="Labels for the pods.")
     annotations: UserMetadata = Field(default_factory=dict, description="Annotations for the pods.")
     env: list[KubernetesObject] = Field(
         default_factory=list,
         description="Environment variables, for the container that fetches the model and for the "
         "one that serves it.",
+    )
+    env_from: list[KubernetesObject] = Field(
+        default_factory=list,
+        description="Secrets and ConfigMaps whose keys become variables of those containers.",
+    )
+    init_containers: list[KubernetesObject] = Field(
+        default_factory=list,
+        max_length=_MAX_CONTAINERS,
+        description="Containers that run to their end, before the sidecars start.",
+    )
+    sidecars: list[KubernetesObject] = Field(
+        default_factory=list,
+        max_length=_MAX_CONTAINERS,
+        description="Containers that start before the model is fetched, and stop after the server.",
     )
     volumes: list[KubernetesObject] = Field(
         default_factory=list, description="More volumes. Names that start with modelet- are ours."
@@ -92,6 +123,24 @@ class Pod(Schema):
         description="The pods' runtime class. Default: none, or with spec.gpu the operator's GPU "
         "runtime class.",
     )
+    scheduler_name: ObjectName | None = Field(None, description="The pods' scheduler.")
+    resource_claims: list[KubernetesObject] = Field(
+        default_factory=list,
+        description="Claims to devices. The server gets each one that no container of yours names.",
+    )
+    termination_grace_period_seconds: int | None = Field(
+        None,
+        ge=1,
+        le=86_400,
+        description="How long a pod may take to stop. Default, and the least: what it needs to "
+        "drain, and to answer within inference.timeoutSeconds.",
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.init_containers) + len(self.sidecars) > _MAX_CONTAINERS:
+            raise ValueError(_TOO_MANY_CONTAINERS)
+        return self
 
     @field_validator("affinity")
     @classmethod

@@ -32,6 +32,8 @@ GRPC_PORT = 8081
 ADMIN_PORT = 9090
 HTTP_PORT_NAME = "http"
 GRPC_PORT_NAME = "grpc"
+# Only in a Service and its EndpointSlices: a second way to the HTTP port, where that speaks TLS.
+HTTPS_PORT_NAME = "https"
 # On the admin port. It gives a `Load`.
 LOAD_PATH = "/load"
 # Whoever forwards a request to a pod's address names the route that it means, as an address can

@@ -15,6 +15,7 @@ from modelet.spec.expose import Expose
 from modelet.spec.formats import SUPPORT, TWO_IMAGES, Image, format_to_declare, images_for
 from modelet.spec.gpu import Gpu
 from modelet.spec.group import API_VERSION, KIND
+from modelet.spec.labels import Labels
 from modelet.spec.limits import Limits
 from modelet.spec.model import Model, NamedModel
 from modelet.spec.normalize import as_stored
@@ -51,14 +52,6 @@ _CA_NEEDS_A_DOWNLOAD = (
     "a bucket"
 )
 _HAS_PACKAGES = "has(self.runtime) && has(self.runtime.packages) && size(self.runtime.packages) > 0"
-_TLS_NEEDS_A_POD = (
-    "the activator has no certificate, so tls cannot be used with autoscaling.minReplicas: 0. "
-    "Keep a replica, or end TLS at expose instead"
-)
-_TLS_OR_EXPOSE = (
-    "expose speaks to the pods without TLS, so it cannot be used with tls. End TLS at expose, or "
-    "use service.type: LoadBalancer"
-)
 _NAME_FITS_A_LABEL = f"metadata.name must be at most {MAX_NAME_LENGTH} characters"
 _NAME_FITS_A_SERVICE = (
     f"metadata.name names the Service, so it must {SERVICE_NAME_FORM}. Rename it, or set "
@@ -132,12 +125,6 @@ class Spec(Schema):
                 f"{_storage_needs('caBundle', DOWNLOADED_URI)} || ({_HAS_PACKAGES})",
                 _CA_NEEDS_A_DOWNLOAD,
             ),
-            (
-                "!has(self.tls) || !has(self.autoscaling) || !has(self.autoscaling.minReplicas)"
-                " || self.autoscaling.minReplicas > 0",
-                _TLS_NEEDS_A_POD,
-            ),
-            ("!(has(self.tls) && has(self.expose))", _TLS_OR_EXPOSE),
         )
     )
 
@@ -188,6 +175,11 @@ class Spec(Schema):
     capture: Capture | None = Field(
         None, description="Records inference requests with their answers. Default: none."
     )
+    labels: Labels = Field(
+        default_factory=dict,
+        description="Labels for all that the operator makes for the service, and for its running "
+        "pods. Changing them restarts no pod.",
+    )
     service: Service = Field(
         default_factory=Service, description="The Service in front of the replicas."
     )
@@ -204,7 +196,8 @@ class Spec(Schema):
     runtime: Runtime = Field(default_factory=Runtime, description="The server that runs the model.")
     resources: Resources = Field(
         default_factory=Resources,
-        description="The CPU, memory and disk of each replica. Default: no requests or limits.",
+        description="The CPU, memory and disk of each replica. Default: small requests, and no "
+        "limits.",
     )
     pod: Pod = Field(
         default_factory=Pod,
@@ -248,10 +241,6 @@ class Spec(Schema):
             raise ValueError(_SECRET_NEEDS_A_STORE)
         if self.storage.ca_bundle and not (self.runtime.packages or _any_in(uris, DOWNLOADED_URI)):
             raise ValueError(_CA_NEEDS_A_DOWNLOAD)
-        if self.tls and self.autoscaling and self.autoscaling.reaches_zero:
-            raise ValueError(_TLS_NEEDS_A_POD)
-        if self.tls and self.expose:
-            raise ValueError(_TLS_OR_EXPOSE)
         return self
 
     def _check_pipelines(self) -> None:

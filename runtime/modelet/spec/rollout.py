@@ -1,12 +1,30 @@
 """`spec.rollout`: how a change replaces what serves. It is no part of a revision."""
 
-from typing import Literal, Self
+import math
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from modelet.spec.base import Schema, cel
 
 _NOTHING_TO_ACCEPT = "acceptBreakingRevision has no effect while checkContract is false"
+_NO_SURGE = "maxSurge has no effect with strategy: ReplaceFirst"
+_PERCENT = "^([1-9][0-9]?|100)%$"
+
+
+def _surge(amount: object) -> object:
+    is_count = type(amount) is int and amount >= 1
+    if not (is_count or (isinstance(amount, str) and re.fullmatch(_PERCENT, amount))):
+        raise ValueError(f"expected 1 or more pods, or 1% to 100%, got {amount!r:.80}")
+    return amount
+
+
+_Surge = Annotated[
+    int | str,
+    BeforeValidator(_surge),
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "pattern": _PERCENT, "minimum": 1}),
+]
 
 
 class Rollout(Schema):
@@ -18,7 +36,11 @@ class Rollout(Schema):
                 "!has(self.acceptBreakingRevision) || !has(self.checkContract)"
                 " || self.checkContract",
                 _NOTHING_TO_ACCEPT,
-            )
+            ),
+            (
+                "!has(self.maxSurge) || !has(self.strategy) || self.strategy == 'SurgeFirst'",
+                _NO_SURGE,
+            ),
         )
     )
 
@@ -26,6 +48,11 @@ class Rollout(Schema):
         "SurgeFirst",
         description="SurgeFirst (default) starts a new pod before it stops an old one, and needs "
         "room for one more. ReplaceFirst stops one first, and restores it if the new one fails.",
+    )
+    max_surge: _Surge | None = Field(
+        None,
+        description="How many pods more than replicas SurgeFirst may run, once the first new pod "
+        "has passed the gate. A number, or a percentage such as 25%, rounded up. Default: 1.",
     )
     check_contract: bool = Field(
         True,
@@ -46,6 +73,12 @@ class Rollout(Schema):
         "specs and uploads are kept for `modelet undo`. Default: 5.",
     )
 
+    def surge(self, replicas: int) -> int:
+        """How many pods there may be beyond `replicas`."""
+        if isinstance(self.max_surge, str):
+            return max(1, math.ceil(replicas * int(self.max_surge.removesuffix("%")) / 100))
+        return self.max_surge or int(self.strategy == "SurgeFirst")
+
     def guards_contract_from(self, revision: str) -> bool:
         return self.check_contract and revision != self.accept_breaking_revision
 
@@ -53,4 +86,6 @@ class Rollout(Schema):
     def _check(self) -> Self:
         if self.accept_breaking_revision and not self.check_contract:
             raise ValueError(_NOTHING_TO_ACCEPT)
+        if self.max_surge and self.strategy != "SurgeFirst":
+            raise ValueError(_NO_SURGE)
         return self

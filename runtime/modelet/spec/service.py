@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from modelet.spec.base import Schema, cel, requiring
+from modelet.spec.labels import Labels
 from modelet.spec.pod import UserMetadata
 
 SERVICE_NAME = "^[a-z]([-a-z0-9]*[a-z0-9])?$"
@@ -13,6 +14,7 @@ SERVICE_NAME_FORM = "start with a letter and hold only lower-case letters, digit
 MAX_NAME_LENGTH = 63
 
 _HTTP_PORT = 80
+_HTTPS_PORT = 443
 _GRPC_PORT = 8081
 _DISTINCT_PORTS = (
     f"httpPort and grpcPort must differ. They default to {_HTTP_PORT} and {_GRPC_PORT}"
@@ -48,15 +50,28 @@ class Service(Schema):
         "ClusterIP",
         description="ClusterIP (default), NodePort or LoadBalancer. spec.auth checks callers.",
     )
+    labels: Labels = Field(
+        default_factory=dict, description="Labels for the Service. They win over spec.labels."
+    )
     annotations: UserMetadata = Field(
         default_factory=dict, description="Annotations for the Service, as a load balancer reads."
     )
     http_port: int = Field(
-        _HTTP_PORT, ge=1, le=65535, description=f"The Service's HTTP port. Default: {_HTTP_PORT}."
+        _HTTP_PORT,
+        ge=1,
+        le=65535,
+        description=f"The Service's HTTP port. Default: {_HTTP_PORT}, and with spec.tls also "
+        f"{_HTTPS_PORT}.",
     )
     grpc_port: int = Field(
         _GRPC_PORT, ge=1, le=65535, description=f"The Service's gRPC port. Default: {_GRPC_PORT}."
     )
+
+    @property
+    def https_port(self) -> int | None:
+        """The one that pods with TLS get beside `http_port`, unless the user has chosen."""
+        is_chosen = "http_port" in self.model_fields_set or self.grpc_port == _HTTPS_PORT
+        return None if is_chosen else _HTTPS_PORT
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -106,4 +106,4 @@ def test_a_mesh_is_told_that_the_ports_of_a_service_with_tls_are_encrypted(rende
 
     services = (each for each in objects if each["kind"] == "Service")
     protocols = [port.get("appProtocol") for each in services for port in each["spec"]["ports"]]
-    assert protocols == ["https"] * 3
+    assert protocols == ["https"] * 4

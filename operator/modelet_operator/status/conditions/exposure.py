@@ -6,8 +6,12 @@ from typing import NamedTuple
 from modelet.spec.expose import Expose, Ingress
 from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.ingress import NGINX, TRAEFIK
+from modelet_operator.manifests.settings import exposed_at, has_tls
 from modelet_operator.problem import Problem, sentence
+from modelet_operator.rollout.revisions import Revision
 from modelet_operator.status.conditions import ConditionValue
+
+AWAITING_ROLLOUT = "AwaitingRollout"
 
 _USUAL_PORTS = {"http": 80, "https": 443}
 _REMEDIES = {
@@ -86,6 +90,26 @@ def through_gateway(
     host, port = expose.grpc_host or expose.host, expose.port or listener["port"]
     grpc_url = f"{listener['protocol'].lower()}://{host}:{port}"
     return _exposed(url, grpc_url if expose.has_grpc else None)
+
+
+def up_to_the_pods(exposure: Exposure, expose: Expose, answering: Sequence[Revision]) -> Exposure:
+    """What the controller has accepted may yet fail on the last hop."""
+    if not exposure.condition.status:
+        return exposure
+    for revision in answering if expose.path else ():
+        if exposed_at(revision.record.template) != expose.exposed_at:
+            message = f"Revision {revision.id} still answers, and not at {expose.exposed_at}."
+            return unexposed(Problem(AWAITING_ROLLOUT, message), exposure.url)
+    if any(has_tls(each.record.template) for each in answering):
+        way = (
+            "a Gateway needs a BackendTLSPolicy"
+            if expose.gateway
+            else "Traefik needs a ServersTransport"
+        )
+        note = f"It must trust the pods' certificate, for which {way}."
+        message = f"{exposure.condition.message} {note}"
+        return exposure._replace(condition=ConditionValue(True, "Accepted", message))
+    return exposure
 
 
 def _exposed(url: str | None, grpc_url: str | None, note: str = "") -> Exposure:

@@ -20,6 +20,7 @@ from modelet.cli.options import (
 EXAMPLES = (
     "modelet deploy model.onnx --name iris --namespace ml",
     "modelet deploy hf://sentence-transformers/all-MiniLM-L6-v2",
+    "modelet deploy model.onnx --cpu 2 --memory 4Gi --replicas 3",
     "modelet deploy service.yaml --timeout 20m",
     "modelet deploy ./resnet --to s3://models/resnet --secret s3-credentials",
 )
@@ -36,6 +37,20 @@ def deploy(
     missing_value: MissingValueOption = None,
     normalizer: NormalizerOption = None,
     package: PackageOption = None,
+    cpu: Annotated[
+        str | None,
+        Option(metavar="CORES", help="Each replica's CPU request and limit, such as 2 or 500m."),
+    ] = None,
+    memory: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="Each replica's memory request and limit, such as 4Gi."),
+    ] = None,
+    gpu: Annotated[
+        int | None, Option(min=0, metavar="COUNT", help="GPUs for each replica. 0 removes them.")
+    ] = None,
+    replicas: Annotated[
+        int | None, Option(min=0, metavar="COUNT", help="How many pods serve.")
+    ] = None,
     namespace: NamespaceOption = None,
     context: ContextOption = None,
     to: Annotated[
@@ -88,6 +103,10 @@ def deploy(
         missing_value=missing_value,
         normalizer=normalizer,
         packages=tuple(package or ()),
+        cpu=cpu,
+        memory=memory,
+        gpu=gpu,
+        replicas=replicas,
         namespace=namespace,
         context=context,
         to=to,

@@ -85,10 +85,11 @@ def _pod_template(kubectl: Kubectl, name: str, resource: Manifest, timeout: int)
 
 def _build_pod(claim: str, template: Manifest, resource: Manifest) -> Manifest:
     """It may run just where the service's pods may, as a new volume is made for its node."""
-    spec, fetch = template["spec"], template["spec"]["initContainers"][0]
+    spec = template["spec"]
+    ours = spec["initContainers"][-1]  # The user's come first.
     inherited = ("image", "imagePullPolicy", "resources", "securityContext")
     container = {
-        **{key: fetch[key] for key in inherited if key in fetch},
+        **{key: ours[key] for key in inherited if key in ours},
         "name": _CONTAINER,
         "command": ["sleep", str(_LIFE_SECONDS)],
         "volumeMounts": [{"name": "model", "mountPath": _MOUNT}],

@@ -12,6 +12,10 @@ class DeployOptions:
     missing_value: float | None = None
     normalizer: str | None = None
     packages: tuple[str, ...] = ()
+    cpu: str | None = None
+    memory: str | None = None
+    gpu: int | None = None
+    replicas: int | None = None
     namespace: str | None = None
     context: str | None = None
     to: str | None = None

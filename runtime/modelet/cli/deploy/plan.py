@@ -12,6 +12,7 @@ from modelet.cli.deploy.kubectl import Manifest, say
 from modelet.cli.deploy.model_swap import swap_model
 from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.package import gather, whole_folder
+from modelet.cli.deploy.sizing import apply_sizes, check_sizes
 from modelet.cli.deploy.uploads import StoreUpload, models_of, require_bucket
 from modelet.cli.description import describe
 from modelet.cli.models import load
@@ -75,6 +76,7 @@ def make_plan(
     target: str, options: DeployOptions, scratch: Path, live: Manifest | None = None
 ) -> Plan:
     """`live` is the service that a bare model goes into, if that exists."""
+    check_sizes(options)
     if options.to:
         require_bucket(options.to)
     if is_resource_file(target):
@@ -113,12 +115,15 @@ def _new(wanted: Target, options: DeployOptions, scratch: Path) -> Service:
         say(f"Note: {note}")
     if description.digest:
         description.model["digest"] = description.digest
-    return _with_uploads(description.resource, Path(), description.catalog, options, scratch)
+    resource = description.resource
+    apply_sizes(resource["spec"], options)
+    return _with_uploads(resource, Path(), description.catalog, options, scratch)
 
 
 def _into(live: Manifest, wanted: Target, options: DeployOptions, scratch: Path) -> Service:
     settings = settings_of(live)
     _add_packages(settings, options)
+    apply_sizes(settings["spec"], options)
     # Whether it is still needed depends on where an upload goes.
     storage = settings["spec"].pop("storage", {})
     try:
@@ -170,6 +175,7 @@ def _from_file(file: Path, options: DeployOptions, scratch: Path) -> Plan:
         if options.name:
             resource["metadata"]["name"] = require_resource_name(options.name)
         _add_packages(resource, options)
+        apply_sizes(resource["spec"], options)
         service = InferenceService.parse(resource)
         catalog = _load_local(service, file.parent, options)
         if service.spec.canary:

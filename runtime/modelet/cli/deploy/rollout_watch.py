@@ -83,7 +83,8 @@ def wait_until_ready(
         if ready.status == "True":
             return status
         if stall := stall_of(stored):
-            news = f"{stall.reason}: {stall.message}"
+            # Ready has the same cause, and says if the service is left open.
+            news = f"{stall.reason}: {ready.message}"
             if stall.reason not in _MAY_PASS:
                 raise DeployFailed(f"{name} is stalled. {news}\nFor more: {describe}")
         else:

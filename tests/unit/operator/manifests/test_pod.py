@@ -135,8 +135,9 @@ def test_only_the_server_gets_the_gpus():
     pod = template(gpu={"count": 2}, resources={"limits": {"cpu": 4}})["spec"]
 
     fetch, server = containers(pod)
-    assert fetch["resources"] == {"limits": {"cpu": 4}}
-    assert server["resources"] == {"limits": {"cpu": 4, "nvidia.com/gpu": 2}}
+    built_in = {"requests": {"memory": "256Mi"}}
+    assert fetch["resources"] == built_in | {"limits": {"cpu": 4}}
+    assert server["resources"] == built_in | {"limits": {"cpu": 4, "nvidia.com/gpu": 2}}
     assert (server["image"], pod["runtimeClassName"]) == ("cuda:1", "nvidia")
 
 
@@ -148,6 +149,9 @@ def test_every_field_of_pod_reaches_the_template():
         "serviceAccountName": "reader",
         "priorityClassName": "high",
         "runtimeClassName": "gvisor",
+        "schedulerName": "gang",
+        "resourceClaims": [{"name": "nic", "resourceClaimName": "nic"}],
+        "terminationGracePeriodSeconds": 600,
         **requiring({"zone": "a"}),
     }
     mount = {"name": "scratch", "mountPath": "/tmp"}
@@ -155,6 +159,9 @@ def test_every_field_of_pod_reaches_the_template():
         "labels": {"team": "vision"},
         "annotations": {"owner": "vision"},
         "env": [{"name": "A", "value": "1"}],
+        "envFrom": [{"secretRef": {"name": "a"}}],
+        "initContainers": [{"name": "setup", "securityContext": {"runAsUser": 5}}],
+        "sidecars": [{"name": "proxy"}],
         "volumes": [{"name": "scratch", "emptyDir": {"medium": "Memory"}}],
         "volumeMounts": [mount],
         "securityContext": {"fsGroup": 2000},
@@ -173,9 +180,11 @@ def test_every_field_of_pod_reaches_the_template():
     )
     assert pod["securityContext"].items() >= {"fsGroup": 2000, "runAsNonRoot": True}.items()
     assert pod["imagePullSecrets"] == [{"name": "ours"}, {"name": "shared"}]
-    for container in containers(pod):
+    setup, proxy, *ours = containers(pod)
+    assert ([setup], proxy["restartPolicy"]) == (merged["initContainers"], "Always")
+    for container in ours:
         assert (container["image"], container["imagePullPolicy"]) == ("ours:1", "Never")
-        assert container["env"] == merged["env"]
+        assert (container["env"], container["envFrom"]) == (merged["env"], merged["envFrom"])
         assert volume_at(pod, container, "/tmp")["emptyDir"] == {"medium": "Memory"}
 
 
