@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.activator.feed import feeding
 from tests.support.activator.process import activating
-from tests.support.activator.slices import pod_slice
+from tests.support.activator.slices import EXPOSED_AT, pod_slice
 from tests.support.models import constant
 from tests.support.pods import free_ports, pod
 from tests.support.waiting import eventually
@@ -26,7 +26,7 @@ class Pods:
             started = pod(folder, host, ports, constant(number), model={"name": "m"}, **settings)
             return running.enter_context(started)
 
-        self.one, self.two = start(1), start(2, embeds=True)
+        self.one, self.two = start(1, exposedAt=EXPOSED_AT), start(2, embeds=True)
         self.other = start(100, name="other")
 
     def slice(self, *pods, **options):

@@ -5,7 +5,7 @@ import pytest
 
 from modelet.spec.activator_api import ServiceDemand, StartFailure
 from tests.support.activator.calls import PREDICT, infer, inferred, predict, predicted
-from tests.support.activator.slices import PORT, activator_slice, pod_slice
+from tests.support.activator.slices import EXPOSED_AT, PORT, activator_slice, pod_slice
 from tests.support.models import SLOW
 from tests.support.pods import INFER, STABLE, free_ports, infer_request, pod
 from tests.support.server import metric
@@ -37,6 +37,20 @@ def test_requests_are_held_until_a_pod_is_ready_and_get_its_own_reply(
     assert activator.metric("forwarded_total") == activator.metric("wait_seconds_count") == 2
     assert activator.metric("held_bytes") == activator.metric("used_bytes") == 0
     assert "/onnx" not in Path(f"/proc/{activator.process.pid}/maps").read_text()
+
+
+def test_under_a_path_a_probe_is_answered_and_a_request_wakes(start, feed, pods, background):
+    activator = start(activator_slice(exposed_at=EXPOSED_AT, models={"m": [1]}))
+    client = activator.http()
+    client.base_url, client.headers["host"] = client.base_url.join("/team/m"), "models.invalid"
+
+    assert client.get("/v2/models/m/ready").status_code == 200
+    assert activator.demand_of().idle_seconds is None
+    held = background(predict, client, 10)
+    activator.wait_until_holding(1)
+    feed.put(pods.slice(pods.one))
+
+    assert predicted(held.result()) == 11
 
 
 def test_the_routes_for_texts_wake_a_service_too(start, feed, pods, background):

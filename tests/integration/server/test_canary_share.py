@@ -27,9 +27,10 @@ ADDS = {STABLE: 1, CANARY: 2}
 def pair(tmp_path_factory):
     ports, folder = {**free_ports(), "GRPC_CONNECTION_SECONDS": 3600}, tmp_path_factory.mktemp
     as_canary = {"revision": CANARY, "canaryOf": STABLE}
+    shared = {"exposedAt": "models.invalid/v1"}
     with (
-        pod(folder("stable"), "127.0.0.2", ports, constant(1)) as stable,
-        pod(folder("canary"), "127.0.0.3", ports, constant(2), **as_canary) as canary,
+        pod(folder("stable"), "127.0.0.2", ports, constant(1), **shared) as stable,
+        pod(folder("canary"), "127.0.0.3", ports, constant(2), **shared, **as_canary) as canary,
     ):
         yield stable, canary
 
@@ -204,6 +205,18 @@ def test_the_share_follows_the_revision_config_and_outlasts_a_damaged_file(stabl
     stable.guide("{}")
     eventually(lambda: stable.canary() == (None, 0))
     assert (over_http(stable), over_grpc(stable)) == (STABLE, STABLE)
+
+
+def test_a_path_on_a_shared_host_crosses_the_hop_and_hides_no_route_from_other_hosts(stable):
+    def revision(path, host):
+        reply = stable.http.post(path, json={"instances": [0]}, headers={"host": host})
+        return reply.status_code == 200 and reply.headers["modelet-revision"]
+
+    assert revision(f"/v1{PREDICT}", "models.invalid") == CANARY
+    assert revision(f"/v1{PREDICT}", "Models.Invalid.:8443") == CANARY
+    assert revision(PREDICT, "m.shop.svc") == CANARY
+    assert not revision(f"/v1{PREDICT}", "m.shop.svc")
+    assert not revision(f"/v12{PREDICT}", "models.invalid")
 
 
 def test_a_canary_has_no_canary(stable, canary):

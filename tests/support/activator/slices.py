@@ -5,6 +5,7 @@ from modelet.spec.group import NAME_LABEL
 from tests.support.pods import NAMESPACE
 
 PORT = activator_api.ACTIVATOR_PORTS[0]
+EXPOSED_AT = "models.invalid/team/m"
 
 
 def activator_slice(

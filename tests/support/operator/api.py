@@ -16,6 +16,7 @@ _ROOTS = {
     ),
     **dict.fromkeys(("gateways", "grpcroutes", "httproutes"), "/apis/gateway.networking.k8s.io/v1"),
     "poddisruptionbudgets": "/apis/policy/v1",
+    "roles": "/apis/rbac.authorization.k8s.io/v1",
     "leases": "/apis/coordination.k8s.io/v1",
     "replicasets": "/apis/apps/v1",
 }

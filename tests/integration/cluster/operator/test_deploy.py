@@ -95,10 +95,8 @@ def large(tmp_path):
 @pytest.fixture
 def as_an_editor(cluster, namespace, deploy, monkeypatch):
     """With no right outside the namespace."""
-    rights = ("--verb=*", "--resource=inferenceservices.serving.modelet.dev")
-    namespace.kubectl("create", "role", "models", *rights)
-    for name, role in (("models", "--role=models"), ("edit", "--clusterrole=edit")):
-        namespace.kubectl("create", "rolebinding", name, role, "--group=system:serviceaccounts")
+    everyone = "--group=system:serviceaccounts"
+    namespace.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", everyone)
     monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig_for(namespace.name, "default")))
 
 
@@ -132,6 +130,23 @@ def test_a_config_map_lasts_while_its_revision_is_in_the_history_and_belongs_to_
     assert "/v1/models/Adder:predict" in result.stdout
 
 
+def test_flags_size_a_service_and_each_replaces_only_its_own_setting(deploy, namespace, tmp_path):
+    model = write_model(tmp_path, HALF_PLUS_TWO, "sized.onnx")
+
+    def preview(*flags):
+        return yaml.safe_load(deploy(model, "--no-load", "--dry-run", *flags).stdout)["spec"]
+
+    deploy(model, "--no-load", "--cpu=500m", "--memory=1Gi", "--replicas=2")
+
+    amounts = {"cpu": "500m", "memory": "1Gi"}
+    assert [pod["spec"]["containers"][0]["resources"] for pod in namespace.pods()] == [
+        {"requests": amounts, "limits": amounts}
+    ] * 2
+    changed = preview("--cpu=2", "--gpu=2")
+    assert (changed["replicas"], changed["gpu"]) == (2, {"count": 2})
+    assert changed["resources"]["limits"] == amounts | {"cpu": "2"}
+
+
 def test_a_claim_is_filled_once_by_a_restricted_pod_like_the_services_own(
     deploy, as_an_editor, namespace, kubelet, large, tmp_path
 ):
@@ -145,7 +160,10 @@ def test_a_claim_is_filled_once_by_a_restricted_pod_like_the_services_own(
     namespace.api.create(path_of("persistentvolumes"), {"metadata": metadata, "spec": volume})
     spec = {
         "model": {"uri": large.name},
-        "pod": {"nodeSelector": {"kubernetes.io/hostname": "cpu"}},
+        "pod": {
+            "nodeSelector": {"kubernetes.io/hostname": "cpu"},
+            "sidecars": [{"name": "proxy", "image": "proxy"}],
+        },
     }
     beside = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "beside"}}
     Path("service.yaml").write_text(dump_yaml([beside, a_service("large") | {"spec": spec}]))

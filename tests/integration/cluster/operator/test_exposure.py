@@ -3,11 +3,13 @@
 import pytest
 import yaml
 
+from modelet.activator.slices import read_slice
 from modelet_operator.manifests.ingress import TRAEFIK
 from modelet_operator.manifests.names import grpc_name, own_name
 from tests.support import gateway_api
 from tests.support.expose_resources import EDGE, GRPC_HOST, HOST, exposed
 from tests.support.gateway_api import a_gateway, a_listener, route_status
+from tests.support.operator import pod_states
 from tests.support.operator.api import path_of
 from tests.support.operator.helm import flags_in, render
 from tests.support.resources import a_service
@@ -122,6 +124,74 @@ def test_each_change_of_way_prunes_the_other_and_restarts_no_pod(namespace, gate
     assert (status["url"], status.get("grpcUrl")) == (status["internalUrl"], None)
     assert "Exposed" not in [each["type"] for each in status["conditions"]]
     assert namespace.names("pods") == pods
+
+
+def test_a_path_is_routed_at_once_and_exposed_when_every_pod_knows_it(namespace, gateway):
+    old = namespace.serve(a_service())
+
+    new = namespace.apply(exposed(gateway=EDGE, path="/iris"))
+
+    waiting = namespace.wait_for(
+        "Exposed", "False", "AwaitingRollout", meanwhile=lambda: answer(namespace, "httproutes")
+    )
+    assert f"Revision {old} still answers" in waiting
+    (route,) = namespace.list("httproutes")
+    assert [each["matches"] for each in route["spec"]["rules"]] == [
+        [{"path": {"type": "PathPrefix", "value": "/iris"}}]
+    ]
+    namespace.roll_out(new)
+    assert accept(namespace, "httproutes") == (f"https://{HOST}:8443/iris", None)
+
+
+def test_the_way_in_has_tls_when_the_pods_have_and_not_before(namespace, add_class):
+    def protocols():
+        children = (*namespace.list("ingresses"), *namespace.list("services"))
+        notes = (note for each in children for note in each["metadata"]["annotations"].items())
+        return sorted(value for name, value in notes if name.endswith(("protocol", "scheme")))
+
+    add_class()
+    plain = with_spec(exposed(grpc=True, ingress={"className": "edge"}), autoscaling=TO_ZERO)
+    namespace.serve(plain)
+
+    secured = namespace.apply(with_spec(plain, tls={"secretName": "pair"}))
+    assert "Calls are not being encrypted yet" in namespace.wait_for("Ready", "False")
+    assert protocols() == ["GRPC", "h2c"]
+
+    namespace.roll_out(secured)
+    assert accept(namespace, "ingresses") == (f"https://{HOST}", f"https://{HOST}:443")
+    assert "must trust the pods' certificate" in namespace.condition("Exposed")["message"]
+    assert protocols() == ["GRPCS", "HTTPS", "https", "https"]
+    assert namespace.status()["internalUrl"] == f"https://iris.{namespace.name}.svc"
+    ports = namespace.api.get(namespace.path("services", "iris"))["spec"]["ports"]
+    assert {each["port"]: each["targetPort"] for each in ports} == {
+        80: "http",
+        443: "http",
+        8081: "grpc",
+    }
+    to_activator = namespace.api.get(namespace.path("endpointslices", OWN))
+    assert {each["name"] for each in to_activator["ports"]} == {each["name"] for each in ports}
+    assert read_slice(to_activator).activation.tls
+
+
+def test_refused_auth_is_told_of_and_the_open_pods_are_not_exposed(namespace, add_class):
+    add_class()
+    old, auth = namespace.serve(a_service()), {"bearerTokens": {"secretName": "tokens"}}
+    open_to_all = f"Callers are not being checked yet: revision {old} answers anyone."
+
+    closed = with_spec(exposed(**BY_INGRESS), auth=auth)
+    refused = namespace.apply(closed)
+    assert namespace.wait_for("Ready", "False", "RollingOut").startswith(open_to_all)
+    namespace.report_next(refused, pod_states.load_failed("SecretInvalid", "There is no token."))
+
+    message = namespace.wait_for("Ready", "False", "SecretInvalid")
+    assert message.startswith(open_to_all)
+    assert "There is no token." in message
+    assert namespace.wait_for("Exposed", "False", "AwaitingRollout").startswith(open_to_all)
+    assert namespace.names("ingresses") == set()
+
+    namespace.serve(with_spec(closed, auth={"bearerTokens": {"secretName": "mended"}}))
+    assert "Callers" not in namespace.condition("Ready")["message"]
+    assert accept(namespace, "ingresses")[0] == f"https://{HOST}"
 
 
 def test_a_route_follows_the_gateways_listeners_and_reports_a_refusal(namespace, gateway):

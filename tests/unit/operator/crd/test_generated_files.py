@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 import yaml
 
@@ -41,3 +44,12 @@ def test_the_charts_copy_outlives_the_release_and_holds_nothing_that_helm_would_
 
     assert yaml.safe_load(text)["metadata"]["annotations"] == {"helm.sh/resource-policy": "keep"}
     assert "{{" not in text
+
+
+def test_a_plain_kubectl_apply_takes_the_crd_with_a_quarter_to_spare():
+    """kubectl keeps it as JSON in an annotation, where Go writes <, > and & as six characters."""
+    crd = yaml.load((CHART / "templates/crd.yaml").read_text(), yaml.CSafeLoader)
+
+    stored = re.sub("[<>&]", "u" * 6, json.dumps(crd, separators=(",", ":")))
+
+    assert len(stored) < 0.75 * 256 * 1024

@@ -32,6 +32,7 @@ def merged(section, default, **fields):
             [{"name": "A", "valueFrom": {}}],
             [{"name": "A", "valueFrom": {}}, {"name": "B"}],
         ),
+        ("envFrom", [{"prefix": "A"}], [{"prefix": "B"}], [{"prefix": "A"}, {"prefix": "B"}]),
         (
             "volumeMounts",
             [{"name": "a", "mountPath": "/x"}, {"name": "b", "mountPath": "/y"}],
