@@ -18,7 +18,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test-cluster-oldest
 .PHONY: help run test test-cluster test-packaging test-hub lint format e2e test-upgrade soak \
-  soak-server fuzz examples bench bench-text bench-pipeline bench-node scale images install dist generate lock
+  soak-server fuzz examples bench bench-text bench-pipeline bench-capture bench-node scale images install dist generate lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -80,6 +80,9 @@ bench-text: .venv/.dev .cache/bench/venv/.installed ## Measure embeddings and re
 
 bench-pipeline: .venv/.dev ## Measure a pipeline of three steps against calling them in turn
 	$(BIN)/python -m benchmarks.pipeline $(BENCH_FLAGS)
+
+bench-capture: .venv/.dev ## Measure what capturing every request costs a real model
+	$(BIN)/python -m benchmarks.capture $(BENCH_FLAGS)
 
 bench-node: .venv/.dev ## Measure waking from zero and the canary's hop on a throwaway node (as root)
 	$(BIN)/python -m benchmarks.node $(BENCH_FLAGS)

@@ -88,6 +88,11 @@ ACCEPTED = {
     ),
     "pinned versions": several({**_PINNED_AND_POLLED, "versions": {"all": True}}),
     "entities": _adapter(input={"text": {}}, output={"tokenClassification": {}}),
+    "a login for the capture alone": a_service(
+        uri="pvc://models/iris",
+        capture={"uri": "s3://logs", "percent": 0.5},
+        storage={"secretName": "login", "caBundle": {"configMapName": "corp-ca"}},
+    ),
     "swapped ports": a_service(service={"httpPort": 8081, "grpcPort": 80}),
     "TLS at zero, behind expose": a_service(
         tls={"secretName": "t"},
@@ -111,6 +116,8 @@ ACCEPTED = {
 # Refused by the API server and by pydantic alike.
 REFUSED_ON_APPLY = {
     "no uri": ({**a_service(), "spec": {"model": {}}}, "spec.model.uri"),
+    "a capture on the web": (a_service(capture={"uri": "https://host/a"}), "spec.capture.uri"),
+    "a capture of nothing": (a_service(capture={"uri": "s3://b", "percent": 0}), "capture.percent"),
     "auth of no kind": (a_service(auth={}), "spec.auth.bearerTokens"),
     "four containers": (
         a_service(pod={"initContainers": [{}, {}], "sidecars": [{}, {}]}),
@@ -312,6 +319,14 @@ REFUSED_ON_APPLY = {
 
 # Beyond what CEL can afford, so the operator reports these in status.
 REFUSED_IN_STATUS = {
+    "a capture in the model's folder": (
+        a_service(uri="s3://b/iris/", capture={"uri": "s3://b/iris/logs"}),
+        "capture.uri shares a folder with a model",
+    ),
+    "a model in the capture's folder": (
+        a_service(uri="pvc://c/iris", capture={"uri": "pvc://c"}),
+        "capture.uri shares a folder with a model",
+    ),
     "repeated node": (a_service(model={"orderedInputNodes": ["x", "x"]}), "'x' appears more"),
     "repeated feature": (
         _signature(inputs=[{"name": "x", "features": ["a", "a"]}]),

@@ -7,6 +7,7 @@ import runpy
 import numpy as np
 import pytest
 
+from tests.support.captures import captured_in
 from tests.support.clients import run_with_clients
 from tests.support.examples import EXAMPLES, MINILM_ANSWERS, assert_readme_is_true, copy_example
 from tests.support.manual import code_blocks
@@ -95,3 +96,22 @@ def test_the_python_adapter_answers_as_scikit_learn_does(start, tmp_path):
     expected = {"risk": pytest.approx(risk, abs=1e-5), "euros": 500}
     assert results == [expected | {"review": True}, expected | {"review": False}]
     assert_readme_is_true("python-adapter", server)
+
+
+def test_each_digit_on_the_page_is_found_and_classified(start, tmp_path):
+    folder = copy_example("find-and-classify", tmp_path)
+    script = runpy.run_path(str(folder / "train.py"))
+    digits = script["main"](folder)
+
+    server = start(folder / "service.yaml", "--capture", tmp_path / "log", "--drain-seconds", "0")
+    reply = server.client.post("/v1/serving", content=(folder / "page.png").read_bytes())
+    refused = server.client.post("/v1/serving", json={})
+    server.process.terminate()
+
+    found = [(tuple(each["box"][:2]), each["digit"]) for each in reply.json()]
+    assert found == list(zip(script["CORNERS"], digits, strict=True))
+    assert reply.text in (folder / "README.md").read_text()
+    assert refused.json() == {"error": "Send a PNG file as the body."}
+    server.process.wait(60)
+    records = captured_in(tmp_path / "log")  # Calls between its models are no callers' requests.
+    assert [each.response for each in records] == [reply.content, refused.content]

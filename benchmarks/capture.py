@@ -1,0 +1,126 @@
+"""A model's throughput while every request is captured, against its throughput with no capture."""
+
+import argparse
+import json
+import random
+import shutil
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+from time import monotonic, sleep
+from urllib.request import urlopen
+
+from benchmarks import isolation, machine
+from benchmarks.commands import Command
+from benchmarks.errors import SetupError, VoidRun
+from benchmarks.load import wrk
+from benchmarks.models import ensure_built
+from benchmarks.paths import ROOT, SCRATCH
+from benchmarks.process import running
+from benchmarks.table import number
+from benchmarks.wire import HOST, HTTP_PORT, JSON_HEADERS, HttpCall
+from benchmarks.workloads import HEAVY, MINILM, SMALL, Workload
+
+_TARGET_PERCENT = 5
+_WORKLOADS = {each.name: each for each in (MINILM, HEAVY, SMALL)}
+_OFF, _ON = "Off", "Every request"
+_PATH = "/v1/models/m:predict"
+_WRITE_SECONDS = 30
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make bench-capture", description=__doc__)
+    parser.add_argument("--model", choices=_WORKLOADS, default=MINILM.name, help="default: minilm")
+    parser.add_argument("--rounds", type=int, default=17, help="default: 17")
+    parser.add_argument("--seconds", type=float, default=3, help="of each sample; default: 3")
+    parser.add_argument("--modelet", type=Path, default=ROOT / ".venv/bin/modelet")
+    options = parser.parse_args()
+    workload = _WORKLOADS[options.model]
+    isolation.turn_telemetry_off()
+    if not isolation.is_inside():
+        isolation.check_machine()
+        isolation.take_lock()
+        ensure_built(workload)
+        isolation.restart_inside()
+
+    isolation.settle_inside()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Stops the servers.
+    rates = _measure(options.modelet.absolute(), workload, max(1, options.rounds), options.seconds)
+    # Round by round, as the machine's speed drifts.
+    lost = [100 * (1 - on / off) for on, off in zip(rates[_ON], rates[_OFF], strict=True)]
+    print(f"\n| Capture | Requests/s of {workload.name} |\n| --- | --- |")
+    for way, own in rates.items():
+        print(f"| {way} | {number(median(own))} ({number(min(own))} to {number(max(own))}) |")
+    print(f"| Lost | {median(lost):.1f}% ({min(lost):.1f} to {max(lost):.1f}) |")
+    print(f"\n{machine.describe()}.")
+    if median(lost) >= _TARGET_PERCENT:
+        print(f"\nThe target is under {_TARGET_PERCENT}% for a real model.", file=sys.stderr)
+    return int(median(lost) >= _TARGET_PERCENT)
+
+
+def _measure(
+    modelet: Path, workload: Workload, rounds: int, seconds: float
+) -> dict[str, list[float]]:
+    """Two servers share one core, which also compresses. They take turns, in a new order."""
+    import onnxruntime  # Only once its telemetry is off.
+
+    shutil.rmtree(SCRATCH, ignore_errors=True)
+    SCRATCH.mkdir(parents=True)
+    x, body, cores = workload.input(), SCRATCH / "body.json", machine.Cores.choose()
+    (y,) = onnxruntime.InferenceSession(workload.path).run(None, {"x": x})
+    body.write_text(json.dumps({"instances": x.tolist()}))
+    ports = {_OFF: HTTP_PORT, _ON: HTTP_PORT + 10}
+    calls = {
+        way: HttpCall(_PATH, JSON_HEADERS, body.read_bytes(), y, port=port)
+        for way, port in ports.items()
+    }
+
+    def sample(way: str, seconds: float) -> float:
+        url, callers = f"http://{HOST}:{ports[way]}{_PATH}", workload.connections
+        report = wrk(url, JSON_HEADERS, body, connections=callers, seconds=seconds, timed=True)
+        calls[way].check()
+        return report.rate(callers)
+
+    rates: dict[str, list[float]] = {way: [] for way in ports}
+    with machine.pinned(cores.load), ExitStack() as servers:
+        for way, port in ports.items():
+            flags = ["--name", "m", "--port", str(port), "--grpc-port", str(port + 1)]
+            flags += ["--capture", str(SCRATCH / "capture")] * (way == _ON)
+            command = Command([modelet, "serve", workload.path, *flags])
+            started = running(command, cores=[cores.server], log=SCRATCH / f"{port}.log")
+            servers.enter_context(started).await_answer(calls[way])
+            sample(way, seconds=1)  # To warm up.
+        for count in range(1, rounds + 1):
+            for way in random.sample(list(ports), len(ports)):
+                rates[way].append(rate := sample(way, seconds))
+                print(f"{count}/{rounds}  {way}: {rate:.0f}", flush=True)
+        _require_all_written(ports[_ON])
+    return rates
+
+
+def _require_all_written(port: int) -> None:
+    """A capture that dropped requests would seem cheap."""
+    deadline = monotonic() + _WRITE_SECONDS
+    while monotonic() < deadline:
+        with urlopen(f"http://{HOST}:{port}/metrics") as reply:
+            lines = reply.read().decode().splitlines()
+        answered, written = (
+            sum(float(each.split()[-1]) for each in lines if each.startswith(name) and mark in each)
+            for name, mark in (
+                ("modelet_requests_total", '"predict"'),
+                ("modelet_capture_requests_total", '"written"'),
+            )
+        )
+        if written == answered > 0:
+            return
+        sleep(1)
+    raise VoidRun(f"Only {written:.0f} of {answered:.0f} requests were captured.")
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (SetupError, VoidRun) as error:
+        sys.exit(str(error))
