@@ -56,6 +56,16 @@ def _versions(uri="pvc://models/iris", **fields):
     return a_service(uri=uri, model={"versions": fields})
 
 
+def _pipeline(*steps, name="p", output="a.y", models=("a", "b")):
+    """Each step is its name, its model, and where its input comes from."""
+    listed = [
+        {"name": step, "model": model, "inputs": [{"name": "x", "from": source}]}
+        for step, model, source in steps or [("a", "a", "request.x")]
+    ]
+    outputs = [{"name": "y", "from": output}]
+    return several(*models, pipelines=[{"name": name, "steps": listed, "outputs": outputs}])
+
+
 _PINNED_AND_POLLED = {"digest": "sha256:" + "0" * 64, "versions": {"pollSeconds": 5}}
 
 # Just inside the rules that refuse the documents below.
@@ -67,6 +77,7 @@ ACCEPTED = {
         output={"embedding": {"pooling": "None"}},
     ),
     "one of models": several("a"),
+    "a pipeline": _pipeline(("a", "a", "B_1-.out.0:é"), ("B_1-", "b", "request.x")),
     "the most models": several(*map(str, range(64))),
     "both formats": several({"format": "SavedModel"}, {"name": "b", "format": "ONNX"}),
     "ONNX on a GPU": several({"format": "ONNX", "inference": {"allowTF32": True}}, gpu={}),
@@ -115,6 +126,10 @@ ACCEPTED = {
 
 # Refused by the API server and by pydantic alike.
 REFUSED_ON_APPLY = {
+    "a pipeline named like a model": (_pipeline(name="b"), "a name that no model has"),
+    "a step named request": (_pipeline(("request", "a", "request.x")), "and not 'request'"),
+    "a step with a dot": (_pipeline(("a.b", "a", "request.x")), "must be letters, digits"),
+    "a source with no tensor": (_pipeline(output="a"), "outputs[0].from"),
     "no uri": ({**a_service(), "spec": {"model": {}}}, "spec.model.uri"),
     "a capture on the web": (a_service(capture={"uri": "https://host/a"}), "spec.capture.uri"),
     "a capture of nothing": (a_service(capture={"uri": "s3://b", "percent": 0}), "capture.percent"),
@@ -319,6 +334,19 @@ REFUSED_ON_APPLY = {
 
 # Beyond what CEL can afford, so the operator reports these in status.
 REFUSED_IN_STATUS = {
+    "steps in a cycle": (_pipeline(("a", "a", "b.y"), ("b", "b", "a.y")), "'a' -> 'b' -> 'a' feed"),
+    "a pipeline in itself": (_pipeline(("a", "p", "request.x")), "'p' -> 'p' feed each other"),
+    "an unknown step": (_pipeline(("a", "a", "c.y")), "input 'x' of step 'a' is from 'c.y'"),
+    "an output from the request": (_pipeline(output="request.x"), "must be from one of 'a'"),
+    "an unknown model": (_pipeline(("a", "c", "request.x")), "names the model 'c', but"),
+    "an unread step": (
+        _pipeline(("a", "a", "request.x"), ("b", "b", "a.y")),
+        "nothing reads the step 'b'",
+    ),
+    "a step in Python": (
+        _pipeline(models=[{"name": "a", "entrypoint": "model:A"}]),
+        "other models with self.call",
+    ),
     "a capture in the model's folder": (
         a_service(uri="s3://b/iris/", capture={"uri": "s3://b/iris/logs"}),
         "capture.uri shares a folder with a model",

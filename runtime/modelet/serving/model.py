@@ -197,14 +197,14 @@ class ServedModel(ABC):
         self._refuse_items("classify")
         if isinstance(signature.classification, str):
             able = [s.name for s in self.signatures.values() if type(s.classification) is not str]
-            raise _cannot("Classify", signature.classification, signature, able)
+            raise self._cannot("Classify", signature.classification, signature, able)
         return signature.classification
 
     def regression(self, signature: Signature) -> Regression:
         self._refuse_items("regress")
         if isinstance(signature.regression, str):
             able = [s.name for s in self.signatures.values() if type(s.regression) is not str]
-            raise _cannot("Regress", signature.regression, signature, able)
+            raise self._cannot("Regress", signature.regression, signature, able)
         return signature.regression
 
     async def classify(self, signature: Signature, examples: AnyList, dialect: Dialect) -> Classes:
@@ -234,15 +234,16 @@ class ServedModel(ABC):
         if name in self.unusable_signatures:
             raise Unsupported(self.unusable_signatures[name])
 
-
-def _cannot(method: str, needs: str, signature: Signature, able: list[str]) -> InvalidRequest:
-    has = ", ".join(f"{name!r} ({spec})" for name, spec in signature.outputs.items())
-    remedy = (
-        f"Set signature_name to one of {listed(able)}."
-        if able
-        else f"Declare a signature with method {method}, or use predict."
-    )
-    return InvalidRequest(
-        f"To {method.lower()}, signature {signature.name!r} needs {needs}. "
-        f"Its outputs are {has}. {remedy}"
-    )
+    def _cannot(
+        self, method: str, needs: str, signature: Signature, able: list[str]
+    ) -> InvalidRequest:
+        has = ", ".join(f"{name!r} ({spec})" for name, spec in signature.outputs.items())
+        remedy = f"Declare a signature with method {method}, or use predict."
+        if able:
+            remedy = f"Set signature_name to one of {listed(able)}."
+        elif self.format == "Pipeline":
+            remedy = "Change the pipeline's outputs, or use predict."
+        return InvalidRequest(
+            f"To {method.lower()}, signature {signature.name!r} needs {needs}. "
+            f"Its outputs are {has}. {remedy}"
+        )

@@ -158,7 +158,8 @@ def described(entry: Input) -> str:
 
 
 def renamed(entry: Input, name: str) -> Input:
-    features = (name,) if entry.features == (entry.name,) else entry.features
+    """A SavedModel's own inputs have no features, but examples need one to reach them."""
+    features = (name,) if entry.features in ((), (entry.name,)) else entry.features
     return replace(entry, name=name, spec=replace(entry.spec, name=name), features=features)
 
 

@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 
 from modelet.errors import CheckFailed, InvalidSignature, InvalidSpec, VersionNotFound
+from modelet.loading.pipelines.inputs import renamed
 from modelet.loading.versions.manager import ModelManager
+from modelet.serving.signature import Input
 from modelet.spec.pipeline import Pipeline
 from modelet.storage import versions as stored_versions
+from modelet.tensors import TensorSpec
 from tests.support import tables
 from tests.support.adapters import write_sentiment_model
 from tests.support.in_process import run_and_settle, serve_models, sources_at
@@ -99,6 +102,12 @@ def test_a_step_that_expects_its_models_adapter_is_told_that_none_runs(tmp_path)
 
     with pytest.raises(InvalidSignature, match="runs no adapter"):
         serve_models(model, pipelines=[pipeline(step("m", text="request.text"), y="m.logits")])
+
+
+def test_examples_can_reach_an_input_that_has_no_features_as_a_savedmodels_has_none():
+    stored = Input("inner", TensorSpec("inner:0", np.dtype(np.float32), (None,)), features=())
+
+    assert renamed(stored, "x").features == ("x",)
 
 
 def test_a_python_model_is_refused_before_it_is_loaded(tmp_path):

@@ -89,6 +89,16 @@ def test_a_step_keeps_its_defaults_and_what_null_means(client):
     assert predict(client, "defaults", instances=[[4, None]]).json() == {"predictions": [[2]]}
 
 
+def test_it_regresses_or_classifies_only_as_a_step_does(client):
+    regressed, classified = (
+        client.post(f"/v1/models/p:{verb}", json={"examples": [{"x": 1}]}).json()
+        for verb in ("regress", "classify")
+    )
+
+    assert regressed == {"results": [12]}
+    assert "Change the pipeline's outputs" in classified["error"]
+
+
 def test_routes_that_name_no_model_still_reach_the_first(client):
     assert client.post("/v1/serving", json={"inputs": [[1]]}).json() == {"outputs": [[2]]}
 
