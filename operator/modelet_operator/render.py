@@ -1,16 +1,17 @@
 """The objects that the operator first applies for a resource, with no cluster.
 
-What waits for a serving revision is not among them: a canary's pods, and the way to the activator.
-Nor is what only the cluster knows: its default IngressClass, its LimitRanges, and a Gateway's
-listeners.
+A canary's are among them, though they wait until the stable revision serves. The way to the
+activator is not. Nor is what only the cluster knows: a model's contract, the default
+IngressClass, LimitRanges, and a Gateway's listeners.
 """
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from modelet.spec import InferenceService
 from modelet.spec.resource import Spec
-from modelet.spec.revision import revision_of
+from modelet.spec.revision import canary_revision_of, revision_of
 from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.manifests.access import refuse_python_beside_credentials
 from modelet_operator.manifests.children import (
@@ -20,6 +21,7 @@ from modelet_operator.manifests.children import (
     build_disruption_budget,
     build_scale_record,
     build_service,
+    build_share,
 )
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.ingress import build_ingresses
@@ -27,8 +29,9 @@ from modelet_operator.manifests.labels import with_labels
 from modelet_operator.manifests.network_policy import build_network_policy
 from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.manifests.routes import build_routes
+from modelet_operator.rollout.canary import plan_canary
 from modelet_operator.rollout.plan import plan_rollout
-from modelet_operator.rollout.revisions import DesiredRevision
+from modelet_operator.rollout.revisions import DesiredRevision, Revision
 from modelet_operator.scaling.decision import first_scale
 
 
@@ -48,18 +51,38 @@ def render(service: InferenceService, namespace: str, defaults: PodDefaults) -> 
     children = [
         *([build_network_policy(key, policy, service.spec)] if policy else []),
         *([build_scale_record(key, scale.encode())] if scale else []),
-        build_config_map(key, name, revision.record.encode()),
-        build_deployment(key, name, revision.record.template, replicas=revision.replicas),
+        *_revision(key, revision),
         callers,
-        *(
-            [build_canary_service(key, has_tls=bool(service.spec.tls))]
-            if service.spec.canary
-            else []
-        ),
+        *_canary(key, service, revision, defaults, now=now),
         *([budget] if budget else []),
         *_exposure(key, service.spec, callers),
     ]
     return [with_labels(child, service.spec.labels) for child in children]
+
+
+def _revision(key: Key, revision: Revision) -> Iterator[Manifest]:
+    record = revision.record
+    yield build_config_map(key, revision.id, record.encode())
+    yield build_deployment(key, revision.id, record.template, replicas=revision.replicas)
+
+
+def _canary(
+    key: Key, service: InferenceService, stable: Revision, defaults: PodDefaults, *, now: float
+) -> Iterator[Manifest]:
+    if not (service.spec.canary and (canary := service.as_canary())):
+        return
+    refuse_python_beside_credentials(defaults.spec.under(canary.spec))
+    name = canary_revision_of(canary, stable=stable.id)
+    plan = plan_canary(
+        [],
+        DesiredRevision(name, build_pod_template(canary, name, defaults, canary_of=stable.id)),
+        stable=replace(stable, scheduled=stable.replicas),
+        share=build_share(key, service.spec.canary),
+        replicas=stable.replicas,
+        now=now,
+    )
+    yield build_canary_service(key, has_tls=bool(service.spec.tls))
+    yield from _revision(key, plan.revisions[name])
 
 
 def _exposure(key: Key, spec: Spec, service: Manifest) -> Iterator[Manifest]:

@@ -29,6 +29,7 @@ ACCEPTED = {
     ),
     "a canary with no share": _with_canary(0),
     "a canary with all": _with_canary(100),
+    "a guarded shadow": a_service(canary=a_canary() | {"shadow": True, "maxErrorPercent": 0.5}),
     "a canary of another format": _with_canary(format="SavedModel"),
     "a login that only the canary needs": a_service(
         uri="pvc://models/iris",
@@ -39,6 +40,10 @@ ACCEPTED = {
 
 # Each is (document, words that the refusal must hold), by the API server and by pydantic alike.
 REFUSED = {
+    "a canary that may always fail": (
+        a_service(canary=a_canary() | {"maxErrorPercent": 100}),
+        "spec.canary.maxErrorPercent",
+    ),
     "no maximum": (autoscaled(maxReplicas=None), "spec.autoscaling.maxReplicas"),
     "a maximum of zero": (autoscaled(minReplicas=0, maxReplicas=0), "spec.autoscaling.maxReplicas"),
     "a huge maximum": (autoscaled(maxReplicas=10_001), "spec.autoscaling.maxReplicas"),

@@ -2667,6 +2667,16 @@ spec:
                     - message: normalizer is only for a Deeplearning4j zip
                       rule: '!has(self.normalizer) || (!has(self.entrypoint) && (!has(self.format) ||
                         self.format == ''Deeplearning4j''))'
+                  shadow:
+                    description: 'It gets copies of its share, and callers get the stable model''s answers.
+                      Status shows how often the two agree. Default: false.'
+                    type: boolean
+                  maxErrorPercent:
+                    description: By how many percentage points its share of failed requests may exceed
+                      the stable model's. Past that it is stopped, until spec.canary changes.
+                    type: number
+                    exclusiveMaximum: 100
+                    minimum: 0
                 required:
                 - percent
                 - model

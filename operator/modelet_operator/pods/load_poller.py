@@ -26,16 +26,21 @@ class LoadPoller:
         """By the names of the pods that answered the last time."""
         self.samples: list[Sample] = []
 
-    async def read(self, pods: Sequence[ReadyPod], *, keep_seconds: float) -> None:
-        loads = await asyncio.gather(*(self._read(pod.address) for pod in pods))
-        self.latest = {pod.name: load for pod, load in zip(pods, loads, strict=True) if load}
+    async def read(
+        self, pods: Sequence[ReadyPod], canary_pods: Sequence[ReadyPod], *, keep_seconds: float
+    ) -> None:
+        every = (*pods, *canary_pods)
+        loads = await asyncio.gather(*(self._read(e, is_canary=e in canary_pods) for e in every))
+        self.latest = {pod.name: load for pod, load in zip(every, loads, strict=True) if load}
         now = time.time()
-        sample = sample_of(pods, self._totals, self.latest, start=self._read_at, end=now)
+        sample = sample_of(
+            pods, self._totals, self.latest, start=self._read_at, end=now, canary_pods=canary_pods
+        )
         oldest = now - keep_seconds - _MARGIN_SECONDS
         # What seems to lie ahead is from before the clock was put back.
         self.samples = [each for each in self.samples if oldest < each.end <= sample.start < now]
         self.samples += [sample] if pods and sample.start < now else []
-        names = {pod.name for pod in pods}
+        names = {pod.name for pod in every}
         self._totals = {n: e for n, e in (self._totals | self.latest).items() if n in names}
         self._read_at = now
 
@@ -46,8 +51,9 @@ class LoadPoller:
             return None
         return min((self.latest[pod.name].idle_seconds for pod in pods), default=None)
 
-    async def _read(self, address: str | None) -> Load | None:
-        body = address and await admin_port.read(self._session, address, LOAD_PATH)
+    async def _read(self, pod: ReadyPod, *, is_canary: bool) -> Load | None:
+        body = pod.address and await admin_port.read(self._session, pod.address, LOAD_PATH)
         load = Load.decode(body) if isinstance(body, bytes) else None
         # An address passes to another pod before we hear of it.
-        return load if load and load.route == self._route else None
+        route = load and (load.route.rpartition("/")[0] if is_canary else load.route)
+        return load if route == self._route else None

@@ -32,11 +32,12 @@ def sample_of(
     *,
     start: float,
     end: float,
+    canary_pods: Sequence[ReadyPod] = (),
 ) -> Sample:
-    """The readings are by the pod's name."""
+    """The readings are by the pod's name. A canary's requests are in the stable pods' too."""
     rates = [
-        (rate[0], rate[1] / pod.cpu_request)
-        for pod in pods
+        (0 if pod in canary_pods else rate[0], rate[1] / pod.cpu_request)
+        for pod in (*pods, *canary_pods)
         if pod.name in after and (rate := _rates(before.get(pod.name), after[pod.name]))
     ]
     return Sample(
@@ -44,7 +45,7 @@ def sample_of(
         end,
         concurrency=sum(requests for requests, _ in rates),
         cpu=sum(cpu for _, cpu in rates),
-        is_complete=0 < len(pods) == len(rates),
+        is_complete=bool(pods) and len(rates) == len(pods) + len(canary_pods),
     )
 
 

@@ -104,6 +104,7 @@ class Reconciler:
             key,
             resource["spec"],
             stable,
+            canary=observed.canary,
             record=children.of(CONFIG_MAP).get(own_name(key.name), {}),
             activator_slice=children.of(ENDPOINT_SLICE).get(own_name(key.name), {}),
             now=now,
@@ -190,6 +191,8 @@ async def _plan(
         replicas=size.replicas,
         now=now,
         on_demand=size.on_demand,
+        loads=[load for _, load in size.result.loads],
+        verdict=size.result.verdict,
     )
     return plan, canary._replace(fault=canary_spec.fault)
 

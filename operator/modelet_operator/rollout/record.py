@@ -47,6 +47,19 @@ class FailedAttempt(Stored):
     yielded_to: int | None = Field(default=None, exclude_if=lambda pods: pods is None)
 
 
+class Pull(Stored):
+    """A canary revision that failed more than its spec allows."""
+
+    revision: str
+    # The digest of that spec.canary.
+    spec: str
+    message: str
+    # Unix time.
+    at: int
+    # No canary may start. Otherwise the spec asks for another revision, which is still tried.
+    is_final: bool = True
+
+
 class Record(Stored):
     template: Manifest
     # Counts up with each promotion within a service, so the highest one serves, and promoting is
@@ -69,6 +82,7 @@ class Record(Stored):
     epoch: int = 0
     # What its pods forward to a canary.
     canary: CanaryShare | None = Field(default=None, exclude_if=lambda share: share is None)
+    pull: Pull | None = Field(default=None, exclude_if=lambda pull: pull is None)
     # What it was made from, once it has served. `modelet undo` reads this, and `lost`, `origin`,
     # `promotion` and `template`.
     source: Manifest = Field(default_factory=dict, exclude_if=lambda source: not source)

@@ -9,12 +9,16 @@ import aiohttp
 from modelet.errors import InvalidSpec
 from modelet.spec.autoscaling import Autoscaling
 from modelet.spec.normalize import as_stored
+from modelet.spec.pod_api import Trial
 from modelet_operator.kube.api import Api
 from modelet_operator.kube.kinds import Key, Manifest
 from modelet_operator.kube.workqueue import WorkQueue
 from modelet_operator.manifests.activator_slice import addresses_in, port_in
 from modelet_operator.pods.load_poller import INTERVAL_SECONDS, LoadPoller
 from modelet_operator.pods.state import ReadyPod
+from modelet_operator.pods.tallies import TrialLog
+from modelet_operator.rollout.canary_guard import judge
+from modelet_operator.rollout.record import Pull
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.activators import Activators
 from modelet_operator.scaling.decision import Cluster, Traffic, decide, first_scale
@@ -34,6 +38,9 @@ class ScaleTarget:
     # Its port on the activator, and the addresses that its EndpointSlice leads to.
     port: int | None = None
     routed_to: frozenset[str] = frozenset()
+    # Those that do a part of the service's work, so that their CPU counts.
+    canary_pods: tuple[ReadyPod, ...] = ()
+    trial: Trial | None = None
 
 
 @dataclass
@@ -41,6 +48,8 @@ class _Polled:
     target: ScaleTarget
     poller: LoadPoller
     fingerprint: object = None
+    log: TrialLog | None = None
+    verdict: Pull | None = None
 
 
 class Scaler:
@@ -73,6 +82,7 @@ class Scaler:
         spec: Manifest,
         revisions: Sequence[Revision],
         *,
+        canary: Sequence[Revision],
         record: Manifest,
         activator_slice: Manifest,
         now: float,
@@ -93,6 +103,10 @@ class Scaler:
             present = sum(revision.replicas for revision in served)
             scale = first_scale(policy, max(present, spec["replicas"]), now=now)
         routed_to = frozenset(addresses_in(activator_slice))
+        serving = max(served, key=lambda revision: revision.record.promotion, default=None)
+        share = serving.record.canary if serving else None
+        # A shadow repeats the stable pods' work, and takes none of it from them.
+        counts_cpu = policy and policy.target_cpu_utilization and share and share.answered_percent
         target = ScaleTarget(
             pods=tuple(pod for revision in revisions for pod in revision.ready_pods),
             cluster=Cluster(
@@ -107,6 +121,8 @@ class Scaler:
             scale=scale if policy else None,
             port=port_in(activator_slice),
             routed_to=routed_to,
+            canary_pods=tuple(pod for each in canary for pod in each.ready_pods if counts_cpu),
+            trial=share.trial if share else None,
         )
         result = self._follow(key, target, now=now)
         return Size(result.scale.replicas if result.scale else spec["replicas"], asked, result)
@@ -118,6 +134,9 @@ class Scaler:
             self.queue.add(key)
         polled = self._polled[key]
         polled.target = target
+        if target.trial != (polled.log and polled.log.trial):
+            polled.log = TrialLog(target.trial, now=now) if target.trial else None
+            polled.verdict = None
         result = self._result(key, polled, now=now)
         polled.fingerprint = result.fingerprint
         return result
@@ -130,7 +149,10 @@ class Scaler:
             return None
         target = polled.target
         seconds = target.policy.scale_down_seconds if target.policy else 0
-        await polled.poller.read(target.pods, keep_seconds=seconds)
+        await polled.poller.read(target.pods, target.canary_pods, keep_seconds=seconds)
+        if log := polled.log:
+            log.add(polled.poller.latest, now=(now := time.time()))
+            polled.verdict = polled.verdict or judge(log, now=now)
         self._reconsider(key, polled)
         return INTERVAL_SECONDS
 
@@ -149,8 +171,10 @@ class Scaler:
     def _result(self, key: Key, polled: _Polled, *, now: float) -> ScalingResult:
         target, poller = polled.target, polled.poller
         loads = tuple((e, poller.latest[e.name]) for e in target.pods if e.name in poller.latest)
+        counts = polled.log.reported if polled.log else None
+        seen = ScalingResult(loads=loads, trial=target.trial, counts=counts, verdict=polled.verdict)
         if not (target.policy and target.scale):
-            return ScalingResult(loads=loads)
+            return seen
         activators = None
         if target.policy.reaches_zero or target.scale.routed:
             activators = self.activators.state_for(key, target.port, present=target.routed_to)
@@ -163,7 +187,7 @@ class Scaler:
             is_wakeable=known.is_wakeable,
         )
         scale = decide(target.policy, target.scale, target.cluster, traffic, now=now)
-        return ScalingResult(scale, activators, loads)
+        return seen._replace(scale=scale, activators=activators)
 
 
 def _policy_in(spec: Manifest, scale: Scale | None) -> Autoscaling | None:

@@ -7,11 +7,12 @@ from typing import NamedTuple, Self
 from pydantic import Field, ValidationError
 
 from modelet.spec.autoscaling import Autoscaling
-from modelet.spec.pod_api import Load
+from modelet.spec.pod_api import Load, Trial
 from modelet_operator.manifests.activator_slice import Addresses
 from modelet_operator.pods.state import ReadyPod
+from modelet_operator.pods.tallies import Counts
 from modelet_operator.rollout.plan import Plan
-from modelet_operator.rollout.record import Stored
+from modelet_operator.rollout.record import Pull, Stored
 
 _KEY = "scale.json"
 WAKE_FAILED = "WakeFailed"
@@ -73,6 +74,10 @@ class ScalingResult(NamedTuple):
     activators: ActivatorState | None = None
     """None if it needs no activator, or nothing is known of them yet."""
     loads: tuple[tuple[ReadyPod, Load], ...] = ()
+    trial: Trial | None = None
+    counts: Counts | None = None
+    """Of that trial, as status shows them."""
+    verdict: Pull | None = None
 
     @property
     def fingerprint(self) -> object:
@@ -82,10 +87,17 @@ class ScalingResult(NamedTuple):
             scale and (scale.replicas, scale.routed, scale.routed_since is None),
             activators and (activators.addresses, activators.is_wakeable, activators.any_answers),
             [
-                (pod.name, load.canary_percent, load.canary_pods > 0)
+                (
+                    pod.name,
+                    load.canary_percent,
+                    load.canary_pods > 0,
+                    load.canary_tally and load.canary_tally.trial,
+                )
                 for pod, load in self.loads
                 if load.canary_percent is not None or not scale
             ],
+            self.counts,
+            self.verdict,
         )
 
 

@@ -8,7 +8,12 @@ from modelet_operator.rollout.revisions import Revision
 from modelet_operator.status.conditions import ConditionValue
 from modelet_operator.status.conditions.access import with_gaps
 from modelet_operator.status.conditions.availability import available, reported, wakeable
-from modelet_operator.status.conditions.canary import canary_progress, canary_serving, canary_stall
+from modelet_operator.status.conditions.canary import (
+    canary_progress,
+    canary_serving,
+    canary_stall,
+    shadow_status,
+)
 from modelet_operator.status.conditions.rollout import ready, scaled, stall_of, up_to_date
 from modelet_operator.status.conditions.surprises import cpu_fallback, model_overwritten
 from modelet_operator.status.inputs import StatusInputs
@@ -54,7 +59,7 @@ def compute_status(inputs: StatusInputs, *, previous: Status, now: float) -> Sta
             "servingRevision": serving and serving.id,
             "wantedRevision": inputs.wanted,
             "autoscaling": _autoscaling(inputs),
-            "canary": _canary(inputs),
+            "canary": _canary(inputs, previous),
             "models": models,
             "omittedModels": omitted or None,
             "history": list(inputs.history),
@@ -68,7 +73,7 @@ def _condition_values(
     """None for a condition that does not apply."""
     plan, canary = inputs.plan, inputs.canary
     stable_stall = stall_of(inputs)
-    stall = stable_stall or (canary and canary_stall(canary))
+    stall = stable_stall or (canary and canary_stall(inputs, canary, earlier.get("CanaryServing")))
     rolled_out = ConditionValue(False, stall.reason, stall.message) if stall else ready(inputs)
     if rolled_out.status and canary:
         rolled_out = canary_progress(inputs, canary) or rolled_out
@@ -83,7 +88,7 @@ def _condition_values(
         "UpToDate": up_to_date(plan.serving, plan.wanted) if plan.serving else None,
         "ModelOverwritten": model_overwritten(plan.serving),
         "Wakeable": can_wake,
-        "CanaryServing": canary and canary_serving(inputs, canary),
+        "CanaryServing": canary and canary_serving(inputs, canary, earlier.get("CanaryServing")),
         "Exposed": inputs.exposure.condition if inputs.exposure else None,
     }
 
@@ -99,14 +104,17 @@ def _autoscaling(inputs: StatusInputs) -> Manifest | None:
     }
 
 
-def _canary(inputs: StatusInputs) -> Manifest | None:
+def _canary(inputs: StatusInputs, previous: Status) -> Manifest | None:
     if not inputs.canary:
         return None
-    plan = inputs.canary.plan
+    plan, pull = inputs.canary.plan, inputs.canary.pull
     return {
         "servingRevision": plan.serving and plan.serving.id,
         "wantedRevision": plan.wanted and plan.wanted.id,
         "readyReplicas": sum(revision.ready for revision in plan.revisions.values()),
+        "shadow": shadow_status(inputs, inputs.canary, previous),
+        "pulled": pull
+        and {"revision": pull.revision, "message": pull.message, "time": timestamp(pull.at)},
     }
 
 

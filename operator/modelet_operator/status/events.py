@@ -14,6 +14,7 @@ from modelet_operator.problem import counted
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.state import WAKE_FAILED
 from modelet_operator.status.conditions.availability import AWAITING_ACTIVATOR
+from modelet_operator.status.conditions.canary import CANARY_PULLED
 from modelet_operator.status.models import describe_failure
 from modelet_operator.status.timestamps import timestamp
 
@@ -69,9 +70,12 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     canary = after.canary and after.canary.serving_revision
     if canary and canary != (before.canary and before.canary.serving_revision):
         yield Transition("Normal", "CanaryStarted", f"Canary revision {canary} takes its share.")
+    pulled = after.canary and after.canary.pulled
+    if pulled and pulled != (before.canary and before.canary.pulled):
+        yield Transition("Warning", CANARY_PULLED, pulled.message)
 
     stalled, scaled, available = changed("Stalled"), changed("Scaled"), changed("Available")
-    if stalled and stalled.status == "True":
+    if stalled and stalled.status == "True" and stalled.reason != CANARY_PULLED:
         yield Transition("Warning", stalled.reason, stalled.message)
     elif scaled and scaled.status == "False" and scaled.reason != "Starting" and not is_overwritten:
         yield Transition("Warning", scaled.reason, scaled.message)

@@ -66,7 +66,7 @@ class StatusInputs:
     def pods_without_share(self) -> list[str]:
         if not (self.canary and (share := self.canary.share)):
             return []
-        return [name for name, load in self.loads.items() if load.canary_percent != share.percent]
+        return [name for name, load in self.loads.items() if not load.follows(share)]
 
     @property
     def ready(self) -> int:

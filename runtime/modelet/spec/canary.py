@@ -25,6 +25,18 @@ class Canary(Schema):
         description="A whole model, with the fields of spec.model. It takes only the name from "
         "there, and the checks if it has none."
     )
+    shadow: bool = Field(
+        False,
+        description="It gets copies of its share, and callers get the stable model's answers. "
+        "Status shows how often the two agree. Default: false.",
+    )
+    max_error_percent: float | None = Field(
+        None,
+        ge=0,
+        lt=100,
+        description="By how many percentage points its share of failed requests may exceed the "
+        "stable model's. Past that it is stopped, until spec.canary changes.",
+    )
 
     def standing_in_for(self, stable: Model) -> Model:
         taken = {"name"}

@@ -7,6 +7,7 @@ import hashlib
 import json
 from typing import Any
 
+from modelet.spec.canary import Canary
 from modelet.spec.group import REFRESH_ANNOTATION
 from modelet.spec.normalize import as_stored
 from modelet.spec.resource import InferenceService
@@ -53,6 +54,11 @@ def source_of(service: InferenceService) -> dict[str, Any]:
 def canary_revision_of(canary: InferenceService, *, stable: str) -> str:
     """Of what `as_canary` gives. Beside another stable revision, it passes the gate anew."""
     return _digest({"canary": revision_of(canary), "of": stable})
+
+
+def canary_digest(canary: Canary) -> str:
+    """Of spec.canary alone. A canary that was pulled stays out while this is the same."""
+    return _digest(canary.as_written())
 
 
 def _digest(content: object) -> str:

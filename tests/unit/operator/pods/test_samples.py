@@ -44,3 +44,13 @@ def test_the_cpu_request_is_that_of_the_server_or_else_one_core(amount, cores):
     pod = {"metadata": {"name": "a"}, "spec": {"containers": [sidecar, server]}, "status": {}}
 
     assert as_ready_pod(pod).cpu_request == cores
+
+
+def test_a_canarys_cpu_counts_but_not_the_requests_that_the_stable_pods_have_counted():
+    after = {"a": load(2, 6, 1), "b": load(2, 4, 1)}
+
+    def with_canary(readings):
+        return sample_of(PODS[:1], {}, readings, start=0, end=2, canary_pods=PODS[1:])[2:]
+
+    assert with_canary(after) == (3, 0.5 + 2, True)
+    assert with_canary({"a": after["a"]}) == (3, 0.5, False)
