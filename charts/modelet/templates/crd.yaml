@@ -2675,7 +2675,7 @@ spec:
                     description: By how many percentage points its share of failed requests may exceed
                       the stable model's. Past that it is stopped, until spec.canary changes.
                     type: number
-                    exclusiveMaximum: 100
+                    maximum: 99
                     minimum: 0
                 required:
                 - percent

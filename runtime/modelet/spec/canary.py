@@ -33,7 +33,7 @@ class Canary(Schema):
     max_error_percent: float | None = Field(
         None,
         ge=0,
-        lt=100,
+        le=99,
         description="By how many percentage points its share of failed requests may exceed the "
         "stable model's. Past that it is stopped, until spec.canary changes.",
     )
