@@ -70,12 +70,12 @@ def test_probes_let_it_sleep_and_a_change_at_zero_passes_the_gate(namespace, rev
     assert namespace.wakes("iris") == 1
 
     namespace.upload("models", {"next.onnx": b"Not a model."})
-    refusal = caller.send(*calls()[0])
+    refusal = caller.send(*calls()[0], wakes=True)
     assert (refusal.status, "ModelLoadFailed" in refusal.text) == (503, True)
     assert "next.onnx" not in refusal.text
     namespace.wait_for_reason("iris", "Available", "False", "ModelLoadFailed")
     namespace.upload("models", {"next.onnx": RETRAINED.onnx})
-    RETRAINED.assert_gave(caller.send(*calls()[0]))
+    RETRAINED.assert_gave(caller.send(*calls()[0], wakes=True))
     new = namespace.wait_until_ready("iris")
     namespace.wait_until_asleep("iris")
 

@@ -50,9 +50,10 @@ class Caller:
     def _run(self, *command) -> str:
         return self._cluster.kubectl(*self._exec, *command).stdout
 
-    def send(self, url: str, body=None) -> Reply:
+    def send(self, url: str, body=None, *, wakes=False) -> Reply:
         """One request, with no retry: a GET, a POST of `body`, or for grpc:// a call with it."""
-        printed = self._run("python", "-c", _PROGRAM, "once", url, json.dumps(body))
+        action = "patiently" if wakes else "once"
+        printed = self._run("python", "-c", _PROGRAM, action, url, json.dumps(body))
         return Reply(*json.loads(printed))
 
     def first_reply(self, url: str, body=None) -> Reply:

@@ -99,6 +99,10 @@ def once(url, body):
     return connect(url).exchange(body)
 
 
+def patiently(url, body):
+    return connect(url, PATIENT_SECONDS).exchange(body)
+
+
 def series(url, body, count):
     """One request after another. A connection is replaced only when the server asks for that."""
     connection = connect(url)
@@ -153,5 +157,5 @@ def load(url, body, *files):
 
 if __name__ == "__main__":
     action, address, *arguments = sys.argv[1:]
-    actions = {"once": once, "series": series, "load": load}
+    actions = {"once": once, "patiently": patiently, "series": series, "load": load}
     print(json.dumps(actions[action](urlsplit(address), *arguments)))

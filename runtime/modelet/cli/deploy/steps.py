@@ -65,7 +65,7 @@ def run(target: str, options: DeployOptions, *, dry_run: bool) -> None:
         status = wait_until_ready(there, service.name, options.timeout)
         try:
             prune(there, service.name, keep=holders_of(service.resource["spec"]))
-        except KubectlFailed as error:
+        except DeployFailed as error:
             say(f"Earlier uploads, if there are any, were not deleted. {error}")
         print(announce(there, service, status))
 

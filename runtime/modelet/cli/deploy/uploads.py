@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from modelet.cli.deploy.kubectl import SERVICES, Kubectl, Manifest, say
+from modelet.cli.deploy.kubectl import SERVICES, DeployFailed, Kubectl, Manifest, say
 from modelet.cli.deploy.package import Package
 from modelet.cli.names import resource_name
 from modelet.errors import InvalidSpec
@@ -58,8 +58,14 @@ def adopt(kubectl: Kubectl, holders: Iterable[str | None], stored: Manifest) -> 
 def revision_records(kubectl: Kubectl, selector: str) -> Iterator[tuple[Manifest, Manifest]]:
     """The labels of each revision's ConfigMap, and what the operator has recorded there."""
     for found in kubectl.find("configmaps", f"--selector={selector}"):
-        if record := found.get("data", {}).get("revision.json"):
-            yield found["metadata"]["labels"], json.loads(record)
+        try:
+            record = json.loads(found["data"]["revision.json"])
+        except (KeyError, ValueError) as error:
+            raise DeployFailed(
+                f"The ConfigMap {found['metadata']['name']} is damaged. Delete it, and the operator "
+                "makes it anew if it is needed."
+            ) from error
+        yield found["metadata"]["labels"], record
 
 
 def prune(kubectl: Kubectl, service: str, *, keep: Iterable[str]) -> None:

@@ -8,7 +8,7 @@ from itertools import product
 
 from modelet.cli.deploy.changes import settings_of
 from modelet.cli.deploy.kubectl import DeployFailed, Manifest
-from modelet.errors import InvalidSpec, listed
+from modelet.errors import InvalidSpec, listed, prefixed
 from modelet.spec import InferenceService
 from modelet.spec.group import REFRESH_ANNOTATION, SETTINGS_ANNOTATION
 from modelet.spec.revision import SECTIONS, revision_of, source_of
@@ -52,21 +52,22 @@ def overwritten(revision: str) -> str:
 
 def restored(live: Manifest, revision: str, record: Manifest) -> Manifest:
     """`live`, with the parts that make a revision as they were for that one."""
-    for source in [record["source"]] if "source" in record else _guesses(live, record):
-        for keeps_expose in (True, False):
-            resource = _with_source(live, source, keeps_expose=keeps_expose)
-            if _revision_of(resource) == (record["origin"] or revision):
-                return resource
-        if "source" in record:
-            try:
-                InferenceService.parse(_with_source(live, source, keeps_expose=True))
-            except InvalidSpec as error:
-                raise DeployFailed(
-                    f"Revision {revision} does not fit the rest of the present spec. {error}"
-                ) from error
+    source = record.get("source")
+    for parts in [source] if source else _guesses(live, record):
+        resource = _with_source(live, parts)
+        for candidate in (resource, _with_path(resource, parts)):
+            if _revision_of(candidate) == (record["origin"] or revision):
+                return candidate
+    if not source:
+        raise DeployFailed(
+            f"The spec of revision {revision} was not recorded, and more than its model has "
+            "changed since. Apply the earlier file."
+        )
+    with prefixed(f"Revision {revision} does not fit the rest of the present spec. ", InvalidSpec):
+        InferenceService.parse(candidate)
     raise DeployFailed(
-        f"The spec of revision {revision} was not recorded, and more than its model has changed "
-        "since. Apply the earlier file."
+        f"The recorded spec does not make revision {revision}. Use the modelet of the operator's "
+        "version, or apply the earlier file."
     )
 
 
@@ -74,10 +75,10 @@ def changed_access(old: Manifest, new: Manifest) -> list[str]:
     return [f"spec.{part}" for part in _ACCESS if old["spec"].get(part) != new["spec"].get(part)]
 
 
-def _with_source(live: Manifest, source: Manifest, *, keeps_expose: bool) -> Manifest:
+def _with_source(live: Manifest, source: Manifest) -> Manifest:
     resource = settings_of(live)
     spec, annotations = resource["spec"], resource["metadata"].setdefault("annotations", {})
-    for part in SECTIONS if keeps_expose else (*SECTIONS, "expose"):
+    for part in SECTIONS:
         spec.pop(part, None)
         if source.get(part) is not None:
             spec[part] = deepcopy(source[part])
@@ -85,6 +86,13 @@ def _with_source(live: Manifest, source: Manifest, *, keeps_expose: bool) -> Man
     if source.get("refresh") is not None:
         annotations[REFRESH_ANNOTATION] = source["refresh"]
     return resource
+
+
+def _with_path(resource: Manifest, source: Manifest) -> Manifest:
+    """`expose` is part of a revision only through its path, which the pods have to know."""
+    present = resource["spec"].get("expose", {})
+    expose = source.get("expose") or {name: present[name] for name in present if name != "path"}
+    return resource | {"spec": resource["spec"] | {"expose": expose}} if expose else resource
 
 
 def _guesses(live: Manifest, record: Manifest) -> Iterator[Manifest]:

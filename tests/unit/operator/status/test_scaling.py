@@ -8,29 +8,30 @@ from modelet.spec.status import Status
 from modelet_operator.kube.kinds import Key
 from modelet_operator.pods.state import ReadyPod
 from modelet_operator.rollout.canary import CanaryPlan
+from modelet_operator.rollout.pins import successor_of
 from modelet_operator.rollout.plan import Plan
-from modelet_operator.rollout.record import Record
+from modelet_operator.rollout.record import FailedAttempt, Record
 from modelet_operator.rollout.revisions import DesiredRevision, Revision
 from modelet_operator.scaling.state import ActivatorState, Scale, ScalingResult, Size
 from modelet_operator.status.compute import compute_status
 from modelet_operator.status.events import transitions
 from modelet_operator.status.inputs import StatusInputs
 from tests.support.argo_cd import health
-from tests.support.operator.status_inputs import CRASH, SERVICE, TEMPLATE, serving
+from tests.support.operator.status_inputs import CRASH, SERVICE, TEMPLATE, revision, serving
 
 SLEEPY = Autoscaling.parse({"minReplicas": 0, "maxReplicas": 1})
 LISTENING = ActivatorState({"192.0.2.1": {}}, is_wakeable=True)
 NOBODY = ActivatorState({})
 
 
-def status_of(stable, size, *, canary=None, previous=None):
+def status_of(stable, size, *, others=(), canary=None, previous=None):
     inputs = StatusInputs(
         key=Key("default", "iris"),
         generation=1,
         refresh=None,
         size=size,
         wanted=stable.id,
-        plan=Plan({stable.id: stable}),
+        plan=Plan({each.id: each for each in (stable, *others)}),
         canary=canary,
         service=SERVICE,
     )
@@ -128,3 +129,14 @@ def test_a_canary_serves_only_when_the_stable_pods_say_that_they_give_it_its_sha
 
     assert said(status, "CanaryServing") == expected
     assert status.condition("Ready").status == rolled_out
+
+
+def test_one_that_sleeps_with_its_model_overwritten_by_a_refused_one_is_not_available():
+    lost = serving(0, replicas=0, lost=True)
+    refusal = FailedAttempt(reason="CheckFailed", message="Wrong answer.", attempts=1)
+    successor = revision(successor_of(lost, [lost]).id, 0, refusal=refusal, origin="new", epoch=1)
+    scale = Scale(replicas=0, reason="ScaledToZero", message="Why.", since=0, routed=True)
+
+    status = status_of(lost, Size(0, SLEEPY, ScalingResult(scale, LISTENING)), others=[successor])
+
+    assert said(status, "Available") == ("False", "CheckFailed")
