@@ -4,8 +4,8 @@ import secrets
 
 import trustme
 
-from tests.e2e.harness.caller import EXEC_INTERVAL
-from tests.e2e.harness.iris import EXAMPLE, RETRAINED, a_model, calls
+from tests.e2e.harness.caller import EXEC_INTERVAL, assert_all_answered
+from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SLEEPY, a_model, calls
 from tests.e2e.harness.namespace import POD_START_SECONDS
 from tests.support.mounted_secrets import tls_secret
 from tests.support.waiting import eventually
@@ -61,7 +61,7 @@ def test_a_missing_secret_is_named_and_a_woken_service_asks_for_a_token(namespac
     assert {each.reply.status for each in over_http + over_grpc} == set(REFUSED)
 
 
-def test_tokens_and_the_certificate_rotate_with_no_restart(namespace):
+def test_tokens_and_the_certificate_rotate_with_no_restart_and_tls_wakes_from_zero(namespace):
     def issue(token):
         authority = trustme.CA()
         namespace.apply("v1", "Secret", "tokens", stringData={"web": token})
@@ -76,7 +76,7 @@ def test_tokens_and_the_certificate_rotate_with_no_restart(namespace):
 
     upload(namespace)
     caller, authority = namespace.caller, issue("first")
-    namespace.serve("iris", **SERVICE, tls={"secretName": "tls"}, service={"httpPort": 443})
+    namespace.serve("iris", **SERVICE, tls={"secretName": "tls"})
     assert namespace.status("iris")["url"] == f"https://iris.{namespace.name}.svc"
     wait_for_the_canarys_answers(namespace, caller.using(token="first", authority=authority))
     assert statuses(caller.using(authority=authority)) == REFUSED
@@ -94,3 +94,11 @@ def test_tokens_and_the_certificate_rotate_with_no_restart(namespace):
     assert statuses(caller.using(token="first", authority=renewed)) == REFUSED
     assert statuses(caller.using(token="second", authority=authority)) == [None, None]
     assert pods() == before
+
+    alone = {name: value for name, value in SERVICE.items() if name != "canary"}
+    revision = namespace.serve("iris", **alone, tls={"secretName": "tls"}, autoscaling=SLEEPY)
+    namespace.wait_until_asleep("iris")
+    with caller.using(token="second", authority=renewed).load(*calls()[0], on="go") as outcomes:
+        caller.give("go")
+        namespace.wait_until_awake("iris")
+    assert_all_answered(outcomes, {revision: EXAMPLE})

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.e2e.harness.edge import DOMAIN, Edge
+from tests.e2e.harness.edge import DOMAIN, SECRET, Edge
 from tests.e2e.harness.iris import EXAMPLE, SLEEPY, calls
 from tests.support.node import Node
 from tests.support.waiting import eventually
@@ -37,8 +37,8 @@ def requests_by_status(namespace):
     ]
 
 
-def assert_serves_all_but_the_admin_port(namespace, edge, expose, *, url, grpc_url):
-    revision = namespace.serve("iris", model=MODEL, expose=expose)
+def assert_serves_all_but_the_admin_port(namespace, edge, expose, *, url, grpc_url, **spec):
+    revision = namespace.serve("iris", model=MODEL, expose=expose, **spec)
     requests = requests_by_status(namespace)
     status = namespace.status("iris")
     assert (status["url"], status["grpcUrl"]) == (url, grpc_url)
@@ -78,6 +78,17 @@ def test_through_an_ingress(namespace, tmp_path):
             )
         assert_each_protocol_wakes_it(namespace, edge, together)
 
+        assert_serves_all_but_the_admin_port(
+            namespace,
+            edge,
+            apart | {"path": "/models/iris"},
+            url=f"{url}/models/iris",
+            grpc_url=f"https://{GRPC_HOST}:443",
+            tls={"secretName": SECRET},
+        )
+        pages = edge.send(*((f"{url}/models/iris/{e}", None) for e in ("docs", "openapi.json")))
+        assert [each.status for each in pages] == [200, 200]
+
 
 @pytest.mark.long
 def test_through_a_gateway(namespace, tmp_path):
@@ -92,3 +103,8 @@ def test_through_a_gateway(namespace, tmp_path):
         (in_the_clear,) = edge.send((f"http://{HOST}/v1/models/iris", None))
         assert (in_the_clear.status, in_the_clear.text) == (404, "404 page not found\n")
         assert_each_protocol_wakes_it(namespace, edge, apart)
+
+        edge.trust_pods_of("iris")
+        assert_serves_all_but_the_admin_port(
+            namespace, edge, together, url=url, grpc_url=url, tls={"secretName": SECRET}
+        )

@@ -18,9 +18,31 @@ def wait_for_replicas(namespace, count):
     eventually(settled, POD_START_SECONDS, interval=0.5)
 
 
-def test_scaling_up_and_down_under_load_fails_no_request(namespace):
+def a_store_in_the_pod(image):
+    """An init container fills a volume, and a sidecar serves that at port 7000."""
+    own = {"image": image, "volumeMounts": [{"name": "store", "mountPath": "/store"}]}
+    mounts = [*own["volumeMounts"], {"name": "models", "mountPath": "/models"}]
+    fill = {"name": "fill", "command": ["cp", "/models/model.onnx", "/store"]}
+    serve = "trap exit TERM; python -m http.server 7000 --directory /store & wait"
+    store = {"name": "store", "command": ["sh", "-c", serve]}
+    probe = {"tcpSocket": {"port": 7000}, "periodSeconds": 1, "failureThreshold": 120}
+    return {
+        "volumes": [
+            {"name": "store", "emptyDir": {}},
+            {"name": "models", "configMap": {"name": "models"}},
+        ],
+        "initContainers": [own | fill | {"volumeMounts": mounts}],
+        "sidecars": [own | store | {"startupProbe": probe}],
+    }
+
+
+def test_scaling_pods_with_a_sidecar_up_and_down_under_load_fails_no_request(
+    namespace, installation
+):
     namespace.upload("models", {"model.onnx": EXAMPLE.onnx})
-    revision = namespace.serve("iris", model=a_model("model.onnx"))
+    pod = a_store_in_the_pod(installation.image("cpu"))
+    revision = namespace.serve("iris", model={"uri": "http://127.0.0.1:7000/model.onnx"}, pod=pod)
+    assert namespace.reported_models("iris")[0]["digest"].startswith("sha256:")
 
     with namespace.caller.load(URL, REQUEST) as outcomes:
         for count in (2, 1):

@@ -1837,7 +1837,7 @@ spec:
                     maximum: 1000000
                   targetCPUUtilization:
                     description: How much CPU each replica should use, in percent of its CPU request,
-                      or of one core if it has none. With both targets, the one that needs more replicas
+                      or of one core if none is set. With both targets, the one that needs more replicas
                       decides.
                     type: integer
                     maximum: 100000

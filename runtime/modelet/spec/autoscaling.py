@@ -57,7 +57,7 @@ class Autoscaling(Schema):
         ge=1,
         le=MAX_CPU_TARGET,
         description="How much CPU each replica should use, in percent of its CPU request, or of "
-        "one core if it has none. With both targets, the one that needs more replicas decides.",
+        "one core if none is set. With both targets, the one that needs more replicas decides.",
     )
     scale_down_seconds: int = Field(
         300,

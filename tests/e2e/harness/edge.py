@@ -38,6 +38,8 @@ class Edge:
             "--entrypoints.tls.http.tls=true",
             "--providers.kubernetesingress.allowemptyservices",
             f"--providers.kubernetesingress.ingressendpoint.ip={self._address}",
+            # In place of a ServersTransport, whose CRD the node lacks.
+            "--serverstransport.insecureskipverify",
         )
         with self._running("kubernetesingress", 443, *flags):
             yield {"className": name, "tlsSecretName": SECRET}
@@ -88,6 +90,16 @@ class Edge:
         parts = {"tls.crt": issued.cert_chain_pems[0], "tls.key": issued.private_key_pem}
         data = {name: base64.b64encode(pem.bytes()).decode() for name, pem in parts.items()}
         self._namespace.apply("v1", "Secret", SECRET, type="kubernetes.io/tls", data=data)
+
+    def trust_pods_of(self, service: str):
+        """For the Gateway, where the pods have the edge's own certificate."""
+        self._namespace.apply("v1", "ConfigMap", "ca", data={"ca.crt": self._trusted.read_text()})
+        authority = {"group": "", "kind": "ConfigMap", "name": "ca"}
+        spec = {
+            "targetRefs": [{"group": "", "kind": "Service", "name": service}],
+            "validation": {"hostname": f"{service}.{DOMAIN}", "caCertificateRefs": [authority]},
+        }
+        self._namespace.apply(gateway_api.API_VERSION, "BackendTLSPolicy", service, spec=spec)
 
     def send(self, *requests: tuple[str, object]) -> list[Reply]:
         """Each is a URL and a body, as for `Caller.send`, and is sent once. A string means gRPC."""

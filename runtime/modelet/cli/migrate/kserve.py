@@ -30,7 +30,7 @@ _FOR_KSERVE = re.compile(r"([^/]*\.)?(kserve\.io|knative\.dev|kubeflow\.org|open
 _POD_FIELDS = (
     *("serviceAccountName", "nodeSelector", "tolerations", "affinity", "volumes"),
     *("topologySpreadConstraints", "securityContext", "imagePullSecrets"),
-    *("priorityClassName", "runtimeClassName"),
+    *("priorityClassName", "runtimeClassName", "schedulerName"),
 )
 _OWN_CONTAINER_FIELDS = (
     *("image", "imagePullPolicy", "command", "args", "workingDir", "ports", "securityContext"),
@@ -126,8 +126,8 @@ def carry_pod(draft: Draft, predictor: Field, annotations: Field) -> None:
     draft.carry(accelerator, "spec.pod.nodeSelector", key="cloud.google.com/gke-accelerator")
     if predictor["automountServiceAccountToken"].value is False:
         predictor["automountServiceAccountToken"].accept()
-    for name in ("containers", "initContainers"):
-        predictor[name].omit("A pod has only Modelet's containers.")
+    for name, field in (("containers", "sidecars"), ("initContainers", "initContainers")):
+        predictor[name].omit(f"List those that a Modelet pod still needs in spec.pod.{field}.")
 
 
 def carry_container(draft: Draft, container: Field) -> None:
@@ -139,7 +139,7 @@ def carry_container(draft: Draft, container: Field) -> None:
         _carry_variable(draft, variable)
     draft.carry(container["volumeMounts"], "spec.pod.volumeMounts")
     container["envFrom"].omit(
-        "List the variables in spec.pod.env, or name a store's Secret in spec.storage.secretName."
+        "Name a store's Secret in spec.storage.secretName, and any other in spec.pod.envFrom."
     )
     if container["name"].value in ("", "kserve-container"):
         container["name"].accept()  # KServe fills it in.
