@@ -1,4 +1,4 @@
-"""Trains a finder and a classifier of handwritten digits, and draws a page that neither has seen."""
+"""Trains a finder and a classifier of handwritten digits, and draws a page that is new to both."""
 
 from pathlib import Path
 
