@@ -54,6 +54,20 @@ groups:
             restarted in the last 15 minutes, with the reason {{ $labels.reason }}. Read
             `kubectl logs -n {{ $labels.namespace }} -l serving.modelet.dev/name={{ $labels.service }}`.
 
+      - alert: ModeletCaptureFailing
+        expr: |
+          sum by (namespace, service, role) (
+            rate(modelet_capture_writes_total{outcome="failed"}[5m])) > 0
+          or sum by (namespace, service, role) (
+            rate(modelet_capture_requests_total{outcome="no_room"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Captured requests are not reaching their store.
+          description: >-
+            The {{ $labels.role }} pods of {{ $labels.namespace }}/{{ $labels.service }} cannot write
+            their records, or not fast enough. Their log says what the store answered.
+
       - alert: ModeletPodsNotScraped
         expr: max by (namespace, service) (up{job="modelet-models"}) == 0
         for: 10m

@@ -154,9 +154,9 @@ class Dispatcher:
 
         if self._allows_cors and type(call) is HttpCall:
             allow_any_origin(call, with_token=self.auth is not None)
-        if timeline.request_id:
-            call.add_header(b"x-request-id", timeline.request_id.encode("latin-1"))
         if is_admitted and not protocol.name:
+            if capture and timeline.request_id:
+                call.add_header(b"x-request-id", timeline.request_id.encode("latin-1"))
             return body
 
         # Observers. An HTTP request that never reached its route counts under no operation.
@@ -175,6 +175,8 @@ class Dispatcher:
             call.add_metadata(metadata)
         elif type(call) is HttpCall:
             call.reply_headers += lines
+        if timeline.request_id:  # Last, as the access log may have made one up.
+            call.add_header(b"x-request-id", timeline.request_id.encode("latin-1"))
         return body
 
     async def dispatch_admin(self, call: HttpCall) -> bytes:

@@ -8,9 +8,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, ContextVar, copy_context
+from copy import copy
 from typing import TYPE_CHECKING
 
-from modelet.adapters.python import has_caller
 from modelet.budget import current_account
 from modelet.errors import (
     BadRow,
@@ -49,11 +49,14 @@ class Peers:
     def __init__(self) -> None:
         self.waits_for: list[ServedModel] = []
         """The Python models that its calls are at, if it is a Python model."""
-        self._twins: dict[str, ServedModel] = {}
+        self._twins: dict[str, ServedModel] | None = None
+        """In a self-test, the models that it has called. All of those share this."""
+        self._loading = asyncio.Lock()
+        """They share this too, as a self-test may send several requests at once."""
 
     def for_self_test(self) -> "Peers":
-        twin = Peers()
-        vars(twin).update(vars(self) | vars(twin))
+        twin = copy(self)
+        twin.waits_for, twin._twins, twin._loading = [], {}, asyncio.Lock()
         return twin
 
     async def lease(self, name: str, own: "ServedModel") -> "ServedModel":
@@ -61,16 +64,18 @@ class Peers:
         if name == own.name:
             own.leases.count += 1  # Its request holds it, even if it has been retired since.
             return own
-        if has_caller.get():
+        if (twins := self._twins) is None:
             while not (model := self.find(name)).leases.acquire():
                 continue
             return model
-        self._twins[own.name] = own
-        if name not in self._twins:
-            found = await asyncio.to_thread(Context().run, self.load, name)
-            self._twins.setdefault(name, found.for_self_test()).peers._twins = self._twins
-        self._twins[name].leases.acquire()
-        return self._twins[name]
+        twins[own.name] = own
+        async with self._loading:
+            if name not in twins:
+                found = await asyncio.to_thread(Context().run, self.load, name)
+                twins[name] = found.for_self_test()
+                twins[name].peers._twins, twins[name].peers._loading = twins, self._loading
+        twins[name].leases.acquire()
+        return twins[name]
 
 
 class _Calls:

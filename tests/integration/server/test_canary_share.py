@@ -12,6 +12,7 @@ import pytest
 
 from modelet.protos import message
 from modelet.spec.pod_api import ROUTE_HEADER
+from tests.support.captures import captured_in
 from tests.support.models import constant
 from tests.support.pods import CANARY, INFER, ROUTE, STABLE, free_ports, infer_request, pod
 from tests.support.server import metric
@@ -24,10 +25,16 @@ ADDS = {STABLE: 1, CANARY: 2}
 
 
 @pytest.fixture(scope="module")
-def pair(tmp_path_factory):
+def claim(tmp_path_factory):
+    return tmp_path_factory.mktemp("logs")
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory, claim):
     ports, folder = {**free_ports(), "GRPC_CONNECTION_SECONDS": 3600}, tmp_path_factory.mktemp
     as_canary = {"revision": CANARY, "canaryOf": STABLE}
-    shared = {"exposedAt": "models.invalid/v1"}
+    shared = {"exposedAt": "models.invalid/v1", "capture": {"uri": "pvc://logs/m"}}
+    ports["CAPTURE_FOLDER"] = str(claim)
     with (
         pod(folder("stable"), "127.0.0.2", ports, constant(1), **shared) as stable,
         pod(folder("canary"), "127.0.0.3", ports, constant(2), **shared, **as_canary) as canary,
@@ -224,3 +231,19 @@ def test_a_canary_has_no_canary(stable, canary):
     for percent in (1, 2, 3):  # The stable pod reads its own file thrice meanwhile.
         stable.share(percent, canary.host)
     assert canary.canary() == (None, 0)
+
+
+def test_a_request_is_captured_once_under_the_revision_that_answered(stable, canary, claim):
+    def captured():
+        records = [each for each in captured_in(claim / "m") if each.request_id in answered]
+        return len(records) >= len(answered) and records
+
+    stable.share(50, canary.host)
+    replies = [stable.http.post(PREDICT, json={"instances": [0]}).headers for _ in range(30)]
+    calls = [stable.channel.unary_unary(INFER).future(infer_request(0)) for _ in range(30)]
+    replies += [dict(call.trailing_metadata()) for call in calls]
+
+    answered = {each["x-request-id"]: each["modelet-revision"] for each in replies}
+    records = eventually(captured)
+    assert sorted((each.request_id, each.revision) for each in records) == sorted(answered.items())
+    assert {(each.revision, each.canary) for each in records} == {(STABLE, False), (CANARY, True)}

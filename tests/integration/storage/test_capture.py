@@ -38,6 +38,7 @@ assert can_read("environ")
 capture_in_pod(capture)
 key = os.environ["GOOGLE_APPLICATION_CREDENTIALS"]
 assert open(key).read() == "the-key"
+assert os.listdir("/proc/self/fd")  # Which /metrics counts.
 assert not can_read("environ") and not can_read(key.removeprefix("/proc/self/"))
 given = Environment().variables()
 assert "the-key" not in given.values() and key not in given.values()

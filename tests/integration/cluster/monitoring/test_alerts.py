@@ -38,6 +38,10 @@ def restarts(reason, values, pods=STABLE, pod="a"):
     return series("modelet_worker_restarts_total", values, reason=reason, pod=pod, **pods)
 
 
+def captured(kind, outcome, values="0+6x30"):
+    return series(f"modelet_capture_{kind}_total", values, outcome=outcome, **STABLE)
+
+
 def model_pod(name, values):
     return series("up", values, job="modelet-models", pod=name, **SERVICE)
 
@@ -102,6 +106,10 @@ FIRING = {
             "",
         ),
     },
+    "ModeletCaptureFailing": {
+        "the store refuses": ([captured("writes", "failed")], STABLE, ""),
+        "it hangs": ([captured("requests", "no_room")], STABLE, ""),
+    },
     "ModeletPodsNotScraped": {
         "none answers": ([model_pod("a", NEVER), model_pod("b", NEVER)], SERVICE, ""),
     },
@@ -149,6 +157,10 @@ QUIET = {
         "never": [restarts("crashed", NEVER)],
         "long ago": [restarts("crashed", "0+0x9 3+0x20")],
         "the container began anew": [restarts("crashed", "3+0x24 0+0x5")],
+    },
+    "ModeletCaptureFailing": {
+        "all is written": [captured("writes", "succeeded"), captured("requests", "written")],
+        "a short outage": [captured("writes", "failed", A_BURST)],
     },
     "ModeletPodsNotScraped": {
         "one answers": [model_pod("a", NEVER), model_pod("b", ALWAYS)],

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import math
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -11,18 +12,22 @@ import pytest
 from modelet.budget import BUDGET
 from modelet.errors import CheckFailed, ModelLoadFailed
 from modelet.gate import before_serving
+from modelet.gate.checks import run_checks
 from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
 from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.crashes import OFFENDERS
+from modelet.spec.checks import Check
 from modelet.spec.model import Model
 from modelet.spec.pipeline import Pipeline
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.workers.pool import WORKERS
+from tests.support.cli import modelet
 from tests.support.in_process import Client, InProcess, run_and_settle
 from tests.support.models import HALF_PLUS_TWO, TEMPERED, write_model
+from tests.support.resources import several
 from tests.support.server import metric
 from tests.support.waiting import eventually
 
@@ -187,6 +192,15 @@ def test_a_call_gives_a_result_for_each_item(client, caller, item, results):
 
     assert reply.json() == results
     assert not any(each.is_in_use for each in client.manager.catalog.versions())
+
+
+def test_a_model_can_call_when_it_is_asked_with_tensors(client):
+    texts = [json.dumps(to("half", [each])) for each in (2, 4)]
+    items = {"name": "items", "datatype": "BYTES", "shape": [2], "data": texts}
+
+    reply = client.post("/v2/models/a/infer", json={"inputs": [items]})
+
+    assert reply.json()["outputs"][0]["data"] == ["[[3.0]]", "[[4.0]]"]
 
 
 def test_a_call_goes_through_the_models_queue(client):
@@ -361,6 +375,42 @@ def test_a_check_that_calls_can_fail(folder, item, of_b, message):
         serve(folder, python("a", checks=checked(item, 1)), python("b", checks=of_b))
 
 
-def test_a_constructor_cannot_call(folder, caplog):
+def test_a_new_versions_checks_wait_their_turn_at_a_model_that_is_serving(folder, marker, caplog):
+    began, checking, end = marker(), marker(), marker()
+    client = serve(folder, python("a"), python("b"))
+    check = Check.parse(checked(to("b", 1, began=checking), [1])[0])
+    old = client.manager.catalog.get("a")
+    spec = old.source.spec.model_copy(update={"checks": [check]})
+    new = replace(old, source=replace(old.source, spec=spec))
+
+    async def scenario(start):
+        busy = start("b", {"began": began, "until": end})
+        await until((folder / began).exists)
+        passed = asyncio.ensure_future(asyncio.to_thread(run_checks, new, TensorflowServing()))
+        await until(lambda: (folder / checking).exists() and process.admission.demand == 2)
+        (folder / end).touch()
+        await passed
+        return await busy
+
+    process = client.manager.catalog.get("b").loaded.remote.supervisor.process
+    assert together(client, scenario).json() == "done"
+    assert "may hang" not in caplog.text
+
+
+def test_check_and_score_make_real_calls(folder, tmp_path):
+    models = [
+        python("a", checks=checked(to("half", [2]), [[3]])),
+        {"name": "half", "uri": "adapted"},
+    ]
+    (service := folder / "service.yaml").write_text(json.dumps(several(*models)))
+    (rows := tmp_path / "rows.jsonl").write_text(json.dumps(to("half", [4])))
+
+    assert "Checks run: 1" in modelet("check", service).output
+    scored = modelet("score", service, rows, "-o", tmp_path / "out.jsonl", "--model", "a")
+
+    assert "[[4.0]]" in (tmp_path / "out.jsonl").read_text(), scored.output
+
+
+def test_a_constructor_cannot_call(folder):
     with pytest.raises(ModelLoadFailed, match="Model 'half' cannot be called during a load"):
         serve(folder, python("a", entrypoint="code:Early"))
