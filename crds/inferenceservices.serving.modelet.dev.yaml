@@ -704,6 +704,43 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a path inside the model's folder, with no leading '/' and no '..'
                       rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                  replay:
+                    description: Recorded requests that a version must answer alike to take traffic.
+                    type: object
+                    properties:
+                      uri:
+                        description: Where they are, as in spec.capture.uri.
+                        type: string
+                        maxLength: 1024
+                        minLength: 1
+                        x-kubernetes-validations:
+                        - message: must be s3://BUCKET/PATH, gs://BUCKET/PATH, az://CONTAINER/PATH, pvc://CLAIM/PATH
+                            or file:///PATH; a plain path works only with `modelet serve`
+                          rule: self.matches('^((s3|gs|az|pvc)://[^/]|file:///)')
+                      requests:
+                        description: 'How many of the newest to run. Default: 1000.'
+                        type: integer
+                        maximum: 100000
+                        minimum: 1
+                      minAgreement:
+                        description: 'The share of them that must agree. Default: 1.'
+                        type: number
+                        maximum: 1
+                        minimum: 0
+                      tolerance:
+                        description: For floats. A classifier needs only the same top label.
+                        type: object
+                        properties:
+                          absolute:
+                            description: 'Default: 0.00001.'
+                            type: number
+                            minimum: 0
+                          relative:
+                            description: 'Default: 0.0001.'
+                            type: number
+                            minimum: 0
+                    required:
+                    - uri
                   inference:
                     description: How requests are queued, merged and run.
                     type: object
@@ -1438,6 +1475,44 @@ spec:
                       - message: must be a path inside the model's folder, with no leading '/' and no
                           '..'
                         rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                    replay:
+                      description: Recorded requests that a version must answer alike to take traffic.
+                      type: object
+                      properties:
+                        uri:
+                          description: Where they are, as in spec.capture.uri.
+                          type: string
+                          maxLength: 1024
+                          minLength: 1
+                          x-kubernetes-validations:
+                          - message: must be s3://BUCKET/PATH, gs://BUCKET/PATH, az://CONTAINER/PATH,
+                              pvc://CLAIM/PATH or file:///PATH; a plain path works only with `modelet
+                              serve`
+                            rule: self.matches('^((s3|gs|az|pvc)://[^/]|file:///)')
+                        requests:
+                          description: 'How many of the newest to run. Default: 1000.'
+                          type: integer
+                          maximum: 100000
+                          minimum: 1
+                        minAgreement:
+                          description: 'The share of them that must agree. Default: 1.'
+                          type: number
+                          maximum: 1
+                          minimum: 0
+                        tolerance:
+                          description: For floats. A classifier needs only the same top label.
+                          type: object
+                          properties:
+                            absolute:
+                              description: 'Default: 0.00001.'
+                              type: number
+                              minimum: 0
+                            relative:
+                              description: 'Default: 0.0001.'
+                              type: number
+                              minimum: 0
+                      required:
+                      - uri
                     inference:
                       description: How requests are queued, merged and run.
                       type: object
@@ -1922,7 +1997,7 @@ spec:
                     minimum: 0
                   model:
                     description: A whole model, with the fields of spec.model. It takes only the name
-                      from there, and the checks if it has none.
+                      from there, and the checks and replay if it has none.
                     type: object
                     properties:
                       name:
@@ -2567,6 +2642,44 @@ spec:
                         - message: must be a path inside the model's folder, with no leading '/' and no
                             '..'
                           rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                      replay:
+                        description: Recorded requests that a version must answer alike to take traffic.
+                        type: object
+                        properties:
+                          uri:
+                            description: Where they are, as in spec.capture.uri.
+                            type: string
+                            maxLength: 1024
+                            minLength: 1
+                            x-kubernetes-validations:
+                            - message: must be s3://BUCKET/PATH, gs://BUCKET/PATH, az://CONTAINER/PATH,
+                                pvc://CLAIM/PATH or file:///PATH; a plain path works only with `modelet
+                                serve`
+                              rule: self.matches('^((s3|gs|az|pvc)://[^/]|file:///)')
+                          requests:
+                            description: 'How many of the newest to run. Default: 1000.'
+                            type: integer
+                            maximum: 100000
+                            minimum: 1
+                          minAgreement:
+                            description: 'The share of them that must agree. Default: 1.'
+                            type: number
+                            maximum: 1
+                            minimum: 0
+                          tolerance:
+                            description: For floats. A classifier needs only the same top label.
+                            type: object
+                            properties:
+                              absolute:
+                                description: 'Default: 0.00001.'
+                                type: number
+                                minimum: 0
+                              relative:
+                                description: 'Default: 0.0001.'
+                                type: number
+                                minimum: 0
+                        required:
+                        - uri
                       inference:
                         description: How requests are queued, merged and run.
                         type: object
@@ -3219,15 +3332,18 @@ spec:
                 model, or a capture in a bucket
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci)://'')))
-                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://'')) || (has(self.capture)
-                && self.capture.uri.matches(''^(s3|gs|az)://''))'
+                || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://'')) || (has(self.model)
+                && has(self.model.replay)) || (has(self.models) && self.models.exists(m, has(m.replay)))
+                || (has(self.canary) && has(self.canary.model.replay)) || (has(self.capture) && self.capture.uri.matches(''^(s3|gs|az)://''))'
             - message: storage.caBundle has no effect unless a model or a package is downloaded, or a
                 capture is in a bucket
               rule: '!has(self.storage) || !has(self.storage.caBundle) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci|https?)://'')))
                 || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
-                || (has(self.capture) && self.capture.uri.matches(''^(s3|gs|az)://'')) || (has(self.runtime)
-                && has(self.runtime.packages) && size(self.runtime.packages) > 0)'
+                || (has(self.model) && has(self.model.replay)) || (has(self.models) && self.models.exists(m,
+                has(m.replay))) || (has(self.canary) && has(self.canary.model.replay)) || (has(self.capture)
+                && self.capture.uri.matches(''^(s3|gs|az)://'')) || (has(self.runtime) && has(self.runtime.packages)
+                && size(self.runtime.packages) > 0)'
           status:
             description: What the operator observed.
             type: object
@@ -3254,7 +3370,8 @@ spec:
                         version has failed to load. Wakeable: an activator can hold its requests at zero.
                         CanaryServing: the spec''s canary gets its share. Exposed: a controller has accepted
                         spec.expose. CpuFallback: a model runs on the CPU despite spec.gpu. ModelOverwritten:
-                        the model''s bytes changed, and the spec did not.'
+                        the model''s bytes changed, and the spec did not. Replayed: what spec.model.replay
+                        found.'
                       type: string
                     status:
                       description: Whether it holds.

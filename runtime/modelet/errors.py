@@ -67,6 +67,18 @@ class CheckFailed(StartupError):
     reason = "CheckFailed"
 
 
+class ReplayFailed(StartupError):
+    """Too few of the recorded requests got the same answer."""
+
+    reason = "ReplayFailed"
+
+
+class RecordsUnreadable(StoreUnreachable):
+    """Like any outage, it says nothing about the version that was to be replayed."""
+
+    reason = "RecordsUnreadable"
+
+
 class ContractBroken(StartupError):
     reason = "ContractBroken"
 

@@ -104,6 +104,11 @@ ACCEPTED = {
         capture={"uri": "s3://logs", "percent": 0.5},
         storage={"secretName": "login", "caBundle": {"configMapName": "corp-ca"}},
     ),
+    "a login for replay alone": a_service(
+        uri="pvc://models/iris",
+        model={"replay": {"uri": "s3://logs", "requests": 1, "minAgreement": 0.98}},
+        storage={"secretName": "login"},
+    ),
     "swapped ports": a_service(service={"httpPort": 8081, "grpcPort": 80}),
     "TLS at zero, behind expose": a_service(
         tls={"secretName": "t"},

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from modelet.errors import InvalidSpec, listed
 from modelet.spec import pod_api
 from modelet.spec.resource import Spec
-from modelet.spec.uri import OciUri
+from modelet.spec.uri import BucketUri, OciUri
 from modelet_operator.kube.kinds import Manifest
 
 # By a URI's scheme: the annotation that lists the containers which a cloud's webhook gives no
@@ -48,6 +48,29 @@ def server_access(spec: Spec) -> Access:
     return _store_access(spec, [name] if (name := spec.storage.secret_name) else [])
 
 
+def private_access(spec: Spec) -> Access:
+    """For the buckets of records that the server itself reaches, out of its users' code's sight."""
+    if not _record_buckets(spec) or server_access(spec).additions:  # Then it has all that already.
+        return Access()
+    access = _trust_access(spec, Access())
+    if name := spec.storage.secret_name:
+        # As variables only, since users' code could read a file in this container.
+        access.add("envFrom", {"prefix": pod_api.PRIVATE_PREFIX, "secretRef": {"name": name}})
+    return access
+
+
+def _record_buckets(spec: Spec) -> dict[str, str]:
+    """Their URIs, by the field that names each."""
+    found = {}
+    for index, model in enumerate(spec.all_models):
+        if model.replay and model.polls_records:
+            field = "spec.model" if spec.model else f"spec.models[{index}]"
+            found[f"{field}.replay.uri"] = model.replay.uri
+    if spec.capture and isinstance(spec.capture.destination, BucketUri):
+        found["spec.capture.uri"] = spec.capture.uri
+    return found
+
+
 def _store_access(spec: Spec, secrets: list[str]) -> Access:
     access, storage = Access(), spec.storage
     if storage.secret_name:
@@ -58,13 +81,13 @@ def _store_access(spec: Spec, secrets: list[str]) -> Access:
         # The kubelet waits in silence for a volume's Secret, but says so when envFrom lacks one.
         source = {"secret": {"secretName": name, "optional": True}}
         access.mount(f"secret-{index}", pod_api.SECRETS_FOLDER / f"{index:03}", source)
-    return trust_access(spec, access)
+    return _trust_access(spec, access)
 
 
 def _regions(spec: Spec, secret: str) -> list[Manifest]:
     """EKS's webhook adds the cluster's region to `env`, where it beats the Secret's. Naming
     AWS_REGION there would stop that, even for a Secret that has no region."""
-    uses_s3 = _captures_to(spec, "s3://") or any(e.uri.startswith("s3://") for e in spec.all_models)
+    uses_s3 = any(uri.startswith("s3://") for uri in spec.uris)
     own = {each.get("name") for each in spec.pod.env}
     if not uses_s3 or not own.isdisjoint(pod_api.REGION_VARIABLES.values()):
         return []
@@ -77,7 +100,7 @@ def _regions(spec: Spec, secret: str) -> list[Manifest]:
     ]
 
 
-def trust_access(spec: Spec, access: Access) -> Access:
+def _trust_access(spec: Spec, access: Access) -> Access:
     """Adds the authorities of `storage.caBundle`, which are no secret."""
     if bundle := spec.storage.ca_bundle:
         # All its keys, as the kubelet would wait in silence for a named one that is missing.
@@ -125,10 +148,11 @@ def _refuse_python_beside_identity(spec: Spec) -> None:
         return
     for scheme, (name, _) in _SKIPPED_CONTAINERS.items():
         has_it = any(each.polls_bucket and each.uri.startswith(scheme) for each in spec.all_models)
-        if _captures_to(spec, scheme) and not has_it and spec.pod.annotations.get(name) != "":
+        field = _with_records_in(spec, scheme)
+        if field and not has_it and spec.pod.annotations.get(name) != "":
             raise InvalidSpec(
-                "spec.capture.uri: the service's Python could use the workload identity that the "
-                "server needs to write there. Use spec.storage.secretName or a pvc:// capture, or "
+                f"{field}: the service's Python could use the workload identity that the "
+                "server needs to reach it. Use spec.storage.secretName or a pvc:// capture, or "
                 f'allow it with the annotation {name}: "" in spec.pod.annotations.'
             )
 
@@ -137,23 +161,25 @@ def _runs_code(spec: Spec) -> bool:
     return bool(spec.runtime.packages) or any(model.runs_code for model in spec.all_models)
 
 
-def _captures_to(spec: Spec, scheme: str) -> bool:
-    return bool(spec.capture and spec.capture.uri.startswith(scheme))
+def _with_records_in(spec: Spec, scheme: str) -> str | None:
+    """A field for which the server needs such a bucket."""
+    fields = (field for field, uri in _record_buckets(spec).items() if uri.startswith(scheme))
+    return next(fields, None)
 
 
 def identity_annotations(spec: Spec, containers: list[str]) -> dict[str, str]:
     """Keeps the workload identity that reads a bucket from `containers`, unless they poll it, or
-    capture to it and run none of the user's code.
+    keep records in it and run none of the user's code.
 
     The user's own list is added to, unless it is empty: that asks for the identity.
     """
     annotations = {}
     for scheme, (name, separator) in _SKIPPED_CONTAINERS.items():
-        polled = [model.polls_bucket for model in spec.all_models if model.uri.startswith(scheme)]
-        if _captures_to(spec, scheme):
-            polled.append(not _runs_code(spec))
+        is_used = any(uri.startswith(scheme) for uri in spec.uris)
+        is_polled = any(e.polls_bucket and e.uri.startswith(scheme) for e in spec.all_models)
+        is_needed = is_polled or (_with_records_in(spec, scheme) and not _runs_code(spec))
         own = spec.pod.annotations.get(name)
-        if polled and not any(polled) and own != "":
+        if is_used and not is_needed and own != "":
             annotations[name] = separator.join([own, *containers] if own else containers)
     return annotations
 
@@ -164,8 +190,7 @@ def identity_labels(spec: Spec) -> dict[str, str]:
 
     Not beside a Secret, whose service principal the webhook's variables would overrule.
     """
-    is_on_azure = any(model.uri.startswith("az://") for model in spec.all_models)
-    is_on_azure = is_on_azure or _captures_to(spec, "az://")
+    is_on_azure = any(uri.startswith("az://") for uri in spec.uris)
     if is_on_azure and spec.pod.service_account_name and not spec.storage.secret_name:
         return {"azure.workload.identity/use": "true"}
     return {}

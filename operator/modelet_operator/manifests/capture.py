@@ -4,9 +4,9 @@ from modelet.errors import InvalidSpec
 from modelet.spec import pod_api
 from modelet.spec.capture import IN_CLUSTER
 from modelet.spec.resource import Spec
-from modelet.spec.uri import BucketUri, ClaimUri, LocalPath
+from modelet.spec.uri import ClaimUri, LocalPath
 from modelet_operator.kube.kinds import Manifest
-from modelet_operator.manifests.access import Access, server_access, trust_access
+from modelet_operator.manifests.access import Access
 
 _VOLUME = "modelet-capture"
 
@@ -21,13 +21,6 @@ def with_capture(pod: Manifest, spec: Spec) -> Manifest:
             raise InvalidSpec(f"spec.capture.uri: {IN_CLUSTER}.")
         case ClaimUri():
             pod = _with_claim(pod, spec, place, access)
-        case BucketUri() if not server_access(spec).additions:  # Or it has all that already.
-            trust_access(spec, access)
-            if name := spec.storage.secret_name:
-                # As variables only, since users' code could read a file in this container.
-                access.add(
-                    "envFrom", {"prefix": pod_api.PRIVATE_PREFIX, "secretRef": {"name": name}}
-                )
     server, *others = pod["containers"]
     return pod | {"containers": [access.grant(server), *others]}
 

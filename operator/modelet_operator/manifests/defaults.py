@@ -49,8 +49,7 @@ class SpecDefaults(Schema):
             merged["resources"] = Resources.parse(_merge_resources(own, resources))
         if storage := self.storage.as_written():
             # A service must not wait for a Secret or ConfigMap that it would not use.
-            uris = [each.uri for each in (*spec.all_models, spec.capture) if each]
-            used = storage_in_use(storage, uris, has_packages=bool(spec.runtime.packages))
+            used = storage_in_use(storage, spec.uris, has_packages=bool(spec.runtime.packages))
             merged["storage"] = Storage.parse(used | spec.storage.as_written())
         return spec.model_copy(update=merged)
 

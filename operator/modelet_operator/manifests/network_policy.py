@@ -53,8 +53,7 @@ def build_network_policy(
         "policyTypes": ["Ingress"],
         "ingress": [serving | _from(callers), _tcp(ADMIN_PORT) | _from(settings.readers)],
     }
-    uris = [each.uri for each in (*spec.all_models, spec.capture) if each]
-    uris += (uri for template in templates for uri in uris_in(template))
+    uris = [*spec.uris, *(uri for template in templates for uri in uris_in(template))]
     installs = spec.runtime.packages or any(map(has_packages, templates))
     # Naming Egress cuts a pod off from all that is not listed, so the others are left as they were.
     if has_canary or installs or any(re.match(DOWNLOADED_URI, uri) for uri in uris):

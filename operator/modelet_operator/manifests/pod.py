@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from modelet.errors import InvalidSpec
 from modelet.spec import InferenceService, pod_api
+from modelet.spec.capture import IN_CLUSTER
 from modelet.spec.group import SETTINGS_ANNOTATION
 from modelet.spec.packages import is_index_variable
 from modelet.spec.pod_settings import encode_settings
@@ -18,6 +19,7 @@ from modelet_operator.manifests.access import (
     fetch_access,
     identity_annotations,
     identity_labels,
+    private_access,
     server_access,
 )
 from modelet_operator.manifests.capture import with_capture
@@ -73,7 +75,7 @@ def build_pod_template(
             access.grant(_container(FETCH_CONTAINER, spec, mounts, defaults)),
             *(server_access(spec).grant(_container(e, spec, mounts, defaults)) for e in apart),
         ],
-        "containers": [server_access(spec).grant(server)],
+        "containers": [private_access(spec).grant(server_access(spec).grant(server))],
         "volumes": [*volumes, *access.volumes, *callers.volumes],
         "terminationGracePeriodSeconds": _grace_seconds(service.spec, spec),
         "automountServiceAccountToken": False,
@@ -220,21 +222,25 @@ def _storage(spec: Spec, config_map: str) -> tuple[list[Manifest], list[Manifest
 
 
 def _model_sources(spec: Spec) -> dict[PurePosixPath, Manifest]:
-    """By mount point, so that models in one claim or ConfigMap share a volume."""
+    """By mount point, so that models and records in one claim or ConfigMap share a volume."""
     volumes: dict[PurePosixPath, Manifest] = {}
     for index, model in enumerate(spec.all_models):
-        match source := model.source:
-            case ClaimUri(name):
-                claim = {"claimName": name, "readOnly": True}
-                volumes[pod_api.mount_point(source)] = {"persistentVolumeClaim": claim}
-            case ConfigMapUri(name):
-                volumes[pod_api.mount_point(source)] = {"configMap": {"name": name}}
-            case LocalPath():
-                field = "spec.model" if spec.model else f"spec.models[{index}]"
-                raise InvalidSpec(
-                    f"{field}.uri: a plain path works only with `modelet serve`. In a cluster, use "
-                    f"{SHOWN_FORMS}."
-                )
+        field = "spec.model" if spec.model else f"spec.models[{index}]"
+        records = model.replay and model.replay.source
+        if isinstance(records, LocalPath):
+            raise InvalidSpec(f"{field}.replay.uri: {IN_CLUSTER}.")
+        for source in (model.source, records):
+            match source:
+                case ClaimUri(name):
+                    claim = {"claimName": name, "readOnly": True}
+                    volumes[pod_api.mount_point(source)] = {"persistentVolumeClaim": claim}
+                case ConfigMapUri(name):
+                    volumes[pod_api.mount_point(source)] = {"configMap": {"name": name}}
+                case LocalPath():
+                    raise InvalidSpec(
+                        f"{field}.uri: a plain path works only with `modelet serve`. In a cluster, "
+                        f"use {SHOWN_FORMS}."
+                    )
     return volumes
 
 

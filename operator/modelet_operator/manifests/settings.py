@@ -15,9 +15,15 @@ def model_names_in(template: Manifest) -> list[str]:
 
 
 def uris_in(template: Manifest) -> list[str]:
-    """Of its models, and of its capture."""
+    """As `Spec.uris`."""
     settings = _settings_in(template)
-    return [each["uri"] for each in (*settings["models"], settings.get("capture")) if each]
+    models = settings["models"]
+    located = (*models, *(each.get("replay") for each in models), settings.get("capture"))
+    return [each["uri"] for each in located if each]
+
+
+def has_replay(template: Manifest) -> bool:
+    return any("replay" in each for each in _settings_in(template)["models"])
 
 
 def shown_uris_in(template: Manifest) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from modelet.spec.base import Tolerant
+from modelet.spec.replay import Verdict, Verdicts
 from modelet.spec.status import MAX_SIGNATURES, VersionStatus
 from modelet.spec.versions import Version
 from modelet_operator.pods.admin_port import Unreachable
@@ -65,6 +66,16 @@ class _Document(Tolerant):
     format: Literal[1]
     revision: str | None
     models: list[_Model]
+
+
+class _Replayed(Tolerant):
+    replay: dict[Annotated[str, _cut(512)], list[Verdict]]
+
+
+def read_verdicts(body: bytes) -> Verdicts:
+    """Most documents have none, and are not parsed again."""
+    document = _Replayed.decode(body) if b'"replay"' in body else None
+    return document.replay if document else {}
 
 
 def read_report(body: bytes, revision: str) -> Report | Unreachable:

@@ -1,17 +1,24 @@
 """Reads `/status` from pods in the background, so that no reconcile waits for one."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import aiohttp
 
+from modelet.spec.replay import Verdicts, merge_verdicts
 from modelet_operator.kube.kinds import Key
 from modelet_operator.kube.workqueue import WorkQueue
 from modelet_operator.pods import admin_port
 from modelet_operator.pods.admin_port import Unreachable
-from modelet_operator.pods.report import Readings, Report, read_report, with_failures_kept
+from modelet_operator.pods.report import (
+    Readings,
+    Report,
+    read_report,
+    read_verdicts,
+    with_failures_kept,
+)
 from modelet_operator.pods.state import ReadyPod
 
 MAX_PODS = 32
@@ -30,6 +37,7 @@ class _Polled:
     targets: list[_Target] = field(default_factory=list)
     readings: dict[_Target, Report | Unreachable] = field(default_factory=dict)
     missed: set[_Target] = field(default_factory=set)
+    verdicts: dict[str, Verdicts] = field(default_factory=dict)
 
 
 class StatusPoller:
@@ -43,12 +51,20 @@ class StatusPoller:
         self.queue = WorkQueue(self._read_pods)
         self._slots = asyncio.Semaphore(_CONCURRENT_READS)
 
-    def follow(self, key: Key, revision: str, pods: Sequence[ReadyPod]) -> Readings | None:
-        """Read that revision's ready pods from now on.
+    def follow(
+        self,
+        key: Key,
+        revision: str,
+        pods: Sequence[ReadyPod],
+        *,
+        replaying: Iterable[tuple[str, Sequence[ReadyPod]]] = (),
+    ) -> Readings | None:
+        """Read that revision's ready pods from now on, and those `replaying` for their verdicts.
 
         Returns what is known of them already, or None if none has been tried yet.
         """
-        targets = [_Target(e.name, e.address, revision) for e in pods if e.address][:MAX_PODS]
+        own = _targets(revision, pods)
+        targets = [*own, *(e for each in replaying if each[0] != revision for e in _targets(*each))]
         if not targets:
             self.forget(key)
             return {}
@@ -57,7 +73,12 @@ class StatusPoller:
             polled.targets = targets
             self.queue.add(key)
         known = polled.readings
-        return {target.pod: known[target] for target in targets if target in known} or None
+        readings = {target.pod: known[target] for target in own if target in known}
+        return None if own and not readings else readings
+
+    def verdicts(self, key: Key) -> Mapping[str, Verdicts]:
+        """By revision, what its pods last said of replay."""
+        return self._polled[key].verdicts if key in self._polled else {}
 
     def forget(self, key: Key) -> None:
         self._polled.pop(key, None)
@@ -67,7 +88,10 @@ class StatusPoller:
             return None
         targets = polled.targets
         found = await asyncio.gather(*map(self._read, targets))
-        readings = dict(zip(targets, found, strict=True))
+        readings, verdicts = {}, dict[str, Verdicts]()
+        for target, (reading, own) in zip(targets, found, strict=True):
+            readings[target] = reading
+            verdicts[target.revision] = merge_verdicts(verdicts.get(target.revision, {}), own)
         missed = {target for target in targets if isinstance(readings[target], Unreachable)}
         for target, reading in readings.items():
             if isinstance(earlier := polled.readings.get(target), dict):
@@ -75,13 +99,20 @@ class StatusPoller:
                     readings[target] = with_failures_kept(reading, earlier)
                 elif target not in polled.missed:
                     readings[target] = earlier  # A busy pod may miss one.
-        changed = readings != polled.readings
-        polled.readings, polled.missed = readings, missed
+        changed = (readings, verdicts) != (polled.readings, polled.verdicts)
+        polled.readings, polled.missed, polled.verdicts = readings, missed, verdicts
         if changed:
             self._on_change(key)
         return self._interval
 
-    async def _read(self, target: _Target) -> Report | Unreachable:
+    async def _read(self, target: _Target) -> tuple[Report | Unreachable, Verdicts]:
         async with self._slots:
             body = await admin_port.read(self._session, target.address, "/status")
-        return body if isinstance(body, Unreachable) else read_report(body, target.revision)
+        if isinstance(body, Unreachable):
+            return body, {}
+        report = read_report(body, target.revision)
+        return report, {} if isinstance(report, Unreachable) else read_verdicts(body)
+
+
+def _targets(revision: str, pods: Sequence[ReadyPod]) -> list[_Target]:
+    return [_Target(each.name, each.address, revision) for each in pods if each.address][:MAX_PODS]

@@ -18,6 +18,7 @@ from modelet_operator.kube.kinds import CONFIG_MAP, ENDPOINT_SLICE, POD, Key, Ma
 from modelet_operator.kube.limit_ranges import LimitRanges
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.names import own_name
+from modelet_operator.manifests.settings import has_replay
 from modelet_operator.pods.status_poller import StatusPoller
 from modelet_operator.reconcile.apply import (
     callers_service,
@@ -33,6 +34,7 @@ from modelet_operator.reconcile.report import report
 from modelet_operator.reconcile.validate import SpecValidator, ValidatedSpec
 from modelet_operator.rollout.canary import CanaryPlan, plan_split
 from modelet_operator.rollout.history import retire, with_source, without_retired
+from modelet_operator.rollout.pins import record_verdicts
 from modelet_operator.rollout.plan import Plan, plan_rollout
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.failed_wakes import without_back_offs
@@ -97,7 +99,11 @@ class Reconciler:
         previous, recorded = Status.parse(resource["status"]), observed.stable
         active = without_retired(recorded, previous.history, spec.wanted)
         stable = [await self._explain_gpus(each, spec) for each in active]
-        observed = observed._replace(stable=stable)
+        verdicts = self.status_poller.verdicts(key)
+        observed = observed._replace(
+            stable=[record_verdicts(each, verdicts) for each in stable],
+            canary=[record_verdicts(each, verdicts) for each in observed.canary],
+        )
 
         # Plan
         size = self.scaler.size_of(
@@ -123,7 +129,11 @@ class Reconciler:
             problems = await write_network_policy(key, children, policy, spec.service, observed)
             problems += await write_plan(key, children, spec, size, plan, canary)
             problems += await write_pod_labels(self.api, pods, children.labels)
-        readings = self.status_poller.follow(key, *size.pods_to_poll(plan))
+        every = (*observed.stable, *observed.canary)
+        replaying = [
+            (e.id, e.ready_pods) for e in every if e.ready and has_replay(e.record.template)
+        ]
+        readings = self.status_poller.follow(key, *size.pods_to_poll(plan), replaying=replaying)
         if not observed.unreadable:
             problems += await write_activator_slice(
                 key, children, size, plan.serving, readings or {}, ports=self.ports, now=now

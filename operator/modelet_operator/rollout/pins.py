@@ -7,9 +7,10 @@ the same, so that revision's name comes from the spec's and from a count, its ep
 import hashlib
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from modelet.spec.replay import Verdicts, merge_verdicts
 from modelet_operator.rollout.revisions import DesiredRevision, Revision
 
 
@@ -18,7 +19,7 @@ def record_pin(revision: Revision) -> Revision:
     record = revision.record
     if not record.promotion and not revision.ready:
         # The contract stays, as a pod that has read the pin already works out none.
-        return revision.with_record(pin=None)
+        return revision.with_record(pin=None, replay={})
     pinned = [pod for pod in revision.ready_pods if pod.pin]
     if record.pin is None and pinned:
         first = max(pinned, key=lambda pod: bool(pod.contract))
@@ -28,6 +29,14 @@ def record_pin(revision: Revision) -> Revision:
         differs = any(pod.pin and not record.pin.admits(pod.pin) for pod in pinned)
         record = record.changed(lost=record.lost or differs or revision.unpinned > 0)
     return replace(revision, record=record)
+
+
+def record_verdicts(revision: Revision, reported: Mapping[str, Verdicts]) -> Revision:
+    """`reported` has what each revision's ready pods say. The pin is enough to spare later pods
+    the replay, but for a polled model, whose versions they would otherwise all try again."""
+    if not (verdicts := reported.get(revision.id)):
+        return revision
+    return revision.with_record(replay=merge_verdicts(revision.record.replay, verdicts))
 
 
 def present_epoch(wanted: DesiredRevision, revisions: Collection[Revision]) -> DesiredRevision:

@@ -14,6 +14,7 @@ from modelet.spec.pod_api import (
     RequiredContract,
     RevisionConfig,
 )
+from modelet.spec.replay import Verdict
 from modelet_operator.kube.kinds import Manifest
 
 _FORMAT = "1"
@@ -73,6 +74,8 @@ class Record(Stored):
     # What its first ready pod fetched, and what that offers its callers.
     pin: Pin | None = None
     contract: str | None = None
+    # By model, the versions that passed replay in its pods and then served.
+    replay: dict[str, list[Verdict]] = Field(default_factory=dict, exclude_if=lambda own: not own)
     # The contract that its pods must keep, until it is promoted.
     keep: RequiredContract | None = None
     # The pinned bytes are gone, so it can start no further pod.
@@ -89,7 +92,9 @@ class Record(Stored):
 
     def encode(self) -> dict[str, str]:
         fields = self.model_dump(mode="json", by_alias=True)
-        config = RevisionConfig(pin=self.pin, keep=self.keep, canary=self.canary)
+        config = RevisionConfig(
+            pin=self.pin, replay=self.replay, keep=self.keep, canary=self.canary
+        )
         return {
             "format": _FORMAT,
             "revision.json": json.dumps(fields, sort_keys=True),

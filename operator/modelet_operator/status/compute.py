@@ -14,6 +14,7 @@ from modelet_operator.status.conditions.canary import (
     canary_stall,
     shadow_status,
 )
+from modelet_operator.status.conditions.replay import replayed
 from modelet_operator.status.conditions.rollout import ready, scaled, stall_of, up_to_date
 from modelet_operator.status.conditions.surprises import cpu_fallback, model_overwritten
 from modelet_operator.status.inputs import StatusInputs
@@ -87,6 +88,7 @@ def _condition_values(
         "Scaled": scaled(inputs, stable_stall),
         "UpToDate": up_to_date(plan.serving, plan.wanted) if plan.serving else None,
         "ModelOverwritten": model_overwritten(plan.serving),
+        "Replayed": replayed(plan.serving, canary.plan.serving if canary else None),
         "Wakeable": can_wake,
         "CanaryServing": canary and canary_serving(inputs, canary, earlier.get("CanaryServing")),
         "Exposed": inputs.exposure.condition if inputs.exposure else None,

@@ -21,6 +21,7 @@ from modelet.cli import (
     inspect,
     migrate,
     pod,
+    replay,
     schema,
     score,
     serve,
@@ -54,6 +55,7 @@ app = typer.Typer(
 app.command(epilog=_examples(serve.EXAMPLES))(serve.serve)
 app.command(epilog=_examples(score.EXAMPLES))(score.score)
 app.command(epilog=_examples(check.EXAMPLES))(check.check)
+app.command(epilog=_examples(replay.EXAMPLES))(replay.replay)
 app.command(epilog=_examples(inspect.EXAMPLES))(inspect.inspect)
 app.command(epilog=_examples(init.EXAMPLES))(init.init)
 app.command(epilog=_examples(deploy.EXAMPLES))(deploy.deploy)
@@ -112,4 +114,5 @@ def _start_log(command: str) -> None:
     start_plain_log()
     # These commands say in their own output what was loaded, and with which adapter.
     logging.getLogger("modelet.loading.versions").setLevel(logging.WARNING)
+    logging.getLogger("modelet.gate").setLevel(logging.WARNING)
     logging.getLogger("modelet.loading.adapter").setLevel(logging.ERROR)

@@ -22,7 +22,7 @@ def capture_in_pod(capture: Capture | None) -> CaptureSettings | None:
         return None
     place = capture.destination
     if isinstance(place, BucketUri):
-        _take_private_variables()
+        take_private_variables()
         return CaptureSettings(place, capture.percent)
     root = pod_api.CAPTURE_FOLDER if isinstance(place, ClaimUri) else "/"
     return CaptureSettings(Path(root, place.path), capture.percent)
@@ -62,7 +62,8 @@ def refuse_capture_in_models(
             )
 
 
-def _take_private_variables() -> None:
+def take_private_variables() -> None:
+    """Before any worker process starts."""
     prefix = pod_api.PRIVATE_PREFIX
     names = [name for name in os.environ if name.startswith(prefix)]
     private = {name.removeprefix(prefix): os.environ.pop(name) for name in names}

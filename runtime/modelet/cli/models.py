@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from modelet.cli.target import Target
-from modelet.gate import before_serving
+from modelet.gate import add_replay, before_serving
 from modelet.loading.sources import ModelSource, discover
 from modelet.loading.versions.manager import ModelManager
 from modelet.packages import install
@@ -32,10 +32,13 @@ def find_sources(target: Target, roots: Sequence[Path] = ()) -> list[ModelSource
     ]
 
 
-def load(target: Target, roots: Sequence[Path] = ()) -> Catalog:
-    """All that a server does before it listens."""
+def load(target: Target, roots: Sequence[Path] = (), *, replays: bool = False) -> Catalog:
+    """All that a server does before it listens. `spec.model.replay` is only for a verdict."""
     manager = ModelManager(
         gpu=target.gpu, pipelines=target.pipelines, before_serving=before_serving(target.tensorflow)
     )
-    manager.apply(find_sources(target, roots))
+    sources = find_sources(target, roots)
+    require_replayed = add_replay(manager, sources if replays else (), target.tensorflow)
+    manager.apply(sources)
+    require_replayed()
     return manager.catalog

@@ -60,6 +60,10 @@ def fetch() -> None:
         pin = pin_of(sources, locators, packages=_install_packages(settings, given))
         if given:
             require_pinned(given, pin, sources)
+        elif any(each.replay for each in settings.models):
+            from modelet.gate.replay.staging import stage_records
+
+            stage_records(sources, settings.pipelines, _records_folder())
         is_apart = pod_api.is_described_apart(settings.models, settings.packages)
         contract, passed = (None, set()) if given or is_apart else _trial_load(sources, settings)
         if may_fall_back(sources):
@@ -85,7 +89,8 @@ def describe() -> None:
 @app.command()
 def serve() -> None:
     """The main container: load what was fetched, and serve it."""
-    from modelet.cli.capture import capture_in_pod
+    from modelet.cli.capture import capture_in_pod, take_private_variables
+    from modelet.gate import PodFiles
     from modelet.gate.pin import pin_of, require_pinned
     from modelet.loading.versions.manager import ModelManager
     from modelet.server.run import run
@@ -95,6 +100,8 @@ def serve() -> None:
     with _reporting_failure():
         settings, config = _settings(), _revision_config()
         capture = capture_in_pod(settings.capture)
+        if any(each.polls_records for each in settings.models):
+            take_private_variables()
         pin, sources = _staged(settings, config)
         packages = sources[0].packages
 
@@ -127,6 +134,12 @@ def serve() -> None:
                 listeners,
                 server,
                 admit=admit,
+                pod_files=PodFiles(
+                    is_pinned=config.pin is not None,
+                    records=_records_folder(),
+                    config=Path(pod_api.REVISION_CONFIG_FILE),
+                    own_verdicts=Path(pod_api.STAGING_FOLDER) / "verdicts.json",
+                ),
             )
         except (ModelLoadFailed, InvalidSignature, CheckFailed):
             # Which would be the real cause.
@@ -260,6 +273,10 @@ def _staging(index: int) -> Path:
 def _builds() -> Path:
     """All of a pod's containers share it, and it outlives their restarts."""
     return Path(pod_api.STAGING_FOLDER) / "built"
+
+
+def _records_folder() -> Path:
+    return Path(pod_api.STAGING_FOLDER) / "records"
 
 
 def _own_pin_file() -> Path:

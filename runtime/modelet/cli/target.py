@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from modelet.errors import InvalidSpec, ModelNotFound, listed
 from modelet.formats import format_of, markers, model_suffix
@@ -18,12 +19,15 @@ from modelet.spec.packages import with_packages
 from modelet.spec.pipeline import Pipeline
 from modelet.spec.pod import Runtime
 from modelet.spec.pod_api import GpuSettings
+from modelet.spec.replay import Replay
 from modelet.spec.resource import Spec
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import BucketUri, HttpUri, HubUri, LocalPath, OciUri, archive_stem
 from modelet.storage.files import reading
 
 _RESOURCE_SUFFIXES = (".yaml", ".yml", ".json")
+
+_Located = TypeVar("_Located", Model, Replay)
 
 
 @dataclass(frozen=True)
@@ -131,11 +135,10 @@ def is_resource_file(target: str) -> bool:
 
 def target_of(service: InferenceService, folder: Path) -> Target:
     """`folder` is that of the service's file. This puts the service's limits in force."""
+    models = [_below(folder, model) for model in service.spec.all_models]
     models = [
-        model.model_copy(update={"uri": str(folder / Path(model.uri).expanduser())})
-        if isinstance(model.source, LocalPath)
-        else model
-        for model in service.spec.all_models
+        each.model_copy(update={"replay": _below(folder, each.replay)}) if each.replay else each
+        for each in models
     ]
     gpu = None
     if asked := service.spec.gpu:
@@ -145,6 +148,12 @@ def target_of(service: InferenceService, folder: Path) -> Target:
     return Target(
         name, models, gpu, spec.tensorflow_serving, spec=spec, packages=spec.runtime.packages
     )
+
+
+def _below(folder: Path, located: _Located) -> _Located:
+    if not isinstance(located.source, LocalPath):
+        return located
+    return located.model_copy(update={"uri": str(folder / Path(located.uri).expanduser())})
 
 
 def only_service(file: Path) -> InferenceService:

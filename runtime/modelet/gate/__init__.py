@@ -1,12 +1,29 @@
 """What a version must pass before it serves: the same in a pod, `modelet serve` and `check`."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
-from modelet.loading.versions.manager import BeforeServing
+from modelet.loading.sources import ModelSource
+from modelet.loading.versions.manager import BeforeServing, ModelManager
 from modelet.protocols.calls import send_items
 from modelet.protocols.tensorflow import warmup
 from modelet.serving.model import ServedModel
 from modelet.spec.tensorflow import TensorflowServing
+
+
+class PodFiles(NamedTuple):
+    """What replay knows in a pod, and not off the cluster."""
+
+    is_pinned: bool
+    """Whether the revision has passed the gate."""
+    records: Path
+    """Where `stage_records` left them."""
+    config: Path
+    """The revision's, which has the verdicts of all its pods."""
+    own_verdicts: Path
+    """In the same form, for when this container restarts."""
 
 
 def before_serving(
@@ -18,6 +35,20 @@ def before_serving(
 def _allow_calls(model: ServedModel) -> None:
     """First, as its checks may need that."""
     model.peers.send = send_items
+
+
+def add_replay(
+    manager: ModelManager,
+    sources: Sequence[ModelSource],
+    settings: TensorflowServing,
+    pod: PodFiles | None = None,
+) -> Callable[[], None]:
+    """For the versions that `manager` loads from now on. Call the result once all are loaded."""
+    if not any(each.spec.replay for each in sources):
+        return lambda: None
+    from modelet.gate.replay.gate import ReplayGate
+
+    return ReplayGate(manager, settings, pod).admit
 
 
 def _check(settings: TensorflowServing, model: ServedModel) -> None:

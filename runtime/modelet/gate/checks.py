@@ -81,8 +81,7 @@ def _read(model: ServedModel, name: str) -> list[Check]:
 async def _run(
     model: ServedModel, checks: Sequence[Check], settings: TensorflowServing
 ) -> list[str]:
-    catalog = Catalog()
-    catalog.entries = {model.name: Entry(model.name, {model.version: model}, model.version)}
+    catalog = Catalog(Entry(model.name, {model.version: model}, model.version))
     table, failures = route_table(ProtocolSettings(settings)), []
     kind = "model" if isinstance(model, ModelVersion) else "pipeline"
     for check in checks:

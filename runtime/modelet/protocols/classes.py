@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.transformers_config import LOGITS
@@ -99,3 +99,17 @@ def _of_methods(model: ServedModel) -> tuple[dict[str, Role], Sequence[str]]:
 
 def _width(spec: TensorSpec) -> int | None:
     return (*spec.shape, 1)[1] if spec.shape and len(spec.shape) <= 2 else None
+
+
+def outputs_document(model: ServedModel) -> dict[str, Any]:
+    """What `modelet replay` must know of a model that runs elsewhere."""
+    signatures = {name: vars(class_outputs(model, name)) for name in ("", *model.signatures)}
+    ordered = vars(class_outputs(model, None))
+    return {"hasState": model.has_state, "signatures": signatures, "orderedNodes": ordered}
+
+
+def in_document(document: Any, signature_name: str | None) -> ClassOutputs:
+    """As `class_outputs`."""
+    is_ordered = signature_name is None
+    own = document["orderedNodes"] if is_ordered else document["signatures"].get(signature_name)
+    return ClassOutputs(own["names"], own["roles"], own["labels"]) if own else ClassOutputs()

@@ -13,7 +13,7 @@ import uvloop
 
 from modelet.budget import BUDGET
 from modelet.errors import ModelNotFound
-from modelet.gate import before_serving
+from modelet.gate import PodFiles, add_replay, before_serving
 from modelet.heap import collect_garbage_rarely, keep_buffers_for_reuse, trim_heap
 from modelet.loading.sources import ModelSource
 from modelet.loading.versions.manager import ModelManager
@@ -51,6 +51,7 @@ def run(
     settings: ServerSettings,
     *,
     admit: Callable[[Catalog], None] | None = None,
+    pod_files: PodFiles | None = None,
 ) -> None:
     """Load the models, and serve them unless `admit` raises.
 
@@ -61,6 +62,7 @@ def run(
     manager.before_serving += before_serving(
         settings.tensorflow, replay_warmup=settings.replay_warmup
     )
+    require_replayed = add_replay(manager, sources, settings.tensorflow, pod_files)
     manager.before_serving.append(_keep_copy)
     manager.before_serving.append(metrics.watch)  # Last, so that warming up is not counted.
     allow_all_descriptors()
@@ -71,6 +73,7 @@ def run(
         _load(manager, sources, wait=settings.wait_for_models)
         if admit:
             admit(manager.catalog)
+        require_replayed()
         trim_heap()
         manager.repeat(MemoryShare().follow, every=1)
         keep_buffers_for_reuse(BUDGET.limit // 16)

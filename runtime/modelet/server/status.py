@@ -20,7 +20,16 @@ def status_document(catalog: Catalog, revision: str | None) -> dict[str, Any]:
         "revision": revision,
         "models": [_model(entry) for entry in catalog.entries.values()],
         "workerProcesses": _worker_processes(),
+        **({"replay": verdicts} if (verdicts := _verdicts(catalog)) else {}),
     }
+
+
+def _verdicts(catalog: Catalog) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {}
+    for model in (*catalog.versions(), *catalog.pipelines()):
+        if verdict := catalog.verdicts.get(model):
+            found.setdefault(model.name, []).append(verdict.model_dump(by_alias=True))
+    return found
 
 
 def _worker_processes() -> dict[str, Any]:

@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from modelet.errors import InvalidRequest, NotFound, listed, quoted
 from modelet.serving.model import ServedModel
 from modelet.serving.pipeline import ServedPipeline
 from modelet.serving.version import ModelVersion
+from modelet.spec.replay import Verdict
 from modelet.workers.pool import WORKERS
 
 State = Literal["LOADING", "AVAILABLE", "UNLOADING", "END"]
@@ -43,8 +45,10 @@ class Entry:
 
 
 class Catalog:
-    def __init__(self) -> None:
-        self.entries: Mapping[str, Entry] = {}
+    def __init__(self, *entries: Entry) -> None:
+        self.entries: Mapping[str, Entry] = {each.name: each for each in entries}
+        self.verdicts = WeakKeyDictionary[ServedModel, Verdict]()
+        """Of the versions that have passed replay."""
         self.draining = False
         """Set once the server is stopping. It still answers, but is no longer ready."""
 

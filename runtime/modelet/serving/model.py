@@ -119,6 +119,11 @@ class ServedModel(ABC):
         return bool(self.source.spec.entrypoint)
 
     @property
+    def has_state(self) -> bool:
+        signatures = (*self.signatures.values(), self.ordered)
+        return any(each.batcher.runner.has_state for each in signatures if each)
+
+    @property
     def positional(self) -> Signature:
         if self.ordered is None:
             self._refuse_unusable(DEFAULT_SIGNATURE)

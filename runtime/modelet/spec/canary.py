@@ -23,7 +23,7 @@ class Canary(Schema):
     )
     model: Model = Field(
         description="A whole model, with the fields of spec.model. It takes only the name from "
-        "there, and the checks if it has none."
+        "there, and the checks and replay if it has none."
     )
     shadow: bool = Field(
         False,
@@ -39,7 +39,7 @@ class Canary(Schema):
     )
 
     def standing_in_for(self, stable: Model) -> Model:
-        taken = {"name"}
+        taken = {"name"} if self.model.replay else {"name", "replay"}
         if not (self.model.checks or self.model.checks_file):
             taken |= {"checks", "checks_file"}
         taken &= stable.model_fields_set

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
+from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from modelet.spec.base import Schema, cel
 from modelet.spec.uri import BucketUri, ClaimUri, FileUri, LocalPath, parse_uri
@@ -17,13 +18,35 @@ _FORMS = "s3://BUCKET/PATH, gs://BUCKET/PATH, az://CONTAINER/PATH, pvc://CLAIM/P
 IN_CLUSTER = f"must be {_FORMS}; a plain path works only with `modelet serve`"
 
 
-class Capture(Schema):
-    """Records inference requests with their answers, as gzipped JSON Lines."""
+def destination_of(uri: str) -> Destination:
+    """Raises ValueError."""
+    if "://" in uri and not re.match("(s3|gs|az|pvc|file)://", uri):
+        raise ValueError(f"must be a path, or {_FORMS}")
+    parsed = parse_uri(uri)
+    assert isinstance(parsed, Destination)
+    return parsed
 
-    uri: str = Field(
+
+def _checked(uri: str) -> str:
+    destination_of(uri)
+    return uri
+
+
+RecordsUri = Annotated[
+    str,
+    Field(
         min_length=1,
         max_length=1024,
         json_schema_extra=cel(("self.matches('^((s3|gs|az|pvc)://[^/]|file:///)')", IN_CLUSTER)),
+    ),
+    AfterValidator(_checked),
+]
+
+
+class Capture(Schema):
+    """Records inference requests with their answers, as gzipped JSON Lines."""
+
+    uri: RecordsUri = Field(
         description=f"A folder for this service alone: {_FORMS} in the pod. Off the cluster, also "
         "a path relative to this file.",
     )
@@ -33,9 +56,7 @@ class Capture(Schema):
 
     @property
     def destination(self) -> Destination:
-        parsed = parse_uri(self.uri)
-        assert isinstance(parsed, Destination)
-        return parsed
+        return destination_of(self.uri)
 
     def refuse_overlap(self, model_uris: Iterable[str]) -> None:
         """Raises ValueError. Records in a model's folder would change its digest."""
@@ -43,11 +64,3 @@ class Capture(Schema):
         for theirs in (PurePosixPath(uri) for uri in model_uris if "://" in uri):
             if ours.is_relative_to(theirs) or (is_mounted and theirs.is_relative_to(ours)):
                 raise ValueError("capture.uri shares a folder with a model. Give it its own")
-
-    @field_validator("uri")
-    @classmethod
-    def _check_uri(cls, uri: str) -> str:
-        if "://" in uri and not re.match("(s3|gs|az|pvc|file)://", uri):
-            raise ValueError(f"must be a path, or {_FORMS}")
-        parse_uri(uri)
-        return uri

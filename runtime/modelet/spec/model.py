@@ -12,6 +12,7 @@ from modelet.spec.checks import Check
 from modelet.spec.formats import Format
 from modelet.spec.inference import Inference
 from modelet.spec.names import INSIDE_FOLDER_RULE, Name, RelativePath
+from modelet.spec.replay import Replay
 from modelet.spec.uri import ARCHIVE_URI, CLUSTER_URI_RULES, BucketUri, ModelUri, parse_uri
 from modelet.spec.versions import Versions
 
@@ -288,6 +289,9 @@ class Model(Schema):
         json_schema_extra=INSIDE_FOLDER_RULE,
         description="A YAML or JSON list of further checks, in the model's folder.",
     )
+    replay: Replay | None = Field(
+        None, description="Recorded requests that a version must answer alike to take traffic."
+    )
     inference: Inference = Field(
         default_factory=Inference, description="How requests are queued, merged and run."
     )
@@ -301,6 +305,12 @@ class Model(Schema):
         """Whether it needs its store's credentials for as long as it is served."""
         is_polled = bool(self.versions and self.versions.poll_seconds)
         return is_polled and isinstance(self.source, BucketUri)
+
+    @property
+    def polls_records(self) -> bool:
+        """Whether it needs the credentials of replay's bucket for as long as it is served."""
+        is_polled = bool(self.versions and self.versions.poll_seconds)
+        return is_polled and isinstance(self.replay and self.replay.source, BucketUri)
 
     @property
     def runs_python(self) -> bool:

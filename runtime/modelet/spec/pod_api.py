@@ -20,6 +20,7 @@ from modelet.spec.limits import Limits
 from modelet.spec.model import Model
 from modelet.spec.packages import Requirement
 from modelet.spec.pipeline import Pipeline
+from modelet.spec.replay import Verdict
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import ClaimUri, ConfigMapUri
 
@@ -223,7 +224,9 @@ class RevisionConfig(Tolerant):
 
     format: Literal[1] = 1
     pin: Pin | None = None
-    """None until a pod has been ready."""
+    """None until a pod has been ready. From then on, only a polled version is replayed."""
+    replay: dict[str, list[Verdict]] = Field(default_factory=dict, exclude_if=lambda own: not own)
+    """By model, the versions that have passed replay and served. A pod reads this for each."""
     keep: RequiredContract | None = None
     """The contract that the pod must not break."""
     canary: CanaryShare | None = Field(default=None, exclude_if=lambda share: share is None)

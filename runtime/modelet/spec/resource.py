@@ -87,6 +87,9 @@ def _storage_needs(field: str, uri: str) -> str:
         f" || (has(self.model) && self.model.uri.matches('{uri}'))"
         f" || (has(self.models) && self.models.exists(m, m.uri.matches('{uri}')))"
         f" || (has(self.canary) && self.canary.model.uri.matches('{uri}'))"
+        " || (has(self.model) && has(self.model.replay))"
+        " || (has(self.models) && self.models.exists(m, has(m.replay)))"
+        " || (has(self.canary) && has(self.canary.model.replay))"
         f" || (has(self.capture) && self.capture.uri.matches('{BUCKET_URI}'))"
     )
 
@@ -205,6 +208,12 @@ class Spec(Schema):
     )
 
     @property
+    def uris(self) -> list[str]:
+        """All that its pods read or write: models, records to replay, and the capture."""
+        replays = (model.replay for model in self.all_models)
+        return [each.uri for each in (*self.all_models, *replays, self.capture) if each]
+
+    @property
     def all_models(self) -> list[Model]:
         """Those of one pod, so not the canary's."""
         return [self.model] if self.model else [*(self.models or ())]
@@ -237,6 +246,7 @@ class Spec(Schema):
         if self.capture:
             self.capture.refuse_overlap(uris)
             uris.append(self.capture.uri)
+        uris += [model.replay.uri for model in models if model.replay]
         if self.storage.secret_name and not _any_in(uris, STORE_WITH_LOGIN_URI):
             raise ValueError(_SECRET_NEEDS_A_STORE)
         if self.storage.ca_bundle and not (self.runtime.packages or _any_in(uris, DOWNLOADED_URI)):

@@ -26,7 +26,8 @@ class Condition(Tolerant):
         "model's newest version has failed to load. Wakeable: an activator can hold its requests "
         "at zero. CanaryServing: the spec's canary gets its share. Exposed: a controller has "
         "accepted spec.expose. CpuFallback: a model runs on the CPU despite spec.gpu. "
-        "ModelOverwritten: the model's bytes changed, and the spec did not."
+        "ModelOverwritten: the model's bytes changed, and the spec did not. "
+        "Replayed: what spec.model.replay found."
     )
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
     reason: str = Field(description="Why, in one word that alerts can match on.")

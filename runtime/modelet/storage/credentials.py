@@ -61,14 +61,14 @@ STORE_VARIABLES = frozenset(name for names in _VARIABLES.values() for name in na
 
 
 def withheld_variables(model: Model) -> frozenset[str]:
-    """The credentials of the store that its URI names, unless it polls that store.
+    """The credentials of the stores that its URIs name, unless it polls its own.
 
     None in a pod. The operator keeps the store's from the server's container, so whatever is
     there was put in spec.pod.env for the adapter.
     """
     if model.polls_bucket or Path(pod_api.SETTINGS_FILE).exists():
         return frozenset()
-    return variables_for(model.uri)
+    return variables_for(model.uri) | variables_for(model.replay.uri if model.replay else "")
 
 
 def variables_for(uri: str) -> frozenset[str]:

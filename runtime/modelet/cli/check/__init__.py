@@ -29,6 +29,9 @@ def check(
     canary_model_uri: Annotated[
         str | None, Option(metavar="URI", help="Load this in place of spec.canary.model.uri.")
     ] = None,
+    replay_uri: Annotated[
+        str | None, Option(metavar="URI", help="Read this in place of spec.model.replay.uri.")
+    ] = None,
     device: DeviceOption = None,
 ) -> None:
     """Do all that a pod does before it turns ready, and print the revision.
@@ -46,6 +49,9 @@ def check(
     canary, revision = service.as_canary(), revision_of(service)
     if canary_model_uri and not canary:
         raise InvalidSpec(f"--canary-model-uri has no effect, as {file} has no spec.canary.")
+    models = [*service.spec.all_models, *(canary.spec.all_models if canary else ())]
+    if replay_uri and not any(each.replay for each in models):
+        raise InvalidSpec(f"--replay-uri has no effect, as {file} has no spec.model.replay.")
     stable = Copy(service, file, model_uri, "--model-uri")
     old = None
     if against:
@@ -58,4 +64,4 @@ def check(
         copy = Copy(canary, file, canary_model_uri, "--canary-model-uri", "spec.canary.model")
         candidates.append(Candidate("Canary revision", own, copy, stable, "the stable model's"))
     for candidate in candidates:
-        print(judge(candidate, device), flush=True)
+        print(judge(candidate, device, replay_uri), flush=True)

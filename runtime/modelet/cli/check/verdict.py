@@ -1,11 +1,11 @@
 """What a pod would make of a revision, found out with no cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from modelet.cli.models import find_sources, load
 from modelet.cli.target import Target, read_target
-from modelet.errors import ModelLoadFailed, StartupError
+from modelet.errors import InvalidSpec, ModelLoadFailed, StartupError, prefixed
 from modelet.gate.checks import checks_of
 from modelet.gate.contract.derive import contract_of
 from modelet.gate.contract.diff import require_compatible
@@ -14,6 +14,8 @@ from modelet.gate.contract.schema import Contract
 from modelet.serving.catalog import Catalog
 from modelet.spec import InferenceService
 from modelet.spec.formats import SUPPORT
+from modelet.spec.model import Model
+from modelet.spec.replay import Replay
 from modelet.spec.revision import revision_of
 
 
@@ -47,14 +49,14 @@ class Candidate:
     """What to call `serving`, as the owner of a contract."""
 
 
-def judge(candidate: Candidate, device: str | None) -> str:
+def judge(candidate: Candidate, device: str | None, replay_uri: str | None) -> str:
     """A line that says that it passes. Raises StartupError if it does not."""
     copy, serving, revision = candidate.copy, candidate.serving, candidate.revision
     rollout = copy.service.spec.rollout
     # First, so that the two are never in memory together.
     baseline = _contract(serving) if serving and rollout.guards_contract_from(revision) else None
     try:
-        catalog = load(copy.target(device))
+        catalog = load(_with_records_at(replay_uri, copy.target(device)), replays=True)
         _require_servable(catalog, copy.service)
         if serving and baseline:
             offered = contract_of(catalog.defaults())
@@ -72,8 +74,22 @@ def judge(candidate: Candidate, device: str | None) -> str:
         about = f"Its contract was not compared, because of spec.rollout.{setting}."
     else:
         about = "Its contract was not compared, as there is no --against."
-    count = sum(len(checks_of(model)) for model in (*catalog.versions(), *catalog.pipelines()))
+    models = (*catalog.versions(), *catalog.pipelines())
+    count = sum(len(checks_of(model)) for model in models)
+    verdicts = ((each.name, catalog.verdicts.get(each)) for each in models)
+    about += "".join(f" {verdict.in_words(name)}" for name, verdict in verdicts if verdict)
     return f"{candidate.title} {revision} passes. Checks run: {count}. {about}"
+
+
+def _with_records_at(uri: str | None, target: Target) -> Target:
+    def moved(model: Model) -> Model:
+        if not (uri and model.replay):
+            return model
+        with prefixed("--replay-uri: ", InvalidSpec):
+            replay = Replay.parse(model.replay.as_written() | {"uri": uri})
+        return model.model_copy(update={"replay": replay})
+
+    return replace(target, models=list(map(moved, target.models)))
 
 
 def _require_servable(catalog: Catalog, service: InferenceService) -> None:

@@ -136,7 +136,8 @@ def _into(live: Manifest, wanted: Target, options: DeployOptions, scratch: Path)
         ) from error
     spec = service.resource["spec"]
     # The cluster refuses a login or an authority that no model has a use for.
-    uris = [each["uri"] for each in (*models_of(spec), spec.get("capture")) if each]
+    replays = (each.get("replay") for each in models_of(spec))
+    uris = [each["uri"] for each in (*models_of(spec), *replays, spec.get("capture")) if each]
     has_packages = bool(spec.get("runtime", {}).get("packages"))
     if storage := storage_in_use(storage, uris, has_packages=has_packages) | spec.get(
         "storage", {}

@@ -21,7 +21,7 @@ class LocalService:
         self.answered_by: set[str] = set()
 
     async def send(self, request: Request) -> bytes:
-        method, path, query, content_type, body = request
+        method, path, query, content_type, body, _ = request
         call = HttpCall(
             method, path, query.encode(), {b"content-type": content_type.encode()}, body
         )

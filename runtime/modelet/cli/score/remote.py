@@ -30,21 +30,32 @@ def name_on_service(target: str) -> str:
     return only_model([each.name or wanted.name for each in wanted.models])
 
 
+def base_url(url: str, flag: str) -> httpx.URL:
+    """`url` may end in one of the model's routes, as people have those at hand."""
+    try:
+        base = httpx.URL(url)
+    except httpx.InvalidURL:
+        base = httpx.URL()
+    if base.scheme not in ("http", "https") or not base.host or base.query:
+        raise ModeletError(f"{flag} must be the service's address, as in http://localhost:8080.")
+    return base.copy_with(path=_ROUTE.sub("", base.path, count=1))
+
+
+def token_advice(status: int) -> str:
+    return f" Give its token in {TOKEN_VARIABLE}, or with --token-file." * (status == 401)
+
+
 class RemoteService:
-    def __init__(self, url: str, name: str, token_file: Path | None, concurrency: int) -> None:
-        """`url` may end in one of the model's routes, as people have those at hand."""
-        try:
-            base = httpx.URL(url)
-        except httpx.InvalidURL:
-            base = httpx.URL()
-        if base.scheme not in ("http", "https") or not base.host or base.query:
-            raise ModeletError("--url must be the service's address, as in http://localhost:8080.")
+    def __init__(
+        self, url: str, name: str, token_file: Path | None, concurrency: int, flag: str = "--url"
+    ) -> None:
+        base, self._flag = base_url(url, flag), flag
         self.name, self._host = name, base.netloc.decode()
         self.answered_by: set[str] = set()
         self._was_reached = False
-        token = _read_token(token_file)
+        self.token = token = _read_token(token_file)
         self._client = httpx.AsyncClient(
-            base_url=base.copy_with(path=_ROUTE.sub("", base.path, count=1)),
+            base_url=base,
             headers={"User-Agent": "modelet"}
             | ({"Authorization": f"Bearer {token}"} if token else {}),
             verify=tls_context(),
@@ -53,19 +64,19 @@ class RemoteService:
         )
 
     async def send(self, request: Request) -> bytes:
-        method, path, query, content_type, body = request
+        method, path, query, content_type, body, more = request
+        headers = ({"content-type": content_type.encode()} if content_type else {}) | {**more}
+        encoded = {name.encode(): value for name, value in headers.items()}
         url = quote(path, safe="/:") + f"?{query}" * bool(query)
         try:
-            reply = await self._client.request(
-                method, url, content=body, headers={"Content-Type": content_type}
-            )
+            reply = await self._client.request(method, url, content=body, headers=encoded)
         except httpx.RequestError as error:
             cause = str(error).rstrip(".") or type(error).__name__
             failure = f"Cannot reach {self._host}: {cause}."
             # A pod may be replaced during a long run, but a wrong address should fail at once.
             if self._was_reached:
                 raise Refused(503, failure) from error
-            raise ModeletError(f"{failure} Check --url.") from error
+            raise ModeletError(f"{failure} Check {self._flag}.") from error
         self._was_reached = True
         if reply.status_code != 200:
             raise self._refusal(reply)
@@ -79,9 +90,12 @@ class RemoteService:
     def _refusal(self, reply: httpx.Response) -> Refused:
         status, message = reply.status_code, f"{self._host} answered {status_of(reply)}."
         with suppress(ValueError, TypeError, KeyError):
-            message = str(reply.json()["error"])
-        if status == 401:
-            message += f" Give its token in {TOKEN_VARIABLE}, or with --token-file."
+            body = reply.json()
+            error = (
+                body["error"] if "error" in body else body["message"]
+            )  # As MLflow's and Cohere's.
+            message = str(error["message"] if isinstance(error, dict) else error)
+        message += token_advice(status)
         asked = reply.headers.get("retry-after", "")
         return Refused(status, message, int(asked) if asked.isdecimal() else 0)
 

@@ -2,9 +2,10 @@
 
 import random
 from asyncio import sleep
+from collections.abc import Awaitable, Callable
 from time import monotonic
 
-from modelet.cli.score.service import Refused, Request, Service
+from modelet.cli.score.service import Refused, Request
 from modelet.errors import ModeletError
 
 _FIRST_SECONDS, _LONGEST_SECONDS = 0.25, 30
@@ -16,15 +17,15 @@ _BUSY = (429, 502, 503)
 class Patient:
     """Sends a request again, for as long as the service has lately answered any."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, send: Callable[[Request], Awaitable[bytes]]) -> None:
+        self._send = send
         self._answered_at = monotonic()
 
     async def send(self, request: Request) -> bytes:
         pause = _FIRST_SECONDS
         while True:
             try:
-                body = await self._service.send(request)
+                body = await self._send(request)
             except Refused as error:
                 if error.status not in _BUSY:
                     raise

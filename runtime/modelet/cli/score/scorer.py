@@ -26,7 +26,7 @@ class Scorer:
     layout: Layout
 
     def __init__(self, service: Service, signature: str) -> None:
-        self._service, self._name, self._signature = Patient(service), service.name, signature
+        self._service, self._name, self._signature = Patient(service.send), service.name, signature
         self._query = urlencode({"signature_name": signature}) if signature else ""
         self.most_rows = MOST_ROWS
 

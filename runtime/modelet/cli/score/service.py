@@ -1,7 +1,8 @@
 """What scores the rows. It is asked as any caller would ask it, whether it runs here or not."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from modelet.errors import ModeletError, listed
@@ -14,6 +15,8 @@ class Request(NamedTuple):
     query: str = ""
     content_type: str = "application/json"
     body: bytes = b""
+    headers: Mapping[str, bytes] = MappingProxyType({})
+    """Further ones, for a running service."""
 
 
 class Refused(ModeletError):

@@ -17,6 +17,7 @@ from modelet.errors import (
 )
 from modelet.lists import LISTS
 from modelet.offload import offload
+from modelet.protocols.classes import outputs_document
 from modelet.protocols.csv import bodies as csv
 from modelet.protocols.csv.columns import columns_document
 from modelet.protocols.errors import HTTP_CODES
@@ -70,6 +71,7 @@ def tensorflow(settings: ProtocolSettings) -> WireProtocol:
             Route("GET", _MODEL, "status", "probe", _status),
             Route("GET", f"{_MODEL}/metadata", "metadata", "metadata", _metadata),
             Route("GET", f"{_MODEL}/columns", "columns", "metadata", _columns),
+            Route("GET", f"{_MODEL}/outputs", "outputs", "metadata", _outputs),
             # As in TensorFlow Serving, status also answers for `/METADATA`.
             Route("GET", f"{_MODEL}/(?i:metadata)", "status", "metadata", _status),
             *prediction_service(own),
@@ -181,6 +183,11 @@ async def _metadata(catalog: Catalog, call: HttpCall) -> bytes:
 async def _columns(catalog: Catalog, call: HttpCall) -> bytes:
     """Modelet's own, for `modelet score`."""
     return dump(columns_document(_find(catalog, call), csv.signature_in_query(call)))
+
+
+async def _outputs(catalog: Catalog, call: HttpCall) -> bytes:
+    """Modelet's own, for `modelet replay`."""
+    return dump(outputs_document(_find(catalog, call)))
 
 
 async def _find_for_body(

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
@@ -23,17 +23,26 @@ _NOTICE_SECONDS = 0.2
 _READY, _FAILED = grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.TRANSIENT_FAILURE
 
 
+class TrustedRoots(NamedTuple):
+    """Authorities, as PEM, of which one must have signed the server's certificate."""
+
+    pem: bytes
+
+    def grpc_channel(self, address: str, options: list[tuple[str, int]]) -> grpc.aio.Channel:
+        return grpc.aio.secure_channel(address, grpc.ssl_channel_credentials(self.pem), options)
+
+
 class Channel:
     def __init__(
         self,
         address: str,
-        pair: KeyPair | None,
+        pair: KeyPair | TrustedRoots | None,
         *,
         connect_seconds: int,
         idle_seconds: int,
         max_reply_bytes: int | None = None,
     ) -> None:
-        """With `pair`, the server must have the same certificate. It may raise SSLError."""
+        """With a KeyPair, the server must have the same certificate. It may raise SSLError."""
         options = _OPTIONS | {
             "grpc.min_reconnect_backoff_ms": connect_seconds * 1000,  # In fact the time to connect.
             "grpc.client_idle_timeout_ms": idle_seconds * 1000,

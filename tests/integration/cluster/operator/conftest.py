@@ -69,9 +69,10 @@ def start_pod(namespace, operator):
     """Makes the revision's next pod ready, at an address where this test answers for it."""
     with ExitStack() as servers:
 
-        def start(revision, answer):
+        def start(revision, answer, **fetched):
             server = servers.enter_context(admin_port(answer))
-            namespace.report_next(revision, pod_states.ready(None) | {"podIP": server.address})
+            ready = pod_states.ready(None, **fetched)
+            namespace.report_next(revision, ready | {"podIP": server.address})
             return server
 
         yield start

@@ -2,10 +2,14 @@
 
 import json
 
+from modelet.server.status import status_document
 from modelet.spec.pod_api import Pin, RevisionConfig
+from tests.support.models import constant, write_model
 from tests.support.operator import pod_states
+from tests.support.operator.admin_port import as_json
 from tests.support.operator.api import add_node
 from tests.support.operator.namespace import REVISION, condition_in
+from tests.support.replay import adds, gated, publish, write_records
 from tests.support.resources import a_service
 from tests.support.waiting import eventually
 
@@ -201,3 +205,37 @@ def test_a_slow_download_and_a_slow_load_are_told_as_progress(namespace):
         )
         eventually(lambda words=words: words in namespace.condition("Ready")["message"])
         assert namespace.condition("Stalled")["status"] == "False"
+
+
+def test_a_verdict_of_replay_is_kept_with_its_revision_and_reaches_status(
+    namespace, start_pod, tmp_path
+):
+    model = {"name": "m", "replay": {"uri": f"file://{tmp_path}/logs"}}
+    write_model(tmp_path / "m/1", constant(1))
+    manager = gated(tmp_path / "m", versions={"pollSeconds": 1e-6}, **model)
+    old = namespace.apply(a_service(model=model))
+    start_pod(old, lambda: as_json(status_document(manager.catalog, old)), **OLD)
+    assert "no recorded requests yet" in namespace.wait_for("Replayed", "True", "NoRecords")
+
+    write_records(tmp_path / "logs", adds(1), adds(1))
+    publish(manager, tmp_path / "m/2", constant(1.000001))
+    message = namespace.wait_for("Replayed", "True", "Agreed")
+    assert message == "Version 2 of 'm' agreed on 2 of 2 recorded requests (100%)."
+    passed = revision_config(namespace, old)
+    assert [each.version for each in passed.replay["m"]] == [1, 2]
+
+    publish(manager, tmp_path / "m/3", constant(2))
+    assert "agrees on 0 of 2" in namespace.wait_for("VersionsCurrent", "False")
+
+    new = namespace.apply(a_service(uri=NEXT, model=model))
+    assert (revision_config(namespace, new).pin, revision_config(namespace, new).replay) == (
+        None,
+        {},
+    )
+    namespace.report_next(new, pod_states.load_failed("ReplayFailed", "It agrees on 1 of 2."))
+    assert "1 of 2" in namespace.wait_for("Stalled", "True", "ReplayFailed")
+
+    namespace.roll_out(namespace.apply(a_service(uri=f"{NEXT}?2", model=model)), **NEW)
+    assert namespace.apply(a_service(model=model)) == old
+    assert revision_config(namespace, old) == passed
+    assert passed.pin == OLD["pin"]

@@ -2,12 +2,21 @@ import re
 
 import pytest
 
-from modelet.errors import CheckFailed, ContractBroken, InvalidSpec, ModelNotFound, StartupError
+from modelet.errors import (
+    CheckFailed,
+    ContractBroken,
+    InvalidSpec,
+    ModelNotFound,
+    RecordsUnreadable,
+    ReplayFailed,
+    StartupError,
+)
 from modelet.spec import read_services
 from modelet.spec.files import dump_yaml
 from modelet.spec.revision import canary_revision_of, revision_of
 from tests.support.cli import modelet
 from tests.support.models import constant, identity, write_model
+from tests.support.replay import adds, write_records
 from tests.support.resources import a_service
 
 ADDS_TWO = {
@@ -156,3 +165,28 @@ def test_the_old_files_canary_is_not_what_callers_rely_on(service, with_canary):
 def test_a_canarys_flag_with_no_canary_is_refused(service):
     with pytest.raises(InvalidSpec, match=r"has no spec\.canary"):
         modelet("check", service("m", constant(2)), "--canary-model-uri", "m.onnx")
+
+
+def test_it_gives_the_verdict_of_replay(service, tmp_path):
+    replay = {"model": {"replay": {"uri": "logs"}}}
+    right = service("right", constant(1), **replay)
+    assert "as it had no recorded requests yet." in modelet("check", right).stdout
+
+    write_records(tmp_path / "logs", adds(1, model="iris", request_id="one"))
+    assert "'iris' agreed on 1 of 1 recorded requests (100%)." in modelet("check", right).stdout
+    with pytest.raises(ReplayFailed, match=r"is refused. Model 'iris' agrees on 0 of 1 .* 'one'"):
+        modelet("check", service("wrong", constant(2), **replay))
+
+    canary = {"percent": 1, "model": {"uri": "wrong.onnx"}}
+    with pytest.raises(ReplayFailed, match="Canary revision"):
+        modelet("check", service("right", constant(1), canary=canary, **replay))
+
+
+def test_records_on_a_claim_need_a_copy(service, tmp_path):
+    file = service("m", constant(1), model={"replay": {"uri": "pvc://logs/iris"}})
+    with pytest.raises(RecordsUnreadable, match="--replay-uri"):
+        modelet("check", file)
+    write_records(tmp_path / "copy", adds(1, model="iris"))
+    assert "1 of 1" in modelet("check", file, "--replay-uri", tmp_path / "copy").stdout
+    with pytest.raises(InvalidSpec, match="no effect"):
+        modelet("check", service("plain", constant(1)), "--replay-uri", tmp_path)

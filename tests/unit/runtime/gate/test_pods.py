@@ -16,8 +16,12 @@ from modelet.errors import (
     ModelLoadFailed,
     PackagesNotInstalled,
     PinLost,
+    RecordsUnreadable,
+    ReplayFailed,
 )
 from modelet.gate.pin import pin_of
+from modelet.loading.stages import load_version
+from modelet.loading.versions import manager
 from modelet.packages import Packages
 from modelet.server import run
 from modelet.spec import pod_api
@@ -26,6 +30,7 @@ from modelet.storage.digest import digest_of
 from modelet.transport import listeners
 from tests.support.models import constant, identity, write_model
 from tests.support.paths import ROOT
+from tests.support.replay import adds, write_records
 from tests.support.stores.fetching import write_files
 from tests.support.stores.site import Reply
 
@@ -289,3 +294,76 @@ def test_a_report_keeps_the_packages_while_they_fit_and_always_their_digest(coun
     kept = pod_api.Fetched.decode(encoded).pin
     assert kept == (pin if fits else pin.model_copy(update={"packages": None}))
     assert len(encoded) <= pod_api.MAX_REPORT_BYTES
+
+
+REPLAY = {"replay": {"uri": "pvc://logs/m"}}
+POLLED = REPLAY | {"versions": {"pollSeconds": 60}}
+
+
+@pytest.fixture
+def logs(tmp_path):
+    (folder := tmp_path / "SOURCE_FOLDER/pvc/logs").mkdir(parents=True)
+    return folder / "m"
+
+
+def own_verdicts():
+    text = (pod_api.STAGING_FOLDER / "verdicts.json").read_text()
+    return pod_api.RevisionConfig.decode(text).replay
+
+
+def test_replay_refuses_a_first_pod_and_is_not_repeated_once_the_revision_is_pinned(
+    start, volume, logs
+):
+    write_records(logs, adds(1, request_id="one"))
+    write_model(volume, constant(2))
+    with pytest.raises(ReplayFailed):
+        start(REPLAY)
+    failure = pod_api.Failure.decode(pod_api.TERMINATION_LOG.read_text())
+    assert (failure.reason, "'one'" in failure.message) == ("ReplayFailed", True)
+
+    write_model(volume, constant(1))
+    first, _ = start(REPLAY)
+    write_records(logs, adds(7)).write_bytes(b"damaged")
+    pod.serve()  # The same container, restarted before the operator has pinned anything.
+    assert start(REPLAY, pin=first.pin)[1] == [1]
+    with pytest.raises(RecordsUnreadable):
+        start(REPLAY)
+
+
+def test_no_older_version_stands_in_for_one_that_is_refused_and_not_polled(start, volume, logs):
+    write_records(logs, adds(1))
+    for version in (1, 2):
+        write_model(volume / str(version), constant(version))
+    with pytest.raises(ReplayFailed, match="agrees on 0 of 1"):
+        start(REPLAY)
+
+
+def test_a_later_pod_does_not_serve_a_version_that_the_first_could_not_load(
+    start, volume, logs, monkeypatch
+):
+    write_records(logs, adds(1))
+    for version in (1, 2):
+        write_model(volume / str(version), constant(version))
+
+    def short_of_memory(source, version, *others, **options):
+        if version == 2:
+            raise ModelLoadFailed("No memory.")
+        return load_version(source, version, *others, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(manager, "load_version", short_of_memory)
+        first, _ = start(REPLAY)
+    assert start(REPLAY, pin=first.pin, replay=own_verdicts())[1] == [1]
+
+
+def test_a_later_pod_serves_the_polled_version_that_passed_and_no_other(start, volume, logs):
+    write_records(logs, adds(1))
+    for version in (1, 2):
+        write_model(volume / str(version), constant(version))
+    first, served = start(POLLED)
+    assert served == [1]
+    known = {"pin": first.pin, "replay": own_verdicts()}
+
+    assert start(POLLED, **known)[1] == [1]
+    write_records(logs, adds(7)).write_bytes(b"damaged")
+    assert start(POLLED, **known)[1] == [1]

@@ -89,6 +89,11 @@ class Bucket:
             if each.key != folder and is_visible(name) and not self._marks_a_folder(each, objects)
         }
 
+    def folders(self, folder: str) -> Collection[str]:
+        """The keys of those right under `folder/`, with nothing in them listed."""
+        listing = self._ask(folder, lambda: self._store.list_with_delimiter(folder or None))
+        return listing["common_prefixes"]
+
     def file(self, found: Object) -> RemoteFile:
         uri = self.uri(found.key)
         identity = found.tag and f"{host_of(self._source)} {uri} {found.tag} {found.size}"

@@ -1,0 +1,1 @@
+"""Runs captured requests again: `records` finds them, `run` judges each, `gate` gives a verdict."""
