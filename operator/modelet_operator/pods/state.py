@@ -17,6 +17,7 @@ from modelet_operator.manifests.pod import REVISION_CONFIG_VOLUME
 from modelet_operator.manifests.requests import has_built_in_cpu
 
 _CORES = re.compile(r"\d+(m|e-?\d+)?$")
+_DEFAULT_SCHEDULER = "default-scheduler"
 
 
 class ReadyPod(NamedTuple):
@@ -59,7 +60,7 @@ def _cpu_request(pod: Manifest) -> float:
 
 
 def activity_of(pods: Iterable[Manifest]) -> str | None:
-    """What the furthest of the pods that are on a node, and not ready yet, is doing."""
+    """What the furthest of the pods that are not ready yet is doing."""
     starting = [pod for pod in pods if is_live(pod) and not is_ready(pod)]
     if awaited := next(filter(None, map(_awaited_container, starting)), None):
         return f"waiting for the container {awaited}"
@@ -68,7 +69,19 @@ def activity_of(pods: Iterable[Manifest]) -> str | None:
         return "loading and checking the model"
     if any("running" in state for state in states):
         return "fetching the model"
-    return "getting its image and volumes" if states else None
+    if states:
+        return "getting its image and volumes"
+    return next(filter(None, map(_unseen_by_scheduler, starting)), None)
+
+
+def _unseen_by_scheduler(pod: Manifest) -> str | None:
+    """Nothing in such a pod says why it waits."""
+    spec = pod["spec"]
+    if condition_of(pod, "PodScheduled"):
+        return None
+    if (scheduler := spec.get("schedulerName", _DEFAULT_SCHEDULER)) != _DEFAULT_SCHEDULER:
+        return f"waiting for the scheduler {scheduler!r}"
+    return "waiting for spec.pod.resourceClaims" if spec.get("resourceClaims") else None
 
 
 def _awaited_container(pod: Manifest) -> str | None:

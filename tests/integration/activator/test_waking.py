@@ -45,12 +45,16 @@ def test_under_a_path_a_probe_is_answered_and_a_request_wakes(start, feed, pods,
     client.base_url, client.headers["host"] = client.base_url.join("/team/m"), "models.invalid"
 
     assert client.get("/v2/models/m/ready").status_code == 200
+    page = client.get(str(client.base_url).rstrip("/"), headers={"accept": "text/html"})
+    assert page.next_request.url.path == "/team/m/"
+    assert client.send(page.next_request).headers["content-type"].startswith("text/html")
     assert activator.demand_of().idle_seconds is None
     held = background(predict, client, 10)
     activator.wait_until_holding(1)
     feed.put(pods.slice(pods.one))
 
     assert predicted(held.result()) == 11
+    assert client.get("/openapi.json").json()["servers"] == [{"url": "/team/m"}]
 
 
 def test_the_routes_for_texts_wake_a_service_too(start, feed, pods, background):

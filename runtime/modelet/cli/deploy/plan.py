@@ -123,11 +123,11 @@ def _new(wanted: Target, options: DeployOptions, scratch: Path) -> Service:
 def _into(live: Manifest, wanted: Target, options: DeployOptions, scratch: Path) -> Service:
     settings = settings_of(live)
     _add_packages(settings, options)
-    apply_sizes(settings["spec"], options)
     # Whether it is still needed depends on where an upload goes.
     storage = settings["spec"].pop("storage", {})
     try:
         resource, catalog = swap_model(settings, wanted, options)
+        apply_sizes(resource["spec"], options)
         service = _with_uploads(resource, Path(), catalog, options, scratch)
     except (CheckFailed, InvalidSignature, InvalidSpec) as error:
         raise type(error)(

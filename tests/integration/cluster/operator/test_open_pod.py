@@ -35,6 +35,9 @@ def test_each_field_reaches_a_pod_that_restricted_pod_security_admits(namespace)
         ("fetch", None, source),
         ("server", None, source),
     ]
+    eventually(
+        lambda: "waiting for the scheduler 'gang'" in namespace.condition("Ready")["message"]
+    )
 
 
 def test_a_resource_claim_reaches_the_server_or_else_the_service_stalls(namespace):
@@ -49,6 +52,7 @@ def test_a_resource_claim_reaches_the_server_or_else_the_service_stalls(namespac
     (spec,) = (each["spec"] for each in eventually(namespace.pods))
     assert spec["resourceClaims"] == claims
     assert spec["containers"][0]["resources"]["claims"] == [{"name": "nic"}]
+    eventually(lambda: "claim" in namespace.condition("Ready")["message"].lower())
 
 
 def test_a_mistake_is_named_by_its_field_and_the_model_serves_on(namespace):

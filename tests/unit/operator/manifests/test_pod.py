@@ -6,9 +6,10 @@ import pytest
 from modelet.spec import InferenceService, InvalidSpec, pod_api
 from modelet.spec.group import SETTINGS_ANNOTATION
 from modelet.spec.uri import parse_uri
-from modelet_operator.manifests.defaults import PodDefaults
+from modelet_operator.manifests.defaults import PodDefaults, SpecDefaults
 from modelet_operator.manifests.names import revision_name
 from modelet_operator.manifests.pod import build_pod_template
+from modelet_operator.reconcile.api_errors import gated_fields
 from tests.support.resources import MODEL_URI, a_service, requiring, several
 
 DEFAULTS = PodDefaults(
@@ -258,3 +259,21 @@ def test_a_table_format_picks_the_tabular_image():
     pod = template(model={"format": "LightGBM"})["spec"]
 
     assert {each["image"] for each in pod["initContainers"] + pod["containers"]} == {"tabular:1"}
+
+
+def test_a_grace_period_of_the_charts_is_raised_to_what_the_model_needs():
+    short = replace(
+        DEFAULTS, spec=SpecDefaults.parse({"pod": {"terminationGracePeriodSeconds": 1}})
+    )
+
+    assert template(short) == template()
+
+
+def test_a_cluster_that_drops_a_field_is_noticed():
+    claims = [{"name": "nic", "resourceClaimName": "nic"}]
+    sent = {
+        "spec": {"template": template(pod={"resourceClaims": claims, "sidecars": [{"name": "a"}]})}
+    }
+    stored = {"spec": {"template": template(pod={"initContainers": [{"name": "a"}]})}}
+
+    assert gated_fields(sent) - gated_fields(stored) == {"resourceClaims", "sidecars"}
