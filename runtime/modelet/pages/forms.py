@@ -25,8 +25,8 @@ _SENTENCES = ("A cat sleeps on the sofa.", "A kitten is napping indoors.", "Inte
 _QUERY = "How do I reset my password?"
 _PASSAGES = (
     "Orders are shipped within two days.",
-    "Choose 'Forgot password' on the sign-in page, and we will send you a link.",
-    "A password must have at least twelve characters.",
+    "To reset your password, follow the link on the sign-in page.",
+    "You should change your password once a year.",
 )
 
 
@@ -56,6 +56,7 @@ class Example:
     title: str
     body: str
     """JSON as text, which keeps every digit."""
+    is_made_up: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,15 @@ def forms_of(model: ServedModel) -> list[Form]:
     first = [_of_objects(model)] if model.adapter or model.takes_items else []
     usable = [e for e in model.signatures.values() if e.inputs and fits_json(e)]
     usable.sort(key=lambda e: (not _table_of(e), not class_labels(e), e.name != DEFAULT_SIGNATURE))
-    return first + [_of_signature(model, each) for each in usable if not model.takes_items]
+    wanted = (each for each in usable if not (model.takes_items or _repeats_default(model, each)))
+    return first + [_of_signature(model, each) for each in wanted]
+
+
+def _repeats_default(model: ServedModel, signature: Signature) -> bool:
+    """A table model's serving_default is one of its methods, which has a signature too."""
+    default = model.signatures.get(DEFAULT_SIGNATURE, signature)
+    is_method = [*default.outputs] == [signature.name] and default.batcher is signature.batcher
+    return is_method and signature is not default and not class_labels(signature)
 
 
 def _of_objects(model: ServedModel) -> Form:
@@ -107,20 +116,24 @@ def _of_objects(model: ServedModel) -> Form:
     if reads and reads.image:
         return Form("picture", [])
     if task_of(model) == "reranker":
-        return Form("passages", [_example("Made up", {"query": _QUERY, "documents": _PASSAGES})])
+        return Form("passages", _made_up({"query": _QUERY, "documents": _PASSAGES}))
     if task_of(model) == "embedding":
         items = [{"text": each} for each in _SENTENCES]
-        return Form("sentences", [_example("Made up", {"items": items})])
+        return Form("sentences", _made_up({"items": items}))
     # Python on the output side may read keys for which a text box has no place.
     if reads and reads.text and all(_is_only_text(each.body) for each in known):
         finds_entities = bool(writes and writes.token_classification)
         texts = _PLACES if finds_entities else _SENTIMENTS
         made_up = [_example(each, {"text": each}) for each in texts]
-        return Form("text", known or made_up, takes_pair=not finds_entities)
+        return Form(
+            "text",
+            known or ([] if writes and writes.python else made_up),
+            takes_pair=not finds_entities,
+        )
     if model.adapter and not (reads or model.adapter.spec.python):
         signature = model.adapter.signature
         tensors = example_inputs.tensors(model, signature, signature.inputs)
-        made_up = _if_short({"inputs": list(tensors.values())})
+        made_up = _made_up({"inputs": list(tensors.values())})
         return Form("json", known or made_up, inputs=_inputs(signature))
     return Form("json", known, upload=None if reads and reads.text else "bytes")
 
@@ -134,20 +147,17 @@ def _of_signature(model: ServedModel, signature: Signature) -> Form:
         # /v1/serving is the only route for .npy files, and an adapter takes that over.
         upload: Literal["npy"] | None = None if model.adapter else "npy"
         known = [_example(*each) for each in bodies.items() if "examples" not in each[1]]
-        examples = known[:_MAX_EXAMPLES] or _if_short({"inputs": tensors})
+        examples = known[:_MAX_EXAMPLES] or _made_up({"inputs": tensors})
         inputs = _inputs(signature)
         return Form("json", examples, upload, signature.name, inputs=inputs, outputs=outputs)
 
+    def body_of(row: list[Any]) -> object:
+        return {"instances": [dict(zip(table.names, row, strict=True)) if table.is_named else row]}
+
     rows = {title: row for title, body in bodies.items() if (row := _first_row(table, body))}
-    rows = rows or {"Made up": [example_inputs.cell(each) for each in table.columns]}
-    examples = [
-        _example(
-            title,
-            {"instances": [dict(zip(table.names, row, strict=True)) if table.is_named else row]},
-        )
-        for title, row in rows.items()
-        if len(row) <= MAX_SHOWN_VALUES
-    ]
+    examples = [_example(title, body_of(row)) for title, row in rows.items()]
+    if not examples and len(table.columns) <= MAX_SHOWN_VALUES:
+        examples = _made_up(body_of(list(map(example_inputs.cell, table.columns))))
     fields = [
         Field(name, c.type_name, c.takes_missing, c.is_optional, [*map(json.dumps, c.categories)])
         for name, c in zip(table.names, table.columns, strict=True)
@@ -183,7 +193,7 @@ def _checked(model: ServedModel, signature: Signature) -> Iterator[tuple[str, di
 def _first_row(table: Table, body: dict[str, Any]) -> list[Any] | None:
     """If it has one value for each column, by name or by position."""
     rows = body.get("instances") or body.get("examples")
-    row = rows[0] if isinstance(rows, list) else None
+    row = rows[0] if rows and isinstance(rows, list) else None
     if isinstance(row, dict) and row.keys() >= set(table.names):
         row = [row[name] for name in table.names]
     is_whole = isinstance(row, list) and len(row) == len(table.columns)
@@ -203,7 +213,8 @@ def _example(title: str, body: object) -> Example:
     return Example(title, json.dumps(body))
 
 
-def _if_short(body: object) -> list[Example]:
+def _made_up(body: object) -> list[Example]:
+    """Empty if it would be too long to edit."""
     if example_inputs.count_values(body) > MAX_SHOWN_VALUES:
         return []
-    return [Example("Made up", example_inputs.dump_examples(body).decode())]
+    return [Example("Made up", example_inputs.dump_examples(body).decode(), is_made_up=True)]

@@ -101,7 +101,9 @@ export function bench(form, { model, targets, needsToken, signal, askForToken })
     editor = editors.find((each) => each.title === title);
     const examples = editor.fill && form.examples.length > 1 ? form.examples : [];
     const chips = examples.map((each) => button("chip", each.title, () => tryExample(each)));
-    fill(place, editor.element, chips.length > 0 && h("div.examples", {}, h("span", {}, "Examples"), chips));
+    const isMadeUp = editor.fill && form.signature && form.examples[0]?.is_made_up;
+    const caution = isMadeUp && h("p.hint", {}, "The first values are made up. Put in your own.");
+    fill(place, editor.element, caution, chips.length > 0 && h("div.examples", {}, h("span", {}, "Examples"), chips));
     changed();
   }
 
@@ -131,6 +133,6 @@ export function bench(form, { model, targets, needsToken, signal, askForToken })
   if (form.examples.length) editors.find((each) => each.fill).fill(parse(form.examples[0].body));
   choose(editor.title);
   const output = h("section.card", {}, head("Answer"), answer);
-  const snippet = h("section.card.snippet", {}, head("Call it from code", languages, copy), code, aboutToken);
+  const snippet = h("section.card.snippet", {}, head("As code", languages, copy), code, aboutToken);
   return { form, changed, element: h("div.bench", {}, input, output, snippet) };
 }

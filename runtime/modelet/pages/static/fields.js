@@ -7,6 +7,7 @@ const NUMBER = /^([+-]?)0*(\d*)(?:\.(\d*))?([eE][+-]?\d+)?$/;
 
 /** As JSON spells it, with the digits that were typed. */
 function numberOf(text, name) {
+  if (/^(NaN|-?Infinity)$/.test(text)) return new Digits(text);
   const [, sign, whole, fraction, exponent] = NUMBER.exec(text) ?? [];
   if (sign === undefined || !/^[^eE]*\d/.test(text)) {
     throw new Error(text ? `${name} must be a number, such as 12 or -0.5.` : `${name} needs a value.`);

@@ -14,7 +14,7 @@ export class Digits {
 const TOKEN =
   /\s*("[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|-?Infinity|NaN|true|false|null|[^]|$)/y;
 const WORDS = new Map([["true", true], ["false", false], ["null", null]]);
-const WIDTH = 72;
+const WIDTH = 52;
 
 export function parse(text) {
   let token;

@@ -18,7 +18,7 @@ export function start(page, draw) {
   const header = h("header", {}, h("b.brand", {}, "Modelet"), h("nav", { "aria-label": "Pages" }, tabs), forget);
   document.body.append(header, h("div.shell", {}, side, main));
 
-  let listing, models, pending;
+  let listing, models, pending, shown;
 
   function notice(title, ...content) {
     document.title = "Modelet";
@@ -54,6 +54,7 @@ export function start(page, draw) {
   async function show() {
     pending?.abort();
     const { signal } = (pending = new AbortController());
+    shown = location.search;
     forget.hidden = !token.get();
     fill(main, h("p.waiting", { role: "status" }, "Loading. A service that is asleep has to start first."));
     try {
@@ -79,9 +80,7 @@ export function start(page, draw) {
     }
   }
 
-  addEventListener("popstate", () => {
-    // Swagger UI's anchors change only the hash.
-    if (!location.hash) show();
-  });
+  // An anchor of Swagger UI's changes only the hash.
+  addEventListener("popstate", () => location.search === shown || show());
   show();
 }

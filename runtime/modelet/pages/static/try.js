@@ -21,12 +21,12 @@ start("./", async (name, session) => {
   const signature = select([], drawForm);
 
   const facts = h("dl.facts");
-  const signatures = labelled("Input", signature);
+  const signatures = labelled("Form", signature);
   const trouble = h("div");
   const place = h("div");
   let current;
 
-  /** The versions to ask. A lone one goes unnamed, as a caller would leave it. */
+  /** The versions to ask. */
   async function targets() {
     if (!other.value || other.value === model.version) return [model];
     return [model, await describe(other.value)];
@@ -34,8 +34,9 @@ start("./", async (name, session) => {
 
   function drawForm() {
     const form = model.forms[signature.selectedIndex];
-    // What was typed stays, if the form is the same in the other version.
-    if (current && JSON.stringify(form) === JSON.stringify(current.form)) return current.changed();
+    // What was typed stays, if the other version takes the same.
+    const takes = (each) => JSON.stringify({ ...each, outputs: null });
+    if (current && takes(form) === takes(current.form)) return current.changed();
     current = form && bench(form, { ...session, model: () => model, targets });
     fill(place, current?.element ?? h("p.hint", {}, "It takes nothing that this page can send. See the API reference."));
   }

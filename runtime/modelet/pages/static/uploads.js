@@ -10,9 +10,10 @@ function dropZone({ what, accept = "", hint }) {
 
   function draw() {
     const [file] = input.files;
+    element.classList.toggle("filled", Boolean(file));
     if (!file) return fill(shown, h("b", {}, `Drop ${what} here, or choose one`), hint && h("small", {}, hint));
     const preview = file.type.startsWith("image/") && picture(file, "The chosen picture");
-    fill(shown, preview, h("b", {}, file.name), h("small", {}, `${sizeOf(file)} · Drop or choose another`));
+    fill(shown, preview, h("b", {}, file.name), h("small", {}, `${sizeOf(file)} · Replace it with ${what}`));
   }
 
   input.oninput = draw;

@@ -134,15 +134,16 @@ def adapter_input(
 ) -> tuple[str, Schema, object, tuple[str, ...]]:
     """In words, as a schema and as an example, if there is one; and the types of file it takes."""
     side, signature = adapter.spec.input, adapter.signature
-    known = adapter.python and known_object(model)  # The user's code may need more keys.
+    # The user's code may need more keys than a built-in side does.
+    known = known_object(model) if adapter.python else adapter.example
     if side and side.text:
         schema = record({"text": TEXT, "textPair": TEXT}, optional=["textPair"])
         if adapter.spec.output and adapter.spec.output.token_classification:
             schema = record({"text": TEXT})
-        return "a text", schema, known or adapter.example, ()
+        return "a text", schema, known, ()
     if side and side.image:
         schema = record({"image": record({"b64": TEXT})})
-        return "a picture", schema, known or adapter.example, _PICTURES
+        return "a picture", schema, known, _PICTURES
     if side or adapter.spec.python or not fits_json(signature):
         return "your own object", _ANYTHING, known, (BINARY,)
     tensors = sequence(*(schemas.tensor(entry.spec) for entry in signature.inputs))
