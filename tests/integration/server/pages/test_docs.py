@@ -2,11 +2,12 @@
 
 import json
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.adapters import encoded, plain
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, TOKEN
 from tests.support.odd_names import ODD
 from tests.support.page_models import BIG, ODD_MODEL
 
@@ -121,3 +122,18 @@ def test_odd_names_stay_text_and_fit_a_phone(tab):
         assert top >= error["y"] + error["height"]
     assert tab.locator(".opblock-tag small").first.bounding_box()["height"] < 60
     assert not tab.is_wider_than_the_screen()
+
+
+@guarded
+def test_the_documents_have_the_scheme_and_the_path(tab):
+    with httpx.Client(base_url=tab.url, headers={"authorization": f"Bearer {TOKEN}".encode()}) as to:
+        document, swagger = to.get("openapi.json?model=large").json(), to.get("swagger.json").json()
+
+    prefix = httpx.URL(tab.url).path.rstrip("/")
+    assert (document["servers"], swagger["basePath"]) == ([{"url": prefix}], prefix)
+    assert document["security"] == [{"bearer": []}]
+    assert document["components"]["securitySchemes"] == {"bearer": {"type": "http", "scheme": "bearer"}}
+    assert document["paths"]["/healthz"]["get"]["security"] == []
+    predict = document["paths"]["/v1/models/large:predict"]["post"]
+    assert "security" not in predict
+    assert f"({prefix}/openapi/example?" in predict["description"]
