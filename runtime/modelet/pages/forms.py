@@ -146,7 +146,7 @@ def _of_signature(model: ServedModel, signature: Signature) -> Form:
         tensors = example_inputs.tensors(model, signature, example_inputs.required(signature))
         # /v1/serving is the only route for .npy files, and an adapter takes that over.
         upload: Literal["npy"] | None = None if model.adapter else "npy"
-        known = [_example(*each) for each in bodies.items() if "examples" not in each[1]]
+        known = [_example(t, b) for t, e in bodies.items() if (b := _for_predict(signature, e))]
         examples = known[:_MAX_EXAMPLES] or _made_up({"inputs": tensors})
         inputs = _inputs(signature)
         return Form("json", examples, upload, signature.name, inputs=inputs, outputs=outputs)
@@ -188,6 +188,15 @@ def _checked(model: ServedModel, signature: Signature) -> Iterator[tuple[str, di
             named = body.pop("signature_name", check.signature) or DEFAULT_SIGNATURE
             if named == signature.name:
                 yield check.name, body
+
+
+def _for_predict(signature: Signature, body: dict[str, Any]) -> dict[str, Any] | None:
+    """Examples to classify are rows too, where each feature is a whole row of one input."""
+    if "examples" not in body:
+        return body
+    is_flat = not signature.stored and all(len(e.spec.shape or ()) == 2 for e in signature.inputs)
+    are_rows = is_flat and all(signature.input_names == set(each) for each in body["examples"])
+    return {"instances": body["examples"]} if are_rows else None
 
 
 def _first_row(table: Table, body: dict[str, Any]) -> list[Any] | None:

@@ -126,13 +126,17 @@ def test_odd_names_stay_text_and_fit_a_phone(tab):
 
 @guarded
 def test_the_documents_have_the_scheme_and_the_path(tab):
-    with httpx.Client(base_url=tab.url, headers={"authorization": f"Bearer {TOKEN}".encode()}) as to:
+    with httpx.Client(
+        base_url=tab.url, headers={"authorization": f"Bearer {TOKEN}".encode()}
+    ) as to:
         document, swagger = to.get("openapi.json?model=large").json(), to.get("swagger.json").json()
 
     prefix = httpx.URL(tab.url).path.rstrip("/")
     assert (document["servers"], swagger["basePath"]) == ([{"url": prefix}], prefix)
     assert document["security"] == [{"bearer": []}]
-    assert document["components"]["securitySchemes"] == {"bearer": {"type": "http", "scheme": "bearer"}}
+    assert document["components"]["securitySchemes"] == {
+        "bearer": {"type": "http", "scheme": "bearer"}
+    }
     assert document["paths"]["/healthz"]["get"]["security"] == []
     predict = document["paths"]["/v1/models/large:predict"]["post"]
     assert "security" not in predict

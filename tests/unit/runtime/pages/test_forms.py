@@ -65,10 +65,16 @@ def test_a_pipelines_encoder_gives_the_categories_and_its_classes_come_first(tmp
     client = serve_in_process(tables.save(tables.pipeline(), tmp_path / "model.skops"))
     first, *others = forms(client)
 
-    assert (first["signature"], first["editor"], first["upload"]) == ("predict_proba", "fields", "csv")
+    assert (first["signature"], first["editor"], first["upload"]) == (
+        "predict_proba",
+        "fields",
+        "csv",
+    )
     assert first["outputs"][0]["labels"] == ["Adelie", "Chinstrap", "Gentoo"]
     assert [each["signature"] for each in others] == ["serving_default", "decision_function"]
-    categories = {each["name"]: list(map(json.loads, each["categories"])) for each in first["fields"]}
+    categories = {
+        each["name"]: list(map(json.loads, each["categories"])) for each in first["fields"]
+    }
     assert {name: each for name, each in categories.items() if each} == {
         "island": ["Biscoe", "Dream", "Torgersen"],
         "sex": ["female", "male"],
@@ -102,7 +108,9 @@ def test_checks_fill_the_forms_of_their_own_signature(serve):
 
 def test_a_very_wide_table_is_typed_as_json(serve):
     inputs = [{"name": "x", "features": [f"c{n}" for n in range(201)]}]
-    form = forms(serve(identity("float", "[N, 201]"), signatures=[{"name": "a", "inputs": inputs}]))[0]
+    form = forms(
+        serve(identity("float", "[N, 201]"), signatures=[{"name": "a", "inputs": inputs}])
+    )[0]
     assert (form["editor"], form["upload"]) == ("json", "csv")
     assert len(examples(form)["Made up"]["instances"][0]) == 201
 
@@ -143,7 +151,9 @@ def test_a_version_can_be_described_and_called_by_its_number(tmp_path):
 
     older = client.get("/page/model.json?name=m&version=1").json()
     assert (older["version"], [e["number"] for e in older["versions"]]) == ("1", ["2", "1"])
-    assert client.post("/v1/serving/m/versions/1", json={"inputs": [[0]]}).json() == {"outputs": [[1]]}
+    assert client.post("/v1/serving/m/versions/1", json={"inputs": [[0]]}).json() == {
+        "outputs": [[1]]
+    }
     assert client.get("/page/model.json?name=m&version=3").status_code == 404
     assert client.post("/v1/serving/m/versions/3", json={"inputs": [[0]]}).status_code == 404
 
