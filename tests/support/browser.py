@@ -21,7 +21,6 @@ class Tab:
     faults: list = field(default_factory=list)
 
     def __post_init__(self):
-        self.page.set_default_timeout(8000)  # TEMP
         own = (self.url.rstrip("/"), "blob:", "data:")
         self.page.on("request", lambda to: to.url.startswith(own) or self.faults.append(to.url))
         self.page.on("pageerror", lambda error: self.faults.append(error))

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
@@ -13,6 +15,7 @@ PATHS = (
     *("/v2/models/m/ready", "/v2/models/m/versions/1/ready", "/v2/models/m/versions/one/ready"),
     *("/v1/models/m", "/v1/models/m/versions/1"),
 )
+PAGES = ("/?model=m", "/page/try.js", "/docs", "/docs/swagger-ui.css")
 MISSING = ("/metrics", "/status", "/favicon.ico")
 OPEN, STATUS = "/inference.GRPCInferenceService", "/tensorflow.serving.ModelService/GetModelStatus"
 
@@ -56,6 +59,7 @@ def answers(client, channel):
         **{path: over_http(client, path) for path in PATHS},
         **{path: client.get(path).status_code for path in MISSING},
         **{path: client.get(path).text for path in ("/ping", "/health")},
+        **{path: client.get(path, headers={"accept": "text/html"}).text for path in PAGES},
         **{call: over_grpc(channel, *call) for call in CALLS},
         "health": [
             check(health_pb2.HealthCheckRequest(service=name)).status
@@ -77,6 +81,15 @@ def test_probes_get_a_pods_answers_and_are_never_use(start, feed, pods):
     assert answers(client, channel) == expected
 
     assert activator.demand() == before
+
+
+def test_the_pages_question_for_the_models_wakes_the_service(start, feed, pods):
+    activator = start(activator_slice(models={"m": [1]}))
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(activator.http().get, "/page/models.json")
+        activator.wait_until_holding(1)
+        feed.put(pods.slice(pods.one))
+        assert reply.result().json()["models"][0]["name"] == "m"
 
 
 def test_a_probe_of_a_model_or_version_that_is_not_known_waits_for_a_pod(

@@ -62,8 +62,10 @@ def test_an_installation_outside_the_checkout_runs_the_example(source, tmp_path,
         log = tmp_path / "modelet.log"
         url = eventually(lambda: re.search(r"Serving at (\S+)", log.read_text()), timeout=120)[1]
         reply = httpx.post(f"{url}:predict", json={"instances": FLOWERS}, timeout=30)
+        page = httpx.get(url.replace("/v1/models/iris", "/page/try.js"), timeout=30)
     rendered = run(commands / "modelet-operator", "render", "service.yaml").stdout
 
+    assert page.text == (ROOT / "runtime/modelet/pages/static/try.js").read_text()
     labels = [prediction["output_label"] for prediction in reply.json()["predictions"]]
     assert labels == train().predict(FLOWERS).tolist()
     assert {"Deployment", "Service"} <= {each["kind"] for each in yaml.safe_load_all(rendered)}

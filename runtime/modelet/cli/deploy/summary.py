@@ -48,12 +48,12 @@ def announce(kubectl: Kubectl, service: Service, status: Status) -> str:
         facts.append(f"Its canary: {canary.message}")
     if not status.ready_replicas:
         facts.append("It is scaled to zero, so the first request waits for a pod.")
-    address, curl, has_page = url, "curl", not (spec.auth or spec.tls)
+    address, curl, has_page = url, "curl", not spec.tls
     if spec.auth:
         facts.append(f"Set TOKEN to a token of the Secret {spec.auth.bearer_tokens.secret_name}.")
         curl += ' -H "Authorization: Bearer $TOKEN"'
     if spec.expose and is_outside:
-        page = f"open {url}/docs, or " * has_page
+        page = f"open {url}/, or " * has_page
         way = f"Once {spec.expose.host} leads to the cluster, {page}run:"
     elif not status.ready_replicas:
         way = "`kubectl port-forward` cannot wake it. From a pod of the cluster, run:"
@@ -62,7 +62,7 @@ def announce(kubectl: Kubectl, service: Service, status: Status) -> str:
         if spec.tls:
             facts.append("Set CA to the file of its certificate's authority.")
             address, curl = url, f'{curl} --cacert "$CA" --connect-to ::localhost:{LOCAL_PORT}'
-        page = f"open {ADDRESS}/docs, or " * has_page
+        page = f"open {ADDRESS}/, or " * has_page
         forward = [*kubectl.command, "port-forward", f"service/{parsed.service_name}", ports]
         sleeps = spec.autoscaling and spec.autoscaling.reaches_zero
         way = (

@@ -102,7 +102,7 @@ export function bench(form, { model, targets, needsToken, signal, askForToken })
     const examples = editor.fill && form.examples.length > 1 ? form.examples : [];
     const chips = examples.map((each) => button("chip", each.title, () => tryExample(each)));
     const isMadeUp = editor.fill && form.signature && form.examples[0]?.is_made_up;
-    const caution = isMadeUp && h("p.hint", {}, "The first values are made up. Put in your own.");
+    const caution = isMadeUp && h("p.hint", {}, "This form starts with made-up values.");
     fill(place, editor.element, caution, chips.length > 0 && h("div.examples", {}, h("span", {}, "Examples"), chips));
     changed();
   }

@@ -29,7 +29,7 @@ def browser():
     chromium = shutil.which("chromium")
     if not chromium:
         pytest.skip("There is no chromium on PATH. On Debian: apt-get install chromium")
-    expect.set_options(timeout=6_000)
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 

@@ -66,4 +66,4 @@ def test_the_request_has_what_tokens_and_tls_ask_for():
     flags = '-H "Authorization: Bearer $TOKEN" --cacert "$CA" --connect-to ::localhost:8080'
     assert said.count(f"curl {flags}") == said.count("curl ") == 2
     assert f"{INSIDE}/v1/models/iris:predict" in said
-    assert "/docs" not in said
+    assert "open " not in said
