@@ -16,9 +16,9 @@ export ORT_DISABLE_TELEMETRY := 1
 # compiles TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test-cluster-oldest
 .PHONY: help run test test-cluster test-packaging test-hub lint format e2e test-upgrade soak \
-  soak-server fuzz examples bench bench-text bench-pipeline bench-capture bench-node scale images install dist generate lock
+  test-cluster-oldest soak-server fuzz examples \
+  bench bench-text bench-pipeline bench-capture bench-node scale images install dist generate lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
