@@ -13,7 +13,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from modelet.spec import InferenceService
-from modelet.spec.canary import Canary
 from modelet.spec.pod_api import CanaryShare, Load, Trial
 from modelet.spec.revision import canary_digest
 from modelet.spec.rollout import Rollout
@@ -88,8 +87,8 @@ def plan_split(
     canary_plan = replace(canary_plan, discarded=(*canary_plan.discarded, *pulled))
     share = asked if _has_only_wanted(canary_plan, to_the_last_pod=not had_percent) else safe
     is_held_back = must_wait or share != asked
-    if canary and share:
-        share = _on_trial(share, canary, canary_plan)
+    if service and share:
+        share = _on_trial(share, service, canary_plan)
     return _with_share(plan, share, pull), CanaryPlan(share, canary_plan, None, pull, is_held_back)
 
 
@@ -157,17 +156,20 @@ def _is(wanted: DesiredRevision | None, revision: Revision) -> bool:
     return wanted is not None and wanted.id == revision.origin
 
 
-def _on_trial(share: CanaryShare, canary: Canary, plan: Plan) -> CanaryShare:
-    if not canary.shadow and canary.max_error_percent is None:
+def _on_trial(share: CanaryShare, service: InferenceService, plan: Plan) -> CanaryShare:
+    canary, stable = service.spec.canary, service.spec.model
+    if not (canary and stable and (canary.shadow or canary.max_error_percent is not None)):
         return share
     if not (tried := plan.serving or plan.wanted):
         return CanaryShare(percent=0, host=share.host)
+    replay = canary.standing_in_for(stable).replay
     trial = Trial(
         revision=tried.id,
         spec=canary_digest(canary),
         percent=share.percent,
         shadow=canary.shadow,
         max_error_percent=canary.max_error_percent,
+        tolerance=replay.tolerance if replay else None,
     )
     return CanaryShare(percent=0, host=share.host, trial=trial)
 

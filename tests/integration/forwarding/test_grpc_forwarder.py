@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import grpc
 import pytest
 
-from modelet.forwarding import HungUp, NotAnswered
+from modelet.forwarding import Copies, HungUp, NotAnswered
 from modelet.forwarding.grpc import GrpcForwarder
 from modelet.transport.grpc.call import GrpcReply, StatusCode
 from tests.support.pods import free_ports
@@ -108,3 +108,15 @@ async def test_metadata_that_only_other_clients_can_send_costs_no_call(forward, 
     async with listening(forward.port) as peer:
         assert (await forward(b"hi", [odd, ("plain", "1")])).body == b"hi"
         assert peer.heard == [("plain", "1"), ECHO]
+
+
+async def test_only_copies_are_marked_as_such_and_their_replies_are_bounded(forward):
+    mark, copier = ("modelet-copy", "true"), GrpcForwarder(copies=Copies(max_reply_bytes=2))
+    async with listening(forward.port) as peer:
+        await forward(b"hi", [mark])
+        assert peer.heard == [ECHO]
+        reply = await copier.forward("127.0.0.1", forward.port, "a/b", "/s/m", b"hi", (), None)
+        assert (reply.body, peer.heard) == (b"hi", [mark, ECHO])
+        with pytest.raises(NotAnswered, match="larger than max"):
+            await copier.forward("127.0.0.1", forward.port, "a/b", "/s/m", b"hi!", (), None)
+        await copier.close()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from modelet.forwarding import HungUp, NotAnswered, http
+from modelet.forwarding import Copies, HungUp, NotAnswered, http
 from modelet.transport.http.reader import RequestReader
 from tests.support.waiting import eventually
 
@@ -117,7 +117,7 @@ async def test_a_pod_that_dies_with_the_request_on_a_kept_connection_has_hung_up
 
     async with replying(GOOD, HANG_UP) as peer:
         await peer.forward()
-        monkeypatch.setattr(http, "_connect", refuse)
+        monkeypatch.setattr(http.HttpForwarder, "_connect", refuse)
         with pytest.raises(HungUp):
             await peer.forward()
 
@@ -169,3 +169,16 @@ async def test_connections_are_let_go_when_their_address_leaves_or_they_are_not_
     async with replying(GOOD) as peer:
         await peer.forward()
         await until(lambda: peer.closed)
+
+
+async def test_only_copies_are_marked_as_such_and_their_replies_are_bounded():
+    marked = read(b"POST /x HTTP/1.1\r\nmodelet-copy: true\r\ncontent-length: 0\r\n\r\n")
+    async with replying(GOOD, GOOD, GOOD.replace(b": 2", b": 3") + b"!") as peer:
+        await peer.forward(marked)
+        peer.forwarder.close()
+        peer.forwarder = http.HttpForwarder(copies=Copies(max_reply_bytes=len(GOOD)))
+        assert await peer.forward() == b"hi"
+        with pytest.raises(HungUp):
+            await peer.forward()
+
+    assert [b"modelet-copy" in each for each in peer.heard] == [False, True, True]

@@ -116,7 +116,7 @@ def _apply(kubectl: Kubectl, service: Service) -> None:
     if canary and canary.message == stall.message:
         say(
             "It is not tried afresh, as that would restart the stable pods. The operator tries a "
-            "refused canary again by itself."
+            "canary again by itself if the gate refused it."
         )
         return
     # The spec is unchanged, so whoever deploys it again has put something else right.

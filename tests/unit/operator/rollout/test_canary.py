@@ -9,7 +9,7 @@ from modelet.spec.pod_api import CanaryShare, Load
 from modelet_operator.kube.kinds import Key
 from modelet_operator.rollout.canary import plan_canary, plan_split
 from modelet_operator.rollout.plan import Plan
-from modelet_operator.rollout.record import Pull
+from modelet_operator.rollout.record import Pull, Record
 from modelet_operator.rollout.revisions import DesiredRevision
 from tests.support.operator.revisions import NO_ROOM, revision
 from tests.support.resources import a_service
@@ -104,6 +104,14 @@ def test_a_pod_that_knows_of_no_trials_is_told_to_forward_nothing(fields, answer
     assert (share.percent, share.trial.percent, share.answered_percent) == (0, 50, answered)
     assert canary.plan.serving.id == "c"
     assert split(stable, a_canary(1), percent=50, **fields)[1].plan.serving.replicas == 2
+
+
+def test_a_shadow_is_compared_within_the_tolerance_of_its_replay_which_survives_storage():
+    model = {"uri": "s3://models/c", "replay": {"uri": "s3://logs/c", "tolerance": {"absolute": 1}}}
+    record = split(STABLE, a_canary(1), shadow=True, model=model)[0].record
+
+    assert record.canary.trial.tolerance.absolute == 1
+    assert Record.decode(record.encode()).canary == record.canary
 
 
 def test_a_new_shadow_starts_only_once_no_stable_pod_has_an_earlier_share():

@@ -3,10 +3,12 @@
 import pytest
 
 from modelet.spec.autoscaling import Autoscaling
-from modelet.spec.pod_api import CanaryShare, Load
+from modelet.spec.pod_api import CanaryShare, Load, Trial
 from modelet.spec.status import Status
 from modelet_operator.kube.kinds import Key
+from modelet_operator.pods.admin_port import Unreachable
 from modelet_operator.pods.state import ReadyPod
+from modelet_operator.pods.tallies import Counts
 from modelet_operator.rollout.canary import CanaryPlan
 from modelet_operator.rollout.pins import successor_of
 from modelet_operator.rollout.plan import Plan
@@ -24,7 +26,7 @@ LISTENING = ActivatorState({"192.0.2.1": {}}, is_wakeable=True)
 NOBODY = ActivatorState({})
 
 
-def status_of(stable, size, *, others=(), canary=None, previous=None):
+def status_of(stable, size, *, others=(), canary=None, previous=None, **fields):
     inputs = StatusInputs(
         key=Key("default", "iris"),
         generation=1,
@@ -34,6 +36,7 @@ def status_of(stable, size, *, others=(), canary=None, previous=None):
         plan=Plan({each.id: each for each in (stable, *others)}),
         canary=canary,
         service=SERVICE,
+        **fields,
     )
     return compute_status(inputs, previous=previous or Status(), now=0)
 
@@ -140,3 +143,36 @@ def test_one_that_sleeps_with_its_model_overwritten_by_a_refused_one_is_not_avai
     status = status_of(lost, Size(0, SLEEPY, ScalingResult(scale, LISTENING)), others=[successor])
 
     assert said(status, "Available") == ("False", "CheckFailed")
+
+
+def on_trial(*, shadow=False, tally=None, counts=None, **options):
+    """Without a `tally`, the stable pod has not been read. With False, it has none."""
+    trial = Trial(revision="bird", spec="s", percent=10, shadow=shadow, max_error_percent=1)
+    pod, share = (
+        ReadyPod("stable-1", "192.0.2.2", ()),
+        CanaryShare(percent=0, host="h", trial=trial),
+    )
+    idle = dict.fromkeys(("seconds", "requestSeconds", "cpuSeconds", "idleSeconds"), 0)
+    told = {"canaryPercent": 0, "canaryPods": 1, "canaryTally": {"trial": trial} if tally else None}
+    loads = () if tally is None else ((pod, Load.parse(idle | {"route": "r"} | told)),)
+    record = Record(template=TEMPLATE, promotion=2, rolled_out=True)
+    stable = Revision(id="new", record=record, replicas=1, ready=1, ready_pods=(pod,))
+    plan = Plan({"bird": serving(1, "bird", replicas=1)}, wanted=DesiredRevision("bird", {}))
+    size = Size(1, result=ScalingResult(loads=loads, trial=trial, counts=counts))
+    return status_of(stable, size, canary=CanaryPlan(share, plan), **options)
+
+
+def test_what_the_pods_said_of_a_trial_stands_until_a_new_operator_has_read_them():
+    too_old = on_trial(tally=False)
+    shadowing = on_trial(shadow=True, tally=True, counts=Counts(compared=4, agreed=3))
+
+    assert said(too_old, "Stalled") == ("True", "StablePodsTooOld")
+    assert shadowing.canary.shadow.agreement_percent == 75
+    assert on_trial(previous=too_old) == too_old
+    assert on_trial(shadow=True, previous=shadowing) == shadowing
+
+
+def test_a_canary_is_not_serving_where_its_failures_cannot_be_read():
+    status = on_trial(readings={"stable-1": Unreachable("port 9090 does not answer.")})
+
+    assert said(status, "CanaryServing") == ("False", "CanaryUnguarded")
