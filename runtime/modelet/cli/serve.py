@@ -99,6 +99,7 @@ def serve(
         packages=package,
     )
     wanted.say_what_is_not_run()
+    wanted = wanted.without_claimed_records()
     if bool(tls_cert) != bool(tls_key):
         raise InvalidSpec("--tls-cert and --tls-key go together. Give both.")
     if wanted.spec and wanted.spec.auth and not tokens:

@@ -22,7 +22,7 @@ from modelet.spec.pod_api import GpuSettings
 from modelet.spec.replay import Replay
 from modelet.spec.resource import Spec
 from modelet.spec.tensorflow import TensorflowServing
-from modelet.spec.uri import BucketUri, HttpUri, HubUri, LocalPath, OciUri, archive_stem
+from modelet.spec.uri import BucketUri, ClaimUri, HttpUri, HubUri, LocalPath, OciUri, archive_stem
 from modelet.storage.files import reading
 
 _RESOURCE_SUFFIXES = (".yaml", ".yml", ".json")
@@ -48,6 +48,16 @@ class Target:
     @property
     def pipelines(self) -> Sequence[Pipeline]:
         return (self.spec and self.spec.pipelines) or ()
+
+    def without_claimed_records(self) -> "Target":
+        """For a server here, which has no claim to capture to either."""
+        models = []
+        for model in self.models:
+            source = model.replay and model.replay.source
+            if is_claimed := isinstance(source, ClaimUri):
+                print("Only a cluster has replay's claim, so nothing is replayed.", file=sys.stderr)
+            models.append(model.model_copy(update={"replay": None}) if is_claimed else model)
+        return replace(self, models=models)
 
     def say_what_is_not_run(self) -> None:
         if self.spec and self.spec.canary:

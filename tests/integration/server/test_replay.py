@@ -11,6 +11,7 @@ from modelet.spec.files import dump_yaml
 from tests.support.cli import modelet
 from tests.support.models import write_model
 from tests.support.mounted_secrets import channel_to, mount, tls_secret, trusting
+from tests.support.replay import adds, write_records
 from tests.support.resources import a_service
 from tests.support.server import serving
 from tests.support.wire import EVERY_WAY
@@ -62,6 +63,8 @@ def test_requests_on_every_route_are_replayed_here_and_on_a_service(tmp_path, mo
         url, login = server.url, ("--token-file", tokens)
         rpc = "--grpc-url", f"https://{server.grpc_address}"
         assert replayed(logs, url, *login, *rpc, exit_code=1) == here
+        write_records(odd := tmp_path / "odd", adds(1, path="/pets/predict/../../elsewhere"))
+        assert "not sent" in replayed(odd, url, *login, exit_code=1)["failures"][0]["error"]
         with pytest.raises(ModeletError, match="Give its token in MODELET_TOKEN"):
             modelet("replay", logs, url, *rpc)
         with pytest.raises(ModeletError, match="address for gRPC with --grpc-url"):

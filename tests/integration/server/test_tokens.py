@@ -45,7 +45,7 @@ OTHER_PATHS = (
         for end in (":predict", ":classify", ":regress", "/metadata")
     ),
     *("/v2", "/v2/models/m/config", "/v2/models/m/versions/1", "/v2/models/m/versions/1/infer"),
-    *("/invocations", "/models/m/invocations", "/v1/models/m/columns"),
+    *("/invocations", "/models/m/invocations", "/v1/models/m/columns", "/v1/models/m/outputs"),
     *TEXT_POSTS,
     *("/embeddings", "/info"),
     *("/v2/repository/index", "/v2/repository/models/m/load", "/healthz/predict", "/anything"),

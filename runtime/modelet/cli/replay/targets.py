@@ -8,11 +8,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
+from urllib.parse import quote
 
 import httpx
 
 from modelet.cli.models import load
-from modelet.cli.score.remote import RemoteService, base_url, token_advice
+from modelet.cli.score.remote import SILENT_SECONDS, RemoteService, base_url, token_advice
 from modelet.cli.score.retries import Patient
 from modelet.cli.score.service import Refused, Request
 from modelet.cli.target import Target
@@ -31,7 +32,7 @@ from modelet.storage.stores.ca_bundle import tls_context
 from modelet.transport.grpc.call import GRPC, StatusCode
 from modelet.transport.grpc.channel import Channel, TrustedRoots
 
-_SILENT_SECONDS = 600
+_IN_QUERY = "%&=+/:@!$'()*,;?"
 _AS_HTTP = {StatusCode.UNAVAILABLE: 503, StatusCode.NOT_FOUND: 404, StatusCode.UNAUTHENTICATED: 401}
 
 
@@ -120,9 +121,11 @@ class There:
         if record.model not in self._outputs:
             self._outputs[record.model] = asyncio.create_task(self._read_outputs(record.model))
         document = await self._outputs[record.model]
-        call = record.as_call()
+        if ".." in record.path.split("/"):  # A client would resolve it, to any path of the host.
+            return Outcome(record, error="Its path has '..', so it was not sent.")
+        call, query = record.as_call(), quote(record.query.encode("latin-1"), safe=_IN_QUERY)
         headers = {name.decode(): value for name, value in call.headers.items()}
-        request = Request(record.method, record.path, record.query, "", bytes(call.body), headers)
+        request = Request(record.method, record.path, query, "", bytes(call.body), headers)
         try:
             reply = await self._patient.send(request)
         except Refused as error:
@@ -161,7 +164,7 @@ class There:
         self._channel = self._channel or _channel_to(self._grpc_url)
         token = self._http.token
         metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        reply = await self._channel.call(request.path, request.body, metadata, _SILENT_SECONDS)
+        reply = await self._channel.call(request.path, request.body, metadata, SILENT_SECONDS)
         # Each reply of Modelet's has this, so a busy server can be told from a wrong address.
         self._has_grpc |= reply.code is not StatusCode.UNAVAILABLE or bool(reply.trailing)
         if not self._has_grpc:
@@ -182,4 +185,4 @@ def _channel_to(url: httpx.URL) -> Channel:
     if is_secure:
         trusted = tls_context().get_ca_certs(binary_form=True)
         roots = TrustedRoots("".join(map(ssl.DER_cert_to_PEM_cert, trusted)).encode())
-    return Channel(address, roots, connect_seconds=CONNECT_SECONDS, idle_seconds=_SILENT_SECONDS)
+    return Channel(address, roots, connect_seconds=CONNECT_SECONDS, idle_seconds=SILENT_SECONDS)

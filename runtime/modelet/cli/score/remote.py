@@ -18,7 +18,7 @@ from modelet.storage.stores.http_client import status_of
 TOKEN_VARIABLE = "MODELET_TOKEN"
 
 # The service has a deadline of its own, so this is only for one that has gone silent.
-_SILENT_SECONDS = 600
+SILENT_SECONDS = 600
 _ROUTE = re.compile(r"/(v[12]/models/[^/]+(/infer)?|v1/serving(/[^/]*)?|invocations)?/?$")
 
 
@@ -59,7 +59,7 @@ class RemoteService:
             headers={"User-Agent": "modelet"}
             | ({"Authorization": f"Bearer {token}"} if token else {}),
             verify=tls_context(),
-            timeout=httpx.Timeout(_SILENT_SECONDS, connect=CONNECT_SECONDS),
+            timeout=httpx.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS),
             limits=httpx.Limits(max_connections=concurrency),
         )
 

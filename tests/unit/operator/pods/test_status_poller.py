@@ -4,6 +4,7 @@ from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
+from modelet.spec.replay import Verdict
 from modelet_operator.kube.kinds import Key
 from modelet_operator.pods.admin_port import MAX_REPLY_MIB, Unreachable, open_session
 from modelet_operator.pods.state import ReadyPod
@@ -135,3 +136,21 @@ def test_only_so_many_pods_are_read_and_none_once_the_service_is_gone():
         asyncio.run(follow(pods, observer))
 
     assert [len(pod.asked) for pod in pods] == [1] * MAX_PODS + [0]
+
+
+def test_another_revisions_pods_are_read_for_their_verdicts_alone():
+    verdict = {"version": 1, "digest": "sha256:1", "requests": 2, "agreed": 1}
+    document = a_document("canary", m=[loaded(1)]) | {"replay": {"m": [verdict]}}
+
+    async def follow(stable, canary):
+        replaying = [("canary", [ReadyPod("other", canary.address, ())])]
+        replaying.append(("gone", replaying[0][1]))
+        async with polling() as (poller, changes):
+            poller.follow(KEY, "r", pods_at(stable), replaying=replaying)
+            await changes.get()
+            assert list(poller.follow(KEY, "r", pods_at(stable), replaying=replaying)) == ["pod-0"]
+            return poller.verdicts(KEY)
+
+    with admin_port(lambda: HEALTHY) as stable, admin_port(lambda: as_json(document)) as canary:
+        verdicts = asyncio.run(follow(stable, canary))
+    assert verdicts == {"r": {}, "canary": {"m": [Verdict(**verdict)]}, "gone": {}}

@@ -5,15 +5,22 @@ from datetime import timedelta
 
 import pytest
 
-from modelet.errors import InvalidSpec, ModeletError
+from modelet.errors import InvalidSpec, ModeletError, ReplayFailed
 from modelet.spec.files import dump_yaml
 from tests.support.cli import modelet
 from tests.support.models import constant, write_model
 from tests.support.paths import IRIS
 from tests.support.replay import a_record, adds, write_records
-from tests.support.resources import a_service
+from tests.support.resources import a_service, several
 
 SETOSA, VIRGINICA = [5.1, 3.5, 1.4, 0.2], [6.7, 3.0, 5.2, 2.3]
+CALLER = """
+from modelet import Model
+
+class Caller(Model):
+    def predict(self, items):
+        return [each["y"] for each in self.call("inner", [{"x": float(each)} for each in items])]
+"""
 
 
 @pytest.fixture
@@ -144,3 +151,19 @@ def test_records_that_are_all_left_out_are_no_pass(logs, model):
         modelet("replay", logs, model)
     with pytest.raises(InvalidSpec, match="must be a path"):
         modelet("replay", "hf://a/b", model)
+
+
+def test_python_that_calls_another_model_is_replayed_and_its_error_stays_out_of_the_gate(
+    logs, model, tmp_path
+):
+    (code := tmp_path / "code/model.py").parent.mkdir()
+    code.write_text(CALLER)
+    caller = {"name": "m", "uri": "code", "entrypoint": "model:Caller", "replay": {"uri": "logs"}}
+    service = several(caller, {"name": "inner", "uri": model.name})
+    (file := tmp_path / "service.yaml").write_text(dump_yaml([service]))
+    write_records(logs, adds(1), a_record(["a secret"], [1.0]))
+
+    assert summary(logs, file, exit_code=1)["agreed"] == 1
+    with pytest.raises(ReplayFailed, match="agrees on 1 of 2") as refusal:
+        modelet("check", file)
+    assert "secret" not in str(refusal.value)

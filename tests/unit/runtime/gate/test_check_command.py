@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from modelet.cli.target import read_target
 from modelet.errors import (
     CheckFailed,
     ContractBroken,
@@ -190,3 +191,9 @@ def test_records_on_a_claim_need_a_copy(service, tmp_path):
     assert "1 of 1" in modelet("check", file, "--replay-uri", tmp_path / "copy").stdout
     with pytest.raises(InvalidSpec, match="no effect"):
         modelet("check", service("plain", constant(1)), "--replay-uri", tmp_path)
+
+
+def test_a_server_here_does_without_records_on_a_claim_and_says_so(service, capsys):
+    file = service("m", constant(1), model={"replay": {"uri": "pvc://logs/iris"}})
+    assert not read_target(str(file)).without_claimed_records().models[0].replay
+    assert "nothing is replayed" in capsys.readouterr().err

@@ -47,6 +47,7 @@ def test_instances_change_a_models_state_in_order(tmp_path):
         return [each["output"] for each in reply.json()["predictions"]]
 
     assert outputs("incr_counter_by", 1, {"delta": 10}, 100) == [1, 11, 111]
+    assert client.get("/v1/models/m/outputs").json()["hasState"]
     assert client.post("/incr_counter_by/predict/", json={"instances": [1, "a"]}).status_code == 400
     assert client.get("/openapi.json").status_code == 200
     assert outputs("incr_counter", {}, {}) == [112, 113]
