@@ -19,7 +19,7 @@ from modelet import Model
 
 class Caller(Model):
     def predict(self, items):
-        return [each["y"] for each in self.call("inner", [{"x": float(each)} for each in items])]
+        return self.call("inner", [float(each) for each in items])
 """
 
 
