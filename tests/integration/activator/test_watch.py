@@ -13,6 +13,7 @@ from modelet.spec.group import NAME_LABEL
 from tests.support.activator.calls import predict, predicted
 from tests.support.activator.process import activating
 from tests.support.activator.slices import PORT, activator_slice, pod_slice
+from tests.support.lax_authority import verify_strictly
 from tests.support.waiting import eventually
 
 
@@ -72,6 +73,7 @@ def follow(monkeypatch, port, account, namespace, scenario):
     """Runs `scenario` with a watch that is running."""
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(port))
+    verify_strictly(monkeypatch)
 
     async def both():
         async with api_client(account) as client, asyncio.TaskGroup() as tasks:

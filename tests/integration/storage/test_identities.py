@@ -171,6 +171,15 @@ class TestGooglesFederation:
 
         assert fetch("gs://models/m.onnx").model.read_bytes() == b"graph"
 
+    def test_a_token_service_that_is_down_is_asked_again(self, account, start_site, nowhere):
+        granted = Reply(200, b'{"access_token": "federated", "expires_in": "3600"}')
+        replies = iter([Reply(503), Reply(429), granted])
+        account(token_url=start_site(lambda _: next(replies)).url)
+        assert fetch("gs://models/m.onnx").model.read_bytes() == b"graph"
+
+        account(token_url=f"http://{nowhere}")
+        assert "no token service answers" in refusal("AccessDenied", "gs://models/m.onnx")
+
     @pytest.mark.parametrize(
         ("changes", "words"),
         [

@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-import trustme
+from tests.support.lax_authority import lax_authority
 
 
 class Feed(ThreadingHTTPServer):
     def __init__(self, account):
-        """It puts a service account's files in the folder `account`."""
+        """It puts a service account's files in the folder `account`, with an old cluster's CA."""
         super().__init__(("127.0.0.1", 0), _Handler)
         self.account, self.port = account, self.server_address[1]
         self.slices, self.events, self.queries = {}, [], []
@@ -21,7 +21,7 @@ class Feed(ThreadingHTTPServer):
         self.oldest = self.era = 0
         self.failure = None
         self.is_silent = False
-        authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority, tls = lax_authority(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert("127.0.0.1").configure_cert(tls)
         self.socket = tls.wrap_socket(self.socket, server_side=True)
         account.mkdir()

@@ -16,7 +16,7 @@ from modelet.errors import AccessDenied, InvalidSpec
 from modelet.spec import pod_api
 from modelet.spec.uri import BucketUri
 from modelet.storage.credentials import GCS_KEY_FILE
-from modelet.storage.remote import CONNECT_SECONDS, STALL_SECONDS, retrying
+from modelet.storage.remote import CONNECT_SECONDS, STALL_SECONDS, Transient
 from modelet.storage.stores.buckets.aws_profile import Profile
 from modelet.storage.stores.ca_bundle import extra_roots
 
@@ -168,7 +168,10 @@ def _google_login(config: dict[str, str]) -> dict[str, Any]:
 
 def _provider(log_in: Callable[[], _Credential]) -> dict[str, Any]:
     """obstore calls it again before the last expires. It hides our errors, so we call first."""
-    first = [retrying(log_in)]
+    try:
+        first = [log_in()]
+    except Transient:  # That is for whoever uses the store to ride out.
+        first = []
     return {"credential_provider": lambda: first.pop() if first else log_in()}
 
 
