@@ -46,12 +46,12 @@ class TrafficSplit:
     """Exactly `percent` of each hundred, in an order that no periodic caller can fall in with."""
 
     def __init__(self, percent: int) -> None:
-        self.percent = percent
+        self._percent = percent
         self._picks: list[bool] = []
 
     def pick(self) -> bool:
         if not self._picks:
-            self._picks = [index < self.percent for index in range(100)]
+            self._picks = [index < self._percent for index in range(100)]
             random.shuffle(self._picks)
         return self._picks.pop()
 
