@@ -211,6 +211,16 @@ def test_a_mistaken_value_is_refused_by_name(values, culprit):
     assert culprit in result.stderr
 
 
+def test_the_tenants_roles_and_their_policy_can_be_left_out():
+    def names(values):
+        return {each["metadata"]["name"] for each in objects(values)}
+
+    left_out = names({}) - names({"aggregateRoles": False})
+    assert left_out - {"modelet-routes"} == {"modelet-view", "modelet-edit"}
+    assert "modelet-routes" not in names({"aggregateRoles": False})
+    assert names({"aggregateRoles": None}) == names({})  # As in values that are reused.
+
+
 def test_there_is_no_network_policy_unless_asked_for():
     assert "NetworkPolicy" not in render({}) | render({}, "activator")
     assert "--network-policy" not in str(operator_pod({}))

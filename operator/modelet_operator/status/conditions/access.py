@@ -10,9 +10,14 @@ from modelet_operator.status.conditions import ConditionValue
 
 
 def answering(plan: Plan, canary: Plan, *, is_stopped: bool) -> list[Revision]:
-    """Those with a ready pod, and the one that would start a pod for a request."""
-    revisions = (*plan.revisions.values(), *canary.revisions.values())
-    return [each for each in revisions if each.ready or (each is plan.serving and not is_stopped)]
+    """Those with a ready pod, or a stopping one that still has its callers' connections, and the
+    one that would start a pod for a request."""
+    starts = None if is_stopped else plan.serving
+    return [
+        each
+        for each in (*plan.revisions.values(), *canary.revisions.values())
+        if each.ready or (each.draining and each.record.promotion) or each is starts
+    ]
 
 
 def unprotected(spec: Manifest, revisions: Iterable[Revision]) -> str:

@@ -83,7 +83,11 @@ def test_with_watch_namespaces_it_serves_only_those_and_needs_no_right_beyond_th
 ):
     objects = render(cluster, "confined", {"watchNamespaces": [namespace.name, "kube-public"]})
     rights = [each for each in objects if each["kind"] in ("ServiceAccount", "Role", "RoleBinding")]
-    assert not [each for each in objects if each["kind"].startswith("ClusterRole")]
+    for_cluster = [each for each in objects if each["kind"].startswith("ClusterRole")]
+    # These two are the tenants', and nothing binds them.
+    assert [(each["kind"], each["metadata"]["name"]) for each in for_cluster] == [
+        ("ClusterRole", f"confined-modelet-{role}") for role in ("view", "edit")
+    ]
     cluster.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(rights))
     operator, proxy = new_operator(cluster.kubeconfig_for("system", "confined-modelet-operator"))
     operator.start(*flags_in(objects, "--namespace", "--lease-name"))

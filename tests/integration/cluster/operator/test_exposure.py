@@ -140,6 +140,7 @@ def test_a_path_is_routed_at_once_and_exposed_when_every_pod_knows_it(namespace,
         [{"path": {"type": "PathPrefix", "value": "/iris"}}]
     ]
     namespace.roll_out(new)
+    namespace.finish_stopping()
     assert accept(namespace, "httproutes") == (f"https://{HOST}:8443/iris", None)
 
 
@@ -189,7 +190,11 @@ def test_refused_auth_is_told_of_and_the_open_pods_are_not_exposed(namespace, ad
     assert namespace.wait_for("Exposed", "False", "AwaitingRollout").startswith(open_to_all)
     assert namespace.names("ingresses") == set()
 
-    namespace.serve(with_spec(closed, auth={"bearerTokens": {"secretName": "mended"}}))
+    mended = namespace.apply(with_spec(closed, auth={"bearerTokens": {"secretName": "mended"}}))
+    namespace.report_next(mended, pod_states.ready())
+    eventually(lambda: not namespace.pods(old) and namespace.status()["readyReplicas"] == 1)
+    assert namespace.wait_for("Ready", "False").startswith(open_to_all)  # Its pod is draining.
+    namespace.roll_out(mended)
     assert "Callers" not in namespace.condition("Ready")["message"]
     assert accept(namespace, "ingresses")[0] == f"https://{HOST}"
 
