@@ -35,9 +35,14 @@ class Echo(Model):
 
 def write_page_models(root):
     """Gives `models` and `pipelines`. Each URI is relative to `root`."""
+    from xgboost import XGBRegressor
+
     models = [_example(name, root) for name in ("iris", "xgboost", "python-adapter")]
     shutil.copy(EXAMPLES / "penguins/model.json", root / "penguins.json")
     models.append({"name": "penguins", "uri": "penguins.json"})
+    nameless = XGBRegressor(n_estimators=1, learning_rate=1, reg_lambda=0, n_jobs=1)
+    nameless.fit([[0, 0], [0, 10]], [1, 3]).save_model(root / "nameless.json")
+    models.append({"name": "nameless", "uri": "nameless.json"})
 
     for version, labels in ((1, ["long", "short"]), (2, ["wordy", "terse"])):
         folder = write_sentiment_model(root / f"sentiment/{version}")

@@ -88,7 +88,7 @@ export function bench(form, { model, targets, needsToken, signal, askForToken })
     if (abort.aborted) return;
     answer.ariaBusy = null;
     fill(answer, drawn);
-    if (answer.getBoundingClientRect().top > innerHeight - 120) answer.scrollIntoView({ block: "center" });
+    answer.querySelector(".drawing, .problem").scrollIntoView({ block: "nearest" });
   }
 
   function tryExample({ body }) {

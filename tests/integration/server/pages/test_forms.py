@@ -68,6 +68,10 @@ def test_a_table_has_its_categories_and_missing_values(tab, tmp_path):
     assert tab.run().locator(".figure b").text_content() == "4742.94384765625"
     assert_code_gives_the_same(tab, tmp_path)
 
+    tab.choose("nameless")
+    tab.get_by_label("Column 1", exact=True).fill("10")
+    assert tab.run().locator(".figure b").text_content() == "3.0"
+
 
 def test_a_csv_is_scored_and_downloaded(tab, tmp_path):
     tab.choose("churn")
