@@ -167,9 +167,9 @@ async def _serve(
         if listeners.http:
             first = next(iter(catalog.entries), "NAME")
             scheme = "https" if tls else "http"
-            logger.info(
-                "Serving at %s://%s/v1/models/%s", scheme, address_of(listeners.http), first
-            )
+            url = f"{scheme}://{address_of(listeners.http)}"
+            logger.info("The page to try it in is at %s/", url)
+            logger.info("Serving at %s/v1/models/%s", url, first)
         stopping_rpc = asyncio.create_task(stop_rpc())
         async with dispatcher.canary.following_config() if dispatcher.canary else nullcontext():
             await http.serve(listeners.sockets)
