@@ -115,9 +115,9 @@ def test_a_credential_process_is_asked_again_when_its_keys_expire(store, program
 
 @pytest.mark.parametrize("login", ["sso_session = work", f"role_arn = r\n{KEYS.format('source')}"])
 def test_a_role_or_single_sign_on_is_left_to_the_aws_cli(store, setenv, program, login):
-    configure(config=f"[profile ml]\n{login}")
-    setenv(AWS_PROFILE="ml")
-    asked = '[ "$*" = "configure export-credentials --format=process --profile=ml" ]'
+    configure(config=f"[profile 'my ml']\n{login}")
+    setenv(AWS_PROFILE="my ml")
+    asked = '[ "$*" = "configure export-credentials --format=process --profile=my ml" ]'
     program("aws", f"{asked} && {printing('exported')}")
 
     fetch(URI)

@@ -109,4 +109,8 @@ def _read(variable: str, name: str) -> dict[str, dict[str, str]]:
         raise AccessDenied(
             f"{path} cannot be read as AWS's configuration. Correct it, or run `aws configure`."
         ) from None
-    return {" ".join(section.split()): dict(parser[section]) for section in parser.sections()}
+    # The CLI quotes a name that has a space.
+    return {
+        " ".join(word.strip("'\"") for word in section.split()): dict(parser[section])
+        for section in parser.sections()
+    }
