@@ -58,8 +58,7 @@ class ReplayGate:
         """Once all are loaded. A version that is not polled is the revision's own, so no older one
         may stand in for it: later pods, which replay nothing, would serve the refused one."""
         for model in self._catalog.defaults() if not self._is_pinned else ():
-            statuses = () if _is_polled(model) else self._catalog.statuses(model.name)
-            for status in (each for each in statuses if each.version > model.version):
+            for status in () if _is_polled(model) else self._catalog.statuses(model.name):
                 for kind in (ReplayFailed, RecordsUnreadable):
                     if status.reason == kind.reason:
                         raise kind(status.message)
@@ -100,7 +99,7 @@ class ReplayGate:
         elif self._is_spare(model):
             if not (served or self._is_pinned):
                 self._try(model, asked_by=model, only_named=True)
-        elif not (served and model.version < served[0].version and not self._replaces(model)):
+        elif not self._goes_back(model):
             self._try(model, asked_by=model)
 
     def _is_spare(self, model: ServedModel) -> bool:
@@ -112,10 +111,11 @@ class ReplayGate:
         is_first_start = model.name not in self._served
         return bool(is_first_start and higher and version in policy.choose({version, *higher}))
 
-    def _replaces(self, model: ServedModel) -> bool:
-        """Whether the files of a version that is loaded have changed."""
-        entry = self._catalog.entries.get(model.name)
-        return bool(entry and model.version in entry.loaded)
+    def _goes_back(self, model: ServedModel) -> bool:
+        """Whether it is older than all that have served. One whose files have changed is new."""
+        served, entry = self._served.get(model.name), self._catalog.entries.get(model.name)
+        is_reloaded = entry and model.version in entry.loaded
+        return bool(served and model.version < served[0].version and not is_reloaded)
 
     def _try(self, model: ServedModel, *, asked_by: ServedModel, only_named: bool = False) -> None:
         spec = asked_by.source.spec
