@@ -7,7 +7,7 @@ another, whoever gets the port later.
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -140,12 +140,14 @@ class Ports:
 
     async def _listen_for_tunnels(self) -> Listeners:
         listeners = self._bind()
-        with ExitStack() as unless_all_listen:
-            for each in list(
-                map(unless_all_listen.enter_context, (*listeners.sockets, listeners.grpc))
-            ):
+        both = (*listeners.sockets, listeners.grpc)
+        try:
+            for each in both:
                 each.listen(BACKLOG)
-            unless_all_listen.pop_all()
+        except OSError:
+            for each in both:
+                each.close()
+            raise
         return listeners
 
     async def _listen(self) -> GrpcServer:
