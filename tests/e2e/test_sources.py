@@ -1,22 +1,47 @@
 from tests.e2e.harness.caller import EXEC_INTERVAL, assert_all_answered
-from tests.e2e.harness.iris import EXAMPLE, REQUEST, RETRAINED, predict_url
+from tests.e2e.harness.iris import EXAMPLE, FLOWERS, REQUEST, RETRAINED, predict_url
 from tests.support.formats import TOKENS, write_transformers
+from tests.support.models import parse
+from tests.support.pipelines import pipeline, step
 from tests.support.waiting import eventually
 
+HALVE = "(float[N, 4] x) => (float[N, 4] y) <float k = {0.5}> { y = Mul(x, k) }"
+OF_DOUBLES = pipeline(
+    step("halve", x="request.X"),
+    step("iris", X="halve.y"),
+    name="doubles",
+    checks=[
+        {
+            "name": "a-setosa",
+            "request": {"examples": [{"X": (2 * FLOWERS[0]).tolist()}]},
+            "expect": {"topLabels": ["setosa"]},
+        }
+    ],
+    output_label="iris.output_label",
+    output_probability="iris.output_probability",
+)
 
-def test_models_on_a_claim_are_served_and_a_graph_is_built_once(namespace, tmp_path):
+
+def test_models_on_a_claim_are_served_and_joined_and_a_graph_is_built_once(namespace, tmp_path):
     (tmp_path / "iris.onnx").write_bytes(EXAMPLE.onnx)
+    (tmp_path / "halve.onnx").write_bytes(parse(HALVE).SerializeToString())
     # The library leaves the weights readable by their owner alone.
     (write_transformers(tmp_path / "bert") / "model.safetensors").chmod(0o644)
     namespace.copy_to_claim(tmp_path)
     namespace.kubectl("delete", "pod/writer")
 
     iris = {"name": "iris", "uri": "pvc://models/iris.onnx", "digest": EXAMPLE.digest}
-    namespace.serve("iris", models=[iris, {"name": "bert", "uri": "pvc://models/bert"}])
+    bert = {"name": "bert", "uri": "pvc://models/bert"}
+    halve = {"name": "halve", "uri": "pvc://models/halve.onnx"}
+    namespace.serve("iris", models=[iris, bert, halve], pipelines=[OF_DOUBLES])
 
     EXAMPLE.assert_gave(namespace.caller.first_reply(predict_url("iris"), REQUEST))
     reply = namespace.caller.send("http://iris/v1/models/bert:predict", {"instances": [TOKENS]})
     assert reply.json() == {"predictions": [[21]]}
+    doubled = {"instances": (2 * FLOWERS).tolist()}
+    EXAMPLE.assert_gave(namespace.caller.send("http://iris/v1/models/doubles:predict", doubled))
+    reported = {each["name"]: each["versions"] for each in namespace.reported_models("iris")}
+    assert [each["format"] for each in reported["doubles"]] == ["Pipeline"]
     (pod,) = namespace.pods("iris")
     logs = namespace.kubectl("logs", pod["metadata"]["name"], "--all-containers").stdout
     assert logs.count("Built the graph") == 1, logs
