@@ -1654,7 +1654,8 @@ spec:
                             format: int64
                             minimum: 0
                           signature:
-                            description: 'Default: serving_default.'
+                            description: 'Default: serving_default. It must be named if the model has
+                              an adapter, which a step does not run.'
                             type: string
                             maxLength: 512
                             minLength: 1

@@ -33,6 +33,8 @@ class TensorSpec:
     """The shape that the model's file declares, where that is not the one that it gives."""
     takes_any_row_shape: bool = False
     """Whether the model starts by reshaping each row, so that only its number of values matters."""
+    columns: tuple[str, ...] = ()
+    """Of an output that is a table, the names of its columns, where the model says."""
 
     @property
     def has_rows(self) -> bool:

@@ -24,7 +24,7 @@ def read_examples(signature: Signature, examples: AnyList, dialect: Dialect) -> 
     rows = len(examples)
     if rows * sum(len(entry.features) for entry in signature.inputs) > PIECE_VALUES:
         leave_loop()
-    if signature.stored:
+    if signature.parsed is not None:
         return [encode_examples(examples)]
     columns = [_Columns(entry, rows) for entry in signature.inputs]
     for start, piece in pieces(examples):

@@ -120,6 +120,8 @@ class Signature:
     regression: Regression | str
     """For each, a string says what the signature would need in order to answer."""
     stored: StoredSignature | None = None
+    parsed: Sequence[TensorSpec] | None = None
+    """Where it takes examples as serialised `tf.Example`s, the features it is known to read."""
     fixed_inputs: frozenset[str] = frozenset()
     """The model's inputs that have a stored value, and that a caller cannot set by that name."""
     table: Table | None = None

@@ -58,7 +58,11 @@ class Step(Schema):
     version: Version | None = Field(
         None, description="A version that the model serves. Default: its default one."
     )
-    signature: Name | None = Field(None, description="Default: serving_default.")
+    signature: Name | None = Field(
+        None,
+        description="Default: serving_default. It must be named if the model has an adapter, "
+        "which a step does not run.",
+    )
     inputs: list[Link] = Field(
         min_length=1,
         json_schema_extra=KEYED_BY_NAME,

@@ -38,6 +38,8 @@ _TYPES: dict[Node, np.dtype[Any]] = {
 _BLANKS: dict[Node, object] = {"input": np.nan, "text": MISSING_TEXT}
 # Beyond this, the library is left to refuse a missing value, as finding out takes a run a column.
 _MAX_TRIED_COLUMNS = 256
+# A wider result is a vectorizer's, whose names would be its whole vocabulary.
+_MAX_NAMED_OUTPUTS = 4096
 _LONGEST_CAUSE = 300
 # Nobody picks from a longer list.
 _MAX_LISTED_CATEGORIES = 1000
@@ -170,8 +172,16 @@ class TableBackend:
                 ) from error
             is_float = name == "transform" and result.dtype != STRING
             dtype = np.dtype(np.float64) if is_float else result.dtype
-            outputs[name] = TensorSpec(name, dtype, (None, *result.shape[1:]))
+            names = self._transformed_names(result) if name == "transform" else ()
+            outputs[name] = TensorSpec(name, dtype, (None, *result.shape[1:]), columns=names)
         return outputs
+
+    def _transformed_names(self, result: Tensor) -> tuple[str, ...]:
+        find = self._predictor.transformed_names
+        if find and result[0].size <= _MAX_NAMED_OUTPUTS:
+            with suppress(Exception):  # Any one of its steps may not know them.
+                return tuple(map(str, find()))
+        return ()
 
     def _classifier(self) -> Classifier | None:
         classes = self._predictor.classes

@@ -79,6 +79,8 @@ class Predictor:
     """The first is the default."""
     classes: Sequence[object] | None = None
     """Of a classifier with one target."""
+    transformed_names: Callable[[], Sequence[object]] | None = None
+    """Gives the names of the columns that `transform` makes. It may raise anything."""
     row_dependence: str | None = None
     holds_gil: bool = False
     takes_missing_value: bool = False

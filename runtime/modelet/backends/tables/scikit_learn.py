@@ -54,6 +54,7 @@ def predictor_of(estimator: Any) -> Predictor:
         prepare=prepare,
         methods={name: partial(call, name) for name in _METHODS if hasattr(estimator, name)},
         classes=np.asarray(classes).tolist() if has_one_target else None,
+        transformed_names=getattr(estimator, "get_feature_names_out", None),
         row_dependence=row_dependence(estimator),
         holds_gil=True,
         use_threads=use_threads,

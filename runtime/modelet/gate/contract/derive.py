@@ -58,13 +58,12 @@ def _nodes(signature: Signature) -> SignatureContract:
 
 def _signature(signature: Signature) -> SignatureContract:
     classes = None if isinstance(signature.classification, str) else signature.classification
-    features = signature.stored.features if signature.stored else ()
     return _nodes(signature).model_copy(
         update={
             "classifies": classes is not None,
             "regresses": not isinstance(signature.regression, str),
             "labels": Labels.of(classes.labels) if classes and classes.labels else None,
-            "features": [_node(each.name, each) for each in features],
+            "features": [_node(each.name, each) for each in signature.parsed or ()],
         }
     )
 

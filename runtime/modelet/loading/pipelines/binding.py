@@ -9,6 +9,7 @@ from modelet.loading.pipelines.inputs import (
     ColumnInputs,
     TensorInputs,
     described,
+    moved_column,
     renamed,
     shared_input,
 )
@@ -53,7 +54,10 @@ def bind_pipeline(source: PipelineSource, models: Sequence[ServedModel]) -> Serv
     """`models` has one for each of `source.steps`. Raises a StartupError."""
     config, links = source.info.triton, source.spec.outputs
     with prefixed(f"In pipeline {source.name!r}, ", InvalidSignature):
-        calls = {s.name: _call(s, model) for s, model in zip(source.steps, models, strict=True)}
+        pairs = list(zip(source.steps, models, strict=True))
+        if not config:  # An ensemble's steps are known to mean tensors, and can name no signature.
+            _refuse_skipped_adapters(pairs)
+        calls = {step.name: _call(step, model) for step, model in pairs}
         inputs = _pipeline_inputs(calls, config)
         for call in calls.values():
             _require_fit(call, calls)
@@ -82,6 +86,7 @@ def bind_pipeline(source: PipelineSource, models: Sequence[ServedModel]) -> Serv
         batcher=_batcher(shown, calls.values(), inputs),
         classification=_classification(calls, links),
         regression=_regression(calls, links),
+        parsed=_parsed(calls, inputs),
     )
     signature = with_table(signature, ())
     return ServedPipeline(
@@ -96,6 +101,17 @@ def bind_pipeline(source: PipelineSource, models: Sequence[ServedModel]) -> Serv
     )
 
 
+def _refuse_skipped_adapters(pairs: Sequence[tuple[Step, ServedModel]]) -> None:
+    """Values that an adapter would have scaled or normalised fit just as well without it."""
+    for step, model in pairs:
+        if model.source.spec.adapter and not step.signature:
+            raise InvalidSignature(
+                f"{step_title(step, model)} would skip its model's adapter, as a step passes "
+                "tensors. To run the adapter, use call in Python. To do without it, set the step's "
+                f"signature to {model.source.main_signature!r}."
+            )
+
+
 def _call(step: Step, model: ServedModel) -> _Call:
     title, names = step_title(step, model), [link.name for link in step.inputs]
     with prefixed(f"{title} cannot be called. ", InvalidSignature, RequestError):
@@ -103,7 +119,7 @@ def _call(step: Step, model: ServedModel) -> _Call:
     with prefixed(f"{title} ", InvalidSignature):
         if signature.table and signature.table.hides_inputs:
             return _Call(step, model, signature, ColumnInputs(signature.table, names))
-        return _Call(step, model, signature, TensorInputs(model, signature, names))
+        return _Call(step, model, signature, TensorInputs(signature, names))
 
 
 def _readers(calls: Mapping[str, _Call], name: str) -> list[tuple[_Call, int]]:
@@ -179,6 +195,13 @@ def _require_fit(call: _Call, calls: Mapping[str, _Call]) -> None:
                 f"{call.input_title(position)} must be {call.inputs.entries[position].spec}. "
                 "Nothing is converted between steps, so export one of the models again."
             )
+        if moved := moved_column(given, call.inputs.entries[position]):
+            name, here, there = moved
+            raise InvalidSignature(
+                f"output {link.tensor!r} of {calls[link.step].title} has {name!r} as its column "
+                f"{here}, but {call.input_title(position)} has it as column {there}. Train both "
+                "with the columns in one order."
+            )
 
 
 def _require_as_listed(
@@ -251,6 +274,14 @@ def _value_sized(calls: Mapping[str, _Call], outputs: Sequence[Link]) -> dict[in
             if cause := inherited or call.signature.batcher.runner.value_sized.get(position):
                 causes[f"{name}.{output}"] = cause
     return {at: causes[link.source] for at, link in enumerate(outputs) if link.source in causes}
+
+
+def _parsed(calls: Mapping[str, _Call], inputs: Collection[str]) -> list[TensorSpec] | None:
+    """Its examples are serialised if its one input only feeds signatures that parse them."""
+    readers = [call.signature for name in inputs for call, _ in _readers(calls, name)]
+    if len(inputs) > 1 or not all(each.parsed and len(each.inputs) == 1 for each in readers):
+        return None
+    return [*{feature.name: feature for each in readers for feature in each.parsed or ()}.values()]
 
 
 def _passed_on(call: _Call, outputs: Sequence[Link]) -> dict[int | None, int | None]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from modelet.errors import InvalidSignature, listed
 from modelet.serving.cells import TableColumn
-from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Input, Signature
 from modelet.serving.table import Table
@@ -18,7 +17,7 @@ from modelet.tensors import MISSING_TEXT, STRING, Shape, TensorSpec
 class TensorInputs:
     """Of a graph, which gets each tensor with the type that it has."""
 
-    def __init__(self, model: ServedModel, signature: Signature, names: Sequence[str]) -> None:
+    def __init__(self, signature: Signature, names: Sequence[str]) -> None:
         """Raises InvalidSignature, with the rest of a sentence about the step."""
         self._signature = signature
         self._stored = signature.stored_defaults()
@@ -27,8 +26,6 @@ class TensorInputs:
             raise InvalidSignature(
                 f"has the input {listed(unknown)}, but signature {signature.name!r} takes "
                 f"{listed(own)}."
-                + " A step takes tensors, and runs no adapter. For that, use call in Python."
-                * bool(model.source.spec.adapter)
             )
         required = (n for n, each in own.items() if each.default is None and n not in self._stored)
         if absent := [name for name in required if name not in names]:
@@ -120,6 +117,20 @@ def common_shape(one: Shape, other: Shape) -> Shape | None:
     if len(one) != len(other) or any(None not in pair and pair[0] != pair[1] for pair in pairs):
         return None
     return tuple(b if a is None else a for a, b in pairs)
+
+
+def moved_column(given: TensorSpec, wanted: Input) -> tuple[str, int, int] | None:
+    """Where both ends have the same names in another order: one of them, and its two places.
+
+    Other names prove nothing, as people name a transformer's columns themselves.
+    """
+    ours, theirs = (  # LightGBM keeps no spaces.
+        [name.replace(" ", "_") for name in names] for names in (given.columns, wanted.features)
+    )
+    if ours == theirs or sorted(ours) != sorted(theirs):
+        return None
+    at = next(at for at, name in enumerate(ours) if name != theirs[at])
+    return given.columns[at], at, theirs.index(ours[at])
 
 
 def shared_input(one: Input, other: Input) -> Input | None:

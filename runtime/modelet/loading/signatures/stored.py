@@ -69,6 +69,7 @@ def bind_stored(stored: StoredSignature, batcher: Batcher) -> Signature:
         classification=unfit_input or _classification(outputs),
         regression=unfit_input or _regression(outputs),
         stored=stored,
+        parsed=stored.features,
     )
 
 

@@ -82,7 +82,7 @@ def tensors(
 
 def features(model: ServedModel, signature: Signature) -> list[TensorSpec] | None:
     """Those of an example to classify or regress. None if no example could fill the inputs."""
-    if signature.stored:
+    if signature.parsed is not None:
         return _parsed_features(model, signature.inputs[0].spec)
     specs = []
     for entry in required(signature):
@@ -128,8 +128,8 @@ def _parsed_features(model: ServedModel, node: TensorSpec) -> list[TensorSpec]:
     found = {
         feature.name: feature
         for each in model.signatures.values()
-        if each.stored and each.inputs and each.inputs[0].spec.name == node.name
-        for feature in each.stored.features
+        if each.inputs and each.inputs[0].spec.name == node.name
+        for feature in each.parsed or ()
     }
     return list(found.values())
 

@@ -22,7 +22,7 @@ def with_context(signature: Signature, context: Features, examples: AnyList) -> 
     """An example's own features take precedence."""
     if not context:
         return examples
-    if len(context) > _UNREAD_KEPT and not signature.stored:
+    if len(context) > _UNREAD_KEPT and signature.parsed is None:
         context = _mostly_read(signature, context)
     size = charge_objects(context) + sum(map(_length, context.values()))
     if type(examples) is list and size * len(examples) <= PIECE_VALUES:

@@ -27,7 +27,7 @@ _BYTES = TensorSpec("", STRING, None)
 
 def read(document: dict[str, Any], signature: Signature) -> AnyList:
     """Each example with the context's features."""
-    context, examples = read_apart(document, typed_by_spelling=signature.stored is not None)
+    context, examples = read_apart(document, typed_by_spelling=signature.parsed is not None)
     return with_context(signature, context, examples)
 
 

@@ -244,7 +244,7 @@ def _listed_examples(given: Any) -> Any:
 
 
 def _read_examples(signature: Signature, given: Any) -> AnyList:
-    if not signature.stored:
+    if signature.parsed is None:
         return with_context(signature, *_read_features(given))
     examples, context = _examples_and_context(given)
     # Protobuf merges messages that follow each other, and the later one's features win.

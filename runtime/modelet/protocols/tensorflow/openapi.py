@@ -221,7 +221,7 @@ def _example_forms(model: ServedModel, signature: Signature, reply: Schema) -> I
         "\n".join(lines) or "- The model does not say which features it reads.",
         "examples",
         # A SavedModel's parser decides for itself what it can do without.
-        array(record(properties, optional=properties if signature.stored else optional)),
+        array(record(properties, optional=optional if signature.parsed is None else properties)),
         [example_inputs.example(features, signature)],
         reply,
     )

@@ -100,8 +100,21 @@ def test_a_step_that_expects_its_models_adapter_is_told_that_none_runs(tmp_path)
     write_sentiment_model(tmp_path)
     model = {"name": "m", "uri": str(tmp_path), "adapter": {"input": {"text": {}}}}
 
-    with pytest.raises(InvalidSignature, match="runs no adapter"):
+    with pytest.raises(InvalidSignature, match="would skip its model's adapter"):
         serve_models(model, pipelines=[pipeline(step("m", text="request.text"), y="m.logits")])
+
+
+def test_an_adapter_is_skipped_only_by_a_step_that_names_a_signature(tmp_path):
+    """Its tensors fit either way."""
+    adapter = {"output": {"embedding": {"pooling": "None", "normalize": True}}}
+    graph = identity("float", "[N, 2]"), {"adapter": adapter}
+    named = pipeline(step("m", signature="serving_default", x="request.x"), y="m.y")
+
+    with pytest.raises(InvalidSignature, match="set the step's signature to 'serving_default'"):
+        serve_graphs(tmp_path, chain("m"), m=graph)
+    client = serve_graphs(tmp_path, named, m=graph)
+
+    assert predict(client, instances=[[3, 4]]).json() == {"predictions": [[3, 4]]}
 
 
 def test_examples_can_reach_an_input_that_has_no_features_as_a_savedmodels_has_none():
@@ -199,6 +212,30 @@ class TestTableModels:
         assert (shared["datatype"], shared["shape"]) == ("FP64", [-1, 3])
         with pytest.raises(InvalidSignature, match="with the columns 'flipper_length_mm', 'bill_d"):
             serve("single.json", "turned.json")
+
+    def test_a_transformers_columns_must_be_where_the_next_model_has_them(self, tmp_path):
+        from sklearn.linear_model import LinearRegression
+        from sklearn.preprocessing import StandardScaler
+
+        frame = tables.penguins()[0][tables.NUMBERS].dropna()
+        mass = frame.pop("body_mass_g")
+        scaler = StandardScaler().set_output(transform="pandas").fit(frame)
+        scaled = scaler.transform(frame)
+        steps = step("a", signature="transform", X="request.X"), step("b", X="a.transform")
+
+        def serve(trained_on):
+            line = LinearRegression().fit(trained_on, mass)
+            models = (
+                {"name": name, "uri": str(tables.save(model, tmp_path / name / "model.skops"))}
+                for name, model in (("a", scaler), ("b", line))
+            )
+            return line, serve_models(*models, pipelines=[pipeline(*steps, y="b.predict")])
+
+        line, client = serve(scaled)
+        answers = predict(client, instances=tables.records(frame.iloc[:3, ::-1])).json()
+        np.testing.assert_allclose(answers["predictions"], line.predict(scaled[:3]))
+        with pytest.raises(InvalidSignature, match=r"'bill length' as its column 0, .* 'b'.* 2"):
+            serve(scaled.iloc[:, ::-1])
 
 
 def check(expected):

@@ -18,7 +18,9 @@ from modelet.protocols.tensorflow import inference
 from modelet.spec.tensorflow import TensorflowServing
 from tests.support import savedmodels
 from tests.support.documents import try_openapi
-from tests.support.in_process import manage, serve_in_process
+from tests.support.in_process import manage, serve_in_process, serve_models
+from tests.support.models import write_model
+from tests.support.pipelines import pipeline, step
 from tests.support.savedmodels import tf, v1
 from tests.support.tfserving import multi_request, predict_request
 
@@ -254,3 +256,30 @@ def test_routes_that_cannot_carry_complex_numbers_say_so(tmp_path, given, gives)
     (tmp_path / "config.pbtxt").write_text(f"input {listed % 'x'} output {listed % 'y'}")
     with pytest.raises(StartupError, match="complex64, which has no data_type"):
         manage(tmp_path)
+
+
+def test_a_pipeline_takes_examples_whether_its_first_step_parses_them_or_takes_tensors(tmp_path):
+    tenfold = "(float[N, 1] x) => (float[N, 1] y) <float k = {10}> { y = Mul(x, k) }"
+
+    def after(name, output, **first):
+        steps = step("half", **first), step("tenfold", x=f"half.{output}")
+        return pipeline(*steps, name=name, y="tenfold.y")
+
+    client = serve_models(
+        {"name": "half", "uri": str(savedmodels.half_plus_two(tmp_path / "half"))},
+        {"name": "tenfold", "uri": str(write_model(tmp_path / "tenfold", tenfold))},
+        pipelines=[
+            after("parses", "outputs", signature="regress_x_to_y", inputs="request.records"),
+            after("plain", "y", x="request.x"),
+        ],
+    )
+    body = {"context": {"x": 2.0}, "examples": [{}, {"x": 4.0}]}
+
+    for name in ("parses", "plain"):
+        assert client.post(f"/v1/models/{name}:regress", json=body).json() == {"results": [30, 40]}
+        model, reply = client.manager.catalog.find(name), MultiInferenceResponse()
+        request = multi_request([(f"{name}:serving_default", "regress")], [{"x": 4.0}])
+        fields = asyncio.run(inference.multi_inference(model, request, reply, TensorflowServing()))
+        reply.MergeFromString(b"".join(fields))
+        assert reply.results[0].regression_result.regressions[0].value == 40
+    assert try_openapi(client)["/v1/models/parses:regress"]
