@@ -87,7 +87,7 @@ def _condition_values(
         ),
         "Scaled": scaled(inputs, stable_stall),
         "UpToDate": up_to_date(plan.serving, plan.wanted) if plan.serving else None,
-        "ModelOverwritten": model_overwritten(plan.serving),
+        "ModelOverwritten": model_overwritten(plan),
         "Replayed": replayed(plan.serving, canary.plan.serving if canary else None),
         "Wakeable": can_wake,
         "CanaryServing": canary and canary_serving(inputs, canary, earlier.get("CanaryServing")),

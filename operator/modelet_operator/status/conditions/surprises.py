@@ -4,6 +4,7 @@ from modelet.errors import PinLost
 from modelet_operator.manifests.settings import has_gpu
 from modelet_operator.pods.report import AVAILABLE, Readings
 from modelet_operator.problem import sentence
+from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.status.conditions import ConditionValue
 
@@ -27,7 +28,8 @@ def cpu_fallback(serving: Revision | None, readings: Readings) -> ConditionValue
     return ConditionValue(True, "PartlyOnCpu", f"Part of model {name!r} runs on the CPU. {why}")
 
 
-def model_overwritten(serving: Revision | None) -> ConditionValue | None:
+def model_overwritten(plan: Plan) -> ConditionValue | None:
+    serving = plan.serving
     if serving and serving.record.lost:
         return ConditionValue(
             True,
@@ -35,7 +37,7 @@ def model_overwritten(serving: Revision | None) -> ConditionValue | None:
             f"The files of revision {serving.id} were replaced in their store, so it can start no "
             "pod. The new bytes are tried as a revision of their own.",
         )
-    if serving and serving.record.epoch:
+    if serving and serving.record.epoch and not _is_restored(serving, plan):
         return ConditionValue(
             True,
             "OtherBytes",
@@ -43,3 +45,10 @@ def model_overwritten(serving: Revision | None) -> ConditionValue | None:
             f"that began as {serving.origin}. Refresh the service if that was meant.",
         )
     return None
+
+
+def _is_restored(serving: Revision, plan: Plan) -> bool:
+    """Whether the first bytes were put back."""
+    first = plan.revisions.get(serving.origin)
+    record, pin = first.record if first else plan.retired.get(serving.origin), serving.record.pin
+    return bool(record and record.pin and pin and record.pin.admits(pin))

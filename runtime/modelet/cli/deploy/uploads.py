@@ -62,8 +62,8 @@ def revision_records(kubectl: Kubectl, selector: str) -> Iterator[tuple[Manifest
             record = json.loads(found["data"]["revision.json"])
         except (KeyError, ValueError) as error:
             raise DeployFailed(
-                f"The ConfigMap {found['metadata']['name']} is damaged. Delete it, and the operator "
-                "makes it anew if it is needed."
+                f"The ConfigMap {found['metadata']['name']} is damaged. Delete it, and the "
+                "operator makes it anew if it is needed."
             ) from error
         yield found["metadata"]["labels"], record
 

@@ -60,7 +60,9 @@ def test_a_service_goes_back_to_any_listed_revision_ungated_and_keeps_its_other_
     first = namespace.serve(a_service(uri=uri(1) + "?token=hush", **limit), **fetched(1))
     made_from = namespace.resource()["spec"]["model"]
     second = namespace.serve(a_service(uri=uri(2), **limit), **fetched(2))
-    changed = a_service(uri=uri(3), annotations={REFRESH_ANNOTATION: "1"}, auth=auth, **limit)
+    expose = {"host": "models.example.com", "ingress": {}}
+    access = {"auth": auth, "expose": expose | {"path": "/iris"}}
+    changed = a_service(uri=uri(3), annotations={REFRESH_ANNOTATION: "1"}, **access, **limit)
     third = namespace.serve(changed, **fetched(3))
     namespace.patch({"spec": {"service": {"httpPort": 81}}})
     namespace.wait_for_sizes({second: 0, third: 1})
@@ -71,12 +73,14 @@ def test_a_service_goes_back_to_any_listed_revision_ungated_and_keeps_its_other_
     assert "until" not in now
     printed = command("history").stdout
     assert f"{first}  from {oldest['since']} until {oldest['until']}\n  iris: {uri(1)}\n" in printed
-    assert f"Replaced: Revision {third} changed spec.auth, spec.model, the refresh" in printed
+    assert f"Replaced: Revision {third} changed spec.auth, spec.expose, spec.model, the" in printed
     assert json.loads(command("history", "--json").stdout) == [now, before, oldest]
 
     with pytest.raises(DeployFailed, match=f"not a revision of iris that has served.*{first}"):
         command("undo", "--to=00000000")
-    with pytest.raises(DeployFailed, match=r"would also change spec\.auth.*--with-access"):
+    with pytest.raises(
+        DeployFailed, match=r"would also change spec\.auth, spec\.expose.*--with-access"
+    ):
         command("undo")
     assert uri(2) in command("undo", "--dry-run").stdout
     assert namespace.status()["wantedRevision"] == third
@@ -91,9 +95,8 @@ def test_a_service_goes_back_to_any_listed_revision_ungated_and_keeps_its_other_
 
     assert result.stdout == f"iris is back at revision {first}.\n"
     resource = namespace.resource()
-    assert (
-        resource["spec"] == {"model": made_from, "replicas": 1, "service": {"httpPort": 81}} | limit
-    )
+    kept = {"replicas": 1, "service": {"httpPort": 81}, "expose": expose, **limit}
+    assert resource["spec"] == {"model": made_from, **kept}
     assert REFRESH_ANNOTATION not in resource["metadata"]["annotations"]
     assert endings(namespace) == [(first, None), (third, "Reverted"), (second, "Replaced")]
 

@@ -123,8 +123,10 @@ def test_a_failed_wake_refuses_its_callers_and_the_next_one_waits_out_no_back_of
     record["refusal"] |= {"attempts": 9, "retryAt": record["refusal"]["retryAt"] + 290}
     namespace.api.patch(path, {"data": {"revision.json": json.dumps(record)}})
     activator.hold()
-    namespace.wait_for("Available", "True", "Serving", meanwhile=lambda: namespace.run_pods(new))
-    namespace.roll_out(new)
+    namespace.report_next(new, pod_states.ready(**PINNED))
+    namespace.roll_out(new, **PINNED)
+    namespace.wait_for("Available", "True", "Serving")
+    assert "ModelOverwritten" not in str(namespace.status())  # It has the first bytes again.
     assert activation_in(activator.slice()).failure is None
     assert namespace.events().count("Unavailable") == 1
 

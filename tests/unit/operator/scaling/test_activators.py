@@ -75,7 +75,7 @@ def test_only_ready_ones_that_listen_on_its_port_get_requests_but_all_may_wake_i
 
     answer = listening(good, stopping, an_activator(port=PORT + 2, held=50))
 
-    assert answer == (addresses(good), True, 3, 0, True)
+    assert answer == (addresses(good), True, 3, 0, True, False)
 
 
 def test_one_that_we_cannot_reach_keeps_the_requests_it_has_and_gets_no_new_ones(an_activator):
