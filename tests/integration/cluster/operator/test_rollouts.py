@@ -104,7 +104,9 @@ def test_a_refused_change_leaves_the_old_revision_serving_and_says_so(namespace)
     assert namespace.condition("Available")["status"] == "True"
     eventually(lambda: namespace.events()[-1] == "ModelNotFound")
     described = namespace.kubectl("describe", "msvc/iris").stdout.partition("Events:")[2]
-    assert f"The server has no next.onnx. Revision {old} goes on serving." in described
+    assert f"Revision {new} ({NEXT}) is refused. " in described
+    serving = f"Revision {old} ({a_service()['spec']['model']['uri']}) goes on serving."
+    assert f"The server has no next.onnx. {serving}" in described
 
 
 def test_scaling_up_during_a_refused_change_adds_good_pods(namespace):
@@ -147,12 +149,12 @@ def test_undoing_a_refused_change_restarts_nothing(namespace):
     assert [each["metadata"]["uid"] for each in namespace.pods()] == [pod["metadata"]["uid"]]
 
 
-def test_only_the_last_good_revision_is_kept_and_going_back_to_it_works(namespace):
+def test_only_the_last_good_revision_keeps_its_deployment_and_going_back_to_it_works(namespace):
     uris = [f"https://models.invalid/{number}.onnx" for number in range(3)]
-    _, previous, latest = (namespace.serve(a_service(uri=uri)) for uri in uris)
+    first, previous, latest = (namespace.serve(a_service(uri=uri)) for uri in uris)
 
     namespace.wait_for_sizes({previous: 0, latest: 1})
-    eventually(lambda: namespace.names("configmaps") == {f"iris-{previous}", f"iris-{latest}"})
+    assert namespace.names("configmaps") == {f"iris-{each}" for each in (first, previous, latest)}
 
     assert namespace.serve(a_service(uri=uris[1])) == previous
     assert namespace.sizes() == {previous: 1, latest: 0}
