@@ -14,7 +14,7 @@ from modelet.loading.pipelines.inputs import (
     shared_input,
 )
 from modelet.loading.pipelines.sources import PipelineSource
-from modelet.loading.signatures.columns import with_table
+from modelet.loading.pipelines.table import Views, with_steps_table
 from modelet.model import Runner
 from modelet.serving.model import ServedModel
 from modelet.serving.pipeline import (
@@ -88,7 +88,7 @@ def bind_pipeline(source: PipelineSource, models: Sequence[ServedModel]) -> Serv
         regression=_regression(calls, links),
         parsed=_parsed(calls, inputs),
     )
-    signature = with_table(signature, ())
+    signature = with_steps_table(signature, {} if config else _column_views(calls, inputs))
     return ServedPipeline(
         source=source.info,
         version=source.version,
@@ -117,8 +117,10 @@ def _call(step: Step, model: ServedModel) -> _Call:
     with prefixed(f"{title} cannot be called. ", InvalidSignature, RequestError):
         signature = model.signature(step.signature or model.source.main_signature)
     with prefixed(f"{title} ", InvalidSignature):
-        if signature.table and signature.table.hides_inputs:
-            return _Call(step, model, signature, ColumnInputs(signature.table, names))
+        table = signature.table
+        # A pipeline's table may have graphs' inputs too, for which nothing is converted.
+        if table and table.hides_inputs and not any(each.is_node for each in table.columns):
+            return _Call(step, model, signature, ColumnInputs(table, names))
         return _Call(step, model, signature, TensorInputs(signature, names))
 
 
@@ -172,6 +174,16 @@ def _shared_by(readers: Sequence[tuple[_Call, int]], name: str) -> Input:
             )
         shared = both
     return shared
+
+
+def _column_views(calls: Mapping[str, _Call], inputs: Collection[str]) -> dict[str, Views]:
+    found: dict[str, Views] = {}
+    for name in inputs:
+        readers = [(call.inputs, position) for call, position in _readers(calls, name)]
+        views = [each.columns[at] for each, at in readers if isinstance(each, ColumnInputs)]
+        if len(views) == len(readers):
+            found[name] = views
+    return found
 
 
 def _output(link: Link, calls: Mapping[str, _Call], reader: str) -> TensorSpec:

@@ -67,7 +67,7 @@ class ColumnInputs:
         own = dict(zip(table.names, table.columns, strict=True)) if table.is_named else {}
         self._is_whole = len(names) == 1 and table.own_name(names[0]) not in own
         if self._is_whole:
-            self._columns = [table.columns]
+            self.columns = [table.columns]
             features = table.names if table.is_named else tuple(names)
             self.entries = [_input(names[0], table.columns, (None, len(table.columns)), features)]
             return
@@ -85,10 +85,10 @@ class ColumnInputs:
             raise InvalidSignature(
                 f"lacks the column {listed(absent)}. Add it to the step's inputs."
             )
-        self._columns = [(own[name],) for name in given]
+        self.columns = [(own[name],) for name in given]
         self.entries = [
             _input(name, columns, (None,), (name,))
-            for name, columns in zip(names, self._columns, strict=True)
+            for name, columns in zip(names, self.columns, strict=True)
         ]
 
     def arrange(self, tensors: Tensors) -> Tensors:
@@ -96,14 +96,14 @@ class ColumnInputs:
         return self._table.read_tensors(given, by_name=not self._is_whole)
 
     def takes(self, position: int, given: TensorSpec) -> bool:
-        columns = self._columns[position]
+        columns = self.columns[position]
         if not all(_holds(column, given.dtype) for column in columns):
             return False
         shape = (*given.shape, 1) if given.shape and len(given.shape) == 1 else given.shape
         return shape is None or common_shape(shape, (None, len(columns))) is not None
 
     def for_callers(self, position: int) -> Input:
-        if len({column.dtype for column in self._columns[position] if not column.is_unused}) > 1:
+        if len({column.dtype for column in self.columns[position] if not column.is_unused}) > 1:
             raise InvalidSignature(
                 "has columns of several types, which one input of the pipeline cannot hold. Give "
                 f"each by its name: {listed(self._table.names)}."

@@ -16,6 +16,7 @@ from modelet.storage import versions as stored_versions
 from modelet.tensors import TensorSpec
 from tests.support import tables
 from tests.support.adapters import write_sentiment_model
+from tests.support.documents import try_openapi
 from tests.support.in_process import run_and_settle, serve_models, sources_at
 from tests.support.models import DENSE, constant, identity, write_model
 from tests.support.pipelines import ADD, chain, pipeline, predict, serve_graphs, step
@@ -166,7 +167,7 @@ class TestTableModels:
         classes = client.post("/v1/models/p:classify", json={"examples": tables.records(sent)[:1]})
 
         np.testing.assert_allclose(by_record, expected)
-        np.testing.assert_allclose([e["scores"] for e in as_csv.json()["predictions"]], expected)
+        np.testing.assert_allclose(as_csv.json()["predictions"], expected)
         np.testing.assert_allclose(
             [score for _, score in classes.json()["results"][0]], expected[0]
         )
@@ -212,6 +213,37 @@ class TestTableModels:
         assert (shared["datatype"], shared["shape"]) == ("FP64", [-1, 3])
         with pytest.raises(InvalidSignature, match="with the columns 'flipper_length_mm', 'bill_d"):
             serve("single.json", "turned.json")
+
+    def test_it_takes_whatever_rows_its_table_model_does(self, tmp_path):
+        """Such as booleans, and a column too many or too few."""
+        import pandas as pd
+        from sklearn.compose import make_column_transformer
+        from sklearn.linear_model import Ridge
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import OneHotEncoder
+
+        frame = pd.DataFrame({"zip": ["10", "20", "20"], "new": [True, True, False], "id": 0})
+        columns = make_column_transformer((OneHotEncoder(), ["zip"]), ("passthrough", ["new"]))
+        model = make_pipeline(columns, Ridge()).fit(frame, [1, 5, 20])
+        flat = make_pipeline(make_column_transformer(("passthrough", ["new"])), Ridge())
+        flat.fit(frame[["id", "new"]], [1, 5, 20])
+        by_name = {name: f"request.{name}" for name in frame}
+        client = serve_models(
+            {"name": "m", "uri": str(tables.save(model, tmp_path / "m/model.skops"))},
+            {"name": "flat", "uri": str(tables.save(flat, tmp_path / "flat/model.skops"))},
+            pipelines=[
+                pipeline(step("m", **by_name), y="m.predict"),
+                pipeline(step("p", **by_name), name="outer", y="p.y"),
+                pipeline(step("flat", X="request.X"), name="whole", y="flat.predict"),
+            ],
+        )
+
+        for rows in (tables.records(frame), [{"zip": "20", "new": False, "note": "x"}]):
+            for name, own in (("p", "m"), ("outer", "m"), ("whole", "flat")):
+                expected = predict(client, own, instances=rows).json()["predictions"]
+                assert predict(client, name, instances=rows).json() == {"predictions": expected}
+        assert predict(client, "whole", inputs={"X": [[0, 0]]}).json()["outputs"] == expected
+        assert try_openapi(client)["/v1/models/p:predict"]
 
     def test_a_transformers_columns_must_be_where_the_next_model_has_them(self, tmp_path):
         from sklearn.linear_model import LinearRegression
