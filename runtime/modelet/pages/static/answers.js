@@ -2,15 +2,17 @@
 
 import { button, count, download, h, picture, sizeOf } from "./dom.js";
 import * as draw from "./drawings.js";
-import { asText, Digits, parse } from "./json.js";
+import { asText, Digits, isNested, parse } from "./json.js";
 import { readArrays } from "./npy.js";
 
 const SHOWN_ROWS = 8;
+const SHOWN_COLUMNS = 12;
 const ROWS_AS_BARS = 4;
 
 // A route whose clients parse JSON strictly has "NaN" as a string.
 const isNumber = (value) => value instanceof Digits || ["NaN", "Infinity", "-Infinity"].includes(value);
 const isText = (value) => typeof value === "string";
+const isBrief = (value) => !isNested(value) && asText(value).length < 80;
 const isListOf = (value, test) => Array.isArray(value) && value.every(test);
 const having = (tests) => (value) =>
   value instanceof Map && Object.entries(tests).every(([key, test]) => test(value.get(key)));
@@ -26,7 +28,7 @@ function ofObject(answer, request) {
   const entities = isText(text) && take("entities", entity);
   const embedding = take("embedding", isNumber);
   const wasCut = entities && rest.get("truncated") === true && rest.delete("truncated");
-  const arePlain = rest.size <= SHOWN_ROWS && [...rest.values()].every((each) => !each?.entries && asText(each).length < 80);
+  const arePlain = rest.size <= SHOWN_ROWS && [...rest.values()].every(isBrief);
   return [
     classes && draw.bars(classes.map((each) => [each.get("label"), each.get("score")])),
     entities && draw.entities(text, entities.toSorted((a, b) => a.get("start") - b.get("start"))),
@@ -45,7 +47,7 @@ function ofOutput({ name, type, labels }, tensor) {
   }
   let lone = tensor;
   while (Array.isArray(lone) && lone.length === 1) [lone] = lone;
-  return lone?.entries || asText(lone).length > 80 ? [title, draw.block(tensor)] : draw.figure(name, lone);
+  return isBrief(lone) ? draw.figure(name, lone) : [title, draw.block(tensor)];
 }
 
 /** `:predict` answers by output or by row, and leaves out the name of a lone output. */
@@ -63,7 +65,8 @@ function ofJson(reply, form, request) {
   }
   if (form.editor === "passages" && reply.has("results")) {
     const passages = request.get("documents");
-    return draw.ranking(reply.get("results").map((each) => [passages[+each.get("index")], each.get("relevance_score")]));
+    const scored = (result) => [passages[+result.get("index")], result.get("relevance_score")];
+    return draw.ranking(reply.get("results").map(scored));
   }
   if (form.editor === "sentences" && request.has("items")) {
     const vectors = reply.get("results").map((each) => each.get("embedding"));
@@ -80,8 +83,11 @@ function ofCsv(text) {
     if (lines <= SHOWN_ROWS) (rows[lines] ??= []).push(quoted?.replaceAll('""', '"') ?? bare);
     if (end !== ",") lines++;
   }
-  const shown = lines > rows.length ? ` The first ${SHOWN_ROWS} are shown.` : "";
-  return [draw.table(rows), h("p.hint", {}, `Scored ${count(lines - 1, "row")}, in the order of your file.${shown}`)];
+  const isCut = lines > rows.length || rows[0].length > SHOWN_COLUMNS;
+  return [
+    draw.table(rows.map((row) => row.slice(0, SHOWN_COLUMNS))),
+    h("p.hint", {}, `Scored ${count(lines - 1, "row")}, in the order of your file.`, isCut && " This is the start."),
+  ];
 }
 
 /** The drawing, the name to save it under, and its text unless it is binary. */
@@ -108,7 +114,7 @@ export async function drawAnswer(reply, form, input) {
   const { milliseconds, headers, body } = reply;
   const time = milliseconds < 1000 ? `${Math.ceil(milliseconds)} ms` : `${(milliseconds / 1000).toFixed(1)} s`;
   const version = headers.get("modelet-model-version");
-  const about = h("span.timing", {}, [time, sizeOf(body), version && `version ${version}`].filter(Boolean).join(" · "));
+  const about = h("span.timing", {}, `${time} · ${sizeOf(body)}`, version && ` · version ${version}`);
   const content = h("div", {}, text && draw.clipped(text), button("plain", "Download", () => download(body, name)));
   return [h("div.drawing", {}, drawing), h("details.raw", {}, h("summary", {}, "Raw reply", about), content)];
 }

@@ -2,7 +2,7 @@
 
 import { download, h, problem } from "./dom.js";
 import { parse, pretty } from "./json.js";
-import { BASE, call, read, tokenInHeader } from "./server.js";
+import { authorization, BASE, call, read } from "./server.js";
 import { start } from "./shell.js";
 import { exactBodies } from "./swagger.js";
 
@@ -16,7 +16,8 @@ function specOf(text) {
   for (const [path, item] of parse(text).get("paths")) {
     const exact = item.get("post")?.get("requestBody").get("content").get("application/json").get("examples");
     for (const [title, example] of exact ?? []) {
-      spec.paths[path].post.requestBody.content["application/json"].examples[title].value = pretty(example.get("value"));
+      const { examples } = spec.paths[path].post.requestBody.content["application/json"];
+      examples[title].value = pretty(example.get("value"));
     }
   }
   return spec;
@@ -44,11 +45,12 @@ start("docs", async (model, { needsToken, signal }) => {
     validatorUrl: null,
     defaultModelsExpandDepth: -1,
     displayRequestDuration: true,
+    // The token goes in last, so that the curl command on the screen never has it.
+    showMutatedRequest: false,
+    requestInterceptor: (request) => ({ ...request, headers: { ...request.headers, ...authorization() } }),
   });
   if (needsToken) {
-    swagger.authActions.authorize({
-      bearer: { value: tokenInHeader(), schema: spec.components.securitySchemes.bearer },
-    });
+    swagger.authActions.authorize({ bearer: { value: "TOKEN", schema: spec.components.securitySchemes.bearer } });
   }
   return routes;
 });

@@ -102,6 +102,7 @@ export function clipped(text) {
 export const block = (value) => clipped(pretty(value));
 
 export function table([header, ...rows]) {
-  const line = (tag, cells) => h("tr", {}, cells.slice(0, MOST_COLUMNS).map((each) => h(tag, {}, each)));
-  return h("div.scroll", { tabIndex: 0 }, h("table.rows", {}, line("th", header), rows.map((each) => line("td", each))));
+  const line = (tag, cells) => h("tr", {}, cells.map((each) => h(tag, {}, each)));
+  const lines = [line("th", header), rows.map((each) => line("td", each))];
+  return h("div.scroll", { tabIndex: 0 }, h("table.rows", {}, lines));
 }

@@ -92,7 +92,7 @@ function spellJson(value) {
   return typeof value === "string" ? quote(value) : String(value);
 }
 
-const isNested = (value) => value instanceof Map || Array.isArray(value);
+export const isNested = (value) => value instanceof Map || Array.isArray(value);
 
 /** On one line. `spell` writes each key, and each value that is no list or object. */
 export function write(value, spell = spellJson) {

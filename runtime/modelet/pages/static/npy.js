@@ -43,8 +43,11 @@ export function readArrays(buffer) {
     const values = shape.reduce((product, each) => product * each, 1);
     let next = at + 10 + length;
     at = next + values * size;
-    const nest = ([rows, ...rest]) =>
-      rows === undefined ? valueAt(view, (next += size) - size, kind, size) : Array.from({ length: rows }, () => nest(rest));
+    const nest = ([length, ...rest]) => {
+      if (length !== undefined) return Array.from({ length }, () => nest(rest));
+      next += size;
+      return valueAt(view, next - size, kind, size);
+    };
     const isKnown = order !== ">" && ("bU".includes(kind) || READERS[kind + size] in view);
     arrays.push(isKnown && values <= MOST_VALUES ? nest(shape) : undefined);
   }

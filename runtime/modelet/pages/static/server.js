@@ -12,8 +12,11 @@ export const token = {
   forget: () => sessionStorage.removeItem(KEY),
 };
 
-/** A header holds bytes, and the server reads those of a token as UTF-8. */
-export const tokenInHeader = () => String.fromCharCode(...new TextEncoder().encode(token.get() ?? ""));
+/** The header, if there is a token. A header holds bytes, which the server reads as UTF-8. */
+export function authorization() {
+  const bytes = new TextEncoder().encode(token.get() ?? "");
+  return bytes.length ? { Authorization: `Bearer ${String.fromCharCode(...bytes)}` } : {};
+}
 
 export class Refusal extends Error {
   constructor(status, message) {
@@ -24,11 +27,10 @@ export class Refusal extends Error {
 
 /** Gives the reply's headers and body, and the time that it took. Throws unless it succeeded. */
 export async function call(path, { headers = {}, ...options } = {}) {
-  const authorization = token.get() ? { Authorization: `Bearer ${tokenInHeader()}` } : {};
   const started = performance.now();
   let reply, body;
   try {
-    reply = await fetch(new URL(path, BASE), { headers: { ...headers, ...authorization }, ...options });
+    reply = await fetch(new URL(path, BASE), { headers: { ...headers, ...authorization() }, ...options });
     body = await reply.blob();
   } catch (error) {
     if (error.name === "AbortError") throw error;

@@ -38,7 +38,7 @@ start("./", async (name, session) => {
     const takes = (each) => JSON.stringify({ ...each, outputs: null });
     if (current && takes(form) === takes(current.form)) return current.changed();
     current = form && bench(form, { ...session, model: () => model, targets });
-    fill(place, current?.element ?? h("p.hint", {}, "It takes nothing that this page can send. See the API reference."));
+    fill(place, current?.element ?? h("p.hint", {}, "This model takes nothing that the page can send."));
   }
 
   function drawModel() {

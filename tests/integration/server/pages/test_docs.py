@@ -45,6 +45,7 @@ def test_try_it_out_gives_a_prediction(tab):
     route = open_route(tab, "iris", "iris:predict")
     (prediction,) = execute(route)["predictions"]
     assert sum(prediction["output_probability"]) == pytest.approx(1)
+    expect(route.locator(".curl-command")).to_contain_text("'Authorization: Bearer TOKEN'")
     route.get_by_label("Example", exact=True).select_option("species, by column")
     assert "sepal_length" in route.locator("textarea").input_value()
     assert len(execute(route)["predictions"][0]) == 3
