@@ -224,7 +224,7 @@ def open_tar(archive: Path, uri: str) -> Iterator[tarfile.TarFile]:
 
 @contextmanager
 def _intact(uri: str, *damage: type[Exception]) -> Iterator[None]:
-    failures = (*_DAMAGE, *damage, OSError)
+    failures: tuple[type[Exception], ...] = (*_DAMAGE, *damage, OSError)
     try:
         yield
     except failures as error:
