@@ -120,7 +120,7 @@ def _wrong_kind(
             f" A reranker has one label, or two of which one is {_RELEVANT!r} in "
             "spec.model.adapter.output.classification.labels."
         )
-    elif not (model.adapter or model.takes_items):
+    elif not (model.adapter or model.takes_items or model.format == "Pipeline"):
         hint = model.adapter_hint or ""
         message += f" If it is one, give it an adapter, as `modelet init` does. {hint}".rstrip()
     return Unsupported(message)
@@ -131,6 +131,8 @@ def _describe(model: ServedModel) -> str:
         return f"is {_TITLES[task]}. It answers {_ROUTES[task]}"
     if model.takes_items:
         return "is a Python model. It answers /v1/serving and :predict"
+    if model.format == "Pipeline":
+        return "is a pipeline, which takes tensors. It answers /v1/models/NAME:predict"
     if not model.adapter:
         return (
             "takes tensors, as it has no spec.model.adapter. It answers "

@@ -99,6 +99,13 @@ def test_it_regresses_or_classifies_only_as_a_step_does(client):
     assert "Change the pipeline's outputs" in classified["error"]
 
 
+def test_a_route_for_texts_does_not_advise_an_adapter_that_it_cannot_have(client):
+    refusal = client.post("/v1/embeddings", json={"model": "p", "input": "a"}).text
+
+    assert "'p' is a pipeline" in refusal
+    assert "adapter" not in refusal
+
+
 def test_routes_that_name_no_model_still_reach_the_first(client):
     assert client.post("/v1/serving", json={"inputs": [[1]]}).json() == {"outputs": [[2]]}
 
