@@ -135,6 +135,7 @@ def serve() -> None:
                 server,
                 admit=admit,
                 pod_files=PodFiles(
+                    revision=settings.revision,
                     is_pinned=config.pin is not None,
                     records=_records_folder(),
                     config=Path(pod_api.REVISION_CONFIG_FILE),

@@ -16,6 +16,7 @@ from modelet.spec.tensorflow import TensorflowServing
 class PodFiles(NamedTuple):
     """What replay knows in a pod, and not off the cluster."""
 
+    revision: str
     is_pinned: bool
     """Whether the revision has passed the gate."""
     records: Path

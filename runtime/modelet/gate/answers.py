@@ -11,7 +11,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,7 @@ class Top:
     """The class that a classifier puts one row in."""
 
     label: str
+    """Of a multi-label classifier, the top one and all others that apply."""
     scores: dict[str, Any]
     row: int | None = None
     """Set where several outputs may tell of the same row."""
@@ -64,7 +65,7 @@ def read_answer(match: Match, call: Call, body: bytes, describe: Describe) -> An
         ranks = json.loads(body)["results"]
         return [{str(each["index"]): each["relevance_score"] for each in ranks}, len(ranks)]
     if protocol == "tei":
-        return _from_tei(json.loads(body), describe(""))
+        return _from_tei(call, json.loads(body), describe(""))
     named = _signature_name(call) or match.params.get("signature", "")
     outputs = describe((named or None) if protocol == "deeplearning4j" else named)
     if wants_csv(call) and not body.startswith((b"{", MAGIC)):
@@ -79,10 +80,13 @@ def read_answer(match: Match, call: Call, body: bytes, describe: Describe) -> An
     return _from_predict(document["outputs" if "outputs" in document else "predictions"], outputs)
 
 
+def _request(call: Call) -> bytes:
+    return bytes(inflate(call.body, call.headers.get(b"content-encoding", b""), False))
+
+
 def _signature_name(call: HttpCall) -> str:
     """The body is parsed again only if it may have one."""
-    body = bytes(inflate(call.body, call.headers.get(b"content-encoding", b""), False))
-    if b'"signature_name"' in body:
+    if b'"signature_name"' in (body := _request(call)):
         with suppress(ValueError, AttributeError):
             document = _leading_json(body)[0]
             parameters = document.get("parameters") or {}
@@ -100,7 +104,7 @@ def _leading_json(body: bytes) -> tuple[Any, bytes]:
 def _from_predict(given: Any, outputs: ClassOutputs) -> Any:
     """Columns by name, rows by name, one output with no name, or a Python model's objects."""
     if not outputs.roles:
-        return _with_classes(given, outputs)
+        return _in_rows(given, outputs)
     if type(given) is list and given and type(given[0]) is dict and "b64" not in given[0]:
         given = {name: [row[name] for row in given] for name in given[0]}
     return _with_tops(given if type(given) is dict else {outputs.names[0]: given}, outputs)
@@ -116,10 +120,12 @@ def _from_serving(body: bytes, outputs: ClassOutputs) -> Any:
             document = json.loads(body)
         except ValueError:
             return body  # An adapter may answer with any bytes.
-        keys = list(document) if outputs.roles and type(document) is dict else []
-        if keys == ["outputs"]:
+        keys = list(document) if type(document) is dict else []
+        if keys == ["results"]:
+            return {"results": _in_rows(document["results"], outputs)}
+        if keys == ["outputs"] and outputs.roles:
             given = document["outputs"]
-        elif keys == ["samples"]:
+        elif keys == ["samples"] and outputs.roles:
             given = [[each["data"] for each in c] for c in zip(*document["samples"], strict=True)]
         else:
             return _with_classes(document, outputs)
@@ -132,9 +138,15 @@ def _from_csv(body: bytes, outputs: ClassOutputs) -> _Named:
     header, *rows = csv.reader(io.StringIO(body.decode(), newline=""), strict=True)
     cells = zip(*([_cell(each) for each in row] for row in rows), strict=True)
     columns: _Named = dict(zip(header, map(list, cells), strict=True))
-    for name in (name for name, role in outputs.roles.items() if role in ("scores", "classes")):
-        if parts := [columns.pop(each) for each in header if each.startswith(f"{name}.")]:
-            columns[name] = [list(row) for row in zip(*parts, strict=True)]
+    # The longest first, as one name may start with another.
+    for name in sorted(outputs.names, key=len, reverse=True):
+        own = [e for e in columns if e.startswith(f"{name}.") and e not in outputs.names]
+        if not own:
+            continue
+        columns[name] = [list(row) for row in zip(*map(columns.pop, own), strict=True)]
+        steps = [each.removeprefix(f"{name}.") for each in own]
+        if outputs.roles.get(name) == "scores" and steps != list(map(str, range(len(own)))):
+            outputs = replace(outputs, labels=steps)  # Those of the model that answered.
     return _with_tops(columns, outputs)
 
 
@@ -212,9 +224,18 @@ def _vector(given: Any) -> Any:
     return np.frombuffer(base64.b64decode(given, validate=True), "<f4").tolist()
 
 
-def _from_tei(given: list[Any], outputs: ClassOutputs) -> Any:
+def _from_tei(call: Call, given: list[Any], outputs: ClassOutputs) -> Any:
     if type(given[0]) is dict and "index" in given[0]:  # Near ties may swap places.
         return {str(each["index"]): each["score"] for each in given}
+    if outputs.thresholds and json.loads(_request(call)).get("raw_scores"):
+        outputs = replace(outputs, thresholds={"": 0})
+    return _with_classes(given, outputs)
+
+
+def _in_rows(given: Any, outputs: ClassOutputs) -> Any:
+    """Rows with a label and a score each must not be taken for the classes of one row."""
+    if type(given) is list:
+        return [_with_classes(each, outputs) for each in given]
     return _with_classes(given, outputs)
 
 
@@ -230,25 +251,36 @@ def _with_classes(given: Any, outputs: ClassOutputs) -> Any:
 
 
 def _with_ranks(named: _Named, call: Call) -> _Named:
-    if b"classification" not in bytes(call.body) and b"content-encoding" not in call.headers:
+    if b"classification" not in _request(call):
         return named
     for name, values in named.items():
         rows = np.atleast_2d(np.array(values, object)).tolist()
         ranks = [[type(each) is str and _RANKED.fullmatch(each) for each in row] for row in rows]
         if all(row and all(row) for row in ranks):
             scored = [{e[3] or e[2]: float(e[1]) for e in row if e} for row in ranks]
-            named[name] = [Top(next(iter(each)), each) for each in scored]
+            named[name] = [Top(next(iter(e)), e) if _are_finite(e) else e for e in scored]
     return named
 
 
-def _top_of(pairs: Sequence[Any], outputs: ClassOutputs, row: int | None = None) -> Any:
+def _are_finite(scores: _Named) -> bool:
+    return all(type(each) in (int, float) and math.isfinite(each) for each in scores.values())
+
+
+def _top_of(
+    pairs: Sequence[Any], outputs: ClassOutputs, row: int | None = None, output: str = ""
+) -> Any:
     """Scores that are not finite have no top, and neither has a model's only score."""
-    scores = {str(label or index): score for index, (label, score) in enumerate(pairs)}
+    scores = {str(at if label == "" else label): score for at, (label, score) in enumerate(pairs)}
     has_choice = len(scores) > 1 or len(outputs.labels) > 1
-    is_finite = all(type(e) in (int, float) and math.isfinite(e) for e in scores.values())
-    if not (scores and has_choice and is_finite) or len(scores) < len(pairs):
+    if not (scores and has_choice and _are_finite(scores)) or len(scores) < len(pairs):
         return [list(each) for each in pairs]
-    return Top(max(scores, key=scores.__getitem__), scores, row)
+    top = max(scores, key=scores.__getitem__)
+    if (threshold := outputs.thresholds.get(output)) is None:
+        return Top(top, scores, row)
+    if scores[top] <= threshold:
+        return Top(f"none (nearest: {top})", scores, row)
+    others = sorted(label for label, score in scores.items() if score > threshold and label != top)
+    return Top(" + ".join([top, *others]), scores, row)
 
 
 def _with_tops(named: _Named, outputs: ClassOutputs) -> _Named:
@@ -271,12 +303,12 @@ def _with_tops(named: _Named, outputs: ClassOutputs) -> _Named:
             labels = outputs.labels if len(outputs.labels) == width else range(width)
             names = classes if classes and len(classes[0]) == width else [labels] * len(table)
             named[name] = [
-                _top_of(list(zip(map(str, own), scores, strict=True)), outputs, row)
+                _top_of(list(zip(map(str, own), scores, strict=True)), outputs, row, name)
                 for row, (own, scores) in enumerate(zip(names, table, strict=True))
             ]
         elif role == "classes" and width > 1 and "scores" in roles.values():
             named[name] = None  # Its order may change, and the tops of the scores have its labels.
-        elif role == "classes" or (role == "label" and width == 1):
+        elif role in ("classes", "label") and width == 1:
             named[name] = [Top(str(each[0]), {}, row) for row, each in enumerate(table)]
         elif role in _THRESHOLDS and width == 1:
             labels = outputs.labels if len(outputs.labels) == 2 else ("0", "1")

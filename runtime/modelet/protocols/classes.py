@@ -1,7 +1,7 @@
 """Which of a signature's outputs say what class a row is in, as plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from modelet.adapters.classification import ClassificationWriter
@@ -26,6 +26,9 @@ class ClassOutputs:
     roles: Mapping[str, Role] = field(default_factory=dict)
     labels: Sequence[str] = ()
     """Of the scores, where the model has them."""
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Where a row may have several labels, the score that each needs, by output. The one with no
+    name is for lists of labels and scores."""
 
 
 def class_outputs(model: ServedModel, signature_name: str | None) -> ClassOutputs:
@@ -36,23 +39,28 @@ def class_outputs(model: ServedModel, signature_name: str | None) -> ClassOutput
         return own
     # The default signature may name the same nodes otherwise, and give them labels.
     aliases = signature.outputs.items() if signature else ()
-    by_node = {spec.name: own.roles[name] for name, spec in aliases if name in own.roles}
+    by_node = {spec.name: name for name, spec in aliases if name in own.roles}
     outputs = model.ordered.outputs
-    roles = {name: by_node[spec.name] for name, spec in outputs.items() if spec.name in by_node}
-    if not roles:
+    alias_of = {name: by_node[spec.name] for name, spec in outputs.items() if spec.name in by_node}
+    if not alias_of:
         return _of_signature(model, model.ordered)
-    return ClassOutputs(list(outputs), roles, own.labels)
+    roles = {name: own.roles[alias] for name, alias in alias_of.items()}
+    pairs = (("", ""), *alias_of.items())
+    thresholds = {name: own.thresholds[alias] for name, alias in pairs if alias in own.thresholds}
+    return ClassOutputs(list(outputs), roles, own.labels, thresholds)
 
 
 def _of_signature(model: ServedModel, signature: Signature | None) -> ClassOutputs:
     writer = model.adapter.bound.writer if model.adapter else None
     labels: Sequence[str] = writer.labels if isinstance(writer, ClassificationWriter) else ()
+    activation = writer.settings.activation if isinstance(writer, ClassificationWriter) else None
+    thresholds = {"": 0.5} if activation == "Sigmoid" and len(labels) > 1 else {}
     if signature is None:
-        return ClassOutputs(labels=labels)
+        return ClassOutputs(labels=labels, thresholds=thresholds)
     roles: dict[str, Role] = {}
     if signature.table and signature.table.hides_inputs:
-        roles, labels = _of_methods(model)
-    elif isinstance(reader := signature.classification, Classification):
+        return replace(_of_methods(model), names=list(signature.outputs))
+    if isinstance(reader := signature.classification, Classification):
         roles, labels = _of_graph(signature, reader), reader.labels or labels
     elif labels and LOGITS in signature.outputs:
         roles = {LOGITS: "scores"}
@@ -60,7 +68,9 @@ def _of_signature(model: ServedModel, signature: Signature | None) -> ClassOutpu
         labelled = {name: each.labels for name, each in config.outputs.items() if each.labels}
         roles = dict.fromkeys(labelled, "scores")
         labels = next(iter(labelled.values())) if len(labelled) == 1 else ()
-    return ClassOutputs(list(signature.outputs), roles, labels)
+    if thresholds:
+        thresholds |= {name: 0.5 if name == "probabilities" else 0 for name in roles}
+    return ClassOutputs(list(signature.outputs), roles, labels, thresholds)
 
 
 def _of_graph(signature: Signature, reader: Classification) -> dict[str, Role]:
@@ -77,24 +87,27 @@ def _of_graph(signature: Signature, reader: Classification) -> dict[str, Role]:
     return roles
 
 
-def _of_methods(model: ServedModel) -> tuple[dict[str, Role], Sequence[str]]:
+def _of_methods(model: ServedModel) -> ClassOutputs:
     """Those of all of a table model's signatures, as Open Inference may ask for any of them."""
     readers = [each.classification for each in model.signatures.values()]
     known = [each.labels or () for each in readers if isinstance(each, Classification)]
     if not known:
-        return {}, ()
+        return ClassOutputs()
     labels = max(known, key=len)
     roles: dict[str, Role] = {}
+    thresholds, is_multi_label = {"": 0.5}, False
     for signature in model.signatures.values():
         for name, spec in signature.outputs.items():
             is_float, is_one = spec.dtype.kind == "f", _width(spec) == 1
             if spec.name == "decision_function":
-                roles[name] = "margin" if is_one else "scores"
+                roles[name], thresholds[name] = "margin" if is_one else "scores", 0
+            elif spec.name.startswith("predict") and not (is_one or is_float):
+                is_multi_label = True  # It has a 0 or a 1 for each label, and all of them count.
             elif spec.name.startswith("predict") and not is_one:
-                roles[name] = "scores"
+                roles[name], thresholds[name] = "scores", 0.5
             elif spec.name.startswith("predict"):  # That of a binary booster gives no label.
                 roles[name] = "probability" if is_float and labels == ("0", "1") else "label"
-    return roles, labels
+    return ClassOutputs((), roles, labels, thresholds if is_multi_label else {})
 
 
 def _width(spec: TensorSpec) -> int | None:
@@ -112,4 +125,4 @@ def in_document(document: Any, signature_name: str | None) -> ClassOutputs:
     """As `class_outputs`."""
     is_ordered = signature_name is None
     own = document["orderedNodes"] if is_ordered else document["signatures"].get(signature_name)
-    return ClassOutputs(own["names"], own["roles"], own["labels"]) if own else ClassOutputs()
+    return ClassOutputs(*(own[e.name] for e in fields(ClassOutputs))) if own else ClassOutputs()

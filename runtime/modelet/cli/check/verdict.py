@@ -17,6 +17,7 @@ from modelet.spec.formats import SUPPORT
 from modelet.spec.model import Model
 from modelet.spec.replay import Replay
 from modelet.spec.revision import revision_of
+from modelet.spec.uri import FileUri, LocalPath
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,19 @@ def _with_records_at(uri: str | None, target: Target) -> Target:
             return model
         with prefixed("--replay-uri: ", InvalidSpec):
             replay = Replay.parse(model.replay.as_written() | {"uri": uri})
+        if isinstance(source := replay.source, LocalPath | FileUri):
+            _require_copy(Path(source.path))
         return model.model_copy(update={"replay": replay})
 
     return replace(target, models=list(map(moved, target.models)))
+
+
+def _require_copy(path: Path) -> None:
+    """A typo, or a copy without the days' folders, must not pass for no records yet."""
+    if not path.exists():
+        raise InvalidSpec(f"--replay-uri: There is no {path}.")
+    if not path.name.startswith("date=") and any(path.glob("*.jsonl.gz")):
+        raise InvalidSpec(f"--replay-uri: Copy the records to {path} with their date= folders.")
 
 
 def _require_servable(catalog: Catalog, service: InferenceService) -> None:

@@ -14,7 +14,7 @@ from weakref import WeakSet
 
 from modelet.errors import RecordsUnreadable, ReplayFailed, listed
 from modelet.gate import PodFiles
-from modelet.gate.replay.records import newest_of
+from modelet.gate.replay.records import answered_by_stable, newest_of
 from modelet.gate.replay.run import (
     Tally,
     is_inference,
@@ -45,6 +45,7 @@ class ReplayGate:
     def __init__(
         self, manager: ModelManager, settings: TensorflowServing, pod: PodFiles | None
     ) -> None:
+        self._manager = manager
         self._catalog, self._pod = manager.catalog, pod
         self._table = route_table(ProtocolSettings(settings))
         self._is_pinned = bool(pod and pod.is_pinned)
@@ -124,17 +125,32 @@ class ReplayGate:
         if self._pod and is_staged(spec):
             records = staged_records(self._pod.records, spec.replay.uri, model.name)
         else:
-            records = newest_of(spec.replay.uri, [model.name], spec.replay.requests)
+            uri, count = spec.replay.uri, spec.replay.requests
+            records = newest_of(uri, [model.name], count, beside=self._manager.names)
         newest = islice(records, spec.replay.requests)
         tally = asyncio.run(self._run(model.for_self_test(), newest, spec.replay, only_named))
-        if not tally.reaches(spec.replay.min_agreement):
+        agrees = tally.reaches(spec.replay.min_agreement)
+        if not (agrees or (self._is_behind(asked_by) and self._has_answered(model, spec.replay))):
             raise ReplayFailed(_refusal(model, tally, spec.replay))
         self._on_trial.add(model)
-        if not only_named:
+        if agrees and not only_named:
             figures = {"requests": tally.requests, "agreed": tally.agreed}
             verdict = Verdict(version=model.version, digest=model.digest, **figures)
             self._catalog.verdicts[model] = verdict
             logger.info("%s", verdict.in_words(model.name))
+
+    def _is_behind(self, model: ServedModel) -> bool:
+        """Whether other pods may have passed it unknown to us, as when the operator cannot read
+        them. One that is newer than what serves here meets the same records as it does there."""
+        serving = self._catalog.get(model.name)
+        is_new = self._is_admitted and serving and model.version >= serving.version
+        return self._is_pinned and not is_new
+
+    def _has_answered(self, model: ServedModel, replay: Replay) -> bool:
+        """Whether the records show that these bytes have served in this revision."""
+        assert self._pod
+        own = (self._pod.revision, model.name, model.digest)
+        return any((e.revision, e.model, e.digest) == own for e in answered_by_stable(replay.uri))
 
     async def _run(
         self,

@@ -7,7 +7,7 @@ import heapq
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
-from modelet.errors import FetchFailed, ModelNotFound, RecordsUnreadable
+from modelet.errors import FetchFailed, ModelNotFound, RecordsUnreadable, listed
 from modelet.protocols.captures import BadCapture, CapturedRequest, newest_in, read_file
 from modelet.spec.capture import destination_of
 from modelet.spec.pod_api import mount_point
@@ -31,6 +31,7 @@ _HELD_BYTES = 64 * 2**20
 _RECORD_BYTES = 1024
 # The gate looks no further back, so a model that is seldom called cannot hold up a rollout.
 _SEARCHED_RECORDS, _SEARCHED_BYTES = 2 * MAX_REQUESTS, 512 * 2**20
+_SEARCHED_FOLDERS = 20
 
 
 class _File(NamedTuple):
@@ -67,17 +68,37 @@ def newest_first(uri: str, *, since: datetime | None = None) -> Iterator[Capture
             yield pop()
 
 
-def newest_of(uri: str, names: Collection[str], count: int) -> Iterator[CapturedRequest]:
-    """For the gate: up to `count` for each of these models, which the stable model answered."""
+def newest_of(
+    uri: str, names: Collection[str], count: int, *, beside: Collection[str] = ()
+) -> Iterator[CapturedRequest]:
+    """For the gate: up to `count` for each of these models. The service also has those `beside`.
+
+    Records that are all of other models must not pass for none yet.
+    """
     found: Counter[str] = Counter()
-    searched_bytes = 0
-    for record in itertools.islice(newest_first(uri), _SEARCHED_RECORDS):
-        is_wanted = record.model in names and found[record.model] < count
-        if is_wanted and record.ok and not record.canary:
+    recorded: set[str] = set()
+    for record in answered_by_stable(uri):
+        recorded.add(record.model)
+        if record.model in names and found[record.model] < count:
             found[record.model] += 1
             yield record
-        searched_bytes += _size(record)
-        if found.total() == count * len(names) or searched_bytes > _SEARCHED_BYTES:
+        if found.total() == count * len(names):
+            return
+    if recorded and recorded.isdisjoint([*names, *beside]):
+        raise RecordsUnreadable(
+            f"The recorded requests in {uri} are all to {listed(sorted(recorded))}, but this "
+            f"service has {listed(sorted({*names, *beside}))}. Set spec.model.name to the recorded "
+            "name, or correct replay.uri."
+        )
+
+
+def answered_by_stable(uri: str) -> Iterator[CapturedRequest]:
+    """Those that succeeded, and not in a canary, as far back as the gate looks."""
+    searched_bytes = 0
+    for record in itertools.islice(newest_first(uri), _SEARCHED_RECORDS):
+        if record.ok and not record.canary:
+            yield record
+        if (searched_bytes := searched_bytes + _size(record)) > _SEARCHED_BYTES:
             return
 
 
@@ -115,15 +136,41 @@ def _files(uri: str) -> Iterator[_File]:
             return _in_folder(Path(source.path))
 
 
+def _days(
+    root: str, folders: Callable[[str], Iterable[str]], *, shown: Callable[[str], str]
+) -> list[str]:
+    """Newest first. A capture one folder further down must not pass for no records yet."""
+
+    def is_day(folder: str) -> bool:
+        return bool(_DAY.fullmatch(PurePosixPath(folder).name))
+
+    def has_days(folder: str) -> bool:
+        with suppress(OSError, FetchFailed):  # Such as a claim's lost+found.
+            return any(map(is_day, folders(folder)))
+        return False
+
+    found = [root] if is_day(root) else sorted(folders(root), reverse=True)
+    days = list(filter(is_day, found))
+    if not days and (below := next(filter(has_days, found[:_SEARCHED_FOLDERS]), None)):
+        raise RecordsUnreadable(
+            f"There are no recorded requests right in {shown(root)}, but there are in "
+            f"{shown(below)}. Name the capture's own folder."
+        )
+    return days
+
+
 def _in_folder(root: Path) -> Iterator[_File]:
     if root.is_file():
         yield _File(_NEVER, str(root), partial(_open, root))
         return
-    days = [root] if _DAY.fullmatch(root.name) else _children(root)
-    for day in sorted((each for each in days if _DAY.fullmatch(each.name)), reverse=True):
-        for file in sorted(_children(day), reverse=True):
+    for day in _days(str(root), _folders, shown=str):
+        for file in sorted(_children(Path(day)), reverse=True):
             if newest := newest_in(file.as_posix()):
                 yield _File(newest, str(file), partial(_open, file))
+
+
+def _folders(folder: str) -> list[str]:
+    return [str(each) for each in _children(Path(folder)) if each.is_dir()]
 
 
 def _open(file: Path) -> IO[bytes]:
@@ -155,8 +202,7 @@ def _in_bucket(source: BucketUri) -> Iterator[_File]:
     if root.endswith(_SUFFIX):
         yield file(_NEVER, bucket.head(root))
         return
-    days = [root] if _DAY.fullmatch(PurePosixPath(root).name) else bucket.folders(root)
-    for day in sorted((e for e in days if _DAY.fullmatch(PurePosixPath(e).name)), reverse=True):
+    for day in _days(root, bucket.folders, shown=bucket.uri):
         for found in sorted(bucket.list(day).values(), reverse=True):
             if newest := newest_in(found.key):
                 yield file(newest, found)

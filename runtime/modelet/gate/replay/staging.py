@@ -32,13 +32,15 @@ def stage_records(
     shutil.rmtree(folder, ignore_errors=True)  # The container may have been restarted.
     folder.mkdir()
     replays = {e.name: e.spec.replay for e in sources if e.spec.replay and is_staged(e.spec)}
+    joined = pipeline_sources(pipelines, sources)  # Each after those that it runs.
+    served = [*(each.name for each in sources), *(each.name for each in joined)]
     for uri in dict.fromkeys(each.uri for each in replays.values()):
         names = {name for name, each in replays.items() if each.uri == uri}
         count = max(replays[name].requests for name in names)
-        for pipeline in pipeline_sources(pipelines, sources):  # Each after those that it runs.
+        for pipeline in joined:
             if any(step.model in names for step in pipeline.steps):
                 names.add(pipeline.name)
-        for record in newest_of(uri, names, count):
+        for record in newest_of(uri, names, count, beside=served):
             with _file(folder, uri, record.model).open("ab") as file:
                 file.write(gzip.compress(record.encode(), compresslevel=1))
     (folder / _DONE).touch()

@@ -89,6 +89,11 @@ class ModelManager:
         self._lock = threading.Lock()
         self._stopping = threading.Event()
 
+    @property
+    def names(self) -> list[str]:
+        """Of its models and pipelines, even while they load."""
+        return [*self._trackers, *self._unadopted, *(each.name for each in self._pipelines)]
+
     def apply(self, sources: Sequence[ModelSource]) -> None:
         """Serve these models and no others.
 

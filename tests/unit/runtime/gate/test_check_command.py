@@ -189,6 +189,11 @@ def test_records_on_a_claim_need_a_copy(service, tmp_path):
         modelet("check", file)
     write_records(tmp_path / "copy", adds(1, model="iris"))
     assert "1 of 1" in modelet("check", file, "--replay-uri", tmp_path / "copy").stdout
+    with pytest.raises(InvalidSpec, match=r"There is no \S+cpoy"):
+        modelet("check", file, "--replay-uri", tmp_path / "cpoy")
+    write_records(tmp_path, adds(1, model="iris")).rename(tmp_path / "flat.jsonl.gz")
+    with pytest.raises(InvalidSpec, match="with their date= folders"):
+        modelet("check", file, "--replay-uri", tmp_path)
     with pytest.raises(InvalidSpec, match="no effect"):
         modelet("check", service("plain", constant(1)), "--replay-uri", tmp_path)
 

@@ -17,10 +17,11 @@ from modelet.protos import message
 from modelet.spec.checks import Tolerance
 from modelet.transport.grpc.call import GrpcCall
 from modelet.transport.http.call import HttpCall
+from tests.support.adapters import write_text_model
 from tests.support.in_process import run_and_settle, serve_models
 from tests.support.models import write_model
 from tests.support.tables import save
-from tests.support.text_models import write_text_models
+from tests.support.text_models import reranker, text_model, write_text_models
 
 TABLE = route_table(ProtocolSettings())
 ROWS = np.array([[1, 0], [1, 0.9], [0, 1]], np.float32)
@@ -253,3 +254,92 @@ def test_a_table_classifier_agrees_by_its_label_with_each_method(tmp_path):
         assert surer.agrees
         assert surer.largest > 0.05
         assert compared(catalog, call, "old", "moved").changed_labels == (("0", "1"),)
+
+
+def pair(label, score):
+    return {"label": label, "score": score}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ([pair("pos", 0.9), pair("neg", 0.8)], [pair("pos", 0.9), pair("neutral", 0.8)]),
+        ([[pair(2, 0.1), pair(0, 0.9)]], [[pair(2, 0.1), pair(1, 0.9)]]),
+    ],
+    ids=["one label for each row", "numbers as labels"],
+)
+@pytest.mark.parametrize(("route", "key"), [("rows", "predictions"), ("positional", "results")])
+def test_each_row_of_a_python_models_answer_counts(catalog, route, key, old, new):
+    bodies = [json.dumps({key: each}).encode() for each in (old, new)]
+    assert judged(catalog, CALLS[route]("line"), "line", bodies[0], bodies[0]).agrees
+    assert not judged(catalog, CALLS[route]("line"), "line", *bodies).agrees
+
+
+def test_a_csv_is_read_by_its_own_header(catalog):
+    call = CALLS["csv"]("old")
+    old, new = b"scores.dog,scores.cat\n0.9,0.1\n", b"scores.cat,scores.dog\n0.9,0.1\n"
+    assert judged(catalog, call, "old", old, new).changed_labels == (("dog", "cat"),)
+    assert not judged(catalog, call, "line", b"y.0,y.1\n1,2\n", b"y.0,y.1,y.2\n1,2,3\n").agrees
+
+
+def test_a_rank_with_no_finite_score_does_not_agree(catalog):
+    def spoil(reply):
+        ranks = reply["outputs"][0]["data"]
+        ranks[0] = "nan:" + ranks[0].partition(":")[2]
+
+    assert not edited(catalog, CALLS["ranked"], "old", spoil).agrees
+
+
+@pytest.mark.parametrize("route", ["rows", "csv", "binary", "npy", "Predict"])
+def test_of_classes_with_no_scores_each_counts(tmp_path, route):
+    def tagger(name, weight):
+        graph = f"""(float[N, 2] x) => (int64[N, 2] classes) {{
+            w = Constant<value = float[2] {{1, {weight}}}>()
+            y = Mul(x, w)
+            classes = Cast<to = 7>(y) }}"""
+        return {"name": name, "uri": str(write_model(tmp_path / name, graph))}
+
+    catalog = serve_models(tagger("old", 1), tagger("new", 5)).manager.catalog
+    assert compared(catalog, CALLS[route], "old", "old").agrees
+    assert not compared(catalog, CALLS[route], "old", "new").agrees
+
+
+def test_a_multi_label_adapter_agrees_if_the_same_labels_apply(tmp_path):
+    def tagger(name, *weights):
+        folder = write_text_model(tmp_path / name, reranker(*weights))
+        return text_model(folder, "classification", {"labels": ["a", "b"], "activation": "Sigmoid"})
+
+    models = tagger("old", 3, 0.2), tagger("surer", 4, 2), tagger("fewer", 3, -0.2)
+    catalog = serve_models(*models, tagger("none", -1, -2)).manager.catalog
+
+    def tei(**rest):
+        body = {"inputs": ["a", "good"], **rest}
+        return lambda name: post("/predict", body, f"model={name}".encode())(name)
+
+    ids = {"input_ids": [[4]], "attention_mask": [[1]], "token_type_ids": [[1]]}
+    for call in (
+        post("/v1/serving/NAME", {"text": "a", "textPair": "good"}),
+        post("/v1/models/NAME:predict", {"inputs": ids}),
+        tei(),
+        tei(raw_scores=True),
+    ):
+        assert compared(catalog, call, "old", "surer").agrees
+        assert compared(catalog, call, "old", "fewer").changed_labels == (("a + b", "a"),)
+        assert not compared(catalog, call, "fewer", "none").agrees
+
+
+def test_a_multi_label_table_model_agrees_if_the_same_labels_apply(tmp_path):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.multiclass import OneVsRestClassifier
+
+    def tagger(name, second, strength=1):
+        x = np.arange(40.0)[:, None]
+        trained = OneVsRestClassifier(LogisticRegression(C=strength)).fit(x, x > [5, second])
+        uri = str(save(trained, tmp_path / f"{name}.joblib"))
+        return {"name": name, "uri": uri, "allowPickle": True}
+
+    catalog = serve_models(tagger("old", 10), tagger("surer", 10, 2), tagger("moved", 30))
+    for signature in ("", "predict_proba", "decision_function"):
+        call = post("/v1/models/NAME:predict", {"signature_name": signature, "instances": [[14]]})
+        assert compared(catalog.manager.catalog, call, "old", "surer").agrees
+        assert not compared(catalog.manager.catalog, call, "old", "moved").agrees

@@ -367,3 +367,19 @@ def test_a_later_pod_serves_the_polled_version_that_passed_and_no_other(start, v
     assert start(POLLED, **known)[1] == [1]
     write_records(logs, adds(7)).write_bytes(b"damaged")
     assert start(POLLED, **known)[1] == [1]
+
+
+def test_a_later_pod_that_was_told_no_verdict_serves_what_the_records_show_to_have_served(
+    start, volume, logs
+):
+    write_model(volume / "1", constant(1))
+    first, _ = start(POLLED)
+    digest = own_verdicts()["m"][0].digest
+    write_model(volume / "2", constant(2))
+    write_records(logs, adds(1, digest=digest, revision="another"), adds(7))
+    with pytest.raises(ReplayFailed):
+        start(POLLED, pin=first.pin)
+
+    # The newest records are of a version that has been withdrawn since.
+    write_records(logs, adds(1, digest=digest, revision="7f3a9c1b"), adds(7))
+    assert start(POLLED, pin=first.pin)[1] == [1]

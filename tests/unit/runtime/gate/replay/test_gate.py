@@ -91,6 +91,15 @@ def test_no_records_is_a_pass_and_records_that_cannot_be_read_are_none(start, lo
         start(constant(1), minAgreement=0)
 
 
+def test_records_under_another_name_or_one_folder_down_do_not_pass_for_none(start, logs):
+    write_records(logs / "m", adds(1))
+    with pytest.raises(RecordsUnreadable, match=f"but there are in {logs}/m. Name"):
+        start(constant(9))
+    write_records(logs, adds(1, model="old"))
+    with pytest.raises(RecordsUnreadable, match="are all to 'old', but this service has 'm'"):
+        start(constant(9))
+
+
 def test_a_model_with_state_is_not_replayed(start, monkeypatch):
     monkeypatch.setattr(ServedModel, "has_state", True)
     with pytest.raises(InvalidSpec, match="has state"):

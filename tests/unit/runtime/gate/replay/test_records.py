@@ -68,4 +68,4 @@ def test_the_gate_takes_what_the_stable_model_answered_and_does_not_search_for_e
 
     assert ids(newest_of(str(tmp_path), ["m", "rare"], 2)) == ids([usual[2], usual[1], rare])
     monkeypatch.setattr(records, "_SEARCHED_RECORDS", 5)
-    assert not list(newest_of(str(tmp_path), ["rare"], 2))
+    assert not list(newest_of(str(tmp_path), ["rare"], 2, beside=["m"]))
