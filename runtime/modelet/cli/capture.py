@@ -11,7 +11,7 @@ from modelet.loading.sources import ModelSource
 from modelet.server.settings import CaptureSettings
 from modelet.spec import pod_api
 from modelet.spec.capture import Capture
-from modelet.spec.uri import BucketUri, ClaimUri
+from modelet.spec.uri import BucketUri, ClaimUri, LocalPath
 from modelet.storage.credentials import GCS_KEY_FILE, variables_for
 from modelet.workers.environment import SERVER_ONLY, set_private
 
@@ -29,25 +29,31 @@ def capture_in_pod(capture: Capture | None) -> CaptureSettings | None:
 
 
 def capture_here(flag: str | None, target: Target, folder: Path) -> CaptureSettings | None:
-    """`flag` replaces `spec.capture.uri`, which is relative to `folder`."""
+    """`flag` replaces `spec.capture.uri`, which is relative to `folder`.
+
+    Any URI but a path is the cluster's. Its newest records may gate the next rollout.
+    """
     capture = target.spec and target.spec.capture
     if flag is not None:
         with prefixed("--capture: ", InvalidSpec):
             capture = Capture.parse((capture.as_written() if capture else {}) | {"uri": flag})
         folder = Path()
+    elif capture and not isinstance(capture.destination, LocalPath):
+        print(
+            f"Only a cluster captures to {capture.uri}. Here, give --capture a folder. This "
+            "server captures nothing.",
+            file=sys.stderr,
+        )
+        return None
     if not capture:
         return None
     place = capture.destination
     if isinstance(place, BucketUri):
         SERVER_ONLY.update(variables_for(capture.uri))
         return CaptureSettings(place, capture.percent)
-    if not isinstance(place, ClaimUri):
-        return CaptureSettings(folder / Path(place.path).expanduser(), capture.percent)
-    lack = f"Only a cluster has the claim {place.name!r}. Here, give --capture a folder"
-    if flag is not None:
-        raise InvalidSpec(f"{lack}.")
-    print(f"{lack}. This server captures nothing.", file=sys.stderr)
-    return None
+    if isinstance(place, ClaimUri):
+        raise InvalidSpec(f"Only a cluster has the claim {place.name!r}. Give --capture a folder.")
+    return CaptureSettings(folder / Path(place.path).expanduser(), capture.percent)
 
 
 def refuse_capture_in_models(

@@ -32,8 +32,9 @@ def test_a_buckets_login_is_not_for_worker_processes(monkeypatch):
     assert "AWS_SECRET_ACCESS_KEY" in withheld
 
 
-def test_a_claim_is_not_passed_over_in_silence(capsys):
-    assert here(uri="pvc://logs") is None
+@pytest.mark.parametrize("uri", ["pvc://logs", "s3://logs/iris", "az://logs", "file:///logs"])
+def test_test_traffic_stays_out_of_the_clusters_records_and_it_says_so(uri, capsys):
+    assert here(uri=uri) is None
     assert "This server captures nothing" in capsys.readouterr().err
 
 
