@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import UTC, date, datetime
 from typing import IO, Any
+from urllib.parse import unquote_to_bytes
 
 import orjson
 
@@ -31,6 +32,14 @@ REQUEST_HEADERS = {
     "inference_header_content_length": INFERENCE_HEADER,
 }
 """All that a route reads, by their keys in a record. No other header is ever stored."""
+
+# All that a route reads of a query. A Python adapter may read any name.
+_PARAMETERS = {b"model", b"signature_name"}
+_CREDENTIAL = re.compile(
+    rb"(?:x|api|access|auth|id|client|subscription|[-_])*(?:key|token|secret)"
+    rb"|auth|authorization|jwt|password|sig|signature|x-(?:amz|goog)-.*",
+    re.IGNORECASE,
+)
 
 _BODIES = ("request", "response")
 _BASE64_BYTES = PIECE_BYTES // 3 * 3  # So that only the last piece is padded.
@@ -127,6 +136,16 @@ class CapturedRequest:
 _TYPES: dict[str, Any] = {
     each.name: each.type for each in fields(CapturedRequest) if each.name not in _BODIES
 }
+
+
+def stored_query(query: bytes, *, has_python_adapter: bool) -> str:
+    """The parameters that may have decided the answer. A gateway may take its token in another."""
+
+    def is_kept(parameter: bytes) -> bool:
+        name = unquote_to_bytes(parameter.partition(b"=")[0])
+        return not _CREDENTIAL.fullmatch(name) if has_python_adapter else name in _PARAMETERS
+
+    return b"&".join(filter(is_kept, query.split(b"&"))).decode("latin-1")
 
 
 def _texts(body: bytes | memoryview) -> Iterable[str]:

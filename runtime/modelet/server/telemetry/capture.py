@@ -8,7 +8,12 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 from modelet.errors import QueueFull
-from modelet.protocols.captures import INFERENCE_HEADER, REQUEST_HEADERS, CapturedRequest
+from modelet.protocols.captures import (
+    INFERENCE_HEADER,
+    REQUEST_HEADERS,
+    CapturedRequest,
+    stored_query,
+)
 from modelet.protocols.routes import Call
 from modelet.protocols.table import Match
 from modelet.server import identity
@@ -51,6 +56,7 @@ class Capture:
         """Both bodies are uncompressed."""
         if identity.HEADER in call.headers and call.reply_status == match.status_codes[QueueFull]:
             return  # Whoever forwarded it tries elsewhere, and it is recorded there.
+        model, seconds = answered.model, answered.ended - answered.timeline.arrived
         fields: dict[str, str] = {}
         if isinstance(call, GrpcCall):
             status, error = _GRPC_NUMBERS[call.reply_status], call.reply_details
@@ -59,11 +65,12 @@ class Capture:
             status, ok = call.reply_status, call.reply_status < 400
             error = "" if ok else response.decode(errors="replace")
             fields = {key: answered.header(name.decode()) for key, name in REQUEST_HEADERS.items()}
-            fields["query"] = call.query.decode("latin-1")
+            if call.query:
+                is_python = isinstance(model, ServedModel) and model.source.spec.runs_python
+                fields["query"] = stored_query(call.query, has_python_adapter=is_python)
             fields["response_content_type"] = call.reply_type.decode()
             if length := _JSON_LENGTH.search(call.reply_headers):
                 fields["response_inference_header_content_length"] = length[1].decode()
-        model, seconds = answered.model, answered.ended - answered.timeline.arrived
         captured = CapturedRequest(
             timestamp=datetime.now(UTC) - timedelta(seconds=seconds),
             request_id=answered.timeline.request_id or "",

@@ -41,7 +41,7 @@ def serve(catalog, tmp_path):
             stack.close()
             return captured_in(tmp_path / "capture")
 
-        def serve(percent=100, **fields):
+        def serve(percent=100, catalog=catalog, **fields):
             wanted = CaptureSettings(tmp_path / "capture", percent)
             settings = ServerSettings(0, "00000123", capture=wanted, **fields)
             capture = stack.enter_context(open_capture(settings))
@@ -83,12 +83,12 @@ def send_binary(client, rows):
 def test_a_record_says_what_was_asked_of_whom_and_what_was_answered(serve, catalog):
     client, before = serve(), datetime.now(UTC)
 
-    reply = client.post(f"{PREDICT}?a=%C3%A9", json=ROWS, headers={"x-request-id": "order-7"})
+    reply = client.post(f"{PREDICT}?model=%C3%A9", json=ROWS, headers={"x-request-id": "order-7"})
 
     (record,) = client.records()
     assert before <= record.timestamp <= datetime.now(UTC)
     assert (record.request_id, reply.headers["x-request-id"]) == ("order-7", "order-7")
-    assert (record.operation, record.path, record.query) == ("predict", PREDICT, "a=%C3%A9")
+    assert (record.operation, record.path, record.query) == ("predict", PREDICT, "model=%C3%A9")
     assert (record.model, record.version, record.revision) == ("m", 1, "00000123")
     assert record.digest == catalog.first.files.digest
     assert (record.ok, record.status, record.error, record.canary) == (True, 200, "", False)
@@ -160,13 +160,26 @@ def test_no_token_is_stored_and_nothing_of_a_caller_without_one(serve, tmp_path)
     client = serve(tokens=Tokens(tmp_path / "tokens", source="tokens"))
     headers = {"authorization": f"Bearer {'secret-' * 5}", "cookie": "secret", "api-key": "secret"}
 
-    client.post(PREDICT, json=ROWS, headers=headers).raise_for_status()
+    client.post(f"{PREDICT}?code=secret&secret", json=ROWS, headers=headers).raise_for_status()
     refused = client.post(PREDICT, json=ROWS)
 
     assert (refused.status_code, "x-request-id" in refused.headers) == (401, True)
     assert len(client.records()) == 1
     (file,) = tmp_path.glob("capture/*/*")
     assert b"secret" not in gzip.decompress(file.read_bytes())
+
+
+def test_a_python_adapters_parameters_are_stored_but_for_credentials(serve, tmp_path):
+    write_model(tmp_path / "model", DENSE)
+    (tmp_path / "model/code.py").write_text("def write(outputs, context): return context.query")
+    adapter = {"output": {"python": {"entrypoint": "code:write"}}}
+    client = serve(catalog=manage(tmp_path / "model", adapter=adapter).catalog)
+    names = ("top", "access_token", "X-API-Key", "%6Bey", "max_tokens", "apikey", "sort_key")
+
+    reply = client.post(f"/v1/serving?{'&'.join(f'{each}=1' for each in names)}", json=[1, 2])
+
+    assert len(reply.json()) == len(names)
+    assert [each.query for each in client.records()] == ["top=1&max_tokens=1&sort_key=1"]
 
 
 def test_a_share_is_recorded_and_counted(serve):
