@@ -56,6 +56,8 @@ def private_access(spec: Spec) -> Access:
     if name := spec.storage.secret_name:
         # As variables only, since users' code could read a file in this container.
         access.add("envFrom", {"prefix": pod_api.PRIVATE_PREFIX, "secretRef": {"name": name}})
+        for variable in _regions(spec, name):
+            access.add("env", variable)
     return access
 
 

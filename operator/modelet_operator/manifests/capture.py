@@ -26,10 +26,18 @@ def with_capture(pod: Manifest, spec: Spec) -> Manifest:
 
 
 def _with_claim(pod: Manifest, spec: Spec, place: ClaimUri, access: Access) -> Manifest:
-    """A pod that has one claim as two volumes does not start, so ours may be a model's too."""
-    ours = pod["volumes"][len(spec.pod.volumes) :]
-    names = {each.get("persistentVolumeClaim", {}).get("claimName"): each["name"] for each in ours}
-    name = names.get(place.name, _VOLUME)
+    """A pod that has one claim as two volumes does not start, so ours may be a model's too, or
+    one of the user's."""
+    name = _VOLUME
+    for each in pod["volumes"]:
+        claim = each.get("persistentVolumeClaim")
+        if isinstance(claim, dict) and claim.get("claimName") == place.name:
+            if claim.get("readOnly") and each in spec.pod.volumes:
+                raise InvalidSpec(
+                    f"spec.pod.volumes has the capture's claim {place.name!r} as read-only. Put "
+                    "readOnly on your mounts of it instead."
+                )
+            name = each.get("name", name)
     volume = {"name": name, "persistentVolumeClaim": {"claimName": place.name}}
     mount = {"name": name, "mountPath": str(pod_api.CAPTURE_FOLDER)}
     sources = (model.source for model in spec.all_models)
