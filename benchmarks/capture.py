@@ -28,6 +28,8 @@ _WORKLOADS = {each.name: each for each in (MINILM, HEAVY, SMALL)}
 _OFF, _ON = "Off", "Every request"
 _PATH = "/v1/models/m:predict"
 _WRITE_SECONDS = 30
+# One body over and over would compress far more quickly than real traffic does.
+_BODIES = 256
 
 
 def main() -> int:
@@ -68,12 +70,13 @@ def _measure(
 
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir(parents=True)
-    x, body, cores = workload.input(), SCRATCH / "body.json", machine.Cores.choose()
-    (y,) = onnxruntime.InferenceSession(workload.path).run(None, {"x": x})
-    body.write_text(json.dumps({"instances": x.tolist()}))
+    x, body, cores = workload.input(_BODIES), SCRATCH / "bodies.jsonl", machine.Cores.choose()
+    (y,) = onnxruntime.InferenceSession(workload.path).run(None, {"x": x[:1]})
+    bodies = [json.dumps({"instances": [row]}) for row in x.tolist()]
+    body.write_text("\n".join(bodies))
     ports = {_OFF: HTTP_PORT, _ON: HTTP_PORT + 10}
     calls = {
-        way: HttpCall(_PATH, JSON_HEADERS, body.read_bytes(), y, port=port)
+        way: HttpCall(_PATH, JSON_HEADERS, bodies[0].encode(), y, port=port)
         for way, port in ports.items()
     }
 

@@ -1,4 +1,4 @@
--- Posts one body over and over, and ends with a line of JSON.
+-- Posts one body over and over, or in turn each line of a .jsonl file, and ends with a line of JSON.
 -- Arguments: the body's file, and "timed" to list when each reply came. Any further ones are
 -- paths, to each of which the "predictions" of the one before go as "instances".
 
@@ -33,6 +33,17 @@ local function call_in_turn(paths)
   end
 end
 
+local function post_each_line()
+  local requests, sent = {}, 0
+  for line in wrk.body:gmatch("[^\n]+") do
+    requests[#requests + 1] = wrk.format(nil, nil, nil, line)
+  end
+  function request()
+    sent = sent + 1
+    return requests[sent % #requests + 1]
+  end
+end
+
 function init(arguments)
   wrk.method = "POST"
   wrk.body = assert(io.open(arguments[1], "rb")):read("*a")
@@ -44,6 +55,9 @@ function init(arguments)
       ffi.C.clock_gettime(CLOCK_MONOTONIC, now)
       times[#times + 1] = tonumber(now.seconds) + tonumber(now.nanoseconds) / 1e9
     end
+  end
+  if arguments[1]:match("%.jsonl$") then
+    post_each_line()
   end
   if arguments[3] then
     call_in_turn({unpack(arguments, 3)})

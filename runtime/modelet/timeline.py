@@ -1,6 +1,6 @@
 """The request that a task is answering: its id, and when it passed each stage."""
 
-import secrets
+import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -44,7 +44,7 @@ class Timeline:
 
 
 def new_request_id() -> str:
-    return secrets.token_hex(8)
+    return random.randbytes(8).hex()  # It is no secret, and this needs no system call.
 
 
 current_timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import UTC, date, datetime
+from operator import attrgetter
 from typing import IO, Any
 from urllib.parse import unquote_to_bytes
 
@@ -51,7 +52,7 @@ class BadCapture(ModeletError):
     """A file of captured requests cannot be read."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)  # A frozen one takes three times as long to make.
 class CapturedRequest:
     """Text that does not apply is empty. Headers and the query are their bytes as Latin-1."""
 
@@ -100,9 +101,9 @@ class CapturedRequest:
 
     def pieces(self) -> Iterator[bytes]:
         """Of the line. Encoding a long body in one go would hold the GIL."""
-        line: dict[str, Any] = {"format": FORMAT} | {key: getattr(self, key) for key in _TYPES}
-        line["timestamp"] = f"{self.timestamp:%Y-%m-%dT%H:%M:%S.%fZ}"
-        yield orjson.dumps(line)[:-1]
+        line = dict(zip(_TYPES, _values(self), strict=True))
+        line["timestamp"] = self.timestamp.isoformat("T", "microseconds").replace("+00:00", "Z")
+        yield b'{"format":%d,%b' % (FORMAT, orjson.dumps(line)[1:-1])
         for key, body in ((b"request", self.request), (b"response", self.response)):
             is_text = self.method != GRPC and _is_text(body)
             yield b',"%b_encoding":"%b","%b":"' % (key, b"text" if is_text else b"base64", key)
@@ -136,6 +137,7 @@ class CapturedRequest:
 _TYPES: dict[str, Any] = {
     each.name: each.type for each in fields(CapturedRequest) if each.name not in _BODIES
 }
+_values = attrgetter(*_TYPES)
 
 
 def stored_query(query: bytes, *, has_python_adapter: bool) -> str:

@@ -64,7 +64,9 @@ class Capture:
         else:
             status, ok = call.reply_status, call.reply_status < 400
             error = "" if ok else response.decode(errors="replace")
-            fields = {key: answered.header(name.decode()) for key, name in REQUEST_HEADERS.items()}
+            for key, name in REQUEST_HEADERS.items():
+                if name in call.headers:
+                    fields[key] = call.headers[name].decode("latin-1")
             if call.query:
                 is_python = isinstance(model, ServedModel) and model.source.spec.runs_python
                 fields["query"] = stored_query(call.query, has_python_adapter=is_python)
@@ -72,7 +74,7 @@ class Capture:
             if length := _JSON_LENGTH.search(call.reply_headers):
                 fields["response_inference_header_content_length"] = length[1].decode()
         captured = CapturedRequest(
-            timestamp=datetime.now(UTC) - timedelta(seconds=seconds),
+            timestamp=datetime.now(UTC) - timedelta(0, seconds),
             request_id=answered.timeline.request_id or "",
             protocol=answered.protocol,
             operation=answered.operation,

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from modelet.budget import BUDGET
 from modelet.errors import ModeletError
 from modelet.logs import WarnOnce
+from modelet.offload import PIECE_BYTES
 from modelet.protocols.captures import CapturedRequest, file_name
 from modelet.spec.pod_api import CAPTURE_FLUSH_SECONDS
 from modelet.storage.destinations import Put
@@ -48,24 +49,39 @@ class _OpenFile:
         self.newest: datetime = first.timestamp
         self.records = self.bytes = 0
         self._pieces: list[bytes] = []
+        self._lines = bytearray()
         self._begin_member(_strategy_for(first))
 
     def add(self, record: CapturedRequest) -> None:
         if (strategy := _strategy_for(record)) != self._strategy:
-            self._keep(self._stream.flush())
+            self._end_member()
             self._begin_member(strategy)
         for piece in record.pieces():
-            self._keep(self._stream.compress(piece))
+            self._lines += piece
+            self.bytes += len(piece)
+            if len(self._lines) >= PIECE_BYTES:
+                self._compress_lines()
         self.newest = max(self.newest, record.timestamp)
         self.records += 1
 
     def finish(self) -> _File:
-        content = b"".join([*self._pieces, self._stream.flush()])
+        self._end_member()
+        content = b"".join(self._pieces)
         return _File(file_name(self.newest, secrets.token_hex(6)), content, self.records)
 
     def _begin_member(self, strategy: int) -> None:
         self._strategy = strategy
         self._stream = zlib.compressobj(1, wbits=16 + zlib.MAX_WBITS, strategy=strategy)
+
+    def _end_member(self) -> None:
+        self._compress_lines()
+        self._keep(self._stream.flush())
+
+    def _compress_lines(self) -> None:
+        """Many at once, as each call hands the GIL to the event loop and must win it back."""
+        self._keep(self._stream.compress(self._lines))
+        self.bytes -= len(self._lines)
+        self._lines.clear()
 
     def _keep(self, piece: bytes) -> None:
         if piece:
@@ -150,9 +166,9 @@ class CaptureWriter:
 
     def _finish_file(self) -> None:
         assert self._open
-        file = self._open.finish()
+        before, file = self._open.bytes, self._open.finish()
         with self._lock:
-            self.bytes += len(file.content) - self._open.bytes
+            self.bytes += len(file.content) - before
             self._files.append(file)
         self._open = None
         self._has_file.release()
