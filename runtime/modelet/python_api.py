@@ -14,7 +14,9 @@ this_thread = threading.local()
 def call_model(name: str, items: Iterable[Any]) -> list[Any]:
     if getattr(this_thread, "pid", None) != os.getpid():
         raise RuntimeError("call works only on the thread that Modelet gave the request to.")
-    if not isinstance(name, str) or isinstance(items, str | bytes | Mapping):
+    # A DataFrame, like a dict, would give its names and not its rows.
+    is_no_list = isinstance(items, str | bytes | Mapping) or hasattr(items, "columns")
+    if not isinstance(name, str) or is_no_list:
         raise TypeError("call takes a model's name and a list of items.")
     # An array goes whole, which is far quicker than row by row.
     sent: Any = items if hasattr(items, "__array_interface__") else list(items)

@@ -9,19 +9,22 @@ from time import perf_counter
 from typing import Literal, NamedTuple
 
 Outcome = Literal["answered", "failed", "cancelled"]
+# A request of many instances may go through a pipeline, or make a call, once for each.
+MAX_SPANS = 256
 
 
 class StepSpan(NamedTuple):
-    """What a request did in one step of a pipeline."""
+    """What a request did in one step of a pipeline, or in a call from Python to a model."""
 
     pipeline: str
     step: str
+    """These two are empty for a call."""
     model: str
     version: int
     outcome: Outcome
     started: float
     running: float
-    """When it left the model's queue. 0 if it got no answer, or the step is itself a pipeline."""
+    """When it left the model's queue. 0 if it got no answer, or is a call or a pipeline."""
     ended: float
 
 
@@ -40,7 +43,7 @@ class Timeline:
     last_running: float = 0
     """As `running`, which is of the first of several runs, but of the one that ended last."""
     steps: list[StepSpan] | None = None
-    """Those of any pipeline. None where nothing would read them."""
+    """Those of any pipeline or call. None where nothing would read them."""
 
 
 def new_request_id() -> str:

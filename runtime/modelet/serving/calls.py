@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import Context, ContextVar, copy_context
 from copy import copy
+from time import perf_counter
 from typing import TYPE_CHECKING
 
 from modelet.budget import current_account
@@ -23,7 +24,7 @@ from modelet.errors import (
     listed,
     quoted,
 )
-from modelet.timeline import Timeline, current_timeline
+from modelet.timeline import MAX_SPANS, Outcome, StepSpan, Timeline, current_timeline
 from modelet.workers.asks import Ask, Items, Results, on_ask
 
 if TYPE_CHECKING:
@@ -103,13 +104,15 @@ class _Calls:
         _chain.set(chain := (*_chain.get(), self._model))
         if len(chain) > MAX_DEPTH:
             raise InferenceFailed(f"Calls may go only {MAX_DEPTH} deep. Look for a circle.")
-        if request := current_timeline.get():  # Whose stages are those of its own model.
-            current_timeline.set(Timeline(0, request.request_id, lambda: request.caller()))
+        request = current_timeline.get() or Timeline(0, None)  # Its stages are of its own model.
+        own = Timeline(perf_counter(), request.request_id, lambda: request.caller())
+        own.steps = request.steps
+        current_timeline.set(own)
         peers = self._model.peers
         model = await peers.lease(ask.name, self._model)
         try:
-            model.require_room()
-            with _waiting_for(model, chain):
+            with _traced(model, own), _waiting_for(model, chain):
+                model.require_room()
                 return await peers.send(model, ask.items)
         finally:
             model.leases.release()
@@ -128,6 +131,21 @@ def may_call(model: "ServedModel") -> Iterator[None]:
         raise
     finally:
         on_ask.reset(token)
+
+
+@contextmanager
+def _traced(model: "ServedModel", call: Timeline) -> Iterator[None]:
+    outcome: Outcome = "cancelled"
+    try:
+        yield
+        outcome = "answered"
+    except Exception:
+        outcome = "failed"
+        raise
+    finally:
+        if call.steps is not None and len(call.steps) < MAX_SPANS:
+            moments = call.arrived, 0, perf_counter()
+            call.steps.append(StepSpan("", "", model.name, model.version, outcome, *moments))
 
 
 @contextmanager

@@ -22,11 +22,9 @@ from modelet.serving.signature import Signature
 from modelet.spec.inference import Inference
 from modelet.spec.pipeline import Pipeline, Step
 from modelet.tensors import Tensor, TensorSpec
-from modelet.timeline import Outcome, StepSpan, Timeline, current_timeline
+from modelet.timeline import MAX_SPANS, Outcome, StepSpan, Timeline, current_timeline
 
 PIPELINE: Literal["Pipeline"] = "Pipeline"
-# A request of many instances may go through a pipeline once for each.
-_MAX_SPANS = 256
 
 
 @dataclass(eq=False, slots=True)
@@ -148,7 +146,7 @@ class PipelineRunner:
                 ended = perf_counter()
                 if step.observers:
                     step.observers[outcome](ended - started)
-                if request.steps is not None and len(request.steps) < _MAX_SPANS:
+                if request.steps is not None and len(request.steps) < MAX_SPANS:
                     request.steps.append(self._span(step, outcome, started, ended, request))
 
     def _span(

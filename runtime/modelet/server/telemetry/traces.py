@@ -13,6 +13,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from modelet.logs import choice
 from modelet.server.telemetry.observers import RequestRecord
+from modelet.serving.pipeline import ServedPipeline
 from modelet.timeline import StepSpan
 
 _STAGES = ("decode", "queue", "run", "encode")
@@ -52,10 +53,11 @@ class Traces:
         if status in _SERVERS_FAULTS or (isinstance(status, int) and status >= 500):
             span.set_status(StatusCode.ERROR)
         if timeline.ran:
+            is_pipeline = isinstance(record.model, ServedPipeline)
             moments = timeline.arrived, timeline.queued, timeline.running, timeline.ran
             spans = pairwise(map(nanoseconds, (*moments, record.ended)))
             for stage, (start, end) in zip(_STAGES, spans, strict=True):
-                if timeline.steps and stage in ("queue", "run"):  # Each step has its own.
+                if is_pipeline and stage in ("queue", "run"):  # Each step has its own.
                     continue
                 self._tracer.start_span(stage, set_span_in_context(span), start_time=start).end(end)
         for step in timeline.steps or ():
@@ -65,15 +67,14 @@ class Traces:
     def _add_step(self, request: Span, step: StepSpan, nanoseconds: Callable[[float], int]) -> None:
         started, ended = nanoseconds(step.started), nanoseconds(step.ended)
         attributes: dict[str, str | int] = {
-            "modelet.pipeline": step.pipeline,
+            **({"modelet.pipeline": step.pipeline} if step.pipeline else {}),
             "modelet.step.outcome": step.outcome,
             "modelet.model": step.model,
             "modelet.model.version": step.version,
         }
+        name = f"step {step.step}" if step.pipeline else f"call {step.model}"
         parent = set_span_in_context(request)
-        span = self._tracer.start_span(
-            f"step {step.step}", parent, attributes=attributes, start_time=started
-        )
+        span = self._tracer.start_span(name, parent, attributes=attributes, start_time=started)
         if step.outcome == "failed":
             span.set_status(StatusCode.ERROR)
         if step.running:

@@ -4,10 +4,12 @@ import asyncio
 import itertools
 import json
 import math
+from contextlib import closing
 from dataclasses import replace
 
 import httpx
 import pytest
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from modelet.budget import BUDGET
 from modelet.errors import CheckFailed, ModelLoadFailed
@@ -17,6 +19,7 @@ from modelet.loading.sources import discover
 from modelet.loading.versions.manager import ModelManager
 from modelet.server.dispatcher import Dispatcher
 from modelet.server.settings import ServerSettings
+from modelet.server.telemetry import traces
 from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.crashes import OFFENDERS
 from modelet.spec.checks import Check
@@ -53,6 +56,7 @@ def act(item, call, folder):
         case "repeat": return [call(item["to"], np.ones((20_000, 1)))[0] for _ in range(12)]
         case "bytes": return [repr(each) for each in call(item["to"], [b"\\xff", float("inf")])]
         case "thread": return ThreadPoolExecutor().submit(call, item["to"], [1]).result()
+        case "frame": return call(item["to"], __import__("pandas").DataFrame({"x": [1]}))
         case "recurse": return call(item["to"], [item])
         case "catch":
             try:
@@ -224,14 +228,33 @@ def test_a_call_goes_through_the_models_queue(client):
         (to("b", to("adapter", to("narrow", to("b", 1)))), 500, "each other: 'b', 'narrow'."),
         (to("half", do="thread"), 500, "failed with RuntimeError"),
         ({"to": "half", "items": {"x": 1}}, 500, "failed with TypeError"),
+        (to("b", do="frame"), 500, "failed with TypeError"),
     ],
-    ids=["name", "shape", "refused", "item", "depth", "itself", "circle", "thread", "no list"],
+    ids=["name", "shape", "refused", "item", "depth", "self", "circle", "thread", "dict", "frame"],
 )
 def test_a_failure_names_the_called_model(client, caller, item, status, message):
     reply = ask(client, caller, item)
 
     assert (reply.status_code, message in reply.json()["error"]) == (status, True), reply.text
     assert ask(client, caller, to("b", 1)).json() == [1]
+
+
+@pytest.mark.parametrize("caller", ["a", "adapter"])
+def test_a_trace_shows_each_call(client, caller, monkeypatch):
+    monkeypatch.setattr(traces, "_exporter", lambda: exporter)
+    exporter, catalog = InMemorySpanExporter(), client.manager.catalog
+    with closing(traces.Traces(None)) as tracing:
+        parts = catalog, Metrics(catalog, None), ServerSettings(0)
+        server = Dispatcher(*parts, has_admin_port=False, observers=[tracing.observe])
+        traced = Client(transport=InProcess(server.dispatch), base_url=client.base_url)
+        ask(traced, caller, to("b", to("twice", [4]), to("half", [1, 2], do="catch")))
+
+    spans = {each.name: each for each in exporter.get_finished_spans()}
+    own = {name for name, each in spans.items() if each.parent == spans["call b"].parent}
+    assert own >= {"decode", "call b", "call twice", "step one", "step two", "call half", "encode"}
+    assert spans["call b"].start_time < spans["call twice"].start_time < spans["call b"].end_time
+    assert (spans["call b"].status.is_ok, spans["call half"].status.is_ok) == (True, False)
+    assert {"queue", "run"} <= own
 
 
 def test_code_can_catch_a_failure(client):
