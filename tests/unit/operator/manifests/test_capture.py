@@ -80,7 +80,9 @@ def test_a_claim_that_also_has_the_model_is_one_volume_and_the_model_stays_read_
 def test_a_claim_that_is_among_the_users_volumes_is_not_added_again():
     def pod(**claim):
         volumes = [{"name": "own", "persistentVolumeClaim": {"claimName": "logs", **claim}}]
-        return template(service("pvc://logs/iris", uri="s3://b/m", pod={"volumes": volumes}))["spec"]
+        return template(service("pvc://logs/iris", uri="s3://b/m", pod={"volumes": volumes}))[
+            "spec"
+        ]
 
     assert [each["name"] for each in pod()["volumes"] if "persistentVolumeClaim" in each] == ["own"]
     assert claims(pod(), pod()["containers"][0]) == {("logs", "", "/mnt/modelet-capture", True)}
@@ -97,7 +99,9 @@ def test_the_server_gets_the_secret_only_as_private_variables():
     (server,), describe = pod["containers"], pod["initContainers"][1]
     assert server["envFrom"] == [{"prefix": "MODELET_PRIVATE_", "secretRef": {"name": "login"}}]
     assert "envFrom" not in describe
-    keys = {e["name"]: e["valueFrom"]["secretKeyRef"]["key"] for e in server["env"] if "AWS" in str(e)}
+    keys = {
+        e["name"]: e["valueFrom"]["secretKeyRef"]["key"] for e in server["env"] if "AWS" in str(e)
+    }
     assert keys == pod_api.REGION_VARIABLES  # Or the region of EKS's webhook would win.
     mounted = {each["name"] for each in server["volumeMounts"]}
     assert not any("secret" in each for each in pod["volumes"] if each["name"] in mounted)

@@ -175,8 +175,9 @@ def test_a_python_adapters_parameters_are_stored_but_for_credentials(serve, tmp_
     adapter = {"output": {"python": {"entrypoint": "code:write"}}}
     client = serve(catalog=manage(tmp_path / "model", adapter=adapter).catalog)
     names = ("top", "access_token", "X-API-Key", "%6Bey", "max_tokens", "apikey", "sort_key")
+    query = "&".join(f"{each}=1" for each in names)
 
-    reply = client.post(f"/v1/serving?{'&'.join(f'{each}=1' for each in names)}", json=[1, 2])
+    reply = client.post(f"/v1/serving?{query}", json={"inputs": [[[1, 2]]]})
 
     assert len(reply.json()) == len(names)
     assert [each.query for each in client.records()] == ["top=1&max_tokens=1&sort_key=1"]

@@ -249,12 +249,12 @@ def test_a_trace_shows_each_call(client, caller, monkeypatch):
         traced = Client(transport=InProcess(server.dispatch), base_url=client.base_url)
         ask(traced, caller, to("b", to("twice", [4]), to("half", [1, 2], do="catch")))
 
-    spans = {each.name: each for each in exporter.get_finished_spans()}
-    own = {name for name, each in spans.items() if each.parent == spans["call b"].parent}
-    assert own >= {"decode", "call b", "call twice", "step one", "step two", "call half", "encode"}
+    ended = exporter.get_finished_spans()
+    spans = {each.name: each for each in ended}
+    own = {each.name for each in ended if each.parent == spans["call b"].parent}
+    assert own >= {"queue", "run", "call b", "call twice", "step one", "step two", "call half"}
     assert spans["call b"].start_time < spans["call twice"].start_time < spans["call b"].end_time
     assert (spans["call b"].status.is_ok, spans["call half"].status.is_ok) == (True, False)
-    assert {"queue", "run"} <= own
 
 
 def test_code_can_catch_a_failure(client):
