@@ -28,9 +28,8 @@ def read(request, context):
 @pytest.fixture
 def serve(start, service_file):
     def serve(model=None, **variables):
-        return start(
-            service_file(constant(1), model=model, pipelines=[TWICE]), env=os.environ | variables
-        )
+        steps = {} if model else {"pipelines": [TWICE]}  # A step may not skip an adapter.
+        return start(service_file(constant(1), model=model, **steps), env=os.environ | variables)
 
     return serve
 
