@@ -19,7 +19,10 @@ class FindAndClassify(Adapter):
             picture = Image.open(io.BytesIO(request), formats=["PNG"])
             if picture.width * picture.height > MAX_PIXELS:
                 raise InvalidRequest(f"Send a picture of at most {MAX_PIXELS} pixels.")
-            ink = 1 - np.asarray(picture.convert("L"), np.float32) / 255
+            if min(picture.size) < SIZE or picture.mode.startswith("I"):
+                raise InvalidRequest(f"Send an 8-bit picture of at least {SIZE} by {SIZE} pixels.")
+            gray, opacity = (np.asarray(picture.convert("LA"), np.float32) / 255).transpose(2, 0, 1)
+            ink = (1 - gray) * opacity
         except (OSError, TypeError) as error:
             raise InvalidRequest("Send a PNG file as the body.") from error
         context.state["ink"] = ink

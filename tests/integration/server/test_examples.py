@@ -6,6 +6,7 @@ import runpy
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from tests.support.captures import captured_in
 from tests.support.clients import run_with_clients
@@ -106,12 +107,17 @@ def test_each_digit_on_the_page_is_found_and_classified(start, tmp_path):
     server = start(folder / "service.yaml", "--capture", tmp_path / "log", "--drain-seconds", "0")
     reply = server.client.post("/v1/serving", content=(folder / "page.png").read_bytes())
     refused = server.client.post("/v1/serving", json={})
+    clear = Image.new("LA", (page := Image.open(folder / "page.png")).size)
+    clear.putalpha(ImageOps.invert(page))
+    clear.save(folder / "clear.png")
+    on_clear = server.client.post("/v1/serving", content=(folder / "clear.png").read_bytes())
     server.process.terminate()
 
+    assert on_clear.json() == reply.json()
     found = [(tuple(each["box"][:2]), each["digit"]) for each in reply.json()]
     assert found == list(zip(script["CORNERS"], digits, strict=True))
     assert reply.text in (folder / "README.md").read_text()
     assert refused.json() == {"error": "Send a PNG file as the body."}
     server.process.wait(60)
     records = captured_in(tmp_path / "log")  # Calls between its models are no callers' requests.
-    assert [each.response for each in records] == [reply.content, refused.content]
+    assert [each.response for each in records] == [reply.content, refused.content, reply.content]
