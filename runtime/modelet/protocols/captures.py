@@ -147,7 +147,7 @@ def stored_query(query: bytes, *, has_python_adapter: bool) -> str:
         name = unquote_to_bytes(parameter.partition(b"=")[0])
         return not _CREDENTIAL.fullmatch(name) if has_python_adapter else name in _PARAMETERS
 
-    return b"&".join(filter(is_kept, query.split(b"&"))).decode("latin-1")
+    return b"&".join(each for each in query.split(b"&") if is_kept(each)).decode("latin-1")
 
 
 def _texts(body: bytes | memoryview) -> Iterable[str]:
