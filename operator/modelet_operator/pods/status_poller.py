@@ -65,8 +65,7 @@ class StatusPoller:
         """
         own = _targets(revision, pods)
         targets = [*own, *(e for each in replaying if each[0] != revision for e in _targets(*each))]
-        if not targets:
-            self.forget(key)
+        if not targets and key not in self._polled:
             return {}
         polled = self._polled.setdefault(key, _Polled())
         if targets != polled.targets:
@@ -86,7 +85,10 @@ class StatusPoller:
     async def _read_pods(self, key: Key) -> float | None:
         if (polled := self._polled.get(key)) is None:
             return None
-        targets = polled.targets
+        if not (targets := polled.targets):
+            # Its verdicts stay, as a sleeping service's pod may go before it has answered.
+            polled.readings = {}
+            return None
         found = await asyncio.gather(*map(self._read, targets))
         readings, verdicts = {}, dict[str, Verdicts]()
         for target, (reading, own) in zip(targets, found, strict=True):

@@ -20,4 +20,8 @@ def replayed(serving: Revision | None, canary: Revision | None) -> ConditionValu
     found.sort(key=lambda each: each[0])
     more = f" {len(found) - _SHOWN} more passed." * (len(found) > _SHOWN)
     message = " ".join(words for _, words in found[:_SHOWN]) + more
-    return ConditionValue(True, "Agreed" if found[0][0] else "NoRecords", message)
+    if found[0][0]:
+        return ConditionValue(True, "Agreed", message)
+    return ConditionValue(
+        True, "NoRecords", f"{message} If there should be some, check replay.uri."
+    )

@@ -154,3 +154,22 @@ def test_another_revisions_pods_are_read_for_their_verdicts_alone():
     with admin_port(lambda: HEALTHY) as stable, admin_port(lambda: as_json(document)) as canary:
         verdicts = asyncio.run(follow(stable, canary))
     assert verdicts == {"r": {}, "canary": {"m": [Verdict(**verdict)]}, "gone": {}}
+
+
+def test_the_verdict_of_a_pod_that_is_stopped_while_it_is_read_is_not_lost():
+    verdict = {"version": 1, "digest": "sha256:1", "requests": 2, "agreed": 1}
+    document, is_stopped = a_document() | {"replay": {"m": [verdict]}}, threading.Event()
+
+    async def follow(pod):
+        async with polling() as (poller, changes):
+            poller.follow(KEY, "r", pods_at(pod))
+            while not pod.asked:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+            assert poller.follow(KEY, "r", ()) == {}
+            is_stopped.set()
+            await changes.get()
+            return poller.verdicts(KEY)
+
+    with admin_port(lambda: is_stopped.wait(60) and as_json(document)) as pod:
+        assert asyncio.run(follow(pod)) == {"r": {"m": [Verdict(**verdict)]}}
+    assert len(pod.asked) == 1
