@@ -20,7 +20,7 @@ def run(
     kubectl = replace(kubectl, namespace=live["metadata"]["namespace"])
     records = {
         labels[REVISION_LABEL]: record
-        for labels, record in revision_records(kubectl, f"{NAME_LABEL}={name}")
+        for labels, record in revision_records(kubectl, f"{NAME_LABEL}={name},{REVISION_LABEL}")
     }
     revision = choose(live, records, to)
     resource = restored(live, revision, records[revision])

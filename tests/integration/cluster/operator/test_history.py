@@ -146,7 +146,8 @@ def test_undo_takes_back_a_failed_change_and_never_serves_other_bytes_for_old_on
 def test_a_revision_from_before_history_was_kept_is_listed_and_can_come_back(
     namespace, operator, command
 ):
-    settings = {"resources": {"limits": {"memory": "1Gi"}}}
+    scaling = {"maxReplicas": 2, "targetConcurrency": 4}  # Its ConfigMap is no revision's.
+    settings = {"resources": {"limits": {"memory": "1Gi"}}, "autoscaling": scaling}
     old = namespace.serve(a_service(uri=uri(1), **settings), **fetched(1))
     spec, path = namespace.resource()["spec"], namespace.path("configmaps", f"iris-{old}")
     with operator.stopped():
