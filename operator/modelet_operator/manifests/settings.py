@@ -3,6 +3,7 @@
 import json
 
 from modelet.spec.group import SETTINGS_ANNOTATION
+from modelet.spec.inference import Inference
 from modelet.spec.uri import HttpUri
 from modelet_operator.kube.kinds import Manifest
 
@@ -43,6 +44,12 @@ def has_gpu(template: Manifest) -> bool:
 
 def has_tls(template: Manifest) -> bool:
     return "tls" in _settings_in(template)
+
+
+def longest_timeout(template: Manifest) -> float:
+    default = Inference.parse({}).timeout_seconds
+    models = _settings_in(template)["models"]
+    return float(max(each.get("inference", {}).get("timeoutSeconds", default) for each in models))
 
 
 def tokens_secret(template: Manifest) -> str | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from modelet.spec.activator_api import Activation, StartFailure
 from modelet.spec.autoscaling import Autoscaling
-from modelet_operator.manifests.settings import exposed_at, has_tls
+from modelet_operator.manifests.settings import exposed_at, has_tls, longest_timeout
 from modelet_operator.pods.report import AVAILABLE, Readings
 from modelet_operator.pods.samples import Sample
 from modelet_operator.problem import Problem
@@ -172,6 +172,7 @@ def plan_activation(
         timeout_seconds=seconds,
         exposed_at=place,
         tls=tls,
+        request_seconds=longest_timeout(serving.record.template) if tls else None,
         revision=serving.id,
         models=available,
         failure=StartFailure(reason=failed.reason, at=failed.at) if failed else None,

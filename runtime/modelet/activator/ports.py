@@ -58,6 +58,7 @@ class Ports:
         self._read_slots = read_slots
         self._on_change = on_change
         self._state = ServerState()
+        self._retiring = asyncio.Event()
         self._closed = asyncio.Event()
         self._http: asyncio.Server | None = None
 
@@ -69,7 +70,9 @@ class Ports:
         if not (listeners := await self._listen_when_free(self._listen_for_tunnels)):
             return
         async with asyncio.TaskGroup() as tunnels:
-            accept = partial(accept_tunnels, service=self.service, tunnels=tunnels)
+            accept = partial(
+                accept_tunnels, service=self.service, tunnels=tunnels, retiring=self._retiring
+            )
             with listeners.sockets[0] as http, listeners.grpc as grpc:
                 accepting = [
                     tunnels.create_task(accept(each, is_grpc=each is grpc)) for each in (http, grpc)
@@ -91,7 +94,8 @@ class Ports:
         await self.service.grpc.close()
 
     def retire(self) -> None:
-        """Each HTTP connection ends with its next reply."""
+        """Each HTTP connection ends with its next reply, and each tunnel once it is idle."""
+        self._retiring.set()
         self._state.lame_duck = True
         for connection in connections_of(self._state):
             connection.retire(within=0)

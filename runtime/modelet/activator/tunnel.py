@@ -16,7 +16,7 @@ import httpx
 
 from modelet.activator.held_requests import Ticket
 from modelet.activator.refusals import Rejected
-from modelet.activator.service import Service
+from modelet.activator.service import LEAVING_SECONDS, Service
 from modelet.activator.slices import Pod
 from modelet.forwarding import CONNECT_SECONDS, NotAnswered
 from modelet.spec.pod_api import ROUTE_HEADER
@@ -29,12 +29,19 @@ _PIECE_BYTES = 32 * 1024
 _TLS_HANDSHAKE = b"\x16"
 _HELLO_SECONDS = 10
 _ACCEPT_PAUSE_SECONDS = 0.1
+# For a request to reach its pod, and for the reply to one that timed out to come back.
+_TRAVEL_SECONDS = 5
 
 
 async def accept_tunnels(
-    listener: socket.socket, service: Service, *, is_grpc: bool, tunnels: asyncio.TaskGroup
+    listener: socket.socket,
+    service: Service,
+    *,
+    is_grpc: bool,
+    tunnels: asyncio.TaskGroup,
+    retiring: asyncio.Event,
 ) -> None:
-    """Until it is cancelled."""
+    """Until it is cancelled. Once `retiring` is set, idle connections are closed."""
     listener.setblocking(False)
     while True:
         try:
@@ -42,7 +49,7 @@ async def accept_tunnels(
         except OSError:  # As when there is no descriptor left.
             await asyncio.sleep(_ACCEPT_PAUSE_SECONDS)
         else:
-            tunnels.create_task(_Tunnel(caller, service, is_grpc=is_grpc).run())
+            tunnels.create_task(_Tunnel(caller, service, is_grpc=is_grpc).run(retiring))
 
 
 class _Tunnel:
@@ -55,8 +62,9 @@ class _Tunnel:
         self._early = b""
         """What the caller has sent while it had no pod."""
         self._pod: socket.socket | None = None
+        self._last_passed = 0.0
 
-    async def run(self) -> None:
+    async def run(self, retiring: asyncio.Event) -> None:
         with self._sockets, self._service.enter(is_use=False) as ticket:
             try:
                 _without_delay(self._sockets.enter_context(self._caller))
@@ -65,7 +73,9 @@ class _Tunnel:
                     self._early = await self._loop.sock_recv(self._caller, _PIECE_BYTES)
                 # A TCP probe or a plain request must not start a pod.
                 if self._early.startswith(_TLS_HANDSHAKE):
-                    await _until_one_ends(self._from_caller(), self._from_pod(ticket))
+                    await _until_one_ends(
+                        self._from_caller(), self._from_pod(ticket), self._until_idle(retiring)
+                    )
             except Rejected as refusal:
                 self._service.refused[refusal.cause] += 1
             except OSError as error:
@@ -73,11 +83,28 @@ class _Tunnel:
             except Exception:  # It must not end other services' connections.
                 logger.exception("A connection to %s failed", self._service.owner)
 
+    async def _until_idle(self, retiring: asyncio.Event) -> None:
+        """A pod ends an old connection with its next reply, but keeps an idle one for many minutes.
+
+        Unread, a slow request looks like none. So the silence must outlast the slowest.
+        """
+        await retiring.wait()
+        slowest = self._service.target.activation.request_seconds or LEAVING_SECONDS
+        while True:
+            silence = self._loop.time() - self._last_passed if self._pod else 0
+            if (left := slowest + _TRAVEL_SECONDS - silence) <= 0:
+                return
+            await asyncio.sleep(left)
+
+    async def _pass_on(self, receiver: socket.socket, piece: bytes) -> None:
+        await self._loop.sock_sendall(receiver, piece)
+        self._last_passed = self._loop.time()
+
     async def _from_caller(self) -> None:
         """It reads while there is no pod too, or a caller that gave up would be held on."""
         while piece := await self._loop.sock_recv(self._caller, _PIECE_BYTES):
             if self._pod:
-                await self._loop.sock_sendall(self._pod, piece)
+                await self._pass_on(self._pod, piece)
             elif len(self._early) + len(piece) > _PIECE_BYTES:
                 return  # No handshake begins with so much.
             else:
@@ -109,10 +136,10 @@ class _Tunnel:
     async def _relay(self, connection: socket.socket, _: Pod) -> None:
         while self._early:
             piece, self._early = self._early, b""
-            await self._loop.sock_sendall(connection, piece)
+            await self._pass_on(connection, piece)
         self._pod = connection
         while piece := await self._loop.sock_recv(connection, _PIECE_BYTES):
-            await self._loop.sock_sendall(self._caller, piece)
+            await self._pass_on(self._caller, piece)
 
 
 async def _require_identity(pod: Pod, identity: str) -> None:

@@ -45,6 +45,8 @@ class Activation(Tolerant):
     """As in the pods' settings."""
     tls: bool = Field(default=False, exclude_if=lambda tls: not tls)
     """Whether the pods speak TLS, so that connections must be passed on unread."""
+    request_seconds: float | None = Field(default=None, exclude_if=lambda seconds: seconds is None)
+    """With `tls`, how long a pod may take over a request. A longer silence means idleness."""
     revision: str | None = None
     models: dict[str, list[int]] = Field(default_factory=dict)
     """The versions that that revision last had available, to answer probes with. Maybe not all."""

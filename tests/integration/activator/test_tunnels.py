@@ -1,6 +1,7 @@
 """A service with TLS is woken by an activator that has no key."""
 
 import ssl
+import time
 from contextlib import suppress
 
 import grpc
@@ -8,6 +9,7 @@ import httpx
 import pytest
 import trustme
 
+from modelet.activator.run import DRAIN_SECONDS
 from tests.support.activator.calls import infer, inferred, predict, predicted
 from tests.support.activator.slices import PORT, activator_slice, pod_slice
 from tests.support.models import constant
@@ -89,3 +91,26 @@ def test_only_a_handshake_wakes_and_it_is_held_no_longer_than_its_caller_or_the_
 
     feed.put(activator_slice(), pods.slice(pods.one))
     assert eventually(lambda: predicted(predict(activator.http(), 1))) == 2
+
+
+def test_a_stopping_activator_closes_a_connection_only_when_no_request_could_be_on_it(
+    start, feed, secured
+):
+    def connect(activator):
+        return trusting(AUTHORITY).wrap_socket(activator.connect(), server_hostname="m.invalid")
+
+    slowest = DRAIN_SECONDS + 4
+    activator = start(
+        activator_slice(tls=True, request_seconds=slowest), pod_slice([HOST], secured)
+    )
+    with connect(activator) as idle, connect(activator) as slow:
+        slow.sendall(b"GET /v1/models/m HTTP/1.1\r\n")
+
+        activator.process.terminate()
+        time.sleep(DRAIN_SECONDS + 1)  # The silence is what is tested.
+        slow.sendall(b"Host: m\r\nConnection: close\r\n\r\n")
+
+        assert slow.recv(12) == b"HTTP/1.1 200"
+        slow.close()
+        assert activator.process.wait(60) == 0
+        assert idle.recv(1) == b""

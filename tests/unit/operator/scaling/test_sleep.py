@@ -4,9 +4,15 @@ from dataclasses import replace
 
 import pytest
 
+from modelet.spec import InferenceService
 from modelet.spec.autoscaling import Autoscaling
-from modelet_operator.scaling.decision import Cluster, Traffic, decide, first_scale
-from modelet_operator.scaling.state import Scale
+from modelet.spec.group import SETTINGS_ANNOTATION
+from modelet.spec.pod_settings import encode_settings
+from modelet_operator.rollout.record import Record
+from modelet_operator.rollout.revisions import Revision
+from modelet_operator.scaling.decision import Cluster, Traffic, decide, first_scale, plan_activation
+from modelet_operator.scaling.state import Scale, Size
+from tests.support.resources import several
 
 FIELDS = {"minReplicas": 0, "maxReplicas": 4, "targetConcurrency": 10}
 POLICY = Autoscaling.parse(FIELDS)
@@ -141,3 +147,21 @@ def test_raising_the_minimum_wakes_it_and_requests_are_held_meanwhile():
 
     assert state(woken) == (2, True)
     assert state(step(woken, ROUTED, now=1020, policy=policy)) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("timeout", "spec", "told"),
+    [
+        (300, {"tls": {"secretName": "t"}}, 300),
+        (5, {"tls": {"secretName": "t"}}, 30),
+        (5, {}, None),
+    ],
+)
+def test_an_activator_that_cannot_read_requests_is_told_how_long_one_may_take(timeout, spec, told):
+    model = {"name": "b", "uri": "hf://a/b", "inference": {"timeoutSeconds": timeout}}
+    settings = encode_settings(InferenceService.parse(several("a", model, **spec)), "r")
+    record = Record(template={"metadata": {"annotations": {SETTINGS_ANNOTATION: settings}}})
+
+    activation = plan_activation(Size(0), Revision(id="r", record=record), {}, None)
+
+    assert activation.request_seconds == told
