@@ -29,6 +29,7 @@ class ReadyPod(NamedTuple):
     contract: str | None = None
     cpu_request: float = 1
     """In cores. One for which nobody chose a request is measured against a whole core."""
+    is_report_cut_off: bool = False
 
 
 def is_live(pod: Manifest) -> bool:
@@ -42,11 +43,15 @@ def is_ready(pod: Manifest) -> bool:
 
 
 def as_ready_pod(pod: Manifest) -> ReadyPod:
-    report = Fetched.decode(_last_words(pod, FETCH_CONTAINER)) or Fetched(digests=[])
-    contract = (Described.decode(_last_words(pod, DESCRIBE_CONTAINER)) or report).contract
+    fetched, described = _last_words(pod, FETCH_CONTAINER), _last_words(pod, DESCRIBE_CONTAINER)
+    report = Fetched.decode(fetched) or Fetched(digests=[])
+    contract = (Described.decode(described) or report).contract
+    is_cut_off = Fetched.is_cut_off(fetched) or Described.is_cut_off(described)
     name, address = pod["metadata"]["name"], pod["status"].get("podIP")
     digests = tuple(report.digests)
-    return ReadyPod(name, address, digests, report.pin, contract, _cpu_request(pod) or 1)
+    return ReadyPod(
+        name, address, digests, report.pin, contract, _cpu_request(pod) or 1, is_cut_off
+    )
 
 
 def _cpu_request(pod: Manifest) -> float:

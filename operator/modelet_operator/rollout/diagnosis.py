@@ -3,10 +3,14 @@
 A message names no pod, time or attempt, so that the same trouble gives the same status.
 """
 
+import json
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+
+from pydantic_core import from_json
 
 from modelet.errors import PinLost
 from modelet.spec.pod_api import Failure
@@ -126,7 +130,7 @@ def _missing_secret(name: str) -> Problem:
 def _exit_failure(spec: Manifest, ended: Manifest, *, waits: bool) -> Problem:
     container, field = spec["name"], field_of(spec)
     output = ended.get("message", "").strip()
-    if report := Failure.decode(output):
+    if report := _failure_in(output):
         return Problem(report.reason, sentence(report.message), fatal=True)
     if ended.get("reason") == "OOMKilled":
         remedy = f"Raise {field}.resources.limits.memory." if field else _MORE_MEMORY
@@ -147,6 +151,14 @@ def _exit_failure(spec: Manifest, ended: Manifest, *, waits: bool) -> Problem:
         fatal=True,
         restarts=not waits,
     )
+
+
+def _failure_in(output: str) -> Failure | None:
+    """Its reason comes first, and so is there even if the kubelet has cut off the end."""
+    if Failure.is_cut_off(output):
+        with suppress(ValueError):
+            output = json.dumps(from_json(output, allow_partial="trailing-strings"))
+    return Failure.decode(output)
 
 
 def missing_config_map(pod: Manifest, missing: Collection[str]) -> Problem | None:

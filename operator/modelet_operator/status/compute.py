@@ -16,7 +16,11 @@ from modelet_operator.status.conditions.canary import (
 )
 from modelet_operator.status.conditions.replay import replayed
 from modelet_operator.status.conditions.rollout import ready, scaled, stall_of, up_to_date
-from modelet_operator.status.conditions.surprises import cpu_fallback, model_overwritten
+from modelet_operator.status.conditions.surprises import (
+    cpu_fallback,
+    model_overwritten,
+    report_cut_off,
+)
 from modelet_operator.status.inputs import StatusInputs
 from modelet_operator.status.models import list_models
 from modelet_operator.status.timestamps import timestamp
@@ -88,6 +92,7 @@ def _condition_values(
         "Scaled": scaled(inputs, stable_stall),
         "UpToDate": up_to_date(plan.serving, plan.wanted) if plan.serving else None,
         "ModelOverwritten": model_overwritten(plan),
+        "ReportCutOff": report_cut_off(plan.serving, canary.plan.serving if canary else None),
         "Replayed": replayed(plan.serving, canary.plan.serving if canary else None),
         "Wakeable": can_wake,
         "CanaryServing": canary and canary_serving(inputs, canary, earlier.get("CanaryServing")),

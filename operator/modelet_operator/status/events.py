@@ -86,8 +86,8 @@ def transitions(before: Status, after: Status) -> Iterator[Transition]:
     for condition in filter(None, map(changed, ("PodsReachable", "Wakeable"))):
         if condition.status == "False" and condition.reason != AWAITING_ACTIVATOR:
             yield Transition("Warning", condition.reason, condition.message)
-    if fallback := changed("CpuFallback"):
-        yield Transition("Warning", fallback.reason, fallback.message)
+    for condition in filter(None, map(changed, ("CpuFallback", "ReportCutOff"))):
+        yield Transition("Warning", condition.reason, condition.message)
     if overwritten := changed("ModelOverwritten"):
         is_told = is_overwritten or (scaled and scaled.reason == PinLost.reason)
         if not (is_told and overwritten.reason == PinLost.reason):

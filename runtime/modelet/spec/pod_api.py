@@ -145,6 +145,11 @@ class Report(Tolerant):
     def encode(self) -> bytes:
         return self.model_dump_json(by_alias=True, exclude_none=True).encode()
 
+    @classmethod
+    def is_cut_off(cls, text: str) -> bool:
+        """The kubelet does that to a report, without a word, if the pod has many containers."""
+        return text.startswith('{"format":1,') and not cls.decode(text)
+
 
 class Pin(Tolerant):
     """What a revision's first pod got, and all its later pods must get."""

@@ -27,6 +27,7 @@ class Condition(Tolerant):
         "at zero. CanaryServing: the spec's canary gets its share. Exposed: a controller has "
         "accepted spec.expose. CpuFallback: a model runs on the CPU despite spec.gpu. "
         "ModelOverwritten: the model's bytes changed, and the spec did not. "
+        "ReportCutOff: the revision lacks a pin or a contract, as its pods have many containers. "
         "Replayed: what spec.model.replay found."
     )
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")

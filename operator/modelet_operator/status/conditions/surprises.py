@@ -47,6 +47,25 @@ def model_overwritten(plan: Plan) -> ConditionValue | None:
     return None
 
 
+def report_cut_off(*serving: Revision | None) -> ConditionValue | None:
+    """A later pod's report is not needed, as that pod holds itself to the record."""
+    for revision in filter(None, serving):
+        record = revision.record
+        is_cut_off = any(pod.is_report_cut_off for pod in revision.ready_pods)
+        if is_cut_off and not (record.pin and record.contract):
+            lacks = "" if record.pin else "no pin, so its pods may serve different bytes"
+            if not record.contract:
+                lacks += f"{', and ' if lacks else ''}no contract to check the next revision by"
+            return ConditionValue(
+                True,
+                "TooManyContainers",
+                f"Revision {revision.id} has {lacks}. The kubelet cut off what its pods reported, "
+                "as it may once a pod has more than six containers, with injected ones. Remove "
+                "some, and refresh the service.",
+            )
+    return None
+
+
 def _is_restored(serving: Revision, plan: Plan) -> bool:
     """Whether the first bytes were put back."""
     first = plan.revisions.get(serving.origin)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from modelet.spec.pod_api import MAX_CONTRACT_BYTES, Pin
 from tests.support.operator import pod_states
 from tests.support.resources import a_service
 from tests.support.waiting import eventually
@@ -109,6 +110,22 @@ def test_a_sidecar_that_fails_is_named(namespace, state, reason, words):
     namespace.report_next(revision, beside(waiting, state=state))
 
     assert words in namespace.wait_for("Stalled", "True", reason)
+
+
+def test_a_revision_says_so_if_injected_containers_cost_it_its_pin_and_contract(namespace):
+    whole = {"pin": Pin(digest="0" * 64), "contract": "c" * MAX_CONTRACT_BYTES}
+    status = pod_states.ready(**whole)
+    ended = status["initContainerStatuses"][0]["state"]["terminated"]
+    ended["message"] = ended["message"][: 12 * 1024 // 8]  # As the kubelet does for 8 containers.
+
+    namespace.report_next(namespace.apply(a_service()), status)
+
+    message = namespace.wait_for("ReportCutOff", "True", "TooManyContainers")
+    assert "has no pin, so its pods may serve different bytes, and no contract" in message
+    eventually(lambda: "TooManyContainers" in namespace.events())
+
+    namespace.report_next(namespace.apply(a_service(uri="hf://a/b")), pod_states.ready(**whole))
+    eventually(lambda: "ReportCutOff" not in {e["type"] for e in namespace.status()["conditions"]})
 
 
 def test_max_surge_applies_once_one_pod_has_passed_the_gate(namespace):

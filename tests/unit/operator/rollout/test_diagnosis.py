@@ -154,3 +154,13 @@ def test_a_missing_secret_is_named_and_waited_for():
 
     assert (problem.reason, problem.fatal) == ("SecretNotFound", False)
     assert "'token' does not exist" in problem.message
+
+
+def test_a_failure_keeps_its_reason_if_the_kubelet_cuts_off_its_report():
+    status = pod_states.fetch_failed("PinLost", "Other bytes. " * 200)
+    ended = status["initContainerStatuses"][0]["state"]["terminated"]
+    ended["message"] = ended["message"][:1024]
+
+    problem = problem_of(status)
+
+    assert (problem.reason, problem.message[:12]) == ("PinLost", "Other bytes.")
