@@ -32,6 +32,8 @@ GRPC_APP_PROTOCOL = "kubernetes.io/h2c"
 # Without it, a mesh goes by a port's name, and parses TLS as plain HTTP.
 ENCRYPTED = {"appProtocol": "https"}
 TRAEFIK_SCHEME = "traefik.ingress.kubernetes.io/service.serversscheme"
+# For that appProtocol, Azure would probe with GET /, which needs a token or is not gRPC.
+_AZURE_PROBE = "service.beta.kubernetes.io/port_{}_health-probe_protocol"
 
 
 def build_service(key: Key, service: InferenceService, *, has_tls: bool) -> Manifest:
@@ -41,8 +43,10 @@ def build_service(key: Key, service: InferenceService, *, has_tls: bool) -> Mani
     """
     wanted, expose = service.spec.service, service.spec.expose
     metadata = child_metadata(key, service.service_name, wanted.labels)
-    for_traefik = {TRAEFIK_SCHEME: "https"} if has_tls and expose and expose.ingress else {}
-    if annotations := for_traefik | wanted.annotations:
+    ours = {TRAEFIK_SCHEME: "https"} if has_tls and expose and expose.ingress else {}
+    if has_tls and wanted.type == "LoadBalancer":
+        ours |= {_AZURE_PROBE.format(port): "Tcp" for port in (wanted.http_port, wanted.grpc_port)}
+    if annotations := ours | wanted.annotations:
         metadata["annotations"] = annotations
     ports = [
         {

@@ -60,8 +60,8 @@ class Service(Schema):
         _HTTP_PORT,
         ge=1,
         le=65535,
-        description=f"The Service's HTTP port. Default: {_HTTP_PORT}, and with spec.tls also "
-        f"{_HTTPS_PORT}.",
+        description=f"The Service's HTTP port. Default: {_HTTP_PORT}, and for a ClusterIP with "
+        f"spec.tls also {_HTTPS_PORT}.",
     )
     grpc_port: int = Field(
         _GRPC_PORT, ge=1, le=65535, description=f"The Service's gRPC port. Default: {_GRPC_PORT}."
@@ -69,9 +69,12 @@ class Service(Schema):
 
     @property
     def https_port(self) -> int | None:
-        """The one that pods with TLS get beside `http_port`, unless the user has chosen."""
+        """The one that pods with TLS get beside `http_port`, unless the user has chosen.
+
+        A port of a node or a load balancer is never taken unasked. It may be in use, or public.
+        """
         is_chosen = "http_port" in self.model_fields_set or self.grpc_port == _HTTPS_PORT
-        return None if is_chosen else _HTTPS_PORT
+        return None if is_chosen or self.type != "ClusterIP" else _HTTPS_PORT
 
     @model_validator(mode="after")
     def _check(self) -> Self:
