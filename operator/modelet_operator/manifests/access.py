@@ -173,16 +173,19 @@ def identity_annotations(spec: Spec, containers: list[str]) -> dict[str, str]:
     """Keeps the workload identity that reads a bucket from `containers`, unless they poll it, or
     keep records in it and run none of the user's code.
 
-    The user's own list is added to, unless it is empty: that asks for the identity.
+    The user's own list is added to, unless it is empty: that asks for the identity. Without such
+    a list, the user's own containers do not get the identity either.
     """
     annotations = {}
+    users = [each["name"] for each in (*spec.pod.init_containers, *spec.pod.sidecars)]
     for scheme, (name, separator) in _SKIPPED_CONTAINERS.items():
         is_used = any(uri.startswith(scheme) for uri in spec.uris)
         is_polled = any(e.polls_bucket and e.uri.startswith(scheme) for e in spec.all_models)
         is_needed = is_polled or (_with_records_in(spec, scheme) and not _runs_code(spec))
         own = spec.pod.annotations.get(name)
-        if is_used and not is_needed and own != "":
-            annotations[name] = separator.join([own, *containers] if own else containers)
+        skipped = [*([own] if own else users), *([] if is_needed else containers)]
+        if is_used and skipped and own != "":
+            annotations[name] = separator.join(skipped)
     return annotations
 
 

@@ -104,6 +104,19 @@ def test_the_users_own_list_of_skipped_containers_is_kept_and_an_empty_one_skips
     assert with_own("") == {EKS: "", AKS: ""}
 
 
+@pytest.mark.parametrize(("model", "ours"), [(S3, ",server"), (S3 | POLLED, "")])
+def test_the_users_containers_get_nothing_that_opens_the_store_unless_asked(model, ours):
+    pod = {"initContainers": [{"name": "setup"}], "sidecars": [{"name": "proxy"}]}
+    made = service(model, pod=pod, **LOGIN)
+
+    *users, _ = build_pod_template(made, "r", DEFAULTS)["spec"]["initContainers"]
+
+    assert [each.keys() & {"env", "envFrom", "volumeMounts"} for each in users] == [set(), set()]
+    assert skipped(made) == {EKS: f"setup,proxy{ours}"}
+    asked = service(model, pod=pod | {"annotations": {EKS: "setup"}})
+    assert skipped(asked) == {EKS: f"setup{ours}"}
+
+
 @pytest.mark.parametrize("login", [LOGIN, {"pod": {"serviceAccountName": "reader"}}])
 @pytest.mark.parametrize("python", [S3, {"uri": "pvc://models/m"} | POLLED])
 def test_python_is_refused_beside_another_model_that_polls_with_credentials(login, python):
