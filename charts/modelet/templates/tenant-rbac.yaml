@@ -32,11 +32,14 @@ spec:
         apiVersions: [v1]
         resources: [inferenceservices]
         operations: [CREATE, UPDATE]
+  # Whoever has the verb expose, or all verbs, was given more than edit. An expression can afford
+  # only two checks, so this one is not among the validations.
   matchConditions:
     - name: routes-change
       expression: >-
         has(object.spec.expose) && has(object.spec.expose.gateway) &&
-        (oldObject == null || !has(oldObject.spec.expose) || oldObject.spec.expose != object.spec.expose)
+        (oldObject == null || !has(oldObject.spec.expose) || oldObject.spec.expose != object.spec.expose) &&
+        !authorizer.group('serving.modelet.dev').resource('inferenceservices').namespace(request.namespace).check('expose').allowed()
   validations:
     - expression: >-
         (has(object.spec.expose.grpcHost) ? ['httproutes', 'grpcroutes'] : ['httproutes']).all(routes,
@@ -44,7 +47,8 @@ spec:
       reason: Forbidden
       message: >-
         spec.expose.gateway makes routes, and you may not create HTTPRoutes, or with grpcHost
-        GRPCRoutes, in this namespace. Ask for that right, or use spec.expose.ingress
+        GRPCRoutes, in this namespace. Ask for that right or for the verb 'expose' on
+        inferenceservices, or use spec.expose.ingress
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -64,6 +64,12 @@ def test_an_editor_gets_no_route_that_it_could_not_create_itself(namespace):
         command = ("apply", "--as=edit", "--filename=-", *flags)
         return namespace.kubectl(*command, stdin=json.dumps(document), check=False).stderr
 
+    def grant(name, group, resources, verb):
+        rule = {"apiGroups": [group], "resources": resources, "verbs": [verb]}
+        role = {"metadata": {"name": name}, "rules": [rule]}
+        namespace.api.create(path_of("roles", namespace.name), role)
+        namespace.kubectl("create", "rolebinding", name, f"--role={name}", "--user=edit")
+
     bind(namespace, "edit")
     routed = exposed(gateway=EDGE)
     eventually(lambda: "may not create HTTPRoutes" in apply(routed, "--dry-run=server"))
@@ -74,11 +80,20 @@ def test_an_editor_gets_no_route_that_it_could_not_create_itself(namespace):
     moved = exposed(gateway=EDGE, host="other.example.com")
     assert "may not create HTTPRoutes" in apply(moved)
 
-    rule = {"apiGroups": ["gateway.networking.k8s.io"], "resources": ["httproutes"]}
-    role = {"metadata": {"name": "routes"}, "rules": [rule | {"verbs": ["create"]}]}
-    namespace.api.create(path_of("roles", namespace.name), role)
-    namespace.kubectl("create", "rolebinding", "routes", "--role=routes", "--user=edit")
+    grant("routes", "gateway.networking.k8s.io", ["httproutes"], "create")
     eventually(lambda: apply(moved) == "")
+    apart = exposed(gateway=EDGE, grpcHost="grpc.example.com")
+    assert "may not create HTTPRoutes" in apply(apart)
+
+    for name, group, resources, verb in (
+        ("grpc", "gateway.networking.k8s.io", ["grpcroutes"], "create"),
+        ("expose", GROUP, ["inferenceservices"], "expose"),
+        ("pipeline", GROUP, ["*"], "*"),
+    ):
+        grant(name, group, resources, verb)
+        eventually(lambda: apply(apart, "--dry-run=server") == "")
+        namespace.kubectl("delete", "rolebinding", name)
+        eventually(lambda: "may not create" in apply(apart, "--dry-run=server"))
 
 
 def test_a_quota_admits_a_service_that_sets_nothing_and_its_refusals_name_the_field(namespace):
