@@ -109,7 +109,10 @@ def up_to_date(serving: Revision, wanted: DesiredRevision | None) -> ConditionVa
             False, "OlderImage", f"The pods run {had}, and not {present}. {remedy}"
         )
     return ConditionValue(
-        False, "OlderDefaults", f"New pods would be set up otherwise by now. {remedy}"
+        False,
+        "OlderDefaults",
+        "The pods work as before, but the operator, its defaults or a LimitRange would now give a "
+        f"new revision other settings. {remedy}",
     )
 
 

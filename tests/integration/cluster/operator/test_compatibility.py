@@ -1,4 +1,4 @@
-"""Today's operator takes over from that of commit 6a98b82, and has nothing to change.
+"""Today's operator takes over from that of commit 6a98b82, and changes no child.
 
 The fixtures are what that operator wrote, less the fields that belong to one cluster. It was given
 two values to carry on from: a retry that is far in the future, and the decision to sleep.
@@ -67,8 +67,20 @@ def run_pods(namespace):
     )
 
 
-def test_it_writes_nothing_to_what_the_release_stored(stored, new_operator):
+def statuses(namespace):
+    """For each service, its UpToDate, and the rest of its status."""
+    found = {}
+    for resource in namespace.list("inferenceservices", selector=""):
+        conditions = {each["type"]: each for each in resource["status"]["conditions"]}
+        up_to_date = conditions.pop("UpToDate")
+        rest = resource["status"] | {"conditions": conditions}
+        found[resource["metadata"]["name"]] = up_to_date, rest
+    return found
+
+
+def test_of_what_the_release_stored_it_changes_only_up_to_date_and_that_once(stored, new_operator):
     operator, proxy = new_operator()
+    before = statuses(stored)
 
     operator.start(f"--namespace={NAMESPACE}", f"--activator-selector={ACTIVATORS}")
 
@@ -78,4 +90,19 @@ def test_it_writes_nothing_to_what_the_release_stored(stored, new_operator):
     eventually(operator.is_idle)
     assert operator.metric("services") == len(SERVICES) <= operator.reconciles()
     assert operator.metric("reconcile_seconds_count", result="error") == 0
-    assert proxy.writes() == []
+    # A new revision would get the built-in requests. The refused one was out of date already.
+    outdated = sorted(set(SERVICES) - {"refused"})
+    assert sorted((each.method, each.path) for each in proxy.writes()) == [
+        ("PUT", f"{stored.path('inferenceservices', name)}/status") for name in outdated
+    ]
+    after = statuses(stored)
+    assert after["refused"] == before["refused"]
+    for name in outdated:
+        up_to_date, rest = after[name]
+        # The history is no cause for a write, and comes with the first that has one.
+        assert [each["revision"] for each in rest.pop("history")] == [rest["servingRevision"]]
+        assert rest == before[name][1]
+        assert (up_to_date["status"], up_to_date["reason"]) == ("False", "OlderDefaults")
+        assert (
+            "give the annotation serving.modelet.dev/refresh a new value" in up_to_date["message"]
+        )
