@@ -143,6 +143,7 @@ REFUSED_ON_APPLY = {
         a_service(pod={"initContainers": [{}, {}], "sidecars": [{}, {}]}),
         "may together hold 3 containers",
     ),
+    "four sidecars": (a_service(pod={"sidecars": [{}] * 4}), "the kubelet would cut off"),
     "a label's key with a space": (a_service(labels={"cost centre": "a"}), "each key must be"),
     "a label's value with a space": (a_service(labels={"team": "a b"}), "spec.labels.team"),
     "a label that selects pods": (a_service(labels={"pod-template-hash": "a"}), "are reserved"),

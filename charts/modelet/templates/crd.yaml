@@ -2882,7 +2882,8 @@ spec:
                     - message: keys that start with serving.modelet.dev/ are set by Modelet
                       rule: self.all(k, !k.startsWith('serving.modelet.dev/'))
                   httpPort:
-                    description: 'The Service''s HTTP port. Default: 80, and with spec.tls also 443.'
+                    description: 'The Service''s HTTP port. Default: 80, and for a ClusterIP with spec.tls
+                      also 443.'
                     type: integer
                     maximum: 65535
                     minimum: 1
@@ -3194,12 +3195,12 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   initContainers:
-                    description: Containers that run to their end, before the sidecars start.
+                    description: Containers that run to their end, before the sidecars start. With those,
+                      at most 3.
                     type: array
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    maxItems: 3
                   sidecars:
                     description: Containers that start before the model is fetched, and stop after the
                       server.
@@ -3207,7 +3208,6 @@ spec:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    maxItems: 3
                   volumes:
                     description: More volumes. Names that start with modelet- are ours.
                     type: array
@@ -3290,8 +3290,8 @@ spec:
                 x-kubernetes-validations:
                 - message: initContainers and sidecars may together hold 3 containers, with the chart's
                     defaults. With more, the kubelet would cut off what a pod reports of its model
-                  rule: '!has(self.initContainers) || !has(self.sidecars) || size(self.initContainers)
-                    + size(self.sidecars) <= 3'
+                  rule: '(has(self.initContainers) ? size(self.initContainers) : 0) + (has(self.sidecars)
+                    ? size(self.sidecars) : 0) <= 3'
             x-kubernetes-validations:
             - message: set exactly one of model and models
               rule: has(self.model) != has(self.models)
@@ -3373,7 +3373,8 @@ spec:
                         version has failed to load. Wakeable: an activator can hold its requests at zero.
                         CanaryServing: the spec''s canary gets its share. Exposed: a controller has accepted
                         spec.expose. CpuFallback: a model runs on the CPU despite spec.gpu. ModelOverwritten:
-                        the model''s bytes changed, and the spec did not. Replayed: what spec.model.replay
+                        the model''s bytes changed, and the spec did not. ReportCutOff: the revision lacks
+                        a pin or a contract, as its pods have many containers. Replayed: what spec.model.replay
                         found.'
                       type: string
                     status:

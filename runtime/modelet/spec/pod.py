@@ -56,8 +56,8 @@ class Pod(Schema):
     model_config = ConfigDict(
         json_schema_extra=cel(
             (
-                "!has(self.initContainers) || !has(self.sidecars)"
-                f" || size(self.initContainers) + size(self.sidecars) <= {_MAX_CONTAINERS}",
+                "(has(self.initContainers) ? size(self.initContainers) : 0)"
+                f" + (has(self.sidecars) ? size(self.sidecars) : 0) <= {_MAX_CONTAINERS}",
                 _TOO_MANY_CONTAINERS,
             )
         )
@@ -76,12 +76,11 @@ class Pod(Schema):
     )
     init_containers: list[KubernetesObject] = Field(
         default_factory=list,
-        max_length=_MAX_CONTAINERS,
-        description="Containers that run to their end, before the sidecars start.",
+        description="Containers that run to their end, before the sidecars start. With those, at "
+        f"most {_MAX_CONTAINERS}.",
     )
     sidecars: list[KubernetesObject] = Field(
         default_factory=list,
-        max_length=_MAX_CONTAINERS,
         description="Containers that start before the model is fetched, and stop after the server.",
     )
     volumes: list[KubernetesObject] = Field(
