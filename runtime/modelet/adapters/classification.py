@@ -55,6 +55,7 @@ class ClassificationWriter:
             )
         self._top_k = settings.top_k
         self._has_logits = name == LOGITS
+        self.is_regression = self._has_logits and _problem(view.folder) == "regression"
         self.meaning: dict[str, str | bool] = {"activation": self._activation}
         self.settings = ClassificationOutput.parse(
             {**settings.as_written(), "activation": self._activation}
@@ -118,10 +119,14 @@ def _activation(
             "it holds scores already."
         )
     # As Transformers' pipelines choose.
-    problem = folder.settings(transformers_config.FILE).get("problem_type")
+    problem = _problem(folder)
     if problem == "regression":
         return "None"
     return "Sigmoid" if problem == "multi_label_classification" or classes == 1 else "Softmax"
+
+
+def _problem(folder: ModelFolder) -> object:
+    return folder.settings(transformers_config.FILE).get("problem_type")
 
 
 def _cross_encoder_activation(folder: ModelFolder, classes: int) -> str | None:

@@ -274,6 +274,8 @@ def _top_of(
     has_choice = len(scores) > 1 or len(outputs.labels) > 1
     if not (scores and has_choice and _are_finite(scores)) or len(scores) < len(pairs):
         return [list(each) for each in pairs]
+    if outputs.is_regression:
+        return scores
     top = max(scores, key=scores.__getitem__)
     if (threshold := outputs.thresholds.get(output)) is None:
         return Top(top, scores, row)

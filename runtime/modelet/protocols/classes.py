@@ -29,6 +29,8 @@ class ClassOutputs:
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """Where a row may have several labels, the score that each needs, by output. The one with no
     name is for lists of labels and scores."""
+    is_regression: bool = False
+    """Its labels name quantities, each of which counts."""
 
 
 def class_outputs(model: ServedModel, signature_name: str | None) -> ClassOutputs:
@@ -52,6 +54,8 @@ def class_outputs(model: ServedModel, signature_name: str | None) -> ClassOutput
 
 def _of_signature(model: ServedModel, signature: Signature | None) -> ClassOutputs:
     writer = model.adapter.bound.writer if model.adapter else None
+    if isinstance(writer, ClassificationWriter) and writer.is_regression:
+        return ClassOutputs(list(signature.outputs if signature else ()), is_regression=True)
     labels: Sequence[str] = writer.labels if isinstance(writer, ClassificationWriter) else ()
     activation = writer.settings.activation if isinstance(writer, ClassificationWriter) else None
     thresholds = {"": 0.5} if activation == "Sigmoid" and len(labels) > 1 else {}

@@ -328,6 +328,23 @@ def test_a_multi_label_adapter_agrees_if_the_same_labels_apply(tmp_path):
         assert not compared(catalog, call, "fewer", "none").agrees
 
 
+def test_each_score_of_a_regression_head_counts_and_not_only_the_highest(tmp_path):
+    def rater(name, *weights):
+        config = {"architectures": ["BertForSequenceClassification"], "problem_type": "regression"}
+        folder = write_text_model(tmp_path / name, reranker(*weights))
+        (folder / "config.json").write_text(json.dumps(config))
+        return text_model(folder, "classification", {"labels": ["a", "b"]})
+
+    catalog = serve_models(rater("old", 3, 1), rater("new", 3, 2)).manager.catalog
+    ids = {"input_ids": [[4]], "attention_mask": [[1]], "token_type_ids": [[1]]}
+    for call in (
+        post("/v1/serving/NAME", {"text": "a", "textPair": "good"}),
+        post("/v1/models/NAME:predict", {"inputs": ids}),
+    ):
+        assert compared(catalog, call, "old", "old").agrees
+        assert not compared(catalog, call, "old", "new").agrees
+
+
 def test_a_multi_label_table_model_agrees_if_the_same_labels_apply(tmp_path):
     from sklearn.linear_model import LogisticRegression
     from sklearn.multiclass import OneVsRestClassifier
