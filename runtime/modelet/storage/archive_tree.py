@@ -26,6 +26,8 @@ from modelet.storage.layout import refuse_escapes
 from modelet.storage.remote import CHUNK_BYTES
 
 _LONGEST_LINK = 4096
+_LONGEST_HEADER = 2**24
+_HEADER_TYPES = (b"x", b"X", b"g", b"L", b"K")  # PAX's and GNU's, for long names and attributes.
 # A frame, or one that is to be skipped.
 _ZSTD_START = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _DAMAGE = (
@@ -61,9 +63,7 @@ class Tree:
     def add_file(self, name: str, content: IO[bytes]) -> None:
         with self.place(name).open("xb") as file:
             while chunk := content.read(CHUNK_BYTES):
-                self._bytes += len(chunk)
-                if self._bytes > LIMITS.archive_bytes:
-                    raise self._over(f"{LIMITS.archive_bytes // 2**20} MiB", "maxArchiveMiB")
+                self._count_bytes(len(chunk))
                 file.write(chunk)
 
     def add_folder(self, name: str) -> None:
@@ -110,7 +110,7 @@ class Tree:
         with open_tar(archive, self._uri) as tar:
             for member in tar:
                 self.add_member(tar, member)
-            _check_end(tar)
+            self._check_end(tar)
 
     def remove(self, name: str) -> None:
         path = self._path(name)
@@ -159,6 +159,23 @@ class Tree:
                     else:
                         self.add_file(name, content)
 
+    def _check_end(self, tar: tarfile.TarFile) -> None:
+        """tarfile takes a header that is cut off or damaged for the end."""
+        stream = tar.fileobj
+        is_closed = stream.tell() == tar.offset + tarfile.BLOCKSIZE
+        # Only zeros may follow the last member. Reading them also checks gzip's own checksum.
+        while rest := stream.read(CHUNK_BYTES):
+            is_closed = is_closed and not rest.strip(b"\0")
+            if len(rest) == CHUNK_BYTES:  # Less is ordinary padding.
+                self._count_bytes(len(rest))
+        if not is_closed:
+            raise tarfile.ReadError("it ends too early")
+
+    def _count_bytes(self, count: int) -> None:
+        self._bytes += count
+        if self._bytes > LIMITS.archive_bytes:
+            raise self._over(f"{LIMITS.archive_bytes // 2**20} MiB", "maxArchiveMiB")
+
     def _count_entry(self, count: int = 1) -> None:
         self._entries += count
         if self._entries > LIMITS.archive_entries:
@@ -180,15 +197,13 @@ class Tree:
         return self.root / name
 
 
-def _check_end(tar: tarfile.TarFile) -> None:
-    """tarfile takes a header that is cut off or damaged for the end."""
-    stream = tar.fileobj
-    is_closed = stream.tell() == tar.offset + tarfile.BLOCKSIZE
-    # Only zeros may follow the last member. Reading them also checks gzip's own checksum.
-    while rest := stream.read(CHUNK_BYTES):
-        is_closed = is_closed and not rest.strip(b"\0")
-    if not is_closed:
-        raise tarfile.ReadError("it ends too early")
+class _Member(tarfile.TarInfo):
+    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It reads a header into memory, whatever its size."""
+        if self.type in _HEADER_TYPES and self.size > _LONGEST_HEADER:
+            raise tarfile.TarError("a header is too long")
+        member: tarfile.TarInfo = super()._proc_member(tar)  # type: ignore[misc]
+        return member
 
 
 def _open_member(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, uri: str) -> IO[bytes]:
@@ -207,7 +222,7 @@ def open_tar(archive: Path, uri: str) -> Iterator[tarfile.TarFile]:
     with archive.open("rb") as file:
         is_zstd = _ZSTD_START.match(file.read(4))
     if not is_zstd:
-        with _intact(uri), tarfile.open(archive) as tar:
+        with _intact(uri), tarfile.open(archive, tarinfo=_Member) as tar:
             yield tar
         return
     if sys.version_info >= (3, 14):
@@ -217,7 +232,7 @@ def open_tar(archive: Path, uri: str) -> Iterator[tarfile.TarFile]:
     with (
         _intact(uri, zstd.ZstdError),
         zstd.ZstdFile(archive) as stream,
-        tarfile.open(fileobj=stream, mode="r:") as tar,
+        tarfile.open(fileobj=stream, mode="r:", tarinfo=_Member) as tar,
     ):
         yield tar
 

@@ -1,16 +1,23 @@
+import gzip
 import hashlib
 import io
 import os
 import shutil
 import stat
+import sys
 import zipfile
-from tarfile import FIFOTYPE, LNKTYPE, SYMTYPE
+from tarfile import FIFOTYPE, GNUTYPE_LONGNAME, LNKTYPE, SYMTYPE, XHDTYPE, TarInfo
 
 import pytest
 
 from modelet.errors import FetchFailed
 from modelet.limits import LIMITS
 from tests.support.stores.fetching import contents, fetch, refusal, tar_of, write_files
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MODEL = {"model.onnx": b"graph", "sub/labels.txt": b"a"}
 
@@ -152,3 +159,27 @@ def test_an_archive_is_held_to_its_limits(saved, monkeypatch, name, pack, more, 
     assert contents(fetch(saved(name, pack(MODEL))).root) == MODEL
     with pytest.raises(FetchFailed, match=f"raise spec.limits.{field}"):
         fetch(saved(name, pack(MODEL | more)))
+
+
+def huge_header(kind):
+    header = TarInfo("header")
+    header.type, header.size = kind, 2**33 - 1
+    return header.tobuf()
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zstd.compress], ids=["gzip", "zstd"])
+@pytest.mark.parametrize(
+    ("plain", "words"),
+    [
+        (lambda: tar_of({"model.onnx": bytes(2**21)}, "w"), "maxArchiveMiB"),
+        (lambda: tar_of(MODEL, "w") + bytes(2**21), "maxArchiveMiB"),
+        (lambda: tar_of({"../model.onnx": b""}, "w"), "leave the model's folder"),
+        (lambda: huge_header(XHDTYPE), "a header is too long"),
+        (lambda: huge_header(GNUTYPE_LONGNAME), "a header is too long"),
+    ],
+    ids=["file", "padding", "path", "attributes", "name"],
+)
+def test_no_compression_hides_a_bomb_or_an_escape(saved, monkeypatch, compress, plain, words):
+    monkeypatch.setattr(LIMITS, "archive_bytes", 2**20)
+
+    assert words in refusal("FetchFailed", saved("m.tar", compress(plain())))
