@@ -76,7 +76,7 @@ def retrying(
             if delay is None:
                 raise
             if error.wait > delay:
-                logger.warning("%s Trying again in %.0f s, as it asks.", error, error.wait)
+                logger.warning("%s Trying again in %.0f s.", error, error.wait)
             elif delay == _RETRY_DELAYS[0]:
                 logger.warning("%s Trying again.", error)
             pause(max(delay, error.wait))

@@ -76,6 +76,43 @@ def test_the_default_profile_gives_way_to_a_named_one_and_that_to_variables(stor
     assert signer(store) == ("third", "us-west-2")
 
 
+def test_the_older_variable_names_a_profile_too(store, setenv):
+    configure(credentials=f"[default]\n{KEYS.format('first')}[ml]\n{KEYS.format('second')}")
+    setenv(AWS_DEFAULT_PROFILE="ml")
+    fetch(URI)
+
+    assert signer(store)[0] == "second"
+
+
+def test_a_mistyped_profile_is_refused_although_variables_have_the_keys(store, setenv):
+    setenv(AWS_PROFILE="mino", AWS_ACCESS_KEY_ID="key", AWS_SECRET_ACCESS_KEY="x")
+    fetch(URI)  # As in a container that got the variables and no files.
+
+    configure(config=f"[profile minio]\nendpoint_url = {store.url}")
+    assert "AWS_PROFILE names 'mino'" in refusal("AccessDenied", URI)
+
+
+def test_a_file_that_cannot_be_read_is_not_passed_over(store, monkeypatch):
+    configure(config=f"[default]\n{KEYS.format('other')}", credentials="")
+    read = Path.read_text
+
+    def as_another_user(path, *arguments, **keywords):  # No mode would stop root.
+        if path.name == "credentials":
+            raise PermissionError(13, "Permission denied")
+        return read(path, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "read_text", as_another_user)
+
+    assert "credentials: Permission denied" in refusal("AccessDenied", URI) and not store.requests
+
+
+def test_a_profiles_endpoint_is_ignored_on_request(setenv, nowhere):
+    configure(config=f"[default]\nendpoint_url = http://{nowhere}")
+    setenv(AWS_ENDPOINT_URL=None, AWS_IGNORE_CONFIGURED_ENDPOINT_URLS="true")
+
+    assert host_of(SOURCE) == "S3"
+
+
 def test_a_public_bucket_needs_no_login_to_a_profile(store, setenv, program):
     configure(config=SSO)
     setenv(AWS_SKIP_SIGNATURE="true")

@@ -6,6 +6,7 @@ import secrets
 import pytest
 
 from modelet.storage import transfer
+from modelet.storage.remote import retrying
 from modelet.storage.stores.buckets import download
 from tests.support.stores.fetching import contents, fetch, fetch_as_pod, refusal, with_side_file
 from tests.support.stores.seaweed import ACCESS_KEY, PUBLIC_BUCKET, SECRET_KEY
@@ -50,6 +51,19 @@ def test_a_download_goes_on_from_where_it_broke(front, put):
 
     assert fetch(f"{uri}/model.onnx").model.read_bytes() == content
     assert not front.requests[-1].headers["Range"].startswith("bytes=0-")
+
+
+@pytest.mark.parametrize(
+    ("reply", "seconds"),
+    [(Reply(429), 10), (Reply(503, b"<Error><Code>SlowDown</Code></Error>"), 10), (Reply(503), 0)],
+)
+def test_a_bucket_that_throttles_is_given_time(front, put, monkeypatch, reply, seconds):
+    pauses, pass_on = [], front.respond
+    monkeypatch.setitem(retrying.__kwdefaults__, "pause", pauses.append)
+    front.respond = lambda asked: pass_on(asked) if pauses or asked.method != "GET" else reply
+
+    assert contents(fetch(put({"model.onnx": b"graph"})).root) == {"model.onnx": b"graph"}
+    assert pauses == [seconds]
 
 
 @pytest.mark.parametrize("without", [[], ["if-match"]], ids=["heeded", "ignored"])

@@ -21,6 +21,9 @@ _CODE = re.compile(r'<Code>([A-Za-z]+)</Code>|\\?"error\\?": ?\\?"([a-z_]+)')
 _NO_BUCKET = ("NoSuchBucket", "ContainerNotFound")
 _WRONG_REGION = ("PermanentRedirect", "AuthorizationHeaderMalformed")
 _BAD_LOGIN = ("ExpiredToken", "InvalidToken", "InvalidSecurity", "InvalidAuthenticationInfo")
+_THROTTLED = ("SlowDown", "ServerBusy")
+# obstore's errors have no headers, so a Retry-After cannot be read.
+_THROTTLED_SECONDS = 10
 _ASKING_FOR_A_TOKEN = re.compile(
     r"TokenRequest|token request|Error performing (PUT|POST|GET) \S*"
     r"(/latest/(api/token|meta-data)|/computeMetadata/|/oauth2/|REDACTED)"
@@ -57,7 +60,9 @@ def _explain(error: Exception, source: BucketUri, uri: str) -> StartupError:
     if "InvalidCertificate" in text:
         return StoreUnreachable(f"Cannot reach {uri}: {host} is not trusted. {UNTRUSTED}")
     if status in (408, 429) or status >= 500:
-        return Transient(f"Cannot reach {uri}: {host} is down or busy{answer}. Check it.")
+        busy = Transient(f"Cannot reach {uri}: {host} is down or busy{answer}. Check it.")
+        busy.wait = _THROTTLED_SECONDS if status == 429 or code in _THROTTLED else 0
+        return busy
     if _ASKING_FOR_A_TOKEN.search(text):
         lack = f"There are no valid credentials for {uri}"
         if status:
