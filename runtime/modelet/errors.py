@@ -99,6 +99,10 @@ class GpuUnavailable(StartupError):
     reason = "GpuUnavailable"
 
 
+class GpuUnused(GpuUnavailable):
+    """The GPU works, but would do none of a model's work."""
+
+
 class RequestError(ModeletError):
     """One request failed. Each protocol maps the subclasses to its own codes."""
 

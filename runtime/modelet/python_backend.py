@@ -3,6 +3,7 @@
 It is not in `backends`, as it imports user code and writes answers just as a Python adapter does.
 """
 
+import ctypes
 import inspect
 import json
 import os
@@ -16,6 +17,7 @@ import numpy as np
 
 from modelet.adapters.user_code import UserCode
 from modelet.errors import (
+    GpuUnavailable,
     InferenceFailed,
     InvalidRequest,
     InvalidSignature,
@@ -47,6 +49,8 @@ class PythonBackend:
         return frozenset()  # The resource can name no other nodes.
 
     def load(self, cuts: Sequence[Cut], hardware: Hardware) -> "PythonModel":
+        if hardware.device != "cpu":
+            _require_driver()
         # PyTorch and its like would start a thread for each of the node's cores.
         os.environ.setdefault("OMP_NUM_THREADS", str(hardware.threads_per_worker))
         with prefixed("spec.model.entrypoint: ", ModelLoadFailed, InvalidSignature):
@@ -108,6 +112,17 @@ class PythonModel:
             f"{self._title} must return a list with a result for each of its {count} items, but "
             f"returned {got}."
         )
+
+
+def _require_driver() -> None:
+    """Without one, the usual `if torch.cuda.is_available()` takes the CPU, and says nothing."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        raise GpuUnavailable(
+            "A GPU was asked for, but no NVIDIA driver was found. For a container to see the "
+            "driver may take a runtimeClassName."
+        ) from None
 
 
 def _takes_one_argument(method: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from modelet.cgroups import memory_limit
-from modelet.errors import GpuUnavailable, listed
+from modelet.errors import GpuUnavailable, GpuUnused, listed
 from modelet.heap import resident_bytes
 from modelet.model import Cut, Hardware, ModelInfo
 from modelet.spec.inference import Inference
@@ -25,6 +25,8 @@ class Allocation:
 
     cpus: int
     gpu: GpuSettings | None
+    is_shared: bool = False
+    """Whether there are other models, which may be what the GPU is for."""
 
 
 def place(
@@ -44,18 +46,18 @@ def place(
         if info.holds_gil:
             model.load_copies(workers, hardware)
     except GpuUnavailable as error:
-        if not gpu.allow_cpu_fallback:
+        if not (gpu.allow_cpu_fallback or (isinstance(error, GpuUnused) and allocation.is_shared)):
             raise GpuUnavailable(
-                f"{error} To run on the CPU, set spec.gpu.allowCpuFallback, or pass "
-                "--device cpu to `modelet serve`."
+                f"{error} To run on the CPU, remove spec.gpu, set spec.gpu.allowCpuFallback, or "
+                "pass --device cpu to `modelet serve`."
             ) from error
-        logger.warning("Running on the CPU, as spec.gpu.allowCpuFallback allows. %s", error)
+        logger.warning("Running on the CPU: %s. %s", model.remote.title, error)
         hardware = _place_on_cpu(model, info, cuts, allocation, settings)
         return replace(hardware, cpu_fallback=str(error))
     if operators := sorted({name for cut in model.cuts.values() for name in cut.cpu_operators}):
         why = (
-            f"The CPU runs {listed(operators)}, for which onnxruntime has no CUDA kernel, and the "
-            "GPU the rest. If the model is quantised, its original is probably faster here."
+            f"onnxruntime leaves {listed(operators)} to the CPU. If the model is quantised, its "
+            "original is probably faster here."
         )
         logger.warning("%s: %s", model.remote.title, why)
         return replace(hardware, cpu_fallback=why)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import onnxruntime
 
-from modelet.errors import GpuUnavailable, listed
+from modelet.errors import GpuUnused, listed
 
 PROVIDER = "CUDAExecutionProvider"
 
@@ -27,12 +27,13 @@ def _operators(sessions: Iterable[onnxruntime.InferenceSession], *, on_gpu: bool
 
 
 def left_to_cpu(sessions: list[onnxruntime.InferenceSession]) -> tuple[str, ...]:
-    """The heavy operators that the GPU does not run. Raises GpuUnavailable if it is all of them."""
+    """The heavy operators that the GPU never runs. Raises GpuUnused if it is all of them."""
     on_cpu, on_gpu = (_operators(sessions, on_gpu=each) for each in (False, True))
-    heavy = sorted(filter(_HEAVY.search, on_cpu))
+    # One that is on both has a kernel: the CPU keeps a small product of tensors that it holds.
+    heavy = sorted(filter(_HEAVY.search, on_cpu - on_gpu))
     if (heavy and not any(map(_HEAVY.search, on_gpu))) or (on_cpu and not on_gpu):
-        raise GpuUnavailable(
-            "A GPU was asked for, but onnxruntime has no CUDA kernel for this model's "
-            f"{listed(heavy or sorted(on_cpu))}, so the device would stand idle. Remove spec.gpu."
+        raise GpuUnused(
+            f"onnxruntime leaves this model's {listed(heavy or sorted(on_cpu))} to the CPU, so it "
+            "has no work for the GPU."
         )
     return tuple(heavy)

@@ -113,7 +113,9 @@ class ModelManager:
             self._pipelines = pipelines
             # Each model has threads of its own, and all may be busy at once.
             fair = max(1, usable_cpus() // max(1, len(sources)))
-            self._allocation = Allocation(self._threads or fair, self._allocation.gpu)
+            self._allocation = Allocation(
+                self._threads or fair, self._allocation.gpu, is_shared=len(sources) > 1
+            )
             self._unadopted = {source.name: source for source in sources}
             errors = [error for source in sources if (error := self._adopt(source))]
             if errors:

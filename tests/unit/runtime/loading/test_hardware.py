@@ -1,3 +1,4 @@
+import ctypes.util
 import warnings
 from dataclasses import replace
 from types import SimpleNamespace
@@ -106,7 +107,9 @@ def seems_cuda(claims_cuda, monkeypatch):
     def dealt_out(session):
         return [
             SimpleNamespace(
-                ep_name=part.ep_name if node.op_type.startswith(lacking) else PROVIDER,
+                ep_name=part.ep_name
+                if node.op_type.startswith(lacking) or node.name == "small"
+                else PROVIDER,
                 get_nodes=lambda node=node: [node],
             )
             for part in record(session)
@@ -156,7 +159,7 @@ PARTLY_QUANTISED = """(float[N, 1, 1, 1] x) => (float[N, 1, 1, 1] y) <uint8[1, 1
 def test_a_model_that_would_leave_the_gpu_idle_is_refused_or_said_to_be_on_the_cpu(
     load, seems_cuda
 ):
-    with pytest.raises(GpuUnavailable, match=r"TreeEnsembleRegressor.*Remove spec.gpu"):
+    with pytest.raises(GpuUnavailable, match=r"TreeEnsembleRegressor.*remove spec.gpu"):
         load(TREE, gpu=gpus())
 
     hardware = load(TREE, gpu=gpus(fallback=True)).hardware
@@ -169,7 +172,48 @@ def test_status_names_the_heavy_operators_that_the_cpu_runs_beside_the_gpu(tmp_p
 
     (model,) = status_document(loader.catalog, None)["models"][0]["versions"]
     assert model["device"] == "cuda"
-    assert "The CPU runs 'ConvInteger', 'DynamicQuantizeLinear', for" in model["cpuFallback"]
+    assert "leaves 'ConvInteger', 'DynamicQuantizeLinear' to the CPU" in model["cpuFallback"]
+
+
+def test_a_model_with_no_work_for_the_gpu_is_served_beside_one_that_has(tmp_path, seems_cuda):
+    for name, graph in (("net", DENSE), ("tree", TREE)):
+        (tmp_path / name / "1").mkdir(parents=True)
+        write_model(tmp_path / name / "1", graph)
+    loader = manager.ModelManager(gpu=gpus())
+    loader.apply(sources_at(tmp_path))
+
+    net, tree = (each["versions"][0] for each in status_document(loader.catalog, None)["models"])
+    assert (net["device"], net["cpuFallback"], tree["device"]) == ("cuda", None, "cpu")
+    assert "TreeEnsembleRegressor" in tree["cpuFallback"]
+
+
+def test_a_gpu_that_does_not_work_is_refused_for_several_models_too(tmp_path):
+    for name in "ab":
+        (tmp_path / name / "1").mkdir(parents=True)
+        write_model(tmp_path / name / "1", DENSE)
+
+    with pytest.raises(GpuUnavailable, match="built for the CPU only"):
+        manager.ModelManager(gpu=gpus()).apply(sources_at(tmp_path))
+
+
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="There is a driver.")
+def test_a_python_model_is_not_said_to_be_on_a_gpu_that_it_cannot_see(tmp_path):
+    code = "import modelet\nclass M(modelet.Model):\n def predict(self, items): return items"
+    (tmp_path / "echo.py").write_text(code)
+    sources = sources_at(tmp_path, entrypoint="echo:M")
+    with pytest.raises(GpuUnavailable, match="no NVIDIA driver"):
+        manager.ModelManager(gpu=gpus()).apply(sources)
+
+    loader = manager.ModelManager(gpu=gpus(fallback=True))
+    loader.apply(sources)
+    (model,) = status_document(loader.catalog, None)["models"][0]["versions"]
+    assert model["device"] == "cpu" and "no NVIDIA driver" in model["cpuFallback"]
+
+
+def test_a_small_product_that_the_cpu_keeps_is_no_fallback(load, seems_cuda):
+    graph = "(float[N, 2, 2] x) => (float[N, 2, 2] y) { [small] s = MatMul(x, x) y = MatMul(s, x) }"
+
+    assert load(graph, gpu=gpus()).hardware.cpu_fallback is None
 
 
 def test_sums_on_shapes_are_no_fallback(load, seems_cuda):
