@@ -3552,6 +3552,7 @@ spec:
                             type: string
                           device:
                             description: cpu or cuda. With spec.gpu, cpu means that the pods fell back.
+                              A Python model is offered cuda, and chooses for itself.
                             type: string
                           cpuFallback:
                             description: Why all or part of it runs on the CPU, although spec.gpu is set.

@@ -63,7 +63,9 @@ class VersionStatus(Tolerant):
     digest: str | None = Field(None, description="The digest of the bytes that were loaded.")
     format: str | None = Field(None, description="Its format, as in spec.model.format.")
     device: str | None = Field(
-        None, description="cpu or cuda. With spec.gpu, cpu means that the pods fell back."
+        None,
+        description="cpu or cuda. With spec.gpu, cpu means that the pods fell back. A Python "
+        "model is offered cuda, and chooses for itself.",
     )
     cpu_fallback: str | None = Field(
         None, description="Why all or part of it runs on the CPU, although spec.gpu is set."
