@@ -277,21 +277,42 @@ def test_a_standby_can_be_added_and_taken_away_again(cluster, install):
         assert size.stdout == str(replicas)
 
 
-def run_the_hook_with_a_broken_operator(cluster):
+def end_the_next_hook(cluster, phase):
     """As the kubelet would. Its pod exists, so it has passed Pod Security."""
 
     def pods():
-        found = cluster.kubectl("get", "pods", "-n", "system", "-l", "job-name", "--output=json")
+        pending = ("--selector=job-name", "--field-selector=status.phase=Pending")
+        found = cluster.kubectl("get", "pods", "--namespace=system", *pending, "--output=json")
         return json.loads(found.stdout)["items"]
 
     (pod,) = eventually(pods)
-    (container,) = pod["spec"]["containers"]
+    ended = ("--subresource=status", f"--patch={json.dumps({'status': {'phase': phase}})}")
+    cluster.kubectl("patch", "pod", pod["metadata"]["name"], "--namespace=system", *ended)
+    return pod["spec"]
+
+
+def run_the_hooks_with_a_broken_operator(cluster):
+    end_the_next_hook(cluster, "Succeeded")
+    (container,) = end_the_next_hook(cluster, "Succeeded")["containers"]
     *shell, program, verb = container["command"]
     assert (program, verb) == ("modelet-operator", "run")
     assert "--uninstall-seconds=90" in container["args"]
     assert run(*shell, "false", *container["args"], check=False).returncode == 0
-    ended = ("--subresource=status", '--patch={"status": {"phase": "Succeeded"}}')
-    cluster.kubectl("patch", "pod", pod["metadata"]["name"], "--namespace=system", *ended)
+
+
+def test_an_uninstall_whose_image_cannot_be_pulled_soon_names_the_way_on(cluster, install):
+    install({"operator": {"image": {"tag": "mistyped"}}})
+    uninstall = ("uninstall", "modelet", "--namespace=system")
+
+    with ThreadPoolExecutor() as threads:
+        done = threads.submit(cluster.helm, *uninstall, check=False)
+        pod = end_the_next_hook(cluster, "Failed")
+
+    assert pod["containers"][0]["image"].endswith(":mistyped")
+    assert pod["activeDeadlineSeconds"] == 30
+    assert "if-this-fails-add-no-hooks" in done.result().stderr
+    cluster.helm(*uninstall, "--no-hooks")
+    install({})
 
 
 def test_rendered_manifests_have_no_hook_that_would_run_as_they_are_applied():
@@ -306,7 +327,7 @@ def test_services_survive_uninstalling_and_installing_again(cluster, install):
 
     with ThreadPoolExecutor() as threads:
         done = threads.submit(cluster.helm, "uninstall", "modelet", "--namespace=system")
-        run_the_hook_with_a_broken_operator(cluster)
+        run_the_hooks_with_a_broken_operator(cluster)
         done.result()
     assert not cluster.kubectl("get", "jobs", "--namespace=system", "--output=name").stdout
     install({})
