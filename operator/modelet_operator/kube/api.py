@@ -4,6 +4,7 @@ The generated client would turn each reply into models, which is slow and refuse
 newer than the client.
 """
 
+import asyncio
 import json
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -169,8 +170,8 @@ class Api:
         content_type: str = "application/json",
         query: Mapping[str, str] | None = None,
     ) -> Manifest:
-        async with self._permit() as seconds:
-            # The API server gives the write up too, so it cannot land after our turn.
+        # It must not land after our turn, whether it waits for a connection or in the API server.
+        async with self._permit() as seconds, asyncio.timeout(seconds):
             options = {"fieldManager": FIELD_MANAGER, "timeout": f"{seconds:.3f}s", **(query or {})}
             headers = {"Content-Type": content_type}
             return await self._call(method, kind, path, query=options, headers=headers, body=body)

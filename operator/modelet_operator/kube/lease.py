@@ -1,7 +1,7 @@
 """Which operator acts: the one that holds the Lease.
 
 Each process times the Lease on its own clock, so clocks need not agree. The holder starts no write
-in the last third of its term, and tells the API server to give up each write by the end of it.
+in the last third of its term, and both it and the API server give up each write by the end of it.
 A holder that cannot reach the API server only pauses, and goes on if no other has held it since.
 """
 
