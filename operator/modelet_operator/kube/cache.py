@@ -5,6 +5,7 @@ is not offered until the watches have delivered that much. So it never takes us 
 """
 
 import time
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -32,7 +33,8 @@ class Entry(NamedTuple):
     uid: str
     version: int
     generation: int | None
-    # As JSON, which takes a fifth of the memory, and which no reader can change.
+    # As JSON, which takes a fifth of the memory, and which no reader can change. Compressing it
+    # leaves a third of that, which pays for the records of each service's history.
     content: bytes
 
     @classmethod
@@ -48,11 +50,11 @@ class Entry(NamedTuple):
             metadata["uid"],
             version_of(found),
             metadata.get("generation"),
-            to_json(found | {"metadata": slim}),
+            zlib.compress(to_json(found | {"metadata": slim}), level=1),
         )
 
     def parsed(self) -> Manifest:
-        manifest: Manifest = from_json(self.content)
+        manifest: Manifest = from_json(zlib.decompress(self.content))
         return manifest
 
 
