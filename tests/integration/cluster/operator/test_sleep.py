@@ -160,4 +160,7 @@ def test_an_uninstall_wakes_it_and_leaves_no_route_to_the_activator_and_a_free_l
     assert activator.slice()["endpoints"]
     namespace.roll_out(revision, **PINNED)
     assert_has_ended(available="True")
+
+    operator.start(*FLAGS)  # The chart is installed again.
+    namespace.wait_for("Wakeable", "True")
     cluster.kubectl("scale", "deployment/modelet-operator", "--namespace=system", "--replicas=1")
