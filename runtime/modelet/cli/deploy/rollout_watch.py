@@ -59,8 +59,19 @@ def stall_of(stored: Manifest) -> Condition | None:
     return stalled if stalled and stalled.status == "True" else None
 
 
+def canary_stall(status: Status) -> Condition | None:
+    """Stalled, if the canary is its cause."""
+    stalled, canary = status.condition("Stalled"), status.condition("CanaryServing")
+    return stalled if stalled and canary and stalled.message == canary.message else None
+
+
 def wait_until_ready(
-    kubectl: Kubectl, name: str, timeout: int, *, revision: str | None = None
+    kubectl: Kubectl,
+    name: str,
+    timeout: int,
+    *,
+    revision: str | None = None,
+    needs_canary: bool = True,
 ) -> Status:
     """With `revision`, no other will do."""
     describe = shlex.join([*kubectl.command, "describe", f"{SHORT_NAME}/{name}"])
@@ -82,7 +93,11 @@ def wait_until_ready(
             )
         if ready.status == "True":
             return status
-        if stall := stall_of(stored):
+        if not needs_canary and canary_stall(status):
+            if _is_rolled_out(kubectl, status):
+                return status
+            news = _pod_news(kubectl, name, status) or "Replacing the stable pods."
+        elif stall := stall_of(stored):
             # Ready has the same cause, and says if the service is left open.
             news = f"{stall.reason}: {ready.message}"
             if stall.reason not in _MAY_PASS:
@@ -103,6 +118,18 @@ def _current_status(stored: Manifest) -> Status | None:
     metadata, status = stored["metadata"], Status.parse(stored.get("status", {}))
     wanted = (metadata["generation"], metadata.get("annotations", {}).get(REFRESH_ANNOTATION))
     return status if (status.observed_generation, status.observed_refresh) == wanted else None
+
+
+def _is_rolled_out(kubectl: Kubectl, status: Status) -> bool:
+    """Of the stable pods, while Ready tells only of the canary."""
+    reasons = {each.type: each.reason for each in status.conditions}
+    if status.serving_revision != status.wanted_revision:
+        return reasons["Available"] == "Stopped"
+    selector = f"{status.selector},{REVISION_LABEL}!={status.wanted_revision}"
+    others = kubectl.find("pods", f"--selector={selector}")
+    return reasons["Scaled"] == "AllReplicasReady" and all(
+        "deletionTimestamp" in each["metadata"] for each in others
+    )
 
 
 def _pod_news(kubectl: Kubectl, name: str, status: Status) -> str | None:

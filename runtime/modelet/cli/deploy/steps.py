@@ -19,7 +19,7 @@ from modelet.cli.deploy.kubectl import (
 )
 from modelet.cli.deploy.options import DeployOptions
 from modelet.cli.deploy.plan import Plan, Service, make_plan, name_for
-from modelet.cli.deploy.rollout_watch import stall_of, wait_until_ready
+from modelet.cli.deploy.rollout_watch import canary_stall, stall_of, wait_until_ready
 from modelet.cli.deploy.summary import announce
 from modelet.cli.deploy.uploads import adopt, holders_of, prune
 from modelet.cli.target import is_resource_file
@@ -110,10 +110,9 @@ def _apply(kubectl: Kubectl, service: Service) -> None:
     stored = write(kubectl, service)
     say(f"Applied {SHORT_NAME}/{service.name} in the namespace {kubectl.namespace}")
     adopt(kubectl, (upload.holder for upload in service.uploads), stored)
-    if not (stall := stall_of(stored)):
+    if not stall_of(stored):
         return
-    canary = Status.parse(stored["status"]).condition("CanaryServing")
-    if canary and canary.message == stall.message:
+    if canary_stall(Status.parse(stored["status"])):
         say(
             "It is not tried afresh, as that would restart the stable pods. The operator tries a "
             "canary again by itself if the gate refused it."

@@ -24,9 +24,17 @@ def choose(live: Manifest, records: Mapping[str, Manifest], to: str | None) -> s
     served = [each.revision for each in status.history] or [
         *filter(None, [status.serving_revision])
     ]
-    if to and to not in served:
+    if to is not None and to not in served:
         known = f"Its history has {listed(dict.fromkeys(served))}." if served else "None has."
         raise DeployFailed(f"{to!r} is not a revision of {name} that has served. {known}")
+    serving = records.get(status.serving_revision or "", {})
+    is_settled = present == (serving.get("origin") or status.serving_revision)
+    if not to and is_settled and "canary" in live["spec"]:
+        # The canary is most likely what was meant, and the stable model has done no wrong.
+        raise DeployFailed(
+            f"{name} has a canary, which undo leaves alone. To end it, remove spec.canary. To take "
+            f"the stable model back, pass --to with a revision of `modelet history {name}`."
+        )
     for revision in [to] if to else served:
         if not (record := records.get(revision)):
             raise DeployFailed(
@@ -90,8 +98,13 @@ def _with_source(live: Manifest, source: Manifest) -> Manifest:
 
 def _with_path(resource: Manifest, source: Manifest) -> Manifest:
     """`expose` is part of a revision only through its path, which the pods have to know."""
-    present = resource["spec"].get("expose", {})
-    expose = source.get("expose") or {name: present[name] for name in present if name != "path"}
+    present, earlier = resource["spec"].get("expose", {}), source.get("expose")
+    if not earlier:
+        expose = {name: present[name] for name in present if name != "path"}
+    elif earlier["host"] == present.get("host"):
+        expose = present | {"path": earlier["path"]}
+    else:  # The present certificate and routes are another host's.
+        expose = earlier
     return resource | {"spec": resource["spec"] | {"expose": expose}} if expose else resource
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from modelet.cli.deploy.changes import settings_of
 from modelet.cli.deploy.kubectl import SERVICES, DeployFailed, Kubectl, Manifest, say
 from modelet.cli.deploy.plan import Service
-from modelet.cli.deploy.rollout_watch import AnotherRevision, wait_until_ready
+from modelet.cli.deploy.rollout_watch import AnotherRevision, canary_stall, wait_until_ready
 from modelet.cli.deploy.steps import write
 from modelet.cli.deploy.uploads import revision_records
 from modelet.cli.undo.choice import changed_access, choose, overwritten, restored
@@ -39,12 +39,12 @@ def run(
             f"Note: {', '.join(managers)} wrote the model of {name}, and may put it back. Make "
             "this change in its source too."
         )
-    if canary := live["spec"].get("canary"):
-        say(f"Note: The canary stays, with {canary['percent']}% of the requests.")
+    if "canary" in live["spec"]:
+        say("Note: spec.canary stays as it is.")
     try:
         # A serving revision that has lost its files is followed by one with the new ones anyway.
         expected = None if records[revision]["lost"] else revision
-        status = wait_until_ready(kubectl, name, timeout, revision=expected)
+        status = wait_until_ready(kubectl, name, timeout, revision=expected, needs_canary=False)
     except AnotherRevision as error:
         if kubectl.get(SERVICES, name).get("spec") != written["spec"] or not _is_lost(
             kubectl, name, revision
@@ -53,6 +53,8 @@ def run(
         # Otherwise, whatever the store has now would serve in place of what was asked for.
         write(kubectl, Service(settings_of(live), [], None, is_bare=True, live=written))
         raise DeployFailed(f"{overwritten(revision)} The spec is as it was before.") from error
+    if stall := canary_stall(status):
+        say(f"Note: {stall.message}")
     if resource["spec"]["replicas"] or "autoscaling" in resource["spec"]:
         print(f"{name} is back at revision {status.serving_revision}.")
     else:

@@ -5,6 +5,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 
 from modelet.cli.deploy import rollout_watch
 from modelet.cli.deploy.kubectl import DeployFailed
@@ -69,6 +70,7 @@ def test_a_service_goes_back_to_any_listed_revision_ungated_and_keeps_its_other_
 
     now, before, oldest = eventually(namespace.status)["history"]
     assert oldest["models"] == [{"name": "iris", "uri": uri(1), "digest": "sha256:1"}]
+    assert "hush" not in str(namespace.event_messages())
     assert oldest["since"] <= oldest["until"] == before["since"] <= before["until"] == now["since"]
     assert "until" not in now
     printed = command("history").stdout
@@ -76,8 +78,9 @@ def test_a_service_goes_back_to_any_listed_revision_ungated_and_keeps_its_other_
     assert f"Replaced: Revision {third} changed spec.auth, spec.expose, spec.model, the" in printed
     assert json.loads(command("history", "--json").stdout) == [now, before, oldest]
 
-    with pytest.raises(DeployFailed, match=f"not a revision of iris that has served.*{first}"):
-        command("undo", "--to=00000000")
+    for wrong in ("00000000", first[:4], ""):
+        with pytest.raises(DeployFailed, match=f"not a revision of iris that has served.*{first}"):
+            command("undo", f"--to={wrong}")
     with pytest.raises(
         DeployFailed, match=r"would also change spec\.auth, spec\.expose.*--with-access"
     ):
@@ -99,6 +102,10 @@ def test_a_service_goes_back_to_any_listed_revision_ungated_and_keeps_its_other_
     assert resource["spec"] == {"model": made_from, **kept}
     assert REFRESH_ANNOTATION not in resource["metadata"]["annotations"]
     assert endings(namespace) == [(first, None), (third, "Reverted"), (second, "Replaced")]
+
+    namespace.patch({"spec": {"expose": {"ingress": {"className": "since"}}}})
+    (back,) = yaml.safe_load_all(command("undo", "--dry-run").stdout)
+    assert back["spec"]["expose"] == access["expose"] | {"ingress": {"className": "since"}}
 
     namespace.patch({"spec": {"rollout": {"historyLimit": 2}}})
     eventually(lambda: namespace.names("configmaps") == {f"iris-{first}", f"iris-{third}"})
@@ -141,6 +148,28 @@ def test_undo_takes_back_a_failed_change_and_never_serves_other_bytes_for_old_on
     with pytest.raises(DeployFailed, match=f"{first} have been replaced.*with --to.$"):
         command("undo")
     assert eventually(namespace.status)["servingRevision"] == second
+
+
+def test_undo_does_not_take_the_stable_model_for_its_canary_nor_fail_with_that(namespace, command):
+    first = namespace.serve(a_service(uri=uri(1), replicas=2), **fetched(1))
+    second = namespace.serve(a_service(uri=uri(2), replicas=2), **fetched(2))
+    namespace.patch({"spec": {"canary": {"percent": 10, "model": {"uri": uri(3)}}}})
+
+    def refuse_the_canary():
+        namespace.run_pods(first, **fetched(1))
+        for pod in namespace.pods():
+            if uri(3) in str(pod):
+                namespace.report(pod, pod_states.load_failed("ModelLoadFailed", "It is cut short."))
+
+    namespace.wait_for("Stalled", "True", meanwhile=refuse_the_canary)
+    with pytest.raises(DeployFailed, match=r"has a canary.*remove spec\.canary.*--to"):
+        command("undo")
+
+    result = command("undo", "--to", first, meanwhile=refuse_the_canary)
+
+    assert result.stdout == f"iris is back at revision {first}.\n"
+    assert "It is cut short." in result.stderr
+    assert not namespace.pods(second)
 
 
 def test_a_revision_from_before_history_was_kept_is_listed_and_can_come_back(
