@@ -14,3 +14,10 @@ spec:
           - {name: plan}
           - {name: region, nullAs: ""}          # as in the training data
         classLabels: [stays, leaves]
+    checks:
+      - name: newcomer
+        request: {examples: [{months: 3, monthly_fee: 80, plan: basic, region: north}]}
+        expect: {topLabels: [leaves]}
+      - name: regular
+        request: {examples: [{months: 50, monthly_fee: 20, plan: team, region: south}]}
+        expect: {topLabels: [stays]}

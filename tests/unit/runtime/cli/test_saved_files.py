@@ -70,7 +70,7 @@ def test_a_model_config_means_the_same(form):
         (SERVICE.replace("apiVersion: ", f"apiVersion:{NBSP}"), "line 1 has a no-break space"),
         (f"```yaml\n{SERVICE}```\n", "line 1 is a Markdown fence"),
         ('{\n  // Ours\n  "kind": "InferenceService"\n}', "line 2 is a // comment"),
-        (SERVICE + SERVICE, "line 17: 'apiVersion' is set twice"),
+        (SERVICE + SERVICE, f"line {len(SERVICE.splitlines()) + 1}: 'apiVersion' is set twice"),
     ],
     ids=lambda value: value if len(value) < 40 else "",
 )
