@@ -7,13 +7,13 @@ So the replies are a pod's. A page opens too, and wakes the service once it asks
 from collections.abc import Mapping, Sequence
 
 from modelet.errors import NotFound, RequestError
-from modelet.pages.routes import FILES
+from modelet.pages.routes import answer_file
 from modelet.protocols.registry import route_table
 from modelet.protocols.routes import Call, ProtocolSettings
 from modelet.serving.catalog import Catalog, Entry, VersionStatus
 from modelet.transport.http.call import HttpCall
 
-ROUTE_TABLE = route_table(ProtocolSettings(), files=FILES)
+ROUTE_TABLE = route_table(ProtocolSettings(), files=answer_file)
 
 
 async def answer_probe(models: Mapping[str, Sequence[int]], call: Call) -> bytes | None:

@@ -7,10 +7,13 @@ from urllib.parse import quote, unquote
 
 from starlette.types import ASGIApp, Message
 
+from modelet.budget import BUDGET, no_room
 from modelet.protocols.routes import Answer
 from modelet.protocols.table import RouteTable
 from modelet.serving.catalog import Catalog
-from modelet.transport.http.call import HttpCall
+from modelet.transport.http.call import JSON, HttpCall
+
+_LARGE_BYTES = 2**16
 
 
 def _answer_with(factory: str, **state: object) -> Answer:
@@ -29,7 +32,17 @@ def _answer_with(factory: str, **state: object) -> Answer:
     return answer
 
 
-FILES = _answer_with("modelet.pages.files:files_app")
+_any_file = _answer_with("modelet.pages.files:files_app")
+
+
+async def answer_file(catalog: Catalog, call: HttpCall) -> bytes:
+    """A reply takes from the budget until it is read. Anyone may ask for these, so the large ones
+    leave half of it to callers who have a token."""
+    body = await _any_file(catalog, call)
+    if len(body) > _LARGE_BYTES and BUDGET.bytes + len(body) > BUDGET.limit // 2:
+        call.reply_headers, call.reply_type = b"", JSON
+        raise no_room()
+    return body
 
 
 def documents(table: Callable[[], RouteTable], *, needs_token: bool) -> Answer:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from modelet.histograms import CONTENT_TYPE
-from modelet.pages.routes import FILES, documents
+from modelet.pages.routes import answer_file, documents
 from modelet.protocols.common import get_and_head, probe_routes
 from modelet.protocols.json.codec import dump
 from modelet.protocols.registry import route_table
@@ -21,7 +21,7 @@ from modelet.transport.http.call import HttpCall
 def public_table(settings: ServerSettings, extra: Sequence[Route]) -> RouteTable:
     table: RouteTable = route_table(
         ProtocolSettings(settings.tensorflow, settings.reload_config),
-        files=FILES,
+        files=answer_file,
         documents=documents(lambda: table, needs_token=settings.tokens is not None),
         extra=extra,
     )

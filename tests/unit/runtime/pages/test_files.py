@@ -3,6 +3,7 @@ from importlib.resources import files
 
 import pytest
 
+from modelet.budget import BUDGET, Account
 from tests.support.models import HALF_PLUS_TWO
 
 STATIC = files("modelet.pages") / "static"
@@ -47,3 +48,16 @@ def test_no_other_file_is_served(serve):
 def test_no_script_reads_a_string_as_markup():
     sinks = re.compile(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|dangerously")
     assert [each.name for each in STATIC.iterdir() if sinks.search(each.read_text())] == []
+
+
+def test_unread_files_leave_half_of_the_budget_to_callers(serve):
+    client, unread = serve(HALF_PLUS_TWO), Account()
+    unread.add(BUDGET.limit // 2)
+    try:
+        refused, small = client.get("/docs/swagger-ui-bundle.js"), client.get("/page/try.js")
+    finally:
+        unread.close()
+
+    assert "Try again shortly" in refused.json()["error"]
+    assert (refused.is_success, "etag" in refused.headers, small.is_success) == (False, False, True)
+    assert client.get("/docs/swagger-ui-bundle.js").is_success
