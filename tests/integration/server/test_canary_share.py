@@ -131,6 +131,7 @@ def test_named_versions_metadata_and_probes_are_never_shared(stable):
         *("GET /v1/models/m", "GET /v1/models/m/metadata", "GET /v2/models/m/ready"),
         *("GET /v2/models/m", "GET /v2/models/m/config", "POST /v2/repository/models/m/load"),
         *("GET /v1/models", "GET /info"),
+        *("POST /v1/serving/m/versions/1", "POST /v1/rerank/versions/1"),
     ):
         assert stable.http.request(*line.split()).headers["modelet-revision"] == STABLE, line
     for method, request in (

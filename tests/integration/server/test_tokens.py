@@ -37,6 +37,7 @@ PROBES = {
 # Beside those of the OpenAPI document.
 OTHER_PATHS = (
     *("/page/models.json", "/page/model.json", "/v1/serving/m/versions/1"),
+    *("/v1/rerank/versions/1", "/v2/rerank/versions/1"),
     *("/openapi.json", "/openapi/example", "/metrics", "/status"),
     *("/swagger.json", "/models/m/swagger.json", "/models/m/serving_default/predict/"),
     *("/v1", "/v1/serving", "/v1/serving/m", "/V1/models/m/METADATA", "/v1/models/m%2Fmetadata"),

@@ -77,11 +77,12 @@ def test_only_the_newest_records_that_the_version_would_have_got_count(start, lo
         adds(1, path="/v1/models/m/versions/1:predict"),
         adds(9, path="/v1/models/m/versions/7:predict"),
         adds(9, path="/v1/models/m/labels/old:predict"),
+        adds(9, path="/v1/serving/m/versions/7"),
         adds(9, model="other"),
         adds(9, canary=True),
         adds(9, ok=False),
     )
-    assert figures(start(constant(1), requests=4)) == {"m": [(2, 2)]}
+    assert figures(start(constant(1), requests=5)) == {"m": [(2, 2)]}
 
 
 def test_no_records_is_a_pass_and_records_that_cannot_be_read_are_none(start, logs):
