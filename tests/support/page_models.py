@@ -73,6 +73,10 @@ def write_page_models(root):
         adapter={"input": {"image": image}, "output": {"classification": classes}},
     )
     add("tensors", TWO_INPUTS)
+    note = {"name": "serving_default", "inputs": [{"name": "x", "features": ["a", "b"]}]}
+    add("notes", identity("string", "[N, 2]"), signatures=[note])
+    scores = {"name": "serving_default", "method": "Classify", "classLabels": list("abcd")}
+    add("scores", identity("float", "[N, 4]"), signatures=[scores])
     add("large", identity("float", "[N, 3, 32, 32]"))
     models.append({"name": "adder", "uri": "adder", **both})
 
@@ -95,7 +99,17 @@ def write_page_models(root):
         for name, source in (("first", "request.x"), ("second", "first.y"))
     ]
     twice = {"name": "twice", "steps": steps, "outputs": [{"name": "sum", "from": "second.y"}]}
-    return {"models": models, "pipelines": [twice]}
+    flowers, digits = (_several(name, root) for name in ("pipeline", "find-and-classify"))
+    models += flowers["models"] + digits["models"]
+    return {"models": models, "pipelines": [twice, *flowers["pipelines"]]}
+
+
+def _several(name, root):
+    """The `spec` of an example that has several models, once its script has trained them."""
+    folder = copy_example(name, root)
+    runpy.run_path(str(folder / "train.py"), run_name="__main__")
+    spec = yaml.safe_load((folder / "service.yaml").read_text())["spec"]
+    return spec | {"models": [each | {"uri": f"{name}/{each['uri']}"} for each in spec["models"]]}
 
 
 def _example(name, root):

@@ -30,6 +30,7 @@ from modelet.spec.tensorflow import TensorflowServing
 from modelet.transport.http.call import JSON, HttpCall
 
 _SHOWN_FAILURES = 3
+_KEPT_CHECKS, _KEPT_CHARACTERS = 6, 2**14
 
 
 class _File(Schema):
@@ -56,6 +57,8 @@ def run_checks(model: ServedModel, settings: TensorflowServing) -> None:
             + f" {others} more failed." * (others > 0)
             + " If the new answers are right, update the checks."
         )
+    from_file = checks[len(model.source.spec.checks) :][:_KEPT_CHECKS]
+    model.kept_checks[:] = [each for each in from_file if len(repr(each)) <= _KEPT_CHARACTERS]
 
 
 def _read(model: ServedModel, name: str) -> list[Check]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from modelet.protocols.csv.columns import class_labels
@@ -74,6 +74,8 @@ class Form:
     """If not, the fields go by position."""
     inputs: list[Node] = field(default_factory=list)
     outputs: list[Node] = field(default_factory=list)
+    gives_probabilities: bool = False
+    """Whether an adapter's classes have them, which then need not add up to 1."""
 
 
 def task_title(model: ServedModel) -> str:
@@ -95,7 +97,11 @@ def task_title(model: ServedModel) -> str:
 
 
 def forms_of(model: ServedModel) -> list[Form]:
-    first = [_of_objects(model)] if model.adapter or model.takes_items else []
+    first = []
+    if model.adapter or model.takes_items:
+        activation = model.adapter.bound.meaning.get("activation") if model.adapter else None
+        are_known = activation in ("Softmax", "Sigmoid")
+        first = [replace(_of_objects(model), gives_probabilities=are_known)]
     usable = [e for e in model.signatures.values() if e.inputs and fits_json(e)]
     usable.sort(key=lambda e: (not _table_of(e), not class_labels(e), e.name != DEFAULT_SIGNATURE))
     wanted = (each for each in usable if not (model.takes_items or _repeats_default(model, each)))
@@ -182,7 +188,7 @@ def _table_of(signature: Signature) -> Table | None:
 
 def _checked(model: ServedModel, signature: Signature) -> Iterator[tuple[str, dict[str, Any]]]:
     """The requests of the checks that call it, by their names."""
-    for check in model.source.spec.checks:
+    for check in model.example_checks:
         if check.route != "Serving":
             body = dict(check.body)
             named = body.pop("signature_name", check.signature) or DEFAULT_SIGNATURE
@@ -205,6 +211,8 @@ def _first_row(table: Table, body: dict[str, Any]) -> list[Any] | None:
     row = rows[0] if rows and isinstance(rows, list) else None
     if isinstance(row, dict) and row.keys() >= set(table.names):
         row = [row[name] for name in table.names]
+    elif isinstance(row, dict) and len(row) == 1:  # The one input that has all the columns.
+        (row,) = row.values()
     is_whole = isinstance(row, list) and len(row) == len(table.columns)
     return row if row and is_whole and not any(isinstance(e, list | dict) for e in row) else None
 

@@ -20,6 +20,7 @@ from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
 from modelet.serving.source import SourceInfo
 from modelet.serving.splitting import RowCheck
+from modelet.spec.checks import Check
 from modelet.spec.formats import Format
 from modelet.spec.inference import Inference
 from modelet.tensors import Tensor
@@ -75,6 +76,8 @@ class ServedModel(ABC):
     """For what a protocol has prepared for this version, which then goes when it does."""
     leases: Leases = field(default_factory=Leases)
     peers: Peers = field(default_factory=Peers)
+    kept_checks: list[Check] = field(default_factory=list)
+    """The first few short ones of its checksFile, which the gate leaves here as examples."""
 
     @property
     @abstractmethod
@@ -117,6 +120,10 @@ class ServedModel(ABC):
     def takes_items(self) -> bool:
         """Whether it is a Python model, which takes callers' objects with no adapter."""
         return bool(self.source.spec.entrypoint)
+
+    @property
+    def example_checks(self) -> list[Check]:
+        return [*self.source.spec.checks, *self.kept_checks]
 
     @property
     def has_state(self) -> bool:

@@ -18,7 +18,7 @@ const having = (tests) => (value) =>
   value instanceof Map && Object.entries(tests).every(([key, test]) => test(value.get(key)));
 
 /** The answer of an adapter or a Python model. Keys that have no drawing are shown as they are. */
-function ofObject(answer, request) {
+function ofObject(answer, request, areProbabilities) {
   if (!(answer instanceof Map)) return draw.block(answer);
   const rest = new Map(answer);
   const take = (key, test) => isListOf(rest.get(key), test) && rest.delete(key) && answer.get(key);
@@ -30,7 +30,7 @@ function ofObject(answer, request) {
   const wasCut = entities && rest.get("truncated") === true && rest.delete("truncated");
   const arePlain = rest.size <= SHOWN_ROWS && [...rest.values()].every(isBrief);
   return [
-    classes && draw.bars(classes.map((each) => [each.get("label"), each.get("score")])),
+    classes && draw.bars(classes.map((each) => [each.get("label"), each.get("score")]), areProbabilities),
     entities && draw.entities(text, entities.toSorted((a, b) => a.get("start") - b.get("start"))),
     wasCut && h("p.hint", {}, "The text was too long, so its end was not read."),
     embedding && draw.vector(embedding),
@@ -73,7 +73,7 @@ function ofJson(reply, form, request) {
     const texts = request.get("items").map((each) => each.get("text"));
     return vectors.length > 1 ? draw.similarity(texts, vectors) : draw.vector(vectors[0]);
   }
-  return ofObject(reply, request);
+  return ofObject(reply, request, form.gives_probabilities);
 }
 
 function ofCsv(text) {

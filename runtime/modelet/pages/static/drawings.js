@@ -16,31 +16,33 @@ function percent(score) {
 }
 
 /** `scored` has a label and a score for each, and is drawn in its own order. */
-function barList(scored, scores, style) {
-  // Logits have no scale, so they are drawn from the lowest to the highest.
-  const areShares = scores.every((each) => each >= 0 && each <= 1);
+function barList(scored, scores, style, areProbabilities) {
+  // Logits have no scale, so they are drawn from the lowest to the highest. Some lie between 0 and 1 by chance.
+  const addUp = Math.abs(scores.reduce((a, b) => a + b, 0) - 1) < 0.002;
+  const areShares = scores.every((each) => each >= 0 && each <= 1) && (areProbabilities || addUp);
   const finite = scores.filter(Number.isFinite);
   const low = finite.reduce((a, b) => Math.min(a, b), 0);
-  const high = areShares ? 1 : finite.reduce((a, b) => Math.max(a, b), 0);
+  const high = areShares ? 1 : finite.reduce((a, b) => Math.max(a, b), low < 0 ? 0 : 1);
   const row = ([label, score]) => {
     const bar = h("div");
-    bar.style.width = `${(100 * (Number(score) - low)) / (high - low) || 0}%`;
+    bar.style.width = `${100 * Math.min(1, Math.max(0, (Number(score) - low) / (high - low) || 0))}%`;
     const figure = h("span.score", { title: asText(score) }, (areShares ? percent : brief)(Number(score)));
     return h("li", {}, h("span.label", { dir: "auto" }, label), figure, h("div.track", {}, bar));
   };
   return h(`ol.${style}`, {}, scored.map(row));
 }
 
-export function bars(scored) {
-  const best = scored.toSorted((a, b) => Number(b[1]) - Number(a[1]));
+export function bars(scored, areProbabilities) {
+  // A NaN has no place in an order, and would upset that of the others. It goes last.
+  const best = scored.toSorted(([, a], [, b]) => isNaN(a) - isNaN(b) || Number(b) - Number(a));
   const rest = best.length - MOST_BARS;
   return [
-    barList(best.slice(0, MOST_BARS), best.map((each) => Number(each[1])), "bars"),
+    barList(best.slice(0, MOST_BARS), best.map((each) => Number(each[1])), "bars", areProbabilities),
     rest > 0 && h("p.hint", {}, `The raw reply has ${rest.toLocaleString("en")} more.`),
   ];
 }
 
-export const ranking = (scored) => barList(scored, scored.map((each) => Number(each[1])), "bars.ranked");
+export const ranking = (scored) => barList(scored, scored.map((each) => Number(each[1])), "bars.ranked", true);
 
 export function entities(text, found) {
   // The server counts code points, where a string's index counts an emoji as two.
@@ -91,7 +93,7 @@ export function vector(values) {
   return [figure("Dimensions", `${values.length}`), block(values)];
 }
 
-export const figure = (name, value) => h("div.figure", {}, h("span", {}, name), h("b", {}, asText(value)));
+export const figure = (name, value) => h("div.figure", {}, h("span", {}, name), h("b", {}, asText(value) || '""'));
 
 export function clipped(text) {
   const isLong = text.length > MOST_CHARACTERS;

@@ -98,7 +98,8 @@ function passagesEditor() {
 
 function jsonEditor(form) {
   const outline = form.signature && (form.fields.length ? '{"instances": [[…]]}' : '{"inputs": …}');
-  const text = h("textarea.code", { rows: 8, spellcheck: false, autocapitalize: "off", placeholder: outline ?? "" });
+  const placeholder = outline ?? (form.upload ? "Type JSON, or choose File above if the model takes a file." : "");
+  const text = h("textarea.code", { rows: 8, spellcheck: false, autocapitalize: "off", placeholder });
   const inputs = form.inputs.map(({ name, type }) => h("li", {}, h("code", {}, name), h("span", {}, type)));
   return {
     title: "JSON",

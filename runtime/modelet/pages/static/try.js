@@ -26,31 +26,37 @@ start("./", async (name, session) => {
   const place = h("div");
   let current;
 
-  /** The versions to ask. */
+  /** The versions to ask, as they are now. One that was replaced may have its classes in another order. */
   async function targets() {
-    if (!other.value || other.value === model.version) return [model];
-    return [model, await describe(other.value)];
+    const numbers = versions.length > 1 ? new Set([model.version, other.value || model.version]) : [""];
+    const described = await Promise.all([...numbers].map(describe));
+    if (versions.length === 1) drawFacts(described[0]);
+    return described;
   }
 
   function drawForm() {
     const form = model.forms[signature.selectedIndex];
     // What was typed stays, if the other version takes the same.
-    const takes = (each) => JSON.stringify({ ...each, outputs: null });
+    const takes = (each) => JSON.stringify({ ...each, outputs: null, gives_probabilities: null });
     if (current && takes(form) === takes(current.form)) return current.changed();
     current = form && bench(form, { ...session, model: () => model, targets });
     fill(place, current?.element ?? h("p.hint", {}, "This model takes nothing that the page can send."));
   }
 
-  function drawModel() {
+  function drawFacts({ format, version, device, steps, digest }) {
     const fact = (term, value) => value && h("div", {}, h("dt", {}, term), h("dd", {}, value));
     fill(
       facts,
-      fact("Format", model.format),
-      fact("Version", model.version),
-      fact("Device", model.device?.toUpperCase()),
-      fact("Steps", model.steps.join(", ")),
-      fact("Digest", h("code.digest", { title: model.digest }, model.digest)),
+      fact("Format", format),
+      fact("Version", version),
+      fact("Device", device?.toUpperCase()),
+      fact("Steps", steps.join(", ")),
+      fact("Digest", h("code.digest", { title: digest }, digest)),
     );
+  }
+
+  function drawModel() {
+    drawFacts(model);
     const before = signature.value;
     const titles = model.forms.map((form) => (form.signature ? `Signature ${form.signature}` : model.task));
     fill(signature, titles.map((value) => h("option", { value, selected: value === before }, value)));

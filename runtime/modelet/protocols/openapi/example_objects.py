@@ -17,7 +17,7 @@ def known_objects(model: ServedModel, *, classified: bool = False) -> dict[str, 
     found = {}
     if not classified and (own := _of_class(model)):
         found["Example"] = own
-    for check in model.source.spec.checks:
+    for check in model.example_checks:
         if not classified or check.route == "Classify" or check.expect.top_labels:
             for each in _objects(model, check)[:1]:
                 with suppress(ValueError):  # The OpenAPI document cannot hold a NaN.

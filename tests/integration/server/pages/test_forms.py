@@ -42,8 +42,13 @@ def as_npy(array):
     return file.getvalue()
 
 
-def test_iris_opens_on_its_named_measurements(tab):
+def test_iris_opens_on_real_flowers(tab):
     tab.open()
+    expect(tab.get_by_label("petal_length")).to_have_value("1.4")
+    for species in ("versicolor", "virginica"):
+        tab.press(species)
+        expect(tab.locator(".label").first).to_have_text(species)
+
     values = {"sepal_length": "5.1", "sepal_width": "+3.5", "petal_length": "01.4"}
     for name, value in (values | {"petal_width": ".2"}).items():
         tab.get_by_label(name).fill(value)
@@ -89,6 +94,18 @@ def test_a_csv_is_scored_and_downloaded(tab, tmp_path):
     assert answer.locator("tr").nth(1).locator("td").all_text_contents() == first
     assert len(others) == 19
     assert_code_saves(tab, tmp_path / "scores.csv", scores)
+
+    saved = "Customers\r\nRegion;Plan;Months;Monthly fee\r\nnorth;basic;1,0;\r\n;;;\r\n"
+    upload(tab, tmp_path / "saved.csv", saved.encode("utf-8-sig"))
+    assert tab.run().locator("td").all_text_contents() == first
+
+
+def test_no_downloaded_score_is_a_formula(tab, tmp_path):
+    tab.choose("notes")
+    tab.switch_to("CSV file")
+    upload(tab, tmp_path / "notes.csv", b'a,b\n=1+1,"a, ""b""\nc"\n')
+    assert tab.run().locator("td").all_text_contents() == ["'=1+1", 'a, "b"\nc']
+    assert tab.saved(lambda: tab.press("Download the scores")).splitlines()[1].startswith(b"'=1+1,")
 
 
 def test_a_text_is_classified_by_two_versions(tab, tmp_path):
@@ -210,3 +227,15 @@ def test_a_pipeline_is_tried_like_a_model(tab):
     tab.choose("twice")
     expect(tab.locator(".facts")).to_contain_text("FormatPipelineVersion1Stepsadder, adder")
     expect(tab.run().locator(".figure")).to_have_text("sum4.5")
+
+    tab.choose("species")
+    expect(tab.get_by_label("Column 0", exact=True)).to_have_value("5.1")
+    assert bars(tab.run())[0] == ("setosa", "100.0%")
+
+
+def test_the_digits_on_a_page_are_found(tab, written):
+    tab.choose("finder")
+    tab.switch_to("File")
+    tab.locator("input[type=file]").set_input_files(written[1] / "find-and-classify/page.png")
+    found = json.loads(tab.run().locator(".drawing pre").text_content())
+    assert [each["digit"] for each in found] == [0, 8, 9, 8]

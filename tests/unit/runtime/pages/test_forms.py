@@ -10,7 +10,7 @@ from modelet.errors import StartupError
 from tests.support import tables
 from tests.support.documents import try_openapi
 from tests.support.examples import EXAMPLES
-from tests.support.in_process import serve_in_process
+from tests.support.in_process import serve_in_process, serve_models
 from tests.support.models import DENSE, TEMPERED, constant, identity, write_model
 
 MODEL = """from modelet import Model
@@ -104,6 +104,25 @@ def test_checks_fill_the_forms_of_their_own_signature(serve):
         "tensor": {"inputs": [[3, 4]]},
         "example": {"instances": [{"x": [5, 6]}]},
     }
+
+
+def test_the_short_checks_of_a_file_fill_the_form(tmp_path):
+    write_model(tmp_path, constant(0))
+    checks = [
+        {"name": name, "request": {"instances": x}, "expect": {"response": {"predictions": x}}}
+        for name, x in (("long", [1] * 10_000), ("short", [2]))
+    ]
+    (tmp_path / "checks.json").write_text(json.dumps(checks))
+    model = {"name": "m", "uri": str(tmp_path), "checksFile": "checks.json"}
+
+    assert examples(forms(serve_models(model, gated=True))[0]) == {"short": {"instances": [2]}}
+
+
+@pytest.mark.parametrize(("activation", "are_known"), [("Sigmoid", True), ("None", False)])
+def test_the_form_knows_whether_an_adapter_gives_probabilities(serve, activation, are_known):
+    output = {"classification": {"labels": ["a", "b"], "activation": activation}}
+    form = forms(serve(identity("float", "[N, 2]"), adapter={"output": output}))[0]
+    assert form["gives_probabilities"] is are_known
 
 
 def test_a_very_wide_table_is_typed_as_json(serve):
