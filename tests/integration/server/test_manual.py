@@ -15,7 +15,8 @@ from tests.support.server import running, serving
 CLIENT_EXAMPLES = [
     pytest.param(language, text, id=f"{page.stem}-{number}")
     for page in sorted(MANUAL.glob("clients/*.md"))
-    if page.stem != "embeddings"  # tests/clients runs those, as they need text models.
+    # tests/clients runs the first's, as they need text models. The second has no requests.
+    if page.stem not in ("embeddings", "browser")
     for number, (language, text) in enumerate(code_blocks(page.read_text()))
 ]
 
