@@ -14,7 +14,7 @@ from modelet_operator.rollout.candidates import (
     with_constraints,
 )
 from modelet_operator.rollout.pins import present_epoch, record_pin, successor_of
-from modelet_operator.rollout.record import Record
+from modelet_operator.rollout.record import RETIRED, Record
 from modelet_operator.rollout.revisions import DesiredRevision, Revision
 
 
@@ -146,7 +146,9 @@ def _demote_if_failed(served: list[Revision]) -> dict[str, Revision]:
     """One that fails before it is rolled out is a candidate again, and its predecessor serves."""
     match served:
         case [latest, _, *_] if latest.failure and not latest.record.rolled_out:
-            return {latest.id: latest.with_record(promotion=0)}
+            return {
+                latest.id: latest.with_record(promotion=RETIRED if latest.record.returned else 0)
+            }
         case _:
             return {}
 
@@ -156,7 +158,10 @@ def _promote_if_ready(revision: Revision, revisions: Mapping[str, Revision]) -> 
     if not revision.confirmed or 0 < revision.record.promotion == latest:
         return revision
     # Its refusal stays until it is rolled out, so that a demotion goes on with the back-off.
-    return revision.with_record(promotion=latest + 1, rolled_out=False, keep=None)
+    returned = revision.record.returned or revision.record.rolled_out
+    return revision.with_record(
+        promotion=latest + 1, rolled_out=False, returned=returned, keep=None
+    )
 
 
 def _share(

@@ -18,7 +18,7 @@ from modelet.spec.replay import Verdict
 from modelet_operator.kube.kinds import Manifest
 
 _FORMAT = "1"
-# The promotion of a revision that has served, and is kept only for the history. It ranks last.
+# The promotion of a revision that has served, and is no longer one to fall back on. It ranks last.
 RETIRED = -1
 
 
@@ -68,6 +68,8 @@ class Record(Stored):
     promotion: int = 0
     # Whether all replicas have been ready since that promotion. After that, a gap is only scaling.
     rolled_out: bool = False
+    # Whether they all were after an earlier promotion too. The gate is then behind it for good.
+    returned: bool = Field(default=False, exclude_if=lambda returned: not returned)
     refusal: FailedAttempt | None = None
     # Whether a serving pod is stopped to make room for its first one.
     replaces: bool = False

@@ -69,7 +69,8 @@ def _entry(revision: Revision, before: Revision | None, *, since: str | None) ->
 def _why_it_ended(
     ended: Revision | None, successor: Revision, history: Sequence[HistoryEntry]
 ) -> Problem:
-    if ended and not ended.record.promotion and (failure := ended.record.refusal or ended.problem):
+    failure = ended and ended.record.promotion <= 0 and (ended.record.refusal or ended.problem)
+    if failure:
         message = f"It failed during its rollout, so {successor.id} took over. {failure.message}"
         return Problem(failure.reason, message)
     if ended and ended.origin == successor.origin:

@@ -169,8 +169,24 @@ def test_a_revision_keeps_the_promotion_once_rolled_out_or_while_there_is_hope(f
     assert plan(revision("old", 2, 2, promotion=1), new).serving.id == "new"
 
 
-def test_a_revision_that_fails_after_each_promotion_is_retried_ever_less_often():
-    record, attempts = LOADING.record, []
+def test_going_back_is_not_gated_again_after_a_failure_on_the_way():
+    pin, serving = (
+        Pin(digest="sha256:1"),
+        revision("old", 3, 3, promotion=2).with_record(contract="c"),
+    )
+    earlier = revision("new", 1, 1, promotion=1, rolled_out=True).with_record(pin=pin)
+    crashed = replace(plan(serving, earlier).serving, ready=0, confirmed=0, problem=CRASH)
+
+    demoted = plan(serving, crashed)
+    retried = retry_of(demoted.revisions["new"], serving)
+
+    assert (demoted.serving.id, demoted.revisions["new"].replicas) == ("old", 0)
+    assert (retried.replicas, retried.record.pin, retried.record.keep) == (1, pin, None)
+
+
+@pytest.mark.parametrize("earlier", [{}, {"promotion": -1, "rolled_out": True}], ids=str)
+def test_a_revision_that_fails_after_each_promotion_is_retried_ever_less_often(earlier):
+    record, attempts = LOADING.record.changed(**earlier), []
     for _ in range(3):
         promoted = plan(OLD, replace(revision("new", 1, 1), record=record)).serving
         crashed = replace(promoted, ready=0, confirmed=0, problem=CRASH)
