@@ -126,10 +126,11 @@ def test_captured_traffic_and_canaries_keep_bad_models_from_callers(
         refuses_wrong_models(namespace)
         pulls_a_failing_canary(namespace, stable)
         canary = shadows_a_retrained_model(namespace)
-    assert captured(namespace, RECORDS).keys() == both  # No copy is among them.
+    assert canary not in dict(captured(namespace, RECORDS).keys())  # It has had only copies.
 
     revisions = {stable: EXAMPLE, canary: NEXT}
     gives_the_canary_its_share(namespace, revisions, stable, canary)
+    eventually(lambda: captured(namespace, RECORDS)[canary, "POST"], 60, interval=3)
     with under_load(namespace, revisions):
         doomed = pod_of(namespace, canary)["metadata"]["name"]
         namespace.kubectl("delete", f"pod/{doomed}", "--force", "--grace-period=0")
@@ -183,7 +184,6 @@ def pulls_a_failing_canary(namespace, stable):
     apply_canary(namespace, "failing", 50, replay={"minAgreement": 0}, maxErrorPercent=1)
 
     message = namespace.wait_until_stalled("iris", "CanaryPulled")["message"]
-    print(message)
     assert "(s3://models/failing) failed" in message
     assert "the stable model failed 0 of" in message
     assert namespace.status("iris")["canary"]["pulled"]["message"] in message

@@ -119,7 +119,8 @@ def naming_models(
     stalled = status.condition("Stalled")
     is_stall = stalled and (stalled.status, stalled.reason) == ("True", transition.reason)
     subject = (not is_stall and status.serving_revision) or status.wanted_revision
-    if not named and subject in templates:
+    # A pulled canary is gone from `revisions`, so its message names its model already.
+    if not named and subject in templates and transition.reason != CANARY_PULLED:
         message += f" Revision {subject} has {_models_in(templates[subject])}."
     return transition._replace(message=message)
 
