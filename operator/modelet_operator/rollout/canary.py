@@ -8,7 +8,7 @@ fare. One that `canary_guard` finds failing is pulled, which the stable revision
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ def plan_split(
     replicas: int,
     now: float,
     on_demand: bool,
-    loads: Iterable[Load] = (),
+    loads: Sequence[Load] = (),
     verdict: Pull | None = None,
 ) -> tuple[Plan, CanaryPlan]:
     """The stable `plan` with the share that its pods forward, and the plan for the canary.
@@ -69,9 +69,11 @@ def plan_split(
     is_shadow = bool(canary and canary.shadow)
     safe = safe_share(asked, observed, stable) if canary and not is_shadow else asked
     # A pod that still has an earlier share would give its callers a new shadow's answers.
+    has_unread = len(loads) < sum(len(each.ready_pods) for each in plan.revisions.values())
+    may_be_behind = has_unread and any(each.record.promotion for each in observed)
     must_wait = (
         is_shadow
-        and bool(had_percent or any(load.canary_percent for load in loads))
+        and bool(had_percent or may_be_behind or any(load.canary_percent for load in loads))
         and not any(each.record.promotion and _is(wanted, each) for each in observed)
     )
     canary_plan = plan_canary(

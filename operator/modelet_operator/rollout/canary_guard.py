@@ -11,7 +11,7 @@ from modelet_operator.rollout.record import Pull
 
 # The test is repeated every few seconds, so one run must hardly ever be wrong.
 _LEAST_EVIDENCE = math.log(1_000_000)
-# Failures are not independent: one lost pod fails all the requests that it held.
+# Failures are not independent: one bad batch fails all the requests in it.
 _LEAST_FAILURES = 10
 
 
@@ -20,7 +20,7 @@ def judge(log: TrialLog, *, now: float) -> Pull | None:
     trial = log.trial
     if (percent := trial.max_error_percent) is None:
         return None
-    proofs = (each for each in log.stretches(now=now) if fails_more(each, percent / 100))
+    proofs = (each for each in log.stretches() if fails_more(each, percent / 100))
     if not (counts := next(proofs, None)):
         return None
     message = (

@@ -64,6 +64,8 @@ class HttpForwarder:
             with suppress(NotAnswered):
                 exchange = await self._connect(host, port)
                 reply = await _ask(exchange, head, call)
+        if exchange.heard_bytes > self._max_reply_bytes:
+            raise NotAnswered(f"The reply from {authority(host, port)} is too long.")
         if not reply:
             raise HungUp(f"{authority(host, port)} hung up before it had answered.")
         if (_IDENTITY, name) not in reply.headers:

@@ -222,6 +222,8 @@ class Tally(Tolerant):
     """The canary's: a status code, or what came in place of one."""
     compared: int = 0
     agreed: int = 0
+    lost: int = 0
+    """Those of the `failures` that a pod of the canary died or froze with."""
 
 
 class RevisionConfig(Tolerant):

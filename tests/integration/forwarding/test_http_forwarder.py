@@ -178,7 +178,8 @@ async def test_only_copies_are_marked_as_such_and_their_replies_are_bounded():
         peer.forwarder.close()
         peer.forwarder = http.HttpForwarder(copies=Copies(max_reply_bytes=len(GOOD)))
         assert await peer.forward() == b"hi"
-        with pytest.raises(HungUp):
+        with pytest.raises(NotAnswered, match="too long") as raised:
             await peer.forward()
 
+    assert not isinstance(raised.value, HungUp)  # That would count against the canary.
     assert [b"modelet-copy" in each for each in peer.heard] == [False, True, True]

@@ -130,6 +130,15 @@ def test_a_shadow_gets_its_share_and_has_its_own_tolerance(stable, canary, begin
     assert metric(canary.admin, "modelet_requests_total") == before + 10
 
 
+def test_among_requests_too_large_to_compare_the_failures_alone_make_no_agreement(stable, begin):
+    begin(shadow=True)
+    large = json.dumps({"inputs": {"x": [1, 2], "steps": 1}}).encode() + b" " * (MAX_BYTES // 4)
+
+    assert stable.http.post(PREDICT, content=large).json() == {"outputs": [1, 2]}
+
+    wait_for_tally(stable, requests=1, failures=1, compared=0)
+
+
 def test_compressed_requests_and_replies_are_compared(stable, begin):
     begin(shadow=True)
     x = {"name": "x", "datatype": "FP32", "shape": [1], "data": [7]}
@@ -205,7 +214,7 @@ def test_copies_that_a_shadow_sits_on_are_bounded_and_cost_callers_nothing(stabl
     canary.server.process.send_signal(signal.SIGKILL)
     eventually(lambda: sum(new_copies().values()) == MAX_COPIES + 5 and not stable.canary()[1])
     lost = stable.load().canary_tally
-    assert lost.failures == lost.requests == new_copies()["failed"] > 0
+    assert lost.lost == lost.failures == lost.requests == new_copies()["failed"] > 0
 
     undelivered = copies(stable, "not_delivered")
     assert over_http(stable, 7) == (STABLE, [7])

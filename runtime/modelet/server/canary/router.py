@@ -174,7 +174,14 @@ class CanaryRouter:
         self._outcomes["failed"] += 1
         if outcome is Outcome.NOT_RUN:
             return None
-        return lambda body: count(failure_in(twin), outcome_of(match, call, body))
+
+        def follow_up(body: bytes | None) -> None:
+            stable = outcome_of(match, call, body)
+            # Only an answer shows that a refusal was not the request's fault.
+            if outcome is Outcome.FAILED or stable is Outcome.ANSWERED:
+                count(failure_in(twin), stable)
+
+        return follow_up
 
     async def _forward(self, match: Match, call: Call, seconds: float | None) -> bytes:
         """Raises NotAnswered, and counts why."""

@@ -71,6 +71,7 @@ class Scores:
         self._counts["requests"] += 1
         if failure:
             self._counts["failures"] += 1
+            self._counts["lost"] += failure == NO_REPLY
             self._last_failure = failure
 
     def count_stable(self, outcome: Outcome) -> None:

@@ -115,7 +115,8 @@ class Shadow:
         scores.count_stable(stable)
         scores.count_canary(failure)
         if failure and stable is Outcome.ANSWERED:
-            scores.count_comparison(agrees=False)
+            if expected is not None:  # Or large requests would count only when they fail.
+                scores.count_comparison(agrees=False)
             return "failed"
         if expected is None or len(body) > _room() // 4 or not self._take(copy, len(body)):
             return "not_compared"

@@ -7,6 +7,7 @@ from modelet.spec import InferenceService
 from modelet.spec.group import SETTINGS_ANNOTATION
 from modelet.spec.pod_api import CanaryShare, Load
 from modelet_operator.kube.kinds import Key
+from modelet_operator.pods.state import ReadyPod
 from modelet_operator.rollout.canary import plan_canary, plan_split
 from modelet_operator.rollout.plan import Plan
 from modelet_operator.rollout.record import Pull, Record
@@ -128,6 +129,15 @@ def test_a_new_shadow_starts_only_once_no_stable_pod_has_an_earlier_share():
         False,
         True,
     ]
+
+
+def test_a_stable_pod_that_has_not_been_read_may_still_have_the_earlier_canarys_share():
+    unread = replace(STABLE, ready_pods=(ReadyPod("a", None, ()),))
+    shadow, told = {"wanted": "next", "shadow": True}, Load.model_construct(canary_percent=0)
+
+    assert "next" not in split(unread, a_canary(1), **shadow)[1].plan.revisions
+    assert "next" in split(unread, a_canary(1), loads=[told], **shadow)[1].plan.revisions
+    assert "next" in split(unread, **shadow)[1].plan.revisions
 
 
 def test_callers_get_a_share_only_once_the_last_pod_of_an_earlier_shadow_is_gone():

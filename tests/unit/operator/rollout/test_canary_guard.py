@@ -74,6 +74,25 @@ def test_a_burst_that_is_within_the_margin_over_twenty_seconds_is_forgiven():
     assert seconds_until_pulled(good, burst, good) is None
 
 
+def test_a_burst_is_not_judged_alone_because_the_requests_end_with_it():
+    good, burst = (60, (500, 0), (500, 0)), (2, (500, 0.08), (500, 0))
+
+    assert seconds_until_pulled(good, burst, (60, (0, 0), (0, 0))) is None
+
+
+@pytest.mark.parametrize(
+    ("losses", "pulled_at"), [((60, 62), None), ((60, 80), 80), ((60, 62, 700), None)]
+)
+def test_a_pod_that_is_lost_once_is_forgiven_but_not_one_that_keeps_dying(losses, pulled_at):
+    log, lost, verdicts = TrialLog(TRIAL, now=0), 0, []
+    for now in range(2, 800, 2):
+        lost += 50 * (now in losses)
+        log.add({"a": a_load(25 * now, lost, 225 * now, 0, 0, 0, lost)}, now=now)
+        verdicts += [now] if judge(log, now=now) else []
+
+    assert min(verdicts, default=None) == pulled_at
+
+
 def test_counts_add_up_over_pods_that_go_or_restart_and_leave_out_another_trials():
     log, other = TrialLog(TRIAL, now=0), TRIAL.model_copy(update={"revision": "earlier"})
 

@@ -50,13 +50,42 @@ def test_an_error_counts_alike_whatever_status_its_route_gives_it(error, expecte
     assert outcomes == {expected}
 
 
-@pytest.mark.anyio
-async def test_a_pod_that_the_operator_has_not_read_lately_forwards_nothing(monkeypatch, tmp_path):
+@pytest.fixture
+def guarded(monkeypatch, tmp_path):
     trial = {"revision": "c", "spec": "s", "percent": 100, "maxErrorPercent": 1}
     share = {"percent": 0, "host": "127.0.0.3", "trial": trial}
     (tmp_path / "config").write_text(json.dumps({"canary": share}))
     monkeypatch.setattr(pod_api, "REVISION_CONFIG_FILE", tmp_path / "config")
     monkeypatch.setattr(pod_api, "HTTP_PORT", free_ports()["HTTP_PORT"])
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("ours", "stable", "failures"), [(400, 200, 1), (400, 429, 0), (400, 504, 0), (500, 429, 1)]
+)
+async def test_a_refusal_is_a_failure_only_if_the_stable_model_answers(
+    guarded, monkeypatch, ours, stable, failures
+):
+    async def forward(_match, twin, _seconds):
+        twin.reply_status = ours
+        return b""
+
+    canary = router.CanaryRouter("r", Metrics(Catalog(), None), None)
+    monkeypatch.setattr(canary, "_forward", forward)
+    call = HttpCall("POST", PREDICT, b"", {})
+    call.params = {}
+    async with canary.following_config():
+        await asyncio.to_thread(eventually, lambda: canary.is_active)
+        canary.report()
+        follow_up = await canary.route(TABLE.find("POST", PREDICT), call)
+        call.reply_status = stable
+        follow_up(b"")
+
+        assert canary.report()["canary_tally"].failures == failures
+
+
+@pytest.mark.anyio
+async def test_a_pod_that_the_operator_has_not_read_lately_forwards_nothing(guarded, monkeypatch):
     clock, metrics = SimpleNamespace(now=0), Metrics(Catalog(), None)
     monkeypatch.setattr(router, "monotonic", lambda: clock.now)
     canary = router.CanaryRouter("r", metrics, None)
