@@ -3332,14 +3332,14 @@ spec:
                 has(m.format) && m.format in [''ScikitLearn'', ''XGBoost'', ''LightGBM'', ''CatBoost'',
                 ''MLflow'']) ? 1 : 0) < 2'
             - message: storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci://
-                model, or a capture in a bucket
+                model, or a capture or replay in a bucket
               rule: '!has(self.storage) || !has(self.storage.secretName) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci)://'')))
                 || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci)://'')) || (has(self.model)
                 && has(self.model.replay)) || (has(self.models) && self.models.exists(m, has(m.replay)))
                 || (has(self.canary) && has(self.canary.model.replay)) || (has(self.capture) && self.capture.uri.matches(''^(s3|gs|az)://''))'
             - message: storage.caBundle has no effect unless a model or a package is downloaded, or a
-                capture is in a bucket
+                capture or replay is in a bucket
               rule: '!has(self.storage) || !has(self.storage.caBundle) || (has(self.model) && self.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))
                 || (has(self.models) && self.models.exists(m, m.uri.matches(''^(s3|gs|az|hf|oci|https?)://'')))
                 || (has(self.canary) && self.canary.model.uri.matches(''^(s3|gs|az|hf|oci|https?)://''))

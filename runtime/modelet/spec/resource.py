@@ -45,11 +45,11 @@ _FORMAT_NEEDS_CPU = (
 )
 _SECRET_NEEDS_A_STORE = (
     "storage.secretName has no effect without an s3://, gs://, az://, hf:// or oci:// model, or "
-    "a capture in a bucket"
+    "a capture or replay in a bucket"
 )
 _CA_NEEDS_A_DOWNLOAD = (
-    "storage.caBundle has no effect unless a model or a package is downloaded, or a capture is in "
-    "a bucket"
+    "storage.caBundle has no effect unless a model or a package is downloaded, or a capture or "
+    "replay is in a bucket"
 )
 _HAS_PACKAGES = "has(self.runtime) && has(self.runtime.packages) && size(self.runtime.packages) > 0"
 _NAME_FITS_A_LABEL = f"metadata.name must be at most {MAX_NAME_LENGTH} characters"

@@ -168,4 +168,4 @@ def _carry_requests(draft: Draft, predictor: Field, model: Field, at: str) -> No
         f"It is no hard limit here: requests queue in the pod, and {at}.inference.workers and "
         "maxQueueSize bound them."
     )
-    predictor["logger"].omit("Modelet does not log requests.")
+    predictor["logger"].omit("Set spec.capture to record requests in a bucket or a claim.")

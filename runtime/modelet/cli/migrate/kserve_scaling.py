@@ -102,4 +102,6 @@ def _carry_strategy(draft: Draft, strategy: Field) -> None:
     kind, surge = strategy["type"], strategy["rollingUpdate"]["maxSurge"]
     if kind.text == "Recreate" or surge.value in (0, "0", "0%"):
         draft.carry(strategy, "spec.rollout.strategy", "ReplaceFirst")
-    strategy.omit("New pods start beside the old ones, one at a time. See spec.rollout.strategy.")
+    strategy.omit(
+        "New pods start beside the old ones, one at a time. See spec.rollout.strategy and maxSurge."
+    )

@@ -74,7 +74,10 @@ def _model(entry: Any) -> dict[str, Any]:
 
 def _omissions(entry: Any, path: str) -> Iterator[tuple[str, str]]:
     if entry.HasField("logging_config"):
-        yield f"{path}.logging_config", "Modelet does not log requests."
+        yield (
+            f"{path}.logging_config",
+            "Set spec.capture to record requests in a bucket or a claim.",
+        )
     if entry.model_platform not in ("", "tensorflow"):
         yield f"{path}.model_platform", "The model is taken for a SavedModel."
     if entry.model_type > _TENSORFLOW_TYPE:
