@@ -59,7 +59,7 @@ class Pods:
         """Each model's default version."""
         serving, asked = {}, len(self.site.paths())
 
-        def run(manager, sources, *_, admit):
+        def run(manager, sources, *_, admit, pod_files):
             manager.before_serving += before_serving(TensorflowServing())
             with manager.polling():
                 manager.apply(sources)

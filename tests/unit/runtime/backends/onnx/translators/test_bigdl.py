@@ -222,6 +222,7 @@ def test_ids_that_layers_compute_are_checked_on_the_cpu_and_kept_off_a_gpu(tmp_p
         "modelet.backends.onnx.backend.start_sessions",
         lambda source, path, hardware: start_sessions(source, path=path, hardware=cpu),
     )
+    monkeypatch.setattr("modelet.backends.onnx.backend.left_to_cpu", lambda sessions: ())
 
     with pytest.raises(InvalidRequest):
         model.run([[1, 7]])
