@@ -63,7 +63,8 @@ def site(tmp_path_factory):
         # Not 'm', whose pods are this fixture's to make.
         api.create(path_of("inferenceservices", NAMESPACE), a_service("other"))
 
-        stable = start(pod(folder("stable"), "127.0.8.1", ports, constant(1)))
+        capture = {"uri": folder("captured").as_uri()}
+        stable = start(pod(folder("stable"), "127.0.8.1", ports, constant(1), capture=capture))
         as_canary = {"revision": CANARY, "canaryOf": STABLE}
         canary = start(pod(folder("canary"), "127.0.8.2", ports, constant(2), **as_canary))
         stable.share(50, canary.host)

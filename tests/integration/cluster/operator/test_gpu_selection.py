@@ -85,12 +85,14 @@ def nodes(*words):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def fleet(api):
+def fleet(api, operator):
     for name, labels in (NODES | UNFIT).items():
         taint = AKS_TAINT if name.startswith("aks") else GPU_TAINT
         add_node(api, name, labels=labels, offers={"nvidia.com/gpu": "1"}, taints=[taint])
     mig = {"nvidia.com/mig-1g.5gb": "1"}
     add_node(api, "mixed-mig", labels=nvidia("NVIDIA-A100-SXM4-40GB", 40960), offers=mig)
+    operator.stop()  # It remembers for a while which nodes an earlier test had.
+    operator.start()
     yield
     for name in [*NODES, *UNFIT, "mixed-mig"]:
         api.delete(path_of("nodes", name=name))
