@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from tests.support.expose_resources import EDGE, exposed
 from tests.support.operator.api import path_of
 from tests.support.resources import a_service
@@ -57,9 +55,6 @@ def test_view_edit_and_admin_work_in_their_namespace_and_none_writes_the_status(
 
 
 def test_an_editor_gets_no_route_that_it_could_not_create_itself(namespace):
-    if int(namespace.api.get("/version")["minor"]) < 30:
-        pytest.skip("This Kubernetes has no admission policies.")
-
     def apply(document, *flags):
         command = ("apply", "--as=edit", "--filename=-", *flags)
         return namespace.kubectl(*command, stdin=json.dumps(document), check=False).stderr
@@ -72,6 +67,9 @@ def test_an_editor_gets_no_route_that_it_could_not_create_itself(namespace):
 
     bind(namespace, "edit")
     routed = exposed(gateway=EDGE)
+    if int(namespace.api.get("/version")["minor"]) < 30:  # No admission policies, as the docs say.
+        eventually(lambda: apply(routed, "--dry-run=server") == "")
+        return
     eventually(lambda: "may not create HTTPRoutes" in apply(routed, "--dry-run=server"))
     assert apply(exposed(ingress={}), "--dry-run=server") == ""
 
