@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.e2e.harness.caller import EXEC_INTERVAL
 from tests.e2e.harness.iris import EXAMPLE
 from tests.e2e.harness.namespace import POD_START_SECONDS
 from tests.support.waiting import eventually
@@ -33,17 +34,24 @@ def test_load_takes_it_to_its_maximum_and_back_and_new_pods_get_old_connections(
     autoscaling = {"maxReplicas": 3, "targetConcurrency": 1, "scaleDownSeconds": 10}
     revision = namespace.serve("slow", model=MODEL, autoscaling=autoscaling)
     assert namespace.status("slow")["replicas"] == 1
-    url = "http://slow/v1/serving"
+    url, reached = "http://slow/v1/serving", set()
+
+    def pods_reached():
+        """A node routes to a pod some time after it has turned ready."""
+        reached.add(namespace.caller.send(url, {}).json()["pod"])
+        return reached
 
     with namespace.caller.load(url, {}) as outcomes:
         pods = namespace.wait_for_ready_pods("slow", revision, 3)
         assert "to 3. " in namespace.status("slow")["autoscaling"]["message"]
         assert namespace.condition("slow", "Ready")["status"] == "True"
+        eventually(lambda: pods_reached() >= set(pods), POD_START_SECONDS, interval=EXEC_INTERVAL)
         # Each series outlasts a connection. Without a new one, it would stay on one pod for ever.
         eventually(lambda: len(namespace.caller.series(url, {}, 70)) > 1, POD_START_SECONDS)
 
     assert [each for each in outcomes if each.reply.status != 200] == []
-    assert {each.reply.json()["pod"] for each in outcomes} == set(pods)
+    answered = {each.reply.json()["pod"] for each in outcomes}
+    assert answered == set(pods), (len(answered), namespace.events("slow"))
     eventually(lambda: len(namespace.pods("slow")) == 1, POD_START_SECONDS, interval=0.5)
     reasons = [reason for reason, _ in namespace.events("slow") if reason.startswith("Scaled")]
     assert (reasons[0], reasons[-1]) == ("ScaledUp", "ScaledDown")

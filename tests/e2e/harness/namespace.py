@@ -171,6 +171,8 @@ class Namespace:
             "image": self._installation.image(variant),
             "command": command,
             "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
+            # With no request, it would get next to no CPU for as long as any model's pod starts.
+            "resources": {"requests": {"cpu": "25m"}},
             "volumeMounts": [{"name": "data", "mountPath": "/data"}],
             "readinessProbe": port and {"tcpSocket": {"port": port}, "periodSeconds": 1},
         }
