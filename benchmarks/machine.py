@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -76,6 +77,15 @@ def cores_of(root: int) -> set[int]:
             with suppress(ProcessLookupError):  # It has ended.
                 cores |= os.sched_getaffinity(int(thread.name))
     return cores
+
+
+def cpu_seconds(*roots: int) -> float:
+    """What these processes and their living descendants have used, with threads that have ended."""
+    seconds = 0.0
+    for pid in {pid for root in roots for pid in process_tree(root)}:
+        with suppress(OSError):  # It has ended.
+            seconds += time.clock_gettime(~pid << 3 | 2)  # As clock_getcpuclockid(3) names it.
+    return seconds
 
 
 def proportional_mib(root: int) -> float:

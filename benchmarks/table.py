@@ -4,6 +4,7 @@ import re
 from statistics import median
 
 from benchmarks.errors import SetupError
+from benchmarks.paired import number as number
 from benchmarks.plan import LIMIT, MODELET
 from benchmarks.rows import ROWS
 from benchmarks.samples import Run
@@ -18,12 +19,6 @@ TITLES = {
     LIMIT: "In process",
 }
 _OPENING, _CLOSING = "<!-- benchmark -->", "<!-- /benchmark -->"
-
-
-def number(value: float) -> str:
-    """Three significant digits, which is already more than the noise allows."""
-    rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if rounded >= 1000 else f"{rounded:g}"
 
 
 def render(run: Run, *, for_page: bool = False) -> str:
