@@ -95,12 +95,17 @@ def pod(folder, host, constants, graph, *, model=None, embeds=False, authority=N
         embedder = text_model(write_embedder(folder / "source/pvc/models/embedder"), "embedding")
         models = [{"name": "m", **models[0]}, embedder | {"uri": "pvc://models/embedder"}]
     settings = {"format": 1, "name": "m", "revision": STABLE, "models": models, **settings}
-    with pod_from(folder, host, constants, json.dumps(settings), authority=authority) as started:
+    env = os.environ | {pod_api.CONTRACT_SOURCE_VARIABLE: "server"}
+    with pod_from(
+        folder, host, constants, json.dumps(settings), authority=authority, env=env
+    ) as started:
         yield started
 
 
 @contextmanager
-def pod_from(folder, host, constants, settings, config="{}", *, authority=None, withheld=()):
+def pod_from(
+    folder, host, constants, settings, config="{}", *, authority=None, withheld=(), env=None
+):
     """`settings` and the revision's `config` are JSON. The claims are in `folder`/source/pvc.
 
     The `withheld` variables are for the init container alone.
@@ -112,7 +117,11 @@ def pod_from(folder, host, constants, settings, config="{}", *, authority=None, 
     command = [sys.executable, "-m", __name__, folder, host, json.dumps(constants), *withheld]
     with (
         running(
-            folder / "log", command, cwd=Path(__file__).parents[2], verify=trusting(authority)
+            folder / "log",
+            command,
+            cwd=Path(__file__).parents[2],
+            env=env,
+            verify=trusting(authority),
         ) as server,
         httpx.Client(base_url=f"http://{host}:{constants['ADMIN_PORT']}", timeout=60) as admin,
         channel_to(server.grpc_address, authority) as to,

@@ -12,9 +12,8 @@ from modelet.spec.pod import Pod
 from modelet_operator.kube.kinds import Manifest
 
 FETCH_CONTAINER = "fetch"
-DESCRIBE_CONTAINER = "describe"
 SERVER_CONTAINER = "server"
-OUR_CONTAINERS = (FETCH_CONTAINER, DESCRIBE_CONTAINER, SERVER_CONTAINER)
+OUR_CONTAINERS = (FETCH_CONTAINER, SERVER_CONTAINER)
 SERVER_PORTS = {
     pod_api.HTTP_PORT_NAME: pod_api.HTTP_PORT,
     pod_api.GRPC_PORT_NAME: pod_api.GRPC_PORT,

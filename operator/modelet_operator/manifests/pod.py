@@ -24,7 +24,6 @@ from modelet_operator.manifests.access import (
 )
 from modelet_operator.manifests.capture import with_capture
 from modelet_operator.manifests.containers import (
-    DESCRIBE_CONTAINER,
     FETCH_CONTAINER,
     RESTRICTED,
     SERVER_CONTAINER,
@@ -46,11 +45,8 @@ from modelet_operator.manifests.names import (
 )
 from modelet_operator.manifests.requests import BUILT_IN_ANNOTATION, built_in_requests
 
-_COMMANDS = {
-    FETCH_CONTAINER: pod_api.FETCH_COMMAND,
-    DESCRIBE_CONTAINER: pod_api.DESCRIBE_COMMAND,
-    SERVER_CONTAINER: pod_api.SERVE_COMMAND,
-}
+_COMMANDS = {FETCH_CONTAINER: pod_api.FETCH_COMMAND, SERVER_CONTAINER: pod_api.SERVE_COMMAND}
+_CONTRACT_FROM_SERVER = {"name": pod_api.CONTRACT_SOURCE_VARIABLE, "value": "server"}
 
 REVISION_CONFIG_VOLUME = "modelet-revision"
 
@@ -67,13 +63,10 @@ def build_pod_template(
     volumes, mounts = _storage(spec, revision_name(name, revision))
     access, callers = fetch_access(spec), caller_access(spec)
     server = callers.grant(_server(spec, mounts, defaults))
-    is_apart = pod_api.is_described_apart(spec.all_models, spec.runtime.packages)
-    apart = [DESCRIBE_CONTAINER] if is_apart else []
     pod_spec = {
         "initContainers": [
             *user_containers(pod),
             access.grant(_container(FETCH_CONTAINER, spec, mounts, defaults)),
-            *(server_access(spec).grant(_container(e, spec, mounts, defaults)) for e in apart),
         ],
         "containers": [private_access(spec).grant(server_access(spec).grant(server))],
         "volumes": [*volumes, *access.volumes, *callers.volumes],
@@ -103,7 +96,7 @@ def build_pod_template(
             "annotations": {
                 "kubectl.kubernetes.io/default-container": SERVER_CONTAINER,
                 **pod.annotations,
-                **identity_annotations(spec, [*apart, SERVER_CONTAINER]),
+                **identity_annotations(spec, [SERVER_CONTAINER]),
                 **({BUILT_IN_ANNOTATION: " ".join(built_in)} if built_in else {}),
                 SETTINGS_ANNOTATION: encode_settings(service, revision, canary_of=canary_of),
             },
@@ -133,7 +126,10 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
     if spec.gpu and name == SERVER_CONTAINER:
         resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
     env, has_private_log = spec.pod.env, False
-    if name != FETCH_CONTAINER:
+    if name == FETCH_CONTAINER:
+        if not any(each.get("name") == pod_api.CONTRACT_SOURCE_VARIABLE for each in env):
+            env = [*env, _CONTRACT_FROM_SERVER]
+    else:
         env = [each for each in env if not is_index_variable(str(each.get("name")))]
         # The message goes to the status, and the log has the text of what the user's code raised.
         has_private_log = any(each.runs_code or spec.runtime.packages for each in spec.all_models)

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from modelet.spec.base import Tolerant
+from modelet.spec.pod_api import MAX_CONTRACT_BYTES
 from modelet.spec.replay import Verdict, Verdicts
 from modelet.spec.status import MAX_SIGNATURES, VersionStatus
 from modelet.spec.versions import Version
@@ -70,6 +71,14 @@ class _Document(Tolerant):
 
 class _Replayed(Tolerant):
     replay: dict[Annotated[str, _cut(512)], list[Verdict]]
+
+
+class _Offered(Tolerant):
+    contract: str = Field(min_length=1, max_length=MAX_CONTRACT_BYTES)
+
+
+def read_contract(body: bytes) -> str | None:
+    return document.contract if (document := _Offered.decode(body)) else None
 
 
 def read_verdicts(body: bytes) -> Verdicts:

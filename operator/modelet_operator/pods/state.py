@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from modelet.spec.pod_api import Described, Fetched, Pin
+from modelet.spec.pod_api import Fetched, Pin
 from modelet_operator.kube.kinds import Manifest, condition_of
 from modelet_operator.manifests.containers import (
-    DESCRIBE_CONTAINER,
     FETCH_CONTAINER,
     SERVER_CONTAINER,
     field_of,
@@ -30,6 +29,9 @@ class ReadyPod(NamedTuple):
     cpu_request: float = 1
     """In cores. One for which nobody chose a request is measured against a whole core."""
     is_report_cut_off: bool = False
+    contract_in_status: bool = False
+    """Whether its /status has the contract. If so, `was_asked` tells whether a read was tried."""
+    was_asked: bool = False
 
 
 def is_live(pod: Manifest) -> bool:
@@ -43,14 +45,17 @@ def is_ready(pod: Manifest) -> bool:
 
 
 def as_ready_pod(pod: Manifest) -> ReadyPod:
-    fetched, described = _last_words(pod, FETCH_CONTAINER), _last_words(pod, DESCRIBE_CONTAINER)
+    fetched = _last_words(pod, FETCH_CONTAINER)
     report = Fetched.decode(fetched) or Fetched(digests=[])
-    contract = (Described.decode(described) or report).contract
-    is_cut_off = Fetched.is_cut_off(fetched) or Described.is_cut_off(described)
-    name, address = pod["metadata"]["name"], pod["status"].get("podIP")
-    digests = tuple(report.digests)
     return ReadyPod(
-        name, address, digests, report.pin, contract, _cpu_request(pod) or 1, is_cut_off
+        pod["metadata"]["name"],
+        pod["status"].get("podIP"),
+        tuple(report.digests),
+        report.pin,
+        report.contract,
+        _cpu_request(pod) or 1,
+        Fetched.is_cut_off(fetched),
+        report.contract_in_status,
     )
 
 

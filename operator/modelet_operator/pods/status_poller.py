@@ -15,6 +15,7 @@ from modelet_operator.pods.admin_port import Unreachable
 from modelet_operator.pods.report import (
     Readings,
     Report,
+    read_contract,
     read_report,
     read_verdicts,
     with_failures_kept,
@@ -38,6 +39,13 @@ class _Polled:
     readings: dict[_Target, Report | Unreachable] = field(default_factory=dict)
     missed: set[_Target] = field(default_factory=set)
     verdicts: dict[str, Verdicts] = field(default_factory=dict)
+    contracts: dict[str, str | None] = field(default_factory=dict)
+
+
+class _Answer(NamedTuple):
+    reading: Report | Unreachable
+    verdicts: Verdicts
+    contract: str | None = None
 
 
 class StatusPoller:
@@ -57,14 +65,14 @@ class StatusPoller:
         revision: str,
         pods: Sequence[ReadyPod],
         *,
-        replaying: Iterable[tuple[str, Sequence[ReadyPod]]] = (),
+        others: Iterable[tuple[str, Sequence[ReadyPod]]] = (),
     ) -> Readings | None:
-        """Read that revision's ready pods from now on, and those `replaying` for their verdicts.
+        """Read that revision's ready pods from now on, and `others` for verdicts and contracts.
 
         Returns what is known of them already, or None if none has been tried yet.
         """
         own = _targets(revision, pods)
-        targets = [*own, *(e for each in replaying if each[0] != revision for e in _targets(*each))]
+        targets = [*own, *(e for each in others if each[0] != revision for e in _targets(*each))]
         if not targets and key not in self._polled:
             return {}
         polled = self._polled.setdefault(key, _Polled())
@@ -79,6 +87,10 @@ class StatusPoller:
         """By revision, what its pods last said of replay."""
         return self._polled[key].verdicts if key in self._polled else {}
 
+    def contracts(self, key: Key) -> Mapping[str, str | None]:
+        """By the name of each pod that was asked. None for one that gave none."""
+        return self._polled[key].contracts if key in self._polled else {}
+
     def forget(self, key: Key) -> None:
         self._polled.pop(key, None)
 
@@ -91,7 +103,9 @@ class StatusPoller:
             return None
         found = await asyncio.gather(*map(self._read, targets))
         readings, verdicts = {}, dict[str, Verdicts]()
-        for target, (reading, own) in zip(targets, found, strict=True):
+        contracts = {}
+        for target, (reading, own, contract) in zip(targets, found, strict=True):
+            contracts[target.pod] = contract or polled.contracts.get(target.pod)
             readings[target] = reading
             verdicts[target.revision] = merge_verdicts(verdicts.get(target.revision, {}), own)
         missed = {target for target in targets if isinstance(readings[target], Unreachable)}
@@ -103,17 +117,19 @@ class StatusPoller:
                     readings[target] = earlier  # A busy pod may miss one.
         changed = (readings, verdicts) != (polled.readings, polled.verdicts)
         polled.readings, polled.missed, polled.verdicts = readings, missed, verdicts
+        polled.contracts = contracts  # They change only with the readings.
         if changed:
             self._on_change(key)
         return self._interval
 
-    async def _read(self, target: _Target) -> tuple[Report | Unreachable, Verdicts]:
+    async def _read(self, target: _Target) -> _Answer:
         async with self._slots:
             body = await admin_port.read(self._session, target.address, "/status")
         if isinstance(body, Unreachable):
-            return body, {}
-        report = read_report(body, target.revision)
-        return report, {} if isinstance(report, Unreachable) else read_verdicts(body)
+            return _Answer(body, {})
+        if isinstance(report := read_report(body, target.revision), Unreachable):
+            return _Answer(report, {})
+        return _Answer(report, read_verdicts(body), read_contract(body))
 
 
 def _targets(revision: str, pods: Sequence[ReadyPod]) -> list[_Target]:

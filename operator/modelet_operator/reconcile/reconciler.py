@@ -34,7 +34,7 @@ from modelet_operator.reconcile.report import report
 from modelet_operator.reconcile.validate import SpecValidator, ValidatedSpec
 from modelet_operator.rollout.canary import CanaryPlan, plan_split
 from modelet_operator.rollout.history import retire, with_source, without_retired
-from modelet_operator.rollout.pins import record_verdicts
+from modelet_operator.rollout.pins import record_verdicts, with_contracts
 from modelet_operator.rollout.plan import Plan, plan_rollout
 from modelet_operator.rollout.revisions import Revision
 from modelet_operator.scaling.failed_wakes import without_back_offs
@@ -99,10 +99,9 @@ class Reconciler:
         previous, recorded = Status.parse(resource["status"]), observed.stable
         active = without_retired(recorded, previous.history, spec.wanted)
         stable = [await self._explain_gpus(each, spec) for each in active]
-        verdicts = self.status_poller.verdicts(key)
         observed = observed._replace(
-            stable=[record_verdicts(each, verdicts) for each in stable],
-            canary=[record_verdicts(each, verdicts) for each in observed.canary],
+            stable=[self._with_answers(key, each) for each in stable],
+            canary=[self._with_answers(key, each) for each in observed.canary],
         )
 
         # Plan
@@ -129,11 +128,9 @@ class Reconciler:
             problems = await write_network_policy(key, children, policy, spec.service, observed)
             problems += await write_plan(key, children, spec, size, plan, canary)
             problems += await write_pod_labels(self.api, pods, children.labels)
-        every = (*observed.stable, *observed.canary)
-        replaying = [
-            (e.id, e.ready_pods) for e in every if e.ready and has_replay(e.record.template)
-        ]
-        readings = self.status_poller.follow(key, *size.pods_to_poll(plan), replaying=replaying)
+        every = (*plan.revisions.values(), *canary.plan.revisions.values())
+        others = [(each.id, each.ready_pods) for each in every if _has_more_to_tell(each)]
+        readings = self.status_poller.follow(key, *size.pods_to_poll(plan), others=others)
         if not observed.unreadable:
             problems += await write_activator_slice(
                 key, children, size, plan.serving, readings or {}, ports=self.ports, now=now
@@ -170,10 +167,20 @@ class Reconciler:
         status = await report(self.api, self.cache, resource, inputs, previous=previous, now=now)
         return seconds_until_recheck(status, inputs.revisions, now=now, resync=self.resync_seconds)
 
+    def _with_answers(self, key: Key, revision: Revision) -> Revision:
+        """With what its pods have said in their /status."""
+        revision = with_contracts(revision, self.status_poller.contracts(key))
+        return record_verdicts(revision, self.status_poller.verdicts(key))
+
     async def _explain_gpus(self, revision: Revision, spec: ValidatedSpec) -> Revision:
         gpu = spec.service.spec.gpu if spec.service else None
         is_wanted = spec.wanted and spec.wanted.id == revision.origin
         return await self.gpus.explain(revision, gpu) if gpu and is_wanted else revision
+
+
+def _has_more_to_tell(revision: Revision) -> bool:
+    record = revision.record
+    return bool(revision.ready) and (record.contract_unread or has_replay(record.template))
 
 
 async def _plan(

@@ -27,7 +27,9 @@ follows from the fields of the revision's `Record` that are in brackets.
      goes back
 
 - A candidate has one pod, or all of them if no other revision has any. It has none while it is
-  `blocked_by` a missing ConfigMap. Once the spec asks for another, it is outgoing, refused or not.
+  `blocked_by` a missing ConfigMap, or a contract that has yet to be read. Once the spec asks for
+  another, it is outgoing, refused or not.
+- It is promoted only once a pod has been asked for its contract, whether or not that answered.
 - A refused revision is tried again after 10 s, doubling to 5 minutes. A refusal is final if a try
   costs a serving pod: under ReplaceFirst, or with a higher priority.
 - The revision that is stepping up or rolled out is the serving one. Outgoing revisions shrink as it

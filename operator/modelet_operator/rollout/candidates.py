@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from modelet.errors import ContractBroken
-from modelet.spec.pod_api import RequiredContract
+from modelet.spec.pod_api import ADMIN_PORT, RequiredContract
 from modelet.spec.rollout import Rollout
 from modelet_operator.problem import Problem
 from modelet_operator.rollout.record import FailedAttempt
@@ -35,6 +35,8 @@ def with_constraints(
     is_guarded = rollout.guards_contract_from(candidate.id) and not record.promotion
     if baseline and baseline.record.contract and is_guarded:
         keep = RequiredContract(revision=baseline.id, contract=baseline.record.contract)
+    elif baseline and baseline.record.contract_unread and is_guarded and not candidate.ready:
+        candidate = replace(candidate, blocked_by=_unread_contract(baseline, candidate))
     is_idle = not (candidate.replicas or candidate.pods or candidate.problem)
     takes_room = record.replaces or bool(serving and serving.replicas and is_idle)
     may_replace = may_replace and rollout.strategy == "ReplaceFirst"
@@ -48,6 +50,15 @@ def with_constraints(
     if is_accepted or (record.replaces and not replaces):
         refusal = None
     return candidate.with_record(keep=keep, replaces=replaces, refusal=refusal)
+
+
+def _unread_contract(baseline: Revision, candidate: Revision) -> Problem:
+    return Problem(
+        "ContractUnread",
+        f"Revision {candidate.id} must keep the contract of revision {baseline.id}, which no pod "
+        f"has given yet. Let the operator reach port {ADMIN_PORT} of a ready one. To go on "
+        f'unchecked, set spec.rollout.acceptBreakingRevision: "{candidate.id}".',
+    )
 
 
 def leaves_a_waking_pod_alone(candidate: Revision, serving: Revision | None) -> bool:

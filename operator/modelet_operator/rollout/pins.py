@@ -7,10 +7,12 @@ the same, so that revision's name comes from the spec's and from a count, its ep
 import hashlib
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from modelet.spec.replay import Verdicts, merge_verdicts
+from modelet_operator.pods.state import ReadyPod
+from modelet_operator.rollout.record import Record
 from modelet_operator.rollout.revisions import DesiredRevision, Revision
 
 
@@ -19,16 +21,37 @@ def record_pin(revision: Revision) -> Revision:
     record = revision.record
     if not record.promotion and not revision.ready:
         # The contract stays, as a pod that has read the pin already works out none.
-        return revision.with_record(pin=None, replay={})
+        return revision.with_record(pin=None, replay={}, contract_unread=False)
     pinned = [pod for pod in revision.ready_pods if pod.pin]
     if record.pin is None and pinned:
         first = max(pinned, key=lambda pod: bool(pod.contract))
-        record = record.changed(pin=first.pin, contract=first.contract or record.contract)
+        earlier = None if first.contract_in_status else record.contract
+        record = record.changed(pin=first.pin, contract=first.contract or earlier)
     if record.pin:
         # Pods that start together are not held to each other.
         differs = any(pod.pin and not record.pin.admits(pod.pin) for pod in pinned)
         record = record.changed(lost=record.lost or differs or revision.unpinned > 0)
+        record = _with_contract(record, pinned)
     return replace(revision, record=record)
+
+
+def _with_contract(record: Record, pods: Iterable[ReadyPod]) -> Record:
+    """Only that of the pinned bytes counts."""
+    own = [pod for pod in pods if record.pin and pod.pin and record.pin.admits(pod.pin)]
+    contract = record.contract or next((pod.contract for pod in own if pod.contract), None)
+    is_offered = record.contract_unread or any(pod.contract_in_status for pod in own)
+    return record.changed(contract=contract, contract_unread=is_offered and not contract)
+
+
+def with_contracts(revision: Revision, read: Mapping[str, str | None]) -> Revision:
+    """`read` has what came of asking each pod for its /status."""
+    pods = (
+        pod._replace(contract=pod.contract or read[pod.name], was_asked=True)
+        if pod.contract_in_status and pod.name in read
+        else pod
+        for pod in revision.ready_pods
+    )
+    return replace(revision, ready_pods=tuple(pods))
 
 
 def record_verdicts(revision: Revision, reported: Mapping[str, Verdicts]) -> Revision:

@@ -76,6 +76,8 @@ class Record(Stored):
     # What its first ready pod fetched, and what that offers its callers.
     pin: Pin | None = None
     contract: str | None = None
+    # Its pods have a contract in their /status, which has yet to be read.
+    contract_unread: bool = Field(default=False, exclude_if=lambda unread: not unread)
     # By model, the versions that passed replay in its pods and then served.
     replay: dict[str, list[Verdict]] = Field(default_factory=dict, exclude_if=lambda own: not own)
     # The contract that its pods must keep, until it is promoted.

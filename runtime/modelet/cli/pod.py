@@ -13,11 +13,13 @@ import typer
 
 from modelet.errors import CheckFailed, InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
 from modelet.limits import LIMITS
+from modelet.logs import choice
 from modelet.spec import pod_api
 from modelet.spec.base import Schema
 from modelet.storage import fetch_into, fetched_root, verify
 
 if TYPE_CHECKING:
+    from modelet.gate.contract.schema import Contract
     from modelet.loading.sources import ModelSource
     from modelet.packages import Packages
     from modelet.server.identity import PodIdentity
@@ -64,26 +66,24 @@ def fetch() -> None:
             from modelet.gate.replay.staging import stage_records
 
             stage_records(sources, settings.pipelines, _records_folder())
-        is_apart = pod_api.is_described_apart(settings.models, settings.packages)
-        contract, passed = (None, set()) if given or is_apart else _trial_load(sources, settings)
-        if may_fall_back(sources):
-            oldest = given.oldest if given else None
-            if oldest is None:
-                passed = _trial_load(sources, settings)[1] if given and not is_apart else passed
-                oldest = oldest_needed(sources, passed, is_unsure=is_apart or bool(settings.gpu))
+        may_load = not _runs_code_to_load(settings)
+        source = choice(pod_api.CONTRACT_SOURCE_VARIABLE, ("fetch", "server"), "fetch")
+        in_status, records_contract = source == "server", source == "fetch" and not given
+        oldest = given.oldest if given else None
+        seeks_fallbacks = may_fall_back(sources) and oldest is None
+        contract, passed = None, set[tuple[str, int]]()
+        if may_load and (records_contract or seeks_fallbacks):
+            contract, passed = _trial_load(sources, settings)
+        if seeks_fallbacks:
+            oldest = oldest_needed(sources, passed, is_unsure=not may_load or bool(settings.gpu))
+        if oldest is not None and may_fall_back(sources):
             stage_fallbacks(sources, oldest)
             pin = pin.model_copy(update={"oldest": oldest})
         _own_pin_file().write_text(pin.model_dump_json(by_alias=True))
-    _report(pod_api.Fetched(digests=digests, pin=pin, contract=contract))
-
-
-@app.command()
-def describe() -> None:
-    """The second init container: record the contract of models that run code as they load."""
-    with _reporting_failure():
-        settings, config = _settings(), _revision_config()
-        contract = None if config.pin else _trial_load(_staged(settings, config)[1], settings)[0]
-    _report(pod_api.Described(contract=contract))
+    contract = contract if records_contract else None
+    _report(
+        pod_api.Fetched(digests=digests, pin=pin, contract=contract, contract_in_status=in_status)
+    )
 
 
 @app.command()
@@ -91,6 +91,7 @@ def serve() -> None:
     """The main container: load what was fetched, and serve it."""
     from modelet.cli.capture import capture_in_pod, take_private_variables
     from modelet.gate import PodFiles
+    from modelet.gate.contract.derive import contract_of
     from modelet.gate.pin import pin_of, require_pinned
     from modelet.loading.versions.manager import ModelManager
     from modelet.server.run import run
@@ -107,8 +108,10 @@ def serve() -> None:
 
         def admit(catalog: "Catalog") -> None:
             require_pinned(pin, pin_of(sources, [], catalog, packages=packages), sources)
+            offered = contract_of(catalog.defaults())
             if config.keep:
-                _require_contract(config.keep, catalog, settings.revision)
+                _require_contract(config.keep, offered, settings.revision)
+            catalog.contract = offered.pack(limit=pod_api.MAX_CONTRACT_BYTES)
 
         listeners = open_listeners(
             every_address(),
@@ -163,7 +166,7 @@ def _install_packages(settings: pod_api.PodSettings, pin: pod_api.Pin | None) ->
 def _staged(
     settings: pod_api.PodSettings, config: pod_api.RevisionConfig
 ) -> tuple[pod_api.Pin, list["ModelSource"]]:
-    """What `fetch` left for the containers that follow it."""
+    """What `fetch` left for the server."""
     from modelet.gate.pin import apply_pin
     from modelet.gate.staging import keep_to_staged
     from modelet.loading.sources import discover
@@ -184,6 +187,12 @@ def _staged(
     return pin, sources
 
 
+def _runs_code_to_load(settings: pod_api.PodSettings) -> bool:
+    """A trial leaves out Python models and adapters, but cannot do without these."""
+    models = (each for each in settings.models if not each.entrypoint)
+    return any(settings.packages or each.allow_pickle for each in models)
+
+
 def _trial_load(
     sources: list["ModelSource"], settings: pod_api.PodSettings
 ) -> tuple[str | None, set[tuple[str, int]]]:
@@ -200,19 +209,17 @@ def _trial_load(
         )
     except StartupError as error:
         # The server fails in the same way, unless the model loads only on a GPU.
-        logger.warning("The revision's contract cannot be recorded. %s", error)
+        logger.warning("The models do not load on the CPU. %s", error)
         return None, passed
     return contract, passed
 
 
 def _require_contract(
-    required: pod_api.RequiredContract, catalog: "Catalog", revision: str
+    required: pod_api.RequiredContract, offered: "Contract", revision: str
 ) -> None:
-    from modelet.gate.contract.derive import contract_of
     from modelet.gate.contract.diff import require_compatible
     from modelet.gate.contract.schema import Contract
 
-    offered = contract_of(catalog.defaults())
     require_compatible(
         Contract.unpack(required.contract), offered, serving=required.revision, revision=revision
     )

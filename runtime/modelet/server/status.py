@@ -21,6 +21,7 @@ def status_document(catalog: Catalog, revision: str | None) -> dict[str, Any]:
         "models": [_model(entry) for entry in catalog.entries.values()],
         "workerProcesses": _worker_processes(),
         **({"replay": verdicts} if (verdicts := _verdicts(catalog)) else {}),
+        **({"contract": catalog.contract} if catalog.contract else {}),
     }
 
 

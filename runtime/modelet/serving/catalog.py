@@ -49,6 +49,8 @@ class Catalog:
         self.entries: Mapping[str, Entry] = {each.name: each for each in entries}
         self.verdicts = WeakKeyDictionary[ServedModel, Verdict]()
         """Of the versions that have passed replay."""
+        self.contract: str | None = None
+        """In a pod: what the default versions offered as it started, packed."""
         self.draining = False
         """Set once the server is stopping. It still answers, but is no longer ready."""
 

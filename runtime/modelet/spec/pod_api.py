@@ -5,7 +5,7 @@ all of this is a stored format: add to it, and never change what a released valu
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -25,7 +25,6 @@ from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import ClaimUri, ConfigMapUri
 
 FETCH_COMMAND = ("modelet", "pod", "fetch")
-DESCRIBE_COMMAND = ("modelet", "pod", "describe")
 SERVE_COMMAND = ("modelet", "pod", "serve")
 
 HTTP_PORT = 8080
@@ -68,6 +67,8 @@ REGION_VARIABLES = {
     "MODELET_AWS_REGION": "AWS_REGION",
     "MODELET_AWS_DEFAULT_REGION": "AWS_DEFAULT_REGION",
 }
+# Who gives the operator the contract: "server", in its /status, or else "fetch", in its report.
+CONTRACT_SOURCE_VARIABLE = "MODELET_CONTRACT_SOURCE"
 TERMINATION_LOG = PurePosixPath("/dev/termination-log")
 
 MAX_SETTINGS_BYTES = 64 * 1024
@@ -93,15 +94,6 @@ def pod_identity(namespace: str, name: str, *, canary_of: str | None = None) -> 
 def mount_point(source: ClaimUri | ConfigMapUri) -> PurePosixPath:
     """Where the root of a claim or ConfigMap is mounted."""
     return SOURCE_FOLDER / ("pvc" if isinstance(source, ClaimUri) else "configmap") / source.name
-
-
-def is_described_apart(models: Iterable[Model], packages: Sequence[str]) -> bool:
-    """Whether loading the models to record their contract would run the user's code.
-
-    The container that fetches has credentials, so a second init container then does that.
-    A Python model's contract is known without loading it.
-    """
-    return any(packages or model.allow_pickle for model in models if not model.entrypoint)
 
 
 def grace_period_seconds(models: Iterable[Model]) -> int:
@@ -276,7 +268,9 @@ class Fetched(Report):
     """In the order of the settings' models; None for a folder of versions that is not pinned."""
     pin: Pin | None = None
     contract: str | None = None
-    """Packed. Only a pod that was given no pin works it out."""
+    """Packed. Only a pod that was given no pin works it out, and only if it is the source."""
+    contract_in_status: bool = Field(default=False, exclude_if=lambda has: not has)
+    """Whether the operator is to read it from `contract` in the server's /status."""
 
     def encode(self) -> bytes:
         """Without room for all, the digests end early. Then go the locators, `oldest`, `newest`.
@@ -298,13 +292,6 @@ class Fetched(Report):
         newest = self.pin.newest if self.pin.locators or self.pin.oldest is not None else {}
         less = self.pin.model_copy(update={"locators": [], "oldest": oldest, "newest": newest})
         return encoded if less == self.pin else self.model_copy(update={"pin": less})._shortened()
-
-
-class Described(Report):
-    """From the second init container, where `is_described_apart`."""
-
-    contract: str | None = None
-    """As in `Fetched`."""
 
 
 class Failure(Report):

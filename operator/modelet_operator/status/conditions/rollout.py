@@ -6,6 +6,7 @@ from modelet_operator.kube.kinds import Manifest
 from modelet_operator.problem import Problem, counted
 from modelet_operator.rollout.pins import successor_of
 from modelet_operator.rollout.plan import Plan
+from modelet_operator.rollout.record import Record
 from modelet_operator.rollout.revisions import DesiredRevision, Revision
 from modelet_operator.status.conditions import ConditionValue
 from modelet_operator.status.inputs import StatusInputs
@@ -86,9 +87,13 @@ def _waiting(inputs: StatusInputs) -> str:
         message += f" One is {wanted.activity}."
     if serving and serving.record.lost:
         message += f" {_LOST.format(serving.id)}"
-    elif serving and serving.record.pin and not serving.record.contract:
+    elif serving and _has_no_contract(serving.record):
         message += f" Revision {serving.id} recorded no contract, so none is checked."
     return message
+
+
+def _has_no_contract(record: Record) -> bool:
+    return bool(record.pin) and not (record.contract or record.contract_unread)
 
 
 def up_to_date(serving: Revision, wanted: DesiredRevision | None) -> ConditionValue:

@@ -147,13 +147,9 @@ def _pod_news(kubectl: Kubectl, name: str, status: Status) -> str | None:
     match pod["status"]:
         case {"containerStatuses": [{"ready": True}]}:
             return "The pod is ready, and must stay so for a moment."
-        case {"initContainerStatuses": [*_, {"state": {"terminated": _}}]} | {
-            "initContainerStatuses": [*_, {"name": "describe", "state": {"running": _}}]
-        }:
+        case {"initContainerStatuses": [*_, {"state": {"terminated": _}}]}:
             return "Loading the model."
-        case {"initContainerStatuses": [*_, {"state": {"running": _}}]} | {
-            "initContainerStatuses": [*_, {"state": {"running": _}}, {"name": "describe"}]
-        }:
+        case {"initContainerStatuses": [*_, {"state": {"running": _}}]}:
             return "Fetching the model."
         case _:
             return "Starting the pod, which may pull its image."

@@ -6,7 +6,7 @@ from modelet.server.status import status_document
 from modelet.spec.pod_api import Pin, RevisionConfig
 from tests.support.models import constant, write_model
 from tests.support.operator import pod_states
-from tests.support.operator.admin_port import as_json
+from tests.support.operator.admin_port import a_document, as_json, hang_up
 from tests.support.operator.api import add_node
 from tests.support.operator.namespace import REVISION, condition_in
 from tests.support.replay import adds, gated, publish, write_records
@@ -57,6 +57,25 @@ def test_a_break_is_refused_until_it_is_accepted_and_going_back_is_not_checked(n
     assert namespace.apply(a_service()) == old
     assert revision_config(namespace, old) == RevisionConfig(pin=OLD["pin"])
     assert namespace.sizes() == {old: 1, new: 1}
+
+
+def test_a_change_waits_until_the_contract_has_been_read_from_a_server(namespace, start_pod):
+    old, answers = namespace.apply(a_service()), []
+    fetched = {"pin": OLD["pin"], "contract_in_status": True}
+    start_pod(old, lambda: answers[0] if answers else hang_up(), **fetched)
+    namespace.wait_for("Ready", "True")
+
+    namespace.api.patch(
+        namespace.path("inferenceservices", "iris"), {"spec": {"model": {"uri": NEXT}}}
+    )
+    assert "port 9090" in namespace.wait_for("Stalled", "True", "ContractUnread")
+    new = namespace.status()["wantedRevision"]
+    assert not namespace.sizes().get(new)
+
+    answers.append(as_json(a_document(old) | {"contract": "old contract"}))
+    namespace.wait_for_sizes({old: 1, new: 1})
+    keep = revision_config(namespace, new).keep
+    assert (keep.revision, keep.contract) == (old, "old contract")
 
 
 def test_an_overwritten_model_becomes_a_gated_revision_while_the_running_pod_serves(namespace):

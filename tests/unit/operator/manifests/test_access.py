@@ -152,13 +152,9 @@ def test_other_mixes_are_admitted(models, login):
     ],
     ids=["a pickle", "packages"],
 )
-def test_a_model_that_runs_code_is_described_in_a_container_with_no_credentials(made):
-    _, describe = build_pod_template(made, "r", DEFAULTS)["spec"]["initContainers"]
-
-    assert describe["command"] == ["modelet", "pod", "describe"]
-    assert describe["terminationMessagePolicy"] == "File"
-    assert secrets(made) == [{"login"}, set(), set()]
-    assert skipped(made) == {EKS: "describe,server"}
+def test_a_model_that_runs_code_gets_no_credentials(made):
+    assert secrets(made) == [{"login"}, set()]
+    assert skipped(made) == {EKS: "server"}
 
 
 def test_only_the_container_that_installs_is_told_of_the_package_index():
@@ -170,7 +166,7 @@ def test_only_the_container_that_installs_is_told_of_the_package_index():
     pod = build_pod_template(made, "r", DEFAULTS)["spec"]
 
     given = [[e["name"] for e in each["env"]] for each in pod["initContainers"] + pod["containers"]]
-    assert given == [[*names, "MODELET_CA_BUNDLE"], ["OTHER"], ["OTHER"]]
+    assert given == [[*names, "MODELET_CONTRACT_SOURCE", "MODELET_CA_BUNDLE"], ["OTHER"]]
 
 
 def test_a_pickle_is_refused_beside_the_credentials_that_another_model_polls_with():

@@ -96,9 +96,8 @@ def test_the_server_gets_the_secret_only_as_private_variables():
 
     pod = template(wanted, storage=storage)["spec"]
 
-    (server,), describe = pod["containers"], pod["initContainers"][1]
+    (server,) = pod["containers"]
     assert server["envFrom"] == [{"prefix": "MODELET_PRIVATE_", "secretRef": {"name": "login"}}]
-    assert "envFrom" not in describe
     keys = {
         e["name"]: e["valueFrom"]["secretKeyRef"]["key"] for e in server["env"] if "AWS" in str(e)
     }

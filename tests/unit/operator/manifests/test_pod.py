@@ -12,6 +12,7 @@ from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.reconcile.api_errors import gated_fields
 from tests.support.resources import MODEL_URI, a_service, requiring, several
 
+SOURCE = pod_api.CONTRACT_SOURCE_VARIABLE
 DEFAULTS = PodDefaults(
     cpu_image="cpu:1",
     cuda_image="cuda:1",
@@ -23,6 +24,10 @@ DEFAULTS = PodDefaults(
 
 def template(defaults=DEFAULTS, **changes):
     return build_pod_template(InferenceService.parse(a_service(**changes)), "0123abcd", defaults)
+
+
+def others_than_source(container):
+    return [each for each in container["env"] if each["name"] != SOURCE]
 
 
 def containers(pod):
@@ -185,8 +190,20 @@ def test_every_field_of_pod_reaches_the_template():
     assert ([setup], proxy["restartPolicy"]) == (merged["initContainers"], "Always")
     for container in ours:
         assert (container["image"], container["imagePullPolicy"]) == ("ours:1", "Never")
-        assert (container["env"], container["envFrom"]) == (merged["env"], merged["envFrom"])
+        assert (others_than_source(container), container["envFrom"]) == (
+            merged["env"],
+            merged["envFrom"],
+        )
         assert volume_at(pod, container, "/tmp")["emptyDir"] == {"medium": "Memory"}
+
+
+def test_the_contract_comes_from_the_server_unless_the_resource_says_otherwise():
+    def source(**pod):
+        (fetch,) = template(pod=pod)["spec"]["initContainers"]
+        return [each["value"] for each in fetch["env"] if each["name"] == SOURCE]
+
+    assert source() == ["server"]
+    assert source(env=[{"name": SOURCE, "value": "fetch"}]) == ["fetch"]
 
 
 def test_settings_too_large_for_a_pod_are_refused_with_a_way_out():
@@ -215,7 +232,7 @@ class TestStores:
             assert secret == {"secretName": "login", "optional": True}
             assert volume_at(pod, container, pod_api.CA_FOLDER)["configMap"] == {"name": "ca"}
             bundle = {"name": "MODELET_CA_BUNDLE", "value": f"{pod_api.CA_FOLDER}/roots.pem"}
-            assert container["env"] == [bundle]
+            assert others_than_source(container) == [bundle]
 
     @pytest.mark.parametrize(
         ("uri", "mounted"), [("oci://host.io/iris", ["login", "pull"]), ("hf://a/b", ["login"])]

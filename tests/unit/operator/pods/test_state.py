@@ -1,7 +1,7 @@
 import pytest
 
 from modelet.spec import InferenceService
-from modelet.spec.pod_api import Described, Pin
+from modelet.spec.pod_api import Pin
 from modelet_operator.manifests.defaults import PodDefaults
 from modelet_operator.manifests.pod import build_pod_template
 from modelet_operator.pods.state import as_ready_pod
@@ -9,15 +9,14 @@ from tests.support.operator import pod_states
 from tests.support.resources import a_service
 
 
-def test_the_contract_comes_from_the_second_init_container_where_there_is_one():
-    pin = Pin(digest="0" * 64, packages_digest="1" * 32, packages="packed")
-    status = pod_states.ready(pin=pin)
-    ended = {"exitCode": 0, "message": Described(contract="described").encode().decode()}
-    status["initContainerStatuses"].append({"name": "describe", "state": {"terminated": ended}})
+def test_the_report_has_the_contract_or_says_that_the_server_does():
+    def seen(**fetched):
+        status = pod_states.ready(pin=Pin(digest="0" * 64), **fetched)
+        pod = as_ready_pod({"metadata": {"name": "p"}, "spec": {}, "status": status})
+        return pod.contract, pod.contract_in_status
 
-    pod = as_ready_pod({"metadata": {"name": "p"}, "spec": {}, "status": status})
-
-    assert (pod.pin, pod.contract) == (pin, "described")
+    assert seen(contract="packed") == ("packed", False)
+    assert seen(contract_in_status=True) == (None, True)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
+from modelet.spec.pod_api import MAX_CONTRACT_BYTES
 from modelet.spec.replay import Verdict
 from modelet_operator.kube.kinds import Key
 from modelet_operator.pods.admin_port import MAX_REPLY_MIB, Unreachable, open_session
@@ -146,14 +147,35 @@ def test_another_revisions_pods_are_read_for_their_verdicts_alone():
         replaying = [("canary", [ReadyPod("other", canary.address, ())])]
         replaying.append(("gone", replaying[0][1]))
         async with polling() as (poller, changes):
-            poller.follow(KEY, "r", pods_at(stable), replaying=replaying)
+            poller.follow(KEY, "r", pods_at(stable), others=replaying)
             await changes.get()
-            assert list(poller.follow(KEY, "r", pods_at(stable), replaying=replaying)) == ["pod-0"]
+            assert list(poller.follow(KEY, "r", pods_at(stable), others=replaying)) == ["pod-0"]
             return poller.verdicts(KEY)
 
     with admin_port(lambda: HEALTHY) as stable, admin_port(lambda: as_json(document)) as canary:
         verdicts = asyncio.run(follow(stable, canary))
     assert verdicts == {"r": {}, "canary": {"m": [Verdict(**verdict)]}, "gone": {}}
+
+
+def test_a_contract_counts_only_from_a_pod_of_the_revision_and_within_its_bound():
+    async def follow(pods):
+        async with polling() as (poller, changes):
+            poller.follow(KEY, "r", pods)
+            assert poller.contracts(KEY) == {}
+            await changes.get()
+            return poller.contracts(KEY)
+
+    def offering(revision, contract):
+        return admin_port(lambda: as_json(a_document(revision) | {"contract": contract}))
+
+    with (
+        offering("r", "packed") as own,
+        offering("another", "packed") as stranger,
+        offering("r", "x" * (MAX_CONTRACT_BYTES + 1)) as wordy,
+        admin_port(hang_up) as closed,
+    ):
+        contracts = asyncio.run(follow(pods_at(own, stranger, wordy, closed)))
+    assert contracts == {"pod-0": "packed", "pod-1": None, "pod-2": None, "pod-3": None}
 
 
 def test_the_verdict_of_a_pod_that_is_stopped_while_it_is_read_is_not_lost():

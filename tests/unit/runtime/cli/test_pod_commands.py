@@ -93,7 +93,7 @@ def test_a_graph_is_built_once_for_all_of_a_pods_containers(container, caplog, m
     write_transformers(pod_api.SOURCE_FOLDER / "pvc/models/bert")
     container({"uri": "pvc://models/bert", **fields})
 
-    for start in (pod.fetch, pod.describe, pod.serve, pod.serve):
+    for start in (pod.fetch, pod.serve, pod.serve):
         start()
 
     assert caplog.text.count("Built the graph") == 1

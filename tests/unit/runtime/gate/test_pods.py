@@ -24,8 +24,8 @@ from modelet.loading.stages import load_version
 from modelet.loading.versions import manager
 from modelet.packages import Packages
 from modelet.server import run
+from modelet.server.status import status_document
 from modelet.spec import pod_api
-from modelet.spec.model import Model
 from modelet.storage.digest import digest_of
 from modelet.transport import listeners
 from tests.support.models import constant, identity, write_model
@@ -42,7 +42,8 @@ def volume(tmp_path):
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
-    """Gives the report of a pod's init container, and the versions that its server would serve."""
+    """Gives what the operator learns of a pod, and the versions that its server would serve."""
+    monkeypatch.setenv(pod_api.CONTRACT_SOURCE_VARIABLE, "server")
     for name in ("SETTINGS_FILE", "REVISION_CONFIG_FILE", "SOURCE_FOLDER", "TERMINATION_LOG"):
         monkeypatch.setattr(pod_api, name, tmp_path / name)
     monkeypatch.setattr(pod_api, "NAMESPACE_FILE", tmp_path / "namespace")
@@ -50,10 +51,11 @@ def start(tmp_path, monkeypatch):
     for name in ("HTTP_PORT", "GRPC_PORT", "ADMIN_PORT"):
         monkeypatch.setattr(pod_api, name, 0)
     monkeypatch.setattr(listeners, "every_address", lambda: "127.0.0.1")
-    numbers, served = itertools.count(), []
+    numbers, served, status = itertools.count(), [], {}
 
     async def note(catalog, *_):
         served[:] = [each.version for each in catalog.versions()]
+        status.update(status_document(catalog, None))
 
     monkeypatch.setattr(run, "_serve", note)
     monkeypatch.setattr(run, "keep_buffers_for_reuse", lambda size: None)
@@ -70,14 +72,32 @@ def start(tmp_path, monkeypatch):
         pod.fetch()
         report = pod_api.Fetched.decode(pod_api.TERMINATION_LOG.read_text())
         meanwhile()
-        if pod_api.is_described_apart([Model.parse(*models)], packages):
-            pod.describe()
-            described = pod_api.Described.decode(pod_api.TERMINATION_LOG.read_text())
-            report = report.model_copy(update={"contract": described.contract})
         pod.serve()
-        return report, served.copy()
+        contract = report.contract or status["contract"]
+        return report.model_copy(update={"contract": contract}), served.copy()
 
     return start
+
+
+def test_a_first_pod_loads_once_unless_its_report_is_to_have_the_contract(
+    start, volume, monkeypatch
+):
+    write_model(volume / "1", constant(1))
+    write_model(volume / "2", constant(2))
+    loads = []
+
+    def counted(source, version, *others, **options):
+        loads.append(version)
+        return load_version(source, version, *others, **options)
+
+    monkeypatch.setattr(manager, "load_version", counted)
+    from_server, _ = start()
+    assert (loads, from_server.contract_in_status) == ([2], True)
+
+    monkeypatch.delenv(pod_api.CONTRACT_SOURCE_VARIABLE)  # As under an earlier operator.
+    from_fetch, _ = start()
+    assert (loads, from_fetch.contract_in_status) == ([2, 2, 2], False)
+    assert from_fetch.contract == from_server.contract
 
 
 def test_a_later_pod_refuses_bytes_that_were_overwritten(start, volume):
@@ -233,12 +253,8 @@ def test_a_later_pod_installs_the_versions_that_the_first_got(start, volume, ind
     assert (failure.reason, "greeter" in failure.message) == ("PackagesNotInstalled", True)
 
 
-def test_packages_run_only_in_workers_of_the_containers_after_the_fetch(
-    start,
-    volume,
-    index,
-    tmp_path,
-):
+def test_packages_run_only_in_the_servers_workers(start, volume, index, tmp_path, monkeypatch):
+    monkeypatch.setenv(pod_api.CONTRACT_SOURCE_VARIABLE, "fetch")
     ran = tmp_path / "ran"
     seen = "os.getpid(), 'UV_DEFAULT_INDEX' in os.environ"
     note = f"import os; print({seen}, file=open({str(ran)!r}, 'a'))"
@@ -263,7 +279,10 @@ def test_packages_run_only_in_workers_of_the_containers_after_the_fetch(
     ],
     ids=["pickle", "Python"],
 )
-def test_a_models_code_runs_only_after_the_fetch(start, volume, tmp_path, name, content, model):
+def test_a_models_code_runs_only_after_the_fetch(
+    start, volume, tmp_path, monkeypatch, name, content, model
+):
+    monkeypatch.setenv(pod_api.CONTRACT_SOURCE_VARIABLE, "fetch")
     ran, after_the_fetch = tmp_path / "ran", []
     start_of_pickle = b"\x80\x02" if name.endswith("pkl") else b""
     write_files(volume, {name: start_of_pickle + content.format(ran).encode()})
