@@ -32,29 +32,20 @@ class KeyPair:
 
     @cached_property
     def http_client(self) -> ssl.SSLContext:
+        return self._client()
+
+    @cached_property
+    def grpc_client(self) -> ssl.SSLContext:
+        context = self._client()
+        context.set_alpn_protocols(["h2"])
+        return context
+
+    def _client(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False  # Pods are reached by address.
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.load_verify_locations(cadata=self._leaf.decode())
         return context
-
-    def grpc_channel(self, address: str, options: list[tuple[str, int]]) -> grpc.aio.Channel:
-        name = ("grpc.ssl_target_name_override", self._own_name)
-        credentials = grpc.ssl_channel_credentials(self._leaf)
-        return grpc.aio.secure_channel(address, credentials, [*options, name])
-
-    @cached_property
-    def _own_name(self) -> str:
-        """gRPC insists on checking a name, and Python reads a certificate only in a handshake."""
-        there, back = ssl.MemoryBIO(), ssl.MemoryBIO()
-        client = self.http_client.wrap_bio(back, there)
-        server = self.http_server.wrap_bio(there, back, server_side=True)
-        for side in (client, server) * 2:
-            with suppress(ssl.SSLWantReadError):
-                side.do_handshake()
-        described: Any = client.getpeercert()
-        names = dict(reversed(described.get("subjectAltName", ())))
-        return str(names.get("DNS") or names.get("IP Address", "")).replace("*", "any")
 
 
 def fixed_grpc_credentials(

@@ -117,6 +117,6 @@ async def test_only_copies_are_marked_as_such_and_their_replies_are_bounded(forw
         assert peer.heard == [ECHO]
         reply = await copier.forward("127.0.0.1", forward.port, "a/b", "/s/m", b"hi", (), None)
         assert (reply.body, peer.heard) == (b"hi", [mark, ECHO])
-        with pytest.raises(NotAnswered, match="larger than max"):
+        with pytest.raises(NotAnswered, match="too long"):
             await copier.forward("127.0.0.1", forward.port, "a/b", "/s/m", b"hi!", (), None)
         await copier.close()

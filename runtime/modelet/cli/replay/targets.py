@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-import ssl
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
+from ssl import SSLContext
 from typing import Any, Protocol
 from urllib.parse import quote
 
@@ -29,8 +29,9 @@ from modelet.spec.checks import Tolerance
 from modelet.spec.pod_api import GRPC_PORT, HTTP_PORT
 from modelet.storage.remote import CONNECT_SECONDS
 from modelet.storage.stores.ca_bundle import tls_context
-from modelet.transport.grpc.call import GRPC, StatusCode
-from modelet.transport.grpc.channel import Channel, TrustedRoots
+from modelet.transport.grpc.call import GRPC, GrpcReply, StatusCode
+from modelet.transport.grpc.channel import Channel
+from modelet.transport.grpc.exchanges import CallFailed
 
 _IN_QUERY = "%&=+/:@!$'()*,;?"
 _AS_HTTP = {StatusCode.UNAVAILABLE: 503, StatusCode.NOT_FOUND: 404, StatusCode.UNAUTHENTICATED: 401}
@@ -140,7 +141,7 @@ class There:
     async def close(self) -> None:
         await self._http.close()
         if self._channel:
-            await self._channel.close()
+            self._channel.close()
 
     async def _read_outputs(self, name: str) -> Any:
         """None from a server that does not tell, whose answers are all held to the tolerance."""
@@ -163,8 +164,11 @@ class There:
             return await self._http.send(request)
         self._channel = self._channel or _channel_to(self._grpc_url)
         token = self._http.token
-        metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        reply = await self._channel.call(request.path, request.body, metadata, SILENT_SECONDS)
+        metadata = [(b"authorization", f"Bearer {token}".encode())] if token else []
+        try:
+            reply = await self._channel.call(request.path, request.body, metadata, SILENT_SECONDS)
+        except CallFailed as error:
+            reply = GrpcReply(StatusCode.UNAVAILABLE, f"The gRPC call failed: {error}")
         # Each reply of Modelet's has this, so a busy server can be told from a wrong address.
         self._has_grpc |= reply.code is not StatusCode.UNAVAILABLE or bool(reply.trailing)
         if not self._has_grpc:
@@ -179,10 +183,12 @@ class There:
 
 
 def _channel_to(url: httpx.URL) -> Channel:
-    is_secure, host = url.scheme == "https", url.raw_host.decode()
-    address = f"{f'[{host}]' if ':' in host else host}:{url.port or (443 if is_secure else 80)}"
-    roots = None
-    if is_secure:
-        trusted = tls_context().get_ca_certs(binary_form=True)
-        roots = TrustedRoots("".join(map(ssl.DER_cert_to_PEM_cert, trusted)).encode())
-    return Channel(address, roots, connect_seconds=CONNECT_SECONDS, idle_seconds=SILENT_SECONDS)
+    tls = _tls_for_grpc if url.scheme == "https" else None
+    host, port = url.raw_host.decode(), url.port or (443 if tls else 80)
+    return Channel(host, port, tls, connect_seconds=CONNECT_SECONDS, idle_seconds=SILENT_SECONDS)
+
+
+def _tls_for_grpc() -> SSLContext:
+    context = tls_context()
+    context.set_alpn_protocols(["h2"])
+    return context

@@ -1,83 +1,212 @@
-"""A connection to another gRPC server, for unary calls whose messages stay bytes."""
+"""Unary calls to another gRPC server, whose messages stay bytes."""
 
 import asyncio
-from contextlib import suppress
-from typing import Any, NamedTuple
+import math
+import struct
+from base64 import b64decode
+from collections.abc import Callable
+from contextvars import Context
+from functools import partial
+from ssl import SSLContext
+from time import monotonic
+from urllib.parse import unquote_to_bytes
 
-import grpc
-
-from modelet.transport.certificate import KeyPair
 from modelet.transport.grpc.call import GrpcReply, Metadata, StatusCode
+from modelet.transport.grpc.exchanges import (
+    Broken,
+    CallFailed,
+    Exchange,
+    Exchanges,
+    Headers,
+    NotRun,
+)
+from modelet.transport.listeners import authority
 
-_OPTIONS = {
-    # The server that took the call has already held it to its limit.
-    "grpc.max_send_message_length": -1,
-    "grpc.enable_http_proxy": 0,
-    "grpc.initial_reconnect_backoff_ms": 100,
-    "grpc.max_reconnect_backoff_ms": 500,
-    # Or a new channel would inherit an old one's failure to reach the same address.
-    "grpc.use_local_subchannel_pool": 1,
-    "grpc.enable_channelz": 0,
+_PREFIX = struct.Struct(">BI")  # Whether a message is compressed, and its length.
+_CODES = {b"%d" % number: code for number, code in enumerate(StatusCode)}
+# For a proxy's own reply, as gRPC's specification has it.
+_CODES_OF_HTTP = {
+    b"400": StatusCode.INTERNAL,
+    b"401": StatusCode.UNAUTHENTICATED,
+    b"403": StatusCode.PERMISSION_DENIED,
+    b"404": StatusCode.UNIMPLEMENTED,
+    **dict.fromkeys((b"429", b"502", b"503", b"504"), StatusCode.UNAVAILABLE),
 }
-_NOTICE_SECONDS = 0.2
-_READY, _FAILED = grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.TRANSIENT_FAILURE
-
-
-class TrustedRoots(NamedTuple):
-    """Authorities, as PEM, of which one must have signed the server's certificate."""
-
-    pem: bytes
-
-    def grpc_channel(self, address: str, options: list[tuple[str, int]]) -> grpc.aio.Channel:
-        return grpc.aio.secure_channel(address, grpc.ssl_channel_credentials(self.pem), options)
+_MOST_REFUSALS = 3
+_LONGEST_TIMEOUT = 10**8 - 1
+_TOO_LATE = GrpcReply(StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
+_EXPIRED = CallFailed()
 
 
 class Channel:
+    """It connects when a call needs that, and again when its connections are full or retiring."""
+
     def __init__(
         self,
-        address: str,
-        pair: KeyPair | TrustedRoots | None,
+        host: str,
+        port: int,
+        tls: Callable[[], SSLContext] | None,
         *,
-        connect_seconds: int,
-        idle_seconds: int,
-        max_reply_bytes: int | None = None,
+        connect_seconds: float,
+        idle_seconds: float,
+        max_reply_bytes: float = math.inf,
     ) -> None:
-        """With a KeyPair, the server must have the same certificate. It may raise SSLError."""
-        options = _OPTIONS | {
-            "grpc.min_reconnect_backoff_ms": connect_seconds * 1000,  # In fact the time to connect.
-            "grpc.client_idle_timeout_ms": idle_seconds * 1000,
-            "grpc.max_receive_message_length": max_reply_bytes or -1,
-        }
-        connect = pair.grpc_channel if pair else grpc.aio.insecure_channel
-        self._channel = connect(address, list(options.items()))
-
-    @property
-    def has_failed(self) -> bool:
-        return self._channel.get_state() is _FAILED
-
-    async def connect(self) -> bool:
-        """A call would connect by itself, but its failure would not tell whether it was sent."""
-        while (state := self._channel.get_state(try_to_connect=True)) not in (_READY, _FAILED):
-            await self._channel.wait_for_state_change(state)
-        return state is _READY
-
-    async def stays_connected(self) -> bool:
-        """A call may learn that its connection has broken before the channel does."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._channel.wait_for_state_change(_READY), _NOTICE_SECONDS)
-        return self._channel.get_state() is _READY
+        """`tls` is asked for each connection, and its context must offer `h2`."""
+        self._address, self._tls, self._connect_seconds = (host, port), tls, connect_seconds
+        self._factory = partial(
+            Exchanges, idle_seconds=idle_seconds, max_reply_bytes=_PREFIX.size + max_reply_bytes
+        )
+        self._head = (
+            (b":method", b"POST"),
+            (b":scheme", b"https" if tls else b"http"),
+            (b":authority", authority(host, port).encode()),
+        )
+        self._connections: list[Exchanges] = []
+        self._connecting: asyncio.Task[str | None] | None = None
+        self._calls = 0
+        self._is_closed = False
 
     async def call(
-        self, path: str, body: bytes, metadata: Metadata, seconds: float | None
+        self, path: str, body: bytes | memoryview, metadata: Headers, seconds: float | None
     ) -> GrpcReply:
-        stub: Any = self._channel.unary_unary(path)
-        call = stub(body, metadata=metadata, timeout=seconds)
-        try:
-            code, details, reply = StatusCode.OK, "", await call
-        except grpc.aio.AioRpcError as error:
-            code, details, reply = StatusCode[error.code().name], error.details() or "", b""
-        initial, trailing = await call.initial_metadata(), await call.trailing_metadata()
-        return GrpcReply(code, details, reply, tuple(initial or ()), tuple(trailing or ()))
+        """Raises CallFailed. A call goes again only if the server has said that it did not take it.
 
-    async def close(self) -> None:
-        await self._channel.close()
+        Cancelling cancels the call.
+        """
+        deadline = math.inf if seconds is None else monotonic() + seconds
+        headers = [
+            *self._head,
+            (b":path", path.encode()),
+            (b"te", b"trailers"),
+            (b"content-type", b"application/grpc"),
+            *metadata,
+        ]
+        self._calls += 1
+        try:
+            for _ in range(_MOST_REFUSALS):
+                while not (connection := self._connection_with_room()):
+                    await self._connect()
+                outcome = await _ask(connection, headers, body, deadline)
+                if isinstance(outcome, GrpcReply):
+                    return outcome
+                if not isinstance(outcome, NotRun):
+                    break
+            raise type(outcome)(*outcome.args)  # The same one would keep this frame, and the body.
+        finally:
+            self._calls -= 1
+            if self._is_closed:
+                self.close()
+
+    def close(self) -> None:
+        """Once its calls have ended."""
+        self._is_closed = True
+        if not self._calls:
+            if self._connecting:
+                self._connecting.cancel()
+            while self._connections:
+                self._connections.pop().drop()
+
+    def _connection_with_room(self) -> Exchanges | None:
+        for connection in self._connections:
+            if connection.has_room:
+                return connection
+        return None
+
+    async def _connect(self) -> None:
+        if not self._connecting:
+            # In a caller's context, the connection would keep that request for as long as it lasts.
+            self._connecting = asyncio.create_task(self._add_connection(), context=Context())
+        if cause := await asyncio.shield(self._connecting):
+            raise NotRun(cause)
+
+    async def _add_connection(self) -> str | None:
+        """Gives why it could not."""
+        loop, connection = asyncio.get_running_loop(), None
+        try:
+            async with asyncio.timeout(self._connect_seconds):
+                tls = self._tls() if self._tls else None
+                _, connection = await loop.create_connection(self._factory, *self._address, ssl=tls)
+                await connection.greeted.wait()
+        except OSError as error:
+            return f"cannot connect: {error.strerror or str(error) or 'it took too long'}"
+        finally:
+            self._connecting = None
+            if connection and not connection.is_open:
+                connection.drop()
+        if not connection.is_open:
+            return "the server hung up at once"
+        self._connections = [*(e for e in self._connections if not e.is_closed), connection]
+        return None
+
+
+async def _ask(
+    connection: Exchanges, headers: Headers, body: bytes | memoryview, deadline: float
+) -> GrpcReply | CallFailed:
+    timer, prefix = None, _PREFIX.pack(0, len(body))
+    if deadline == math.inf:
+        exchange = connection.send(headers, prefix, body)
+    elif (left := deadline - monotonic()) > 0:
+        exchange = connection.send([*headers, (b"grpc-timeout", _timeout(left))], prefix, body)
+        timer = asyncio.get_running_loop().call_later(left, connection.cancel, exchange, _EXPIRED)
+    else:
+        return _TOO_LATE
+    try:
+        failure = await exchange.ended
+    except asyncio.CancelledError:
+        connection.cancel(exchange)
+        raise
+    finally:
+        if timer:
+            timer.cancel()
+    if not failure:
+        return _reply_in(exchange, is_ending=not connection.is_open)
+    # A server that keeps the deadline may reset the call just ahead of our timer.
+    return _TOO_LATE if failure is _EXPIRED or monotonic() >= deadline else failure
+
+
+def _timeout(seconds: float) -> bytes:
+    """Rounded up, so that the server does not give up before its caller does."""
+    if (milliseconds := math.ceil(seconds * 1000)) <= _LONGEST_TIMEOUT:
+        return b"%dm" % milliseconds
+    return b"%dS" % min(math.ceil(seconds), _LONGEST_TIMEOUT)
+
+
+def _reply_in(exchange: Exchange, *, is_ending: bool) -> GrpcReply | CallFailed:
+    headers, trailers = exchange.headers, exchange.trailers
+    ending = dict(trailers)
+    if (number := ending.get(b"grpc-status")) is None:
+        status = dict(headers or trailers)[b":status"]
+        code = _CODES_OF_HTTP.get(status, StatusCode.UNKNOWN)
+        return GrpcReply(code, f"The reply has HTTP status {status.decode()}, and none of gRPC.")
+    code = _CODES.get(number, StatusCode.UNKNOWN)
+    metadata = _decoded(headers), _decoded(trailers)
+    if code is not StatusCode.OK:
+        details = unquote_to_bytes(ending.get(b"grpc-message", b"")).decode(errors="replace")
+        if is_ending and code is StatusCode.UNAVAILABLE and not metadata[1]:
+            return Broken(details)  # This is how grpcio ends its running calls when it is stopped.
+        return GrpcReply(code, details, b"", *metadata)
+    if (body := _message_in(exchange)) is None:
+        return Broken("the reply is not one uncompressed message")
+    return GrpcReply(code, "", body, *metadata)
+
+
+def _message_in(exchange: Exchange) -> bytes | None:
+    """A long one is copied only once."""
+    chunks, size = exchange.chunks, _PREFIX.size
+    if exchange.size < size:
+        return None
+    while len(chunks[0]) < size:
+        chunks[:2] = [chunks[0] + chunks[1]]
+    prefix, chunks[0] = chunks[0][:size], chunks[0][size:]
+    return b"".join(chunks) if prefix == _PREFIX.pack(0, exchange.size - size) else None
+
+
+def _decoded(headers: Headers) -> Metadata:
+    return tuple(
+        (
+            name.decode(),
+            b64decode(value + b"==") if name.endswith(b"-bin") else value.decode("latin-1"),
+        )
+        for name, value in headers
+        if not name.startswith((b":", b"grpc-", b"content-")) and name != b"date"
+    )
