@@ -3054,8 +3054,7 @@ spec:
                 type: object
                 properties:
                   maxBodyMiB:
-                    description: 'An HTTP body, before and after decompression, and a gRPC message. Default:
-                      256, and 64 for gRPC.'
+                    description: An HTTP body, before and after decompression, and a gRPC message.
                     type: integer
                     maximum: 2047
                     minimum: 1

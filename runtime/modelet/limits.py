@@ -5,8 +5,6 @@ from modelet.spec.limits import Limits as LimitsSpec
 
 _MIB = 2**20
 _LEAST_QUEUE_BYTES = 16 * _MIB
-# grpcio copies a message twice on the event loop, which takes about 2 ms for each MiB.
-_MESSAGE_BYTES = 64 * _MIB
 
 
 class Limits:
@@ -15,7 +13,6 @@ class Limits:
 
     def follow(self, spec: LimitsSpec) -> None:
         self.body_bytes = spec.max_body_mib * _MIB
-        self._is_body_set = "max_body_mib" in spec.model_fields_set
         self.header_bytes = spec.max_header_kib * 1024
         self.json_depth = spec.max_json_depth
         self.image_pixels = spec.max_image_pixels
@@ -36,12 +33,6 @@ class Limits:
         else:
             default = max(free_bytes // 2 // _MIB * _MIB, _LEAST_QUEUE_BYTES)
         BUDGET.resize(self._queue_bytes or default)
-
-    @property
-    def message_bytes(self) -> int:
-        """Of gRPC, which holds a message three times over before the budget learns its size."""
-        most = self.body_bytes if self._is_body_set else _MESSAGE_BYTES
-        return min(most, BUDGET.limit // 8)
 
     @property
     def body_text(self) -> str:

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 _DATA, _HEADERS, _RESET, _SETTINGS, _WINDOW_UPDATE = 0, 1, 3, 4, 8
 _END_STREAM = _ACK = 1
-_END_HEADERS = 4
+_END_HEADERS = _STREAM_WINDOW = 4
 _FRAME_BYTES, _FIRST_WINDOW = 2**14, 2**16 - 1
 
 
@@ -16,11 +16,13 @@ class RawGrpc:
         self._socket = socket.create_connection((host, int(port)), timeout=30)
         self._replies = self._socket.makefile("rb")
         self._windows = defaultdict(lambda: _FIRST_WINDOW)
+        self._windows[0] = _FIRST_WINDOW
         self._stream = -1
         self.refused = set()
         """The calls that the server was seen to end while they were sending."""
         self._socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
         self._send(_SETTINGS, 0, 0, b"")
+        self._read_frame()  # The server's settings.
 
     def __enter__(self):
         return self
@@ -61,6 +63,8 @@ class RawGrpc:
         if kind == _WINDOW_UPDATE:
             self._windows[stream] += int.from_bytes(content)
         elif kind == _SETTINGS and not flags & _ACK:
+            window = dict(struct.iter_unpack(">HI", content)).get(_STREAM_WINDOW, _FIRST_WINDOW)
+            self._windows.default_factory = lambda: window
             self._send(_SETTINGS, _ACK, 0, b"")
         elif kind == _RESET or (kind == _HEADERS and flags & _END_STREAM):
             self.refused.add(stream)

@@ -11,6 +11,7 @@ from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.metrics import Metrics
 from modelet.serving.catalog import Catalog
 from modelet.transport.grpc.server import GrpcServer
+from modelet.transport.grpc.stream import PREFIX, Stream
 from modelet.transport.http.connection import Connection
 
 
@@ -32,14 +33,23 @@ async def calling(respond, request):
             yield theirs, state.connections
 
 
+def arrived(message):
+    """The stream of a call whose message is here."""
+
+    async def receive():
+        return {"type": "http.request", "body": PREFIX.pack(0, len(message)) + message}
+
+    return Stream(receive, "127.0.0.1")
+
+
 async def start_grpc(*, revision=None, connection_seconds=None):
     """A server with no model, and its address."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        address = f"127.0.0.1:{listener.getsockname()[1]}"
+    listener = socket.create_server(("127.0.0.1", 0))
+    address = f"127.0.0.1:{listener.getsockname()[1]}"
     catalog, settings = Catalog(), ServerSettings(0, revision)
     dispatcher = Dispatcher(catalog, Metrics(catalog, None), settings, has_admin_port=True)
     server = GrpcServer(
         dispatcher.table.grpc_methods, dispatcher.dispatch, connection_seconds=connection_seconds
     )
-    await server.start(address)
+    await server.start(listener)
     return server, address

@@ -1,8 +1,6 @@
 """The memory that all services' requests share."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from modelet.activator import refusals
@@ -10,11 +8,6 @@ from modelet.activator.refusals import Rejected
 
 # What a request takes beside its own bytes, so that many small ones are bounded too.
 OVERHEAD_BYTES = 16 * 1024
-
-READS_FOR_A_SERVICE = 4
-_READS_FOR_ALL = 2
-# A slow caller then keeps only its own service's slot, and no longer holds up the others.
-_SHARED_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -99,32 +92,3 @@ class Budget:
                     if lacking <= 0:
                         return victims
         raise refusals.no_memory(self._total)
-
-
-class SharedReadSlots:
-    """Slots in which to read a gRPC message.
-
-    gRPC tells a message's size only once it has all of it. So few are read at a time, and flow
-    control keeps the others with their callers.
-    """
-
-    def __init__(self) -> None:
-        self._free = asyncio.Semaphore(_READS_FOR_ALL)
-
-    @asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
-        await self._free.acquire()
-        has_lapsed = False
-
-        def lapse() -> None:
-            nonlocal has_lapsed
-            has_lapsed = True
-            self._free.release()
-
-        timer = asyncio.get_running_loop().call_later(_SHARED_SECONDS, lapse)
-        try:
-            yield
-        finally:
-            if not has_lapsed:
-                timer.cancel()
-                self._free.release()

@@ -2,29 +2,34 @@
 
 import asyncio
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 from modelet.activator import refusals
-from modelet.activator.budget import OVERHEAD_BYTES, READS_FOR_A_SERVICE, SharedReadSlots
+from modelet.activator.budget import OVERHEAD_BYTES
 from modelet.activator.held_requests import Ticket
 from modelet.activator.http import own_reply
 from modelet.activator.probe_responder import ROUTE_TABLE, answer_probe
 from modelet.activator.refusals import RETRY_SECONDS, Rejected
 from modelet.activator.service import Service
 from modelet.activator.slices import Pod
-from modelet.errors import QueueFull
-from modelet.transport.grpc.call import GrpcCall, StatusCode
+from modelet.errors import QueueFull, TooLarge
+from modelet.limits import LIMITS
+from modelet.transport.compression import inflate
+from modelet.transport.grpc.call import NO_MESSAGE, GrpcCall, StatusCode
+from modelet.transport.grpc.stream import encoding_of
 
-_READ_SECONDS = 60
+_LARGEST_BYTES = 64 * 2**20
+"""Of a message, unless a service may hold more."""
+# One at a time, as a message has no claim to the room that it inflates to until it has.
+_INFLATER = ThreadPoolExecutor(1, "inflate")
 # A refusal must be this far ahead of the caller's deadline to reach it.
 _MARGIN_SECONDS = 0.1
 
 
 class GrpcHandler:
-    def __init__(self, service: Service, shared: SharedReadSlots) -> None:
+    def __init__(self, service: Service) -> None:
         self._service = service
-        self._shared = shared
-        # Probes have slots of their own, so that they are answered during slow uploads.
-        self._slots = {is_use: asyncio.Semaphore(READS_FOR_A_SERVICE) for is_use in (True, False)}
+        self._largest = min(max(service.hold.limits.held_bytes, _LARGEST_BYTES), LIMITS.body_bytes)
 
     async def respond(self, call: GrpcCall) -> bytes:
         try:
@@ -54,10 +59,8 @@ class GrpcHandler:
         with service.enter(is_use=match.is_use, seconds=_patience(call)) as ticket:
             if not await self._read(ticket, call):
                 call.reply_status = StatusCode.INTERNAL
-                call.reply_details = "The call has no request message."
+                call.reply_details = NO_MESSAGE
                 return b""
-            if match.is_use or len(call.body) > OVERHEAD_BYTES:  # A real probe needs no room.
-                ticket.resize(len(call.body))
             if match.is_use:
                 return await service.deliver(ticket, send)
             if (body := await service.ask_once(ticket, send)) is not None:
@@ -71,18 +74,31 @@ class GrpcHandler:
 
     async def _read(self, ticket: Ticket, call: GrpcCall) -> bool:
         """Whether the call has a message."""
-        if ticket.is_use:
-            ticket.resize(0)
-        async with (
-            ticket.waiting(ticket.seconds_left),
-            self._slots[ticket.is_use],
-            self._shared.take(),
-            asyncio.timeout(_READ_SECONDS),
-        ):
-            body = await call.stream.read()
-            if isinstance(body, bytes):
-                call.body = body
-            return isinstance(body, bytes)
+
+        def expect(length: int) -> None:
+            if length > self._largest:
+                raise TooLarge(
+                    f"The message is over {self._largest // 2**20} MiB, which is all that the "
+                    "activator takes (activator.maxHeldMiB). Send fewer rows at a time."
+                )
+            if length > OVERHEAD_BYTES:
+                ticket.expect(length)
+
+        def arrive(size: int) -> None:
+            if ticket.is_use or size > OVERHEAD_BYTES:  # A real probe needs no room.
+                ticket.resize(size)
+
+        arrive(0)
+        async with ticket.waiting(ticket.seconds_left):
+            if (body := await call.stream.read(expect, arrive)) is None:
+                return False
+            if call.stream.is_compressed:
+                body = await asyncio.get_running_loop().run_in_executor(
+                    _INFLATER, inflate, body, encoding_of(call.headers), True, self._largest
+                )
+            arrive(len(body))
+            call.body = body
+            return True
         raise refusals.slow_body()
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from modelet.activator.budget import Budget, HoldLimits, SharedReadSlots
+from modelet.activator.budget import Budget, HoldLimits
 from modelet.activator.held_requests import Hold
 from modelet.activator.ports import Ports
 from modelet.activator.service import Service
@@ -25,7 +25,6 @@ class OpenPorts:
         self._host = host
         self._limits = limits
         self._tasks = tasks
-        self._read_slots = SharedReadSlots()
         self._disputes: dict[int, list[Owner]] = {}
         self._is_retiring = False
         self._process = secrets.token_hex(8)
@@ -87,7 +86,7 @@ class OpenPorts:
     def _open(self, owner: Owner, target: Target) -> None:
         logger.info("Opening ports %d and %d for %s.", target.port, target.port + 1, owner)
         service = Service(owner, target, Hold(self._limits, self.budget, self._announce))
-        self.open[owner] = ports = Ports(service, self._host, self._read_slots, self._announce)
+        self.open[owner] = ports = Ports(service, self._host, self._announce)
         if self._is_retiring:
             ports.retire()
         self._tasks.create_task(ports.serve())

@@ -13,7 +13,6 @@ from typing import TypeVar
 
 from uvicorn.server import ServerState
 
-from modelet.activator.budget import SharedReadSlots
 from modelet.activator.connection import (
     CONNECTION_SECONDS,
     ServiceConnection,
@@ -25,7 +24,6 @@ from modelet.activator.probe_responder import ROUTE_TABLE
 from modelet.activator.service import LEAVING_SECONDS, Service
 from modelet.activator.tunnel import accept_tunnels
 from modelet.errors import StartupError
-from modelet.limits import LIMITS
 from modelet.transport.grpc.server import GrpcServer
 from modelet.transport.listeners import Listeners, open_listeners
 
@@ -36,26 +34,17 @@ _RETRY_SECONDS = 0.5
 # For callers to read the last replies from ports that have closed.
 _FLUSH_SECONDS = 5
 _POLL_SECONDS = 0.02
-# gRPC reads a whole message, and copies it twice, before our limits can apply.
-_ALWAYS_READ_BYTES = 64 * 2**20
 
 _Opened = TypeVar("_Opened")
 
 
 class Ports:
-    def __init__(
-        self,
-        service: Service,
-        host: str,
-        read_slots: SharedReadSlots,
-        on_change: Callable[[], None],
-    ) -> None:
+    def __init__(self, service: Service, host: str, on_change: Callable[[], None]) -> None:
         self.service = service
         self.port = service.target.port
         self.is_tls = service.target.activation.tls
         self.is_listening = False
         self._host = host
-        self._read_slots = read_slots
         self._on_change = on_change
         self._state = ServerState()
         self._retiring = asyncio.Event()
@@ -89,7 +78,7 @@ class Ports:
         self._stop_http()
         stopping = asyncio.create_task(rpc.stop(LEAVING_SECONDS + _FLUSH_SECONDS))
         await wait_until(lambda: not self.service.hold.tickets)
-        await asyncio.gather(rpc.stop(1), stopping, self._flush())  # A health watch never ends.
+        await asyncio.gather(rpc.stop(_FLUSH_SECONDS), stopping, self._flush())
         self.service.http.close()
         await self.service.grpc.close()
 
@@ -159,13 +148,17 @@ class Ports:
         (http,) = listeners.sockets
         try:
             listeners.listen()
-            rpc = await _grpc_server(
-                self.service, self._read_slots, listeners.release_grpc_address()
-            )
         except StartupError:
             http.close()
             listeners.grpc.close()
             raise
+        rpc = GrpcServer(
+            ROUTE_TABLE.grpc_methods,
+            GrpcHandler(self.service).respond,
+            connection_seconds=CONNECTION_SECONDS,
+            max_held_calls=most_connections(self.service),
+        )
+        await rpc.start(listeners.grpc)
         connection = partial(ServiceConnection, self.service, self._state, {})
         loop = asyncio.get_running_loop()
         self._http = await loop.create_server(connection, sock=http, backlog=BACKLOG)
@@ -176,16 +169,3 @@ async def wait_until(is_so: Callable[[], object]) -> None:
     """Only for stopping, which is too rare to be worth an event on each request's path."""
     while not is_so():  # noqa: ASYNC110
         await asyncio.sleep(_POLL_SECONDS)
-
-
-async def _grpc_server(service: Service, read_slots: SharedReadSlots, address: str) -> GrpcServer:
-    largest = max(service.hold.limits.held_bytes, _ALWAYS_READ_BYTES)
-    server = GrpcServer(
-        ROUTE_TABLE.grpc_methods,
-        GrpcHandler(service, read_slots).respond,
-        connection_seconds=CONNECTION_SECONDS,
-        max_message_bytes=min(largest, LIMITS.body_bytes),
-        max_unread_calls=most_connections(service),
-    )
-    await server.start(address)
-    return server

@@ -29,7 +29,8 @@ from modelet.spec import pod_api
 from modelet.timeline import Timeline, current_timeline, new_request_id
 from modelet.transport import limits
 from modelet.transport.compression import accepted_encoding, deflate, inflate
-from modelet.transport.grpc.call import SHORT_BYTES, GrpcCall, Metadata
+from modelet.transport.grpc.call import GrpcCall, Metadata
+from modelet.transport.grpc.stream import SHORT_BYTES
 from modelet.transport.http.call import HttpCall
 
 logger = logging.getLogger(__name__)
@@ -143,7 +144,7 @@ class Dispatcher:
             if follow_up:
                 follow_up(response)
             account.close()  # The transport has its own for the reply.
-            # Its run may yet crash a worker, and gRPC segfaults if asked about a call that is over.
+            # Its run may yet crash a worker, and its caller is then named.
             may_still_run = call.leases and not is_answered
             timeline.caller = partial(str, _caller_of(call)) if may_still_run else str
             if meter:
@@ -202,8 +203,10 @@ class Dispatcher:
 def _version_headers(version: int | None, revision: str | None) -> tuple[bytes, Metadata]:
     """For HTTP and for gRPC. Spelling them out for each request would cost a small model time."""
     known = {"modelet-model-version": version, "modelet-revision": revision or None}
-    metadata = tuple((name, str(value)) for name, value in known.items() if value is not None)
-    return "".join(f"{name}: {value}\r\n" for name, value in metadata).encode(), metadata
+    pairs = [
+        (name.encode(), str(value).encode()) for name, value in known.items() if value is not None
+    ]
+    return b"".join(b"%b: %b\r\n" % pair for pair in pairs), tuple(pairs)
 
 
 def _error_reply(match: Match, call: Call, error: Exception) -> bytes:

@@ -158,10 +158,10 @@ async def _serve(
         await rpc.drain(delay=config.timeout_lame_duck, grace=grace)
 
     with http.capture_signals():
-        rpc_address = listeners.release_grpc_address()
-        credentials = certificate.grpc_credentials() if certificate else settings.grpc_credentials
-        await rpc.start(rpc_address, credentials)
-        logger.info("gRPC is at %s", rpc_address)
+        await rpc.start(
+            listeners.grpc, certificate.grpc_context() if certificate else settings.grpc_tls
+        )
+        logger.info("gRPC is at %s", address_of(listeners.grpc))
         if listeners.admin:
             logger.info("Metrics and status are at http://%s", address_of(listeners.admin))
         if listeners.http:

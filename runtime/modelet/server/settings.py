@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from ssl import SSLContext
 from typing import Any
 
 from modelet.server.identity import PodIdentity
 from modelet.server.tokens import Tokens
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import BucketUri
-from modelet.transport.certificate import Certificate, GrpcCredentials
+from modelet.transport.certificate import Certificate
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class ServerSettings:
     """Whether a model that is not there yet delays the start, rather than failing it."""
     replay_warmup: bool = True
     tensorflow_metrics_path: str | None = None
-    grpc_credentials: GrpcCredentials | None = None
+    grpc_tls: SSLContext | None = None
     """For gRPC alone, where there is no `certificate`."""
     certificate: Certificate | None = None
     tokens: Tokens | None = None

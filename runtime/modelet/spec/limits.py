@@ -13,8 +13,7 @@ class Limits(Schema):
         alias="maxBodyMiB",
         ge=1,
         le=2047,
-        description="An HTTP body, before and after decompression, and a gRPC message. Default: "
-        "256, and 64 for gRPC.",
+        description="An HTTP body, before and after decompression, and a gRPC message.",
     )
     max_header_kib: int = Field(
         64,

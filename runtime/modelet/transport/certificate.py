@@ -3,19 +3,16 @@
 import logging
 import re
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import grpc
+from tempfile import NamedTemporaryFile
 
 from modelet.errors import SecretInvalid
 from modelet.logs import WarnOnce
 
 logger = logging.getLogger(__name__)
-
-GrpcCredentials = grpc.ServerCredentials
 
 _LEAF = re.compile(rb"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
@@ -24,10 +21,9 @@ class KeyPair:
     """A certificate and its key. As a client, it accepts only a server that has the same one."""
 
     def __init__(self, chain_file: Path, key_file: Path) -> None:
-        self.content = chain, key = chain_file.read_bytes(), key_file.read_bytes()
-        self.http_server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.http_server.load_cert_chain(chain_file, key_file, password="")  # Never a prompt.
-        self.grpc_server = grpc.ssl_server_certificate_configuration([(key, chain)])
+        self.content = chain, _ = chain_file.read_bytes(), key_file.read_bytes()
+        self.http_server = _server_context(chain_file, key_file)
+        self.grpc_server = _server_context(chain_file, key_file, "h2")
         self._leaf = next(iter(_LEAF.findall(chain)), b"")
 
     @cached_property
@@ -48,10 +44,35 @@ class KeyPair:
         return context
 
 
-def fixed_grpc_credentials(
-    key: bytes, chain: bytes, *, client_ca: bytes | None, verify_clients: bool
-) -> GrpcCredentials:
-    return grpc.ssl_server_credentials([(key, chain)], client_ca, verify_clients)
+def _server_context(chain_file: Path, key_file: Path, *protocols: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(chain_file, key_file, password="")  # Never a prompt.
+    if protocols:
+        context.set_alpn_protocols(protocols)
+    return context
+
+
+def fixed_grpc_context(
+    key: str, chain: str, client_ca: str | None, *, source: str
+) -> ssl.SSLContext:
+    """From PEM. With `client_ca`, a client needs a certificate that it has signed."""
+    try:
+        with NamedTemporaryFile("w") as file:  # Python loads a key only from a file.
+            print(key, chain, sep="\n", file=file, flush=True)
+            context = _server_context(Path(file.name), Path(file.name), "h2")
+        if client_ca:
+            context.load_verify_locations(cadata=client_ca)
+            context.verify_mode = ssl.CERT_REQUIRED
+    except ssl.SSLError as error:
+        raise _not_a_pair(source, error) from None
+    return context
+
+
+def _not_a_pair(source: str, error: ssl.SSLError) -> SecretInvalid:
+    return SecretInvalid(
+        f"Cannot use {source}: it needs a certificate and that one's key, as PEM "
+        f"with no password ({error.reason or 'not PEM'})."
+    )
 
 
 class Certificate:
@@ -75,40 +96,33 @@ class Certificate:
             logger.info("New connections get the new certificate.")
 
     def http_context(self) -> ssl.SSLContext:
-        def use_newest(connection: ssl.SSLObject, *_: object) -> None:
-            connection.context = self.pair.http_server
+        return _following(lambda: self.pair.http_server)
 
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.sni_callback = use_newest
-        return context
-
-    def grpc_credentials(self) -> GrpcCredentials:
-        given = self.pair
-
-        def newer() -> Any:
-            """None if the last one stands."""
-            nonlocal given
-            before, given = given, self.pair
-            return None if given is before else given.grpc_server
-
-        return grpc.dynamic_ssl_server_credentials(given.grpc_server, newer)
+    def grpc_context(self) -> ssl.SSLContext:
+        return _following(lambda: self.pair.grpc_server)
 
     def _content(self) -> tuple[bytes, ...]:
         return tuple(each.read_bytes() for each in self._files)
 
     def _load(self) -> KeyPair:
         try:
-            # If the files change meanwhile, gRPC could get one's key with the other's certificate.
+            # If the files change meanwhile, HTTP and gRPC could get different certificates.
             while (pair := KeyPair(*self._files)).content != self._content():
                 pass
         except ssl.SSLError as error:
-            raise SecretInvalid(
-                f"Cannot use {self._source}: it needs a certificate and that one's key, as PEM "
-                f"with no password ({error.reason or 'not PEM'})."
-            ) from None
+            raise _not_a_pair(self._source, error) from None
         except OSError as error:
             raise SecretInvalid(
                 f"Cannot read {Path(error.filename).name} of {self._source}: {error.strerror}. "
                 "Create it, or correct its name."
             ) from None
         return pair
+
+
+def _following(newest: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
+    def use_newest(connection: ssl.SSLObject, *_: object) -> None:
+        connection.context = newest()
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.sni_callback = use_newest
+    return context

@@ -14,8 +14,10 @@ _NOT_COMPRESSED = (b"identity", b"utf-8")
 _MESSAGE_STARTS = {b"\x1f": b"gzip", b"\x78": b"deflate"}
 
 
-def inflate(body: bytes | memoryview, encoding: bytes, strict: bool = True) -> bytes | memoryview:
-    """Stops at the limit, however much more the body would expand to.
+def inflate(
+    body: bytes | memoryview, encoding: bytes, strict: bool = True, most: int | None = None
+) -> bytes | memoryview:
+    """Stops at the limit, or at `most` bytes, however much more the body would expand to.
 
     Unless `strict`, an unknown encoding is taken for a mistake, which TensorFlow Serving forgives.
     That is safe only where a compressed body could not pass for a request.
@@ -34,10 +36,9 @@ def inflate(body: bytes | memoryview, encoding: bytes, strict: bool = True) -> b
     try:
         for piece in cut(body):
             while more := stream.decompress(piece, PIECE_BYTES):
-                if len(inflated) + len(more) > LIMITS.body_bytes:
-                    raise TooLarge(
-                        f"The body inflates to over {LIMITS.body_text}. Send fewer rows at a time."
-                    )
+                if len(inflated) + len(more) > (most or LIMITS.body_bytes):
+                    limit = f"{most // 2**20} MiB" if most else LIMITS.body_text
+                    raise TooLarge(f"The body inflates to over {limit}. Send fewer rows at a time.")
                 take(len(more))
                 inflated += more
                 piece = stream.unconsumed_tail
@@ -51,7 +52,7 @@ def inflate(body: bytes | memoryview, encoding: bytes, strict: bool = True) -> b
 
 
 def encoding_of_message(message: bytes) -> bytes | None:
-    """A gRPC message's, by its first bytes. None of our requests has a field that begins so."""
+    """By its first byte, for one that would otherwise begin as JSON does."""
     return _MESSAGE_STARTS.get(message[:1])
 
 

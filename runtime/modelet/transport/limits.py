@@ -8,6 +8,7 @@ from modelet.limits import LIMITS
 IDLE_SECONDS = 620
 # How long a caller may go on sending after its last reply, which some read only afterwards.
 LINGER_SECONDS = 30
+HANDSHAKE_SECONDS = 10
 
 
 def body_too_large() -> TooLarge:

@@ -18,7 +18,6 @@ class Listeners:
     http: socket.socket | None
     admin: socket.socket | None
     grpc: socket.socket
-    """Only holds the port, as gRPC opens its own sockets."""
 
     @property
     def sockets(self) -> list[socket.socket]:
@@ -29,18 +28,13 @@ class Listeners:
         return self.admin.getsockname()[1] if self.admin else None
 
     def listen(self) -> None:
-        for each in self.sockets:
+        for each in (*self.sockets, self.grpc):
             try:
                 each.listen()
             except OSError as error:  # Another server bound it too, and was ready first.
                 raise StartupError(
                     f"Cannot listen on {address_of(each)}: {error.strerror}. Choose another port."
                 ) from error
-
-    def release_grpc_address(self) -> str:
-        address = address_of(self.grpc)
-        self.grpc.close()
-        return address
 
 
 def open_listeners(

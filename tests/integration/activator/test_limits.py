@@ -5,7 +5,6 @@ import threading
 import grpc
 import pytest
 
-from modelet.activator.budget import READS_FOR_A_SERVICE
 from tests.support.activator.calls import (
     PREDICT,
     head,
@@ -133,7 +132,7 @@ def test_nothing_waits_longer_than_the_route_or_the_caller_allows(start, pods, b
     stalled = activator.connect()
     stalled.sendall(head("content-length: 2") + b"{")
     streams = activator.channel().stream_unary(INFER)
-    unsent = [streams.future(never()) for _ in range(READS_FOR_A_SERVICE + 1)]
+    unsent = [streams.future(never()) for _ in range(5)]
 
     for each in over_http:
         assert "within 1 s" in http_refusal(each.result())
@@ -161,7 +160,7 @@ def test_stalled_grpc_uploads_hold_up_no_probe_and_no_other_service(start, pods,
     awake = (activator_slice("other", PORT + 2), pods.slice(pods.other, name="other"))
     activator = start(activator_slice(), *awake, services=2)
     channel = activator.channel()
-    stalled = [channel.stream_unary(INFER).future(never()) for _ in range(2 * READS_FOR_A_SERVICE)]
+    stalled = [channel.stream_unary(INFER).future(never()) for _ in range(8)]
     activator.wait_until_holding(len(stalled))
 
     assert inferred(infer(activator.channel(PORT + 2), timeout=30)) == 100

@@ -217,7 +217,7 @@ def test_a_reply_counts_until_it_is_read(serve):
 
     with RawGrpc(server.grpc_address) as caller:
         caller.call(TENSORFLOW_PREDICT, request.SerializeToString())
-        eventually(lambda: 32 * MIB < held(server) < 33 * MIB)
+        eventually(lambda: 16 * MIB < held(server) < 17 * MIB)
     eventually(lambda: held(server) == 0)
 
 
@@ -227,7 +227,7 @@ def test_a_grpc_caller_that_reads_no_reply_is_dropped_and_no_other(serve):
 
     with RawGrpc(server.grpc_address) as caller:
         caller.call(TENSORFLOW_PREDICT, filled(MIB).SerializeToString())
-        eventually(lambda: held(server) > 8 * MIB)
+        eventually(lambda: held(server) > 4 * MIB)
         eventually(lambda: held(server) == 0)
 
     assert states == [grpc.ChannelConnectivity.READY]

@@ -140,17 +140,16 @@ def test_a_thread_keeps_its_memory_until_it_sees_that_its_caller_has_gone(accoun
 
 
 @pytest.mark.parametrize(
-    ("written", "free", "limit", "message"),
+    ("written", "free", "limit"),
     [
-        ({}, None, 1024, 64),
-        ({}, 320, 160, 20),
-        ({}, -5, 16, 2),
-        ({"maxQueueMiB": 4096}, 320, 4096, 64),
-        ({"maxQueueMiB": 4096, "maxBodyMiB": 256}, None, 4096, 256),
+        ({}, None, 1024),
+        ({}, 320, 160),
+        ({}, -5, 16),
+        ({"maxQueueMiB": 4096}, 320, 4096),
     ],
 )
-def test_the_default_follows_what_the_models_leave(written, free, limit, message):
+def test_the_default_follows_what_the_models_leave(written, free, limit):
     LIMITS.follow(Limits.parse(written))
     LIMITS.share_memory(free and free * MIB)
 
-    assert (BUDGET.limit, LIMITS.message_bytes) == (limit * MIB, message * MIB)
+    assert BUDGET.limit == limit * MIB

@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 from pathlib import Path
+from ssl import SSLContext
 from typing import Any
 
 from google.protobuf import text_format
@@ -12,7 +13,7 @@ from modelet.loading.sources import ModelSource
 from modelet.protos import message
 from modelet.spec.model import Model
 from modelet.spec.uri import BucketUri, FileUri, LocalPath
-from modelet.transport.certificate import GrpcCredentials, fixed_grpc_credentials
+from modelet.transport.certificate import fixed_grpc_context
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +80,7 @@ def metrics_path(flags: Namespace) -> str | None:
     return (prometheus.path or _METRICS_PATH) if prometheus.enable else None
 
 
-def grpc_credentials(flags: Namespace) -> GrpcCredentials | None:
+def grpc_tls(flags: Namespace) -> SSLContext | None:
     if not flags.ssl_config_file:
         return None
     ssl = read_config(flags.ssl_config_file, "SSLConfig")
@@ -88,11 +89,9 @@ def grpc_credentials(flags: Namespace) -> GrpcCredentials | None:
             f"{flags.ssl_config_file} needs server_key and server_cert, and custom_ca for "
             "client_verify."
         )
-    return fixed_grpc_credentials(
-        ssl.server_key.encode(),
-        ssl.server_cert.encode(),
-        client_ca=ssl.custom_ca.encode() or None,
-        verify_clients=ssl.client_verify,
+    client_ca = ssl.custom_ca if ssl.client_verify else None
+    return fixed_grpc_context(
+        ssl.server_key, ssl.server_cert, client_ca, source=flags.ssl_config_file
     )
 
 

@@ -45,7 +45,7 @@ def serve(flags: Namespace) -> None:
         wait_for_models=flags.file_system_poll_wait_seconds > 0,
         replay_warmup=flags.enable_model_warmup,
         tensorflow_metrics_path=configs.metrics_path(flags),
-        grpc_credentials=configs.grpc_credentials(flags),
+        grpc_tls=configs.grpc_tls(flags),
     )
     listeners = open_listeners(
         flags.host or every_address(),

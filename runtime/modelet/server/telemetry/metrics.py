@@ -19,7 +19,6 @@ from modelet.serving.model import ServedModel
 from modelet.serving.pipeline import ServedPipeline
 from modelet.serving.version import ModelVersion
 from modelet.timeline import Outcome, Timeline
-from modelet.transport.grpc.arrivals import ARRIVALS
 from modelet.workers.pool import WORKERS
 
 _MODEL = ("model", "version", "revision")
@@ -147,7 +146,7 @@ class Metrics:
             labels=("revision",),
         )
         captured = self.captures.bytes if self.captures else 0
-        held.add_metric((self._revision,), BUDGET.bytes + ARRIVALS.bytes + captured)
+        held.add_metric((self._revision,), BUDGET.bytes + captured)
         yield from (requests, waiting, held)
         yield self._counter(
             "modelet_worker_restarts_total",

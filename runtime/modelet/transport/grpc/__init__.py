@@ -1,1 +1,1 @@
-"""gRPC, on grpcio."""
+"""gRPC. The server leaves HTTP/2 to h2corn."""

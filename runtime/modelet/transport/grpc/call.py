@@ -1,22 +1,22 @@
 """A unary gRPC call and its reply, in terms that need no gRPC library."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Protocol
-from urllib.parse import unquote
+from typing import Any
 
 from modelet.budget import take
 from modelet.errors import InvalidRequest
 from modelet.limits import LIMITS
 from modelet.offload import offload
-from modelet.transport.compression import encoding_of_message, inflate
-from modelet.transport.grpc.arrivals import ARRIVALS
+from modelet.transport import limits
+from modelet.transport.compression import inflate
+from modelet.transport.grpc.stream import SHORT_BYTES, Stream, encoding_of
 
 GRPC = "GRPC"
-SHORT_BYTES = 512
-"""A probe is no longer than this, and is read however full the budget is."""
-Metadata = tuple[tuple[str, str | bytes], ...]
+NO_MESSAGE = "The call has no request message."
+Metadata = tuple[tuple[bytes, bytes], ...]
+"""As on the wire, so a binary value is in base64."""
 
 
 class StatusCode(StrEnum):
@@ -41,16 +41,6 @@ class StatusCode(StrEnum):
     UNAUTHENTICATED = "UNAUTHENTICATED"
 
 
-class Stream(Protocol):
-    async def read(self) -> object:
-        """The next message. Anything but bytes means that there is none."""
-
-    def time_remaining(self) -> float | None: ...
-
-    def peer(self) -> str:
-        """As in `ipv6:%5B::1%5D:50000`."""
-
-
 class GrpcCall:
     """It arrives unread. Where it has an attribute of `HttpCall`, that means the same."""
 
@@ -69,31 +59,29 @@ class GrpcCall:
     request: Any = None
     reply: Any = None
 
-    def __init__(self, path: str, metadata: Iterable[Any] = (), body: bytes = b"") -> None:
-        """`path` is as in `/package.Service/Method`."""
+    def __init__(
+        self, path: str, metadata: Sequence[tuple[bytes, bytes]] = (), body: bytes = b""
+    ) -> None:
+        """`path` is as in `/package.Service/Method`. `metadata` has gRPC's own headers too."""
         self.path = path
         self.metadata = metadata
         self.body: bytes | memoryview = body
-        self.headers: dict[bytes, bytes] = {}
-        for key, value in metadata:
-            if type(value) is str:
-                self.headers[key.encode()] = value.encode()
+        self.headers = dict(metadata)
 
     async def read_body(self) -> None:
-        if (body := await read_message(self.stream)) is None:
-            raise InvalidRequest(
-                "The call has no request message, or one over "
-                f"{LIMITS.message_bytes / 2**20:g} MiB (spec.limits.maxBodyMiB and maxQueueMiB)."
-            )
+        if (body := await self.stream.read(_make_room)) is None:
+            raise InvalidRequest(NO_MESSAGE)
+        if self.stream.is_compressed:
+            body = await offload(inflate, body, encoding_of(self.headers))
         self.body = body
 
     def peer_address(self) -> str:
-        return unquote(self.stream.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
+        return self.stream.peer
 
     def add_header(self, name: bytes, value: bytes) -> None:
-        # gRPC takes in values that it would fail a reply for.
-        if value.isascii() and (text := value.decode()).isprintable():
-            self.add_metadata(((name.decode(), text),))
+        # HTTP/2 lets in values that a gRPC client would fail a reply for.
+        if value.isascii() and value.decode().isprintable():
+            self.add_metadata(((name, value),))
 
     def add_metadata(self, metadata: Metadata) -> None:
         """To the trailers too, as an error has only those."""
@@ -101,16 +89,11 @@ class GrpcCall:
         self.reply_trailers += metadata
 
 
-async def read_message(stream: Stream) -> bytes | memoryview | None:
-    """The next one, inflated."""
-    body = await ARRIVALS.receive(stream.read())
-    if not isinstance(body, bytes):
-        return None
-    if len(body) > SHORT_BYTES:
-        take(len(body))
-    if encoding := encoding_of_message(body):
-        return await offload(inflate, body, encoding)
-    return body
+def _make_room(length: int) -> None:
+    if length > SHORT_BYTES:
+        if length > LIMITS.body_bytes:
+            raise limits.body_too_large()
+        take(length)
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,8 +15,7 @@ from modelet.limits import LIMITS
 from modelet.transport.http.connection import Connection, Respond
 from modelet.transport.http.prefix import PathPrefix
 from modelet.transport.http.reader import HeadCheck
-
-_HANDSHAKE_SECONDS = 10
+from modelet.transport.limits import HANDSHAKE_SECONDS
 
 
 class HttpServer(uvicorn.Server):
@@ -40,7 +39,7 @@ class HttpServer(uvicorn.Server):
                     sock=listener,
                     ssl=context,
                     backlog=self.config.backlog,
-                    ssl_handshake_timeout=_HANDSHAKE_SECONDS,
+                    ssl_handshake_timeout=HANDSHAKE_SECONDS,
                     ssl_shutdown_timeout=LIMITS.transfer_seconds,  # With the last reply.
                 )
             )

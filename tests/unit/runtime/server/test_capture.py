@@ -23,6 +23,7 @@ from tests.support.in_process import Client, InProcess, manage, run_and_settle
 from tests.support.models import DENSE, write_model
 from tests.support.pods import INFER, infer_request
 from tests.support.server import metric
+from tests.support.transports import arrived
 
 PREDICT, ROWS = "/v1/models/m:predict", {"instances": [[1, 2]]}
 
@@ -54,20 +55,9 @@ def serve(catalog, tmp_path):
         yield serve
 
 
-class Message:
-    def __init__(self, body):
-        self._body = body
-
-    async def read(self):
-        return self._body
-
-    def peer(self):
-        return "ipv4:127.0.0.1:1"
-
-
 def send_grpc(client, body):
     call = GrpcCall(INFER)
-    call.stream = Message(body)
+    call.stream = arrived(body)
     return call, run_and_settle(client.dispatcher.dispatch(call))
 
 
@@ -151,8 +141,8 @@ def test_grpc_is_recorded_with_its_status(serve, catalog):
     assert (good.request, good.response) == (request.SerializeToString(), reply)
     assert run_and_settle(client.dispatcher.table.answer(catalog, good.as_call())) == reply
     assert (bad.ok, bad.status, bad.error) == (False, 3, failed.reply_details)
-    assert dict(call.reply_headers)["x-request-id"] == good.request_id
-    assert dict(failed.reply_trailers)["x-request-id"] == bad.request_id
+    assert dict(call.reply_headers)[b"x-request-id"] == good.request_id.encode()
+    assert dict(failed.reply_trailers)[b"x-request-id"] == bad.request_id.encode()
 
 
 def test_no_token_is_stored_and_nothing_of_a_caller_without_one(serve, tmp_path):

@@ -1,18 +1,18 @@
 """A gRPC call whose message never comes."""
 
 import asyncio
-from types import SimpleNamespace
 
 import pytest
 
 from modelet.errors import TooSlow
 from modelet.limits import LIMITS
 from modelet.transport.grpc.call import GrpcCall
+from modelet.transport.grpc.stream import Stream
 
 
 def silent_call():
     call = GrpcCall("/s/m")
-    call.stream = SimpleNamespace(read=asyncio.Future)
+    call.stream = Stream(asyncio.Future, "")
     return call
 
 
