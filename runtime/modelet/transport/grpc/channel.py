@@ -6,7 +6,9 @@ import struct
 from base64 import b64decode
 from collections.abc import Callable
 from contextvars import Context
+from copy import copy
 from functools import partial
+from itertools import count
 from ssl import SSLContext
 from time import monotonic
 from urllib.parse import unquote_to_bytes
@@ -83,19 +85,19 @@ class Channel:
         ]
         self._calls += 1
         try:
-            for _ in range(_MOST_REFUSALS):
+            for refusals in count(1):
                 while not (connection := self._connection_with_room()):
                     await self._connect()
                 outcome = await _ask(connection, headers, body, deadline)
-                if isinstance(outcome, GrpcReply):
-                    return outcome
-                if not isinstance(outcome, NotRun):
+                if not isinstance(outcome, NotRun) or refusals == _MOST_REFUSALS:
                     break
-            raise type(outcome)(*outcome.args)  # The same one would keep this frame, and the body.
         finally:
             self._calls -= 1
             if self._is_closed:
                 self.close()
+        if isinstance(outcome, CallFailed):
+            raise copy(outcome)  # It and this frame would keep each other, and the body.
+        return outcome
 
     def close(self) -> None:
         """Once its calls have ended."""
