@@ -2,7 +2,7 @@
 
 from typer.testing import CliRunner
 
-from modelet.cli import app
+from modelet.cli.app import app
 
 
 def modelet(*arguments, exit_code=0, **options):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from modelet.workers import process
+from modelet.workers import launch
 from modelet.workers.exits import Restarts
 from modelet.workers.pool import WORKERS
 
@@ -20,7 +20,7 @@ def own_workers(log):
     with pytest.MonkeyPatch.context() as patch, log.open("a") as stream:
         patch.setattr(WORKERS, "_kinds", {})
         patch.setattr(WORKERS, "restarts", Restarts())
-        patch.setattr(process, "Popen", partial(subprocess.Popen, stderr=stream))
+        patch.setattr(launch, "Popen", partial(subprocess.Popen, stderr=stream))
         try:
             yield WORKERS
         finally:

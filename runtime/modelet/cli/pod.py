@@ -90,13 +90,7 @@ def fetch() -> None:
 def serve() -> None:
     """The main container: load what was fetched, and serve it."""
     from modelet.cli.capture import capture_in_pod, take_private_variables
-    from modelet.gate import PodFiles
-    from modelet.gate.contract.derive import contract_of
-    from modelet.gate.pin import pin_of, require_pinned
-    from modelet.loading.versions.manager import ModelManager
-    from modelet.server.run import run
-    from modelet.server.settings import ServerSettings
-    from modelet.transport.listeners import every_address, open_listeners
+    from modelet.loading.sources import import_backend_ahead
 
     with _reporting_failure():
         settings, config = _settings(), _revision_config()
@@ -105,6 +99,14 @@ def serve() -> None:
             take_private_variables()
         pin, sources = _staged(settings, config)
         packages = sources[0].packages
+        import_backend_ahead(sources)
+        from modelet.gate import PodFiles
+        from modelet.gate.contract.derive import contract_of
+        from modelet.gate.pin import pin_of, require_pinned
+        from modelet.loading.versions.manager import ModelManager
+        from modelet.server.run import run
+        from modelet.server.settings import ServerSettings
+        from modelet.transport.listeners import every_address, open_listeners
 
         def admit(catalog: "Catalog") -> None:
             require_pinned(pin, pin_of(sources, [], catalog, packages=packages), sources)

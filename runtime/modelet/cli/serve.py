@@ -77,8 +77,8 @@ def serve(
     from modelet.cli.capture import capture_here, refuse_capture_in_models
     from modelet.cli.models import find_sources
     from modelet.cli.target import read_target
+    from modelet.loading.sources import import_backend_ahead
     from modelet.loading.versions.manager import ModelManager
-    from modelet.server.run import run
     from modelet.server.settings import ServerSettings
     from modelet.server.tokens import Tokens
     from modelet.transport.certificate import Certificate
@@ -120,6 +120,9 @@ def serve(
     )
     sources = find_sources(wanted)
     refuse_capture_in_models(settings.capture, sources)
+    import_backend_ahead(sources)
+    from modelet.server.run import run
+
     run(ModelManager(gpu=wanted.gpu, pipelines=wanted.pipelines), sources, listeners, settings)
 
 

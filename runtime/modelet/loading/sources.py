@@ -1,19 +1,22 @@
 """What a URI turned out to hold: one model, its numbered versions, or a folder of models."""
 
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from modelet.errors import InvalidSpec, ModelNotFound, listed
+from modelet.errors import InvalidSpec, ModelNotFound, StartupError, listed
+from modelet.formats import FORMATS
 from modelet.loading.triton.config_file import read_config
 from modelet.serving.source import SourceInfo
 from modelet.serving.triton.config import CONFIG_FILE, TritonConfig
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.uri import BucketUri
-from modelet.storage.files import holds_module, reading, shown_uri, verify_digest
+from modelet.storage.files import holds_module, likely_format, reading, shown_uri, verify_digest
 from modelet.storage.layout import (
     also_counted,
     holds_a_model,
@@ -80,6 +83,19 @@ def discover(default_name: str, spec: Model, root: Path) -> list[ModelSource]:
             *(CONFIG_FILE, ", ".join(sorted(ignored))),
         )
     return sources
+
+
+def import_backend_ahead(sources: Sequence[ModelSource]) -> None:
+    """The first worker process can do that while the server imports the rest of itself."""
+    from modelet.workers.forked import FIRST_WORKER
+
+    first = next((each for each in sources if not each.is_ensemble), None)
+    if not first or first.packages or first.spec.entrypoint or first.spec.allow_pickle:
+        return
+    with suppress(StartupError, OSError):  # The load says what is wrong.
+        folders = version_folders(first.root) if first.versioned else {}
+        root = folders[max(folders)] if folders else first.root
+        FIRST_WORKER.import_ahead(FORMATS[likely_format(root, first.spec)].backend)
 
 
 def _with_bucket(source: ModelSource, root: Path) -> ModelSource:

@@ -75,6 +75,12 @@ def verify(root: Path, spec: Model) -> ModelFiles:
         return ModelFiles(root, model, format_of(model).name, digest, is_from_hub=is_from_hub)
 
 
+def likely_format(root: Path, spec: Model) -> Format:
+    """A quick guess, which takes no digest. `root` has one model with no numbered versions."""
+    with reading(shown_uri(spec)):
+        return spec.format or format_of(_choose(root, spec.file, shown_uri(spec))).name
+
+
 def _fetched_model(root: Path) -> str | None:
     paths = list(visible_files(root))
     names = [each.relative_to(root).as_posix() for each in paths]

@@ -1,5 +1,11 @@
-"""What a worker process runs."""
+"""A spawned worker process: `python -m modelet.workers SOCKET LOG_FORMAT`."""
 
-from modelet.workers.host import main
+import sys
 
-main()
+from modelet.heap import collect_garbage_rarely
+
+collect_garbage_rarely()
+
+from modelet.workers.host import serve  # noqa: E402
+
+serve(int(sys.argv[1]), sys.argv[2])

@@ -1,4 +1,4 @@
-"""A worker process: `python -m modelet.workers SOCKET LOG_FORMAT`.
+"""A worker process.
 
 It holds objects that the server has it build, and calls their methods. Each channel has a thread.
 """
@@ -12,7 +12,6 @@ import resource
 import signal
 import site
 import socket
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -98,8 +97,8 @@ class _Objects:
         trim_heap()
 
 
-def main() -> None:
-    control, log_format = socket.socket(fileno=int(sys.argv[1])), sys.argv[2]
+def serve(control_descriptor: int, log_format: str) -> None:
+    control = socket.socket(fileno=control_descriptor)
     control.set_inheritable(False)
     if log_format == "plain":
         start_plain_log()

@@ -1,28 +1,24 @@
 """One worker process, as the server sees it, from its start to its exit."""
 
 import asyncio
-import fcntl
 import itertools
 import math
 import os
 import signal
-import socket
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from shutil import rmtree
-from subprocess import DEVNULL, Popen, TimeoutExpired
+from subprocess import TimeoutExpired
 from tempfile import gettempdir
 from time import monotonic
 from typing import Any
 
-from modelet import logs
 from modelet.budget import PREPAID_REPLY_BYTES, current_account
 from modelet.errors import RequestError, WorkerLost, WorkerUnavailable
 from modelet.offload import reserve
@@ -34,6 +30,8 @@ from modelet.workers.channel import COMMAND, Channel, Command
 from modelet.workers.codec import Message, decode_reply, encode_call
 from modelet.workers.environment import Environment
 from modelet.workers.exits import Exit
+from modelet.workers.forked import FIRST_WORKER
+from modelet.workers.launch import spawn
 from modelet.workers.stalls import Stalls
 
 _TICK_SECONDS = 0.1
@@ -74,26 +72,13 @@ class WorkerProcess:
         self._idle: deque[tuple[Channel, float]] = deque()
         """Each with when it was last used, oldest first."""
         self._numbers = itertools.count(1)
-        with ExitStack() as theirs, ExitStack() as ours:
-            self._control, control = socket.socketpair()
-            lifeline, held = os.pipe()
-            ours.enter_context(self._control).settimeout(_TICK_SECONDS)
-            ours.callback(os.close, held)
-            theirs.enter_context(control)
-            theirs.callback(os.close, lifeline)
-            # Spawned, as neither a library's threads nor CUDA survive a fork. It has its own
-            # process group, so that Ctrl-C leaves it to the server, and its children end with it.
-            module = ["-m", "modelet.workers", str(control.fileno()), logs.log_format]
-            self._child = Popen(
-                [sys.executable, "-P", "-u", *module],
-                stdin=DEVNULL,
-                pass_fds=(control.fileno(), lifeline),
-                env=environment.variables(),
-                process_group=0,
-            )
-            self.pid = self._child.pid
-            _kill_when_closed(lifeline, self.pid)
-            self._ours = ours.pop_all()
+        launched, self.head_start_seconds = FIRST_WORKER.take(environment) or (
+            spawn(environment),
+            0.0,
+        )
+        self._child, self._control, self._ours = launched
+        self._control.settimeout(_TICK_SECONDS)
+        self.pid = self._child.pid
         threading.Thread(target=self._watch, name="worker-watch", daemon=True).start()
 
     async def call(
@@ -282,18 +267,6 @@ class WorkerProcess:
         with suppress(IndexError):
             while len(self._idle) > keep and self._idle[0][1] < unused_since:
                 self._idle.popleft()[0].close()
-
-
-def _kill_when_closed(pipe: int, group: int) -> None:
-    """Has the kernel kill the group once the server's end closes, as it does on SIGKILL too.
-
-    A worker that holds the GIL could not notice that itself.
-    """
-    if sys.platform == "linux":
-        with suppress(OSError):  # A sandbox may lack this, and the worker may have exited.
-            fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
-            fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _late_crash_reporter() -> Callable[[WorkerLost], None]:

@@ -106,8 +106,10 @@ class Remote:
             await process.call(Call(math.inf, is_load=True), message)
             return process
 
-        self._add_step(block_on(retrying(attempt)), factory, arguments, started)
-        self.supervisor.start_seconds = self.supervisor.start_seconds or self._build_seconds
+        process = block_on(retrying(attempt))
+        self._add_step(process, factory, arguments, started)
+        seconds = self._build_seconds + process.head_start_seconds
+        self.supervisor.start_seconds = self.supervisor.start_seconds or seconds
 
     def call_blocking(self, method: str, *arguments: object, builds: bool = False) -> Any:
         """At load time. A call that `builds` is made again in each new process."""
