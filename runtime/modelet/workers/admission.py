@@ -28,6 +28,8 @@ class Call:
     """What it costs the other callers if this one crashes the process."""
     resumes: bool = False
     """Whether it has waited for another model. It may hold what all the running calls wait for."""
+    is_quick: bool = False
+    """Whether its reply is likely to come sooner than the event loop could be told to watch."""
 
 
 class Admission:

@@ -12,6 +12,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _HEADER = struct.Struct("<QQ")
 _MAX_INLINE = 2**15
 # A file up to this size keeps its pages for the next message. A larger one shrinks as it is read.
 _STEP = 2**22
+_PADDINGS = [bytes(size) for size in range(ALIGNMENT)]
 
 
 class Command(IntEnum):
@@ -48,6 +50,8 @@ class Channel:
         self._file = file
         self._received = bytearray()
         self._in_use = threading.Lock()
+        self._poller = select.poll()
+        self._poller.register(connection, select.POLLIN)
 
     @classmethod
     def open(cls, control: socket.socket, number: int) -> "Channel":
@@ -64,17 +68,17 @@ class Channel:
         return channel
 
     def send(self, parts: Sequence[Buffer]) -> None:
-        sizes = [len(part) for part in parts]
-        pieces = [struct.pack(f"<{len(sizes)}Q", *sizes), *parts]
-        size = sum(_aligned(len(piece)) for piece in pieces)
-        message: list[Buffer] = [_HEADER.pack(size, len(parts))]
+        pieces = [_sizes_of(len(parts)).pack(*map(len, parts)), *parts]
+        size, padded = 0, []
+        for piece in pieces:
+            padding = -len(piece) % ALIGNMENT
+            size += len(piece) + padding
+            padded += [piece, _PADDINGS[padding]]
         with self._in_use:
-            if size <= _MAX_INLINE:
-                for piece in pieces:
-                    message += (piece, bytes(-len(piece) % ALIGNMENT))
-            else:
+            if size > _MAX_INLINE:
                 self._write(pieces, size)
-            self.socket.sendall(b"".join(message))
+                padded = []
+            self.socket.sendall(b"".join([_HEADER.pack(size, len(parts)), *padded]))
 
     def read_header(self) -> int | None:
         """Reads the socket once. The size of the message, when `receive` can give all of it."""
@@ -93,16 +97,14 @@ class Channel:
         size, count = _HEADER.unpack_from(received)
         content = memoryview(received)[_HEADER.size :] if size <= _MAX_INLINE else self._read(size)
         parts, start = [], _aligned(8 * count)
-        for length in struct.unpack_from(f"<{count}Q", content):
+        for length in _sizes_of(count).unpack_from(content):
             parts.append(content[start : start + length])
-            start += _aligned(length)
+            start += length + -length % ALIGNMENT
         return parts
 
     def wait(self, seconds: float) -> bool:
         """Whether the other side has answered, or gone, within that time."""
-        poller = select.poll()
-        poller.register(self.socket, select.POLLIN)
-        return bool(poller.poll(seconds * 1000))
+        return bool(self._poller.poll(seconds * 1000))
 
     def has_ended(self) -> bool:
         """After `wait`: whether the other side has gone without an answer."""
@@ -141,6 +143,11 @@ class Channel:
                 if start:
                     os.ftruncate(self._file, start)
         return content
+
+
+@lru_cache(maxsize=64)
+def _sizes_of(parts: int) -> struct.Struct:
+    return struct.Struct(f"<{parts}Q")
 
 
 def _aligned(size: int) -> int:

@@ -29,6 +29,7 @@ _Layout = tuple[tuple[np.dtype[Any], tuple[int, ...]], ...]
 # A message that starts so is only tensors. Neither a pickle nor JSON does.
 _LAYOUT = b"#"
 _MAX_LAID_OUT, _CACHED_LAYOUTS = 64, 256
+_COPIED_BYTES = 2**13
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (Ask, Classifier, Column, CutInfo, ModelInfo, StoredSignature, TensorSpec)
@@ -105,13 +106,17 @@ def _layout_of(value: object) -> _Layout | None:
     """Of a short list of numeric tensors. Most runs repeat a few layouts, so those are cached."""
     if type(value) is not list or len(value) > _MAX_LAID_OUT:
         return None
-    if all(type(each) is np.ndarray and each.dtype.kind in "biuf" for each in value):
-        return tuple([(each.dtype, each.shape) for each in value])
-    return None
+    layout: _Layout = ()
+    for each in value:
+        if type(each) is not np.ndarray or each.dtype.kind not in "biuf":
+            return None
+        layout += ((each.dtype, each.shape),)
+    return layout
 
 
-def _content(array: Tensor) -> memoryview:
-    return array.ravel().view(np.uint8).data
+def _content(array: Tensor) -> Buffer:
+    """Copying a short one is quicker than making a view of it."""
+    return array.tobytes() if array.nbytes <= _COPIED_BYTES else array.ravel().view(np.uint8).data
 
 
 def _tensors(layout: _Layout, parts: Sequence[memoryview]) -> list[Tensor]:

@@ -35,6 +35,8 @@ from modelet.workers.launch import spawn
 from modelet.workers.stalls import Stalls
 
 _TICK_SECONDS = 0.1
+# The longest that the event loop stands still for a call that was expected to be quick.
+_HOLD_SECONDS = 0.001
 # How long a run gets to stop once it is interrupted, and a process to exit once it has hung up.
 _GRACE_SECONDS = 1
 # A channel holds a thread and some megabytes, which a burst of calls should not leave behind.
@@ -104,7 +106,9 @@ class WorkerProcess:
                     await asyncio.shield(asyncio.to_thread(_send_if_open, channel, message))
                 else:
                     channel.send(encode_call(message))
-                size = await _read_header(channel)
+                is_ready = call.is_quick and channel.wait(_HOLD_SECONDS)
+                if not is_ready or (size := channel.read_header()) is None:
+                    size = await _read_header(channel)
                 is_answered = True
                 if size > PREPAID_REPLY_BYTES:  # If it is refused, the reply goes with its channel.
                     await reserve(size)

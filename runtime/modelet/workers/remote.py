@@ -23,6 +23,7 @@ _Result = TypeVar("_Result")
 
 _MIN_RESTORE_SECONDS = 60
 _MAX_RETRY_SECONDS = 10
+_QUICK_SECONDS = 0.0003
 _numbers = itertools.count(1)
 _announcing = threading.Lock()
 
@@ -77,7 +78,7 @@ class Remote:
         self._build_seconds = 0.0
         self._restoring_since = 0.0
         self._changed = event()
-        self._is_closed = False
+        self._is_closed = self._was_quick = False
         supervisor.remotes[self._number] = self
 
     @property
@@ -142,9 +143,10 @@ class Remote:
         """One attempt. Raises WorkerLost, once the next is worth making. See `WorkerProcess`."""
         process = only_in or self._process or await self.ready()
         call = Call(self.time_limit, is_load=False, restart_seconds=self.restart_seconds)
+        call.is_quick, self._was_quick = self._was_quick, False
         message = (self._number, method, arguments)
         try:
-            return await process.call(call, message, is_bulky=is_bulky, lingers=lingers)
+            reply = await process.call(call, message, is_bulky=is_bulky, lingers=lingers)
         except WorkerLost as loss:
             if not loss.is_culprit:
                 await self.ready()
@@ -153,6 +155,8 @@ class Remote:
                     with waiting_for_worker():
                         await asyncio.sleep(0.25)
             raise
+        self._was_quick = monotonic() - call.started < _QUICK_SECONDS
+        return reply
 
     async def ready(self) -> WorkerProcess:
         """The process that has this object. Raises WorkerUnavailable."""

@@ -64,6 +64,8 @@ class Scheduler:
         self._merges = settings.why_not_merged is None
         self._gathers = self._merges and runs_on_one_core
         """A fuller batch is worth a pause only if no other core, and no GPU, idles meanwhile."""
+        self._has_company = True
+        """Whether the last batch met other requests. A lone caller has nobody to pause for."""
         self._has_state = has_state
         self._workers_are_processes = workers_are_processes
         self._max_waiting = settings.max_queue_size
@@ -109,7 +111,8 @@ class Scheduler:
         # Asking for the loop each time would be too slow.
         if not self._queue and (loop := asyncio.get_running_loop()) is not self._loop:
             self._loop, self._deadline = loop, None
-        self.require_room()
+        if len(self._queue) >= self._max_waiting:
+            self.require_room()
         if batcher.crashing_inputs.recent:
             batcher.crashing_inputs.refuse_repeat(tensors)
         if OFFENDERS.recent:
@@ -148,7 +151,10 @@ class Scheduler:
     def _dispatch_soon(self) -> None:
         if self._idle and self._queue and not self._dispatch_is_due:
             self._dispatch_is_due = True
-            self._loop.call_soon(self._gather, len(self._queue), _QUIET_TURNS * self._gathers)
+            if self._gathers and self._has_company:
+                self._loop.call_soon(self._gather, len(self._queue), _QUIET_TURNS)
+            else:
+                self._loop.call_soon(self._dispatch)
 
     def _gather(self, seen: int, turns: int) -> None:
         """Lets the loop read what has come already. It never sleeps for more."""
@@ -238,7 +244,10 @@ class Scheduler:
                 self._deadline = None
         elif batch.seconds:
             self._report(batch)
+        self._has_company = len(batch.jobs) > 1 or bool(self._queue)
         batch.jobs = []  # An error's traceback holds this batch.
+        if not self._queue:
+            return
         self._refuse_queued_before(perf_counter() - self._deadlines.max_wait)
         if self._gathers:
             self._dispatch_soon()
