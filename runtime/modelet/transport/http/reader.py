@@ -15,6 +15,7 @@ from modelet.limits import LIMITS
 from modelet.tensors import ALIGNMENT
 from modelet.transport import limits
 from modelet.transport.http.call import SHORT_URL, HttpCall
+from modelet.transport.http.last_head import LastHead
 from modelet.transport.http.prefix import PathPrefix
 
 # One serves all connections, as the parser copies what it keeps before the next is read.
@@ -53,6 +54,9 @@ class RequestReader:
         self._cost = self._cost_of_head = 0
         """Of the requests that have no reply yet, and of those up to the last one's body."""
         self._account = Account()
+        self._is_between_requests = True
+        """Whether the next byte begins one."""
+        self._heads = LastHead()
         self._start_parser()
 
     @property
@@ -66,7 +70,7 @@ class RequestReader:
                 return
             self._bare_bytes += count
             self._cost += count
-            self._parse(_SHARED_ROOM[:count])
+            self._read(count)
             if self._bare_bytes > LIMITS.header_bytes and not self.has_stopped:
                 self.refuse(limits.headers_too_large())
             elif self.unfinished:
@@ -112,6 +116,9 @@ class RequestReader:
 
     # httptools calls these.
 
+    def on_message_begin(self) -> None:
+        self._is_between_requests = False
+
     def on_url(self, piece: bytes) -> None:
         self._url += piece
 
@@ -153,10 +160,25 @@ class RequestReader:
         self._complete()
 
     def _complete(self) -> None:
-        self.whole.append(cast(HttpCall, self.unfinished))
+        call = self.unfinished
+        assert call
+        self.whole.append(call)
         self.unfinished, self._url, self._chunks, self._body_bytes = None, b"", [], 0
-        self.room, self._bare_bytes = _SHARED_ROOM, 0
+        self.room, self._bare_bytes, self._is_between_requests = _SHARED_ROOM, 0, call.keep_alive
         self._headers.clear()  # Of any trailers.
+
+    def _read(self, count: int) -> None:
+        if not self._is_between_requests:
+            self._parse(_SHARED_ROOM[:count])
+        elif call := self._heads.repeated(data := _SHARED_ROOM[:count].tobytes()):
+            self._cost += (len(call.headers) + 4) * _HEADER_BYTES
+            self.unfinished = call
+            self._complete()
+        else:
+            earlier = len(self.whole)
+            self._parse(data)
+            if len(self.whole) == earlier + 1 and self._is_between_requests:
+                self._heads.note(data, self.whole[-1])
 
     def _parse(self, data: bytes | memoryview) -> None:
         while not self.has_stopped:
