@@ -44,7 +44,7 @@ _PLAIN_TYPES: dict[str, set[type]] = {
 }
 # For a short list, `struct` is faster than numpy, and checks the range by itself.
 _MAX_STRUCT_VALUES = 4096
-_STRUCT_CODES = {np.dtype(f"<{code}"): code for code in "fdbBhHiIqQ"}
+STRUCT_CODES = {np.dtype(f"<{code}"): code for code in "fdbBhHiIqQ"}
 
 
 @dataclass(frozen=True)
@@ -304,7 +304,7 @@ def _from_base64(text: str) -> Iterator[bytes]:
 
 
 def _pack(values: list[Any], shape: list[int], spec: TensorSpec, dialect: Dialect) -> Tensor:
-    code = _STRUCT_CODES.get(spec.dtype)
+    code = STRUCT_CODES.get(spec.dtype)
     if code and len(values) <= _MAX_STRUCT_VALUES:
         try:
             return np.ndarray(shape, spec.dtype, _packer(code, len(values))(*values))

@@ -125,6 +125,12 @@ class Inference:
             _check_batch_size(given, self._max_rows)
         return self.signature.complete(self.signature.stored_defaults() | given)
 
+    def is_arranged(self, tensors: Tensors) -> bool:
+        """Whether `arrange` has nothing to do for tensors of these shapes."""
+        if not self._is_in_order or self._max_rows:
+            return False
+        return all(map(is_, map(Input.fit, self._given, tensors), tensors))
+
     def run(self, model: ServedModel, tensors: Tensors) -> Awaitable[Tensors]:
         """`tensors` are arranged."""
         if self.signature.batcher.rows_come_first or not any(self._wanted.values()):
@@ -142,6 +148,12 @@ class Inference:
         """The name, datatype and value of each output, in the order that they were asked for."""
         names = self._wanted or self._positions
         return [self._presented(model, name, results[self._positions[name]]) for name in names]
+
+    def sources(self) -> list[int] | None:
+        """The place among the results of all that `present` gives, if it only reshapes them."""
+        if any(self._wanted.values()):
+            return None
+        return [self._positions[name] for name in self._wanted or self._positions]
 
     def _presented(self, model: ServedModel, name: str, tensor: Tensor) -> tuple[str, str, Tensor]:
         if classes := self._wanted.get(name):

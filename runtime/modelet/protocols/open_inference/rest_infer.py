@@ -2,12 +2,16 @@
 
 from typing import Any
 
+import orjson
+
 from modelet.budget import take
 from modelet.errors import InvalidRequest, listed
 from modelet.offload import joined, offload
 from modelet.protocols.json.codec import dump, jsonable, map_strings, parse_object
+from modelet.protocols.json.templates import HOLE, ReplyTemplate
 from modelet.protocols.open_inference.envelope import Envelope, field, open_envelope
 from modelet.protocols.open_inference.raw import from_raw, from_whole_body, to_raw
+from modelet.protocols.open_inference.repeats import Repeat, read_repeat, remember
 from modelet.protocols.open_inference.tables import start_inference
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
@@ -22,16 +26,33 @@ _ECHO_GROWTH = 18
 
 async def infer(model: ServedModel, call: HttpCall) -> bytes:
     model.require_room()
-    reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
-    envelope, tensors = await offload(_read, model, call, reply)
+    repeat, request_id = None, b""
+    is_text = _JSON_LENGTH not in call.headers
+    if is_text and type(call.body) is bytes and (known := read_repeat(model, call.body)):
+        repeat, tensors, request_id = known
+        envelope = repeat.envelope
+        if not repeat.is_arranged:
+            tensors = await offload(envelope.inference.arrange, tensors)
+    else:
+        envelope, tensors, request_id = await offload(_read, model, call)
     call.body = b""  # It does not wait in the queue, and neither does what was parsed of it.
     results = await envelope.inference.run(model, tensors)
-    return await offload(_write, model, call, reply, envelope, results)
+    if repeat and repeat.reply and (body := repeat.reply.fill(results, request_id)):
+        return body
+    return await offload(_write, model, call, request_id, envelope, results, repeat)
 
 
 def _write(
-    model: ServedModel, call: HttpCall, reply: dict[str, Any], envelope: Envelope, results: Tensors
+    model: ServedModel,
+    call: HttpCall,
+    request_id: bytes,
+    envelope: Envelope,
+    results: Tensors,
+    repeat: Repeat | None,
 ) -> bytes:
+    reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
+    if request_id:
+        reply["id"] = orjson.Fragment(request_id)
     described, contents, has_binary = [], [], False
     for name, datatype, tensor in envelope.inference.present(model, results):
         output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": tensor.shape}
@@ -47,6 +68,8 @@ def _write(
     reply["outputs"] = described
     header = dump(reply)
     if not has_binary:
+        if repeat and not repeat.reply:
+            repeat.reply = _template(reply, results, envelope.inference.sources())
         return header
     body = joined([header, *contents])
     call.reply_type = BINARY
@@ -54,19 +77,31 @@ def _write(
     return body
 
 
-def _read(model: ServedModel, call: HttpCall, reply: dict[str, Any]) -> tuple[Envelope, Tensors]:
-    body = call.body
+def _template(
+    reply: dict[str, Any], results: Tensors, sources: list[int] | None
+) -> ReplyTemplate | None:
+    if sources is None or not ReplyTemplate.takes([results[at] for at in sources]):
+        return None
+    holes: dict[str, object] = {"outputs": [each | {"data": HOLE} for each in reply["outputs"]]}
+    if "id" in reply:
+        holes["id"] = HOLE
+    return ReplyTemplate(reply | holes, results, sources)
+
+
+def _read(model: ServedModel, call: HttpCall) -> tuple[Envelope, Tensors, bytes]:
+    """With the request's id in JSON, if it has one."""
+    body, request_id = call.body, b""
     position = len(body)
     if _JSON_LENGTH in call.headers:
         body, position = memoryview(body), _json_length(call.headers[_JSON_LENGTH], len(body))
         if position == 0:
-            return _read_whole_body(model, body)
+            return *_read_whole_body(model, body), request_id
     document = parse_object(body[:position], packing=True)
     if document.get("id") is not None:
-        reply["id"] = _echoable(field(document, "id", str, "the request"))
+        request_id = _echoed(field(document, "id", str, "the request"))
     envelope, values = open_envelope(model, document)
     if position == len(body) and (cells := envelope.inference.read_cells(envelope.shapes, values)):
-        return envelope, cells
+        return envelope, cells, request_id
 
     tensors = []
     for (entry, shape, size), data in zip(envelope.inputs, values, strict=True):
@@ -86,7 +121,10 @@ def _read(model: ServedModel, call: HttpCall, reply: dict[str, Any]) -> tuple[En
             f"The body ends in {len(body) - position} bytes that no input's binary_data_size "
             "accounts for."
         )
-    return envelope, envelope.inference.arrange(tensors)
+    arranged = envelope.inference.arrange(tensors)
+    if type(body) is bytes and all(each.binary_size is None for each in envelope.inputs):
+        remember(model, body, envelope, tensors, has_id=bool(request_id))
+    return envelope, arranged, request_id
 
 
 def _json_length(header: bytes, body_bytes: int) -> int:
@@ -98,13 +136,12 @@ def _json_length(header: bytes, body_bytes: int) -> int:
     return int(header)
 
 
-def _echoable(request_id: str) -> str:
+def _echoed(request_id: str) -> bytes:
     take(_ECHO_GROWTH * len(request_id))
     try:
-        request_id.encode()
-    except UnicodeError as error:
+        return orjson.dumps(request_id)
+    except orjson.JSONEncodeError as error:
         raise InvalidRequest("'id' holds half of a surrogate pair, so it is not UTF-8.") from error
-    return request_id
 
 
 def _read_whole_body(model: ServedModel, body: memoryview) -> tuple[Envelope, Tensors]:

@@ -153,6 +153,10 @@ class TableInference(Inference):
             presented.append(self._presented(model, name, table))
         return presented
 
+    def sources(self) -> list[int] | None:
+        count = len(self._wanted or self.signature.outputs)
+        return None if any(self._wanted.values()) else list(range(count))
+
     def content_type(self, datatype: str) -> str | None:
         if not self._table.hides_inputs:
             return None
