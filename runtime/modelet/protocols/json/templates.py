@@ -25,19 +25,27 @@ HOLE = orjson.Fragment(b"\0")
 
 # A longer body has enough numbers for simdjson to pay, and for the rest not to matter.
 _MAX_BODY_BYTES = 2**14
+_MAX_KEY_BYTES = 2**12
 _T, _F, _N = b"tfn"
 
 
-def cut_out(pattern: re.Pattern[bytes], body: bytes) -> tuple[tuple[bytes, ...], list[bytes]]:
+def cut_out(
+    pattern: re.Pattern[bytes], body: bytes | memoryview
+) -> tuple[tuple[bytes, ...], list[bytes]]:
     """All else, and the values. `pattern` has a group for what leads to a value, and one for that.
 
     Both are empty if there is no value.
     """
-    if len(body) > _MAX_BODY_BYTES or len(parts := pattern.split(body)) == 1:
+    if len(body) > _MAX_BODY_BYTES or len(parts := pattern.split(bytes(body))) == 1:
         return (), []
     values = parts[2::3]
     del parts[2::3]
     return tuple(parts), values
+
+
+def can_key(rest: tuple[bytes, ...]) -> bool:
+    """Whether to remember a body by it. With an escape, a key may be other than it looks."""
+    return 0 < len(text := b"".join(rest)) <= _MAX_KEY_BYTES and b"\\" not in text
 
 
 class ListReader:
@@ -81,7 +89,7 @@ class ReplyTemplate:
         )
 
     def fill(self, results: Sequence[Tensor], request_id: bytes) -> bytes | None:
-        texts = (request_id,) if request_id else ()
+        texts: tuple[bytes, ...] = (request_id,) if request_id else ()
         for at, dtype, shape in self._holes:
             tensor = results[at]
             if tensor.shape != shape or tensor.dtype != dtype:

@@ -3,9 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from modelet.protocols.json.templates import NUMBERS, ListReader, ReplyTemplate, cut_out
+from modelet.protocols.json.templates import NUMBERS, ListReader, ReplyTemplate, can_key, cut_out
 from modelet.protocols.open_inference.envelope import Envelope
-from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
 
@@ -23,7 +22,9 @@ class Repeat:
     reply: ReplyTemplate | None = None
 
 
-def read_repeat(model: ServedModel, body: bytes) -> tuple[Repeat, Tensors, bytes] | None:
+def read_repeat(
+    model: ServedModel, body: bytes | memoryview
+) -> tuple[Repeat, Tensors, bytes] | None:
     """With its tensors, in the order that they came, and its id in JSON, if it has one."""
     rest, texts = cut_out(_VALUES, body)
     repeat: Repeat | None = model.cache.get(rest)
@@ -43,11 +44,10 @@ def remember(
 ) -> None:
     """`body` has been read the ordinary way, and gave `tensors`."""
     rest, texts = cut_out(_VALUES, body)
-    if not rest or len(texts) != len(tensors) + has_id or rest in model.cache:
+    if len(texts) != len(tensors) + has_id or rest in model.cache or not can_key(rest):
         return
-    # With no escapes, and no other keys of these names, what was cut out is what was read.
-    keys = _KEYS.findall(body)
-    if len(keys) != len(texts) or b"\\" in body or sum(map(len, rest)) > MAX_REMEMBERED_BYTES:
+    # With no other keys of these names, what was cut out is what was read.
+    if len(keys := _KEYS.findall(body)) != len(texts):
         return
     if (id_at := keys.index(b"id") if has_id else None) is not None:
         del texts[id_at]

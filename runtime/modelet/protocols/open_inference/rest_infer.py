@@ -27,8 +27,7 @@ _ECHO_GROWTH = 18
 async def infer(model: ServedModel, call: HttpCall) -> bytes:
     model.require_room()
     repeat, request_id = None, b""
-    is_text = _JSON_LENGTH not in call.headers
-    if is_text and type(call.body) is bytes and (known := read_repeat(model, call.body)):
+    if _JSON_LENGTH not in call.headers and (known := read_repeat(model, call.body)):
         repeat, tensors, request_id = known
         envelope = repeat.envelope
         if not repeat.is_arranged:

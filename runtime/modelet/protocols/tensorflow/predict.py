@@ -1,5 +1,6 @@
 """The row and columnar forms of `:predict`."""
 
+import re
 from typing import Any
 
 from modelet.errors import InvalidRequest, Unsupported, listed
@@ -13,12 +14,38 @@ from modelet.protocols.json.codec import (
     map_rows,
     map_strings,
 )
+from modelet.protocols.json.templates import NUMBERS, ListReader, can_key, cut_out
 from modelet.protocols.tensorflow import DIALECT
+from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
 from modelet.serving.signature import Positions, Signature
 from modelet.serving.table import Table
 from modelet.tensors import STRING, Tensor, format_shape
 from modelet.values import Dialect, Stack, describe, is_b64
+
+_ONLY_ROW = re.compile(rb'("instances"\s*:\s*\[\s*)(%b)' % NUMBERS)
+
+
+def read_repeat(model: ServedModel, body: bytes | memoryview) -> tuple[Signature, Tensors] | None:
+    """For one row of numbers, in a body that is otherwise the same as one given to `remember`."""
+    rest, rows = cut_out(_ONLY_ROW, body)
+    if known := model.cache.get(rest):
+        signature, reader = known
+        if (tensor := reader.read(rows[0])) is not None:
+            return signature, [tensor]
+    return None
+
+
+def remember(
+    model: ServedModel, body: bytes | memoryview, signature: Signature, tensors: Tensors
+) -> None:
+    """`body` has `instances`, and gave `tensors`."""
+    if len(tensors) != 1 or tensors[0].shape[:1] != (1,) or signature.by_column:
+        return
+    rest, rows = cut_out(_ONLY_ROW, body)
+    is_only_one = b"".join(rest).count(b'"instances"') == 1
+    if is_only_one and can_key(rest) and (reader := ListReader.of(rows[0], tensors[0])):
+        model.cache.keep(rest, (signature, reader))
 
 
 def read(signature: Signature, document: dict[str, Any], dialect: Dialect) -> Tensors:

@@ -126,9 +126,13 @@ def _parse_predict(body: bytes | memoryview) -> tuple[dict[str, Any], str]:
 def _read_predict(
     settings: TensorflowServing, model: ServedModel, body: bytes | memoryview
 ) -> tuple[Signature, Tensors, bool]:
+    if repeat := predict.read_repeat(model, body):
+        return *repeat, True
     document, signature_name = _parse_predict(body)
     signature = find_signature(model, signature_name, "Predict", settings)
     tensors = predict.read(signature, document, input_dialect(model))
+    if "instances" in document:
+        predict.remember(model, body, signature, tensors)
     return signature, tensors, predict.is_by_row(signature, document)
 
 
