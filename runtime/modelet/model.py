@@ -86,6 +86,12 @@ class Split(NamedTuple):
     """For each input. The others, and any optional ones that follow, go whole to every piece."""
 
 
+class Apart(NamedTuple):
+    """A run for each of several requests, whose inputs follow each other, as do their outputs."""
+
+    requests: int
+
+
 @dataclass(frozen=True)
 class Classifier:
     """The outputs in which a model that is recognisably a classifier gives its prediction."""
@@ -204,6 +210,8 @@ class ModelInfo:
     """Three rows for each input that may refuse random values, as a category does."""
     holds_gil: bool = False
     """Whether runs in one process take turns, so that each worker needs a process of its own."""
+    only_reads_inputs: bool = False
+    """Whether a run neither changes nor keeps them, so they may stay in the server's memory."""
 
     signatures: Mapping[str, StoredSignature] = field(default_factory=dict)
     """The stored ones of which at least one output can be computed."""
@@ -297,9 +305,9 @@ class Runner(Protocol):
     def row_dependence(self) -> str | None: ...
 
     def run(
-        self, tensors: Sequence[Tensor], worker: int, split: Split | None = None
+        self, tensors: Sequence[Tensor], worker: int, split: Split | Apart | None = None
     ) -> Awaitable[list[Tensor]]:
         """Cancelling it interrupts the run, and takes effect once that has ended.
 
-        With `split`, it raises RowsLost if the pieces' outputs cannot be joined.
+        With a `Split`, it raises RowsLost if the pieces' outputs cannot be joined.
         """

@@ -13,7 +13,7 @@ from time import perf_counter
 from typing import Any, Literal
 
 from modelet.errors import BadRow, InvalidRequest, QueueFull, RequestError, RunTimeout, listed
-from modelet.model import Split
+from modelet.model import Apart, Split
 from modelet.offload import offload
 from modelet.serving.model import Leases, ServedModel
 from modelet.serving.scheduling.batcher import Batcher, Tensors
@@ -80,7 +80,7 @@ class PipelineRunner:
         self._is_chain = all(a.name in b.needs for a, b in pairwise(steps))
 
     async def run(
-        self, tensors: Sequence[Tensor], worker: int = 0, split: Split | None = None
+        self, tensors: Sequence[Tensor], worker: int = 0, split: Split | Apart | None = None
     ) -> list[Tensor]:
         slots: list[Any] = [*tensors, *self._empty]
         request = current_timeline.get() or Timeline(0, None)

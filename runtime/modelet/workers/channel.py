@@ -29,11 +29,13 @@ _PADDINGS = [bytes(size) for size in range(ALIGNMENT)]
 
 
 class Command(IntEnum):
-    """What the server tells a worker's main thread, with the number of a channel."""
+    """What the server tells a worker's main thread, with the number of a channel or a buffer."""
 
     OPEN = 1
     INTERRUPT = 2
     PING = 3
+    SHARE = 4
+    FORGET = 5
 
 
 COMMAND = struct.Struct("<BQ")

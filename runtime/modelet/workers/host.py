@@ -24,6 +24,7 @@ from modelet.errors import CallFailed, GivenUp, ModeletError, RequestError
 from modelet.heap import keep_buffers_for_reuse, trim_heap
 from modelet.logs import start_log, start_plain_log
 from modelet.model import (
+    Apart,
     Backend,
     Cut,
     CutInfo,
@@ -36,12 +37,13 @@ from modelet.model import (
 )
 from modelet.python_api import this_thread
 from modelet.tensors import Tensor
+from modelet.workers import loans
 from modelet.workers.asks import Ask, Items
 from modelet.workers.channel import COMMAND, Buffer, Channel, Command
 from modelet.workers.codec import decode_call, encode_reply
 from modelet.workers.environment import PACKAGES_VARIABLE
 from modelet.workers.exits import DEVICE_LOST_STATUS
-from modelet.workers.pieces import run_in_pieces
+from modelet.workers.pieces import run_apart, run_in_pieces
 
 logger = logging.getLogger("modelet.workers")
 
@@ -70,10 +72,12 @@ class HostedModel:
         return dict(loaded.cuts), loaded.can_reset
 
     def run(
-        self, cut: Cut, worker: int, split: Split | None, tensors: Sequence[Tensor]
+        self, cut: Cut, worker: int, split: Split | Apart | None, tensors: Sequence[Tensor]
     ) -> list[Tensor]:
         assert self._loaded
         run = partial(self._loaded.run, cut, worker=worker, interrupt=_thread.interrupt)
+        if isinstance(split, Apart):
+            return run_apart(run, tensors, split, _thread.interrupt)
         if split:
             return run_in_pieces(run, tensors, split, cut.outputs, _thread.interrupt)
         return run(tensors)
@@ -145,6 +149,10 @@ def _follow_commands(control: socket.socket) -> None:
             threading.Thread(target=serve, args=(channel,), name="channel").start()
         elif command == Command.PING:
             control.send(b"\0")
+        elif command == Command.SHARE:
+            loans.borrow(number, *ends)
+        elif command == Command.FORGET:
+            loans.forget(number)
         elif interrupt := interrupts.get(number):
             interrupt.set()
 

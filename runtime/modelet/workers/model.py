@@ -2,16 +2,17 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 from modelet.errors import InferenceFailed, WorkerCrashed, WorkerLost
-from modelet.model import Cut, CutInfo, Hardware, ModelInfo, Split
+from modelet.model import Apart, Cut, CutInfo, Hardware, ModelInfo, Split
 from modelet.tensors import Tensor
 from modelet.workers.environment import Environment
+from modelet.workers.loans import LENT_BYTES, Loan
 from modelet.workers.pool import WORKERS
 from modelet.workers.process import BULKY_BYTES, WorkerProcess
 from modelet.workers.remote import Remote
@@ -40,6 +41,7 @@ class WorkerModel:
         self.cuts: Mapping[Cut, CutInfo] = {}
         self.can_reset = self.has_state = False
         self._backend = backend
+        self._borrows = False
         self._stand_ins: StandIns | None = None
         self._state_is_in: WorkerProcess | None = None
         self._state_losses = 0
@@ -59,6 +61,7 @@ class WorkerModel:
         )
         self._create(self.remote)
         info: ModelInfo = self.remote.call_blocking("describe")
+        self._borrows = info.only_reads_inputs
         if info.holds_gil:
             self._stand_ins = StandIns(self.remotes, self._open)
         return info
@@ -96,7 +99,7 @@ class WorkerModel:
             remote.close()
 
     async def run(
-        self, cut: Cut, tensors: Sequence[Tensor], worker: int, split: Split | None = None
+        self, cut: Cut, tensors: Sequence[Tensor], worker: int, split: Split | Apart | None = None
     ) -> list[Tensor]:
         """Raises WorkerLost only where the run may go again."""
         uses_state = self.has_state and (cut not in self.cuts or self.cuts[cut].has_state)
@@ -106,13 +109,18 @@ class WorkerModel:
             if self._state_is_in not in (None, process):
                 raise InferenceFailed(f"{self._lose_state()} This request did not run.")
             self._state_is_in = process
-        weight = sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
+        sent: Sequence[Tensor | Loan] = tensors
+        weight = _weight(tensors)
         copy, others = worker % len(self.remotes), self._stand_ins
         instance = others.instance(copy) if others else nullcontext(self.remotes[copy])
         try:
             async with instance as remote:
+                if weight >= LENT_BYTES and self._borrows:
+                    process = process or await remote.ready()
+                    sent = process.lender.lend(tensors, copied_bytes=BULKY_BYTES)
+                    weight = _weight(each for each in sent if not isinstance(each, Loan))
                 outputs: list[Tensor] = await remote.call(
-                    *("run", cut, worker, split, [*tensors]),
+                    *("run", cut, worker, split, [*sent]),
                     only_in=process,  # Its replacement would silently answer from other state.
                     is_bulky=weight > BULKY_BYTES,
                     lingers=True,
@@ -133,6 +141,10 @@ class WorkerModel:
         )
         logger.warning("%s", message)
         return message
+
+
+def _weight(tensors: Iterable[Tensor]) -> int:
+    return sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
 
 
 class CutRunner:

@@ -1,4 +1,4 @@
-"""Runs a request in pieces of a few rows, and joins their outputs."""
+"""Several runs in one call: of a request's rows, a few at a time, or of several requests."""
 
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 
 from modelet.errors import InferenceFailed, RequestError
-from modelet.model import Interrupt, RowsLost, Split
+from modelet.model import Apart, Interrupt, RowsLost, Split
 from modelet.tensors import Tensor
 
 
@@ -21,8 +21,7 @@ def run_in_pieces(
     whole: list[Tensor] = []
     given = list(zip_longest(tensors, split.has_rows))
     for start in range(0, split.rows, split.size):
-        if interrupt.is_set:
-            raise InferenceFailed("The run was interrupted.")
+        _require_wanted(interrupt)
         stop = min(start + split.size, split.rows)
         try:
             outputs = run([each[start:stop] if has_rows else each for each, has_rows in given])
@@ -38,3 +37,21 @@ def run_in_pieces(
                 raise RowsLost(f"The shape of the output {name!r} changes with the rows")
             target[start:stop] = output
     return whole
+
+
+def run_apart(
+    run: Callable[[Sequence[Tensor]], list[Tensor]],
+    tensors: Sequence[Tensor],
+    apart: Apart,
+    interrupt: Interrupt,
+) -> list[Tensor]:
+    outputs, width = [], len(tensors) // apart.requests
+    for start in range(0, len(tensors), width):
+        _require_wanted(interrupt)
+        outputs += run(tensors[start : start + width])
+    return outputs
+
+
+def _require_wanted(interrupt: Interrupt) -> None:
+    if interrupt.is_set:
+        raise InferenceFailed("The run was interrupted.")

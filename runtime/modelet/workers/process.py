@@ -23,6 +23,7 @@ from modelet.budget import PREPAID_REPLY_BYTES, current_account
 from modelet.errors import RequestError, WorkerLost, WorkerUnavailable
 from modelet.offload import reserve
 from modelet.paths import scratch_prefix
+from modelet.shared_memory import SHARED_MEMORY
 from modelet.timeline import waiting_for_worker
 from modelet.workers import asks, exits
 from modelet.workers.admission import Admission, Call
@@ -32,6 +33,7 @@ from modelet.workers.environment import Environment
 from modelet.workers.exits import Exit
 from modelet.workers.forked import FIRST_WORKER
 from modelet.workers.launch import spawn
+from modelet.workers.loans import Lender
 from modelet.workers.stalls import Stalls
 
 _TICK_SECONDS = 0.1
@@ -81,6 +83,7 @@ class WorkerProcess:
         self._child, self._control, self._ours = launched
         self._control.settimeout(_TICK_SECONDS)
         self.pid = self._child.pid
+        self.lender = Lender(self._control)
         threading.Thread(target=self._watch, name="worker-watch", daemon=True).start()
 
     async def call(
@@ -238,6 +241,8 @@ class WorkerProcess:
                     oom_kills.append(exits.oom_kills())
                     counted_at = now
                     self._close_idle(unused_since=now - _IDLE_SECONDS, keep=1)
+                    SHARED_MEMORY.drop_idle(unused_since=now - _IDLE_SECONDS)
+                    self.lender.recall()
                 if self.admission.demand < 2:
                     pinged_at = pinged_at and now
                 elif not pinged_at:

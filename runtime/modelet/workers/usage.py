@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from modelet.heap import resident_bytes
+from modelet.shared_memory import SHARED_MEMORY
 from modelet.workers import exits
 from modelet.workers.process import WorkerProcess
 
@@ -50,7 +51,8 @@ def guard_memory(
         fastest, before = max(growth, key=growth.__getitem__), used
         # It must not get there before the next few looks, which may come late.
         ahead = min(3 * growth[fastest], limit // 8) + _SPARE_BYTES
-        if growth[fastest] > 0 and resident_bytes() + sum(used.values()) + ahead > limit:
+        own = resident_bytes() + SHARED_MEMORY.bytes
+        if growth[fastest] > 0 and own + sum(used.values()) + ahead > limit:
             fastest.kill(exits.OUT_OF_MEMORY)
 
 

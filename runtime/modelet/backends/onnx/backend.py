@@ -59,6 +59,7 @@ class OnnxBackend:
             notes=written.splitlines(),
             examples=InputLimits(inputs).examples(inputs),
             side_files=self._side_files,
+            only_reads_inputs=True,
             defaulted=frozenset(graph.defaulted),
             optional=frozenset(optional),
             settings=tuple(small) if len(graph.defaulted) <= _MAX_OFFERED else (),

@@ -4,16 +4,17 @@ import logging
 from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
 from operator import attrgetter
+from time import perf_counter
 
 import numpy as np
 
 from modelet.errors import RequestError, WorkerLost
-from modelet.model import RowsLost, Runner, Split
+from modelet.model import Apart, RowsLost, Runner, Split
 from modelet.serving.bounded_cache import BoundedCache
 from modelet.serving.crashes import CrashingInputs
 from modelet.serving.row_axes import RowAxes, seen_axes, with_other_rows, with_rows
 from modelet.serving.scheduling.row_by_row import RowByRow
-from modelet.tensors import STRING, Tensor
+from modelet.tensors import STRING, Tensor, size_of
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,9 @@ Layout = tuple[int, Hashable | None]
 
 # Inputs without rows are compared by value, which is not worth it for large ones.
 _MAX_SHARED_ELEMENTS = 1024
+# Joining requests copies them. From this size on, that costs a quick model more than it saves.
+_BULKY_BYTES = 2**17
+_QUICK_SECONDS_PER_VALUE = 5e-9
 _shape_of = attrgetter("shape")
 
 
@@ -37,7 +41,7 @@ class Batcher:
         self.merge_warning: str | None = None
         """What `why_not_merged` would be, were merging not forced."""
         self.seconds_per_value = 0.0
-        """What a run took for each input value, on made-up inputs."""
+        """What a run took for each input value: of made-up inputs, or of a large request alone."""
         self.rows_come_first = runner.row_dependence in (None, RowByRow.row_dependence)
         """Whether each output's first dimension is known to be the rows."""
         self.row_axes: RowAxes | None = None
@@ -64,12 +68,18 @@ class Batcher:
         shapes = tuple(map(_shape_of, tensors))
         return self._layouts.get(shapes) or self._layouts.keep(shapes, self._layout(tensors))
 
+    def runs_apart(self, size: int) -> bool:
+        """Whether requests of so many bytes share a call of the worker process, but not a run."""
+        return size >= _BULKY_BYTES and self.seconds_per_value < _QUICK_SECONDS_PER_VALUE
+
     async def run(
         self, requests: Sequence[Tensors], rows: Sequence[int], worker: int
     ) -> list[Outcome]:
         """An outcome for each request, all of which have one key."""
         if len(requests) > 1 and not self.why_not_merged:
             try:
+                if self.runs_apart(size_of(requests[0])):
+                    return await self._run_apart(requests, worker)
                 return [*await self.run_merged(requests, rows, worker)]
             except RowsLost as error:
                 self._stop_merging(error)
@@ -147,11 +157,23 @@ class Batcher:
             self.learn(axes)
         return outputs
 
+    async def _run_apart(self, requests: Sequence[Tensors], worker: int) -> list[Outcome]:
+        inputs = [tensor for tensors in requests for tensor in tensors]
+        outputs = await self.runner.run(inputs, worker, Apart(len(requests)))
+        width = len(self.runner.outputs)
+        return [outputs[start : start + width] for start in range(0, width * len(requests), width)]
+
     async def _run_alone(self, tensors: Tensors, worker: int) -> Outcome:
+        began = perf_counter()
         try:
-            return await self.runner.run(tensors, worker)
+            outputs = await self.runner.run(tensors, worker)
         except RequestError as error:
             return error
+        # The least so far, as a busy machine makes a quick model look slow while it warms up.
+        if size_of(tensors) >= _BULKY_BYTES:
+            seconds = (perf_counter() - began) / sum(each.size for each in tensors)
+            self.seconds_per_value = min(self.seconds_per_value, seconds)
+        return outputs
 
     def _stop_merging(self, cause: RowsLost) -> None:
         self.why_not_merged = str(cause)

@@ -15,10 +15,6 @@ from modelet.timeline import Timeline, WorkerWait, current_wait
 from modelet.workers.asks import Answerer, on_ask
 from modelet.workers.process import on_late_crash
 
-# Joining requests copies them. From this size on, that costs a quick model more than it saves.
-_BULKY_BYTES = 2**17
-_QUICK_SECONDS = 0.001
-
 
 @dataclass(eq=False, slots=True)
 class Job:
@@ -42,9 +38,7 @@ class Job:
 
     @property
     def can_merge(self) -> bool:
-        if self.key is None or self.losses:
-            return False
-        return self.size < _BULKY_BYTES or self.guessed_row_seconds * self.rows > _QUICK_SECONDS
+        return self.key is not None and not self.losses
 
     @property
     def guessed_row_seconds(self) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modelet.errors import InvalidRequest
-from modelet.model import RowsLost, Runner, Split
+from modelet.model import Apart, RowsLost, Runner, Split
 from modelet.tensors import Tensor, TensorSpec
 
 
@@ -27,7 +27,7 @@ class RowByRow:
         self.outputs = [_with_rows(spec) for spec in runner.outputs]
 
     async def run(
-        self, tensors: Sequence[Tensor], worker: int, split: Split | None = None
+        self, tensors: Sequence[Tensor], worker: int, split: Split | Apart | None = None
     ) -> list[Tensor]:
         """`split` makes no difference, as the rows run one at a time anyway."""
         counts = {

@@ -27,6 +27,7 @@ from modelet.serving.scheduling.jobs import Batch, Job
 from modelet.spec.inference import Inference
 from modelet.tensors import size_of
 from modelet.timeline import Timeline, current_timeline
+from modelet.workers.process import BULKY_BYTES
 
 # A reply and its caller's next request take about this many turns of the loop, on gRPC too.
 _QUIET_TURNS = 6
@@ -215,6 +216,8 @@ class Scheduler:
         jobs, key, since = [first], first.key, first.queued_at
         in_time = self._deadlines.rows_in_time(first, now=perf_counter())
         room = min(self.settings.max_batch_size, in_time) - first.rows
+        if first.batcher.runs_apart(first.size):  # A larger call would gain nothing.
+            room = min(room, first.rows * (BULKY_BYTES // first.size - 1))
         for job in waiting:
             if room <= 0:
                 break

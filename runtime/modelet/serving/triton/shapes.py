@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from modelet.errors import InvalidRequest
-from modelet.model import RowsLost, Runner, Split
+from modelet.model import Apart, RowsLost, Runner, Split
 from modelet.serving.signature import Signature
 from modelet.serving.triton.config import TensorConfig, TritonConfig
 from modelet.serving.triton.datatypes import DATATYPES, config_type
@@ -58,12 +58,14 @@ class Reshaped:
         )
 
     async def run(
-        self, tensors: Sequence[Tensor], worker: int, split: Split | None = None
+        self, tensors: Sequence[Tensor], worker: int, split: Split | Apart | None = None
     ) -> list[Tensor]:
         if split and any(view.moves_rows for view in (*self._inputs, *self._outputs)):
             raise RowsLost(f"{self.config.title} reshapes the first dimension")
-        fed = [*map(View.to_model, self._inputs, tensors), *tensors[len(self._inputs) :]]
-        return list(map(View.to_caller, self._outputs, await self._runner.run(fed, worker, split)))
+        requests = split.requests if isinstance(split, Apart) else 1
+        inputs, outputs = self._inputs * requests, self._outputs * requests
+        fed = [*map(View.to_model, inputs, tensors), *tensors[len(inputs) :]]
+        return list(map(View.to_caller, outputs, await self._runner.run(fed, worker, split)))
 
 
 def served_config(signature: Signature) -> TritonConfig | None:

@@ -12,6 +12,7 @@ import numpy as np
 from modelet.budget import Account
 from modelet.errors import InvalidRequest, RequestError
 from modelet.limits import LIMITS
+from modelet.shared_memory import SHARED_MEMORY
 from modelet.tensors import ALIGNMENT
 from modelet.transport import limits
 from modelet.transport.http.call import SHORT_URL, HttpCall
@@ -202,7 +203,7 @@ class RequestReader:
             # All at once, or large bodies that arrive together could each get only a part.
             self._cost += declared - self._body_bytes
             if self._charge():
-                call.body = body = _ending_aligned(declared)
+                call.body = body = _ending_aligned(declared, call.path)
                 body[: self._body_bytes] = b"".join(self._chunks)
                 self.room, self._chunks = body[self._body_bytes :], []
         elif self._charge():
@@ -248,10 +249,11 @@ def _head_bytes(call: HttpCall) -> int:
     return len(call.url) + sum(len(name) + len(value) for name, value in call.headers.items())
 
 
-def _ending_aligned(size: int) -> memoryview:
+def _ending_aligned(size: int, path: str) -> memoryview:
     """Binary tensors end a body, and most are whole blocks, so they can be run where they lie."""
     padding = -size % ALIGNMENT
-    return np.empty(padding + size, np.uint8).data[padding:]
+    shared = SHARED_MEMORY.take(padding + size, path)
+    return (np.empty(padding + size, np.uint8) if shared is None else shared).data[padding:]
 
 
 def _malformed(cause: str) -> InvalidRequest:

@@ -1,3 +1,4 @@
+import asyncio
 import logging
 
 import numpy as np
@@ -134,7 +135,13 @@ def test_reshapes_carry_variable_sizes_and_leave_rows_merged(folder):
     client = serve_in_process(folder(config, identity("float", "[N, 2, M, 2]")))
     reply = infer(client, x=np.arange(12).reshape(1, 3, 4).tolist())
     assert (shapes(reply), reply["outputs"][0]["data"]) == ({"y": [1, 4, 3]}, list(range(12)))
-    assert client.manager.catalog.first.positional.batcher.why_not_merged is None
+    batcher = client.manager.catalog.first.positional.batcher
+    assert batcher.why_not_merged is None
+
+    batcher.seconds_per_value = 0  # So that large requests run apart.
+    large = [[np.full((1, 2**13, 4), n, np.float32)] for n in range(2)]
+    answers = asyncio.run(batcher.run(large, [1, 1], 0))
+    assert [(y.shape, y.mean()) for (y,) in answers] == [((1, 4, 2**13), n) for n in range(2)]
 
 
 def test_a_reshape_of_the_first_dimension_turns_merging_off(folder):

@@ -113,12 +113,34 @@ def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(loa
     assert batches == [1, 10]
 
 
-def test_large_requests_to_a_quick_model_are_not_copied_together(load):
-    model, request = load(identity("float", "[N, W]")), ("", [np.ones((1, 2**15), np.float32)])
-    model.signature("").batcher.seconds_per_value = 1e-6
-    assert at_once(model, request, request)[1] == [2]
+@pytest.mark.parametrize(("seconds", "rows", "batches"), [(1e-6, 5, [5]), (0, 1, [4, 1])])
+def test_large_requests_to_a_quick_model_share_a_call_but_are_not_copied_together(
+    load, monkeypatch, seconds, rows, batches
+):
+    model, seen = load(identity("float", "[N, W]")), []
+    batcher = model.signature("").batcher
+    batcher.seconds_per_value, run = seconds, batcher.runner.run
+    monkeypatch.setattr(batcher.runner, "run", lambda t, *a: seen.extend(map(len, t)) or run(t, *a))
+    inputs = [np.full((1, 2**18), n, np.float32) for n in range(5)]
+    answers = [[x.tolist()] for x in inputs]
+    assert at_once(model, *(("", [x]) for x in inputs)) == (answers, batches)
+    assert set(seen) == {rows}
+
+
+def test_of_large_requests_that_share_a_call_a_failing_one_fails_alone(load):
+    model = load(LOOKUP.replace("[N]", "[N, W]"))
     model.signature("").batcher.seconds_per_value = 0
-    assert at_once(model, request, request)[1] == [1, 1]
+    requests = (("", [np.full((1, 2**14), at)]) for at in (0, 99, 2))
+    (first, refusal, last), batches = at_once(model, *requests)
+    assert (first, last, batches) == ([[[10] * 2**14]], [[[12] * 2**14]], [3])
+    assert isinstance(refusal, InvalidRequest)
+
+
+def test_a_model_that_warmed_up_on_a_busy_machine_is_timed_again(load):
+    model = load(identity("float", "[N, W]"))
+    model.signature("").batcher.seconds_per_value = 1
+    at_once(model, ("", [np.ones((1, 2**15), np.float32)]))
+    assert model.signature("").batcher.seconds_per_value < 0.01
 
 
 def merging_of(client):
