@@ -1,35 +1,19 @@
-import sys
+from functools import partial
 
 from benchmarks import isolation
-from benchmarks.errors import SetupError, VoidRun
-from benchmarks.options import Options, parse
-from benchmarks.samples import Run
+from benchmarks.errors import exit_with
+from benchmarks.options import parse
 
 
-def main(options: Options) -> None:
+def main() -> int:
+    options = parse()
     isolation.turn_telemetry_off()
     from benchmarks import run  # Only now, as it imports onnxruntime.
 
-    if options.report:
-        if not options.report.is_file():
-            raise SetupError(f"There are no samples at {options.report}.")
-        run.report(Run.load(options.report), extra_chart=options.chart)
-    elif isolation.is_inside():
-        isolation.settle_inside()
-        run.report(run.measure(options), extra_chart=options.chart)
-    else:
-        isolation.check_machine()
-        isolation.take_lock()
-        run.set_up(options)
-        isolation.restart_inside()
+    if not options.report:
+        isolation.enter(partial(run.set_up, options))
+    return run.report(options.report or run.measure(options), extra_chart=options.chart)
 
 
 if __name__ == "__main__":
-    try:
-        main(parse())
-    except SetupError as error:
-        sys.exit(str(error))
-    except VoidRun as error:
-        sys.exit(f"\nTHE RUN IS VOID, and nothing was saved.\n{error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    exit_with(main)

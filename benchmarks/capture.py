@@ -2,28 +2,26 @@
 
 import argparse
 import json
-import random
 import shutil
-import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
 from time import monotonic, sleep
 from urllib.request import urlopen
 
 from benchmarks import isolation, machine
 from benchmarks.commands import Command
-from benchmarks.errors import SetupError, VoidRun
+from benchmarks.errors import VoidRun, exit_with
 from benchmarks.load import wrk
 from benchmarks.models import ensure_built
+from benchmarks.paired import estimate, ratio, turns
 from benchmarks.paths import ROOT, SCRATCH
-from benchmarks.process import running
-from benchmarks.table import number
+from benchmarks.process import Server, running
+from benchmarks.table import markdown
 from benchmarks.wire import HOST, HTTP_PORT, JSON_HEADERS, HttpCall
 from benchmarks.workloads import HEAVY, MINILM, SMALL, Workload
 
-_TARGET_PERCENT = 5
+_TARGET = 0.95
 _WORKLOADS = {each.name: each for each in (MINILM, HEAVY, SMALL)}
 _OFF, _ON = "Off", "Every request"
 _PATH = "/v1/models/m:predict"
@@ -35,31 +33,21 @@ _BODIES = 256
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench-capture", description=__doc__)
     parser.add_argument("--model", choices=_WORKLOADS, default=MINILM.name, help="default: minilm")
-    parser.add_argument("--rounds", type=int, default=17, help="default: 17")
-    parser.add_argument("--seconds", type=float, default=3, help="of each sample; default: 3")
+    parser.add_argument("--rounds", type=int, default=30, help="default: 30")
+    parser.add_argument("--seconds", type=float, default=1, help="of each sample; default: 1")
     parser.add_argument("--modelet", type=Path, default=ROOT / ".venv/bin/modelet")
     options = parser.parse_args()
     workload = _WORKLOADS[options.model]
-    isolation.turn_telemetry_off()
-    if not isolation.is_inside():
-        isolation.check_machine()
-        isolation.take_lock()
-        ensure_built(workload)
-        isolation.restart_inside()
-
-    isolation.settle_inside()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Stops the servers.
+    isolation.enter(lambda: ensure_built(workload))
     rates = _measure(options.modelet.absolute(), workload, max(1, options.rounds), options.seconds)
-    # Round by round, as the machine's speed drifts.
-    lost = [100 * (1 - on / off) for on, off in zip(rates[_ON], rates[_OFF], strict=True)]
-    print(f"\n| Capture | Requests/s of {workload.name} |\n| --- | --- |")
-    for way, own in rates.items():
-        print(f"| {way} | {number(median(own))} ({number(min(own))} to {number(max(own))}) |")
-    print(f"| Lost | {median(lost):.1f}% ({min(lost):.1f} to {max(lost):.1f}) |")
+    kept = ratio(rates[_ON], rates[_OFF])
+    lines = [[way, str(estimate(own))] for way, own in rates.items()]
+    head = ["Capture", f"Requests/s of {workload.name}"]
+    print(markdown([head, *lines, ["The ratio", kept.times()]]))
     print(f"\n{machine.describe()}.")
-    if median(lost) >= _TARGET_PERCENT:
-        print(f"\nThe target is under {_TARGET_PERCENT}% for a real model.", file=sys.stderr)
-    return int(median(lost) >= _TARGET_PERCENT)
+    if kept.median <= _TARGET:
+        print(f"\nThe target is over {_TARGET}x for a real model.", file=sys.stderr)
+    return int(kept.median <= _TARGET)
 
 
 def _measure(
@@ -80,26 +68,29 @@ def _measure(
         for way, port in ports.items()
     }
 
+    servers: dict[str, Server] = {}
+
     def sample(way: str, seconds: float) -> float:
         url, callers = f"http://{HOST}:{ports[way]}{_PATH}", workload.connections
-        report = wrk(url, JSON_HEADERS, body, connections=callers, seconds=seconds, timed=True)
-        calls[way].check()
+        with servers[way].resumed():
+            report = wrk(url, JSON_HEADERS, body, connections=callers, seconds=seconds, timed=True)
+            calls[way].check()
         return report.rate(callers)
 
     rates: dict[str, list[float]] = {way: [] for way in ports}
-    with machine.pinned(cores.load), ExitStack() as servers:
+    with machine.pinned(cores.load), ExitStack() as stack:
         for way, port in ports.items():
             flags = ["--name", "m", "--port", str(port), "--grpc-port", str(port + 1)]
             flags += ["--capture", str(SCRATCH / "capture")] * (way == _ON)
             command = Command([modelet, "serve", workload.path, *flags])
             started = running(command, cores=[cores.server], log=SCRATCH / f"{port}.log")
-            servers.enter_context(started).await_answer(calls[way])
+            servers[way] = stack.enter_context(started)
+            servers[way].await_answer(calls[way])
             sample(way, seconds=1)  # To warm up.
-        for count in range(1, rounds + 1):
-            for way in random.sample(list(ports), len(ports)):
-                rates[way].append(rate := sample(way, seconds))
-                print(f"{count}/{rounds}  {way}: {rate:.0f}", flush=True)
-        _require_all_written(ports[_ON])
+        for way in turns(rates, rounds=rounds):
+            rates[way].append(sample(way, seconds))
+        with servers[_ON].resumed():
+            _require_all_written(ports[_ON])
     return rates
 
 
@@ -123,7 +114,4 @@ def _require_all_written(port: int) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (SetupError, VoidRun) as error:
-        sys.exit(str(error))
+    exit_with(main)

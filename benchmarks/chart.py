@@ -1,56 +1,59 @@
-"""The rows that have peers, as one picture."""
+"""Modelet's lead over the best peer on each workload, with its interval, as one picture."""
 
 from pathlib import Path
-from typing import Any
+from statistics import median
 
 import matplotlib
-from matplotlib.figure import Figure as Canvas
+from matplotlib.figure import Figure
 
-from benchmarks.plan import LIMIT, MODELET, PEERS
-from benchmarks.rows import ROWS
+from benchmarks.paired import number
+from benchmarks.plan import MODELET
+from benchmarks.rows import BESIDE_PEERS
 from benchmarks.samples import Run
-from benchmarks.table import TITLES, number
-from benchmarks.verdicts import Relative, Row, figure
+from benchmarks.table import TITLES
+from benchmarks.verdicts import lead
 
 # Middle tones on no background, which show on white and on black.
-_INK, _OURS, _THEIRS = "#767e89", "#2f81f7", "#8c959f80"
+_INK, _AHEAD, _BEHIND = "#767e89", "#2f81f7", "#d9730d"
 _STYLE = {
     "font.size": 10,
     "text.color": _INK,
-    "ytick.labelcolor": _INK,
+    "xtick.labelcolor": _INK,
     "svg.hashsalt": "modelet",  # The same samples give the same file.
 }
-_COLUMNS = 3
 
 
 def draw(run: Run, path: Path) -> None:
-    rows = [row for row in ROWS if any(figure(run.samples, row, peer) for peer in PEERS)]
-    lines = max(-(-len(rows) // _COLUMNS), 1)
+    leads = [(row, *found) for row in BESIDE_PEERS if (found := lead(run, row))]
     with matplotlib.rc_context(_STYLE):
-        canvas = Canvas(figsize=(10.5, 2.1 * lines), layout="constrained")
-        canvas.get_layout_engine().set(hspace=0.1, wspace=0.05)
-        for place, row in enumerate(rows, start=1):
-            _panel(canvas.add_subplot(lines, _COLUMNS, place), run, row)
+        canvas = Figure(figsize=(10, 1.1 + 0.46 * len(leads)), layout="constrained")
+        axes, ends = canvas.add_subplot(), [0.6, 1.7]
+        beside = {"transform": axes.get_yaxis_transform(), "va": "center"}
+        for place, (row, ratio, peer) in enumerate(leads):
+            low, high = ratio.interval or (ratio.median, ratio.median)
+            ends += low, high
+            colour = _AHEAD if low > 1 else _BEHIND if high < 1 else _INK
+            axes.barh(place, ratio.median - 1, left=1, height=0.55, color=colour, alpha=0.3)
+            axes.plot([low, high], [place, place], "|-", color=colour, linewidth=1.6)
+            axes.plot(ratio.median, place, "o", color=colour, markersize=5)
+            ours = run.find(row.metric, MODELET)
+            assert ours
+            figures = (
+                f"{number(median(ours.values))} {row.unit}; "
+                f"{TITLES[peer.server]} {number(median(peer.values))}"
+            )
+            axes.text(-0.02, place - 0.17, row.title, ha="right", weight="bold", **beside)
+            axes.text(-0.02, place + 0.21, figures, ha="right", size=9, **beside)
+            axes.text(1.02, place, ratio.times(), color=colour, weight="bold", **beside)
+        ticks = [2.0**power for power in range(-6, 7)]
+        axes.set_xscale("log")
+        axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])
+        axes.set(xlim=(min(ends) / 1.1, max(ends) * 1.1), ylim=(len(leads) - 0.4, -0.6), yticks=[])
+        axes.minorticks_off()
+        axes.tick_params(length=0)
+        axes.grid(axis="x", color=_INK, alpha=0.2)
+        axes.axvline(1, color=_INK, linewidth=1)
+        axes.spines[:].set_visible(False)
+        canvas.suptitle("Modelet's lead over the best other server, on one core", weight="bold")
+        axes.set_title("Right of 1x, Modelet is better. The line is the 95% interval.", size=9)
         canvas.savefig(path, transparent=True, metadata={"Date": None, "Creator": None})
-
-
-def _panel(axes: Any, run: Run, row: Row) -> None:
-    # Where the limit is not the target, it would dwarf every server.
-    shows_limit = isinstance(row.target, Relative) and LIMIT in row.target.servers
-    servers = [MODELET, *PEERS, *[LIMIT] * shows_limit]
-    figures = {server: found for server in servers if (found := figure(run.samples, row, server))}
-    widest = max(each.high for each in figures.values())
-    for place, (server, each) in enumerate(figures.items()):
-        is_ours = server == MODELET
-        axes.barh(place, each.median, height=0.68, color=_OURS if is_ours else _THEIRS)
-        axes.hlines(place, each.low, each.high, color=_INK, linewidth=1.5)
-        style = {"color": _OURS, "weight": "bold"} if is_ours else {}
-        axes.text(each.high + widest * 0.03, place, number(each.median), va="center", **style)
-    axes.set_yticks(range(len(figures)), [TITLES[server] for server in figures])
-    axes.set(xticks=[], xlim=(0, widest * 1.3), ylim=(max(len(figures), 5) - 0.5, -0.5))
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
-    work, _, unit = row.title.rpartition(", ")
-    better = "lower" if row.lower_is_better else "higher"
-    axes.set_title(work, loc="left", size=11, weight="bold", color=_INK, pad=17)
-    axes.text(0, 1.03, f"{unit}; {better} is better", transform=axes.transAxes, size=9)

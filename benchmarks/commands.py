@@ -11,10 +11,9 @@ from benchmarks.environments import peer_python
 from benchmarks.errors import SetupError
 from benchmarks.paths import PEERS, ROOT
 from benchmarks.plan import Launch
-from benchmarks.wire import GRPC_PORT, HOST, HTTP_PORT
+from benchmarks.wire import HOST
 from benchmarks.workloads import PIPELINE, XGBOOST
 
-_METRICS_PORT = 8002
 _MLSERVER_RUNTIMES = {
     XGBOOST: "mlserver_xgboost.XGBoostModel",
     PIPELINE: "mlserver_sklearn.SKLearnModel",
@@ -28,12 +27,15 @@ class Command:
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def prepare(launch: Launch, folder: Path, *, modelet: Path) -> Command:
-    """Writes any configuration into the empty `folder`, which the server is to start in."""
+def prepare(launch: Launch, folder: Path, *, modelet: Path, port: int) -> Command:
+    """Writes any configuration into the empty `folder`, which the server is to start in.
+
+    It gets `port` for HTTP, the next for gRPC, and the one after for metrics.
+    """
     if launch.server == "modelet":
-        return _modelet(launch, folder, modelet)
+        return _modelet(launch, folder, modelet, port)
     peers = {"mosec": _mosec, "triton": _triton, "mlserver": _mlserver, "kserve": _kserve}
-    command = peers[launch.server](launch, folder)
+    command = peers[launch.server](launch, folder, port)
     shared = {
         "PYTHONPATH": str(ROOT),
         "BENCH_MODEL": str(launch.workload.path),
@@ -42,7 +44,7 @@ def prepare(launch: Launch, folder: Path, *, modelet: Path) -> Command:
     return Command(command.arguments, shared | command.variables)
 
 
-def _modelet(launch: Launch, folder: Path, modelet: Path) -> Command:
+def _modelet(launch: Launch, folder: Path, modelet: Path, port: int) -> Command:
     target = launch.workload.path
     if launch.setting.workers:
         inference = {"workers": launch.setting.workers, "threadsPerWorker": 1}
@@ -54,16 +56,16 @@ def _modelet(launch: Launch, folder: Path, modelet: Path) -> Command:
         }
         target = folder / "service.yaml"
         target.write_text(json.dumps(service))
-    ports = ["--port", str(HTTP_PORT), "--grpc-port", str(GRPC_PORT)]
+    ports = ["--port", str(port), "--grpc-port", str(port + 1)]
     flags = ["--drain-seconds", "0", *["--allow-pickle"] * (launch.workload is PIPELINE)]
     return Command([modelet, "serve", target, "--name", "m", *ports, *flags])
 
 
-def _mosec(launch: Launch, folder: Path) -> Command:
+def _mosec(launch: Launch, folder: Path, port: int) -> Command:
     setting = launch.setting
     flags = [
         f"--address={HOST}",
-        f"--port={HTTP_PORT}",
+        f"--port={port}",
         f"--path={tempfile.mkdtemp(dir='/dev/shm')}",  # For its sockets, whose paths must be short.
         "--log-level=warning",
         "--timeout=30000",
@@ -74,7 +76,7 @@ def _mosec(launch: Launch, folder: Path) -> Command:
     )
 
 
-def _triton(launch: Launch, folder: Path) -> Command:
+def _triton(launch: Launch, folder: Path, port: int) -> Command:
     packages = PEERS / "triton" / "lib" / f"python{_PYTHON}" / "site-packages"
     triton = packages / "pytriton" / "tritonserver"
     stubs = triton / "python_backend_stubs" / _PYTHON
@@ -98,9 +100,10 @@ def _triton(launch: Launch, folder: Path) -> Command:
         f"--model-repository={folder / 'models'}",
         f"--backend-directory={folder / 'backends'}",
         *(f"--{service}-address={HOST}" for service in ("http", "grpc", "metrics")),
-        f"--http-port={HTTP_PORT}",
-        f"--grpc-port={GRPC_PORT}",
-        f"--metrics-port={_METRICS_PORT}",
+        f"--http-port={port}",
+        f"--grpc-port={port + 1}",
+        f"--metrics-port={port + 2}",
+        "--http-thread-count=1",  # On one core, its default of 8 is slower.
         "--disable-auto-complete-config",
         "--allow-gpu-metrics=false",
         "--log-info=false",
@@ -125,15 +128,15 @@ def _triton_config(launch: Launch) -> str:
     """
 
 
-def _mlserver(launch: Launch, folder: Path) -> Command:
+def _mlserver(launch: Launch, folder: Path, port: int) -> Command:
     server = {
         "debug": False,
         "parallel_workers": 0,  # On one core, a pool of processes only adds copying.
         "gzip_enabled": False,
         "host": HOST,
-        "http_port": HTTP_PORT,
-        "grpc_port": GRPC_PORT,
-        "metrics_port": _METRICS_PORT,
+        "http_port": port,
+        "grpc_port": port + 1,
+        "metrics_port": port + 2,
     }
     model = {
         "name": "m",
@@ -149,10 +152,10 @@ def _mlserver(launch: Launch, folder: Path) -> Command:
     return Command([peer_python("mlserver").with_name("mlserver"), "start", folder])
 
 
-def _kserve(launch: Launch, folder: Path) -> Command:
+def _kserve(launch: Launch, folder: Path, port: int) -> Command:
     flags = [
-        f"--http_port={HTTP_PORT}",
-        f"--grpc_port={GRPC_PORT}",
+        f"--http_port={port}",
+        f"--grpc_port={port + 1}",
         "--enable_latency_logging=false",
     ]
     return Command([peer_python("kserve"), "-m", "benchmarks.peers.kserve_adapter", *flags])

@@ -1,6 +1,7 @@
 """One ModelInfer request, made and read with Triton's own messages."""
 
 import struct
+from dataclasses import dataclass
 
 import grpc
 import numpy as np
@@ -13,29 +14,34 @@ from benchmarks.workloads import Tensor
 _PREFIX = struct.Struct(">?I")  # Whether a message is compressed, and its length.
 
 
+@dataclass(frozen=True)
 class GrpcCall:
+    body: bytes
+    expected: Tensor
+    port: int = GRPC_PORT
     path = "/inference.GRPCInferenceService/ModelInfer"
-
-    def __init__(self, x: Tensor, *, datatype: str, expected: Tensor) -> None:
-        self._expected = expected
-        self._message = service_pb2.ModelInferRequest(
-            model_name="m",
-            inputs=[{"name": "x", "datatype": datatype, "shape": x.shape}],
-            raw_input_contents=[x.tobytes()],
-        ).SerializeToString()
-        self.body: bytes = _PREFIX.pack(False, len(self._message)) + self._message
 
     def check(self) -> int:
         options = [("grpc.enable_http_proxy", 0)]
+        request = self.body[_PREFIX.size :]
         try:
-            with grpc.insecure_channel(f"{HOST}:{GRPC_PORT}", options) as channel:
+            with grpc.insecure_channel(f"{HOST}:{self.port}", options) as channel:
                 infer: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(self.path)
                 # Some servers open this port after the HTTP one.
-                message = infer(self._message, timeout=TIMEOUT_SECONDS, wait_for_ready=True)
+                message = infer(request, timeout=TIMEOUT_SECONDS, wait_for_ready=True)
         except grpc.RpcError as error:
             raise Unanswered(f"ModelInfer failed: {error}") from error
-        compare(_read_output(message), self._expected)
+        compare(_read_output(message), self.expected)
         return _PREFIX.size + len(message)
+
+
+def grpc_call(x: Tensor, *, datatype: str, expected: Tensor) -> GrpcCall:
+    message = service_pb2.ModelInferRequest(
+        model_name="m",
+        inputs=[{"name": "x", "datatype": datatype, "shape": x.shape}],
+        raw_input_contents=[x.tobytes()],
+    ).SerializeToString()
+    return GrpcCall(_PREFIX.pack(False, len(message)) + message, expected)
 
 
 def _read_output(message: bytes) -> Tensor:

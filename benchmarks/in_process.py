@@ -7,8 +7,6 @@ from typing import Any
 from benchmarks.peers.session import open_session
 from benchmarks.workloads import Tensor, Workload
 
-_WARM_UP_RUNS = 3
-
 
 @cache
 def _session(workload: Workload) -> Any:
@@ -20,11 +18,10 @@ def answer(workload: Workload, x: Tensor) -> Tensor:
     return y
 
 
-def rows_per_second(workload: Workload, *, batch: int, seconds: float) -> float:
+def rows_per_second(workload: Workload, batch: int, seconds: float) -> float:
     """By the wall clock, so that a noisy host costs the limit what it costs a server."""
     run, feed = _session(workload).run, {"x": workload.input(batch)}
-    for _ in range(_WARM_UP_RUNS):
-        run(None, feed)
+    run(None, feed)  # To warm the caches.
     rows, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < seconds:
         run(None, feed)

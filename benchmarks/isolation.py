@@ -4,10 +4,12 @@ import fcntl
 import os
 import resource
 import shutil
+import signal
 import socket
 import struct
 import subprocess
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from benchmarks.errors import SetupError
@@ -33,6 +35,19 @@ _NO_TELEMETRY = {
 }
 _OPEN_FILES = 8192
 _SIOCGIFFLAGS, _SIOCSIFFLAGS, _IFF_UP = 0x8913, 0x8914, 1
+
+
+def enter(set_up: Callable[[], object]) -> None:
+    """Calls `set_up` with the network, and starts this program again without. That one returns."""
+    turn_telemetry_off()
+    if not is_inside():
+        check_machine()
+        take_lock()
+        set_up()
+        restart_inside()
+    settle_inside()
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # As exceptions, which stop the servers.
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
 
 
 def turn_telemetry_off() -> None:
@@ -69,6 +84,7 @@ def is_inside() -> bool:
 
 
 def restart_inside() -> NoReturn:
+    sys.stdout.flush()
     os.execvpe(_UNSHARE[0], [*_UNSHARE, *sys.orig_argv], {**os.environ, _INSIDE: "1"})
 
 

@@ -40,7 +40,7 @@ def reply_rate(times: Sequence[float], *, burst: int) -> float:
     charge for the wait before the first.
     """
     if len(times) <= burst:
-        raise VoidRun(f"Only {len(times)} requests were answered. Raise --duration-scale.")
+        raise VoidRun(f"Only {len(times)} requests were answered. Take longer samples.")
     burst = min(burst, len(times) - burst)
     return (len(times) - burst) / (fmean(times[-burst:]) - fmean(times[:burst]))
 

@@ -1,152 +1,97 @@
-"""Takes the samples: rounds of launches, each in a new order."""
+"""One comparison: a trial of each peer's settings, and then rounds in which all take turns."""
 
-import random
-import shutil
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from statistics import geometric_mean
+from subprocess import SubprocessError
+from time import monotonic
 
-from benchmarks import commands, in_process, load, tables
 from benchmarks.errors import VoidRun
-from benchmarks.grpc_wire import GrpcCall
-from benchmarks.machine import Cores, StealMeter, pinned, proportional_mib
-from benchmarks.overload import overload
-from benchmarks.paths import SCRATCH
-from benchmarks.plan import LIMIT, Case, Launch, Measure
-from benchmarks.process import Server, running
-from benchmarks.samples import Sample
-from benchmarks.wire import GRPC_PORT, HOST, Format, HttpCall, http_call
-from benchmarks.workloads import MINILM, TABLES, Workload
+from benchmarks.paired import number, turns
+from benchmarks.plan import MODELET, Case, Comparison, Launch, settings
+from benchmarks.samples import Result, Sampler, Series
 
-_BODY = SCRATCH / "body"
-_WARM_UP_SECONDS = 0.3
-_FEWEST_TURNS = 4  # A slow sample lasts until each caller could have had this many answers.
-# Only MiniLM's limit is a target. The others are far out of reach, and need no precision.
-_ROUGH_LIMIT_SECONDS = 0.3
-_LOG_LINES = 15
-
-# Figures by metric, and the steal while they were taken.
-_Reading = tuple[dict[str, float], float]
+_FEWEST_ROUNDS = 6  # That give an interval.
+_TRIAL_SECONDS, _TRIAL_ROUNDS = 0.2, 8
+_TRIAL_SHARE = 0.07  # Of the comparison's time, for each peer.
+_CLOSE_BEHIND = 0.8
 
 
-@dataclass(frozen=True)
-class Bench:
-    modelet: Path
-    cores: Cores
-    duration_scale: float
+def compare(
+    comparison: Comparison,
+    sampler_of: Callable[[Launch, Case], Sampler],
+    *,
+    servers: Collection[str],
+    rounds: int,
+    deadline: float,
+) -> Result:
+    """With no `rounds`, as many as fit. One that fails loses its samples, and the rest go on."""
+    entrants: dict[tuple[Case, str], tuple[str, Sampler]] = {}
+    taken: dict[tuple[Case, str], list[dict[str, float]]] = defaultdict(list)
+    failures = []
 
-    def run(self, launches: Sequence[Launch], *, rounds: int) -> Iterator[Sample]:
-        with pinned(self.cores.load):
-            # An untimed start compiles a server's byte code, and reads its files into the cache.
-            for launch in {launch.server: launch for launch in reversed(launches)}.values():
-                list(self._readings(replace(launch, cases=())))
-            for number in range(1, rounds + 1):
-                for launch in random.sample(launches, len(launches)):
-                    for figures, steal in self._readings(launch):
-                        for metric, value in figures.items():
-                            setting = launch.setting.name
-                            yield Sample(metric, launch.server, setting, number, value, steal)
-
-    def _readings(self, launch: Launch) -> Iterator[_Reading]:
-        if launch.server == LIMIT:
-            yield from (self._limit(case, launch.setting.batch) for case in launch.cases)
-            return
-        shutil.rmtree(SCRATCH, ignore_errors=True)
-        SCRATCH.mkdir(parents=True)
-        log = SCRATCH / "server.log"
+    @contextmanager
+    def or_drop(case: Case, server: str) -> Iterator[None]:
         try:
-            yield from self._serve(launch, log)
-        except VoidRun as error:
-            which = " ".join(filter(None, [launch.server, launch.setting.name]))
-            tail = "\n".join(log.read_text(errors="replace").splitlines()[-_LOG_LINES:])
-            raise VoidRun(
-                f"{which} on {launch.workload.name}: {error}\nThe end of {log}:\n{tail}"
-            ) from error
+            yield
+        except (VoidRun, OSError, SubprocessError) as error:
+            failures.append(f"{server} on {case.name}: {error}")
+            print(f"  {failures[-1]}", flush=True)
+            entrants.pop((case, server), None)
 
-    def _limit(self, case: Case, batch: int) -> _Reading:
-        seconds = case.seconds if case.workload is MINILM else _ROUGH_LIMIT_SECONDS
-        steal = StealMeter(self.cores)
-        with pinned(self.cores.server):
-            rate = in_process.rows_per_second(
-                case.workload, batch=batch, seconds=seconds * self.duration_scale
-            )
-        return {case.name: rate}, steal.read()
+    for case, server in entries(comparison, servers):
+        with or_drop(case, server):
+            candidates = {}
+            for setting in settings(server, case, comparison.workload):
+                launch = Launch(server, setting, comparison.workload, case.cores)
+                candidates[setting.name] = sampler = sampler_of(launch, case)
+                sampler(case.seconds)  # To warm up.
+            best = best_setting(server, candidates, comparison.seconds * _TRIAL_SHARE)
+            entrants[case, server] = best, candidates[best]
 
-    def _serve(self, launch: Launch, log: Path) -> Iterator[_Reading]:
-        command = commands.prepare(launch, SCRATCH, modelet=self.modelet)
-        cores = [self.cores.server, self.cores.load][: launch.cores]
-        first_call, steal = _call(launch.workload, Format.JSON, 1), StealMeter(self.cores)
-        with running(command, cores=cores, log=log) as server:
-            seconds = server.await_answer(first_call)
-            start = {"start-seconds": seconds, "start-mib": proportional_mib(server.process.pid)}
-            peak = 0.0
-            for case in launch.cases:
-                is_bare = launch.server == "mosec" and case.form is Format.BINARY
-                call = _call(case.workload, Format.BARE if is_bare else case.form, case.rows)
-                if case.measure is Measure.START:
-                    yield start, steal.read()
-                elif case.measure is Measure.OVERLOAD:
-                    yield self._overload(case, call, server, peak=peak)
-                else:
-                    value, stolen = self._closed_loop(case, call, server)
-                    peak = value
-                    yield {case.name: value}, stolen
-
-    def _closed_loop(
-        self, case: Case, call: HttpCall | GrpcCall, server: Server
-    ) -> tuple[float, float]:
-        """The case's figure, and the steal."""
-        _BODY.write_bytes(call.body)
-        _apply_load(case, call, reply_size=call.check(), seconds=_WARM_UP_SECONDS)
-        call.check()  # This waits behind the requests that the load abandoned.
-
-        began = time.perf_counter()
-        reply_size = call.check()
-        seconds = case.seconds * self.duration_scale
-        if case.is_slow:
-            one_turn = (time.perf_counter() - began) * case.callers
-            seconds = max(seconds, one_turn * _FEWEST_TURNS)
-
-        meter = StealMeter(self.cores)
-        result = _apply_load(case, call, reply_size=reply_size, seconds=seconds)
-        steal = meter.read()
-        call.check()
-        if case.measure is Measure.MEMORY:
-            return proportional_mib(server.process.pid), steal
-        if not isinstance(result, load.WrkReport):
-            return result, steal
-        rate = result.rate(case.callers)
-        return result.median_ms if case.measure is Measure.LATENCY else rate, steal
-
-    def _overload(
-        self, case: Case, call: HttpCall | GrpcCall, server: Server, *, peak: float
-    ) -> _Reading:
-        assert isinstance(call, HttpCall)
-        steal, seconds = StealMeter(self.cores), case.seconds * self.duration_scale
-        figures = overload(call, peak=peak, seconds=seconds, pid=server.process.pid)
-        return {f"{case.name}-{name}": value for name, value in figures.items()}, steal.read()
+    began, done, rounds = monotonic(), 0, rounds or comparison.rounds
+    while entrants and (done < rounds if rounds else _two_more_fit(done, began, deadline)):
+        step = min(2, rounds - done) if rounds else 2
+        for case, server in turns(entrants, rounds=step):
+            if (case, server) in entrants:
+                with or_drop(case, server):
+                    taken[case, server].append(entrants[case, server][1](case.seconds))
+        done += step
+    series = [
+        Series(case.name + ending, server, setting, [each[ending] for each in taken[case, server]])
+        for (case, server), (setting, _) in entrants.items()
+        for ending in taken[case, server][0]
+    ]
+    return Result(series, failures)
 
 
-def _apply_load(
-    case: Case, call: HttpCall | GrpcCall, *, reply_size: int, seconds: float
-) -> load.WrkReport | float:
-    if isinstance(call, GrpcCall):
-        url = f"http://{HOST}:{GRPC_PORT}{call.path}"
-        return load.h2load(url, _BODY, streams=case.callers, seconds=seconds, reply_size=reply_size)
-    url = f"http://{HOST}:{call.port}{call.path}"
-    return load.wrk(
-        url, call.headers, _BODY, connections=case.callers, seconds=seconds, timed=case.is_slow
-    )
+def entries(comparison: Comparison, servers: Collection[str]) -> list[tuple[Case, str]]:
+    return [
+        (case, server)
+        for case in comparison.cases
+        for server in (MODELET, *case.others)
+        if server in servers
+    ]
 
 
-@cache
-def _call(workload: Workload, form: Format, rows: int) -> HttpCall | GrpcCall:
-    if workload in TABLES:
-        return tables.call(workload)
-    x = workload.input(rows)
-    expected = in_process.answer(workload, x)
-    if form is Format.GRPC:
-        return GrpcCall(x, datatype=workload.datatype, expected=expected)
-    return http_call(form, x, datatype=workload.datatype, expected=expected)
+def best_setting(server: str, candidates: Mapping[str, Sampler], seconds: float) -> str:
+    """Those that fall behind leave early. No figure comes from here, as the winner had luck too."""
+    rates: dict[str, list[float]] = defaultdict(list)
+    left, deadline = list(candidates), monotonic() + seconds
+    for _ in range(0, _TRIAL_ROUNDS, 2):
+        if len(left) == 1 or (rates and monotonic() > deadline):
+            break
+        for name in turns(left, rounds=2):
+            rates[name].append(candidates[name](_TRIAL_SECONDS)[""])
+        means = {name: geometric_mean(rates[name]) for name in left}
+        left.sort(key=means.__getitem__, reverse=True)
+        left = [name for name in left if means[name] >= _CLOSE_BEHIND * means[left[0]]]
+    if rates:
+        tried = "; ".join(f"{name}: {number(geometric_mean(rates[name]))}" for name in candidates)
+        print(f"  {server} takes {left[0]} ({tried})", flush=True)
+    return left[0]
+
+
+def _two_more_fit(done: int, began: float, deadline: float) -> bool:
+    return done < _FEWEST_ROUNDS or monotonic() + 2 * (monotonic() - began) / done < deadline

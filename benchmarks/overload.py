@@ -5,6 +5,7 @@ import gc
 import random
 import time
 from collections import Counter, deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -14,11 +15,11 @@ import uvloop
 from benchmarks.errors import VoidRun
 from benchmarks.load import reply_rate
 from benchmarks.machine import proportional_mib
-from benchmarks.wire import HOST, HttpCall
+from benchmarks.wire import HOST, TIMEOUT_SECONDS, HttpCall
 
 _TIMES_PEAK = 10
 _CONNECTIONS = 2048  # Twice the default queue, as each waiting request holds one.
-_RAMP_SHARE = 0.25  # The queue is full well before anything counts.
+_MOST_LOST = 0.05
 _LARGEST_BATCH = 64
 _PROBE_EVERY_SECONDS = 0.1
 _PROBE_TIMEOUT_SECONDS = 1  # The kubelet's default.
@@ -27,6 +28,7 @@ _PROBE_TIMEOUT_SECONDS = 1  # The kubelet's default.
 @dataclass
 class _Tally:
     sent: int = 0
+    lost: int = 0
     answered_at: list[float] = field(default_factory=list)
     refusal_seconds: list[float] = field(default_factory=list)
 
@@ -37,6 +39,7 @@ class _Pool:
     idle: deque["_Connection"] = field(default_factory=deque)
     tally: _Tally = field(default_factory=_Tally)
     faults: Counter[str] = field(default_factory=Counter)
+    is_full: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class _Connection(asyncio.Protocol):
@@ -76,6 +79,7 @@ class _Connection(asyncio.Protocol):
             self._pool.faults[f"replies of {status}"] += 1
         elif self._has_retry_after:
             self._pool.tally.refusal_seconds.append(now - self._sent_at)
+            self._pool.is_full.set()
         else:
             self._pool.faults["refusals without Retry-After"] += 1
         self._sent_at = None
@@ -83,7 +87,7 @@ class _Connection(asyncio.Protocol):
 
 
 def overload(call: HttpCall, *, peak: float, seconds: float, pid: int) -> dict[str, float]:
-    """The figures of the steady part, by name."""
+    """The figures of `seconds` with a full queue."""
     gc.freeze()  # A full collection here would be charged to the server as latency.
     return uvloop.run(_overload(call, peak, seconds, pid))
 
@@ -96,13 +100,12 @@ async def _overload(call: HttpCall, peak: float, seconds: float, pid: int) -> di
     ]
     arrivals = asyncio.create_task(_arrive(pool, _encode(call), peak * _TIMES_PEAK))
     try:
-        await asyncio.sleep(seconds * _RAMP_SHARE)
-        early_mib = await asyncio.to_thread(proportional_mib, pid)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(pool.is_full.wait(), TIMEOUT_SECONDS)
         steady = pool.tally = _Tally()
-        began = time.perf_counter()
-        probes = await _probe_for(seconds * (1 - _RAMP_SHARE), call.port)
-        elapsed, pool.tally = time.perf_counter() - began, _Tally()
-        late_mib = await asyncio.to_thread(proportional_mib, pid)
+        probes = await _probe_for(seconds, call.port)
+        pool.tally = _Tally()
+        mib = await asyncio.to_thread(proportional_mib, pid)
         if pool.faults:
             raise VoidRun(f"Under overload: {dict(pool.faults)}.")
     finally:
@@ -111,26 +114,28 @@ async def _overload(call: HttpCall, peak: float, seconds: float, pid: int) -> di
             connection.transport.abort()
     if not steady.refusal_seconds:
         raise VoidRun("Under overload, no request was refused.")
+    if steady.lost > _MOST_LOST * steady.sent:
+        raise VoidRun(f"Under overload, {steady.lost} requests found no connection free.")
     return {
-        "offered": steady.sent / elapsed / peak,
-        "goodput": reply_rate(steady.answered_at, burst=_LARGEST_BATCH),
-        "refusal-median-ms": _percentile(steady.refusal_seconds, 50) * 1000,
-        "refusal-p99-ms": _percentile(steady.refusal_seconds, 99) * 1000,
-        "early-mib": early_mib,
-        "late-mib": late_mib,
-        "slowest-probe-ms": max(took for took, _ in probes) * 1000,
-        "failed-probes": sum(not passed for _, passed in probes),
+        "": reply_rate(steady.answered_at, burst=_LARGEST_BATCH),
+        "-refusal-median": _percentile(steady.refusal_seconds, 50) * 1000,
+        "-refusal-p99": _percentile(steady.refusal_seconds, 99) * 1000,
+        "-mib": mib,
+        "-slowest-probe": max(took for took, _ in probes) * 1000,
+        "-failed-probes": sum(not passed for _, passed in probes),
     }
 
 
 async def _arrive(pool: _Pool, request: bytes, rate: float) -> None:
-    """Poisson arrivals. One that finds no free connection is lost, and lowers the offered rate."""
+    """Poisson arrivals. One that finds no free connection is lost."""
     gaps, due = random.Random(0), time.perf_counter()
     while True:
         while due <= time.perf_counter():
             due += gaps.expovariate(rate)
             if pool.idle:
                 pool.idle.popleft().send(request)
+            else:
+                pool.tally.lost += 1
         await asyncio.sleep(0.001)
 
 

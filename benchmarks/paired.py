@@ -27,7 +27,7 @@ class Estimate:
         return f"{number(self.median, '#')}x{self._brackets('#')}"
 
     def _brackets(self, flag: str) -> str:
-        if not self.interval:
+        if not self.interval or self.interval[0] == self.interval[1]:
             return ""
         return f" ({' to '.join(number(end, flag) for end in self.interval)})"
 

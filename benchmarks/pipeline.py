@@ -2,21 +2,19 @@
 
 import argparse
 import json
-import random
 import shutil
-import signal
 import sys
 from pathlib import Path
-from statistics import median
 
 from benchmarks import isolation, machine
 from benchmarks.commands import Command
-from benchmarks.errors import SetupError, VoidRun
+from benchmarks.errors import exit_with
 from benchmarks.load import wrk
 from benchmarks.models import ensure_built
+from benchmarks.paired import estimate, ratio, turns
 from benchmarks.paths import ROOT, SCRATCH
 from benchmarks.process import running
-from benchmarks.table import number
+from benchmarks.table import markdown
 from benchmarks.wire import GRPC_PORT, HOST, HTTP_PORT, JSON_HEADERS, HttpCall
 from benchmarks.workloads import SMALL, STEPS
 
@@ -29,33 +27,19 @@ _MODELS = {_PIPELINE: ["pipeline"], _IN_TURN: [step.name for step in STEPS]}
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench-pipeline", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15, help="default: 15")
-    parser.add_argument("--seconds", type=float, default=3, help="of each sample; default: 3")
+    parser.add_argument("--rounds", type=int, default=20, help="default: 20")
+    parser.add_argument("--seconds", type=float, default=1, help="of each sample; default: 1")
     parser.add_argument("--modelet", type=Path, default=ROOT / ".venv/bin/modelet")
     options = parser.parse_args()
-    isolation.turn_telemetry_off()
-    if not isolation.is_inside():
-        isolation.check_machine()
-        isolation.take_lock()
-        for step in STEPS:
-            ensure_built(step)
-        isolation.restart_inside()
-
-    isolation.settle_inside()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Stops the server.
+    isolation.enter(lambda: [ensure_built(step) for step in STEPS])
     rates = _measure(options.modelet.absolute(), max(1, options.rounds), options.seconds)
-    # Round by round, as the machine's speed drifts.
-    ratios = [ours / other for ours, other in zip(rates[_PIPELINE], rates[_IN_TURN], strict=True)]
-    print("\n| Client | Answers/s |\n| --- | --- |")
-    for way, own in rates.items():
-        print(f"| {way} | {number(median(own))} ({number(min(own))} to {number(max(own))}) |")
-    print(
-        f"| The pipeline's lead | {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f}) |"
-    )
+    lead = ratio(rates[_PIPELINE], rates[_IN_TURN])
+    lines = [[way, str(estimate(own))] for way, own in rates.items()]
+    print(markdown([["Client", "Answers/s"], *lines, ["The pipeline's lead", lead.times()]]))
     print(f"\n{machine.describe()}.")
-    if median(ratios) < _TARGET:
+    if lead.median < _TARGET:
         print(f"\nThe target is {_TARGET}x.", file=sys.stderr)
-    return int(median(ratios) < _TARGET)
+    return int(lead.median < _TARGET)
 
 
 def _measure(modelet: Path, rounds: int, seconds: float) -> dict[str, list[float]]:
@@ -87,10 +71,8 @@ def _measure(modelet: Path, rounds: int, seconds: float) -> dict[str, list[float
         server.await_answer(calls[0])
         for way in _MODELS:
             sample(way, seconds=1)  # To warm up.
-        for count in range(1, rounds + 1):
-            for way in random.sample(list(_MODELS), len(_MODELS)):
-                rates[way].append(rate := sample(way, seconds))
-                print(f"{count}/{rounds}  {way}: {rate:.0f}", flush=True)
+        for way in turns(rates, rounds=rounds):
+            rates[way].append(sample(way, seconds))
     return rates
 
 
@@ -132,7 +114,4 @@ def _path(model: str) -> str:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (SetupError, VoidRun) as error:
-        sys.exit(str(error))
+    exit_with(main)

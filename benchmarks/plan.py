@@ -1,26 +1,14 @@
-"""What is measured: the cases, each server's settings, and the launches that cover them."""
+"""What is measured: the comparisons, their cases, and the settings that each peer is tried with."""
 
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from benchmarks.wire import Format
-from benchmarks.workloads import (
-    HEAVY,
-    IMAGE,
-    LARGE,
-    MINILM,
-    PIPELINE,
-    SMALL,
-    TABLES,
-    XGBOOST,
-    Workload,
-)
+from benchmarks.workloads import HEAVY, IMAGE, LARGE, MINILM, PIPELINE, SMALL, XGBOOST, Workload
 
 MODELET, LIMIT = "modelet", "in-process"
 PEERS = ("mosec", "triton", "mlserver", "kserve")
 SERVERS = (MODELET, *PEERS, LIMIT)
-_ONLY_MODELET = (MODELET,)
 
 
 class Measure(Enum):
@@ -34,55 +22,81 @@ class Measure(Enum):
 @dataclass(frozen=True)
 class Case:
     name: str
-    workload: Workload
-    servers: tuple[str, ...]
+    others: tuple[str, ...] = ()  # Who takes part besides Modelet.
     measure: Measure = Measure.RATE
     form: Format = Format.JSON
-    seconds: float = 1.5
+    seconds: float = 0.4  # Of a sample.
     rows: int = 1
     connections: int = 0  # The workload's, unless given.
     cores: int = 1
     workers: int = 0  # Modelet's default, unless given.
 
-    @property
-    def callers(self) -> int:
-        return self.connections or self.workload.connections
 
-    @property
-    def is_slow(self) -> bool:
-        """Whether a sample has so few replies that each must be timed."""
-        return self.workload in (IMAGE, MINILM)
+@dataclass(frozen=True)
+class Comparison:
+    """Cases that take turns, so that any two of their samples in a round make a pair."""
+
+    workload: Workload
+    seconds: int  # Its share of a run, with the starts and trials.
+    cases: list[Case]
+    rounds: int = 0  # As many as fit, unless given.
 
 
-# A launch takes its cases in this order, so overload directly follows the peak that it multiplies.
-CASES = (
-    Case("start", SMALL, (MODELET, *PEERS), Measure.START),
-    Case("latency", SMALL, (MODELET, *PEERS), Measure.LATENCY, seconds=1, connections=1),
-    Case("small", SMALL, SERVERS),
-    Case("small-predict", SMALL, _ONLY_MODELET, form=Format.PREDICT),
-    # Longer, as the sample includes opening the connections.
-    Case("small-640", SMALL, _ONLY_MODELET, seconds=3, connections=640),
-    Case("grpc", SMALL, (MODELET, "triton", "mlserver", "kserve"), form=Format.GRPC),
-    Case("heavy", HEAVY, SERVERS),
-    Case("heavy-predict", HEAVY, _ONLY_MODELET, form=Format.PREDICT),
-    Case("image-json", IMAGE, (MODELET, *PEERS)),
-    # MLServer has no binary tensors over HTTP.
-    Case("image-binary", IMAGE, (MODELET, "mosec", "triton", "kserve", LIMIT), form=Format.BINARY),
-    Case("image-json-x10", IMAGE, _ONLY_MODELET, rows=10),
-    Case("image-binary-x10", IMAGE, _ONLY_MODELET, form=Format.BINARY, rows=10),
-    Case("minilm", MINILM, SERVERS, seconds=3),
-    Case("minilm-two-cores", MINILM, _ONLY_MODELET, seconds=3, cores=2),
-    Case("overload", MINILM, _ONLY_MODELET, Measure.OVERLOAD, seconds=20),
-    Case("xgboost", XGBOOST, (MODELET, "mlserver")),
-    Case("pipeline", PIPELINE, (MODELET, "mlserver"), seconds=2),
-    Case("one-worker", LARGE, _ONLY_MODELET, Measure.MEMORY, seconds=2, workers=1),
-    Case("four-workers", LARGE, _ONLY_MODELET, Measure.MEMORY, seconds=2, workers=4),
-)
+_ALL = (*PEERS, LIMIT)
+# MLServer has no binary tensors over HTTP.
+_BINARY = ("mosec", "triton", "kserve", LIMIT)
+COMPARISONS = {
+    "launch": Comparison(SMALL, 40, [Case("launch", PEERS, Measure.START)]),
+    "workers": Comparison(
+        LARGE,
+        15,
+        [
+            Case("one-worker", measure=Measure.MEMORY, seconds=2, workers=1),
+            Case("four-workers", measure=Measure.MEMORY, seconds=2, workers=4),
+        ],
+        rounds=1,  # Memory does not drift.
+    ),
+    "minilm": Comparison(MINILM, 95, [Case("minilm", _ALL), Case("minilm-two-cores", cores=2)]),
+    "overload": Comparison(
+        MINILM, 60, [Case("peak", seconds=1.2), Case("overload", (), Measure.OVERLOAD, seconds=2.5)]
+    ),
+    "image-json": Comparison(
+        IMAGE, 60, [Case("image-json", PEERS), Case("image-json-x10", rows=10)]
+    ),
+    "image-binary": Comparison(
+        IMAGE,
+        50,
+        [
+            Case("image-binary", _BINARY, form=Format.BINARY),
+            Case("image-binary-x10", form=Format.BINARY, rows=10),
+        ],
+    ),
+    "heavy": Comparison(
+        HEAVY, 70, [Case("heavy", _ALL), Case("heavy-predict", form=Format.PREDICT)]
+    ),
+    "small": Comparison(
+        SMALL,
+        75,
+        [
+            Case("small", _ALL),
+            Case("small-predict", form=Format.PREDICT),
+            Case("small-640", connections=640),
+        ],
+    ),
+    "grpc": Comparison(
+        SMALL, 50, [Case("grpc", ("triton", "mlserver", "kserve"), form=Format.GRPC)]
+    ),
+    "latency": Comparison(
+        SMALL, 30, [Case("latency", PEERS, Measure.LATENCY, seconds=0.2, connections=1)]
+    ),
+    "xgboost": Comparison(XGBOOST, 25, [Case("xgboost", ("mlserver",))]),
+    "pipeline": Comparison(PIPELINE, 25, [Case("pipeline", ("mlserver",))]),
+}
 
 
 @dataclass(frozen=True)
 class Setting:
-    name: str
+    name: str = ""
     batch: int = 1
     wait_ms: int = 0
     workers: int = 0
@@ -90,49 +104,32 @@ class Setting:
 
 @dataclass(frozen=True)
 class Launch:
-    """One start of a server, and the cases that it then serves."""
-
     server: str
     setting: Setting
     workload: Workload
-    cores: int
-    cases: tuple[Case, ...]
+    cores: int = 1
 
 
-def launches(wanted: Collection[tuple[str, str]]) -> list[Launch]:
-    """One round's, for these pairs of a case's name and a server."""
-    shared: dict[tuple[str, Setting, Workload, int], list[Case]] = {}
-    for case in CASES:
-        for server in case.servers:
-            if (case.name, server) in wanted:
-                for setting in _settings(server, case):
-                    shared.setdefault((server, setting, case.workload, case.cores), []).append(case)
-    return [Launch(*start, tuple(cases)) for start, cases in shared.items()]
-
-
-def _settings(server: str, case: Case) -> Iterator[Setting]:
-    most = case.workload.connections
+def settings(server: str, case: Case, workload: Workload) -> list[Setting]:
+    """Those to try. No server can make a batch of more rows than it has callers."""
+    most = workload.connections
     if server == MODELET:
-        yield Setting("", workers=case.workers)
-    elif server == LIMIT:
-        # A server cannot make a batch of more rows than it has callers.
-        yield from (Setting(f"batch {size}", size) for size in (most // 4, most // 2, most))
-    else:
-        yield Setting("unbatched")
-        # One caller has nobody to share a batch with. KServe batches only in a sidecar.
-        if case.measure is not Measure.LATENCY and server != "kserve":
-            size = min(most, 32) if server == "mlserver" and case.workload not in TABLES else most
-            for wait_ms in _waits_ms(server, case.workload):
-                yield Setting(f"batch {size}, {wait_ms} ms", size, wait_ms)
-
-
-def _waits_ms(server: str, workload: Workload) -> tuple[int, ...]:
-    """How long a peer waits for a batch to fill."""
+        return [Setting(workers=case.workers)]
+    if server == LIMIT:
+        return [Setting(f"batch {size}", size) for size in (most // 4, most // 2, most)]
+    if case.measure is Measure.START:
+        return [Setting()]
+    # One caller has nobody to share a batch with. KServe batches only in a sidecar.
+    if case.measure is Measure.LATENCY or server == "kserve":
+        return [Setting("unbatched")]
     short, long = 0 if server == "triton" else 2, 10
     if workload is MINILM:  # A batch runs for so long that a full one is always worth the wait.
-        return (long,)
-    if workload in TABLES:
-        return (short, long)
-    if workload is IMAGE or server == "mlserver":  # The time goes to decoding, not to the model.
-        return (short,)
-    return (short, long)
+        return [_batched(most // 2, long), _batched(most, long)]
+    if workload is IMAGE:  # The time goes to decoding, not to the model.
+        return [Setting("unbatched"), _batched(most, short)]
+    batches = ((most // 2, long), (most, short), (most, long))
+    return [Setting("unbatched"), *(_batched(*each) for each in batches)]
+
+
+def _batched(size: int, wait_ms: int) -> Setting:
+    return Setting(f"batch {size}, {wait_ms} ms", size, wait_ms)

@@ -1,4 +1,4 @@
-"""A server's life: started on its cores, awaited, and killed with all its children."""
+"""A server's life: started on its cores, awaited, paused, and killed with all its children."""
 
 import os
 import select
@@ -38,6 +38,23 @@ class Server:
                 time.sleep(_POLL_SECONDS)
             else:
                 return time.perf_counter() - self.launched
+
+    def pause(self) -> None:
+        """So that nothing it does in the background falls in another server's sample."""
+        self._signal(signal.SIGSTOP)
+
+    @contextmanager
+    def resumed(self) -> Iterator[None]:
+        self._signal(signal.SIGCONT)
+        try:
+            yield
+        finally:
+            self.pause()
+
+    def _signal(self, number: int) -> None:
+        for pid in process_tree(self.process.pid):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
 
 @contextmanager

@@ -1,130 +1,69 @@
-"""The table's rows and their targets. `--only` picks rows by name, and several may share one."""
-
-from dataclasses import replace
+"""The tables' rows and their targets."""
 
 from benchmarks.plan import LIMIT, MODELET, PEERS
 from benchmarks.verdicts import Absolute, Relative, Row
 
-_MOSEC = ("mosec",)
-_ITSELF = (MODELET,)
+_MOSEC, _MLSERVER = ("mosec",), ("mlserver",)
 
 
-def _rate(name: str, title: str, goal: str, target: Relative) -> Row:
-    cases = (name, target.metric) if target.metric else (name,)
-    return Row(name, f"{title}, requests/s", name, cases, goal, target)
+def _rate(metric: str, title: str, target: Relative | None = None) -> Row:
+    return Row(metric, title, "requests/s", target)
 
 
-def _cost(
-    name: str,
-    title: str,
-    metric: str,
-    cases: tuple[str, ...],
-    goal: str = "",
-    target: Relative | Absolute | None = None,
-) -> Row:
-    return Row(name, title, metric, cases, goal, target, lower_is_better=True)
+def _cost(metric: str, title: str, unit: str, target: Relative | Absolute | None = None) -> Row:
+    return Row(metric, title, unit, target, is_cost=True)
 
 
-def _tenfold(name: str, title: str, case: str, *, base: str, work: int) -> Row:
-    """A cost within 1.5 times is a rate of work of at least 1 / 1.5."""
-    goal = f"≥ 0.67x the {'elements' if work > 1 else 'requests'}/s (cost ≤ 1.5x)"
-    return replace(_rate(case, title, goal, Relative(_ITSELF, 1 / 1.5, base, work)), name=name)
+def _itself(bound: float | None, label: str, metric: str, factor: int = 1) -> Relative:
+    return Relative((MODELET,), bound, label, metric, factor)
 
 
-_OFFERED = Row(
-    "overload",
-    "Overload: arrivals, as a multiple of MiniLM's peak",
-    "overload-offered",
-    ("minilm", "overload"),
-    "10, within 5%",
-    Absolute(9.5, every_round=True),
-)
+def _ten_images(form: str, metric: str) -> Row:
+    target = _itself(1 / 1.5, "the images/s of single ones", metric, factor=10)
+    return _rate(f"{metric}-x10", f"Ten images as {form}", target)
 
 
-def _overload(
-    title: str, metric: str, goal: str = "", target: Relative | Absolute | None = None
-) -> Row:
-    row = _cost(
-        "overload", f"Overload: {title}", f"overload-{metric}", _OFFERED.cases, goal, target
-    )
-    return replace(row, premise=_OFFERED)
-
-
-ROWS = (
-    _rate("small", "Small model, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
-    _rate("small-predict", "Small model on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "small")),
-    _rate("heavy", "Heavy model, 64 connections", "≥ 1x mosec", Relative(_MOSEC, 1)),
-    _rate("heavy-predict", "Heavy model on `:predict`", "≥ 1x mosec", Relative(_MOSEC, 1, "heavy")),
-    _cost(
-        "latency",
-        "Small model, one connection, median ms",
-        "latency",
-        ("latency",),
-        "≤ 1x the best peer",
-        Relative(PEERS, 1),
-    ),
-    _rate("image-json", "An image as JSON", "≥ 2x the best peer", Relative(PEERS, 2)),
+BESIDE_PEERS = (
+    _rate("small", "Small model, 64 callers", Relative(_MOSEC, 1.25, "mosec")),
+    _rate("grpc", "Small model on gRPC", Relative(("triton",), 1.25, "Triton")),
+    _cost("latency", "Small model, one caller", "median ms", Relative(PEERS, 1, "the best peer")),
+    _rate("heavy", "Heavy model, 64 callers", Relative(PEERS, 1, "the best peer")),
+    _rate("image-json", "An image as JSON", Relative(PEERS, 2, "the best peer")),
     _rate(
         "image-binary",
         "An image as binary",
-        "≥ 2x the best peer",
-        Relative(("mosec", "triton", "kserve"), 2),
+        Relative(("mosec", "triton", "kserve"), 2, "the best peer"),
     ),
-    _rate("minilm", "MiniLM, 16 connections", "≥ 0.95x in process", Relative((LIMIT,), 0.95)),
-    _rate("xgboost", "XGBoost, 64 connections", "≥ 3x MLServer", Relative(("mlserver",), 3)),
-    _rate("pipeline", "A scikit-learn pipeline", "≥ 3x MLServer", Relative(("mlserver",), 3)),
-    _rate(
-        "grpc",
-        "Small model on gRPC",
-        "≥ 2x MLServer and KServe",
-        Relative(("mlserver", "kserve"), 2),
-    ),
+    _rate("minilm", "MiniLM, 16 callers", Relative((LIMIT,), 0.95, "in process")),
+    _rate("xgboost", "XGBoost, 64 callers", Relative(_MLSERVER, 3, "MLServer")),
+    _rate("pipeline", "A scikit-learn pipeline", Relative(_MLSERVER, 3, "MLServer")),
+    _cost("launch", "Launch to first answer", "seconds", Relative(_MOSEC, 1, "mosec")),
+    _cost("launch-mib", "Memory at first answer", "MiB", Absolute(150)),
+)
+ALONE = (
+    _rate("small-predict", "Small model on `:predict`", Relative(_MOSEC, 1, "mosec", "small")),
+    _rate("heavy-predict", "Heavy model on `:predict`", Relative(_MOSEC, 1, "mosec", "heavy")),
+    _rate("small-640", "Small model, 640 callers", _itself(1 / 1.5, "64 callers", "small")),
+    _ten_images("JSON", "image-json"),
+    _ten_images("binary", "image-binary"),
+    _rate("minilm-two-cores", "MiniLM on two cores", _itself(None, "one core", "minilm")),
+    Row("overload", "MiniLM under tenfold overload", "answers/s", _itself(0.9, "its peak", "peak")),
+    _cost("overload-refusal-median", "Overload: a refusal", "median ms"),
+    _cost("overload-refusal-p99", "Overload: a refusal", "p99 ms", Absolute(100)),
+    _cost("overload-slowest-probe", "Overload: the slowest probe", "ms"),
+    _cost("overload-failed-probes", "Overload: failed probes", "at worst", Absolute(0, worst=True)),
+    _cost("overload-mib", "Overload: memory", "MiB"),
     _cost(
-        "launch",
-        "Launch to first answer, seconds",
-        "start-seconds",
-        ("start",),
-        "≤ 1x mosec",
-        Relative(_MOSEC, 1),
+        "overload-growth",
+        "Overload: memory as a multiple of the first sample's",
+        "at worst",
+        Absolute(1.1, worst=True),
     ),
-    _cost("launch", "Memory at first answer, MiB", "start-mib", ("start",), "≤ 150", Absolute(150)),
-    _OFFERED,
-    replace(
-        _overload("answers/s", "goodput", "≥ 0.9x MiniLM's peak", Relative(_ITSELF, 0.9, "minilm")),
-        lower_is_better=False,
-    ),
-    _overload("a refusal, median ms", "refusal-median-ms"),
-    _overload("a refusal, p99 ms", "refusal-p99-ms", "≤ 100", Absolute(100)),
-    _overload("memory early on, MiB", "early-mib"),
-    _overload(
-        "memory at the end, MiB",
-        "late-mib",
-        "≤ 1.1x early on",
-        Relative(_ITSELF, 1.1, "overload-early-mib"),
-    ),
-    _overload("slowest probe, ms", "slowest-probe-ms"),
-    _overload("failed probes", "failed-probes", "None", Absolute(0, every_round=True)),
-    _tenfold("size", "Ten images as JSON", "image-json-x10", base="image-json", work=10),
-    _tenfold("size", "Ten images as binary", "image-binary-x10", base="image-binary", work=10),
-    _tenfold("connections", "Small model, 640 connections", "small-640", base="small", work=1),
-    _cost("workers", "200 MiB model, one worker, MiB", "one-worker", ("one-worker",)),
+    _cost("one-worker", "200 MiB model, one worker", "MiB"),
     _cost(
-        "workers",
-        "200 MiB model, four workers, MiB",
         "four-workers",
-        ("one-worker", "four-workers"),
-        "≤ 1.3x one worker",
-        Relative(_ITSELF, 1.3, "one-worker"),
-    ),
-    replace(
-        _rate(
-            "minilm-two-cores",
-            "MiniLM on two cores",
-            "None; against one",
-            Relative(_ITSELF, None, "minilm"),
-        ),
-        name="cores",
+        "200 MiB model, four workers",
+        "MiB",
+        _itself(1.3, "one worker", "one-worker"),
     ),
 )
-ROW_NAMES = tuple(dict.fromkeys(row.name for row in ROWS))
-MODELET_ONLY = frozenset({"overload", "size", "connections", "workers", "cores"})

@@ -1,14 +1,17 @@
-"""The results as Markdown."""
+"""The results as Markdown: for the terminal, the benchmarks page and the README."""
 
 import re
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
 from statistics import median
 
 from benchmarks.errors import SetupError
 from benchmarks.paired import number as number
 from benchmarks.plan import LIMIT, MODELET
-from benchmarks.rows import ROWS
+from benchmarks.rows import ALONE, BESIDE_PEERS
 from benchmarks.samples import Run
-from benchmarks.verdicts import Figure, Verdict, figure, judge
+from benchmarks.verdicts import Relative, Row, figure, judged, lead, verdict
 
 TITLES = {
     MODELET: "Modelet",
@@ -19,56 +22,120 @@ TITLES = {
     LIMIT: "In process",
 }
 _OPENING, _CLOSING = "<!-- benchmark -->", "<!-- /benchmark -->"
+_SATURATED = 0.9
 
 
-def render(run: Run, *, for_page: bool = False) -> str:
-    """A page has the spread in small print. A terminal has aligned columns, and the targets."""
-    servers = [name for name in TITLES if any(sample.server == name for sample in run.samples)]
-    lines = [["Workload", *(TITLES[server] for server in servers), "Target", "Met"]]
-    for row in ROWS:
-        figures = [figure(run.samples, row, server) for server in servers]
-        # A row that was not asked for is shown if its figures came with another's.
-        if any(figures):
-            cells = [_cell(each, for_page) for each in figures]
-            lines.append([row.title, *cells, row.goal, _outcome(judge(run.samples, row))])
-    if for_page:
-        lines = [line[:-2] for line in lines]
-    widths = [3 if for_page else max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    table = "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-    return f"{table}\n\n{_conditions(run)}"
+def for_page(run: Run) -> str:
+    tables = (_beside_peers(run, "{}<br><sub>{}</sub>"), _alone(run))
+    return "\n\n".join([*(markdown(lines) for lines in tables), _conditions(run)])
 
 
-def between_markers(page: str, text: str) -> str:
-    """The page, with `text` in place of its earlier results."""
+def for_terminal(run: Run) -> str:
+    tables = (_beside_peers(run, "{} ({})"), _alone(run), _targets(run))
+    warnings = [
+        f"The load generator may have held {server} back on {case}: it was {share:.0%} busy."
+        for (case, server), share in _load_shares(run).items()
+        if share > _SATURATED
+    ]
+    shown = (markdown(lines, aligned=True) for lines in tables if len(lines) > 1)
+    return "\n\n".join([*shown, _conditions(run), *warnings])
+
+
+def headline(run: Run) -> str:
+    rows = {row.metric: row for row in BESIDE_PEERS}
+
+    def ours(metric: str) -> str:
+        return _cell(run, rows[metric], MODELET, "{}")
+
+    def against(metric: str) -> str:
+        found = lead(run, rows[metric])
+        assert found
+        return f"{ours(metric)}, which is {found[0].median:.2f} times {TITLES[found[1].server]}'s"
+
+    return textwrap.fill(
+        f"On one core, Modelet's requests a second for a small ONNX model are {against('small')}. "
+        f"Over gRPC they are {against('grpc')}. For XGBoost they are {against('xgboost')}, and for "
+        f"MiniLM {against('minilm')}. It gives its first answer {ours('launch')} s after launch, "
+        f"and all its processes then use {ours('launch-mib')} MiB.",
+        width=120,
+    )
+
+
+def markdown(lines: Sequence[Sequence[str]], *, aligned: bool = False) -> str:
+    widths = [max(map(len, column)) if aligned else 0 for column in zip(*lines, strict=True)]
+    lines = [lines[0], ["-" * max(width, 3) for width in widths], *lines[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def rewrite(path: Path, text: str) -> None:
+    """Puts `text` in place of the page's earlier results."""
+    page = path.read_text("utf-8")
     marked = re.search(f"{_OPENING}(.*?){_CLOSING}", page, re.DOTALL)
     if not marked:
-        raise SetupError(f"The page needs {_OPENING} and {_CLOSING}. Add them, and use --report.")
-    return f"{page[: marked.start(1)]}\n{text}\n{page[marked.end(1) :]}"
+        raise SetupError(f"{path} needs {_OPENING} and {_CLOSING}. Add them, and use --report.")
+    path.write_text(f"{page[: marked.start(1)]}\n{text}\n{page[marked.end(1) :]}", "utf-8")
 
 
-def _cell(figure: Figure | None, for_page: bool) -> str:
-    if figure is None:
+def _beside_peers(run: Run, layout: str) -> list[list[str]]:
+    servers = [name for name in TITLES if any(each.server == name for each in run.series())]
+    lines = [["Workload", "Modelet's lead", *(TITLES[server] for server in servers)]]
+    for row in BESIDE_PEERS:
+        if any(cells := [_cell(run, row, server, layout) for server in servers]):
+            ahead = ""
+            if found := lead(run, row):
+                ratio, peer = found
+                detail = f"over {TITLES[peer.server]}; {len(peer.values)} rounds"
+                ahead = layout.format(ratio.times(), detail)
+            lines.append([f"{row.title}, {row.unit}", ahead, *cells])
+    return lines
+
+
+def _alone(run: Run) -> list[list[str]]:
+    lines = [["Modelet in other conditions", "Figure", "Ratio", "To"]]
+    for row in ALONE:
+        if cell := _cell(run, row, MODELET, "{} ({})"):
+            ratio, base = "", ""
+            if isinstance(row.target, Relative) and (found := judged(run, row)):
+                ratio, base = found.times(), row.target.label
+            lines.append([f"{row.title}, {row.unit}", cell, ratio, base])
+    return lines
+
+
+def _targets(run: Run) -> list[list[str]]:
+    lines = [["Work", "Target", "Measured", "Met"]]
+    for row in (*BESIDE_PEERS, *ALONE):
+        if (found := judged(run, row)) and row.target and row.target.bound is not None:
+            goal, measured = f"{'≤' if row.is_cost else '≥'} {number(row.target.bound)}", str(found)
+            if isinstance(row.target, Relative):
+                goal, measured = f"{goal}x {row.target.label}", found.times()
+            lines.append([f"{row.title}, {row.unit}", goal, measured, verdict(run, row)])
+    return lines
+
+
+def _cell(run: Run, row: Row, server: str, layout: str) -> str:
+    if not (series := run.find(row.metric, server)):
         return ""
-    spread = f"{number(figure.low)} to {number(figure.high)}" if figure.low < figure.high else ""
-    detail = "; ".join(filter(None, [spread, figure.setting]))
-    if not detail:
-        return number(figure.median)
-    return number(figure.median) + (f"<br><sub>{detail}</sub>" if for_page else f" ({detail})")
+    cpu = run.find(f"{row.metric}-cpu", server)
+    details = [f"{number(median(cpu.values))} µs" if cpu else "", series.setting]
+    value, detail = number(figure(row, series)), "; ".join(filter(None, details))
+    return layout.format(value, detail) if detail else value
 
 
-def _outcome(verdict: Verdict) -> str:
-    word = {True: "Yes", False: "**No**", None: ""}[verdict.met]
-    ratio = "" if verdict.ratio is None else f"{verdict.ratio:.2f}x"
-    return ", ".join(filter(None, [word, ratio]))
+def _load_shares(run: Run) -> dict[tuple[str, str], float]:
+    return {
+        (series.metric.removesuffix("-load"), series.server): median(series.values)
+        for series in run.series()
+        if series.metric.endswith("-load")
+    }
 
 
 def _conditions(run: Run) -> str:
-    rounds = max(sample.round for sample in run.samples)
-    steal = [sample.steal for sample in run.samples]
     versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
-    return (
-        f"The median and range of {rounds} round{'s' * (rounds > 1)}, on {run.date}. "
-        f"{run.machine}. The hypervisor took {median(steal):.0%} of the median sample's time, and "
-        f"{max(steal):.0%} of the worst's. {versions}."
+    return textwrap.fill(
+        f"Measured on {run.date}. {run.machine}. The "
+        f"hypervisor took at most {max(each.steal for each in run.results.values()):.0%} of a "
+        "workload's time, and the load generator needed at most "
+        f"{max(_load_shares(run).values(), default=0):.0%} of its core. {versions}.",
+        width=120,
+        break_on_hyphens=False,
     )

@@ -1,20 +1,11 @@
-"""From samples to figures, and from figures to whether a target is met."""
+"""From samples to paired ratios, and from ratios to whether a target is met."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from benchmarks.plan import MODELET
-from benchmarks.samples import Sample
-
-
-@dataclass(frozen=True)
-class Figure:
-    median: float
-    low: float
-    high: float
-    setting: str
+from benchmarks.paired import Estimate, estimate, ratio
+from benchmarks.plan import MODELET, PEERS
+from benchmarks.samples import Run, Series
 
 
 @dataclass(frozen=True)
@@ -23,6 +14,7 @@ class Relative:
 
     servers: tuple[str, ...]
     bound: float | None
+    label: str
     metric: str = ""  # The row's own, unless given.
     factor: float = 1
 
@@ -30,69 +22,63 @@ class Relative:
 @dataclass(frozen=True)
 class Absolute:
     bound: float
-    every_round: bool = False
+    worst: bool = False  # Whether the worst round counts, in place of the median.
 
 
 @dataclass(frozen=True)
 class Row:
-    name: str
-    title: str
     metric: str
-    cases: tuple[str, ...]
-    goal: str = ""
+    title: str
+    unit: str
     target: Relative | Absolute | None = None
-    lower_is_better: bool = False
-    # A row that must be met for this one to mean anything.
-    premise: "Row | None" = None
+    is_cost: bool = False
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """`met` is None if there is no target, or the run lacks something that it is judged by."""
-
-    met: bool | None = None
-    ratio: float | None = None
+def figure(row: Row, series: Series) -> float:
+    is_worst = isinstance(row.target, Absolute) and row.target.worst
+    return max(series.values) if is_worst else median(series.values)
 
 
-def figure(samples: Sequence[Sample], row: Row, server: str, metric: str = "") -> Figure | None:
-    """At the setting whose median is best."""
-    by_setting = defaultdict(list)
-    for sample in samples:
-        if (sample.metric, sample.server) == (metric or row.metric, server):
-            by_setting[sample.setting].append(sample.value)
-    figures = [Figure(median(of), min(of), max(of), name) for name, of in by_setting.items()]
-    return _best(figures, row) if figures else None
+def lead(run: Run, row: Row) -> tuple[Estimate, Series] | None:
+    """Above 1 if Modelet is better than every peer, with the peer that does best against it."""
+    ours = run.find(row.metric, MODELET)
+    peers = [found for peer in PEERS if (found := run.find(row.metric, peer))]
+    if not ours or not peers:
+        return None
+    order = -1 if row.is_cost else 1
+    leads = [(ratio(*[ours.values, peer.values][::order]), peer) for peer in peers]
+    return min(leads, key=lambda each: each[0].median)
 
 
-def judge(samples: Sequence[Sample], row: Row) -> Verdict:
-    ours, target = figure(samples, row, MODELET), row.target
-    if ours is None or target is None:
-        return Verdict()
+def judged(run: Run, row: Row) -> Estimate | None:
+    """What the row's target bounds."""
+    ours, target = run.find(row.metric, MODELET), row.target
+    if not ours or not target:
+        return None
     if isinstance(target, Absolute):
-        worst = ours.high if row.lower_is_better else ours.low
-        value = worst if target.every_round else ours.median
-        return _verdict(samples, row, _is_within(value, target.bound, row))
-
-    found = (figure(samples, row, server, target.metric) for server in target.servers)
-    others = [other for other in found if other]
-    if not others:
-        return Verdict()
-    ratio = ours.median * target.factor / _best(others, row).median
-    if target.bound is None:
-        return Verdict(ratio=ratio)
-    met = _is_within(ratio, target.bound, row)
-    if met and len(others) < len(target.servers):
-        return Verdict(ratio=ratio)  # A server that was left out might have been the best.
-    return _verdict(samples, row, met, ratio)
+        worst = max(ours.values)
+        return Estimate(worst, (worst, worst)) if target.worst else estimate(ours.values)
+    scaled = [value * target.factor for value in ours.values]
+    ratios = [ratio(scaled, other.values) for other in _rivals(run, row, target)]
+    return (max if row.is_cost else min)(ratios, key=lambda each: each.median, default=None)
 
 
-def _verdict(samples: Sequence[Sample], row: Row, met: bool, ratio: float | None = None) -> Verdict:
-    return Verdict(met and (row.premise is None or judge(samples, row.premise).met), ratio)
+def verdict(run: Run, row: Row) -> str:
+    """Yes or No only if the whole interval says so."""
+    found, target = judged(run, row), row.target
+    if not found or not target or (bound := target.bound) is None:
+        return ""
+    is_met, *ends = (
+        value <= bound if row.is_cost else value >= bound
+        for value in (found.median, *(found.interval or ()))
+    )
+    if not is_met:
+        return "No" if ends and not any(ends) else "Probably not"
+    if isinstance(target, Relative) and len(_rivals(run, row, target)) < len(target.servers):
+        return ""  # A server that was left out might have been the best.
+    return "Yes" if ends and all(ends) else "Probably"
 
 
-def _best(figures: list[Figure], row: Row) -> Figure:
-    return (min if row.lower_is_better else max)(figures, key=lambda figure: figure.median)
-
-
-def _is_within(value: float, bound: float, row: Row) -> bool:
-    return value <= bound if row.lower_is_better else value >= bound
+def _rivals(run: Run, row: Row, target: Relative) -> list[Series]:
+    found = (run.find(target.metric or row.metric, server) for server in target.servers)
+    return [series for series in found if series]

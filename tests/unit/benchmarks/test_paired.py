@@ -24,9 +24,9 @@ def test_five_samples_give_no_interval():
 
 def test_a_lead_shows_though_the_ranges_overlap():
     theirs = [100, 150, 110, 140, 95, 160]
-    ours = [rate * 1.2 for rate in theirs]
+    ours = [120, 177, 132, 168, 115.9, 192]
 
-    assert ratio(ours, theirs).times() == "1.20x (1.20 to 1.20)"
+    assert ratio(ours, theirs).times() == "1.20x (1.18 to 1.22)"
     assert str(estimate(theirs)) == "125 (95 to 160)"
 
 

@@ -3,34 +3,25 @@
 import pytest
 
 from benchmarks.options import parse
+from benchmarks.plan import COMPARISONS
 
 
-def planned(*arguments):
-    return [
-        (launch.server, [case.name for case in launch.cases])
-        for launch in parse(arguments).launches()
-    ]
+def test_overload_starts_no_peer():
+    assert parse(["--only=overload"]).entrants() == {"modelet"}
 
 
-def test_overload_follows_the_peak_on_the_same_server_and_starts_no_peer():
-    assert planned("--only=overload") == [("modelet", ["minilm", "overload"])]
+def test_a_peer_runs_only_where_it_takes_part():
+    assert list(parse(["--only=small,grpc", "--servers=mosec"]).comparisons()) == ["small"]
 
 
-def test_a_peer_is_started_once_for_each_setting():
-    assert planned("--only=small,latency,grpc", "--servers=triton") == [
-        ("triton", ["latency", "small", "grpc"]),
-        ("triton", ["small", "grpc"]),
-        ("triton", ["small", "grpc"]),
-    ]
+def test_a_run_is_planned_for_ten_minutes():
+    assert sum(each.seconds for each in COMPARISONS.values()) <= 600
 
 
-@pytest.mark.parametrize(
-    "option",
-    ["--only=small", "--servers=modelet", "--rounds=1", "--duration-scale=0.5", "--modelet=other"],
-)
-def test_a_partial_run_is_not_published(option):
-    assert parse([]).is_full
-    assert not parse([option]).is_full
+@pytest.mark.parametrize("option", ["--servers=modelet", "--rounds=1", "--modelet=other"])
+def test_an_unusual_run_is_not_published(option):
+    assert parse([]).is_standard
+    assert not parse([option]).is_standard
 
 
 @pytest.mark.parametrize(
