@@ -37,7 +37,7 @@ _OPEN_FILES = 8192
 _SIOCGIFFLAGS, _SIOCSIFFLAGS, _IFF_UP = 0x8913, 0x8914, 1
 
 
-def enter(set_up: Callable[[], object]) -> None:
+def enter(set_up: Callable[[], None]) -> None:
     """Calls `set_up` with the network, and starts this program again without. That one returns."""
     turn_telemetry_off()
     if not is_inside():

@@ -31,7 +31,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=1, help="of each sample; default: 1")
     parser.add_argument("--modelet", type=Path, default=ROOT / ".venv/bin/modelet")
     options = parser.parse_args()
-    isolation.enter(lambda: [ensure_built(step) for step in STEPS])
+    isolation.enter(_build)
     rates = _measure(options.modelet.absolute(), max(1, options.rounds), options.seconds)
     lead = ratio(rates[_PIPELINE], rates[_IN_TURN])
     lines = [[way, str(estimate(own))] for way, own in rates.items()]
@@ -40,6 +40,11 @@ def main() -> int:
     if lead.median < _TARGET:
         print(f"\nThe target is {_TARGET}x.", file=sys.stderr)
     return int(lead.median < _TARGET)
+
+
+def _build() -> None:
+    for step in STEPS:
+        ensure_built(step)
 
 
 def _measure(modelet: Path, rounds: int, seconds: float) -> dict[str, list[float]]:
