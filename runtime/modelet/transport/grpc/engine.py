@@ -6,9 +6,11 @@ them. That is why its version is pinned.
 
 import asyncio
 import logging
+import os
 import socket
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
 
 from h2corn import Config
@@ -57,16 +59,27 @@ class Engine:
             await self._stopping.wait()
             return "stop"
 
-        with listener:
+        prepared = PreparedApplication(cast(Any, application), False, "off")
+        await prepared.startup(required=False)
+        with listener, _new_threads_wait_their_turn():
             config = _config(listener, streams)
-            prepared = PreparedApplication(cast(Any, application), False, "off")
-            await prepared.startup(required=False)
             tls = prepare_tls(config)
             serving = serve_fds(prepared, [listener.fileno()], config, stop(), prepared_tls=tls)
         try:
             await serving
         except OSError as error:
             logger.error("gRPC has dropped its connections: %s.", error)
+
+
+@contextmanager
+def _new_threads_wait_their_turn() -> Iterator[None]:
+    """On a shared core, h2corn's would interrupt the event loop for each part of each reply."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # A sandbox may forbid it.
+            if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 def _private_listener() -> socket.socket:
