@@ -4,7 +4,7 @@ import socket
 import struct
 from collections import defaultdict
 
-_DATA, _HEADERS, _RESET, _SETTINGS, _WINDOW_UPDATE = 0, 1, 3, 4, 8
+_DATA, _HEADERS, _RESET, _SETTINGS, _GOAWAY, _WINDOW_UPDATE = 0, 1, 3, 4, 7, 8
 _END_STREAM = _ACK = 1
 _END_HEADERS = _STREAM_WINDOW = 4
 _FRAME_BYTES, _FIRST_WINDOW = 2**14, 2**16 - 1
@@ -12,14 +12,20 @@ _FRAME_BYTES, _FIRST_WINDOW = 2**14, 2**16 - 1
 
 class RawGrpc:
     def __init__(self, address):
-        host, _, port = address.rpartition(":")
-        self._socket = socket.create_connection((host, int(port)), timeout=30)
+        """Or a socket that is connected."""
+        self._socket = address
+        if isinstance(address, str):
+            host, _, port = address.rpartition(":")
+            self._socket = socket.create_connection((host, int(port)), timeout=30)
         self._replies = self._socket.makefile("rb")
         self._windows = defaultdict(lambda: _FIRST_WINDOW)
         self._windows[0] = _FIRST_WINDOW
         self._stream = -1
         self.refused = set()
         """The calls that the server was seen to end while they were sending."""
+        self.answered = set()
+        self.goaways = []
+        """The last stream that each names."""
         self._socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
         self._send(_SETTINGS, 0, 0, b"")
         self._read_frame()  # The server's settings.
@@ -31,11 +37,12 @@ class RawGrpc:
         self._replies.close()
         self._socket.close()
 
-    def call(self, path, body, *, length=None):
+    def call(self, path, body, *, length=None, timeout=None):
         """With a `length` beyond the body's, the message stays unfinished. Gives its stream."""
         self._stream = stream = self._stream + 2
         headers = {":method": "POST", ":scheme": "http", ":path": path, ":authority": "test"}
         headers |= {"content-type": "application/grpc", "te": "trailers"}
+        headers |= {"grpc-timeout": timeout} if timeout else {}
         block = "".join(f"\0{chr(len(k))}{k}{chr(len(v))}{v}" for k, v in headers.items())
         self._send(_HEADERS, _END_HEADERS, stream, block.encode())
         rest = memoryview(struct.pack(">BI", 0, length or len(body)) + body)
@@ -50,6 +57,10 @@ class RawGrpc:
             self._windows[stream] -= count
             rest = rest[count:]
         return stream
+
+    def read_until(self, is_so):
+        while not is_so():
+            self._read_frame()
 
     def _send(self, kind, flags, stream, content):
         head = len(content).to_bytes(3) + struct.pack(">BBI", kind, flags, stream)
@@ -66,5 +77,9 @@ class RawGrpc:
             window = dict(struct.iter_unpack(">HI", content)).get(_STREAM_WINDOW, _FIRST_WINDOW)
             self._windows.default_factory = lambda: window
             self._send(_SETTINGS, _ACK, 0, b"")
+        elif kind == _DATA:
+            self.answered.add(stream)
+        elif kind == _GOAWAY:
+            self.goaways.append(int.from_bytes(content[:4]))
         elif kind == _RESET or (kind == _HEADERS and flags & _END_STREAM):
             self.refused.add(stream)

@@ -1,18 +1,19 @@
 import asyncio
-import time
 
 import grpc
 
-from modelet.transport.grpc import server as grpc_server
+from tests.support.raw_grpc import RawGrpc
 from tests.support.transports import start_grpc
 
+IS_LIVE = "/inference.GRPCInferenceService/ServerLive"
+ANY_STREAM = 2**31 - 1
 
-def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(monkeypatch):
-    monkeypatch.setattr(grpc_server, "_AGE_WITH_JITTER", 60)
+
+def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call():
     addresses, routed = [], [0]
 
     async def start(revision):
-        server, address = await start_grpc(revision=revision, connection_seconds=1)
+        server, address = await start_grpc(revision=revision, connection_seconds=60)
         addresses.append(address)
         return server
 
@@ -33,7 +34,7 @@ def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(mo
         async with grpc.aio.insecure_channel(
             f"127.0.0.1:{front.sockets[0].getsockname()[1]}"
         ) as channel:
-            is_live = channel.unary_unary("/inference.GRPCInferenceService/ServerLive")
+            is_live = channel.unary_unary(IS_LIVE)
 
             async def revision():
                 call = is_live(b"")
@@ -55,20 +56,45 @@ def test_a_stopping_pod_moves_its_busy_callers_to_another_and_cancels_no_call(mo
     asyncio.run(run())
 
 
-def test_a_stopping_pod_that_was_held_up_does_not_take_that_for_quiet(monkeypatch):
-    monkeypatch.setattr(grpc_server, "_QUIET", 0.2)
+def call_after_goaway(caller):
+    """As does a caller that has been held up, and has yet to read it."""
+    caller.read_until(lambda: caller.goaways)
+    stream = caller.call(IS_LIVE, b"")
+    caller.read_until(lambda: stream in caller.refused)
+    return stream in caller.answered, caller.goaways
 
+
+def test_an_old_connection_is_asked_to_make_way_and_refuses_no_call():
+    async def run():
+        server, address = await start_grpc(connection_seconds=0.01)
+        with await asyncio.to_thread(RawGrpc, address) as caller:
+            assert await asyncio.to_thread(call_after_goaway, caller) == (True, [ANY_STREAM])
+        await server.stop(0)
+
+    asyncio.run(run())
+
+
+def test_a_stopping_pod_answers_a_caller_that_was_held_up():
     async def run():
         server, address = await start_grpc(connection_seconds=3600)
-        with grpc.insecure_channel(address) as channel:
-            is_live = channel.unary_unary("/inference.GRPCInferenceService/ServerLive")
-            await asyncio.to_thread(is_live, b"")
+        with await asyncio.to_thread(RawGrpc, address) as caller:
             stopping = asyncio.create_task(server.drain(delay=1e-9, grace=5))
-            await asyncio.sleep(0.01)
-            waiting = [is_live.future(b"", timeout=30) for _ in range(8)]
-            time.sleep(2 * grpc_server._QUIET)  # noqa: ASYNC251 - This is the hold-up.
-            codes = await asyncio.to_thread(lambda: {each.code() for each in waiting})
-        await stopping
-        return codes
+            assert await asyncio.to_thread(call_after_goaway, caller) == (True, [ANY_STREAM])
+            assert not stopping.done()
+        await asyncio.wait_for(stopping, 60)
 
-    assert asyncio.run(run()) == {grpc.StatusCode.OK}
+    asyncio.run(run())
+
+
+def test_a_caller_that_never_leaves_is_told_which_calls_were_taken():
+    async def run():
+        server, address = await start_grpc()
+        with await asyncio.to_thread(RawGrpc, address) as caller:
+            stream = caller.call(IS_LIVE, b"")
+            await asyncio.to_thread(caller.read_until, lambda: caller.answered)
+            stopping = asyncio.create_task(server.stop(60))
+            await asyncio.to_thread(caller.read_until, lambda: len(caller.goaways) > 1)
+        await stopping
+        assert caller.goaways == [ANY_STREAM, stream]
+
+    asyncio.run(run())

@@ -1,10 +1,10 @@
-"""A gRPC call whose message never comes."""
+"""How a gRPC call reads its message."""
 
 import asyncio
 
 import pytest
 
-from modelet.errors import TooSlow
+from modelet.errors import InvalidRequest, TooLarge, TooSlow
 from modelet.limits import LIMITS
 from modelet.transport.grpc.call import GrpcCall
 from modelet.transport.grpc.stream import Stream
@@ -16,7 +16,7 @@ def silent_call():
     return call
 
 
-def test_it_is_refused_in_time_and_its_task_can_still_reply(monkeypatch):
+def test_one_that_never_comes_is_refused_in_time_and_its_task_can_still_reply(monkeypatch):
     monkeypatch.setattr(LIMITS, "transfer_seconds", 0.01)
 
     async def run():
@@ -36,3 +36,38 @@ def test_a_caller_that_leaves_is_not_taken_for_a_slow_one():
         return reading.cancelled()
 
     assert asyncio.run(run())
+
+
+def read(*pieces, encoding=b"identity"):
+    events = iter([*pieces, b""])
+
+    async def receive():
+        return {"type": "http.request", "body": next(events)}
+
+    call = GrpcCall("/s/m", [(b"grpc-encoding", encoding)])
+    call.stream = Stream(receive, "")
+    asyncio.run(call.read_body())
+    return call.body
+
+
+@pytest.mark.parametrize("cut", range(1, 10))
+def test_a_message_is_the_same_wherever_it_is_cut(cut):
+    sent = b"\0\0\0\0\x04four\0\0\0\0\x04more"
+
+    assert read(sent[:cut], sent[cut:]) == b"four"
+
+
+@pytest.mark.parametrize(
+    ("sent", "error", "text"),
+    [
+        (b"", InvalidRequest, "no request message"),
+        (b"\0\0", InvalidRequest, "in the middle"),
+        (b"\0\0\0\0\x04fou", InvalidRequest, "in the middle"),
+        (b'{"a": 1}', InvalidRequest, "does not begin as"),
+        (b"\1\0\0\0\x01x", InvalidRequest, "grpc-encoding"),
+        (b"\0\xff\xff\xff\xff", TooLarge, "maxBodyMiB"),
+    ],
+)
+def test_what_is_no_message_is_refused(sent, error, text):
+    with pytest.raises(error, match=text):
+        read(sent)

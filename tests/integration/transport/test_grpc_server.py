@@ -1,0 +1,166 @@
+"""gRPC's own rules, between a stock client and a server that does as each test says."""
+
+import asyncio
+import socket
+from contextlib import asynccontextmanager
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2
+
+from modelet.transport.grpc.call import StatusCode
+from modelet.transport.grpc.server import GrpcServer
+from tests.support.raw_grpc import RawGrpc
+
+PATH = "/test.Service/Method"
+
+
+async def echo(call):
+    await call.read_body()
+    return bytes(call.body)
+
+
+@asynccontextmanager
+async def serving(respond=echo, options=(), **settings):
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = GrpcServer([PATH], respond, **settings)
+    server.address = f"127.0.0.1:{listener.getsockname()[1]}"
+    await server.start(listener)
+    async with asyncio.timeout(60), grpc.aio.insecure_channel(server.address, options) as channel:
+        yield server, channel
+    await server.stop(0)
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_printed(capfd):
+    yield
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("compression", list(grpc.Compression))
+def test_messages_of_any_size_come_back_whole(compression):
+    async def run():
+        async with serving() as (_, channel):
+            for size in (0, 1, 2**10 + 1, 3 * 2**20):
+                sent = (b"0123456" * size)[:size]
+                assert await channel.unary_unary(PATH)(sent, compression=compression) == sent
+
+    asyncio.run(run())
+
+
+def test_an_error_keeps_its_text_and_metadata_and_a_retry_policy_applies():
+    text, calls = "100% of 'é' failed,\nso\x00 wait", []
+    policy = (
+        '{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 2, "backoffMultiplier": 1,'
+        '"initialBackoff": "0.001s", "maxBackoff": "1s", "retryableStatusCodes": ["UNAVAILABLE"]}}]}'
+    )
+
+    async def refuse(call):
+        calls.append(call)
+        call.add_header(b"echo-bin", call.headers[b"sent-bin"])
+        call.reply_status, call.reply_details = StatusCode.UNAVAILABLE, text + " " * 5000
+        return b""
+
+    async def run():
+        async with serving(refuse, [("grpc.service_config", policy)]) as (_, channel):
+            call = channel.unary_unary(PATH)(b"", metadata=[("sent-bin", b"\0\xff")])
+            assert (await call.code(), await call.details()) == (grpc.StatusCode.UNAVAILABLE, text)
+            assert (await call.trailing_metadata())["echo-bin"] == b"\0\xff"
+
+    asyncio.run(run())
+    assert len(calls) == 2
+
+
+def test_a_deadline_ends_the_work_of_a_caller_that_stays():
+    left = []
+
+    async def wait(call):
+        left.append(call.stream.time_remaining())
+        await asyncio.Future()
+
+    async def run():
+        async with serving(wait) as (server, _):
+            with await asyncio.to_thread(RawGrpc, server.address) as caller:
+                late, bad = (caller.call(PATH, b"", timeout=each) for each in ("50m", "soon"))
+                await asyncio.to_thread(caller.read_until, lambda: caller.refused == {late, bad})
+
+    asyncio.run(run())
+    assert len(left) == 1
+    assert left[0] < 0.051
+
+
+def test_many_cancelled_calls_end_their_work_and_cost_no_other_its_connection():
+    async def run():
+        started, ended, finish = asyncio.Queue(), asyncio.Queue(), asyncio.Event()
+
+        async def wait(call):
+            started.put_nowait(None)
+            try:
+                await finish.wait()
+            finally:
+                ended.put_nowait(None)
+            return b"done"
+
+        async with serving(wait) as (_, channel):
+            patient = channel.unary_unary(PATH)(b"")
+            await started.get()
+            for _ in range(220):
+                call = channel.unary_unary(PATH)(b"")
+                await started.get()
+                call.cancel()
+                await ended.get()
+            finish.set()
+            assert await patient == b"done"
+
+    asyncio.run(run())
+
+
+def test_a_watch_outlasts_its_connections_age_and_ends_with_the_server():
+    async def run():
+        async with serving(connection_seconds=0.3) as (server, channel):
+            watch = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest())
+            assert (await watch.read()).status == health_pb2.HealthCheckResponse.SERVING
+            if channel.get_state() is grpc.ChannelConnectivity.READY:
+                await channel.wait_for_state_change(grpc.ChannelConnectivity.READY)
+            stopping = asyncio.create_task(server.drain(delay=0, grace=60))
+            assert (await watch.read()).status == health_pb2.HealthCheckResponse.NOT_SERVING
+            assert await watch.details() == "The server is stopping."
+            await stopping
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize("version", ["v1", "v1alpha"])
+def test_reflection_answers_under_both_names(version):
+    async def run():
+        async with serving() as (_, channel):
+            path = f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo"
+            asked = reflection_pb2.ServerReflectionRequest(list_services="").SerializeToString()
+            return [each async for each in channel.stream_stream(path)(iter([asked] * 2))]
+
+    assert [b"test.Service" in each for each in asyncio.run(run())] == [True, True]
+
+
+def test_a_process_that_goes_straight_to_h2corn_is_not_answered():
+    calls = []
+
+    async def note(call):
+        calls.append(call)
+        return b""
+
+    def go_straight(engine):
+        with engine.connect() as direct:
+            direct.settimeout(60)
+            direct.sendall(b"PROXY TCP6 ::1 ::1 1 1\r\n")
+            with RawGrpc(direct) as caller:
+                caller.call(PATH, b"")
+                caller.read_until(lambda: caller.answered)
+
+    async def run():
+        async with serving(note) as (server, channel):
+            await channel.unary_unary(PATH)(b"")
+            await asyncio.to_thread(go_straight, server._engine)
+
+    asyncio.run(run())
+    assert len(calls) == 1
