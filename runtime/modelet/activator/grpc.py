@@ -52,7 +52,7 @@ class GrpcHandler:
             to = pod.host, pod.grpc_port, service.name
             seconds = call.stream.time_remaining()
             reply = await service.grpc.forward(
-                *to, call.path, bytes(call.body), call.metadata, seconds, busy_code=busy
+                *to, call.path, call.body, call.metadata, seconds, busy_code=busy
             )
             return reply.leave_in(call)
 

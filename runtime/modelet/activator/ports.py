@@ -80,7 +80,7 @@ class Ports:
         await wait_until(lambda: not self.service.hold.tickets)
         await asyncio.gather(rpc.stop(_FLUSH_SECONDS), stopping, self._flush())
         self.service.http.close()
-        await self.service.grpc.close()
+        self.service.grpc.close()
 
     def retire(self) -> None:
         """Each HTTP connection ends with its next reply, and each tunnel once it is idle."""

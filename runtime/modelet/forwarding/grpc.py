@@ -2,9 +2,7 @@
 
 import math
 import re
-from base64 import b64encode
-from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from collections.abc import Callable, Collection
 
 from modelet.forwarding import (
     CONNECT_SECONDS,
@@ -17,13 +15,16 @@ from modelet.forwarding import (
 from modelet.spec import pod_api
 from modelet.transport.certificate import KeyPair
 from modelet.transport.grpc.call import GrpcReply, Metadata, StatusCode
-from modelet.transport.grpc.channel import Channel
-from modelet.transport.grpc.exchanges import Broken, CallFailed
+from modelet.transport.grpc.channel import RESERVED, Channel
+from modelet.transport.grpc.exchanges import Broken, CallFailed, Headers
 from modelet.transport.listeners import authority
 
 _IDENTITY = pod_api.ROUTE_HEADER.encode()
-_PER_HOP = (pod_api.ROUTE_HEADER, pod_api.COPY_HEADER, "user-agent")
-_USERS_KEY = re.compile(r"(?!grpc-)[0-9a-z_.-]+")
+_COPY = pod_api.COPY_HEADER.encode()
+_PER_HOP = RESERVED | {_IDENTITY, _COPY, b"user-agent"}
+_USERS_KEY = re.compile(rb"(?!grpc-)[0-9a-z_.-]+")
+_TEXT = re.compile(rb"[ -~]*")
+_BASE64 = re.compile(rb"(?:X{4})*(?:XX(?:==)?|XXX=?)?".replace(b"X", b"[A-Za-z0-9+/]"))
 
 
 class GrpcForwarder:
@@ -33,7 +34,7 @@ class GrpcForwarder:
         self, key_pair: Callable[[], KeyPair] | None = None, *, copies: Copies | None = None
     ) -> None:
         self._tls = (lambda: key_pair().grpc_client) if key_pair else None
-        self._mark = [(pod_api.COPY_HEADER.encode(), b"true")] if copies else []
+        self._mark = [(_COPY, b"true")] if copies else []
         self._max_reply_bytes = copies.max_reply_bytes if copies else math.inf
         self._channels: dict[tuple[str, int], Channel] = {}
 
@@ -44,7 +45,7 @@ class GrpcForwarder:
         identity: str,
         method: str,
         body: bytes | memoryview,
-        metadata: Iterable[Any],
+        metadata: Headers,
         timeout: float | None,  # noqa: ASYNC109 - The pod is told of it.
         *,
         busy_code: StatusCode | None = None,
@@ -55,22 +56,18 @@ class GrpcForwarder:
         so the pod drops the work.
         """
         channel = self._channels.get((host, port)) or self._add_channel(host, port)
-        sent = [
-            (key.encode(), b64encode(value) if isinstance(value, bytes) else value.strip().encode())
-            for key, value in _end_to_end(metadata)
-        ]
-        sent += (*self._mark, (_IDENTITY, identity.encode()))
+        echo = (_IDENTITY, identity.encode())
+        sent = [*_end_to_end(metadata), *self._mark, echo]
         try:
             reply = await channel.call(method, body, sent, timeout)
         except CallFailed as error:
             kind, cause = HungUp if isinstance(error, Broken) else NotAnswered, str(error)
         else:
-            echo = (pod_api.ROUTE_HEADER, identity)
             # Only the trailers show that the pod itself ended the call.
             if echo in reply.trailing:
                 if reply.code is busy_code:
                     raise Busy(f"The queue at {authority(host, port)} is full.")
-                initial, trailing = _end_to_end(reply.initial), _end_to_end(reply.trailing)
+                initial, trailing = _without(echo, reply.initial), _without(echo, reply.trailing)
                 return GrpcReply(reply.code, reply.details, reply.body, initial, trailing)
             if reply.code is StatusCode.DEADLINE_EXCEEDED and timeout is not None:
                 return GrpcReply(reply.code, reply.details)  # It is too late to ask elsewhere.
@@ -82,7 +79,7 @@ class GrpcForwarder:
         for address in [each for each in self._channels if each[0] not in addresses]:
             self._channels.pop(address).close()
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self.keep_only(())
 
     def _add_channel(self, host: str, port: int) -> Channel:
@@ -97,13 +94,15 @@ class GrpcForwarder:
         return channel
 
 
-def _end_to_end(metadata: Iterable[Any]) -> Metadata:
-    return tuple(
-        (key, value) for key, value in metadata if key not in _PER_HOP and _can_be_sent(key, value)
-    )
+def _end_to_end(metadata: Headers) -> Headers:
+    return [each for each in metadata if each[0] not in _PER_HOP and _can_be_sent(*each)]
 
 
-def _can_be_sent(key: str, value: str | bytes) -> bool:
-    """gRPC takes in metadata that its own rules forbid, but fails a call that sends any."""
-    is_legal = isinstance(value, bytes) or (value.isascii() and value.isprintable())
-    return is_legal and bool(_USERS_KEY.fullmatch(key))
+def _can_be_sent(key: bytes, value: bytes) -> bool:
+    """HTTP/2 lets in metadata that gRPC's rules forbid, and for which a pod may fail the call."""
+    form = _BASE64 if key.endswith(b"-bin") else _TEXT
+    return bool(_USERS_KEY.fullmatch(key) and form.fullmatch(value)) and value == value.strip()
+
+
+def _without(echo: tuple[bytes, bytes], metadata: Metadata) -> Metadata:
+    return tuple([each for each in metadata if each != echo])

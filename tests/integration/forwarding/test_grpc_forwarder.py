@@ -31,7 +31,7 @@ async def forward():
 
     forward.port, forward.forwarder = port, forwarder
     yield forward
-    await forwarder.close()
+    forwarder.close()
 
 
 @asynccontextmanager
@@ -63,11 +63,11 @@ async def test_replies_statuses_and_metadata_cross_and_no_proxy_is_used(forward,
     for name in ("no_proxy", "no_grpc_proxy"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{free_ports()['HTTP_PORT']}")
-    sent, last = [("authorization", "Bearer t"), ("k-bin", b"\xff")], (("last", "2"),)
+    sent, last = [(b"authorization", b"Bearer t"), (b"k-bin", b"/w")], ((b"last", b"2"),)
     async with listening(forward.port) as peer:
-        reply = await forward(b"hi", [*sent, ("modelet-route", "c/d")])
-        assert reply == GrpcReply(StatusCode.OK, "", b"hi", (("first", "1"),), last)
-        assert peer.heard == [*sent, ECHO]
+        reply = await forward(b"hi", [*sent, (b"modelet-route", b"c/d")])
+        assert reply == GrpcReply(StatusCode.OK, "", b"hi", ((b"first", b"1"),), last)
+        assert peer.heard == [("authorization", "Bearer t"), ("k-bin", b"\xff"), ECHO]
         refusal = GrpcReply(StatusCode.UNAVAILABLE, "Full.", trailing=last)
         assert await forward(b"refuse") == refusal
 
@@ -103,20 +103,23 @@ async def test_a_call_outlasts_its_address_but_not_its_deadline(forward):
         assert (await held).body == b"hold"
 
 
-@pytest.mark.parametrize("odd", [("x-name", "Zoë"), ("x-name", "a\tb"), ("x!name", "a")])
+@pytest.mark.parametrize(
+    "odd",
+    [(b"x", "Zoë".encode()), (b"x", b"a\tb"), (b"x", b"a "), (b"x!", b"a"), (b"x-bin", b"aaaaa")],
+)
 async def test_metadata_that_only_other_clients_can_send_costs_no_call(forward, odd):
     async with listening(forward.port) as peer:
-        assert (await forward(b"hi", [odd, ("plain", "1")])).body == b"hi"
+        assert (await forward(b"hi", [odd, (b"plain", b"1")])).body == b"hi"
         assert peer.heard == [("plain", "1"), ECHO]
 
 
 async def test_only_copies_are_marked_as_such_and_their_replies_are_bounded(forward):
     mark, copier = ("modelet-copy", "true"), GrpcForwarder(copies=Copies(max_reply_bytes=2))
     async with listening(forward.port) as peer:
-        await forward(b"hi", [mark])
+        await forward(b"hi", [(b"modelet-copy", b"true")])
         assert peer.heard == [ECHO]
         reply = await copier.forward("127.0.0.1", forward.port, "a/b", "/s/m", b"hi", (), None)
         assert (reply.body, peer.heard) == (b"hi", [mark, ECHO])
         with pytest.raises(NotAnswered, match="too long"):
             await copier.forward("127.0.0.1", forward.port, "a/b", "/s/m", b"hi!", (), None)
-        await copier.close()
+        copier.close()

@@ -36,8 +36,8 @@ class Hop:
             if isinstance(call, HttpCall):
                 port = pod_api.HTTP_PORT
                 return await self.http.forward(host, port, identity, call, busy_status=busy)
-            take(2 * len(call.body))  # gRPC sends a copy.
-            port, sent = pod_api.GRPC_PORT, (call.path, bytes(call.body), call.metadata, seconds)
+            take(len(call.body))  # The channel may copy it.
+            port, sent = pod_api.GRPC_PORT, (call.path, call.body, call.metadata, seconds)
             reply = await self._grpc.forward(host, port, identity, *sent, busy_code=busy)
             return reply.leave_in(call)
 
@@ -45,9 +45,9 @@ class Hop:
         self.http.keep_only(addresses)
         self._grpc.keep_only(addresses)
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self.http.close()
-        await self._grpc.close()
+        self._grpc.close()
 
 
 def seconds_left(call: Call) -> float | None:

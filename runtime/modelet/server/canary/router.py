@@ -207,7 +207,7 @@ class CanaryRouter:
         finally:
             self.is_active, self._share = False, None
             self._pods.close()
-            await self._hop.close()
+            self._hop.close()
             if self._shadow:
                 await self._shadow.close()
 

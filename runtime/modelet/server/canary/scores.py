@@ -61,11 +61,11 @@ class Scores:
     def is_on_trial(self, answered: Call) -> bool:
         """While one canary replaces another, the pods of both answer."""
         if isinstance(answered, GrpcCall):
-            revision = dict(answered.reply_trailers).get("modelet-revision")
+            revision = dict(answered.reply_trailers).get(b"modelet-revision")
         else:
             found = _REVISION.search(answered.reply_headers)
-            revision = found[1].decode("latin-1") if found else None
-        return revision in (None, self.trial.revision)
+            revision = found[1] if found else None
+        return revision in (None, self.trial.revision.encode())
 
     def count_canary(self, failure: str | None) -> None:
         self._counts["requests"] += 1

@@ -75,7 +75,7 @@ class Shadow:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         self._thread.shutdown(wait=False)
-        await self.hop.close()
+        self.hop.close()
 
     def _follow_up(self, copy: _Copy, call: Call, body: bytes | None) -> None:
         stable = outcome_of(copy.match, call, body)

@@ -2,8 +2,6 @@
 
 import asyncio
 import math
-import struct
-from base64 import b64decode
 from collections.abc import Callable
 from contextvars import Context
 from copy import copy
@@ -22,9 +20,14 @@ from modelet.transport.grpc.exchanges import (
     Headers,
     NotRun,
 )
+from modelet.transport.grpc.stream import PREFIX
 from modelet.transport.listeners import authority
 
-_PREFIX = struct.Struct(">BI")  # Whether a message is compressed, and its length.
+RESERVED = frozenset(
+    b":status content-length content-type date host te grpc-accept-encoding grpc-encoding "
+    b"grpc-message grpc-status grpc-timeout".split()
+)
+"""Headers that are the protocol's own, and no metadata."""
 _CODES = {b"%d" % number: code for number, code in enumerate(StatusCode)}
 # For a proxy's own reply, as gRPC's specification has it.
 _CODES_OF_HTTP = {
@@ -56,7 +59,7 @@ class Channel:
         """`tls` is asked for each connection, and its context must offer `h2`."""
         self._address, self._tls, self._connect_seconds = (host, port), tls, connect_seconds
         self._factory = partial(
-            Exchanges, idle_seconds=idle_seconds, max_reply_bytes=_PREFIX.size + max_reply_bytes
+            Exchanges, idle_seconds=idle_seconds, max_reply_bytes=PREFIX.size + max_reply_bytes
         )
         self._head = (
             (b":method", b"POST"),
@@ -144,7 +147,7 @@ class Channel:
 async def _ask(
     connection: Exchanges, headers: Headers, body: bytes | memoryview, deadline: float
 ) -> GrpcReply | CallFailed:
-    timer, prefix = None, _PREFIX.pack(0, len(body))
+    timer, prefix = None, PREFIX.pack(0, len(body))
     if deadline == math.inf:
         exchange = connection.send(headers, prefix, body)
     elif (left := deadline - monotonic()) > 0:
@@ -181,7 +184,7 @@ def _reply_in(exchange: Exchange, *, is_ending: bool) -> GrpcReply | CallFailed:
         code = _CODES_OF_HTTP.get(status, StatusCode.UNKNOWN)
         return GrpcReply(code, f"The reply has HTTP status {status.decode()}, and none of gRPC.")
     code = _CODES.get(number, StatusCode.UNKNOWN)
-    metadata = _decoded(headers), _decoded(trailers)
+    metadata = _metadata_in(headers), _metadata_in(trailers)
     if code is not StatusCode.OK:
         details = unquote_to_bytes(ending.get(b"grpc-message", b"")).decode(errors="replace")
         if is_ending and code is StatusCode.UNAVAILABLE and not metadata[1]:
@@ -194,21 +197,14 @@ def _reply_in(exchange: Exchange, *, is_ending: bool) -> GrpcReply | CallFailed:
 
 def _message_in(exchange: Exchange) -> bytes | None:
     """A long one is copied only once."""
-    chunks, size = exchange.chunks, _PREFIX.size
+    chunks, size = exchange.chunks, PREFIX.size
     if exchange.size < size:
         return None
     while len(chunks[0]) < size:
         chunks[:2] = [chunks[0] + chunks[1]]
     prefix, chunks[0] = chunks[0][:size], chunks[0][size:]
-    return b"".join(chunks) if prefix == _PREFIX.pack(0, exchange.size - size) else None
+    return b"".join(chunks) if prefix == PREFIX.pack(0, exchange.size - size) else None
 
 
-def _decoded(headers: Headers) -> Metadata:
-    return tuple(
-        (
-            name.decode(),
-            b64decode(value + b"==") if name.endswith(b"-bin") else value.decode("latin-1"),
-        )
-        for name, value in headers
-        if not name.startswith((b":", b"grpc-", b"content-")) and name != b"date"
-    )
+def _metadata_in(headers: Headers) -> Metadata:
+    return tuple([header for header in headers if header[0] not in RESERVED])
