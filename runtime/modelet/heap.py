@@ -7,6 +7,8 @@ import ctypes
 import gc
 import mmap
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +17,18 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _KEPT_BYTES = 64 * 2**20
 # A waiting request is about a dozen objects, so this is above a queue of some 800.
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For a process's first imports, whose objects last. Looking among them for garbage would take
+    a tenth of its start, so none that exists at the end of this is ever looked at."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def collect_garbage_rarely() -> None:

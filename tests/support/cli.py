@@ -2,7 +2,9 @@
 
 from typer.testing import CliRunner
 
-from modelet.cli.app import app
+from modelet.cli.app import build_app
+
+app = build_app()
 
 
 def modelet(*arguments, exit_code=0, **options):

@@ -8,7 +8,7 @@ import signal
 import sys
 
 from modelet.errors import ModeletError
-from modelet.heap import collect_garbage_rarely
+from modelet.heap import importing
 from modelet.logs import printable_lines, start_log, start_plain_log
 
 _IN_A_CLUSTER = ("pod", "activator")
@@ -18,19 +18,20 @@ _MODEL_SERVERS = ("serve", "tensorflow-model-server")
 def main() -> None:
     # numpy would start a BLAS thread for each of the host's cores, and we use none of them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    collect_garbage_rarely()
     faulthandler.enable()  # A crash in a model's native code would otherwise leave no word.
     # A container's first process ignores SIGTERM unless it has a handler.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     command = next(iter(sys.argv[1:]), "")
     try:
         _start_log(command)
-        if command in _MODEL_SERVERS or sys.argv[1:] == ["pod", "serve"]:
-            from modelet.workers.forked import FIRST_WORKER
+        with importing():
+            if command in _MODEL_SERVERS or sys.argv[1:] == ["pod", "serve"]:
+                from modelet.workers.forked import FIRST_WORKER
 
-            FIRST_WORKER.fork()
-        from modelet.cli.app import app
+                FIRST_WORKER.fork()
+            from modelet.cli.app import build_app
 
+            app = build_app(command)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # What is printed is saved, and read as UTF-8.
         app(prog_name="modelet")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 import typer
 
 from modelet.errors import CheckFailed, InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
+from modelet.heap import importing
 from modelet.limits import LIMITS
 from modelet.logs import choice
 from modelet.spec import pod_api
@@ -40,9 +41,10 @@ def fetch() -> None:
 
     It has the credentials of the stores and of the package index, so it runs no code of theirs.
     """
-    from modelet.gate.pin import apply_pin, pin_of, require_pinned
-    from modelet.gate.staging import may_fall_back, oldest_needed, stage_chosen, stage_fallbacks
-    from modelet.loading.sources import discover
+    with importing():
+        from modelet.gate.pin import apply_pin, pin_of, require_pinned
+        from modelet.gate.staging import may_fall_back, oldest_needed, stage_chosen, stage_fallbacks
+        from modelet.loading.sources import discover
 
     with _reporting_failure():
         settings, given = _settings(), _revision_config().pin
@@ -89,8 +91,9 @@ def fetch() -> None:
 @app.command()
 def serve() -> None:
     """The main container: load what was fetched, and serve it."""
-    from modelet.cli.capture import capture_in_pod, take_private_variables
-    from modelet.loading.sources import import_backend_ahead
+    with importing():
+        from modelet.cli.capture import capture_in_pod, take_private_variables
+        from modelet.loading.sources import import_backend_ahead
 
     with _reporting_failure():
         settings, config = _settings(), _revision_config()
@@ -100,13 +103,14 @@ def serve() -> None:
         pin, sources = _staged(settings, config)
         packages = sources[0].packages
         import_backend_ahead(sources)
-        from modelet.gate import PodFiles
-        from modelet.gate.contract.derive import contract_of
-        from modelet.gate.pin import pin_of, require_pinned
-        from modelet.loading.versions.manager import ModelManager
-        from modelet.server.run import run
-        from modelet.server.settings import ServerSettings
-        from modelet.transport.listeners import every_address, open_listeners
+        with importing():
+            from modelet.gate import PodFiles
+            from modelet.gate.contract.derive import contract_of
+            from modelet.gate.pin import pin_of, require_pinned
+            from modelet.loading.versions.manager import ModelManager
+            from modelet.server.run import run
+            from modelet.server.settings import ServerSettings
+            from modelet.transport.listeners import every_address, open_listeners
 
         def admit(catalog: "Catalog") -> None:
             require_pinned(pin, pin_of(sources, [], catalog, packages=packages), sources)

@@ -19,6 +19,7 @@ from modelet.cli.options import (
     TruncateOption,
 )
 from modelet.errors import InvalidSpec
+from modelet.heap import importing
 from modelet.spec.pod_api import DRAIN_SECONDS, GRPC_PORT, HTTP_PORT
 
 EXAMPLES = (
@@ -74,15 +75,16 @@ def serve(
     ] = None,
 ) -> None:
     """Serve a model over HTTP and gRPC, as a pod would."""
-    from modelet.cli.capture import capture_here, refuse_capture_in_models
-    from modelet.cli.models import find_sources
-    from modelet.cli.target import read_target
-    from modelet.loading.sources import import_backend_ahead
-    from modelet.loading.versions.manager import ModelManager
-    from modelet.server.settings import ServerSettings
-    from modelet.server.tokens import Tokens
-    from modelet.transport.certificate import Certificate
-    from modelet.transport.listeners import open_listeners
+    with importing():
+        from modelet.cli.capture import capture_here, refuse_capture_in_models
+        from modelet.cli.models import find_sources
+        from modelet.cli.target import read_target
+        from modelet.loading.sources import import_backend_ahead
+        from modelet.loading.versions.manager import ModelManager
+        from modelet.server.settings import ServerSettings
+        from modelet.server.tokens import Tokens
+        from modelet.transport.certificate import Certificate
+        from modelet.transport.listeners import open_listeners
 
     wanted = read_target(
         target,
@@ -121,7 +123,8 @@ def serve(
     sources = find_sources(wanted)
     refuse_capture_in_models(settings.capture, sources)
     import_backend_ahead(sources)
-    from modelet.server.run import run
+    with importing():
+        from modelet.server.run import run
 
     run(ModelManager(gpu=wanted.gpu, pipelines=wanted.pipelines), sources, listeners, settings)
 

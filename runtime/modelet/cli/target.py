@@ -6,24 +6,25 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from modelet.errors import InvalidSpec, ModelNotFound, listed
 from modelet.formats import format_of, markers, model_suffix
 from modelet.formats.unsupported import explain_unsupported
 from modelet.limits import LIMITS
-from modelet.spec import InferenceService, read_services
+from modelet.spec import read_services
 from modelet.spec.model import Model
 from modelet.spec.names import NOT_IN_MODEL_NAME
 from modelet.spec.packages import with_packages
 from modelet.spec.pipeline import Pipeline
-from modelet.spec.pod import Runtime
 from modelet.spec.pod_api import GpuSettings
 from modelet.spec.replay import Replay
-from modelet.spec.resource import Spec
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.spec.uri import BucketUri, ClaimUri, HttpUri, HubUri, LocalPath, OciUri, archive_stem
 from modelet.storage.files import reading
+
+if TYPE_CHECKING:
+    from modelet.spec.resource import InferenceService, Spec
 
 _RESOURCE_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -41,7 +42,7 @@ class Target:
     """Whether it is a model or a URI, with no InferenceService to say how to serve it."""
     suggests_outputs: bool = False
     truncates: bool = False
-    spec: Spec | None = None
+    spec: "Spec | None" = None
     """The whole of it, for what else a cluster would do."""
     packages: Sequence[str] = ()
 
@@ -82,7 +83,7 @@ def read_target(
     device: str | None = None,
     poll_seconds: float | None = None,
     packages: Sequence[str] | None = None,
-    service: InferenceService | None = None,
+    service: "InferenceService | None" = None,
 ) -> Target:
     """`service` is what the file `target` holds, if that has been read already."""
     if service or is_resource_file(target):
@@ -119,8 +120,12 @@ def read_target(
     elif device == "cuda":
         gpu = GpuSettings(count=gpu.count if gpu else 1, allowCpuFallback=False)
     models = [_overridden(model, name, file, model_uri, poll_seconds) for model in read.models]
-    runtime = Runtime.parse({"packages": with_packages(read.packages, packages or ())})
-    return replace(read, models=models, gpu=gpu, packages=runtime.packages, truncates=truncate)
+    if packages:
+        from modelet.spec.pod import Runtime
+
+        runtime = Runtime.parse({"packages": with_packages(read.packages, packages)})
+        read = replace(read, packages=runtime.packages)
+    return replace(read, models=models, gpu=gpu, truncates=truncate)
 
 
 def _refuse_hub_name(target: str) -> None:
@@ -143,7 +148,7 @@ def is_resource_file(target: str) -> bool:
         )
 
 
-def target_of(service: InferenceService, folder: Path) -> Target:
+def target_of(service: "InferenceService", folder: Path) -> Target:
     """`folder` is that of the service's file. This puts the service's limits in force."""
     models = [_below(folder, model) for model in service.spec.all_models]
     models = [
@@ -166,7 +171,7 @@ def _below(folder: Path, located: _Located) -> _Located:
     return located.model_copy(update={"uri": str(folder / Path(located.uri).expanduser())})
 
 
-def only_service(file: Path) -> InferenceService:
+def only_service(file: Path) -> "InferenceService":
     services = read_services(file)
     if len(services) > 1:
         raise InvalidSpec(

@@ -9,7 +9,6 @@ from modelet.errors import InvalidSpec, ModelLoadFailed, listed
 from modelet.formats.base import ModelFormat
 from modelet.formats.tables import BACKEND
 from modelet.paths import leaves_folder
-from modelet.spec.files import parse_documents
 
 MARKER = "MLmodel"
 # Each flavour's keys for its file and for the release of its library.
@@ -38,6 +37,8 @@ class MLmodel:
 
 
 def read_mlmodel(folder: Path) -> MLmodel:
+    from modelet.spec.files import parse_documents  # Few servers need YAML.
+
     try:
         (document,) = parse_documents((folder / MARKER).read_bytes(), MARKER)
         return _read(document)

@@ -1,16 +1,19 @@
-"""What a version must pass before it serves: the same in a pod, `modelet serve` and `check`."""
+"""What a version must pass before it serves: the same in a pod, `modelet serve` and `check`.
+
+A pod's init container uses `pin` and `staging`, so this file imports nothing that loads a model.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelet.loading.sources import ModelSource
-from modelet.loading.versions.manager import BeforeServing, ModelManager
-from modelet.protocols.calls import send_items
-from modelet.protocols.tensorflow import warmup
-from modelet.serving.model import ServedModel
 from modelet.spec.tensorflow import TensorflowServing
+
+if TYPE_CHECKING:
+    from modelet.loading.versions.manager import BeforeServing, ModelManager
+    from modelet.serving.model import ServedModel
 
 
 class PodFiles(NamedTuple):
@@ -29,17 +32,21 @@ class PodFiles(NamedTuple):
 
 def before_serving(
     settings: TensorflowServing, *, replay_warmup: bool = True
-) -> list[BeforeServing]:
+) -> list["BeforeServing"]:
+    from modelet.protocols.tensorflow import warmup
+
     return [_allow_calls, *([warmup.replay] if replay_warmup else []), partial(_check, settings)]
 
 
-def _allow_calls(model: ServedModel) -> None:
+def _allow_calls(model: "ServedModel") -> None:
     """First, as its checks may need that."""
+    from modelet.protocols.calls import send_items
+
     model.peers.send = send_items
 
 
 def add_replay(
-    manager: ModelManager,
+    manager: "ModelManager",
     sources: Sequence[ModelSource],
     settings: TensorflowServing,
     pod: PodFiles | None = None,
@@ -52,7 +59,7 @@ def add_replay(
     return ReplayGate(manager, settings, pod).admit
 
 
-def _check(settings: TensorflowServing, model: ServedModel) -> None:
+def _check(settings: TensorflowServing, model: "ServedModel") -> None:
     if model.source.spec.checks or model.source.spec.checks_file:
         from modelet.gate.checks import run_checks
 

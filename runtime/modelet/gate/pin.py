@@ -4,19 +4,21 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from modelet.adapters.folder import ModelFolder
 from modelet.errors import ModelNotFound, PinLost
 from modelet.formats import side_files
 from modelet.loading.sources import ModelSource
 from modelet.packages import Packages
-from modelet.serving.catalog import Catalog
 from modelet.serving.triton.config import CONFIG_FILE
-from modelet.serving.version import ModelVersion
 from modelet.spec.pod_api import Pin
 from modelet.storage.adapter_files import UNDIGESTED_FOLDER, is_digested
 from modelet.storage.digest import digest_of
 from modelet.storage.files import ModelFiles, reading, shown_uri
+
+if TYPE_CHECKING:
+    from modelet.serving.catalog import Catalog
 
 
 def apply_pin(pin: Pin | None, sources: Sequence[ModelSource]) -> list[ModelSource]:
@@ -27,7 +29,7 @@ def apply_pin(pin: Pin | None, sources: Sequence[ModelSource]) -> list[ModelSour
 def pin_of(
     sources: Sequence[ModelSource],
     locators: list[dict[str, str]],
-    loaded: Catalog | None = None,
+    loaded: "Catalog | None" = None,
     *,
     packages: Packages | None = None,
 ) -> Pin:
@@ -48,8 +50,7 @@ def pin_of(
         if source.versioned and present:
             newest[source.name] = max(present)
         for version in sorted(source.policy.choose(present)):
-            model = loaded.entry(source.name).loaded.get(version) if loaded else None
-            files = model.files if isinstance(model, ModelVersion) else _open(source, version)
+            files = (loaded and _loaded_from(loaded, source, version)) or _open(source, version)
             digests.append(f"{source.name} {version} {files.digest if files else 'no model'}")
             with reading(shown_uri(source.spec)):
                 beside = _beside(source, files) if files else {}
@@ -78,6 +79,13 @@ def require_pinned(pin: Pin, found: Pin, sources: Sequence[ModelSource]) -> None
             f"{uris} no longer holds the bytes that this revision's first pod got, so they are "
             "tried as a new revision. Give each model a URI of its own, or set spec.model.digest."
         )
+
+
+def _loaded_from(catalog: "Catalog", source: ModelSource, version: int) -> ModelFiles | None:
+    from modelet.serving.version import ModelVersion  # Which the init container does without.
+
+    model = catalog.entry(source.name).loaded.get(version)
+    return model.files if isinstance(model, ModelVersion) else None
 
 
 def _open(source: ModelSource, version: int) -> ModelFiles | None:

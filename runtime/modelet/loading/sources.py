@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from modelet.errors import InvalidSpec, ModelNotFound, StartupError, listed
 from modelet.formats import FORMATS
-from modelet.loading.triton.config_file import read_config
 from modelet.serving.source import SourceInfo
 from modelet.serving.triton.config import CONFIG_FILE, TritonConfig
 from modelet.spec.model import Model
@@ -111,9 +110,11 @@ def _with_bucket(source: ModelSource, root: Path) -> ModelSource:
 
 
 def _configured(source: ModelSource, root: Path) -> ModelSource:
-    config = None if source.spec.entrypoint else read_config(source.root)
-    if config is None:
+    if source.spec.entrypoint or not (source.root / CONFIG_FILE).is_file():
         return source
+    from modelet.loading.triton.config_file import read_config
+
+    config = read_config(source.root)
     if source.root != root and config.name not in ("", source.name):
         raise config.refusal(f"name is {config.name!r}, but it must be that of its folder.")
     if config.pipeline:

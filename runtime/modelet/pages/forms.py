@@ -12,8 +12,9 @@ from modelet.protocols.openapi.operation import MAX_SHOWN_VALUES, fits_json
 from modelet.protocols.shapes import takes_a_row
 from modelet.protocols.texts.lookup import task_of
 from modelet.serving.model import ServedModel
-from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.serving.signature import Signature
 from modelet.serving.table import Table
+from modelet.spec.names import DEFAULT_SIGNATURE
 
 # A wider table is typed as JSON.
 _MAX_FIELDS = 200

@@ -8,8 +8,9 @@ from modelet.adapters.classification import ClassificationWriter
 from modelet.adapters.transformers_config import LOGITS
 from modelet.serving.model import ServedModel
 from modelet.serving.results import Classification
-from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.serving.signature import Signature
 from modelet.serving.triton.shapes import served_config
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.tensors import TensorSpec
 
 Role = Literal["scores", "classes", "label", "column", "probability", "margin"]

@@ -17,12 +17,13 @@ from modelet.serving.examples import read_examples
 from modelet.serving.results import USE_PREDICT, Classes, Classification, Regression
 from modelet.serving.row_axes import RowAxes, not_by_row
 from modelet.serving.scheduling.batcher import Batcher, Tensors
-from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.serving.signature import Signature
 from modelet.serving.source import SourceInfo
 from modelet.serving.splitting import RowCheck
 from modelet.spec.checks import Check
 from modelet.spec.formats import Format
 from modelet.spec.inference import Inference
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.tensors import Tensor
 from modelet.values import Dialect
 

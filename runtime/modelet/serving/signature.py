@@ -19,8 +19,6 @@ from modelet.spec.model import Method
 from modelet.tensors import Shape, Tensor, TensorSpec, format_shape
 from modelet.values import Dialect, is_b64, take_values, to_tensor
 
-DEFAULT_SIGNATURE = "serving_default"
-
 
 def method_name(method: Method) -> str:
     return f"tensorflow/serving/{method.lower()}"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from modelet.packages import Packages
 from modelet.packages.index import index_variables
-from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import TritonConfig
 from modelet.spec.model import Model
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.spec.versions import Versions
 from modelet.storage import withheld_variables
 from modelet.workers.environment import Environment

@@ -2,10 +2,9 @@
 
 import sys
 
-from modelet.heap import collect_garbage_rarely
+from modelet.heap import importing
 
-collect_garbage_rarely()
-
-from modelet.workers.host import serve  # noqa: E402
+with importing():
+    from modelet.workers.host import serve
 
 serve(int(sys.argv[1]), sys.argv[2])

@@ -6,7 +6,6 @@ would get those same variables and run none of the user's code. Otherwise it is 
 other worker process starts.
 """
 
-import gc
 import os
 import resource
 import signal
@@ -21,6 +20,7 @@ from subprocess import TimeoutExpired
 from typing import NoReturn
 
 from modelet import logs
+from modelet.heap import importing
 from modelet.workers import host
 from modelet.workers.environment import Environment
 from modelet.workers.launch import Launched, launch
@@ -69,7 +69,6 @@ class FirstWorker:
             if len(list(Path("/proc/self/task").iterdir())) == 1:
                 self._variables = dict(os.environ)
                 self._shared_seconds, self._importing_since = time.process_time(), 0.0
-                gc.freeze()  # Or each collection would copy the pages that both have.
                 self._waiting = launch(_fork)
 
     def import_ahead(self, backend: str) -> None:
@@ -116,8 +115,8 @@ def _be_the_worker(control: int, lifeline: int) -> NoReturn:
         name = b""
         while (byte := os.read(control, 1)) not in (b"\n", b""):
             name += byte
-        if name:
-            with suppress(Exception):  # It fails again in the load, which explains it.
+        with importing(), suppress(Exception):  # It fails again in the load, which explains it.
+            if name:
                 import_module(name.decode())
         host.serve(control, logs.log_format)
     except BaseException:

@@ -2,6 +2,8 @@
 
 import typer
 
+from modelet.heap import importing
+
 
 def tensorflow_model_server(context: typer.Context) -> None:
     """Serve with TensorFlow Serving's command line."""
@@ -9,6 +11,7 @@ def tensorflow_model_server(context: typer.Context) -> None:
 
     flags = parse_flags(context.args)
 
-    from modelet.cli.tensorflow_server.run import serve
+    with importing():
+        from modelet.cli.tensorflow_server.run import serve
 
     serve(flags)

@@ -26,9 +26,10 @@ from modelet.serving.pipeline import (
 )
 from modelet.serving.results import Classification, Regression
 from modelet.serving.scheduling.batcher import Batcher
-from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature, method_name
+from modelet.serving.signature import Input, Signature, method_name
 from modelet.serving.triton.config import TritonConfig
 from modelet.serving.triton.shapes import Reshaped, views
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.spec.pipeline import REQUEST, Link, Step
 from modelet.tensors import TensorSpec
 

@@ -8,9 +8,10 @@ from modelet.errors import InvalidRequest, InvalidSignature, Unsupported, listed
 from modelet.loading.signatures.classify import bind_classification, bind_regression
 from modelet.model import Classifier, Cut, ModelInfo
 from modelet.serving.scheduling.batcher import Batcher
-from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature, method_name
+from modelet.serving.signature import Input, Signature, method_name
 from modelet.serving.triton.config import TritonConfig
 from modelet.spec import model as spec
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.storage import ModelFiles
 from modelet.tensors import Tensor, TensorSpec, format_shape
 from modelet.values import STRICT, to_tensor

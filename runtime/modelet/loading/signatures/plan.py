@@ -11,9 +11,10 @@ from modelet.loading.triton.autocomplete import configure, select_aliases, selec
 from modelet.model import Cut, CutInfo, ModelInfo, Runner, StoredSignature
 from modelet.serving.scheduling.batcher import Batcher, Layout, Outcome, Tensors
 from modelet.serving.scheduling.row_by_row import RowByRow, takes_one_row
-from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature
+from modelet.serving.signature import Input, Signature
 from modelet.serving.source import SourceInfo
 from modelet.serving.triton.shapes import View, served_config, views
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.storage import ModelFiles
 from modelet.tensors import Tensor
 from modelet.workers.model import CutRunner, WorkerModel

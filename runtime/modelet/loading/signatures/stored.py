@@ -9,8 +9,9 @@ from modelet.errors import InvalidSignature, listed
 from modelet.model import ModelInfo, StoredSignature
 from modelet.serving.results import Classification, Regression
 from modelet.serving.scheduling.batcher import Batcher
-from modelet.serving.signature import DEFAULT_SIGNATURE, Input, Signature
+from modelet.serving.signature import Input, Signature
 from modelet.spec.model import Model
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.tensors import STRING, TensorSpec
 
 logger = logging.getLogger(__name__)

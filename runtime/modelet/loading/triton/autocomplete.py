@@ -8,10 +8,10 @@ from modelet.errors import InvalidSignature, listed
 from modelet.loading.signatures.declared import Check
 from modelet.model import Cut, ModelInfo, Runner, StoredSignature
 from modelet.serving.scheduling.row_by_row import RowByRow
-from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import TensorConfig, TritonConfig
 from modelet.serving.triton.shapes import Reshaped, why_labels_misfit
 from modelet.spec.model import Model
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.tensors import Shape, TensorSpec
 
 logger = logging.getLogger(__name__)

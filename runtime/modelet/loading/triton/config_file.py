@@ -11,9 +11,9 @@ from modelet.errors import InvalidSignature, InvalidSpec, listed, prefixed
 from modelet.loading.triton.ensemble import is_ensemble, read_ensemble
 from modelet.paths import leaves_folder
 from modelet.protos import message
-from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.triton.config import CONFIG_FILE, TensorConfig, TritonConfig
 from modelet.spec.formats import Format
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.storage.text_files import read_text, split_labels
 from modelet.tensors import Shape
 
@@ -34,10 +34,7 @@ _SIGNATURE = "TF_SIGNATURE_DEF"
 _GRAPH_TAG = "TF_GRAPH_TAG"
 
 
-def read_config(folder: Path) -> TritonConfig | None:
-    """None if the model's folder has no configuration."""
-    if not (folder / CONFIG_FILE).is_file():
-        return None
+def read_config(folder: Path) -> TritonConfig:
     title = f"{folder.name}/{CONFIG_FILE}"
     with prefixed(f"{title}: ", InvalidSpec, InvalidSignature, text_format.ParseError):
         text = read_text(folder / CONFIG_FILE, CONFIG_FILE)

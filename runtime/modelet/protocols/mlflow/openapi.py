@@ -14,7 +14,7 @@ from modelet.protocols.openapi.operation import (
 from modelet.protocols.openapi.schemas import TEXT, Schema, array, either, record
 from modelet.protocols.shapes import takes_a_row
 from modelet.serving.model import ServedModel
-from modelet.serving.signature import DEFAULT_SIGNATURE
+from modelet.spec.names import DEFAULT_SIGNATURE
 
 SERVER_PATHS = {
     path: server_path("MLflow's probe, whose body is a newline", TEXT, "text/plain")

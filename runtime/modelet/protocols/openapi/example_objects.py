@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 
 from modelet.serving.model import ServedModel
-from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.serving.version import ModelVersion
 from modelet.spec.checks import Check
+from modelet.spec.names import DEFAULT_SIGNATURE
 
 
 def known_objects(model: ServedModel, *, classified: bool = False) -> dict[str, str]:

@@ -15,7 +15,7 @@ from modelet.protocols.objects import classify_objects
 from modelet.protocols.tensorflow import DIALECT, examples
 from modelet.protocols.tensorflow.context import ObjectsWithContext
 from modelet.serving.model import ServedModel
-from modelet.serving.signature import DEFAULT_SIGNATURE
+from modelet.spec.names import DEFAULT_SIGNATURE
 
 # A score is written by itself, which takes as long as this many in a tensor.
 _SCORE_WORK = 4

@@ -21,9 +21,10 @@ from modelet.serving.examples import read_examples
 from modelet.serving.model import ServedModel
 from modelet.serving.results import USE_PREDICT, Classes
 from modelet.serving.scheduling.batcher import Tensors
-from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
+from modelet.serving.signature import Signature, method_name
 from modelet.serving.version import ModelVersion
 from modelet.spec.model import Method
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.tensors import Tensor
 

@@ -18,8 +18,9 @@ from modelet.protocols.openapi.schemas import NUMBER, TEXT, Schema, array, eithe
 from modelet.protocols.shapes import takes_a_row
 from modelet.serving.adapter_runner import ServedAdapter
 from modelet.serving.model import ServedModel
-from modelet.serving.signature import DEFAULT_SIGNATURE, Signature, method_name
+from modelet.serving.signature import Signature, method_name
 from modelet.spec.model import Method
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.spec.tensorflow import TensorflowServing
 from modelet.tensors import TensorSpec
 

@@ -15,7 +15,8 @@ from modelet.protocols.openapi.operation import (
 from modelet.protocols.openapi.schemas import TEXT, Schema, array, record
 from modelet.protocols.shapes import takes_a_row
 from modelet.serving.model import ServedModel
-from modelet.serving.signature import DEFAULT_SIGNATURE, Signature
+from modelet.serving.signature import Signature
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.tensors import TensorSpec
 
 _JSON = ["application/json"]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from modelet.errors import InvalidSpec
-from modelet.serving.signature import DEFAULT_SIGNATURE
 from modelet.spec.formats import Format
 from modelet.spec.model import Model
+from modelet.spec.names import DEFAULT_SIGNATURE
 from modelet.spec.pipeline import Pipeline
 from modelet.tensors import Shape
 

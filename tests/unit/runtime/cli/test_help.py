@@ -6,8 +6,7 @@ from importlib.metadata import version
 import pytest
 from typer.main import get_command
 
-from modelet.cli.app import app
-from tests.support.cli import modelet
+from tests.support.cli import app, modelet
 from tests.support.commands import run
 from tests.support.server import MODELET
 
@@ -47,7 +46,7 @@ def test_bash_completes_commands_and_flags(tmp_path):
 
 
 def test_no_command_is_loaded_until_it_runs():
-    script = "import sys, modelet.cli.app; print(*sys.modules)"
+    script = "import sys, modelet.cli.app as cli; cli.build_app(); print(*sys.modules)"
     loaded = run(sys.executable, "-c", script).stdout.split()
 
     assert not [name for name in loaded if name.startswith("modelet.cli.") and name.count(".") > 2]
