@@ -14,8 +14,8 @@ from modelet.forwarding import (
 )
 from modelet.spec import pod_api
 from modelet.transport.certificate import KeyPair
-from modelet.transport.grpc.call import GrpcReply, Metadata, StatusCode
-from modelet.transport.grpc.channel import RESERVED, Channel
+from modelet.transport.grpc.call import Metadata, StatusCode
+from modelet.transport.grpc.channel import RESERVED, Channel, GrpcReply
 from modelet.transport.grpc.exchanges import Broken, CallFailed, Headers
 from modelet.transport.listeners import authority
 
@@ -67,8 +67,9 @@ class GrpcForwarder:
             if echo in reply.trailing:
                 if reply.code is busy_code:
                     raise Busy(f"The queue at {authority(host, port)} is full.")
-                initial, trailing = _without(echo, reply.initial), _without(echo, reply.trailing)
-                return GrpcReply(reply.code, reply.details, reply.body, initial, trailing)
+                reply.initial = _without(echo, reply.initial)
+                reply.trailing = _without(echo, reply.trailing)
+                return reply
             if reply.code is StatusCode.DEADLINE_EXCEEDED and timeout is not None:
                 return GrpcReply(reply.code, reply.details)  # It is too late to ask elsewhere.
             kind, cause = NotAnswered, reply.details or reply.code

@@ -9,7 +9,8 @@ import pytest
 
 from modelet.forwarding import Copies, HungUp, NotAnswered
 from modelet.forwarding.grpc import GrpcForwarder
-from modelet.transport.grpc.call import GrpcReply, StatusCode
+from modelet.transport.grpc.call import StatusCode
+from modelet.transport.grpc.channel import GrpcReply
 from tests.support.pods import free_ports
 
 pytestmark = pytest.mark.anyio

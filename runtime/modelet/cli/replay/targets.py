@@ -29,8 +29,8 @@ from modelet.spec.checks import Tolerance
 from modelet.spec.pod_api import GRPC_PORT, HTTP_PORT
 from modelet.storage.remote import CONNECT_SECONDS
 from modelet.storage.stores.ca_bundle import tls_context
-from modelet.transport.grpc.call import GRPC, GrpcReply, StatusCode
-from modelet.transport.grpc.channel import Channel
+from modelet.transport.grpc.call import GRPC, StatusCode
+from modelet.transport.grpc.channel import Channel, GrpcReply
 from modelet.transport.grpc.exchanges import CallFailed
 
 _IN_QUERY = "%&=+/:@!$'()*,;?"

@@ -32,14 +32,13 @@ class Hop:
         `seconds` is a gRPC call's deadline. Raises NotAnswered, which is Busy for a full queue.
         """
         host, identity, busy = pod.address, self._identity, match.status_codes[QueueFull]
-        async with pod.while_alive():
-            if isinstance(call, HttpCall):
-                port = pod_api.HTTP_PORT
-                return await self.http.forward(host, port, identity, call, busy_status=busy)
-            take(len(call.body))  # The channel may copy it.
-            port, sent = pod_api.GRPC_PORT, (call.path, call.body, call.metadata, seconds)
-            reply = await self._grpc.forward(host, port, identity, *sent, busy_code=busy)
-            return reply.leave_in(call)
+        if isinstance(call, HttpCall):
+            to = host, pod_api.HTTP_PORT, identity
+            return await pod.while_alive(self.http.forward(*to, call, busy_status=busy))
+        take(len(call.body))  # The channel may copy it.
+        port, sent = pod_api.GRPC_PORT, (call.path, call.body, call.metadata, seconds)
+        sending = self._grpc.forward(host, port, identity, *sent, busy_code=busy)
+        return (await pod.while_alive(sending)).leave_in(call)
 
     def keep_only(self, addresses: Collection[str]) -> None:
         self.http.keep_only(addresses)

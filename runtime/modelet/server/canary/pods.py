@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import socket
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from modelet.forwarding import HungUp, NotAnswered
 from modelet.forwarding.http import HttpForwarder
@@ -18,6 +18,8 @@ _RESOLVE_SECONDS = 1
 _CHECK_SECONDS = 0.5
 _CHECK_PATIENCE = 1.5
 
+_Reply = TypeVar("_Reply")
+
 
 @dataclass(eq=False)
 class CanaryPod:
@@ -28,14 +30,13 @@ class CanaryPod:
     def is_in_use(self) -> bool:
         return bool(self._pending)
 
-    @asynccontextmanager
-    async def while_alive(self) -> AsyncIterator[None]:
+    async def while_alive(self, sending: Awaitable[_Reply]) -> _Reply:
         """A frozen pod or a lost node resets no connection, so only `give_up` ends the wait."""
         try:
             async with asyncio.timeout(None) as wait:
                 self._pending.add(wait)
                 try:
-                    yield
+                    return await sending
                 finally:
                     self._pending.discard(wait)
         except TimeoutError as error:

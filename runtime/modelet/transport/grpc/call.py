@@ -1,7 +1,6 @@
 """A unary gRPC call and its reply, in terms that need no gRPC library."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -94,20 +93,3 @@ def _make_room(length: int) -> None:
         if length > LIMITS.body_bytes:
             raise limits.body_too_large()
         take(length)
-
-
-@dataclass(frozen=True, slots=True)
-class GrpcReply:
-    """Another server's."""
-
-    code: StatusCode
-    details: str = ""
-    body: bytes = b""
-    initial: Metadata = ()
-    trailing: Metadata = ()
-
-    def leave_in(self, call: GrpcCall) -> bytes:
-        call.reply_status, call.reply_details = self.code, self.details
-        call.reply_headers += self.initial
-        call.reply_trailers += self.trailing
-        return self.body

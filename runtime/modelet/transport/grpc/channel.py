@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable
 from contextvars import Context
 from copy import copy
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from ssl import SSLContext
 from time import monotonic
 from urllib.parse import unquote_to_bytes
 
-from modelet.transport.grpc.call import GrpcReply, Metadata, StatusCode
+from modelet.transport.grpc.call import GrpcCall, Metadata, StatusCode
 from modelet.transport.grpc.exchanges import (
     Broken,
     CallFailed,
@@ -39,8 +40,24 @@ _CODES_OF_HTTP = {
 }
 _MOST_REFUSALS = 3
 _LONGEST_TIMEOUT = 10**8 - 1
-_TOO_LATE = GrpcReply(StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
 _EXPIRED = CallFailed()
+
+
+@dataclass(slots=True)
+class GrpcReply:
+    """Another server's."""
+
+    code: StatusCode
+    details: str = ""
+    body: bytes = b""
+    initial: Metadata = ()
+    trailing: Metadata = ()
+
+    def leave_in(self, call: GrpcCall) -> bytes:
+        call.reply_status, call.reply_details = self.code, self.details
+        call.reply_headers += self.initial
+        call.reply_trailers += self.trailing
+        return self.body
 
 
 class Channel:
@@ -154,7 +171,7 @@ async def _ask(
         exchange = connection.send([*headers, (b"grpc-timeout", _timeout(left))], prefix, body)
         timer = asyncio.get_running_loop().call_later(left, connection.cancel, exchange, _EXPIRED)
     else:
-        return _TOO_LATE
+        return _too_late()
     try:
         failure = await exchange.ended
     except asyncio.CancelledError:
@@ -166,7 +183,11 @@ async def _ask(
     if not failure:
         return _reply_in(exchange, is_ending=not connection.is_open)
     # A server that keeps the deadline may reset the call just ahead of our timer.
-    return _TOO_LATE if failure is _EXPIRED or monotonic() >= deadline else failure
+    return _too_late() if failure is _EXPIRED or monotonic() >= deadline else failure
+
+
+def _too_late() -> GrpcReply:
+    return GrpcReply(StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
 
 
 def _timeout(seconds: float) -> bytes:

@@ -81,11 +81,8 @@ async def test_pods_take_turns_and_outlast_the_dns_but_not_their_name(world):
 
 
 async def test_a_pod_that_is_leaving_keeps_its_requests_for_as_long_as_it_lives(world):
-    async def wait_for(pod):
-        async with pod.while_alive():
-            await asyncio.Event().wait()
-
-    waiting = asyncio.create_task(wait_for(next(p for p in world.pods.ready if p.address == A)))
+    pod = next(each for each in world.pods.ready if each.address == A)
+    waiting = asyncio.create_task(pod.while_alive(asyncio.Event().wait()))
     world.statuses[A] = 503
     await world.ready(B)
     world.listed = {B}
