@@ -84,6 +84,8 @@ class Split(NamedTuple):
     size: int
     has_rows: tuple[bool, ...]
     """For each input. The others, and any optional ones that follow, go whole to every piece."""
+    first_row: int = 0
+    """Where these rows begin in their request."""
 
 
 class Apart(NamedTuple):

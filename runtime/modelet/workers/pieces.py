@@ -26,17 +26,28 @@ def run_in_pieces(
         try:
             outputs = run([each[start:stop] if has_rows else each for each, has_rows in given])
         except RequestError as error:
-            rows = f"row {start}" if stop == start + 1 else f"rows {start} to {stop - 1}"
+            first, last = split.first_row + start, split.first_row + stop - 1
+            rows = f"row {first}" if first == last else f"rows {first} to {last}"
             error.args = (f"{error} This was the run of {rows}.",)
             raise
-        whole = whole or [np.empty((split.rows, *each.shape[1:]), each.dtype) for each in outputs]
-        for name, target, output in zip(names, whole, outputs, strict=True):
-            if output.shape[:1] != (stop - start,):
-                raise RowsLost.of(name)
-            if output.shape[1:] != target.shape[1:]:
-                raise RowsLost(f"The shape of the output {name!r} changes with the rows")
-            target[start:stop] = output
+        whole = whole or room_for_rows(outputs, split.rows)
+        put_rows(whole, outputs, start, stop, names)
     return whole
+
+
+def room_for_rows(outputs: Sequence[Tensor], rows: int) -> list[Tensor]:
+    return [np.empty((rows, *each.shape[1:]), each.dtype) for each in outputs]
+
+
+def put_rows(
+    whole: Sequence[Tensor], outputs: Sequence[Tensor], start: int, stop: int, names: Sequence[str]
+) -> None:
+    for name, target, output in zip(names, whole, outputs, strict=True):
+        if output.shape[:1] != (stop - start,):
+            raise RowsLost.of(name)
+        if output.shape[1:] != target.shape[1:]:
+            raise RowsLost(f"The shape of the output {name!r} changes with the rows")
+        target[start:stop] = output
 
 
 def run_apart(

@@ -144,8 +144,8 @@ class _OptionalBatcher(Batcher):
     ) -> list[Outcome]:
         return await super().run(list(map(self._fed, requests)), rows, worker)
 
-    async def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
-        return await super().run_split(self._fed(tensors), rows, size, worker)
+    async def run_split(self, tensors: Tensors, part: range, worker: int) -> Tensors:
+        return await super().run_split(self._fed(tensors), part, worker)
 
     def _fed(self, tensors: Tensors) -> list[Tensor]:
         required, optional = list(tensors[: self._required]), tensors[self._required :]

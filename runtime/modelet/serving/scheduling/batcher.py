@@ -82,7 +82,7 @@ class Batcher:
                     return await self._run_apart(requests, worker)
                 return [*await self.run_merged(requests, rows, worker)]
             except RowsLost as error:
-                self._stop_merging(error)
+                self.stop_merging(error)
             except WorkerLost as loss:
                 loss.is_culprit = False  # It is one of them, and each will go again alone.
                 return [loss] * len(requests)
@@ -106,18 +106,21 @@ class Batcher:
         outputs = await self._run_rows(merged, parts[-1].stop, worker)
         return list(zip(*(map(output.__getitem__, parts) for output in outputs), strict=True))
 
-    async def run_split(self, tensors: Tensors, rows: int, size: int, worker: int) -> Outcome:
-        """One request that has a key, in runs of `size` rows."""
-        try:
-            if not self.rows_come_first:  # The joined pieces would not show where their rows were.
-                first = with_rows(self.runner, tensors, rows, np.arange(size))
-                await self._run_rows(first, size, worker)
-            return await self.runner.run(tensors, worker, Split(rows, size, self._has_rows))
-        except RowsLost as error:
-            self._stop_merging(error)
-            return await self._run_alone(tensors, worker)
-        except RequestError as error:
-            return error
+    async def run_split(self, tensors: Tensors, part: range, worker: int) -> Tensors:
+        """Those rows of a request that has a key, in runs of `part.step`. Raises RowsLost."""
+        given = zip(tensors, self._has_rows, strict=True)
+        cut = [each[part.start : part.stop] if has_rows else each for each, has_rows in given]
+        rows = part.stop - part.start
+        if not self.rows_come_first:  # The joined pieces would not show where their rows were.
+            size = min(rows, part.step)
+            await self._run_rows(with_rows(self.runner, cut, rows, np.arange(size)), size, worker)
+        return await self.runner.run(
+            cut, worker, Split(rows, part.step, self._has_rows, part.start)
+        )
+
+    def stop_merging(self, cause: RowsLost) -> None:
+        self.why_not_merged = str(cause)
+        logger.warning("Requests are no longer merged. %s.", cause)
 
     def _rows(self, tensors: Tensors) -> int:
         for tensor, has_rows in zip(tensors, self._has_rows, strict=True):
@@ -174,7 +177,3 @@ class Batcher:
             seconds = (perf_counter() - began) / sum(each.size for each in tensors)
             self.seconds_per_value = min(self.seconds_per_value, seconds)
         return outputs
-
-    def _stop_merging(self, cause: RowsLost) -> None:
-        self.why_not_merged = str(cause)
-        logger.warning("Requests are no longer merged. %s.", cause)

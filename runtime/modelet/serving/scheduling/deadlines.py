@@ -45,6 +45,10 @@ class DeadlineEstimator:
         row_seconds = self._row_seconds.get(first.key) or first.guessed_row_seconds + _TICK
         return int((first.queued_at + self._timeout - now) * _PLANNED_SHARE / row_seconds)
 
+    def row_seconds(self, key: Hashable) -> float:
+        """What a row took in the last run of such requests. Infinite if none has run."""
+        return self._row_seconds.get(key, math.inf)
+
     def note(self, batch: Batch) -> None:
         self._longest_run = max(batch.seconds, self._longest_run * 0.9)
         if batch.succeeded:

@@ -1,15 +1,14 @@
 """What the scheduler handles: a request that waits, and several that run together."""
 
 import asyncio
-import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Awaitable, Hashable, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 
 from modelet.budget import PREPAID_TENSOR_BYTES, UNMETERED, Account, current_account
 from modelet.errors import WorkerCrashed, WorkerLost
 from modelet.serving.crashes import OFFENDERS
-from modelet.serving.scheduling.batcher import Batcher, Tensors
+from modelet.serving.scheduling.batcher import Batcher, Outcome, Tensors
 from modelet.tensors import size_of
 from modelet.timeline import Timeline, WorkerWait, current_wait
 from modelet.workers.asks import Answerer, on_ask
@@ -63,22 +62,23 @@ class Job:
 
 
 class Batch:
-    def __init__(self, jobs: list[Job], worker: int, max_rows: int) -> None:
+    def __init__(self, jobs: list[Job], worker: int) -> None:
         self.jobs = jobs
         self.worker = worker
         self.batcher, self.key = jobs[0].batcher, jobs[0].key
-        self._max_rows = max_rows
         self._rows_of_each = [job.rows for job in jobs]
         self.rows = sum(self._rows_of_each)
-        self.runs = 1 if self.key is None else math.ceil(self.rows / max_rows)
+        self.runs = 1
         self.started = perf_counter()
         self.seconds = 0.0
         self.wait = WorkerWait()
         self.task: asyncio.Task[None] | None = None
         self.is_interruptible = False
         self.is_overdue = False
-        """Whether it has run for so long that its worker has been given other requests."""
-        self.succeeded = False
+        """Whether its worker has gone on to other requests, as when it has run for too long."""
+        self.handed_back: asyncio.Future[None] | None = None
+        """What a long request waits for, if this batch runs between two of its turns."""
+        self.has_given_way = self.succeeded = False
 
     async def run(self) -> list[Job]:
         """Answers the jobs, but for those that must go again, which it gives back."""
@@ -87,14 +87,10 @@ class Batch:
         on_late_crash.set(self.jobs[0].goes_again if len(self.jobs) == 1 else None)
         # For the outputs, until it is known whose they are.
         current_account.set(account := _account_of(self.jobs))
-        requests, batcher = [job.tensors for job in self.jobs], self.batcher
+        requests = [job.tensors for job in self.jobs]
         outcomes: Sequence[Tensors | Exception]
         try:
-            if self.runs > 1:
-                size = self._max_rows
-                outcomes = [await batcher.run_split(requests[0], self.rows, size, self.worker)]
-            else:
-                outcomes = await batcher.run(requests, self._rows_of_each, self.worker)
+            outcomes = await self._outcomes(requests)
         except Exception as error:
             outcomes = [error] * len(requests)
         finally:
@@ -117,6 +113,9 @@ class Batch:
                 job.answer.set_result(outcome)
         del outcomes, outcome, job  # An error's traceback holds this frame.
         return again
+
+    def _outcomes(self, requests: Sequence[Tensors]) -> Awaitable[list[Outcome]]:
+        return self.batcher.run(requests, self._rows_of_each, self.worker)
 
 
 def _account_of(jobs: list[Job]) -> Account:

@@ -9,7 +9,7 @@ All state belongs to the event loop, where each batch is a task that waits for t
 
 import asyncio
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import Context
 from itertools import cycle, repeat, takewhile
@@ -24,9 +24,10 @@ from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.deadlines import DeadlineEstimator
 from modelet.serving.scheduling.jobs import Batch, Job
+from modelet.serving.scheduling.turns import LongBatch
 from modelet.spec.inference import Inference
 from modelet.tensors import size_of
-from modelet.timeline import Timeline, current_timeline
+from modelet.timeline import Timeline, current_timeline, waiting_for_worker
 from modelet.workers.process import BULKY_BYTES
 
 # A reply and its caller's next request take about this many turns of the loop, on gRPC too.
@@ -172,21 +173,52 @@ class Scheduler:
         for worker in self._idle.copy():
             if not self._queue:
                 break
-            waiting = self._not_held_back() if OFFENDERS.recent else self._queue
-            first = self._next_for(worker, waiting)
-            if first is None:
-                continue
-            jobs = self._fill_batch(first, waiting) if self._merges and first.can_merge else [first]
-            # The other idle workers get their share, or a batch would leave their cores unused.
-            del jobs[math.ceil(len(waiting) / len(self._idle)) :]
-            for job in jobs:
-                del self._queue[job]
-            batch = Batch(jobs, worker, self.settings.max_batch_size)
-            self._idle.remove(worker)
-            self._running.add(batch)
-            # In a context of its own, as it is no one request's.
-            batch.task = self._loop.create_task(self._run(batch), context=Context())
+            self._start(worker, self._not_held_back() if OFFENDERS.recent else self._queue)
         self._watch_deadlines()
+
+    def _start(self, worker: int, waiting: Collection[Job]) -> Batch | None:
+        if (first := self._next_for(worker, waiting)) is None:
+            return None
+        jobs = self._fill_batch(first, waiting) if self._merges and first.can_merge else [first]
+        # The other idle workers get their share, or a batch would leave their cores unused.
+        del jobs[math.ceil(len(waiting) / len(self._idle)) :]
+        for job in jobs:
+            del self._queue[job]
+        if first.key is None or first.rows <= self.settings.max_batch_size:
+            batch = Batch(jobs, worker)
+        else:
+            row_seconds = self._deadlines.row_seconds(first.key)
+            batch = LongBatch(first, worker, self.settings, row_seconds, self._give_way)
+        self._idle.remove(worker)
+        self._running.add(batch)
+        # In a context of its own, as it is no one request's.
+        batch.task = self._loop.create_task(self._run(batch), context=Context())
+        return batch
+
+    async def _give_way(self, long: Batch) -> None:
+        """Other long requests wait, as all would end later if they took turns with each other."""
+        await asyncio.sleep(0)  # The loop reads what has come meanwhile.
+        waiting = self._not_held_back() if OFFENDERS.recent else self._queue
+        short = [job for job in waiting if job.rows <= self.settings.max_batch_size]
+        if long.is_overdue or not short:
+            return
+        self._idle.append(long.worker)
+        if not (batch := self._start(long.worker, short)):
+            self._idle.pop()
+            return
+        long.has_given_way = True
+        batch.handed_back = handed_back = self._loop.create_future()
+        try:
+            with waiting_for_worker():
+                await handed_back
+        finally:
+            long.is_overdue = handed_back.cancelled()
+
+    def _free_worker(self, batch: Batch) -> None:
+        if batch.handed_back and not batch.handed_back.cancelled():
+            batch.handed_back.set_result(None)
+        else:
+            self._idle.append(batch.worker)
 
     def _not_held_back(self) -> list[Job]:
         """A caller that keeps crashing the worker goes last, and only once its wait is over."""
@@ -235,7 +267,7 @@ class Scheduler:
                 again = await batch.run()
         self._running.remove(batch)
         if not batch.is_overdue:
-            self._idle.append(batch.worker)
+            self._free_worker(batch)
         if again:
             # Only the process that crashed now runs calls alone, and so can find the culprit.
             if self._workers_are_processes:
@@ -287,7 +319,8 @@ class Scheduler:
                 if job.queued_at > cutoff:
                     due = min(due, job.queued_at + self.settings.timeout_seconds)
                 else:
-                    job.fail(self._too_late(has_started=not batch.wait.is_waiting))
+                    has_started = batch.has_given_way or not batch.wait.is_waiting
+                    job.fail(self._too_late(has_started=has_started))
         due = min(due, now + self._free_overdue_workers(now))
         self._deadline = self._loop.call_later(due - now, self._expire_overdue)
         self._interrupt_unwanted()
@@ -310,7 +343,7 @@ class Scheduler:
                 soonest = min(soonest, after / 10)
             else:
                 batch.is_overdue = True
-                self._idle.append(batch.worker)
+                self._free_worker(batch)
                 self._part_overdue(batch)
                 self._dispatch_soon()
         return soonest

@@ -202,7 +202,7 @@ def test_a_large_request_is_split_only_where_rows_are_independent(
 
     monkeypatch.setattr(runner, "run", noting_the_rows)
     assert at_once(model, request)[0] == whole
-    assert sizes == [(10, expected)]
+    assert (sum(rows for rows, _ in sizes), {size for _, size in sizes}) == (10, {expected})
 
 
 @pytest.mark.parametrize("inference", [{}, {"merging": "Always"}, {"maxBatchSize": 2}])
@@ -221,6 +221,13 @@ def test_the_refusal_of_a_split_request_names_the_rows(load):
     (refusal,), _ = at_once(load(LOOKUP, {"maxBatchSize": 2}), ("", [np.array([0, 1, 2, 9, 0])]))
     assert isinstance(refusal, InvalidRequest)
     assert "rows 2 to 3" in str(refusal)
+
+
+@pytest.mark.parametrize("kind", ["float", "string"])
+def test_the_answer_to_a_request_of_many_turns_is_whole_and_in_order(load, kind):
+    x = np.arange(20_000, dtype=np.float32)
+    x = x if kind == "float" else x.astype(bytes).astype(object)
+    assert at_once(load(identity(kind, "[N]")), ("", [x]))[0] == [[x.tolist()]]
 
 
 def test_status_keeps_the_warning_where_requests_are_split_but_not_merged(serve):
