@@ -1,19 +1,19 @@
 """Histograms that cost a request almost nothing.
 
 prometheus_client's take a lock and walk their buckets for each value. Ours are touched only by the
-event loop, and become its metric families when they are scraped.
+event loop, and become its metric families when they are scraped. Only then is it imported.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from prometheus_client.metrics_core import HistogramMetricFamily
-from prometheus_client.utils import floatToGoString
+if TYPE_CHECKING:
+    from prometheus_client import Metric
 
-CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4.encode()
+CONTENT_TYPE = b"text/plain; version=0.0.4; charset=utf-8"
 
 Labels = tuple[str | int, ...]
 
@@ -45,11 +45,15 @@ class Histogram(defaultdict[Labels, Series]):
     ) -> None:
         super().__init__(lambda: Series(bounds))
         self._name, self._meaning, self._labels = name, meaning, labels
-        self._spelled = [*map(floatToGoString, bounds), "+Inf"]
+        self._bounds = bounds
 
-    def family(self) -> HistogramMetricFamily:
+    def family(self) -> "Metric":
+        from prometheus_client.metrics_core import HistogramMetricFamily
+        from prometheus_client.utils import floatToGoString
+
+        spelled = [*map(floatToGoString, self._bounds), "+Inf"]
         family = HistogramMetricFamily(self._name, self._meaning, labels=self._labels)
         for labels, series in self.items():
-            buckets = list(zip(self._spelled, accumulate(series.counts), strict=True))
+            buckets = list(zip(spelled, accumulate(series.counts), strict=True))
             family.add_metric(list(map(str, labels)), buckets, series.total)
         return family

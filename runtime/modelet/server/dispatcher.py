@@ -16,7 +16,6 @@ from modelet.protocols.common import allow_any_origin
 from modelet.protocols.routes import Call
 from modelet.protocols.table import Match
 from modelet.server import identity
-from modelet.server.canary.router import CanaryRouter
 from modelet.server.routes import admin_routes, admin_table, public_table
 from modelet.server.settings import ServerSettings
 from modelet.server.telemetry.capture import Capture
@@ -63,6 +62,8 @@ class Dispatcher:
         self._meter = LoadMeter() if pod else None
         self.canary = None
         if pod and pod.canary:
+            from modelet.server.canary.router import CanaryRouter
+
             self.canary = CanaryRouter(pod.canary, metrics, settings.certificate)
         admin = admin_routes(metrics, settings, self._read_load if pod else None)
         self._admin_table = admin_table(admin)

@@ -37,7 +37,9 @@ class SourceInfo:
         if not runs_code and not self.packages:
             return Environment()
         withheld = withheld_variables(self.spec) | index_variables()
-        return Environment(withheld, self.packages.folder if self.packages else None)
+        return Environment(
+            withheld, self.packages.folder if self.packages else None, runs_code=True
+        )
 
     @property
     def is_ensemble(self) -> bool:

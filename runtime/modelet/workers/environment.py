@@ -36,6 +36,8 @@ class Environment:
     """The names of variables that it is not given."""
     packages: Path | None = None
     """A folder of packages, which come before the server's own."""
+    runs_code: bool = False
+    """Whether the user's code runs in it. Such a process inherits nothing from the server."""
 
     def variables(self) -> dict[str, str]:
         withheld = self.withheld | SERVER_ONLY

@@ -5,10 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import Any, get_args
-
-from prometheus_client import Metric, ProcessCollector, generate_latest
-from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
+from typing import TYPE_CHECKING, Any, get_args
 
 from modelet.budget import BUDGET
 from modelet.histograms import Histogram, Labels, Series
@@ -20,6 +17,9 @@ from modelet.serving.pipeline import ServedPipeline
 from modelet.serving.version import ModelVersion
 from modelet.timeline import Outcome, Timeline
 from modelet.workers.pool import WORKERS
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
 
 _MODEL = ("model", "version", "revision")
 _REQUEST = (*_MODEL, "protocol", "operation")
@@ -122,9 +122,13 @@ class Metrics:
         self._wait[labels].observe_each(waits)
 
     def scrape(self) -> bytes:
+        from prometheus_client import generate_latest
+
         return generate_latest(self)
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> Iterator["Metric"]:
+        from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
+
         self._forget_unloaded()
         yield from _process_families()
         requests = CounterMetricFamily(
@@ -205,15 +209,19 @@ class Metrics:
                 for labels in [each for each in series if each[:2] in old]:
                     del series[labels]
 
-    def _counter(self, name: str, meaning: str, label: str, counts: Mapping[Any, int]) -> Metric:
+    def _counter(self, name: str, meaning: str, label: str, counts: Mapping[Any, int]) -> "Metric":
+        from prometheus_client.metrics_core import CounterMetricFamily
+
         family = CounterMetricFamily(name, meaning, labels=("revision", label))
         for value, count in counts.items():
             family.add_metric((self._revision, value), count)
         return family
 
 
-def _process_families() -> Iterator[Metric]:
+def _process_families() -> Iterator["Metric"]:
     """The usual `process_*`, with the worker processes' memory and CPU time added."""
+    from prometheus_client import ProcessCollector
+
     added = defaultdict[str, float](float)
     for process in WORKERS.processes():
         for family in ProcessCollector(pid=partial(int, process.pid), registry=None).collect():

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-
-from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from typing import TYPE_CHECKING
 
 from modelet.histograms import Histogram, Labels
 from modelet.server.telemetry.metrics import Metrics
 from modelet.server.telemetry.observers import RequestRecord
 from modelet.serving.catalog import Catalog
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
 
 _MICROSECONDS = tuple(10 * 1.8**power for power in range(33))
 _APIS = {"predict": "Predict", "classify": "Classify", "regress": "Regress"}
@@ -58,7 +60,9 @@ class TensorflowMetrics(Metrics):
         super()._ran(labels, rows=rows, runs=runs, waits=waits, seconds=seconds)
         self._runtime[labels[:1]].observe(seconds / runs * 1e6, runs)
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> Iterator["Metric"]:
+        from prometheus_client.metrics_core import GaugeMetricFamily
+
         yield from super().collect()
         # A counter would have _total put after its name.
         counts = GaugeMetricFamily(
