@@ -121,13 +121,14 @@ def test_the_first_worker_has_none_of_the_servers_files_or_tokens(server):
 
 
 def test_a_python_model_gets_a_process_that_shares_nothing_with_the_server(start, tmp_path):
-    (tmp_path / "model.py").write_text(
+    (folder := tmp_path / "m").mkdir()
+    (folder / "model.py").write_text(
         "import sys, modelet\n"
         "class M(modelet.Model):\n"
         "    def predict(self, items):\n"
         "        return [sys.modules['__main__'].__spec__.name for _ in items]\n"
     )
-    server = start(tmp_path / "model.py", "--name", "m", "--entrypoint", "model:M")
+    server = start(folder, "--entrypoint", "model:M")
 
     reply = server.client.post("/v1/models/m:predict", json={"instances": [1]})
 
