@@ -1,5 +1,6 @@
 """Tensors from and to `TensorProto`."""
 
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -37,9 +38,10 @@ _TYPES = {
 _DATA_TYPES = pool().FindEnumTypeByName("tensorflow.DataType")
 
 
+@cache
 def data_type(dtype: np.dtype[Any]) -> int:
     """DT_INVALID for a type that this API does not carry."""
-    name, _ = _TYPES.get(dtype.name, ("DT_INVALID", ""))
+    name, _ = _known(dtype) or ("DT_INVALID", "")
     return int(_DATA_TYPES.values_by_name[name].number)
 
 
@@ -119,10 +121,16 @@ def encode(tensor: Tensor, *, as_content: bool, what: str) -> list[bytes]:
     return pieces
 
 
+@cache
+def _known(dtype: np.dtype[Any]) -> tuple[str, str] | None:
+    """numpy works a name out anew each time, which is slow."""
+    return _TYPES.get(dtype.name)
+
+
 def _names(dtype: np.dtype[Any], what: str) -> tuple[str, str]:
-    if dtype.name not in _TYPES:
+    if not (names := _known(dtype)):
         raise Unsupported(f"{what} is {dtype}, which TensorFlow Serving's API does not carry here.")
-    return _TYPES[dtype.name]
+    return names
 
 
 def _filled(values: Tensor, count: int, what: str) -> Tensor:
