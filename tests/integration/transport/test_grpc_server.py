@@ -1,6 +1,7 @@
 """gRPC's own rules, between a stock client and a server that does as each test says."""
 
 import asyncio
+import json
 import socket
 from contextlib import asynccontextmanager
 
@@ -51,10 +52,9 @@ def test_messages_of_any_size_come_back_whole(compression):
 
 def test_an_error_keeps_its_text_and_metadata_and_a_retry_policy_applies():
     text, calls = "100% of 'é' failed,\nso\x00 wait", []
-    policy = (
-        '{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 2, "backoffMultiplier": 1,'
-        '"initialBackoff": "0.001s", "maxBackoff": "1s", "retryableStatusCodes": ["UNAVAILABLE"]}}]}'
-    )
+    retry = {"maxAttempts": 2, "initialBackoff": "0.001s", "maxBackoff": "1s"}
+    retry |= {"backoffMultiplier": 1, "retryableStatusCodes": ["UNAVAILABLE"]}
+    policy = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": retry}]})
 
     async def refuse(call):
         calls.append(call)

@@ -43,6 +43,7 @@ class Engine:
         """It expects a PROXY line first."""
         ours = socket.socket(self._family)
         try:
+            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _WINDOW_BYTES)
             ours.settimeout(0 if self._family == socket.AF_UNIX else 1)
             ours.connect(self._address)
         except OSError:

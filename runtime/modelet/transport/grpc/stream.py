@@ -23,6 +23,7 @@ SHORT_BYTES = 512
 ENCODINGS = (b"gzip", b"deflate")
 
 _CALL_BYTES = 2**15
+_CUT_SHORT = "The call ended in the middle of its request message."
 _TIMEOUT = re.compile(rb"(\d{1,10})([HMSmun])")
 _SECONDS = {b"H": 3600, b"M": 60, b"S": 1, b"m": 1e-3, b"u": 1e-6, b"n": 1e-9}
 
@@ -77,26 +78,26 @@ class Stream:
 
     async def _read_in_pieces(self, expect: Room, arrive: Room | None) -> bytes | memoryview:
         while len(self._ahead) < PREFIX.size:
-            await self._require_more()
+            if not await self._read_ahead(self._receive()):
+                raise InvalidRequest(_CUT_SHORT)
         flag, length = PREFIX.unpack_from(self._ahead)
         if flag > 1:
             raise InvalidRequest("The request does not begin as a gRPC message does.")
         expect(length)
-        self.is_compressed, self._ahead = bool(flag), self._ahead[PREFIX.size :]
-        message = bytearray()
+        self.is_compressed = bool(flag)
+        message, piece = bytearray(), self._ahead[PREFIX.size :]
         while True:
-            lacking = length - len(message)
+            message += piece
             if arrive:
-                arrive(min(length, len(message) + len(self._ahead)))
-            message += self._ahead[:lacking]
-            self._ahead = self._ahead[lacking:]
-            if len(message) == length:
-                return bytes(message) if length <= PIECE_BYTES else memoryview(message)
-            await self._require_more()
-
-    async def _require_more(self) -> None:
-        if not await self._read_ahead(self._receive()):
-            raise InvalidRequest("The call ended in the middle of its request message.")
+                arrive(min(len(message), length))
+            if len(message) >= length:
+                break
+            event = await self._receive()
+            if not (piece := event.get("body") or _last_of(event)):
+                raise InvalidRequest(_CUT_SHORT)
+        self._ahead = bytes(message[length:])
+        del message[length:]
+        return bytes(message) if length <= PIECE_BYTES else memoryview(message)
 
     async def _read_ahead(self, waiting: Awaitable[dict[str, Any]]) -> bool:
         """Whether there was more."""
