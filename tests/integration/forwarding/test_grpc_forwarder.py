@@ -1,6 +1,7 @@
 """The forwarder against a peer that answers as its request says."""
 
 import asyncio
+import random
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
@@ -16,6 +17,7 @@ from tests.support.pods import free_ports
 pytestmark = pytest.mark.anyio
 
 ECHO = ("modelet-route", "a/b")
+DETAILS = "Zoë is 100% sure.\nSee %20."
 
 
 @pytest.fixture
@@ -38,14 +40,19 @@ async def forward():
 @asynccontextmanager
 async def listening(port, echo=(ECHO,)):
     peer = SimpleNamespace(is_holding=asyncio.Event(), release=asyncio.Event())
+    peer.has_ended = asyncio.Event()
 
     async def handle(body, context):
         peer.heard = [each for each in context.invocation_metadata() if each[0] != "user-agent"]
+        peer.seconds = context.time_remaining()
         if body == b"refuse":
             await context.abort(grpc.StatusCode.UNAVAILABLE, "Full.", (*echo, ("last", "2")))
+        if body == b"fail":
+            await context.abort(grpc.StatusCode.INTERNAL, DETAILS, (*echo, ("k-bin", b"\xff")))
         await context.send_initial_metadata((*echo, ("first", "1")))
         if body == b"hold":
             peer.is_holding.set()
+            context.add_done_callback(lambda _: peer.has_ended.set())
             await peer.release.wait()
         context.set_trailing_metadata((*echo, ("last", "2")))
         return body
@@ -71,6 +78,27 @@ async def test_replies_statuses_and_metadata_cross_and_no_proxy_is_used(forward,
         assert peer.heard == [("authorization", "Bearer t"), ("k-bin", b"\xff"), ECHO]
         refusal = GrpcReply(StatusCode.UNAVAILABLE, "Full.", trailing=last)
         assert await forward(b"refuse") == refusal
+        failure = GrpcReply(StatusCode.INTERNAL, DETAILS, trailing=((b"k-bin", b"/w"),))
+        assert await forward(b"fail") == failure
+
+
+@pytest.mark.parametrize("size", [0, 3 * 2**20])
+async def test_an_empty_message_and_one_beyond_every_window_cross_whole(forward, size):
+    body = random.randbytes(size)
+    async with listening(forward.port):
+        assert (await forward(memoryview(body))).body == body
+
+
+async def test_the_pod_learns_of_the_deadline_and_of_a_caller_that_has_left(forward):
+    async with listening(forward.port) as peer:
+        for seconds in (600, 10**6):
+            await forward(b"hi", seconds=seconds)
+            assert peer.seconds == pytest.approx(seconds, rel=0.1)
+        held = asyncio.create_task(forward(b"hold"))
+        await peer.is_holding.wait()
+        assert peer.seconds is None
+        held.cancel()
+        await asyncio.wait_for(peer.has_ended.wait(), 30)
 
 
 @pytest.mark.parametrize("echo", [(), (("modelet-route", "a/c"),)])

@@ -35,7 +35,7 @@ class Hop:
         if isinstance(call, HttpCall):
             to = host, pod_api.HTTP_PORT, identity
             return await pod.while_alive(self.http.forward(*to, call, busy_status=busy))
-        take(len(call.body))  # The channel may copy it.
+        take(2 * len(call.body))  # gRPC may copy it twice.
         port, sent = pod_api.GRPC_PORT, (call.path, call.body, call.metadata, seconds)
         sending = self._grpc.forward(host, port, identity, *sent, busy_code=busy)
         return (await pod.while_alive(sending)).leave_in(call)

@@ -1,7 +1,7 @@
 """One HTTP/2 connection to another server, which carries many requests at a time.
 
-nghttp2 speaks the protocol, on the event loop and with no socket of its own. So the requests of one
-turn of the loop leave in one write, and no call waits for another thread.
+nghttp2 speaks the protocol, on the event loop and with no socket of its own. So requests that come
+together leave in one write, and no call waits for another thread.
 """
 
 import asyncio
@@ -15,11 +15,14 @@ Headers = Sequence[tuple[bytes, bytes]]
 
 _WINDOW_BYTES = 2**24  # Every reply is read whole, so a narrower one would only add round trips.
 _WRITE_BYTES = 2**18
+# If all of a turn's left together, the two servers would take turns and never work at once.
+_REQUESTS_IN_A_WRITE = 16
 # Servers take many resets for an attack, and hang up on all calls: ours does after 200. Any running
 # call may yet be cancelled, so a connection's running and cancelled calls stay within this.
 _MOST_RESETS = 128
 # Far above what a server lets in, as one block over the limit would end the connection for all.
 _HEADER_BYTES = 2**22
+_CLOSED = "the connection was closed"
 _CONFIGURATION = ngh2.Configuration(
     max_send_header_block_length=_HEADER_BYTES,
     max_inbound_header_list_size=_HEADER_BYTES,
@@ -66,8 +69,10 @@ class Exchanges(asyncio.Protocol):
         """The server has sent its settings, or hung up. A frozen one's kernel still accepts."""
         self._http2 = ngh2.Connection(ngh2.Role.CLIENT, _CONFIGURATION)
         self._running: dict[int, Exchange] = {}
-        self._max_running = self._resets = 0
-        self._is_paused = self._will_write = self._was_used = False
+        self._max_running = _MOST_RESETS
+        self._resets = self._unwritten = 0
+        self._will_write, self._was_used = False, True
+        self._idling: asyncio.TimerHandle | None = None
 
     @property
     def has_room(self) -> bool:
@@ -85,7 +90,11 @@ class Exchanges(asyncio.Protocol):
         http2.send_data(stream_id, prefix)
         http2.send_data(stream_id, body, end_stream=True)
         self._running[stream_id] = exchange = Exchange(stream_id, self._loop.create_future())
-        self._write_soon()
+        self._unwritten += 1
+        if self._unwritten == _REQUESTS_IN_A_WRITE:
+            self._write()
+        else:
+            self._write_soon()
         return exchange
 
     def cancel(self, exchange: Exchange, cause: CallFailed | None = None) -> None:
@@ -93,13 +102,9 @@ class Exchanges(asyncio.Protocol):
         if self._end(exchange.id, cause):
             self._reset(exchange.id)
 
-    def drop(self, cause: str = "the connection was closed") -> None:
-        self.is_open = False
-        self.greeted.set()
-        self._idling.cancel()
+    def drop(self, cause: str = _CLOSED) -> None:
         self._transport.abort()
-        for stream_id in list(self._running):
-            self._end(stream_id, Broken(cause))
+        self._end_all(cause)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -111,7 +116,7 @@ class Exchanges(asyncio.Protocol):
         self._write_soon()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self.drop()
+        self._end_all(_CLOSED)
 
     def data_received(self, data: bytes) -> None:
         try:
@@ -123,22 +128,15 @@ class Exchanges(asyncio.Protocol):
         if not self.is_closed and self._http2.want_write:
             self._write_soon()
 
-    def pause_writing(self) -> None:
-        self._is_paused = True
-
-    def resume_writing(self) -> None:
-        self._is_paused = False
-        self._write_soon()
-
     def _write_soon(self) -> None:
         if not self._will_write:
             self._will_write = True
             self._loop.call_soon(self._write)
 
     def _write(self) -> None:
-        """A piece at a time, so that a long body is not copied whole, nor holds up the loop."""
-        self._will_write = False
-        if self._is_paused or self.is_closed:
+        """A piece in each turn of the loop. The server's window bounds what waits to leave."""
+        self._will_write, self._unwritten = False, 0
+        if self.is_closed:
             return
         data = self._http2.data_to_send(_WRITE_BYTES)
         self._transport.write(data)
@@ -169,7 +167,7 @@ class Exchanges(asyncio.Protocol):
                     self._end(event.stream_id, _cause_of(event, exchange))
             elif type(event) is ngh2.SettingsReceived:
                 self.is_open |= not self.greeted.is_set()
-                limit = self._http2.remote_settings[ngh2.Setting.MAX_CONCURRENT_STREAMS]
+                limit = event.settings.get(ngh2.Setting.MAX_CONCURRENT_STREAMS, self._max_running)
                 self._max_running = max(1, limit)
                 self.greeted.set()
             elif type(event) is ngh2.GoAwayReceived:
@@ -189,6 +187,14 @@ class Exchanges(asyncio.Protocol):
         if exchange and not exchange.ended.done():
             exchange.ended.set_result(cause)
         return exchange
+
+    def _end_all(self, cause: str) -> None:
+        self.is_open = False
+        self.greeted.set()
+        if self._idling:
+            self._idling.cancel()
+        for stream_id in list(self._running):
+            self._end(stream_id, Broken(cause))
 
     def _reset(self, stream_id: int) -> None:
         self._resets += 1
