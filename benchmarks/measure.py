@@ -3,19 +3,24 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from statistics import geometric_mean
+from operator import lt
+from statistics import geometric_mean, median
 from subprocess import SubprocessError
 from time import monotonic
 
 from benchmarks.errors import VoidRun
 from benchmarks.paired import number, turns
-from benchmarks.plan import MODELET, Case, Comparison, Launch, settings
+from benchmarks.plan import MODELET, PEERS, Case, Comparison, Launch, Measure, settings
 from benchmarks.samples import Result, Sampler, Series
 
 _FEWEST_ROUNDS = 6  # That give an interval.
-_TRIAL_SECONDS, _TRIAL_ROUNDS = 0.2, 8
-_TRIAL_SHARE = 0.07  # Of the comparison's time, for each peer.
-_CLOSE_BEHIND = 0.8
+_TRIAL_SECONDS = 0.2
+_TRIAL_SHARE = 0.08  # Of the comparison's time, for each peer.
+# How near to the leader a setting must be to stay in a trial, after each two rounds.
+_NEAR_ENOUGH = (0.6, 0.8, 0.9, 1)
+
+_Entry = tuple[Case, str]  # With a server.
+_Taken = dict[_Entry, list[dict[str, float]]]
 
 
 def compare(
@@ -27,8 +32,9 @@ def compare(
     deadline: float,
 ) -> Result:
     """With no `rounds`, as many as fit. One that fails loses its samples, and the rest go on."""
-    entrants: dict[tuple[Case, str], tuple[str, Sampler]] = {}
-    taken: dict[tuple[Case, str], list[dict[str, float]]] = defaultdict(list)
+    samplers: dict[_Entry, Sampler] = {}
+    chosen: dict[_Entry, str] = {}
+    taken: _Taken = {}
     failures = []
 
     @contextmanager
@@ -38,35 +44,40 @@ def compare(
         except (VoidRun, OSError, SubprocessError) as error:
             failures.append(f"{server} on {case.name}: {error}")
             print(f"  {failures[-1]}", flush=True)
-            entrants.pop((case, server), None)
+            taken.pop((case, server), None)
 
-    for case, server in entries(comparison, servers):
+    for entry in entries(comparison, servers):
+        case, server = entry
         with or_drop(case, server):
             candidates = {}
             for setting in settings(server, case, comparison.workload):
                 launch = Launch(server, setting, comparison.workload, case.cores)
-                candidates[setting.name] = sampler = sampler_of(launch, case)
-                sampler(case.seconds)  # To warm up.
-            best = best_setting(server, candidates, comparison.seconds * _TRIAL_SHARE)
-            entrants[case, server] = best, candidates[best]
+                candidates[setting.name] = sampler_of(launch, case)
+                candidates[setting.name](case.seconds)  # To warm up.
+            chosen[entry] = best_setting(server, candidates, comparison.seconds * _TRIAL_SHARE)
+            samplers[entry], taken[entry] = candidates[chosen[entry]], []
 
-    began, done, rounds = monotonic(), 0, rounds or comparison.rounds
-    while entrants and (done < rounds if rounds else _two_more_fit(done, began, deadline)):
-        step = min(2, rounds - done) if rounds else 2
-        for case, server in turns(entrants, rounds=step):
-            if (case, server) in entrants:
-                with or_drop(case, server):
-                    taken[case, server].append(entrants[case, server][1](case.seconds))
+    done, rounds = 0, rounds or comparison.rounds
+    while any(entry in taken for entry in samplers):
+        began, step = monotonic(), min(2, rounds - done) if rounds else 2
+        for entry in turns(samplers, rounds=step):
+            if entry in taken:
+                with or_drop(*entry):
+                    taken[entry].append(samplers[entry](entry[0].seconds))
         done += step
+        if done >= (rounds or _FEWEST_ROUNDS) and (rounds or not _fits_again(began, deadline)):
+            break
+        if done == _FEWEST_ROUNDS:
+            samplers = {entry: samplers[entry] for entry in _undecided(comparison, taken)}
     series = [
-        Series(case.name + ending, server, setting, [each[ending] for each in taken[case, server]])
-        for (case, server), (setting, _) in entrants.items()
-        for ending in taken[case, server][0]
+        Series(case.name + ending, server, chosen[case, server], [each[ending] for each in samples])
+        for (case, server), samples in taken.items()
+        for ending in samples[0]
     ]
     return Result(series, failures)
 
 
-def entries(comparison: Comparison, servers: Collection[str]) -> list[tuple[Case, str]]:
+def entries(comparison: Comparison, servers: Collection[str]) -> list[_Entry]:
     return [
         (case, server)
         for case in comparison.cases
@@ -77,21 +88,37 @@ def entries(comparison: Comparison, servers: Collection[str]) -> list[tuple[Case
 
 def best_setting(server: str, candidates: Mapping[str, Sampler], seconds: float) -> str:
     """Those that fall behind leave early. No figure comes from here, as the winner had luck too."""
-    rates: dict[str, list[float]] = defaultdict(list)
     left, deadline = list(candidates), monotonic() + seconds
-    for _ in range(0, _TRIAL_ROUNDS, 2):
-        if len(left) == 1 or (rates and monotonic() > deadline):
-            break
+    if len(left) == 1:
+        return left[0]
+    rates = defaultdict(list)
+    for share in _NEAR_ENOUGH:
+        began = monotonic()
         for name in turns(left, rounds=2):
             rates[name].append(candidates[name](_TRIAL_SECONDS)[""])
         means = {name: geometric_mean(rates[name]) for name in left}
         left.sort(key=means.__getitem__, reverse=True)
-        left = [name for name in left if means[name] >= _CLOSE_BEHIND * means[left[0]]]
-    if rates:
-        tried = "; ".join(f"{name}: {number(geometric_mean(rates[name]))}" for name in candidates)
-        print(f"  {server} takes {left[0]} ({tried})", flush=True)
+        left = [name for name in left if means[name] >= share * means[left[0]]]
+        if len(left) == 1 or not _fits_again(began, deadline):
+            break
+    tried = "; ".join(f"{name}: {number(geometric_mean(rates[name]))}" for name in candidates)
+    print(f"  {server} takes {left[0]} ({tried})", flush=True)
     return left[0]
 
 
-def _two_more_fit(done: int, began: float, deadline: float) -> bool:
-    return done < _FEWEST_ROUNDS or monotonic() + 2 * (monotonic() - began) / done < deadline
+def _undecided(comparison: Comparison, taken: _Taken) -> list[_Entry]:
+    """The time that is left goes to the main case, less the peers that another always beat."""
+    rates = {
+        (case, server): [each[""] for each in samples]
+        for (case, server), samples in taken.items()
+        if case.measure is Measure.RATE
+    }
+    peers = {entry: own for entry, own in rates.items() if entry[1] in PEERS}
+    best = max(peers.values(), key=median, default=[])
+    decided = [entry for entry, own in peers.items() if all(map(lt, own, best))]
+    decided += [entry for entry in rates if entry[0] != comparison.cases[0]]
+    return [entry for entry in taken if entry not in decided]
+
+
+def _fits_again(began: float, deadline: float) -> bool:
+    return 2 * monotonic() - began < deadline

@@ -56,27 +56,27 @@ COMPARISONS = {
         ],
         rounds=1,  # Memory does not drift.
     ),
-    "minilm": Comparison(MINILM, 95, [Case("minilm", _ALL), Case("minilm-two-cores", cores=2)]),
+    "minilm": Comparison(MINILM, 105, [Case("minilm", _ALL), Case("minilm-two-cores", cores=2)]),
     "overload": Comparison(
         MINILM, 60, [Case("peak", seconds=1.2), Case("overload", (), Measure.OVERLOAD, seconds=2.5)]
     ),
     "image-json": Comparison(
-        IMAGE, 60, [Case("image-json", PEERS), Case("image-json-x10", rows=10)]
+        IMAGE, 70, [Case("image-json", PEERS), Case("image-json-x10", rows=10)]
     ),
     "image-binary": Comparison(
         IMAGE,
-        50,
+        55,
         [
             Case("image-binary", _BINARY, form=Format.BINARY),
             Case("image-binary-x10", form=Format.BINARY, rows=10),
         ],
     ),
     "heavy": Comparison(
-        HEAVY, 70, [Case("heavy", _ALL), Case("heavy-predict", form=Format.PREDICT)]
+        HEAVY, 65, [Case("heavy", _ALL), Case("heavy-predict", form=Format.PREDICT)]
     ),
     "small": Comparison(
         SMALL,
-        75,
+        65,
         [
             Case("small", _ALL),
             Case("small-predict", form=Format.PREDICT),
@@ -84,7 +84,7 @@ COMPARISONS = {
         ],
     ),
     "grpc": Comparison(
-        SMALL, 50, [Case("grpc", ("triton", "mlserver", "kserve"), form=Format.GRPC)]
+        SMALL, 45, [Case("grpc", ("triton", "mlserver", "kserve"), form=Format.GRPC)]
     ),
     "latency": Comparison(
         SMALL, 30, [Case("latency", PEERS, Measure.LATENCY, seconds=0.2, connections=1)]

@@ -46,7 +46,7 @@ def lead(run: Run, row: Row) -> tuple[Estimate, Series] | None:
     if not ours or not peers:
         return None
     order = -1 if row.is_cost else 1
-    leads = [(ratio(*[ours.values, peer.values][::order]), peer) for peer in peers]
+    leads = [(_ratio(*[ours.values, peer.values][::order]), peer) for peer in peers]
     return min(leads, key=lambda each: each[0].median)
 
 
@@ -59,7 +59,7 @@ def judged(run: Run, row: Row) -> Estimate | None:
         worst = max(ours.values)
         return Estimate(worst, (worst, worst)) if target.worst else estimate(ours.values)
     scaled = [value * target.factor for value in ours.values]
-    ratios = [ratio(scaled, other.values) for other in _rivals(run, row, target)]
+    ratios = [_ratio(scaled, other.values) for other in _rivals(run, row, target)]
     return (max if row.is_cost else min)(ratios, key=lambda each: each.median, default=None)
 
 
@@ -77,6 +77,11 @@ def verdict(run: Run, row: Row) -> str:
     if isinstance(target, Relative) and len(_rivals(run, row, target)) < len(target.servers):
         return ""  # A server that was left out might have been the best.
     return "Yes" if ends and all(ends) else "Probably"
+
+
+def _ratio(one: list[float], other: list[float]) -> Estimate:
+    """Over the rounds that both took part in, which are the first."""
+    return ratio(one[: len(other)], other[: len(one)])
 
 
 def _rivals(run: Run, row: Row, target: Relative) -> list[Series]:

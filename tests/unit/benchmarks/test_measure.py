@@ -1,7 +1,7 @@
 """Who is sampled when, and what is kept."""
 
 from collections import Counter
-from itertools import count
+from itertools import count, cycle
 
 from benchmarks import measure
 from benchmarks.errors import VoidRun
@@ -26,8 +26,8 @@ def test_a_trial_finds_the_best_setting_though_the_machine_slows_steadily():
 
         return sample
 
-    assert best_setting("mosec", {"slow": at(50), "near": at(95), "best": at(100)}, 60) == "best"
-    assert samples == {50: 2, 95: 8, 100: 8}
+    assert best_setting("mosec", {"slow": at(40), "near": at(95), "best": at(100)}, 60) == "best"
+    assert samples == {40: 2, 95: 8, 100: 8}
 
 
 def test_a_peer_is_sampled_afresh_at_its_best_setting():
@@ -37,6 +37,20 @@ def test_a_peer_is_sampled_afresh_at_its_best_setting():
         ("modelet", "", [69] * 3),
         ("mlserver", "batch 32, 10 ms", [100] * 3),
     ]
+
+
+def test_later_rounds_go_to_modelet_and_the_peers_that_may_be_best():
+    rates = {"mosec": cycle([10, 14]), "triton": cycle([11])}
+
+    result = compared(
+        "image-json", lambda launch: next(rates.get(launch.server, iter([5]))), rounds=10
+    )
+
+    assert {(each.metric, each.server): len(each.values) for each in result.series} == {
+        **{("image-json", server): 10 for server in ("modelet", "mosec", "triton")},
+        **{("image-json", server): 6 for server in ("mlserver", "kserve")},
+        ("image-json-x10", "modelet"): 6,
+    }
 
 
 def test_a_server_that_fails_late_loses_its_own_samples_only():

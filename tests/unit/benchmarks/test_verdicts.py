@@ -75,6 +75,12 @@ def test_a_tenfold_tensor_may_cost_half_as_much_again_per_element(rate, word):
     assert verdict(run, ROW["image-json-x10"]) == word
 
 
+def test_a_peer_that_left_early_is_paired_with_the_rounds_that_it_was_in():
+    ours = Series("small", "modelet", "", [2 * speed for speed in DRIFT] + [9] * 10)
+
+    assert lead(a_run(ours, drifting("small", "kserve", 1)), ROW["small"])[0].interval == (2, 2)
+
+
 def test_overload_is_paired_with_the_peak_of_its_own_round():
     run = a_run(drifting("peak", "modelet", 200), drifting("overload", "modelet", 190))
 
