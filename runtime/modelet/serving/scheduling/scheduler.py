@@ -179,9 +179,10 @@ class Scheduler:
     def _start(self, worker: int, waiting: Collection[Job]) -> Batch | None:
         if (first := self._next_for(worker, waiting)) is None:
             return None
-        jobs = self._fill_batch(first, waiting) if self._merges and first.can_merge else [first]
-        # The other idle workers get their share, or a batch would leave their cores unused.
-        del jobs[math.ceil(len(waiting) / len(self._idle)) :]
+        jobs = [first]
+        if len(waiting) > 1 and self._merges and first.can_merge:
+            # The other idle workers get their share, or a batch would leave their cores unused.
+            jobs = self._fill_batch(first, waiting)[: math.ceil(len(waiting) / len(self._idle))]
         for job in jobs:
             del self._queue[job]
         if first.key is None or first.rows <= self.settings.max_batch_size:

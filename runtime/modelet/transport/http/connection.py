@@ -18,6 +18,7 @@ from modelet.budget import Account
 from modelet.limits import LIMITS
 from modelet.transport import limits
 from modelet.transport.http.call import HttpCall
+from modelet.transport.http.outbox import Outbox
 from modelet.transport.http.prefix import PathPrefix
 from modelet.transport.http.reader import HeadCheck, RequestReader
 
@@ -43,6 +44,7 @@ class Connection(asyncio.BufferedProtocol):
         head_check: HeadCheck | None = None,
         prefix: PathPrefix | None = None,
         admitted: set["Connection"] | None = None,
+        outbox: Outbox | None = None,
         **_: object,
     ) -> None:
         """`respond_on` gives the routes of a port.
@@ -55,6 +57,9 @@ class Connection(asyncio.BufferedProtocol):
         self._connection_seconds = connection_seconds
         self._admin_port = admin_port
         self._admitted = set() if admitted is None else admitted
+        self._outbox = outbox or Outbox()
+        self._held = b""
+        """The reply that waits in the outbox. That is emptied before this task next runs."""
         self._server = server_state
         self._requests = RequestReader(head_check, prefix)
         self._arrival: asyncio.Future[None] | None = None
@@ -84,8 +89,7 @@ class Connection(asyncio.BufferedProtocol):
         port = transport.get_extra_info("sockname")[1]
         self._peer = (transport.get_extra_info("peername") or ("",))[0]
         self._is_tls = transport.get_extra_info("sslcontext") is not None
-        # So that `pause_writing` learns of what the kernel has not taken. Short replies are still
-        # sent together at the end of the loop's turn, which takes less CPU.
+        # So that `pause_writing` learns of what the kernel has not taken.
         self._transport.set_write_buffer_limits(high=1 if self._is_tls else _SHORT_BYTES, low=0)
         if port == self._admin_port:
             self._requests.head_check = None
@@ -133,6 +137,9 @@ class Connection(asyncio.BufferedProtocol):
         elif requests.is_receiving:
             self._wait_for_the_rest()
 
+    def eof_received(self) -> None:
+        self._send_held()
+
     def pause_writing(self) -> None:
         self._paused_bytes = self._last_bytes  # All of a write is kept until all of it is sent.
         self._unsent.add(self._paused_bytes)
@@ -154,6 +161,7 @@ class Connection(asyncio.BufferedProtocol):
     def shutdown(self) -> None:
         """uvicorn calls this when the drain is over."""
         self._is_retiring = self._is_stopping = True
+        self._send_held()
         if self._task.done() or (self._arrival and not self._requests.unfinished):
             self._hang_up()
 
@@ -165,6 +173,8 @@ class Connection(asyncio.BufferedProtocol):
                     self._wait_for_the_rest()
                 self._arrival = self._loop.create_future()
                 await self._arrival
+            if self._drained:  # A held reply was not all taken.
+                await self._drained
             call = requests.whole.popleft()
             call.peer = self._peer
             if self._is_paused and not requests.whole:
@@ -222,6 +232,7 @@ class Connection(asyncio.BufferedProtocol):
         if not call or call.is_http_10:
             return
         if call.headers.pop(b"expect", b"").lower() == b"100-continue":
+            self._send_held()
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def _refuse_as_slow(self) -> None:
@@ -240,8 +251,19 @@ class Connection(asyncio.BufferedProtocol):
         ((_, date),) = self._server.default_headers
         status = _STATUSES[call.reply_status]
         head = _HEAD % (status, date, call.reply_type, len(body), call.reply_headers)
-        self._write(head, b"" if call.method == "HEAD" else body[:_PIECE_BYTES])
+        if call.method == "HEAD":
+            body = b""
+        may_wait = stays_open and len(body) <= _SHORT_BYTES
+        if may_wait and self._outbox.holds(self._send_held, self._loop):
+            self._held, self._last_bytes = head + body, len(body)
+        else:
+            self._write(head, body[:_PIECE_BYTES])
         return stays_open
+
+    def _send_held(self) -> None:
+        held, self._held = self._held, b""
+        if held and not self._transport.is_closing():
+            self._transport.write(held)
 
     def _grow_old(self) -> None:
         self._is_old = True

@@ -30,7 +30,7 @@ class LastHead:
             return None
         head, end, body = data.partition(_END)
         length = b"%d" % len(body)
-        if head + end != self._template % length:
+        if head != self._template % length or not end:
             return None
         self._misses = 0
         headers = like.headers.copy()
@@ -43,8 +43,8 @@ class LastHead:
         if self._misses > _MAX_MISSES or call.read_error or call.is_http_10:
             self._call = None
             return
-        size = data.find(_END) + len(_END)
-        found = _LENGTH.search(data, 0, size)
+        size = data.find(_END)
+        found = _LENGTH.search(data, 0, size + len(_END))
         is_short = size <= min(_MAX_BYTES, LIMITS.header_bytes)
         if found and is_short and len(call.headers) <= _MAX_HEADERS:
             parts = data[: found.start(1)], data[found.end(1) : size]

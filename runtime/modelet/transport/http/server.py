@@ -13,6 +13,7 @@ import uvicorn
 
 from modelet.limits import LIMITS
 from modelet.transport.http.connection import Connection, Respond
+from modelet.transport.http.outbox import Outbox
 from modelet.transport.http.prefix import PathPrefix
 from modelet.transport.http.reader import HeadCheck
 from modelet.transport.limits import HANDSHAKE_SECONDS
@@ -73,6 +74,7 @@ def http_config(
         head_check=head_check,
         prefix=PathPrefix(exposed_at) if exposed_at else None,
         admitted=set(),
+        outbox=Outbox(),
     )
     return uvicorn.Config(
         respond_on,
