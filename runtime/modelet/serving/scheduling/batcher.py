@@ -35,6 +35,9 @@ _shape_of = attrgetter("shape")
 class Batcher:
     """Merges and splits the requests to one runner."""
 
+    sizes_runs = False
+    """Whether it makes runs of its own choosing out of a batch."""
+
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.why_not_merged = "The model has state" if runner.has_state else runner.row_dependence

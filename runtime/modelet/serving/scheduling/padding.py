@@ -24,6 +24,8 @@ _TOLERANCE = 1e-3
 class PaddingBatcher(Batcher):
     """For inputs of [rows, tokens]. Each request gets back only the outputs of its own tokens."""
 
+    sizes_runs = True
+
     def __init__(
         self,
         plain: Batcher,

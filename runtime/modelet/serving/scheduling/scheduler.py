@@ -24,7 +24,7 @@ from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.deadlines import DeadlineEstimator
 from modelet.serving.scheduling.jobs import Batch, Job
-from modelet.serving.scheduling.turns import LongBatch
+from modelet.serving.scheduling.turns import LongBatch, may_size_runs
 from modelet.spec.inference import Inference
 from modelet.tensors import size_of
 from modelet.timeline import Timeline, current_timeline, waiting_for_worker
@@ -68,6 +68,7 @@ class Scheduler:
         """A fuller batch is worth a pause only if no other core, and no GPU, idles meanwhile."""
         self._has_company = True
         """Whether the last batch met other requests. A lone caller has nobody to pause for."""
+        self._sizes_runs = may_size_runs(settings)
         self._has_state = has_state
         self._workers_are_processes = workers_are_processes
         self._max_waiting = settings.max_queue_size
@@ -251,6 +252,8 @@ class Scheduler:
         room = min(self.settings.max_batch_size, in_time) - first.rows
         if first.batcher.runs_apart(first.size):  # A larger call would gain nothing.
             room = min(room, first.rows * (BULKY_BYTES // first.size - 1))
+        elif self._sizes_runs and not first.batcher.sizes_runs:
+            room = min(room, self._deadlines.rows_worth_merging(key) - first.rows)
         for job in waiting:
             if room <= 0:
                 break

@@ -27,6 +27,12 @@ _WIDE_SECONDS, _WIDE_ROWS = 0.002, 1024
 _GIVEN_SHARE = 0.1
 
 
+def may_size_runs(settings: Inference) -> bool:
+    """Not where the user has chosen a size, or an answer may depend on it."""
+    is_chosen = "max_batch_size" in settings.model_fields_set
+    return not is_chosen and (settings.mode, settings.merging) == ("Batched", "Auto")
+
+
 class LongBatch(Batch):
     def __init__(
         self,
@@ -40,12 +46,7 @@ class LongBatch(Batch):
         super().__init__([job], worker)
         self.runs = 0
         self._settings, self._row_seconds, self._give_way = settings, row_seconds, give_way
-        # Elsewhere the user has chosen the size, or an answer may depend on it.
-        self._may_widen = (
-            "max_batch_size" not in settings.model_fields_set
-            and (settings.mode, settings.merging) == ("Batched", "Auto")
-            and not job.losses
-        )
+        self._may_widen = may_size_runs(settings) and not job.losses
 
     async def _outcomes(self, requests: Sequence[Tensors]) -> list[Outcome]:
         try:

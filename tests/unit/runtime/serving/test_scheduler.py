@@ -212,6 +212,23 @@ async def test_batches_grow_where_further_rows_cost_nothing(clock):
     assert (model.runs[:2], model.runs[-1]) == ([1, 3], 64)
 
 
+@pytest.mark.parametrize(
+    ("fields", "rows"),
+    [
+        ({"per_row": 2**-8}, 16),
+        ({"per_row": 2**-10}, 51),
+        ({"per_row": 2**-8, "fixed": 2**-4}, 64),
+        ({"per_row": 2**-8, "maxBatchSize": 64}, 64),
+    ],
+    ids=["slow rows", "quick rows", "a costly start", "the user's size"],
+)
+async def test_a_batch_ends_where_further_rows_would_gain_nothing(clock, fields, rows):
+    model = TimedModel(clock, **fields)
+    await model.serve(1)
+    await model.serve(256)
+    assert max(model.runs) == rows
+
+
 async def test_idle_workers_share_what_one_batch_could_hold(clock):
     model = await TimedModel(clock, workers=3).warmed_up()
     await model.serve(12)
