@@ -56,9 +56,7 @@ class Layer:
         keys, [rows, heads, tokens, size of a head].
         """
         graph, size = network.graph, self.size
-        y = x
-        if self.norms_first and self.modules.attention_norm:
-            y = self.norm(network, x, f"{name}.{self.modules.attention_norm}")
+        y = self._before_attention(network, x, name, name)
         by_head = [0, 0, self.heads, size // self.heads]
         query, key, value = (
             graph.node("Transpose", graph.node("Reshape", each, by_head), perm=[0, 2, 1, 3])
@@ -75,13 +73,14 @@ class Layer:
         y = graph.node("Reshape", graph.node("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, size])
         return self._after_attention(network, y, x, name, name)
 
-    def add_for_first_token(self, network: Network, x: str, name: str, *, bias: str) -> str:
+    def add_for_first_token(
+        self, network: Network, x: str, name: str, *, bias: str | None = None
+    ) -> str:
         """What `add` gives for the first token, as `<name>.first_token.output`, at little cost.
 
         With one query, no token needs a key or a value. The keys' matrix goes on the query, and the
         values' on the weighted sum of the tokens. The keys' bias is the same in every score.
         """
-        assert not self.norms_first
         graph, size, result = network.graph, self.size, f"{name}.first_token"
         query, key, value = (f"{name}.{each}" for each in self.modules.qkv)
         by_head = (self.heads, size // self.heads, size)
@@ -89,23 +88,31 @@ class Layer:
             network.weights.read(f"{each}.weight", size, size).reshape(by_head)
             for each in (key, value)
         )
-        first = graph.node("Gather", x, 0, axis=1)
-        y = network.linear(first, query, inputs=size, outputs=size, name=f"{result}.query")
+        tokens = self._before_attention(network, x, name, result)
+        y, node = graph.node("Gather", tokens, 0, axis=1), f"{result}.query"
+        y = network.linear(y, query, inputs=size, outputs=size, bias=self.qkv_bias, name=node)
         y = graph.node("Reshape", y, [0, self.heads, 1, size // self.heads])
         y = graph.node("MatMul", y, graph.weight(f"{result}.key.weight", keys))
         # The heads now stand where queries do, as they all look at the same tokens.
-        y, bias = (graph.node("Transpose", each, perm=[0, 2, 1, 3]) for each in (y, bias))
-        tokens = graph.node("Unsqueeze", x, [1])
-        y = self._attend(graph, y, tokens, tokens, bias=graph.node("Slice", bias, [0], [1], [1]))
-        y = graph.node("Transpose", y, perm=[0, 2, 1, 3])
+        swap = partial(graph.node, "Transpose", perm=[0, 2, 1, 3])
+        tokens = graph.node("Unsqueeze", tokens, [1])
+        bias = bias and graph.node("Slice", swap(bias), [0], [1], [1])
+        y = swap(self._attend(graph, swap(y), tokens, tokens, bias=bias))
         y = graph.node("MatMul", y, graph.weight(f"{result}.value.weight", values.swapaxes(1, 2)))
-        y = graph.node("Add", graph.node("Flatten", y), network.weight(f"{value}.bias", size))
-        return self._after_attention(network, y, first, name, result)
+        y = graph.node("Flatten", y)
+        if self.qkv_bias:
+            y = graph.node("Add", y, network.weight(f"{value}.bias", size))
+        return self._after_attention(network, y, graph.node("Gather", x, 0, axis=1), name, result)
 
     def norm(self, network: Network, x: str, module: str, name: str = "") -> str:
         return network.layer_norm(
             x, module, size=self.size, epsilon=self.epsilon, bias=self.norm_bias, name=name
         )
+
+    def _before_attention(self, network: Network, x: str, name: str, result: str) -> str:
+        if self.norms_first and (module := self.modules.attention_norm):
+            return self.norm(network, x, f"{name}.{module}", f"{result}.{module}")
+        return x
 
     def _project(self, network: Network, x: str, name: str) -> list[str]:
         """Three products are quicker than one, whose result must be copied apart."""

@@ -40,16 +40,18 @@ def build_vit(network: Network, head: Head) -> None:
         raise config.refusal("head_dim")
     x, tokens = _embeddings(network, size)
     for index in range(config.size("num_hidden_layers", 12)):
-        x = layer.add(network, x, f"{stack}.{index}")
-    x = network.layer_norm(x, "layernorm", size=size, epsilon=layer.epsilon)
+        before, name = x, f"{stack}.{index}"
+        x = layer.add(network, x, name)
+    x = layer.norm(network, x, "layernorm")
     network.weights.skip("pooler.dense.*", "embeddings.mask_token")
     if head == "none":
         graph.output(x, "last_hidden_state", [ROWS, tokens, size])
         return
+    # The whole last layer stays in the graph, and runs only for a cut that needs it.
+    x = layer.add_for_first_token(network, before, name)
+    x = layer.norm(network, x, "layernorm", "layernorm.first_token")
     labels = config.label_count()
-    x = network.linear(
-        graph.node("Gather", x, 0, axis=1), "classifier", inputs=size, outputs=labels
-    )
+    x = network.linear(x, "classifier", inputs=size, outputs=labels)
     graph.output(x, "logits", [ROWS, labels])
 
 

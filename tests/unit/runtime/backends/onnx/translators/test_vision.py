@@ -5,9 +5,11 @@ import onnx
 import onnxruntime
 import pytest
 
+from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.rows import row_dependence
 from modelet.backends.onnx.translators.transformers import translate
 from modelet.errors import ModelLoadFailed
+from tests.support.translated import Translated
 from tests.support.vision import (
     MODELS,
     VISION_ANSWERS,
@@ -37,6 +39,21 @@ def test_it_answers_as_its_library_does_and_its_rows_can_share_a_batch(tmp_path,
     assert_recorded(outputs := run(tmp_path, pixels_for(MODELS[case])), case)
     graph = onnx.load(tmp_path / "model.onnx", load_external_data=False)
     assert row_dependence(graph, row_inputs=["pixel_values"], outputs=list(outputs)) is None
+
+
+@pytest.mark.parametrize("qkv_bias", [True, False])
+def test_vit_classifies_from_one_token_and_its_inner_nodes_have_them_all(tmp_path, qkv_bias):
+    config = MODELS["vit"] | {"qkv_bias": qkv_bias}
+    model = Translated(write_vision_model(tmp_path, config), "layernorm", "layernorm.first_token")
+
+    every, first = model.run({"pixel_values": pixels_for(config)})
+
+    assert every.shape == (2, 5, 8)
+    np.testing.assert_allclose(first, every[:, 0], atol=1e-5)
+    graph = Graph(onnx.load(model.file, load_external_data=False))
+    needed = graph.needed(graph.whole)
+    assert "encoder.layer.0.output" in needed
+    assert "encoder.layer.1.output" not in needed
 
 
 def test_vit_may_be_saved_with_the_names_that_transformers_5_has_inside(tmp_path):
