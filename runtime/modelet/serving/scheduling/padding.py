@@ -14,8 +14,8 @@ from modelet.tensors import Tensor
 _SHORT = 32
 # What one more run costs: the weights are read again, and the worker process is called again.
 _RUN_TOKENS, _RUN_SECONDS = 16, 0.001
-# A run that reaches both gains nothing from more rows, and would only take more memory.
-_FULL_TOKENS, _FULL_SECONDS = 1024, 0.1
+# A run that reaches both gains nothing from more rows, and its tensors would outgrow a CPU's cache.
+_FULL_TOKENS, _FULL_SECONDS = 512, 0.05
 # Odd, so that no other dimension is likely to follow it by chance.
 _PROBED_PADDING = 13
 _TOLERANCE = 1e-3

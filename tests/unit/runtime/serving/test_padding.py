@@ -25,8 +25,10 @@ def test_texts_are_sorted_and_parted_where_padding_would_cost_more(token_seconds
     assert lengths_by_run([84, 128, 65, 90, 120, 83], token_seconds) == runs
 
 
-def test_a_run_of_long_texts_is_kept_small_unless_the_model_is_quick():
-    assert lengths_by_run([512] * 5, SLOW) == [[512, 512], [512, 512], [512]]
+def test_a_run_is_bounded_by_tokens_unless_the_model_is_quick():
+    assert lengths_by_run([16] * 64, SLOW) == [[16] * 32] * 2
+    assert lengths_by_run([256] * 5, SLOW) == [[256, 256], [256, 256], [256]]
+    assert lengths_by_run([512] * 2, SLOW) == [[512], [512]]
     assert lengths_by_run([8192, 8192], SLOW) == [[8192], [8192]]
     assert lengths_by_run([512] * 64, QUICK) == [[512] * 64]
 
