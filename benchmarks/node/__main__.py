@@ -23,7 +23,9 @@ from tests.support.node.settings import ADDRESS
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench-node", description=node.__doc__)
     parser.add_argument("--only", choices=("zero", "canary"))
-    parser.add_argument("--rounds", type=int, default=9, help="default: 9")
+    parser.add_argument(
+        "--rounds", type=int, default=9, help="default: 9; the hop has twice as many"
+    )
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.inside:
@@ -47,15 +49,17 @@ def main() -> int:
 
 def measure(kubeconfig: Path, only: str | None, rounds: int) -> int:
     installation, is_met = Installation(Cluster(kubeconfig), {}), True
-    print(f"\n{describe()}. The median and range of {rounds} rounds.", flush=True)
+    print(f"\n{describe()}.", flush=True)
     if only != "canary":
         with Namespace.created(installation) as namespace:
             waking = measure_waking(namespace, rounds)
-        print(f"\n{format_waking(waking)}", flush=True)
+        print(f"\nThe median and range of {rounds} rounds.\n\n{format_waking(waking)}", flush=True)
         is_met = wakes_in_time(waking)
     if only != "zero":
         with Namespace.created(installation) as namespace:
-            print(f"\n{format_hop(measure_hop(namespace, rounds))}")
+            hop = measure_hop(namespace, 2 * rounds)
+        print(f"\nThe median of {2 * rounds} rounds, and of their ratios, with 95% intervals.")
+        print(f"\n{format_hop(hop)}")
     if not is_met:
         print("\nWaking is too slow, compared with the bare pod.", file=sys.stderr)
     return 0 if is_met else 1

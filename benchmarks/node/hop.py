@@ -2,7 +2,7 @@
 
 import base64
 import json
-import random
+import os
 import struct
 import tempfile
 from collections import defaultdict
@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from benchmarks.errors import VoidRun
 from benchmarks.load import h2load, wrk
 from benchmarks.node.calling import MODEL, PROTOCOLS, address_of, call, upload_model
+from benchmarks.paired import turns
 from modelet.spec.pod_api import GRPC_PORT
 from tests.e2e.harness.iris import calls
 from tests.e2e.harness.namespace import Namespace
@@ -23,12 +24,12 @@ PERCENTS = (0, 10, 100)
 
 _CALLS = 1000
 _CALLERS = 64
-_SECONDS = 2
+_SECONDS = 0.5
 _PREFIX = struct.Struct(">?I")  # Whether a message is compressed, and its length.
 
 
 def measure_hop(namespace: Namespace, rounds: int) -> dict[str, dict[int, list[float]]]:
-    """Each figure's samples, by the canary's percent."""
+    """Each figure's samples, by the canary's percent, in the order of their rounds."""
     upload_model(namespace)
     stable = {}
     for percent in PERCENTS:
@@ -37,24 +38,41 @@ def measure_hop(namespace: Namespace, rounds: int) -> dict[str, dict[int, list[f
         stable[percent] = namespace.serve(f"iris-{percent}", **spec)
         if percent:
             namespace.wait_for_reason(f"iris-{percent}", "CanaryServing", "True", "Serving")
+    addresses = {percent: address_of(namespace, f"iris-{percent}") for percent in PERCENTS}
     samples: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for _ in range(rounds):
-        for percent in random.sample(PERCENTS, len(PERCENTS)):
-            address = address_of(namespace, f"iris-{percent}")
-            for figure, value in _sample(address, percent, stable[percent]):
-                samples[figure][percent].append(value)
+    for protocol in PROTOCOLS:
+        for percent in PERCENTS:  # It warms the pods up, and makes the connections between them.
+            _under_load(addresses[percent], protocol)
+        for percent in turns(PERCENTS, rounds=rounds):
+            mean = _one_caller(addresses[percent], protocol, percent, stable[percent])
+            samples[f"{protocol}, one caller, mean ms"][percent].append(1000 * mean)
+        for percent in turns(PERCENTS, rounds=rounds):
+            rate, cpu = _under_load(addresses[percent], protocol)
+            many = f"{protocol}, {_CALLERS} callers"
+            samples[f"{many}, requests/s"][percent].append(rate)
+            samples[f"{many}, the node's CPU for each, µs"][percent].append(1e6 * cpu)
     return samples
 
 
-def _sample(address: str, percent: int, stable: str) -> Iterator[tuple[str, float]]:
-    for protocol in PROTOCOLS:
-        answers = call(address, protocol, _CALLS)
-        share = 100 * sum(each.reply.revision != stable for each in answers) / _CALLS
-        if abs(share - percent) > 1:
-            raise VoidRun(f"A canary of {percent}% answered {share:g}% over {protocol}.")
-        yield f"{protocol}, one caller, mean ms", 1000 * _trimmed_mean([e.seconds for e in answers])
-    yield f"HTTP, {_CALLERS} callers, requests/s", _http_rate(address)
-    yield f"gRPC, {_CALLERS} callers, requests/s", _grpc_rate(address)
+def _one_caller(address: str, protocol: str, percent: int, stable: str) -> float:
+    """Seconds for a call."""
+    answers = call(address, protocol, _CALLS)
+    share = 100 * sum(each.reply.revision != stable for each in answers) / _CALLS
+    if abs(share - percent) > 1:
+        raise VoidRun(f"A canary of {percent}% answered {share:g}% over {protocol}.")
+    return _trimmed_mean([each.seconds for each in answers])
+
+
+def _under_load(address: str, protocol: str) -> tuple[float, float]:
+    """Requests a second, and the seconds of CPU that each takes of the whole machine."""
+    before = _busy_seconds()
+    rate = _http_rate(address) if protocol == "HTTP" else _grpc_rate(address)
+    return rate, (_busy_seconds() - before) / (rate * _SECONDS)
+
+
+def _busy_seconds() -> float:
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
 
 
 def _trimmed_mean(seconds: list[float]) -> float:

@@ -6,6 +6,7 @@ from statistics import median
 from benchmarks.node.calling import PROTOCOLS
 from benchmarks.node.hop import PERCENTS
 from benchmarks.node.waking import BARE
+from benchmarks.paired import estimate, number, ratio
 
 _ALLOWED_SECONDS = 1
 
@@ -17,8 +18,8 @@ def wakes_in_time(seconds: Mapping[str, Sequence[float]]) -> bool:
 def format_waking(seconds: Mapping[str, Sequence[float]]) -> str:
     rows = [["A bare pod, from its creation until it is ready", _spread(seconds[BARE]), ""]]
     for each in PROTOCOLS:
-        delay, ratio = _delay(seconds, each), median(seconds[each]) / median(seconds[BARE])
-        against = f"{ratio:.2f}x, {delay:+.2f} s"
+        delay, times = _delay(seconds, each), median(seconds[each]) / median(seconds[BARE])
+        against = f"{times:.2f}x, {delay:+.2f} s"
         rows.append([f"The first {each} answer at zero", _spread(seconds[each]), against])
     return _table(["What", "Seconds", "Against the bare pod"], rows)
 
@@ -28,8 +29,8 @@ def format_hop(samples: Mapping[str, Mapping[int, Sequence[float]]]) -> str:
     rows = (
         [
             figure,
-            _spread(by[none]),
-            *(f"{_spread(by[e])}, {median(by[e]) / median(by[none]):.2f}x" for e in shares),
+            str(estimate(by[none])),
+            *(f"{number(median(by[e]))}, {ratio(by[e], by[none]).times()}" for e in shares),
         ]
         for figure, by in samples.items()
     )
@@ -41,8 +42,7 @@ def _delay(seconds: Mapping[str, Sequence[float]], protocol: str) -> float:
 
 
 def _spread(values: Sequence[float]) -> str:
-    form = ",.0f" if median(values) >= 100 else ".2f"
-    return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+    return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
 def _table(head: list[str], rows: Iterable[list[str]]) -> str:
