@@ -55,7 +55,7 @@ class _Frames(list[bytes]):
 
 def encode_call(call: Message) -> list[Buffer]:
     number, method, arguments = call
-    if method == "run" and (layout := _layout_of(tensors := arguments[-1])):
+    if method == "run" and (layout := _layout_of(tensors := arguments[-1])) is not None:
         return [_run_head(number, arguments[:-1], layout), *map(_content, tensors)]
     frames, buffers = _Frames(), list[pickle.PickleBuffer]()
     pickler = pickle.Pickler(frames, protocol=5, buffer_callback=buffers.append)

@@ -72,9 +72,16 @@ class HostedModel:
         return dict(loaded.cuts), loaded.can_reset
 
     def run(
-        self, cut: Cut, worker: int, split: Split | Apart | None, tensors: Sequence[Tensor]
+        self,
+        cut: Cut,
+        worker: int,
+        split: Split | Apart | None,
+        lent: Sequence[loans.Loan],
+        tensors: Sequence[Tensor],
     ) -> list[Tensor]:
         assert self._loaded
+        if lent:
+            tensors = loans.with_borrowed(tensors, lent)
         run = partial(self._loaded.run, cut, worker=worker, interrupt=_thread.interrupt)
         if isinstance(split, Apart):
             return run_apart(run, tensors, split, _thread.interrupt)

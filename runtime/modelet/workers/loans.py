@@ -9,7 +9,7 @@ import socket
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,15 +21,13 @@ from modelet.workers.channel import COMMAND, Command
 LENT_BYTES = 2**16
 
 
-class Loan:
-    """In the worker process, it unpickles as the tensor."""
-
-    def __init__(self, tensor: Tensor, buffer: SharedBuffer, offset: int) -> None:
-        self._tensor = tensor  # Which keeps the buffer from being reused.
-        self._place = buffer.number, offset
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _borrowed, (*self._place, self._tensor.dtype.str, self._tensor.shape)
+class Loan(NamedTuple):
+    position: int
+    """Among the run's inputs."""
+    buffer: int
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
 
 
 class Lender:
@@ -40,9 +38,12 @@ class Lender:
         self._audience = object()
         self._shared: set[int] = set()
 
-    def lend(self, tensors: Sequence[Tensor], *, copied_bytes: int) -> list[Tensor | Loan]:
-        """Up to `copied_bytes` are copied to shared memory. What cannot be lent stays as it is."""
-        lent: list[Tensor | Loan] = [*tensors]
+    def lend(self, tensors: Sequence[Tensor], *, copied_bytes: int) -> dict[Loan, Tensor]:
+        """Those that can be lent, of which up to `copied_bytes` are first copied to shared memory.
+
+        Keep the result until the run has ended, or their buffers may be reused.
+        """
+        lent = {}
         for at, tensor in enumerate(tensors):
             if tensor.nbytes < LENT_BYTES or tensor.dtype.kind not in "biuf":
                 continue
@@ -51,7 +52,7 @@ class Lender:
                 copied_bytes -= tensor.nbytes
                 place = SHARED_MEMORY.find(tensor := self._copied(tensor))
             if place and self._share(place[0]):
-                lent[at] = Loan(tensor, *place)
+                lent[Loan(at, place[0].number, place[1], tensor.dtype, tensor.shape)] = tensor
         return lent
 
     def recall(self) -> None:
@@ -97,8 +98,17 @@ def forget(number: int) -> None:
     del _mappings[number]
 
 
-def _borrowed(number: int, offset: int, dtype: str, shape: tuple[int, ...]) -> Tensor:
-    if number not in _mappings:  # The call has overtaken the command.
-        with _has_mapped:
-            _has_mapped.wait_for(lambda: number in _mappings)
-    return np.ndarray(shape, dtype, _mappings[number], offset)
+def with_borrowed(tensors: Sequence[Tensor], loans: Sequence[Loan]) -> list[Tensor]:
+    """`tensors` are the other inputs."""
+    inputs = [*tensors]
+    for position, number, offset, dtype, shape in loans:
+        if number not in _mappings:
+            _await_mapping(number)
+        inputs.insert(position, np.ndarray(shape, dtype, _mappings[number], offset))
+    return inputs
+
+
+def _await_mapping(number: int) -> None:
+    """A call can overtake the command."""
+    with _has_mapped:
+        _has_mapped.wait_for(lambda: number in _mappings)

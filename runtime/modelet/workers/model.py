@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
@@ -109,18 +109,20 @@ class WorkerModel:
             if self._state_is_in not in (None, process):
                 raise InferenceFailed(f"{self._lose_state()} This request did not run.")
             self._state_is_in = process
-        sent: Sequence[Tensor | Loan] = tensors
-        weight = _weight(tensors)
+        lent: dict[Loan, Tensor] = {}
+        sent = [*tensors]
+        weight = sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
         copy, others = worker % len(self.remotes), self._stand_ins
         instance = others.instance(copy) if others else nullcontext(self.remotes[copy])
         try:
             async with instance as remote:
                 if weight >= LENT_BYTES and self._borrows:
                     process = process or await remote.ready()
-                    sent = process.lender.lend(tensors, copied_bytes=BULKY_BYTES)
-                    weight = _weight(each for each in sent if not isinstance(each, Loan))
+                    lent = process.lender.lend(tensors, copied_bytes=BULKY_BYTES)
+                    for loan in reversed(lent):
+                        weight -= sent.pop(loan.position).nbytes
                 outputs: list[Tensor] = await remote.call(
-                    *("run", cut, worker, split, [*sent]),
+                    *("run", cut, worker, split, tuple(lent), sent),
                     only_in=process,  # Its replacement would silently answer from other state.
                     is_bulky=weight > BULKY_BYTES,
                     lingers=True,
@@ -141,10 +143,6 @@ class WorkerModel:
         )
         logger.warning("%s", message)
         return message
-
-
-def _weight(tensors: Iterable[Tensor]) -> int:
-    return sum(t.size * _STRING_WEIGHT if t.dtype.hasobject else t.nbytes for t in tensors)
 
 
 class CutRunner:

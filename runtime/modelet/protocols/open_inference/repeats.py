@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from modelet.protocols.json.templates import NUMBERS, ListReader, ReplyTemplate, can_key, cut_out
 from modelet.protocols.open_inference.envelope import Envelope
+from modelet.protocols.open_inference.inference import MAX_REMEMBERED_BYTES
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
 
@@ -37,6 +38,11 @@ def read_repeat(
             return None
         tensors.append(tensor)
     return repeat, tensors, request_id
+
+
+def head_key(head: memoryview) -> tuple[bytes] | None:
+    """To remember a request by, whose values all follow that JSON. None if it is long."""
+    return (head.tobytes(),) if len(head) <= MAX_REMEMBERED_BYTES else None
 
 
 def remember(

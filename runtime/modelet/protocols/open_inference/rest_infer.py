@@ -1,5 +1,6 @@
 """The bodies of `/infer`: JSON, which raw tensors may follow."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -11,7 +12,7 @@ from modelet.protocols.json.codec import dump, jsonable, map_strings, parse_obje
 from modelet.protocols.json.templates import HOLE, ReplyTemplate
 from modelet.protocols.open_inference.envelope import Envelope, field, open_envelope
 from modelet.protocols.open_inference.raw import from_raw, from_whole_body, to_raw
-from modelet.protocols.open_inference.repeats import Repeat, read_repeat, remember
+from modelet.protocols.open_inference.repeats import Repeat, head_key, read_repeat, remember
 from modelet.protocols.open_inference.tables import start_inference
 from modelet.serving.model import ServedModel
 from modelet.serving.scheduling.batcher import Tensors
@@ -33,7 +34,7 @@ async def infer(model: ServedModel, call: HttpCall) -> bytes:
         if not repeat.is_arranged:
             tensors = await offload(envelope.inference.arrange, tensors)
     else:
-        envelope, tensors, request_id = await offload(_read, model, call)
+        envelope, tensors, request_id, repeat = await offload(_read, model, call)
     call.body = b""  # It does not wait in the queue, and neither does what was parsed of it.
     results = await envelope.inference.run(model, tensors)
     if repeat and repeat.reply and (body := repeat.reply.fill(results, request_id)):
@@ -87,21 +88,38 @@ def _template(
     return ReplyTemplate(reply | holes, results, sources)
 
 
-def _read(model: ServedModel, call: HttpCall) -> tuple[Envelope, Tensors, bytes]:
+def _read(model: ServedModel, call: HttpCall) -> tuple[Envelope, Tensors, bytes, Repeat | None]:
     """With the request's id in JSON, if it has one."""
-    body, request_id = call.body, b""
+    body, request_id, key = call.body, b"", None
     position = len(body)
     if _JSON_LENGTH in call.headers:
         body, position = memoryview(body), _json_length(call.headers[_JSON_LENGTH], len(body))
         if position == 0:
-            return *_read_whole_body(model, body), request_id
+            return *_read_whole_body(model, body), request_id, None
+        key = head_key(body[:position])
+        if repeat := model.cache.get(key):
+            absent = [None] * len(repeat.envelope.inputs)
+            tensors = _read_inputs(repeat.envelope, absent, body, position)
+            return repeat.envelope, repeat.envelope.inference.arrange(tensors), b"", repeat
     document = parse_object(body[:position], packing=True)
     if document.get("id") is not None:
         request_id = _echoed(field(document, "id", str, "the request"))
     envelope, values = open_envelope(model, document)
     if position == len(body) and (cells := envelope.inference.read_cells(envelope.shapes, values)):
-        return envelope, cells, request_id
+        return envelope, cells, request_id, None
+    tensors = _read_inputs(envelope, values, body, position)
+    arranged = envelope.inference.arrange(tensors)
+    if type(body) is bytes and all(each.binary_size is None for each in envelope.inputs):
+        remember(model, body, envelope, tensors, has_id=bool(request_id))
+    elif key and not request_id and all(each.binary_size is not None for each in envelope.inputs):
+        model.cache.keep(key, Repeat(envelope, [], None, is_arranged=False))
+    return envelope, arranged, request_id, None
 
+
+def _read_inputs(
+    envelope: Envelope, values: Sequence[object], body: bytes | memoryview, position: int
+) -> Tensors:
+    """Each has its JSON in `values`, or its bytes in `body` from `position` on."""
     tensors = []
     for (entry, shape, size), data in zip(envelope.inputs, values, strict=True):
         if size is None:
@@ -120,10 +138,7 @@ def _read(model: ServedModel, call: HttpCall) -> tuple[Envelope, Tensors, bytes]
             f"The body ends in {len(body) - position} bytes that no input's binary_data_size "
             "accounts for."
         )
-    arranged = envelope.inference.arrange(tensors)
-    if type(body) is bytes and all(each.binary_size is None for each in envelope.inputs):
-        remember(model, body, envelope, tensors, has_id=bool(request_id))
-    return envelope, arranged, request_id
+    return tensors
 
 
 def _json_length(header: bytes, body_bytes: int) -> int:

@@ -1,6 +1,7 @@
 """A request that repeats another's spelling gets just what it would have got as the first."""
 
 import json
+import struct
 
 import pytest
 
@@ -121,3 +122,21 @@ def test_an_output_may_change_its_shape(tmp_path):
     first, repeated = first_and_repeated(client, INFER, usual, odd)
     assert first == repeated
     assert json.loads(first[1])["outputs"][0]["shape"] == [2, 1]
+
+
+@pytest.mark.parametrize("start", ["", '"id":"a",', '"parameters":{"binary_data_output":true},'])
+@pytest.mark.parametrize("values", [[3, 4], [3, float("nan")], [3], [3, 4, 5], []])
+def test_binary_values_get_after_a_repeated_head_what_they_get_after_a_first(floats, start, values):
+    head = ONE.replace('"data":%s', '"parameters":{"binary_data_size":8}') % (start, "FP32")
+
+    def ask(values):
+        body = head.encode() + struct.pack(f"<{len(values)}f", *values)
+        length = {"inference-header-content-length": str(len(head))}
+        reply = floats.post(INFER, content=body, headers=length)
+        return reply.status_code, reply.content
+
+    floats.manager.catalog.first.cache.clear()
+    first = ask(values)
+    assert [ask([1, 2])[0] for _ in range(3)] == [200] * 3
+    assert ask(values) == first
+    assert ((head.encode(),) in floats.manager.catalog.first.cache) == ('"id"' not in start)
