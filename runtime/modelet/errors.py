@@ -8,6 +8,8 @@ from difflib import get_close_matches
 _LONGEST_NAME = 120
 _MAX_LOSSES = 5
 
+UNEXPECTED = "The server failed unexpectedly. Its log has the details."
+
 
 class ModeletError(Exception):
     """The message is complete and safe to show, so no traceback goes with it."""

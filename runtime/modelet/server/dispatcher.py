@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from time import perf_counter
 
 from modelet.budget import REQUEST_BYTES, UNMETERED, Account, current_account
-from modelet.errors import RequestError
+from modelet.errors import UNEXPECTED, RequestError
 from modelet.limits import LIMITS
 from modelet.offload import offload
 from modelet.protocols.common import allow_any_origin
@@ -33,8 +33,6 @@ from modelet.transport.grpc.stream import SHORT_BYTES
 from modelet.transport.http.call import HttpCall
 
 logger = logging.getLogger(__name__)
-
-_UNEXPECTED = "The server failed unexpectedly. Its log has the details."
 
 
 class Dispatcher:
@@ -213,7 +211,7 @@ def _version_headers(version: int | None, revision: str | None) -> tuple[bytes, 
 def _error_reply(match: Match, call: Call, error: Exception) -> bytes:
     if not isinstance(error, RequestError):
         logger.error("%s %r failed", call.method, call.path, exc_info=error)
-        return match.error_reply(call, RequestError(_UNEXPECTED))
+        return match.error_reply(call, RequestError(UNEXPECTED))
     if type(error) not in match.status_codes:
         logger.error("%s", error)
     error.__traceback__ = None  # Its frames hold the error, and so would keep the call.

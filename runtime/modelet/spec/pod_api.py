@@ -78,7 +78,7 @@ MAX_CONTRACT_BYTES = 1400
 
 # How long a stopping pod goes on serving, while Services learn that it is gone.
 DRAIN_SECONDS = 5
-# A gRPC connection is replaced after this long. A stopping pod waits for that, if it is in use.
+# A gRPC connection is replaced after this long. A stopping pod gives callers as long to leave.
 GRPC_CONNECTION_SECONDS = 10
 # How long a server that has stopped answering waits for its captured requests to be written.
 CAPTURE_FLUSH_SECONDS = 10

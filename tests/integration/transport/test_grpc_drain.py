@@ -1,4 +1,5 @@
 import asyncio
+import socket
 
 import grpc
 
@@ -96,5 +97,15 @@ def test_a_caller_that_never_leaves_is_told_which_calls_were_taken():
             await asyncio.to_thread(caller.read_until, lambda: len(caller.goaways) > 1)
         await stopping
         assert caller.goaways == [ANY_STREAM, stream]
+
+    asyncio.run(run())
+
+
+def test_a_connection_that_says_nothing_does_not_hold_up_the_end():
+    async def run():
+        server, address = await start_grpc(connection_seconds=0.01)
+        with socket.create_connection(address.split(":")):
+            (await asyncio.to_thread(RawGrpc, address)).__exit__()  # So the first is accepted.
+            await asyncio.wait_for(server.stop(3600), 60)
 
     asyncio.run(run())

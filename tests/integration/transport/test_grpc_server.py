@@ -72,6 +72,19 @@ def test_an_error_keeps_its_text_and_metadata_and_a_retry_policy_applies():
     assert len(calls) == 2
 
 
+def test_a_fault_of_ours_is_logged_and_its_text_stays_here(caplog):
+    async def fail(call):
+        raise KeyError("a secret")
+
+    async def run():
+        async with serving(fail) as (_, channel):
+            call = channel.unary_unary(PATH)(b"")
+            return await call.code(), "a secret" in await call.details()
+
+    assert asyncio.run(run()) == (grpc.StatusCode.INTERNAL, False)
+    assert "a secret" in caplog.text
+
+
 def test_a_deadline_ends_the_work_of_a_caller_that_stays():
     left = []
 

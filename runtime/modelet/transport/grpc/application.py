@@ -7,7 +7,7 @@ from contextlib import aclosing
 from typing import Any
 
 from modelet.budget import REQUEST_BYTES, Account
-from modelet.errors import NotFound, QueueFull, RequestError, TooLarge, TooSlow
+from modelet.errors import UNEXPECTED, NotFound, QueueFull, RequestError, TooLarge, TooSlow
 from modelet.limits import LIMITS
 from modelet.transport.grpc import reply
 from modelet.transport.grpc.call import GrpcCall, StatusCode
@@ -82,6 +82,11 @@ class Application:
             is_late = stream.deadline is not None and stream.deadline - _TICK_SECONDS < _now()
             call.reply_status = StatusCode.DEADLINE_EXCEEDED if is_late else StatusCode.CANCELLED
             call.reply_details = "Deadline Exceeded" if is_late else ""
+        except Exception:
+            if is_begun:
+                raise  # The caller has gone, which h2corn keeps quiet about.
+            logger.exception("%s %r failed", call.method, call.path)
+            call.reply_status, call.reply_details = StatusCode.INTERNAL, UNEXPECTED
         finally:
             if timer:
                 timer.cancel()

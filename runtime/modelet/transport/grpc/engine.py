@@ -13,10 +13,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
 
-from h2corn import Config
-from h2corn._lib import prepare_tls, serve_fds
-from h2corn._lifespan import PreparedApplication
-
 from modelet.limits import LIMITS
 
 logger = logging.getLogger(__name__)
@@ -56,6 +52,10 @@ class Engine:
         self._stopping.set()
 
     async def _serve(self, application: Application, listener: socket.socket, streams: int) -> None:
+        # Many servers never get a gRPC call, and would start later for these.
+        from h2corn._lib import prepare_tls, serve_fds
+        from h2corn._lifespan import PreparedApplication
+
         async def stop() -> str:
             await self._stopping.wait()
             return "stop"
@@ -93,7 +93,9 @@ def _private_listener() -> socket.socket:
     return listener
 
 
-def _config(listener: socket.socket, max_streams: int) -> Config:
+def _config(listener: socket.socket, max_streams: int) -> Any:
+    from h2corn import Config
+
     # Our own refusals name the limit, so h2corn's come later.
     header_bytes, seconds = 2 * LIMITS.header_bytes, LIMITS.transfer_seconds + 1
     return Config(

@@ -8,6 +8,8 @@ import asyncio
 import logging
 import secrets
 import struct
+from contextlib import suppress
+from socket import socket
 from typing import cast
 
 from modelet.transport.grpc.engine import Engine
@@ -21,6 +23,8 @@ _HEADER_FRAMES, _END_HEADERS = (1, 9), 4
 _GOAWAY = struct.pack(">xHBBIII", 8, 7, 0, 0, 2**31 - 1, 0)
 # h2corn drops a connection that has 200 calls cancelled within 10 s, with all its other calls.
 _MOST_CANCELLATIONS = 100
+# A server that is stopping lingers only this long, once it has nothing more to send.
+_LAST_SECONDS = 3
 
 
 class Frames:
@@ -92,6 +96,7 @@ class Relay(asyncio.Protocol):
         """What the caller has sent before h2corn's end is connected."""
         self._timer: asyncio.TimerHandle | None = None
         self._cancellations = 0
+        self.has_spoken = False
 
     def retire(self) -> None:
         """The caller takes its next calls elsewhere, and closes it when the others have ended."""
@@ -125,6 +130,7 @@ class Relay(asyncio.Protocol):
             self._timer = loop.call_later(self._seconds, self.retire)
 
     def data_received(self, data: bytes) -> None:
+        self.has_spoken = True
         if not self._inner:
             self._early += data
             self.outer.pause_reading()
@@ -167,7 +173,9 @@ class Relay(asyncio.Protocol):
             return
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(LINGER_SECONDS, self.abort)
+        is_last = self._relays.is_retired and not self.outer.get_write_buffer_size()
+        seconds = _LAST_SECONDS if is_last else LINGER_SECONDS
+        self._timer = asyncio.get_running_loop().call_later(seconds, self.abort)
         self.read_on()
         if self.outer.can_write_eof() and not self.outer.is_closing():
             self.outer.write_eof()
@@ -175,7 +183,8 @@ class Relay(asyncio.Protocol):
     async def _connect(self) -> None:
         connect = asyncio.get_running_loop().connect_accepted_socket
         try:
-            inner, _ = await connect(lambda: _Inner(self), self._engine.connect())
+            ours = self._engine.connect()
+            inner, _ = await connect(lambda: _Inner(self, ours), ours)
         except OSError as error:
             logger.warning("Dropping a gRPC connection: %s.", error.strerror)
             self.abort()
@@ -192,8 +201,9 @@ class Relay(asyncio.Protocol):
 class _Inner(asyncio.Protocol):
     """The end that faces h2corn."""
 
-    def __init__(self, relay: Relay) -> None:
+    def __init__(self, relay: Relay, ours: socket) -> None:
         self._relay = relay
+        self._socket = ours
 
     def data_received(self, data: bytes) -> None:
         self._relay.pass_back(data)
@@ -206,4 +216,8 @@ class _Inner(asyncio.Protocol):
         self._relay.read_on()
 
     def connection_lost(self, error: Exception | None) -> None:
+        # Writing to it may have failed before the last replies were read.
+        with suppress(OSError):
+            while error and (data := self._socket.recv(2**18)):
+                self._relay.pass_back(data)
         self._relay.linger()

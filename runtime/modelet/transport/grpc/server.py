@@ -77,6 +77,9 @@ class GrpcServer:
         await self._until_none_open(patience := min(grace, self._patience))
         if engine := self._engine:
             engine.stop()
+            for relay in list(self._relays.open.values()):
+                if not relay.has_spoken:  # h2corn would wait for it to.
+                    relay.abort()
             await self._until_none_open(grace - patience)
             for relay in list(self._relays.open.values()):
                 relay.abort()
@@ -91,7 +94,7 @@ class GrpcServer:
             await asyncio.wait_for(self._relays.none_open.wait(), seconds)
 
     def _new_relay(self) -> Relay:
-        # Many servers never get a gRPC call. And h2corn stops if it runs out of descriptors.
+        # It starts with the first connection, and stops if it runs out of descriptors.
         if not self._engine or self._engine.serving.done():
             self._engine = Engine(self._application.answer, max_streams=self._max_streams)
         # So that connections that were made together do not all move together.

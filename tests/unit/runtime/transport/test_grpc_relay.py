@@ -1,8 +1,13 @@
-"""The GOAWAY goes between two frames, however h2corn's bytes are cut."""
+"""What passes from h2corn to a caller."""
 
+import asyncio
+import socket
 from itertools import pairwise, product
+from types import SimpleNamespace
 
-from modelet.transport.grpc.relay import Frames
+import uvloop
+
+from modelet.transport.grpc.relay import Frames, Relay, Relays
 
 
 def frame(kind, flags, size):
@@ -16,7 +21,7 @@ WHOLE = b"".join(PARTS)
 ALLOWED = [b"".join([*PARTS[:at], GOAWAY, *PARTS[at:]]) for at in range(1, len(PARTS) + 1)]
 
 
-def test_it_is_sent_once_and_parts_no_frame_and_no_header_block():
+def test_the_goaway_is_sent_once_and_parts_no_frame_and_no_header_block():
     for asked_at, size in product(range(len(WHOLE) + 1), range(1, len(WHOLE) + 1)):
         frames, sent = Frames(), b""
         for start, end in pairwise(sorted({*range(0, len(WHOLE), size), asked_at, len(WHOLE)})):
@@ -29,3 +34,23 @@ def test_it_is_sent_once_and_parts_no_frame_and_no_header_block():
             sent += frames.follow(b"")
 
         assert sent in ALLOWED, (asked_at, size)
+
+
+def test_the_last_replies_arrive_though_the_caller_writes_as_h2corn_closes():
+    async def run():
+        loop = asyncio.get_running_loop()
+        (h2corn, inner), (caller, outer) = socket.socketpair(), socket.socketpair()
+        relay = Relay(Relays(1), SimpleNamespace(connect=lambda: inner), None)
+        for each in (h2corn, inner, caller):
+            each.setblocking(False)
+        await loop.connect_accepted_socket(lambda: relay, outer)
+        with caller, h2corn:
+            assert (await loop.sock_recv(h2corn, 1000)).startswith(b"PROXY ")
+            h2corn.send(WHOLE)
+            h2corn.close()
+            relay.data_received(b"a ping")
+            received = await loop.sock_recv(caller, 1000)
+        relay.abort()
+        return received
+
+    assert uvloop.run(run()) == WHOLE
