@@ -96,13 +96,18 @@ class GrpcForwarder:
 
 
 def _end_to_end(metadata: Headers) -> Headers:
-    return [each for each in metadata if each[0] not in _PER_HOP and _can_be_sent(*each)]
+    """A pod may repeat a value in its reply, where HTTP/2 forbids a space at either end."""
+    return [
+        (key, value.strip())
+        for key, value in metadata
+        if key not in _PER_HOP and _can_be_sent(key, value)
+    ]
 
 
 def _can_be_sent(key: bytes, value: bytes) -> bool:
     """HTTP/2 lets in metadata that gRPC's rules forbid, and for which a pod may fail the call."""
     form = _BASE64 if key.endswith(b"-bin") else _TEXT
-    return bool(_USERS_KEY.fullmatch(key) and form.fullmatch(value)) and value == value.strip()
+    return bool(_USERS_KEY.fullmatch(key) and form.fullmatch(value))
 
 
 def _without(echo: tuple[bytes, bytes], metadata: Metadata) -> Metadata:

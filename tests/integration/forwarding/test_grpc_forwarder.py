@@ -134,11 +134,11 @@ async def test_a_call_outlasts_its_address_but_not_its_deadline(forward):
 
 @pytest.mark.parametrize(
     "odd",
-    [(b"x", "Zoë".encode()), (b"x", b"a\tb"), (b"x", b"a "), (b"x!", b"a"), (b"x-bin", b"aaaaa")],
+    [(b"x", "Zoë".encode()), (b"x", b"a\tb"), (b"x!", b"a"), (b"x-bin", b"aaaaa")],
 )
 async def test_metadata_that_only_other_clients_can_send_costs_no_call(forward, odd):
     async with listening(forward.port) as peer:
-        assert (await forward(b"hi", [odd, (b"plain", b"1")])).body == b"hi"
+        assert (await forward(b"hi", [odd, (b"plain", b" 1 ")])).body == b"hi"
         assert peer.heard == [("plain", "1"), ECHO]
 
 
