@@ -74,6 +74,8 @@ class WorkerModel:
         self.cuts, self.can_reset = self.remote.call_blocking("load", cuts, hardware, builds=True)
         self.has_state = any(each.has_state for each in self.cuts.values())
         self.remote.supervisor.allow_calls(2 * hardware.workers)
+        cores = hardware.workers * hardware.threads_per_worker
+        self.remote.shares_core = hardware.device == "cpu" and cores == 1
 
     def load_copies(self, count: int, hardware: Hardware) -> None:
         """After `load`, until that many processes hold it."""

@@ -70,6 +70,8 @@ class Remote:
         self.is_serving = False
         """Until then, its having no process is a matter for its load, and not for the probes."""
         self.is_awaited = False
+        self.shares_core = False
+        """With the event loop, which then loses nothing by standing still for a quick call."""
         self._number = next(_numbers)
         self._locate: Callable[[], object]
         self._steps: list[tuple[str, tuple[object, ...]]] = []
@@ -155,7 +157,7 @@ class Remote:
                     with waiting_for_worker():
                         await asyncio.sleep(0.25)
             raise
-        self._was_quick = monotonic() - call.started < _QUICK_SECONDS
+        self._was_quick = self.shares_core and monotonic() - call.started < _QUICK_SECONDS
         return reply
 
     async def ready(self) -> WorkerProcess:
