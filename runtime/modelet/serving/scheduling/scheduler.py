@@ -32,6 +32,8 @@ from modelet.workers.process import BULKY_BYTES
 
 # A reply and its caller's next request take about this many turns of the loop, on gRPC too.
 _QUIET_TURNS = 6
+# After this many, a caller is taken to have nobody to pause for.
+_LONE_BATCHES = 8
 
 # A run's inputs are also in the merged batch or the pickle, on their way, and in the worker.
 _COPIES = 3
@@ -66,8 +68,8 @@ class Scheduler:
         self._merges = settings.why_not_merged is None
         self._gathers = self._merges and runs_on_one_core
         """A fuller batch is worth a pause only if no other core, and no GPU, idles meanwhile."""
-        self._has_company = True
-        """Whether the last batch met other requests. A lone caller has nobody to pause for."""
+        self._lone_batches = 0
+        """How many in a row were one request, with none behind it."""
         self._sizes_runs = may_size_runs(settings)
         self._has_state = has_state
         self._workers_are_processes = workers_are_processes
@@ -154,7 +156,7 @@ class Scheduler:
     def _dispatch_soon(self) -> None:
         if self._idle and self._queue and not self._dispatch_is_due:
             self._dispatch_is_due = True
-            if self._gathers and self._has_company:
+            if self._gathers and self._lone_batches < _LONE_BATCHES:
                 self._loop.call_soon(self._gather, len(self._queue), _QUIET_TURNS)
             else:
                 self._loop.call_soon(self._dispatch)
@@ -283,7 +285,7 @@ class Scheduler:
                 self._deadline = None
         elif batch.seconds:
             self._report(batch)
-        self._has_company = len(batch.jobs) > 1 or bool(self._queue)
+        self._lone_batches = 0 if self._queue or len(batch.jobs) > 1 else self._lone_batches + 1
         batch.jobs = []  # An error's traceback holds this batch.
         if not self._queue:
             return

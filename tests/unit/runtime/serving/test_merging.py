@@ -113,6 +113,26 @@ def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(loa
     assert batches == [1, 10]
 
 
+def test_a_lone_caller_is_spared_the_pause_until_others_come(load):
+    model = load(HALF_PLUS_TWO, {"threadsPerWorker": 1})
+    batches = []
+    model.scheduler.observer = lambda *, waits, **_: batches.append(len(waits))
+
+    async def call(after_turns):
+        for _ in range(after_turns):
+            await asyncio.sleep(0)
+        await model.predict(model.signature(""), floats([[1]]))
+
+    async def run():
+        for _ in range(8):
+            await call(0)
+        await asyncio.gather(call(0), call(0), call(3))
+        await asyncio.gather(call(0), call(3))
+
+    asyncio.run(run())
+    assert batches[8:] == [2, 1, 2]
+
+
 @pytest.mark.parametrize(("seconds", "rows", "batches"), [(1e-6, 5, [5]), (0, 1, [4, 1])])
 def test_large_requests_to_a_quick_model_share_a_call_but_are_not_copied_together(
     load, monkeypatch, seconds, rows, batches
