@@ -13,6 +13,7 @@ _GET = b"GET /a%20b HTTP/1.1\r\nAccept: a\r\naccept: b \r\nEmpty:\r\n\r\n"
 _STREAMS = (
     _GET,
     _POST + _SIZED + _GET,
+    (_POST + _SIZED) * 3,
     _POST + _CHUNKED + _GET,
     _POST + _UPGRADE + _SIZED + _GET,
     _POST + _UPGRADE + _CHUNKED + _GET,
@@ -64,7 +65,9 @@ def _check(served, step, stream):
     # A short body then gets room of its own, as a long one does.
     with patch.object(http_reader, "_DIRECT_BYTES", range(8, 2**12)):
         whole, split = (list(_answered(read(stream, each))) for each in (len(stream), step))
-    assert split == whole, (step, split, whole)
+        # A read that is one whole request may be taken for a repeat of the last.
+        thirds = list(_answered(read(stream, len(stream) // 3 + (len(stream) < 3))))
+    assert split == whole == thirds, (step, split, whole, thirds)
     return bool(whole) and "refused" not in whole
 
 

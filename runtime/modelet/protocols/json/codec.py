@@ -228,7 +228,8 @@ def _parse_short(
 def _parse(body: bytes, depth: int, ignore_trailing: bool) -> object:
     require_shallow(body, depth)
     # orjson would read -0 as 0, and round a very long whole number to a float.
-    if has_minus_zero(body) or _BEYOND_64_BITS in b" " + body.translate(_AS_ZEROS):
+    # From the right, the search looks first for the space, which is rarer than a digit.
+    if has_minus_zero(body) or (b" " + body.translate(_AS_ZEROS)).rfind(_BEYOND_64_BITS) >= 0:
         return _parse_slowly(body, ignore_trailing, read_integer)
     try:
         document = orjson.loads(body)
