@@ -52,7 +52,8 @@ def test_messages_of_any_size_come_back_whole(compression):
 
 def test_an_error_keeps_its_text_and_metadata_and_a_retry_policy_applies():
     text, calls = "100% of 'é' failed,\nso\x00 wait", []
-    retry = {"maxAttempts": 2, "initialBackoff": "0.001s", "maxBackoff": "1s"}
+    # With a backoff of 1 ms, grpcio's client may hang, whatever the server.
+    retry = {"maxAttempts": 2, "initialBackoff": "0.05s", "maxBackoff": "1s"}
     retry |= {"backoffMultiplier": 1, "retryableStatusCodes": ["UNAVAILABLE"]}
     policy = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": retry}]})
 
