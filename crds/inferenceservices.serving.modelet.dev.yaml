@@ -787,7 +787,8 @@ spec:
                       maxBatchSize:
                         description: 'The most rows in a run: requests are merged up to it, and split
                           down to it. Larger batches raise throughput, and take more memory and time.
-                          Default: 64.'
+                          Default: 64, though a slow model''s batches end sooner, and a tiny model splits
+                          a request into up to 1,024 rows a run.'
                         type: integer
                         minimum: 1
                       maxQueueSize:
@@ -1560,7 +1561,8 @@ spec:
                         maxBatchSize:
                           description: 'The most rows in a run: requests are merged up to it, and split
                             down to it. Larger batches raise throughput, and take more memory and time.
-                            Default: 64.'
+                            Default: 64, though a slow model''s batches end sooner, and a tiny model splits
+                            a request into up to 1,024 rows a run.'
                           type: integer
                           minimum: 1
                         maxQueueSize:
@@ -2730,7 +2732,8 @@ spec:
                           maxBatchSize:
                             description: 'The most rows in a run: requests are merged up to it, and split
                               down to it. Larger batches raise throughput, and take more memory and time.
-                              Default: 64.'
+                              Default: 64, though a slow model''s batches end sooner, and a tiny model
+                              splits a request into up to 1,024 rows a run.'
                             type: integer
                             minimum: 1
                           maxQueueSize:

@@ -62,7 +62,9 @@ class Inference(Schema):
         64,
         ge=1,
         description="The most rows in a run: requests are merged up to it, and split down to it. "
-        "Larger batches raise throughput, and take more memory and time. Default: 64.",
+        "Larger batches raise throughput, and take more memory and time. Default: 64, though a "
+        "slow model's batches end sooner, and a tiny model splits a request into up to 1,024 rows "
+        "a run.",
     )
     max_queue_size: int = Field(
         1024,

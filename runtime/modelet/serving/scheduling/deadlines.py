@@ -8,9 +8,6 @@ from modelet.serving.scheduling.jobs import Batch, Job
 
 # A batch is planned to take this share of the time that is left, as runs vary.
 _PLANNED_SHARE = 2 / 3
-# A run that lasts this long, and this many times the shortest, has all but nothing to gain from
-# more rows. They would outgrow a CPU's cache, and keep each other waiting.
-_FULL_SECONDS, _FULL_TIMES, _FULL_ROWS = 0.05, 10, 16
 _TICK = 1e-9  # No row takes no time.
 
 
@@ -25,7 +22,6 @@ class DeadlineEstimator:
         self._timeout = timeout
         self._longest_run = self._longest_success = 0.0
         self._row_seconds: BoundedCache[Hashable, float] = BoundedCache()
-        self._shortest: BoundedCache[Hashable, float] = BoundedCache()
 
     @property
     def risky_wait(self) -> float:
@@ -49,10 +45,6 @@ class DeadlineEstimator:
         row_seconds = self._row_seconds.get(first.key) or first.guessed_row_seconds + _TICK
         return int((first.queued_at + self._timeout - now) * _PLANNED_SHARE / row_seconds)
 
-    def rows_worth_merging(self, key: Hashable) -> int:
-        seconds = max(_FULL_SECONDS, _FULL_TIMES * self._shortest.get(key, math.inf))
-        return int(max(_FULL_ROWS, min(seconds / self._row_seconds.get(key, _TICK), 2**31)))
-
     def row_seconds(self, key: Hashable) -> float:
         """What a row took in the last run of such requests. Infinite if none has run."""
         return self._row_seconds.get(key, math.inf)
@@ -66,5 +58,3 @@ class DeadlineEstimator:
             # A run that failed may have ended long before a whole one would.
             if batch.succeeded or row_seconds > self._row_seconds.get(key, row_seconds):
                 self._row_seconds.keep(key, row_seconds)
-            if batch.succeeded and batch.seconds < self._shortest.get(key, math.inf):
-                self._shortest.keep(key, batch.seconds)

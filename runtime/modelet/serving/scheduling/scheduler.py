@@ -24,11 +24,11 @@ from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.deadlines import DeadlineEstimator
 from modelet.serving.scheduling.jobs import Batch, Job
-from modelet.serving.scheduling.turns import LongBatch, may_size_runs
+from modelet.serving.scheduling.sizes import BatchSizes
+from modelet.serving.scheduling.turns import LongBatch
 from modelet.spec.inference import Inference
 from modelet.tensors import size_of
 from modelet.timeline import Timeline, current_timeline, waiting_for_worker
-from modelet.workers.process import BULKY_BYTES
 
 # A reply and its caller's next request take about this many turns of the loop, on gRPC too.
 _QUIET_TURNS = 6
@@ -70,7 +70,7 @@ class Scheduler:
         """A fuller batch is worth a pause only if no other core, and no GPU, idles meanwhile."""
         self._lone_batches = 0
         """How many in a row were one request, with none behind it."""
-        self._sizes_runs = may_size_runs(settings)
+        self._sizes = BatchSizes(settings)
         self._has_state = has_state
         self._workers_are_processes = workers_are_processes
         self._max_waiting = settings.max_queue_size
@@ -251,11 +251,7 @@ class Scheduler:
     def _fill_batch(self, first: Job, waiting: Iterable[Job]) -> list[Job]:
         jobs, key, since = [first], first.key, first.queued_at
         in_time = self._deadlines.rows_in_time(first, now=perf_counter())
-        room = min(self.settings.max_batch_size, in_time) - first.rows
-        if first.batcher.runs_apart(first.size):  # A larger call would gain nothing.
-            room = min(room, first.rows * (BULKY_BYTES // first.size - 1))
-        elif self._sizes_runs and not first.batcher.sizes_runs:
-            room = min(room, self._deadlines.rows_worth_merging(key) - first.rows)
+        room = min(self.settings.max_batch_size, in_time, self._sizes.most_rows(first)) - first.rows
         for job in waiting:
             if room <= 0:
                 break
@@ -305,6 +301,7 @@ class Scheduler:
             waits = [started - job.queued_at for job in batch.jobs]
             self.observer(rows=batch.rows, runs=batch.runs, waits=waits, seconds=batch.seconds)
         self._deadlines.note(batch)
+        self._sizes.note(batch)
 
     def _watch_deadlines(self) -> None:
         if not self._deadline:

@@ -14,6 +14,7 @@ from modelet.model import RowsLost
 from modelet.offload import reserve
 from modelet.serving.scheduling.batcher import Outcome, Tensors
 from modelet.serving.scheduling.jobs import Batch, Job
+from modelet.serving.scheduling.sizes import may_size_runs
 from modelet.spec.inference import Inference
 from modelet.tensors import Tensor, size_of
 from modelet.workers.pieces import put_rows, room_for_rows
@@ -25,12 +26,6 @@ _TURN_SECONDS = 0.02
 _WIDE_SECONDS, _WIDE_ROWS = 0.002, 1024
 # How much of its time a request gives to others.
 _GIVEN_SHARE = 0.1
-
-
-def may_size_runs(settings: Inference) -> bool:
-    """Not where the user has chosen a size, or an answer may depend on it."""
-    is_chosen = "max_batch_size" in settings.model_fields_set
-    return not is_chosen and (settings.mode, settings.merging) == ("Batched", "Auto")
 
 
 class LongBatch(Batch):

@@ -226,7 +226,7 @@ async def test_a_batch_ends_where_further_rows_would_gain_nothing(clock, fields,
     model = TimedModel(clock, **fields)
     await model.serve(1)
     await model.serve(256)
-    assert max(model.runs) == rows
+    assert model.runs[:4] == [1, 64, rows, rows]
 
 
 async def test_idle_workers_share_what_one_batch_could_hold(clock):

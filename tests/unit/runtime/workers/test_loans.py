@@ -67,6 +67,27 @@ def test_a_body_is_run_where_it_was_received_by_each_new_process_and_then_freed(
     eventually(lambda: not (SHARED_MEMORY.buffers or mapped(model)))
 
 
+def test_the_buffer_of_a_caller_that_leaves_halfway_is_free_at_once():
+    reader, head = RequestReader(), b"POST /m HTTP/1.1\r\ncontent-length: 600000\r\n\r\nabc"
+    reader.room[: len(head)] = head
+    reader.filled(len(head))
+    (buffer,) = SHARED_MEMORY.buffers
+    assert not buffer.is_free
+    reader.close()
+    assert buffer.is_free
+
+
+def test_lent_and_sent_inputs_keep_their_order(load):
+    model = load(
+        "(float[N, W] a, float[N, 1] b, float[N, W] c) => (float[N, W] y)"
+        "{ d = Sub(a, b) y = Div(d, c) }"
+    )
+    a, b, c = received(ROW), np.ones((1, 1), np.float32), ROW + 2
+    (y,) = run_and_settle(model.predict(model.signature(""), [a, b, c]))
+    assert np.allclose(y, (a - b) / c)
+    assert len(SHARED_MEMORY.buffers) == 2
+
+
 def test_other_tensors_are_copied_to_shared_memory_while_there_is_room(load, monkeypatch):
     model = load(NEGATED, inference={"workers": 1})
     monkeypatch.setattr(BUDGET, "limit", 16 * 4 * ROW.nbytes)
