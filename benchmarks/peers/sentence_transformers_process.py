@@ -20,11 +20,14 @@ def main(folder: str, kind: str) -> None:
         run = SentenceTransformer(folder, device="cpu").encode
     for line in sys.stdin:
         order = json.loads(line)
-        began = time.perf_counter()
+        began, cpu_began = time.perf_counter(), time.process_time()
         results = [run(items, batch_size=order["batch"]) for items in order["calls"]]
-        seconds = time.perf_counter() - began
+        times = {
+            "seconds": time.perf_counter() - began,
+            "cpu_seconds": time.process_time() - cpu_began,
+        }
         answers = [row.tolist() for result in results for row in result]
-        print(json.dumps({"seconds": seconds, "answers": answers}), flush=True)
+        print(json.dumps(times | {"answers": answers}), flush=True)
 
 
 if __name__ == "__main__":

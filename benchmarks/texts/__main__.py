@@ -1,10 +1,9 @@
 import argparse
-import signal
 import sys
 from pathlib import Path
 
 from benchmarks import environments, isolation, machine, texts
-from benchmarks.errors import SetupError, VoidRun
+from benchmarks.errors import exit_with
 from benchmarks.paths import ROOT
 from benchmarks.texts.measure import measure
 from benchmarks.texts.report import lead, render
@@ -18,24 +17,20 @@ _TARGET = 1.5
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench-text", description=texts.__doc__)
     parser.add_argument("--only", choices=[each.name for each in WORKLOADS])
-    parser.add_argument("--rounds", type=int, default=5, help="default: 5")
+    parser.add_argument("--rounds", type=int, default=6, help="default: 6")
     parser.add_argument("--modelet", type=Path, default=ROOT / ".venv/bin/modelet")
     options = parser.parse_args()
     workloads = [each for each in WORKLOADS if options.only in (None, each.name)]
-    isolation.turn_telemetry_off()
-    if not isolation.is_inside():
-        isolation.check_machine()
-        isolation.take_lock()
+
+    def set_up() -> None:
         for peer in _PEERS:
             environments.ensure_installed(peer)
         for workload in workloads:
             workload.download()
         if EMBEDDING in workloads:
             EMBEDDING.export()
-        isolation.restart_inside()
 
-    isolation.settle_inside()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Stops the servers.
+    isolation.enter(set_up)
     modelet, rounds = options.modelet.absolute(), max(1, options.rounds)
     results = {each.title: measure(each, modelet=modelet, rounds=rounds) for each in workloads}
     versions = (
@@ -43,14 +38,11 @@ def main() -> int:
         for peer, package in _PEERS.items()
     )
     print(f"\n{render(results)}\n\n{machine.describe()}. {', '.join(versions)}.")
-    least = min(lead(r, key) for r in results.values() for key in r if key[0] != MODELET)
+    least = min(lead(r, key).median for r in results.values() for key in r if key[0] != MODELET)
     if least < _TARGET:
         print(f"\nThe least lead is {least:.2f}x, and the target {_TARGET}x.", file=sys.stderr)
     return int(least < _TARGET)
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (SetupError, VoidRun) as error:
-        sys.exit(str(error))
+    exit_with(main)

@@ -1,24 +1,36 @@
 """Takes the samples. All servers stay up, and take turns on one core in a new order each round."""
 
-import random
 import shutil
-from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.errors import VoidRun
 from benchmarks.machine import Cores, pinned
+from benchmarks.measure import best_setting
+from benchmarks.paired import turns
 from benchmarks.paths import SCRATCH
+from benchmarks.samples import Sampler
 from benchmarks.texts import servers
 from benchmarks.texts.servers import INFINITY, LIBRARY, MODELET, Pass
 from benchmarks.texts.workloads import RERANKING, Workload
 from benchmarks.wire import HTTP_PORT
 
-# Texts a second in each round, by server and setting.
-Rates = dict[tuple[str, str], list[float]]
+
+class Sample(NamedTuple):
+    rate: float
+    cpu_ms: float
+    """For each text."""
+
+
+# A server and its setting.
+Entrant = tuple[str, str]
+# One for each round that it took part in, from the first.
+Samples = dict[Entrant, list[Sample]]
 
 DEFAULTS = "defaults"
 # Both batch 32 texts by default. On one core, smaller batches have less padding and are quicker.
@@ -30,31 +42,53 @@ _INFINITY = {
 }
 _LIBRARY = {DEFAULTS: 32, "batch 8": 8, "batch 4": 4, "batch 2": 2}
 _TOLERANCE = 1e-4
+# The peers' defaults are far behind, and would take most of the time.
+_ROUNDS_OF_DEFAULTS = 2
 
 
-def measure(workload: Workload, *, modelet: Path, rounds: int) -> Rates:
+def measure(workload: Workload, *, modelet: Path, rounds: int) -> Samples:
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir(parents=True)
-    cores, rates = Cores.choose(), defaultdict(list)
+    cores = Cores.choose()
+    print(workload.title, flush=True)
     with pinned(cores.load), ExitStack() as stack:
-        passes = _start_all(stack, workload, modelet, cores.server)
-        _, expected = passes[LIBRARY, DEFAULTS]()
-        for number in range(1, rounds + 1):
-            for server, setting in random.sample(list(passes), len(passes)):
-                seconds, answers = passes[server, setting]()
-                is_right = answers.shape == expected.shape and np.allclose(
-                    answers, expected, rtol=0, atol=_TOLERANCE
-                )
-                if not is_right:
-                    raise VoidRun(f"{server} ({setting}) does not answer as {LIBRARY} does.")
-                rates[server, setting].append(rate := len(answers) / seconds)
-                print(f"{number}/{rounds}  {workload.name} {server}, {setting}: {rate:.1f}")
-    return {key: rates[key] for key in passes}
+        return compare(_start_all(stack, workload, modelet, cores.server), rounds=rounds)
+
+
+def compare(passes: Mapping[Entrant, Pass], *, rounds: int) -> Samples:
+    """Of each one's defaults, and of the tuned setting that wins each peer's trial."""
+    expected = passes[LIBRARY, "batch 4"]().answers
+
+    def take(entrant: Entrant) -> Sample:
+        seconds, cpu_seconds, answers = passes[entrant]()
+        is_right = answers.shape == expected.shape and np.allclose(
+            answers, expected, rtol=0, atol=_TOLERANCE
+        )
+        if not is_right:
+            raise VoidRun(f"{', '.join(entrant)} does not answer as {LIBRARY} does.")
+        return Sample(len(answers) / seconds, 1000 * cpu_seconds / len(answers))
+
+    def trial(entrant: Entrant) -> Sampler:
+        """By CPU time, so that other work on the core cannot hand us a weaker rival."""
+        return lambda _: {"": 1000 / take(entrant).cpu_ms}
+
+    samples: Samples = {}
+    for server in dict.fromkeys(server for server, _ in passes):
+        samples[server, DEFAULTS] = []
+        if tuned := {
+            key[1]: trial(key) for key in passes if key[0] == server and key not in samples
+        }:
+            samples[server, best_setting(server, tuned, seconds=0)] = []
+    for entrant in turns(samples, rounds=rounds):
+        server, setting = entrant
+        if server == MODELET or setting != DEFAULTS or len(samples[entrant]) < _ROUNDS_OF_DEFAULTS:
+            samples[entrant].append(take(entrant))
+    return samples
 
 
 def _start_all(
     stack: ExitStack, workload: Workload, modelet: Path, core: int
-) -> dict[tuple[str, str], Pass]:
+) -> dict[Entrant, Pass]:
     ports = count(HTTP_PORT, 2)
     port = next(ports)
     commands = {(MODELET, DEFAULTS): (port, servers.modelet_command(modelet, workload, port))}

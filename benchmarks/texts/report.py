@@ -3,28 +3,22 @@
 from collections.abc import Mapping
 from statistics import median
 
-from benchmarks.table import number
-from benchmarks.texts.measure import DEFAULTS, Rates
+from benchmarks.paired import Estimate, number, ratio
+from benchmarks.table import markdown
+from benchmarks.texts.measure import DEFAULTS, Entrant, Samples
 from benchmarks.texts.servers import MODELET
 
 
-def lead(rates: Rates, other: tuple[str, str]) -> float:
-    """Modelet's rate over another's, round by round, as the machine's speed drifts."""
-    pairs = zip(rates[MODELET, DEFAULTS], rates[other], strict=True)
-    return median(ours / theirs for ours, theirs in pairs)
+def lead(samples: Samples, other: Entrant) -> Estimate:
+    ours, theirs = ([each.rate for each in samples[key]] for key in ((MODELET, DEFAULTS), other))
+    return ratio(ours[: len(theirs)], theirs)
 
 
-def render(by_title: Mapping[str, Rates]) -> str:
-    titles = [cell for title in by_title for cell in (f"{title}, texts/s", "Modelet's lead")]
-    lines = [["Server", *titles], ["---"] * (len(titles) + 1)]
-    for key in dict.fromkeys(key for rates in by_title.values() for key in rates):
-        line = [", ".join(key)]
-        for rates in by_title.values():
-            if key not in rates:
-                line += ["", ""]
-                continue
-            low, middle, high = (number(pick(rates[key])) for pick in (min, median, max))
-            ratio = "" if key[0] == MODELET else f"{lead(rates, key):.2f}x"
-            line += [f"{middle} ({low} to {high})", ratio]
-        lines.append(line)
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def render(by_title: Mapping[str, Samples]) -> str:
+    lines = [["Work", "Server", "Texts/s", "CPU ms a text", "Modelet's lead"]]
+    for title, samples in by_title.items():
+        for entrant, rounds in samples.items():
+            figures = (number(median(column)) for column in zip(*rounds, strict=True))
+            times = "" if entrant[0] == MODELET else lead(samples, entrant).times()
+            lines.append([title, ", ".join(entrant), *figures, times])
+    return markdown(lines)

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.commands import Command
 from benchmarks.environments import peer_python
 from benchmarks.errors import VoidRun
-from benchmarks.machine import cores_of
+from benchmarks.machine import cores_of, cpu_seconds
 from benchmarks.paths import ROOT, SCRATCH
 from benchmarks.process import running
 from benchmarks.texts.workloads import CALLERS, RERANKING, TEXTS_PER_REQUEST, Workload
@@ -25,10 +25,17 @@ from benchmarks.wire import HOST, JSON_HEADERS, post
 from benchmarks.workloads import Tensor
 
 MODELET, INFINITY, LIBRARY = "Modelet", "Infinity", "Sentence Transformers"
-# Sends all the texts once, and gives the seconds that it took and each text's answer.
-Pass = Callable[[], tuple[float, Tensor]]
-
 _PEER_VARIABLES = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    answers: Tensor
+
+
+# Sends all the texts once.
+Pass = Callable[[], Outcome]
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,15 @@ def serving(command: Command, workload: Workload, *, port: int, core: int) -> It
             raise VoidRun(f"A server did not start: {error} See {log}.") from error
         if cores_of(server.process.pid) != {core}:
             raise VoidRun(f"The server that logs to {log} has a thread on another core.")
-        yield client.send_all
+        server.pause()
+
+        def run() -> Outcome:
+            before = cpu_seconds(server.process.pid)
+            with server.resumed():
+                seconds, answers = client.send_all()
+            return Outcome(seconds, cpu_seconds(server.process.pid) - before, answers)
+
+        yield run
 
 
 @contextmanager
@@ -113,12 +128,12 @@ def library(workload: Workload, *, core: int) -> Iterator[Callable[[int], Pass]]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True) as process:
 
-        def run(batch: int) -> tuple[float, Tensor]:
+        def run(batch: int) -> Outcome:
             assert process.stdout
             print(json.dumps({"batch": batch, "calls": calls}), file=process.stdin, flush=True)
             if not (line := process.stdout.readline()):
                 raise VoidRun(f"{LIBRARY} exited with status {process.wait()}.")
             result = json.loads(line)
-            return result["seconds"], np.array(result["answers"])
+            return Outcome(result["seconds"], result["cpu_seconds"], np.array(result["answers"]))
 
         yield lambda batch: partial(run, batch)
