@@ -36,11 +36,11 @@ _BRIEF_SECONDS = 2
 class Connection(asyncio.BufferedProtocol):
     # From 30 attributes on, Python would give each connection a dictionary, which is slower.
     __slots__ = (
-        "_admin_port", "_admitted", "_ageing", "_arrival", "_connection_seconds", "_drained",
-        "_has_sent_ahead", "_held", "_is_old", "_is_paused", "_is_retiring", "_is_stopping",
-        "_is_tls", "_last_bytes", "_linger", "_linger_seconds", "_loop", "_outbox", "_paused_bytes",
-        "_peer", "_reading", "_requests", "_respond_on", "_sending", "_server", "_task", "_timer",
-        "_transport", "_unsent", "_unsent_bytes", "_was_used",
+        "__weakref__", "_admin_port", "_admitted", "_ageing", "_arrival", "_connection_seconds",
+        "_drained", "_has_sent_ahead", "_held", "_is_old", "_is_paused", "_is_retiring",
+        "_is_stopping", "_is_tls", "_last_bytes", "_linger", "_linger_seconds", "_loop", "_outbox",
+        "_paused_bytes", "_peer", "_reading", "_requests", "_respond_on", "_sending", "_server",
+        "_task", "_timer", "_transport", "_unsent", "_unsent_bytes", "_was_used",
     )  # fmt: skip
 
     def __init__(
