@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from benchmarks.errors import SetupError
-from benchmarks.paths import CACHE
+from benchmarks.paths import CACHE, SCRATCH
 
 _INSIDE = "MODELET_BENCH_ISOLATED"
 # Servers are killed, so what they leave in /dev/shm has to go when the namespace does.
@@ -46,6 +46,8 @@ def enter(set_up: Callable[[], None]) -> None:
         set_up()
         restart_inside()
     settle_inside()
+    shutil.rmtree(SCRATCH, ignore_errors=True)
+    SCRATCH.mkdir(parents=True)
     for ending in (signal.SIGTERM, signal.SIGHUP):  # As exceptions, which stop the servers.
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
 

@@ -18,9 +18,13 @@ _MINILM = "Xenova/all-MiniLM-L6-v2"
 _MINILM_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 
 
-def ensure_built(workload: Workload) -> None:
-    if workload.path.exists():
-        return
+def ensure_built(*workloads: Workload) -> None:
+    for workload in workloads:
+        if not workload.path.exists():
+            _build(workload)
+
+
+def _build(workload: Workload) -> None:
     print(f"Building {workload.path.name}", flush=True)
     workload.path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = workload.path.with_suffix(".part")

@@ -1,20 +1,16 @@
 """A pipeline of three steps, against a client that calls the same three models in turn."""
 
-import argparse
 import json
-import shutil
-import sys
+from argparse import ArgumentParser
 from pathlib import Path
 
-from benchmarks import isolation, machine
+from benchmarks import isolation, machine, two_ways
 from benchmarks.commands import Command
 from benchmarks.errors import exit_with
 from benchmarks.load import wrk
 from benchmarks.models import ensure_built
-from benchmarks.paired import estimate, ratio, turns
-from benchmarks.paths import ROOT, SCRATCH
+from benchmarks.paths import SCRATCH
 from benchmarks.process import running
-from benchmarks.table import markdown
 from benchmarks.wire import GRPC_PORT, HOST, HTTP_PORT, JSON_HEADERS, HttpCall
 from benchmarks.workloads import SMALL, STEPS
 
@@ -26,31 +22,14 @@ _MODELS = {_PIPELINE: ["pipeline"], _IN_TURN: [step.name for step in STEPS]}
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="make bench-pipeline", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20, help="default: 20")
-    parser.add_argument("--seconds", type=float, default=1, help="of each sample; default: 1")
-    parser.add_argument("--modelet", type=Path, default=ROOT / ".venv/bin/modelet")
-    options = parser.parse_args()
-    isolation.enter(_build)
-    rates = _measure(options.modelet.absolute(), max(1, options.rounds), options.seconds)
-    lead = ratio(rates[_PIPELINE], rates[_IN_TURN])
-    lines = [[way, str(estimate(own))] for way, own in rates.items()]
-    print(markdown([["Client", "Answers/s"], *lines, ["The pipeline's lead", lead.times()]]))
-    print(f"\n{machine.describe()}.")
-    if lead.median < _TARGET:
-        print(f"\nThe target is {_TARGET}x.", file=sys.stderr)
-    return int(lead.median < _TARGET)
-
-
-def _build() -> None:
-    for step in STEPS:
-        ensure_built(step)
+    options = two_ways.parse(ArgumentParser(prog="make bench-pipeline", description=__doc__))
+    isolation.enter(lambda: ensure_built(*STEPS))
+    rates = _measure(options.modelet, options.rounds, options.seconds)
+    return two_ways.report(rates, ["Client", "Answers/s"], target=_TARGET)
 
 
 def _measure(modelet: Path, rounds: int, seconds: float) -> dict[str, list[float]]:
-    """Final answers a second. Both ways use one server, in a new order each round."""
-    shutil.rmtree(SCRATCH, ignore_errors=True)
-    SCRATCH.mkdir(parents=True)
+    """Final answers a second. Both ways use one server."""
     service, body = SCRATCH / "service.yaml", SCRATCH / "body.json"
     service.write_text(json.dumps(_service()))
     calls, cores = _calls(), machine.Cores.choose()
@@ -58,7 +37,7 @@ def _measure(modelet: Path, rounds: int, seconds: float) -> dict[str, list[float
     ports = ["--port", str(HTTP_PORT), "--grpc-port", str(GRPC_PORT)]
     command = Command([modelet, "serve", service, *ports])
 
-    def sample(way: str, seconds: float) -> float:
+    def sample(way: str) -> float:
         first, *rest = map(_path, _MODELS[way])
         url, callers = f"http://{HOST}:{HTTP_PORT}{first}", SMALL.connections
         report = wrk(
@@ -68,17 +47,12 @@ def _measure(modelet: Path, rounds: int, seconds: float) -> dict[str, list[float
             call.check()
         return report.rate(callers) / len(_MODELS[way])
 
-    rates: dict[str, list[float]] = {way: [] for way in _MODELS}
     with (
         machine.pinned(cores.load),
         running(command, cores=[cores.server], log=SCRATCH / "server.log") as server,
     ):
         server.await_answer(calls[0])
-        for way in _MODELS:
-            sample(way, seconds=1)  # To warm up.
-        for way in turns(rates, rounds=rounds):
-            rates[way].append(sample(way, seconds))
-    return rates
+        return two_ways.measure(sample, list(_MODELS), rounds=rounds)
 
 
 def _service() -> dict[str, object]:

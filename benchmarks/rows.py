@@ -19,14 +19,14 @@ def _itself(bound: float | None, label: str, metric: str, factor: int = 1) -> Re
 
 
 def _ten_images(form: str, metric: str) -> Row:
-    target = _itself(1 / 1.5, "the images/s of single ones", metric, factor=10)
+    target = _itself(1 / 1.5, "one, per image", metric, factor=10)
     return _rate(f"{metric}-x10", f"Ten images as {form}", target)
 
 
 BESIDE_PEERS = (
     _rate("small", "Small model, 64 callers", Relative(_MOSEC, 1.25, "mosec")),
     _rate("grpc", "Small model on gRPC", Relative(("triton",), 1.25, "Triton")),
-    _cost("latency", "Small model, one caller", "median ms", Relative(PEERS, 1, "the best peer")),
+    _cost("latency", "One caller's median latency", "ms", Relative(PEERS, 1, "the best peer")),
     _rate("heavy", "Heavy model, 64 callers", Relative(PEERS, 1, "the best peer")),
     _rate("image-json", "An image as JSON", Relative(PEERS, 2, "the best peer")),
     _rate(

@@ -1,6 +1,5 @@
 """A run from end to end: set up with the network, measure without it, and report."""
 
-import shutil
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
@@ -26,8 +25,7 @@ def set_up(options: Options) -> None:
     for peer in PEERS:
         if peer in options.entrants():
             environments.ensure_installed(peer)
-    for comparison in options.comparisons().values():
-        models.ensure_built(comparison.workload)
+    models.ensure_built(*(each.workload for each in options.comparisons().values()))
 
 
 def measure(options: Options) -> Path:
@@ -38,7 +36,6 @@ def measure(options: Options) -> Path:
         run = run.on_top_of(Run.load(options.amend))
     saved = RESULTS / f"{began:%Y%m%d-%H%M%S}.json"
     print(f"The samples go to {saved}, and the servers' logs to {SCRATCH}")
-    shutil.rmtree(SCRATCH, ignore_errors=True)
     deadline = monotonic()
     for name, comparison in options.comparisons().items():
         print(f"{datetime.now(UTC):%X} {name}", flush=True)

@@ -31,7 +31,7 @@ def for_page(run: Run) -> str:
 
 
 def for_terminal(run: Run) -> str:
-    tables = (_beside_peers(run, "{} ({})"), _alone(run), _targets(run))
+    tables = (_beside_peers(run, "{} [{}]"), _alone(run), _targets(run))
     warnings = [
         f"The load generator may have held {server} back on {case}: it was {share:.0%} busy."
         for (case, server), share in _load_shares(run).items()
@@ -50,13 +50,14 @@ def headline(run: Run) -> str:
     def against(metric: str) -> str:
         found = lead(run, rows[metric])
         assert found
-        return f"{ours(metric)}, which is {found[0].median:.2f} times {TITLES[found[1].server]}'s"
+        return f"{found[0].median:.2f} times {TITLES[found[1].server]}'s rate"
 
     return textwrap.fill(
-        f"On one core, Modelet's requests a second for a small ONNX model are {against('small')}. "
-        f"Over gRPC they are {against('grpc')}. For XGBoost they are {against('xgboost')}, and for "
-        f"MiniLM {against('minilm')}. It gives its first answer {ours('launch')} s after launch, "
-        f"and all its processes then use {ours('launch-mib')} MiB.",
+        f"On one core, Modelet answers {ours('small')} requests a second for a small ONNX model, "
+        f"which is {against('small')}. Over gRPC it answers {ours('grpc')}, or {against('grpc')}. "
+        f"For XGBoost it answers {ours('xgboost')}, or {against('xgboost')}, and for MiniLM "
+        f"{ours('minilm')}, or {against('minilm')}. Its first answer comes {ours('launch')} s "
+        f"after launch, and all its processes then use {ours('launch-mib')} MiB.",
         width=120,
     )
 

@@ -106,7 +106,7 @@ def test_saved_samples_give_the_tables_again(tmp_path):
 
     text = " ".join(table.for_terminal(Run.load(tmp_path / "run.json")).split())
 
-    assert "| 30,000 (33 µs) | 40,000 (batched) |" in text
+    assert "| 30,000 [33 µs] | 40,000 [batched] |" in text
     assert "| ≥ 1.25x mosec | 0.751x (0.714 to 0.800) | No |" in text
     assert "The load generator may have held modelet back on small: it was 95% busy." in text
     with pytest.raises(SetupError, match="has no samples"):
