@@ -20,13 +20,17 @@ from modelet.budget import BUDGET
 from modelet.tensors import Tensor
 
 _MOST_BYTES = 64 * 2**20
+# Each takes two descriptors here and one in a worker process, and all are searched for each tensor.
+_MOST_BUFFERS = 64
 _F_SEAL_FUTURE_WRITE = 0x10  # Python names it from 3.13 on.
 
 
 class SharedBuffer:
     def __init__(self, number: int, size: int, audience: Hashable) -> None:
-        """Raises OSError where files cannot be sealed, as in some sandboxes."""
-        if sys.platform != "linux":
+        """Raises OSError where files cannot be sealed: some sandboxes and builds of Python."""
+        if sys.platform != "linux" or not (
+            hasattr(os, "memfd_create") and hasattr(fcntl, "F_ADD_SEALS")
+        ):
             raise OSError
         self.number, self.size, self.audience = number, size, audience
         self.file = os.memfd_create("modelet-shared", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
@@ -53,12 +57,23 @@ class SharedMemory:
 
     def __init__(self) -> None:
         self.buffers: tuple[SharedBuffer, ...] = ()
+        self._readers = weakref.WeakSet[object]()
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
 
     @property
     def bytes(self) -> int:
         return sum(each.size for each in self.buffers)
+
+    def add_reader(self, model: object) -> None:
+        """Without one there are no buffers, as no process would gain by them or drop idle ones."""
+        self._readers.add(model)
+
+    def remove_reader(self, model: object) -> None:
+        with self._lock:
+            self._readers.discard(model)
+            if not self._readers:
+                self.buffers = ()
 
     def take(self, size: int, audience: Hashable) -> Tensor | None:
         """That many bytes, until nothing refers to them. None if there is no room.
@@ -71,6 +86,8 @@ class SharedMemory:
             for each in self.buffers:
                 if each.is_free and each.size == whole and each.audience == audience:
                     return each.take(size)
+            if not self._readers or len(self.buffers) >= _MOST_BUFFERS:
+                return None
             if self.bytes + whole > min(_MOST_BYTES, BUDGET.limit // 16):
                 return None
             try:

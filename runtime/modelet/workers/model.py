@@ -10,6 +10,7 @@ from pathlib import Path
 
 from modelet.errors import InferenceFailed, WorkerCrashed, WorkerLost
 from modelet.model import Apart, Cut, CutInfo, Hardware, ModelInfo, Split
+from modelet.shared_memory import SHARED_MEMORY
 from modelet.tensors import Tensor
 from modelet.workers.environment import Environment
 from modelet.workers.loans import LENT_BYTES, Loan
@@ -73,6 +74,8 @@ class WorkerModel:
     def load(self, cuts: Sequence[Cut], hardware: Hardware) -> None:
         self.cuts, self.can_reset = self.remote.call_blocking("load", cuts, hardware, builds=True)
         self.has_state = any(each.has_state for each in self.cuts.values())
+        if self._borrows:
+            SHARED_MEMORY.add_reader(self.remote)
         self.remote.supervisor.allow_calls(2 * hardware.workers)
         cores = hardware.workers * hardware.threads_per_worker
         self.remote.shares_core = hardware.device == "cpu" and cores == 1

@@ -12,6 +12,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from modelet.errors import InferenceFailed, WorkerLost, WorkerUnavailable
+from modelet.shared_memory import SHARED_MEMORY
 from modelet.timeline import waiting_for_worker
 from modelet.workers.admission import Call
 from modelet.workers.process import WorkerProcess, event
@@ -194,6 +195,7 @@ class Remote:
 
     def close(self) -> None:
         self._is_closed, self._built = True, None
+        SHARED_MEMORY.remove_reader(self)
         self.supervisor.remove(self._number)
         self._announce()
 

@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ ROW = np.arange(2**16, dtype=np.float32)[None]
 @pytest.fixture(autouse=True)
 def no_buffers(monkeypatch):
     monkeypatch.setattr(SHARED_MEMORY, "buffers", ())
+    monkeypatch.setattr(SHARED_MEMORY, "_readers", weakref.WeakSet())
 
 
 def received(tensor):
@@ -67,7 +69,18 @@ def test_a_body_is_run_where_it_was_received_by_each_new_process_and_then_freed(
     eventually(lambda: not (SHARED_MEMORY.buffers or mapped(model)))
 
 
+def test_bodies_take_shared_memory_only_while_a_model_can_read_it(load):
+    """The activator has no worker process, whose watch would drop an idle buffer."""
+    assert SHARED_MEMORY.find(received(ROW)) is None
+    model = load(NEGATED)
+    assert SHARED_MEMORY.find(held := received(ROW))
+    model.close()
+    assert (SHARED_MEMORY.find(received(ROW)), SHARED_MEMORY.bytes) == (None, 0)
+    assert np.array_equal(held, ROW)
+
+
 def test_the_buffer_of_a_caller_that_leaves_halfway_is_free_at_once():
+    SHARED_MEMORY.add_reader(sys)
     reader, head = RequestReader(), b"POST /m HTTP/1.1\r\ncontent-length: 600000\r\n\r\nabc"
     reader.room[: len(head)] = head
     reader.filled(len(head))
