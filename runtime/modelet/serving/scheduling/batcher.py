@@ -178,5 +178,5 @@ class Batcher:
         # The least so far, as a busy machine makes a quick model look slow while it warms up.
         if size_of(tensors) >= _BULKY_BYTES:
             seconds = (perf_counter() - began) / sum(each.size for each in tensors)
-            self.seconds_per_value = min(self.seconds_per_value, seconds)
+            self.seconds_per_value = min(self.seconds_per_value or seconds, seconds)
         return outputs

@@ -41,7 +41,8 @@ class Job:
 
     @property
     def guessed_row_seconds(self) -> float:
-        return self.batcher.seconds_per_value * sum(each.size for each in self.tensors) / self.rows
+        values = sum(each.size for each in self.tensors)
+        return self.batcher.seconds_per_value * values / max(1, self.rows)
 
     def fail(self, error: Exception) -> None:
         if not self.answer.done():

@@ -9,7 +9,7 @@ All state belongs to the event loop, where each batch is a task that waits for t
 
 import asyncio
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from contextvars import Context
 from itertools import cycle, repeat, takewhile
@@ -24,6 +24,7 @@ from modelet.serving.crashes import OFFENDERS
 from modelet.serving.scheduling.batcher import Batcher, Tensors
 from modelet.serving.scheduling.deadlines import DeadlineEstimator
 from modelet.serving.scheduling.jobs import Batch, Job
+from modelet.serving.scheduling.selection import fill_batch, next_for, not_held_back, require_share
 from modelet.serving.scheduling.sizes import BatchSizes
 from modelet.serving.scheduling.turns import LongBatch
 from modelet.spec.inference import Inference
@@ -121,7 +122,7 @@ class Scheduler:
         if batcher.crashing_inputs.recent:
             batcher.crashing_inputs.refuse_repeat(tensors)
         if OFFENDERS.recent:
-            self._require_share(request.caller())
+            require_share(request.caller(), is_half_full=len(self._queue) >= self._max_waiting / 2)
         answer: asyncio.Future[Tensors] = self._loop.create_future()
         worker, now = next(self._turns), perf_counter()
         job = Job(batcher, tensors, rows, key, worker, now, answer, size, request, account)
@@ -144,14 +145,6 @@ class Scheduler:
             if copies:
                 account.give_back(copies)
             del job, answer  # They hold any error, whose traceback holds this frame.
-
-    def _require_share(self, caller: str) -> None:
-        OFFENDERS.note_request(caller)
-        if len(self._queue) >= self._max_waiting / 2 and OFFENDERS.must_share(caller):
-            raise QueueFull(
-                "Requests from this address keep crashing the model, so the rest of the queue is "
-                "for other callers. Try again in a minute."
-            )
 
     def _dispatch_soon(self) -> None:
         if self._idle and self._queue and not self._dispatch_is_due:
@@ -176,16 +169,20 @@ class Scheduler:
         for worker in self._idle.copy():
             if not self._queue:
                 break
-            self._start(worker, self._not_held_back() if OFFENDERS.recent else self._queue)
+            self._start(worker, self._startable())
         self._watch_deadlines()
 
     def _start(self, worker: int, waiting: Collection[Job]) -> Batch | None:
-        if (first := self._next_for(worker, waiting)) is None:
+        now = perf_counter()
+        first = next_for(worker, waiting, in_time_since=now - self._deadlines.risky_wait)
+        if first is None:
             return None
         jobs = [first]
         if len(waiting) > 1 and self._merges and first.can_merge:
+            in_time = self._deadlines.rows_in_time(first, now=now)
+            rows = min(self.settings.max_batch_size, in_time, self._sizes.most_rows(first))
             # The other idle workers get their share, or a batch would leave their cores unused.
-            jobs = self._fill_batch(first, waiting)[: math.ceil(len(waiting) / len(self._idle))]
+            jobs = fill_batch(first, waiting, rows)[: math.ceil(len(waiting) / len(self._idle))]
         for job in jobs:
             del self._queue[job]
         if first.key is None or first.rows <= self.settings.max_batch_size:
@@ -199,11 +196,9 @@ class Scheduler:
         batch.task = self._loop.create_task(self._run(batch), context=Context())
         return batch
 
-    async def _give_way(self, long: Batch) -> None:
-        """Other long requests wait, as all would end later if they took turns with each other."""
+    async def _give_way(self, long: LongBatch) -> None:
         await asyncio.sleep(0)  # The loop reads what has come meanwhile.
-        waiting = self._not_held_back() if OFFENDERS.recent else self._queue
-        short = [job for job in waiting if job.rows <= self.settings.max_batch_size]
+        short = long.lets_pass(self._startable())
         if long.is_overdue or not short:
             return
         self._idle.append(long.worker)
@@ -224,41 +219,14 @@ class Scheduler:
         else:
             self._idle.append(batch.worker)
 
-    def _not_held_back(self) -> list[Job]:
-        """A caller that keeps crashing the worker goes last, and only once its wait is over."""
-        callers = {job: job.request.caller() for job in self._queue}
-        for caller in set(callers.values()):
-            OFFENDERS.note_request(caller)
-        if others := [job for job, caller in callers.items() if not OFFENDERS.must_share(caller)]:
-            return others
-        waits = {job: OFFENDERS.seconds_to_wait(caller) for job, caller in callers.items()}
-        if self._release:
-            self._release.cancel()
-        if soonest := min(filter(None, waits.values()), default=0):
-            self._release = self._loop.call_later(soonest + _TIMER_SECONDS, self._dispatch)
-        return [job for job, seconds in waits.items() if not seconds]
-
-    def _next_for(self, worker: int, waiting: Iterable[Job]) -> Job | None:
-        """The oldest request that still has time to finish, or else the one that has the most."""
-        cutoff, newest = perf_counter() - self._deadlines.risky_wait, None
-        for job in waiting:
-            if job.worker in (None, worker):
-                if job.queued_at >= cutoff:
-                    return job
-                newest = job
-        return newest
-
-    def _fill_batch(self, first: Job, waiting: Iterable[Job]) -> list[Job]:
-        jobs, key, since = [first], first.key, first.queued_at
-        in_time = self._deadlines.rows_in_time(first, now=perf_counter())
-        room = min(self.settings.max_batch_size, in_time, self._sizes.most_rows(first)) - first.rows
-        for job in waiting:
-            if room <= 0:
-                break
-            fits = job.key == key and job.rows <= room and job.queued_at >= since
-            if fits and job is not first and not job.losses:
-                jobs.append(job)
-                room -= job.rows
+    def _startable(self) -> Collection[Job]:
+        if not OFFENDERS.recent:
+            return self._queue
+        jobs, seconds = not_held_back(self._queue)
+        if seconds:
+            if self._release:
+                self._release.cancel()
+            self._release = self._loop.call_later(seconds + _TIMER_SECONDS, self._dispatch)
         return jobs
 
     async def _run(self, batch: Batch) -> None:

@@ -5,7 +5,7 @@ how long the last one took.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from time import perf_counter
 
 from modelet.budget import current_account
@@ -35,13 +35,27 @@ class LongBatch(Batch):
         worker: int,
         settings: Inference,
         row_seconds: float,
-        give_way: Callable[[Batch], Awaitable[None]],
+        give_way: Callable[["LongBatch"], Awaitable[None]],
     ) -> None:
         """`row_seconds` is what such rows last took. `give_way` runs a batch of others, if any."""
         super().__init__([job], worker)
         self.runs = 0
         self._settings, self._row_seconds, self._give_way = settings, row_seconds, give_way
         self._may_widen = may_size_runs(settings) and not job.losses
+
+    def lets_pass(self, waiting: Iterable[Job]) -> list[Job]:
+        """As many short requests as are expected to fit in the time that it has left to give.
+
+        Other long requests wait, as all would end later if they took turns with each other.
+        """
+        left, passing = self._settings.timeout_seconds * _GIVEN_SHARE - self.wait.seconds, []
+        for job in waiting:
+            if job.rows <= self._settings.max_batch_size:
+                row_seconds = self._row_seconds if job.key == self.key else job.guessed_row_seconds
+                if job.rows * row_seconds <= left:
+                    left -= job.rows * row_seconds
+                    passing.append(job)
+        return passing
 
     async def _outcomes(self, requests: Sequence[Tensors]) -> list[Outcome]:
         try:
@@ -70,8 +84,7 @@ class LongBatch(Batch):
             account.give_back(max(0, account.bytes - held - strings))
             if done == self.rows:
                 return whole
-            given, spent = self.wait.seconds, perf_counter() - self.started
-            if given <= min(spent / 2, self._settings.timeout_seconds * _GIVEN_SHARE):
+            if self.wait.seconds <= (perf_counter() - self.started) / 2:
                 await self._give_way(self)
 
     async def _run_turn(self, tensors: Tensors, start: int) -> tuple[range, Tensors]:

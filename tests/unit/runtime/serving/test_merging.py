@@ -156,11 +156,12 @@ def test_of_large_requests_that_share_a_call_a_failing_one_fails_alone(load):
     assert isinstance(refusal, InvalidRequest)
 
 
-def test_a_model_that_warmed_up_on_a_busy_machine_is_timed_again(load):
+@pytest.mark.parametrize("seconds", [1, 0], ids=["on a busy machine", "never"])
+def test_a_model_is_timed_again_on_a_large_request(load, seconds):
     model = load(identity("float", "[N, W]"))
-    model.signature("").batcher.seconds_per_value = 1
+    model.signature("").batcher.seconds_per_value = seconds
     at_once(model, ("", [np.ones((1, 2**15), np.float32)]))
-    assert model.signature("").batcher.seconds_per_value < 0.01
+    assert 0 < model.signature("").batcher.seconds_per_value < 0.01
 
 
 def merging_of(client):

@@ -100,12 +100,20 @@ async def test_short_requests_run_between_the_turns_and_long_ones_keep_their_ord
     assert model.calls == [0, -1, 64, 128, 1000, 1064]
 
 
-@pytest.mark.parametrize(("limit", "ahead"), [(1000, 6), (10, 3)])
-async def test_it_gives_others_little_more_than_a_tenth_of_its_time(model, limit, ahead):
+@pytest.mark.parametrize(("limit", "ahead"), [(1000, 6), (10, 2)])
+async def test_it_gives_others_at_most_a_tenth_of_its_time(model, limit, ahead):
     model = model(per_row=2**-7, timeoutSeconds=limit)
     long, *others = model.send(0, 640), *(model.send(-64 * n, 64) for n in range(1, 7))
     await asyncio.gather(long, *others)
     assert model.calls.index(576) == 9 + ahead
+
+
+async def test_one_that_would_end_in_time_is_not_made_late_by_a_batch_of_short_ones(model):
+    model = model(per_row=0.17)
+    long, *others = model.send(0, 128), *(model.send(-n) for n in range(1, 65))
+    await long
+    assert model.runs[:3] == [64, 17, 64]  # A tenth of 30 s.
+    await asyncio.gather(*others, return_exceptions=True)
 
 
 @pytest.mark.parametrize("leaver", [0, 1], ids=["long", "short"])
