@@ -10,7 +10,6 @@ import struct
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import NoReturn
 
 from benchmarks.errors import SetupError
 from benchmarks.paths import CACHE, SCRATCH
@@ -40,12 +39,13 @@ _SIOCGIFFLAGS, _SIOCSIFFLAGS, _IFF_UP = 0x8913, 0x8914, 1
 def enter(set_up: Callable[[], None]) -> None:
     """Calls `set_up` with the network, and starts this program again without. That one returns."""
     turn_telemetry_off()
-    if not is_inside():
+    if _INSIDE not in os.environ:
         check_machine()
-        take_lock()
+        _take_lock()
         set_up()
-        restart_inside()
-    settle_inside()
+        sys.stdout.flush()
+        os.execvpe(_UNSHARE[0], [*_UNSHARE, *sys.orig_argv], {**os.environ, _INSIDE: "1"})
+    _settle_inside()
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir(parents=True)
     for ending in (signal.SIGTERM, signal.SIGHUP):  # As exceptions, which stop the servers.
@@ -69,8 +69,8 @@ def check_machine() -> None:
         raise SetupError("No namespace could be made. Allow user namespaces, or run this as root.")
 
 
-def take_lock() -> None:
-    """Held until this process ends, through `restart_inside` too."""
+def _take_lock() -> None:
+    """Held until this process ends, through its restart too."""
     CACHE.mkdir(parents=True, exist_ok=True)
     lock = os.open(CACHE / "lock", os.O_CREAT | os.O_WRONLY, 0o644)
     os.set_inheritable(lock, True)
@@ -81,16 +81,7 @@ def take_lock() -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
 
 
-def is_inside() -> bool:
-    return _INSIDE in os.environ
-
-
-def restart_inside() -> NoReturn:
-    sys.stdout.flush()
-    os.execvpe(_UNSHARE[0], [*_UNSHARE, *sys.orig_argv], {**os.environ, _INSIDE: "1"})
-
-
-def settle_inside() -> None:
+def _settle_inside() -> None:
     # KServe listens on every address, and has no setting for that.
     with socket.socket() as control:
         for _, name in socket.if_nameindex():

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.errors import SetupError
-from benchmarks.paired import number as number
+from benchmarks.paired import number
 from benchmarks.plan import LIMIT, MODELET
 from benchmarks.rows import ALONE, BESIDE_PEERS
 from benchmarks.samples import Run
