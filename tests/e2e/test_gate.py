@@ -1,10 +1,15 @@
 """Good and bad changes, under steady load on new, kept-alive and gRPC connections."""
 
+import json
 import os
 
 import onnx
 import pytest
 
+from modelet.spec.group import REVISION_LABEL
+from modelet_operator.pods.state import as_ready_pod
+from modelet_operator.reconcile.relay import build_relay
+from modelet_operator.rollout.revisions import read_records
 from tests.e2e.harness.iris import EXAMPLE, RETRAINED, SWAPPED, a_model, under_load
 from tests.support.waiting import eventually
 
@@ -18,6 +23,16 @@ def with_renamed_output():
     return model.SerializeToString()
 
 
+def relayed_contract(namespace):
+    """The node enforces no NetworkPolicy, so this adds the container that the operator would."""
+    (pod,) = namespace.pods("iris")
+    path = f"/api/v1/namespaces/{namespace.name}/pods/{pod['metadata']['name']}"
+    pod["spec"]["ephemeralContainers"] = [build_relay(pod)]
+    del pod["metadata"]["resourceVersion"]
+    namespace.kubectl("replace", f"--raw={path}/ephemeralcontainers", "-f-", stdin=json.dumps(pod))
+    return eventually(lambda: as_ready_pod(*namespace.pods("iris")).contract, 120, interval=0.5)
+
+
 def test_good_rollouts_one_after_another_fail_no_request(namespace):
     models = [(EXAMPLE, RETRAINED)[number % 2] for number in range(ROLLOUTS + 1)]
     namespace.upload("models", {f"{n}.onnx": each.onnx for n, each in enumerate(models)})
@@ -27,7 +42,10 @@ def test_good_rollouts_one_after_another_fail_no_request(namespace):
         for number, model in enumerate(models[1:], 1):
             revisions[namespace.serve("iris", model=a_model(f"{number}.onnx"))] = model
         namespace.wait_until_only("iris", list(revisions)[-1])
+        relayed = relayed_contract(namespace)
 
+    records, _ = read_records(namespace.get("configmaps", f"--selector={REVISION_LABEL}")["items"])
+    assert relayed == records[list(revisions)[-1]].contract
     assert len(revisions) == ROLLOUTS + 1
     eventually(lambda: len(namespace.deployments()) == 2)
 

@@ -46,6 +46,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch]
+  # Where a pod's admin port is out of reach, a container reads its contract from the inside.
+  - apiGroups: [""]
+    resources: [pods/ephemeralcontainers]
+    verbs: [patch]
   # A pod gets no built-in request where a LimitRange has a default.
   - apiGroups: [""]
     resources: [limitranges]

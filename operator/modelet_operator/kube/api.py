@@ -15,7 +15,7 @@ import aiohttp
 from pydantic_core import from_json, to_json
 
 from modelet_operator import metrics
-from modelet_operator.kube.kinds import FIELD_MANAGER, Key, Kind, Manifest
+from modelet_operator.kube.kinds import FIELD_MANAGER, POD, Key, Kind, Manifest
 
 _TIMEOUT_SECONDS = 30.0
 _WATCH_GRACE_SECONDS = 10
@@ -141,6 +141,12 @@ class Api:
     async def scale(self, kind: Kind, key: Key, *, replicas: int) -> None:
         path, patch = f"{kind.path(*key)}/scale", to_json({"spec": {"replicas": replicas}})
         await self._write("PATCH", kind, path, patch, content_type="application/merge-patch+json")
+
+    async def add_ephemeral_container(self, pod: Manifest, container: Manifest) -> None:
+        path = f"{_path_of(POD, pod)}/ephemeralcontainers"
+        patch = to_json({"spec": {"ephemeralContainers": [container]}})
+        content_type = "application/strategic-merge-patch+json"
+        await self._write("PATCH", POD, path, patch, content_type=content_type)
 
     async def replace(self, kind: Kind, manifest: Manifest) -> Manifest:
         """Fails with a conflict if the object has changed since it was read."""

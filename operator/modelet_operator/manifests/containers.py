@@ -13,7 +13,8 @@ from modelet_operator.kube.kinds import Manifest
 
 FETCH_CONTAINER = "fetch"
 SERVER_CONTAINER = "server"
-OUR_CONTAINERS = (FETCH_CONTAINER, SERVER_CONTAINER)
+RELAY_CONTAINER = "modelet-contract"
+OUR_CONTAINERS = (FETCH_CONTAINER, SERVER_CONTAINER, RELAY_CONTAINER)
 SERVER_PORTS = {
     pod_api.HTTP_PORT_NAME: pod_api.HTTP_PORT,
     pod_api.GRPC_PORT_NAME: pod_api.GRPC_PORT,

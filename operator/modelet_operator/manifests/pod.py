@@ -127,8 +127,7 @@ def _container(name: str, spec: Spec, mounts: list[Manifest], defaults: PodDefau
         resources["limits"] = {**spec.resources.limits, spec.gpu.resource_name: spec.gpu.count}
     env, has_private_log = spec.pod.env, False
     if name == FETCH_CONTAINER:
-        if not any(each.get("name") == pod_api.CONTRACT_SOURCE_VARIABLE for each in env):
-            env = [*env, _CONTRACT_FROM_SERVER]
+        env = [*env, _CONTRACT_FROM_SERVER]
     else:
         env = [each for each in env if not is_index_variable(str(each.get("name")))]
         # The message goes to the status, and the log has the text of what the user's code raised.

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from modelet.spec.pod_api import Fetched, Pin
+from modelet.spec.pod_api import Fetched, Pin, Relayed
 from modelet_operator.kube.kinds import Manifest, condition_of
 from modelet_operator.manifests.containers import (
     FETCH_CONTAINER,
+    RELAY_CONTAINER,
     SERVER_CONTAINER,
     field_of,
     is_sidecar,
@@ -30,8 +31,10 @@ class ReadyPod(NamedTuple):
     """In cores. One for which nobody chose a request is measured against a whole core."""
     is_report_cut_off: bool = False
     contract_in_status: bool = False
-    """Whether its /status has the contract. If so, `was_asked` tells whether a read was tried."""
-    was_asked: bool = False
+    relay: Literal["running", "ended"] | None = None
+    """The container that reads that contract from inside the pod, if it was given one."""
+    is_given_up_on: bool = False
+    """Whether it has been asked for that contract for long enough."""
 
 
 def is_live(pod: Manifest) -> bool:
@@ -47,15 +50,21 @@ def is_ready(pod: Manifest) -> bool:
 def as_ready_pod(pod: Manifest) -> ReadyPod:
     fetched = _last_words(pod, FETCH_CONTAINER)
     report = Fetched.decode(fetched) or Fetched(digests=[])
+    relay = _state(pod, "ephemeralContainerStatuses", RELAY_CONTAINER).get("terminated", {})
+    relayed = Relayed.decode(relay.get("message", ""))
+    has_relay = any(
+        e["name"] == RELAY_CONTAINER for e in pod["spec"].get("ephemeralContainers", ())
+    )
     return ReadyPod(
         pod["metadata"]["name"],
         pod["status"].get("podIP"),
         tuple(report.digests),
         report.pin,
-        report.contract,
+        relayed.contract if relayed else report.contract,
         _cpu_request(pod) or 1,
         Fetched.is_cut_off(fetched),
         report.contract_in_status,
+        "ended" if relay else "running" if has_relay else None,
     )
 
 
@@ -112,7 +121,11 @@ def _last_words(pod: Manifest, container: str) -> str:
 
 
 def _init_state(pod: Manifest, container: str) -> Manifest:
-    containers = pod["status"].get("initContainerStatuses", [])
+    return _state(pod, "initContainerStatuses", container)
+
+
+def _state(pod: Manifest, statuses: str, container: str) -> Manifest:
+    containers = pod["status"].get(statuses, [])
     return next((e.get("state", {}) for e in containers if e["name"] == container), {})
 
 

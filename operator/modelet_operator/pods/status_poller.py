@@ -1,7 +1,8 @@
 """Reads `/status` from pods in the background, so that no reconcile waits for one."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from modelet_operator.pods.report import (
 from modelet_operator.pods.state import ReadyPod
 
 MAX_PODS = 32
+# How long a pod has to give its contract, by way of a relay if need be.
+CONTRACT_SECONDS = 30
 
 _CONCURRENT_READS = 16
 
@@ -31,6 +34,7 @@ class _Target(NamedTuple):
     pod: str
     address: str
     revision: str
+    has_contract: bool
 
 
 @dataclass
@@ -40,6 +44,7 @@ class _Polled:
     missed: set[_Target] = field(default_factory=set)
     verdicts: dict[str, Verdicts] = field(default_factory=dict)
     contracts: dict[str, str | None] = field(default_factory=dict)
+    silent_since: dict[str, float] = field(default_factory=dict)
 
 
 class _Answer(NamedTuple):
@@ -88,8 +93,12 @@ class StatusPoller:
         return self._polled[key].verdicts if key in self._polled else {}
 
     def contracts(self, key: Key) -> Mapping[str, str | None]:
-        """By the name of each pod that was asked. None for one that gave none."""
+        """By the name of the pod. None for one that gave none in `CONTRACT_SECONDS`."""
         return self._polled[key].contracts if key in self._polled else {}
+
+    def silent(self, key: Key) -> Collection[str]:
+        """The pods that have a contract, and did not give it when they were asked."""
+        return self._polled[key].silent_since if key in self._polled else ()
 
     def forget(self, key: Key) -> None:
         self._polled.pop(key, None)
@@ -103,9 +112,14 @@ class StatusPoller:
             return None
         found = await asyncio.gather(*map(self._read, targets))
         readings, verdicts = {}, dict[str, Verdicts]()
-        contracts = {}
+        contracts, silent_since, now = dict[str, str | None](), {}, time.monotonic()
         for target, (reading, own, contract) in zip(targets, found, strict=True):
-            contracts[target.pod] = contract or polled.contracts.get(target.pod)
+            if known := contract or polled.contracts.get(target.pod):
+                contracts[target.pod] = known
+            elif target.has_contract:
+                since = silent_since[target.pod] = polled.silent_since.get(target.pod, now)
+                if now - since >= CONTRACT_SECONDS:
+                    contracts[target.pod] = None
             readings[target] = reading
             verdicts[target.revision] = merge_verdicts(verdicts.get(target.revision, {}), own)
         missed = {target for target in targets if isinstance(readings[target], Unreachable)}
@@ -115,9 +129,13 @@ class StatusPoller:
                     readings[target] = with_failures_kept(reading, earlier)
                 elif target not in polled.missed:
                     readings[target] = earlier  # A busy pod may miss one.
-        changed = (readings, verdicts) != (polled.readings, polled.verdicts)
+        changed = (readings, verdicts, contracts) != (
+            polled.readings,
+            polled.verdicts,
+            polled.contracts,
+        )
         polled.readings, polled.missed, polled.verdicts = readings, missed, verdicts
-        polled.contracts = contracts  # They change only with the readings.
+        polled.contracts, polled.silent_since = contracts, silent_since
         if changed:
             self._on_change(key)
         return self._interval
@@ -133,4 +151,5 @@ class StatusPoller:
 
 
 def _targets(revision: str, pods: Sequence[ReadyPod]) -> list[_Target]:
-    return [_Target(each.name, each.address, revision) for each in pods if each.address][:MAX_PODS]
+    every = [_Target(e.name, e.address, revision, e.contract_in_status) for e in pods if e.address]
+    return every[:MAX_PODS]

@@ -30,6 +30,7 @@ from modelet_operator.reconcile.apply import (
 from modelet_operator.reconcile.children import Children, Snapshot, Stale
 from modelet_operator.reconcile.exposure import write_exposure
 from modelet_operator.reconcile.read import Observed, from_cache, read_directly, read_revisions
+from modelet_operator.reconcile.relay import write_relays
 from modelet_operator.reconcile.report import report
 from modelet_operator.reconcile.validate import SpecValidator, ValidatedSpec
 from modelet_operator.rollout.canary import CanaryPlan, plan_split
@@ -132,6 +133,7 @@ class Reconciler:
         others = [(each.id, each.ready_pods) for each in every if _has_more_to_tell(each)]
         readings = self.status_poller.follow(key, *size.pods_to_poll(plan), others=others)
         if not observed.unreadable:
+            await write_relays(self.api, pods, every, silent=self.status_poller.silent(key))
             problems += await write_activator_slice(
                 key, children, size, plan.serving, readings or {}, ports=self.ports, now=now
             )

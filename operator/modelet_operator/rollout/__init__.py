@@ -29,7 +29,7 @@ follows from the fields of the revision's `Record` that are in brackets.
 - A candidate has one pod, or all of them if no other revision has any. It has none while it is
   `blocked_by` a missing ConfigMap, or a contract that has yet to be read. Once the spec asks for
   another, it is outgoing, refused or not.
-- It is promoted only once a pod has been asked for its contract, whether or not that answered.
+- It is promoted only once its contract has been read, or a pod has failed to give it in time.
 - A refused revision is tried again after 10 s, doubling to 5 minutes. A refusal is final if a try
   costs a serving pod: under ReplaceFirst, or with a higher priority.
 - The revision that is stepping up or rolled out is the serving one. Outgoing revisions shrink as it

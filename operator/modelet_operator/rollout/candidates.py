@@ -56,8 +56,9 @@ def _unread_contract(baseline: Revision, candidate: Revision) -> Problem:
     return Problem(
         "ContractUnread",
         f"Revision {candidate.id} must keep the contract of revision {baseline.id}, which no pod "
-        f"has given yet. Let the operator reach port {ADMIN_PORT} of a ready one. To go on "
-        f'unchecked, set spec.rollout.acceptBreakingRevision: "{candidate.id}".',
+        f"has given yet. Let the operator reach port {ADMIN_PORT} of a ready one, or add an "
+        "ephemeral container to one. To go on unchecked, "
+        f'set spec.rollout.acceptBreakingRevision: "{candidate.id}".',
     )
 
 

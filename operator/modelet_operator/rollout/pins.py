@@ -46,7 +46,7 @@ def _with_contract(record: Record, pods: Iterable[ReadyPod]) -> Record:
 def with_contracts(revision: Revision, read: Mapping[str, str | None]) -> Revision:
     """`read` has what came of asking each pod for its /status."""
     pods = (
-        pod._replace(contract=pod.contract or read[pod.name], was_asked=True)
+        pod._replace(contract=pod.contract or read[pod.name], is_given_up_on=not read[pod.name])
         if pod.contract_in_status and pod.name in read
         else pod
         for pod in revision.ready_pods

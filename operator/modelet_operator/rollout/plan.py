@@ -157,7 +157,8 @@ def _promote_if_ready(revision: Revision, revisions: Mapping[str, Revision]) -> 
     latest = max([0, *(entry.record.promotion for entry in revisions.values())])
     if not revision.confirmed or 0 < revision.record.promotion == latest:
         return revision
-    if revision.record.contract_unread and not any(pod.was_asked for pod in revision.ready_pods):
+    is_hopeless = any(pod.is_given_up_on or pod.relay == "ended" for pod in revision.ready_pods)
+    if revision.record.contract_unread and not is_hopeless:
         return revision  # A sleeping service's pod is stopped on promotion.
     # Its refusal stays until it is rolled out, so that a demotion goes on with the back-off.
     returned = revision.record.returned or revision.record.rolled_out

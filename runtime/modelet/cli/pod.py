@@ -3,8 +3,9 @@
 import json
 import logging
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, TypeVar
@@ -14,7 +15,6 @@ import typer
 from modelet.errors import CheckFailed, InvalidSignature, InvalidSpec, ModelLoadFailed, StartupError
 from modelet.heap import importing
 from modelet.limits import LIMITS
-from modelet.logs import choice
 from modelet.spec import pod_api
 from modelet.spec.base import Schema
 from modelet.storage import fetch_into, fetched_root, verify
@@ -69,8 +69,8 @@ def fetch() -> None:
 
             stage_records(sources, settings.pipelines, _records_folder())
         may_load = not _runs_code_to_load(settings)
-        source = choice(pod_api.CONTRACT_SOURCE_VARIABLE, ("fetch", "server"), "fetch")
-        in_status, records_contract = source == "server", source == "fetch" and not given
+        in_status = os.environ.get(pod_api.CONTRACT_SOURCE_VARIABLE) == "server"
+        records_contract = not (in_status or given)
         oldest = given.oldest if given else None
         seeks_fallbacks = may_fall_back(sources) and oldest is None
         contract, passed = None, set[tuple[str, int]]()
@@ -155,6 +155,23 @@ def serve() -> None:
             # Which would be the real cause.
             require_pinned(pin, pin_of(sources, [], packages=packages), sources)
             raise
+
+
+@app.command()
+def relay() -> None:
+    """An ephemeral container: report the server's contract, which the operator cannot reach."""
+    from http.client import HTTPConnection, HTTPException
+
+    while True:  # It is never started again, and the server may be restarting.
+        with closing(HTTPConnection("127.0.0.1", pod_api.ADMIN_PORT, timeout=10)) as server:
+            try:
+                server.request("GET", "/status")
+                status = json.load(server.getresponse())
+                break
+            except (OSError, HTTPException) as error:
+                logger.warning("The server does not answer yet: %s", error)
+        time.sleep(1)
+    _report(pod_api.Relayed(contract=status["contract"]))
 
 
 def _install_packages(settings: pod_api.PodSettings, pin: pod_api.Pin | None) -> "Packages | None":

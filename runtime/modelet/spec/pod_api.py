@@ -26,6 +26,7 @@ from modelet.spec.uri import ClaimUri, ConfigMapUri
 
 FETCH_COMMAND = ("modelet", "pod", "fetch")
 SERVE_COMMAND = ("modelet", "pod", "serve")
+RELAY_COMMAND = ("modelet", "pod", "relay")
 
 HTTP_PORT = 8080
 GRPC_PORT = 8081
@@ -67,7 +68,7 @@ REGION_VARIABLES = {
     "MODELET_AWS_REGION": "AWS_REGION",
     "MODELET_AWS_DEFAULT_REGION": "AWS_DEFAULT_REGION",
 }
-# Who gives the operator the contract: "server", in its /status, or else "fetch", in its report.
+# "server" from an operator that reads the contract from /status. Any other needs it in `Fetched`.
 CONTRACT_SOURCE_VARIABLE = "MODELET_CONTRACT_SOURCE"
 TERMINATION_LOG = PurePosixPath("/dev/termination-log")
 
@@ -292,6 +293,12 @@ class Fetched(Report):
         newest = self.pin.newest if self.pin.locators or self.pin.oldest is not None else {}
         less = self.pin.model_copy(update={"locators": [], "oldest": oldest, "newest": newest})
         return encoded if less == self.pin else self.model_copy(update={"pin": less})._shortened()
+
+
+class Relayed(Report):
+    """From the container that reads /status for an operator that cannot reach it."""
+
+    contract: str
 
 
 class Failure(Report):

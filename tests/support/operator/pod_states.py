@@ -1,6 +1,6 @@
 """Pod statuses as a kubelet writes them, with the reports that the runtime really sends."""
 
-from modelet.spec.pod_api import Failure, Fetched
+from modelet.spec.pod_api import Failure, Fetched, Relayed
 
 DIGEST = "sha256:" + "ab" * 32
 # So that a pod counts as having stayed ready, with no wait.
@@ -11,6 +11,14 @@ def ready(digest=DIGEST, **fetched):
     """`fetched` has the pin and the contract, if the pod reports them."""
     server = _container("server", running={}, started=True)
     return _status("Running", _fetched(digest, **fetched), server, True)
+
+
+def relayed(name, contract):
+    """Without a contract, the container has failed."""
+    ended = _exit(1, "Error", "")
+    if contract:
+        ended = _exit(0, "Completed", Relayed(contract=contract).encode().decode())
+    return {"ephemeralContainerStatuses": [_container(name, terminated=ended)]}
 
 
 def fetching():

@@ -3,7 +3,7 @@
 import json
 
 from modelet.server.status import status_document
-from modelet.spec.pod_api import Pin, RevisionConfig
+from modelet.spec.pod_api import RELAY_COMMAND, Pin, RevisionConfig
 from tests.support.models import constant, write_model
 from tests.support.operator import pod_states
 from tests.support.operator.admin_port import a_document, as_json, hang_up
@@ -59,10 +59,42 @@ def test_a_break_is_refused_until_it_is_accepted_and_going_back_is_not_checked(n
     assert namespace.sizes() == {old: 1, new: 1}
 
 
-def test_a_change_waits_until_the_contract_has_been_read_from_a_server(namespace, start_pod):
-    old, answers = namespace.apply(a_service()), []
-    fetched = {"pin": OLD["pin"], "contract_in_status": True}
-    start_pod(old, lambda: answers[0] if answers else hang_up(), **fetched)
+def out_of_reach(namespace, start_pod, answer=hang_up):
+    """A first revision, and its pod once that has been given a container for its contract."""
+    old = namespace.apply(a_service())
+    start_pod(old, answer, pin=OLD["pin"], contract_in_status=True)
+    (pod,) = eventually(
+        lambda: [each for each in namespace.list("pods") if each["spec"].get("ephemeralContainers")]
+    )
+    return old, pod
+
+
+def test_a_pod_that_is_out_of_reach_relays_the_contract_that_the_next_revision_must_keep(
+    namespace, start_pod
+):
+    old, pod = out_of_reach(namespace, start_pod)
+    (relay,), (server,) = pod["spec"]["ephemeralContainers"], pod["spec"]["containers"]
+    assert (relay["image"], tuple(relay["command"])) == (server["image"], RELAY_COMMAND)
+    assert not {"env", "envFrom", "volumeMounts"} & relay.keys()
+    assert "servingRevision" not in namespace.status()
+
+    namespace.report(pod, pod_states.relayed(relay["name"], "old contract"))
+    namespace.wait_for("Ready", "True")
+    new = namespace.apply(a_service(uri=NEXT))
+
+    namespace.wait_for_sizes({old: 1, new: 1})
+    keep = revision_config(namespace, new).keep
+    assert (keep.revision, keep.contract) == (old, "old contract")
+    (own,) = namespace.list("pods", f"{REVISION}={old}")
+    assert own["metadata"]["uid"] == pod["metadata"]["uid"]
+
+
+def test_a_change_waits_while_neither_the_server_nor_a_relay_gives_the_contract(
+    namespace, start_pod
+):
+    answers = []
+    old, pod = out_of_reach(namespace, start_pod, lambda: answers[0] if answers else hang_up())
+    namespace.report(pod, pod_states.relayed(pod["spec"]["ephemeralContainers"][0]["name"], None))
     namespace.wait_for("Ready", "True")
 
     namespace.api.patch(

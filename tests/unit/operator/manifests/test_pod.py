@@ -197,13 +197,9 @@ def test_every_field_of_pod_reaches_the_template():
         assert volume_at(pod, container, "/tmp")["emptyDir"] == {"medium": "Memory"}
 
 
-def test_the_contract_comes_from_the_server_unless_the_resource_says_otherwise():
-    def source(**pod):
-        (fetch,) = template(pod=pod)["spec"]["initContainers"]
-        return [each["value"] for each in fetch["env"] if each["name"] == SOURCE]
-
-    assert source() == ["server"]
-    assert source(env=[{"name": SOURCE, "value": "fetch"}]) == ["fetch"]
+def test_the_init_container_is_told_that_the_contract_comes_from_the_server():
+    (fetch,) = template()["spec"]["initContainers"]
+    assert {"name": SOURCE, "value": "server"} in fetch["env"]
 
 
 def test_settings_too_large_for_a_pod_are_refused_with_a_way_out():

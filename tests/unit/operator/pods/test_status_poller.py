@@ -7,6 +7,7 @@ import pytest
 from modelet.spec.pod_api import MAX_CONTRACT_BYTES
 from modelet.spec.replay import Verdict
 from modelet_operator.kube.kinds import Key
+from modelet_operator.pods import status_poller
 from modelet_operator.pods.admin_port import MAX_REPLY_MIB, Unreachable, open_session
 from modelet_operator.pods.state import ReadyPod
 from modelet_operator.pods.status_poller import MAX_PODS, StatusPoller
@@ -157,11 +158,15 @@ def test_another_revisions_pods_are_read_for_their_verdicts_alone():
     assert verdicts == {"r": {}, "canary": {"m": [Verdict(**verdict)]}, "gone": {}}
 
 
-def test_a_contract_counts_only_from_a_pod_of_the_revision_and_within_its_bound():
+def test_a_contract_counts_only_from_a_pod_of_the_revision_and_within_its_bound(monkeypatch):
     async def follow(pods):
         async with polling() as (poller, changes):
-            poller.follow(KEY, "r", pods)
+            poller.follow(KEY, "r", [each._replace(contract_in_status=True) for each in pods])
             assert poller.contracts(KEY) == {}
+            await changes.get()
+            assert poller.contracts(KEY) == {"pod-0": "packed"}
+            assert set(poller.silent(KEY)) == {"pod-1", "pod-2", "pod-3"}
+            monkeypatch.setattr(status_poller, "CONTRACT_SECONDS", 0)
             await changes.get()
             return poller.contracts(KEY)
 

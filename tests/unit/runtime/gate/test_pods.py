@@ -254,7 +254,7 @@ def test_a_later_pod_installs_the_versions_that_the_first_got(start, volume, ind
 
 
 def test_packages_run_only_in_the_servers_workers(start, volume, index, tmp_path, monkeypatch):
-    monkeypatch.setenv(pod_api.CONTRACT_SOURCE_VARIABLE, "fetch")
+    monkeypatch.delenv(pod_api.CONTRACT_SOURCE_VARIABLE)
     ran = tmp_path / "ran"
     seen = "os.getpid(), 'UV_DEFAULT_INDEX' in os.environ"
     note = f"import os; print({seen}, file=open({str(ran)!r}, 'a'))"
@@ -282,7 +282,7 @@ def test_packages_run_only_in_the_servers_workers(start, volume, index, tmp_path
 def test_a_models_code_runs_only_after_the_fetch(
     start, volume, tmp_path, monkeypatch, name, content, model
 ):
-    monkeypatch.setenv(pod_api.CONTRACT_SOURCE_VARIABLE, "fetch")
+    monkeypatch.delenv(pod_api.CONTRACT_SOURCE_VARIABLE)
     ran, after_the_fetch = tmp_path / "ran", []
     start_of_pickle = b"\x80\x02" if name.endswith("pkl") else b""
     write_files(volume, {name: start_of_pickle + content.format(ran).encode()})
