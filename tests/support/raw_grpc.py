@@ -12,11 +12,8 @@ _FRAME_BYTES, _FIRST_WINDOW = 2**14, 2**16 - 1
 
 class RawGrpc:
     def __init__(self, address):
-        """Or a socket that is connected."""
-        self._socket = address
-        if isinstance(address, str):
-            host, _, port = address.rpartition(":")
-            self._socket = socket.create_connection((host, int(port)), timeout=30)
+        host, _, port = address.rpartition(":")
+        self._socket = socket.create_connection((host, int(port)), timeout=30)
         self._replies = self._socket.makefile("rb")
         self._windows = defaultdict(lambda: _FIRST_WINDOW)
         self._windows[0] = _FIRST_WINDOW

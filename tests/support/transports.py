@@ -35,11 +35,9 @@ async def calling(respond, request):
 
 def arrived(message):
     """The stream of a call whose message is here."""
-
-    async def receive():
-        return {"type": "http.request", "body": PREFIX.pack(0, len(message)) + message}
-
-    return Stream(receive, "127.0.0.1")
+    stream = Stream("127.0.0.1")
+    stream.feed(PREFIX.pack(0, len(message)) + message, True)
+    return stream
 
 
 async def start_grpc(*, revision=None, connection_seconds=None):

@@ -66,7 +66,7 @@ async def ours(server_tls=None, client_tls=None):
         GrpcServer([PATH], respond),
         socket.create_server(("127.0.0.1", 0)),
     )
-    peer.channel, peer.relays = channel_to(listener, client_tls), server._relays
+    peer.channel, peer.connections = channel_to(listener, client_tls), server._connections
     await server.start(listener, server_tls)
     try:
         yield peer
@@ -215,13 +215,13 @@ async def test_each_call_runs_once_while_connections_age_and_old_ones_are_closed
                 body = b"%d %d" % (caller, count)
                 assert (await call(peer.channel, body)).body == body
                 if caller == 0 and count % 10 == 0:
-                    retired.extend(peer.relays.current)
+                    retired.extend(peer.connections.current)
                     retired[-1].retire()
 
         await asyncio.gather(*map(keep_calling, range(20)))
         assert peer.ran.total() == len(peer.ran) == 600
         assert len(set(retired)) == 3
-        await until(lambda: set(retired).isdisjoint(list(peer.relays.open.values())))
+        await until(lambda: set(retired).isdisjoint(list(peer.connections.open)))
 
 
 async def test_a_crowd_is_not_held_back_and_its_leaving_costs_no_other_call():

@@ -154,27 +154,3 @@ def test_reflection_answers_under_both_names(version):
             return [each async for each in channel.stream_stream(path)(iter([asked] * 2))]
 
     assert [b"test.Service" in each for each in asyncio.run(run())] == [True, True]
-
-
-def test_a_process_that_goes_straight_to_h2corn_is_not_answered():
-    calls = []
-
-    async def note(call):
-        calls.append(call)
-        return b""
-
-    def go_straight(engine):
-        with engine.connect() as direct:
-            direct.settimeout(60)
-            direct.sendall(b"PROXY TCP6 ::1 ::1 1 1\r\n")
-            with RawGrpc(direct) as caller:
-                caller.call(PATH, b"")
-                caller.read_until(lambda: caller.answered)
-
-    async def run():
-        async with serving(note) as (server, channel):
-            await channel.unary_unary(PATH)(b"")
-            await asyncio.to_thread(go_straight, server._engine)
-
-    asyncio.run(run())
-    assert len(calls) == 1

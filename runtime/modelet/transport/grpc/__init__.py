@@ -1,1 +1,1 @@
-"""gRPC. The server leaves HTTP/2 to h2corn."""
+"""gRPC, both server and client. HTTP/2 is left to nghttp2."""

@@ -17,7 +17,7 @@ _WINDOW_BYTES = 2**24  # Every reply is read whole, so a narrower one would only
 _WRITE_BYTES = 2**18
 # If all of a turn's left together, the two servers would take turns and never work at once.
 _REQUESTS_IN_A_WRITE = 16
-# Servers take many resets for an attack, and hang up on all calls: ours does after 200. Any running
+# Some servers take a few hundred resets for an attack, and hang up on all calls. Any running
 # call may yet be cancelled, so a connection's running and cancelled calls stay within this.
 _MOST_RESETS = 128
 # Far above what a server lets in, as one block over the limit would end the connection for all.

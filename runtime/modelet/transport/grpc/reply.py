@@ -1,21 +1,25 @@
-"""The reply to a gRPC call, as ASGI's messages."""
+"""The reply to a gRPC call, until its caller has taken all of it or has gone."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 from urllib.parse import quote
 
+import ngh2
+
+from modelet.budget import REQUEST_BYTES, Account
 from modelet.transport.grpc.call import GrpcCall, Metadata, StatusCode
-from modelet.transport.grpc.stream import ENCODINGS, PREFIX
+from modelet.transport.grpc.stream import ENCODINGS, PREFIX, Stream
 
-Message = dict[str, Any]
-Send = Callable[[Message], Awaitable[None]]
-
+# A longer message counts towards the budget until it has been written.
+_SHORT_BYTES = 2**10
+# By default a reply would hold up those of all later calls, however long it is.
+_IN_TURNS = ngh2.Priority(urgency=4, incremental=True)
 # Errors travel in trailers, which clients refuse beyond 8 KiB once percent-encoded.
 _MAX_ERROR_BYTES = 1024
 _UNESCAPED = bytes(range(0x20, 0x7F)).replace(b"%", b"")
 _NUMBERS = {code: b"%d" % number for number, code in enumerate(StatusCode)}
-_CONTENT_TYPE = b"content-type", b"application/grpc"
+_HEAD = (b":status", b"200"), (b"content-type", b"application/grpc")
 _ACCEPTED = b"grpc-accept-encoding", b",".join((b"identity", *ENCODINGS))
 # Another server's reply has these too.
 _OWN = {
@@ -24,42 +28,107 @@ _OWN = {
 }
 
 
+class Reply:
+    __slots__ = (
+        "_http2", "_id", "_is_begun", "_send", "_taken", "account", "call", "stream", "task",
+        "timer",
+    )  # fmt: skip
+
+    def __init__(
+        self, http2: ngh2.Connection, number: int, stream: Stream, send: Callable[["Reply"], None]
+    ) -> None:
+        """`send` is told when there is more to write."""
+        self._http2, self._id, self.stream, self._send = http2, number, stream, send
+        self._is_begun = False
+        self._taken: asyncio.Event | None = None
+        self.call: GrpcCall | None = None
+        self.task: asyncio.Task[None] | None = None
+        """These two are kept until the reply is whole, or the caller has gone."""
+        self.account: Account | None = None
+        self.timer: asyncio.TimerHandle | None = None
+        """Ends a caller that does not read."""
+
+    async def send(self, message: bytes) -> None:
+        """One of many. It waits for the caller to make room."""
+        self._add(message)
+        self._taken = taken = asyncio.Event()
+        self._send(self)
+        await taken.wait()
+
+    def end(self, message: bytes | None) -> None:
+        """With the call's status."""
+        if not (call := self.call):
+            return
+        if message is not None:
+            self._add(message)
+        status = _status(call.reply_status, call.reply_details, call.reply_trailers)
+        if self._is_begun:
+            self._http2.send_trailers(self._id, status)
+        else:  # With headers ahead of the status, a client's retry policy would not apply.
+            self._http2.send_response(self._id, (*_HEAD, _ACCEPTED, *status), end_stream=True)
+        self.call = self.task = None
+        self._send(self)
+
+    def turn_away(self, text: bytes) -> None:
+        """A request that is not gRPC."""
+        self._http2.send_response(self._id, [(b":status", b"400")])
+        self._http2.send_data(self._id, text, end_stream=True)
+        self.call = self.task = None
+        self._send(self)
+
+    def settle(self) -> bool:
+        """Whether none of it is left, once nghttp2 has written all that it can."""
+        if self._http2.queued_body_size(self._id):
+            return False
+        if self.timer:
+            self.timer.cancel()
+            self.timer = None
+        if not self.call:  # The caller is still sending, and need not.
+            self._http2.reset_stream(self._id, ngh2.ErrorCode.NO_ERROR)
+        elif self._taken:
+            self._taken.set()
+        return True
+
+    def close(self) -> None:
+        """Its stream has ended. Any work for it leaves the queue."""
+        if self.task:
+            self.task.cancel()
+            self.call = self.task = None
+        if self.timer:
+            self.timer.cancel()
+        if self.account:
+            self.account.close()
+
+    def _add(self, message: bytes) -> None:
+        http2, prefix = self._http2, PREFIX.pack(0, len(message))
+        if self.call and not self._is_begun:
+            self._is_begun = True
+            http2.send_response(self._id, _head(self.call.reply_headers))
+        if len(message) <= _SHORT_BYTES:
+            http2.send_data(self._id, prefix + message)
+            return
+        if self.account:
+            self.account.close()  # It counted the headers, or the message before.
+        self.account = Account()
+        self.account.add(len(message) + REQUEST_BYTES)
+        http2.set_stream_priority(self._id, _IN_TURNS, ignore_client_signal=True)
+        http2.send_data(self._id, prefix)
+        http2.send_data(self._id, message)
+
+
+# Most calls have the same ones as the call before.
 @lru_cache(maxsize=16)
-def head_and_tail(headers: Metadata, trailers: Metadata) -> tuple[Message, Message]:
-    """Of a call that succeeds. Most have the same ones as the call before."""
-    fields = [_CONTENT_TYPE, *_custom(headers)]
-    head = {"type": "http.response.start", "status": 200, "headers": fields, "trailers": True}
-    return head, tail(StatusCode.OK, "", trailers)
+def _head(headers: Metadata) -> Metadata:
+    return *_HEAD, *_custom(headers)
 
 
-def tail(code: StatusCode, details: str, trailers: Metadata) -> Message:
-    return {"type": "http.response.trailers", "headers": _status(code, details, trailers)}
-
-
-def data(content: bytes, *, is_last: bool) -> Message:
-    return {"type": "http.response.body", "body": content, "more_body": not is_last}
-
-
-async def send_message(send: Send, message: bytes) -> None:
-    """Unlike a short one, it is not copied."""
-    await send(data(PREFIX.pack(0, len(message)), is_last=False))
-    await send(data(message, is_last=False))
-
-
-async def send_status(send: Send, call: GrpcCall) -> None:
-    """With no message. No headers go ahead of it, or a client's retry policy would not apply."""
-    status = _status(call.reply_status, call.reply_details, call.reply_trailers)
-    fields = [_CONTENT_TYPE, _ACCEPTED, *status]
-    await send({"type": "http.response.start", "status": 200, "headers": fields})
-    await send(data(b"", is_last=True))
-
-
-def _status(code: StatusCode, details: str, trailers: Metadata) -> list[tuple[bytes, bytes]]:
+@lru_cache(maxsize=16)
+def _status(code: StatusCode, details: str, trailers: Metadata) -> Metadata:
     fields = [(b"grpc-status", _NUMBERS[code]), *_custom(trailers)]
     short = details.encode(errors="replace")[:_MAX_ERROR_BYTES].decode(errors="ignore")
     if text := quote(short, _UNESCAPED).strip():  # No value may begin or end with a space.
         fields.append((b"grpc-message", text.encode()))
-    return fields
+    return tuple(fields)
 
 
 def _custom(metadata: Metadata) -> list[tuple[bytes, bytes]]:

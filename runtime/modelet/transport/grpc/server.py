@@ -13,8 +13,7 @@ from ssl import SSLContext
 from modelet.limits import LIMITS
 from modelet.transport.grpc.application import Application, Respond
 from modelet.transport.grpc.call import GrpcCall
-from modelet.transport.grpc.engine import Engine
-from modelet.transport.grpc.relay import Relay, Relays
+from modelet.transport.grpc.connection import Connection, Connections
 from modelet.transport.grpc.services import StandardServices
 from modelet.transport.limits import HANDSHAKE_SECONDS
 
@@ -46,15 +45,16 @@ class GrpcServer:
         connections, and that many calls on one.
         """
         self._connection_seconds = connection_seconds
-        self._max_streams = max_held_calls or _CALLS_ON_A_CONNECTION
-        self._relays = Relays(max_held_calls or LIMITS.connections)
         self._standard = StandardServices(methods, is_ready)
-        self._application = Application(methods, respond, accepts, self._standard, self._relays)
-        self._engine: Engine | None = None
+        self._connections = Connections(
+            Application(methods, respond, accepts, self._standard).begin,
+            limit=max_held_calls or LIMITS.connections,
+            max_streams=max_held_calls or _CALLS_ON_A_CONNECTION,
+        )
 
     async def start(self, listener: socket, tls: SSLContext | None = None) -> None:
         self._listening = await asyncio.get_running_loop().create_server(
-            self._new_relay,
+            self._new_connection,
             sock=listener,
             backlog=_BACKLOG,
             ssl=tls,
@@ -72,18 +72,15 @@ class GrpcServer:
         self._listening.close()
         self._standard.draining.set()
         self._standard.stopping.set()
-        self._relays.retire()
+        self._connections.retire()
         # A caller that is held up may send calls before it reads that, and they are answered.
         await self._until_none_open(patience := min(grace, self._patience))
-        if engine := self._engine:
-            engine.stop()
-            for relay in list(self._relays.open.values()):
-                if not relay.has_spoken:  # h2corn would wait for it to.
-                    relay.abort()
-            await self._until_none_open(grace - patience)
-            for relay in list(self._relays.open.values()):
-                relay.abort()
-            await asyncio.wait([engine.serving])
+        for connection in list(self._connections.open):
+            connection.finish()
+        await self._until_none_open(grace - patience)
+        for connection in list(self._connections.open):
+            connection.abort()
+        await self._connections.none_open.wait()
 
     @property
     def _patience(self) -> float:
@@ -91,12 +88,9 @@ class GrpcServer:
 
     async def _until_none_open(self, seconds: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._relays.none_open.wait(), seconds)
+            await asyncio.wait_for(self._connections.none_open.wait(), seconds)
 
-    def _new_relay(self) -> Relay:
-        # It starts with the first connection, and stops if it runs out of descriptors.
-        if not self._engine or self._engine.serving.done():
-            self._engine = Engine(self._application.answer, max_streams=self._max_streams)
+    def _new_connection(self) -> Connection:
         # So that connections that were made together do not all move together.
         seconds = self._connection_seconds and self._connection_seconds * random.uniform(0.9, 1.1)
-        return Relay(self._relays, self._engine, seconds)
+        return Connection(self._connections, seconds)

@@ -1,19 +1,17 @@
-"""The messages of one gRPC call, as they arrive over ASGI."""
+"""The messages of one gRPC call, as they arrive."""
 
 import asyncio
 import re
 import struct
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 from modelet.budget import BUDGET, Account, no_room
-from modelet.errors import InvalidRequest, quoted
+from modelet.errors import InvalidRequest, TooLarge, quoted
 from modelet.limits import LIMITS
 from modelet.offload import PIECE_BYTES
 from modelet.transport import limits
 
-Receive = Callable[[], Awaitable[dict[str, Any]]]
 Room = Callable[[int], None]
 
 PREFIX = struct.Struct(">BI")
@@ -21,20 +19,30 @@ PREFIX = struct.Struct(">BI")
 SHORT_BYTES = 512
 """A probe is no longer than this, and is read however full the budget is."""
 ENCODINGS = (b"gzip", b"deflate")
+WINDOW_BYTES = 2**20
+"""What a connection may send in one turn of the loop, and so before its new calls are read."""
 
 _CALL_BYTES = 2**15
-_CUT_SHORT = "The call ended in the middle of its request message."
+# Of the messages that follow the one that is being read or answered.
+_AHEAD_BYTES = 2**13
 _TIMEOUT = re.compile(rb"(\d{1,10})([HMSmun])")
 _SECONDS = {b"H": 3600, b"M": 60, b"S": 1, b"m": 1e-3, b"u": 1e-6, b"n": 1e-9}
 
 
 class Stream:
-    __slots__ = ("_ahead", "_receive", "deadline", "is_compressed", "peer")
+    """Every call gets more window at once, so none can starve another. `read` bounds the memory."""
 
-    def __init__(self, receive: Receive, peer: str) -> None:
-        self._receive = receive
-        self._ahead = b""
-        """What has come beyond the last message."""
+    __slots__ = (
+        "_arrival", "_has_overflowed", "_is_whole", "_room", "_unread", "deadline", "is_compressed",
+        "peer",
+    )  # fmt: skip
+
+    def __init__(self, peer: str, *, is_whole: bool = False) -> None:
+        self._unread: bytes | bytearray = b""
+        self._room = 2 * WINDOW_BYTES
+        """Whatever comes while this much is unread is dropped."""
+        self._is_whole, self._has_overflowed = is_whole, False
+        self._arrival: asyncio.Future[None] | None = None
         self.peer = peer
         self.deadline: float | None = None
         """On the event loop's clock."""
@@ -46,71 +54,72 @@ class Stream:
             return None
         return max(0, self.deadline - asyncio.get_running_loop().time())
 
+    def feed(self, data: bytes, is_last: bool) -> None:
+        unread, self._is_whole = self._unread, is_last
+        if self._has_overflowed or (data and len(unread) > self._room):
+            self._has_overflowed = True
+        elif not unread:
+            self._unread = data
+        else:
+            self._unread = bytearray(unread) if type(unread) is bytes else unread
+            self._unread += data
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_result(None)
+
     async def read(self, expect: Room, arrive: Room | None = None) -> bytes | memoryview | None:
         """The next message as it came, or None if the caller has sent its last.
 
         `expect` is given its length before it is read, and `arrive` how much of it is here so far.
         Either may raise.
         """
-        waiting = None if self._ahead else self._receive()
-        if waiting and not hasattr(waiting, "cancel"):  # It is no future, so it needs no timer.
-            event, waiting = await waiting, None
-            if not (data := event.get("body") or _last_of(event)):
-                return None
-            if data.startswith(PREFIX.pack(0, length := max(0, len(data) - PREFIX.size))):
-                expect(length)
-                self.is_compressed = False
-                return data[PREFIX.size :]
-            self._ahead = data
+        data = self._unread
+        if type(data) is bytes and data.startswith(PREFIX.pack(0, max(0, len(data) - PREFIX.size))):
+            expect(len(data) - PREFIX.size)
+            self._unread, self._room, self.is_compressed = b"", _AHEAD_BYTES, False
+            return data[PREFIX.size :]
+        del data
         try:
             with open_call():
                 async with asyncio.timeout(LIMITS.transfer_seconds):
-                    if waiting and not await self._read_ahead(waiting):
-                        return None
                     return await self._read_in_pieces(expect, arrive)
-        except TimeoutError:
-            raise limits.too_slow() from None
+        except BaseException as error:
+            self._unread, self._has_overflowed = b"", True  # Its account is about to be closed.
+            if isinstance(error, TimeoutError):
+                raise limits.too_slow() from None
+            raise
 
-    async def wait_until_closed(self) -> None:
-        """That is once the whole reply has been written, or the caller has gone."""
-        while (await self._receive())["type"] != "http.disconnect":
-            pass
-
-    async def _read_in_pieces(self, expect: Room, arrive: Room | None) -> bytes | memoryview:
-        while len(self._ahead) < PREFIX.size:
-            if not await self._read_ahead(self._receive()):
-                raise InvalidRequest(_CUT_SHORT)
-        flag, length = PREFIX.unpack_from(self._ahead)
+    async def _read_in_pieces(self, expect: Room, arrive: Room | None) -> bytes | memoryview | None:
+        while len(self._unread) < PREFIX.size:
+            if self._is_whole and not (self._unread or self._has_overflowed):
+                return None
+            await self._more()
+        flag, length = PREFIX.unpack_from(self._unread)
         if flag > 1:
             raise InvalidRequest("The request does not begin as a gRPC message does.")
         expect(length)
-        self.is_compressed = bool(flag)
-        message, piece = bytearray(), self._ahead[PREFIX.size :]
+        self.is_compressed, end = bool(flag), PREFIX.size + length
+        self._room = end + _AHEAD_BYTES
         while True:
-            message += piece
             if arrive:
-                arrive(min(len(message), length))
-            if len(message) >= length:
+                arrive(min(len(self._unread), end) - PREFIX.size)
+            if len(self._unread) >= end:
                 break
-            event = await self._receive()
-            if not (piece := event.get("body") or _last_of(event)):
-                raise InvalidRequest(_CUT_SHORT)
-        self._ahead = bytes(message[length:])
-        del message[length:]
-        return bytes(message) if length <= PIECE_BYTES else memoryview(message)
+            await self._more()
+        data, self._room = self._unread, _AHEAD_BYTES
+        self._unread = data[end : end + _AHEAD_BYTES]
+        self._has_overflowed |= len(data) > end + _AHEAD_BYTES
+        if isinstance(data, bytearray):
+            del data[end:]
+        message = memoryview(data)[PREFIX.size : end]
+        return bytes(message) if length <= PIECE_BYTES else message
 
-    async def _read_ahead(self, waiting: Awaitable[dict[str, Any]]) -> bool:
-        """Whether there was more."""
-        event = await waiting
-        self._ahead += (data := event.get("body") or _last_of(event))
-        return bool(data)
-
-
-def _last_of(event: dict[str, Any]) -> bytes:
-    """h2corn gives an event with no bytes only at the end."""
-    if event["type"] == "http.disconnect":
-        raise asyncio.CancelledError  # As it would be a moment later.
-    return b""
+    async def _more(self) -> None:
+        if self._has_overflowed:
+            raise TooLarge("Too many messages were sent ahead. Read the replies first.")
+        if self._is_whole:
+            raise InvalidRequest("The call ended in the middle of its request message.")
+        self._arrival = asyncio.get_running_loop().create_future()
+        await self._arrival
 
 
 @contextmanager

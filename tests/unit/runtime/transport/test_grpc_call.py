@@ -12,7 +12,7 @@ from modelet.transport.grpc.stream import Stream
 
 def silent_call():
     call = GrpcCall("/s/m")
-    call.stream = Stream(asyncio.Future, "")
+    call.stream = Stream("")
     return call
 
 
@@ -39,14 +39,17 @@ def test_a_caller_that_leaves_is_not_taken_for_a_slow_one():
 
 
 def read(*pieces, encoding=b"identity"):
-    events = iter([*pieces, b""])
-
-    async def receive():
-        return {"type": "http.request", "body": next(events)}
-
     call = GrpcCall("/s/m", [(b"grpc-encoding", encoding)])
-    call.stream = Stream(receive, "")
-    asyncio.run(call.read_body())
+    call.stream = Stream("")
+
+    async def run():
+        reading = asyncio.create_task(call.read_body())
+        for piece in (*pieces, b""):
+            call.stream.feed(piece, not piece)
+            await asyncio.sleep(0)
+        await reading
+
+    asyncio.run(run())
     return call.body
 
 
