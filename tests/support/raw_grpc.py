@@ -1,11 +1,12 @@
-"""A gRPC caller that can stop in the middle of a message, and that never makes room for a reply."""
+"""A gRPC caller that can stop in the middle of a message, and that gives window only when told."""
 
 import socket
 import struct
 from collections import defaultdict
 
-_DATA, _HEADERS, _RESET, _SETTINGS, _GOAWAY, _WINDOW_UPDATE = 0, 1, 3, 4, 7, 8
+_DATA, _HEADERS, _RESET, _SETTINGS, _PING, _GOAWAY, _WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8
 _END_STREAM = _ACK = 1
+_CANCEL = 8
 _END_HEADERS = _STREAM_WINDOW = 4
 _FRAME_BYTES, _FIRST_WINDOW = 2**14, 2**16 - 1
 
@@ -21,6 +22,8 @@ class RawGrpc:
         self.refused = set()
         """The calls that the server was seen to end while they were sending."""
         self.answered = set()
+        self.reset = set()
+        self.pongs = 0
         self.goaways = []
         """The last stream that each names."""
         self._socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
@@ -55,6 +58,16 @@ class RawGrpc:
             rest = rest[count:]
         return stream
 
+    def cancel(self, stream):
+        self._send(_RESET, 0, stream, _CANCEL.to_bytes(4))
+
+    def ping(self):
+        self._send(_PING, 0, 0, bytes(8))
+
+    def make_room(self, stream, count):
+        """Stream 0 is the connection."""
+        self._send(_WINDOW_UPDATE, 0, stream, count.to_bytes(4))
+
     def read_until(self, is_so):
         while not is_so():
             self._read_frame()
@@ -76,7 +89,11 @@ class RawGrpc:
             self._send(_SETTINGS, _ACK, 0, b"")
         elif kind == _DATA:
             self.answered.add(stream)
+        elif kind == _PING:
+            self.pongs += 1
         elif kind == _GOAWAY:
             self.goaways.append(int.from_bytes(content[:4]))
         elif kind == _RESET or (kind == _HEADERS and flags & _END_STREAM):
             self.refused.add(stream)
+            if kind == _RESET:
+                self.reset.add(stream)

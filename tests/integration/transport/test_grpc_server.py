@@ -10,6 +10,8 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2
 
+from modelet.budget import BUDGET
+from modelet.limits import LIMITS
 from modelet.transport.grpc.call import StatusCode
 from modelet.transport.grpc.server import GrpcServer
 from tests.support.raw_grpc import RawGrpc
@@ -154,3 +156,101 @@ def test_reflection_answers_under_both_names(version):
             return [each async for each in channel.stream_stream(path)(iter([asked] * 2))]
 
     assert [b"test.Service" in each for each in asyncio.run(run())] == [True, True]
+
+
+def with_raw_caller(act, respond=echo):
+    def connect(address):
+        with RawGrpc(address) as caller:
+            return act(caller)
+
+    async def run():
+        async with serving(respond) as (server, _):
+            return await asyncio.to_thread(connect, server.address)
+
+    return asyncio.run(run())
+
+
+def test_no_number_of_cancellations_or_pings_ends_a_connection():
+    def act(caller):
+        for _ in range(3000):
+            caller.cancel(caller.call(PATH, b"", length=1))
+        for count in range(20):
+            caller.ping()
+            caller.read_until(lambda sent=count + 1: caller.pongs == sent)
+        last = caller.call(PATH, b"")
+        caller.read_until(lambda: last in caller.answered)
+        return caller.goaways
+
+    assert with_raw_caller(act) == []
+
+
+def test_a_long_reply_takes_no_window_from_a_short_one():
+    async def respond(call):
+        return bytes(int(await echo(call)))
+
+    def act(caller):
+        long = caller.call(PATH, b"1000000")
+        caller.make_room(long, 2**20)
+        caller.read_until(lambda: long in caller.answered)
+        short, refused = caller.call(PATH, b"10"), caller.call("/no/method", b"")
+        caller.read_until(lambda: refused in caller.refused)  # So the short one is waiting too.
+        caller.make_room(0, 15)
+        caller.read_until(lambda: short in caller.refused)
+        return short in caller.answered, long in caller.refused
+
+    assert with_raw_caller(act, respond) == (True, False)
+
+
+def test_a_refused_caller_is_told_to_stop_sending_after_its_status():
+    def act(caller):
+        stream = caller.call(PATH, b"", length=2**31)
+        caller.read_until(lambda: stream in caller.refused)
+        is_reset_first = stream in caller.reset
+        caller.read_until(lambda: stream in caller.reset)
+        return is_reset_first
+
+    assert not with_raw_caller(act)
+
+
+def test_long_metadata_counts_towards_the_budget_and_what_http2_forbids_fails():
+    async def weigh(call):
+        return b"%d" % BUDGET.bytes
+
+    async def run():
+        async with serving(weigh) as (_, channel):
+            send = channel.unary_unary(PATH)
+            before = int(await send(b""))
+            assert int(await send(b"", metadata=[("x", "x" * 50_000)])) > before + 50_000
+            assert await send(b"", metadata=[("x", "x ")]).code() is grpc.StatusCode.INTERNAL
+            assert int(await send(b"")) == before
+            many = [("x", "x" * 50_000)] * 3
+            assert await send(b"", metadata=many).code() is grpc.StatusCode.UNAVAILABLE
+
+    asyncio.run(run())
+
+
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
+
+
+@pytest.mark.parametrize(
+    ("sent", "end"),
+    [
+        (b"POST / HTTP/1.1\r\n\r\n" + bytes(2**20), b"only gRPC. HTTP has one of its own.\n"),
+        (PREFACE + b"\xff" * 100, b"\0\0\0\6too large frame size"),  # A GOAWAY.
+        (b"", b""),
+    ],
+    ids=["HTTP/1.1", "garbage", "silence"],
+)
+def test_a_connection_that_is_not_grpc_ends_cleanly(monkeypatch, sent, end):
+    monkeypatch.setattr(LIMITS, "transfer_seconds", 60 if sent else 0.01)
+
+    def send(address):
+        with socket.create_connection(address.split(":"), timeout=30) as caller:
+            caller.sendall(sent)
+            return b"".join(iter(lambda: caller.recv(2**16), b""))
+
+    async def run():
+        async with serving() as (server, _):
+            return await asyncio.to_thread(send, server.address)
+
+    assert asyncio.run(run()).endswith(end)

@@ -214,12 +214,9 @@ class Connection(asyncio.BufferedProtocol):
         data = self._http2.data_to_send(_WRITE_BYTES)
         self._transport.write(data)
         self._handle_events()
-        is_all = len(data) < _WRITE_BYTES
         for reply in list(self._unsent):
-            if is_all and reply.settle():
+            if reply.settle(self._drop_as_slow, is_all_written=len(data) < _WRITE_BYTES):
                 self._unsent.remove(reply)
-            elif not reply.timer:
-                reply.timer = self._loop.call_later(LIMITS.transfer_seconds, self._drop_as_slow)
         if not self._is_over and self._http2.want_write:
             self._write_soon()
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import ngh2
 
 from modelet.budget import REQUEST_BYTES, Account
+from modelet.limits import LIMITS
 from modelet.transport.grpc.call import GrpcCall, Metadata, StatusCode
 from modelet.transport.grpc.stream import ENCODINGS, PREFIX, Stream
 
@@ -30,8 +31,8 @@ _OWN = {
 
 class Reply:
     __slots__ = (
-        "_http2", "_id", "_is_begun", "_send", "_taken", "account", "call", "stream", "task",
-        "timer",
+        "_http2", "_id", "_is_begun", "_send", "_taken", "_timer", "account", "call", "stream",
+        "task",
     )  # fmt: skip
 
     def __init__(
@@ -41,12 +42,11 @@ class Reply:
         self._http2, self._id, self.stream, self._send = http2, number, stream, send
         self._is_begun = False
         self._taken: asyncio.Event | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self.call: GrpcCall | None = None
         self.task: asyncio.Task[None] | None = None
         """These two are kept until the reply is whole, or the caller has gone."""
         self.account: Account | None = None
-        self.timer: asyncio.TimerHandle | None = None
-        """Ends a caller that does not read."""
 
     async def send(self, message: bytes) -> None:
         """One of many. It waits for the caller to make room."""
@@ -66,27 +66,29 @@ class Reply:
             self._http2.send_trailers(self._id, status)
         else:  # With headers ahead of the status, a client's retry policy would not apply.
             self._http2.send_response(self._id, (*_HEAD, _ACCEPTED, *status), end_stream=True)
-        self.call = self.task = None
-        self._send(self)
+        self._finish()
 
     def turn_away(self, text: bytes) -> None:
         """A request that is not gRPC."""
         self._http2.send_response(self._id, [(b":status", b"400")])
         self._http2.send_data(self._id, text, end_stream=True)
-        self.call = self.task = None
-        self._send(self)
+        self._finish()
 
-    def settle(self) -> bool:
-        """Whether none of it is left, once nghttp2 has written all that it can."""
+    def settle(self, drop: Callable[[], None], *, is_all_written: bool) -> bool:
+        """After a write, whether it needs no other. `drop` ends a caller that does not read."""
         if self._http2.queued_body_size(self._id):
+            if not self._timer:
+                self._timer = asyncio.get_running_loop().call_later(LIMITS.transfer_seconds, drop)
             return False
-        if self.timer:
-            self.timer.cancel()
-            self.timer = None
-        if not self.call:  # The caller is still sending, and need not.
-            self._http2.reset_stream(self._id, ngh2.ErrorCode.NO_ERROR)
-        elif self._taken:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self.call and self._taken:
             self._taken.set()
+        elif is_all_written:  # The caller has its status, so it can stop sending.
+            self._http2.reset_stream(self._id, ngh2.ErrorCode.NO_ERROR)
+        else:
+            return False
         return True
 
     def close(self) -> None:
@@ -94,10 +96,15 @@ class Reply:
         if self.task:
             self.task.cancel()
             self.call = self.task = None
-        if self.timer:
-            self.timer.cancel()
+        if self._timer:
+            self._timer.cancel()
         if self.account:
             self.account.close()
+
+    def _finish(self) -> None:
+        self.call = self.task = None
+        self.stream.close()
+        self._send(self)
 
     def _add(self, message: bytes) -> None:
         http2, prefix = self._http2, PREFIX.pack(0, len(message))

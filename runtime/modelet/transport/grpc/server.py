@@ -80,7 +80,7 @@ class GrpcServer:
         await self._until_none_open(grace - patience)
         for connection in list(self._connections.open):
             connection.abort()
-        await self._connections.none_open.wait()
+        await self._until_none_open(_PATIENCE_SECONDS)
 
     @property
     def _patience(self) -> float:

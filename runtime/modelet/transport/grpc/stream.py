@@ -66,6 +66,10 @@ class Stream:
         if self._arrival and not self._arrival.done():
             self._arrival.set_result(None)
 
+    def close(self) -> None:
+        """No more is read or kept."""
+        self._unread, self._has_overflowed = b"", True
+
     async def read(self, expect: Room, arrive: Room | None = None) -> bytes | memoryview | None:
         """The next message as it came, or None if the caller has sent its last.
 
@@ -77,13 +81,13 @@ class Stream:
             expect(len(data) - PREFIX.size)
             self._unread, self._room, self.is_compressed = b"", _AHEAD_BYTES, False
             return data[PREFIX.size :]
-        del data
+        del data  # The wait may be long.
         try:
             with open_call():
                 async with asyncio.timeout(LIMITS.transfer_seconds):
                     return await self._read_in_pieces(expect, arrive)
         except BaseException as error:
-            self._unread, self._has_overflowed = b"", True  # Its account is about to be closed.
+            self.close()  # As its account is about to be.
             if isinstance(error, TimeoutError):
                 raise limits.too_slow() from None
             raise

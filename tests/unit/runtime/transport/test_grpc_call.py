@@ -74,3 +74,21 @@ def test_a_message_is_the_same_wherever_it_is_cut(cut):
 def test_what_is_no_message_is_refused(sent, error, text):
     with pytest.raises(error, match=text):
         read(sent)
+
+
+def test_only_so_many_messages_are_kept_ahead_of_the_one_that_is_answered():
+    stream, kept = Stream(""), []
+    message = b"\0\0\0\x03\xe8" + bytes(1000)
+
+    async def run():
+        stream.feed(message, False)
+        kept.append(await stream.read(int))
+        for count in range(100):
+            stream.feed(message, count == 99)
+        while True:
+            kept.append(await stream.read(int))
+
+    with pytest.raises(TooLarge, match="sent ahead"):
+        asyncio.run(run())
+    assert 5 < len(kept) < 20
+    assert set(kept) == {bytes(1000)}
