@@ -37,6 +37,8 @@ def main() -> None:
         app(prog_name="modelet")
     except ModeletError as error:
         sys.exit(f"Error: {printable_lines(str(error))}")
+    except KeyboardInterrupt:  # Among the imports. Typer does the same from then on.
+        sys.exit(128 + signal.SIGINT)
 
 
 def _start_log(command: str) -> None:

@@ -136,6 +136,22 @@ def test_a_python_model_gets_a_process_that_shares_nothing_with_the_server(start
     assert len(descendants(server.process.pid)) == 1
 
 
+def test_ctrl_c_among_the_first_imports_prints_no_traceback():
+    script = (
+        "import signal, sys\n"
+        "from modelet.cli import main\n"
+        "def interrupt(event, arguments):\n"
+        "    if event == 'import' and arguments[0] == 'typer':\n"
+        "        signal.default_int_handler(signal.SIGINT, None)\n"
+        "sys.addaudithook(interrupt)\n"
+        "main()\n"
+    )
+
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+
+    assert (ended.returncode, ended.stderr) == (130, b"")
+
+
 def files(pid):
     found = []
     for each in Path(f"/proc/{pid}/fd").iterdir():
