@@ -234,6 +234,7 @@ async def test_a_crowd_is_not_held_back_and_its_leaving_costs_no_other_call():
         assert (await call(peer.channel)).body == b"hi"
         peer.release.set()
         assert (await staying).body == b"hold on"
+        await until(lambda: len(peer.connections.open) <= 2)  # One had only cancelled calls.
 
 
 async def test_only_a_server_with_the_newest_pinned_certificate_is_called(tmp_path):

@@ -2,6 +2,7 @@ import asyncio
 import socket
 
 import grpc
+import pytest
 
 from tests.support.raw_grpc import RawGrpc
 from tests.support.transports import start_grpc
@@ -71,6 +72,24 @@ def test_an_old_connection_is_asked_to_make_way_and_refuses_no_call():
         with await asyncio.to_thread(RawGrpc, address) as caller:
             assert await asyncio.to_thread(call_after_goaway, caller) == (True, [ANY_STREAM])
         await server.stop(0)
+
+    asyncio.run(run())
+
+
+def test_an_old_connection_is_closed_if_its_caller_leaves_that_to_the_server(monkeypatch):
+    monkeypatch.setattr("modelet.transport.grpc.connection._LEAVING_SECONDS", 0.01)
+
+    async def run():
+        server, address = await start_grpc()
+        caller = await asyncio.to_thread(RawGrpc, address)
+        stream = caller.call(IS_LIVE, b"")
+        await asyncio.to_thread(caller.read_until, lambda: caller.answered)
+        (connection,) = server._connections.current
+        connection.retire()  # As its age would.
+        with caller, pytest.raises(ConnectionResetError):
+            await asyncio.to_thread(caller.read_until, lambda: False)
+        await server.stop(0)
+        assert caller.goaways == [ANY_STREAM, stream]
 
     asyncio.run(run())
 

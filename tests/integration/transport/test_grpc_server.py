@@ -201,6 +201,35 @@ def test_a_long_reply_takes_no_window_from_a_short_one():
     assert with_raw_caller(act, respond) == (True, False)
 
 
+def test_a_status_that_follows_its_message_waits_for_window():
+    async def respond(call):
+        return bytes(int(await echo(call)))
+
+    def act(caller):
+        long = caller.call(PATH, b"65523")  # Which leaves just room for the check's message.
+        caller.read_until(lambda: long in caller.refused)
+        check = caller.call("/grpc.health.v1.Health/Check", b"")
+        caller.read_until(lambda: check in caller.answered)
+        later = caller.call("/no/method", b"")
+        caller.read_until(lambda: later in caller.refused)
+        caller.make_room(0, 1)
+        caller.read_until(lambda: check in caller.refused)
+        return check in caller.reset
+
+    assert not with_raw_caller(act, respond)
+
+
+def test_the_kernel_looks_for_callers_that_have_vanished():
+    async def run():
+        async with serving() as (server, channel):
+            await channel.unary_unary(PATH)(b"")
+            (connection,) = server._connections.open
+            accepted = connection._transport.get_extra_info("socket")
+            return accepted.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+
+    assert asyncio.run(run())
+
+
 def test_a_refused_caller_is_told_to_stop_sending_after_its_status():
     def act(caller):
         stream = caller.call(PATH, b"", length=2**31)

@@ -26,6 +26,8 @@ _WRITE_BYTES = 2**18
 _REPLIES_IN_A_WRITE = 16
 # A server that is stopping lingers only this long, once it has nothing more to send.
 _LAST_SECONDS = 3
+# Some clients, such as Java's, take their calls elsewhere but leave the closing to the server.
+_LEAVING_SECONDS = 20
 _NOT_HTTP2 = (
     b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n"
     b"This port takes only gRPC. HTTP has one of its own.\n"
@@ -78,6 +80,9 @@ class Connection(asyncio.BufferedProtocol):
         """The caller takes its next calls elsewhere. Those that are on their way are answered."""
         if self in self._connections.current:
             self._connections.current.remove(self)
+            if self._ageing:
+                self._ageing.cancel()
+            self._ageing = self._loop.call_later(_LEAVING_SECONDS, self.finish)
             self._http2.send_shutdown_notice()
             self._write()
 

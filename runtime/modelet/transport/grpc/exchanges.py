@@ -174,6 +174,8 @@ class Exchanges(asyncio.Protocol):
                 self.is_open = False
             elif type(event) is ngh2.ConnectionClosed:
                 self.drop()
+        if self._resets >= _MOST_RESETS and not running:
+            self.drop()  # Left to idle, such connections could use up all that a server allows.
 
     def _complete(self, stream_id: int, trailers: Headers) -> None:
         if exchange := self._end(stream_id, None):

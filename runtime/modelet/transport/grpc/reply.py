@@ -85,7 +85,8 @@ class Reply:
             self._timer = None
         if self.call and self._taken:
             self._taken.set()
-        elif is_all_written:  # The caller has its status, so it can stop sending.
+        elif is_all_written and not self._may_lack_window():
+            # The caller has its status, so it can stop sending.
             self._http2.reset_stream(self._id, ngh2.ErrorCode.NO_ERROR)
         else:
             return False
@@ -100,6 +101,11 @@ class Reply:
             self._timer.cancel()
         if self.account:
             self.account.close()
+
+    def _may_lack_window(self) -> bool:
+        """nghttp2 sends trailers that were added after their message only while there is some."""
+        windows = self._http2.remote_window_size, self._http2.stream_remote_window_size(self._id)
+        return self._is_begun and min(windows) <= 0
 
     def _finish(self) -> None:
         self.call = self.task = None

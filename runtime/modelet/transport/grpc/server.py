@@ -7,7 +7,7 @@ import asyncio
 import random
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from socket import socket
+from socket import SO_KEEPALIVE, SOL_SOCKET, socket
 from ssl import SSLContext
 
 from modelet.limits import LIMITS
@@ -53,6 +53,8 @@ class GrpcServer:
         )
 
     async def start(self, listener: socket, tls: SSLContext | None = None) -> None:
+        # An idle connection is never closed, so one whose caller has vanished would stay.
+        listener.setsockopt(SOL_SOCKET, SO_KEEPALIVE, 1)
         self._listening = await asyncio.get_running_loop().create_server(
             self._new_connection,
             sock=listener,
