@@ -72,3 +72,15 @@ def test_nothing_overtakes_a_held_reply():
         caller.sendall(b"x")
 
     assert last_callers_replies(send_ahead) == [b"200", b"100", b"200"]
+
+
+def test_a_turns_first_reply_waits_for_the_others_unless_the_last_was_alone():
+    async def run():
+        loop, outbox, held, sent = asyncio.get_running_loop(), Outbox(), [], []
+        for replies in (1, 3, 3, 1, 1):
+            held.append([outbox.holds(lambda: sent.append(1), loop) for _ in range(replies)])
+            await asyncio.sleep(0)
+            assert len(sent) == sum(map(sum, held))
+        return held
+
+    assert asyncio.run(run()) == [[False], [False, True, True], [True] * 3, [True], [False]]
