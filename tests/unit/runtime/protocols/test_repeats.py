@@ -115,6 +115,14 @@ def test_inputs_and_outputs_keep_the_order_that_was_asked_for(tmp_path):
         assert first[0] == 200
 
 
+def test_a_repeat_is_classified_by_its_own_scores(floats):
+    wanted = '"outputs":[{"name":"y","parameters":{"classification":1}}],'
+    usual, odd = (ONE % (wanted, "FP32", each) for each in ("[1,2]", "[4,3]"))
+    first, repeated = first_and_repeated(floats, INFER, usual, odd)
+    assert first == repeated
+    assert json.loads(repeated[1])["outputs"][0]["data"] == ["4.000000:0"]
+
+
 def test_an_output_may_change_its_shape(tmp_path):
     graph = "(float[N, 2] x) => (int64[2, K] y) { y = NonZero(x) }"
     client = serve_in_process(write_model(tmp_path, graph))
