@@ -59,8 +59,8 @@ class StatusInputs:
     def loads(self) -> dict[str, Load]:
         """What the serving revision's pods last said, by name."""
         serving = self.plan.serving
-        own = serving.ready_pods if serving else ()
-        return {pod.name: load for pod, load in self.size.result.loads if pod in own}
+        own = {pod.name for pod in serving.ready_pods} if serving else set()
+        return {pod.name: load for pod, load in self.size.result.loads if pod.name in own}
 
     @property
     def pods_without_share(self) -> list[str]:

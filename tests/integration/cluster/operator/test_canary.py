@@ -125,7 +125,7 @@ class Pod:
         elif share:
             tally = {"trial": share.trial and share.trial.as_written(), **self.counts}
             load |= {"canaryPercent": share.answered_percent, "canaryTally": tally}
-        return as_json(a_document(self._revision) | load)
+        return as_json(a_document(self._revision) | load | {"contract": "a contract"})
 
 
 def on_trial(uri="s3://models/iris", **fields):
@@ -147,7 +147,7 @@ def test_a_shadow_is_reported_and_a_failing_one_stays_out_until_its_spec_changes
     stable = namespace.apply(on_trial(shadow=True))
     pod = Pod(namespace, stable)
     pod.is_old = True
-    start_pod(stable, pod)
+    start_pod(stable, pod, pin=Pin(digest="sha256:a"), contract_in_status=True)
     message = namespace.wait_for("Stalled", "True", "StablePodsTooOld", meanwhile=pod.read)
     assert "knows neither shadow nor maxErrorPercent" in message
 
@@ -159,6 +159,8 @@ def test_a_shadow_is_reported_and_a_failing_one_stays_out_until_its_spec_changes
 
     namespace.apply(on_trial(maxErrorPercent=0.5))
     assert settle("Serving").endswith("answers 10% of requests.")
+    (running,) = namespace.list("pods", f"{REVISION}={stable}")
+    assert "serving.modelet.dev/nudged-at" in running["metadata"]["annotations"]
     canary = namespace.status()["canary"]
     assert "shadow" not in canary
     pod.counts = {
