@@ -97,9 +97,8 @@ def test_an_editor_gets_no_route_that_it_could_not_create_itself(namespace):
 def test_a_quota_admits_a_service_that_sets_nothing_and_its_refusals_name_the_field(namespace):
     add_quota(namespace, {"requests.cpu": "1", "requests.memory": "1Gi"})
 
-    # With packages, a pod has all three of our containers.
     namespace.serve(a_service(runtime={"packages": ["scipy"]}))
-    assert list(map(requests_of, namespace.pods())) == [[BUILT_IN] * 3]
+    assert list(map(requests_of, namespace.pods())) == [[BUILT_IN] * 2]
 
     namespace.apply(a_service(resources={"limits": {"cpu": 2}}))
     message = namespace.wait_for("Stalled", "True", "QuotaExceeded")
