@@ -6,7 +6,7 @@ from hashlib import sha256
 from importlib.resources import files
 from pathlib import PurePath
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from modelet.protocols.errors import no_such_route
@@ -34,6 +34,10 @@ _NO_MARKUP = "; require-trusted-types-for 'script'; trusted-types 'none'"
 def files_app() -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
 
+    @app.exception_handler(404)
+    async def explain(request: Request, _: Exception) -> Response:
+        return JSONResponse({"error": str(no_such_route("GET", request.scope["path"]))}, 404)
+
     @app.get("/{_:path}")
     def file(request: Request) -> Response:
         path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
@@ -42,7 +46,7 @@ def files_app() -> FastAPI:
             to = "../docs" if path == "/docs/" else f"./{PurePath(request.state.prefix).name}/"
             return RedirectResponse(f"{to}?{query}" if query else to)
         if path not in _FILES:
-            return JSONResponse({"error": str(no_such_route("GET", path))}, 404)
+            raise HTTPException(404)
         content, tag = _read(path)
         headers = {
             "etag": tag,

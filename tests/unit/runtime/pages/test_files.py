@@ -41,8 +41,10 @@ def test_a_browser_keeps_a_file_until_it_changes(serve):
 
 def test_no_other_file_is_served(serve):
     client = serve(HALF_PLUS_TWO)
-    for path in ("/page/none.js", "/page/%2E%2E/files.py", "/docs/%2E%2E/page/try.js"):
-        assert client.get(path).status_code == 404
+    outside = "/page/%2E%2E/files.py", "/docs/%2E%2E/page/try.js"
+    for path in ("/page/none.js", "/docs/a%0D%0Ab.css", *outside):
+        reply = client.get(path)
+        assert (reply.status_code, list(reply.json())) == (404, ["error"])
 
 
 def test_no_script_reads_a_string_as_markup():
