@@ -1,13 +1,16 @@
 """Runs one target under libFuzzer."""
 
 import multiprocessing
+import operator
 import sys
 import zlib
 from contextlib import redirect_stderr
+from functools import partial
 from io import StringIO
 from random import Random
 
 import atheris
+import numpy as np
 
 # Their branches depend on timing or on no request, and would only mislead the search.
 _OTHERS = ("backends", "storage", "spec", "loading", "serving.scheduling", "workers")
@@ -26,6 +29,7 @@ _LONGEST_INPUT = 2**14
 # The deepest JSON that a user can allow, and so little room that a large allocation is a fault.
 _LIMITS = {"maxJsonDepth": 512, "maxBodyMiB": 1, "maxQueueMiB": 16}
 _MOST_MIB = 512
+_COMPARISONS = operator.lt, operator.le, operator.eq, operator.ne, operator.gt, operator.ge
 
 
 def fuzz(name, folder, findings, *, seconds, runs, seed):
@@ -60,12 +64,21 @@ def _in_a_process(*arguments):
     return process.exitcode == 0
 
 
+def _compare(traced, left, right, kind, *place):
+    """atheris never frees a comparison's result, and one of arrays is an array."""
+    if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
+        return _COMPARISONS[kind](left, right)
+    return traced(left, right, kind, *place)
+
+
 def _run(name, folder, findings, arguments):
     LIMITS.follow(Limits.parse(_LIMITS))
     target, served = TARGETS[name], Served(folder / "models")
     routes = target.routes
 
     def check(data):
+        if type(atheris._trace_cmp) is not partial:  # Fuzzing begins by replacing it.
+            atheris._trace_cmp = partial(_compare, atheris._trace_cmp)
         if not data:
             return
         route = routes[data[0] % len(routes)]
