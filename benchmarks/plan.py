@@ -122,6 +122,9 @@ def settings(server: str, case: Case, workload: Workload) -> list[Setting]:
     # One caller has nobody to share a batch with. KServe batches only in a sidecar.
     if case.measure is Measure.LATENCY or server == "kserve":
         return [Setting("unbatched")]
+    # MLServer's batches stop for good once a call is cancelled, as the last ones of each turn are.
+    if server == "mlserver" and case.form is Format.GRPC:
+        return [Setting("unbatched")]
     short, long = 0 if server == "triton" else 2, 10
     if workload is MINILM:  # A batch runs for so long that a full one is always worth the wait.
         return [_batched(most // 2, long), _batched(most, long)]
