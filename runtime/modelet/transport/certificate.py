@@ -1,16 +1,17 @@
 """The server's certificate. New connections get the newest one that could be loaded."""
 
 import logging
+import os
 import re
 import ssl
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from modelet.errors import SecretInvalid
 from modelet.logs import WarnOnce
+from modelet.memory_files import memory_file
 
 logger = logging.getLogger(__name__)
 
@@ -57,15 +58,25 @@ def fixed_grpc_context(
 ) -> ssl.SSLContext:
     """From PEM. With `client_ca`, a client needs a certificate that it has signed."""
     try:
-        with NamedTemporaryFile("w") as file:  # Python loads a key only from a file.
-            print(key, chain, sep="\n", file=file, flush=True)
-            context = _server_context(Path(file.name), Path(file.name), "h2")
+        with _as_file(chain) as chain_file, _as_file(key) as key_file:
+            context = _server_context(chain_file, key_file, "h2")
         if client_ca:
             context.load_verify_locations(cadata=client_ca)
             context.verify_mode = ssl.CERT_REQUIRED
     except ssl.SSLError as error:
         raise _not_a_pair(source, error) from None
     return context
+
+
+@contextmanager
+def _as_file(pem: str) -> Iterator[Path]:
+    """Python loads a key only from a file."""
+    descriptor = memory_file()
+    try:
+        os.pwrite(descriptor, pem.encode(), 0)
+        yield Path(f"/dev/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
 
 
 def _not_a_pair(source: str, error: ssl.SSLError) -> SecretInvalid:

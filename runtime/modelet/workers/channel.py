@@ -8,7 +8,6 @@ import os
 import select
 import socket
 import struct
-import tempfile
 import threading
 from collections.abc import Sequence
 from enum import IntEnum
@@ -16,6 +15,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from modelet.memory_files import memory_file
 from modelet.tensors import ALIGNMENT
 
 Buffer = bytes | memoryview
@@ -60,7 +60,7 @@ class Channel:
         """The server's end of a new channel, whose other end goes to the worker."""
         ours, theirs = socket.socketpair()
         with theirs:
-            channel = cls(ours, _memory_file(), number)
+            channel = cls(ours, memory_file(), number)
             try:
                 ends = [theirs.fileno(), channel._file]
                 socket.send_fds(control, [COMMAND.pack(Command.OPEN, number)], ends)
@@ -154,10 +154,3 @@ def _sizes_of(parts: int) -> struct.Struct:
 
 def _aligned(size: int) -> int:
     return size + -size % ALIGNMENT
-
-
-def _memory_file() -> int:
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("modelet")
-    with tempfile.TemporaryFile() as file:  # macOS
-        return os.dup(file.fileno())
