@@ -27,7 +27,7 @@ from modelet.protos import message, pool
 from modelet.serving.signature import Input
 from modelet.serving.triton.datatypes import DATATYPES
 from modelet.tensors import Tensor, TensorSpec
-from modelet.transport.compression import encoding_of_message, inflate
+from modelet.transport.compression import guessed_encoding, inflate
 from modelet.transport.http.call import HttpCall
 
 Describe = Callable[[str | None], ClassOutputs]
@@ -158,7 +158,7 @@ def _cell(text: str) -> Any:
 
 
 def _from_infer(call: HttpCall, body: bytes, describe: Describe) -> _Named:
-    document, rest = _leading_json(bytes(inflate(body, encoding_of_message(body) or b"")))
+    document, rest = _leading_json(bytes(inflate(body, guessed_encoding(body) or b"")))
     named = {}
     for each in document["outputs"]:
         if "data" in each:

@@ -11,7 +11,7 @@ from modelet.offload import PIECE_BYTES, collected, cut, joined, leave_loop
 _ENCODINGS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
 _OTHER_COMPRESSIONS = (b"br", b"zstd", b"compress", b"lz4", b"snappy")
 _NOT_COMPRESSED = (b"identity", b"utf-8")
-_MESSAGE_STARTS = {b"\x1f": b"gzip", b"\x78": b"deflate"}
+_FIRST_BYTES = {b"\x1f": b"gzip", b"\x78": b"deflate"}
 
 
 def inflate(
@@ -51,9 +51,9 @@ def inflate(
     return bytes(inflated) if len(inflated) <= PIECE_BYTES else memoryview(inflated)
 
 
-def encoding_of_message(message: bytes) -> bytes | None:
-    """By its first byte, for one that would otherwise begin as JSON does."""
-    return _MESSAGE_STARTS.get(message[:1])
+def guessed_encoding(body: bytes) -> bytes | None:
+    """By its first byte, for a body that would otherwise begin as JSON does."""
+    return _FIRST_BYTES.get(body[:1])
 
 
 def accepted_encoding(accept_encoding: bytes) -> bytes | None:
