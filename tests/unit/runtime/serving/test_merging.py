@@ -95,7 +95,8 @@ def test_status_says_why_merging_is_off(serve):
     assert "DynamicQuantizeLinear" in merging["reason"]
 
 
-def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(load):
+def staggered_calls(load):
+    """A call that first lets the loop turn, and the number of requests in each batch."""
     model = load(HALF_PLUS_TWO, {"threadsPerWorker": 1})
     batches = []
     model.scheduler.observer = lambda *, waits, **_: batches.append(len(waits))
@@ -104,6 +105,12 @@ def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(loa
         for _ in range(after_turns):
             await asyncio.sleep(0)
         await model.predict(model.signature(""), floats([[1]]))
+
+    return call, batches
+
+
+def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(load):
+    call, batches = staggered_calls(load)
 
     async def run():
         await call(0)
@@ -114,14 +121,7 @@ def test_callers_that_come_a_few_turns_of_the_loop_apart_still_share_a_batch(loa
 
 
 def test_a_lone_caller_is_spared_the_pause_until_others_come(load):
-    model = load(HALF_PLUS_TWO, {"threadsPerWorker": 1})
-    batches = []
-    model.scheduler.observer = lambda *, waits, **_: batches.append(len(waits))
-
-    async def call(after_turns):
-        for _ in range(after_turns):
-            await asyncio.sleep(0)
-        await model.predict(model.signature(""), floats([[1]]))
+    call, batches = staggered_calls(load)
 
     async def run():
         for _ in range(8):
