@@ -10,6 +10,8 @@ PYTEST = $(BIN)/pytest --durations=40 --junitxml=build/reports/$@.xml
 # tests/conftest.py puts the tests in groups, and in the order in which to start them.
 WORKERS := --dist=loadgroup --no-loadscope-reorder --numprocesses
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+# Installing the package compiles its kernels.
+PACKAGE := pyproject.toml scripts/build_kernels.py $(wildcard runtime/kernels/*.[ch])
 
 export ORT_DISABLE_TELEMETRY := 1
 # Packages are installed without byte code. Unless it is kept, each server that a test starts
@@ -96,7 +98,7 @@ images: ## Build the images (ENGINE=docker, podman or buildah)
 install: ## Build the images and install the chart on kind, minikube, or through REGISTRY=HOST/PATH
 	scripts/install $(IMAGES)
 
-dist: | $(BIN)/pip ## Build the wheel and the chart into dist/ (REGISTRY=HOST/PATH for its images)
+dist: | $(BIN)/pip ## Build the wheels and the chart into dist/ (REGISTRY=HOST/PATH for its images)
 	$(PIP_INSTALL) --requirement requirements/build.txt
 	PYTHON=$(BIN)/python scripts/package
 
@@ -132,14 +134,14 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Modelet needs Python 3.11 or later. Name one with PYTHON=, such as PYTHON=python3.13.")'
 	$(PYTHON) -m venv .venv
 
-.venv/.runtime: pyproject.toml requirements/runtime-cpu.txt | $(BIN)/pip
+.venv/.runtime: $(PACKAGE) requirements/runtime-cpu.txt | $(BIN)/pip
 	$(PIP_INSTALL) --no-compile --requirement requirements/runtime-cpu.txt --editable .
 	@touch $@
 
 # TensorFlow Serving's stubs are pinned apart, or they would bring in a second TensorFlow.
-.venv/.dev: pyproject.toml requirements/dev.txt requirements/tensorflow-client.txt | $(BIN)/pip
+.venv/.dev: $(PACKAGE) requirements/dev.txt requirements/tensorflow-client.txt | $(BIN)/pip
 	$(PIP_INSTALL) --constraint requirements/dev.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable . \
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable . --reinstall-package modelet \
 	  --requirement requirements/dev.txt --requirement requirements/tensorflow-client.txt
 	@touch .venv/.runtime $@
 

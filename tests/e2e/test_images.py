@@ -12,6 +12,12 @@ print(json.dumps({
     "telemetry_off": os.environ.get("ORT_DISABLE_TELEMETRY"),
 }))
 """
+KERNELS = """
+import onnxruntime
+from modelet.backends.onnx.kernels.library import chosen_library
+onnxruntime.SessionOptions().register_custom_ops_library(str(chosen_library()))
+print(chosen_library().name)
+"""
 
 
 def test_each_image_holds_only_its_own_packages_compiled_and_runs_as_an_ordinary_user(
@@ -30,6 +36,12 @@ def test_each_image_holds_only_its_own_packages_compiled_and_runs_as_an_ordinary
     for image in (runtime, operator):
         assert set(image["compiled"]) == {True}
         assert image["ids"] == [65532, 65532]
+
+
+def test_the_runtime_image_has_kernels_that_its_onnxruntime_loads(namespace):
+    namespace.start_pod("runtime")
+
+    assert "avx" in namespace.kubectl("exec", "runtime", "--", "python", "-c", KERNELS).stdout
 
 
 def test_a_text_model_that_needs_a_locale_loads(namespace):

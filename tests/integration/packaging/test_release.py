@@ -134,11 +134,27 @@ def test_a_version_that_not_all_parts_have_is_refused(checkout, file, line, comp
     assert complaint in result.stderr
 
 
-def test_the_wheel_has_the_version_and_both_packages(dist):
-    with zipfile.ZipFile(*dist.glob("*.whl")) as wheel:
-        folders = {name.partition("/")[0] for name in wheel.namelist()}
+@pytest.mark.parametrize(
+    ("platform", "kernels"), [("any", set()), ("manylinux_2_28_x86_64", {"avx2.so", "avx512.so"})]
+)
+def test_each_wheel_has_the_version_both_packages_and_its_kernels(dist, platform, kernels):
+    with zipfile.ZipFile(dist / f"modelet-{VERSION}-py3-none-{platform}.whl") as wheel:
+        names = wheel.namelist()
 
+    folders = {name.partition("/")[0] for name in names}
     assert folders == {"modelet", "modelet_operator", f"modelet-{VERSION}.dist-info"}
+    libraries = {name for name in names if name.endswith(".so")}
+    assert libraries == {f"modelet/backends/onnx/kernels/{name}" for name in kernels}
+
+
+@pytest.mark.parametrize("compiler", ["no-such-compiler", "false"])
+def test_without_a_working_compiler_the_wheel_is_pure_and_the_build_says_so(compiler, tmp_path):
+    build = (sys.executable, "-m", "hatchling", "build", "--target=wheel", "-d", tmp_path)
+
+    result = run(*build, cwd=ROOT, env={**os.environ, "CC": compiler})
+
+    assert [each.name for each in tmp_path.iterdir()] == [f"modelet-{VERSION}-py3-none-any.whl"]
+    assert "kernels did not compile. Install gcc" in result.stderr
 
 
 def test_the_released_chart_runs_the_images_that_are_pushed(dist, script):

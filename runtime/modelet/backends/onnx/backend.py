@@ -1,5 +1,6 @@
 """The ONNX implementation of `Backend`."""
 
+import logging
 import math
 import os
 import re
@@ -19,6 +20,8 @@ from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.devices import left_to_cpu
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.input_limits import InputLimits, require_fit_for_gpu
+from modelet.backends.onnx.kernels.fusion import Fused, fuse
+from modelet.backends.onnx.kernels.library import chosen_library
 from modelet.backends.onnx.nan_guard import guard_for
 from modelet.backends.onnx.runner import OnnxRunner, is_servable
 from modelet.backends.onnx.sessions import start_sessions
@@ -27,6 +30,8 @@ from modelet.errors import ModelLoadFailed, listed
 from modelet.model import Cut, Hardware, Interrupt, ModelInfo
 from modelet.paths import NOT_UTF8, leaves_folder, scratch_prefix
 from modelet.tensors import Tensor
+
+logger = logging.getLogger(__name__)
 
 # Beyond these, inputs with a default are taken for weights that the exporter listed.
 _MAX_OFFERED = 8
@@ -87,7 +92,9 @@ class OnnxBackend:
             graph = self._graph if as_stored else Graph(self._graph.extract(union))
             if hardware.device != "cpu":
                 require_fit_for_gpu(graph.model.graph)
-            source = path if as_stored else graph.model.SerializeToString()
+            source = self._fused(graph, hardware) or (
+                path if as_stored else graph.model.SerializeToString()
+            )
             sessions = start_sessions(source, path=path, hardware=hardware)
             firsts.append(sessions[0])
             for cut in group:
@@ -98,6 +105,16 @@ class OnnxBackend:
             for runner in runners.values():
                 runner.info = replace(runner.info, cpu_operators=cpu_operators)
         return runners
+
+    def _fused(self, graph: Graph, hardware: Hardware) -> Fused | None:
+        if hardware.device != "cpu" or not (library := chosen_library()):
+            return None
+        threads, has_side_files = hardware.threads_per_worker, bool(self._side_files)
+        if fused := fuse(graph, library, threads=threads, has_side_files=has_side_files):
+            logger.info(
+                "The transformer's layers run on Modelet's %s kernels.", library.stem.upper()
+            )
+        return fused
 
     def _is_the_file(self, cut: Cut) -> bool:
         """Loading by path spares a copy of the weights."""

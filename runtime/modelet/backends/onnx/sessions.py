@@ -11,6 +11,7 @@ import onnxruntime
 from modelet.backends.onnx.devices import PROVIDER
 from modelet.backends.onnx.driver import found_driver
 from modelet.backends.onnx.faults import is_device_fault, plain_words
+from modelet.backends.onnx.kernels.fusion import Fused
 from modelet.errors import GpuUnavailable, ModelLoadFailed
 from modelet.model import Hardware
 
@@ -29,7 +30,7 @@ self_test (float[1, 1, 1, 1] x) => (float[1, 1, 1, 1] y) {
 
 
 def start_sessions(
-    model: Path | bytes, *, path: Path, hardware: Hardware
+    model: Path | bytes | Fused, *, path: Path, hardware: Hardware
 ) -> list[onnxruntime.InferenceSession]:
     """One for each worker. Those on one device are the same, and so share its weights.
 
@@ -47,7 +48,7 @@ def start_sessions(
 
 
 def _start(
-    model: Path | bytes, path: Path, hardware: Hardware, providers: list[object]
+    model: Path | bytes | Fused, path: Path, hardware: Hardware, providers: list[object]
 ) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     # A run uses its worker's own thread and the session's pool, which has one fewer than this.
@@ -60,14 +61,28 @@ def _start(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if hardware.device != "cpu":
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    if isinstance(model, bytes):
+    if not isinstance(model, Path):
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(path.parent)
         )
+    source = model.model if isinstance(model, Fused) else model
     try:
-        return onnxruntime.InferenceSession(model, options, providers, enable_fallback=0)
+        if isinstance(model, Fused):
+            _add_kernels(options, model)
+        return onnxruntime.InferenceSession(source, options, providers, enable_fallback=0)
     except Exception as error:  # onnxruntime's exceptions share no narrower base.
         raise ModelLoadFailed(_explain_refusal(path.name, error)) from error
+
+
+def _add_kernels(options: onnxruntime.SessionOptions, model: Fused) -> None:
+    options.register_custom_ops_library(str(model.library))
+    # In the graph's own order, as each product fetches the weights of the one that follows there.
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
+    if model.weights:
+        contents = list(model.weights.values())
+        options.add_external_initializers_from_files_in_memory(
+            list(model.weights), contents, list(map(len, contents))
+        )
 
 
 def _explain_refusal(filename: str, error: Exception) -> str:

@@ -1,0 +1,1 @@
+"""Modelet's own CPU kernels for transformers. Their source is in runtime/kernels."""
