@@ -13,7 +13,7 @@ from modelet.tensors import Tensor
 # to wait for long ones.
 _SHORT = 32
 # What one more run costs: the weights are read again, and the worker process is called again.
-_RUN_TOKENS, _RUN_SECONDS = 16, 0.001
+_RUN_TOKENS, _RUN_SECONDS = 8, 0.001
 # A run that reaches both gains nothing from more rows, and its tensors would outgrow a CPU's cache.
 _FULL_TOKENS, _FULL_SECONDS = 512, 0.05
 # Odd, so that no other dimension is likely to follow it by chance.

@@ -19,7 +19,7 @@ def lengths_by_run(lengths, token_seconds):
 
 @pytest.mark.parametrize(
     ("token_seconds", "runs"),
-    [(SLOW, [[128, 120], [90, 84, 83], [65]]), (QUICK, [[128, 120, 90, 84, 83, 65]])],
+    [(SLOW, [[128, 120], [90, 84], [83], [65]]), (QUICK, [[128, 120, 90, 84, 83, 65]])],
 )
 def test_texts_are_sorted_and_parted_where_padding_would_cost_more(token_seconds, runs):
     assert lengths_by_run([84, 128, 65, 90, 120, 83], token_seconds) == runs
