@@ -17,7 +17,7 @@ _TARGET = 1.5
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench-text", description=texts.__doc__)
     parser.add_argument("--only", choices=[each.name for each in WORKLOADS])
-    parser.add_argument("--rounds", type=int, default=6, help="default: 6")
+    parser.add_argument("--rounds", type=int, default=20, help="default: 20")
     parser.add_argument("--modelet", type=Path, default=ROOT / ".venv/bin/modelet")
     options = parser.parse_args()
     workloads = [each for each in WORKLOADS if options.only in (None, each.name)]

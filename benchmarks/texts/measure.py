@@ -11,10 +11,8 @@ import numpy as np
 
 from benchmarks.errors import VoidRun
 from benchmarks.machine import Cores, pinned
-from benchmarks.measure import best_setting
 from benchmarks.paired import turns
 from benchmarks.paths import SCRATCH
-from benchmarks.samples import Sampler
 from benchmarks.texts import servers
 from benchmarks.texts.servers import INFINITY, LIBRARY, MODELET, Pass
 from benchmarks.texts.workloads import RERANKING, Workload
@@ -38,12 +36,15 @@ _INFINITY = {
     DEFAULTS: ("torch", 32),
     "PyTorch, batch 4": ("torch", 4),
     "ONNX, batch 1": ("optimum", 1),
+    "ONNX, batch 2": ("optimum", 2),
     "ONNX, batch 4": ("optimum", 4),
 }
 _LIBRARY = {DEFAULTS: 32, "batch 8": 8, "batch 4": 4, "batch 2": 2}
 _TOLERANCE = 1e-4
 # The peers' defaults are far behind, and would take most of the time.
 _ROUNDS_OF_DEFAULTS = 2
+# One pass cannot tell settings apart that are as close as this, so all of those go on.
+_NEARLY_BEST = 1.1
 
 
 def measure(workload: Workload, *, modelet: Path, rounds: int) -> Samples:
@@ -56,7 +57,7 @@ def measure(workload: Workload, *, modelet: Path, rounds: int) -> Samples:
 
 
 def compare(passes: Mapping[Entrant, Pass], *, rounds: int) -> Samples:
-    """Of each one's defaults, and of the tuned setting that wins each peer's trial."""
+    """Of each one's defaults, and of the tuned settings that do best in each peer's trial."""
     expected = passes[LIBRARY, "batch 4"]().answers
 
     def take(entrant: Entrant) -> Sample:
@@ -68,17 +69,12 @@ def compare(passes: Mapping[Entrant, Pass], *, rounds: int) -> Samples:
             raise VoidRun(f"{', '.join(entrant)} does not answer as {LIBRARY} does.")
         return Sample(len(answers) / seconds, 1000 * cpu_seconds / len(answers))
 
-    def trial(entrant: Entrant) -> Sampler:
-        """By CPU time, so that other work on the core cannot hand us a weaker rival."""
-        return lambda _: {"": 1000 / take(entrant).cpu_ms}
-
     samples: Samples = {}
     for server in dict.fromkeys(server for server, _ in passes):
         samples[server, DEFAULTS] = []
-        if tuned := {
-            key[1]: trial(key) for key in passes if key[0] == server and key not in samples
-        }:
-            samples[server, best_setting(server, tuned, seconds=0)] = []
+        # By CPU time, so that other work on the core cannot hand us a weaker rival.
+        trial = {key: take(key).cpu_ms for key in passes if key[0] == server and key not in samples}
+        samples |= {key: [] for key in trial if trial[key] <= _NEARLY_BEST * min(trial.values())}
     for entrant in turns(samples, rounds=rounds):
         server, setting = entrant
         if server == MODELET or setting != DEFAULTS or len(samples[entrant]) < _ROUNDS_OF_DEFAULTS:

@@ -15,12 +15,13 @@ def taking(*seconds, cpu=0.5, error=0.0):
     return lambda: Outcome(next(times), cpu, np.full(10, error))
 
 
-def test_a_peer_s_best_setting_is_chosen_by_cpu_time_and_the_lead_over_it_has_an_interval():
+def test_a_peer_s_best_settings_are_chosen_by_cpu_time_and_the_lead_over_each_has_an_interval():
     passes = {
         (MODELET, DEFAULTS): taking(1.0),
         (LIBRARY, DEFAULTS): taking(3.5, 4.5),
         (LIBRARY, "batch 8"): taking(1.2, cpu=0.9),
         (LIBRARY, "batch 4"): taking(1.5, 2.0, 2.5),
+        (LIBRARY, "batch 2"): taking(1.25, cpu=0.52),
     }
 
     table = render({"Work": compare(passes, rounds=6)})
@@ -29,6 +30,7 @@ def test_a_peer_s_best_setting_is_chosen_by_cpu_time_and_the_lead_over_it_has_an
         "| Work | Modelet, defaults | 10 | 50 |  |",
         "| Work | Sentence Transformers, defaults | 2.54 | 50 | 4.00x |",
         "| Work | Sentence Transformers, batch 4 | 5 | 50 | 2.00x (1.50 to 2.50) |",
+        "| Work | Sentence Transformers, batch 2 | 8 | 52 | 1.25x |",
     ]
 
 
