@@ -13,10 +13,9 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_PACKAGE = "modelet/backends/onnx/kernels"
-_BUILDS = {"avx512": "-mavx512f", "avx2": "-mavx2"}
+_LIBRARY = "modelet/backends/onnx/kernels/avx512.so"
 # The source says where it fuses a product with a sum, so every compiler rounds alike.
-_FLAGS = "-std=gnu11 -O3 -mfma -ffp-contract=off -fno-math-errno -fvisibility=hidden -fPIC -shared"
+_FLAGS = "-std=gnu11 -O3 -mavx512f -ffp-contract=off -fno-math-errno -fvisibility=hidden -fPIC"
 # onnxruntime needs this glibc, and the kernels use nothing newer.
 _TAG = "py3-none-manylinux_2_28_x86_64"
 
@@ -27,15 +26,13 @@ class KernelsHook(BuildHookInterface[Any]):
             return
         self._scratch = TemporaryDirectory()
         source, is_editable = Path(self.root, "runtime"), version == "editable"
-        folder = source / _PACKAGE if is_editable else Path(self._scratch.name)
-        libraries = {folder / f"{name}.so": flag for name, flag in _BUILDS.items()}
-        for library in libraries:
-            library.unlink(missing_ok=True)  # A running server keeps the one that it has mapped.
-        compiler = [*shlex.split(os.environ.get("CC") or "cc"), *_FLAGS.split()]
-        files = sorted(source.glob("kernels/*.c"))
+        library = source / _LIBRARY if is_editable else Path(self._scratch.name, "kernels.so")
+        library.unlink(missing_ok=True)  # A running server keeps the one that it has mapped.
+        compiler = [*shlex.split(os.environ.get("CC") or "cc"), *_FLAGS.split(), "-shared"]
         try:
-            for library, flag in libraries.items():
-                subprocess.run([*compiler, flag, *files, "-o", library], check=True)
+            subprocess.run(
+                [*compiler, *sorted(source.glob("kernels/*.c")), "-o", library], check=True
+            )
         except (OSError, subprocess.CalledProcessError) as error:
             self.app.display_warning(
                 "Transformers will run more slowly, as Modelet's kernels did not compile. Install "
@@ -43,7 +40,5 @@ class KernelsHook(BuildHookInterface[Any]):
             )
             return
         if not is_editable:
-            build_data["force_include"] |= {
-                str(each): f"{_PACKAGE}/{each.name}" for each in libraries
-            }
+            build_data["force_include"][str(library)] = _LIBRARY
             build_data.update(pure_python=False, tag=_TAG)

@@ -74,7 +74,8 @@ static void weigh(const Attention* all, float* scores[GROUP], const float* bias[
   for (int64_t at = 0; at < keys; at += LANES) {
     EACH (i) {
       Vector added = has_key_bias ? load_first(bias[i] + at, keys - at) : splat(*bias[i]);
-      x[i] = keep_first(multiply_add(load(scores[i] + at), scale, added), keys - at, nothing);
+      Vector score = multiply_add(load(scores[i] + at), scale, added);
+      x[i] = _mm512_mask_blend_ps(first_lanes(keys - at), nothing, score);
       tops[i] = larger(tops[i], x[i]);
     }
     EACH (i) store(scores[i] + at, x[i]);
@@ -83,15 +84,15 @@ static void weigh(const Attention* all, float* scores[GROUP], const float* bias[
   for (int64_t at = 0; at < keys; at += LANES) {
     // A masked key weighs exactly nothing, and no weight is so small as to slow the product.
     const float log2_of_e = 1.44269504f, least_power = -100;
-    Mask is_kept[GROUP];
+    __mmask16 is_kept[GROUP];
     EACH (i) {
       Vector power = (load(scores[i] + at) - tops[i]) * log2_of_e;
-      is_kept[i] = ~(power < least_power);
+      is_kept[i] = _mm512_cmp_ps_mask(power, splat(least_power), _CMP_NLT_UQ);
       x[i] = larger(splat(least_power), power);
     }
     two_to_the(x);
     EACH (i) {
-      Vector weight = (Vector)((Mask)x[i] & is_kept[i]);
+      Vector weight = _mm512_maskz_mov_ps(is_kept[i], x[i]);
       store(scores[i] + at, weight);
       sums[i] += weight;
     }

@@ -2,7 +2,8 @@
 
 #include "product.h"
 
-enum { CACHE_LINE_FLOATS = 16, STEPS_PER_PREFETCH = 2, COPY_LOOKAHEAD = 8, FRACTION_BITS = 16 };
+// With more steps to a turn of the loop, GCC runs out of registers.
+enum { STEPS_PER_PREFETCH = 2, COPY_LOOKAHEAD = 8, FRACTION_BITS = 16 };
 enum { SECOND_LEVEL = 2, FIRST_LEVEL = 3 };
 
 typedef struct {
@@ -17,9 +18,9 @@ typedef struct {
 typedef Vector Sums[TILE_ROWS][TILE_VECTORS];
 
 // A prefetch never faults, so the row may lie beyond the end of its tensor.
-#define PREFETCH_ROW(row, cache)                                                \
-  UNROLLED for (int line = 0; line < TILE_COLUMNS; line += CACHE_LINE_FLOATS) { \
-    __builtin_prefetch((row) + line, 0, cache);                                 \
+#define PREFETCH_ROW(row, cache)                                    \
+  UNROLLED for (int line = 0; line < TILE_COLUMNS; line += LANES) { \
+    __builtin_prefetch((row) + line, 0, cache);                     \
   }
 
 // Adds the product of one column of `left` and one row of `right`, and moves on to the next.
@@ -87,12 +88,8 @@ INLINE void multiply_tile(const Product* product, const Tile* tile, int rows, in
 #define EACH_HEIGHT(apply, vectors) \
   apply(1, vectors) apply(2, vectors) apply(3, vectors) \
   apply(4, vectors) apply(5, vectors) apply(6, vectors)
-#ifdef __AVX512F__
 #define EACH_SIZE(apply) \
   EACH_HEIGHT(apply, 1) EACH_HEIGHT(apply, 2) EACH_HEIGHT(apply, 3) EACH_HEIGHT(apply, 4)
-#else
-#define EACH_SIZE(apply) EACH_HEIGHT(apply, 1) EACH_HEIGHT(apply, 2)
-#endif
 // clang-format on
 
 #define DEFINE_TILES(rows, vectors)                                                       \

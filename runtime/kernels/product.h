@@ -3,6 +3,9 @@
 
 #include "vectors.h"
 
+// A tile's sums, and one row of `right`, fill the registers.
+enum { TILE_ROWS = 6, TILE_VECTORS = 4, TILE_COLUMNS = TILE_VECTORS * LANES };
+
 // Rows of floats. The stride from one to the next may be 0, to repeat one.
 typedef struct {
   const float* values;

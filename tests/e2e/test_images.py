@@ -13,10 +13,11 @@ print(json.dumps({
 }))
 """
 KERNELS = """
-import onnxruntime
-from modelet.backends.onnx.kernels.library import chosen_library
-onnxruntime.SessionOptions().register_custom_ops_library(str(chosen_library()))
-print(chosen_library().name)
+import onnxruntime, platform
+from modelet.backends.onnx.kernels.library import LIBRARY, has_avx512
+if has_avx512():
+    onnxruntime.SessionOptions().register_custom_ops_library(str(LIBRARY))
+print(LIBRARY.is_file() or platform.machine())
 """
 
 
@@ -41,7 +42,9 @@ def test_each_image_holds_only_its_own_packages_compiled_and_runs_as_an_ordinary
 def test_the_runtime_image_has_kernels_that_its_onnxruntime_loads(namespace):
     namespace.start_pod("runtime")
 
-    assert "avx" in namespace.kubectl("exec", "runtime", "--", "python", "-c", KERNELS).stdout
+    result = namespace.kubectl("exec", "runtime", "--", "python", "-c", KERNELS)
+
+    assert result.stdout.strip() in ("True", "aarch64")
 
 
 def test_a_text_model_that_needs_a_locale_loads(namespace):

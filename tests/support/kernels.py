@@ -58,8 +58,8 @@ def model_of(text, inputs, weights=None, outputs=("attended",), opset=20):
 class Kernels:
     """A session of the fused graph. `used` counts its kernels."""
 
-    def __init__(self, model, library, threads=1):
-        fused = fuse(Graph(model), library, threads=threads, has_side_files=False)
+    def __init__(self, model, threads=1):
+        fused = fuse(Graph(model), threads=threads, has_side_files=False)
         source = fused or model.SerializeToString()
         nodes = onnx.load_model_from_string(fused.model).graph.node if fused else ()
         self.used = Counter(node.op_type for node in nodes if node.domain == "modelet")

@@ -66,7 +66,7 @@ def test_an_installation_outside_the_checkout_runs_the_example(source, tmp_path,
     rendered = run(commands / "modelet-operator", "render", "service.yaml").stdout
 
     assert page.text == (ROOT / "runtime/modelet/pages/static/try.js").read_text()
-    assert len([*commands.parent.glob("lib/*/site-packages/modelet/**/avx*.so")]) == 2
+    assert any(commands.parent.glob("lib/*/site-packages/modelet/**/avx512.so"))
     labels = [prediction["output_label"] for prediction in reply.json()["predictions"]]
     assert labels == train().predict(FLOWERS).tolist()
     assert {"Deployment", "Service"} <= {each["kind"] for each in yaml.safe_load_all(rendered)}

@@ -135,7 +135,7 @@ def test_a_version_that_not_all_parts_have_is_refused(checkout, file, line, comp
 
 
 @pytest.mark.parametrize(
-    ("platform", "kernels"), [("any", set()), ("manylinux_2_28_x86_64", {"avx2.so", "avx512.so"})]
+    ("platform", "kernels"), [("any", set()), ("manylinux_2_28_x86_64", {"avx512.so"})]
 )
 def test_each_wheel_has_the_version_both_packages_and_its_kernels(dist, platform, kernels):
     with zipfile.ZipFile(dist / f"modelet-{VERSION}-py3-none-{platform}.whl") as wheel:

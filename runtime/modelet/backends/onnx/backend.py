@@ -21,7 +21,7 @@ from modelet.backends.onnx.devices import left_to_cpu
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.input_limits import InputLimits, require_fit_for_gpu
 from modelet.backends.onnx.kernels.fusion import Fused, fuse
-from modelet.backends.onnx.kernels.library import chosen_library
+from modelet.backends.onnx.kernels.library import may_use_kernels
 from modelet.backends.onnx.nan_guard import guard_for
 from modelet.backends.onnx.runner import OnnxRunner, is_servable
 from modelet.backends.onnx.sessions import start_sessions
@@ -107,13 +107,11 @@ class OnnxBackend:
         return runners
 
     def _fused(self, graph: Graph, hardware: Hardware) -> Fused | None:
-        if hardware.device != "cpu" or not (library := chosen_library()):
+        if hardware.device != "cpu" or not may_use_kernels():
             return None
         threads, has_side_files = hardware.threads_per_worker, bool(self._side_files)
-        if fused := fuse(graph, library, threads=threads, has_side_files=has_side_files):
-            logger.info(
-                "The transformer's layers run on Modelet's %s kernels.", library.stem.upper()
-            )
+        if fused := fuse(graph, threads=threads, has_side_files=has_side_files):
+            logger.info("The transformer's layers run on Modelet's AVX-512 kernels.")
         return fused
 
     def _is_the_file(self, cut: Cut) -> bool:

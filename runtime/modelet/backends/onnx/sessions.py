@@ -12,6 +12,7 @@ from modelet.backends.onnx.devices import PROVIDER
 from modelet.backends.onnx.driver import found_driver
 from modelet.backends.onnx.faults import is_device_fault, plain_words
 from modelet.backends.onnx.kernels.fusion import Fused
+from modelet.backends.onnx.kernels.library import LIBRARY
 from modelet.errors import GpuUnavailable, ModelLoadFailed
 from modelet.model import Hardware
 
@@ -75,7 +76,7 @@ def _start(
 
 
 def _add_kernels(options: onnxruntime.SessionOptions, model: Fused) -> None:
-    options.register_custom_ops_library(str(model.library))
+    options.register_custom_ops_library(str(LIBRARY))
     # In the graph's own order, as each product fetches the weights of the one that follows there.
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
     if model.weights:

@@ -5,7 +5,6 @@ standard graph.
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import onnx
 
@@ -20,12 +19,11 @@ _LARGE_BYTES = 4096
 @dataclass(frozen=True)
 class Fused:
     model: bytes
-    library: Path
     weights: dict[str, bytes]
     """The content of the side files that it names, unless those are the original's."""
 
 
-def fuse(graph: Graph, library: Path, *, threads: int, has_side_files: bool) -> Fused | None:
+def fuse(graph: Graph, *, threads: int, has_side_files: bool) -> Fused | None:
     """None unless it is a transformer, as the kernels are tuned for nothing else."""
     if any(each.domain == DOMAIN for each in graph.model.opset_import) or not has_attention(graph):
         return None
@@ -54,7 +52,7 @@ def fuse(graph: Graph, library: Path, *, threads: int, has_side_files: bool) -> 
     link_products(model.graph, threads=threads)
     _state_types(model.graph, {name: types[name] for name in replacements if name in types})
     model.opset_import.add(domain=DOMAIN, version=1)
-    return Fused(model.SerializeToString(), library, weights)
+    return Fused(model.SerializeToString(), weights)
 
 
 def _state_types(graph: onnx.GraphProto, types: dict[str, onnx.TypeProto]) -> None:

@@ -15,7 +15,7 @@ from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.kernels.patterns import AnyOf, Match, Op, constant, matches, scalar
 
 DOMAIN = "modelet"
-# The lanes of the widest vector.
+# The lanes of a vector.
 _WIDTH_MULTIPLE = 16
 _MOST_AXES = 4
 # A damaged file may state any width, and a missing bias is filled in with that many zeros.

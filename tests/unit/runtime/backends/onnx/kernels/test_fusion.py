@@ -7,8 +7,7 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose
 
-from modelet.backends.onnx import backend
-from modelet.backends.onnx.kernels.library import chosen_library, usable_libraries
+from modelet.backends.onnx.backend import OnnxBackend
 from modelet.errors import InvalidRequest, ModelLoadFailed
 from modelet.model import Hardware
 from tests.support.encoder_cases import SEQUENCE, tensors_for
@@ -69,10 +68,10 @@ NORM = """
         ("[0, 2, 1, 3]>(heads)", "[0, 1, 3, 2]>(heads)", False),
     ],
 )
-def test_attention_is_replaced_only_where_it_means_the_same(library, old, new, is_fused):
+def test_attention_is_replaced_only_where_it_means_the_same(old, new, is_fused):
     model = model_of(ATTENTION.replace(old, new), INPUTS, WEIGHTS)
 
-    kernels = Kernels(model, library)
+    kernels = Kernels(model)
 
     assert kernels.used == ({"Attention": 1} if is_fused else {})
     assert_allclose(kernels.run(INPUTS), standard_answer(model, INPUTS), atol=1e-5)
@@ -102,10 +101,10 @@ def test_attention_is_replaced_only_where_it_means_the_same(library, old, new, i
         ("y = LayerNormalization(x, scale)", []),
     ],
 )
-def test_a_layer_is_replaced_only_where_it_means_the_same(library, text, used):
+def test_a_layer_is_replaced_only_where_it_means_the_same(text, used):
     model = model_of(ATTENTION + text, INPUTS, WEIGHTS, ["y", "attended"])
 
-    kernels = Kernels(model, library)
+    kernels = Kernels(model)
 
     assert sorted(kernels.used.elements()) == ["Attention", *used]
     assert_allclose(kernels.run(INPUTS), standard_answer(model, INPUTS), atol=1e-5)
@@ -121,50 +120,47 @@ def test_a_layer_is_replaced_only_where_it_means_the_same(library, text, used):
         ("Mul(standard, scale)", "Mul(standard, by_token)", False),
     ],
 )
-def test_the_norm_of_an_older_export_is_replaced_only_if_it_is_one(library, old, new, is_fused):
+def test_the_norm_of_an_older_export_is_replaced_only_if_it_is_one(old, new, is_fused):
     text = ATTENTION + NORM.replace(old, new)
     model = model_of(text, INPUTS, WEIGHTS, ["y", "attended"], opset=14)
 
-    kernels = Kernels(model, library)
+    kernels = Kernels(model)
 
     assert kernels.used["LayerNorm"] == is_fused
     assert_allclose(kernels.run(INPUTS), standard_answer(model, INPUTS), atol=1e-5)
 
 
-def test_a_weight_that_a_request_may_replace_is_not_taken_for_a_constant(library):
+def test_a_weight_that_a_request_may_replace_is_not_taken_for_a_constant():
     model = model_of(ATTENTION + GELU, INPUTS, WEIGHTS, ["y", "attended"])
     model.graph.input.append(onnx.helper.make_tensor_value_info("half", onnx.TensorProto.FLOAT, []))
     inputs = INPUTS | {"half": np.array(4, np.float32)}
 
-    assert_allclose(Kernels(model, library).run(inputs), standard_answer(model, inputs), atol=1e-4)
+    assert_allclose(Kernels(model).run(inputs), standard_answer(model, inputs), atol=1e-4)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
-def test_a_model_of_another_precision_keeps_it(library, dtype):
+def test_a_model_of_another_precision_keeps_it(dtype):
     inputs = {name: values.astype(dtype) for name, values in INPUTS.items()}
     model = model_of(ATTENTION + LINEAR + NORM, inputs, WEIGHTS, ["y", "linear", "attended"], 14)
 
-    kernels = Kernels(model, library)
+    kernels = Kernels(model)
 
     assert not kernels.used
     assert kernels.run(inputs).dtype == dtype
 
 
-def test_a_model_without_attention_is_left_alone(library):
-    assert not Kernels(model_of(GELU, INPUTS, WEIGHTS, ["y"]), library).used
+def test_a_model_without_attention_is_left_alone():
+    assert not Kernels(model_of(GELU, INPUTS, WEIGHTS, ["y"])).used
 
 
 def load(path):
-    files = backend.OnnxBackend(path)
+    files = OnnxBackend(path)
     cut = files.describe().whole
     return files.load([cut], CPU), cut
 
 
 @pytest.mark.parametrize("has_side_file", [False, True])
-def test_a_file_s_weights_reach_the_kernels_and_outlive_it(
-    library, has_side_file, tmp_path, monkeypatch, caplog
-):
-    monkeypatch.setattr(backend, "chosen_library", lambda: library)
+def test_a_file_s_weights_reach_the_kernels_and_outlive_it(has_side_file, tmp_path, caplog):
     caplog.set_level(logging.INFO)
     model = model_of(ATTENTION + GELU, INPUTS, WEIGHTS, ["y", "attended"])
     expected = standard_answer(model, INPUTS)
@@ -174,7 +170,7 @@ def test_a_file_s_weights_reach_the_kernels_and_outlive_it(
     for file in tmp_path.iterdir():
         file.write_bytes(bytes(file.stat().st_size))
 
-    assert f"run on Modelet's {library.stem.upper()} kernels" in caplog.text
+    assert "run on Modelet's AVX-512 kernels" in caplog.text
     assert [spec.shape for spec in loaded.cuts[cut].outputs] == [
         (None, None, 32),
         (None,) * 3 + (5,),
@@ -185,7 +181,7 @@ def test_a_file_s_weights_reach_the_kernels_and_outlive_it(
 
 
 @pytest.mark.parametrize("length", [4096, 3 * 4096])
-def test_a_weight_of_the_wrong_length_is_refused(library, length, tmp_path):
+def test_a_weight_of_the_wrong_length_is_refused(length, tmp_path):
     model = model_of(
         ATTENTION + "y = MatMul(x, w)", INPUTS, {"w": normal(32, 64)}, ["y", "attended"]
     )
@@ -202,23 +198,16 @@ def test_a_weight_of_the_wrong_length_is_refused(library, length, tmp_path):
 )
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "mpnet"])
 def test_a_built_graph_answers_and_describes_itself_alike_on_either_kernels(
-    library, family, head, nodes, tmp_path, monkeypatch, caplog
+    family, head, nodes, tmp_path, monkeypatch, caplog
 ):
     caplog.set_level(logging.INFO)
     folders = [write_encoder(tmp_path / name, family, head) for name in ("ours", "standard")]
-    monkeypatch.setattr(backend, "chosen_library", iter([library, None]).__next__)
     tensors = tensors_for(folders[0])
 
-    ours, standard = (Translated(folder, *nodes) for folder in folders)
+    ours = Translated(folders[0], *nodes)
+    monkeypatch.setenv("MODELET_STANDARD_KERNELS", "true")
+    standard = Translated(folders[1], *nodes)
 
     assert caplog.text.count("run on Modelet's") == 1
     assert ours.info == standard.info
     assert_allclose(ours.run(tensors), standard.run(tensors), atol=1e-5)
-
-
-def test_a_variable_leaves_the_work_to_onnxruntime(library, monkeypatch):
-    monkeypatch.delenv("MODELET_STANDARD_KERNELS", raising=False)
-    assert chosen_library() == usable_libraries()[0]
-
-    monkeypatch.setenv("MODELET_STANDARD_KERNELS", "true")
-    assert chosen_library() is None
