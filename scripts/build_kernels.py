@@ -33,10 +33,10 @@ class KernelsHook(BuildHookInterface[Any]):
             subprocess.run(
                 [*compiler, *sorted(source.glob("kernels/*.c")), "-o", library], check=True
             )
-        except (OSError, subprocess.CalledProcessError) as error:
+        except (OSError, subprocess.CalledProcessError):
             self.app.display_warning(
                 "Transformers will run more slowly, as Modelet's kernels did not compile. Install "
-                f"gcc and libc6-dev, and then Modelet again. {error}"
+                "gcc and libc6-dev, and then Modelet again."
             )
             return
         if not is_editable:

@@ -15,6 +15,10 @@ enum { BLOCK_QUERIES = 8 * GROUP };
 enum { ROW, TOKEN, HEAD, ELEMENT };
 enum { BIAS_HEAD = 1, BIAS_QUERY, BIAS_KEY };
 
+// A call cannot be interrupted, and more would keep it for minutes. The standard operators would
+// need 64 GiB for these.
+static const double MOST_SCORES = 0x1p34;
+
 typedef struct {
   View query, key, value, bias;
   float scale, *result;
@@ -191,6 +195,10 @@ void attention(Call* call, const Tensor* inputs) {
   if (!has_ranks || rows < 0 || work.heads < 0 || work.queries < 0 || work.keys != value[TOKEN] ||
       query[ELEMENT] != key[ELEMENT]) {
     fail(call, "The shapes of the queries, keys, values and mask do not fit each other");
+    return;
+  }
+  if ((double)rows * work.heads * work.queries * work.keys > MOST_SCORES) {
+    fail(call, "There are too many tokens for attention. Send fewer texts, or shorter ones");
     return;
   }
   const int64_t shape[RANK] = {rows, work.queries, work.heads, value[ELEMENT]};

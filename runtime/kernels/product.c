@@ -124,7 +124,8 @@ void multiply(const Product* product) {
   const int64_t fewest_rows = product->rows / tiles, taller_tiles = product->rows % tiles;
   const int64_t prefetches = product->depth / STEPS_PER_PREFETCH;
   Tile tile = {.right = product->right};
-  if (product->upcoming_rows && prefetches) {
+  // A lone tile only waits for memory, and copying or fetching ahead would make that longer.
+  if (tiles > 1 && product->upcoming_rows && prefetches) {
     const int64_t even_pace = (product->upcoming_rows << FRACTION_BITS) / (tiles * prefetches);
     tile.pace = least(even_pace, 1 << FRACTION_BITS);
   }
@@ -133,7 +134,7 @@ void multiply(const Product* product) {
 
   for (int64_t index = 0; index < tiles; index++) {
     const int64_t rows = fewest_rows + (index < taller_tiles);
-    const bool copies = product->right_copy && !index;
+    const bool copies = tiles > 1 && product->right_copy && !index;
     float* result = product->result + tile.first_row * product->result_stride;
     tile.result = product->applies_gelu ? sums : result;
     tile_functions[rows][product->columns / LANES][copies](product, &tile);

@@ -67,5 +67,6 @@ INLINE void gelu(Vector x[GROUP]) {
   EACH (i) tails[i] = distances[i] = smaller(splat(6), _mm512_abs_ps(x[i]));
   polynomial(tails, fit, 8);
   two_to_the(tails);
-  EACH (i) x[i] = multiply_add(-distances[i], tails[i], larger(splat(0), x[i]));
+  // Not the larger of x and 0, as minus infinity must give NaN.
+  EACH (i) x[i] = multiply_add(-distances[i], tails[i], x[i] - smaller(splat(0), x[i]));
 }

@@ -15,16 +15,17 @@ from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError, Message
+from onnxruntime import InferenceSession, NodeArg
 
 from modelet.backends.onnx.classifiers import recognise, unzip_maps
 from modelet.backends.onnx.devices import left_to_cpu
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.input_limits import InputLimits, require_fit_for_gpu
-from modelet.backends.onnx.kernels.fusion import Fused, fuse
+from modelet.backends.onnx.kernels.fusion import fuse
 from modelet.backends.onnx.kernels.library import may_use_kernels
 from modelet.backends.onnx.nan_guard import guard_for
 from modelet.backends.onnx.runner import OnnxRunner, is_servable
-from modelet.backends.onnx.sessions import start_sessions
+from modelet.backends.onnx.sessions import ONE_THREAD, start_sessions
 from modelet.backends.onnx.translators.graph_writer import PRODUCER
 from modelet.errors import ModelLoadFailed, listed
 from modelet.model import Cut, Hardware, Interrupt, ModelInfo
@@ -92,27 +93,39 @@ class OnnxBackend:
             graph = self._graph if as_stored else Graph(self._graph.extract(union))
             if hardware.device != "cpu":
                 require_fit_for_gpu(graph.model.graph)
-            source = self._fused(graph, hardware) or (
-                path if as_stored else graph.model.SerializeToString()
-            )
-            sessions = start_sessions(source, path=path, hardware=hardware)
+            if with_kernels := self._start_with_kernels(graph, path, hardware):
+                sessions, results = with_kernels
+            else:
+                source = path if as_stored else graph.model.SerializeToString()
+                sessions = start_sessions(source, path=path, hardware=hardware)
+                results = sessions[0].get_outputs()
             firsts.append(sessions[0])
             for cut in group:
                 guard = guard_for(graph, union._replace(outputs=cut.outputs), path)
-                runners[cut] = OnnxRunner(cut, graph, sessions, guard)
+                runners[cut] = OnnxRunner(cut, graph, sessions, results, guard)
         if hardware.device != "cpu":
             cpu_operators = left_to_cpu(firsts)
             for runner in runners.values():
                 runner.info = replace(runner.info, cpu_operators=cpu_operators)
         return runners
 
-    def _fused(self, graph: Graph, hardware: Hardware) -> Fused | None:
+    def _start_with_kernels(
+        self, graph: Graph, path: Path, hardware: Hardware
+    ) -> tuple[list[InferenceSession], list[NodeArg]] | None:
+        """The sessions, and their outputs as the standard graph's session would describe them."""
         if hardware.device != "cpu" or not may_use_kernels():
             return None
         threads, has_side_files = hardware.threads_per_worker, bool(self._side_files)
-        if fused := fuse(graph, threads=threads, has_side_files=has_side_files):
-            logger.info("The transformer's layers run on Modelet's AVX-512 kernels.")
-        return fused
+        if not (fused := fuse(graph, threads=threads, has_side_files=has_side_files)):
+            return None
+        try:
+            (outline,) = start_sessions(fused.outline, path=path, hardware=ONE_THREAD)
+            sessions = start_sessions(fused, path=path, hardware=hardware)
+        except ModelLoadFailed as error:
+            logger.warning("Trying onnxruntime's kernels, as Modelet's failed: %s", error.__cause__)
+            return None
+        logger.info("The transformer's layers run on Modelet's AVX-512 kernels.")
+        return sessions, outline.get_outputs()
 
     def _is_the_file(self, cut: Cut) -> bool:
         """Loading by path spares a copy of the weights."""

@@ -13,12 +13,10 @@ import onnxruntime
 
 from modelet.backends.onnx.graph import Graph
 from modelet.backends.onnx.missing_values import Hazard, encodes_as_nan, hazards
-from modelet.backends.onnx.sessions import start_sessions
+from modelet.backends.onnx.sessions import ONE_THREAD, start_sessions
 from modelet.errors import listed
-from modelet.model import Cut, Hardware
+from modelet.model import Cut
 from modelet.tensors import Tensor
-
-_ONE_THREAD = Hardware("cpu", workers=1, threads_per_worker=1)
 
 
 class NanGuard:
@@ -30,7 +28,7 @@ class NanGuard:
         self._watched = needed.intersection((*cut.inputs, *cut.optional))
         encoded = (node.output[0] for node in part.graph.node if encodes_as_nan(node))
         self._encoded = sorted(self._watched & graph.needed(Cut(cut.inputs, tuple(encoded))))
-        (self._session,) = start_sessions(part.SerializeToString(), path=path, hardware=_ONE_THREAD)
+        (self._session,) = start_sessions(part.SerializeToString(), path=path, hardware=ONE_THREAD)
 
     def why_refused(
         self, feeds: Mapping[str, Tensor], options: onnxruntime.RunOptions

@@ -45,17 +45,20 @@ class OnnxRunner:
         cut: Cut,
         graph: Graph,
         sessions: Sequence[onnxruntime.InferenceSession],
+        results: Sequence[onnxruntime.NodeArg],
         guard: NanGuard | None,
     ) -> None:
-        """`graph` is what the sessions run. It is not kept, as it may hold the weights."""
+        """`graph` is what the sessions run, and `results` its outputs.
+
+        The graph is not kept, as it may hold the weights.
+        """
         model = graph.model
         self._guard = guard
         self._limits = InputLimits(model.graph.input) or None
         self._cut = cut
         self._sessions = sessions
-        session = sessions[0]
-        inputs = _specs(cut.inputs, session.get_inputs(), model.graph.input)
-        declared = _specs(cut.outputs, session.get_outputs(), model.graph.output)
+        inputs = _specs(cut.inputs, sessions[0].get_inputs(), model.graph.input)
+        declared = _specs(cut.outputs, results, model.graph.output)
         outputs = [_corrected(spec, graph) for spec in declared]
         self._fed = (*cut.inputs, *cut.optional)
         self._faults = Faults(model, self._fed)

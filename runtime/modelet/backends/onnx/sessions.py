@@ -18,6 +18,7 @@ from modelet.model import Hardware
 
 _CPU = "CPUExecutionProvider"
 _ONLY_FATAL = 4
+ONE_THREAD = Hardware("cpu", workers=1, threads_per_worker=1)
 
 # Uses cuDNN, cuBLAS and a plain kernel, each of which loads only when first needed.
 SELF_TEST = """
@@ -66,24 +67,30 @@ def _start(
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(path.parent)
         )
-    source = model.model if isinstance(model, Fused) else model
     try:
         if isinstance(model, Fused):
-            _add_kernels(options, model)
-        return onnxruntime.InferenceSession(source, options, providers, enable_fallback=0)
+            return _start_fused(model, options, providers)
+        return onnxruntime.InferenceSession(model, options, providers, enable_fallback=0)
     except Exception as error:  # onnxruntime's exceptions share no narrower base.
         raise ModelLoadFailed(_explain_refusal(path.name, error)) from error
 
 
-def _add_kernels(options: onnxruntime.SessionOptions, model: Fused) -> None:
+def _start_fused(
+    fused: Fused, options: onnxruntime.SessionOptions, providers: list[object]
+) -> onnxruntime.InferenceSession:
     options.register_custom_ops_library(str(LIBRARY))
     # In the graph's own order, as each product fetches the weights of the one that follows there.
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
-    if model.weights:
-        contents = list(model.weights.values())
-        options.add_external_initializers_from_files_in_memory(
-            list(model.weights), contents, list(map(len, contents))
+    if contents := list(fused.weights.values()):
+        options.add_session_config_entry(
+            "session.use_external_initializer_file_buffers_directly", "1"
         )
+        options.add_external_initializers_from_files_in_memory(
+            list(fused.weights), contents, list(map(len, contents))
+        )
+    session = onnxruntime.InferenceSession(fused.model, options, providers, enable_fallback=0)
+    session.borrowed_weights = contents  # They must live as long as it does.
+    return session
 
 
 def _explain_refusal(filename: str, error: Exception) -> str:

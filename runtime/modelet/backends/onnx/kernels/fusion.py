@@ -4,6 +4,9 @@ Only the session sees it. Cuts, the proof that rows stay apart, exports and GPUs
 standard graph.
 """
 
+import math
+import mmap
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import onnx
@@ -13,28 +16,52 @@ from modelet.backends.onnx.kernels.rules import DOMAIN, Rules, has_attention, li
 from modelet.backends.traversal import upstream
 
 # Smaller tensors stay in the graph, where the inference of shapes can read them.
-_LARGE_BYTES = 4096
+_LARGE_ELEMENTS = 1024
+_FLOAT = onnx.TensorProto.FLOAT
+_INDEX_TYPES = (onnx.TensorProto.BOOL, onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 
 
 @dataclass(frozen=True)
 class Fused:
     model: bytes
-    weights: dict[str, bytes]
+    weights: dict[str, mmap.mmap]
     """The content of the side files that it names, unless those are the original's."""
+    outline: bytes
+    """The standard graph, whose large weights are inputs. A session of it knows the outputs'
+    shapes, which onnxruntime cannot infer through a custom operator."""
 
 
 def fuse(graph: Graph, *, threads: int, has_side_files: bool) -> Fused | None:
-    """None unless it is a transformer, as the kernels are tuned for nothing else."""
-    if any(each.domain == DOMAIN for each in graph.model.opset_import) or not has_attention(graph):
+    """None unless it is a transformer in float32, as the kernels are tuned for nothing else."""
+    kinds = {each.data_type for each in graph.weights.values() if _is_large(each)}
+    if not (kinds <= {_FLOAT, *_INDEX_TYPES} and has_attention(graph)):
         return None
-    model, weights = _apart_from_weights(graph.model, has_side_files=has_side_files)
-    try:
-        inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
-        return None  # onnxruntime says what is wrong with it.
-    values = (*inferred.input, *inferred.value_info, *inferred.output)
-    types = {each.name: each.type for each in values}
-    rules = Rules(graph, types)
+    # Such a decoder takes one token at a time, which onnxruntime's kernels are quicker for.
+    if any(name.startswith("past") for name in graph.whole.inputs):
+        return None
+    outline = _outline(graph)
+    nodes = _rewritten(graph, Rules(graph, _inferred_types(outline, graph)))
+    if not any(node.domain == DOMAIN for node in nodes):
+        return None
+    model = _copy(graph.model, keeps=lambda tensor: False)
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    link_products(model.graph, threads=threads)
+    _forget_shapes(model.graph)
+    model.opset_import.add(domain=DOMAIN, version=1)
+    weights: dict[str, mmap.mmap] = {}
+    for tensor in graph.model.graph.initializer:
+        # onnxruntime reads side files all from the disk, or all from memory.
+        if has_side_files or not (_is_weight(tensor) and (content := tensor.raw_data)):
+            model.graph.initializer.append(tensor)
+        else:
+            weights[file := f"weight-{len(weights)}"] = _page_aligned(content)
+            model.graph.initializer.append(_in_side_file(tensor, file, len(content)))
+    return Fused(model.SerializeToString(), weights, outline.SerializeToString())
+
+
+def _rewritten(graph: Graph, rules: Rules) -> list[onnx.NodeProto]:
+    """The nodes that are still needed, in their order."""
     replacements: dict[str, list[onnx.NodeProto]] = {}
 
     def sources(tensor: str) -> list[str]:
@@ -42,53 +69,81 @@ def fuse(graph: Graph, *, threads: int, has_side_files: bool) -> Fused | None:
             return []
         if nodes := rules.replacement(tensor):
             replacements[tensor] = nodes
-        return [name for node in nodes or [graph.producers[tensor]] for name in reads(node)]
+        return [name for node in nodes or [graph.producers[tensor]] for name in reads(node) if name]
 
     needed = set(upstream(graph.whole.outputs, sources))
-    del model.graph.node[:]
-    for node in graph.model.graph.node:
-        if not needed.isdisjoint(node.output):
-            model.graph.node.extend(replacements.get(node.output[0], [node]))
-    link_products(model.graph, threads=threads)
-    _state_types(model.graph, {name: types[name] for name in replacements if name in types})
-    model.opset_import.add(domain=DOMAIN, version=1)
-    return Fused(model.SerializeToString(), weights)
+    kept = (node for node in graph.model.graph.node if not needed.isdisjoint(node.output))
+    return [each for node in kept for each in replacements.get(node.output[0], [node])]
 
 
-def _state_types(graph: onnx.GraphProto, types: dict[str, onnx.TypeProto]) -> None:
-    """onnxruntime cannot infer a shape through a custom operator."""
-    stated = {each.name for each in (*graph.value_info, *graph.output)}
-    graph.value_info.extend(onnx.ValueInfoProto(name=name) for name in types if name not in stated)
-    for value in (*graph.value_info, *graph.output):
-        if value.name in types:
-            value.type.CopyFrom(types[value.name])
-            # It would take sizes of one name for equal, which careless exports do not mean.
-            for size in value.type.tensor_type.shape.dim:
-                size.ClearField("dim_param")
+def _outline(graph: Graph) -> onnx.ModelProto:
+    model = _copy(graph.model, keeps=lambda tensor: not _is_weight(tensor))
+    model.graph.input.extend(
+        onnx.helper.make_tensor_value_info(name, _FLOAT, tensor.dims)
+        for name, tensor in graph.weights.items()
+        if _is_weight(tensor) and name not in graph.defaulted
+    )
+    return model
 
 
-def _apart_from_weights(
-    source: onnx.ModelProto, *, has_side_files: bool
-) -> tuple[onnx.ModelProto, dict[str, bytes]]:
-    """A copy that is cheap to copy again. onnxruntime reads side files all from disk, or none."""
+def _inferred_types(outline: onnx.ModelProto, graph: Graph) -> dict[str, onnx.TypeProto]:
+    """From only what holds for every request. They choose kernels, which check each shape again."""
+    model = _copy(outline, keeps=lambda tensor: tensor.name not in graph.defaulted)
+    _forget_shapes(model.graph)
+    for value in model.graph.input:
+        for size in value.type.tensor_type.shape.dim:
+            if size.dim_value < 0:
+                size.Clear()
+    try:
+        inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return {}
+    values = (*inferred.input, *inferred.value_info, *inferred.output)
+    return {each.name: each.type for each in values}
+
+
+def _forget_shapes(graph: onnx.GraphProto) -> None:
+    """Files state wrong ones. onnxruntime would compute with any that it could not check."""
+    del graph.value_info[:]
+    for value in graph.output:
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _forget_shapes(attribute.g)
+
+
+def _copy(source: onnx.ModelProto, *, keeps: Callable[[onnx.TensorProto], bool]) -> onnx.ModelProto:
+    """With only the initializers that it `keeps`."""
     model = onnx.ModelProto(
         ir_version=source.ir_version, opset_import=source.opset_import, functions=source.functions
     )
     model.graph.name = source.graph.name
     for field in ("node", "input", "output", "value_info", "sparse_initializer"):
         getattr(model.graph, field).extend(getattr(source.graph, field))
-    weights = {}
-    for index, tensor in enumerate(source.graph.initializer):
-        if has_side_files or len(content := tensor.raw_data) < _LARGE_BYTES:
-            model.graph.initializer.append(tensor)
-            continue
-        weights[file := f"weight-{index}"] = content
-        place = model.graph.initializer.add(
-            name=tensor.name,
-            dims=tensor.dims,
-            data_type=tensor.data_type,
-            data_location=onnx.TensorProto.EXTERNAL,
-        ).external_data
-        place.add(key="location", value=file)
-        place.add(key="length", value=str(len(content)))
-    return model, weights
+    model.graph.initializer.extend(filter(keeps, source.graph.initializer))
+    return model
+
+
+def _is_large(tensor: onnx.TensorProto) -> bool:
+    return math.prod(tensor.dims) >= _LARGE_ELEMENTS
+
+
+def _is_weight(tensor: onnx.TensorProto) -> bool:
+    return tensor.data_type == _FLOAT and _is_large(tensor)
+
+
+def _page_aligned(content: bytes) -> mmap.mmap:
+    memory = mmap.mmap(-1, len(content), mmap.MAP_PRIVATE)
+    memory.write(content)
+    return memory
+
+
+def _in_side_file(tensor: onnx.TensorProto, file: str, length: int) -> onnx.TensorProto:
+    reference = onnx.TensorProto(
+        name=tensor.name, dims=tensor.dims, data_type=_FLOAT, data_location=tensor.EXTERNAL
+    )
+    reference.external_data.add(key="location", value=file)
+    reference.external_data.add(key="length", value=str(length))
+    return reference

@@ -60,7 +60,9 @@ def test_a_row_s_answer_depends_neither_on_its_neighbours_nor_on_the_threads(thr
 
 
 def test_gelu_is_as_exact_as_float32_allows():
-    x = np.float32([*np.linspace(-8, 8, 100_001), 1e-30, 1e30, -1e30, np.inf, np.nan])[:, None]
+    x = np.float32([*np.linspace(-8, 8, 100_001), 1e-30, 1e30, -1e30, np.inf, -np.inf, np.nan])[
+        :, None
+    ]
     gelu = layer("product = MatMul(x, w) y = Gelu(product)", {"w": np.ones((1, 16))}, x=x)
 
     expected = [each * math.erfc(-each / math.sqrt(2)) / 2 for each in x[:, 0].tolist()]
@@ -164,3 +166,8 @@ def test_inputs_that_do_not_fit_each_other_are_refused(shapes):
 
     with pytest.raises(Exception, match="do not fit each other"):
         Kernels(model).run(inputs | {name: normal(*s) for name, s in shapes.items()})
+
+
+def test_attention_that_would_run_for_minutes_is_refused():
+    with pytest.raises(Exception, match="too many tokens for attention"):
+        attend(attention_inputs(rows=1, queries=100_000, keys=100_000, heads=2, size=1))

@@ -1,17 +1,12 @@
 """Which graphs get the kernels, and that each then answers as it did."""
 
-import logging
-
 import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_allclose
 
-from modelet.backends.onnx.backend import OnnxBackend
-from modelet.errors import InvalidRequest, ModelLoadFailed
-from modelet.model import Hardware
-from tests.support.encoder_cases import SEQUENCE, tensors_for
-from tests.support.encoders import write_encoder
+from modelet.backends.onnx.graph import Graph
+from modelet.backends.onnx.kernels.fusion import fuse
 from tests.support.kernels import (
     ATTENTION,
     Kernels,
@@ -20,9 +15,7 @@ from tests.support.kernels import (
     normal,
     standard_answer,
 )
-from tests.support.translated import Translated
 
-CPU = Hardware("cpu", workers=1, threads_per_worker=1)
 INPUTS = attention_inputs(heads=5, size=5) | {"x": normal(2, 16, 32)}
 WEIGHTS = {
     "w": normal(32, 32) / 4,
@@ -60,6 +53,7 @@ NORM = """
         ("raw = MatMul(q, k)", "a = Mul(q, half) c = Mul(k, half) raw = MatMul(a, c)", True),
         ("axis = -1", "axis = 3", True),
         ("axis = -1", "axis = 2", False),
+        ("Softmax<axis = -1>", "Softmax", False),
         ("Div(raw, three)", "Div(three, raw)", False),
         ("Div(raw, three)", "Mul(raw, by_key)", False),
         ("Add(scaled, mask)", "Sub(scaled, mask)", False),
@@ -99,6 +93,11 @@ def test_attention_is_replaced_only_where_it_means_the_same(old, new, is_fused):
         ("sum = Add(x, x) y = LayerNormalization(sum, scale, b)", ["LayerNorm"]),
         ("y = LayerNormalization<axis = 1>(x, scale, b)", []),
         ("y = LayerNormalization(x, scale)", []),
+        (
+            "c = Constant<value_ints = [0, 1]>() z = Unsqueeze(x, c) "
+            "y = LayerNormalization(z, scale, b)",
+            [],
+        ),
     ],
 )
 def test_a_layer_is_replaced_only_where_it_means_the_same(text, used):
@@ -122,12 +121,24 @@ def test_a_layer_is_replaced_only_where_it_means_the_same(text, used):
 )
 def test_the_norm_of_an_older_export_is_replaced_only_if_it_is_one(old, new, is_fused):
     text = ATTENTION + NORM.replace(old, new)
-    model = model_of(text, INPUTS, WEIGHTS, ["y", "attended"], opset=14)
+    inputs = INPUTS | {"x": normal(32, 32)}
+    model = model_of(text, inputs, WEIGHTS | {"by_token": normal(32, 1)}, ["y", "attended"], 14)
 
     kernels = Kernels(model)
 
     assert kernels.used["LayerNorm"] == is_fused
-    assert_allclose(kernels.run(INPUTS), standard_answer(model, INPUTS), atol=1e-5)
+    assert_allclose(kernels.run(inputs), standard_answer(model, inputs), atol=1e-5)
+
+
+def test_a_norm_whose_mean_drops_its_axis_is_not_replaced():
+    text = ATTENTION + NORM.replace("[-1]>(squares)", "[-1], keepdims = 0>(squares)")
+    model = model_of(text, INPUTS | {"x": normal(32, 32)}, WEIGHTS, ["y", "attended"], 14)
+
+    assert Kernels(model).used == {"Attention": 1}
+
+
+def test_a_decoder_that_takes_past_keys_is_left_alone():
+    assert not Kernels(model_of(ATTENTION, INPUTS | {"past_key_values.0.key": normal(2)})).used
 
 
 def test_a_weight_that_a_request_may_replace_is_not_taken_for_a_constant():
@@ -141,7 +152,15 @@ def test_a_weight_that_a_request_may_replace_is_not_taken_for_a_constant():
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
 def test_a_model_of_another_precision_keeps_it(dtype):
     inputs = {name: values.astype(dtype) for name, values in INPUTS.items()}
-    model = model_of(ATTENTION + LINEAR + NORM, inputs, WEIGHTS, ["y", "linear", "attended"], 14)
+    text = ATTENTION.replace("Add(scaled", "Add(raw") + LINEAR + NORM
+    small = {"w": normal(32, 16), "b": normal(16), "scale": normal(16)}
+    model = model_of(
+        text.replace("(x)", "(linear)").replace("(x, mean", "(linear, mean"),
+        inputs,
+        small,
+        ["y", "attended"],
+        14,
+    )
 
     kernels = Kernels(model)
 
@@ -153,61 +172,15 @@ def test_a_model_without_attention_is_left_alone():
     assert not Kernels(model_of(GELU, INPUTS, WEIGHTS, ["y"])).used
 
 
-def load(path):
-    files = OnnxBackend(path)
-    cut = files.describe().whole
-    return files.load([cut], CPU), cut
+@pytest.mark.parametrize(("field", "value"), [("domain", "other"), ("attribute", "transA")])
+def test_an_operator_that_only_has_the_standard_one_s_name_is_left_alone(field, value):
+    model = model_of(ATTENTION + "y = MatMul(x, w)", INPUTS, WEIGHTS, ["y", "attended"])
+    model.opset_import.add(domain="other", version=1)
+    if field == "domain":
+        model.graph.node[-1].domain = value
+    else:
+        model.graph.node[-1].attribute.append(onnx.helper.make_attribute(value, 1))
 
+    fused = fuse(Graph(model), threads=1, has_side_files=False)
 
-@pytest.mark.parametrize("has_side_file", [False, True])
-def test_a_file_s_weights_reach_the_kernels_and_outlive_it(has_side_file, tmp_path, caplog):
-    caplog.set_level(logging.INFO)
-    model = model_of(ATTENTION + GELU, INPUTS, WEIGHTS, ["y", "attended"])
-    expected = standard_answer(model, INPUTS)
-    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=has_side_file, location="data")
-
-    loaded, cut = load(tmp_path / "model.onnx")
-    for file in tmp_path.iterdir():
-        file.write_bytes(bytes(file.stat().st_size))
-
-    assert "run on Modelet's AVX-512 kernels" in caplog.text
-    assert [spec.shape for spec in loaded.cuts[cut].outputs] == [
-        (None, None, 32),
-        (None,) * 3 + (5,),
-    ]
-    assert_allclose(loaded.run(cut, [*INPUTS.values()], 0)[0], expected, atol=1e-5)
-    with pytest.raises(InvalidRequest, match="do not fit each other"):
-        loaded.run(cut, [*(INPUTS | {"key": normal(3, 5, 5, 5)}).values()], 0)
-
-
-@pytest.mark.parametrize("length", [4096, 3 * 4096])
-def test_a_weight_of_the_wrong_length_is_refused(length, tmp_path):
-    model = model_of(
-        ATTENTION + "y = MatMul(x, w)", INPUTS, {"w": normal(32, 64)}, ["y", "attended"]
-    )
-    model.graph.initializer[-1].raw_data = bytes(length)
-    onnx.save(model, tmp_path / "model.onnx")
-
-    with pytest.raises(ModelLoadFailed, match=r"cannot load model\.onnx"):
-        load(tmp_path / "model.onnx")
-
-
-@pytest.mark.parametrize(
-    ("head", "nodes"),
-    [("Model", []), (SEQUENCE, []), (SEQUENCE, ["last_hidden_state", "embeddings"])],
-)
-@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "mpnet"])
-def test_a_built_graph_answers_and_describes_itself_alike_on_either_kernels(
-    family, head, nodes, tmp_path, monkeypatch, caplog
-):
-    caplog.set_level(logging.INFO)
-    folders = [write_encoder(tmp_path / name, family, head) for name in ("ours", "standard")]
-    tensors = tensors_for(folders[0])
-
-    ours = Translated(folders[0], *nodes)
-    monkeypatch.setenv("MODELET_STANDARD_KERNELS", "true")
-    standard = Translated(folders[1], *nodes)
-
-    assert caplog.text.count("run on Modelet's") == 1
-    assert ours.info == standard.info
-    assert_allclose(ours.run(tensors), standard.run(tensors), atol=1e-5)
+    assert model.graph.node[-1] in onnx.load_model_from_string(fused.model).graph.node

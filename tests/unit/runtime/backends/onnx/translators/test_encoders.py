@@ -59,8 +59,8 @@ def test_a_classifier_does_not_run_the_last_layer_for_the_other_tokens(tmp_path,
 
     Translated(write_encoder(tmp_path, "bert", SEQUENCE))
 
-    (model,) = started
-    nodes = {node.output[0] for node in onnx.load_model_from_string(model).graph.node}
+    graphs = [onnx.load_model_from_string(model).graph for model in started]
+    nodes = {node.output[0] for graph in graphs for node in graph.node}
     assert "encoder.layer.0.output" in nodes
     assert "encoder.layer.1.output" not in nodes
 
