@@ -86,8 +86,11 @@ def _start_all(
     stack: ExitStack, workload: Workload, modelet: Path, core: int
 ) -> dict[Entrant, Pass]:
     ports = count(HTTP_PORT, 2)
-    port = next(ports)
-    commands = {(MODELET, DEFAULTS): (port, servers.modelet_command(modelet, workload, port))}
+    commands = {}
+    for setting, port in zip((DEFAULTS, "onnxruntime's kernels"), ports, strict=False):
+        is_standard = setting != DEFAULTS
+        command = servers.modelet_command(modelet, workload, port, standard_kernels=is_standard)
+        commands[MODELET, setting] = port, command
     for (setting, (engine, batch)), port in zip(_INFINITY.items(), ports, strict=False):
         if engine == "optimum" and workload is RERANKING:
             continue  # It leaves out the token types, and so gives other scores.

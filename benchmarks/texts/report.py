@@ -19,6 +19,6 @@ def render(by_title: Mapping[str, Samples]) -> str:
     for title, samples in by_title.items():
         for entrant, rounds in samples.items():
             figures = (number(median(column)) for column in zip(*rounds, strict=True))
-            times = "" if entrant[0] == MODELET else lead(samples, entrant).times()
+            times = "" if entrant == (MODELET, DEFAULTS) else lead(samples, entrant).times()
             lines.append([title, ", ".join(entrant), *figures, times])
     return markdown(lines)

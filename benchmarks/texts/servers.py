@@ -65,10 +65,16 @@ class Client:
         return [np.frombuffer(base64.b64decode(each["embedding"]), "<f4") for each in entries]
 
 
-def modelet_command(modelet: Path, workload: Workload, port: int) -> Command:
+def modelet_command(
+    modelet: Path, workload: Workload, port: int, *, standard_kernels: bool
+) -> Command:
     ports = [f"--port={port}", f"--grpc-port={port + 1}"]
     arguments: list[str | Path] = [modelet, "serve", workload.folder, "--name=m", *ports]
-    return Command(arguments, {"MODELET_CACHE_DIR": str(SCRATCH / "cache")})
+    variables = {
+        "MODELET_CACHE_DIR": str(SCRATCH / "cache"),
+        "MODELET_STANDARD_KERNELS": str(standard_kernels).lower(),
+    }
+    return Command(arguments, variables)
 
 
 def infinity_command(workload: Workload, port: int, *, engine: str, batch: int) -> Command:
