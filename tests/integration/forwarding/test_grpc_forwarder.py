@@ -25,6 +25,20 @@ def anyio_backend():
     return "asyncio"
 
 
+@pytest.fixture(autouse=True)
+async def _no_blame_for_earlier_loops():
+    """grpc.aio has one queue for the process, and any loop may get a closed one's last events."""
+    loop = asyncio.get_running_loop()
+    report = loop.get_exception_handler()
+
+    def handle(loop, context):
+        is_grpcio_s = "PollerCompletionQueue._handle_events" in context["message"]
+        if not (is_grpcio_s and str(context.get("exception")) == "Event loop is closed"):
+            report(loop, context)
+
+    loop.set_exception_handler(handle)
+
+
 @pytest.fixture
 async def forward():
     forwarder, port = GrpcForwarder(), free_ports()["GRPC_PORT"]
