@@ -9,7 +9,9 @@ LIBRARY = Path(__file__).with_name("avx512.so")
 
 def has_avx512() -> bool:
     """On Linux, the only system that the library is compiled for."""
-    return "avx512f" in Path("/proc/cpuinfo").read_text().split()
+    with Path("/proc/cpuinfo").open() as lines:
+        # Only the first core's, as the whole file is slow to read on a large node.
+        return "avx512f" in next((line for line in lines if line.startswith("flags")), "").split()
 
 
 def may_use_kernels() -> bool:
